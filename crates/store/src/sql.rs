@@ -1,0 +1,227 @@
+//! One service's database: a SQLite file, or a schema of its own in PostgreSQL. Commits are durable in both.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use secrecy::{ExposeSecret, SecretString};
+use sqlx::{
+    Any, AnyConnection, AnyPool, AssertSqlSafe, ConnectOptions, Connection, SqlSafeStr,
+    any::{AnyConnectOptions, AnyPoolOptions},
+    migrate::{MigrateError, MigrationType, Migrator},
+};
+
+use crate::{OpenError, address};
+
+const VARIABLE: &str = "TOOLGATE_DATABASE_URL";
+const PATIENCE: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Debug)]
+pub enum Location {
+    /// The data folder, which holds one SQLite file per service.
+    Folder(PathBuf),
+    Postgres(SecretString),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+/// One step of a service's schema. Its place in the list, from 1, is the format version that it leads to.
+///
+/// It is written for SQLite; for PostgreSQL, `BLOB` becomes `BYTEA`, `TEXT` gets byte order, and `WITHOUT ROWID` goes.
+#[derive(Clone, Copy, Debug)]
+pub struct Migration {
+    pub name: &'static str,
+    pub sql: &'static str,
+}
+
+pub type Transaction = sqlx::Transaction<'static, Any>;
+
+#[derive(Clone, Debug)]
+pub struct Database {
+    readers: AnyPool,
+    writers: AnyPool,
+    dialect: Dialect,
+}
+
+impl Database {
+    /// Connects and migrates. Replicas may race here: PostgreSQL's advisory lock lets one migrate at a time.
+    pub async fn open(location: &Location, service: &'static str, steps: &[Migration]) -> Result<Self, OpenError> {
+        sqlx::any::install_default_drivers();
+        let target = Target::new(location, service)?;
+        let mut connection = target.connect().await?;
+        target.migrate(&mut connection, steps).await?;
+        // The pools stand on their own, so a failure to say goodbye changes nothing.
+        let _ = connection.close().await;
+        let readers = target.pool(if target.dialect == Dialect::Sqlite { 4 } else { 8 });
+        // SQLite has one writer at a time. Queueing for one connection is fair, which its busy handler is not.
+        let writers = if target.dialect == Dialect::Sqlite { target.pool(1) } else { target.pool(4) };
+        Ok(Self { readers, writers, dialect: target.dialect })
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// For statements that change nothing.
+    pub fn reader(&self) -> &AnyPool {
+        &self.readers
+    }
+
+    /// For a change of one statement.
+    pub fn writer(&self) -> &AnyPool {
+        &self.writers
+    }
+
+    /// Begins a change. In SQLite it runs alone; in PostgreSQL it is READ COMMITTED, so lock what you read.
+    pub async fn begin(&self) -> Result<Transaction, sqlx::Error> {
+        match self.dialect {
+            Dialect::Sqlite => self.writers.begin_with("BEGIN IMMEDIATE").await,
+            Dialect::Postgres => self.writers.begin().await,
+        }
+    }
+
+    pub async fn answers(&self) -> bool {
+        sqlx::query("SELECT 1").execute(&self.readers).await.is_ok()
+    }
+
+    pub async fn close(&self) {
+        tokio::join!(self.readers.close(), self.writers.close());
+    }
+}
+
+struct Target {
+    options: AnyConnectOptions,
+    dialect: Dialect,
+    service: &'static str,
+    /// How errors name the store.
+    store: String,
+}
+
+impl Target {
+    fn new(location: &Location, service: &'static str) -> Result<Self, OpenError> {
+        let bad_url =
+            || OpenError::BadUrl { variable: VARIABLE, example: "postgres://user:password@host:5432/toolgate" };
+        let (url, dialect, store) = match location {
+            Location::Folder(folder) => {
+                let file = folder.join(format!("{service}.db"));
+                let store = file.display().to_string();
+                let url = create_private(&file)
+                    .and_then(|()| sqlite_url(&file))
+                    .map_err(|error| OpenError::Unopenable { store: store.clone(), cause: error.to_string() })?;
+                (url, Dialect::Sqlite, store)
+            }
+            Location::Postgres(url) => {
+                let url = url::Url::parse(url.expose_secret().trim()).ok();
+                let url = url.filter(|url| matches!(url.scheme(), "postgres" | "postgresql")).ok_or_else(bad_url)?;
+                let store = format!("PostgreSQL at {}", address(&url, 5432));
+                (url, Dialect::Postgres, store)
+            }
+        };
+        let options = AnyConnectOptions::from_url(&url).map_err(|_| bad_url())?.disable_statement_logging();
+        Ok(Self { options, dialect, service, store })
+    }
+
+    fn schema(&self) -> String {
+        format!("toolgate_{}", self.service)
+    }
+
+    fn session_settings(&self) -> String {
+        match self.dialect {
+            Dialect::Sqlite => "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL".to_owned(),
+            // A replica that freezes inside a transaction must not keep its locks from the others.
+            Dialect::Postgres => format!(
+                "SET search_path = {}; SET client_min_messages = warning; \
+                 SET idle_in_transaction_session_timeout = '10s'; \
+                 SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
+                self.schema()
+            ),
+        }
+    }
+
+    async fn connect(&self) -> Result<AnyConnection, OpenError> {
+        let attempt = async {
+            let mut connection = self.options.connect().await?;
+            sqlx::raw_sql(AssertSqlSafe(self.session_settings())).execute(&mut connection).await?;
+            Ok::<_, sqlx::Error>(connection)
+        };
+        let cause = match tokio::time::timeout(PATIENCE, attempt).await {
+            Ok(Ok(connection)) => return Ok(connection),
+            Ok(Err(sqlx::Error::Io(error))) => error.to_string(),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => format!("no answer in {} s", PATIENCE.as_secs()),
+        };
+        let store = self.store.clone();
+        Err(match self.dialect {
+            Dialect::Sqlite => OpenError::Unopenable { store, cause },
+            Dialect::Postgres => OpenError::Unreachable { store, variable: VARIABLE, cause },
+        })
+    }
+
+    async fn migrate(&self, connection: &mut AnyConnection, steps: &[Migration]) -> Result<(), OpenError> {
+        let migrations = (1..).zip(steps).map(|(version, step)| {
+            // A checkout with CRLF line ends must give the same checksum.
+            let sql = step.sql.replace('\r', "");
+            let sql = match self.dialect {
+                Dialect::Sqlite => sql,
+                Dialect::Postgres => {
+                    sql.replace(" BLOB", " BYTEA").replace(" TEXT", " TEXT COLLATE \"C\"").replace(" WITHOUT ROWID", "")
+                }
+            };
+            let sql = AssertSqlSafe(sql).into_sql_str();
+            sqlx::migrate::Migration::new(version, step.name.into(), MigrationType::Simple, sql, false)
+        });
+        let mut migrator = Migrator::with_migrations(migrations.collect());
+        if self.dialect == Dialect::Postgres {
+            migrator.create_schema(self.schema());
+        }
+        let (store, service) = (self.store.clone(), self.service);
+        migrator.run_direct(None, connection, false).await.map_err(|error| match error {
+            MigrateError::VersionMissing(found) => OpenError::Newer { store, service, found, known: steps.len() },
+            other => OpenError::Migration { store, service, cause: other.to_string() },
+        })
+    }
+
+    fn pool(&self, connections: u32) -> AnyPool {
+        let settings = self.session_settings();
+        AnyPoolOptions::new()
+            .max_connections(connections)
+            .acquire_timeout(PATIENCE)
+            .test_before_acquire(false)
+            .before_acquire(|connection, state| {
+                // A connection that has lain idle may have been cut meanwhile. A busy one would have said so.
+                Box::pin(
+                    async move { Ok(state.idle_for < Duration::from_millis(250) || connection.ping().await.is_ok()) },
+                )
+            })
+            .after_connect(move |connection, _| {
+                let settings = AssertSqlSafe(settings.clone());
+                Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
+            })
+            .connect_lazy_with(self.options.clone())
+    }
+}
+
+/// SQLite gives its journal files the mode of the database, so this keeps all three from other users.
+fn create_private(file: &Path) -> io::Result<()> {
+    // Closing any descriptor of a file drops the process's POSIX locks on it, so one that exists is not opened.
+    if !file.exists() {
+        let mut options = fs::OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        options.append(true).create(true).open(file)?;
+    }
+    Ok(())
+}
+
+fn sqlite_url(file: &Path) -> io::Result<url::Url> {
+    let absolute = std::path::absolute(file)?;
+    let encoded = utf8_percent_encode(&absolute.to_string_lossy(), NON_ALPHANUMERIC).to_string();
+    url::Url::parse(&format!("sqlite:{encoded}")).map_err(io::Error::other)
+}

@@ -1,0 +1,62 @@
+//! Throwaway stores for tests, and the macro that runs one contract suite on every back end.
+#![expect(clippy::expect_used, reason = "a test that cannot get its store must fail")]
+
+use secrecy::SecretString;
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use tempfile::TempDir;
+
+use crate::Location;
+
+/// An empty database that nothing else uses.
+pub struct Scratch {
+    pub location: Location,
+    _folder: Option<TempDir>,
+}
+
+impl Scratch {
+    pub async fn sqlite() -> Self {
+        let folder = tempfile::tempdir().expect("a temporary folder");
+        Self { location: Location::Folder(folder.path().into()), _folder: Some(folder) }
+    }
+
+    pub async fn postgres() -> Self {
+        Self { location: Location::Postgres(new_postgres_database().await.into()), _folder: None }
+    }
+}
+
+/// Creates a database on the throwaway server, and gives its URL.
+pub async fn new_postgres_database() -> String {
+    let server =
+        std::env::var("TOOLGATE_TEST_DATABASE_URL").expect("TOOLGATE_TEST_DATABASE_URL, which scripts/test sets");
+    let name = format!("test_{:x}", rand::random::<u64>());
+    let mut connection = PgConnection::connect(&server).await.expect("the test PostgreSQL");
+    sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut connection).await.expect("a database");
+    let mut url = url::Url::parse(&server).expect("a PostgreSQL URL");
+    url.set_path(&name);
+    url.into()
+}
+
+/// The throwaway Redis. Tests share it, so each uses keys of its own.
+pub fn redis_url() -> SecretString {
+    std::env::var("TOOLGATE_TEST_REDIS_URL").expect("TOOLGATE_TEST_REDIS_URL, which scripts/test sets").into()
+}
+
+/// Makes tests `sqlite::CASE` and `postgres::CASE` of each `async fn CASE(location: &Location)`.
+#[macro_export]
+macro_rules! on_every_database {
+    ($($case:ident),+ $(,)?) => {
+        mod sqlite {$(
+            #[tokio::test]
+            async fn $case() {
+                super::$case(&$crate::testing::Scratch::sqlite().await.location).await
+            }
+        )+}
+        mod postgres {$(
+            #[tokio::test]
+            #[ignore = "needs PostgreSQL: run scripts/test"]
+            async fn $case() {
+                super::$case(&$crate::testing::Scratch::postgres().await.location).await
+            }
+        )+}
+    };
+}

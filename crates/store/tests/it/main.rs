@@ -1,0 +1,74 @@
+//! Opening a database: racing replicas, data from a later version, and a server that is not there.
+#![cfg(test)]
+
+use toolgate_store::{Database, Location, Migration, OpenError, connect_redis, on_every_database, testing::Scratch};
+
+const STEPS: &[Migration] = &[
+    Migration { name: "notes", sql: "CREATE TABLE notes (id TEXT PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID" },
+    Migration { name: "size", sql: "ALTER TABLE notes ADD COLUMN size BIGINT" },
+];
+
+on_every_database!(data_outlives_a_migration, newer_data_is_refused);
+
+async fn data_outlives_a_migration(location: &Location) {
+    let old = Database::open(location, "notes", &STEPS[..1]).await.unwrap();
+    let mut change = old.begin().await.unwrap();
+    sqlx::query("INSERT INTO notes VALUES ($1, $2)")
+        .bind("a")
+        .bind(vec![0, 255u8])
+        .execute(&mut *change)
+        .await
+        .unwrap();
+    change.commit().await.unwrap();
+    old.close().await;
+
+    let new = Database::open(location, "notes", STEPS).await.unwrap();
+    let row: (Vec<u8>, Option<i64>) =
+        sqlx::query_as("SELECT body, size FROM notes").fetch_one(new.reader()).await.unwrap();
+    assert_eq!(row, (vec![0, 255], None));
+}
+
+async fn newer_data_is_refused(location: &Location) {
+    Database::open(location, "notes", STEPS).await.unwrap().close().await;
+    let error = Database::open(location, "notes", &STEPS[..1]).await.unwrap_err();
+    assert!(matches!(error, OpenError::Newer { found: 2, known: 1, .. }), "{error}");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn replicas_that_start_together_all_succeed() {
+    let location = Scratch::postgres().await.location;
+    let mut replicas = tokio::task::JoinSet::new();
+    for _ in 0..8 {
+        let location = location.clone();
+        replicas.spawn(async move { Database::open(&location, "notes", STEPS).await.map(drop) });
+    }
+    for started in replicas.join_all().await {
+        started.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_folder_may_have_any_name() {
+    let Location::Folder(parent) = &Scratch::sqlite().await.location else { panic!("not a folder") };
+    let folder = parent.join("ünï 100%41 ?#");
+    std::fs::create_dir_all(&folder).unwrap();
+    Database::open(&Location::Folder(folder.clone()), "notes", STEPS).await.unwrap().close().await;
+    assert!(folder.join("notes.db").metadata().unwrap().len() > 0);
+}
+
+#[tokio::test]
+async fn an_unreachable_store_is_named_without_its_password() {
+    // Bound and not listening: the port is ours, and refuses.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let address = socket.local_addr().unwrap();
+    let postgres = Location::Postgres(format!("postgres://user:hunter2@{address}/db").into());
+    let errors = [
+        Database::open(&postgres, "notes", STEPS).await.err(),
+        connect_redis(&format!("redis://:hunter2@{address}").into()).await.err(),
+    ];
+    for message in errors.map(|error| error.unwrap().to_string()) {
+        assert!(message.contains(&address.to_string()) && !message.contains("hunter2"), "{message}");
+    }
+}

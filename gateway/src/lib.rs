@@ -1,0 +1,1 @@
+//! Translates HTTP protocols into gRPC calls.

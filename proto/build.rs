@@ -1,0 +1,58 @@
+//! Compiles the `.proto` files without `protoc`, and writes each service's remote link.
+
+use std::{env, error::Error, fmt::Write, fs, path::PathBuf};
+
+use prost::Message;
+use prost_types::FileDescriptorSet;
+
+const FOLDER: &str = "toolgate/v1";
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo:rerun-if-changed={FOLDER}");
+    let mut files = fs::read_dir(FOLDER)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    files.sort();
+    let descriptors = protox::compile(files, ["."])?;
+
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
+    fs::write(out.join("remote.rs"), remote_links(&descriptors)?)?;
+    // Default stubs box the stream types, which lets a service be held as a trait object.
+    tonic_prost_build::configure().generate_default_stubs(true).compile_fds(descriptors)?;
+    Ok(())
+}
+
+/// Implements each service's trait for `Remote`, by handing every method to the generated client.
+fn remote_links(descriptors: &FileDescriptorSet) -> Result<String, std::fmt::Error> {
+    let mut code = String::new();
+    for service in descriptors.file.iter().flat_map(|file| &file.service) {
+        let (name, module) = (service.name(), snake_case(service.name()));
+        writeln!(code, "#[tonic::async_trait] impl crate::{module}_server::{name} for Remote {{")?;
+        for method in &service.method {
+            let function = snake_case(method.name());
+            let [input, output] = [method.input_type(), method.output_type()].map(rust_type);
+            let (output, adapt) = match method.server_streaming() {
+                true => (format!("tonic::codegen::BoxStream<{output}>"), ".map(boxed)"),
+                false => (output, ""),
+            };
+            writeln!(
+                code,
+                "async fn {function}(&self, request: Request<{input}>) -> Result<Response<{output}>, Status> {{
+                    let client = crate::{module}_client::{name}Client::new(self.channel.clone());
+                    let mut client = client.max_decoding_message_size(crate::MAX_MESSAGE_BYTES);
+                    client.{function}(self.prepare(request)).await{adapt}
+                }}"
+            )?;
+        }
+        writeln!(code, "}}")?;
+    }
+    Ok(code)
+}
+
+fn rust_type(proto_type: &str) -> String {
+    proto_type.replace(".toolgate.v1.", "crate::")
+}
+
+fn snake_case(name: &str) -> String {
+    let words = name.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase()));
+    words.skip(1).collect()
+}

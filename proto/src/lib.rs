@@ -1,0 +1,32 @@
+//! The `toolgate.v1` gRPC API, generated from the `.proto` files beside this crate.
+//!
+//! A service holds another as its trait object (`Registry`, `Audit`, …). Behind that stands either the service
+//! itself, in the same process, or a [`Remote`], so the calling code is the same both ways.
+
+use std::sync::Arc;
+
+mod names;
+mod remote;
+mod request;
+
+mod generated {
+    #![allow(clippy::all, reason = "generated code")]
+    tonic::include_proto!("toolgate.v1");
+}
+
+pub use generated::*;
+pub use names::Named;
+pub use prost_types::Timestamp;
+pub use remote::Remote;
+pub use request::{Bearer, bearer_token};
+
+/// For server reflection, comments included.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// Fits a manifest of 10,000 tools. Each service sets tighter limits on what it takes from users.
+pub const MAX_MESSAGE_BYTES: usize = 72 << 20;
+
+pub type Audit = Arc<dyn audit_service_server::AuditService>;
+pub type Gating = Arc<dyn gating_service_server::GatingService>;
+pub type Ratelimit = Arc<dyn ratelimit_service_server::RatelimitService>;
+pub type Registry = Arc<dyn registry_service_server::RegistryService>;

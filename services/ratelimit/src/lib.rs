@@ -1,0 +1,1 @@
+//! Exact rolling windows.

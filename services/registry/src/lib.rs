@@ -1,0 +1,1 @@
+//! Workspaces, tools, users, tokens, switches and stored credentials.

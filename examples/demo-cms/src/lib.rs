@@ -1,1 +1,60 @@
 //! A small CMS that trusts toolgate's assertions and makes its own permission decisions.
+//!
+//! Its public site is at `/` and its editing API at `/api`. Its state is in memory, and starts afresh each time.
+
+mod api;
+mod assertion;
+mod content;
+mod markdown;
+mod permissions;
+mod public;
+mod seed;
+
+use std::{io, sync::Arc, time::SystemTime};
+
+use parking_lot::RwLock;
+use tokio::net::TcpListener;
+
+use crate::{assertion::Verifier, content::Content};
+
+/// The workspace that [`manifest`] declares.
+pub const WORKSPACE: &str = "demo";
+
+pub struct DemoUser {
+    pub name: &'static str,
+    pub admin: bool,
+}
+
+/// The accounts that the CMS has. toolgate's users must have the same names.
+pub const USERS: &[DemoUser] = &[DemoUser { name: "admin", admin: true }, DemoUser { name: "editor", admin: false }];
+
+pub struct Config {
+    /// Where toolgate publishes its keys. It need not answer until the first API request.
+    pub jwks_url: String,
+    /// The one workspace whose assertions are accepted.
+    pub workspace: String,
+}
+
+#[derive(Clone)]
+struct Cms {
+    content: Arc<RwLock<Content>>,
+    verifier: Arc<Verifier>,
+}
+
+pub async fn serve(
+    listener: TcpListener,
+    config: Config,
+    shutdown: impl Future<Output = ()> + Send + 'static,
+) -> io::Result<()> {
+    let verifier = Verifier::new(config.jwks_url, &config.workspace).map_err(io::Error::other)?;
+    let cms = Cms { content: Arc::new(RwLock::new(seed::content(SystemTime::now()))), verifier: Arc::new(verifier) };
+    let app = public::routes().nest("/api", api::routes(cms.clone())).with_state(cms);
+    axum::serve(listener, app).with_graceful_shutdown(shutdown).await
+}
+
+/// The manifest for a CMS whose public site is at `base_url`.
+pub fn manifest(base_url: &str) -> String {
+    // A JSON string is also a quoted YAML one.
+    let api_url = serde_json::Value::from(format!("{}/api", base_url.trim_end_matches('/')));
+    include_str!("../manifest.yaml").replacen("http://127.0.0.1:7410/api", &api_url.to_string(), 1)
+}

@@ -1,0 +1,195 @@
+# The demo CMS as tools. The CMS decides who may see what; this file only says which of its routes an AI may use.
+workspace: demo
+
+upstreams:
+  cms:
+    url: http://127.0.0.1:7410/api
+    identity: { type: assertion, audience: cms }
+    privileges: { path: /me }
+
+tools:
+  search_pages:
+    title: Searching pages
+    domain: Pages
+    description: >-
+      Find pages, drafts included, in the sections where the user works. With no arguments it lists them all.
+      Gives each page's id, title, site, section and status; get_page gives its text.
+      A section that is unknown or closed to the user gives an empty list.
+    effect: read
+    input:
+      type: object
+      properties:
+        query: { type: string, maxLength: 120, description: Words that must all be in the title or the text. }
+        site: { type: string, maxLength: 40, description: "Only this site, such as main." }
+        section: { type: string, maxLength: 40, description: "Only this section, such as blog." }
+        status:
+          type: string
+          enum: [draft, published, changed]
+          description: A draft was never published. A changed page is published and has a newer draft.
+        limit: { type: integer, minimum: 1, maximum: 200, description: The most pages to return. }
+    request:
+      method: GET
+      path: /pages
+      query: { query: $query, site: $site, section: $section, status: $status, limit: $limit }
+
+  get_page:
+    title: Reading page
+    domain: Pages
+    description: >-
+      Read one page as Markdown, with the list of its revisions and which of them is published.
+      Gives the newest revision unless another is asked for.
+    effect: read
+    input:
+      type: object
+      properties:
+        id: { type: integer, minimum: 1, description: "The page's id, from search_pages." }
+        revision: { type: integer, minimum: 1, description: The number of an earlier revision. }
+      required: [id]
+    request:
+      method: GET
+      path: /pages/{id}
+      query: { revision: $revision }
+
+  list_page_types:
+    title: Listing page types
+    domain: Pages
+    description: List the types of page that each of the user's sections accepts. A section's first type is its default.
+    effect: read
+    input:
+      type: object
+      properties:
+        site: { type: string, maxLength: 40, description: Only this site. }
+        section: { type: string, maxLength: 40, description: Only this section. }
+    request:
+      method: GET
+      path: /page-types
+      query: { site: $site, section: $section }
+
+  create_page_from_markdown:
+    title: Creating draft page
+    domain: Pages
+    description: >-
+      Create a page as a draft. Visitors do not see it until it is published.
+      get_company_overview names the user's sites and sections, and the voice to write in.
+    effect: write
+    input:
+      type: object
+      properties:
+        site: { type: string, maxLength: 40, description: "The site, such as main." }
+        section: { type: string, maxLength: 40, description: "The section, such as blog." }
+        title: { type: string, minLength: 1, maxLength: 120, description: Must be new in its section. }
+        markdown: { type: string, maxLength: 20000, description: "The text, without the title. HTML is shown as text." }
+        page_type: { type: string, maxLength: 40, description: One from list_page_types. Leave out for the default. }
+      required: [site, section, title, markdown]
+    request:
+      method: POST
+      path: /pages
+      body: { site: $site, section: $section, title: $title, markdown: $markdown, page_type: $page_type }
+    audit_values: [site, section]
+
+  update_page_body:
+    title: Drafting page text
+    domain: Pages
+    description: >-
+      Replace the whole text of a page, as a new draft revision. Visitors go on seeing the published revision.
+      Read the page with get_page first.
+    effect: write
+    input:
+      type: object
+      properties:
+        id: { type: integer, minimum: 1, description: "The page's id, from search_pages." }
+        markdown: { type: string, maxLength: 20000, description: "The complete new text, without the title." }
+        base_revision:
+          type: integer
+          minimum: 1
+          description: The revision that you read. If someone has saved another since, the edit is refused.
+      required: [id, markdown]
+    request:
+      method: PUT
+      path: /pages/{id}/body
+      body: { markdown: $markdown, base_revision: $base_revision }
+    audit_values: [id]
+
+  add_menu_item:
+    title: Drafting menu item
+    domain: Navigation
+    description: >-
+      Add a link to a page at the end of its site's menu, as a draft. Visitors do not see it until it is published.
+      A page can have one menu item.
+    effect: write
+    input:
+      type: object
+      properties:
+        page_id: { type: integer, minimum: 1, description: "The page's id, from search_pages." }
+        label: { type: string, minLength: 1, maxLength: 40, description: The words of the link. }
+      required: [page_id, label]
+    request:
+      method: POST
+      path: /menu-items
+      body: { page_id: $page_id, label: $label }
+    audit_values: [page_id]
+
+  list_pending_changes:
+    title: Listing pending changes
+    domain: Publishing
+    description: >-
+      List what waits to be published in the user's sections: new pages, edited pages and new menu items,
+      each with who changed it and when.
+    effect: read
+    input:
+      type: object
+      properties:
+        site: { type: string, maxLength: 40, description: Only this site. }
+        section: { type: string, maxLength: 40, description: Only this section. }
+    request:
+      method: GET
+      path: /pending-changes
+      query: { site: $site, section: $section }
+
+  get_analytics:
+    title: Reading analytics
+    domain: Insights
+    description: >-
+      Get sample traffic figures, summed over the user's sections: one row a day with date, views and visitors,
+      oldest first and ending yesterday.
+    effect: read
+    input:
+      type: object
+      properties:
+        site: { type: string, maxLength: 40, description: Only this site. }
+        section: { type: string, maxLength: 40, description: Only this section. }
+        days: { type: integer, minimum: 1, maximum: 90, description: How many days; 14 if left out. }
+    request:
+      method: GET
+      path: /analytics
+      query: { site: $site, section: $section, days: $days }
+
+  get_company_overview:
+    title: Reading company overview
+    domain: Insights
+    description: >-
+      Learn what the company does, who it writes for and in what voice, and the sites and sections where the user
+      works. A good first call before writing anything.
+    effect: read
+    request: { method: GET, path: /company }
+
+  update_user:
+    title: Updating profile
+    domain: People
+    description: >-
+      Change a user's display name, job title or bio, at once. Fields left out stay as they are. An editor may change
+      only their own profile. It cannot change a role or a permission.
+    effect: write
+    input:
+      type: object
+      properties:
+        user: { type: string, maxLength: 40, description: "The user's name, such as editor." }
+        display_name: { type: string, maxLength: 80 }
+        job_title: { type: string, maxLength: 80 }
+        bio: { type: string, maxLength: 500 }
+      required: [user]
+    request:
+      method: PATCH
+      path: /users/{user}
+      body: { display_name: $display_name, job_title: $job_title, bio: $bio }
+    audit_values: [user]

@@ -1,0 +1,55 @@
+//! The editing API. One layer in front of every route turns the assertion into the acting user.
+
+mod error;
+mod input;
+mod overview;
+mod pages;
+mod pending;
+mod users;
+
+use std::time::Instant;
+
+use axum::{
+    Router,
+    extract::{DefaultBodyLimit, Request, State},
+    http::header::AUTHORIZATION,
+    middleware::{self, Next},
+    response::Response,
+    routing::{get, patch, post, put},
+};
+
+use self::error::ApiError;
+use crate::{Cms, assertion::Rejection};
+
+/// Room for the longest page even if every character of it is escaped.
+const MAX_BODY_BYTES: usize = 256 * 1024;
+
+pub fn routes(cms: Cms) -> Router<Cms> {
+    Router::new()
+        .route("/me", get(users::me))
+        .route("/users/{name}", patch(users::update))
+        .route("/company", get(overview::company))
+        .route("/page-types", get(overview::page_types))
+        .route("/analytics", get(overview::analytics))
+        .route("/pages", get(pages::search).post(pages::create))
+        .route("/pages/{id}", get(pages::show))
+        .route("/pages/{id}/body", put(pages::update_body))
+        .route("/menu-items", post(pending::add_menu_item))
+        .route("/pending-changes", get(pending::list))
+        .fallback(async || ApiError::NotFound("no such route".into()))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(middleware::from_fn_with_state(cms, authenticate))
+}
+
+async fn authenticate(State(cms): State<Cms>, mut request: Request, next: Next) -> Result<Response, ApiError> {
+    let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok());
+    let assertion = header.and_then(|value| value.strip_prefix("Bearer ")).ok_or(ApiError::Unauthenticated)?;
+    let name = cms.verifier.user_name(assertion, Instant::now()).await.map_err(|rejection| match rejection {
+        Rejection::Invalid => ApiError::Unauthenticated,
+        Rejection::KeysUnavailable => ApiError::KeysUnavailable,
+    })?;
+    let actor = cms.content.read().users.iter().map(|user| user.actor).find(|actor| actor.name == name);
+    let actor = actor.ok_or_else(|| ApiError::Forbidden(format!("{name} has no account in the CMS")))?;
+    request.extensions_mut().insert(actor);
+    Ok(next.run(request).await)
+}

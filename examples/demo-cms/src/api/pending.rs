@@ -1,0 +1,87 @@
+//! Draft menu items, and the list of everything that waits to be published.
+
+use std::time::SystemTime;
+
+use axum::{
+    Extension, Json,
+    extract::{Query, State},
+    http::StatusCode,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    error::{Answer, ApiError},
+    input::{SectionFilter, check_length, reachable_page},
+};
+use crate::{
+    Cms,
+    content::{Change, MenuItem, PageId, Place, Status},
+    permissions::Actor,
+};
+
+const MAX_LABEL: usize = 40;
+
+#[derive(Serialize)]
+struct PendingChange<'a> {
+    kind: &'static str,
+    page_id: PageId,
+    title: &'a str,
+    #[serde(flatten)]
+    place: Place,
+    #[serde(flatten)]
+    change: &'a Change,
+}
+
+fn pending_item(item: &MenuItem, place: Place) -> PendingChange<'_> {
+    PendingChange { kind: "new_menu_item", page_id: item.page_id, title: &item.label, place, change: &item.change }
+}
+
+pub async fn list(
+    State(cms): State<Cms>,
+    Extension(actor): Extension<Actor>,
+    Query(filter): Query<SectionFilter>,
+) -> Answer {
+    let content = cms.content.read();
+    let mut changes = Vec::new();
+    for (page_id, page) in filter.pages(&content, actor)? {
+        let kind = match page.status() {
+            Status::Draft => Some("new_page"),
+            Status::Changed => Some("edited_page"),
+            Status::Published => None,
+        };
+        let (title, place, change) = (&page.latest.title, page.place, &page.latest.change);
+        changes.extend(kind.map(|kind| PendingChange { kind, page_id, title, place, change }));
+        let item = content.menu.iter().find(|item| item.page_id == page_id && !item.published);
+        changes.extend(item.map(|item| pending_item(item, place)));
+    }
+    Ok(Json(json!(changes)))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewMenuItem {
+    page_id: PageId,
+    label: String,
+}
+
+pub async fn add_menu_item(
+    State(cms): State<Cms>,
+    Extension(actor): Extension<Actor>,
+    Json(NewMenuItem { page_id, label }): Json<NewMenuItem>,
+) -> Result<(StatusCode, Json<Value>), ApiError> {
+    check_length("label", &label, MAX_LABEL)?;
+    if label.trim().is_empty() {
+        return Err(ApiError::Invalid("label is blank".into()));
+    }
+    let mut content = cms.content.write();
+    let place = reachable_page(&mut content, actor, page_id)?.place;
+    // One item a page, which also bounds the menu.
+    if let Some(item) = content.menu.iter().find(|item| item.page_id == page_id) {
+        return Err(ApiError::Conflict(format!("this page already has the menu item {:?}", item.label)));
+    }
+    let item = MenuItem { page_id, label, published: false, change: Change::new(actor.name, SystemTime::now()) };
+    let answer = json!(pending_item(&item, place));
+    content.menu.push(item);
+    Ok((StatusCode::CREATED, Json(answer)))
+}

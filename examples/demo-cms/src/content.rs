@@ -1,0 +1,160 @@
+//! What the CMS holds. Editing adds drafts; what visitors see is kept apart from them.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::SystemTime,
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::permissions::Actor;
+
+/// Older revisions of a page are dropped, though never the live one.
+const KEPT_REVISIONS: usize = 10;
+
+pub type PageId = u64;
+
+pub struct Content {
+    pub sites: &'static [Site],
+    pub sections: &'static [Section],
+    pub pages: BTreeMap<PageId, Page>,
+    pub last_page_id: PageId,
+    pub menu: Vec<MenuItem>,
+    pub users: Vec<User>,
+}
+
+impl Content {
+    pub fn add_page(&mut self, page: Page) -> PageId {
+        self.last_page_id += 1;
+        self.pages.insert(self.last_page_id, page);
+        self.last_page_id
+    }
+
+    pub fn site(&self, key: &str) -> Option<&Site> {
+        self.sites.iter().find(|site| site.key == key)
+    }
+}
+
+pub struct Site {
+    pub key: &'static str,
+    pub name: &'static str,
+}
+
+/// One section of one site. Section keys repeat between sites.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub struct Place {
+    pub site: &'static str,
+    pub section: &'static str,
+}
+
+pub struct Section {
+    pub place: Place,
+    pub name: &'static str,
+    /// The first is the default.
+    pub page_types: &'static [PageType],
+    /// The level around which the section's sample traffic moves.
+    pub daily_views: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub struct PageType {
+    pub key: &'static str,
+    pub description: &'static str,
+}
+
+pub struct Page {
+    pub place: Place,
+    pub slug: String,
+    pub page_type: &'static str,
+    pub latest: Revision,
+    /// The revisions before `latest`, newest first.
+    pub earlier: VecDeque<Revision>,
+    /// What the public site shows.
+    pub live: Option<Revision>,
+}
+
+#[derive(Clone)]
+pub struct Revision {
+    pub number: u64,
+    pub title: String,
+    pub markdown: String,
+    pub change: Change,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Change {
+    pub changed_by: &'static str,
+    pub changed_at: String,
+}
+
+impl Change {
+    pub fn new(changed_by: &'static str, time: SystemTime) -> Self {
+        Self { changed_by, changed_at: humantime::format_rfc3339_seconds(time).to_string() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Draft,
+    Published,
+    /// Published, with a newer draft.
+    Changed,
+}
+
+impl Page {
+    pub fn draft(place: Place, page_type: &'static str, title: String, markdown: String, change: Change) -> Self {
+        let slug = slug_of(&title);
+        let latest = Revision { number: 1, title, markdown, change };
+        Self { place, slug, page_type, latest, earlier: VecDeque::new(), live: None }
+    }
+
+    pub fn revise(&mut self, markdown: String, change: Change) {
+        let next = Revision { number: self.latest.number + 1, title: self.latest.title.clone(), markdown, change };
+        self.earlier.push_front(std::mem::replace(&mut self.latest, next));
+        self.earlier.truncate(KEPT_REVISIONS - 1);
+    }
+
+    pub fn publish(&mut self) {
+        self.live = Some(self.latest.clone());
+    }
+
+    pub fn status(&self) -> Status {
+        match &self.live {
+            None => Status::Draft,
+            Some(live) if live.number == self.latest.number => Status::Published,
+            Some(_) => Status::Changed,
+        }
+    }
+
+    /// The page's address on the public site, which answers once it is published.
+    pub fn path(&self) -> String {
+        format!("/sites/{}/{}/{}", self.place.site, self.place.section, self.slug)
+    }
+}
+
+fn slug_of(title: &str) -> String {
+    let words = title.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("-").to_lowercase()
+}
+
+/// A link in the menu of the site that its page is on.
+pub struct MenuItem {
+    pub page_id: PageId,
+    pub label: String,
+    pub published: bool,
+    pub change: Change,
+}
+
+pub struct User {
+    pub actor: Actor,
+    pub profile: Profile,
+}
+
+/// Never shown on the public site, since a change to it takes effect at once.
+#[derive(Clone, Default, Serialize)]
+pub struct Profile {
+    pub display_name: String,
+    pub job_title: String,
+    pub bio: String,
+}

@@ -1,0 +1,157 @@
+//! A scripted app that notes every request. It speaks HTTP over bare TCP, so that it can misbehave.
+
+use std::{
+    collections::HashMap,
+    io,
+    sync::{Arc, Mutex},
+};
+
+use serde_json::Value;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::{TcpListener, TcpStream},
+    sync::watch,
+    task::JoinSet,
+};
+
+use super::eventually;
+
+/// Answers `{"ok":true}` unless it is told otherwise.
+pub struct App {
+    pub url: String,
+    script: Arc<Script>,
+    _listener: JoinSet<()>,
+}
+
+#[derive(Default)]
+struct Script {
+    replies: Mutex<HashMap<String, Reply>>,
+    seen: Mutex<Vec<Seen>>,
+    released: watch::Sender<bool>,
+    connections: Mutex<JoinSet<io::Result<()>>>,
+}
+
+#[derive(Clone)]
+pub enum Reply {
+    /// These bytes, and the connection stays open.
+    Bytes(Arc<[u8]>),
+    /// These bytes, which may be none or half an answer, and the connection closes.
+    CloseAfter(&'static str),
+    Reset,
+    /// The default answer, once the test calls [`App::release`].
+    Held,
+}
+
+impl Reply {
+    pub fn new(status: u16, headers: &[(&str, &str)], body: &str) -> Self {
+        let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let answer = format!("HTTP/1.1 {status} Scripted\r\n{headers}content-length: {}\r\n\r\n{body}", body.len());
+        Self::Bytes(answer.into_bytes().into())
+    }
+
+    pub fn json(status: u16, body: Value) -> Self {
+        Self::new(status, &[("content-type", "application/json")], &body.to_string())
+    }
+}
+
+/// A request as it arrived.
+#[derive(Clone, Debug)]
+pub struct Seen {
+    pub method: String,
+    /// Path and query, still encoded.
+    pub target: String,
+    /// Names are in lower case.
+    pub headers: Vec<(String, String)>,
+    pub body: String,
+}
+
+impl Seen {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+    }
+}
+
+impl App {
+    pub async fn start() -> Self {
+        let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", socket.local_addr().unwrap());
+        let script = Arc::new(Script::default());
+        let (mut listener, shared) = (JoinSet::new(), script.clone());
+        listener.spawn(async move {
+            while let Ok((stream, _)) = socket.accept().await {
+                shared.connections.lock().unwrap().spawn(converse(stream, shared.clone()));
+            }
+        });
+        Self { url, script, _listener: listener }
+    }
+
+    /// From now on, answers so on `path`, whatever the method and query.
+    pub fn on(&self, path: &str, reply: Reply) {
+        self.script.replies.lock().unwrap().insert(path.into(), reply);
+    }
+
+    /// Answers every held request, and holds no more.
+    pub fn release(&self) {
+        self.script.released.send_replace(true);
+    }
+
+    /// Closes every open connection, as an app does with those that lie idle.
+    pub async fn close_connections(&self) {
+        let mut connections = std::mem::take(&mut *self.script.connections.lock().unwrap());
+        connections.shutdown().await;
+    }
+
+    /// Every request so far, oldest first.
+    pub fn requests(&self) -> Vec<Seen> {
+        self.script.seen.lock().unwrap().clone()
+    }
+
+    #[track_caller]
+    pub fn last(&self) -> Seen {
+        self.requests().pop().expect("the app has seen no request")
+    }
+
+    pub async fn until_seen(&self, count: usize) {
+        eventually("the app has the request", async || (self.requests().len() >= count).then_some(())).await;
+    }
+}
+
+async fn converse(stream: TcpStream, script: Arc<Script>) -> io::Result<()> {
+    let mut stream = BufReader::new(stream);
+    while let Some(request) = read_request(&mut stream).await? {
+        let scripted = script.replies.lock().unwrap().get(request.target.split('?').next().unwrap()).cloned();
+        script.seen.lock().unwrap().push(request);
+        if let Some(Reply::Held) = scripted {
+            script.released.subscribe().wait_for(|released| *released).await.unwrap();
+        }
+        match scripted {
+            Some(Reply::Bytes(answer)) => stream.write_all(&answer).await?,
+            Some(Reply::CloseAfter(answer)) => return stream.write_all(answer.as_bytes()).await,
+            Some(Reply::Reset) => return stream.get_ref().set_zero_linger(),
+            Some(Reply::Held) | None => stream.write_all(OK).await?,
+        }
+    }
+    Ok(())
+}
+
+const OK: &[u8] = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 11\r\n\r\n{\"ok\":true}";
+
+async fn read_request(stream: &mut BufReader<TcpStream>) -> io::Result<Option<Seen>> {
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        if stream.read_line(&mut head).await? == 0 {
+            return Ok(None);
+        }
+    }
+    let mut words = head.split(' ').map(String::from);
+    let headers = head.lines().skip(1).filter_map(|line| line.split_once(':'));
+    let mut request = Seen {
+        method: words.next().unwrap(),
+        target: words.next().unwrap(),
+        headers: headers.map(|(name, value)| (name.to_lowercase(), value.trim().into())).collect(),
+        body: String::new(),
+    };
+    let length = request.header("content-length").map_or(0, |length| length.parse().unwrap());
+    stream.take(length).read_to_string(&mut request.body).await?;
+    Ok(Some(request))
+}

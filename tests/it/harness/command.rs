@@ -1,0 +1,90 @@
+//! One run of the `toolgate` binary, in an environment that holds only what the test gives it.
+
+use std::{
+    ffi::{OsStr, OsString},
+    process::Stdio,
+};
+
+use serde_json::Value;
+use tokio::io::AsyncWriteExt;
+
+use super::PATIENCE;
+
+/// `toolgate ARGS…`, tied to no stack. `Stack::command` gives one that finds its server.
+pub fn toolgate(args: &[&str]) -> Command {
+    Command::default().args(args)
+}
+
+#[derive(Clone, Default)]
+pub struct Command {
+    args: Vec<OsString>,
+    env: Vec<(String, OsString)>,
+    stdin: Vec<u8>,
+}
+
+impl Command {
+    pub fn args(mut self, args: &[impl AsRef<OsStr>]) -> Self {
+        self.args.extend(args.iter().map(Into::into));
+        self
+    }
+
+    /// Replaces an earlier value.
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name.into(), value.as_ref().into()));
+        self
+    }
+
+    pub fn stdin(mut self, input: impl Into<Vec<u8>>) -> Self {
+        self.stdin = input.into();
+        self
+    }
+
+    /// Runs to the end, however that turns out.
+    pub async fn run(self) -> Output {
+        // An empty working folder keeps the default data folder out of the checkout.
+        let folder = tempfile::tempdir().unwrap();
+        let mut command = tokio::process::Command::from(self.prepare());
+        command.current_dir(&folder).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.kill_on_drop(true).spawn().unwrap();
+        let mut input = child.stdin.take().unwrap();
+        // A command may end without reading its input.
+        tokio::spawn(async move { input.write_all(&self.stdin).await.ok() });
+        let output = tokio::time::timeout(PATIENCE, child.wait_with_output()).await;
+        let output = output.unwrap_or_else(|_| panic!("toolgate {:?} did not end", self.args)).unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Output { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    /// Runs to the end, which must be exit status 0.
+    pub async fn ok(self) -> Output {
+        let args = self.args.clone();
+        let output = self.run().await;
+        assert_eq!(output.code, 0, "toolgate {args:?} failed:\n{}{}", output.stdout, output.stderr);
+        output
+    }
+
+    pub(super) fn prepare(&self) -> std::process::Command {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_toolgate"));
+        command.args(&self.args).env_clear().envs(self.env.iter().cloned());
+        command
+    }
+}
+
+#[derive(Debug)]
+pub struct Output {
+    /// -1 if a signal ended it.
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+
+    pub fn json_lines(&self) -> Vec<Value> {
+        let parse = |line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"));
+        self.stdout.lines().map(parse).collect()
+    }
+}

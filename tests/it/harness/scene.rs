@@ -1,0 +1,59 @@
+//! The usual opening of a test: a stack in front of a scripted app, and an editor who may call it.
+
+use super::{App, Mcp, Stack, Token, Topology};
+
+pub struct Scene {
+    pub stack: Stack,
+    pub app: App,
+    /// Named at random, because tests share Redis.
+    pub workspace: String,
+    /// Belongs to `editor`, who is no administrator, and has the scope `full`.
+    pub token: Token,
+    /// A client with that token.
+    pub mcp: Mcp,
+}
+
+impl Scene {
+    /// What the app receives from `editor`, after `Bearer`.
+    pub const CREDENTIAL: &str = "the-editors-own-key-to-the-app";
+
+    /// A read and a write, for tests that need no tools of their own.
+    pub const PAGES: &str = "
+tools:
+  get_page:
+    description: Read a page.
+    effect: read
+    input: { type: object, properties: { id: { type: string } }, required: [id] }
+    request: { method: GET, path: '/pages/{id}' }
+  create_page:
+    description: Create a draft page.
+    effect: write
+    input: { type: object, properties: { title: { type: string } }, required: [title] }
+    request: { method: POST, path: /pages, body: { title: $title, status: draft } }
+";
+
+    /// `rest` is a manifest without `workspace` and `upstreams`. Every tool in it is switched on.
+    pub async fn start(topology: Topology, rest: &str) -> Self {
+        Self::on(Stack::start(topology).await, rest).await
+    }
+
+    /// The same, on a stack that the test has started its own way.
+    pub async fn on(stack: Stack, rest: &str) -> Self {
+        let (app, workspace) = (App::start().await, format!("w{:x}", fastrand::u64(..)));
+        stack.apply(&Self::manifest(&workspace, &app.url, rest)).await;
+        let tools = stack.operate("tool list --json").await.json_lines();
+        let names: Vec<_> = tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect();
+        stack.command(&["tool", "enable"]).args(&names).ok().await;
+        stack.operate("user add editor").await;
+        stack.store_credential("editor --upstream app", Self::CREDENTIAL).await;
+        let token = stack.token("--user editor --scope full").await;
+        Self { mcp: stack.mcp(&token), stack, app, workspace, token }
+    }
+
+    /// `rest`, after an upstream `app` at `url` that takes a Bearer credential. `rest` may open with more of that
+    /// upstream's keys, or with more upstreams.
+    pub fn manifest(workspace: &str, url: &str, rest: &str) -> String {
+        let identity = "{ type: credential, scheme: Bearer }";
+        format!("workspace: {workspace}\nupstreams:\n  app:\n    url: {url}\n    identity: {identity}\n{rest}")
+    }
+}

@@ -1,0 +1,185 @@
+//! A whole installation of toolgate, and the operator who runs it.
+
+use std::{fs, path::PathBuf};
+
+use secrecy::ExposeSecret;
+use serde_json::Value;
+use tempfile::TempDir;
+use toolgate_store::testing::{new_postgres_database, redis_url};
+
+use super::{Command, Mcp, Output, Port, Process, Service, Topology, toolgate};
+
+pub struct Stack {
+    pub topology: Topology,
+    // Dropped before the folder that its processes use.
+    nodes: Vec<Node>,
+    folder: TempDir,
+    /// Stores and secrets, by their variable's name without `TOOLGATE_`.
+    settings: Vec<(&'static str, String)>,
+}
+
+/// One process, and the services that it hosts.
+struct Node {
+    hosts: Vec<Service>,
+    process: Process,
+    http: Port,
+    grpc: Port,
+}
+
+#[derive(Clone, Debug)]
+pub struct Token {
+    pub id: String,
+    pub secret: String,
+}
+
+impl Stack {
+    pub async fn start(topology: Topology) -> Self {
+        Self::start_with(topology, |_, command| command).await
+    }
+
+    /// `adjust` adds flags or variables to a service's command. `serve all` gets those of every service.
+    pub async fn start_with(topology: Topology, adjust: impl Fn(Service, Command) -> Command) -> Self {
+        let secret = || std::iter::repeat_with(fastrand::alphanumeric).take(40).collect::<String>();
+        let mut settings = vec![("OPERATOR_TOKEN", secret()), ("SERVICE_TOKEN", secret())];
+        if topology == Topology::Separate {
+            settings.push(("MASTER_KEY", secret()));
+            settings.push(("DATABASE_URL", new_postgres_database().await));
+            settings.push(("REDIS_URL", redis_url().expose_secret().into()));
+        }
+        let mut stack = Self { topology, nodes: Vec::new(), folder: tempfile::tempdir().unwrap(), settings };
+        match topology {
+            Topology::Embedded => {
+                let command = toolgate(&["serve", "all"]).env("TOOLGATE_DATA", stack.data_folder());
+                let command = stack.with_settings(command, &["OPERATOR_TOKEN", "SERVICE_TOKEN"]);
+                let command = Service::ALL.iter().fold(command, |command, &service| adjust(service, command));
+                stack.add_node("serve all", Service::ALL, command).await;
+            }
+            Topology::Separate => {
+                for &service in Service::ALL {
+                    stack.add_node(&service.name(), &[service], adjust(service, stack.serve(service))).await;
+                }
+            }
+        }
+        stack
+    }
+
+    /// Starts one more replica of each service, in this order. Each calls the newest replica of its peers.
+    pub async fn add_replicas(&mut self, services: &[Service]) {
+        assert_eq!(self.topology, Topology::Separate, "`serve all` has no replicas");
+        for &service in services {
+            let first = self.process(service).command.clone();
+            let command = self.with_peers(first, service.peers());
+            self.add_node(&format!("{} (replica)", service.name()), &[service], command).await;
+        }
+    }
+
+    fn serve(&self, service: Service) -> Command {
+        self.with_peers(self.with_settings(toolgate(&["serve", &service.name()]), service.settings()), service.peers())
+    }
+
+    fn with_settings(&self, command: Command, names: &[&str]) -> Command {
+        names.iter().fold(command, |command, name| command.env(&format!("TOOLGATE_{name}"), self.setting(name)))
+    }
+
+    fn with_peers(&self, command: Command, peers: &[Service]) -> Command {
+        let newest = |peer| self.hosts_of(peer).last().unwrap().grpc.url();
+        peers.iter().fold(command, |command, &peer| command.env(&peer.url_variable(), newest(peer)))
+    }
+
+    async fn add_node(&mut self, name: &str, hosts: &[Service], command: Command) {
+        let (http, grpc) = (Port::reserve(), Port::reserve());
+        let command = command
+            .env("TOOLGATE_LISTEN", http.address.to_string())
+            .env("TOOLGATE_GRPC_LISTEN", grpc.address.to_string());
+        self.nodes.push(Node { hosts: hosts.into(), process: Process::start(name, command).await, http, grpc });
+    }
+
+    fn hosts_of(&self, service: Service) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().filter(move |node| node.hosts.contains(&service))
+    }
+
+    /// The process of a service's first replica, to kill, freeze or restart. It keeps its ports.
+    pub fn process(&mut self, service: Service) -> &mut Process {
+        &mut self.nodes.iter_mut().find(|node| node.hosts.contains(&service)).unwrap().process
+    }
+
+    /// Everything that the servers have printed.
+    pub fn logs(&self) -> String {
+        self.nodes.iter().flat_map(|node| [node.process.stdout(), node.process.log()]).collect()
+    }
+
+    /// The first gateway, with no slash at the end.
+    pub fn url(&self) -> String {
+        self.urls().remove(0)
+    }
+
+    /// Every gateway.
+    pub fn urls(&self) -> Vec<String> {
+        self.hosts_of(Service::Gateway).map(|node| node.http.url()).collect()
+    }
+
+    pub fn grpc_url(&self, service: Service) -> String {
+        self.hosts_of(service).next().unwrap().grpc.url()
+    }
+
+    /// Where `serve all` keeps its data.
+    pub fn data_folder(&self) -> PathBuf {
+        self.folder.path().join("data")
+    }
+
+    /// A store's URL or a secret, such as `OPERATOR_TOKEN`.
+    pub fn setting(&self, name: &str) -> &str {
+        &self.settings.iter().find(|(known, _)| *known == name).unwrap_or_else(|| panic!("no setting {name}")).1
+    }
+
+    /// Writes a file that lasts as long as the stack, and gives its path.
+    pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let path = self.folder.path().join(name);
+        fs::write(&path, content).unwrap();
+        path.to_str().unwrap().into()
+    }
+
+    /// An operator's command against this stack.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let command = self.with_settings(toolgate(args), &["OPERATOR_TOKEN"]);
+        match self.topology {
+            Topology::Embedded => command.env("TOOLGATE_DATA", self.data_folder()),
+            Topology::Separate => [Service::Registry, Service::Gating, Service::Audit]
+                .into_iter()
+                .fold(command, |command, peer| command.env(&peer.url_variable(), self.grpc_url(peer))),
+        }
+    }
+
+    /// Runs an operator's command that must succeed. `line` is split at spaces.
+    pub async fn operate(&self, line: &str) -> Output {
+        self.command(&line.split_whitespace().collect::<Vec<_>>()).ok().await
+    }
+
+    pub async fn apply(&self, manifest: &str) -> Output {
+        self.command(&["apply", &self.file("manifest.yaml", manifest)]).ok().await
+    }
+
+    /// `flags` are those of `token create`, such as `--user editor --scope read`.
+    pub async fn token(&self, flags: &str) -> Token {
+        let made = self.operate(&format!("token create --json {flags}")).await.json();
+        Token { id: made["id"].as_str().unwrap().into(), secret: made["token"].as_str().unwrap().into() }
+    }
+
+    /// `flags` are those of `user credential`, such as `editor --upstream app`.
+    pub async fn store_credential(&self, flags: &str, credential: &str) {
+        let flags: Vec<_> = flags.split_whitespace().collect();
+        self.command(&["user", "credential"]).args(&flags).stdin(credential).ok().await;
+    }
+
+    /// The actions that match the `audit list` flags, oldest first.
+    pub async fn audit(&self, flags: &str) -> Vec<Value> {
+        let mut actions = self.operate(&format!("audit list --json --limit 10000 {flags}")).await.json_lines();
+        actions.reverse();
+        actions
+    }
+
+    /// A client of the first gateway.
+    pub fn mcp(&self, token: &Token) -> Mcp {
+        Mcp::new(&self.url(), &token.secret)
+    }
+}

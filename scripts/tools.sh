@@ -1,0 +1,12 @@
+# shellcheck shell=bash
+# Puts the programs that scripts/install-tools installs on PATH. Source it.
+
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/toolgate
+for name in buf gitea node; do
+  PATH=$tools/$name/bin:$PATH
+done
+# Debian keeps PostgreSQL's server programs off PATH.
+for folder in /usr/lib/postgresql/*/bin; do
+  if [[ -x $folder/initdb ]]; then PATH=$folder:$PATH; fi
+done
+export PATH

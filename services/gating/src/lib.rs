@@ -1,1 +1,121 @@
-//! The gate that every tool call passes.
+//! The gate that every tool call passes. `call` has the steps in order; `policy` decides who may call what.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, bail};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tonic::Code;
+use toolgate_keys::MasterKey;
+use toolgate_proto::{self as pb, Audit, Ratelimit, Registry};
+use toolgate_serving::{
+    Lifecycle,
+    clock::SharedClock,
+    credentials::{OperatorToken, ServiceToken},
+};
+
+use crate::{
+    app_client::AppClient, assertions::Assertions, directory::Directory, identity::Identities, limits::Limiter,
+    recorder::Recorder, tally::Tallies,
+};
+
+mod app_client;
+mod assertions;
+mod built_in;
+mod call;
+mod caller;
+mod catalog;
+mod directory;
+mod dispatch;
+mod explain;
+mod identity;
+mod limits;
+mod outcome;
+mod policy;
+mod record;
+mod recorder;
+mod refusal;
+mod service;
+mod shaping;
+mod tally;
+mod text;
+mod tool;
+
+pub struct Config {
+    pub master_key: MasterKey,
+    pub operator: OperatorToken,
+    pub service: ServiceToken,
+    pub registry: Registry,
+    pub ratelimit: Ratelimit,
+    pub audit: Audit,
+    pub clock: SharedClock,
+}
+
+pub struct Gate {
+    parts: Arc<Parts>,
+    operator: OperatorToken,
+    /// Calls, and records still on their way. Draining waits for them.
+    tasks: TaskTracker,
+    stopping: CancellationToken,
+}
+
+/// What a call needs, and keeps alive after its caller has gone.
+struct Parts {
+    directory: Directory,
+    limiter: Limiter,
+    identities: Identities,
+    app: AppClient,
+    recorder: Recorder,
+    tallies: Tallies,
+    clock: SharedClock,
+}
+
+impl Gate {
+    /// Waits for the registry, which holds the keyring. Fails if the master key does not open it.
+    pub async fn start(config: Config) -> anyhow::Result<Arc<Self>> {
+        let Config { master_key, operator, service, registry, ratelimit, audit, clock } = config;
+        let keyring = Arc::new(master_key.open_keyring(&await_keyring(&registry, &service).await?)?);
+        let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
+        let recorder = Recorder::new(audit, service.clone(), tasks.clone(), stopping.clone());
+        let parts = Parts {
+            directory: Directory::new(registry, service.clone()),
+            limiter: Limiter { ratelimit, service },
+            identities: Identities { assertions: Assertions::new(&keyring, clock.clone())?, keyring },
+            app: AppClient::new().context("cannot load this system's CA certificates; install ca-certificates")?,
+            tallies: Tallies::new(recorder.clone(), tasks.clone()),
+            recorder,
+            clock,
+        };
+        Ok(Arc::new(Self { parts: Arc::new(parts), operator, tasks, stopping }))
+    }
+}
+
+#[async_trait::async_trait]
+impl Lifecycle for Gate {
+    async fn is_ready(&self) -> bool {
+        true
+    }
+
+    async fn drain(&self) {
+        self.stopping.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+}
+
+async fn await_keyring(registry: &Registry, service: &ServiceToken) -> anyhow::Result<Vec<u8>> {
+    let mut attempts = 0u64;
+    loop {
+        match registry.get_keyring(service.request(pb::GetKeyringRequest {})).await {
+            Ok(answer) => return Ok(answer.into_inner().sealed_keyring),
+            Err(status) if status.code() == Code::Unauthenticated => {
+                bail!("the registry refuses this TOOLGATE_SERVICE_TOKEN; give every service the same one")
+            }
+            Err(status) if attempts % 100 == 10 => {
+                tracing::warn!(cause = status.message(), "waiting for the registry; check TOOLGATE_REGISTRY_URL");
+            }
+            Err(_) => {}
+        }
+        attempts += 1;
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+}

@@ -1,0 +1,102 @@
+//! The HTTP exchange with an app. A change is sent once, no redirect is followed, and no answer is read past its limit.
+
+use std::{error::Error, time::Duration};
+
+use http::{HeaderMap, StatusCode};
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::{self, Client, connect::HttpConnector},
+    rt::{TokioExecutor, TokioTimer},
+};
+use rustls::crypto::aws_lc_rs::default_provider;
+use tokio::time::{Instant, timeout_at};
+
+const MAX_ANSWER_BYTES: usize = 8 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Shorter than any common server's keep-alive, so that a change is not sent into a connection that is being closed.
+const IDLE_TIMEOUT: Duration = Duration::from_millis(750);
+
+pub(crate) struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Result<Vec<u8>, BodyFault>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum BodyFault {
+    TooLarge,
+    CutOff,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NoReply {
+    #[error("the app could not be reached ({0})")]
+    NeverSent(String),
+    #[error("the app did not answer within {} s", .0.as_secs_f32())]
+    TimedOut(Duration),
+    #[error("the connection to the app broke before it answered")]
+    Broken,
+}
+
+pub(crate) struct AppClient(Client<HttpsConnector<HttpConnector>, String>);
+
+impl AppClient {
+    pub(crate) fn new() -> std::io::Result<Self> {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+        let tls = HttpsConnectorBuilder::new().with_provider_and_platform_verifier(default_provider())?;
+        let connector = tls.https_or_http().enable_http1().wrap_connector(tcp);
+        // hyper moves a request to another connection only if none of its bytes were written, which is no repeat.
+        let mut builder = Client::builder(TokioExecutor::new());
+        builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).pool_max_idle_per_host(256);
+        Ok(Self(builder.build(connector)))
+    }
+
+    pub(crate) async fn send_once(&self, request: http::Request<String>, patience: Duration) -> Result<Reply, NoReply> {
+        let deadline = Instant::now() + patience;
+        let response = timeout_at(deadline, self.0.request(request)).await.or(Err(NoReply::TimedOut(patience)))??;
+        let (head, body) = response.into_parts();
+        let body = timeout_at(deadline, read_bounded(body)).await.unwrap_or(Err(BodyFault::CutOff));
+        Ok(Reply { status: head.status, headers: head.headers, body })
+    }
+
+    /// A read may go again if its connection broke, as happens when the app closes one just as it is reused.
+    pub(crate) async fn read(&self, request: http::Request<String>, patience: Duration) -> Result<Reply, NoReply> {
+        let started = Instant::now();
+        let again = request.method().is_safe().then(|| request.clone());
+        match (self.send_once(request, patience).await, again) {
+            (Err(NoReply::Broken), Some(again)) => {
+                self.send_once(again, patience.saturating_sub(started.elapsed())).await
+            }
+            (reply, _) => reply,
+        }
+    }
+}
+
+impl From<legacy::Error> for NoReply {
+    fn from(error: legacy::Error) -> Self {
+        let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
+        match error.is_connect() {
+            true => Self::NeverSent(root.map(ToString::to_string).unwrap_or_default()),
+            false => Self::Broken,
+        }
+    }
+}
+
+async fn read_bounded(mut body: Incoming) -> Result<Vec<u8>, BodyFault> {
+    let announced = usize::try_from(body.size_hint().lower()).ok().filter(|length| *length <= MAX_ANSWER_BYTES);
+    let mut bytes = Vec::with_capacity(announced.ok_or(BodyFault::TooLarge)?);
+    while let Some(frame) = body.frame().await {
+        if let Ok(data) = frame.or(Err(BodyFault::CutOff))?.into_data() {
+            if bytes.len() + data.len() > MAX_ANSWER_BYTES {
+                return Err(BodyFault::TooLarge);
+            }
+            bytes.extend_from_slice(&data);
+        }
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,57 @@
+//! A workspace's tools and switches, as they stood at one revision. Immutable, so a call sees one state throughout.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use indexmap::IndexMap;
+use toolgate_manifest::{ArgumentDetail, Limits, Manifest};
+
+use crate::{
+    built_in::BuiltIn,
+    tool::{Route, Tool, Upstream},
+};
+
+pub(crate) struct Catalog {
+    pub revision: u64,
+    pub definitions: Arc<Definitions>,
+    pub enabled: HashSet<String>,
+    pub read_only: bool,
+}
+
+/// The part that only an `apply` changes. Catalogs share it, so a switch recompiles nothing.
+pub(crate) struct Definitions {
+    pub revision: u64,
+    pub edition: Option<String>,
+    pub limits: Limits,
+    pub argument_detail: ArgumentDetail,
+    pub tools: IndexMap<String, Arc<Tool>>,
+    pub privilege_routes: Vec<Route>,
+}
+
+impl Definitions {
+    pub(crate) fn new(revision: u64, manifest: Manifest) -> Self {
+        let mut upstreams = HashMap::new();
+        let mut privilege_routes = Vec::new();
+        for (name, mut settings) in manifest.upstreams {
+            let privileges = settings.privileges.take();
+            let upstream = Arc::new(Upstream { name: name.clone(), origin: settings.origin(), settings });
+            privilege_routes.extend(privileges.map(|route| Route::new(upstream.clone(), route.request, route.result)));
+            upstreams.insert(name, upstream);
+        }
+        let app_tools = manifest.tools.into_iter().filter_map(|(name, tool)| {
+            let upstream = upstreams.get(&tool.upstream)?.clone();
+            Some(Tool::from_manifest(name, tool, upstream))
+        });
+        let tools = BuiltIn::ALL.into_iter().map(BuiltIn::tool).chain(app_tools);
+        Self {
+            revision,
+            edition: manifest.edition,
+            limits: manifest.limits,
+            argument_detail: manifest.audit.arguments,
+            tools: tools.map(|tool| (tool.name.clone(), Arc::new(tool))).collect(),
+            privilege_routes,
+        }
+    }
+}

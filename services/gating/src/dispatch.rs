@@ -1,0 +1,134 @@
+//! Step 9: sends a request to the app, and says what its answer means for the caller and for the log.
+
+use http::{
+    HeaderValue, StatusCode, Uri,
+    header::{ACCEPT, CONTENT_TYPE, HeaderName, LOCATION, USER_AGENT},
+};
+use secrecy::{ExposeSecret, SecretString};
+use toolgate_manifest::{Effect, ResultShape};
+
+use crate::{
+    app_client::{AppClient, BodyFault, NoReply, Reply},
+    identity::Identified,
+    outcome::{Outcome, Output},
+    refusal::Refusal,
+    shaping,
+    text::cut_short,
+    tool::Route,
+};
+
+const EXCERPT_CHARACTERS: usize = 500;
+
+pub(crate) async fn dispatch(client: &AppClient, route: &Route, effect: Effect, request: Identified) -> Outcome {
+    let (mut request, secret) = request.into_parts();
+    request.headers_mut().entry(ACCEPT).or_insert(HeaderValue::from_static("application/json, */*;q=0.5"));
+    request.headers_mut().entry(USER_AGENT).or_insert(HeaderValue::from_static("toolgate"));
+    let (change, patience) = (effect.changes_state(), route.upstream.settings.timeout);
+    let reply = if change { client.send_once(request, patience).await } else { client.read(request, patience).await };
+    match reply {
+        Ok(reply) if reply.status.is_success() => succeeded(reply, &route.result, change),
+        Ok(reply) if reply.status.is_redirection() => redirected(&reply, change),
+        Ok(reply) => failed(&reply, &route.result, change, secret),
+        Err(cause) => {
+            let summary = cause.to_string();
+            let refusal = match cause {
+                NoReply::NeverSent(_) => Refusal::UpstreamFailed(format!("{cause}, so nothing was sent")),
+                NoReply::TimedOut(_) | NoReply::Broken if change => Refusal::OutcomeUnknown(cause.to_string()),
+                NoReply::TimedOut(_) | NoReply::Broken => Refusal::UpstreamFailed(cause.to_string()),
+            };
+            Outcome::failed(refusal, summary)
+        }
+    }
+}
+
+fn succeeded(reply: Reply, shape: &ResultShape, change: bool) -> Outcome {
+    let status = reply.status.as_u16();
+    let textual = ["text/", "json", "xml"].iter().any(|kind| header(&reply, CONTENT_TYPE).contains(kind));
+    let body = match reply.body {
+        Ok(body) => body,
+        Err(fault) => {
+            let trouble = match fault {
+                BodyFault::TooLarge => "is over the limit of 8 MiB",
+                BodyFault::CutOff => "was cut off",
+            };
+            let summary = format!("HTTP {status}; the answer {trouble}");
+            let done =
+                format!("Done (HTTP {status}). The app's answer {trouble}, and is left out. Do not repeat the call.");
+            return match fault {
+                // The app has said that the change is made, and no answer may suggest otherwise.
+                _ if change => Outcome::succeeded(Output::text(done), summary),
+                BodyFault::TooLarge => Outcome::failed(Refusal::ResultTooLarge, summary),
+                BodyFault::CutOff => {
+                    Outcome::failed(Refusal::UpstreamFailed("the app's answer was cut off".into()), summary)
+                }
+            };
+        }
+    };
+    let size = body.len();
+    let note = |what: &str| Output::text(format!("Done (HTTP {status}). {what}"));
+    let output = match String::from_utf8(body) {
+        Ok(text) if text.trim().is_empty() => Ok(note("The app's answer is empty.")),
+        Ok(text) => shaping::shape(text, shape.fields.as_ref()),
+        Err(bytes) if textual => {
+            shaping::shape(String::from_utf8_lossy(bytes.as_bytes()).into(), shape.fields.as_ref())
+        }
+        Err(_) => Ok(note(&format!("The app's answer is {size} bytes that are not text, and is left out."))),
+    };
+    let output = output.unwrap_or_else(|withheld| note(&withheld.to_string()));
+    Outcome::succeeded(output, format!("HTTP {status}, {size} bytes"))
+}
+
+fn redirected(reply: &Reply, change: bool) -> Outcome {
+    // A query may hold a signature, and a path may hold arguments: the caller gets the path, the log neither.
+    let address = cut_short(header(reply, LOCATION).split(['?', '#']).next().unwrap_or_default(), 200);
+    let host = address.parse::<Uri>().ok().and_then(|uri| uri.host().map(String::from));
+    let status = reply.status.as_u16();
+    let summary = format!("HTTP {status}, a redirect to {}", host.as_deref().unwrap_or("another path"));
+    let cause = format!(
+        "the app answered HTTP {status} with a redirect to {address}, which toolgate does not follow; \
+         if the app has moved, an operator can put the new address in the manifest"
+    );
+    // These two are how many apps answer a form that they have accepted.
+    let maybe_made = change && matches!(reply.status, StatusCode::FOUND | StatusCode::SEE_OTHER);
+    Outcome::failed(if maybe_made { Refusal::OutcomeUnknown(cause) } else { Refusal::UpstreamFailed(cause) }, summary)
+}
+
+fn failed(reply: &Reply, shape: &ResultShape, change: bool, secret: Option<SecretString>) -> Outcome {
+    let status = reply.status.as_u16();
+    let summary = format!("HTTP {status}");
+    let cause = match excerpt(reply, secret) {
+        excerpt if excerpt.is_empty() => format!("the app answered HTTP {}", reply.status),
+        excerpt => format!("the app answered HTTP {}: {excerpt}", reply.status),
+    };
+    match status {
+        403 | 404 if shape.forbidden_is_empty => Outcome {
+            answer: Ok(Output::json("[]".into(), Some(0))),
+            ..Outcome::failed(Refusal::UpstreamRefused(cause), format!("{summary}, passed on as an empty list"))
+        },
+        400..500 => Outcome::failed(Refusal::UpstreamRefused(cause), summary),
+        // A proxy in front of the app gives these when it has lost the app's answer.
+        502 | 504 | 520 | 524 if change => Outcome::failed(Refusal::OutcomeUnknown(cause), summary),
+        _ if change => {
+            let cause = format!("{cause}. Part of the change may have been made: check before trying again");
+            Outcome::failed(Refusal::UpstreamFailed(cause), summary)
+        }
+        _ => Outcome::failed(Refusal::UpstreamFailed(cause), summary),
+    }
+}
+
+/// The start of an error's body, or of an HTML page its title.
+fn excerpt(reply: &Reply, secret: Option<SecretString>) -> String {
+    let mut body = String::from_utf8_lossy(reply.body.as_deref().unwrap_or_default());
+    if let Some(secret) = secret.filter(|secret| body.contains(secret.expose_secret())) {
+        body = body.replace(secret.expose_secret(), "[credential]").into();
+    }
+    let words = match body.trim_start().starts_with('<') || header(reply, CONTENT_TYPE).contains("html") {
+        true => body.split_once("<title>").and_then(|(_, rest)| rest.split('<').next()).unwrap_or_default(),
+        false => &body,
+    };
+    cut_short(words.trim(), EXCERPT_CHARACTERS)
+}
+
+fn header(reply: &Reply, name: HeaderName) -> &str {
+    reply.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}

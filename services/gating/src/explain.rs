@@ -1,0 +1,82 @@
+//! Each step's verdict on a call that is not made. It asks the same functions that a real call does.
+
+use toolgate_manifest::Arguments;
+use toolgate_proto::{self as pb, Verdict};
+
+use crate::{Parts, directory::Standing, identity, policy, refusal::Refusal, tool::Kind};
+
+const STEPS: [&str; 10] = [
+    "token",
+    "rate limit",
+    "surface and scope",
+    "edition",
+    "read-only mode",
+    "switch",
+    "administrator",
+    "arguments",
+    "confirmation",
+    "the app's permission",
+];
+
+pub(crate) fn explain(gate: &Parts, standing: &Standing, name: &str, arguments_json: &str) -> pb::ExplainCallResponse {
+    let plan = plan(gate, standing, name, arguments_json);
+    let stop = plan.as_ref().err().map(|refusal| (step_of(refusal), refusal));
+    let steps = (0..).zip(STEPS).map(|(step, name)| {
+        let (verdict, detail) = match stop {
+            Some((at, refusal)) if at == step => (Verdict::Refused, refusal.to_string()),
+            Some((at, _)) if at < step => (Verdict::NotReached, String::new()),
+            _ => unrefused(step, standing),
+        };
+        let reason = stop.filter(|(at, _)| *at == step).map_or(0, |(_, refusal)| refusal.reason().into());
+        pb::StepVerdict { step, name: name.into(), verdict: verdict.into(), reason, detail }
+    });
+    pb::ExplainCallResponse { steps: steps.collect(), request: plan.ok().flatten() }
+}
+
+/// A built-in tool sends no request.
+fn plan(gate: &Parts, standing: &Standing, name: &str, json: &str) -> Result<Option<pb::PlannedRequest>, Refusal> {
+    let tool = policy::admit(&standing.catalog, &standing.caller, name)?;
+    let arguments = Arguments::parse(json).map_err(Refusal::invalid)?;
+    tool.check_schema(&arguments)?;
+    let Kind::Route(route) = &tool.kind else { return Ok(None) };
+    let request = route.build(&arguments)?;
+    if tool.asks_first() {
+        return Err(Refusal::NotPreviewed(name.into()));
+    }
+    let headers = request.headers().iter();
+    let headers = headers.map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes())));
+    let planned = pb::PlannedRequest {
+        method: request.method().to_string(),
+        url: request.uri().to_string(),
+        headers: headers.chain(identity::describe(&route.upstream.settings.identity, &standing.caller.user)).collect(),
+        body: request.body().clone(),
+    };
+    gate.identities.attach(standing, &route.upstream, request)?;
+    Ok(Some(planned))
+}
+
+fn step_of(refusal: &Refusal) -> u32 {
+    use pb::Reason::*;
+    match refusal.reason() {
+        RateLimited => 1,
+        UnknownTool => 2,
+        Edition => 3,
+        ReadOnly => 4,
+        Disabled => 5,
+        AdminOnly => 6,
+        InvalidArguments | Rule => 7,
+        NotPreviewed => 8,
+        NoIdentity | UpstreamRefused | UpstreamFailed | OutcomeUnknown | ResultTooLarge | Unavailable | Unspecified => {
+            9
+        }
+    }
+}
+
+fn unrefused(step: u32, Standing { caller, catalog, .. }: &Standing) -> (Verdict, String) {
+    match step {
+        0 => (Verdict::AtCallTime, format!("a live {} token of {}", caller.surface.name(), caller.user)),
+        1 => (Verdict::AtCallTime, format!("{} calls a minute", catalog.definitions.limits.calls_per_minute)),
+        9 => (Verdict::AtCallTime, "the app decides".into()),
+        _ => (Verdict::Passed, String::new()),
+    }
+}

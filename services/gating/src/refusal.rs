@@ -1,0 +1,88 @@
+//! Every way in which a call does not succeed, with its words, its wire reason and its status in the log.
+
+use toolgate_proto::{self as pb, ActionStatus, Reason};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("{limit} is used up; retry in {} s", retry_after_ms.div_ceil(1000))]
+    RateLimited { limit: String, retry_after_ms: u64 },
+    #[error("unknown tool: {0}")]
+    UnknownTool(String),
+    #[error("{0} is not part of this workspace's edition; an administrator can change `edition` in the manifest")]
+    Edition(String),
+    #[error(
+        "{0} changes things and the workspace is in read-only mode; an administrator can run `toolgate read-only off`"
+    )]
+    ReadOnly(String),
+    #[error("{0} is switched off; an administrator can run `toolgate tool enable {0}`")]
+    Disabled(String),
+    #[error("{0} is for administrators only; ask one to do this")]
+    AdminOnly(String),
+    #[error("{0}")]
+    InvalidArguments(String),
+    #[error("{0} is a high-risk tool, which runs only after a confirmation; nothing was changed")]
+    NotPreviewed(String),
+    #[error(
+        "{user} has no credential for {upstream} at its present address, so nothing was sent; \
+         an administrator can store one with `toolgate user credential {user} --upstream {upstream}`"
+    )]
+    NoIdentity { user: String, upstream: String },
+    #[error("{0}")]
+    UpstreamRefused(String),
+    #[error("{0}")]
+    UpstreamFailed(String),
+    #[error("{0}. The change may have been made: check in the app before trying again")]
+    OutcomeUnknown(String),
+    #[error("the app's answer is over the limit of 8 MiB; ask for less, with a filter or a smaller page")]
+    ResultTooLarge,
+    #[error("toolgate's {0} cannot answer, so nothing was changed; try again shortly")]
+    Unavailable(&'static str),
+}
+
+impl Refusal {
+    pub(crate) fn invalid(cause: impl ToString) -> Self {
+        Self::InvalidArguments(cause.to_string())
+    }
+
+    /// No wildcard arm: a new refusal does not compile until it has both.
+    fn classify(&self) -> (Reason, ActionStatus) {
+        use ActionStatus::{Errored, Refused, Unknown};
+        match self {
+            Self::RateLimited { .. } => (Reason::RateLimited, Refused),
+            Self::UnknownTool(_) => (Reason::UnknownTool, Refused),
+            Self::Edition(_) => (Reason::Edition, Refused),
+            Self::ReadOnly(_) => (Reason::ReadOnly, Refused),
+            Self::Disabled(_) => (Reason::Disabled, Refused),
+            Self::AdminOnly(_) => (Reason::AdminOnly, Refused),
+            Self::InvalidArguments(_) => (Reason::InvalidArguments, Refused),
+            Self::NotPreviewed(_) => (Reason::NotPreviewed, Refused),
+            Self::NoIdentity { .. } => (Reason::NoIdentity, Refused),
+            Self::Unavailable(_) => (Reason::Unavailable, Refused),
+            Self::UpstreamRefused(_) => (Reason::UpstreamRefused, Errored),
+            Self::UpstreamFailed(_) => (Reason::UpstreamFailed, Errored),
+            Self::ResultTooLarge => (Reason::ResultTooLarge, Errored),
+            Self::OutcomeUnknown(_) => (Reason::OutcomeUnknown, Unknown),
+        }
+    }
+
+    pub(crate) fn reason(&self) -> Reason {
+        self.classify().0
+    }
+
+    pub(crate) fn status(&self) -> ActionStatus {
+        self.classify().1
+    }
+}
+
+impl From<Refusal> for pb::Refusal {
+    fn from(refusal: Refusal) -> Self {
+        let retry_after_ms = if let Refusal::RateLimited { retry_after_ms, .. } = refusal { retry_after_ms } else { 0 };
+        Self { reason: refusal.reason().into(), message: refusal.to_string(), retry_after_ms }
+    }
+}
+
+/// Logs why another service did not answer, and gives the refusal that stands for it.
+pub(crate) fn unavailable(service: &'static str, cause: impl std::fmt::Display) -> Refusal {
+    tracing::warn!(%cause, "the {service} did not answer");
+    Refusal::Unavailable(service)
+}

@@ -1,0 +1,118 @@
+//! The gRPC face of the gate, and step 0: who the caller is comes from the registry, never from the request.
+
+use std::sync::Arc;
+
+use tokio::time::{Instant, timeout_at};
+use tonic::{Code, Request, Response, Status};
+use toolgate_manifest::Surface;
+use toolgate_proto::{self as pb, Named, bearer_token, gating_service_server::GatingService};
+use toolgate_serving::ids::USER_TOKEN_PREFIX;
+
+use crate::{
+    Gate,
+    call::{Call, PATIENCE},
+    directory::Standing,
+    explain::explain,
+    outcome::response,
+    policy,
+    record::Provenance,
+    refusal::{Refusal, unavailable},
+};
+
+type Answer<T> = Result<Response<T>, Status>;
+
+/// Why a request has no caller.
+enum NoCaller {
+    BadToken,
+    Unavailable(Refusal),
+}
+
+impl From<NoCaller> for Status {
+    fn from(why: NoCaller) -> Self {
+        match why {
+            NoCaller::BadToken => Self::unauthenticated(
+                "the token is missing, unknown, expired, revoked or made for another surface; \
+                 `toolgate token create` makes a new one",
+            ),
+            NoCaller::Unavailable(refusal) => Self::unavailable(refusal.to_string()),
+        }
+    }
+}
+
+impl Gate {
+    async fn authenticate<T>(
+        &self,
+        request: &Request<T>,
+        only: pb::Surface,
+        by: Instant,
+    ) -> Result<Arc<Standing>, NoCaller> {
+        let token = bearer_token(request).filter(|token| token.starts_with(USER_TOKEN_PREFIX));
+        let found = timeout_at(by, self.parts.directory.by_token(token.ok_or(NoCaller::BadToken)?)).await;
+        let found = found.unwrap_or_else(|late| Err(Status::deadline_exceeded(late.to_string())));
+        let standing = found.map_err(|status| NoCaller::Unavailable(unavailable("registry", status.message())))?;
+        let fits = |standing: &Arc<Standing>| {
+            only == pb::Surface::Unspecified || only.name() == standing.caller.surface.name()
+        };
+        standing.filter(fits).ok_or(NoCaller::BadToken)
+    }
+}
+
+#[tonic::async_trait]
+impl GatingService for Gate {
+    async fn who_am_i(&self, request: Request<pb::WhoAmIRequest>) -> Answer<pb::WhoAmIResponse> {
+        let standing = self.authenticate(&request, request.get_ref().only_surface(), Instant::now() + PATIENCE).await?;
+        Ok(Response::new(pb::WhoAmIResponse { caller: Some(standing.caller.clone().into()) }))
+    }
+
+    async fn list_tools(&self, request: Request<pb::ListToolsRequest>) -> Answer<pb::ListToolsResponse> {
+        let standing = self.authenticate(&request, request.get_ref().only_surface(), Instant::now() + PATIENCE).await?;
+        let tools = policy::callable(&standing.catalog, &standing.caller).map(|tool| tool.listing()).collect();
+        Ok(Response::new(pb::ListToolsResponse { tools }))
+    }
+
+    async fn call_tool(&self, request: Request<pb::CallToolRequest>) -> Answer<pb::CallToolResponse> {
+        let by = Instant::now() + PATIENCE;
+        let standing = match self.authenticate(&request, request.get_ref().only_surface(), by).await {
+            // In the answer, not as a status: only so can the caller be sure that nothing was dispatched.
+            Err(NoCaller::Unavailable(refusal)) => return Ok(Response::new(response(String::new(), Err(refusal)))),
+            found => found?,
+        };
+        let source = match (standing.caller.surface, request.get_ref().source()) {
+            (Surface::Assistant, _) => pb::Source::Assistant,
+            (Surface::Mcp, pb::Source::Mcp) => pb::Source::Mcp,
+            (Surface::Mcp, _) => pb::Source::Grpc,
+        };
+        let from = Provenance { source, trace_id: trace_id(&request).unwrap_or_default() };
+        let (gate, call) = (self.parts.clone(), request.into_inner());
+        // A task of its own, so that a caller who hangs up cancels neither the dispatch nor its record.
+        let running = self.tasks.spawn(async move {
+            Call::begin(&gate, &standing, &call.name, from, by).run(&call.name, &call.arguments_json).await
+        });
+        running
+            .await
+            .map(Response::new)
+            .map_err(|_| Status::internal("the call was interrupted; its outcome is unknown"))
+    }
+
+    async fn explain_call(&self, request: Request<pb::ExplainCallRequest>) -> Answer<pb::ExplainCallResponse> {
+        let mut call = self.operator.admit(request)?;
+        if call.surface() == pb::Surface::Unspecified {
+            call.set_surface(pb::Surface::Mcp);
+        }
+        let standing = self.parts.directory.by_name(&call).await.map_err(|status| match status.code() {
+            Code::NotFound | Code::FailedPrecondition | Code::InvalidArgument => status,
+            _ => NoCaller::Unavailable(unavailable("registry", status.message())).into(),
+        })?;
+        Ok(Response::new(explain(&self.parts, &standing, &call.tool, &call.arguments_json)))
+    }
+
+    async fn get_public_keys(&self, _: Request<pb::GetPublicKeysRequest>) -> Answer<pb::GetPublicKeysResponse> {
+        Ok(Response::new(pb::GetPublicKeysResponse { jwks_json: self.parts.identities.assertions.jwks().into() }))
+    }
+}
+
+/// The second field of a W3C `traceparent`.
+fn trace_id<T>(request: &Request<T>) -> Option<String> {
+    let id = request.metadata().get("traceparent")?.to_str().ok()?.split('-').nth(1)?;
+    (id.len() == 32 && id.bytes().all(|digit| digit.is_ascii_hexdigit())).then(|| id.into())
+}

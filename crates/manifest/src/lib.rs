@@ -1,7 +1,19 @@
 //! The manifest: its model, its checks and its request templates.
 
+mod arguments;
 mod effect;
+mod error;
 mod model;
+mod problems;
+mod read;
+mod schema;
+mod template;
 
+pub use arguments::{Arguments, MAX_ARGUMENT_BYTES};
 pub use effect::{Effect, Risk, Scope, Surface};
+pub use error::{ArgumentError, CompileError};
 pub use model::*;
+pub use problems::Problems;
+pub use read::{BUILT_IN_TOOLS, MAX_MANIFEST_BYTES};
+pub use schema::InputSchema;
+pub use template::RequestTemplate;

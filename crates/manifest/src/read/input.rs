@@ -1,0 +1,178 @@
+//! Reads a tool's `input`. It is stricter than JSON Schema, where a misspelt bound would silently not hold.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+
+use super::field::{COMMA_HINT, Field};
+use crate::InputSchema;
+use crate::error::{Fault, nearest, quoted, suggest};
+use crate::schema::{required_names, schema_fault};
+
+const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";
+
+/// Keywords that hold a schema or a list of them.
+const APPLICATORS: &[&str] = &[
+    "additionalProperties",
+    "allOf",
+    "anyOf",
+    "contains",
+    "contentSchema",
+    "else",
+    "if",
+    "items",
+    "not",
+    "oneOf",
+    "prefixItems",
+    "propertyNames",
+    "then",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+];
+/// Keywords that map names to schemas.
+const SCHEMA_MAPS: &[&str] = &["$defs", "definitions", "dependentSchemas", "patternProperties", "properties"];
+/// The last four are OpenAPI's annotations.
+const OTHER_KEYWORDS: &str = "$anchor $comment $dynamicAnchor $dynamicRef $id $ref $schema const contentEncoding \
+    contentMediaType default dependentRequired deprecated description enum examples exclusiveMaximum exclusiveMinimum \
+    format maxContains maxItems maxLength maxProperties maximum minContains minItems minLength minProperties minimum \
+    multipleOf pattern readOnly required title type uniqueItems writeOnly discriminator example externalDocs xml";
+
+/// A tool's arguments, by name.
+#[derive(Default)]
+pub(super) struct Declared(IndexMap<String, Argument>);
+
+pub(super) struct Argument {
+    pub required: bool,
+    /// Unless its `type` says otherwise. Each value is checked again when it is sent.
+    pub scalar: bool,
+}
+
+impl Declared {
+    pub fn of(schema: &Value) -> Option<Self> {
+        let required: HashSet<_> = required_names(schema).collect();
+        let argument = |(name, property): (&String, &Value)| {
+            let target = property.get("$ref").and_then(|to| schema.pointer(to.as_str()?.strip_prefix('#')?));
+            let types = property.get("type").or_else(|| target?.get("type")).unwrap_or(&Value::Null);
+            let types = types.as_array().map_or(std::slice::from_ref(types), Vec::as_slice);
+            let scalar = !types.iter().any(|name| matches!(name.as_str(), Some("object" | "array" | "null")));
+            (name.clone(), Argument { required: required.contains(name.as_str()), scalar })
+        };
+        Some(Self(schema.get("properties")?.as_object()?.iter().map(argument).collect()))
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Argument> {
+        self.0.get(name)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.0.keys().map(String::as_str)
+    }
+
+    pub fn expect(&self, name: &str, field: Field<'_>) {
+        if self.get(name).is_none() {
+            let message = || format!("{} is not an argument; {}", quoted(name), suggest(name, self.names()));
+            field.report(|| field.node.at, message);
+        }
+    }
+}
+
+pub(super) fn no_arguments() -> Value {
+    json!({ "type": "object", "properties": {} })
+}
+
+pub(super) fn read(field: Field<'_>) -> Option<Value> {
+    let child = |key| field.children().find(|child| child.key == key);
+    let mut schema: serde_json::Map<_, _> =
+        field.entries()?.map(|entry| (entry.key.to_owned(), entry.node.to_json())).collect();
+    if *schema.entry("type").or_insert("object".into()) != "object" {
+        child("type")?.problem("the `type` of `input` must be `object`; declare each argument under `properties`");
+        return None;
+    }
+    schema.entry("properties").or_insert(json!({}));
+    let schema = Value::Object(schema);
+    if let Some(confirm) = child("properties").and_then(|field| field.children().find(|child| child.key == "confirm")) {
+        confirm.key_problem("no argument may be named `confirm`, which the gate uses itself; rename it");
+    }
+    let mut lint = Lint { root: &schema, references_hold: true };
+    lint.schema(field);
+    let report = |fault: Fault| field.report(|| field.node.locate(&fault.at), || fault.message);
+    if !jsonschema::draft202012::meta::is_valid(&schema) {
+        jsonschema::draft202012::meta::validator().iter_errors(&schema).for_each(|error| report(schema_fault(&error)));
+    } else if lint.references_hold
+        && let Err(fault) = InputSchema::locating_faults(&schema)
+    {
+        report(fault);
+    }
+    // With a misspelt `properties` or a `required` that is no list, each use of an argument would be blamed as well.
+    let misspelt =
+        |child: Field<'_>| !is_keyword(child.key) && nearest(child.key, ["properties", "required"]).is_some();
+    if field.children().any(misspelt) || schema.get("required").is_some_and(|names| !names.is_array()) {
+        return None;
+    }
+    let declared = Declared::of(&schema)?;
+    for item in child("required").into_iter().flat_map(Field::items) {
+        if let Some(name) = item.node.scalar().and_then(Value::as_str) {
+            declared.expect(name, item);
+        }
+    }
+    Some(schema)
+}
+
+fn keywords<'a>() -> impl Iterator<Item = &'a str> {
+    SCHEMA_MAPS.iter().chain(APPLICATORS).copied().chain(OTHER_KEYWORDS.split(' '))
+}
+
+fn is_keyword(key: &str) -> bool {
+    static KEYWORDS: std::sync::LazyLock<HashSet<&str>> = std::sync::LazyLock::new(|| keywords().collect());
+    KEYWORDS.contains(key) || key.starts_with("x-")
+}
+
+struct Lint<'a> {
+    root: &'a Value,
+    references_hold: bool,
+}
+
+impl Lint<'_> {
+    fn schema(&mut self, schema: Field<'_>) {
+        for field in schema.children() {
+            let text = field.node.scalar().and_then(Value::as_str);
+            match (field.key, text) {
+                ("$ref" | "$dynamicRef", Some(target)) => self.reference(field, target),
+                ("$schema", Some(dialect)) if dialect.trim_end_matches('#') != DIALECT => {
+                    field.problem("`input` is JSON Schema 2020-12; remove this `$schema`");
+                }
+                (key, _) if SCHEMA_MAPS.contains(&key) => field.children().for_each(|inner| self.schema(inner)),
+                (key, _) if APPLICATORS.contains(&key) => {
+                    field.items().chain([field]).for_each(|inner| self.schema(inner));
+                }
+                (key, _) if is_keyword(key) => {}
+                _ => field.report(|| field.key_at, || unknown_keyword(field)),
+            }
+        }
+    }
+
+    fn reference(&mut self, field: Field<'_>, target: &str) {
+        let message = match target.strip_prefix('#').map(percent_encoding::percent_decode_str) {
+            None => "a remote `$ref` is never fetched; copy the schema under `$defs` and write `#/$defs/NAME`",
+            Some(pointer)
+                if target.starts_with("#/") && self.root.pointer(&pointer.clone().decode_utf8_lossy()).is_none() =>
+            {
+                "this `$ref` leads nowhere; point it at a part of this tool's `input`, such as `#/$defs/NAME`"
+            }
+            Some(_) => return,
+        };
+        field.problem(message);
+        self.references_hold = false;
+    }
+}
+
+fn unknown_keyword(field: Field<'_>) -> String {
+    let fix = match nearest(field.key, keywords()) {
+        Some(keyword) => format!("did you mean `{keyword}`?"),
+        None if field.key == "nullable" => "list \"null\" in `type` instead".to_owned(),
+        None if field.node.is_null() => COMMA_HINT.to_owned(),
+        None => "an argument goes under `properties`, and a note of your own starts with `x-`".to_owned(),
+    };
+    format!("unknown schema keyword {}; {fix}", quoted(field.key))
+}

@@ -1,0 +1,129 @@
+//! From a file's text to a checked manifest, or to all of its mistakes.
+//!
+//! A value with a mistake is read as its default, so that the rest is still checked. That is safe because a manifest
+//! is only handed out when nothing was reported.
+
+mod field;
+mod input;
+mod request;
+mod tool;
+mod tree;
+mod upstream;
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+
+use self::field::{Field, Keys, Report};
+pub use self::tool::BUILT_IN_TOOLS;
+use crate::error::quoted;
+use crate::problems::{Position, Problems};
+use crate::{ArgumentDetail, AuditSettings, Limits, Manifest, Upstream, Window};
+
+pub const MAX_MANIFEST_BYTES: usize = 64 << 20;
+const MAX_TOOLS: usize = 10_000;
+
+const DEFAULT_LIMITS: Limits = Limits {
+    calls_per_minute: 120,
+    assistant_messages: Window { count: 20, per: Duration::from_mins(5) },
+    approval_ttl: Duration::from_mins(60),
+};
+const DEFAULT_AUDIT: AuditSettings = AuditSettings { arguments: ArgumentDetail::Names, keep: 1_000_000 };
+
+/// An upstream with a mistake is here as `None`, so that tools which name it are not blamed too.
+type Upstreams<'a> = IndexMap<&'a str, Option<Upstream>>;
+
+impl Manifest {
+    pub fn parse(source: &str) -> Result<Self, Problems> {
+        let refuse = |message| Err(Problems(vec![(Position::START, message)]));
+        if source.len() > MAX_MANIFEST_BYTES {
+            return refuse(format!("the manifest is over the limit of {} MiB", MAX_MANIFEST_BYTES >> 20));
+        }
+        let tree = tree::parse(source)?;
+        if tree.entries().is_empty() {
+            return refuse("a manifest is a mapping with the keys `workspace`, `upstreams` and `tools`".to_owned());
+        }
+        let report = Report::default();
+        let root = Field::root(&tree, &report);
+        root.refuse_repeated_keys();
+        root.mapping(manifest).filter(|_| report.is_empty()).ok_or_else(|| report.into_problems())
+    }
+
+    /// The form that the registry keeps and hands to gating.
+    #[expect(clippy::expect_used, reason = "every map of the model has text keys, so writing JSON cannot fail")]
+    pub fn to_stored(&self) -> String {
+        serde_json::to_string(self).expect("the model is JSON")
+    }
+
+    pub fn from_stored(stored: &str) -> Result<Self, serde_json::Error> {
+        serde_json::from_str(stored)
+    }
+}
+
+fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
+    let workspace = keys
+        .required("workspace")
+        .and_then(|field| field.text().inspect(|name| check_name(name, |message| field.problem(message))));
+    let edition = keys.optional("edition").and_then(Field::text);
+    let limits = keys.optional("limits").and_then(|field| field.mapping(limits)).unwrap_or(DEFAULT_LIMITS);
+    let audit = keys.optional("audit").and_then(|field| field.mapping(audit)).unwrap_or(DEFAULT_AUDIT);
+    let upstreams: Upstreams<'_> =
+        named(keys.optional("upstreams"), "upstream").map(|field| (field.key, field.mapping(upstream::read))).collect();
+    let tools = keys.optional("tools");
+    if let Some(excess) = tools.and_then(|tools| tools.children().nth(MAX_TOOLS)) {
+        excess.key_problem("a workspace has at most 10,000 tools; remove some, or split it into several workspaces");
+        return None;
+    }
+    let tools: Vec<_> =
+        named(tools, "tool").map(|field| Some((field.key.to_owned(), tool::read(field, &upstreams)?))).collect();
+    Some(Manifest {
+        workspace: workspace?,
+        edition,
+        limits,
+        audit,
+        upstreams: upstreams.into_iter().map(|(name, read)| Some((name.to_owned(), read?))).collect::<Option<_>>()?,
+        tools: tools.into_iter().collect::<Option<_>>()?,
+    })
+}
+
+fn named<'a>(section: Option<Field<'a>>, kind: &'a str) -> impl Iterator<Item = Field<'a>> {
+    section.and_then(Field::entries).into_iter().flatten().map(move |field| {
+        check_name(field.key, |message| field.key_problem(message));
+        field.owning(kind)
+    })
+}
+
+fn check_name(name: &str, report: impl FnOnce(String)) {
+    let fits = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-');
+    if !(1..=64).contains(&name.len()) || !name.bytes().all(fits) {
+        report(format!("{} cannot be a name; use 1 to 64 of a-z, A-Z, 0-9, `_` and `-`", quoted(name)));
+    }
+}
+
+fn limits(keys: &mut Keys<'_>) -> Option<Limits> {
+    let calls_per_minute = keys.optional("calls_per_minute").and_then(Field::count);
+    let assistant_messages = keys.optional("assistant_messages").and_then(|field| field.mapping(message_window));
+    let approval_ttl = keys.optional("approval_ttl").and_then(|field| field.duration(Duration::from_hours(30 * 24)));
+    Some(Limits {
+        calls_per_minute: calls_per_minute.unwrap_or(DEFAULT_LIMITS.calls_per_minute),
+        assistant_messages: assistant_messages.unwrap_or(DEFAULT_LIMITS.assistant_messages),
+        approval_ttl: approval_ttl.unwrap_or(DEFAULT_LIMITS.approval_ttl),
+    })
+}
+
+fn message_window(keys: &mut Keys<'_>) -> Option<Window> {
+    let Window { count, per } = DEFAULT_LIMITS.assistant_messages;
+    Some(Window {
+        count: keys.optional("count").and_then(Field::count).unwrap_or(count),
+        per: keys.optional("per").and_then(|field| field.duration(Duration::from_hours(24))).unwrap_or(per),
+    })
+}
+
+fn audit(keys: &mut Keys<'_>) -> Option<AuditSettings> {
+    let details = [("names", ArgumentDetail::Names), ("full", ArgumentDetail::Full)];
+    let arguments = keys.optional("arguments").and_then(|field| field.one_of(&details));
+    Some(AuditSettings {
+        arguments: arguments.unwrap_or(DEFAULT_AUDIT.arguments),
+        keep: keys.optional("keep").and_then(Field::count).map_or(DEFAULT_AUDIT.keep, u64::from),
+    })
+}

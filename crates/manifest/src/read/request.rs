@@ -1,0 +1,105 @@
+//! Reads a request template and the shape of its result, and holds the template against the tool's arguments.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::field::{Field, Keys};
+use super::input::Declared;
+use crate::error::{quoted, suggest};
+use crate::template::{Findings, METHODS, Mention};
+use crate::{Effect, FieldFilter, Identity, Request, ResultShape};
+
+pub(super) fn read(field: Field<'_>, identity: Option<&Identity>, declared: Option<&Declared>) -> Option<Request> {
+    field.mapping(|keys| {
+        let method = keys.required("method").and_then(method);
+        let path = keys.required("path").and_then(Field::text);
+        let is_whole = method.is_some() && path.is_some();
+        // The stand-ins break no rule, so the other parts are still checked.
+        let request = Request {
+            method: method.unwrap_or("POST").to_owned(),
+            path: path.unwrap_or_else(|| "/".to_owned()),
+            query: parameters(keys.optional("query")),
+            headers: parameters(keys.optional("headers")),
+            body: keys.optional("body").map(|body| body.node.to_json()).filter(|body| !body.is_null()),
+        };
+        check_template(field, &request, identity, declared);
+        is_whole.then_some(request)
+    })
+}
+
+fn method(field: Field<'_>) -> Option<&'static str> {
+    let word = field.node.scalar().and_then(Value::as_str).unwrap_or_default();
+    let known = METHODS.into_iter().find(|method| method.eq_ignore_ascii_case(word));
+    known.or_else(|| field.one_of(&METHODS.map(|method| (method, method))))
+}
+
+pub(super) fn parameters(field: Option<Field<'_>>) -> IndexMap<String, Value> {
+    let entries = field.and_then(Field::entries).into_iter().flatten();
+    let read = |entry: Field<'_>| {
+        if entry.node.is_null() {
+            entry.problem(format!("{} has no value; give it `$name` or a constant", quoted(entry.key)));
+        }
+        (entry.key.to_owned(), entry.node.to_json())
+    };
+    entries.map(read).collect()
+}
+
+/// `declared` is `None` if the schema was too broken to say what the arguments are.
+pub(super) fn check_template(
+    field: Field<'_>,
+    request: &Request,
+    identity: Option<&Identity>,
+    declared: Option<&Declared>,
+) {
+    let findings = Findings::of(request, identity);
+    for fault in findings.faults {
+        field.report(|| field.node.locate(&fault.at), || fault.message);
+    }
+    let Some(declared) = declared else { return };
+    for (at, mention) in &findings.mentions {
+        let report = |message: &dyn Fn() -> String| field.report(|| field.node.locate(at), message);
+        let unknown = |written: String, name| {
+            report(&|| format!("{} is not an argument; {}", quoted(&written), suggest(name, declared.names())));
+        };
+        match mention {
+            Mention::AsValue(name) if declared.get(name).is_none() => unknown(format!("${name}"), name),
+            Mention::InPath(name) => match declared.get(name) {
+                None => unknown(format!("{{{name}}}"), name),
+                Some(argument) => {
+                    let must = |fix| report(&|| format!("{} is in the path, so it must {fix}", quoted(name)));
+                    if !argument.required {
+                        must("be required; add it to `input.required`");
+                    }
+                    if !argument.scalar {
+                        must("have the type string, integer, number or boolean");
+                    }
+                }
+            },
+            Mention::InConstant(name) if declared.get(name).is_some() => report(&|| {
+                format!("argument {} cannot follow `$`; start its name with a letter, and use no space", quoted(name))
+            }),
+            Mention::AsValue(_) | Mention::InConstant(_) => {}
+        }
+    }
+}
+
+pub(super) fn result(field: Field<'_>, effect: Option<Effect>) -> Option<ResultShape> {
+    field.mapping(|keys| {
+        let fields = field_filter(keys);
+        let forbidden = keys.optional("forbidden").filter(|field| field.one_of(&[("empty", ())]).is_some());
+        if let Some(field) = forbidden.filter(|_| effect.is_some_and(Effect::changes_state)) {
+            field
+                .key_problem("`forbidden: empty` would pass a refused change off as done; use it on `read` tools only");
+        }
+        Some(ResultShape { fields, forbidden_is_empty: forbidden.is_some() })
+    })
+}
+
+pub(super) fn field_filter(keys: &mut Keys<'_>) -> Option<FieldFilter> {
+    let (keep, drop) = (keys.optional("keep"), keys.optional("drop"));
+    if let (Some(_), Some(drop)) = (keep, drop) {
+        drop.key_problem("`keep` and `drop` cannot be used together; remove one");
+    }
+    let names = |field: Option<Field<'_>>| field?.list(Field::text);
+    names(keep).map(FieldFilter::Keep).or(names(drop).map(FieldFilter::Drop))
+}

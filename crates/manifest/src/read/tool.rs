@@ -1,0 +1,168 @@
+//! Reads a tool, and holds its keys against each other and against its upstream.
+
+use serde_json::Value;
+
+use super::field::Field;
+use super::input::{self, Declared};
+use super::{Upstreams, request};
+use crate::error::{listed, quoted, suggest};
+use crate::template::placeholders;
+use crate::{Confirm, Effect, Identity, Preview, Request, Risk, Surface, Tool};
+
+/// The names of the gate's own tools, which no manifest may take.
+pub const BUILT_IN_TOOLS: &[&str] =
+    &["describe_capabilities", "search_tools", "get_current_resource", "suggest_next_steps", "get_analytics_chart"];
+
+pub(super) fn read(tool: Field<'_>, upstreams: &Upstreams<'_>) -> Option<Tool> {
+    if BUILT_IN_TOOLS.contains(&tool.key) {
+        tool.key_problem("this name is reserved for a built-in tool; choose another");
+    }
+    tool.mapping(|keys| {
+        let title = keys.optional("title").and_then(Field::text);
+        let description = keys.required("description").and_then(Field::text);
+        let domain = keys.optional("domain").and_then(Field::text);
+        let effect = keys.required("effect").and_then(|field| field.one_of(&Effect::ALL.map(|e| (e.name(), e))));
+        let surfaces = keys.optional("surfaces").map_or_else(|| effect.map(Effect::default_surfaces), surfaces);
+        let admin = keys.optional("admin").and_then(Field::flag).unwrap_or(false);
+        let editions = keys.optional("editions").and_then(|field| field.filled_list(Field::text));
+        let calls_per_minute = keys.optional("calls_per_minute").and_then(Field::count);
+        if let Some(field) = keys.optional("require") {
+            field.key_problem("`require` is not supported yet, so its rules would not hold; remove it or the tool");
+        }
+
+        let input = keys.optional("input").map_or_else(|| Some(input::no_arguments()), input::read);
+        let declared = input.as_ref().and_then(Declared::of);
+        let declared = declared.as_ref();
+        let preview = keys.optional("preview").and_then(|field| preview(field, declared));
+        let audit_values = keys.optional("audit_values").and_then(|field| field.list(|item| argument(item, declared)));
+
+        let upstream = upstream(tool, keys.optional("upstream"), upstreams);
+        let identity = upstream.and_then(|name| upstreams.get(name)?.as_ref()).map(|upstream| &upstream.identity);
+        let request = keys.required("request").and_then(|field| request::read(field, identity, declared));
+        let result = keys.optional("result").and_then(|field| request::result(field, effect));
+
+        let confirm_field = keys.optional("confirm");
+        let confirm = confirm_field.and_then(|field| confirm(field, request.as_ref()));
+        let effect = effect?;
+        check_effect(tool, effect, identity, request.as_ref());
+        check_tier(tool, effect, surfaces.as_deref(), confirm_field);
+        Some(Tool {
+            title,
+            description: description?,
+            domain,
+            effect,
+            surfaces: surfaces?,
+            confirm,
+            preview,
+            admin,
+            editions,
+            calls_per_minute,
+            input: input?,
+            upstream: upstream?.to_owned(),
+            request: request?,
+            result: result.unwrap_or_default(),
+            audit_values: audit_values.unwrap_or_default(),
+        })
+    })
+}
+
+fn surfaces(field: Field<'_>) -> Option<Vec<Surface>> {
+    let mut surfaces = field.filled_list(|item| item.one_of(&Surface::ALL.map(|surface| (surface.name(), surface))))?;
+    surfaces.sort();
+    surfaces.dedup();
+    Some(surfaces)
+}
+
+fn upstream<'a>(tool: Field<'_>, field: Option<Field<'_>>, upstreams: &Upstreams<'a>) -> Option<&'a str> {
+    let mut names = upstreams.keys().copied();
+    let Some(field) = field else {
+        match upstreams.len() {
+            0 => tool.key_problem("there is no upstream to call; add one under `upstreams`"),
+            1 => return names.next(),
+            _ => tool.key_problem(format!("`upstream` is missing; name one of: {}", listed(names))),
+        }
+        return None;
+    };
+    let name = field.text()?;
+    let known = upstreams.get_key_value(name.as_str()).map(|(name, _)| *name);
+    if known.is_none() {
+        field.report(|| field.node.at, || format!("unknown upstream {}; {}", quoted(&name), suggest(&name, names)));
+    }
+    known
+}
+
+fn argument(field: Field<'_>, declared: Option<&Declared>) -> Option<String> {
+    let name = field.text()?;
+    declared?.expect(&name, field);
+    Some(name)
+}
+
+fn preview(field: Field<'_>, declared: Option<&Declared>) -> Option<Preview> {
+    let words = |field: Field<'_>| {
+        let text = field.text()?;
+        for name in placeholders(&text).filter_map(|(_, name)| name) {
+            declared?.expect(name, field);
+        }
+        Some(text)
+    };
+    field.mapping(|keys| {
+        Some(Preview {
+            summary: keys.optional("summary").and_then(words),
+            effects: keys.optional("effects").and_then(|field| field.list(words)).unwrap_or_default(),
+        })
+    })
+}
+
+fn confirm(field: Field<'_>, request: Option<&Request>) -> Option<Confirm> {
+    if !field.node.entries().is_empty() {
+        return field.mapping(|keys| keys.required("exempt")?.text().map(Confirm::Exempt));
+    }
+    if field.node.scalar().is_some_and(|word| word == "exempt") {
+        return field.must_be("written with its reason, as `{ exempt: \"the reason\" }`");
+    }
+    let confirm = field.one_of(&[Confirm::Local, Confirm::Route, Confirm::Human].map(|way| (way.name(), way)))?;
+    if let Some(objection) = request.filter(|_| confirm == Confirm::Route).and_then(objection_to_route) {
+        field.problem(format!("`confirm: route` adds `confirm` to a JSON body, so {objection}"));
+    }
+    Some(confirm)
+}
+
+fn objection_to_route(request: &Request) -> Option<&'static str> {
+    match &request.body {
+        _ if matches!(request.method.as_str(), "GET" | "HEAD") => {
+            Some("use a method that has one, or `confirm: local`")
+        }
+        Some(Value::Object(body)) if body.contains_key("confirm") => Some("remove `confirm` from `body`"),
+        Some(Value::Object(_)) | None if request.query.contains_key("confirm") => Some("remove `confirm` from `query`"),
+        Some(Value::Object(_)) | None => None,
+        Some(_) => Some("`body` must be a mapping; make it one, or use `confirm: local`"),
+    }
+}
+
+fn check_effect(tool: Field<'_>, effect: Effect, identity: Option<&Identity>, request: Option<&Request>) {
+    let report = |message| tool.report(|| tool.node.locate(&["effect"]), || message);
+    if effect.changes_state() && identity == Some(&Identity::None) {
+        report(
+            "an upstream with identity `none` serves `read` tools only; give it a `credential` or `assertion`".into(),
+        );
+    }
+    if let (Effect::Read, Some(method @ ("PUT" | "PATCH" | "DELETE"))) = (effect, request.map(|r| r.method.as_str())) {
+        report(format!("a {method} request changes state, so `effect` cannot be `read`; use `write` or a higher one"));
+    }
+}
+
+fn check_tier(tool: Field<'_>, effect: Effect, surfaces: Option<&[Surface]>, confirm: Option<Field<'_>>) {
+    let name = effect.name();
+    match (effect.risk(), confirm) {
+        (Risk::Low, Some(confirm)) => confirm.key_problem(format!(
+            "a `{name}` tool is low risk and runs at once; remove `confirm`, or choose a high-risk `effect`"
+        )),
+        (Risk::High, None) if surfaces.is_some_and(|surfaces| surfaces.contains(&Surface::Mcp)) => {
+            tool.key_problem(format!(
+                "a `{name}` tool on the `mcp` surface needs `confirm`; add `local`, `route`, `human` or \
+                 `{{ exempt: \"the reason\" }}`"
+            ));
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,134 @@
+//! A tool's compiled input schema, and the sentences with which it refuses arguments.
+
+use indexmap::IndexMap;
+use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
+use jsonschema::{PatternOptions, ValidationError, Validator};
+use serde_json::Value;
+
+use crate::error::{Fault, clip, kind_of, listed, one_line, quoted};
+use crate::{ArgumentError, Arguments, CompileError};
+
+const LONGEST_MESSAGE: usize = 300;
+
+#[derive(Debug)]
+pub struct InputSchema {
+    validator: Validator,
+    /// Each declared argument, and whether it is optional, so that `null` will do for it.
+    optional: IndexMap<String, bool>,
+}
+
+impl InputSchema {
+    pub fn compile(schema: &Value) -> Result<Self, CompileError> {
+        Ok(Self::locating_faults(schema)?)
+    }
+
+    pub(crate) fn locating_faults(schema: &Value) -> Result<Self, Fault> {
+        let validator = jsonschema::draft202012::options()
+            .offline()
+            .should_validate_formats(true)
+            // This engine never backtracks, so no argument makes a pattern slow.
+            .with_pattern_options(PatternOptions::regex())
+            .build(schema)
+            .map_err(|error| schema_fault(&error))?;
+        let properties = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
+        // The schema `false` forbids an argument outright.
+        let mut optional: IndexMap<_, _> = properties.map(|(name, schema)| (name.clone(), schema != false)).collect();
+        for name in required_names(schema) {
+            if let Some(optional) = optional.get_mut(name) {
+                *optional = false;
+            }
+        }
+        Ok(Self { validator, optional })
+    }
+
+    pub fn check(&self, arguments: &Arguments) -> Result<(), ArgumentError> {
+        let mut undeclared = arguments.names().filter(|name| !self.optional.contains_key(*name)).peekable();
+        if undeclared.peek().is_some() {
+            let names = listed(undeclared.take(5).map(|name| quoted(&clip(name, 40))));
+            let declared = if self.optional.is_empty() { "none".to_owned() } else { listed(self.optional.keys()) };
+            return Err(ArgumentError(format!("unknown argument {names}; this tool takes: {declared}")));
+        }
+        if self.validator.is_valid(arguments.as_value()) {
+            return Ok(());
+        }
+        // Models write `null` for an optional argument that they have no use for.
+        let given =
+            arguments.entries().filter(|(name, value)| !value.is_null() || self.optional.get(*name) != Some(&true));
+        let given: Value = given.map(|(name, value)| (name.clone(), value.clone())).collect();
+        self.validator.validate(&given).map_err(|error| {
+            let sentence = format!("{} {}", subject(&error), complaint(&error));
+            ArgumentError(one_line(&clip(&sentence, LONGEST_MESSAGE)))
+        })
+    }
+}
+
+pub(crate) fn required_names(schema: &Value) -> impl Iterator<Item = &str> {
+    schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+}
+
+/// For an error whose instance is itself a schema.
+pub(crate) fn schema_fault(error: &ValidationError<'_>) -> Fault {
+    let at = keys_to(error);
+    let key = at.iter().rfind(|key| key.parse::<usize>().is_err()).map_or("input", String::as_str);
+    let message = match error.kind() {
+        Kind::Referencing(cause) => format!("a `$ref` cannot be followed ({cause}); point it at a part of this schema"),
+        Kind::Format { format } if format == "regex" => {
+            "this pattern is not a usable regular expression; check its syntax and size, and use no look-around or \
+             back-reference"
+                .to_owned()
+        }
+        _ => format!("the schema's {} {}", quoted(key), complaint(error)),
+    };
+    Fault { at, message: clip(&message, LONGEST_MESSAGE).into_owned() }
+}
+
+fn keys_to(error: &ValidationError<'_>) -> Vec<String> {
+    // Split here because the library's own segments turn the key `007` into the index 7.
+    error.instance_path().as_str().split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect()
+}
+
+fn subject(error: &ValidationError<'_>) -> String {
+    let mut keys = keys_to(error);
+    if let Kind::Required { property: Value::String(name) } = error.kind() {
+        keys.push(name.clone());
+    }
+    if keys.is_empty() { "the arguments".to_owned() } else { format!("argument {}", quoted(&keys.join("."))) }
+}
+
+/// What is wanted. It never holds the value that was given.
+fn complaint(error: &ValidationError<'_>) -> String {
+    match error.kind() {
+        Kind::Required { .. } => "is required".to_owned(),
+        Kind::Type { kind } => {
+            let wanted = match kind {
+                TypeKind::Single(one) => one.to_string(),
+                TypeKind::Multiple(many) => many.iter().map(|one| one.to_string()).collect::<Vec<_>>().join(" or "),
+            };
+            format!("must be of type {wanted}, not {}", kind_of(error.instance()))
+        }
+        Kind::Enum { options } => {
+            format!("must be one of: {}", listed(options.as_array().into_iter().flatten().map(Value::to_string)))
+        }
+        Kind::Constant { expected_value } => format!("must be {expected_value}"),
+        Kind::Minimum { limit } => format!("must be at least {limit}"),
+        Kind::Maximum { limit } => format!("must be at most {limit}"),
+        Kind::ExclusiveMinimum { limit } => format!("must be more than {limit}"),
+        Kind::ExclusiveMaximum { limit } => format!("must be less than {limit}"),
+        Kind::MinLength { limit } => format!("must have a length of at least {limit}"),
+        Kind::MaxLength { limit } => format!("must have a length of at most {limit}"),
+        Kind::Pattern { pattern } => format!("must match the pattern {pattern}"),
+        Kind::Format { format } => format!("must be in the format {format}"),
+        Kind::FalseSchema => "must be left out".to_owned(),
+        Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
+            format!("must not have the key {}", listed(unexpected.iter().take(5).map(|key| quoted(&clip(key, 40)))))
+        }
+        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
+            let ways = context.iter().filter_map(|errors| errors.first()).take(5).map(|inner| {
+                let same_subject = subject(inner) == subject(error);
+                if same_subject { complaint(inner) } else { format!("{} {}", subject(inner), complaint(inner)) }
+            });
+            ways.collect::<Vec<_>>().join("; or ")
+        }
+        _ => format!("must fit the schema: {}", error.masked_with("the value")),
+    }
+}

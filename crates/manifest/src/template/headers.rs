@@ -1,0 +1,117 @@
+//! The headers of a template: which of them a manifest may set, and how values get into them.
+
+use http::header::{HeaderMap, HeaderName, HeaderValue};
+use serde_json::Value;
+
+use super::Findings;
+use super::value::{Leaf, Parameter};
+use crate::error::quoted;
+use crate::{ArgumentError, Arguments, Identity, Request};
+
+const MAX_HEADER_BYTES: usize = 64 << 10;
+
+/// Headers that decide how a request is framed, or which route and method it reaches.
+const STEERING: &[&str] = &[
+    "accept-encoding",
+    "connection",
+    "content-encoding",
+    "content-length",
+    "expect",
+    "host",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+    "x-http-method",
+    "x-http-method-override",
+    "x-method-override",
+    "x-original-url",
+    "x-rewrite-url",
+];
+
+/// CGI and its heirs cannot tell `_` from `-` in a header's name.
+fn as_apps_read(name: &str) -> String {
+    name.to_ascii_lowercase().replace('_', "-")
+}
+
+pub(crate) fn steers_the_request(name: &str) -> bool {
+    STEERING.contains(&as_apps_read(name).as_str())
+}
+
+pub(super) fn compile(
+    request: &Request,
+    identity: Option<&Identity>,
+    findings: &mut Findings,
+) -> Vec<(HeaderName, Parameter)> {
+    let compile = |(name, value): (&String, &Value)| {
+        findings.under(name, |findings| {
+            let parameter = Parameter::compile(value, findings);
+            let header = HeaderName::try_from(name).ok();
+            let objection = match header {
+                Some(_) => objection(&as_apps_read(name), &parameter, identity),
+                None => Some("is not a valid name; use letters, digits and `-`"),
+            };
+            if let Some(objection) = objection {
+                findings.fault(format!("header {} {objection}", quoted(name)));
+            }
+            Some((header?, parameter))
+        })
+    };
+    request.headers.iter().filter_map(compile).collect()
+}
+
+fn objection(name: &str, Parameter(leaves): &Parameter, identity: Option<&Identity>) -> Option<&'static str> {
+    let is_identity = matches!(identity, Some(Identity::Credential { header, .. }) if as_apps_read(header) == name);
+    let takes_argument = leaves.iter().any(|leaf| matches!(leaf, Leaf::Argument(_)));
+    let is_unfit = |leaf: &Leaf| matches!(leaf, Leaf::Constant(Value::String(text)) if header_value(text).is_none());
+    if is_identity || matches!(name, "authorization" | "cookie") {
+        Some("says who the user is, which only the upstream's `identity` may do; remove it")
+    } else if STEERING.contains(&name) {
+        Some("changes how the request is carried or routed; remove it")
+    } else if takes_argument && (name.starts_with("x-forwarded-") || matches!(name, "forwarded" | "x-real-ip")) {
+        Some("is trusted by apps as a proxy's word, so it cannot take an argument; give it a constant")
+    } else if name == "content-type" && !matches!(&leaves[..], [Leaf::Constant(Value::String(text))] if is_json(text)) {
+        // Read as a form, a JSON body would let a value add parameters.
+        Some("must be a constant JSON type, such as `application/merge-patch+json`, because a body is JSON")
+    } else if leaves.iter().any(is_unfit) {
+        Some("cannot hold a line break or a control character; remove it")
+    } else {
+        None
+    }
+}
+
+fn is_json(media_type: &str) -> bool {
+    let essence = media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+    essence.ends_with("/json") || essence.ends_with("+json")
+}
+
+fn header_value(text: &str) -> Option<HeaderValue> {
+    let breaks_line = |c: char| (c.is_control() && c != '\t') || matches!(c, '\u{2028}' | '\u{2029}');
+    HeaderValue::from_str(text).ok().filter(|_| !text.contains(breaks_line))
+}
+
+pub(super) fn fill(
+    templates: &[(HeaderName, Parameter)],
+    arguments: &Arguments,
+    headers: &mut HeaderMap,
+) -> Result<(), ArgumentError> {
+    let mut bytes = 0;
+    for (name, parameter) in templates {
+        parameter.each_text(arguments, "a header", |leaf, text| {
+            let too_long = || leaf.refusal("makes the headers longer than the limit of 64 KiB");
+            bytes += name.as_str().len() + text.len();
+            if bytes > MAX_HEADER_BYTES {
+                return Err(too_long());
+            }
+            let value = header_value(text).ok_or_else(|| {
+                leaf.refusal("is sent in a header, so it cannot hold a line break or a control character")
+            })?;
+            headers.try_append(name, value).map(drop).map_err(|_| too_long())
+        })?;
+    }
+    Ok(())
+}

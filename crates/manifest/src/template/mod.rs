@@ -1,0 +1,153 @@
+//! Request templates. A request is built from its template alone, and a value only ever fills its own place.
+
+mod headers;
+mod path;
+mod value;
+
+use http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use http::{Method, Uri};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+pub(crate) use self::headers::steers_the_request;
+use self::path::PathTemplate;
+pub(crate) use self::path::placeholders;
+use self::value::{Parameter, ValueTemplate};
+use crate::error::{Fault, quoted};
+use crate::{ArgumentError, Arguments, CompileError, Identity, Request, Upstream};
+
+pub(crate) const METHODS: [&str; 6] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
+
+/// All but RFC 3986's unreserved characters.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+#[derive(Debug)]
+pub struct RequestTemplate {
+    method: Method,
+    /// The upstream's URL, without a final slash.
+    base: String,
+    path: PathTemplate,
+    /// Keys are already encoded.
+    query: Vec<(String, Parameter)>,
+    headers: Vec<(HeaderName, Parameter)>,
+    body: Option<ValueTemplate>,
+}
+
+/// What compiling a template comes upon, each thing with the keys that lead to it.
+#[derive(Default)]
+pub(crate) struct Findings {
+    at: Vec<String>,
+    pub faults: Vec<Fault>,
+    pub mentions: Vec<(Vec<String>, Mention)>,
+}
+
+pub(crate) enum Mention {
+    /// `{name}`
+    InPath(String),
+    /// `$name`
+    AsValue(String),
+    /// What follows the `$` of a constant such as `$5`.
+    InConstant(String),
+}
+
+impl Findings {
+    fn under<T>(&mut self, key: impl ToString, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.at.push(key.to_string());
+        let result = work(self);
+        self.at.pop();
+        result
+    }
+
+    fn fault(&mut self, message: impl Into<String>) {
+        self.faults.push(Fault { at: self.at.clone(), message: message.into() });
+    }
+
+    fn mention(&mut self, mention: Mention) {
+        self.mentions.push((self.at.clone(), mention));
+    }
+
+    /// Finds every fault of a request, also when its upstream is not known.
+    pub fn of(request: &Request, identity: Option<&Identity>) -> Self {
+        let mut findings = Self::default();
+        RequestTemplate::assemble(request, "", identity, &mut findings);
+        findings
+    }
+
+    fn refuse_method_override(&mut self, key: &str) {
+        if key.eq_ignore_ascii_case("_method") {
+            self.fault(format!("{} overrides the method in many apps; remove it and set `method`", quoted(key)));
+        }
+    }
+}
+
+impl RequestTemplate {
+    pub fn compile(request: &Request, upstream: &Upstream) -> Result<Self, CompileError> {
+        let mut findings = Findings::default();
+        let template = Self::assemble(request, upstream.url.as_str(), Some(&upstream.identity), &mut findings);
+        findings.faults.into_iter().next().map_or(Ok(template), |fault| Err(fault.into()))
+    }
+
+    /// The result is of use only if no fault was found.
+    fn assemble(request: &Request, base: &str, identity: Option<&Identity>, findings: &mut Findings) -> Self {
+        let method = request.method.parse().unwrap_or_else(|_| {
+            findings.under("method", |findings| findings.fault("`method` is not an HTTP method"));
+            Method::GET
+        });
+        let path = findings.under("path", |findings| PathTemplate::compile(&request.path, findings));
+        let query = findings.under("query", |findings| {
+            let compile = |(key, value): (&String, &Value)| {
+                findings.under(key, |findings| {
+                    findings.refuse_method_override(key);
+                    (utf8_percent_encode(key, RESERVED).to_string(), Parameter::compile(value, findings))
+                })
+            };
+            request.query.iter().map(compile).collect()
+        });
+        let headers = findings.under("headers", |findings| headers::compile(request, identity, findings));
+        let body = request.body.as_ref().map(|body| {
+            findings.under("body", |findings| {
+                if matches!(method, Method::GET | Method::HEAD) {
+                    findings.fault(format!("a {method} request cannot have a `body`; use `query`, or another method"));
+                }
+                for (key, _) in body.as_object().into_iter().flatten() {
+                    findings.under(key, |findings| findings.refuse_method_override(key));
+                }
+                ValueTemplate::compile(body, findings)
+            })
+        });
+        Self { method, base: base.trim_end_matches('/').to_owned(), path, query, headers, body }
+    }
+
+    /// The request has an absolute URI and no identity. Its body is empty if there is none to send.
+    pub fn build(&self, arguments: &Arguments) -> Result<http::Request<String>, ArgumentError> {
+        let body = self.body.as_ref().and_then(|body| body.to_json(arguments)).transpose()?;
+        let has_body = body.is_some();
+        let mut request = http::Request::new(body.unwrap_or_default());
+        *request.method_mut() = self.method.clone();
+        *request.uri_mut() = self.uri(arguments)?;
+        headers::fill(&self.headers, arguments, request.headers_mut())?;
+        if has_body {
+            request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        }
+        Ok(request)
+    }
+
+    fn uri(&self, arguments: &Arguments) -> Result<Uri, ArgumentError> {
+        const LONGEST_URL: usize = u16::MAX as usize - 1;
+        let too_long = || ArgumentError("the arguments make the URL longer than the limit of 64 KiB".to_owned());
+        let mut uri = String::with_capacity(self.base.len() + 128);
+        uri.push_str(&self.base);
+        self.path.fill(arguments, &mut uri)?;
+        let mut separator = '?';
+        for (key, parameter) in &self.query {
+            parameter.each_text(arguments, "a query", |_, text| {
+                uri.push(std::mem::replace(&mut separator, '&'));
+                uri.extend([key, "="]);
+                uri.extend(utf8_percent_encode(text, RESERVED));
+                if uri.len() > LONGEST_URL { Err(too_long()) } else { Ok(()) }
+            })?;
+        }
+        // Every character has been encoded, so only the length can be wrong.
+        Uri::try_from(uri).map_err(|_| too_long())
+    }
+}

@@ -1,0 +1,76 @@
+//! The path of a template: constant text and `{name}`, which stays inside its segment.
+
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+
+use super::value::scalar_text;
+use super::{Findings, Mention, RESERVED};
+use crate::error::quoted;
+use crate::{ArgumentError, Arguments};
+
+/// What the operator may write in a path, but a URI may not hold.
+const UNFIT: &AsciiSet =
+    &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'[').add(b']').add(b'^').add(b'`').add(b'|');
+
+#[derive(Debug)]
+pub(super) struct PathTemplate {
+    /// Encoded constant text, and the argument that follows it.
+    parts: Vec<(String, Option<String>)>,
+}
+
+/// Splits text into constants, each with the name in the `{name}` that ends it.
+pub(crate) fn placeholders(text: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+    text.split_inclusive('}').map(|part| match part.strip_suffix('}').and_then(|part| part.rsplit_once('{')) {
+        Some((constant, name)) => (constant, Some(name)),
+        None => (part, None),
+    })
+}
+
+impl PathTemplate {
+    pub fn compile(path: &str, findings: &mut Findings) -> Self {
+        let constants = || placeholders(path).map(|(constant, _)| constant);
+        let holds = |chars: &[char]| constants().any(|constant| constant.contains(chars));
+        let is_dots = |segment| matches!(&*percent_decode_str(segment).decode_utf8_lossy(), "." | "..");
+        let is_escape = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
+        let has_stray_percent = constants().any(|constant| !constant.split('%').skip(1).all(is_escape));
+        let has_dollar = path.split('/').any(|segment| segment.starts_with("${"));
+        for (broken, message) in [
+            (!path.starts_with('/'), "`path` must start with `/`; it is appended to the upstream's URL"),
+            (holds(&['?']), "`path` cannot hold `?`; put parameters under `query`"),
+            (holds(&['#']), "`path` cannot hold `#`; remove it, or write `%23`"),
+            (holds(&['\\']), "`path` cannot hold a backslash; write `/`"),
+            (holds(&['{', '}']), "`path` has a brace without its partner; write an argument as `{name}`"),
+            (has_dollar, "`path` takes an argument as `{name}`; remove the `$`, or write `%24`"),
+            (path.chars().any(char::is_control), "`path` cannot hold a line break or a control character; remove it"),
+            (path.split('/').any(is_dots), "`path` cannot have a `.` or `..` segment; write the path in full"),
+            (path.starts_with('/') && path.contains("//"), "`path` has an empty segment; remove the second `/`"),
+            (has_stray_percent, "`path` has a `%` that starts no escape; write `%25`"),
+        ] {
+            if broken {
+                findings.fault(message);
+            }
+        }
+        let compile = |(constant, name): (&str, Option<&str>)| {
+            if let Some(name) = name {
+                findings.mention(Mention::InPath(name.to_owned()));
+            }
+            (utf8_percent_encode(constant, UNFIT).to_string(), name.map(str::to_owned))
+        };
+        Self { parts: placeholders(path).map(compile).collect() }
+    }
+
+    pub fn fill(&self, arguments: &Arguments, uri: &mut String) -> Result<(), ArgumentError> {
+        for (constant, name) in &self.parts {
+            uri.push_str(constant);
+            let Some(name) = name else { continue };
+            let refuse = |why| ArgumentError(format!("argument {} is part of the path, so it {why}", quoted(name)));
+            let text = arguments.get(name).and_then(scalar_text);
+            let text = text.ok_or_else(|| refuse("must be a string, a number or a boolean"))?;
+            // A segment can only come out empty or as dots if one of its values is, whatever text it shares.
+            if matches!(&*text, "" | "." | "..") {
+                return Err(refuse("cannot be empty, `.` or `..`"));
+            }
+            uri.extend(utf8_percent_encode(&text, RESERVED));
+        }
+        Ok(())
+    }
+}

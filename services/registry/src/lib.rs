@@ -1,1 +1,104 @@
 //! Workspaces, tools, users, tokens, switches and stored credentials.
+//!
+//! Nothing is cached here: every answer comes from the database, so any number of replicas agree.
+
+mod actor;
+mod apply;
+mod catalog;
+mod change;
+mod credentials;
+mod difference;
+mod failure;
+mod keyring;
+mod last_use;
+mod names;
+mod outbox;
+mod paging;
+mod rpc;
+mod standing;
+mod switches;
+mod tokens;
+mod users;
+mod workspaces;
+
+use std::sync::Arc;
+
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::TaskTracker,
+};
+use toolgate_keys::{Keyring, MasterKey};
+use toolgate_serving::{
+    Lifecycle,
+    clock::SharedClock,
+    credentials::{OperatorToken, ServiceToken},
+};
+use toolgate_store::{Database, Location, Migration};
+
+use crate::{last_use::LastUse, outbox::Outbox};
+
+const MIGRATIONS: &[Migration] = &[Migration { name: "registry", sql: include_str!("../migrations/1_registry.sql") }];
+
+pub struct Config {
+    pub location: Location,
+    pub master_key: MasterKey,
+    pub operator: OperatorToken,
+    pub service: ServiceToken,
+    pub audit: toolgate_proto::Audit,
+    pub clock: SharedClock,
+}
+
+pub struct Registry {
+    operator: OperatorToken,
+    service: ServiceToken,
+    records: Arc<Records>,
+    tasks: TaskTracker,
+    /// Ends the background tasks, on a drain or a drop.
+    stop: DropGuard,
+}
+
+/// What the methods work on, once their caller is known. Each subject's module adds its own.
+struct Records {
+    database: Database,
+    clock: SharedClock,
+    keyring: Keyring,
+    sealed_keyring: Vec<u8>,
+    outbox: Outbox,
+    last_use: LastUse,
+}
+
+impl Registry {
+    /// Opens the database and the keyring. Audit need not be up.
+    pub async fn start(config: Config) -> anyhow::Result<Arc<Self>> {
+        let Config { location, master_key, operator, service, audit, clock } = config;
+        let database = Database::open(&location, "registry", MIGRATIONS).await?;
+        let sealed_keyring = keyring::load_or_make(&database, &master_key).await?;
+        let records = Arc::new(Records {
+            keyring: master_key.open_keyring(&sealed_keyring)?,
+            sealed_keyring,
+            outbox: Outbox::new(database.clone(), audit, service.clone()),
+            last_use: LastUse::new(database.clone()),
+            database,
+            clock,
+        });
+
+        let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
+        let (shared, stopped) = (records.clone(), stop.clone());
+        tasks.spawn(async move { tokio::join!(shared.outbox.run(&stopped), shared.last_use.run(&stopped)) });
+        Ok(Arc::new(Self { operator, service, records, tasks, stop: stop.drop_guard() }))
+    }
+}
+
+#[async_trait::async_trait]
+impl Lifecycle for Registry {
+    async fn is_ready(&self) -> bool {
+        self.records.database.answers().await
+    }
+
+    async fn drain(&self) {
+        self.stop.token().cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+        self.records.database.close().await;
+    }
+}

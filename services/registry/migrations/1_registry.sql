@@ -1,0 +1,73 @@
+-- Times are milliseconds since 1970. Flags are 0 or 1.
+
+CREATE TABLE keyring (
+    id BIGINT PRIMARY KEY CHECK (id = 1),
+    sealed BLOB NOT NULL
+);
+
+CREATE TABLE workspaces (
+    name TEXT PRIMARY KEY,
+    edition TEXT NOT NULL DEFAULT '',
+    read_only BIGINT NOT NULL DEFAULT 0,
+    catalog_revision BIGINT NOT NULL DEFAULT 0,
+    manifest_revision BIGINT NOT NULL DEFAULT 0
+) WITHOUT ROWID;
+
+-- Apart from workspaces, whose rows every call reads.
+CREATE TABLE manifests (
+    workspace TEXT PRIMARY KEY REFERENCES workspaces (name),
+    without_tools TEXT NOT NULL,
+    whole TEXT NOT NULL
+);
+
+-- A row outlives its tool, so that removing a tool and adding it again cannot switch it on.
+CREATE TABLE switches (
+    workspace TEXT NOT NULL REFERENCES workspaces (name),
+    tool TEXT NOT NULL,
+    enabled BIGINT NOT NULL,
+    removed BIGINT NOT NULL,
+    PRIMARY KEY (workspace, tool)
+) WITHOUT ROWID;
+
+CREATE TABLE users (
+    workspace TEXT NOT NULL REFERENCES workspaces (name),
+    name TEXT NOT NULL,
+    admin BIGINT NOT NULL,
+    disabled BIGINT NOT NULL DEFAULT 0,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (workspace, name)
+) WITHOUT ROWID;
+
+CREATE TABLE credentials (
+    workspace TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    upstream TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    sealed BLOB NOT NULL,
+    PRIMARY KEY (workspace, user_name, upstream),
+    FOREIGN KEY (workspace, user_name) REFERENCES users (workspace, name)
+) WITHOUT ROWID;
+
+CREATE TABLE tokens (
+    sha256 BLOB PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    workspace TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    surface TEXT NOT NULL,
+    label TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    last_used_at BIGINT,
+    revoked_at BIGINT,
+    FOREIGN KEY (workspace, user_name) REFERENCES users (workspace, name)
+) WITHOUT ROWID;
+
+CREATE INDEX tokens_by_workspace ON tokens (workspace, id);
+
+-- Requests that audit has not yet acknowledged, in their protobuf form.
+CREATE TABLE outbox (
+    id TEXT PRIMARY KEY,
+    method TEXT NOT NULL,
+    request BLOB NOT NULL
+);

@@ -1,0 +1,89 @@
+//! Users' own credentials for an app. Each is sealed for one user, upstream and origin, and is never opened here.
+
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::json;
+use tonic::Status;
+use toolgate_keys::CredentialSlot;
+use toolgate_manifest::{Identity, Manifest, Upstream};
+use toolgate_proto::{SetCredentialRequest, SetCredentialResponse};
+
+use crate::{
+    Records,
+    actor::Actor,
+    failure::{Failure, Result},
+    names::{check_text, is_unprintable, listed},
+};
+
+/// More than web servers take in one header.
+const MAX_BYTES: usize = 16 << 10;
+
+impl Records {
+    pub(crate) async fn set_credential(
+        &self,
+        actor: &Actor,
+        request: SetCredentialRequest,
+    ) -> Result<SetCredentialResponse> {
+        let credential = SecretString::from(request.credential);
+        let user = self.managed_user(actor, &request.workspace, &request.user).await?;
+        let upstream = self.upstream(&user.workspace, &request.upstream).await?;
+        let Identity::Credential { scheme, .. } = &upstream.identity else {
+            return Err(Status::failed_precondition(format!(
+                "upstream `{}` takes no stored credential, because its identity is not of type `credential`",
+                request.upstream
+            ))
+            .into());
+        };
+        check_credential(&credential, scheme.as_deref())?;
+
+        let origin = upstream.origin();
+        let slot = CredentialSlot {
+            workspace: &user.workspace,
+            user: &user.name,
+            upstream: &request.upstream,
+            origin: &origin,
+        };
+        let sealed = self.keyring.seal_credential(slot, &credential).map_err(Failure::internal)?;
+        let mut change = self.change(actor, slot.workspace).await?;
+        sqlx::query(
+            "INSERT INTO credentials (workspace, user_name, upstream, origin, sealed) VALUES ($1, $2, $3, $4, $5)
+             ON CONFLICT (workspace, user_name, upstream) DO UPDATE SET origin = excluded.origin, sealed = excluded.sealed",
+        )
+        .bind(slot.workspace)
+        .bind(slot.user)
+        .bind(slot.upstream)
+        .bind(slot.origin)
+        .bind(sealed)
+        .execute(change.sql())
+        .await?;
+        change.record("user.credential", json!({ "user": slot.user, "upstream": slot.upstream, "origin": origin }));
+        change.commit().await?;
+        Ok(SetCredentialResponse { origin })
+    }
+
+    async fn upstream(&self, workspace: &str, name: &str) -> Result<Upstream> {
+        check_text("an upstream's name", name)?;
+        let select = sqlx::query_scalar("SELECT without_tools FROM manifests WHERE workspace = $1");
+        let stored: String = select.bind(workspace).fetch_one(self.database.reader()).await?;
+        let upstreams = Manifest::from_stored(&stored).map_err(Failure::internal)?.upstreams;
+        upstreams.get(name).cloned().ok_or_else(|| {
+            let known = listed(upstreams.keys());
+            Status::not_found(format!("workspace `{workspace}` has no upstream `{name}`; it has {known}")).into()
+        })
+    }
+}
+
+fn check_credential(credential: &SecretString, scheme: Option<&str>) -> Result<(), Status> {
+    let text = credential.expose_secret();
+    let fault = if text.trim().is_empty() {
+        "is empty; give the user's own token or password for the app".to_owned()
+    } else if text.len() > MAX_BYTES {
+        format!("is over the limit of {} KiB", MAX_BYTES >> 10)
+    } else if text.contains(is_unprintable) {
+        "holds a line break, or another control or invisible character; give it alone, on one line".to_owned()
+    } else if scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case("basic")) && !text.contains(':') {
+        "has no colon; the Basic scheme takes `name:password`, not encoded".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Status::invalid_argument(format!("the credential {fault}")))
+}

@@ -1,0 +1,114 @@
+//! The gRPC methods: each checks its caller and hands the message to its subject's module.
+
+use std::sync::Arc;
+
+use tonic::{Request, Response, Status};
+use toolgate_proto::{self as pb, registry_service_server::RegistryService};
+use tracing::Instrument;
+
+use crate::{
+    Records, Registry,
+    actor::Actor,
+    failure::{Failure, Result},
+};
+
+type Answer<T> = Result<Response<T>, Status>;
+
+impl Registry {
+    /// Runs a change in a task of its own, so that a caller who hangs up does not cancel a stop.
+    async fn carry_out<M, T, F>(
+        &self,
+        request: Request<M>,
+        change: impl FnOnce(Arc<Records>, Actor, M) -> F,
+    ) -> Answer<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let (actor, message) = self.authorize(request)?;
+        let change = change(self.records.clone(), actor, message);
+        let task = self.tasks.spawn(async { Ok(Response::new(change.await?)) }.in_current_span());
+        task.await.map_err(Failure::from)?
+    }
+}
+
+#[async_trait::async_trait]
+impl RegistryService for Registry {
+    async fn apply_manifest(&self, request: Request<pb::ApplyManifestRequest>) -> Answer<pb::ApplyManifestResponse> {
+        self.carry_out(request, async |records, actor, message| records.apply(&actor, message).await).await
+    }
+
+    async fn list_workspaces(&self, request: Request<pb::ListWorkspacesRequest>) -> Answer<pb::ListWorkspacesResponse> {
+        let (actor, _) = self.authorize(request)?;
+        Ok(Response::new(self.records.list_workspaces(&actor).await?))
+    }
+
+    async fn set_read_only(&self, request: Request<pb::SetReadOnlyRequest>) -> Answer<pb::SetReadOnlyResponse> {
+        self.carry_out(request, async |records, actor, message| records.set_read_only(&actor, message).await).await
+    }
+
+    async fn list_tool_switches(
+        &self,
+        request: Request<pb::ListToolSwitchesRequest>,
+    ) -> Answer<pb::ListToolSwitchesResponse> {
+        let (actor, message) = self.authorize(request)?;
+        Ok(Response::new(self.records.list_tool_switches(&actor, message).await?))
+    }
+
+    async fn set_tool_switches(
+        &self,
+        request: Request<pb::SetToolSwitchesRequest>,
+    ) -> Answer<pb::SetToolSwitchesResponse> {
+        self.carry_out(request, async |records, actor, message| records.set_tool_switches(&actor, message).await).await
+    }
+
+    async fn add_user(&self, request: Request<pb::AddUserRequest>) -> Answer<pb::AddUserResponse> {
+        self.carry_out(request, async |records, actor, message| records.add_user(&actor, message).await).await
+    }
+
+    async fn list_users(&self, request: Request<pb::ListUsersRequest>) -> Answer<pb::ListUsersResponse> {
+        let (actor, message) = self.authorize(request)?;
+        Ok(Response::new(self.records.list_users(&actor, message).await?))
+    }
+
+    async fn set_user_disabled(
+        &self,
+        request: Request<pb::SetUserDisabledRequest>,
+    ) -> Answer<pb::SetUserDisabledResponse> {
+        self.carry_out(request, async |records, actor, message| records.set_user_disabled(&actor, message).await).await
+    }
+
+    async fn set_credential(&self, request: Request<pb::SetCredentialRequest>) -> Answer<pb::SetCredentialResponse> {
+        self.carry_out(request, async |records, actor, message| records.set_credential(&actor, message).await).await
+    }
+
+    async fn create_token(&self, request: Request<pb::CreateTokenRequest>) -> Answer<pb::CreateTokenResponse> {
+        self.carry_out(request, async |records, actor, message| records.create_token(&actor, message).await).await
+    }
+
+    async fn list_tokens(&self, request: Request<pb::ListTokensRequest>) -> Answer<pb::ListTokensResponse> {
+        let (actor, message) = self.authorize(request)?;
+        Ok(Response::new(self.records.list_tokens(&actor, message).await?))
+    }
+
+    async fn revoke_token(&self, request: Request<pb::RevokeTokenRequest>) -> Answer<pb::RevokeTokenResponse> {
+        self.carry_out(request, async |records, actor, message| records.revoke_token(&actor, message).await).await
+    }
+
+    async fn resolve_token(&self, request: Request<pb::ResolveTokenRequest>) -> Answer<pb::ResolveTokenResponse> {
+        Ok(Response::new(self.records.resolve_token(self.service.admit(request)?).await?))
+    }
+
+    async fn resolve_user(&self, request: Request<pb::ResolveUserRequest>) -> Answer<pb::ResolveUserResponse> {
+        Ok(Response::new(self.records.resolve_user(self.service.admit(request)?).await?))
+    }
+
+    async fn get_catalog(&self, request: Request<pb::GetCatalogRequest>) -> Answer<pb::GetCatalogResponse> {
+        Ok(Response::new(self.records.get_catalog(self.service.admit(request)?).await?))
+    }
+
+    async fn get_keyring(&self, request: Request<pb::GetKeyringRequest>) -> Answer<pb::GetKeyringResponse> {
+        self.service.admit(request)?;
+        Ok(Response::new(pb::GetKeyringResponse { sealed_keyring: self.records.sealed_keyring.clone() }))
+    }
+}

@@ -1,0 +1,93 @@
+//! What gating asks about a caller. A token is resolved with one indexed query, and nothing is written on the way.
+
+use std::time::Duration;
+
+use sqlx::{Row, any::AnyRow};
+use tonic::Status;
+use toolgate_proto::{
+    Caller, ResolveTokenRequest, ResolveTokenResponse, ResolveUserRequest, ResolveUserResponse, Scope,
+    SealedCredential, Standing, Surface,
+};
+
+use crate::{
+    Records,
+    failure::Result,
+    names::check_text,
+    tokens::named_column,
+    users::{disabled_user, unknown_user},
+};
+
+const LEASE_MS: u32 = 100;
+/// How long gating may reuse an answer, and so how long a change waits before it returns.
+pub(crate) const LEASE: Duration = Duration::from_millis(LEASE_MS as u64);
+
+const BY_TOKEN: &str = "
+    SELECT u.workspace, u.name, u.admin, w.catalog_revision, c.upstream, c.origin, c.sealed,
+           t.id, t.scope, t.surface, t.expires_at, t.last_used_at
+    FROM tokens t
+    JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
+    JOIN workspaces w ON w.name = u.workspace
+    LEFT JOIN credentials c ON c.workspace = u.workspace AND c.user_name = u.name
+    WHERE t.sha256 = $1 AND t.revoked_at IS NULL AND u.disabled = 0";
+
+const BY_NAME: &str = "
+    SELECT u.workspace, u.name, u.admin, w.catalog_revision, c.upstream, c.origin, c.sealed, u.disabled
+    FROM users u
+    JOIN workspaces w ON w.name = u.workspace
+    LEFT JOIN credentials c ON c.workspace = u.workspace AND c.user_name = u.name
+    WHERE u.workspace = $1 AND u.name = $2";
+
+impl Records {
+    pub(crate) async fn resolve_token(&self, request: ResolveTokenRequest) -> Result<ResolveTokenResponse> {
+        let not_live = || Status::not_found("the token is unknown, expired or revoked, or its user is disabled");
+        let rows = sqlx::query(BY_TOKEN).bind(request.token_sha256).fetch_all(self.database.reader()).await?;
+        let row = rows.first().ok_or_else(not_live)?;
+        let now = self.clock.now_ms();
+        let left_ms = row.try_get::<i64, _>("expires_at")? - now;
+        if left_ms <= 0 {
+            return Err(not_live().into());
+        }
+        let caller = Caller {
+            token_id: row.try_get("id")?,
+            scope: named_column::<Scope>(row, "scope")?,
+            surface: named_column::<Surface>(row, "surface")?,
+            ..person(row)?
+        };
+        self.last_use.note(&caller.token_id, row.try_get("last_used_at")?, now);
+        let lease_ms = LEASE_MS.min(u32::try_from(left_ms).unwrap_or(u32::MAX));
+        Ok(ResolveTokenResponse { standing: Some(standing(caller, &rows)?), lease_ms })
+    }
+
+    pub(crate) async fn resolve_user(&self, request: ResolveUserRequest) -> Result<ResolveUserResponse> {
+        check_text("a user's name", &request.name)?;
+        let workspace = self.find_workspace(&request.workspace, |_| true).await?.name;
+        let rows = sqlx::query(BY_NAME).bind(&workspace).bind(&request.name).fetch_all(self.database.reader()).await?;
+        let row = rows.first().ok_or_else(|| unknown_user(&workspace, &request.name))?;
+        if row.try_get::<i64, _>("disabled")? != 0 {
+            return Err(disabled_user(&request.name).into());
+        }
+        Ok(ResolveUserResponse { standing: Some(standing(person(row)?, &rows)?) })
+    }
+}
+
+fn person(row: &AnyRow) -> sqlx::Result<Caller> {
+    Ok(Caller {
+        workspace: row.try_get("workspace")?,
+        user: row.try_get("name")?,
+        admin: row.try_get::<i64, _>("admin")? != 0,
+        ..Caller::default()
+    })
+}
+
+/// There is a row for each of the person's credentials, or one row with none.
+fn standing(caller: Caller, rows: &[AnyRow]) -> sqlx::Result<Standing> {
+    let mut standing = Standing { caller: Some(caller), ..Standing::default() };
+    for row in rows {
+        standing.catalog_revision = row.try_get::<i64, _>("catalog_revision")?.cast_unsigned();
+        if let Some(upstream) = row.try_get("upstream")? {
+            let (origin, sealed) = (row.try_get("origin")?, row.try_get("sealed")?);
+            standing.credentials.push(SealedCredential { upstream, origin, sealed });
+        }
+    }
+    Ok(standing)
+}

@@ -1,0 +1,65 @@
+//! Workspaces: finding the one that a request means, and its read-only mode.
+
+use serde_json::json;
+use tonic::Status;
+use toolgate_proto::{ListWorkspacesResponse, SetReadOnlyRequest, SetReadOnlyResponse, Workspace};
+
+use crate::{
+    Records,
+    actor::Actor,
+    failure::Result,
+    names::{check_text, listed},
+};
+
+pub(crate) fn unknown_workspace(name: &str) -> Status {
+    Status::not_found(format!("there is no workspace `{name}`; `toolgate workspace list` shows them"))
+}
+
+impl Records {
+    pub(crate) async fn list_workspaces(&self, actor: &Actor) -> Result<ListWorkspacesResponse> {
+        Ok(ListWorkspacesResponse { workspaces: self.workspaces("", |name| actor.manages(name)).await? })
+    }
+
+    /// An empty `name` means the only workspace in reach.
+    pub(crate) async fn find_workspace(&self, name: &str, in_reach: impl Fn(&str) -> bool) -> Result<Workspace> {
+        check_text("a workspace's name", name)?;
+        let refusal = match self.workspaces(name, in_reach).await?.as_slice() {
+            [only] => return Ok(only.clone()),
+            [] if name.is_empty() => {
+                Status::failed_precondition("there is no workspace yet; load a manifest with `toolgate apply FILE`")
+            }
+            [] => unknown_workspace(name),
+            several => Status::failed_precondition(format!(
+                "there are several workspaces ({}); choose one with --workspace",
+                listed(several.iter().map(|workspace| &workspace.name))
+            )),
+        };
+        Err(refusal.into())
+    }
+
+    pub(crate) async fn set_read_only(
+        &self,
+        actor: &Actor,
+        request: SetReadOnlyRequest,
+    ) -> Result<SetReadOnlyResponse> {
+        let workspace = self.managed_workspace(actor, &request.workspace).await?;
+        let mut change = self.change(actor, &workspace.name).await?;
+        let update = sqlx::query("UPDATE workspaces SET read_only = $2 WHERE name = $1 AND read_only <> $2");
+        let updated = update.bind(&workspace.name).bind(i64::from(request.read_only)).execute(change.sql()).await?;
+        if updated.rows_affected() > 0 {
+            change.revise_catalog().await?;
+            let kind = if request.read_only { "read_only.on" } else { "read_only.off" };
+            change.record(kind, json!({ "readOnly": request.read_only }));
+        }
+        change.commit().await?;
+        Ok(SetReadOnlyResponse { workspace: Some(Workspace { read_only: request.read_only, ..workspace }) })
+    }
+
+    async fn workspaces(&self, name: &str, in_reach: impl Fn(&str) -> bool) -> Result<Vec<Workspace>> {
+        let select =
+            sqlx::query_as("SELECT name, edition, read_only FROM workspaces WHERE $1 IN ('', name) ORDER BY name");
+        let rows: Vec<(String, String, i64)> = select.bind(name).fetch_all(self.database.reader()).await?;
+        let reached = rows.into_iter().filter(|(name, ..)| in_reach(name));
+        Ok(reached.map(|(name, edition, read_only)| Workspace { name, edition, read_only: read_only != 0 }).collect())
+    }
+}

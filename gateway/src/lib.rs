@@ -1,1 +1,41 @@
-//! Translates HTTP protocols into gRPC calls.
+//! Translates HTTP protocols into gRPC calls. It decides nothing, opens no store and holds no secret.
+
+mod connections;
+mod mcp;
+mod open;
+mod origins;
+
+use std::{io, sync::Arc, time::Duration};
+
+use axum::middleware::from_fn_with_state;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use toolgate_proto::Gating;
+use toolgate_serving::Lifecycle;
+use url::Url;
+
+use crate::origins::Origins;
+
+/// Longer than an upstream's longest time-out, so that gating's own answer comes first.
+const CALL_DEADLINE: Duration = Duration::from_secs(6 * 60);
+/// How long a client may take over a request's head, or its body, or leave an answer unread.
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Config {
+    pub gating: Gating,
+    /// Where clients reach the gateway. Its origin is always allowed.
+    pub public_url: Url,
+    /// Further origins whose pages may send requests.
+    pub allowed_origins: Vec<String>,
+    /// What `/readyz` reports.
+    pub readiness: Arc<dyn Lifecycle>,
+}
+
+/// Serves until `shutdown`, then finishes the requests in hand. Fails at once if an allowed origin is not an origin.
+pub async fn serve(listener: TcpListener, config: Config, shutdown: CancellationToken) -> io::Result<()> {
+    let origins = Origins::new(&config.public_url, &config.allowed_origins)?;
+    let acting = mcp::routes(config.gating.clone()).route_layer(from_fn_with_state(origins, origins::guard));
+    let routes = acting.merge(open::routes(config.gating, config.readiness));
+    connections::serve(listener, routes, shutdown).await;
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! `tools/call`: one request to gating, and its answer written straight into the response's bytes.
+
+use http::HeaderMap;
+use rmcp::model::JsonObject;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tonic::{Code, Status};
+use toolgate_proto::{
+    CallToolRequest, CallToolResponse, Named, Reason, Refusal, Remote, Source, Surface, call_tool_response::Outcome,
+};
+
+use super::{
+    Client,
+    envelope::Envelope,
+    failure::{Failure, UNAVAILABLE},
+    results::SERVER_META,
+    version::Era,
+};
+use crate::CALL_DEADLINE;
+
+const OUTCOME_UNKNOWN: &str =
+    "the answer to this call was lost, and the call may have taken effect; check in the app before trying again";
+/// Version 00 has 55 characters; later ones may add to it.
+const MAX_TRACEPARENT_BYTES: usize = 256;
+
+pub async fn send(
+    client: &Client,
+    name: &str,
+    envelope: &Envelope<'_>,
+    headers: &HeaderMap,
+) -> Result<CallToolResponse, Failure> {
+    let mut request = client.bearer.request(CallToolRequest {
+        name: name.to_owned(),
+        arguments_json: envelope.arguments.map_or("", RawValue::get).to_owned(),
+        only_surface: Surface::Mcp.into(),
+        source: Source::Mcp.into(),
+    });
+    request.set_timeout(CALL_DEADLINE);
+    let traceparent = envelope.traceparent.as_deref().or_else(|| headers.get("traceparent")?.to_str().ok());
+    let traceparent = traceparent.filter(|text| text.len() <= MAX_TRACEPARENT_BYTES && text.is_ascii());
+    if let Some(Ok(traceparent)) = traceparent.map(|text| text.trim().parse()) {
+        request.metadata_mut().insert("traceparent", traceparent);
+    }
+    match client.gating.call_tool(request).await {
+        Ok(response) => Ok(response.into_inner()),
+        Err(status) if status.code() == Code::Unauthenticated => Err(status.into()),
+        Err(status) => {
+            tracing::warn!(%status, "gating did not answer a call");
+            Ok(CallToolResponse { action_id: String::new(), outcome: Some(unanswered(&status)) })
+        }
+    }
+}
+
+/// A call that may have reached gating may have reached the app, whatever the status code says.
+fn unanswered(status: &Status) -> Outcome {
+    match Remote::never_sent(status) {
+        true => refusal(Reason::Unavailable, UNAVAILABLE),
+        false => refusal(Reason::OutcomeUnknown, OUTCOME_UNKNOWN),
+    }
+}
+
+fn refusal(reason: Reason, message: &str) -> Outcome {
+    Outcome::Refusal(Refusal { reason: reason.into(), message: message.to_owned(), retry_after_ms: 0 })
+}
+
+#[derive(Default, Serialize)]
+struct Meta<'a> {
+    #[serde(rename = "toolgate/actionId", skip_serializing_if = "str::is_empty")]
+    action_id: &'a str,
+    #[serde(rename = "toolgate/reason", skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+    #[serde(rename = "toolgate/retryAfterMs", skip_serializing_if = "Option::is_none")]
+    retry_after_ms: Option<u64>,
+    #[serde(flatten)]
+    server: Option<&'a JsonObject>,
+}
+
+/// Appends the `result` object to `out`. The app's JSON is copied, never parsed, so its numbers stay exact.
+pub fn write_result(out: &mut Vec<u8>, response: CallToolResponse, era: Era) -> Result<(), Failure> {
+    let server = (era == Era::Modern).then(|| &*SERVER_META);
+    let mut meta = Meta { action_id: &response.action_id, server, ..Meta::default() };
+    // An outcome that this gateway does not know comes from a newer gating.
+    let (text, is_json) = match response.outcome.unwrap_or_else(|| refusal(Reason::OutcomeUnknown, OUTCOME_UNKNOWN)) {
+        Outcome::Result(result) => (result.text, result.is_json),
+        Outcome::Refusal(refusal) if refusal.reason() == Reason::UnknownTool => {
+            return Err(Failure::invalid_params(refusal.message));
+        }
+        Outcome::Refusal(refusal) => {
+            meta.reason = Some(refusal.reason().name());
+            meta.retry_after_ms = (refusal.reason() == Reason::RateLimited).then_some(refusal.retry_after_ms);
+            (refusal.message, false)
+        }
+    };
+    // Room for the text twice, and for the escapes of ordinary JSON.
+    out.reserve(text.len() * 9 / 4 + 256);
+    out.extend_from_slice(br#"{"content":[{"type":"text","text":"#);
+    serde_json::to_writer(&mut *out, &text)?;
+    out.extend_from_slice(b"}]");
+    if is_json && (era == Era::Modern || text.starts_with('{')) {
+        out.extend_from_slice(br#","structuredContent":"#);
+        out.extend_from_slice(text.as_bytes());
+    }
+    if era == Era::Modern {
+        out.extend_from_slice(br#","resultType":"complete""#);
+    }
+    out.extend_from_slice(if meta.reason.is_some() { br#","isError":true"# } else { br#","isError":false"# });
+    out.extend_from_slice(br#","_meta":"#);
+    serde_json::to_writer(&mut *out, &meta)?;
+    out.push(b'}');
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+    use toolgate_proto::ToolResult;
+
+    use super::*;
+
+    fn written(outcome: Option<Outcome>, era: Era) -> Value {
+        let mut out = Vec::new();
+        write_result(&mut out, CallToolResponse { action_id: "act_1".into(), outcome }, era).unwrap();
+        serde_json::from_slice(&out).unwrap()
+    }
+
+    #[test]
+    fn any_text_comes_back_as_one_block_and_json_also_as_structure() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for length in 0..200 {
+            let text: String =
+                (0..length).filter_map(|_| random.choice(['"', '\\', '}', '\n', '\0', 'a', '🙂'])).collect();
+            let plain = written(Some(Outcome::Result(ToolResult { text: text.clone(), is_json: false })), Era::Modern);
+            assert_eq!(plain["content"], json!([{ "type": "text", "text": text }]));
+            assert_eq!(plain.get("structuredContent"), None);
+
+            let value = json!({ "text": text, "n": random.u64(..) });
+            let outcome = Outcome::Result(ToolResult { text: format!("{value:#}"), is_json: true });
+            assert_eq!(written(Some(outcome), Era::Legacy)["structuredContent"], value);
+        }
+    }
+
+    #[test]
+    fn a_call_that_may_have_left_is_never_called_unavailable() {
+        let lost = [Status::unavailable("reset"), Status::cancelled("late"), Status::internal("h2")];
+        for outcome in lost.iter().map(|status| Some(unanswered(status))).chain([None]) {
+            let result = written(outcome, Era::Legacy);
+            assert_eq!(result["isError"], true);
+            assert_eq!(result["_meta"]["toolgate/reason"], "outcome_unknown");
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! Reads a JSON-RPC message in one pass, borrowing the parts that toolgate uses and keeping nothing else.
+//!
+//! A key given twice is refused, so that no other reader of the message can take it differently. `arguments` stays the
+//! text that the client sent: gating judges it, and records its faults.
+
+use std::{collections::BTreeSet, fmt};
+
+use rmcp::model::ErrorCode;
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::failure::Failure;
+
+pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+pub const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
+const MAX_DEPTH: usize = 64;
+
+#[derive(Debug, Default)]
+pub struct Envelope<'a> {
+    /// A string or a number, as it was written. A notification has none.
+    pub id: Option<&'a RawValue>,
+    pub method: String,
+    pub name: Option<String>,
+    pub arguments: Option<&'a RawValue>,
+    pub cursor: Option<String>,
+    /// What `initialize` asks for.
+    pub wanted_version: Option<String>,
+    pub meta_version: Option<String>,
+    pub has_capabilities: bool,
+    pub traceparent: Option<String>,
+    jsonrpc: String,
+}
+
+impl<'a> Envelope<'a> {
+    /// Fills `self` from `body`. After a failure, `id` is set if it was reached, so that the error can carry it.
+    pub fn read(&mut self, body: &'a [u8]) -> Result<(), Failure> {
+        let invalid = |message: String| Failure::bad_request(ErrorCode::INVALID_REQUEST, message);
+        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+        if is_too_deep(body) {
+            return Err(invalid(format!("the request's JSON is nested deeper than the limit of {MAX_DEPTH} levels")));
+        }
+        if body.trim_ascii_start().starts_with(b"[") {
+            return Err(invalid("batches are not served; send each message in a request of its own".into()));
+        }
+        let mut json = serde_json::Deserializer::from_slice(body);
+        let read = json.deserialize_map(Walk { place: Place::Root, envelope: self }).and_then(|()| json.end());
+        read.map_err(|error| match error.is_data() {
+            true => invalid(format!("the message is not valid: {error}")),
+            false => Failure::bad_request(ErrorCode::PARSE_ERROR, format!("the body is not JSON: {error}")),
+        })?;
+        if self.jsonrpc != "2.0" || self.method.is_empty() {
+            return Err(invalid(r#"a message needs "jsonrpc": "2.0" and a "method""#.into()));
+        }
+        Ok(())
+    }
+}
+
+/// serde_json sets no limit on the depth of a raw value, so the brackets are counted here.
+fn is_too_deep(json: &[u8]) -> bool {
+    let (mut depth, mut in_string) = (0_usize, false);
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match (byte, in_string) {
+            (b'"', _) => in_string = !in_string,
+            (b'\\', true) => _ = bytes.next(),
+            (b'[' | b'{', false) if depth == MAX_DEPTH => return true,
+            (b'[' | b'{', false) => depth += 1,
+            (b']' | b'}', false) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    false
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Root,
+    Params,
+    Meta,
+    Capabilities,
+    Elsewhere,
+}
+
+/// Visits one value of the message.
+struct Walk<'a, 'e> {
+    place: Place,
+    envelope: &'e mut Envelope<'a>,
+}
+
+impl<'a> DeserializeSeed<'a> for Walk<'a, '_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'a>>(self, json: D) -> Result<(), D::Error> {
+        json.deserialize_any(self)
+    }
+}
+
+macro_rules! ignore {
+    ($($visit:ident($kind:ty)),+) => {$(
+        fn $visit<E: Error>(self, _: $kind) -> Result<(), E> {
+            Ok(())
+        }
+    )+};
+}
+
+impl<'a> Visitor<'a> for Walk<'a, '_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a JSON-RPC message")
+    }
+
+    ignore!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+
+    fn visit_unit<E: Error>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    fn visit_seq<S: SeqAccess<'a>>(self, mut items: S) -> Result<(), S::Error> {
+        while items.next_element_seed(Walk { place: Place::Elsewhere, envelope: self.envelope })?.is_some() {}
+        Ok(())
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut members: M) -> Result<(), M::Error> {
+        let Self { place, envelope } = self;
+        envelope.has_capabilities |= place == Place::Capabilities;
+        let mut seen = BTreeSet::new();
+        while let Some(key) = members.next_key::<String>()? {
+            if seen.contains(&key) {
+                return Err(Error::custom(format_args!("the key `{key:.64}` is given twice")));
+            }
+            match (place, key.as_str()) {
+                (Place::Root, "jsonrpc") => envelope.jsonrpc = members.next_value()?,
+                (Place::Root, "id") => envelope.id = Some(request_id(members.next_value()?)?),
+                (Place::Root, "method") => envelope.method = members.next_value()?,
+                (Place::Params, "name") => envelope.name = members.next_value()?,
+                (Place::Params, "arguments") => envelope.arguments = members.next_value()?,
+                (Place::Params, "cursor") => envelope.cursor = members.next_value()?,
+                (Place::Params, "protocolVersion") => envelope.wanted_version = members.next_value()?,
+                (Place::Meta, VERSION_KEY) => envelope.meta_version = members.next_value()?,
+                (Place::Meta, "traceparent") => envelope.traceparent = members.next_value()?,
+                (Place::Root, "params") => members.next_value_seed(Walk { place: Place::Params, envelope })?,
+                (Place::Params, "_meta") => members.next_value_seed(Walk { place: Place::Meta, envelope })?,
+                (Place::Meta, CAPABILITIES_KEY) => {
+                    members.next_value_seed(Walk { place: Place::Capabilities, envelope })?;
+                }
+                _ => members.next_value_seed(Walk { place: Place::Elsewhere, envelope })?,
+            }
+            seen.insert(key);
+        }
+        Ok(())
+    }
+}
+
+fn request_id<E: Error>(id: &RawValue) -> Result<&RawValue, E> {
+    match id.get().as_bytes().first() {
+        Some(b'"' | b'-' | b'0'..=b'9') => Ok(id),
+        _ => Err(E::custom("`id` must be a string or a number")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn the_id_and_the_arguments_stay_as_they_were_written() {
+        let arguments = r#"{"n": 18446744073709551615, "x": 7.0, "y": 1e999}"#;
+        let body = format!(
+            r#"{{"params":{{"arguments": {arguments} }},"id": 9007199254740993,"jsonrpc":"2.0","method":"m"}}"#
+        );
+        let mut envelope = Envelope::default();
+        envelope.read(body.as_bytes()).unwrap();
+        assert_eq!(envelope.arguments.unwrap().get(), arguments);
+        assert_eq!(envelope.id.unwrap().get(), "9007199254740993");
+    }
+
+    #[test]
+    fn a_name_counts_only_in_its_own_place() {
+        let body = br#"{"jsonrpc":"2.0","method":"m","name":"a","params":[{"name":"b"}],"x":{"params":{"name":"c"}}}"#;
+        let mut envelope = Envelope::default();
+        envelope.read(body).unwrap();
+        assert_eq!(envelope.name, None);
+    }
+
+    #[test]
+    fn depth_is_that_of_the_structure_whatever_the_strings_hold() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let depth = random.usize(MAX_DEPTH - 3..MAX_DEPTH + 3);
+            let nested = (0..depth).fold(Value::Null, |inner, _| {
+                let text: String = (0..5).filter_map(|_| random.choice(['"', '\\', '[', '{', ']', '}', 'é'])).collect();
+                if random.bool() { json!([text, inner]) } else { json!({ text: inner }) }
+            });
+            assert_eq!(is_too_deep(nested.to_string().as_bytes()), depth > MAX_DEPTH, "{nested}");
+        }
+    }
+
+    #[test]
+    fn a_damaged_message_is_read_only_if_it_is_still_json_and_then_as_any_reader_would() {
+        let whole = br#"{"jsonrpc":"2.0","id":1,"method":"m","params":{"name":"t","arguments":{"a":[1,"\n"]}}}"#;
+        let mut random = fastrand::Rng::with_seed(2);
+        let mut accepted = 0;
+        for _ in 0..5000 {
+            let mut body = whole.to_vec();
+            body[random.usize(..whole.len())] = random.u8(..);
+            let mut envelope = Envelope::default();
+            if envelope.read(&body).is_ok() {
+                let plain: Value = serde_json::from_slice(&body).unwrap();
+                assert_eq!(envelope.name.as_deref(), plain["params"]["name"].as_str());
+                accepted += 1;
+            }
+        }
+        assert!(accepted > 100);
+    }
+}

@@ -1,0 +1,88 @@
+//! The ways in which a request ends without a result, each with its HTTP status and JSON-RPC error.
+
+use std::borrow::Cow;
+
+use axum::{
+    Json,
+    response::{IntoResponse, Response},
+};
+use http::{HeaderValue, StatusCode, header};
+use rmcp::model::{ErrorCode, ErrorData};
+use serde::Serialize;
+use serde_json::{json, value::RawValue};
+use tonic::{Code, Status};
+use toolgate_proto::{Named, Reason};
+
+pub const UNAVAILABLE: &str = "toolgate is unavailable and did nothing; try again shortly";
+
+#[derive(Debug)]
+pub struct Failure {
+    status: StatusCode,
+    error: Box<ErrorData>,
+    challenge: Option<&'static str>,
+}
+
+impl Failure {
+    pub fn new(status: StatusCode, error: ErrorData) -> Self {
+        Self { status, error: Box::new(error), challenge: None }
+    }
+
+    /// A fault of the HTTP request, found before its body was understood.
+    pub fn http(status: StatusCode, message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(status, ErrorData::invalid_request(message, None))
+    }
+
+    pub fn bad_request(code: ErrorCode, message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, ErrorData::new(code, message, None))
+    }
+
+    /// Sent with status 200, since clients take any other for a fault of the transport.
+    pub fn invalid_params(message: impl Into<Cow<'static, str>>) -> Self {
+        Self::new(StatusCode::OK, ErrorData::invalid_params(message, None))
+    }
+
+    pub fn no_token() -> Self {
+        let message = "send one `Authorization: Bearer TOKEN` header; `toolgate token create` makes a token";
+        Self { challenge: Some(r#"Bearer realm="toolgate""#), ..Self::http(StatusCode::UNAUTHORIZED, message) }
+    }
+
+    pub fn into_response(self, id: Option<&RawValue>) -> Response {
+        #[derive(Serialize)]
+        struct Body<'a> {
+            jsonrpc: &'a str,
+            id: Option<&'a RawValue>,
+            error: ErrorData,
+        }
+        let mut response = (self.status, Json(Body { jsonrpc: "2.0", id, error: *self.error })).into_response();
+        let headers = response.headers_mut();
+        if let Some(challenge) = self.challenge {
+            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
+        }
+        if self.status == StatusCode::METHOD_NOT_ALLOWED {
+            headers.insert(header::ALLOW, HeaderValue::from_static("POST"));
+        }
+        response
+    }
+}
+
+/// For a request to gating that changes nothing.
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        if status.code() == Code::Unauthenticated {
+            let challenge = Some(r#"Bearer realm="toolgate", error="invalid_token""#);
+            return Self { challenge, ..Self::http(StatusCode::UNAUTHORIZED, status.message().to_owned()) };
+        }
+        tracing::warn!(%status, "gating did not answer");
+        let data = json!({ "toolgate/reason": Reason::Unavailable.name() });
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, ErrorData::internal_error(UNAVAILABLE, Some(data)))
+    }
+}
+
+/// For JSON that toolgate itself made.
+impl From<serde_json::Error> for Failure {
+    fn from(error: serde_json::Error) -> Self {
+        tracing::error!(%error, "an MCP answer could not be written");
+        let error = ErrorData::internal_error("toolgate could not write its answer; its log has the cause", None);
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, error)
+    }
+}

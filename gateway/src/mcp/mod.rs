@@ -1,0 +1,164 @@
+//! MCP over Streamable HTTP, with no session: any replica answers any request.
+//!
+//! Nothing is told to a client before gating has accepted its token, not even that its request is malformed.
+
+mod body;
+mod call;
+mod envelope;
+mod failure;
+mod results;
+mod version;
+
+use axum::{
+    Router,
+    body::Body,
+    extract::State,
+    response::{IntoResponse, Response},
+    routing::any,
+};
+use http::{HeaderMap, Method, StatusCode, header};
+use rmcp::model::{ErrorCode, ErrorData, JsonObject};
+use serde_json::value::RawValue;
+use tonic::Status;
+use toolgate_proto::{Bearer, Gating, ListToolsRequest, Surface, WhoAmIRequest};
+
+use self::{envelope::Envelope, failure::Failure, version::Era};
+
+pub fn routes(gating: Gating) -> Router {
+    Router::new().route("/mcp", any(handle).with_state(gating))
+}
+
+/// Gating, as reached with one request's token.
+struct Client {
+    gating: Gating,
+    bearer: Bearer,
+    verdict: Option<Result<(), Status>>,
+}
+
+impl Client {
+    fn new(gating: Gating, headers: &HeaderMap) -> Result<Self, Failure> {
+        let mut values = headers.get_all(header::AUTHORIZATION).iter();
+        let only = values.next().filter(|_| values.next().is_none());
+        match only.and_then(|value| value.to_str().ok()?.split_once(' ')) {
+            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
+                Ok(Self { gating, bearer: Bearer::new(token.trim())?, verdict: None })
+            }
+            _ => Err(Failure::no_token()),
+        }
+    }
+
+    /// Asks gating at most once a request.
+    async fn authenticate(&mut self) -> Result<(), Failure> {
+        let verdict = match self.verdict.take() {
+            Some(verdict) => verdict,
+            None => {
+                let request = self.bearer.request(WhoAmIRequest { only_surface: Surface::Mcp.into() });
+                self.gating.who_am_i(request).await.map(drop)
+            }
+        };
+        Ok(self.verdict.insert(verdict).clone()?)
+    }
+
+    /// `failure` if the token is good, and otherwise what is wrong with the token.
+    async fn refuse(&mut self, failure: Failure) -> Failure {
+        self.authenticate().await.err().unwrap_or(failure)
+    }
+}
+
+async fn handle(State(gating): State<Gating>, method: Method, headers: HeaderMap, body: Body) -> Response {
+    let (mut client, body) = match receive(gating, &method, &headers, body).await {
+        Ok(received) => received,
+        // The rest of the body is still on its way, so the connection cannot carry another request.
+        Err(failure) => return ([(header::CONNECTION, "close")], failure.into_response(None)).into_response(),
+    };
+    let mut envelope = Envelope::default();
+    let answer = match envelope.read(&body).map(|()| envelope.id) {
+        Ok(Some(id)) => answer(&mut client, id, &envelope, &headers).await,
+        Ok(None) => client.authenticate().await.map(|()| StatusCode::ACCEPTED.into_response()),
+        Err(failure) => Err(client.refuse(failure).await),
+    };
+    answer.unwrap_or_else(|failure| failure.into_response(envelope.id))
+}
+
+async fn receive(
+    gating: Gating,
+    method: &Method,
+    headers: &HeaderMap,
+    body: Body,
+) -> Result<(Client, Vec<u8>), Failure> {
+    let mut client = Client::new(gating, headers)?;
+    let body = match *method {
+        Method::POST => body::read(headers, body, &mut client).await,
+        _ => Err(Failure::http(StatusCode::METHOD_NOT_ALLOWED, "use POST; there is no event stream and no session")),
+    };
+    match body {
+        Ok(body) => Ok((client, body)),
+        Err(failure) => Err(client.refuse(failure).await),
+    }
+}
+
+enum Operation<'a> {
+    CallTool(&'a str),
+    ListTools,
+    Discover,
+    Initialize,
+    Ping,
+}
+
+fn operation<'a>(envelope: &'a Envelope, headers: &HeaderMap) -> Result<(Operation<'a>, Era), Failure> {
+    let era = Era::of_request(headers, envelope)?;
+    let operation = match (envelope.method.as_str(), era) {
+        ("tools/call", _) => Operation::CallTool(
+            envelope.name.as_deref().ok_or_else(|| Failure::invalid_params("`tools/call` needs `params.name`"))?,
+        ),
+        ("tools/list", _) if envelope.cursor.as_ref().is_some_and(|cursor| !cursor.is_empty()) => {
+            return Err(Failure::invalid_params("the list of tools has one page; send no `cursor`"));
+        }
+        ("tools/list", _) => Operation::ListTools,
+        ("server/discover", Era::Modern) => Operation::Discover,
+        ("initialize", Era::Legacy) => Operation::Initialize,
+        ("ping", Era::Legacy) => Operation::Ping,
+        (method, _) => {
+            // To a legacy client, 404 says that its session has ended.
+            let status = if era == Era::Modern { StatusCode::NOT_FOUND } else { StatusCode::OK };
+            let message = format!("method not found: {method:.64}");
+            return Err(Failure::new(status, ErrorData::new(ErrorCode::METHOD_NOT_FOUND, message, None)));
+        }
+    };
+    Ok((operation, era))
+}
+
+async fn answer(
+    client: &mut Client,
+    id: &RawValue,
+    envelope: &Envelope<'_>,
+    headers: &HeaderMap,
+) -> Result<Response, Failure> {
+    let (operation, era) = match operation(envelope, headers) {
+        Ok(understood) => understood,
+        Err(failure) => return Err(client.refuse(failure).await),
+    };
+    // These two carry the token to gating themselves.
+    if !matches!(operation, Operation::CallTool(_) | Operation::ListTools) {
+        client.authenticate().await?;
+    }
+    let mut out = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":"#).into_bytes();
+    match operation {
+        Operation::CallTool(name) => {
+            call::write_result(&mut out, call::send(client, name, envelope, headers).await?, era)?;
+        }
+        Operation::ListTools => {
+            let request = client.bearer.request(ListToolsRequest { only_surface: Surface::Mcp.into() });
+            let tools = client.gating.list_tools(request).await?.into_inner().tools;
+            serde_json::to_writer(&mut out, &results::tool_list(tools, era)?)?;
+        }
+        Operation::Discover => serde_json::to_writer(&mut out, &results::discover())?,
+        Operation::Initialize => {
+            let version = version::negotiate(envelope.wanted_version.as_deref());
+            serde_json::to_writer(&mut out, &results::initialize(version))?;
+        }
+        Operation::Ping => serde_json::to_writer(&mut out, &JsonObject::new())?,
+    }
+    out.push(b'}');
+    Ok(([(header::CONTENT_TYPE, "application/json")], out).into_response())
+}

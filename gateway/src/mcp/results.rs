@@ -1,0 +1,95 @@
+//! The results that describe the server and its tools, in the shape of each era.
+
+use std::sync::LazyLock;
+
+use rmcp::model::{
+    CacheScope, DiscoverResult, Implementation, InitializeResult, JsonObject, ListToolsResult, MetaObject,
+    ProtocolVersion, ServerCapabilities, Tool, ToolAnnotations, ToolsCapability,
+};
+use serde_json::{Value, json};
+
+use super::version::{Era, SERVED};
+
+const DISCOVERY_TTL_MS: u64 = 60_000;
+/// Short, since an operator may switch a tool at any time. A stale list permits nothing: each call is judged anew.
+const TOOL_LIST_TTL_MS: u64 = 5_000;
+
+/// What every modern result has in its `_meta`.
+pub static SERVER_META: LazyLock<JsonObject> =
+    LazyLock::new(|| JsonObject::from_iter([("io.modelcontextprotocol/serverInfo".into(), json!(server()))]));
+
+fn server() -> Implementation {
+    Implementation::new("toolgate", env!("CARGO_PKG_VERSION"))
+}
+
+fn capabilities() -> ServerCapabilities {
+    let mut capabilities = ServerCapabilities::default();
+    capabilities.tools = Some(ToolsCapability::default());
+    capabilities
+}
+
+pub fn initialize(version: ProtocolVersion) -> InitializeResult {
+    InitializeResult::new(capabilities()).with_protocol_version(version).with_server_info(server())
+}
+
+pub fn discover() -> DiscoverResult {
+    let mut result = DiscoverResult::new(SERVED.into(), capabilities()).with_server_info(server());
+    result.ttl_ms = DISCOVERY_TTL_MS;
+    result.cache_scope = CacheScope::Public;
+    result
+}
+
+pub fn tool_list(tools: Vec<toolgate_proto::Tool>, era: Era) -> serde_json::Result<ListToolsResult> {
+    let list = ListToolsResult::with_all_items(tools.into_iter().map(tool).collect::<Result<_, _>>()?);
+    Ok(match era {
+        Era::Modern => ListToolsResult {
+            meta: Some(MetaObject(SERVER_META.clone())),
+            ttl_ms: Some(TOOL_LIST_TTL_MS),
+            cache_scope: Some(CacheScope::Private),
+            ..list
+        },
+        Era::Legacy => ListToolsResult { result_type: None, ..list },
+    })
+}
+
+fn tool(listed: toolgate_proto::Tool) -> serde_json::Result<Tool> {
+    let mut schema = serde_json::from_str(&listed.input_schema_json)?;
+    adapt_properties(&mut schema);
+    let annotations = ToolAnnotations::new().read_only(listed.read_only).destructive(listed.destructive);
+    let mut tool = Tool::new(listed.name, listed.description, schema).with_annotations(annotations);
+    tool.title = Some(listed.title).filter(|title| !title.is_empty());
+    Ok(tool)
+}
+
+/// Rewrites what means something else to an MCP client than to a validator. The same arguments fit before and after.
+fn adapt_properties(schema: &mut JsonObject) {
+    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
+    for property in properties.into_iter().flat_map(JsonObject::values_mut) {
+        match property {
+            // The legacy versions want an object here, and a client drops the whole list over one that is not.
+            Value::Bool(true) => *property = json!({}),
+            Value::Bool(false) => *property = json!({ "not": {} }),
+            Value::Object(inner) => {
+                // It would promise that a header is checked against the argument, and toolgate reads only the body.
+                inner.shift_remove("x-mcp-header");
+                adapt_properties(inner);
+            }
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listed_schema_has_no_boolean_property_and_asks_for_no_header() {
+        let place = json!({ "properties": { "region": { "type": "string", "x-mcp-header": "Region" } } });
+        let schema = json!({ "properties": { "any": true, "none": false, "place": place, "x-mcp-header": {} } });
+        let listed = tool(toolgate_proto::Tool { input_schema_json: schema.to_string(), ..Default::default() });
+        let place = json!({ "properties": { "region": { "type": "string" } } });
+        let expected = json!({ "any": {}, "none": { "not": {} }, "place": place, "x-mcp-header": {} });
+        assert_eq!(listed.unwrap().input_schema["properties"], expected);
+    }
+}

@@ -1,0 +1,42 @@
+//! The routes that take no credential: health checks and the public keys.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    extract::State,
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use http::{StatusCode, header};
+use toolgate_proto::{Gating, GetPublicKeysRequest};
+use toolgate_serving::Lifecycle;
+
+const READINESS_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub fn routes(gating: Gating, readiness: Arc<dyn Lifecycle>) -> Router {
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready).with_state(readiness))
+        .route("/.well-known/jwks.json", get(public_keys).with_state(gating))
+}
+
+async fn ready(State(readiness): State<Arc<dyn Lifecycle>>) -> (StatusCode, &'static str) {
+    match tokio::time::timeout(READINESS_TIMEOUT, readiness.is_ready()).await {
+        Ok(true) => (StatusCode::OK, "ready\n"),
+        Ok(false) | Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "not ready: a service or a store does not answer\n"),
+    }
+}
+
+async fn public_keys(State(gating): State<Gating>) -> Response {
+    match gating.get_public_keys(tonic::Request::new(GetPublicKeysRequest {})).await {
+        Ok(keys) => {
+            let headers = [(header::CONTENT_TYPE, "application/json"), (header::CACHE_CONTROL, "max-age=60")];
+            (headers, keys.into_inner().jwks_json).into_response()
+        }
+        Err(status) => {
+            tracing::warn!(%status, "gating did not give its public keys");
+            (StatusCode::SERVICE_UNAVAILABLE, "the keys are unavailable; try again shortly\n").into_response()
+        }
+    }
+}

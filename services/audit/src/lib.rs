@@ -1,1 +1,17 @@
 //! The append-only action log.
+//!
+//! An append is checked (`entry`), queued (`writer`), folded into its action's history (`batch`) and committed
+//! together with its neighbours (`store`). In the background, `upkeep` ends overdue actions and trims the oldest.
+
+mod batch;
+mod entry;
+mod keys;
+mod record;
+mod search;
+mod service;
+mod store;
+mod upkeep;
+mod writer;
+
+pub use record::action_json;
+pub use service::{Audit, Config};

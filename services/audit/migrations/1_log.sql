@@ -1,0 +1,50 @@
+-- A stream's head. Whoever changes anything in a stream holds the lock on this row.
+CREATE TABLE streams (
+    stream_key BIGINT PRIMARY KEY,
+    workspace TEXT NOT NULL,
+    name TEXT NOT NULL,
+    first_event BIGINT NOT NULL DEFAULT 0,
+    next_event BIGINT NOT NULL,
+    action_count BIGINT NOT NULL
+) WITHOUT ROWID;
+
+-- The log itself. Rows are inserted and trimmed, never updated.
+CREATE TABLE events (
+    stream_key BIGINT NOT NULL,
+    sequence BIGINT NOT NULL,
+    action_key BLOB NOT NULL,
+    -- The same action's event before this one, or -1. The chain spares an index on action_key.
+    previous BIGINT NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (stream_key, sequence)
+);
+
+-- Where each action stands, derived from its events.
+CREATE TABLE actions (
+    action_key BLOB PRIMARY KEY,
+    stream_key BIGINT NOT NULL,
+    first_event BIGINT NOT NULL,
+    last_event BIGINT NOT NULL,
+    phase BIGINT NOT NULL,
+    user_key BIGINT NOT NULL,
+    tool_key BIGINT NOT NULL,
+    status BIGINT NOT NULL
+) WITHOUT ROWID;
+
+-- Each index ends with the filters that it may be combined with, so that a search reads only the rows it returns.
+CREATE INDEX actions_by_user_key ON actions (user_key, action_key, tool_key, status);
+CREATE INDEX actions_by_tool_key ON actions (tool_key, action_key, status);
+CREATE INDEX actions_by_status ON actions (status, action_key);
+
+CREATE TABLE open_actions (
+    action_key BLOB PRIMARY KEY,
+    stream_key BIGINT NOT NULL,
+    first_event BIGINT NOT NULL,
+    deadline_ms BIGINT NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE retention (
+    workspace TEXT PRIMARY KEY,
+    keep BIGINT NOT NULL,
+    revision BIGINT NOT NULL
+) WITHOUT ROWID;

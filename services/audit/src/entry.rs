@@ -1,0 +1,123 @@
+//! An append that has been checked, so that nothing in it can fail the commit that it shares with others.
+
+use prost::Message;
+use serde_json::{Map, Value};
+use tonic::Status;
+use toolgate_proto::{Action, ActionStatus, AppendRequest, Named, Reason, Risk, Source, Stream, Transition};
+
+use crate::keys::{ActionKey, parse_action_id, stream_key};
+
+/// Room for the largest request's arguments, where a manifest asks to have them recorded.
+const MAX_ACTION_BYTES: usize = 8 << 20;
+const MAX_WORKSPACE_BYTES: usize = 255;
+/// The start of the year 10000, which RFC 3339 cannot write.
+const END_OF_TIME: i64 = 253_402_300_800;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Whole,
+    WholeIfNew,
+    Open {
+        deadline_ms: i64,
+    },
+    Close,
+    Tally,
+    /// Audit's own ending of an overdue action. It is void if anything has followed event `after`.
+    Lapse {
+        after: i64,
+    },
+}
+
+#[derive(Debug)]
+pub struct Entry {
+    pub key: ActionKey,
+    pub stream: Stream,
+    pub stream_key: i64,
+    pub step: Step,
+    pub action: Action,
+    pub bytes: usize,
+}
+
+impl Entry {
+    pub fn from_request(request: AppendRequest, now_ms: i64) -> Result<Self, Status> {
+        let step = match Transition::try_from(request.transition) {
+            Ok(Transition::Whole) => Step::Whole,
+            Ok(Transition::WholeIfNew) => Step::WholeIfNew,
+            Ok(Transition::Open) if request.deadline_ms == 0 => return Err(invalid("deadline_ms", "must be set")),
+            Ok(Transition::Open) => Step::Open { deadline_ms: now_ms.saturating_add_unsigned(request.deadline_ms) },
+            Ok(Transition::Close) => Step::Close,
+            Ok(Transition::Tally) => Step::Tally,
+            Ok(Transition::Unspecified) | Err(_) => return Err(invalid("transition", "must be a known one")),
+        };
+        let action = request.action.ok_or_else(|| invalid("action", "must be set"))?;
+        Self::new(named("stream", request.stream)?, step, action)
+    }
+
+    pub fn new(stream: Stream, step: Step, mut action: Action) -> Result<Self, Status> {
+        let bytes = action.encoded_len();
+        if bytes > MAX_ACTION_BYTES {
+            return Err(invalid("action", &format!("must be at most {} MiB", MAX_ACTION_BYTES >> 20)));
+        }
+        let key = action_key(&action.workspace, "action.id", &action.id)?;
+        check_fields(&action, step)?;
+        if !action.arguments_json.is_empty() {
+            // Written anew, so that it takes one line however it was laid out.
+            let arguments: Map<_, _> = serde_json::from_str(&action.arguments_json)
+                .map_err(|_| invalid("action.arguments_json", "must be empty or a JSON object"))?;
+            action.arguments_json = Value::Object(arguments).to_string();
+        }
+        Ok(Self { key, stream, stream_key: stream_key(&action.workspace, stream), step, action, bytes })
+    }
+
+    /// Whether its action is almost surely not in the log yet.
+    pub fn is_usually_new(&self) -> bool {
+        matches!(self.step, Step::Whole | Step::Open { .. })
+    }
+}
+
+fn check_fields(action: &Action, step: Step) -> Result<(), Status> {
+    if !action.time.is_some_and(|at| (0..END_OF_TIME).contains(&at.seconds) && (0..1_000_000_000).contains(&at.nanos)) {
+        return Err(invalid("action.time", "must be between the years 1970 and 9999"));
+    }
+    named::<Source>("action.source", action.source)?;
+    if action.risk != 0 {
+        named::<Risk>("action.risk", action.risk)?;
+    }
+    if action.reason != 0 {
+        named::<Reason>("action.reason", action.reason)?;
+    }
+    match (step, named("action.status", action.status)?) {
+        (Step::Open { .. }, ActionStatus::Running) => Ok(()),
+        (Step::Open { .. }, _) => Err(invalid("action.status", "must be running in an event that opens an action")),
+        (_, ActionStatus::Running | ActionStatus::Pending) => {
+            Err(invalid("action.status", "must be final in an event that does not open an action"))
+        }
+        (Step::Tally, _) if action.count == 0 => Err(invalid("action.count", "must be at least 1 in a tally")),
+        _ => Ok(()),
+    }
+}
+
+pub fn check_workspace(name: &str) -> Result<(), Status> {
+    match (1..=MAX_WORKSPACE_BYTES).contains(&name.len()) && !name.contains(char::is_control) {
+        true => Ok(()),
+        false => Err(invalid("workspace", &format!("must be a name of 1 to {MAX_WORKSPACE_BYTES} bytes on one line"))),
+    }
+}
+
+pub fn action_key(workspace: &str, field: &str, id: &str) -> Result<ActionKey, Status> {
+    check_workspace(workspace)?;
+    let uuid = parse_action_id(id).ok_or_else(|| invalid(field, "must be `act_` and 32 lower-case hex digits"))?;
+    Ok(ActionKey::new(workspace, uuid))
+}
+
+/// prost's getters would turn an unknown number into the default without a word.
+pub fn named<E: Named + Into<i32>>(field: &str, number: i32) -> Result<E, Status> {
+    E::ALL.iter().copied().find(|&value| value.into() == number).ok_or_else(|| {
+        let names: Vec<_> = E::ALL.iter().map(|value| value.name()).collect();
+        invalid(field, &format!("must be one of: {}", names.join(", ")))
+    })
+}
+
+pub fn invalid(field: &str, rule: &str) -> Status {
+    Status::invalid_argument(format!("{field} {rule}"))
+}

@@ -1,0 +1,47 @@
+//! The short, fixed-width keys by which the store finds streams and actions.
+
+use toolgate_proto::{Named, Stream};
+use toolgate_serving::ids::sha256;
+
+/// Stands for a name in an index, whatever its length or characters. The name itself is in the event's body.
+pub fn name_key(name: &str) -> i64 {
+    i64::from_be_bytes(sha256(name.as_bytes()).first_chunk().copied().unwrap_or_default())
+}
+
+pub fn stream_key(workspace: &str, stream: Stream) -> i64 {
+    name_key(&[workspace, stream.name()].join("/"))
+}
+
+/// The UUID in an action's id, which sorts by time.
+pub fn parse_action_id(id: &str) -> Option<u128> {
+    let is_digit = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    let digits = id.strip_prefix("act_").filter(|digits| digits.len() == 32 && digits.bytes().all(is_digit))?;
+    u128::from_str_radix(digits, 16).ok()
+}
+
+/// A workspace and a UUID. As bytes, a workspace's actions lie together, oldest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ActionKey {
+    workspace: i64,
+    uuid: u128,
+}
+
+impl ActionKey {
+    pub fn new(workspace: &str, uuid: u128) -> Self {
+        Self { workspace: name_key(workspace), uuid }
+    }
+
+    /// The least key of an action that began in or after this millisecond.
+    pub fn first_at(workspace: &str, unix_ms: u64) -> Self {
+        Self::new(workspace, u128::from(unix_ms.min((1 << 48) - 1)) << 80)
+    }
+
+    pub fn to_bytes(self) -> Vec<u8> {
+        [&self.workspace.to_be_bytes()[..], &self.uuid.to_be_bytes()].concat()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (workspace, uuid) = bytes.split_first_chunk()?;
+        Some(Self { workspace: i64::from_be_bytes(*workspace), uuid: u128::from_be_bytes(uuid.try_into().ok()?) })
+    }
+}

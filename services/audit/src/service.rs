@@ -1,0 +1,150 @@
+//! The gRPC methods, and the life of the tasks behind them.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::TaskTracker,
+};
+use tonic::{Request, Response, Status};
+use toolgate_proto::{
+    AppendRequest, AppendResponse, GetActionHistoryRequest, GetActionHistoryResponse, ListActionsRequest,
+    ListActionsResponse, SetRetentionRequest, SetRetentionResponse, audit_service_server::AuditService,
+};
+use toolgate_serving::{
+    Lifecycle,
+    clock::SharedClock,
+    credentials::{OperatorToken, ServiceToken},
+};
+use toolgate_store::Location;
+
+use crate::{
+    entry::{Entry, action_key, check_workspace, invalid},
+    store::{PATIENCE, Store},
+    upkeep::Upkeep,
+    writer::Writer,
+};
+
+const UPKEEP_PAUSE: Duration = Duration::from_secs(3);
+
+pub struct Config {
+    pub location: Location,
+    pub operator: OperatorToken,
+    pub service: ServiceToken,
+    pub clock: SharedClock,
+}
+
+pub struct Audit {
+    operator: OperatorToken,
+    service: ServiceToken,
+    clock: SharedClock,
+    store: Store,
+    writer: Writer,
+    upkeep: Upkeep,
+    tasks: TaskTracker,
+    stop: CancellationToken,
+    _stop_when_dropped: DropGuard,
+}
+
+impl Audit {
+    /// Opens and migrates the store, and starts the writer and the upkeep.
+    pub async fn start(Config { location, operator, service, clock }: Config) -> anyhow::Result<Arc<Self>> {
+        let store = Store::open(&location).await?;
+        let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
+        let (writer, commits) = Writer::new(store.clone(), clock.clone(), stop.clone());
+        let upkeep = Upkeep { store: store.clone(), writer: writer.clone(), clock: clock.clone() };
+        tasks.spawn(commits);
+        // Apart, so that a long trim delays no deadline.
+        tasks.spawn(repeat(upkeep.clone(), stop.clone(), |upkeep| async move { upkeep.sweep().await }));
+        tasks.spawn(repeat(upkeep.clone(), stop.clone(), |upkeep| async move { upkeep.trim().await }));
+        tasks.close();
+        let _stop_when_dropped = stop.clone().drop_guard();
+        Ok(Arc::new(Self { operator, service, clock, store, writer, upkeep, tasks, stop, _stop_when_dropped }))
+    }
+
+    /// Ends every open action whose deadline has come as `unknown`. It also runs by itself every few seconds.
+    pub async fn sweep(&self) -> Result<(), Status> {
+        self.upkeep.sweep().await
+    }
+
+    /// Trims every stream to what it keeps. It also runs by itself every few seconds.
+    pub async fn trim(&self) -> Result<(), Status> {
+        self.upkeep.trim().await
+    }
+}
+
+async fn repeat<Run>(upkeep: Upkeep, stop: CancellationToken, chore: fn(Upkeep) -> Run)
+where
+    Run: Future<Output = Result<(), Status>>,
+{
+    let forever = async {
+        loop {
+            tokio::time::sleep(UPKEEP_PAUSE).await;
+            if let Err(status) = chore(upkeep.clone()).await {
+                tracing::warn!(cause = status.message(), "the audit log's upkeep failed, and will be tried again");
+            }
+        }
+    };
+    stop.run_until_cancelled(forever).await;
+}
+
+#[async_trait::async_trait]
+impl AuditService for Audit {
+    async fn append(&self, request: Request<AppendRequest>) -> Result<Response<AppendResponse>, Status> {
+        let entry = Entry::from_request(self.service.admit(request)?, self.clock.now_ms())?;
+        self.writer.submit(entry)?.await?;
+        Ok(Response::new(AppendResponse {}))
+    }
+
+    async fn set_retention(
+        &self,
+        request: Request<SetRetentionRequest>,
+    ) -> Result<Response<SetRetentionResponse>, Status> {
+        let retention = self.service.admit(request)?;
+        check_workspace(&retention.workspace)?;
+        // A field that was left out reads as 0, and must not empty the log.
+        if retention.keep == 0 {
+            return Err(invalid("keep", "must be at least 1"));
+        }
+        self.store.set_retention(&retention).await?;
+        Ok(Response::new(SetRetentionResponse {}))
+    }
+
+    async fn list_actions(
+        &self,
+        request: Request<ListActionsRequest>,
+    ) -> Result<Response<ListActionsResponse>, Status> {
+        let search = self.operator.admit(request)?.try_into()?;
+        Ok(Response::new(self.store.list(&search).await?))
+    }
+
+    async fn get_action_history(
+        &self,
+        request: Request<GetActionHistoryRequest>,
+    ) -> Result<Response<GetActionHistoryResponse>, Status> {
+        let GetActionHistoryRequest { workspace, id } = self.operator.admit(request)?;
+        let events = self.store.history(action_key(&workspace, "id", &id)?).await?;
+        if events.is_empty() {
+            return Err(Status::not_found(format!("the log of workspace {workspace} has no action {id}")));
+        }
+        Ok(Response::new(GetActionHistoryResponse { events }))
+    }
+}
+
+#[async_trait::async_trait]
+impl Lifecycle for Audit {
+    async fn is_ready(&self) -> bool {
+        !self.stop.is_cancelled() && self.store.answers().await
+    }
+
+    async fn drain(&self) {
+        self.stop.cancel();
+        let finish = async {
+            self.tasks.wait().await;
+            self.store.close().await;
+        };
+        if tokio::time::timeout(2 * PATIENCE, finish).await.is_err() {
+            tracing::error!("the audit log's store is not answering; events still queued are not recorded");
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Commits a batch of entries in a few statements, however many it holds.
+
+use std::collections::{BTreeMap, HashMap};
+
+use tonic::Status;
+use toolgate_proto::Named;
+
+use super::{Store, StoreError, bounded, read::latest_events, session::Session, statement::runs, stored_key};
+use crate::{
+    batch::{Batch, Changed, Head, NewEvent, Phase, Standing},
+    entry::{Entry, Step},
+    keys::ActionKey,
+    record,
+};
+
+/// How far each stream's head moves, with an entry that names the stream. Heads are locked in this map's order, the
+/// same on every replica, so that two commits never wait for each other.
+type Moves<'a> = BTreeMap<i64, (&'a Entry, Head)>;
+
+type Verdicts = Vec<Result<(), Status>>;
+
+impl Store {
+    /// Gives each entry's verdict once all are durable. `time` is the events' own, in RFC 3339.
+    pub async fn append(&self, entries: &[Entry], time: &str) -> Result<Verdicts, StoreError> {
+        bounded(async {
+            // The first try takes new actions on trust, to spare a look-up. Nothing is committed yet, so a second is
+            // safe, and it also gets past a connection that the store has cut.
+            let (session, verdicts) = match self.stage(entries, time, |entry| !entry.is_usually_new()).await {
+                Ok(staged) => staged,
+                Err(_) => self.stage(entries, time, |_| true).await?,
+            };
+            session.commit().await?;
+            Ok(verdicts)
+        })
+        .await
+    }
+
+    async fn stage(
+        &self,
+        entries: &[Entry],
+        time: &str,
+        look_up: fn(&Entry) -> bool,
+    ) -> Result<(Session, Verdicts), StoreError> {
+        let keys =
+            |wanted: fn(&Entry) -> bool| entries.iter().filter(move |entry| wanted(entry)).map(|entry| entry.key);
+        let (known, tallied): (Vec<_>, Vec<_>) =
+            (keys(look_up).collect(), keys(|entry| entry.step == Step::Tally).collect());
+        let expected = expected_moves(entries);
+
+        let mut session = self.writing().await?;
+        let starts = move_heads(&mut session, &expected).await?;
+        let mut batch = Batch::default();
+        batch.heads = starts.clone();
+        batch.standings = standings(&mut session, &known).await?;
+        let stored = latest_events(&mut session, &tallied).await?;
+        batch.tallied = stored.into_iter().filter_map(|(key, event)| Some((key, event.action?))).collect();
+
+        let verdicts = entries.iter().map(|entry| batch.apply(entry)).collect();
+
+        let changed = batch.changed();
+        store_standings(&mut session, &changed).await?;
+        store_events(&mut session, &batch.events, time).await?;
+        store_open_actions(&mut session, &changed, &batch.closed).await?;
+        move_heads(&mut session, &corrections(expected, &starts, &batch.heads)).await?;
+        Ok((session, verdicts))
+    }
+}
+
+/// Nearly always right, so that one statement both locks the heads and moves them.
+fn expected_moves(entries: &[Entry]) -> Moves<'_> {
+    let mut moves = Moves::new();
+    for entry in entries {
+        let (_, by) = moves.entry(entry.stream_key).or_insert((entry, Head::default()));
+        by.next_event += 1;
+        by.action_count += i64::from(entry.is_usually_new());
+    }
+    moves
+}
+
+fn corrections<'a>(mut moves: Moves<'a>, starts: &HashMap<i64, Head>, ends: &HashMap<i64, Head>) -> Moves<'a> {
+    moves.retain(|stream_key, (_, by)| {
+        let [start, end] = [starts, ends].map(|heads| heads.get(stream_key).copied().unwrap_or_default());
+        by.next_event = end.next_event - start.next_event - by.next_event;
+        by.action_count = end.action_count - start.action_count - by.action_count;
+        *by != Head::default()
+    });
+    moves
+}
+
+/// Locks the heads, creating those that are new, and gives where each stood before.
+async fn move_heads(session: &mut Session, moves: &Moves<'_>) -> Result<HashMap<i64, Head>, StoreError> {
+    if moves.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let statement = session
+        .statement("INSERT INTO streams (stream_key, workspace, name, next_event, action_count)")
+        .values(moves, |row, (&stream_key, (entry, by))| {
+            let row = row.bind(stream_key).bind(entry.action.workspace.as_str()).bind(entry.stream.name());
+            row.bind(by.next_event).bind(by.action_count)
+        })
+        .sql(
+            " ON CONFLICT (stream_key) DO UPDATE SET next_event = streams.next_event + excluded.next_event, \
+             action_count = streams.action_count + excluded.action_count \
+             RETURNING stream_key, next_event, action_count",
+        );
+    let rows: Vec<(i64, i64, i64)> = statement.fetch(session).await?;
+    let starts = rows.into_iter().map(|(stream_key, next_event, action_count)| {
+        let (_, by) = moves.get(&stream_key).ok_or(StoreError::Damaged("stream key"))?;
+        Ok((stream_key, Head { next_event: next_event - by.next_event, action_count: action_count - by.action_count }))
+    });
+    starts.collect()
+}
+
+async fn standings(session: &mut Session, keys: &[ActionKey]) -> Result<HashMap<ActionKey, Standing>, StoreError> {
+    if keys.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let select = "SELECT action_key, stream_key, first_event, last_event, phase, status FROM actions WHERE action_key";
+    let rows: Vec<(Vec<u8>, i64, i64, i64, i64, i64)> = session.statement(select).among(keys).fetch(session).await?;
+    let standings = rows.into_iter().map(|(key, stream_key, first_event, last_event, phase, status)| {
+        let phase = [Phase::Ended, Phase::Open, Phase::Lapsed].into_iter().find(|&known| known as i64 == phase);
+        let phase = phase.ok_or(StoreError::Damaged("phase"))?;
+        Ok((stored_key(&key)?, Standing { stream_key, first_event, last_event, phase, status }))
+    });
+    standings.collect()
+}
+
+async fn store_standings(session: &mut Session, changed: &[Changed]) -> Result<(), StoreError> {
+    for run in runs(changed) {
+        // An action that was wrongly taken for new has another first event than the stored one, and is left alone.
+        let statement = session
+            .statement(
+                "INSERT INTO actions (action_key, stream_key, first_event, last_event, phase, status, user_key, tool_key)",
+            )
+            .values(run, |row, Changed { key, standing, user_key, tool_key, .. }| {
+                let row = row.bind(key.to_bytes()).bind(standing.stream_key).bind(standing.first_event);
+                let row = row.bind(standing.last_event).bind(standing.phase as i64).bind(standing.status);
+                row.bind(*user_key).bind(*tool_key)
+            })
+            .sql(
+                " ON CONFLICT (action_key) DO UPDATE SET last_event = excluded.last_event, phase = excluded.phase, \
+                 status = excluded.status, user_key = excluded.user_key, tool_key = excluded.tool_key \
+                 WHERE actions.stream_key = excluded.stream_key AND actions.first_event = excluded.first_event",
+            );
+        if statement.execute(session).await? != run.len() as u64 {
+            return Err(StoreError::NotNew);
+        }
+    }
+    Ok(())
+}
+
+async fn store_events(session: &mut Session, events: &[NewEvent<'_>], time: &str) -> Result<(), StoreError> {
+    for run in runs(events) {
+        let encode =
+            |event: &NewEvent| record::encode(event.stream, event.sequence.unsigned_abs(), time, &event.action);
+        let bodies = run.iter().map(encode).collect::<Result<Vec<_>, _>>()?;
+        let statement = session
+            .statement("INSERT INTO events (stream_key, sequence, action_key, previous, body)")
+            .values(run.iter().zip(bodies), |row, (event, body)| {
+                let row = row.bind(event.stream_key).bind(event.sequence).bind(event.key.to_bytes());
+                row.bind(event.previous).bind(body)
+            });
+        statement.execute(session).await?;
+    }
+    Ok(())
+}
+
+async fn store_open_actions(
+    session: &mut Session,
+    changed: &[Changed],
+    closed: &[ActionKey],
+) -> Result<(), StoreError> {
+    if !closed.is_empty() {
+        session.statement("DELETE FROM open_actions WHERE action_key").among(closed).execute(session).await?;
+    }
+    let opened: Vec<_> = changed.iter().filter_map(|action| Some((action, action.deadline_ms?))).collect();
+    for run in runs(&opened) {
+        let statement = session
+            .statement("INSERT INTO open_actions (action_key, stream_key, first_event, deadline_ms)")
+            .values(run, |row, &(Changed { key, standing, .. }, deadline_ms)| {
+                row.bind(key.to_bytes()).bind(standing.stream_key).bind(standing.first_event).bind(deadline_ms)
+            });
+        statement.execute(session).await?;
+    }
+    Ok(())
+}

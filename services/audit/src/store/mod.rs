@@ -1,0 +1,67 @@
+//! The log in SQL, the same on SQLite and PostgreSQL. No operation waits longer than [`PATIENCE`].
+
+mod append;
+mod read;
+mod session;
+mod statement;
+mod trim;
+
+use std::time::Duration;
+
+use tonic::Status;
+use toolgate_store::{Database, Location, Migration, OpenError};
+
+use crate::keys::ActionKey;
+
+pub const PATIENCE: Duration = Duration::from_secs(4);
+
+const MIGRATIONS: &[Migration] = &[Migration { name: "log", sql: include_str!("../../migrations/1_log.sql") }];
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error(transparent)]
+    Sql(#[from] sqlx::Error),
+    #[error("no answer in {} s", PATIENCE.as_secs())]
+    Timeout,
+    #[error("an event's body is not valid: {0}")]
+    Body(#[from] serde_json::Error),
+    #[error("a row holds an impossible {0}")]
+    Damaged(&'static str),
+    #[error("an action that was taken for new is in the log")]
+    NotNew,
+}
+
+/// The cause is logged, and kept from the caller.
+impl From<StoreError> for Status {
+    fn from(error: StoreError) -> Self {
+        tracing::error!(%error, "the audit store failed");
+        Self::unavailable("the audit log's store is not answering; the audit service's own log has the cause")
+    }
+}
+
+#[derive(Clone)]
+pub struct Store {
+    database: Database,
+}
+
+impl Store {
+    pub async fn open(location: &Location) -> Result<Self, OpenError> {
+        Ok(Self { database: Database::open(location, "audit", MIGRATIONS).await? })
+    }
+
+    pub async fn answers(&self) -> bool {
+        bounded(async { self.reading().await?.commit().await }).await.is_ok()
+    }
+
+    pub async fn close(&self) {
+        self.database.close().await;
+    }
+}
+
+async fn bounded<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+    tokio::time::timeout(PATIENCE, work).await.map_err(|_| StoreError::Timeout)?
+}
+
+fn stored_key(bytes: &[u8]) -> Result<ActionKey, StoreError> {
+    ActionKey::from_bytes(bytes).ok_or(StoreError::Damaged("action key"))
+}

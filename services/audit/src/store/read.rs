@@ -1,0 +1,118 @@
+//! Reads the log: pages of actions, one action's history, and the actions that are overdue.
+
+use std::collections::HashMap;
+
+use toolgate_proto::{Event, ListActionsResponse};
+use toolgate_store::Dialect;
+
+use super::{Store, StoreError, bounded, session::Session, statement::Statement, stored_key};
+use crate::{keys::ActionKey, record, search::Search};
+
+/// A page stays under the 4 MiB that gRPC clients take by default, unless its one action is larger.
+const PAGE_BYTES: i64 = 3 << 20;
+
+/// Follows `actions a` to its latest event. As a subquery it is one index look-up, whatever the planner thinks.
+const LATEST_EVENT: &str = " FROM events e WHERE e.stream_key = a.stream_key AND e.sequence = a.last_event)";
+
+impl Store {
+    pub async fn list(&self, search: &Search) -> Result<ListActionsResponse, StoreError> {
+        bounded(async {
+            let mut session = self.reading().await?;
+            let found: Vec<(Vec<u8>, i64)> = matches(&session, search).fetch(&mut session).await?;
+            let keys = one_page(&found, search.page_size)?;
+            let mut events = latest_events(&mut session, &keys).await?;
+            session.commit().await?;
+
+            let actions: Vec<_> = keys.iter().filter_map(|key| events.remove(key)?.action).collect();
+            let last = actions.last().filter(|_| found.len() > keys.len());
+            Ok(ListActionsResponse { next_page_token: last.map(|last| last.id.clone()).unwrap_or_default(), actions })
+        })
+        .await
+    }
+
+    /// Oldest first, less any that have been trimmed.
+    pub async fn history(&self, key: ActionKey) -> Result<Vec<Event>, StoreError> {
+        bounded(async {
+            let mut session = self.reading().await?;
+            let statement = session
+                .statement("WITH RECURSIVE chain (stream_key, sequence) AS (")
+                .sql("SELECT stream_key, last_event FROM actions WHERE action_key = ")
+                .bind(key.to_bytes())
+                .sql(
+                    " UNION ALL SELECT c.stream_key, \
+                     (SELECT previous FROM events e WHERE e.stream_key = c.stream_key AND e.sequence = c.sequence) \
+                     FROM chain c WHERE c.sequence >= 0) \
+                     SELECT (SELECT body FROM events e WHERE e.stream_key = c.stream_key AND e.sequence = c.sequence) \
+                     FROM chain c",
+                );
+            let bodies: Vec<(Option<Vec<u8>>,)> = statement.fetch(&mut session).await?;
+            session.commit().await?;
+
+            let bodies = bodies.into_iter().filter_map(|(body,)| body);
+            let mut events = bodies.map(|body| record::decode(&body)).collect::<Result<Vec<_>, _>>()?;
+            events.sort_by_key(|event| event.sequence);
+            Ok(events)
+        })
+        .await
+    }
+
+    /// The latest events of some open actions whose deadline has come.
+    pub async fn overdue(&self, now_ms: i64, limit: usize) -> Result<Vec<Event>, StoreError> {
+        bounded(async {
+            let mut session = self.reading().await?;
+            let select = session.statement("SELECT action_key FROM open_actions WHERE deadline_ms <= ").bind(now_ms);
+            let rows: Vec<(Vec<u8>,)> = select.sql(" LIMIT ").bind(limit as i64).fetch(&mut session).await?;
+            let keys = rows.iter().map(|(key,)| stored_key(key)).collect::<Result<Vec<_>, _>>()?;
+            let events = latest_events(&mut session, &keys).await?;
+            session.commit().await?;
+            Ok(events.into_values().collect())
+        })
+        .await
+    }
+}
+
+/// The key and size of each match, newest first, with one more than a page holds.
+fn matches(session: &Session, search: &Search) -> Statement {
+    let select = session.statement("SELECT action_key, (SELECT CAST(length(body) AS BIGINT)");
+    let mut statement = select.sql(LATEST_EVENT).sql(" FROM actions a");
+    let (from, before) = (search.from.to_bytes(), search.before.to_bytes());
+    if let Some((&(lead, value), others)) = search.filters.split_first() {
+        if session.dialect == Dialect::Sqlite {
+            statement = statement.sql(&format!(" INDEXED BY actions_by_{lead}"));
+        }
+        // Given `lead = value`, PostgreSQL may walk the primary key in the hope of early matches. A range of pairs,
+        // in their order, leaves it only the index on `lead`.
+        statement = statement.sql(&format!(" WHERE ({lead}, action_key) >= (")).bind(value).bind(from);
+        statement = statement.sql(&format!(") AND ({lead}, action_key) < (")).bind(value).bind(before).sql(")");
+        for &(column, value) in others {
+            statement = statement.sql(&format!(" AND {column} = ")).bind(value);
+        }
+        statement = statement.sql(&format!(" ORDER BY {lead} DESC,"));
+    } else {
+        statement = statement.sql(" WHERE action_key >= ").bind(from);
+        statement = statement.sql(" AND action_key < ").bind(before).sql(" ORDER BY");
+    }
+    statement.sql(" action_key DESC LIMIT ").bind(search.page_size as i64 + 1)
+}
+
+fn one_page(found: &[(Vec<u8>, i64)], page_size: usize) -> Result<Vec<ActionKey>, StoreError> {
+    let (mut keys, mut total) = (Vec::new(), 0);
+    for (key, bytes) in found.iter().take(page_size) {
+        total += bytes;
+        if total > PAGE_BYTES && !keys.is_empty() {
+            break;
+        }
+        keys.push(stored_key(key)?);
+    }
+    Ok(keys)
+}
+
+pub async fn latest_events(session: &mut Session, keys: &[ActionKey]) -> Result<HashMap<ActionKey, Event>, StoreError> {
+    if keys.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let select = session.statement("SELECT action_key, (SELECT body").sql(LATEST_EVENT);
+    let rows: Vec<(Vec<u8>, Vec<u8>)> =
+        select.sql(" FROM actions a WHERE action_key").among(keys).fetch(session).await?;
+    rows.iter().map(|(key, body)| Ok((stored_key(key)?, record::decode(body)?))).collect()
+}

@@ -1,0 +1,54 @@
+//! What audit does unasked: it ends overdue actions and trims full streams. Any number of replicas may do both at once.
+
+use tonic::Status;
+use toolgate_proto::{Action, ActionStatus, Event, Reason};
+use toolgate_serving::clock::SharedClock;
+
+use crate::{
+    entry::{Entry, Step},
+    store::Store,
+    writer::Writer,
+};
+
+/// Few enough that, with the largest arguments recorded, they fit in the writer's queue.
+const LAPSES_PER_STEP: usize = 8;
+
+#[derive(Clone)]
+pub struct Upkeep {
+    pub store: Store,
+    pub writer: Writer,
+    pub clock: SharedClock,
+}
+
+impl Upkeep {
+    pub async fn sweep(&self) -> Result<(), Status> {
+        let now_ms = self.clock.now_ms();
+        loop {
+            let overdue = self.store.overdue(now_ms, LAPSES_PER_STEP).await?;
+            if overdue.is_empty() {
+                return Ok(());
+            }
+            let verdicts = overdue.into_iter().map(|event| self.writer.submit(lapse(event)?));
+            for verdict in verdicts.collect::<Result<Vec<_>, _>>()? {
+                verdict.await?;
+            }
+        }
+    }
+
+    pub async fn trim(&self) -> Result<(), Status> {
+        // One step for each stream in turn, so that a long backlog neither starves another nor outlives a new `keep`.
+        let mut more = true;
+        while std::mem::take(&mut more) {
+            for stream in self.store.overfull_streams().await? {
+                more |= self.store.trim_step(&stream).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn lapse(latest: Event) -> Result<Entry, Status> {
+    let (stream, step) = (latest.stream(), Step::Lapse { after: latest.sequence.cast_signed() });
+    let (status, reason) = (ActionStatus::Unknown.into(), Reason::OutcomeUnknown.into());
+    Entry::new(stream, step, Action { status, reason, ..latest.action.unwrap_or_default() })
+}

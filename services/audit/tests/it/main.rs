@@ -1,0 +1,9 @@
+//! The audit service through its gRPC interface, on every database.
+#![cfg(test)]
+
+mod appending;
+mod faults;
+mod listing;
+mod log;
+mod model;
+mod trimming;

@@ -1,0 +1,158 @@
+//! Random appends, sweeps, trims and searches, compared with a model that is one list of events.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use fastrand::Rng;
+use tonic::Code;
+use toolgate_proto::{ActionStatus::*, *};
+use toolgate_serving::clock::Clock;
+use toolgate_store::{Location, on_every_database};
+
+use crate::log::*;
+
+on_every_database!(the_log_agrees_with_the_model);
+
+struct Kept {
+    stream: Stream,
+    action: Action,
+    deadline_ms: Option<i64>,
+    derived: bool,
+}
+
+/// Oldest first.
+#[derive(Default)]
+struct Model(Vec<Kept>);
+
+impl Model {
+    fn latest(&self) -> BTreeMap<&str, &Kept> {
+        self.0.iter().map(|event| (event.action.id.as_str(), event)).collect()
+    }
+
+    fn append(&mut self, request: &AppendRequest, now_ms: i64) -> Result<(), Code> {
+        let (stream, transition, mut action) =
+            (request.stream(), request.transition(), request.action.clone().unwrap());
+        if let Some(last) = self.latest().get(action.id.as_str()) {
+            let awaits_outcome = last.deadline_ms.is_some() || last.derived;
+            match transition {
+                Transition::WholeIfNew => return Ok(()),
+                Transition::Whole | Transition::Open => return Err(Code::AlreadyExists),
+                _ if last.stream != stream => return Err(Code::FailedPrecondition),
+                Transition::Close if awaits_outcome => {}
+                Transition::Close if last.action.status == action.status => return Ok(()),
+                Transition::Tally if !awaits_outcome => {
+                    action = Action { count: last.action.count + action.count, ..last.action.clone() };
+                }
+                _ => return Err(Code::FailedPrecondition),
+            }
+        }
+        let deadline_ms = (transition == Transition::Open).then_some(now_ms + request.deadline_ms as i64);
+        self.0.push(Kept { stream, action, deadline_ms, derived: false });
+        Ok(())
+    }
+
+    /// Ends one overdue action, if there is one.
+    fn lapse(&mut self, now_ms: i64) {
+        let overdue = self.latest().into_values().find(|event| event.deadline_ms.is_some_and(|at| at <= now_ms));
+        if let Some(event) = overdue {
+            let action =
+                Action { status: Unknown.into(), reason: Reason::OutcomeUnknown.into(), ..event.action.clone() };
+            self.0.push(Kept { stream: event.stream, action, deadline_ms: None, derived: true });
+        }
+    }
+
+    fn next_deadline(&self) -> Option<i64> {
+        self.latest().into_values().filter_map(|event| event.deadline_ms).min()
+    }
+
+    fn trim(&mut self, stream: Stream, keep: usize) {
+        while self.latest().into_values().filter(|event| event.stream == stream).count() > keep {
+            let oldest = self.0.iter().position(|event| event.stream == stream).unwrap();
+            if self.latest()[self.0[oldest].action.id.as_str()].deadline_ms.is_some() {
+                return;
+            }
+            self.0.remove(oldest);
+        }
+    }
+
+    fn list(&self, search: &ListActionsRequest) -> Vec<Action> {
+        let instant = |time: Option<Timestamp>| time.map(|time| (time.seconds, time.nanos));
+        let matches = |action: &Action| {
+            ["", &action.user].contains(&search.user.as_str())
+                && ["", &action.tool].contains(&search.tool.as_str())
+                && [0, action.status].contains(&search.status)
+                && instant(action.time) >= instant(search.since)
+        };
+        self.latest().into_values().rev().map(|event| event.action.clone()).filter(matches).collect()
+    }
+}
+
+fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
+    rng.choice(choices).unwrap().clone()
+}
+
+fn random_event(rng: &mut Rng, log: &Log, seen: &mut Vec<Action>) -> AppendRequest {
+    if seen.is_empty() || rng.bool() {
+        let (user, tool) = (pick(rng, &["admin", "editor"]).into(), pick(rng, &["get", "put", "list"]).into());
+        seen.push(Action { user, tool, count: 1, ..log.action(AutoRun) });
+    }
+    let recent = pick(rng, &seen[seen.len().saturating_sub(8)..]);
+    let action = Action { status: pick(rng, &[AutoRun, AutoRun, Errored, Unknown]).into(), ..recent };
+    let stream = pick(rng, &[Stream::Changes, Stream::Others]);
+    match rng.u8(..7) {
+        0 | 1 => AppendRequest { deadline_ms: rng.u64(1_000_000..1_000_000_000), ..open(&action) },
+        2 | 3 => close(&action),
+        _ => event(&action, stream, pick(rng, &[Transition::Whole, Transition::WholeIfNew, Transition::Tally])),
+    }
+}
+
+/// Steps from one deadline to the next, because the order in which one sweep ends several actions is not promised.
+async fn pass_time(log: &Log, model: &mut Model) {
+    if let Some(deadline) = model.next_deadline() {
+        log.clock.advance(Duration::from_millis((deadline - log.clock.now_ms()).try_into().unwrap()));
+        log.audit.sweep().await.unwrap();
+        model.lapse(deadline);
+    }
+}
+
+async fn the_log_agrees_with_the_model(location: &Location) {
+    let log = Log::start(location).await;
+    let (mut rng, mut model, mut seen) = (Rng::with_seed(2030), Model::default(), Vec::new());
+    for round in 0..150 {
+        let mut events: Vec<_> = (0..rng.usize(1..12)).map(|_| random_event(&mut rng, &log, &mut seen)).collect();
+        // One tally a commit, and first in it, since it would share an earlier event of its action.
+        let mut tallies = 0;
+        events.retain(|event| event.transition() != Transition::Tally || std::mem::replace(&mut tallies, 1) == 0);
+        events.sort_by_key(|event| event.transition() != Transition::Tally);
+        let now_ms = log.clock.now_ms();
+        let expected: Vec<_> = events.iter().map(|event| model.append(event, now_ms)).collect();
+        assert_eq!(log.together(events).await, expected, "round {round}");
+
+        if rng.bool() {
+            pass_time(&log, &mut model).await;
+        }
+        if rng.u8(..5) == 0 {
+            // Lifted again at once, or the service's own trimming would come at a moment that the model cannot know.
+            let keep = rng.usize(1..30);
+            log.keep(keep as u64, 1).await.unwrap();
+            log.audit.trim().await.unwrap();
+            log.keep(u64::MAX, 1).await.unwrap();
+            [Stream::Changes, Stream::Others].into_iter().for_each(|stream| model.trim(stream, keep));
+        }
+
+        let search = ListActionsRequest {
+            user: pick(&mut rng, &["", "", "admin"]).into(),
+            tool: pick(&mut rng, &["", "", "get"]).into(),
+            status: pick(&mut rng, &[ActionStatus::Unspecified, ActionStatus::Unspecified, AutoRun, Running, Unknown])
+                .into(),
+            since: pick(&mut rng, &seen).time.filter(|_| rng.bool()),
+            page_size: rng.u32(3..40),
+            ..everything()
+        };
+        assert_eq!(log.list(search.clone()).await, model.list(&search), "round {round}: {search:?}");
+        let action = pick(&mut rng, &seen[seen.len().saturating_sub(40)..]);
+        let history = log.history(&action).await.unwrap_or_default().into_iter().map(|event| event.action.unwrap());
+        let expected = model.0.iter().map(|event| event.action.clone()).filter(|kept| kept.id == action.id);
+        assert_eq!(history.collect::<Vec<_>>(), expected.collect::<Vec<_>>(), "round {round}");
+    }
+    assert_eq!(log.all().await, model.list(&everything()));
+}

@@ -18,6 +18,10 @@ impl Position {
 pub struct Problems(pub(crate) Vec<(Position, String)>);
 
 impl Problems {
+    pub(crate) fn one(at: Position, message: impl Into<String>) -> Self {
+        Self(vec![(at, message.into())])
+    }
+
     /// One `file:line:column: message` a line.
     pub fn render(&self, file: &str) -> String {
         let lines = self.0.iter().map(|(at, message)| format!("{file}:{}:{}: {message}", at.line, at.column));

@@ -35,18 +35,19 @@ type Upstreams<'a> = IndexMap<&'a str, Option<Upstream>>;
 
 impl Manifest {
     pub fn parse(source: &str) -> Result<Self, Problems> {
-        let refuse = |message| Err(Problems(vec![(Position::START, message)]));
+        let refuse = |message| Problems::one(Position::START, message);
         if source.len() > MAX_MANIFEST_BYTES {
-            return refuse(format!("the manifest is over the limit of {} MiB", MAX_MANIFEST_BYTES >> 20));
+            return Err(refuse(format!("the manifest is over the limit of {} MiB", MAX_MANIFEST_BYTES >> 20)));
         }
-        let tree = tree::parse(source)?;
-        if tree.entries().is_empty() {
-            return refuse("a manifest is a mapping with the keys `workspace`, `upstreams` and `tools`".to_owned());
-        }
-        let report = Report::default();
-        let root = Field::root(&tree, &report);
-        root.refuse_repeated_keys();
-        root.mapping(manifest).filter(|_| report.is_empty()).ok_or_else(|| report.into_problems())
+        // At the deepest nesting allowed, an unoptimised build of the YAML reader overflows a runtime's 2 MiB stack.
+        std::thread::scope(|scope| {
+            let reader = std::thread::Builder::new().stack_size(32 << 20).spawn_scoped(scope, || read(source));
+            let reader =
+                reader.map_err(|error| refuse(format!("cannot start a thread to read the manifest: {error}")))?;
+            reader
+                .join()
+                .map_err(|_| refuse("the manifest could not be read, through a fault in toolgate".to_owned()))?
+        })
     }
 
     /// The form that the registry keeps and hands to gating.
@@ -58,6 +59,17 @@ impl Manifest {
     pub fn from_stored(stored: &str) -> Result<Self, serde_json::Error> {
         serde_json::from_str(stored)
     }
+}
+
+fn read(source: &str) -> Result<Manifest, Problems> {
+    let tree = tree::parse(source)?;
+    let report = Report::default();
+    let root = Field::root(&tree.root, &report);
+    root.refuse_repeated_keys();
+    if let Some(at) = tree.repeated_key.filter(|_| report.is_empty()) {
+        root.report(|| at, || "this key is already given; remove or rename one".to_owned());
+    }
+    root.mapping(manifest).filter(|_| report.is_empty()).ok_or_else(|| report.into_problems())
 }
 
 fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {

@@ -56,6 +56,15 @@ pub(super) fn check_template(
         field.report(|| field.node.locate(&fault.at), || fault.message);
     }
     let Some(declared) = declared else { return };
+    // Other tools' ways to write a parameter, which would be sent as they stand.
+    for name in request.path.split('/').filter_map(|segment| segment.strip_prefix(['$', ':'])) {
+        if declared.get(name).is_some() {
+            field.report(
+                || field.node.locate(&["path"]),
+                || format!("to put an argument in `path`, write `{{{name}}}`"),
+            );
+        }
+    }
     for (at, mention) in &findings.mentions {
         let report = |message: &dyn Fn() -> String| field.report(|| field.node.locate(at), message);
         let unknown = |written: String, name| {

@@ -5,8 +5,9 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
+use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::options::DuplicateKeyPolicy;
-use serde_saphyr::{Location, Spanned, UserMessageFormatter};
+use serde_saphyr::{Error, Location, MessageFormatter, Spanned, UserMessageFormatter};
 
 use crate::arguments::{MAX_DEPTH, exact_number};
 use crate::error::{clip, one_line};
@@ -32,7 +33,36 @@ pub(super) struct Entry {
     pub value: Node,
 }
 
-pub(super) fn parse(source: &str) -> Result<Node, Problems> {
+pub(super) struct Tree {
+    pub root: Node,
+    /// The first key that is given twice. Under a merge or beside a numeric key, `root` holds only the last.
+    pub repeated_key: Option<Position>,
+}
+
+pub(super) fn parse(source: &str) -> Result<Tree, Problems> {
+    let place = |error: &Error| error.location().map_or(Position::START, position);
+    let (documents, repeated_key) = match documents(source, DuplicateKeyPolicy::Error) {
+        Err(error) if matches!(error.original_error(), Error::DuplicateMappingKey { .. }) => {
+            (documents(source, DuplicateKeyPolicy::LastWins), Some(place(&error)))
+        }
+        other => (other, None),
+    };
+    let mut documents =
+        documents.map_err(|error| Problems::one(place(&error), explain(error.original_error())))?.into_iter();
+    match (documents.next(), documents.next()) {
+        (_, Some(second)) => {
+            Err(Problems::one(second.at, "a manifest is one YAML document; give each workspace its own file"))
+        }
+        (Some(root), None) if !root.entries().is_empty() => Ok(Tree { root, repeated_key }),
+        _ => Err(Problems::one(
+            Position::START,
+            "a manifest is a mapping with the keys `workspace`, `upstreams` and `tools`",
+        )),
+    }
+}
+
+/// Empty documents, as after a final `---`, are left out.
+fn documents(source: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Node>, Box<Error>> {
     // The library's defaults are too tight for the largest manifest. Expansion grows with the file, so that a small
     // file of nested aliases is refused at once.
     let options = serde_saphyr::options! {
@@ -47,7 +77,7 @@ pub(super) fn parse(source: &str) -> Result<Node, Problems> {
             enforce_alias_anchor_ratio: false,
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 100_000 + 20 * source.len() },
-        duplicate_keys: DuplicateKeyPolicy::LastWins,
+        duplicate_keys: duplicate_keys,
         emit_comments: false,
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
@@ -55,15 +85,26 @@ pub(super) fn parse(source: &str) -> Result<Node, Problems> {
         reject_unsupported_tags: true,
         with_snippet: false,
     };
-    serde_saphyr::from_str_with_options(source, options).map_err(|error| {
-        let at = error.location().map_or(Position::START, position);
-        Problems(vec![(at, explain(&error))])
-    })
+    serde_saphyr::from_multiple_with_options(source, options).map_err(Box::new)
 }
 
-fn explain(error: &serde_saphyr::Error) -> String {
-    let cause = error.render_with_formatter(&UserMessageFormatter);
-    format!("this is not valid YAML: {}", one_line(&clip(&cause, 200)))
+fn explain(error: &Error) -> String {
+    match error {
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
+            format!("the manifest is nested deeper than the limit of {MAX_DEPTH}; flatten it with `$defs`")
+        }
+        Error::AliasReplayLimitExceeded { .. } => {
+            "aliases expand to more than the limit for a file of this size; nest fewer of them".to_owned()
+        }
+        Error::Budget { .. } => {
+            "with aliases expanded, the manifest is over the limit of 8 million values or 64 MiB; make it smaller"
+                .into()
+        }
+        _ => format!(
+            "this is not valid YAML: {}; check the indentation, and quote text that holds `: `, ` #` or a brace",
+            one_line(&clip(&UserMessageFormatter.format_message(error), 200))
+        ),
+    }
 }
 
 fn position(location: Location) -> Position {

@@ -91,7 +91,7 @@ fn is_json(media_type: &str) -> bool {
 
 fn header_value(text: &str) -> Option<HeaderValue> {
     let breaks_line = |c: char| (c.is_control() && c != '\t') || matches!(c, '\u{2028}' | '\u{2029}');
-    HeaderValue::from_str(text).ok().filter(|_| !text.contains(breaks_line))
+    HeaderValue::from_bytes(text.as_bytes()).ok().filter(|_| !text.contains(breaks_line))
 }
 
 pub(super) fn fill(

@@ -1,69 +1,17 @@
-//! A tool's compiled input schema, and the sentences with which it refuses arguments.
+//! Short sentences for the validator's errors, which say what is wanted and never repeat the value given.
 
-use indexmap::IndexMap;
+use jsonschema::ValidationError;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
-use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
+use crate::ArgumentError;
 use crate::error::{Fault, clip, kind_of, listed, one_line, quoted};
-use crate::{ArgumentError, Arguments, CompileError};
 
 const LONGEST_MESSAGE: usize = 300;
 
-#[derive(Debug)]
-pub struct InputSchema {
-    validator: Validator,
-    /// Each declared argument, and whether it is optional, so that `null` will do for it.
-    optional: IndexMap<String, bool>,
-}
-
-impl InputSchema {
-    pub fn compile(schema: &Value) -> Result<Self, CompileError> {
-        Ok(Self::locating_faults(schema)?)
-    }
-
-    pub(crate) fn locating_faults(schema: &Value) -> Result<Self, Fault> {
-        let validator = jsonschema::draft202012::options()
-            .offline()
-            .should_validate_formats(true)
-            // This engine never backtracks, so no argument makes a pattern slow.
-            .with_pattern_options(PatternOptions::regex())
-            .build(schema)
-            .map_err(|error| schema_fault(&error))?;
-        let properties = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
-        // The schema `false` forbids an argument outright.
-        let mut optional: IndexMap<_, _> = properties.map(|(name, schema)| (name.clone(), schema != false)).collect();
-        for name in required_names(schema) {
-            if let Some(optional) = optional.get_mut(name) {
-                *optional = false;
-            }
-        }
-        Ok(Self { validator, optional })
-    }
-
-    pub fn check(&self, arguments: &Arguments) -> Result<(), ArgumentError> {
-        let mut undeclared = arguments.names().filter(|name| !self.optional.contains_key(*name)).peekable();
-        if undeclared.peek().is_some() {
-            let names = listed(undeclared.take(5).map(|name| quoted(&clip(name, 40))));
-            let declared = if self.optional.is_empty() { "none".to_owned() } else { listed(self.optional.keys()) };
-            return Err(ArgumentError(format!("unknown argument {names}; this tool takes: {declared}")));
-        }
-        if self.validator.is_valid(arguments.as_value()) {
-            return Ok(());
-        }
-        // Models write `null` for an optional argument that they have no use for.
-        let given =
-            arguments.entries().filter(|(name, value)| !value.is_null() || self.optional.get(*name) != Some(&true));
-        let given: Value = given.map(|(name, value)| (name.clone(), value.clone())).collect();
-        self.validator.validate(&given).map_err(|error| {
-            let sentence = format!("{} {}", subject(&error), complaint(&error));
-            ArgumentError(one_line(&clip(&sentence, LONGEST_MESSAGE)))
-        })
-    }
-}
-
-pub(crate) fn required_names(schema: &Value) -> impl Iterator<Item = &str> {
-    schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+pub(super) fn refusal(error: &ValidationError<'_>) -> ArgumentError {
+    let sentence = format!("{} {}", subject(error), complaint(error));
+    ArgumentError(one_line(&clip(&sentence, LONGEST_MESSAGE)))
 }
 
 /// For an error whose instance is itself a schema.
@@ -95,7 +43,6 @@ fn subject(error: &ValidationError<'_>) -> String {
     if keys.is_empty() { "the arguments".to_owned() } else { format!("argument {}", quoted(&keys.join("."))) }
 }
 
-/// What is wanted. It never holds the value that was given.
 fn complaint(error: &ValidationError<'_>) -> String {
     match error.kind() {
         Kind::Required { .. } => "is required".to_owned(),
@@ -118,6 +65,7 @@ fn complaint(error: &ValidationError<'_>) -> String {
         Kind::MaxLength { limit } => format!("must have a length of at most {limit}"),
         Kind::Pattern { pattern } => format!("must match the pattern {pattern}"),
         Kind::Format { format } => format!("must be in the format {format}"),
+        Kind::Not { .. } => "must have a form that its schema allows".to_owned(),
         Kind::FalseSchema => "must be left out".to_owned(),
         Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
             format!("must not have the key {}", listed(unexpected.iter().take(5).map(|key| quoted(&clip(key, 40)))))

@@ -1,1 +1,40 @@
-fn main() {}
+//! The `toolgate` binary. Exit status: 0 done, 1 refused or failed, 2 wrong usage.
+
+mod args;
+mod data_folder;
+mod demo;
+mod environment;
+mod manifest_file;
+mod operate;
+mod output;
+mod serve;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::{Cli, Command};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let Cli { command, settings } = Cli::parse();
+    output::finish(match command {
+        Command::Demo(demo) => demo.run(&settings).await,
+        Command::Serve(service) => service.run(&settings).await,
+        Command::Check { file } => operate::workspace::check(&file, &settings),
+        Command::Apply { file } => operate::workspace::apply(&file, &settings).await,
+        Command::Workspace(command) => command.run(&settings).await,
+        Command::User(command) => command.run(&settings).await,
+        Command::Token(command) => command.run(&settings).await,
+        Command::Tool(command) => command.run(&settings).await,
+        Command::ReadOnly { position } => operate::workspace::set_read_only(position, &settings).await,
+        Command::Call(call) => call.run(&settings).await,
+        Command::Explain(explain) => explain.run(&settings).await,
+        Command::Audit(command) => command.run(&settings).await,
+        Command::DemoCms(cms) => cms.run(&settings).await,
+    })
+}

@@ -1,0 +1,100 @@
+//! The commands, and the settings that may stand before or after any of them. No secret is an argument.
+
+use std::{net::SocketAddr, path::PathBuf};
+
+use clap::{Args, Parser, Subcommand, builder::BoolishValueParser};
+use url::Url;
+
+use crate::{demo, operate, serve, values};
+
+/// Lets an AI work inside an existing app as the person who asked, and never beyond them.
+#[derive(Parser)]
+#[command(name = "toolgate", version, after_help = "To try it, run `toolgate demo`.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run toolgate in front of a demo CMS, and print how to connect a client
+    Demo(demo::Demo),
+    /// Run every service, or one
+    #[command(subcommand)]
+    Serve(serve::Service),
+    /// Validate a manifest, with no server
+    Check { file: PathBuf },
+    /// Load a manifest, whole or not at all, and print what changed
+    Apply { file: PathBuf },
+    /// List the workspaces
+    #[command(subcommand)]
+    Workspace(operate::workspace::Command),
+    /// Add, list and disable people, and store their credentials
+    #[command(subcommand)]
+    User(operate::user::Command),
+    /// Create, list and revoke tokens
+    #[command(subcommand)]
+    Token(operate::token::Command),
+    /// List tools, and switch them on or off
+    #[command(subcommand)]
+    Tool(operate::tool::Command),
+    /// Stop, or allow again, every call that changes something
+    ReadOnly { position: operate::workspace::Position },
+    /// Call a tool with the token in TOOLGATE_TOKEN
+    Call(operate::call::Call),
+    /// Show each step's verdict on a call, without making it
+    Explain(operate::explain::Explain),
+    /// Read the action log
+    #[command(subcommand)]
+    Audit(operate::audit::Command),
+    /// Run the demo CMS alone, or print its manifest
+    DemoCms(demo::Cms),
+}
+
+const SERVER: &str = "Server settings";
+
+#[derive(Args)]
+#[command(next_help_heading = "Settings")]
+pub struct Settings {
+    /// The folder for records, generated secrets and the server's address
+    #[arg(long, global = true, env = "TOOLGATE_DATA", value_name = "DIR", default_value = ".toolgate")]
+    pub data: PathBuf,
+    /// The workspace to act on [default: the only one]
+    #[arg(long, global = true, env = "TOOLGATE_WORKSPACE", value_name = "NAME")]
+    workspace: Option<String>,
+    /// Print JSON, one object a line
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Allow plain gRPC off loopback, because a mesh or private network covers it
+    #[arg(long, global = true, env = "TOOLGATE_PRIVATE_NETWORK", value_parser = BoolishValueParser::new())]
+    pub private_network: bool,
+
+    /// Where to serve HTTP [default: 127.0.0.1:7400]
+    #[arg(long, global = true, env = "TOOLGATE_LISTEN", value_name = "ADDR", help_heading = SERVER)]
+    #[arg(value_parser = values::address)]
+    pub listen: Option<SocketAddr>,
+    /// Where to serve gRPC
+    #[arg(long, global = true, env = "TOOLGATE_GRPC_LISTEN", value_name = "ADDR", help_heading = SERVER)]
+    #[arg(value_parser = values::address, default_value = "127.0.0.1:7401")]
+    pub grpc_listen: SocketAddr,
+    /// The URL at which clients reach the gateway [default: from --listen]
+    #[arg(long, global = true, env = "TOOLGATE_PUBLIC_URL", value_name = "URL", help_heading = SERVER)]
+    #[arg(value_parser = values::web_url)]
+    pub public_url: Option<Url>,
+    /// A web origin that may call the gateway, besides the public URL's; repeatable
+    #[arg(long, global = true, env = "TOOLGATE_ALLOW_ORIGIN", value_name = "ORIGIN", help_heading = SERVER)]
+    #[arg(value_parser = values::origin, value_delimiter = ',')]
+    pub allow_origin: Vec<String>,
+    /// Write the addresses in use to this file, as JSON, once serving
+    #[arg(long, global = true, value_name = "FILE", help_heading = SERVER)]
+    pub address_file: Option<PathBuf>,
+}
+
+impl Settings {
+    /// As requests carry it: empty means the only one.
+    pub fn workspace(&self) -> String {
+        self.workspace.clone().unwrap_or_default()
+    }
+}

@@ -1,0 +1,124 @@
+//! Makes the demo's workspace, users and tokens. A later run keeps what the person changed and replaces the tokens.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use tonic::Code;
+use toolgate_demo_cms::{DemoUser, USERS, WORKSPACE};
+use toolgate_proto::{
+    AddUserRequest, CreateTokenRequest, Effect, ListTokensRequest, ListToolSwitchesRequest, ListToolSwitchesResponse,
+    ListUsersRequest, ListWorkspacesRequest, RevokeTokenRequest, Scope, SetToolSwitchesRequest, ToolSwitch,
+};
+
+use crate::{data_folder::write_atomically, serve::all::Installation};
+
+/// Marks the tokens that the next run revokes.
+const LABEL: &str = "printed by toolgate demo";
+/// Says that the folder's `demo` workspace is the demo's own.
+const MARKER_FILE: &str = "demo";
+
+pub struct Ready {
+    /// The least privileged comes first. Someone who has been disabled has none.
+    pub tokens: Vec<DemoToken>,
+    pub write_tools_on: Vec<String>,
+    pub read_only: bool,
+}
+
+pub struct DemoToken {
+    pub user: &'static str,
+    pub scope: Scope,
+    pub secret: String,
+}
+
+pub async fn run(installation: &Installation, cms_url: &str, folder: &Path) -> Result<Ready> {
+    let Installation { registry, operator, .. } = installation;
+    claim_workspace(installation, folder).await?;
+    let applied = installation.apply(toolgate_demo_cms::manifest(cms_url)).await?;
+    // A CMS on another port counts as a change to its tools, but it is the same CMS: what was on stays on.
+    let names = match applied.created {
+        true => names_of(&switches(installation).await?.tools, |tool| tool.effect() == Effect::Write),
+        false => applied.switched_off,
+    };
+    if !names.is_empty() {
+        let request = SetToolSwitchesRequest { workspace: WORKSPACE.into(), names, enabled: true };
+        registry.set_tool_switches(operator.request(request)).await?;
+    }
+    revoke_earlier_tokens(installation).await?;
+    let mut tokens = Vec::new();
+    for user in USERS {
+        tokens.extend(new_token(installation, user).await?);
+    }
+    tokens.sort_by_key(|token| token.scope);
+    let now = switches(installation).await?;
+    Ok(Ready {
+        tokens,
+        write_tools_on: names_of(&now.tools, |tool| tool.enabled && tool.effect() != Effect::Read),
+        read_only: now.workspace.is_some_and(|workspace| workspace.read_only),
+    })
+}
+
+/// Someone's own workspace may be called `demo` too, and must not be overwritten.
+async fn claim_workspace(Installation { registry, operator, .. }: &Installation, folder: &Path) -> Result<()> {
+    let marker = folder.join(MARKER_FILE);
+    if marker.exists() {
+        return Ok(());
+    }
+    let existing = registry.list_workspaces(operator.request(ListWorkspacesRequest {})).await?.into_inner().workspaces;
+    ensure!(
+        existing.iter().all(|workspace| workspace.name != WORKSPACE),
+        "{} already has a workspace called {WORKSPACE}; give the demo a folder of its own with --data",
+        folder.display()
+    );
+    write_atomically(&marker, "`toolgate demo` manages the workspace `demo` in this folder.")
+}
+
+async fn switches(Installation { registry, operator, .. }: &Installation) -> Result<ListToolSwitchesResponse> {
+    let request = ListToolSwitchesRequest { workspace: WORKSPACE.into() };
+    Ok(registry.list_tool_switches(operator.request(request)).await?.into_inner())
+}
+
+fn names_of(tools: &[ToolSwitch], keep: impl Fn(&ToolSwitch) -> bool) -> Vec<String> {
+    tools.iter().filter(|tool| keep(tool)).map(|tool| tool.name.clone()).collect()
+}
+
+async fn revoke_earlier_tokens(Installation { registry, operator, .. }: &Installation) -> Result<()> {
+    let mut request = ListTokensRequest { workspace: WORKSPACE.into(), ..Default::default() };
+    loop {
+        let page = registry.list_tokens(operator.request(request.clone())).await?.into_inner();
+        for token in page.tokens.into_iter().filter(|token| token.label == LABEL && token.revoke_time.is_none()) {
+            registry
+                .revoke_token(operator.request(RevokeTokenRequest { workspace: token.workspace, id: token.id }))
+                .await?;
+        }
+        request.page_token = page.next_page_token;
+        if request.page_token.is_empty() {
+            return Ok(());
+        }
+    }
+}
+
+async fn new_token(
+    Installation { registry, operator, .. }: &Installation,
+    user: &DemoUser,
+) -> Result<Option<DemoToken>> {
+    let request = AddUserRequest { workspace: WORKSPACE.into(), name: user.name.into(), admin: user.admin };
+    match registry.add_user(operator.request(request)).await {
+        Err(status) if status.code() != Code::AlreadyExists => return Err(status.into()),
+        _ => {}
+    }
+    let request = ListUsersRequest { workspace: WORKSPACE.into(), ..Default::default() };
+    let known = registry.list_users(operator.request(request)).await?.into_inner().users;
+    if known.iter().any(|known| known.name == user.name && known.disabled) {
+        return Ok(None);
+    }
+    let scope = if user.admin { Scope::Full } else { Scope::Content };
+    let request = CreateTokenRequest {
+        workspace: WORKSPACE.into(),
+        user: user.name.into(),
+        scope: scope.into(),
+        label: LABEL.into(),
+        ..Default::default()
+    };
+    let secret = registry.create_token(operator.request(request)).await?.into_inner().secret;
+    Ok(Some(DemoToken { user: user.name, scope, secret }))
+}

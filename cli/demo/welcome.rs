@@ -1,0 +1,72 @@
+//! What the demo prints: how to connect a client, and commands that work as they are when pasted into a shell.
+
+use std::{env, path::Path};
+
+use anyhow::Result;
+use serde_json::{Map, json};
+use shlex::try_quote as quote;
+use toolgate_demo_cms::WORKSPACE;
+use toolgate_proto::Named;
+use url::Url;
+
+use super::set_up::{DemoToken, Ready};
+use crate::{args::Settings, output};
+
+const FIRST_TOOL: &str = "search_pages";
+const FIRST_ARGUMENTS: &str = "{}";
+
+pub fn print(ready: &Ready, public_url: &Url, site_url: &str, settings: &Settings) -> Result<()> {
+    let mcp_url = format!("{}/mcp", public_url.as_str().trim_end_matches('/'));
+    if settings.json {
+        let tokens: Map<_, _> = ready.tokens.iter().map(|token| (token.user.into(), json!(token.secret))).collect();
+        let tools = &ready.write_tools_on;
+        return output::raw(json!({ "mcpUrl": mcp_url, "siteUrl": site_url, "tokens": tokens, "writeToolsOn": tools }));
+    }
+    let toolgate = own_command(&settings.data)?;
+    let mut parts = vec![format!("toolgate is running in front of a demo CMS. Its public site: {site_url}")];
+    match ready.tokens.split_first() {
+        Some((first, others)) => {
+            parts.push(first_steps(first, &mcp_url, &toolgate)?);
+            parts.extend(others.iter().map(|token| format!("To act as {}, use {}", holder(token), token.secret)));
+        }
+        None => parts.push("The demo's users are disabled, so there is no token; see `toolgate user enable`.".into()),
+    }
+    let tools = if ready.write_tools_on.is_empty() { "none".into() } else { ready.write_tools_on.join(", ") };
+    parts.push(format!("Write tools that are switched on: {tools}"));
+    if ready.read_only {
+        parts.push("Read-only mode is on, so none of them runs; see `toolgate read-only`.".into());
+    }
+    parts.push(format!("See every call on record:\n\n  {toolgate} audit list --workspace {WORKSPACE}"));
+    parts.push("Ctrl-C stops the demo. The next run replaces these tokens.".into());
+    output::raw(parts.join("\n\n"))
+}
+
+fn holder(token: &DemoToken) -> String {
+    format!("{} (scope {})", token.user, token.scope.name())
+}
+
+fn first_steps(token: &DemoToken, mcp_url: &str, toolgate: &str) -> Result<String> {
+    let (holder, secret, url) = (holder(token), &token.secret, quote(mcp_url)?);
+    let server = json!({ "type": "http", "url": mcp_url, "headers": { "Authorization": format!("Bearer {secret}") } });
+    let configuration = json!({ "mcpServers": { "toolgate-demo": server } });
+    let params = format!(r#"{{"name":"{FIRST_TOOL}","arguments":{FIRST_ARGUMENTS}}}"#);
+    Ok(format!(
+        r#"Give an MCP client this configuration, and it acts as {holder}:
+
+{configuration:#}
+
+Or make a first call from another terminal, in either way:
+
+  curl -sS {url} -H 'Authorization: Bearer {secret}' -H 'Content-Type: application/json' -d '{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}'
+
+  TOOLGATE_TOKEN={secret} {toolgate} call {FIRST_TOOL} --args '{FIRST_ARGUMENTS}'"#
+    ))
+}
+
+/// This program and its data folder, from any directory. Under `cargo run` it is not on the PATH.
+fn own_command(data: &Path) -> Result<String> {
+    let is_on_path = env::args_os().next().is_some_and(|name| name == "toolgate");
+    let program = if is_on_path { "toolgate".into() } else { env::current_exe()? };
+    let data = std::path::absolute(data)?;
+    Ok(format!("{} --data {}", quote(&program.to_string_lossy())?, quote(&data.to_string_lossy())?))
+}

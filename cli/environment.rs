@@ -1,0 +1,77 @@
+//! Settings that come from the environment alone: secrets, and the URLs of stores and services.
+
+use std::env::{self, VarError};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use secrecy::SecretString;
+use toolgate_keys::MasterKey;
+use toolgate_serving::{
+    Peer,
+    credentials::{Holder, Operator, OperatorToken, Service, ServiceToken},
+};
+
+use crate::args::Settings;
+
+pub const OPERATOR_TOKEN: &str = Operator::VARIABLE;
+pub const SERVICE_TOKEN: &str = Service::VARIABLE;
+pub const MASTER_KEY: &str = "TOOLGATE_MASTER_KEY";
+pub const DATABASE_URL: &str = "TOOLGATE_DATABASE_URL";
+pub const REDIS_URL: &str = "TOOLGATE_REDIS_URL";
+pub const REGISTRY_URL: &str = "TOOLGATE_REGISTRY_URL";
+pub const GATING_URL: &str = "TOOLGATE_GATING_URL";
+pub const RATELIMIT_URL: &str = "TOOLGATE_RATELIMIT_URL";
+pub const AUDIT_URL: &str = "TOOLGATE_AUDIT_URL";
+
+/// An empty variable counts as unset.
+pub fn optional(variable: &str) -> Result<Option<String>> {
+    match env::var(variable) {
+        Ok(value) => Ok(Some(value.trim().to_owned()).filter(|value| !value.is_empty())),
+        Err(VarError::NotPresent) => Ok(None),
+        Err(VarError::NotUnicode(_)) => bail!("{variable} is not UTF-8 text"),
+    }
+}
+
+pub fn required(variable: &str) -> Result<String> {
+    optional(variable)?.with_context(|| format!("{variable} is not set"))
+}
+
+/// Names every one of `variables` that is missing, so that one run shows them all.
+pub fn require_all(who: &str, variables: &[&str]) -> Result<()> {
+    let missing: Vec<_> = variables.iter().copied().filter(|name| matches!(optional(name), Ok(None))).collect();
+    ensure!(missing.is_empty(), "{who} needs {} in its environment", missing.join(", "));
+    Ok(())
+}
+
+pub fn store_url(variable: &str) -> Result<SecretString> {
+    required(variable).map(SecretString::from)
+}
+
+pub fn peer(variable: &str, settings: &Settings) -> Result<Peer> {
+    Peer::new(&required(variable)?, settings.private_network).map_err(|error| anyhow!("{variable} {error}"))
+}
+
+/// The two tokens that a service checks its callers against.
+#[derive(Clone)]
+pub struct Tokens {
+    pub operator: OperatorToken,
+    pub service: ServiceToken,
+}
+
+impl Tokens {
+    pub fn new(operator: &str, service: &str) -> Result<Self> {
+        let tokens = Self { operator: OperatorToken::new(operator)?, service: ServiceToken::new(service)? };
+        ensure!(
+            operator != service,
+            "{OPERATOR_TOKEN} and {SERVICE_TOKEN} must differ; each grants what the other must not"
+        );
+        Ok(tokens)
+    }
+
+    pub fn from_environment() -> Result<Self> {
+        Self::new(&required(OPERATOR_TOKEN)?, &required(SERVICE_TOKEN)?)
+    }
+}
+
+pub fn master_key() -> Result<MasterKey> {
+    Ok(MasterKey::new(&required(MASTER_KEY)?)?)
+}

@@ -1,0 +1,71 @@
+//! `toolgate call`: one tool call with a user's token, as any gRPC client would make it.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result, anyhow, bail};
+use clap::Args;
+use serde_json::json;
+use tonic::Code;
+use toolgate_proto::{
+    Bearer, CallToolRequest, Named, Refusal, ToolResult, call_tool_response::Outcome,
+    gating_service_server::GatingService,
+};
+
+use crate::{
+    args::Settings,
+    environment::{self, GATING_URL},
+    output,
+    serve::CALL_DEADLINE,
+};
+
+const TOKEN: &str = "TOOLGATE_TOKEN";
+
+#[derive(Args)]
+pub struct Call {
+    tool: String,
+    /// The arguments, as a JSON object
+    #[arg(long, value_name = "JSON", default_value = "{}")]
+    args: String,
+}
+
+impl Call {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        let token = environment::optional(TOKEN)?
+            .with_context(|| format!("set {TOKEN} to a user's token; `toolgate token create` makes one"))?;
+        let bearer = Bearer::new(&token).context(TOKEN)?;
+        let peer = super::find(GATING_URL, settings)?;
+        let request = CallToolRequest { name: self.tool, arguments_json: self.args, ..Default::default() };
+        let answer = match peer.remote(CALL_DEADLINE).call_tool(bearer.request(request)).await {
+            Ok(answer) => answer.into_inner(),
+            Err(status) if status.code() == Code::Unauthenticated => bail!("{TOKEN} is refused: {}", status.message()),
+            Err(status) => return Err(super::failure(&peer, &status)),
+        };
+        match answer.outcome.context("the answer is of a kind that this toolgate does not know; upgrade it")? {
+            Outcome::Result(result) => print_result(&answer.action_id, &result, settings),
+            Outcome::Refusal(refusal) => Err(report_refusal(&answer.action_id, &refusal, settings)),
+        }
+    }
+}
+
+fn print_result(action_id: &str, result: &ToolResult, settings: &Settings) -> Result<()> {
+    if settings.json {
+        // The app's JSON is not parsed, so its numbers stay as written. A line break in JSON is only ever white space.
+        let value = if result.is_json { result.text.replace(['\r', '\n'], "") } else { json!(result.text).to_string() };
+        output::raw(format_args!(r#"{{"actionId":{},"result":{value}}}"#, json!(action_id)))
+    } else if io::stdout().is_terminal() {
+        output::text(&result.text)
+    } else {
+        output::raw(&result.text)
+    }
+}
+
+fn report_refusal(action_id: &str, refusal: &Refusal, settings: &Settings) -> anyhow::Error {
+    let (reason, message) = (refusal.reason().name(), &refusal.message);
+    if settings.json {
+        let retry = Some(refusal.retry_after_ms).filter(|&ms| ms > 0);
+        // The refusal decides the exit status, whether or not anyone reads this.
+        let _ =
+            output::raw(json!({ "actionId": action_id, "reason": reason, "message": message, "retryAfterMs": retry }));
+    }
+    anyhow!("{reason}: {message}")
+}

@@ -1,0 +1,73 @@
+//! `toolgate explain`: what the gate would make of a call. Nothing is dispatched.
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::{Value, json};
+use toolgate_proto::{ExplainCallRequest, Named, Scope, StepVerdict, Surface, gating_service_server::GatingService};
+
+use super::Operator;
+use crate::{
+    args::Settings,
+    environment::GATING_URL,
+    output::{self, Row},
+    values,
+};
+
+#[derive(Args)]
+pub struct Explain {
+    tool: String,
+    #[arg(long, value_name = "NAME")]
+    user: String,
+    #[arg(long, value_parser = values::named::<Scope>())]
+    scope: Scope,
+    #[arg(long, value_parser = values::named::<Surface>(), default_value = "mcp")]
+    surface: Surface,
+    /// The arguments, as a JSON object
+    #[arg(long, value_name = "JSON", default_value = "{}")]
+    args: String,
+}
+
+impl Explain {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        let request = ExplainCallRequest {
+            workspace: settings.workspace(),
+            user: self.user,
+            scope: self.scope.into(),
+            surface: self.surface.into(),
+            tool: self.tool,
+            arguments_json: self.args,
+        };
+        let answer = Operator::connect(GATING_URL, settings)?.ask(GatingService::explain_call, request).await?;
+        if settings.json {
+            let steps: Vec<_> = answer.steps.iter().map(Row::json).collect();
+            let request = answer.request.map(
+                |plan| json!({ "method": plan.method, "url": plan.url, "headers": plan.headers, "body": plan.body }),
+            );
+            return output::raw(json!({ "steps": steps, "request": request }));
+        }
+        output::list(settings, &answer.steps)?;
+        answer.request.map_or(Ok(()), |plan| {
+            let request = format!("\n{} {}\n{}\n\n{}", plan.method, plan.url, plan.headers.join("\n"), plan.body);
+            output::text(request.trim_end())
+        })
+    }
+}
+
+impl Row for StepVerdict {
+    const HEADINGS: &[&str] = &["STEP", "CHECK", "VERDICT", "REASON", "DETAIL"];
+
+    fn cells(&self) -> Vec<String> {
+        let (verdict, reason) = (self.verdict().name().into(), self.reason().name().into());
+        vec![self.step.to_string(), self.name.clone(), verdict, reason, self.detail.clone()]
+    }
+
+    fn json(&self) -> Value {
+        json!({
+            "step": self.step,
+            "name": self.name,
+            "verdict": self.verdict().name(),
+            "reason": Some(self.reason().name()).filter(|reason| !reason.is_empty()),
+            "detail": self.detail,
+        })
+    }
+}

@@ -1,0 +1,131 @@
+//! `toolgate token`: the tokens that clients hold.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Result, ensure};
+use clap::Subcommand;
+use serde_json::{Value, json};
+use toolgate_proto::{
+    CreateTokenRequest, ListTokensRequest, Named, RevokeTokenRequest, Scope, Surface, Token,
+    registry_service_server::RegistryService,
+};
+use toolgate_serving::ids::USER_TOKEN_PREFIX;
+
+use super::Operator;
+use crate::{
+    args::Settings,
+    output::{self, Row, time_cell, time_json},
+    values,
+};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make a token, and print it this once
+    Create {
+        #[arg(long, value_name = "NAME")]
+        user: String,
+        #[arg(long, value_parser = values::named::<Scope>())]
+        scope: Scope,
+        #[arg(long, value_parser = values::named::<Surface>(), default_value = "mcp")]
+        surface: Surface,
+        /// How long it works
+        #[arg(long, value_name = "DURATION", value_parser = values::lifetime, default_value = "30d")]
+        expires: Duration,
+        /// A note on what it is for
+        #[arg(long)]
+        label: Option<String>,
+    },
+    /// List tokens, oldest first
+    List {
+        /// Only this person's
+        #[arg(long, value_name = "NAME")]
+        user: Option<String>,
+    },
+    /// End a token for good
+    Revoke { id: String },
+}
+
+impl Command {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        let (registry, workspace) = (Operator::registry(settings)?, settings.workspace());
+        match self {
+            Self::Create { user, scope, surface, expires, label } => {
+                let request = CreateTokenRequest {
+                    workspace,
+                    user,
+                    scope: scope.into(),
+                    surface: surface.into(),
+                    lifetime_seconds: expires.as_secs(),
+                    label: label.unwrap_or_default(),
+                };
+                let made = registry.ask(RegistryService::create_token, request).await?;
+                let token = made.token.unwrap_or_default();
+                let mut json = token.json();
+                if let Some(fields) = json.as_object_mut() {
+                    fields.shift_insert(1, "token".into(), made.secret.as_str().into());
+                }
+                if !settings.json {
+                    let expiry = time_cell(token.expire_time);
+                    output::note(&format!("Token {} works until {expiry}. It is shown only this once.", token.id));
+                }
+                output::result(settings, json, &made.secret)
+            }
+            Self::List { user } => {
+                let mut request = ListTokensRequest { workspace, user: user.unwrap_or_default(), ..Default::default() };
+                let mut tokens = Vec::new();
+                loop {
+                    let page = registry.ask(RegistryService::list_tokens, request.clone()).await?;
+                    tokens.extend(page.tokens);
+                    request.page_token = page.next_page_token;
+                    if request.page_token.is_empty() {
+                        return output::list(settings, &tokens);
+                    }
+                }
+            }
+            Self::Revoke { id } => {
+                ensure!(
+                    !id.starts_with(USER_TOKEN_PREFIX),
+                    "that is a token, not its id; `toolgate token list` shows ids"
+                );
+                let answer = registry.ask(RegistryService::revoke_token, RevokeTokenRequest { workspace, id }).await?;
+                let token = answer.token.unwrap_or_default();
+                output::result(settings, token.json(), &format!("Revoked token {} of {}", token.id, token.user))
+            }
+        }
+    }
+}
+
+fn state(token: &Token) -> &'static str {
+    let expiry = token.expire_time.and_then(|time| SystemTime::try_from(time).ok());
+    match token.revoke_time {
+        Some(_) => "revoked",
+        None if expiry.is_some_and(|expiry| expiry <= SystemTime::now()) => "expired",
+        None => "live",
+    }
+}
+
+impl Row for Token {
+    const HEADINGS: &[&str] = &["ID", "USER", "SCOPE", "SURFACE", "STATE", "EXPIRES", "LAST USED", "LABEL"];
+
+    fn cells(&self) -> Vec<String> {
+        let (expires, used) = (time_cell(self.expire_time), time_cell(self.last_use_time));
+        let (scope, surface) = (self.scope().name(), self.surface().name());
+        [&*self.id, &self.user, scope, surface, state(self), &expires, &used, &self.label].map(String::from).into()
+    }
+
+    fn json(&self) -> Value {
+        json!({
+            "id": self.id,
+            "workspace": self.workspace,
+            "user": self.user,
+            "scope": self.scope().name(),
+            "surface": self.surface().name(),
+            "state": state(self),
+            "label": self.label,
+            "createdAt": time_json(self.create_time),
+            "expiresAt": time_json(self.expire_time),
+            "lastUsedAt": time_json(self.last_use_time),
+            "revokedAt": time_json(self.revoke_time),
+        })
+    }
+}

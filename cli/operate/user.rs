@@ -1,0 +1,127 @@
+//! `toolgate user`: people, and their credentials for the app.
+
+use std::io::{self, IsTerminal, Read};
+
+use anyhow::{Context, Result, ensure};
+use clap::Subcommand;
+use serde_json::{Value, json};
+use toolgate_proto::{
+    AddUserRequest, ListUsersRequest, SetCredentialRequest, SetUserDisabledRequest, User,
+    registry_service_server::RegistryService,
+};
+
+use super::Operator;
+use crate::{
+    args::Settings,
+    output::{self, Row, time_cell, time_json},
+};
+
+/// Well above what the registry stores; it only keeps a wrong redirection from being read whole.
+const MAX_INPUT_BYTES: u64 = 64 << 10;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Add a person, under the name by which the app knows them
+    Add {
+        name: String,
+        /// Make them an administrator
+        #[arg(long)]
+        admin: bool,
+    },
+    /// List people
+    List,
+    /// Stop all of a person's tokens
+    Disable { name: String },
+    /// Let a disabled person's tokens work again
+    Enable { name: String },
+    /// Store a person's credential for the app, read from standard input
+    Credential {
+        name: String,
+        /// The manifest's name for the app
+        #[arg(long)]
+        upstream: String,
+    },
+}
+
+impl Command {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        let (registry, workspace) = (Operator::registry(settings)?, settings.workspace());
+        let set_disabled = async |name, disabled| {
+            let request = SetUserDisabledRequest { workspace: settings.workspace(), name, disabled };
+            let user = registry.ask(RegistryService::set_user_disabled, request).await?.user.unwrap_or_default();
+            output::result(settings, user.json(), &format!("{} is {}", user.name, state(&user)))
+        };
+        match self {
+            Self::Add { name, admin } => {
+                let answer = registry.ask(RegistryService::add_user, AddUserRequest { workspace, name, admin }).await?;
+                let user = answer.user.unwrap_or_default();
+                let words = format!("Added {} {} to {}", role(&user), user.name, user.workspace);
+                output::result(settings, user.json(), &words)
+            }
+            Self::List => {
+                let (mut users, mut request) = (Vec::new(), ListUsersRequest { workspace, ..Default::default() });
+                loop {
+                    let page = registry.ask(RegistryService::list_users, request.clone()).await?;
+                    users.extend(page.users);
+                    request.page_token = page.next_page_token;
+                    if request.page_token.is_empty() {
+                        return output::list(settings, &users);
+                    }
+                }
+            }
+            Self::Disable { name } => set_disabled(name, true).await,
+            Self::Enable { name } => set_disabled(name, false).await,
+            Self::Credential { name, upstream } => {
+                let credential = read_credential()?;
+                let request =
+                    SetCredentialRequest { workspace, user: name.clone(), upstream: upstream.clone(), credential };
+                let origin = registry.ask(RegistryService::set_credential, request).await?.origin;
+                let words = format!("Stored the credential of {name} for {upstream}; it is sent to {origin} alone");
+                output::result(settings, json!({ "user": name, "upstream": upstream, "origin": origin }), &words)
+            }
+        }
+    }
+}
+
+fn read_credential() -> Result<String> {
+    if io::stdin().is_terminal() {
+        output::note(
+            "Paste the credential, then press Enter and Ctrl-D. To keep it off the screen, pipe it in instead.",
+        );
+    }
+    let mut input = io::stdin().take(MAX_INPUT_BYTES + 1);
+    let text = io::read_to_string(&mut input).context("cannot read the credential from standard input")?;
+    ensure!(input.limit() > 0, "standard input holds over {} KiB, too much for a credential", MAX_INPUT_BYTES >> 10);
+    let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
+    let credential = text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text);
+    ensure!(!credential.is_empty(), "standard input is empty; pipe the credential in");
+    Ok(credential.to_owned())
+}
+
+fn role(user: &User) -> &'static str {
+    if user.admin { "administrator" } else { "user" }
+}
+
+fn state(user: &User) -> &'static str {
+    if user.disabled { "disabled" } else { "enabled" }
+}
+
+impl Row for User {
+    const HEADINGS: &[&str] = &["NAME", "ROLE", "STATE", "CREDENTIALS", "ADDED"];
+
+    fn cells(&self) -> Vec<String> {
+        let credentials = self.credentials.join(",");
+        vec![self.name.clone(), role(self).into(), state(self).into(), credentials, time_cell(self.create_time)]
+    }
+
+    fn json(&self) -> Value {
+        json!({
+            "name": self.name,
+            "workspace": self.workspace,
+            "admin": self.admin,
+            "disabled": self.disabled,
+            "credentials": self.credentials,
+            "createdAt": time_json(self.create_time),
+        })
+    }
+}

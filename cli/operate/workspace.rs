@@ -1,0 +1,103 @@
+//! Commands on a workspace as a whole: `check`, `apply`, `workspace list` and `read-only`.
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::{Subcommand, ValueEnum};
+use serde_json::{Value, json};
+use toolgate_proto::{
+    ApplyManifestRequest, ApplyManifestResponse, ListWorkspacesRequest, SetReadOnlyRequest, Workspace,
+    registry_service_server::RegistryService,
+};
+
+use super::Operator;
+use crate::{
+    args::Settings,
+    manifest_file::ManifestFile,
+    output::{self, Row, on_off},
+};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the workspaces
+    List,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Position {
+    On,
+    Off,
+}
+
+impl Command {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        match self {
+            Self::List => output::list(settings, &all(settings).await?),
+        }
+    }
+}
+
+pub(super) async fn all(settings: &Settings) -> Result<Vec<Workspace>> {
+    Ok(Operator::registry(settings)?.ask(RegistryService::list_workspaces, ListWorkspacesRequest {}).await?.workspaces)
+}
+
+pub fn check(file: &Path, settings: &Settings) -> Result<()> {
+    let manifest = ManifestFile::read(file)?.manifest;
+    let (workspace, tools) = (&manifest.workspace, manifest.tools.len());
+    let noun = if tools == 1 { "tool" } else { "tools" };
+    let words = format!("{} is valid: workspace {workspace}, {tools} {noun}", file.display());
+    output::result(settings, json!({ "workspace": workspace, "tools": tools }), &words)
+}
+
+pub async fn apply(file: &Path, settings: &Settings) -> Result<()> {
+    let request = ApplyManifestRequest { manifest: ManifestFile::read(file)?.source };
+    let applied = Operator::registry(settings)?.ask(RegistryService::apply_manifest, request).await?;
+    let json = json!({
+        "workspace": applied.workspace,
+        "created": applied.created,
+        "added": applied.added,
+        "changed": applied.changed,
+        "removed": applied.removed,
+        "switchedOff": applied.switched_off,
+        "changedSettings": applied.changed_settings,
+    });
+    output::result(settings, json, &describe_changes(&applied))
+}
+
+pub fn describe_changes(applied: &ApplyManifestResponse) -> String {
+    let kinds = [
+        ("added", &applied.added),
+        ("changed", &applied.changed),
+        ("removed", &applied.removed),
+        ("switched off, because what they do has changed", &applied.switched_off),
+        ("settings changed", &applied.changed_settings),
+    ];
+    let changes = kinds.iter().filter(|(_, names)| !names.is_empty());
+    let lines: String = changes.map(|(kind, names)| format!("\n  {kind}: {}", names.join(", "))).collect();
+    let state = match (applied.created, lines.is_empty()) {
+        (true, _) => "created",
+        (false, true) => "unchanged",
+        (false, false) => "updated",
+    };
+    format!("Workspace {} {state}{lines}", applied.workspace)
+}
+
+pub async fn set_read_only(position: Position, settings: &Settings) -> Result<()> {
+    let request = SetReadOnlyRequest { workspace: settings.workspace(), read_only: position == Position::On };
+    let answer = Operator::registry(settings)?.ask(RegistryService::set_read_only, request).await?;
+    let workspace = answer.workspace.unwrap_or_default();
+    let words = format!("Read-only mode is {} in {}", on_off(workspace.read_only), workspace.name);
+    output::result(settings, workspace.json(), &words)
+}
+
+impl Row for Workspace {
+    const HEADINGS: &[&str] = &["NAME", "EDITION", "READ-ONLY"];
+
+    fn cells(&self) -> Vec<String> {
+        vec![self.name.clone(), self.edition.clone(), on_off(self.read_only).into()]
+    }
+
+    fn json(&self) -> Value {
+        json!({ "name": self.name, "edition": self.edition, "readOnly": self.read_only })
+    }
+}

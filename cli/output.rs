@@ -1,0 +1,127 @@
+//! What commands print: tables for people and JSON Lines for scripts on standard output, the rest on standard error.
+
+use std::{
+    fmt::{self, Display},
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result};
+use comfy_table::{Table, presets::NOTHING};
+use serde_json::Value;
+use tonic::Status;
+use toolgate_proto::Timestamp;
+
+use crate::args::Settings;
+
+/// The reader has seen enough, as `head` has after ten lines.
+#[derive(Debug)]
+struct PipeClosed;
+
+impl Display for PipeClosed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("standard output is closed")
+    }
+}
+
+pub fn finish(outcome: Result<()>) -> ExitCode {
+    match outcome {
+        Err(error) if !error.is::<PipeClosed>() => {
+            let causes = error.chain().map(|cause| match cause.downcast_ref::<Status>() {
+                Some(status) => status.message().to_owned(),
+                None => cause.to_string(),
+            });
+            note(&format!("error: {}", causes.collect::<Vec<_>>().join(": ")));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+/// Prints a line exactly as it is.
+pub fn raw(line: impl Display) -> Result<()> {
+    match writeln!(io::stdout().lock(), "{line}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(error).context(PipeClosed),
+        written => written.context("cannot write to standard output"),
+    }
+}
+
+/// Prints text for a person.
+pub fn text(text: &str) -> Result<()> {
+    raw(visible_lines(text))
+}
+
+/// Tells a person something that is not the result.
+pub fn note(text: &str) {
+    // There is nowhere left to report a failure of standard error.
+    let _ = writeln!(io::stderr().lock(), "{}", visible_lines(text));
+}
+
+/// Prints a command's one result, in the form that was asked for.
+pub fn result(settings: &Settings, json: Value, words: &str) -> Result<()> {
+    if settings.json { raw(json) } else { text(words) }
+}
+
+/// Something that a list holds.
+pub trait Row {
+    const HEADINGS: &[&str];
+
+    fn cells(&self) -> Vec<String>;
+    fn json(&self) -> Value;
+}
+
+pub fn list<R: Row>(settings: &Settings, rows: &[R]) -> Result<()> {
+    if settings.json {
+        return rows.iter().try_for_each(|row| raw(row.json()));
+    }
+    table(R::HEADINGS, rows.iter().map(Row::cells))
+}
+
+pub fn table(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Result<()> {
+    let mut table = Table::new();
+    table.load_preset(NOTHING).set_header(headings);
+    for cells in rows {
+        table.add_row(cells.iter().map(|cell| if cell.is_empty() { "-".to_owned() } else { visible(cell) }));
+    }
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    raw(table.trim_fmt())
+}
+
+/// Spells out the characters with which someone's text could move the cursor, hide, or reorder a line.
+fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        let unseen = matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
+            || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
+        if c.is_control() || unseen { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}
+
+fn visible_lines(text: &str) -> String {
+    text.lines().map(visible).collect::<Vec<_>>().join("\n")
+}
+
+/// For a table: UTC, to the second.
+pub fn time_cell(time: Option<Timestamp>) -> String {
+    time.map(|time| Timestamp { nanos: 0, ..time }.to_string()).unwrap_or_default()
+}
+
+pub fn time_json(time: Option<Timestamp>) -> Value {
+    time.map(|time| time.to_string()).into()
+}
+
+pub fn on_off(on: bool) -> &'static str {
+    if on { "on" } else { "off" }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_characters_that_act_on_the_terminal_are_spelled_out() {
+        assert_eq!(visible("a\u{1b}[2J\n\u{202e}\u{9b}b"), r"a\u{1b}[2J\n\u{202e}\u{9b}b");
+        assert_eq!(visible("ünï 日本語 \"q\""), "ünï 日本語 \"q\"");
+    }
+}

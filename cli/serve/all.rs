@@ -1,0 +1,90 @@
+//! Every service in one process, linked through the same interfaces that they offer over gRPC.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use secrecy::SecretString;
+use tokio_util::sync::CancellationToken;
+use toolgate_proto::{ApplyManifestRequest, ApplyManifestResponse, Registry};
+use toolgate_serving::{GrpcServer, credentials::OperatorToken};
+use toolgate_store::Location;
+use url::Url;
+
+use super::{port::Port, process::Process, wiring};
+use crate::{
+    args::Settings,
+    data_folder::DataFolder,
+    environment::{self, DATABASE_URL, MASTER_KEY, OPERATOR_TOKEN, REDIS_URL, SERVICE_TOKEN, Tokens},
+    manifest_file::ManifestFile,
+    operate::workspace::describe_changes,
+    output,
+};
+
+/// By default, the embedded ones.
+#[derive(Default)]
+pub struct Stores {
+    postgres: Option<SecretString>,
+    redis: Option<SecretString>,
+}
+
+impl Stores {
+    fn from_environment() -> Result<Self> {
+        let postgres = environment::optional(DATABASE_URL)?.map(SecretString::from);
+        if postgres.is_some() {
+            // Replicas can share a database. Each would have its own windows without Redis, and its own made-up keys.
+            let shared = [REDIS_URL, MASTER_KEY, OPERATOR_TOKEN, SERVICE_TOKEN];
+            environment::require_all("`toolgate serve all` on PostgreSQL", &shared)?;
+        }
+        Ok(Self { postgres, redis: environment::optional(REDIS_URL)?.map(SecretString::from) })
+    }
+}
+
+/// A started installation that answers nobody yet, and so can still be set up.
+pub struct Installation {
+    pub process: Process,
+    pub registry: Registry,
+    pub operator: OperatorToken,
+    pub public_url: Url,
+    /// Where this machine reaches the gateway.
+    pub local_url: String,
+}
+
+pub async fn start(manifest: Option<&Path>, settings: &Settings, shutdown: CancellationToken) -> Result<Process> {
+    let manifest = manifest.map(ManifestFile::read).transpose()?;
+    let installation = Installation::start(Stores::from_environment()?, settings, shutdown).await?;
+    if let Some(file) = manifest {
+        output::note(&describe_changes(&installation.apply(file.source).await?));
+    }
+    Ok(installation.process)
+}
+
+impl Installation {
+    pub async fn start(stores: Stores, settings: &Settings, shutdown: CancellationToken) -> Result<Self> {
+        let folder = DataFolder::lock(&settings.data).await?;
+        let (http, grpc) = (Port::http(settings)?, Port::grpc(settings)?);
+        let (master_key, tokens) = (folder.master_key()?, folder.tokens()?);
+        let location = stores.postgres.map_or_else(|| Location::Folder(folder.path().into()), Location::Postgres);
+
+        let mut server = GrpcServer::new(shutdown.clone());
+        let ratelimit = wiring::ratelimit(&mut server, stores.redis, tokens.service.clone()).await?;
+        let audit = wiring::audit(&mut server, location.clone(), tokens.clone()).await?;
+        let registry =
+            wiring::registry(&mut server, location, master_key.clone(), tokens.clone(), audit.clone()).await?;
+        let gating =
+            wiring::gating(&mut server, master_key, tokens.clone(), registry.clone(), ratelimit, audit).await?;
+
+        let (local_url, grpc_url) = (http.url(), grpc.url());
+        let mut process = Process::new(shutdown);
+        let public_url = wiring::gateway(&mut process, http, settings, gating, server.lifecycle())?;
+        process.serve_grpc(grpc, server)?;
+        folder.publish_address(&grpc_url)?;
+        process.folder = Some(folder);
+        let Tokens { operator, .. } = tokens;
+        Ok(Self { process, registry, operator, public_url, local_url })
+    }
+
+    pub async fn apply(&self, manifest: String) -> Result<ApplyManifestResponse> {
+        let answer = self.registry.apply_manifest(self.operator.request(ApplyManifestRequest { manifest })).await;
+        Ok(answer.context("cannot apply the manifest")?.into_inner())
+    }
+}

@@ -1,0 +1,112 @@
+//! `toolgate serve`: every service in one process, or one service with only the settings that it uses.
+
+pub mod all;
+pub mod port;
+pub mod process;
+mod wiring;
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use clap::Subcommand;
+use tokio_util::sync::CancellationToken;
+use toolgate_proto::Remote;
+use toolgate_serving::{GrpcServer, credentials::ServiceToken};
+use toolgate_store::Location;
+
+use self::{port::Port, process::Process};
+use crate::{
+    args::Settings,
+    environment::{
+        self, AUDIT_URL, DATABASE_URL, GATING_URL, MASTER_KEY, OPERATOR_TOKEN, RATELIMIT_URL, REDIS_URL, REGISTRY_URL,
+        SERVICE_TOKEN, Tokens,
+    },
+};
+
+/// Outlasts the longest time-out that a manifest may give an app, so that gating always answers first.
+pub const CALL_DEADLINE: Duration = Duration::from_secs(11 * 60);
+/// A backstop: gating sets tighter bounds on the requests that a call waits for.
+const SERVICE_DEADLINE: Duration = Duration::from_secs(30);
+
+#[derive(Subcommand)]
+pub enum Service {
+    /// Every service in one process, on SQLite unless TOOLGATE_DATABASE_URL is set
+    All {
+        /// A manifest to apply first
+        #[arg(long, value_name = "FILE")]
+        manifest: Option<PathBuf>,
+    },
+    /// MCP over HTTP
+    Gateway,
+    /// Workspaces, users, tokens and switches, on PostgreSQL
+    Registry,
+    /// The gate that every call passes
+    Gating,
+    /// Rolling windows, on Redis
+    Ratelimit,
+    /// The action log, on PostgreSQL
+    Audit,
+}
+
+impl Service {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        let (name, variables) = self.needs();
+        environment::require_all(&format!("`toolgate serve {name}`"), variables)?;
+        process::run(name, settings, async |shutdown| self.start(settings, shutdown).await).await
+    }
+
+    fn needs(&self) -> (&'static str, &'static [&'static str]) {
+        match self {
+            Self::All { .. } => ("all", &[]),
+            Self::Gateway => ("gateway", &[GATING_URL]),
+            Self::Registry => ("registry", &[DATABASE_URL, AUDIT_URL, MASTER_KEY, OPERATOR_TOKEN, SERVICE_TOKEN]),
+            Self::Gating => {
+                ("gating", &[REGISTRY_URL, RATELIMIT_URL, AUDIT_URL, MASTER_KEY, OPERATOR_TOKEN, SERVICE_TOKEN])
+            }
+            Self::Ratelimit => ("ratelimit", &[REDIS_URL, SERVICE_TOKEN]),
+            Self::Audit => ("audit", &[DATABASE_URL, OPERATOR_TOKEN, SERVICE_TOKEN]),
+        }
+    }
+
+    async fn start(self, settings: &Settings, shutdown: CancellationToken) -> Result<Process> {
+        let mut process = Process::new(shutdown.clone());
+        let mut server = GrpcServer::new(shutdown.clone());
+        let remote = |variable| -> Result<Arc<Remote>> {
+            Ok(Arc::new(environment::peer(variable, settings)?.remote(SERVICE_DEADLINE)))
+        };
+        let database = || environment::store_url(DATABASE_URL).map(Location::Postgres);
+        let port = match self {
+            Self::All { manifest } => return all::start(manifest.as_deref(), settings, shutdown).await,
+            Self::Gateway => {
+                let gating = environment::peer(GATING_URL, settings)?;
+                let remote = Arc::new(gating.remote(CALL_DEADLINE));
+                wiring::gateway(&mut process, Port::http(settings)?, settings, remote, Arc::new(gating))?;
+                return Ok(process);
+            }
+            Self::Registry => {
+                let (port, tokens) = (Port::grpc(settings)?, Tokens::from_environment()?);
+                let master_key = environment::master_key()?;
+                wiring::registry(&mut server, database()?, master_key, tokens, remote(AUDIT_URL)?).await?;
+                port
+            }
+            Self::Gating => {
+                let (port, tokens) = (Port::grpc(settings)?, Tokens::from_environment()?);
+                let (registry, ratelimit, audit) = (remote(REGISTRY_URL)?, remote(RATELIMIT_URL)?, remote(AUDIT_URL)?);
+                wiring::gating(&mut server, environment::master_key()?, tokens, registry, ratelimit, audit).await?;
+                port
+            }
+            Self::Ratelimit => {
+                let (port, token) = (Port::grpc(settings)?, ServiceToken::new(&environment::required(SERVICE_TOKEN)?)?);
+                wiring::ratelimit(&mut server, Some(environment::store_url(REDIS_URL)?), token).await?;
+                port
+            }
+            Self::Audit => {
+                let port = Port::grpc(settings)?;
+                wiring::audit(&mut server, database()?, Tokens::from_environment()?).await?;
+                port
+            }
+        };
+        process.serve_grpc(port, server)?;
+        Ok(process)
+    }
+}

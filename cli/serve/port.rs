@@ -1,0 +1,73 @@
+//! A port that is taken before start-up does any work, and that refuses connections until there is a server behind it.
+
+use std::{
+    io,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+};
+
+use anyhow::{Result, anyhow, ensure};
+use tokio::net::{TcpListener, TcpSocket};
+
+use crate::args::Settings;
+
+const BACKLOG: u32 = 1024;
+
+pub struct Port {
+    socket: TcpSocket,
+    address: SocketAddr,
+    /// The flag that moves it.
+    flag: &'static str,
+}
+
+pub const fn loopback(port: u16) -> SocketAddr {
+    SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), port)
+}
+
+impl Port {
+    pub fn http(settings: &Settings) -> Result<Self> {
+        Self::reserve(settings.listen.unwrap_or(loopback(7400)), "--listen")
+    }
+
+    pub fn grpc(settings: &Settings) -> Result<Self> {
+        let address = settings.grpc_listen;
+        ensure!(
+            settings.private_network || address.ip().to_canonical().is_loopback(),
+            "gRPC on {address} would carry tokens off loopback in plain text; if a mesh or private network covers it, \
+             pass --private-network or set TOOLGATE_PRIVATE_NETWORK=true"
+        );
+        Self::reserve(address, "--grpc-listen")
+    }
+
+    pub fn reserve(address: SocketAddr, flag: &'static str) -> Result<Self> {
+        let bind = || {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            Ok(Self { address: socket.local_addr()?, socket, flag })
+        };
+        bind().map_err(|error| unusable(address, flag, &error))
+    }
+
+    /// Where this machine reaches it.
+    pub fn url(&self) -> String {
+        let ip = match self.address.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+            ip => ip,
+        };
+        format!("http://{}", SocketAddr::new(ip, self.address.port()))
+    }
+
+    pub fn listen(self) -> Result<TcpListener> {
+        self.socket.listen(BACKLOG).map_err(|error| unusable(self.address, self.flag, &error))
+    }
+}
+
+fn unusable(address: SocketAddr, flag: &str, error: &io::Error) -> anyhow::Error {
+    match error.kind() {
+        io::ErrorKind::AddrInUse => {
+            anyhow!("{address} is already in use; stop what listens there, or choose another address with {flag}")
+        }
+        _ => anyhow!("cannot listen on {address} ({error}); choose another address with {flag}"),
+    }
+}

@@ -1,0 +1,88 @@
+//! How each service is started and served. Both ways to run go through here.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use secrecy::SecretString;
+use toolgate_keys::MasterKey;
+use toolgate_proto::{
+    Audit, Gating, MAX_MESSAGE_BYTES, Ratelimit, Registry, audit_service_server::AuditServiceServer,
+    gating_service_server::GatingServiceServer, ratelimit_service_server::RatelimitServiceServer,
+    registry_service_server::RegistryServiceServer,
+};
+use toolgate_serving::{GrpcServer, Lifecycle, clock::SystemClock, credentials::ServiceToken};
+use toolgate_store::{Location, connect_redis};
+use url::Url;
+
+use super::{port::Port, process::Process};
+use crate::{args::Settings, environment::Tokens};
+
+/// A call's arguments, with room for what goes with them.
+const CALL_MESSAGE_BYTES: usize = toolgate_manifest::MAX_ARGUMENT_BYTES + (1 << 20);
+const RATELIMIT_MESSAGE_BYTES: usize = 4 << 10;
+
+pub async fn audit(server: &mut GrpcServer, location: Location, tokens: Tokens) -> Result<Audit> {
+    let Tokens { operator, service } = tokens;
+    let config = toolgate_audit::Config { location, operator, service, clock: Arc::new(SystemClock) };
+    let audit = toolgate_audit::Audit::start(config).await?;
+    let grpc = AuditServiceServer::from_arc(audit.clone()).max_decoding_message_size(CALL_MESSAGE_BYTES);
+    server.add(grpc, audit.clone());
+    Ok(audit)
+}
+
+pub async fn ratelimit(server: &mut GrpcServer, redis: Option<SecretString>, token: ServiceToken) -> Result<Ratelimit> {
+    let ratelimit = match redis {
+        Some(url) => toolgate_ratelimit::Ratelimit::in_redis(token, connect_redis(&url).await?),
+        None => toolgate_ratelimit::Ratelimit::in_memory(token, Arc::new(SystemClock)),
+    };
+    let grpc = RatelimitServiceServer::from_arc(ratelimit.clone()).max_decoding_message_size(RATELIMIT_MESSAGE_BYTES);
+    server.add(grpc, ratelimit.clone());
+    Ok(ratelimit)
+}
+
+pub async fn registry(
+    server: &mut GrpcServer,
+    location: Location,
+    master_key: MasterKey,
+    tokens: Tokens,
+    audit: Audit,
+) -> Result<Registry> {
+    let (Tokens { operator, service }, clock) = (tokens, Arc::new(SystemClock));
+    let config = toolgate_registry::Config { location, master_key, operator, service, audit, clock };
+    let registry = toolgate_registry::Registry::start(config).await?;
+    let grpc = RegistryServiceServer::from_arc(registry.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    server.add(grpc, registry.clone());
+    Ok(registry)
+}
+
+pub async fn gating(
+    server: &mut GrpcServer,
+    master_key: MasterKey,
+    tokens: Tokens,
+    registry: Registry,
+    ratelimit: Ratelimit,
+    audit: Audit,
+) -> Result<Gating> {
+    let (Tokens { operator, service }, clock) = (tokens, Arc::new(SystemClock));
+    let config = toolgate_gating::Config { master_key, operator, service, registry, ratelimit, audit, clock };
+    let gate = toolgate_gating::Gate::start(config).await?;
+    let grpc = GatingServiceServer::from_arc(gate.clone()).max_decoding_message_size(CALL_MESSAGE_BYTES);
+    server.add(grpc, gate.clone());
+    Ok(gate)
+}
+
+/// Gives the public URL.
+pub fn gateway(
+    process: &mut Process,
+    port: Port,
+    settings: &Settings,
+    gating: Gating,
+    readiness: Arc<dyn Lifecycle>,
+) -> Result<Url> {
+    let public_url = settings.public_url.clone().map_or_else(|| port.url().parse(), Ok)?;
+    let mut allowed_origins = settings.allow_origin.clone();
+    allowed_origins.push(public_url.origin().ascii_serialization());
+    let config = toolgate_gateway::Config { gating, public_url: public_url.clone(), allowed_origins, readiness };
+    process.serve_http(port.url(), toolgate_gateway::serve(port.listen()?, config, process.shutdown.clone()));
+    Ok(public_url)
+}

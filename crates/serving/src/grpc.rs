@@ -1,0 +1,68 @@
+//! The gRPC server of one process: its services, with health and reflection beside them.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tonic::{
+    body::Body,
+    server::NamedService,
+    service::RoutesBuilder,
+    transport::{Server, server::TcpIncoming},
+};
+use tonic_health::pb::health_server::HealthServer;
+
+use crate::{Lifecycle, health::Hosted};
+
+/// How often a quiet peer is pinged, and how long it has to answer.
+pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(10);
+
+pub struct GrpcServer {
+    routes: RoutesBuilder,
+    hosted: Hosted,
+}
+
+impl GrpcServer {
+    pub fn new(shutdown: CancellationToken) -> Self {
+        Self { routes: RoutesBuilder::default(), hosted: Hosted { services: Vec::new(), shutdown } }
+    }
+
+    /// Add a service after those that it calls: they are drained in the opposite order.
+    pub fn add<S>(&mut self, service: S, lifecycle: Arc<dyn Lifecycle>)
+    where
+        S: tower::Service<http::Request<Body>, Response = http::Response<Body>, Error = Infallible>,
+        S: NamedService + Clone + Send + Sync + 'static,
+        S::Future: Send,
+    {
+        self.routes.add_service(service);
+        self.hosted.services.push((S::NAME, lifecycle));
+    }
+
+    /// The services added so far, as one.
+    pub fn lifecycle(&self) -> Arc<dyn Lifecycle> {
+        Arc::new(self.hosted.clone())
+    }
+
+    /// Serves until shutdown, then finishes the requests in hand.
+    pub async fn serve(self, listener: TcpListener) -> anyhow::Result<()> {
+        let reflection = || {
+            let names = self.hosted.services.iter().map(|(name, _)| *name).chain([HealthServer::<Hosted>::NAME]);
+            names
+                .fold(tonic_reflection::server::Builder::configure(), |builder, name| builder.with_service_name(name))
+                .register_encoded_file_descriptor_set(toolgate_proto::DESCRIPTORS)
+                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+        };
+        let routes = (self.routes.routes())
+            .add_service(reflection().build_v1()?)
+            .add_service(reflection().build_v1alpha()?)
+            .add_service(HealthServer::new(self.hosted.clone()));
+        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+        Server::builder()
+            .http2_keepalive_interval(Some(KEEP_ALIVE))
+            .http2_keepalive_timeout(Some(KEEP_ALIVE))
+            .add_routes(routes)
+            .serve_with_incoming_shutdown(incoming, self.hosted.shutdown.cancelled())
+            .await?;
+        Ok(())
+    }
+}

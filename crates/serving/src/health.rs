@@ -1,0 +1,137 @@
+//! `grpc.health.v1`, answered by asking the services themselves, so that it is never out of date.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{StreamExt, future::join_all, stream};
+use tokio_util::sync::CancellationToken;
+use tonic::{Request, Response, Status, codegen::BoxStream};
+use tonic_health::pb::{
+    HealthCheckRequest, HealthCheckResponse, health_check_response::ServingStatus, health_server::Health,
+};
+
+use crate::Lifecycle;
+
+const PATIENCE: Duration = Duration::from_secs(2);
+const WATCH_EVERY: Duration = Duration::from_secs(1);
+
+/// The services of one process, each under its gRPC name.
+#[derive(Clone)]
+pub(crate) struct Hosted {
+    pub(crate) services: Vec<(&'static str, Arc<dyn Lifecycle>)>,
+    pub(crate) shutdown: CancellationToken,
+}
+
+impl Hosted {
+    /// The empty name stands for all of them.
+    async fn status(&self, name: &str) -> ServingStatus {
+        let asked = self.services.iter().filter(|(own, _)| name.is_empty() || *own == name);
+        let checks: Vec<_> = asked.map(|(_, service)| service.is_ready()).collect();
+        if checks.is_empty() {
+            return ServingStatus::ServiceUnknown;
+        }
+        match self.shutdown.run_until_cancelled(tokio::time::timeout(PATIENCE, join_all(checks))).await {
+            Some(Ok(answers)) if !answers.contains(&false) => ServingStatus::Serving,
+            _ => ServingStatus::NotServing,
+        }
+    }
+
+    /// Waits for a status other than `last`. It gives up at shutdown, which an open watch would otherwise hold up.
+    async fn next_status(&self, name: &str, last: Option<ServingStatus>) -> Option<ServingStatus> {
+        loop {
+            let stopping = self.shutdown.is_cancelled();
+            match self.status(name).await {
+                status if Some(status) != last => return Some(status),
+                _ if stopping => return None,
+                _ => self.shutdown.run_until_cancelled(tokio::time::sleep(WATCH_EVERY)).await,
+            };
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl Lifecycle for Hosted {
+    async fn is_ready(&self) -> bool {
+        self.status("").await == ServingStatus::Serving
+    }
+
+    async fn drain(&self) {
+        for (_, service) in self.services.iter().rev() {
+            service.drain().await;
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl Health for Hosted {
+    type WatchStream = BoxStream<HealthCheckResponse>;
+
+    async fn check(&self, request: Request<HealthCheckRequest>) -> Result<Response<HealthCheckResponse>, Status> {
+        match self.status(&request.get_ref().service).await {
+            ServingStatus::ServiceUnknown => Err(Status::not_found("this process does not run that service")),
+            status => Ok(Response::new(HealthCheckResponse { status: status.into() })),
+        }
+    }
+
+    async fn watch(&self, request: Request<HealthCheckRequest>) -> Result<Response<Self::WatchStream>, Status> {
+        let start = (self.clone(), request.into_inner().service, None);
+        let changes = stream::unfold(start, |(hosted, name, last)| async move {
+            let status = hosted.next_status(&name, last).await?;
+            Some((Ok(HealthCheckResponse { status: status.into() }), (hosted, name, Some(status))))
+        });
+        Ok(Response::new(changes.boxed()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use parking_lot::Mutex;
+
+    use super::*;
+
+    /// With no answer, it hangs.
+    struct Fake {
+        name: &'static str,
+        answer: Option<bool>,
+        drained: Arc<Mutex<Vec<&'static str>>>,
+    }
+
+    #[async_trait::async_trait]
+    impl Lifecycle for Fake {
+        async fn is_ready(&self) -> bool {
+            match self.answer {
+                Some(answer) => answer,
+                None => std::future::pending().await,
+            }
+        }
+
+        async fn drain(&self) {
+            self.drained.lock().push(self.name);
+        }
+    }
+
+    fn hosted(answers: &[(&'static str, Option<bool>)], drained: &Arc<Mutex<Vec<&'static str>>>) -> Hosted {
+        let fake = |&(name, answer)| (name, Arc::new(Fake { name, answer, drained: drained.clone() }) as _);
+        Hosted { services: answers.iter().map(fake).collect(), shutdown: CancellationToken::new() }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_whole_is_ready_only_if_each_part_says_so_in_time() {
+        use ServingStatus::{NotServing, ServiceUnknown, Serving};
+        let hosted = hosted(&[("up", Some(true)), ("down", Some(false)), ("hung", None)], &Arc::default());
+        let statuses = join_all(["up", "down", "hung", "", "other"].map(|name| hosted.status(name))).await;
+        assert_eq!(statuses, [Serving, NotServing, NotServing, NotServing, ServiceUnknown]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn shutdown_ends_a_watch_and_drains_callers_first() {
+        let drained = Arc::default();
+        let hosted = hosted(&[("audit", Some(true)), ("gating", Some(true))], &drained);
+        let mut watch = hosted.watch(Request::new(HealthCheckRequest::default())).await.unwrap().into_inner();
+        assert_eq!(watch.next().await.unwrap().unwrap().status(), ServingStatus::Serving);
+        hosted.shutdown.cancel();
+        assert_eq!(watch.next().await.unwrap().unwrap().status(), ServingStatus::NotServing);
+        assert!(watch.next().await.is_none());
+        hosted.drain().await;
+        assert_eq!(*drained.lock(), ["gating", "audit"]);
+    }
+}

@@ -46,7 +46,8 @@ impl Records {
         let mut change = self.change(actor, slot.workspace).await?;
         sqlx::query(
             "INSERT INTO credentials (workspace, user_name, upstream, origin, sealed) VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT (workspace, user_name, upstream) DO UPDATE SET origin = excluded.origin, sealed = excluded.sealed",
+             ON CONFLICT (workspace, user_name, upstream)
+             DO UPDATE SET origin = excluded.origin, sealed = excluded.sealed",
         )
         .bind(slot.workspace)
         .bind(slot.user)

@@ -17,6 +17,7 @@ pub(crate) async fn load_or_make(database: &Database, master_key: &MasterKey) ->
 
     let sealed = sqlx::query_scalar("SELECT sealed FROM keyring").fetch_optional(database.reader()).await;
     sealed.context("cannot read the registry's keyring")?.context(
-        "the registry has data but no keyring, and a new one could not open that data; restore its database from a backup",
+        "the registry has data but no keyring, and a new one could not open that data; \
+         restore its database from a backup",
     )
 }

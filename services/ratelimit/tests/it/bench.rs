@@ -1,0 +1,85 @@
+//! Two replicas on one back end, one window of their own, and a way to make time pass in it.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use redis::{AsyncTypedCommands, aio::ConnectionManager};
+use toolgate_proto::{TakeRequest, TakeResponse, ratelimit_service_server::RatelimitService};
+use toolgate_ratelimit::Ratelimit;
+use toolgate_serving::{
+    clock::{ManualClock, whole_ms},
+    credentials::ServiceToken,
+    ids::random_secret,
+};
+use toolgate_store::{connect_redis, testing::redis_url};
+
+pub const MINUTE_MS: u64 = 60_000;
+
+pub fn service() -> ServiceToken {
+    ServiceToken::new(&"s".repeat(32)).unwrap()
+}
+
+pub async fn shared_redis() -> ConnectionManager {
+    connect_redis(&redis_url()).await.unwrap()
+}
+
+pub struct Bench {
+    pub replicas: [Arc<Ratelimit>; 2],
+    pub key: String,
+    time: Time,
+}
+
+enum Time {
+    Manual(Arc<ManualClock>),
+    Redis { connection: ConnectionManager, started: Instant },
+}
+
+impl Bench {
+    pub async fn memory() -> Self {
+        let clock = ManualClock::at_noon();
+        let only = Ratelimit::in_memory(service(), clock.clone());
+        Self { replicas: [only.clone(), only], key: random_secret("test:"), time: Time::Manual(clock) }
+    }
+
+    pub async fn redis() -> Self {
+        let replicas = [shared_redis().await, shared_redis().await].map(|link| Ratelimit::in_redis(service(), link));
+        let time = Time::Redis { connection: shared_redis().await, started: Instant::now() };
+        Self { replicas, key: random_secret("test:"), time }
+    }
+
+    pub fn redis_key(&self) -> String {
+        format!("toolgate:window:{}", self.key)
+    }
+
+    pub async fn take(&self, limit: u32, minutes: u64) -> TakeResponse {
+        let request = TakeRequest { key: self.key.clone(), limit, period_ms: minutes * MINUTE_MS };
+        self.replicas[fastrand::usize(..2)].take(service().request(request)).await.unwrap().into_inner()
+    }
+
+    pub async fn pass_minutes(&self, minutes: u64) {
+        match &self.time {
+            Time::Manual(clock) => clock.advance(Duration::from_millis(minutes * MINUTE_MS)),
+            // Redis's clock cannot be moved, so the events are moved back instead.
+            Time::Redis { connection, .. } => {
+                let (mut connection, key) = (connection.clone(), self.redis_key());
+                for (index, time) in (0..).zip(connection.lrange(&key, 0, -1).await.unwrap()) {
+                    let earlier = time.parse::<u64>().unwrap() - minutes * MINUTE_MS * 1000;
+                    connection.lset(&key, index, earlier).await.unwrap();
+                }
+            }
+        }
+    }
+
+    /// Exact on a manual clock. On Redis's, the wait is shorter by at most the time that the test has taken.
+    #[track_caller]
+    pub fn assert_waits(&self, answer: &TakeResponse, minutes: u64) {
+        let slack = match &self.time {
+            Time::Manual(_) => 0,
+            Time::Redis { started, .. } => whole_ms(started.elapsed()) + 1,
+        };
+        let expected = (minutes * MINUTE_MS).saturating_sub(slack)..=minutes * MINUTE_MS;
+        assert!(!answer.admitted && expected.contains(&answer.retry_after_ms), "{answer:?} is not in {expected:?}");
+    }
+}

@@ -1,0 +1,103 @@
+//! What holds for windows wherever they are kept.
+
+use futures::future::join_all;
+use tonic::{Code, Request};
+use toolgate_proto::{TakeRequest, ratelimit_service_server::RatelimitService};
+use toolgate_serving::Lifecycle;
+
+use crate::bench::{Bench, MINUTE_MS, service};
+
+macro_rules! on_every_back_end {
+    ($($case:ident),+ $(,)?) => {
+        mod memory {$(
+            #[tokio::test]
+            async fn $case() {
+                super::$case(super::Bench::memory().await).await
+            }
+        )+}
+        mod redis {$(
+            #[tokio::test]
+            #[ignore = "needs Redis: run scripts/test"]
+            async fn $case() {
+                super::$case(super::Bench::redis().await).await
+            }
+        )+}
+    };
+}
+
+on_every_back_end!(
+    windows_agree_with_a_plain_list_of_events,
+    a_lowered_limit_waits_for_enough_events_to_leave,
+    racing_callers_get_exactly_the_limit,
+    a_full_window_leaves_other_keys_alone,
+    bad_requests_are_refused_and_take_no_place,
+);
+
+async fn windows_agree_with_a_plain_list_of_events(bench: Bench) {
+    const PERIOD: u64 = 10;
+    let mut random = fastrand::Rng::with_seed(7);
+    let (mut now, mut limit, mut admitted, mut refusals) = (0, 5, Vec::new(), 0);
+    for step in 0..1500 {
+        match random.u8(..40) {
+            0 => limit = random.u32(1..30),
+            roll @ 1..6 => {
+                let minutes = if roll == 1 { random.u64(..15) } else { 1 };
+                bench.pass_minutes(minutes).await;
+                now += minutes;
+            }
+            _ => {
+                let has_room = |at| admitted.iter().filter(|&&time| time + PERIOD > at).count() < limit as usize;
+                let wait = (0..).find(|wait| has_room(now + wait)).unwrap();
+                let answer = bench.take(limit, PERIOD).await;
+                if wait == 0 {
+                    assert!(answer.admitted, "step {step}");
+                    admitted.push(now);
+                } else {
+                    bench.assert_waits(&answer, wait);
+                    refusals += 1;
+                }
+            }
+        }
+    }
+    assert!(admitted.len() > 200 && refusals > 200, "{} admitted, {refusals} refused", admitted.len());
+}
+
+async fn a_lowered_limit_waits_for_enough_events_to_leave(bench: Bench) {
+    for _ in 0..5 {
+        assert!(bench.take(5, 10).await.admitted);
+        bench.pass_minutes(1).await;
+    }
+    bench.assert_waits(&bench.take(5, 10).await, 5);
+    bench.assert_waits(&bench.take(2, 10).await, 8);
+    bench.pass_minutes(8).await;
+    assert!(bench.take(2, 10).await.admitted);
+    bench.assert_waits(&bench.take(2, 10).await, 1);
+}
+
+async fn racing_callers_get_exactly_the_limit(bench: Bench) {
+    let answers = join_all((0..300).map(|_| bench.take(120, 10))).await;
+    assert_eq!(answers.iter().filter(|answer| answer.admitted).count(), 120);
+}
+
+async fn a_full_window_leaves_other_keys_alone(mut bench: Bench) {
+    assert!(bench.replicas[0].is_ready().await);
+    assert!(bench.take(1, 1).await.admitted);
+    bench.assert_waits(&bench.take(1, 1).await, 1);
+    bench.key.push_str(" {ü}\n");
+    assert!(bench.take(1, 1).await.admitted);
+}
+
+async fn bad_requests_are_refused_and_take_no_place(bench: Bench) {
+    let good = TakeRequest { key: bench.key.clone(), limit: 1, period_ms: MINUTE_MS };
+    for bad in [
+        TakeRequest { key: String::new(), ..good.clone() },
+        TakeRequest { key: "k".repeat(513), ..good.clone() },
+        TakeRequest { limit: 0, ..good.clone() },
+        TakeRequest { period_ms: 0, ..good.clone() },
+        TakeRequest { period_ms: u64::MAX, ..good.clone() },
+    ] {
+        assert_eq!(bench.replicas[0].take(service().request(bad)).await.unwrap_err().code(), Code::InvalidArgument);
+    }
+    assert_eq!(bench.replicas[0].take(Request::new(good)).await.unwrap_err().code(), Code::Unauthenticated);
+    assert!(bench.take(1, 1).await.admitted);
+}

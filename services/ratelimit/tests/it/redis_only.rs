@@ -1,0 +1,72 @@
+//! What is particular to Redis: keys that expire, large lists, and a server that restarts.
+
+use std::{path::Path, process::Stdio};
+
+use redis::AsyncTypedCommands;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, Command},
+};
+use tonic::Code;
+use toolgate_proto::{TakeRequest, ratelimit_service_server::RatelimitService};
+use toolgate_ratelimit::Ratelimit;
+use toolgate_serving::Lifecycle;
+use toolgate_store::connect_redis;
+
+use crate::bench::{Bench, MINUTE_MS, service, shared_redis};
+
+#[tokio::test]
+#[ignore = "needs Redis: run scripts/test"]
+async fn a_key_expires_with_its_newest_event() {
+    let bench = Bench::redis().await;
+    bench.take(5, 1).await;
+    let left_ms = shared_redis().await.pttl(bench.redis_key()).await.unwrap().raw();
+    assert!((1..=60_001).contains(&left_ms), "{left_ms}");
+}
+
+#[tokio::test]
+#[ignore = "needs Redis: run scripts/test"]
+async fn a_window_of_100_000_events_drops_exactly_the_expired_ones() {
+    let (bench, mut redis) = (Bench::redis().await, shared_redis().await);
+    bench.take(1, 1).await;
+    let now: u64 = redis.lrange(bench.redis_key(), 0, 0).await.unwrap()[0].parse().unwrap();
+    redis.lpush(bench.redis_key(), vec![now; 38_765]).await.unwrap();
+    redis.lpush(bench.redis_key(), vec![now - MINUTE_MS * 1000; 61_234]).await.unwrap();
+    assert!(bench.take(38_767, 1).await.admitted);
+    bench.assert_waits(&bench.take(38_767, 1).await, 1);
+    assert_eq!(redis.llen(bench.redis_key()).await.unwrap(), 38_767);
+}
+
+async fn start_redis(socket: &Path) -> Child {
+    let mut command = Command::new("redis-server");
+    command.args(["--port", "0", "--save", "", "--unixsocket"]).arg(socket).current_dir(socket.parent().unwrap());
+    let mut server = command.stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    let mut log = BufReader::new(server.stdout.as_mut().unwrap()).lines();
+    while !log.next_line().await.unwrap().unwrap().to_lowercase().contains("ready to accept") {}
+    server
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server: run scripts/test"]
+async fn calls_fail_while_redis_is_down_and_work_once_it_is_back_empty() {
+    let folder = tempfile::tempdir().unwrap();
+    let socket = folder.path().join("redis.sock");
+    let mut server = start_redis(&socket).await;
+    let connection = connect_redis(&format!("unix://{}", socket.display()).into()).await.unwrap();
+    let ratelimit = Ratelimit::in_redis(service(), connection);
+    let take = async || {
+        let request = service().request(TakeRequest { key: "key".into(), limit: 1, period_ms: MINUTE_MS });
+        ratelimit.take(request).await.map(|answer| answer.get_ref().admitted).map_err(|status| status.code())
+    };
+    assert_eq!([take().await, take().await], [Ok(true), Ok(false)]);
+
+    server.kill().await.unwrap();
+    server = start_redis(&socket).await;
+    assert_eq!([take().await, take().await], [Ok(true), Ok(false)], "after a restart that no call noticed");
+
+    server.kill().await.unwrap();
+    assert_eq!(take().await, Err(Code::Unavailable));
+    assert!(!ratelimit.is_ready().await);
+    let _server = start_redis(&socket).await;
+    assert_eq!([take().await, take().await], [Ok(true), Ok(false)], "after an outage");
+}

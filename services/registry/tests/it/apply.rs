@@ -1,0 +1,114 @@
+//! Loading manifests: what is reported, and that none switches a tool on.
+
+use futures::future::join_all;
+use serde_json::{Value, json};
+use tonic::Code;
+use toolgate_manifest::Manifest;
+use toolgate_proto::ApplyManifestResponse;
+use toolgate_serving::Lifecycle;
+use toolgate_store::{Location, on_every_database};
+
+use crate::bench::{Bench, assert_refused, edited, manifest, tool};
+
+on_every_database!(
+    an_apply_reports_what_it_changed,
+    a_tool_that_does_something_else_is_switched_off,
+    nothing_but_an_operator_switches_a_tool_back_on,
+    racing_applies_leave_switches_that_match_the_manifest,
+    ten_thousand_tools_are_loaded_and_switched_with_small_records,
+);
+
+fn with_tools(tools: Value) -> Value {
+    edited(manifest(), |manifest| manifest["tools"] = tools)
+}
+
+async fn an_apply_reports_what_it_changed(location: &Location) {
+    let bench = Bench::empty(location).await;
+    let nothing = ApplyManifestResponse { workspace: "acme".into(), ..Default::default() };
+    let created = ApplyManifestResponse { created: true, added: vec!["get".into(), "save".into()], ..nothing.clone() };
+    assert_eq!(bench.apply(&manifest()).await, created);
+
+    let before = bench.catalog().await;
+    assert_eq!(bench.apply(&manifest()).await, nothing);
+    let broken = with_tools(json!({ "find": tool("read"), "save": tool("wrte") })).to_string();
+    assert_refused(call!(operator, bench, apply_manifest, manifest: broken).await, Code::InvalidArgument, "wrte");
+    assert_eq!(bench.catalog().await, before);
+
+    let mut next = with_tools(json!({ "find": tool("read"), "save": tool("write") }));
+    next["tools"]["save"]["description"] = "Other words.".into();
+    next["audit"] = json!({ "keep": 5000 });
+    let report = bench.apply(&next).await;
+    let lists = [report.added, report.changed, report.removed, report.changed_settings];
+    assert_eq!(lists, [["find"], ["save"], ["get"], ["audit"]]);
+    assert_refused(bench.switch(&["get"], true).await, Code::NotFound, "no tool `get`");
+    let revision = bench.catalog().await.manifest_revision;
+    assert!(bench.audit.0.borrow().retentions.iter().any(|sent| (sent.keep, sent.revision) == (5000, revision)));
+}
+
+async fn a_tool_that_does_something_else_is_switched_off(location: &Location) {
+    type Case = (fn(&mut Value), &'static [&'static str]);
+    let cases: [Case; 12] = [
+        (|m| m["tools"]["save"]["description"] = "Other words.".into(), &[]),
+        (|m| m["upstreams"]["cms"]["timeout"] = "5s".into(), &[]),
+        (|m| m["tools"]["get"]["request"]["path"] = "/other".into(), &[]),
+        (|m| m["tools"]["save"]["request"]["path"] = "/other".into(), &["save"]),
+        (|m| m["upstreams"]["cms"]["url"] = "https://cms.test/v2".into(), &["save"]),
+        (|m| m["upstreams"]["cms"]["identity"]["scheme"] = "token".into(), &["save"]),
+        (|m| m["tools"]["save"]["upstream"] = "wiki".into(), &["save"]),
+        (|m| m["tools"]["get"]["admin"] = true.into(), &["get"]),
+        (|m| m["tools"]["get"]["admin"] = false.into(), &["get"]),
+        (|m| m["tools"] = json!({ "get": tool("write"), "save": tool("read") }), &["get", "save"]),
+        (|m| m["tools"]["get"] = edited(tool("publish"), |tool| tool["confirm"] = "human".into()), &["get"]),
+        (|m| m["tools"]["get"]["confirm"] = "local".into(), &["get"]),
+    ];
+    let (bench, mut manifest) = (Bench::acme(location).await, manifest());
+    for (index, (edit, off)) in cases.into_iter().enumerate() {
+        bench.switch(&["get", "save"], true).await.unwrap();
+        edit(&mut manifest);
+        assert_eq!(bench.apply(&manifest).await.switched_off, off, "case {index}");
+        let on: Vec<_> = ["get", "save"].into_iter().filter(|name| !off.contains(name)).collect();
+        assert_eq!(bench.catalog().await.enabled_tools, on, "case {index}");
+    }
+}
+
+async fn nothing_but_an_operator_switches_a_tool_back_on(location: &Location) {
+    let (bench, read, write) = (Bench::empty(location).await, tool("read"), tool("write"));
+    let first = json!({ "on": read, "off": read, "turns_read": write, "returns": write, "returns_read": write });
+    bench.apply(&with_tools(first)).await;
+    bench.switch(&["off"], false).await.unwrap();
+    bench.switch(&["returns", "returns_read"], true).await.unwrap();
+    bench.apply(&with_tools(json!({ "turns_read": read }))).await;
+    bench.registry.drain().await;
+
+    let restarted = bench.replica().await;
+    assert!(restarted.catalog().await.enabled_tools.is_empty());
+    let last = json!({ "on": read, "off": read, "turns_read": read, "returns": write, "returns_read": read });
+    restarted.apply(&with_tools(last)).await;
+    assert_eq!(restarted.catalog().await.enabled_tools, ["on"]);
+}
+
+async fn racing_applies_leave_switches_that_match_the_manifest(location: &Location) {
+    let first = Bench::empty(location).await;
+    let replicas = [first.replica().await, first];
+    let manifests: Vec<_> = (0..6).map(|n| with_tools(json!({ format!("tool_{n}"): tool("read") }))).collect();
+    let reports = join_all(manifests.iter().zip(replicas.iter().cycle()).map(|(next, bench)| bench.apply(next))).await;
+    assert_eq!(reports.iter().filter(|report| report.created).count(), 1);
+    assert_eq!(reports.iter().flat_map(|report| &report.removed).count(), 5);
+
+    let catalog = replicas[0].catalog().await;
+    let stored = Manifest::from_stored(&catalog.manifest_json).unwrap();
+    assert_eq!(catalog.enabled_tools, Vec::from_iter(stored.tools.into_keys()));
+}
+
+async fn ten_thousand_tools_are_loaded_and_switched_with_small_records(location: &Location) {
+    let bench = Bench::empty(location).await;
+    let names: Vec<_> = (0..10_000).map(|n| format!("tool_{n:05}")).collect();
+    bench.apply(&with_tools(names.iter().map(|name| (name, tool("read"))).collect())).await;
+    assert_eq!(bench.catalog().await.enabled_tools, names);
+    call!(operator, bench, set_tool_switches, names: &names[1..], enabled: false).await.unwrap();
+    assert_eq!(bench.catalog().await.enabled_tools, names[..1]);
+
+    let actions = bench.audit.wait_for_actions(201).await;
+    assert!(actions.iter().all(|action| action.arguments_json.len() < 1000));
+    assert!(bench.audit.actions("manifest.apply")[0].arguments_json.contains(r#""addedCount":10000"#));
+}

@@ -1,0 +1,155 @@
+//! A registry on a manual clock, and short ways to call it.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::{Value, json};
+use tonic::{Code, Status};
+use toolgate_keys::MasterKey;
+use toolgate_proto::{ApplyManifestResponse, CreateTokenResponse, GetCatalogResponse, ResolveTokenResponse, Scope};
+use toolgate_registry::{Config, Registry};
+use toolgate_serving::{
+    clock::ManualClock,
+    credentials::{OperatorToken, ServiceToken},
+    ids::sha256,
+};
+use toolgate_store::Location;
+
+use crate::audit_stand_in::AuditStandIn;
+
+/// Calls a method with the named token and the given fields of its request.
+macro_rules! call {
+    ($token:ident, $bench:expr, $method:ident $(, $field:ident: $value:expr)* $(,)?) => {
+        async {
+            use toolgate_proto::registry_service_server::RegistryService;
+            $crate::bench::send(
+                |message| $bench.registry.$method($crate::bench::$token().request(message)),
+                |_message| { $(_message.$field = $value.into();)* },
+            )
+            .await
+        }
+    };
+}
+
+pub async fn send<M: Default, T, F: Future<Output = Result<tonic::Response<T>, Status>>>(
+    method: impl FnOnce(M) -> F,
+    fill: impl FnOnce(&mut M),
+) -> Result<T, Status> {
+    let mut message = M::default();
+    fill(&mut message);
+    method(message).await.map(tonic::Response::into_inner)
+}
+
+pub fn operator() -> OperatorToken {
+    OperatorToken::new(&"o".repeat(32)).unwrap()
+}
+
+pub fn service() -> ServiceToken {
+    ServiceToken::new(&"s".repeat(32)).unwrap()
+}
+
+pub fn master_key(letter: &str) -> MasterKey {
+    MasterKey::new(&letter.repeat(32)).unwrap()
+}
+
+pub fn tool(effect: &str) -> Value {
+    let method = if effect == "read" { "GET" } else { "POST" };
+    let request = json!({ "method": method, "path": "/p" });
+    json!({ "description": "A tool.", "effect": effect, "upstream": "cms", "request": request })
+}
+
+/// Workspace `acme`, with a read named `get` and a write named `save`.
+pub fn manifest() -> Value {
+    json!({
+        "workspace": "acme",
+        "upstreams": {
+            "cms": { "url": "https://cms.test/api", "identity": { "type": "credential", "scheme": "Bearer" } },
+            "wiki": { "url": "https://wiki.test", "identity": { "type": "credential", "scheme": "Basic" } },
+            "shop": { "url": "https://shop.test", "identity": { "type": "assertion", "audience": "shop" } },
+        },
+        "tools": { "get": tool("read"), "save": tool("write") },
+    })
+}
+
+pub fn edited(mut manifest: Value, edit: impl FnOnce(&mut Value)) -> Value {
+    edit(&mut manifest);
+    manifest
+}
+
+#[track_caller]
+pub fn assert_refused<T: std::fmt::Debug>(answer: Result<T, Status>, code: Code, words: &str) {
+    let status = answer.unwrap_err();
+    assert!(status.code() == code && status.message().contains(words), "{status:?} is not {code:?} with {words:?}");
+}
+
+pub struct Bench {
+    pub registry: Arc<Registry>,
+    pub clock: Arc<ManualClock>,
+    pub audit: Arc<AuditStandIn>,
+    location: Location,
+}
+
+impl Bench {
+    pub async fn with_key(location: &Location, letter: &str) -> anyhow::Result<Self> {
+        Self::start(location, letter, ManualClock::at_noon(), Arc::default()).await
+    }
+
+    pub async fn empty(location: &Location) -> Self {
+        Self::with_key(location, "m").await.unwrap()
+    }
+
+    /// With `manifest()` applied, and the user `editor`.
+    pub async fn acme(location: &Location) -> Self {
+        let bench = Self::empty(location).await;
+        bench.apply(&manifest()).await;
+        call!(operator, bench, add_user, name: "editor").await.unwrap();
+        bench
+    }
+
+    pub async fn replica(&self) -> Self {
+        Self::start(&self.location, "m", self.clock.clone(), self.audit.clone()).await.unwrap()
+    }
+
+    async fn start(
+        location: &Location,
+        letter: &str,
+        clock: Arc<ManualClock>,
+        audit: Arc<AuditStandIn>,
+    ) -> anyhow::Result<Self> {
+        let config = Config {
+            location: location.clone(),
+            master_key: master_key(letter),
+            operator: operator(),
+            service: service(),
+            audit: audit.clone(),
+            clock: clock.clone(),
+        };
+        Ok(Self { registry: Registry::start(config).await?, clock, audit, location: location.clone() })
+    }
+
+    pub async fn apply(&self, manifest: &Value) -> ApplyManifestResponse {
+        call!(operator, self, apply_manifest, manifest: manifest.to_string()).await.unwrap()
+    }
+
+    pub async fn switch(&self, names: &[&str], enabled: bool) -> Result<Vec<String>, Status> {
+        let names: Vec<_> = names.iter().map(ToString::to_string).collect();
+        call!(operator, self, set_tool_switches, names: names, enabled: enabled).await.map(|answer| answer.changed)
+    }
+
+    pub async fn catalog(&self) -> GetCatalogResponse {
+        call!(service, self, get_catalog, workspace: "acme").await.unwrap()
+    }
+
+    /// A token for `editor`, made a millisecond after the one before it.
+    pub async fn token(&self) -> CreateTokenResponse {
+        self.clock.advance(Duration::from_millis(1));
+        call!(operator, self, create_token, workspace: "acme", user: "editor", scope: Scope::Content).await.unwrap()
+    }
+
+    pub async fn resolve(&self, token: &CreateTokenResponse) -> Result<ResolveTokenResponse, Status> {
+        call!(service, self, resolve_token, token_sha256: sha256(token.secret.as_bytes())).await
+    }
+}
+
+pub fn id(token: &CreateTokenResponse) -> &str {
+    &token.token.as_ref().unwrap().id
+}

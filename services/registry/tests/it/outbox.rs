@@ -1,0 +1,75 @@
+//! Every change reaches the audit log, later if audit is down.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tonic::Code;
+use toolgate_proto::{ActionStatus, Source};
+use toolgate_serving::{Lifecycle, clock::Clock};
+use toolgate_store::{Location, on_every_database};
+
+use crate::{
+    audit_stand_in::Health,
+    bench::{Bench, assert_refused, id},
+};
+
+on_every_database!(every_change_is_on_record_when_it_returns, stops_work_without_audit_and_are_recorded_later);
+
+async fn every_change_is_on_record_when_it_returns(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let token = bench.token().await;
+    call!(operator, bench, set_credential, user: "editor", upstream: "cms", credential: "secret").await.unwrap();
+    call!(operator, bench, revoke_token, id: id(&token)).await.unwrap();
+    for stop in [true, true, false] {
+        call!(operator, bench, set_user_disabled, name: "editor", disabled: stop).await.unwrap();
+        call!(operator, bench, set_read_only, read_only: stop).await.unwrap();
+        bench.switch(&["get"], !stop).await.unwrap();
+    }
+    let made = json!({
+        "token": id(&token), "user": "editor", "scope": "content", "surface": "mcp", "label": "",
+        "expires": "2030-01-31T12:00:00.001Z",
+    });
+    let expected = [
+        ("manifest.apply", json!({ "created": true, "added": ["get", "save"] })),
+        ("user.add", json!({ "user": "editor", "admin": false })),
+        ("token.create", made),
+        ("user.credential", json!({ "user": "editor", "upstream": "cms", "origin": "https://cms.test" })),
+        ("token.revoke", json!({ "token": id(&token), "user": "editor" })),
+        ("user.disable", json!({ "user": "editor" })),
+        ("read_only.on", json!({ "readOnly": true })),
+        ("tool.disable", json!({ "tools": ["get"] })),
+        ("user.enable", json!({ "user": "editor" })),
+        ("read_only.off", json!({ "readOnly": false })),
+        ("tool.enable", json!({ "tools": ["get"] })),
+    ];
+    let actions = bench.audit.0.borrow().actions.clone();
+    let recorded = actions.iter().map(|action| (&*action.tool, action.arguments_json.parse::<Value>().unwrap()));
+    assert_eq!(recorded.collect::<Vec<_>>(), expected);
+    for action in &actions {
+        let heading = (action.source(), action.status(), &*action.user, &*action.workspace);
+        assert_eq!(heading, (Source::Admin, ActionStatus::AutoRun, "(operator)", "acme"));
+    }
+}
+
+async fn stops_work_without_audit_and_are_recorded_later(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let token = bench.token().await;
+    let stopped_at = bench.clock.now();
+    bench.audit.set(Health::Down);
+    call!(operator, bench, revoke_token, id: id(&token)).await.unwrap();
+    assert_refused(bench.resolve(&token).await, Code::NotFound, "revoked");
+    bench.audit.set(Health::Hung);
+    call!(operator, bench, set_read_only, read_only: true).await.unwrap();
+    bench.registry.drain().await;
+
+    bench.audit.set(Health::Down);
+    bench.clock.advance(Duration::from_hours(1));
+    let restarted = bench.replica().await;
+    restarted.switch(&["get"], false).await.unwrap();
+    let before = bench.audit.0.borrow().actions.len();
+    bench.audit.set(Health::Up);
+    bench.audit.wait_for_actions(before + 3).await;
+    for kind in ["token.revoke", "read_only.on"] {
+        assert_eq!(bench.audit.actions(kind)[0].time, Some(stopped_at.into()), "{kind}");
+    }
+}

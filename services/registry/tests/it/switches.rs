@@ -1,0 +1,75 @@
+//! Switches, read-only mode, and the lease that every stop waits out.
+
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use tonic::Code;
+use toolgate_proto::{Effect, Risk, Scope};
+use toolgate_serving::Lifecycle;
+use toolgate_store::{Location, on_every_database};
+
+use crate::bench::{Bench, assert_refused, id, manifest};
+
+on_every_database!(
+    tools_are_switched_all_or_none,
+    a_switch_revises_the_catalog_and_not_the_manifest,
+    no_change_returns_within_the_lease_even_when_repeated,
+    a_stop_outlives_a_caller_who_hangs_up,
+);
+
+async fn tools_are_switched_all_or_none(location: &Location) {
+    let bench = Bench::acme(location).await;
+    assert_refused(bench.switch(&["save", "*"], true).await, Code::NotFound, "no tool `*`");
+    assert_refused(bench.switch(&[], true).await, Code::InvalidArgument, "at least one");
+    let tools = call!(operator, bench, list_tool_switches).await.unwrap().tools;
+    let rows: Vec<_> = tools.iter().map(|t| (&*t.name, t.enabled, t.effect(), t.risk(), t.scope())).collect();
+    let get = ("get", true, Effect::Read, Risk::Low, Scope::Read);
+    assert_eq!(rows, [get, ("save", false, Effect::Write, Risk::Low, Scope::Content)]);
+
+    assert_eq!(bench.switch(&["save", "get", "save"], true).await.unwrap(), ["save"]);
+    assert_eq!(bench.catalog().await.enabled_tools, ["get", "save"]);
+}
+
+async fn a_switch_revises_the_catalog_and_not_the_manifest(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let (token, start) = (bench.token().await, bench.catalog().await);
+    let revision = async || bench.resolve(&token).await.unwrap().standing.unwrap().catalog_revision;
+    assert_eq!(revision().await, start.catalog_revision);
+    bench.switch(&["get"], false).await.unwrap();
+    let switched = revision().await;
+    call!(operator, bench, set_read_only, read_only: true).await.unwrap();
+    assert!(start.catalog_revision < switched && switched < revision().await);
+
+    let known = start.manifest_revision;
+    let now = call!(service, bench, get_catalog, workspace: "acme", known_manifest_revision: known).await.unwrap();
+    assert_eq!((now.catalog_revision, now.manifest_revision), (revision().await, known));
+    assert!(now.read_only && now.enabled_tools.is_empty() && now.manifest_json.is_empty());
+}
+
+async fn no_change_returns_within_the_lease_even_when_repeated(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let token = bench.token().await;
+    let lease = Duration::from_millis(bench.resolve(&token).await.unwrap().lease_ms.into());
+    macro_rules! assert_waits {
+        ($($call:tt)+) => {
+            for _ in 0..2 {
+                let start = Instant::now();
+                call!(operator, bench, $($call)+).await.unwrap();
+                assert!(start.elapsed() >= lease, stringify!($($call)+));
+            }
+        };
+    }
+    assert_waits!(revoke_token, id: id(&token));
+    assert_waits!(set_credential, user: "editor", upstream: "cms", credential: "secret");
+    assert_waits!(set_user_disabled, name: "editor", disabled: true);
+    assert_waits!(set_tool_switches, names: ["get".to_owned()], enabled: false);
+    assert_waits!(set_read_only, read_only: true);
+    assert_waits!(apply_manifest, manifest: manifest().to_string().replace("/api", "/v2"));
+}
+
+async fn a_stop_outlives_a_caller_who_hangs_up(location: &Location) {
+    let bench = Bench::acme(location).await;
+    assert!(call!(operator, bench, set_read_only, read_only: true).now_or_never().is_none());
+    bench.registry.drain().await;
+    assert!(bench.replica().await.catalog().await.read_only);
+}

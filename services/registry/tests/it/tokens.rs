@@ -1,0 +1,103 @@
+//! A token's life: made, used, listed, expired and revoked.
+
+use std::time::Duration;
+
+use tonic::Code;
+use toolgate_proto::{Caller, Scope, Surface};
+use toolgate_serving::{Lifecycle, clock::Clock};
+use toolgate_store::{Location, on_every_database};
+
+use crate::bench::{Bench, assert_refused, id};
+
+on_every_database!(
+    a_token_stands_for_its_user_until_it_expires,
+    racing_revocations_hold_on_every_replica_and_are_recorded_once,
+    last_use_is_stored_at_most_once_a_minute,
+    tokens_are_listed_oldest_first_in_pages,
+    a_bad_request_makes_no_token,
+);
+
+async fn a_token_stands_for_its_user_until_it_expires(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let token = bench.token().await;
+    assert!(token.secret.starts_with("tg_") && id(&token).starts_with("tok_"));
+    let answer = bench.resolve(&token).await.unwrap();
+    let caller = Caller {
+        workspace: "acme".into(),
+        user: "editor".into(),
+        admin: false,
+        token_id: id(&token).into(),
+        scope: Scope::Content.into(),
+        surface: Surface::Mcp.into(),
+    };
+    assert_eq!((answer.standing.unwrap().caller, answer.lease_ms), (Some(caller), 100));
+
+    bench.clock.advance(Duration::from_hours(30 * 24) - Duration::from_millis(40));
+    assert_eq!(bench.resolve(&token).await.unwrap().lease_ms, 40);
+    bench.clock.advance(Duration::from_millis(40));
+    assert_refused(bench.resolve(&token).await, Code::NotFound, "expired");
+    assert_refused(call!(service, bench, resolve_token).await, Code::NotFound, "unknown");
+}
+
+async fn racing_revocations_hold_on_every_replica_and_are_recorded_once(location: &Location) {
+    let first = Bench::acme(location).await;
+    let second = first.replica().await;
+    let (token, other) = (first.token().await, first.token().await);
+    let elsewhere = call!(operator, first, revoke_token, workspace: "other", id: id(&token)).await;
+    assert_refused(elsewhere, Code::NotFound, "token list");
+    let pasted = call!(operator, first, revoke_token, id: &token.secret).await.unwrap_err();
+    assert!(!pasted.message().contains(&token.secret));
+
+    let revoke = async |here: &Bench, there: &Bench| {
+        let revoked = call!(operator, here, revoke_token, id: id(&token)).await.unwrap().token.unwrap();
+        assert_eq!(revoked.revoke_time, Some(here.clock.now().into()));
+        assert_refused(there.resolve(&token).await, Code::NotFound, "revoked");
+    };
+    tokio::join!(revoke(&first, &second), revoke(&second, &first));
+    assert_eq!(first.audit.actions("token.revoke").len(), 1);
+    assert!(second.resolve(&other).await.is_ok());
+}
+
+async fn last_use_is_stored_at_most_once_a_minute(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let token = bench.token().await;
+    let last_use = async || call!(operator, bench, list_tokens).await.unwrap().tokens[0].last_use_time;
+    let start = bench.clock.now();
+    assert_eq!(last_use().await, None);
+    for (pause, expected) in [(0, 0), (59, 0), (1, 60)] {
+        bench.clock.advance(Duration::from_secs(pause));
+        let replica = bench.replica().await;
+        replica.resolve(&token).await.unwrap();
+        replica.registry.drain().await;
+        assert_eq!(last_use().await, Some((start + Duration::from_secs(expected)).into()));
+    }
+}
+
+async fn tokens_are_listed_oldest_first_in_pages(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let made = [bench.token().await, bench.token().await, bench.token().await].map(|made| made.token.unwrap());
+    call!(operator, bench, add_user, name: "admin").await.unwrap();
+    call!(operator, bench, create_token, user: "admin", scope: Scope::Full).await.unwrap();
+
+    let first = call!(operator, bench, list_tokens, user: "editor", page_size: 2u32).await.unwrap();
+    let rest = call!(operator, bench, list_tokens, user: "editor", page_token: &first.next_page_token).await.unwrap();
+    assert_eq!((&first.tokens[..], &rest.tokens[..], &*rest.next_page_token), (&made[..2], &made[2..], ""));
+    assert_eq!(call!(operator, bench, list_tokens).await.unwrap().tokens.len(), 4);
+    assert_refused(call!(operator, bench, list_tokens, user: "nobody").await, Code::NotFound, "no user");
+}
+
+async fn a_bad_request_makes_no_token(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let read = Scope::Read;
+    for (answer, words) in [
+        (call!(operator, bench, create_token, user: "editor").await, "scope"),
+        (call!(operator, bench, create_token, user: "editor", scope: 9).await, "scope"),
+        (call!(operator, bench, create_token, user: "editor", scope: read, surface: 9).await, "surface"),
+        (call!(operator, bench, create_token, user: "editor", scope: read, lifetime_seconds: u64::MAX).await, "days"),
+        (call!(operator, bench, create_token, user: "editor", scope: read, label: "a\nb").await, "U+000A"),
+    ] {
+        assert_refused(answer, Code::InvalidArgument, words);
+    }
+    assert_refused(call!(operator, bench, create_token, user: "nobody", scope: read).await, Code::NotFound, "no user");
+    assert_eq!(call!(operator, bench, list_tokens).await.unwrap().tokens, []);
+}

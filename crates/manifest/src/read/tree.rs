@@ -101,7 +101,8 @@ fn explain(error: &Error) -> String {
                 .into()
         }
         _ => format!(
-            "this is not valid YAML: {}; check the indentation, and quote text that holds `: `, ` #` or a brace",
+            "this is not valid YAML: {}; use plain spaces (no tabs or no-break spaces), check the indentation, and \
+             quote text that holds `: `, ` #` or a brace",
             one_line(&clip(&UserMessageFormatter.format_message(error), 200))
         ),
     }

@@ -1,4 +1,16 @@
 //! End-to-end tests of the built binary. docs/testing.md describes the harness and the test groups.
 #![cfg(test)]
 
+mod demo_cms;
+mod gate_steps;
+mod gitea;
+mod grpc_api;
 mod harness;
+mod manifest_check;
+mod mcp_clients;
+mod mcp_conformance;
+mod mcp_http;
+mod mcp_wire;
+mod promises;
+mod requests;
+mod workspaces;

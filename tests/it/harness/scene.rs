@@ -1,6 +1,8 @@
 //! The usual opening of a test: a stack in front of a scripted app, and an editor who may call it.
 
-use super::{App, Mcp, Stack, Token, Topology};
+use serde_json::json;
+
+use super::{Answer, App, Mcp, Stack, Token, Topology};
 
 pub struct Scene {
     pub stack: Stack,
@@ -48,6 +50,23 @@ tools:
         stack.store_credential("editor --upstream app", Self::CREDENTIAL).await;
         let token = stack.token("--user editor --scope full").await;
         Self { mcp: stack.mcp(&token), stack, app, workspace, token }
+    }
+
+    /// What the log holds of `editor`, oldest first, each as `TOOL STATUS` or `TOOL STATUS REASON`.
+    pub async fn trail(&self) -> Vec<String> {
+        let actions = self.stack.audit(&format!("--workspace {} --user editor", self.workspace)).await;
+        let words = actions.iter().map(|action| ["tool", "status", "reason"].map(|key| action[key].as_str()));
+        words.map(|words| words.map(Option::unwrap_or_default).join(" ").trim_end().into()).collect()
+    }
+
+    /// Calls the read of [`Self::PAGES`], which asks the app for `/pages/1`.
+    pub async fn read(&self) -> Answer {
+        self.mcp.call("get_page", json!({ "id": "1" })).await
+    }
+
+    /// Calls the write of [`Self::PAGES`], which posts to `/pages`.
+    pub async fn write(&self) -> Answer {
+        self.mcp.call("create_page", json!({ "title": "Hello" })).await
     }
 
     /// `rest`, after an upstream `app` at `url` that takes a Bearer credential. `rest` may open with more of that

@@ -9,6 +9,9 @@ use toolgate_store::testing::{new_postgres_database, redis_url};
 
 use super::{Command, Mcp, Output, Port, Process, Service, Topology, toolgate};
 
+/// `serve all` makes these itself, and the harness reads them from its data folder.
+const SECRETS: [&str; 3] = ["OPERATOR_TOKEN", "SERVICE_TOKEN", "MASTER_KEY"];
+
 pub struct Stack {
     pub topology: Topology,
     // Dropped before the folder that its processes use.
@@ -39,22 +42,23 @@ impl Stack {
 
     /// `adjust` adds flags or variables to a service's command. `serve all` gets those of every service.
     pub async fn start_with(topology: Topology, adjust: impl Fn(Service, Command) -> Command) -> Self {
-        let secret = || std::iter::repeat_with(fastrand::alphanumeric).take(40).collect::<String>();
-        let mut settings = vec![("OPERATOR_TOKEN", secret()), ("SERVICE_TOKEN", secret())];
-        if topology == Topology::Separate {
-            settings.push(("MASTER_KEY", secret()));
-            settings.push(("DATABASE_URL", new_postgres_database().await));
-            settings.push(("REDIS_URL", redis_url().expose_secret().into()));
-        }
-        let mut stack = Self { topology, nodes: Vec::new(), folder: tempfile::tempdir().unwrap(), settings };
+        let mut stack =
+            Self { topology, nodes: Vec::new(), folder: tempfile::tempdir().unwrap(), settings: Vec::new() };
         match topology {
             Topology::Embedded => {
                 let command = toolgate(&["serve", "all"]).env("TOOLGATE_DATA", stack.data_folder());
-                let command = stack.with_settings(command, &["OPERATOR_TOKEN", "SERVICE_TOKEN"]);
                 let command = Service::ALL.iter().fold(command, |command, &service| adjust(service, command));
                 stack.add_node("serve all", Service::ALL, command).await;
+                for name in SECRETS {
+                    let file = stack.data_folder().join(name.to_lowercase().replace('_', "-"));
+                    stack.settings.push((name, fs::read_to_string(file).unwrap().trim().into()));
+                }
             }
             Topology::Separate => {
+                let secret = || std::iter::repeat_with(fastrand::alphanumeric).take(40).collect();
+                stack.settings.extend(SECRETS.map(|name| (name, secret())));
+                stack.settings.push(("DATABASE_URL", new_postgres_database().await));
+                stack.settings.push(("REDIS_URL", redis_url().expose_secret().into()));
                 for &service in Service::ALL {
                     stack.add_node(&service.name(), &[service], adjust(service, stack.serve(service))).await;
                 }
@@ -141,12 +145,13 @@ impl Stack {
 
     /// An operator's command against this stack.
     pub fn command(&self, args: &[&str]) -> Command {
-        let command = self.with_settings(toolgate(args), &["OPERATOR_TOKEN"]);
         match self.topology {
-            Topology::Embedded => command.env("TOOLGATE_DATA", self.data_folder()),
-            Topology::Separate => [Service::Registry, Service::Gating, Service::Audit]
-                .into_iter()
-                .fold(command, |command, peer| command.env(&peer.url_variable(), self.grpc_url(peer))),
+            Topology::Embedded => toolgate(args).env("TOOLGATE_DATA", self.data_folder()),
+            Topology::Separate => {
+                let command = self.with_settings(toolgate(args), &["OPERATOR_TOKEN"]);
+                let peers = [Service::Registry, Service::Gating, Service::Audit];
+                peers.iter().fold(command, |command, &peer| command.env(&peer.url_variable(), self.grpc_url(peer)))
+            }
         }
     }
 

@@ -1,0 +1,158 @@
+//! The gRPC API as an internal caller sees it.
+
+use prost::Message;
+use prost_types::FileDescriptorSet;
+use tonic::{Code, Request, transport::Channel};
+use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
+use tonic_reflection::pb::v1::{
+    ServerReflectionRequest, server_reflection_client::ServerReflectionClient,
+    server_reflection_request::MessageRequest, server_reflection_response::MessageResponse,
+};
+use toolgate_proto::{self as pb, call_tool_response::Outcome, gating_service_server::GatingService};
+
+use crate::harness::{Scene, Service, Stack, Topology, as_holder_of, on_every_topology};
+
+on_every_topology!(
+    an_internal_caller_lists_and_calls_tools_under_the_same_rules,
+    the_surface_comes_from_the_token,
+    health_and_reflection_are_open,
+    every_method_refuses_all_but_its_own_credential,
+);
+
+/// Every other method must name, in its comment, the one credential that it takes.
+const OPEN_METHODS: &[&str] = &["/toolgate.v1.GatingService/GetPublicKeys"];
+
+async fn call(stack: &Stack, token: &str, name: &str, arguments: &str) -> (String, Result<String, pb::Reason>) {
+    let call = pb::CallToolRequest { name: name.into(), arguments_json: arguments.into(), ..Default::default() };
+    let answer = stack.grpc(Service::Gating).await.call_tool(as_holder_of(token, call)).await.unwrap().into_inner();
+    match answer.outcome.unwrap() {
+        Outcome::Result(result) => (answer.action_id, Ok(result.text)),
+        Outcome::Refusal(refusal) => (answer.action_id, Err(refusal.reason())),
+    }
+}
+
+async fn an_internal_caller_lists_and_calls_tools_under_the_same_rules(topology: Topology) {
+    let Scene { stack, app, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let reader = stack.token("--user editor --scope read").await;
+    let listing = as_holder_of(&reader.secret, pb::ListToolsRequest::default());
+    let tools = stack.grpc(Service::Gating).await.list_tools(listing).await.unwrap().into_inner().tools;
+    let mut names: Vec<_> = tools.into_iter().map(|tool| tool.name).collect();
+    names.sort();
+    assert_eq!(names, ["describe_capabilities", "get_page", "search_tools"]);
+
+    for (tool, arguments, expected) in [
+        ("get_page", r#"{"id":"7"}"#, Ok(r#"{"ok":true}"#.into())),
+        ("get_page", r#"{"id":"#, Err(pb::Reason::InvalidArguments)),
+        ("get_page", "[]", Err(pb::Reason::InvalidArguments)),
+        ("create_page", r#"{"title":"Hello"}"#, Err(pb::Reason::UnknownTool)),
+    ] {
+        let (id, outcome) = call(stack, &reader.secret, tool, arguments).await;
+        assert_eq!(outcome, expected, "{arguments}");
+        let action = stack.audit("--user editor").await.pop().unwrap();
+        assert_eq!([&action["id"], &action["source"], &action["tool"]], [&id, "grpc", tool]);
+    }
+    assert_eq!(app.requests().iter().map(|seen| &seen.target).collect::<Vec<_>>(), ["/pages/7"]);
+}
+
+async fn the_surface_comes_from_the_token(topology: Topology) {
+    let tools =
+        "tools:\n  peek: { description: A., effect: read, surfaces: [assistant], request: { method: GET, path: /a } }";
+    let Scene { stack, app, token, workspace, .. } = &Scene::start(topology, tools).await;
+    assert_eq!(call(stack, &token.secret, "peek", "").await.1, Err(pb::Reason::UnknownTool));
+    let claim =
+        pb::CallToolRequest { name: "peek".into(), only_surface: pb::Surface::Assistant.into(), ..Default::default() };
+    let claimed = stack.grpc(Service::Gating).await.call_tool(as_holder_of(&token.secret, claim)).await;
+    assert_eq!(claimed.unwrap_err().code(), Code::Unauthenticated);
+    assert_eq!(app.requests().len(), 0);
+
+    stack.operate("user add admin --admin").await;
+    stack.store_credential("admin --upstream app", "the-admins-key").await;
+    let assistant = stack.token("--user admin --scope full --surface assistant").await;
+    call(stack, &assistant.secret, "peek", "").await.1.unwrap();
+    let action = stack.audit("--user admin").await.remove(0);
+    assert_eq!([&action["source"], &action["workspace"]], ["assistant", workspace]);
+}
+
+async fn health_and_reflection_are_open(topology: Topology) {
+    let stack = Stack::start(topology).await;
+    for Method { service, host, .. } in methods().chunk_by(|a, b| a.service == b.service).map(|methods| &methods[0]) {
+        let channel = stack.channel(*host).await;
+        for name in ["", service] {
+            let health = HealthClient::new(channel.clone()).check(HealthCheckRequest { service: name.into() }).await;
+            assert_eq!(health.unwrap().into_inner().status(), ServingStatus::Serving, "{service}");
+        }
+        let message_request = Some(MessageRequest::ListServices(String::new()));
+        let asking = futures::stream::iter([ServerReflectionRequest { message_request, ..Default::default() }]);
+        let answers = ServerReflectionClient::new(channel).server_reflection_info(asking).await;
+        let answer = answers.unwrap().into_inner().message().await.unwrap().unwrap().message_response;
+        let Some(MessageResponse::ListServicesResponse(listed)) = answer else { panic!("{answer:?}") };
+        assert!(listed.service.iter().any(|listed| listed.name == *service), "{listed:?}");
+    }
+}
+
+async fn every_method_refuses_all_but_its_own_credential(topology: Topology) {
+    let Scene { stack, .. } = &Scene::start(topology, Scene::PAGES).await;
+    stack.operate("user add admin --admin").await;
+    let admin = stack.token("--user admin --scope full").await;
+    let revoked = stack.token("--user admin --scope full").await;
+    stack.operate(&format!("token revoke {}", revoked.id)).await;
+    let credentials = [
+        ("a user's token", Some(admin.secret.as_str())),
+        ("the operator token", Some(stack.setting("OPERATOR_TOKEN"))),
+        ("the service token", Some(stack.setting("SERVICE_TOKEN"))),
+        ("a revoked token", Some(&revoked.secret)),
+        ("a made-up token", Some("a-made-up-token-of-more-than-32-characters")),
+        ("an empty token", Some("")),
+        ("no token", None),
+    ];
+    for Method { host, path, comment, .. } in methods() {
+        let is_open = OPEN_METHODS.contains(&path.as_str());
+        let takes = |kind: &str| comment.contains(&format!("Takes {kind}"));
+        assert!(is_open || credentials.iter().any(|(kind, _)| takes(kind)), "{path} does not say what it takes");
+        let channel = stack.channel(host).await;
+        for (kind, token) in credentials {
+            let code = call_with_nothing(channel.clone(), &path, token).await;
+            assert_ne!(code, Code::Unimplemented, "{path}");
+            assert_eq!(code != Code::Unauthenticated, is_open || takes(kind), "{path} answers {kind} with {code:?}");
+        }
+    }
+}
+
+/// An empty message fits every method, and the credential is checked before any field.
+async fn call_with_nothing(channel: Channel, path: &str, token: Option<&str>) -> Code {
+    let request = token.map_or(Request::new(()), |token| as_holder_of(token, ()));
+    let mut client = tonic::client::Grpc::new(channel);
+    client.ready().await.unwrap();
+    let answer = client.unary(request, path.parse().unwrap(), tonic_prost::ProstCodec::<(), ()>::default()).await;
+    answer.map_or_else(|status| status.code(), |_| Code::Ok)
+}
+
+struct Method {
+    service: String,
+    host: Service,
+    path: String,
+    comment: String,
+}
+
+/// Read from the API's own descriptors, so that a new method joins these tests unasked.
+fn methods() -> Vec<Method> {
+    // The numbers of `FileDescriptorProto.service` and `ServiceDescriptorProto.method`.
+    const SERVICE: i32 = 6;
+    const METHOD: i32 = 2;
+    let mut methods = Vec::new();
+    for file in FileDescriptorSet::decode(pb::DESCRIPTORS).unwrap().file {
+        for (s, definition) in (0..).zip(&file.service) {
+            let service = format!("{}.{}", file.package(), definition.name());
+            let host = *Service::ALL.iter().find(|host| format!("{host:?}Service") == definition.name()).unwrap();
+            for (m, method) in (0..).zip(&definition.method) {
+                let places = &file.source_code_info.as_ref().unwrap().location;
+                let place = places.iter().find(|place| place.path == [SERVICE, s, METHOD, m]).unwrap();
+                let comment = place.leading_comments().split_whitespace().collect::<Vec<_>>().join(" ");
+                let path = format!("/{service}/{}", method.name());
+                methods.push(Method { service: service.clone(), host, path, comment });
+            }
+        }
+    }
+    assert!(OPEN_METHODS.iter().all(|open| methods.iter().any(|method| method.path == *open)));
+    methods
+}

@@ -1,0 +1,70 @@
+//! Several workspaces in one installation, with the same names for their tools and users. Nothing crosses.
+
+use serde_json::json;
+
+use crate::harness::{Mcp, Scene, Token, Topology, on_every_topology};
+
+on_every_topology!(identities_tools_and_logs_stay_apart, stops_and_limits_stay_apart, commands_must_name_a_workspace);
+
+const REPORT: &str =
+    "  report: { description: A., effect: read, calls_per_minute: 1, request: { method: GET, path: /r } }";
+
+/// Adds a workspace in front of the same app, with an `editor` of its own who has no credential yet.
+async fn add_neighbour(scene: &Scene, rest: &str) -> (String, Token, Mcp) {
+    let name = format!("{}-neighbour", scene.workspace);
+    scene.stack.apply(&Scene::manifest(&name, &scene.app.url, rest)).await;
+    scene.stack.operate(&format!("user add editor --workspace {name}")).await;
+    let token = scene.stack.token(&format!("--user editor --scope full --workspace {name}")).await;
+    let client = scene.stack.mcp(&token);
+    (name, token, client)
+}
+
+async fn identities_tools_and_logs_stay_apart(topology: Topology) {
+    let scene = Scene::start(topology, Scene::PAGES).await;
+    let (name, token, neighbour) = add_neighbour(&scene, &format!("{}{REPORT}", Scene::PAGES)).await;
+    let read = || neighbour.call("get_page", json!({ "id": "1" }));
+    scene.read().await.expect("ok");
+    read().await.expect("no_identity");
+    scene.stack.store_credential(&format!("editor --upstream app --workspace {name}"), "the-neighbours-key").await;
+    read().await.expect("ok");
+    assert_eq!(scene.app.last().header("authorization"), Some("Bearer the-neighbours-key"));
+    scene.mcp.call("report", json!({})).await.expect("unknown_tool");
+    neighbour.call("create_page", json!({ "title": "Hello" })).await.expect("disabled");
+
+    assert_eq!(scene.trail().await, ["get_page auto_run", "report refused unknown_tool"]);
+    let ours = scene.stack.audit(&format!("--user editor --workspace {}", scene.workspace)).await;
+    let theirs = scene.stack.audit(&format!("--user editor --workspace {name}")).await;
+    assert_eq!(theirs.iter().map(|action| &action["tokenId"]).collect::<Vec<_>>(), [&token.id; 3]);
+    assert_ne!(ours[0]["argumentsDigest"], theirs[0]["argumentsDigest"], "equal arguments must not be linkable");
+    let shown = scene.stack.command(&["audit", "show", ours[0]["id"].as_str().unwrap(), "--workspace", &name]);
+    assert_eq!(shown.run().await.code, 1);
+}
+
+async fn stops_and_limits_stay_apart(topology: Topology) {
+    let rest = format!("{}{REPORT}", Scene::PAGES);
+    let scene = Scene::start(topology, &rest).await;
+    let (name, _, neighbour) = add_neighbour(&scene, &rest).await;
+    scene.stack.store_credential(&format!("editor --upstream app --workspace {name}"), "the-neighbours-key").await;
+    neighbour.call("report", json!({})).await.expect("ok");
+    neighbour.call("report", json!({})).await.expect("rate_limited");
+    for stop in ["read-only on", "tool disable get_page", "user disable editor"] {
+        scene.stack.operate(&format!("{stop} --workspace {name}")).await;
+    }
+    let revoking = scene.stack.command(&["token", "revoke", &scene.token.id, "--workspace", &name]);
+    assert_eq!(revoking.run().await.code, 1);
+
+    neighbour.call("report", json!({})).await.expect("http 401");
+    scene.mcp.call("report", json!({})).await.expect("ok");
+    scene.read().await.expect("ok");
+    scene.write().await.expect("ok");
+}
+
+async fn commands_must_name_a_workspace(topology: Topology) {
+    let scene = Scene::start(topology, Scene::PAGES).await;
+    let (name, ..) = add_neighbour(&scene, Scene::PAGES).await;
+    for command in [["read-only", "on"], ["user", "list"], ["audit", "list"]] {
+        let refused = scene.stack.command(&command).run().await;
+        assert!(refused.code == 1 && refused.stderr.contains(&name), "{refused:?}");
+    }
+    scene.write().await.expect("ok");
+}

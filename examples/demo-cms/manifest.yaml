@@ -3,7 +3,7 @@ workspace: demo
 
 upstreams:
   cms:
-    url: http://127.0.0.1:7410/api
+    url: http://127.0.0.1:7402/api
     identity: { type: assertion, audience: cms }
     privileges: { path: /me }
 

@@ -56,5 +56,5 @@ pub async fn serve(
 pub fn manifest(base_url: &str) -> String {
     // A JSON string is also a quoted YAML one.
     let api_url = serde_json::Value::from(format!("{}/api", base_url.trim_end_matches('/')));
-    include_str!("../manifest.yaml").replacen("http://127.0.0.1:7410/api", &api_url.to_string(), 1)
+    include_str!("../manifest.yaml").replacen("http://127.0.0.1:7402/api", &api_url.to_string(), 1)
 }

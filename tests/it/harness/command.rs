@@ -17,6 +17,7 @@ pub fn toolgate(args: &[&str]) -> Command {
 
 #[derive(Clone, Default)]
 pub struct Command {
+    program: Option<OsString>,
     args: Vec<OsString>,
     env: Vec<(String, OsString)>,
     stdin: Vec<u8>,
@@ -26,6 +27,16 @@ impl Command {
     pub fn args(mut self, args: &[impl AsRef<OsStr>]) -> Self {
         self.args.extend(args.iter().map(Into::into));
         self
+    }
+
+    /// Runs another copy than the one that was built with the tests.
+    pub fn program(mut self, path: impl Into<OsString>) -> Self {
+        self.program = Some(path.into());
+        self
+    }
+
+    pub fn on_free_ports(self) -> Self {
+        self.env("TOOLGATE_LISTEN", "127.0.0.1:0").env("TOOLGATE_GRPC_LISTEN", "127.0.0.1:0")
     }
 
     /// Replaces an earlier value.
@@ -68,8 +79,16 @@ impl Command {
         output
     }
 
-    pub(super) fn prepare(&self) -> std::process::Command {
-        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_toolgate"));
+    /// Runs to the end, which must be exit status 1 with each of `words` on standard error.
+    pub async fn fails_with(self, words: &[&str]) -> Output {
+        let output = self.run().await;
+        assert!(output.code == 1 && words.iter().all(|word| output.stderr.contains(word)), "{words:?}: {output:?}");
+        output
+    }
+
+    pub fn prepare(&self) -> std::process::Command {
+        let program = self.program.as_deref().unwrap_or(env!("CARGO_BIN_EXE_toolgate").as_ref());
+        let mut command = std::process::Command::new(program);
         command.args(&self.args).env_clear().envs(self.env.iter().cloned());
         command
     }

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use serde_json::json;
+use sqlx::{Connection, SqliteConnection, sqlite::SqliteConnectOptions};
 
-use crate::harness::{Reply, Scene, Service, Topology, eventually, on_every_topology};
+use crate::harness::{Relay, Reply, Scene, Service, Stack, Topology, eventually, on_every_topology};
 
 on_every_topology!(a_write_is_on_record_while_the_app_still_holds_it, what_was_answered_outlives_a_crash);
 
@@ -42,24 +43,61 @@ async fn calls_are_unavailable_while_a_service_is_frozen_or_gone() {
 
 async fn without(service: Service) {
     let mut scene = Scene::start(Topology::Separate, Scene::PAGES).await;
-    scene.write().await.expect("ok");
-    // The registry's word on the first token may still be leased.
-    scene.mcp = scene.stack.mcp(&scene.stack.token("--user editor --scope full").await);
-    scene.app.on("/pages/1", Reply::json(200, json!({ "text": "not to be released" })));
-
+    before_an_outage(&mut scene).await;
     scene.stack.process(service).freeze();
     assert_unavailable(&scene).await;
     scene.stack.process(service).thaw();
-    until_it_serves(&scene).await;
+    assert_recovers_with_no_write_sent(&scene).await;
 
-    scene.mcp = scene.stack.mcp(&scene.stack.token("--user editor --scope full").await);
+    before_an_outage(&mut scene).await;
     scene.stack.process(service).kill();
     assert_unavailable(&scene).await;
     scene.stack.process(service).restart().await;
-    until_it_serves(&scene).await;
+    assert_recovers_with_no_write_sent(&scene).await;
+}
 
-    let writes = scene.app.requests().iter().filter(|seen| seen.method == "POST").count();
-    assert_eq!(writes, 1, "a write got through without {service:?}");
+#[tokio::test]
+#[ignore = "needs PostgreSQL and Redis: run scripts/test"]
+async fn calls_are_unavailable_while_a_service_is_cut_off_from_its_store() {
+    tokio::join!(
+        cut_off(Service::Audit, "DATABASE_URL"),
+        cut_off(Service::Ratelimit, "REDIS_URL"),
+        cut_off(Service::Registry, "DATABASE_URL"),
+    );
+}
+
+async fn cut_off(service: Service, store: &str) {
+    let mut stack = Stack::start(Topology::Separate).await;
+    let relay = Relay::to(stack.setting(store)).await;
+    let process = stack.process(service);
+    process.command = process.command.clone().env(&format!("TOOLGATE_{store}"), &relay.url);
+    process.restart().await;
+
+    let mut scene = Scene::on(stack, Scene::PAGES).await;
+    before_an_outage(&mut scene).await;
+    relay.cut();
+    assert_unavailable(&scene).await;
+    relay.mend();
+    assert_recovers_with_no_write_sent(&scene).await;
+}
+
+#[tokio::test]
+async fn calls_are_unavailable_while_the_embedded_log_cannot_be_written() {
+    let mut scene = Scene::start(Topology::Embedded, Scene::PAGES).await;
+    before_an_outage(&mut scene).await;
+    let file = SqliteConnectOptions::new().filename(scene.stack.data_folder().join("audit.db"));
+    let mut other_writer = SqliteConnection::connect_with(&file).await.unwrap();
+    let lock = other_writer.begin_with("BEGIN IMMEDIATE").await.unwrap();
+    assert_unavailable(&scene).await;
+    lock.rollback().await.unwrap();
+    assert_recovers_with_no_write_sent(&scene).await;
+}
+
+/// Opens every connection, and then takes a new token, as the registry's word on the old one is still leased.
+async fn before_an_outage(scene: &mut Scene) {
+    scene.app.on("/pages/1", Reply::json(200, json!({ "text": "not to be released" })));
+    scene.read().await.expect("ok");
+    scene.mcp = scene.stack.mcp(&scene.stack.token("--user editor --scope full").await);
 }
 
 async fn assert_unavailable(scene: &Scene) {
@@ -71,6 +109,7 @@ async fn assert_unavailable(scene: &Scene) {
     assert!(!read.expect("unavailable").body.contains("not to be released"));
 }
 
-async fn until_it_serves(scene: &Scene) {
+async fn assert_recovers_with_no_write_sent(scene: &Scene) {
     eventually("calls work again", async || (scene.read().await.outcome() == "ok").then_some(())).await;
+    assert!(scene.app.requests().iter().all(|seen| seen.method == "GET"), "{:?}", scene.app.requests());
 }

@@ -1,0 +1,68 @@
+//! The official TypeScript and Python MCP clients list and call tools, in the new protocol and in the old.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use crate::harness::{Reply, Scene, Topology, VERSIONS};
+
+/// Runs a program in tests/clients, which must succeed, and gives its standard output.
+pub async fn output_of(command: &mut Command) -> String {
+    let running =
+        command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients")).kill_on_drop(true).output();
+    let output = tokio::time::timeout(Duration::from_secs(300), running).await.unwrap();
+    let output = output.unwrap_or_else(|error| panic!("{command:?}: {error}; run scripts/test"));
+    let stdout = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success(), "{command:?} failed:\n{stdout}{}", String::from_utf8_lossy(&output.stderr));
+    stdout
+}
+
+async fn official_clients_list_and_call_tools(topology: Topology) {
+    let Scene { stack, app, token, mcp, .. } = &Scene::start(topology, Scene::PAGES).await;
+    app.on("/pages/list", Reply::json(200, json!(["ünï"])));
+    let calls = json!([
+        { "name": "create_page", "arguments": { "title": "Grüße" } },
+        { "name": "get_page", "arguments": { "id": "list" } },
+        { "name": "get_page", "arguments": { "id": 7 } },
+        { "name": "nöthing", "arguments": {} },
+    ]);
+    for (program, script, mode, version) in [
+        ("node", "client.js", "auto", VERSIONS[0]),
+        ("node", "client.js", "legacy", VERSIONS[1]),
+        ("node", "client.js", "sdk-1", VERSIONS[1]),
+        ("python3", "client.py", "auto", VERSIONS[0]),
+        ("python3", "client.py", "legacy", VERSIONS[1]),
+    ] {
+        let (url, requests_before) = (format!("{}/mcp", stack.url()), app.requests().len());
+        let mut client = Command::new(program);
+        client.args([script, &url, mode, &calls.to_string()]).env("TOOLGATE_TOKEN", &token.secret);
+        let seen: Value = serde_json::from_str(&output_of(&mut client).await).unwrap();
+        println!("{script} {mode}: {seen}");
+
+        assert_eq!(seen["version"], version);
+        assert_eq!(seen["tools"], mcp.send("tools/list", json!({})).await.json["result"]["tools"]);
+        let [created, list, refused, unknown] = seen["answers"].as_array().unwrap().as_slice() else { panic!() };
+        assert_eq!(created["structuredContent"], json!({ "ok": true }));
+        assert_eq!(list["content"][0]["text"], r#"["ünï"]"#);
+        assert_eq!(list.get("structuredContent"), (version == VERSIONS[0]).then_some(&json!(["ünï"])));
+        assert_eq!(refused["isError"], true);
+        assert_eq!(refused["_meta"]["toolgate/reason"], "invalid_arguments");
+        assert_eq!(unknown["code"], -32602);
+        assert!(unknown["message"].as_str().unwrap().ends_with("unknown tool: nöthing"));
+        let [write, _read] = &app.requests()[requests_before..] else { panic!("{:?}", app.requests()) };
+        assert_eq!(write.body, r#"{"title":"Grüße","status":"draft"}"#);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the MCP clients: run scripts/test"]
+async fn embedded() {
+    official_clients_list_and_call_tools(Topology::Embedded).await
+}
+
+#[tokio::test]
+#[ignore = "needs the MCP clients, PostgreSQL and Redis: run scripts/test"]
+async fn separate() {
+    official_clients_list_and_call_tools(Topology::Separate).await
+}

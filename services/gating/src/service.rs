@@ -7,6 +7,7 @@ use tonic::{Code, Request, Response, Status};
 use toolgate_manifest::Surface;
 use toolgate_proto::{self as pb, Named, bearer_token, gating_service_server::GatingService};
 use toolgate_serving::ids::USER_TOKEN_PREFIX;
+use tracing::Instrument;
 
 use crate::{
     Gate,
@@ -85,9 +86,11 @@ impl GatingService for Gate {
         let from = Provenance { source, trace_id: trace_id(&request).unwrap_or_default() };
         let (gate, call) = (self.parts.clone(), request.into_inner());
         // A task of its own, so that a caller who hangs up cancels neither the dispatch nor its record.
-        let running = self.tasks.spawn(async move {
+        let span = tracing::info_span!("call", workspace = %standing.caller.workspace);
+        let steps = async move {
             Call::begin(&gate, &standing, &call.name, from, by).run(&call.name, &call.arguments_json).await
-        });
+        };
+        let running = self.tasks.spawn(steps.instrument(span));
         running
             .await
             .map(Response::new)

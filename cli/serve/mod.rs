@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// Outlasts the longest time-out that a manifest may give an app, so that gating always answers first.
-pub const CALL_DEADLINE: Duration = Duration::from_secs(11 * 60);
+pub const CALL_DEADLINE: Duration = Duration::from_mins(6);
 /// A backstop: gating sets tighter bounds on the requests that a call waits for.
 const SERVICE_DEADLINE: Duration = Duration::from_secs(30);
 

@@ -1,11 +1,13 @@
 //! End-to-end tests of the built binary. docs/testing.md describes the harness and the test groups.
 #![cfg(test)]
 
+mod cli;
 mod demo_cms;
 mod gate_steps;
 mod gitea;
 mod grpc_api;
 mod harness;
+mod install;
 mod manifest_check;
 mod mcp_clients;
 mod mcp_conformance;
@@ -13,4 +15,5 @@ mod mcp_http;
 mod mcp_wire;
 mod promises;
 mod requests;
+mod startup;
 mod workspaces;

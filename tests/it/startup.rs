@@ -1,0 +1,183 @@
+//! Starting and stopping: what a server needs, what it says when that is missing, and what it leaves on disk.
+
+use std::{fs, net::TcpListener, os::unix::fs::PermissionsExt, path::Path};
+
+use axum::{Router, body::Bytes};
+use secrecy::ExposeSecret;
+use tonic::transport::{Server, server::TcpIncoming};
+use toolgate_store::testing::{new_postgres_database, redis_url};
+
+use crate::harness::{Command, Port, Process, Scene, Service, Stack, Topology, eventually, http, toolgate};
+
+const SECRETS: [&str; 3] = ["TOOLGATE_MASTER_KEY", "TOOLGATE_OPERATOR_TOKEN", "TOOLGATE_SERVICE_TOKEN"];
+
+fn serve(service: &str) -> Command {
+    toolgate(&["serve", service]).on_free_ports()
+}
+
+fn with_secrets(command: Command) -> Command {
+    SECRETS.iter().fold(command, |command, name| command.env(name, name.repeat(2)))
+}
+
+/// It must refuse in one line that holds these words.
+async fn refuses(command: Command, words: &[&str]) -> String {
+    let output = command.fails_with(words).await;
+    assert!(output.stderr.lines().count() == 1 && output.stdout.is_empty(), "{output:?}");
+    output.stderr
+}
+
+async fn readiness(url: &str) -> u16 {
+    http().get(format!("{url}/readyz")).send().await.unwrap().status().as_u16()
+}
+
+fn mode(path: &Path) -> u32 {
+    fs::metadata(path).unwrap().permissions().mode() & 0o777
+}
+
+#[tokio::test]
+async fn a_busy_port_is_named_with_the_flag_that_moves_it() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap().to_string();
+    for flag in ["--listen", "--grpc-listen"] {
+        refuses(serve("all").args(&[flag, &address]), &[&address, "in use", flag]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_data_folder_that_is_held_or_cannot_be_written_is_refused() {
+    let stack = Stack::start(Topology::Embedded).await;
+    refuses(serve("all").env("TOOLGATE_DATA", stack.data_folder()), &["in use by another toolgate"]).await;
+    stack.operate("workspace list").await;
+    let under_a_file = format!("{}/data", stack.file("file", ""));
+    refuses(serve("all").env("TOOLGATE_DATA", &under_a_file), &["cannot write", &under_a_file]).await;
+}
+
+#[tokio::test]
+async fn generated_secrets_are_private_and_given_ones_are_not_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let data = folder.path().join("data");
+    let command = serve("all").env("TOOLGATE_DATA", &data).env("TOOLGATE_MASTER_KEY", "k".repeat(32));
+    let mut server = Process::start("serve all", command.clone()).await;
+    assert_eq!(mode(&data), 0o700);
+    for name in ["operator-token", "service-token", "registry.db", "audit.db"] {
+        assert_eq!(mode(&data.join(name)), 0o600, "{name}");
+    }
+    assert_eq!(server.stop().await, Some(0));
+    refuses(command.without_env("TOOLGATE_MASTER_KEY"), &["master key is missing"]).await;
+    assert!(!data.join("master-key").exists() && !data.join("address").exists());
+}
+
+#[tokio::test]
+async fn a_manifest_is_applied_before_the_first_answer_and_a_bad_one_starts_nothing() {
+    let (folder, app) = (tempfile::tempdir().unwrap(), Port::reserve());
+    let (data, file) = (folder.path().join("data"), folder.path().join("acme.yaml"));
+    let command = serve("all").env("TOOLGATE_DATA", &data).args(&["--manifest", file.to_str().unwrap()]);
+    let manifest = Scene::manifest("acme", &app.url(), Scene::PAGES);
+    fs::write(&file, manifest.replace("effect: read", "effect: reed").replace("$title", "$titel")).unwrap();
+    command.clone().fails_with(&["acme.yaml:", "reed", "titel"]).await;
+    assert!(!data.exists());
+
+    fs::write(&file, manifest).unwrap();
+    let server = Process::start("serve all", command).await;
+    assert_eq!(readiness(&server.url("http")).await, 200);
+    assert_eq!(toolgate(&["tool", "list", "--json"]).env("TOOLGATE_DATA", &data).ok().await.json_lines().len(), 2);
+}
+
+#[tokio::test]
+async fn every_missing_setting_is_named_at_once() {
+    for (service, needs) in [
+        ("gateway", "GATING_URL"),
+        ("registry", "DATABASE_URL AUDIT_URL MASTER_KEY OPERATOR_TOKEN SERVICE_TOKEN"),
+        ("gating", "REGISTRY_URL RATELIMIT_URL AUDIT_URL MASTER_KEY OPERATOR_TOKEN SERVICE_TOKEN"),
+        ("ratelimit", "REDIS_URL SERVICE_TOKEN"),
+        ("audit", "DATABASE_URL OPERATOR_TOKEN SERVICE_TOKEN"),
+    ] {
+        let needs: Vec<_> = needs.split(' ').collect();
+        assert_eq!(refuses(serve(service), &needs).await.matches("TOOLGATE_").count(), needs.len(), "{service}");
+    }
+    let nobody = Port::reserve();
+    let on_postgres = serve("all").env("TOOLGATE_DATABASE_URL", format!("postgres://{}/db", nobody.address));
+    refuses(on_postgres, &["REDIS_URL", "MASTER_KEY", "OPERATOR_TOKEN", "SERVICE_TOKEN"]).await;
+}
+
+#[tokio::test]
+async fn weak_or_equal_secrets_are_refused() {
+    for name in SECRETS {
+        assert!(!refuses(serve("all").env(name, "hunter2"), &[name, "32"]).await.contains("hunter2"));
+    }
+    let same = "s".repeat(32);
+    refuses(serve("all").env(SECRETS[1], &same).env(SECRETS[2], &same), &["must differ"]).await;
+}
+
+#[tokio::test]
+async fn an_unreachable_store_is_named_without_its_password() {
+    let nobody = Port::reserve();
+    for (service, variable, scheme) in
+        [("audit", "TOOLGATE_DATABASE_URL", "postgres"), ("ratelimit", "TOOLGATE_REDIS_URL", "redis")]
+    {
+        let command = with_secrets(serve(service)).env(variable, format!("{scheme}://me:hunter2@{}", nobody.address));
+        assert!(!refuses(command, &["cannot reach", variable]).await.contains("hunter2"));
+    }
+}
+
+#[tokio::test]
+async fn grpc_listens_off_loopback_only_on_a_private_network() {
+    let everywhere = serve("all").args(&["--grpc-listen", "0.0.0.0:0"]);
+    refuses(everywhere.clone(), &["--private-network"]).await;
+    let server = Process::start("serve all", everywhere.args(&["--private-network"])).await;
+    assert_eq!(readiness(&server.url("http")).await, 200);
+}
+
+#[tokio::test]
+async fn spans_reach_a_collector_by_the_time_the_server_has_stopped() {
+    let (sender, received) = std::sync::mpsc::channel();
+    let collector = Router::new().fallback(async move |body: Bytes| {
+        sender.send(body).unwrap();
+        [("content-type", "application/grpc"), ("grpc-status", "0")]
+    });
+    let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let endpoint = format!("http://{}", incoming.local_addr().unwrap());
+    tokio::spawn(Server::builder().add_routes(collector.into()).serve_with_incoming(incoming));
+
+    let traced = |_, command: Command| command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &endpoint);
+    let mut scene = Scene::on(Stack::start_with(Topology::Embedded, traced).await, Scene::PAGES).await;
+    scene.read().await;
+    assert_eq!(scene.stack.process(Service::Gating).stop().await, Some(0));
+    let exported: String = received.try_iter().map(|body| String::from_utf8_lossy(&body).into_owned()).collect();
+    assert!(exported.contains("toolgate-all") && exported.contains("toolgate_gating"), "{exported:?}");
+    assert!(!exported.contains(&scene.token.secret) && !exported.contains(Scene::CREDENTIAL));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and Redis: run scripts/test"]
+async fn services_start_in_any_order_and_stop_cleanly() {
+    let mut scene = Scene::start(Topology::Separate, Scene::PAGES).await;
+    for &service in Service::ALL {
+        assert_eq!(scene.stack.process(service).stop().await, Some(0), "{service:?}");
+    }
+    scene.stack.process(Service::Gateway).restart().await;
+    scene.stack.process(Service::Gating).launch();
+    let url = scene.stack.url();
+    assert_eq!(readiness(&url).await, 503);
+    for service in [Service::Registry, Service::Ratelimit, Service::Audit] {
+        scene.stack.process(service).restart().await;
+    }
+    eventually("the gateway is ready", async || (readiness(&url).await == 200).then_some(())).await;
+    assert_eq!(scene.read().await.value()["ok"], true);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and Redis: run scripts/test"]
+async fn serve_all_keeps_nothing_in_its_folder_when_it_has_postgres() {
+    let folder = tempfile::tempdir().unwrap();
+    let command = with_secrets(serve("all"))
+        .env("TOOLGATE_DATA", folder.path())
+        .env("TOOLGATE_DATABASE_URL", new_postgres_database().await)
+        .env("TOOLGATE_REDIS_URL", redis_url().expose_secret());
+    let server = Process::start("serve all", command).await;
+    assert_eq!(readiness(&server.url("http")).await, 200);
+    with_secrets(toolgate(&["workspace", "list"])).env("TOOLGATE_DATA", folder.path()).ok().await;
+    let mut names: Vec<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    names.sort();
+    assert_eq!(names, [".gitignore", "address", "lock"]);
+}

@@ -26,15 +26,18 @@ CREATE TABLE actions (
     first_event BIGINT NOT NULL,
     last_event BIGINT NOT NULL,
     phase BIGINT NOT NULL,
-    user_key BIGINT NOT NULL,
-    tool_key BIGINT NOT NULL,
-    status BIGINT NOT NULL
+    status BIGINT NOT NULL,
+    -- Hashes of the status together with the user, the tool, and both.
+    by_user BIGINT NOT NULL,
+    by_tool BIGINT NOT NULL,
+    by_both BIGINT NOT NULL
 ) WITHOUT ROWID;
 
--- Each index ends with the filters that it may be combined with, so that a search reads only the rows it returns.
-CREATE INDEX actions_by_user_key ON actions (user_key, action_key, tool_key, status);
-CREATE INDEX actions_by_tool_key ON actions (tool_key, action_key, status);
-CREATE INDEX actions_by_status ON actions (status, action_key);
+-- Every combination of filters is a range in one of these, or one range per status, so no search sifts through rows.
+CREATE INDEX actions_status ON actions (status, action_key);
+CREATE INDEX actions_by_user ON actions (by_user, action_key);
+CREATE INDEX actions_by_tool ON actions (by_tool, action_key);
+CREATE INDEX actions_by_both ON actions (by_both, action_key);
 
 CREATE TABLE open_actions (
     action_key BLOB PRIMARY KEY,

@@ -7,7 +7,7 @@ use toolgate_proto::{Action, Stream};
 
 use crate::{
     entry::{Entry, Step},
-    keys::{ActionKey, name_key},
+    keys::{ActionKey, FilterKeys},
 };
 
 /// The `previous` of an action's first event.
@@ -54,8 +54,7 @@ pub struct NewEvent<'a> {
 pub struct Changed {
     pub key: ActionKey,
     pub standing: Standing,
-    pub user_key: i64,
-    pub tool_key: i64,
+    pub filters: FilterKeys,
     pub deadline_ms: Option<i64>,
 }
 
@@ -103,8 +102,8 @@ impl<'a> Batch<'a> {
     pub fn changed(&self) -> Vec<Changed> {
         let changed = self.events.iter().filter_map(|event| {
             let standing = *self.standings.get(&event.key).filter(|now| now.last_event == event.sequence)?;
-            let (user_key, tool_key) = (name_key(&event.action.user), name_key(&event.action.tool));
-            Some(Changed { key: event.key, standing, user_key, tool_key, deadline_ms: event.deadline_ms })
+            let filters = FilterKeys::new(&event.action.user, &event.action.tool, standing.status);
+            Some(Changed { key: event.key, standing, filters, deadline_ms: event.deadline_ms })
         });
         changed.collect()
     }

@@ -4,12 +4,27 @@ use toolgate_proto::{Named, Stream};
 use toolgate_serving::ids::sha256;
 
 /// Stands for a name in an index, whatever its length or characters. The name itself is in the event's body.
-pub fn name_key(name: &str) -> i64 {
+fn name_key(name: &str) -> i64 {
     i64::from_be_bytes(sha256(name.as_bytes()).first_chunk().copied().unwrap_or_default())
 }
 
 pub fn stream_key(workspace: &str, stream: Stream) -> i64 {
     name_key(&[workspace, stream.name()].join("/"))
+}
+
+/// The values under which searches find an action, one for each index.
+#[derive(Clone, Copy)]
+pub struct FilterKeys {
+    pub by_user: i64,
+    pub by_tool: i64,
+    pub by_both: i64,
+}
+
+impl FilterKeys {
+    pub fn new(user: &str, tool: &str, status: i64) -> Self {
+        let (user, tool) = (name_key(user), name_key(tool));
+        Self { by_user: user ^ status, by_tool: tool ^ status, by_both: user.rotate_left(17) ^ tool ^ status }
+    }
 }
 
 /// The UUID in an action's id, which sorts by time.

@@ -1,19 +1,19 @@
 //! A request for a page of actions, checked and put in the store's terms.
 
 use tonic::Status;
-use toolgate_proto::{ActionStatus, ListActionsRequest};
+use toolgate_proto::{ActionStatus, ListActionsRequest, Named};
 
 use crate::{
     entry::{check_workspace, invalid, named},
-    keys::{ActionKey, name_key, parse_action_id},
+    keys::{ActionKey, FilterKeys, parse_action_id},
 };
 
 const DEFAULT_PAGE_SIZE: u32 = 100;
 const MAX_PAGE_SIZE: u32 = 1000;
 
 pub struct Search {
-    /// Columns and the values they must have. The first picks the index, which also holds the later ones.
-    pub filters: Vec<(&'static str, i64)>,
+    /// An indexed column, and the value that a match has there: one for each status that is wanted.
+    pub ranges: Vec<(&'static str, i64)>,
     pub from: ActionKey,
     /// A page token is the id of the last action given, so later appends cannot shift a page.
     pub before: ActionKey,
@@ -25,12 +25,11 @@ impl TryFrom<ListActionsRequest> for Search {
 
     fn try_from(request: ListActionsRequest) -> Result<Self, Status> {
         check_workspace(&request.workspace)?;
-        let names = [("user_key", &request.user), ("tool_key", &request.tool)];
-        let names = names.into_iter().filter(|(_, name)| !name.is_empty());
-        let mut filters: Vec<_> = names.map(|(column, name)| (column, name_key(name))).collect();
-        if request.status != 0 {
-            filters.push(("status", named::<ActionStatus>("status", request.status)? as i64));
-        }
+        let statuses = match request.status {
+            0 => ActionStatus::ALL,
+            number => &[named("status", number)?],
+        };
+        let ranges = statuses.iter().map(|&status| range(&request.user, &request.tool, status as i64)).collect();
         let since = request.since.unwrap_or_default();
         let since_ms = since.seconds.saturating_mul(1000).saturating_add(i64::from(since.nanos) / 1_000_000);
         let before = match request.page_token.as_str() {
@@ -39,10 +38,20 @@ impl TryFrom<ListActionsRequest> for Search {
         };
         let page_size = if request.page_size == 0 { DEFAULT_PAGE_SIZE } else { request.page_size.min(MAX_PAGE_SIZE) };
         Ok(Self {
-            filters,
+            ranges,
             from: ActionKey::first_at(&request.workspace, u64::try_from(since_ms).unwrap_or(0)),
             before: ActionKey::new(&request.workspace, before),
             page_size: page_size as usize,
         })
+    }
+}
+
+fn range(user: &str, tool: &str, status: i64) -> (&'static str, i64) {
+    let keys = FilterKeys::new(user, tool, status);
+    match (user, tool) {
+        ("", "") => ("status", status),
+        (_, "") => ("by_user", keys.by_user),
+        ("", _) => ("by_tool", keys.by_tool),
+        (_, _) => ("by_both", keys.by_both),
     }
 }

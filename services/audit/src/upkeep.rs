@@ -36,11 +36,11 @@ impl Upkeep {
     }
 
     pub async fn trim(&self) -> Result<(), Status> {
-        // One step for each stream in turn, so that a long backlog neither starves another nor outlives a new `keep`.
+        // One step for each stream in turn, so that one's long backlog does not starve another.
         let mut more = true;
         while std::mem::take(&mut more) {
             for stream in self.store.overfull_streams().await? {
-                more |= self.store.trim_step(&stream).await?;
+                more |= self.store.trim_step(stream).await?;
             }
         }
         Ok(())

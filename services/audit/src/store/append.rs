@@ -130,16 +130,18 @@ async fn store_standings(session: &mut Session, changed: &[Changed]) -> Result<(
         // An action that was wrongly taken for new has another first event than the stored one, and is left alone.
         let statement = session
             .statement(
-                "INSERT INTO actions (action_key, stream_key, first_event, last_event, phase, status, user_key, tool_key)",
+                "INSERT INTO actions (action_key, stream_key, first_event, last_event, phase, status, \
+                 by_user, by_tool, by_both)",
             )
-            .values(run, |row, Changed { key, standing, user_key, tool_key, .. }| {
+            .values(run, |row, Changed { key, standing, filters, .. }| {
                 let row = row.bind(key.to_bytes()).bind(standing.stream_key).bind(standing.first_event);
                 let row = row.bind(standing.last_event).bind(standing.phase as i64).bind(standing.status);
-                row.bind(*user_key).bind(*tool_key)
+                row.bind(filters.by_user).bind(filters.by_tool).bind(filters.by_both)
             })
             .sql(
                 " ON CONFLICT (action_key) DO UPDATE SET last_event = excluded.last_event, phase = excluded.phase, \
-                 status = excluded.status, user_key = excluded.user_key, tool_key = excluded.tool_key \
+                 status = excluded.status, by_user = excluded.by_user, by_tool = excluded.by_tool, \
+                 by_both = excluded.by_both \
                  WHERE actions.stream_key = excluded.stream_key AND actions.first_event = excluded.first_event",
             );
         if statement.execute(session).await? != run.len() as u64 {

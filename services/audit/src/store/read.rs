@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use toolgate_proto::{Event, ListActionsResponse};
-use toolgate_store::Dialect;
 
 use super::{Store, StoreError, bounded, session::Session, statement::Statement, stored_key};
 use crate::{keys::ActionKey, record, search::Search};
@@ -73,26 +72,26 @@ impl Store {
 
 /// The key and size of each match, newest first, with one more than a page holds.
 fn matches(session: &Session, search: &Search) -> Statement {
+    let limit = search.page_size as i64 + 1;
     let select = session.statement("SELECT action_key, (SELECT CAST(length(body) AS BIGINT)");
-    let mut statement = select.sql(LATEST_EVENT).sql(" FROM actions a");
-    let (from, before) = (search.from.to_bytes(), search.before.to_bytes());
-    if let Some((&(lead, value), others)) = search.filters.split_first() {
-        if session.dialect == Dialect::Sqlite {
-            statement = statement.sql(&format!(" INDEXED BY actions_by_{lead}"));
-        }
-        // Given `lead = value`, PostgreSQL may walk the primary key in the hope of early matches. A range of pairs,
-        // in their order, leaves it only the index on `lead`.
-        statement = statement.sql(&format!(" WHERE ({lead}, action_key) >= (")).bind(value).bind(from);
-        statement = statement.sql(&format!(") AND ({lead}, action_key) < (")).bind(value).bind(before).sql(")");
-        for &(column, value) in others {
-            statement = statement.sql(&format!(" AND {column} = ")).bind(value);
-        }
-        statement = statement.sql(&format!(" ORDER BY {lead} DESC,"));
-    } else {
-        statement = statement.sql(" WHERE action_key >= ").bind(from);
-        statement = statement.sql(" AND action_key < ").bind(before).sql(" ORDER BY");
+    let mut statement = select.sql(LATEST_EVENT).sql(" FROM (SELECT * FROM (");
+    for (place, &(column, value)) in search.ranges.iter().enumerate() {
+        // Given `column = value`, PostgreSQL may walk the primary key in the hope of early matches. A range of pairs,
+        // in their order, leaves it only the column's index. It would not stop at a lower bound that is a pair, so
+        // `from` is applied afterwards.
+        statement = statement
+            .sql(if place == 0 { "" } else { " UNION ALL " })
+            .sql(&format!("SELECT * FROM (SELECT action_key, stream_key, last_event FROM actions WHERE {column} >= "))
+            .bind(value)
+            .sql(&format!(" AND ({column}, action_key) < ("))
+            .bind(value)
+            .bind(search.before.to_bytes())
+            .sql(&format!(") ORDER BY {column} DESC, action_key DESC LIMIT "))
+            .bind(limit)
+            .sql(") AS newest");
     }
-    statement.sql(" action_key DESC LIMIT ").bind(search.page_size as i64 + 1)
+    let statement = statement.sql(") AS merged WHERE action_key >= ").bind(search.from.to_bytes());
+    statement.sql(" ORDER BY action_key DESC LIMIT ").bind(limit).sql(") AS a ORDER BY action_key DESC")
 }
 
 fn one_page(found: &[(Vec<u8>, i64)], page_size: usize) -> Result<Vec<ActionKey>, StoreError> {

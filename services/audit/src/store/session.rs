@@ -23,7 +23,7 @@ macro_rules! postgres_begin {
 
 pub struct Session {
     connection: Option<PoolConnection<Any>>,
-    pub dialect: Dialect,
+    dialect: Dialect,
 }
 
 impl Store {

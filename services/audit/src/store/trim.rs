@@ -9,11 +9,8 @@ const DEFAULT_KEEP: i64 = 1_000_000;
 /// Appends to the stream wait while this many events are removed.
 const EVENTS_PER_STEP: i64 = 256;
 
-/// A stream that holds more actions than it keeps.
-pub struct Overfull {
-    stream_key: i64,
-    keep: i64,
-}
+/// In a statement on `streams`, the `keep` of that stream's workspace, if it has set one.
+const KEEP: &str = "(SELECT keep FROM retention WHERE retention.workspace = streams.workspace)";
 
 impl Store {
     pub async fn set_retention(&self, retention: &SetRetentionRequest) -> Result<(), StoreError> {
@@ -33,29 +30,27 @@ impl Store {
         .await
     }
 
-    pub async fn overfull_streams(&self) -> Result<Vec<Overfull>, StoreError> {
+    /// The keys of the streams that hold more actions than they keep.
+    pub async fn overfull_streams(&self) -> Result<Vec<i64>, StoreError> {
         bounded(async {
             let mut session = self.reading().await?;
-            let select = "SELECT stream_key, action_count, keep FROM streams LEFT JOIN retention USING (workspace)";
-            let rows: Vec<(i64, i64, Option<i64>)> = session.statement(select).fetch(&mut session).await?;
+            let select = session.statement("SELECT stream_key FROM streams WHERE action_count > COALESCE(").sql(KEEP);
+            let rows: Vec<(i64,)> = select.sql(", ").bind(DEFAULT_KEEP).sql(")").fetch(&mut session).await?;
             session.commit().await?;
-            let overfull = rows.into_iter().filter_map(|(stream_key, action_count, keep)| {
-                Some(Overfull { stream_key, keep: keep.unwrap_or(DEFAULT_KEEP) }).filter(|it| action_count > it.keep)
-            });
-            Ok(overfull.collect())
+            Ok(rows.into_iter().map(|(stream_key,)| stream_key).collect())
         })
         .await
     }
 
     /// Removes a few of the oldest events, and says whether a full step's worth went, so that more may be due.
-    pub async fn trim_step(&self, &Overfull { stream_key, keep }: &Overfull) -> Result<bool, StoreError> {
+    pub async fn trim_step(&self, stream_key: i64) -> Result<bool, StoreError> {
         bounded(async {
             let mut session = self.writing().await?;
             // An update that changes nothing is the row lock that both databases understand.
             let lock = session.statement("UPDATE streams SET first_event = first_event WHERE stream_key = ");
-            let lock = lock.bind(stream_key).sql(" RETURNING first_event, action_count");
-            let head: Option<(i64, i64)> = lock.fetch(&mut session).await?.pop();
-            let (first, action_count) = head.ok_or(StoreError::Damaged("stream key"))?;
+            let lock = lock.bind(stream_key).sql(" RETURNING first_event, action_count, ").sql(KEEP);
+            let head: Option<(i64, i64, Option<i64>)> = lock.fetch(&mut session).await?.pop();
+            let (first, action_count, keep) = head.ok_or(StoreError::Damaged("stream key"))?;
 
             let open = session.statement("SELECT MIN(first_event) FROM open_actions WHERE stream_key = ");
             let oldest_open: Option<(Option<i64>,)> = open.bind(stream_key).fetch(&mut session).await?.pop();
@@ -67,7 +62,7 @@ impl Store {
             );
             let select = select.bind(stream_key).sql(" AND sequence >= ").bind(first).sql(" AND sequence < ").bind(end);
             let oldest = select.sql(" ORDER BY sequence").fetch(&mut session).await?;
-            let (events, actions) = prefix_to_remove(&oldest, action_count - keep)?;
+            let (events, actions) = prefix_to_remove(&oldest, action_count - keep.unwrap_or(DEFAULT_KEEP))?;
 
             if !actions.is_empty() {
                 session.statement("DELETE FROM actions WHERE action_key").among(&actions).execute(&mut session).await?;

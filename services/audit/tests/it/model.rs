@@ -92,7 +92,7 @@ fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
 
 fn random_event(rng: &mut Rng, log: &Log, seen: &mut Vec<Action>) -> AppendRequest {
     if seen.is_empty() || rng.bool() {
-        let (user, tool) = (pick(rng, &["admin", "editor"]).into(), pick(rng, &["get", "put", "list"]).into());
+        let (user, tool) = (pick(rng, &["admin", "editor", "get"]).into(), pick(rng, &["get", "put", "list"]).into());
         seen.push(Action { user, tool, count: 1, ..log.action(AutoRun) });
     }
     let recent = pick(rng, &seen[seen.len().saturating_sub(8)..]);

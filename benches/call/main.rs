@@ -1,0 +1,48 @@
+//! What one governed call costs in `toolgate serve all`: `cargo bench --bench call [-- --seconds 10]`. Linux only.
+
+mod load;
+mod mcp;
+mod measure;
+mod server;
+mod upstream;
+
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Parser;
+use serde_json::json;
+
+use crate::{load::Load, measure::Measurement, server::Server, upstream::Upstream};
+
+#[derive(Parser)]
+struct Options {
+    /// How long each case is measured, after a warm-up of a fifth as long.
+    #[arg(long, default_value_t = 5.0)]
+    seconds: f64,
+    /// Cargo passes this to every benchmark.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+// One thread drives the load and answers as the app, which leaves the other cores to the server.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let duration = Duration::try_from_secs_f64(Options::parse().seconds).context("--seconds")?;
+    let upstream = Upstream::start().await?;
+    let server = Server::start(&upstream.manifest()).await?;
+    server.operate(&["tool", "enable", "create_page"], "")?;
+    let token = server.add_user("editor", upstream::NAME, upstream::CREDENTIAL)?;
+
+    let read = ("get_page", json!({ "id": 42 }));
+    let write = ("create_page", json!({ "title": "Opening hours", "body": "We open at nine." }));
+    println!("{}", Measurement::HEADER);
+    for (name, (tool, arguments), connections) in [("Read", &read, 32), ("Write", &write, 32), ("Read", &read, 1)] {
+        let load = Load { address: server.address, connections, exchange: mcp::call(&token, tool, arguments)? };
+        let warm_up = load.run(duration / 5).await?;
+        let measurement = Measurement::take(server.process_id(), load.run(duration)).await?;
+        let (calls, served) = (warm_up.len() + measurement.calls(), upstream.take_count());
+        anyhow::ensure!(calls == served, "{calls} calls were answered, but the app saw {served}");
+        println!("{}", measurement.row(name, connections));
+    }
+    Ok(())
+}

@@ -7,7 +7,7 @@ use clap::Args;
 use serde_json::json;
 use tonic::Code;
 use toolgate_proto::{
-    Bearer, CallToolRequest, Named, Refusal, ToolResult, call_tool_response::Outcome,
+    Bearer, CallToolRequest, Named, Parked, Preview, Refusal, ToolResult, call_tool_response::Outcome,
     gating_service_server::GatingService,
 };
 
@@ -42,6 +42,10 @@ impl Call {
         };
         match answer.outcome.context("the answer is of a kind that this toolgate does not know; upgrade it")? {
             Outcome::Result(result) => print_result(&answer.action_id, &result, settings),
+            Outcome::Preview(Preview { envelope_json: text, .. })
+            | Outcome::Parked(Parked { envelope_json: text, .. }) => {
+                print_result(&answer.action_id, &ToolResult { text, is_json: true }, settings)
+            }
             Outcome::Refusal(refusal) => Err(report_refusal(&answer.action_id, &refusal, settings)),
         }
     }

@@ -23,9 +23,13 @@ pub const fn loopback(port: u16) -> SocketAddr {
     SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), port)
 }
 
+pub fn http_address(settings: &Settings) -> SocketAddr {
+    settings.listen.unwrap_or(loopback(7400))
+}
+
 impl Port {
     pub fn http(settings: &Settings) -> Result<Self> {
-        Self::reserve(settings.listen.unwrap_or(loopback(7400)), "--listen")
+        Self::reserve(http_address(settings), "--listen")
     }
 
     pub fn grpc(settings: &Settings) -> Result<Self> {

@@ -31,4 +31,8 @@ impl Remote {
     }
 }
 
+fn boxed<T: Send + 'static>(response: Response<tonic::Streaming<T>>) -> Response<tonic::codegen::BoxStream<T>> {
+    response.map(|stream| Box::pin(stream) as _)
+}
+
 include!(concat!(env!("OUT_DIR"), "/remote.rs"));

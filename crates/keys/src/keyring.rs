@@ -1,4 +1,4 @@
-//! The installation's keys: one seals credentials, one digests arguments, one signs assertions.
+//! The installation's keys: one seals credentials and held actions, one digests arguments, one signs assertions.
 
 use std::sync::Arc;
 
@@ -47,6 +47,7 @@ impl MasterKey {
         let pair = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &material.assertion_pkcs8);
         Ok(Keyring {
             credentials: SealingKey::derive(&material.sealing, "credentials")?,
+            held: SealingKey::derive(&material.sealing, "held actions")?,
             digests: hmac::Key::new(hmac::HMAC_SHA256, &derive(&material.digest, "arguments")?),
             assertions: pair.or(Err(KeyError::Unopenable))?,
         })
@@ -77,6 +78,7 @@ impl CredentialSlot<'_> {
 
 pub struct Keyring {
     credentials: SealingKey,
+    held: SealingKey,
     digests: hmac::Key,
     assertions: EcdsaKeyPair,
 }
@@ -89,6 +91,15 @@ impl Keyring {
     pub fn open_credential(&self, slot: CredentialSlot, sealed: &[u8]) -> Result<SecretString, KeyError> {
         let plain = self.credentials.open(&slot.context(), sealed)?;
         String::from_utf8(plain).map(SecretString::from).or(Err(KeyError::Unopenable))
+    }
+
+    /// Seals a held action. It opens only under the same `key`.
+    pub fn seal_held(&self, key: &str, plain: &[u8]) -> Result<Vec<u8>, KeyError> {
+        self.held.seal(key.as_bytes(), plain)
+    }
+
+    pub fn open_held(&self, key: &str, sealed: &[u8]) -> Result<Vec<u8>, KeyError> {
+        self.held.open(key.as_bytes(), sealed)
     }
 
     /// A keyed digest, in hex. It differs between workspaces, so that their logs cannot be matched up.

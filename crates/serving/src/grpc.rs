@@ -24,7 +24,7 @@ pub struct GrpcServer {
 
 impl GrpcServer {
     pub fn new(shutdown: CancellationToken) -> Self {
-        Self { routes: RoutesBuilder::default(), hosted: Hosted { services: Vec::new(), shutdown } }
+        Self { routes: RoutesBuilder::default(), hosted: Hosted { services: Vec::new(), peers: Vec::new(), shutdown } }
     }
 
     /// Add a service after those that it calls: they are drained in the opposite order.
@@ -39,6 +39,10 @@ impl GrpcServer {
     }
 
     /// The services added so far, as one.
+    pub fn depends_on(&mut self, peer: Arc<dyn Lifecycle>) {
+        self.hosted.peers.push(peer);
+    }
+
     pub fn lifecycle(&self) -> Arc<dyn Lifecycle> {
         Arc::new(self.hosted.clone())
     }

@@ -11,6 +11,8 @@ use tonic_health::pb::{
 
 use crate::Lifecycle;
 
+/// The name that stands for a process and the services that it calls.
+pub(crate) const WITH_PEERS: &str = "with-peers";
 const PATIENCE: Duration = Duration::from_secs(2);
 const WATCH_EVERY: Duration = Duration::from_secs(1);
 
@@ -18,14 +20,17 @@ const WATCH_EVERY: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub(crate) struct Hosted {
     pub(crate) services: Vec<(&'static str, Arc<dyn Lifecycle>)>,
+    /// The services that these call. They count only under `WITH_PEERS`, so that one outage unreadies no other replica.
+    pub(crate) peers: Vec<Arc<dyn Lifecycle>>,
     pub(crate) shutdown: CancellationToken,
 }
 
 impl Hosted {
     /// The empty name stands for all of them.
     async fn status(&self, name: &str) -> ServingStatus {
-        let asked = self.services.iter().filter(|(own, _)| name.is_empty() || *own == name);
-        let checks: Vec<_> = asked.map(|(_, service)| service.is_ready()).collect();
+        let asked = self.services.iter().filter(|(own, _)| ["", WITH_PEERS, own].contains(&name));
+        let peers = self.peers.iter().filter(|_| name == WITH_PEERS);
+        let checks: Vec<_> = asked.map(|(_, service)| service).chain(peers).map(|service| service.is_ready()).collect();
         if checks.is_empty() {
             return ServingStatus::ServiceUnknown;
         }
@@ -111,7 +116,7 @@ mod tests {
 
     fn hosted(answers: &[(&'static str, Option<bool>)], drained: &Arc<Mutex<Vec<&'static str>>>) -> Hosted {
         let fake = |&(name, answer)| (name, Arc::new(Fake { name, answer, drained: drained.clone() }) as _);
-        Hosted { services: answers.iter().map(fake).collect(), shutdown: CancellationToken::new() }
+        Hosted { services: answers.iter().map(fake).collect(), peers: Vec::new(), shutdown: CancellationToken::new() }
     }
 
     #[tokio::test(start_paused = true)]

@@ -7,7 +7,7 @@ use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus,
 use toolgate_proto::Remote;
 use url::{Host, Url};
 
-use crate::{Lifecycle, grpc::KEEP_ALIVE};
+use crate::{Lifecycle, grpc::KEEP_ALIVE, health::WITH_PEERS};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -27,6 +27,8 @@ pub enum PeerError {
 pub struct Peer {
     channel: Channel,
     origin: String,
+    /// Whose health it asks for.
+    subject: &'static str,
 }
 
 impl Peer {
@@ -45,7 +47,12 @@ impl Peer {
             .keep_alive_timeout(KEEP_ALIVE)
             .keep_alive_while_idle(true)
             .connect_lazy();
-        Ok(Self { channel, origin })
+        Ok(Self { channel, origin, subject: "" })
+    }
+
+    /// Ready only if the services that it calls are too.
+    pub fn with_its_peers(self) -> Self {
+        Self { subject: WITH_PEERS, ..self }
     }
 
     pub fn remote(&self, deadline: Duration) -> Remote {
@@ -62,7 +69,8 @@ impl fmt::Display for Peer {
 #[async_trait::async_trait]
 impl Lifecycle for Peer {
     async fn is_ready(&self) -> bool {
-        let answer = HealthClient::new(self.channel.clone()).check(HealthCheckRequest::default()).await;
+        let answer =
+            HealthClient::new(self.channel.clone()).check(HealthCheckRequest { service: self.subject.into() }).await;
         answer.is_ok_and(|answer| answer.get_ref().status() == ServingStatus::Serving)
     }
 }

@@ -34,6 +34,8 @@ pub async fn send(
         arguments_json: envelope.arguments.map_or("", RawValue::get).to_owned(),
         only_surface: Surface::Mcp.into(),
         source: Source::Mcp.into(),
+        public_url: client.public_url.to_string(),
+        ..Default::default()
     });
     request.set_timeout(CALL_DEADLINE);
     let traceparent = envelope.traceparent.as_deref().or_else(|| headers.get("traceparent")?.to_str().ok());
@@ -82,6 +84,8 @@ pub fn write_result(out: &mut Vec<u8>, response: CallToolResponse, era: Era) -> 
     // An outcome that this gateway does not know comes from a newer gating.
     let (text, is_json) = match response.outcome.unwrap_or_else(|| refusal(Reason::OutcomeUnknown, OUTCOME_UNKNOWN)) {
         Outcome::Result(result) => (result.text, result.is_json),
+        Outcome::Preview(preview) => (preview.envelope_json, true),
+        Outcome::Parked(parked) => (parked.envelope_json, true),
         Outcome::Refusal(refusal) if refusal.reason() == Reason::UnknownTool => {
             return Err(Failure::invalid_params(refusal.message));
         }

@@ -9,6 +9,8 @@ mod failure;
 mod results;
 mod version;
 
+use std::sync::Arc;
+
 use axum::{
     Router,
     body::Body,
@@ -21,27 +23,35 @@ use rmcp::model::{ErrorCode, ErrorData, JsonObject};
 use serde_json::value::RawValue;
 use tonic::Status;
 use toolgate_proto::{Bearer, Gating, ListToolsRequest, Surface, WhoAmIRequest};
+use url::Url;
 
 use self::{envelope::Envelope, failure::Failure, version::Era};
 
-pub fn routes(gating: Gating) -> Router {
-    Router::new().route("/mcp", any(handle).with_state(gating))
+pub fn routes(gating: Gating, public_url: &Url) -> Router {
+    Router::new().route("/mcp", any(handle).with_state(Link { gating, public_url: public_url.as_str().into() }))
+}
+
+#[derive(Clone)]
+struct Link {
+    gating: Gating,
+    public_url: Arc<str>,
 }
 
 /// Gating, as reached with one request's token.
 struct Client {
     gating: Gating,
+    public_url: Arc<str>,
     bearer: Bearer,
     verdict: Option<Result<(), Status>>,
 }
 
 impl Client {
-    fn new(gating: Gating, headers: &HeaderMap) -> Result<Self, Failure> {
+    fn new(Link { gating, public_url }: Link, headers: &HeaderMap) -> Result<Self, Failure> {
         let mut values = headers.get_all(header::AUTHORIZATION).iter();
         let only = values.next().filter(|_| values.next().is_none());
         match only.and_then(|value| value.to_str().ok()?.split_once(' ')) {
             Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
-                Ok(Self { gating, bearer: Bearer::new(token.trim())?, verdict: None })
+                Ok(Self { gating, public_url, bearer: Bearer::new(token.trim())?, verdict: None })
             }
             _ => Err(Failure::no_token()),
         }
@@ -65,8 +75,8 @@ impl Client {
     }
 }
 
-async fn handle(State(gating): State<Gating>, method: Method, headers: HeaderMap, body: Body) -> Response {
-    let (mut client, body) = match receive(gating, &method, &headers, body).await {
+async fn handle(State(link): State<Link>, method: Method, headers: HeaderMap, body: Body) -> Response {
+    let (mut client, body) = match receive(link, &method, &headers, body).await {
         Ok(received) => received,
         // The rest of the body is still on its way, so the connection cannot carry another request.
         Err(failure) => return ([(header::CONNECTION, "close")], failure.into_response(None)).into_response(),
@@ -80,13 +90,8 @@ async fn handle(State(gating): State<Gating>, method: Method, headers: HeaderMap
     answer.unwrap_or_else(|failure| failure.into_response(envelope.id))
 }
 
-async fn receive(
-    gating: Gating,
-    method: &Method,
-    headers: &HeaderMap,
-    body: Body,
-) -> Result<(Client, Vec<u8>), Failure> {
-    let mut client = Client::new(gating, headers)?;
+async fn receive(link: Link, method: &Method, headers: &HeaderMap, body: Body) -> Result<(Client, Vec<u8>), Failure> {
+    let mut client = Client::new(link, headers)?;
     let body = match *method {
         Method::POST => body::read(headers, body, &mut client).await,
         _ => Err(Failure::http(StatusCode::METHOD_NOT_ALLOWED, "use POST; there is no event stream and no session")),

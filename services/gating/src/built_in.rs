@@ -6,19 +6,24 @@ use serde_json::{Value, json};
 use toolgate_manifest::{Arguments, Effect, Scope, Surface};
 
 use crate::{
-    Parts,
-    directory::Standing,
+    call::Call,
     outcome::Outcome,
     tool::{Kind, Tool},
 };
 
 mod capabilities;
+mod chart;
+mod current_resource;
+mod next_steps;
 mod search;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BuiltIn {
     DescribeCapabilities,
     SearchTools,
+    GetCurrentResource,
+    SuggestNextSteps,
+    GetAnalyticsChart,
 }
 
 /// How a built-in tool is listed.
@@ -31,12 +36,21 @@ struct Definition {
 }
 
 impl BuiltIn {
-    pub(crate) const ALL: [Self; 2] = [Self::DescribeCapabilities, Self::SearchTools];
+    pub(crate) const ALL: [Self; 5] = [
+        Self::DescribeCapabilities,
+        Self::SearchTools,
+        Self::GetCurrentResource,
+        Self::SuggestNextSteps,
+        Self::GetAnalyticsChart,
+    ];
 
     pub(crate) fn tool(self) -> Tool {
         let definition = match self {
             Self::DescribeCapabilities => capabilities::definition(),
             Self::SearchTools => search::definition(),
+            Self::GetCurrentResource => current_resource::definition(),
+            Self::SuggestNextSteps => next_steps::definition(),
+            Self::GetAnalyticsChart => chart::definition(),
         };
         Tool {
             name: definition.name.into(),
@@ -50,22 +64,26 @@ impl BuiltIn {
             editions: None,
             calls_per_minute: None,
             audit_values: Vec::new(),
+            guard: None,
             input: definition.input,
             schema: OnceLock::new(),
             kind: Kind::BuiltIn(self),
         }
     }
 
-    pub(crate) async fn run(self, gate: &Parts, standing: &Standing, arguments: &Arguments) -> Outcome {
+    pub(crate) async fn run(self, call: &Call<'_>, arguments: &Arguments) -> Outcome {
         let output = match self {
-            Self::DescribeCapabilities => capabilities::describe(gate, standing).await,
-            Self::SearchTools => search::search(standing, arguments),
+            Self::DescribeCapabilities => Ok(capabilities::describe(call.gate, call.standing).await),
+            Self::SearchTools => Ok(search::search(call.standing, arguments)),
+            Self::GetCurrentResource => current_resource::read(call).await,
+            Self::SuggestNextSteps => Ok(next_steps::suggest(arguments)),
+            Self::GetAnalyticsChart => chart::draw(call, arguments).await,
         };
-        Outcome::succeeded(output, String::new())
+        output.map_or_else(Outcome::from, |output| Outcome::succeeded(output, String::new()))
     }
 }
 
-/// What both tools say of another.
-fn brief(tool: &Tool) -> Value {
-    json!({ "name": tool.name, "effect": tool.effect.name(), "asksFirst": tool.asks_first() })
+/// What one tool says of another.
+fn brief(tool: &Tool, surface: Surface) -> Value {
+    json!({ "name": tool.name, "effect": tool.effect.name(), "asksFirst": tool.release(surface).is_some() })
 }

@@ -3,19 +3,20 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
-use toolgate_manifest::{Arguments, Risk};
+use toolgate_manifest::{Arguments, Surface};
 use toolgate_proto::{self as pb, ActionStatus};
 
 use crate::{
     Parts,
     directory::Standing,
     dispatch::dispatch,
+    held::take_confirm,
     identity::Identified,
-    outcome::{Outcome, response},
+    outcome::{Outcome, Output, response},
     policy::{self, Admitted},
     record::{Provenance, Record},
     refusal::Refusal,
-    tool::{Kind, Route},
+    tool::{Kind, Release, Route},
 };
 
 /// What toolgate's own services may take before a dispatch, and again after it.
@@ -26,109 +27,172 @@ const LAST_WORD: Duration = Duration::from_millis(500);
 pub(crate) struct Call<'a> {
     pub gate: &'a Parts,
     pub standing: &'a Standing,
+    pub from: Provenance,
     pub record: Record,
     /// When the steps before dispatch must be done.
     pub by: Instant,
 }
 
+/// A call that has passed steps 1 to 7.
+pub(crate) struct Checked<'a> {
+    pub tool: Admitted<'a>,
+    /// Without `confirm`.
+    pub arguments: Arguments,
+    pub confirmed: bool,
+}
+
+/// A call's answer. As an `Err`, a refusal that is not yet on record; an `Ok` may hold one that is.
+pub(crate) type Progress = Result<pb::CallToolResponse, Refusal>;
+
 impl<'a> Call<'a> {
     pub(crate) fn begin(gate: &'a Parts, standing: &'a Standing, tool: &str, from: Provenance, by: Instant) -> Self {
-        Self { gate, standing, record: Record::begin(standing, tool, from, gate.clock.now()), by }
+        Self { gate, standing, record: Record::begin(standing, tool, &from, gate.clock.now()), from, by }
     }
 
     pub(crate) async fn run(mut self, name: &str, arguments_json: &str) -> pb::CallToolResponse {
-        let (tool, arguments) = match self.check(name, arguments_json).await {
-            Ok(checked) => checked,
-            Err(refusal) => return self.refuse(refusal).await,
+        match self.advance(name, arguments_json).await {
+            Ok(answered) => answered,
+            Err(refusal) => match self.record_refusal(&refusal).await {
+                Ok(action_id) => response(action_id, Err(refusal)),
+                Err(unavailable) => response(String::new(), Err(unavailable)),
+            },
+        }
+    }
+
+    async fn advance(&mut self, name: &str, arguments_json: &str) -> Progress {
+        let surface = self.standing.caller.surface;
+        let call = match self.check(name, arguments_json).await {
+            // The model learns no more from an unknown name than from a real one: both wait for a person.
+            Err(Refusal::UnknownTool(_)) if surface == Surface::Assistant => {
+                let arguments = Arguments::parse(arguments_json).map_err(Refusal::invalid)?;
+                return Box::pin(self.park(None, &arguments)).await;
+            }
+            checked => checked?,
         };
-        let route = match &tool.kind {
+        // The rarer paths are boxed, so that they do not swell the state of every call.
+        let route = match &call.tool.get().kind {
             Kind::Route(route) => route,
             Kind::BuiltIn(built_in) => {
-                let outcome = built_in.run(self.gate, self.standing, &arguments).await;
-                return self.release_read(outcome).await;
+                let outcome = Box::pin(built_in.run(self, &call.arguments)).await;
+                return Ok(self.release_read(outcome).await);
             }
         };
-        match self.prepare(tool, route, &arguments).await {
-            Err(refusal) => self.refuse(refusal).await,
-            Ok(request) if tool.effect.changes_state() => self.change(tool, route, request).await,
-            Ok(request) => {
-                let outcome = dispatch(&self.gate.app, route, tool.effect, request).await;
-                self.release_read(outcome).await
-            }
+        let request = self.identify(route, call.tool.request(route, &call.arguments)?)?;
+        match call.tool.release(surface) {
+            None => self.run_at_once(call.tool, route, request).await,
+            Some(Release::Approval) if surface == Surface::Mcp => Box::pin(self.park_or_report(&call)).await,
+            Some(Release::Approval) => Box::pin(self.park(Some(call.tool), &call.arguments)).await,
+            Some(_) if call.confirmed => Box::pin(self.confirm(&call, route, request)).await,
+            Some(Release::LocalPreview) => Box::pin(self.preview_locally(&call)).await,
+            Some(Release::RoutePreview) => Box::pin(self.preview_at_route(&call, route)).await,
         }
     }
 
     /// Steps 1 to 7.
-    async fn check(&mut self, name: &str, arguments_json: &str) -> Result<(Admitted<'a>, Arguments), Refusal> {
+    async fn check(&mut self, name: &str, arguments_json: &str) -> Result<Checked<'a>, Refusal> {
         let Standing { caller, catalog, .. } = self.standing;
         self.gate.limiter.admit_token(self.standing, self.by).await?;
-        // Read before the policy is asked, so that its refusals too are recorded with the arguments' names.
-        let arguments = Arguments::parse(arguments_json);
-        if let Ok(arguments) = &arguments {
-            self.record.note_arguments(self.standing, arguments, &self.gate.identities.keyring);
-        }
-        let tool = policy::admit(catalog, caller, name)?;
-        let arguments = arguments.map_err(Refusal::invalid)?;
+        let admitted = policy::admit(catalog, caller, name);
+        let release = admitted.as_ref().ok().and_then(|tool| tool.release(caller.surface));
+        // Read even if the policy refuses, so that its refusals too are recorded with the arguments' names.
+        let read = Arguments::parse(arguments_json).map_err(Refusal::invalid).and_then(|mut arguments| {
+            let confirmed = take_confirm(release, &mut arguments);
+            self.record.note_arguments(self.standing, &arguments, &self.gate.identities.keyring);
+            Ok((confirmed?, arguments))
+        });
+        let (tool, (confirmed, arguments)) = (admitted?, read?);
         tool.check_schema(&arguments)?;
-        Ok((tool, arguments))
+        Ok(Checked { tool, arguments, confirmed })
     }
 
-    async fn prepare(&self, tool: Admitted<'_>, route: &Route, arguments: &Arguments) -> Result<Identified, Refusal> {
-        let request = route.build(arguments)?;
-        if tool.effect.risk() == Risk::High {
-            return Err(Refusal::NotPreviewed(tool.name.clone()));
+    pub(crate) fn identify(&self, route: &Route, request: http::Request<String>) -> Result<Identified, Refusal> {
+        self.gate.identities.attach(self.standing, &route.upstream, request)
+    }
+
+    /// Taken just before a dispatch, so that a hidden tool's limit shows nothing and a call that cannot run uses none.
+    pub(crate) async fn take_tool_limit(&self, tool: Admitted<'_>) -> Result<(), Refusal> {
+        self.gate.limiter.admit_tool(&self.standing.caller, &tool, self.by).await
+    }
+
+    async fn run_at_once(&self, tool: Admitted<'_>, route: &Route, request: Identified) -> Progress {
+        self.take_tool_limit(tool).await?;
+        if !tool.effect.changes_state() {
+            return Ok(self.release_read(dispatch(&self.gate.app, route, tool.effect, request).await).await);
         }
-        let request = self.gate.identities.attach(self.standing, &route.upstream, request)?;
-        // Last, so that a hidden tool's limit shows nothing, and a call that cannot run uses none of it.
-        self.gate.limiter.admit_tool(&self.standing.caller, &tool, self.by).await?;
-        Ok(request)
-    }
-
-    async fn refuse(self, refusal: Refusal) -> pb::CallToolResponse {
-        let by = self.by.max(Instant::now() + LAST_WORD);
-        let is_shared = matches!(refusal, Refusal::RateLimited { .. });
-        let outcome = Outcome::from(refusal);
-        let action = self.record.ended(&outcome, ActionStatus::Refused);
-        let id = action.id.clone();
-        let recorded = match is_shared {
-            true => self.gate.tallies.count(action, by).await,
-            false => self.gate.recorder.other(action, by).await.map(|()| id),
-        };
-        answer_if_recorded(recorded, outcome)
-    }
-
-    async fn release_read(self, outcome: Outcome) -> pb::CallToolResponse {
-        let action = self.record.ended(&outcome, ActionStatus::AutoRun);
-        let id = action.id.clone();
-        let recorded = self.gate.recorder.other(action, Instant::now() + PATIENCE).await;
-        answer_if_recorded(recorded.map(|()| id), outcome)
-    }
-
-    async fn change(self, tool: Admitted<'_>, route: &Route, request: Identified) -> pb::CallToolResponse {
-        let recorder = &self.gate.recorder;
-        // Recorded first: a crash may leave a record with no call, but never a call with no record.
-        let lasts = route.upstream.settings.timeout + PATIENCE * 2;
-        if let Err(refusal) = recorder.open(self.record.running(), lasts, self.by).await {
-            let outcome = Outcome::from(refusal);
-            recorder.close_late(self.record.ended(&outcome, ActionStatus::Refused));
-            return response(String::new(), outcome.answer);
+        if let Err(refusal) = self.open(route).await {
+            return Ok(self.abandon(refusal));
         }
         let outcome = dispatch(&self.gate.app, route, tool.effect, request).await;
-        let action = self.record.ended(&outcome, ActionStatus::AutoRun);
-        let id = action.id.clone();
-        match recorder.close(action, Instant::now() + PATIENCE).await {
-            Ok(()) => response(id, outcome.answer),
-            Err(_) => {
-                let cause = "the call was sent to the app, but its outcome could not be recorded".into();
-                response(id, Err(Refusal::OutcomeUnknown(cause)))
-            }
+        Ok(self.answer(self.close(outcome, ActionStatus::AutoRun).await))
+    }
+
+    /// A read on behalf of a built-in tool. It is a call of its own, with every step and its own record.
+    pub(crate) async fn read_through_gate(&self, name: &str, arguments_json: &str) -> Result<Output, Refusal> {
+        let mut read = Call::begin(self.gate, self.standing, name, self.from.clone(), Instant::now() + PATIENCE);
+        let attempt = async {
+            let Checked { tool, arguments, .. } = read.check(name, arguments_json).await?;
+            let (Kind::Route(route), false) = (&tool.kind, tool.effect.changes_state()) else {
+                return Err(Refusal::invalid(format!("{name} is not one of the app's tools that only read")));
+            };
+            let request = read.identify(route, route.build(&arguments)?)?;
+            read.take_tool_limit(tool).await?;
+            Ok(dispatch(&read.gate.app, route, tool.effect, request).await)
+        };
+        match attempt.await {
+            Ok(outcome) => read.record_read(&outcome).await.and(outcome.answer),
+            Err(refusal) => read.record_refusal(&refusal).await.and(Err(refusal)),
         }
+    }
+
+    /// Gives the id of the action that holds it.
+    async fn record_refusal(&self, refusal: &Refusal) -> Result<String, Refusal> {
+        let by = self.by.max(Instant::now() + LAST_WORD);
+        let action = self.record.ended(&refusal.clone().into(), ActionStatus::Refused);
+        match refusal {
+            Refusal::RateLimited { .. } => self.gate.tallies.count(action, by).await,
+            _ => self.gate.recorder.other(action, by).await.map(|()| self.record.action.id.clone()),
+        }
+    }
+
+    async fn record_read(&self, outcome: &Outcome) -> Result<(), Refusal> {
+        self.gate.recorder.other(self.record.ended(outcome, ActionStatus::AutoRun), Instant::now() + PATIENCE).await
+    }
+
+    async fn release_read(&self, outcome: Outcome) -> pb::CallToolResponse {
+        match self.record_read(&outcome).await {
+            Ok(()) => self.answer(outcome.answer),
+            Err(unavailable) => response(String::new(), Err(unavailable)),
+        }
+    }
+
+    /// Comes before a change is sent: a crash may leave a record with no call, but never a call with no record.
+    pub(crate) async fn open(&self, route: &Route) -> Result<(), Refusal> {
+        self.gate.recorder.open(self.record.with_status(ActionStatus::Running), longest_run(route), self.by).await
+    }
+
+    /// Gives up on a change whose opening was not acknowledged, and may yet be committed.
+    pub(crate) fn abandon(&self, refusal: Refusal) -> pb::CallToolResponse {
+        let outcome = Outcome::from(refusal);
+        self.gate.recorder.close_late(self.record.ended(&outcome, ActionStatus::Refused));
+        response(String::new(), outcome.answer)
+    }
+
+    /// Records the outcome of a change that was sent, and gives what its caller may be told.
+    pub(crate) async fn close(&self, outcome: Outcome, success: ActionStatus) -> Result<Output, Refusal> {
+        let closed = self.gate.recorder.close(self.record.ended(&outcome, success), Instant::now() + PATIENCE).await;
+        closed.map_err(|_| unrecorded()).and(outcome.answer)
+    }
+
+    pub(crate) fn answer(&self, answer: Result<Output, Refusal>) -> pb::CallToolResponse {
+        response(self.record.action.id.clone(), answer)
     }
 }
 
-fn answer_if_recorded(recorded: Result<String, Refusal>, outcome: Outcome) -> pb::CallToolResponse {
-    match recorded {
-        Ok(action_id) => response(action_id, outcome.answer),
-        Err(unavailable) => response(String::new(), Err(unavailable)),
-    }
+/// After this, audit takes a dispatch's answer for lost.
+pub(crate) fn longest_run(route: &Route) -> Duration {
+    route.upstream.settings.timeout + PATIENCE * 2
+}
+
+pub(crate) fn unrecorded() -> Refusal {
+    Refusal::OutcomeUnknown("the call was sent to the app, but its outcome could not be recorded".into())
 }

@@ -9,6 +9,7 @@ pub(crate) struct Caller {
     pub user: String,
     pub admin: bool,
     pub token_id: String,
+    pub token_label: String,
     pub scope: Scope,
     pub surface: Surface,
 }
@@ -24,15 +25,15 @@ impl TryFrom<pb::Caller> for Caller {
         let scope = Scope::ALL.into_iter().find(|scope| scope.name() == caller.scope().name());
         let surface = Surface::ALL.into_iter().find(|surface| surface.name() == caller.surface().name());
         let (scope, surface) = scope.zip(surface).ok_or(IncompleteCaller)?;
-        let pb::Caller { workspace, user, admin, token_id, .. } = caller;
-        Ok(Self { workspace, user, admin, token_id, scope, surface })
+        let pb::Caller { workspace, user, admin, token_id, token_label, .. } = caller;
+        Ok(Self { workspace, user, admin, token_id, token_label, scope, surface })
     }
 }
 
 impl From<Caller> for pb::Caller {
-    fn from(Caller { workspace, user, admin, token_id, scope, surface }: Caller) -> Self {
+    fn from(Caller { workspace, user, admin, token_id, token_label, scope, surface }: Caller) -> Self {
         let (scope, surface) = (wire::<pb::Scope>(scope.name()), wire::<pb::Surface>(surface.name()));
-        Self { workspace, user, admin, token_id, scope, surface }
+        Self { workspace, user, admin, token_id, token_label, scope, surface }
     }
 }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use indexmap::IndexMap;
-use toolgate_manifest::{ArgumentDetail, Limits, Manifest};
+use toolgate_manifest::{ArgumentDetail, AssistantSettings, Limits, Manifest};
 
 use crate::{
     built_in::BuiltIn,
@@ -26,6 +26,7 @@ pub(crate) struct Definitions {
     pub edition: Option<String>,
     pub limits: Limits,
     pub argument_detail: ArgumentDetail,
+    pub assistant: AssistantSettings,
     pub tools: IndexMap<String, Arc<Tool>>,
     pub privilege_routes: Vec<Route>,
 }
@@ -50,6 +51,7 @@ impl Definitions {
             edition: manifest.edition,
             limits: manifest.limits,
             argument_detail: manifest.audit.arguments,
+            assistant: manifest.assistant,
             tools: tools.map(|tool| (tool.name.clone(), Arc::new(tool))).collect(),
             privilege_routes,
         }

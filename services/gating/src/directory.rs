@@ -67,11 +67,37 @@ impl Directory {
 
     /// The standing that a token of this scope and surface would have.
     pub(crate) async fn by_name(&self, who: &pb::ExplainCallRequest) -> Result<Standing, Status> {
-        let request = pb::ResolveUserRequest { workspace: who.workspace.clone(), name: who.user.clone() };
+        let request = pb::ResolveUserRequest {
+            workspace: who.workspace.clone(),
+            name: who.user.clone(),
+            token_id: String::new(),
+        };
         let answer = self.registry.resolve_user(self.service.request(request)).await?.into_inner();
         let mut standing = answer.standing.unwrap_or_default();
         standing.caller = standing.caller.map(|caller| pb::Caller { scope: who.scope, surface: who.surface, ..caller });
         self.complete(standing).await
+    }
+
+    /// The present standing of whoever asked for an action. `None` if they or their token have been stopped.
+    pub(crate) async fn requester_of(&self, action: &pb::Action) -> Result<Option<Standing>, Status> {
+        let pb::Action { workspace, user: name, token_id, .. } = action.clone();
+        match self
+            .registry
+            .resolve_user(self.service.request(pb::ResolveUserRequest { workspace, name, token_id }))
+            .await
+        {
+            Err(status) if matches!(status.code(), Code::NotFound | Code::FailedPrecondition) => Ok(None),
+            answer => self.complete(answer?.into_inner().standing.unwrap_or_default()).await.map(Some),
+        }
+    }
+
+    /// Switches off the tool of `action`.
+    pub(crate) async fn trip(&self, action: &pb::Action) -> Result<(), Status> {
+        let pb::Action { workspace, tool, id: action_id, .. } = action.clone();
+        self.registry
+            .trip_tool(self.service.request(pb::TripToolRequest { workspace, tool, action_id }))
+            .await
+            .map(drop)
     }
 
     async fn complete(&self, standing: pb::Standing) -> Result<Standing, Status> {

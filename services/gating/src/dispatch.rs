@@ -20,15 +20,26 @@ use crate::{
 const EXCERPT_CHARACTERS: usize = 500;
 
 pub(crate) async fn dispatch(client: &AppClient, route: &Route, effect: Effect, request: Identified) -> Outcome {
+    dispatch_shaped(client, route, &route.result, effect, request).await
+}
+
+/// With another shape than the route's own.
+pub(crate) async fn dispatch_shaped(
+    client: &AppClient,
+    route: &Route,
+    shape: &ResultShape,
+    effect: Effect,
+    request: Identified,
+) -> Outcome {
     let (mut request, secret) = request.into_parts();
     request.headers_mut().entry(ACCEPT).or_insert(HeaderValue::from_static("application/json, */*;q=0.5"));
     request.headers_mut().entry(USER_AGENT).or_insert(HeaderValue::from_static("toolgate"));
     let (change, patience) = (effect.changes_state(), route.upstream.settings.timeout);
     let reply = if change { client.send_once(request, patience).await } else { client.read(request, patience).await };
     match reply {
-        Ok(reply) if reply.status.is_success() => succeeded(reply, &route.result, change),
+        Ok(reply) if reply.status.is_success() => succeeded(reply, shape, change),
         Ok(reply) if reply.status.is_redirection() => redirected(&reply, change),
-        Ok(reply) => failed(&reply, &route.result, change, secret),
+        Ok(reply) => failed(&reply, shape, change, secret),
         Err(cause) => {
             let summary = cause.to_string();
             let refusal = match cause {

@@ -3,7 +3,14 @@
 use toolgate_manifest::Arguments;
 use toolgate_proto::{self as pb, Verdict};
 
-use crate::{Parts, directory::Standing, identity, policy, refusal::Refusal, tool::Kind};
+use crate::{
+    Parts,
+    directory::Standing,
+    held::take_confirm,
+    identity, policy,
+    refusal::Refusal,
+    tool::{Kind, Release},
+};
 
 const STEPS: [&str; 10] = [
     "token",
@@ -25,7 +32,7 @@ pub(crate) fn explain(gate: &Parts, standing: &Standing, name: &str, arguments_j
         let (verdict, detail) = match stop {
             Some((at, refusal)) if at == step => (Verdict::Refused, refusal.to_string()),
             Some((at, _)) if at < step => (Verdict::NotReached, String::new()),
-            _ => unrefused(step, standing),
+            _ => unrefused(step, standing, name),
         };
         let reason = stop.filter(|(at, _)| *at == step).map_or(0, |(_, refusal)| refusal.reason().into());
         pb::StepVerdict { step, name: name.into(), verdict: verdict.into(), reason, detail }
@@ -36,13 +43,15 @@ pub(crate) fn explain(gate: &Parts, standing: &Standing, name: &str, arguments_j
 /// A built-in tool sends no request.
 fn plan(gate: &Parts, standing: &Standing, name: &str, json: &str) -> Result<Option<pb::PlannedRequest>, Refusal> {
     let tool = policy::admit(&standing.catalog, &standing.caller, name)?;
-    let arguments = Arguments::parse(json).map_err(Refusal::invalid)?;
+    let mut arguments = Arguments::parse(json).map_err(Refusal::invalid)?;
+    let release = tool.release(standing.caller.surface);
+    let confirmed = take_confirm(release, &mut arguments)?;
     tool.check_schema(&arguments)?;
     let Kind::Route(route) = &tool.kind else { return Ok(None) };
-    let request = route.build(&arguments)?;
-    if tool.asks_first() {
-        return Err(Refusal::NotPreviewed(name.into()));
-    }
+    let request = match release {
+        Some(Release::RoutePreview) => route.build_with_confirm(&arguments, confirmed)?,
+        _ => tool.request(route, &arguments)?,
+    };
     let headers = request.headers().iter();
     let headers = headers.map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes())));
     let planned = pb::PlannedRequest {
@@ -72,10 +81,19 @@ fn step_of(refusal: &Refusal) -> u32 {
     }
 }
 
-fn unrefused(step: u32, Standing { caller, catalog, .. }: &Standing) -> (Verdict, String) {
+fn unrefused(step: u32, Standing { caller, catalog, .. }: &Standing, name: &str) -> (Verdict, String) {
+    let release = catalog.definitions.tools.get(name).and_then(|tool| tool.release(caller.surface));
     match step {
         0 => (Verdict::AtCallTime, format!("a live {} token of {}", caller.surface.name(), caller.user)),
         1 => (Verdict::AtCallTime, format!("{} calls a minute", catalog.definitions.limits.calls_per_minute)),
+        8 => match release {
+            Some(Release::LocalPreview) => (Verdict::AtCallTime, "a preview first, then `confirm: true`".into()),
+            Some(Release::RoutePreview) => {
+                (Verdict::AtCallTime, "the route's dry run first, then `confirm: true`".into())
+            }
+            Some(Release::Approval) => (Verdict::AtCallTime, format!("parked until {} approves it", caller.user)),
+            None => (Verdict::Passed, String::new()),
+        },
         9 => (Verdict::AtCallTime, "the app decides".into()),
         _ => (Verdict::Passed, String::new()),
     }

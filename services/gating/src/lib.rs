@@ -12,21 +12,24 @@ use toolgate_serving::{
     clock::SharedClock,
     credentials::{OperatorToken, ServiceToken},
 };
+use url::Url;
 
 use crate::{
-    app_client::AppClient, assertions::Assertions, directory::Directory, identity::Identities, limits::Limiter,
-    recorder::Recorder, tally::Tallies,
+    app_client::AppClient, assertions::Assertions, directory::Directory, held::Held, identity::Identities,
+    limits::Limiter, recorder::Recorder, tally::Tallies,
 };
 
 mod app_client;
 mod assertions;
 mod built_in;
 mod call;
+
 mod caller;
 mod catalog;
 mod directory;
 mod dispatch;
 mod explain;
+mod held;
 mod identity;
 mod limits;
 mod outcome;
@@ -40,6 +43,8 @@ mod tally;
 mod text;
 mod tool;
 
+pub use held::HeldIn;
+
 pub struct Config {
     pub master_key: MasterKey,
     pub operator: OperatorToken,
@@ -47,6 +52,9 @@ pub struct Config {
     pub registry: Registry,
     pub ratelimit: Ratelimit,
     pub audit: Audit,
+    pub held: HeldIn,
+    /// Where people reach the gateway, for approval links.
+    pub public_url: Url,
     pub clock: SharedClock,
 }
 
@@ -66,17 +74,21 @@ struct Parts {
     app: AppClient,
     recorder: Recorder,
     tallies: Tallies,
+    held: Held,
+    public_url: Url,
     clock: SharedClock,
 }
 
 impl Gate {
     /// Waits for the registry, which holds the keyring. Fails if the master key does not open it.
     pub async fn start(config: Config) -> anyhow::Result<Arc<Self>> {
-        let Config { master_key, operator, service, registry, ratelimit, audit, clock } = config;
+        let Config { master_key, operator, service, registry, ratelimit, audit, held, public_url, clock } = config;
         let keyring = Arc::new(master_key.open_keyring(&await_keyring(&registry, &service).await?)?);
         let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
         let recorder = Recorder::new(audit, service.clone(), tasks.clone(), stopping.clone());
         let parts = Parts {
+            held: Held::open(held, keyring.clone(), clock.clone()).await?,
+            public_url,
             directory: Directory::new(registry, service.clone()),
             limiter: Limiter { ratelimit, service },
             identities: Identities { assertions: Assertions::new(&keyring, clock.clone())?, keyring },
@@ -92,13 +104,14 @@ impl Gate {
 #[async_trait::async_trait]
 impl Lifecycle for Gate {
     async fn is_ready(&self) -> bool {
-        true
+        self.parts.held.answers().await
     }
 
     async fn drain(&self) {
         self.stopping.cancel();
         self.tasks.close();
         self.tasks.wait().await;
+        self.parts.held.close().await;
     }
 }
 

@@ -1,17 +1,15 @@
 //! Step 1, and a tool's own limit.
 
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 use toolgate_proto::{self as pb, Ratelimit};
 use toolgate_serving::credentials::ServiceToken;
 
 use crate::{
     caller::Caller,
     directory::Standing,
-    refusal::{Refusal, unavailable},
+    refusal::{Refusal, ask},
     tool::Tool,
 };
-
-const SERVICE: &str = "rate limiter";
 
 pub(crate) struct Limiter {
     pub ratelimit: Ratelimit,
@@ -31,8 +29,7 @@ impl Limiter {
 
     async fn take(&self, key: String, limit: u32, subject: &str, by: Instant) -> Result<(), Refusal> {
         let request = self.service.request(pb::TakeRequest { key, limit, period_ms: 60_000 });
-        let answer = timeout_at(by, self.ratelimit.take(request)).await.map_err(|late| unavailable(SERVICE, late))?;
-        match answer.map_err(|status| unavailable(SERVICE, status.message()))?.into_inner() {
+        match ask("rate limiter", by, self.ratelimit.take(request)).await?.into_inner() {
             pb::TakeResponse { admitted: true, .. } => Ok(()),
             pb::TakeResponse { retry_after_ms, .. } => {
                 let limit = format!("the limit of {limit} calls a minute for {subject}");

@@ -1,10 +1,10 @@
 //! How a call ended: what its caller is told, and what the log says of it.
 
-use toolgate_proto as pb;
+use toolgate_proto::{self as pb, call_tool_response::Outcome as Wire};
 
 use crate::refusal::Refusal;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Output {
     pub text: String,
     pub is_json: bool,
@@ -18,6 +18,12 @@ impl Output {
 
     pub(crate) fn json(text: String, record_count: Option<u64>) -> Self {
         Self { text, is_json: true, record_count }
+    }
+}
+
+impl From<Output> for pb::ToolResult {
+    fn from(Output { text, is_json, .. }: Output) -> Self {
+        Self { text, is_json }
     }
 }
 
@@ -46,9 +52,8 @@ impl From<Refusal> for Outcome {
 }
 
 pub(crate) fn response(action_id: String, answer: Result<Output, Refusal>) -> pb::CallToolResponse {
-    use pb::call_tool_response::Outcome as Wire;
     let outcome = match answer {
-        Ok(Output { text, is_json, .. }) => Wire::Result(pb::ToolResult { text, is_json }),
+        Ok(output) => Wire::Result(output.into()),
         Err(refusal) => Wire::Refusal(refusal.into()),
     };
     pb::CallToolResponse { action_id, outcome: Some(outcome) }

@@ -16,6 +16,13 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(crate) struct Admitted<'a>(&'a Arc<Tool>);
 
+impl<'a> Admitted<'a> {
+    /// The tool, for as long as its catalog lives.
+    pub(crate) fn get(self) -> &'a Tool {
+        self.0
+    }
+}
+
 impl Deref for Admitted<'_> {
     type Target = Tool;
 

@@ -15,9 +15,13 @@ const MOST_NAMES: usize = 64;
 const MOST_VALUE_BYTES: usize = 64 << 10;
 
 /// Where a call came from. It labels the record and decides nothing.
+#[derive(Clone)]
 pub(crate) struct Provenance {
     pub source: pb::Source,
     pub trace_id: String,
+    pub session_id: String,
+    pub view_url: String,
+    pub public_url: String,
 }
 
 pub(crate) struct Record {
@@ -26,7 +30,7 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    pub(crate) fn begin(standing: &Standing, tool_name: &str, from: Provenance, now: SystemTime) -> Self {
+    pub(crate) fn begin(standing: &Standing, tool_name: &str, from: &Provenance, now: SystemTime) -> Self {
         let caller = &standing.caller;
         let tool = standing.catalog.definitions.tools.get(tool_name);
         let action = pb::Action {
@@ -38,9 +42,15 @@ impl Record {
             token_id: caller.token_id.clone(),
             tool: short_name(tool_name),
             risk: tool.map_or(0, |tool| wire::<pb::Risk>(tool.effect.risk().name())),
-            trace_id: from.trace_id,
+            trace_id: from.trace_id.clone(),
+            session_id: from.session_id.clone(),
             ..Default::default()
         };
+        Self { action, started: Instant::now() }
+    }
+
+    /// Takes up a parked action. Its duration counts from now, not from when it began to wait.
+    pub(crate) fn resume(action: pb::Action) -> Self {
         Self { action, started: Instant::now() }
     }
 
@@ -52,12 +62,12 @@ impl Record {
         self.action.arguments_json = recorded_values(arguments, tool, definitions.argument_detail);
     }
 
-    pub(crate) fn running(&self) -> pb::Action {
-        pb::Action { status: ActionStatus::Running.into(), ..self.action.clone() }
+    pub(crate) fn with_status(&self, status: ActionStatus) -> pb::Action {
+        pb::Action { status: status.into(), ..self.action.clone() }
     }
 
     /// `success` is the status if nothing went wrong.
-    pub(crate) fn ended(self, outcome: &Outcome, success: ActionStatus) -> pb::Action {
+    pub(crate) fn ended(&self, outcome: &Outcome, success: ActionStatus) -> pb::Action {
         let (status, reason) = match &outcome.failure {
             Some(failure) => (failure.status(), failure.reason()),
             None => (success, pb::Reason::Unspecified),
@@ -68,7 +78,7 @@ impl Record {
             result_summary: outcome.summary.clone(),
             record_count: outcome.answer.as_ref().ok().and_then(|output| output.record_count),
             duration_ms: whole_ms(self.started.elapsed()),
-            ..self.action
+            ..self.action.clone()
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Every way in which a call does not succeed, with its words, its wire reason and its status in the log.
 
+use tokio::time::{Instant, timeout_at};
+use tonic::{Code, Status};
 use toolgate_proto::{self as pb, ActionStatus, Reason};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,8 +22,17 @@ pub(crate) enum Refusal {
     AdminOnly(String),
     #[error("{0}")]
     InvalidArguments(String),
-    #[error("{0} is a high-risk tool, which runs only after a confirmation; nothing was changed")]
+    #[error(
+        "this token has no open preview of {0} with exactly these arguments, so this call changed nothing. A preview \
+         serves once: if you have already confirmed it, check in the app. Otherwise call again without `confirm`"
+    )]
     NotPreviewed(String),
+    #[error("{0} has been redefined since this call was parked, so nothing was changed; ask for it again")]
+    Redefined(String),
+    #[error("the user or the token that asked for this has been disabled or revoked, so nothing was changed")]
+    RequesterStopped,
+    #[error("{0} calls of this user already wait for a decision; approve or skip some of them first")]
+    TooManyParked(usize),
     #[error(
         "{user} has no credential for {upstream} at its present address, so nothing was sent; \
          an administrator can store one with `toolgate user credential {user} --upstream {upstream}`"
@@ -56,6 +67,8 @@ impl Refusal {
             Self::AdminOnly(_) => (Reason::AdminOnly, Refused),
             Self::InvalidArguments(_) => (Reason::InvalidArguments, Refused),
             Self::NotPreviewed(_) => (Reason::NotPreviewed, Refused),
+            Self::Redefined(_) | Self::RequesterStopped => (Reason::Disabled, Refused),
+            Self::TooManyParked(_) => (Reason::RateLimited, Refused),
             Self::NoIdentity { .. } => (Reason::NoIdentity, Refused),
             Self::Unavailable(_) => (Reason::Unavailable, Refused),
             Self::UpstreamRefused(_) => (Reason::UpstreamRefused, Errored),
@@ -79,6 +92,29 @@ impl From<Refusal> for pb::Refusal {
         let retry_after_ms = if let Refusal::RateLimited { retry_after_ms, .. } = refusal { retry_after_ms } else { 0 };
         Self { reason: refusal.reason().into(), message: refusal.to_string(), retry_after_ms }
     }
+}
+
+/// For the methods that have no refusal in their answer.
+impl From<Refusal> for Status {
+    fn from(refusal: Refusal) -> Self {
+        let code = match refusal.reason() {
+            Reason::Unavailable => Code::Unavailable,
+            Reason::RateLimited => Code::ResourceExhausted,
+            Reason::AdminOnly => Code::PermissionDenied,
+            _ => Code::FailedPrecondition,
+        };
+        Self::new(code, refusal.to_string())
+    }
+}
+
+/// Waits for another service until `by`.
+pub(crate) async fn ask<T>(
+    service: &'static str,
+    by: Instant,
+    request: impl Future<Output = Result<T, Status>>,
+) -> Result<T, Refusal> {
+    let answer = timeout_at(by, request).await.map_err(|late| unavailable(service, late))?;
+    answer.map_err(|status| unavailable(service, status.message()))
 }
 
 /// Logs why another service did not answer, and gives the refusal that stands for it.

@@ -6,7 +6,7 @@ use tokio::time::{Instant, timeout_at};
 use tonic::{Code, Request, Response, Status};
 use toolgate_manifest::Surface;
 use toolgate_proto::{self as pb, Named, bearer_token, gating_service_server::GatingService};
-use toolgate_serving::ids::USER_TOKEN_PREFIX;
+use toolgate_serving::{clock::whole_ms, ids::USER_TOKEN_PREFIX};
 use tracing::Instrument;
 
 use crate::{
@@ -14,10 +14,12 @@ use crate::{
     call::{Call, PATIENCE},
     directory::Standing,
     explain::explain,
+    held::{decide, own_actions},
     outcome::response,
     policy,
     record::Provenance,
     refusal::{Refusal, unavailable},
+    text::cut_short,
 };
 
 type Answer<T> = Result<Response<T>, Status>;
@@ -35,7 +37,7 @@ impl From<NoCaller> for Status {
                 "the token is missing, unknown, expired, revoked or made for another surface; \
                  `toolgate token create` makes a new one",
             ),
-            NoCaller::Unavailable(refusal) => Self::unavailable(refusal.to_string()),
+            NoCaller::Unavailable(refusal) => refusal.into(),
         }
     }
 }
@@ -56,6 +58,13 @@ impl Gate {
         };
         standing.filter(fits).ok_or(NoCaller::BadToken)
     }
+
+    /// An administrator with an assistant token. Nothing that an MCP client holds passes.
+    async fn authenticate_person<T>(&self, request: &Request<T>) -> Result<Arc<Standing>, Status> {
+        let standing = self.authenticate(request, pb::Surface::Assistant, Instant::now() + PATIENCE).await?;
+        policy::admit_to_surface(&standing.caller)?;
+        Ok(standing)
+    }
 }
 
 #[tonic::async_trait]
@@ -67,7 +76,9 @@ impl GatingService for Gate {
 
     async fn list_tools(&self, request: Request<pb::ListToolsRequest>) -> Answer<pb::ListToolsResponse> {
         let standing = self.authenticate(&request, request.get_ref().only_surface(), Instant::now() + PATIENCE).await?;
-        let tools = policy::callable(&standing.catalog, &standing.caller).map(|tool| tool.listing()).collect();
+        let tools = policy::callable(&standing.catalog, &standing.caller)
+            .map(|tool| tool.listing(standing.caller.surface))
+            .collect();
         Ok(Response::new(pb::ListToolsResponse { tools }))
     }
 
@@ -83,8 +94,10 @@ impl GatingService for Gate {
             (Surface::Mcp, pb::Source::Mcp) => pb::Source::Mcp,
             (Surface::Mcp, _) => pb::Source::Grpc,
         };
-        let from = Provenance { source, trace_id: trace_id(&request).unwrap_or_default() };
+        let trace_id = trace_id(&request).unwrap_or_default();
         let (gate, call) = (self.parts.clone(), request.into_inner());
+        let session_id = if source == pb::Source::Assistant { cut_short(&call.session_id, 128) } else { String::new() };
+        let from = Provenance { source, trace_id, session_id, view_url: call.view_url, public_url: call.public_url };
         // A task of its own, so that a caller who hangs up cancels neither the dispatch nor its record.
         let span = tracing::info_span!("call", workspace = %standing.caller.workspace);
         let steps = async move {
@@ -95,6 +108,59 @@ impl GatingService for Gate {
             .await
             .map(Response::new)
             .map_err(|_| Status::internal("the call was interrupted; its outcome is unknown"))
+    }
+
+    async fn list_own_actions(
+        &self,
+        request: Request<pb::ListOwnActionsRequest>,
+    ) -> Answer<pb::ListOwnActionsResponse> {
+        let person = self.authenticate_person(&request).await?;
+        let actions = own_actions::list(&self.parts, &person, request.into_inner()).await?;
+        Ok(Response::new(pb::ListOwnActionsResponse { actions }))
+    }
+
+    async fn get_own_action(&self, request: Request<pb::GetOwnActionRequest>) -> Answer<pb::GetOwnActionResponse> {
+        let person = self.authenticate_person(&request).await?;
+        let action = own_actions::require(&self.parts, &person, &request.get_ref().id).await?;
+        Ok(Response::new(pb::GetOwnActionResponse { action: Some(action) }))
+    }
+
+    async fn decide_action(&self, request: Request<pb::DecideActionRequest>) -> Answer<pb::DecideActionResponse> {
+        let (gate, person) = (self.parts.clone(), self.authenticate_person(&request).await?);
+        let deciding = self.tasks.spawn(async move { decide(&gate, &person, request.into_inner()).await });
+        deciding
+            .await
+            .map_err(|_| Status::internal("the decision was interrupted; look the action up"))?
+            .map(Response::new)
+    }
+
+    async fn resolve_view(&self, request: Request<pb::ResolveViewRequest>) -> Answer<pb::ResolveViewResponse> {
+        let person = self.authenticate_person(&request).await?;
+        let view = person.catalog.definitions.assistant.view_of(&request.get_ref().url);
+        let (resource_type, id) = view.map(|view| (view.resource_type, view.resource_id)).unwrap_or_default();
+        Ok(Response::new(pb::ResolveViewResponse { resource_type, resource_id: id.unwrap_or_default() }))
+    }
+
+    async fn get_assistant_settings(
+        &self,
+        request: Request<pb::GetAssistantSettingsRequest>,
+    ) -> Answer<pb::GetAssistantSettingsResponse> {
+        let person = self.authenticate_person(&request).await?;
+        let (settings, window) =
+            (&person.catalog.definitions.assistant, person.catalog.definitions.limits.assistant_messages);
+        Ok(Response::new(pb::GetAssistantSettingsResponse {
+            caller: Some(person.caller.clone().into()),
+            model: settings.model.as_ref().map(|model| pb::Model {
+                api: model.api.name().into(),
+                url: model.url.to_string(),
+                name: model.name.clone(),
+                key_variable: model.key_variable.clone().unwrap_or_default(),
+            }),
+            instructions: settings.instructions.clone().unwrap_or_default(),
+            message_limit: window.count,
+            message_period_ms: whole_ms(window.per),
+            transcript_ttl_ms: whole_ms(settings.transcript_ttl),
+        }))
     }
 
     async fn explain_call(&self, request: Request<pb::ExplainCallRequest>) -> Answer<pb::ExplainCallResponse> {

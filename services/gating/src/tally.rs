@@ -30,10 +30,11 @@ impl Tallies {
     /// Gives the id of the shared action.
     pub(crate) async fn count(&self, refused: pb::Action, by: Instant) -> Result<String, Refusal> {
         let now_ms = refused.time.and_then(|time| time.try_into().ok()).map_or(0, unix_ms);
-        let id = shared_action_id(from_unix_ms(now_ms - now_ms % 1000), &refused.token_id);
+        let second = from_unix_ms(now_ms - now_ms % 1000);
+        let id = shared_action_id(second, &refused.token_id);
         let is_first = *self.unrecorded.lock().entry(id.clone()).and_modify(|count| *count += 1).or_insert(0) == 0;
         if is_first {
-            let action = pb::Action { id: id.clone(), count: 1, ..refused };
+            let action = pb::Action { id: id.clone(), time: Some(second.into()), count: 1, ..refused };
             self.flush_after(Duration::from_millis((1000 - now_ms % 1000).unsigned_abs()), action.clone());
             self.recorder.tally(action, by).await?;
         }

@@ -2,13 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
-use serde_json::Value;
-use toolgate_manifest::{self as manifest, Arguments, Effect, InputSchema, RequestTemplate, Risk, Scope, Surface};
+use http::{HeaderValue, header::CONTENT_TYPE};
+use serde_json::{Map, Value, json};
+use toolgate_manifest::{
+    self as manifest, Arguments, Confirm, Effect, InputSchema, RequestTemplate, Risk, Scope, Surface,
+};
 use toolgate_proto as pb;
+use toolgate_serving::ids::sha256;
 
 use crate::{
     built_in::BuiltIn,
     caller::wire,
+    held::wording,
     refusal::{Refusal, unavailable},
 };
 
@@ -24,9 +29,32 @@ pub(crate) struct Tool {
     pub editions: Option<Vec<String>>,
     pub calls_per_minute: Option<u32>,
     pub audit_values: Vec<String>,
+    /// Set exactly for high-risk tools.
+    pub guard: Option<Guard>,
     pub input: Value,
     pub schema: OnceLock<Result<InputSchema, String>>,
     pub kind: Kind,
+}
+
+pub(crate) struct Guard {
+    pub confirm: Option<Confirm>,
+    pub preview: Option<manifest::Preview>,
+    /// A digest of the tool's and its upstream's definitions, to which a held call is bound.
+    pub fingerprint: [u8; 32],
+}
+
+/// What must happen before a high-risk call runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Release {
+    LocalPreview,
+    RoutePreview,
+    Approval,
+}
+
+impl Release {
+    pub(crate) fn is_two_phase(self) -> bool {
+        self != Self::Approval
+    }
 }
 
 pub(crate) enum Kind {
@@ -50,8 +78,14 @@ pub(crate) struct Upstream {
 
 impl Tool {
     pub(crate) fn from_manifest(name: String, tool: manifest::Tool, upstream: Arc<Upstream>) -> Self {
+        let guard = (tool.effect.risk() == Risk::High).then(|| Guard {
+            confirm: tool.confirm.clone(),
+            preview: tool.preview.clone(),
+            fingerprint: sha256(json!([tool, upstream.settings]).to_string().as_bytes()),
+        });
         Self {
             name,
+            guard,
             least_scope: tool.least_scope(),
             title: tool.title.unwrap_or_default(),
             description: tool.description,
@@ -73,24 +107,59 @@ impl Tool {
         schema.as_ref().map_err(|cause| unavailable("catalog", cause))?.check(arguments).map_err(Refusal::invalid)
     }
 
-    pub(crate) fn asks_first(&self) -> bool {
-        self.effect.risk() == Risk::High
+    /// `None` if a call from this surface runs at once.
+    pub(crate) fn release(&self, surface: Surface) -> Option<Release> {
+        match (surface, &self.guard.as_ref()?.confirm) {
+            (Surface::Assistant, _) | (Surface::Mcp, Some(Confirm::Human) | None) => Some(Release::Approval),
+            (Surface::Mcp, Some(Confirm::Local)) => Some(Release::LocalPreview),
+            (Surface::Mcp, Some(Confirm::Route)) => Some(Release::RoutePreview),
+            (Surface::Mcp, Some(Confirm::Exempt(_))) => None,
+        }
     }
 
-    pub(crate) fn listing(&self) -> pb::Tool {
+    /// Empty for a low-risk tool, so that a call held for a high-risk one never matches it.
+    pub(crate) fn fingerprint(&self) -> &[u8] {
+        self.guard.as_ref().map_or(&[], |guard| &guard.fingerprint)
+    }
+
+    pub(crate) fn heading(&self) -> &str {
+        if self.title.is_empty() { &self.name } else { &self.title }
+    }
+
+    /// The request that really does it, with no identity on it yet.
+    pub(crate) fn request(&self, route: &Route, arguments: &Arguments) -> Result<http::Request<String>, Refusal> {
+        match self.guard.as_ref().and_then(|guard| guard.confirm.as_ref()) {
+            Some(Confirm::Route) => route.build_with_confirm(arguments, true),
+            _ => route.build(arguments),
+        }
+    }
+
+    pub(crate) fn listing(&self, surface: Surface) -> pb::Tool {
+        let release = self.release(surface);
         let mut schema = self.input.clone();
+        if release.is_some_and(Release::is_two_phase)
+            && let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut)
+        {
+            properties.insert("confirm".into(), json!({ "type": "boolean", "description": wording::CONFIRM_ARGUMENT }));
+        }
         if let Some(root) = schema.as_object_mut() {
             root.insert("additionalProperties".into(), false.into());
         }
         pb::Tool {
             name: self.name.clone(),
             title: self.title.clone(),
-            description: self.description.clone(),
+            description: match release {
+                Some(release) => {
+                    format!("{}\n\n{}", self.description.trim_end(), wording::how_it_asks(release, surface))
+                }
+                None => self.description.clone(),
+            },
             domain: self.domain.clone(),
             effect: wire::<pb::Effect>(self.effect.name()),
             input_schema_json: schema.to_string(),
             read_only: !self.effect.changes_state(),
             destructive: self.effect.risk() == Risk::High,
+            asks_first: release.is_some(),
         }
     }
 }
@@ -105,5 +174,24 @@ impl Route {
         let compile = || RequestTemplate::compile(&self.request, &self.upstream.settings).map_err(|e| e.to_string());
         let template = self.template.get_or_init(compile).as_ref().map_err(|cause| unavailable("catalog", cause))?;
         template.build(arguments).map_err(Refusal::invalid)
+    }
+
+    /// The same, with `confirm` in its JSON body, for a route that has a dry run.
+    pub(crate) fn build_with_confirm(
+        &self,
+        arguments: &Arguments,
+        confirm: bool,
+    ) -> Result<http::Request<String>, Refusal> {
+        let mut request = self.build(arguments)?;
+        let mut body: Map<_, _> = match request.body().as_str() {
+            "" => Map::new(),
+            body => {
+                serde_json::from_str(body).map_err(|_| Refusal::invalid("this tool's body must be a JSON object"))?
+            }
+        };
+        body.insert("confirm".into(), confirm.into());
+        *request.body_mut() = Value::Object(body).to_string();
+        request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        Ok(request)
     }
 }

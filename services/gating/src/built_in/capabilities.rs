@@ -39,7 +39,7 @@ pub(super) async fn describe(gate: &Parts, standing: &Standing) -> Output {
         "readOnlyMode": catalog.read_only,
         "limits": { "callsPerMinute": catalog.definitions.limits.calls_per_minute, "toolCallsPerMinute": tool_limits },
         "toolCount": callable.len(),
-        "tools": callable.iter().take(MOST_TOOLS).map(|tool| brief(tool)).collect::<Vec<_>>(),
+        "tools": callable.iter().take(MOST_TOOLS).map(|tool| brief(tool, caller.surface)).collect::<Vec<_>>(),
         "privileges": privileges,
     });
     Output::json(description.to_string(), None)

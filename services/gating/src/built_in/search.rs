@@ -40,7 +40,7 @@ pub(super) fn search(standing: &Standing, arguments: &Arguments) -> Output {
     let mut matches: Vec<_> = scored.filter(|(score, _)| *score > 0 || words.is_empty()).collect();
     matches.sort_by_key(|(score, tool)| (Reverse(*score), tool.name.len()));
     let tools = matches.iter().zip(0..limit).map(|((_, tool), _)| {
-        let mut entry = brief(tool);
+        let mut entry = brief(tool, standing.caller.surface);
         entry.as_object_mut().map(|entry| entry.insert("description".into(), tool.description.as_str().into()));
         entry
     });

@@ -1,5 +1,6 @@
 //! Translates HTTP protocols into gRPC calls. It decides nothing, opens no store and holds no secret.
 
+mod assistant;
 mod connections;
 mod mcp;
 mod open;
@@ -10,7 +11,7 @@ use std::{io, sync::Arc, time::Duration};
 use axum::middleware::from_fn_with_state;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use toolgate_proto::Gating;
+use toolgate_proto::{Assistant, Gating};
 use toolgate_serving::Lifecycle;
 use url::Url;
 
@@ -23,6 +24,7 @@ const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Config {
     pub gating: Gating,
+    pub assistant: Assistant,
     /// Where clients reach the gateway. Its origin is always allowed.
     pub public_url: Url,
     /// Further origins whose pages may send requests.
@@ -34,7 +36,9 @@ pub struct Config {
 /// Serves until `shutdown`, then finishes the requests in hand. Fails at once if an allowed origin is not an origin.
 pub async fn serve(listener: TcpListener, config: Config, shutdown: CancellationToken) -> io::Result<()> {
     let origins = Origins::new(&config.public_url, &config.allowed_origins)?;
-    let acting = mcp::routes(config.gating.clone()).route_layer(from_fn_with_state(origins, origins::guard));
+    let services = assistant::Services { gating: config.gating.clone(), assistant: config.assistant };
+    let acting = mcp::routes(config.gating.clone(), &config.public_url).merge(assistant::routes(services));
+    let acting = acting.route_layer(from_fn_with_state(origins, origins::guard));
     let routes = acting.merge(open::routes(config.gating, config.readiness));
     connections::serve(listener, routes, shutdown).await;
     Ok(())

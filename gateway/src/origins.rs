@@ -54,7 +54,7 @@ pub async fn guard(State(origins): State<Origins>, request: Request, next: Next)
     };
     let headers = response.headers_mut();
     headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-    headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("www-authenticate"));
+    headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("retry-after, www-authenticate"));
     headers.append(header::VARY, HeaderValue::from_static("origin"));
     response
 }

@@ -13,7 +13,7 @@ use super::failure::Failure;
 
 pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
-const MAX_DEPTH: usize = 64;
+pub const MAX_DEPTH: usize = 64;
 
 #[derive(Debug, Default)]
 pub struct Envelope<'a> {
@@ -56,7 +56,7 @@ impl<'a> Envelope<'a> {
 }
 
 /// serde_json sets no limit on the depth of a raw value, so the brackets are counted here.
-fn is_too_deep(json: &[u8]) -> bool {
+pub fn is_too_deep(json: &[u8]) -> bool {
     let (mut depth, mut in_string) = (0_usize, false);
     let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {

@@ -11,7 +11,9 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 use toolgate_gateway::{Config, serve};
-use toolgate_proto::{WhoAmIRequest, WhoAmIResponse, gating_service_server::GatingService};
+use toolgate_proto::{
+    WhoAmIRequest, WhoAmIResponse, assistant_service_server::AssistantService, gating_service_server::GatingService,
+};
 use toolgate_serving::Lifecycle;
 
 struct KnowsEveryone;
@@ -22,6 +24,8 @@ impl GatingService for KnowsEveryone {
         Ok(Response::new(WhoAmIResponse::default()))
     }
 }
+
+impl AssistantService for KnowsEveryone {}
 
 #[tonic::async_trait]
 impl Lifecycle for KnowsEveryone {
@@ -35,7 +39,8 @@ async fn stall_after(bytes: &str) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut stream = BufReader::new(TcpStream::connect(listener.local_addr().unwrap()).await.unwrap());
     let (gating, public_url) = (Arc::new(KnowsEveryone), "http://localhost".parse().unwrap());
-    let config = Config { gating: gating.clone(), public_url, allowed_origins: Vec::new(), readiness: gating };
+    let (assistant, readiness) = (gating.clone(), gating.clone());
+    let config = Config { gating, assistant, public_url, allowed_origins: Vec::new(), readiness };
     tokio::spawn(serve(listener, config, CancellationToken::new()));
 
     let started = Instant::now();

@@ -1,0 +1,104 @@
+//! Lists a person's actions, and passes on their decisions.
+
+use std::error::Error;
+
+use axum::{
+    Extension, Json,
+    extract::{Query, rejection::QueryRejection},
+};
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use tonic::{Code, Status};
+use toolgate_proto::{self as pb, ActionStatus, Decision, Named, Reason, Remote};
+
+use super::{
+    card::Card,
+    error::ApiError,
+    input::{Id, Input},
+    person::Person,
+};
+
+type Answer<T> = Result<Json<T>, ApiError>;
+
+#[derive(Serialize)]
+pub struct Actions {
+    actions: Vec<Card>,
+}
+
+#[derive(Deserialize)]
+pub struct Filter {
+    status: Option<String>,
+}
+
+/// Other fields are refused, so that nobody takes edited arguments for the ones that ran.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Proof {
+    approval_token: String,
+}
+
+pub async fn of_person(person: Extension<Person>, filter: Result<Query<Filter>, QueryRejection>) -> Answer<Actions> {
+    let Query(filter) = filter.map_err(|rejection| ApiError::invalid(rejection.body_text()))?;
+    let status = filter.status.map_or(Some(ActionStatus::Unspecified), |name| ActionStatus::from_name(&name));
+    let status = status.ok_or_else(|| {
+        let names: Vec<_> = ActionStatus::ALL.iter().map(|status| status.name()).collect();
+        ApiError::invalid(format!("`status` must be one of: {}", names.join(", ")))
+    })?;
+    list(&person, String::new(), status).await
+}
+
+pub async fn of_chat(person: Extension<Person>, Id(session_id): Id) -> Answer<Actions> {
+    let listed = list(&person, session_id.clone(), ActionStatus::Unspecified).await?;
+    // Only the assistant can tell a chat without actions from one that is not this person's.
+    if listed.actions.is_empty() {
+        person.assistant.get_transcript(person.credential.request(pb::GetTranscriptRequest { session_id })).await?;
+    }
+    Ok(listed)
+}
+
+async fn list(person: &Person, session_id: String, status: ActionStatus) -> Answer<Actions> {
+    let request = person.credential.request(pb::ListOwnActionsRequest { session_id, status: status.into() });
+    let actions = person.gating.list_own_actions(request).await?.into_inner().actions;
+    Ok(Json(Actions { actions: actions.into_iter().map(Card::from).collect() }))
+}
+
+pub async fn approve(person: Extension<Person>, Id(id): Id, Input(proof): Input<Proof>) -> Answer<Card> {
+    decide(&person, id, proof, Decision::Approve).await
+}
+
+pub async fn skip(person: Extension<Person>, Id(id): Id, Input(proof): Input<Proof>) -> Answer<Card> {
+    decide(&person, id, proof, Decision::Skip).await
+}
+
+async fn decide(person: &Person, id: String, Proof { approval_token }: Proof, decision: Decision) -> Answer<Card> {
+    let request = person.credential.request(pb::DecideActionRequest { id, approval_token, decision: decision.into() });
+    let decided = person.gating.decide_action(request).await.map_err(undecided)?.into_inner();
+    let action = decided.action.unwrap_or_default();
+    match decided.carried_out {
+        true => Ok(Json(action.into())),
+        false => Err(conflict(action)),
+    }
+}
+
+fn conflict(action: pb::OwnAction) -> ApiError {
+    let (status, refusal, card) = (action.status(), action.reason().name(), Card::from(action));
+    let (reason, message) = match status {
+        ActionStatus::Refused => (refusal, card.message.clone().unwrap_or_else(|| "the gate refused it".into())),
+        ActionStatus::Expired => ("expired", "the action has expired and did not run; ask for it again".into()),
+        _ => ("already_decided", format!("the action was decided before; its status is {}", status.name())),
+    };
+    ApiError::new(StatusCode::CONFLICT, reason, message).about(card)
+}
+
+/// A decision whose answer is lost may have been carried out, and must not pass for one that was not.
+fn undecided(status: Status) -> ApiError {
+    let is_gatings_word = status.code() == Code::Unavailable && status.source().is_none();
+    let had_no_effect = is_gatings_word || Remote::never_sent(&status);
+    let error = ApiError::from(status);
+    if had_no_effect || !error.is_server_error() {
+        return error;
+    }
+    let message =
+        "the decision was sent and its answer was lost; repeat it, which runs nothing twice, to see how it ended";
+    ApiError::new(StatusCode::BAD_GATEWAY, Reason::OutcomeUnknown.name(), message)
+}

@@ -1,0 +1,99 @@
+//! Takes from AG-UI's `RunAgentInput` the newest user message, the page in view and the decisions, and nothing else.
+
+use std::collections::HashSet;
+
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+use toolgate_proto::{CardDecision, Decision, RunRequest, UserMessage};
+
+use super::{error::ApiError, events::RunIds};
+
+const MAX_RUN_ID_BYTES: usize = 128;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunInput {
+    thread_id: String,
+    run_id: String,
+    messages: Option<Vec<Message>>,
+    forwarded_props: Option<Props>,
+    resume: Option<Vec<Resume>>,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    id: Option<String>,
+    role: String,
+    content: Option<Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Content {
+    Text(String),
+    Parts(Vec<Part>),
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+enum Part {
+    Text { text: String },
+}
+
+#[derive(Deserialize)]
+struct Props {
+    url: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Resume {
+    interrupt_id: String,
+    status: String,
+    #[serde(default)]
+    payload: Value,
+}
+
+impl RunInput {
+    pub fn understand(self) -> Result<(RunIds, RunRequest), ApiError> {
+        if self.run_id.len() > MAX_RUN_ID_BYTES {
+            return Err(ApiError::invalid(format!("`runId` is longer than the limit of {MAX_RUN_ID_BYTES} bytes")));
+        }
+        let newest = self.messages.unwrap_or_default().into_iter().rfind(|message| message.role == "user");
+        let message = newest.map(user_message).transpose()?;
+        let decisions = self.resume.into_iter().flatten().map(decision).collect::<Result<Vec<_>, _>>()?;
+        if decisions.iter().map(|decision| &decision.action_id).collect::<HashSet<_>>().len() < decisions.len() {
+            return Err(ApiError::invalid("`resume` answers one interrupt twice"));
+        }
+        if message.is_none() && decisions.is_empty() {
+            return Err(ApiError::invalid("send a user message in `messages`, or answer an interrupt in `resume`"));
+        }
+        let view_url = self.forwarded_props.and_then(|props| props.url).unwrap_or_default();
+        let request = RunRequest { session_id: self.thread_id.clone(), message, view_url, decisions };
+        Ok((RunIds { thread_id: self.thread_id, run_id: self.run_id }, request))
+    }
+}
+
+fn user_message(Message { id, content, .. }: Message) -> Result<UserMessage, ApiError> {
+    let id = id.filter(|id| !id.is_empty()).ok_or_else(|| ApiError::invalid("a user message needs an `id`"))?;
+    let text = match content.and_then(|content| serde_json::from_str(content.get()).ok()) {
+        Some(Content::Text(text)) => text,
+        Some(Content::Parts(parts)) => parts.into_iter().map(|Part::Text { text }| text).collect::<Vec<_>>().join("\n"),
+        None => return Err(ApiError::invalid("a user message's `content` must be a string, or parts of type `text`")),
+    };
+    Ok(UserMessage { id, text })
+}
+
+fn decision(Resume { interrupt_id, status, payload }: Resume) -> Result<CardDecision, ApiError> {
+    let decision = match status.as_str() {
+        "resolved" if payload == json!({ "approved": true }) => Decision::Approve,
+        "resolved" if payload == json!({ "approved": false }) => Decision::Skip,
+        "cancelled" => Decision::Skip,
+        _ => {
+            return Err(ApiError::invalid(
+                r#"a `resume` entry is `cancelled`, or `resolved` with the payload {"approved": true} or {"approved": false}"#,
+            ));
+        }
+    };
+    Ok(CardDecision { action_id: interrupt_id, decision: decision.into() })
+}

@@ -1,0 +1,72 @@
+//! A chat as AG-UI messages, and its cards as they stand now.
+
+use axum::{Extension, Json};
+use futures::{StreamExt, TryStreamExt, stream};
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tonic::{Code, Status};
+use toolgate_proto::{self as pb, ActionStatus, transcript_entry::Entry};
+
+use super::{card::Card, error::ApiError, events::result_metadata, input::Id, person::Person};
+
+const LOOKUPS_AT_ONCE: usize = 8;
+
+#[derive(Serialize)]
+pub struct Transcript {
+    messages: Vec<Value>,
+    cards: Vec<Card>,
+}
+
+pub async fn read(person: Extension<Person>, Id(session_id): Id) -> Result<Json<Transcript>, ApiError> {
+    let request = person.credential.request(pb::GetTranscriptRequest { session_id });
+    let entries = person.assistant.get_transcript(request).await?.into_inner().entries;
+    let (mut messages, mut cards) = (Vec::new(), IndexMap::new());
+    for entry in entries.into_iter().filter_map(|entry| entry.entry) {
+        match entry {
+            Entry::User(user) => messages.push(json!({ "id": user.id, "role": "user", "content": user.text })),
+            Entry::Model(turn) => messages.push(model_message(turn)),
+            Entry::ToolResult(result) => messages.push(tool_message(&result)),
+            Entry::Card(card) => drop(cards.insert(card.action.as_ref().map(|action| action.id.clone()), card)),
+        }
+    }
+    let cards = stream::iter(cards.into_values()).map(|card| brought_up_to_date(&person, card));
+    Ok(Json(Transcript { messages, cards: cards.buffered(LOOKUPS_AT_ONCE).try_collect().await? }))
+}
+
+fn model_message(turn: pb::ModelMessage) -> Value {
+    let calls = turn.calls.iter().map(|call| {
+        let function = json!({ "name": call.name, "arguments": call.arguments_json });
+        json!({ "id": call.id, "type": "function", "function": function, "metadata": { "title": call.title } })
+    });
+    json!({ "id": turn.id, "role": "assistant", "content": turn.text, "toolCalls": calls.collect::<Value>() })
+}
+
+fn tool_message(result: &pb::ChatToolResult) -> Value {
+    json!({
+        "id": result.message_id,
+        "role": "tool",
+        "toolCallId": result.call_id,
+        "content": result.text,
+        "metadata": result_metadata(result),
+    })
+}
+
+/// A card can be decided or expire outside its chat, which learns of that only in its next run.
+async fn brought_up_to_date(person: &Person, mut card: pb::Card) -> Result<Card, Status> {
+    if let Some(action) = &mut card.action
+        && matches!(action.status(), ActionStatus::Pending | ActionStatus::Running)
+    {
+        let request = person.credential.request(pb::GetOwnActionRequest { id: action.id.clone() });
+        match person.gating.get_own_action(request).await {
+            Ok(found) => {
+                let now = found.into_inner().action.unwrap_or_default();
+                (action.status, action.reason, action.ending) = (now.status, now.reason, now.ending);
+            }
+            // It has ended, and the log has been trimmed past it.
+            Err(status) if status.code() == Code::NotFound => action.set_status(ActionStatus::Unknown),
+            Err(status) => return Err(status),
+        }
+    }
+    Ok(card.into())
+}

@@ -1,6 +1,7 @@
 //! The manifest: its model, its checks and its request templates.
 
 mod arguments;
+mod assistant;
 mod effect;
 mod error;
 mod model;
@@ -8,8 +9,10 @@ mod problems;
 mod read;
 mod schema;
 mod template;
+mod view;
 
 pub use arguments::{Arguments, MAX_ARGUMENT_BYTES};
+pub use assistant::*;
 pub use effect::{Effect, Risk, Scope, Surface};
 pub use error::{ArgumentError, CompileError};
 pub use model::*;
@@ -17,3 +20,4 @@ pub use problems::Problems;
 pub use read::{BUILT_IN_TOOLS, MAX_MANIFEST_BYTES};
 pub use schema::InputSchema;
 pub use template::RequestTemplate;
+pub use view::{InView, View};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use crate::{Effect, Scope, Surface};
+use crate::{AssistantSettings, Effect, Scope, Surface};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -15,6 +15,7 @@ pub struct Manifest {
     pub edition: Option<String>,
     pub limits: Limits,
     pub audit: AuditSettings,
+    pub assistant: AssistantSettings,
     pub upstreams: IndexMap<String, Upstream>,
     pub tools: IndexMap<String, Tool>,
 }

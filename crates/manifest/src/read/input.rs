@@ -52,10 +52,7 @@ impl Declared {
     pub fn of(schema: &Value) -> Option<Self> {
         let required: HashSet<_> = required_names(schema).collect();
         let argument = |(name, property): (&String, &Value)| {
-            let target = property.get("$ref").and_then(|to| schema.pointer(to.as_str()?.strip_prefix('#')?));
-            let types = property.get("type").or_else(|| target?.get("type")).unwrap_or(&Value::Null);
-            let types = types.as_array().map_or(std::slice::from_ref(types), Vec::as_slice);
-            let scalar = !types.iter().any(|name| matches!(name.as_str(), Some("object" | "array" | "null")));
+            let scalar = !types_of(schema, property).iter().any(|name| matches!(*name, "object" | "array" | "null"));
             (name.clone(), Argument { required: required.contains(name.as_str()), scalar })
         };
         Some(Self(schema.get("properties")?.as_object()?.iter().map(argument).collect()))
@@ -75,6 +72,13 @@ impl Declared {
             field.report(|| field.node.at, message);
         }
     }
+}
+
+/// What an argument's `type` lists, there or behind its `$ref`.
+pub(super) fn types_of<'a>(schema: &'a Value, property: &'a Value) -> Vec<&'a str> {
+    let target = property.get("$ref").and_then(|to| schema.pointer(to.as_str()?.strip_prefix('#')?));
+    let types = property.get("type").or_else(|| target?.get("type")).unwrap_or(&Value::Null);
+    types.as_array().map_or(std::slice::from_ref(types), Vec::as_slice).iter().filter_map(Value::as_str).collect()
 }
 
 pub(super) fn no_arguments() -> Value {

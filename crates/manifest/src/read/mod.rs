@@ -3,6 +3,7 @@
 //! A value with a mistake is read as its default, so that the rest is still checked. That is safe because a manifest
 //! is only handed out when nothing was reported.
 
+mod assistant;
 mod field;
 mod input;
 mod request;
@@ -18,7 +19,7 @@ use self::field::{Field, Keys, Report};
 pub use self::tool::BUILT_IN_TOOLS;
 use crate::error::quoted;
 use crate::problems::{Position, Problems};
-use crate::{ArgumentDetail, AuditSettings, Limits, Manifest, Upstream, Window};
+use crate::{ArgumentDetail, AuditSettings, Limits, Manifest, Tool, Upstream, Window};
 
 pub const MAX_MANIFEST_BYTES: usize = 64 << 20;
 const MAX_TOOLS: usize = 10_000;
@@ -32,6 +33,8 @@ const DEFAULT_AUDIT: AuditSettings = AuditSettings { arguments: ArgumentDetail::
 
 /// An upstream with a mistake is here as `None`, so that tools which name it are not blamed too.
 type Upstreams<'a> = IndexMap<&'a str, Option<Upstream>>;
+/// Likewise, for the views that name a tool.
+type Tools<'a> = IndexMap<&'a str, Option<Tool>>;
 
 impl Manifest {
     pub fn parse(source: &str) -> Result<Self, Problems> {
@@ -81,21 +84,26 @@ fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
     let audit = keys.optional("audit").and_then(|field| field.mapping(audit)).unwrap_or(DEFAULT_AUDIT);
     let upstreams: Upstreams<'_> =
         named(keys.optional("upstreams"), "upstream").map(|field| (field.key, field.mapping(upstream::read))).collect();
-    let tools = keys.optional("tools");
+    let (tools, assistant) = (keys.optional("tools"), keys.optional("assistant"));
     if let Some(excess) = tools.and_then(|tools| tools.children().nth(MAX_TOOLS)) {
         excess.key_problem("a workspace has at most 10,000 tools; remove some, or split it into several workspaces");
         return None;
     }
-    let tools: Vec<_> =
-        named(tools, "tool").map(|field| Some((field.key.to_owned(), tool::read(field, &upstreams)?))).collect();
+    let tools: Tools<'_> = named(tools, "tool").map(|field| (field.key, tool::read(field, &upstreams))).collect();
+    let assistant = assistant.and_then(|field| field.mapping(|keys| assistant::read(keys, &tools)));
     Some(Manifest {
         workspace: workspace?,
         edition,
+        assistant: assistant.unwrap_or_default(),
         limits,
         audit,
-        upstreams: upstreams.into_iter().map(|(name, read)| Some((name.to_owned(), read?))).collect::<Option<_>>()?,
-        tools: tools.into_iter().collect::<Option<_>>()?,
+        upstreams: all_sound(upstreams)?,
+        tools: all_sound(tools)?,
     })
+}
+
+fn all_sound<T>(section: IndexMap<&str, Option<T>>) -> Option<IndexMap<String, T>> {
+    section.into_iter().map(|(name, read)| Some((name.to_owned(), read?))).collect()
 }
 
 fn named<'a>(section: Option<Field<'a>>, kind: &'a str) -> impl Iterator<Item = Field<'a>> {

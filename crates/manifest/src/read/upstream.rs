@@ -29,15 +29,15 @@ pub(super) fn read(keys: &mut Keys<'_>) -> Option<Upstream> {
 }
 
 /// No message repeats the URL, which may hold a secret.
-fn url(field: Field<'_>) -> Option<Url> {
+pub(super) fn url(field: Field<'_>) -> Option<Url> {
     let text = field.text()?;
     let Some(url) = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https")) else {
         return field.must_be("a full `http://` or `https://` URL, such as `https://cms.example.com/api`");
     };
     if !url.username().is_empty() || url.password().is_some() {
-        field.must_be("without a user name or password; each user's own is sent by `identity`")
+        field.must_be("without a user name or password; an upstream's `identity` or a model's `key` is sent instead")
     } else if url.query().is_some() || url.fragment().is_some() {
-        field.must_be("without `?` or `#`; put parameters under a request's `query`")
+        field.must_be("without `?` or `#`; a tool's parameters go under its request's `query`")
     } else if text.contains(['{', '}']) || Uri::try_from(url.as_str()).is_err() {
         field.must_be("a plain URL, with no placeholder in it")
     } else {

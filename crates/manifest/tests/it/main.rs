@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod arguments;
+mod assistant;
 mod files;
 mod mistakes;
 mod properties;

@@ -33,7 +33,7 @@ fn at_the_top() {
         "workspace: null => `workspace` is missing
         workspace: 'a b' => `a b` cannot be a name
         workspace: 7 => must be text; put it in quotes
-        assistant: {} => unknown key `assistant`; use one of: workspace,
+        billing: {} => unknown key `billing`; use one of: workspace,
         limits: { calls_per_minute: 0 } => a whole number from 1
         limits: { approval_ttl: 60 } => a duration with its unit
         limits: { assistant_messages: { cuont: 1 } } => did you mean `count`?

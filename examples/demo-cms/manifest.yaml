@@ -36,7 +36,7 @@ tools:
     title: Reading page
     domain: Pages
     description: >-
-      Read one page as Markdown, with the list of its revisions and which of them is published.
+      Read one page as Markdown, with its suggestions, its revisions and which of them is published.
       Gives the newest revision unless another is asked for.
     effect: read
     input:
@@ -92,7 +92,7 @@ tools:
     domain: Pages
     description: >-
       Replace the whole text of a page, as a new draft revision. Visitors go on seeing the published revision.
-      Read the page with get_page first.
+      Read the page with get_page first. With as_suggestion, the text is only proposed, in the user's name.
     effect: write
     input:
       type: object
@@ -103,12 +103,13 @@ tools:
           type: integer
           minimum: 1
           description: The revision that you read. If someone has saved another since, the edit is refused.
+        as_suggestion: { type: boolean, description: Leave the page as it is and attach the text as a suggestion. }
       required: [id, markdown]
     request:
       method: PUT
       path: /pages/{id}/body
-      body: { markdown: $markdown, base_revision: $base_revision }
-    audit_values: [id]
+      body: { markdown: $markdown, base_revision: $base_revision, as_suggestion: $as_suggestion }
+    audit_values: [id, as_suggestion]
 
   add_menu_item:
     title: Drafting menu item
@@ -193,3 +194,185 @@ tools:
       path: /users/{user}
       body: { display_name: $display_name, job_title: $job_title, bio: $bio }
     audit_values: [user]
+
+  publish_page:
+    title: Publishing page
+    domain: Publishing
+    description: Put a page's newest revision on the public site, at once.
+    effect: publish
+    confirm: local
+    preview:
+      summary: Publish page {id}
+      effects: [Its newest revision becomes public., "Its schedule, if it has one, is cancelled."]
+    input: &page_id
+      type: object
+      properties:
+        id: { type: integer, minimum: 1, description: "The page's id, from search_pages." }
+      required: [id]
+    request: { method: POST, path: "/pages/{id}/publish" }
+    audit_values: [id]
+
+  publish_pending_changes:
+    title: Publishing pending changes
+    domain: Publishing
+    description: >-
+      Publish, at once, everything that list_pending_changes shows for a site or one of its sections.
+      Show that list to the user first.
+    effect: publish
+    confirm: local
+    preview:
+      summary: Publish pending changes on the site {site}
+      effects:
+        - Every new page, edited page and new menu item becomes public, whoever drafted it, scheduled or not.
+        - This covers the section in the arguments, or else all of your sections on the site.
+    input:
+      type: object
+      properties:
+        site: { type: string, maxLength: 40, description: "The site, such as main." }
+        section: { type: string, maxLength: 40, description: Only this section. }
+      required: [site]
+    request:
+      method: POST
+      path: /pending-changes/publish
+      body: { site: $site, section: $section }
+    audit_values: [site, section]
+
+  schedule_pages_by_id:
+    title: Scheduling pages
+    domain: Publishing
+    description: >-
+      Have the newest revision of each page published at a future time, in place of any earlier schedule.
+      A page that cannot be scheduled does not stop the others, so read the result for each.
+    effect: bulk
+    confirm: route
+    input:
+      type: object
+      properties:
+        ids:
+          type: array
+          items: { type: integer, minimum: 1 }
+          minItems: 1
+          maxItems: 200
+          uniqueItems: true
+          description: The pages' ids, from search_pages.
+        publish_at: { type: string, format: date-time, description: "In UTC, such as 2030-01-31T09:00:00Z." }
+      required: [ids, publish_at]
+    request:
+      method: POST
+      path: /schedule
+      body: { ids: $ids, publish_at: $publish_at }
+    audit_values: [ids, publish_at]
+
+  get_site:
+    title: Reading site
+    domain: Publishing
+    description: >-
+      Read a site's name, the user's sections on it, and its settings in production.
+      An administrator also gets its settings on staging.
+    effect: read
+    input: &site
+      type: object
+      properties:
+        site: { type: string, maxLength: 40, description: "The site, such as main." }
+      required: [site]
+    request: { method: GET, path: "/sites/{site}" }
+
+  promote_staging_to_production:
+    title: Promoting staging to production
+    domain: Publishing
+    description: >-
+      Replace a site's production settings, such as its banner, with those on staging. get_site shows both.
+      It publishes no page. For administrators of the CMS.
+    effect: publish
+    confirm: local
+    preview:
+      summary: Promote the staging settings of the site {site} to production
+      effects: [Visitors see the staged settings on every page., The present production settings are lost.]
+    input: *site
+    request: { method: POST, path: "/sites/{site}/promote" }
+    audit_values: [site]
+
+  delete_page:
+    title: Deleting page
+    domain: Pages
+    description: Delete a page for good, with its revisions and its menu item. For administrators of the CMS.
+    effect: delete
+    input: *page_id
+    request: { method: DELETE, path: "/pages/{id}" }
+    audit_values: [id]
+
+  list_forms:
+    title: Listing forms
+    domain: Forms
+    description: List the forms in the user's sections, each with its id and its number of submissions.
+    effect: read
+    request: { method: GET, path: /forms }
+
+  delete_form:
+    title: Deleting form
+    domain: Forms
+    description: Delete a form for good, with its submissions. For administrators of the CMS.
+    effect: delete
+    input:
+      type: object
+      properties:
+        id: { type: integer, minimum: 1, description: "The form's id, from list_forms." }
+      required: [id]
+    request: { method: DELETE, path: "/forms/{id}" }
+    audit_values: [id]
+
+  list_campaigns:
+    title: Listing campaigns
+    domain: Campaigns
+    description: List the email campaigns, each with its id and its audience. Only administrators of the CMS have any.
+    effect: read
+    request: { method: GET, path: /campaigns }
+    result: { forbidden: empty }
+
+  set_campaign_audience:
+    title: Setting campaign audience
+    domain: Campaigns
+    description: Replace the whole audience of an email campaign. It sends nothing. For administrators of the CMS.
+    effect: bulk
+    surfaces: [mcp]
+    confirm: local
+    preview:
+      summary: Set the audience of campaign {id} to {segments}
+      effects: [Everyone in these segments becomes a recipient., Everyone else is removed from the campaign.]
+    input:
+      type: object
+      properties:
+        id: { type: integer, minimum: 1, description: "The campaign's id, from list_campaigns." }
+        segments: { type: array, items: { type: string, enum: [commuters, families, tourers] }, uniqueItems: true }
+      required: [id, segments]
+    request:
+      method: PUT
+      path: /campaigns/{id}/audience
+      body: { segments: $segments }
+    audit_values: [id, segments]
+
+  list_deliverables:
+    title: Listing deliverables
+    domain: Reviews
+    description: List the work handed in for approval in the user's sections. Its approval is null while it waits.
+    effect: read
+    request: { method: GET, path: /deliverables }
+
+  approve_deliverable:
+    title: Approving deliverable
+    domain: Reviews
+    description: Sign off a deliverable in the user's name. This cannot be undone. For administrators of the CMS.
+    effect: approve
+    input:
+      type: object
+      properties:
+        id: { type: integer, minimum: 1, description: "The deliverable's id, from list_deliverables." }
+      required: [id]
+    request: { method: POST, path: "/deliverables/{id}/approve" }
+    audit_values: [id]
+
+assistant:
+  instructions: You work in the CMS of Example Cycles. Before you write for a site, call get_company_overview.
+  views:
+    - { url: "/admin/pages/{id}", type: page, tool: get_page }
+    - { url: "/admin/sites/{site}", type: site, tool: get_site }

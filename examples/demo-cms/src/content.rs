@@ -7,10 +7,14 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::permissions::Actor;
+use crate::{
+    permissions::Actor,
+    records::{Campaign, Deliverable, Environments, Form},
+};
 
 /// Older revisions of a page are dropped, though never the live one.
 const KEPT_REVISIONS: usize = 10;
+const KEPT_SUGGESTIONS: usize = 10;
 
 pub type PageId = u64;
 
@@ -21,6 +25,10 @@ pub struct Content {
     pub last_page_id: PageId,
     pub menu: Vec<MenuItem>,
     pub users: Vec<User>,
+    pub environments: Vec<Environments>,
+    pub forms: Vec<Form>,
+    pub campaigns: Vec<Campaign>,
+    pub deliverables: Vec<Deliverable>,
 }
 
 impl Content {
@@ -28,6 +36,18 @@ impl Content {
         self.last_page_id += 1;
         self.pages.insert(self.last_page_id, page);
         self.last_page_id
+    }
+
+    pub fn publish_due(&mut self, now: SystemTime) {
+        for page in self.pages.values_mut() {
+            if let Some((_, revision)) = page.scheduled.take_if(|(time, _)| *time <= now) {
+                page.live = Some(revision);
+            }
+        }
+    }
+
+    pub fn environments(&self, site: &Site) -> Option<&Environments> {
+        self.environments.iter().find(|known| known.site == site.key)
     }
 
     pub fn site(&self, key: &str) -> Option<&Site> {
@@ -71,6 +91,19 @@ pub struct Page {
     pub earlier: VecDeque<Revision>,
     /// What the public site shows.
     pub live: Option<Revision>,
+    /// What it will show from that time on. A later draft does not take its place.
+    pub scheduled: Option<(SystemTime, Revision)>,
+    /// Newest first.
+    pub suggestions: VecDeque<Suggestion>,
+}
+
+/// A proposed text. It is no revision, so nothing publishes it.
+#[derive(Serialize)]
+pub struct Suggestion {
+    pub markdown: String,
+    pub base_revision: u64,
+    #[serde(flatten)]
+    pub change: Change,
 }
 
 #[derive(Clone)]
@@ -106,7 +139,16 @@ impl Page {
     pub fn draft(place: Place, page_type: &'static str, title: String, markdown: String, change: Change) -> Self {
         let slug = slug_of(&title);
         let latest = Revision { number: 1, title, markdown, change };
-        Self { place, slug, page_type, latest, earlier: VecDeque::new(), live: None }
+        Self {
+            place,
+            slug,
+            page_type,
+            latest,
+            earlier: VecDeque::new(),
+            live: None,
+            scheduled: None,
+            suggestions: VecDeque::new(),
+        }
     }
 
     pub fn revise(&mut self, markdown: String, change: Change) {
@@ -117,6 +159,17 @@ impl Page {
 
     pub fn publish(&mut self) {
         self.live = Some(self.latest.clone());
+        // Left in place, the schedule could bring an older revision back.
+        self.scheduled = None;
+    }
+
+    pub fn schedule(&mut self, time: SystemTime) {
+        self.scheduled = Some((time, self.latest.clone()));
+    }
+
+    pub fn suggest(&mut self, markdown: String, change: Change) {
+        self.suggestions.push_front(Suggestion { markdown, base_revision: self.latest.number, change });
+        self.suggestions.truncate(KEPT_SUGGESTIONS);
     }
 
     pub fn status(&self) -> Status {
@@ -157,4 +210,29 @@ pub struct Profile {
     pub display_name: String,
     pub job_title: String,
     pub bio: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_schedule_publishes_the_revision_that_was_scheduled_and_never_an_older_one_than_is_live() {
+        let (now, hour) = (SystemTime::now(), Duration::from_hours(1));
+        let mut content = crate::seed::content(now);
+        for id in [3, 5] {
+            let page = content.pages.get_mut(&id).unwrap();
+            page.schedule(now + hour);
+            page.revise("Later".into(), Change::new("admin", now));
+        }
+        content.pages.get_mut(&5).unwrap().publish();
+        let mut live_at = |time| {
+            content.publish_due(time);
+            [3, 5].map(|id| content.pages[&id].live.as_ref().map(|live| live.number))
+        };
+        assert_eq!(live_at(now + hour / 2), [None, Some(2)]);
+        assert_eq!(live_at(now + hour), [Some(1), Some(2)]);
+    }
 }

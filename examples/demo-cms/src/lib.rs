@@ -8,10 +8,15 @@ mod content;
 mod markdown;
 mod permissions;
 mod public;
+mod records;
 mod seed;
 
 use std::{io, sync::Arc, time::SystemTime};
 
+use axum::{
+    extract::{Request, State},
+    middleware,
+};
 use parking_lot::RwLock;
 use tokio::net::TcpListener;
 
@@ -48,11 +53,18 @@ pub async fn serve(
 ) -> io::Result<()> {
     let verifier = Verifier::new(config.jwks_url, &config.workspace).map_err(io::Error::other)?;
     let cms = Cms { content: Arc::new(RwLock::new(seed::content(SystemTime::now()))), verifier: Arc::new(verifier) };
-    let app = public::routes().nest("/api", api::routes(cms.clone())).with_state(cms);
+    let app = public::routes().nest("/api", api::routes(cms.clone()));
+    let app = app.layer(middleware::map_request_with_state(cms.clone(), publish_due)).with_state(cms);
     axum::serve(listener, app).with_graceful_shutdown(shutdown).await
 }
 
-/// The manifest for a CMS whose public site is at `base_url`.
+/// Content is seen only through requests, so catching up before each one keeps schedules exact with no timer.
+async fn publish_due(State(cms): State<Cms>, request: Request) -> Request {
+    cms.content.write().publish_due(SystemTime::now());
+    request
+}
+
+/// The manifest for a CMS whose public site is at `base_url`. It ends inside `assistant`, so a `model` can be appended.
 pub fn manifest(base_url: &str) -> String {
     // A JSON string is also a quoted YAML one.
     let api_url = serde_json::Value::from(format!("{}/api", base_url.trim_end_matches('/')));

@@ -16,8 +16,32 @@ pub struct Actor {
     pub role: Role,
 }
 
+/// What only an administrator may do.
+#[derive(Clone, Copy)]
+pub enum Privilege {
+    Delete,
+    Approve,
+    Promote,
+    RunCampaigns,
+}
+
+impl Privilege {
+    pub fn wording(self) -> &'static str {
+        match self {
+            Self::Delete => "delete",
+            Self::Approve => "approve deliverables",
+            Self::Promote => "promote staging",
+            Self::RunCampaigns => "work with campaigns",
+        }
+    }
+}
+
 impl Actor {
-    /// Whether the user may see and draft what is in a section.
+    pub fn is_administrator(self) -> bool {
+        matches!(self.role, Role::Administrator)
+    }
+
+    /// Whether the user may see, draft and publish what is in a section.
     pub fn may_work_in(self, place: Place) -> bool {
         match self.role {
             Role::Administrator => true,
@@ -26,6 +50,6 @@ impl Actor {
     }
 
     pub fn may_edit_profile_of(self, name: &str) -> bool {
-        matches!(self.role, Role::Administrator) || self.name == name
+        self.is_administrator() || self.name == name
     }
 }

@@ -1,4 +1,4 @@
-//! The public site. It needs no sign-in, and reads only live revisions and published menu items.
+//! The public site. It needs no sign-in, and reads only what is published or in production.
 
 use axum::{
     Router,
@@ -77,6 +77,9 @@ fn site_header(content: &Content, site: &Site) -> Markup {
     html! {
         a href={ "/sites/" (site.key) } { (site.name) }
         nav { @for (path, label) in links { a href=(path) { (label) } } }
+        @if let Some(banner) = content.environments(site).and_then(|known| known.production.banner) {
+            aside { (banner) }
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use crate::{
     USERS,
     content::{Change, Content, MenuItem, Page, PageType, Place, Profile, Section, Site, User},
     permissions::{Actor, Role},
+    records::{Campaign, Deliverable, Environments, Form, SEGMENTS, SiteSettings},
 };
 
 const ARTICLE: PageType = PageType { key: "article", description: "A dated story or a piece of advice." };
@@ -97,6 +98,11 @@ pub fn content(now: SystemTime) -> Content {
         actor: Actor { name: user.name, role: if user.admin { Role::Administrator } else { Role::Editor(BLOG) } },
         profile: Profile { display_name: user.name.into(), ..Profile::default() },
     });
+    let staged = |site, banner| Environments {
+        site,
+        staging: SiteSettings { banner: Some(banner) },
+        production: SiteSettings { banner: None },
+    };
     let mut content = Content {
         sites: SITES,
         sections: SECTIONS,
@@ -104,6 +110,35 @@ pub fn content(now: SystemTime) -> Content {
         last_page_id: 0,
         menu: Vec::new(),
         users: users.collect(),
+        environments: vec![
+            staged("main", "Free safety checks all this month."),
+            staged("support", "You can now book a repair by phone."),
+        ],
+        forms: vec![
+            Form { id: 1, name: "Newsletter sign-up", place: BLOG, submissions: 312 },
+            Form { id: 2, name: "Book a test ride", place: PRODUCTS, submissions: 48 },
+            Form { id: 3, name: "Old warranty claim", place: GUIDES, submissions: 0 },
+        ],
+        campaigns: vec![
+            Campaign { id: 1, name: "Winter service offer", audience: SEGMENTS.iter().copied().take(1).collect() },
+            Campaign { id: 2, name: "Cargo bike launch", audience: Vec::new() },
+        ],
+        deliverables: vec![
+            Deliverable {
+                id: 1,
+                title: "Photos for the touring article",
+                place: BLOG,
+                submitted_by: "editor",
+                approval: None,
+            },
+            Deliverable {
+                id: 2,
+                title: "Cargo bike price sheet",
+                place: PRODUCTS,
+                submitted_by: "admin",
+                approval: None,
+            },
+        ],
     };
     for &(place, page_type, title, markdown, ref stage) in PAGES {
         let author = if place == BLOG { "editor" } else { "admin" };

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::error::ApiError;
 use crate::{
     content::{Content, Page, PageId, Section},
-    permissions::Actor,
+    permissions::{Actor, Privilege},
 };
 
 #[derive(Default, Deserialize)]
@@ -20,8 +20,7 @@ impl SectionFilter {
         if let Some(site) = &self.site
             && content.site(site).is_none()
         {
-            let sites: Vec<_> = content.sites.iter().map(|site| site.key).collect();
-            return Err(ApiError::NotFound(format!("unknown site {site:?}; the sites are: {}", sites.join(", "))));
+            return Err(unknown_site(content, site));
         }
         let sections = content.sections.iter().filter(|Section { place, .. }| {
             actor.may_work_in(*place)
@@ -36,6 +35,17 @@ impl SectionFilter {
         let pages = content.pages.iter().filter(|(_, page)| sections.iter().any(|section| section.place == page.place));
         Ok(pages.map(|(id, page)| (*id, page)).collect())
     }
+}
+
+pub fn unknown_site(content: &Content, site: &str) -> ApiError {
+    let sites: Vec<_> = content.sites.iter().map(|site| site.key).collect();
+    ApiError::NotFound(format!("unknown site {site:?}; the sites are: {}", sites.join(", ")))
+}
+
+/// Asked before anything is looked up, so that the refusal says nothing of what exists.
+pub fn require(actor: Actor, privilege: Privilege) -> Result<(), ApiError> {
+    let refusal = || ApiError::Forbidden(format!("only an administrator of the CMS may {}", privilege.wording()));
+    actor.is_administrator().then_some(()).ok_or_else(refusal)
 }
 
 pub fn reachable_page(content: &mut Content, actor: Actor, id: PageId) -> Result<&mut Page, ApiError> {

@@ -5,6 +5,8 @@ mod input;
 mod overview;
 mod pages;
 mod pending;
+mod publishing;
+mod records;
 mod users;
 
 use std::time::Instant;
@@ -15,7 +17,7 @@ use axum::{
     http::header::AUTHORIZATION,
     middleware::{self, Next},
     response::Response,
-    routing::{get, patch, post, put},
+    routing::{delete, get, patch, post, put},
 };
 
 use self::error::ApiError;
@@ -32,10 +34,21 @@ pub fn routes(cms: Cms) -> Router<Cms> {
         .route("/page-types", get(overview::page_types))
         .route("/analytics", get(overview::analytics))
         .route("/pages", get(pages::search).post(pages::create))
-        .route("/pages/{id}", get(pages::show))
+        .route("/pages/{id}", get(pages::show).delete(publishing::delete_page))
         .route("/pages/{id}/body", put(pages::update_body))
         .route("/menu-items", post(pending::add_menu_item))
         .route("/pending-changes", get(pending::list))
+        .route("/pages/{id}/publish", post(publishing::publish_page))
+        .route("/pending-changes/publish", post(publishing::publish_pending))
+        .route("/schedule", post(publishing::schedule))
+        .route("/sites/{site}", get(overview::site))
+        .route("/sites/{site}/promote", post(publishing::promote))
+        .route("/forms", get(records::forms))
+        .route("/forms/{id}", delete(records::delete_form))
+        .route("/campaigns", get(records::campaigns))
+        .route("/campaigns/{id}/audience", put(records::set_audience))
+        .route("/deliverables", get(records::deliverables))
+        .route("/deliverables/{id}/approve", post(records::approve))
         .fallback(async || ApiError::NotFound("no such route".into()))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(middleware::from_fn_with_state(cms, authenticate))

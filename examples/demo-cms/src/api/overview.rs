@@ -1,4 +1,4 @@
-//! Background for a writer: the company, the kinds of page, and traffic.
+//! Background for a writer: the company, its sites, the kinds of page, and traffic.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
@@ -7,14 +7,14 @@ use std::{
 
 use axum::{
     Extension, Json,
-    extract::{Query, State},
+    extract::{Path, Query, State},
 };
 use serde::Deserialize;
 use serde_json::json;
 
 use super::{
     error::{Answer, ApiError},
-    input::SectionFilter,
+    input::{SectionFilter, unknown_site},
 };
 use crate::{Cms, content::Section, permissions::Actor, seed};
 
@@ -31,6 +31,21 @@ pub async fn company(State(cms): State<Cms>, Extension(actor): Extension<Actor>)
         (!listed.is_empty()).then(|| json!({ "site": site.key, "name": site.name, "sections": listed }))
     });
     Ok(Json(json!({ "company": seed::company(), "sites": sites.collect::<Vec<_>>() })))
+}
+
+pub async fn site(State(cms): State<Cms>, Extension(actor): Extension<Actor>, Path(key): Path<String>) -> Answer {
+    let content = cms.content.read();
+    let site = content.site(&key).ok_or_else(|| unknown_site(&content, &key))?;
+    let sections = SectionFilter { site: Some(key), section: None }.sections(&content, actor)?;
+    let sections: Vec<_> = sections.iter().map(|section| section.place.section).collect();
+    let environments = content.environments(site);
+    Ok(Json(json!({
+        "site": site.key,
+        "name": site.name,
+        "sections": sections,
+        "production": environments.map(|known| known.production),
+        "staging": environments.filter(|_| actor.is_administrator()).map(|known| known.staging),
+    })))
 }
 
 pub async fn page_types(

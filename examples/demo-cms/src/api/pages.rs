@@ -1,6 +1,6 @@
 //! Finding, reading and drafting pages.
 
-use std::time::SystemTime;
+use std::{collections::VecDeque, time::SystemTime};
 
 use axum::{
     Extension, Json,
@@ -16,16 +16,16 @@ use super::{
 };
 use crate::{
     Cms,
-    content::{Change, Page, PageId, Place, Status},
+    content::{Change, Page, PageId, Place, Status, Suggestion},
     permissions::Actor,
 };
 
-const MAX_PAGES: usize = 200;
+pub const MAX_PAGES: usize = 200;
 const MAX_TITLE: usize = 120;
 const MAX_MARKDOWN: usize = 20_000;
 
 #[derive(Serialize)]
-struct Summary<'a> {
+pub struct Summary<'a> {
     id: PageId,
     title: &'a str,
     #[serde(flatten)]
@@ -34,9 +34,11 @@ struct Summary<'a> {
     status: Status,
     revision: u64,
     path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    publish_at: Option<String>,
 }
 
-fn summary(id: PageId, page: &Page) -> Summary<'_> {
+pub fn summary(id: PageId, page: &Page) -> Summary<'_> {
     Summary {
         id,
         title: &page.latest.title,
@@ -45,6 +47,7 @@ fn summary(id: PageId, page: &Page) -> Summary<'_> {
         status: page.status(),
         revision: page.latest.number,
         path: page.path(),
+        publish_at: page.scheduled.as_ref().map(|(time, _)| humantime::format_rfc3339_seconds(*time).to_string()),
     }
 }
 
@@ -82,6 +85,7 @@ struct Detail<'a> {
     markdown: &'a str,
     published_revision: Option<u64>,
     revisions: Vec<RevisionEntry<'a>>,
+    suggestions: &'a VecDeque<Suggestion>,
 }
 
 #[derive(Serialize)]
@@ -115,6 +119,7 @@ pub async fn show(
         markdown: &shown.markdown,
         published_revision: page.live.as_ref().map(|live| live.number),
         revisions: revisions.iter().map(|kept| RevisionEntry { number: kept.number, change: &kept.change }).collect(),
+        suggestions: &page.suggestions,
     })))
 }
 
@@ -164,6 +169,7 @@ pub async fn create(
 pub struct NewBody {
     markdown: String,
     base_revision: Option<u64>,
+    as_suggestion: Option<bool>,
 }
 
 pub async fn update_body(
@@ -179,6 +185,11 @@ pub async fn update_body(
     if new.base_revision.is_some_and(|base| base != latest) {
         return Err(ApiError::Conflict(format!("the page is now at revision {latest}; read it again before editing")));
     }
-    page.revise(new.markdown, Change::new(actor.name, SystemTime::now()));
+    let change = Change::new(actor.name, SystemTime::now());
+    if new.as_suggestion == Some(true) {
+        page.suggest(new.markdown, change);
+        return Ok(Json(json!({ "id": id, "suggested_by": actor.name, "base_revision": latest })));
+    }
+    page.revise(new.markdown, change);
     Ok(Json(json!(summary(id, page))))
 }

@@ -16,14 +16,14 @@ use super::{
 };
 use crate::{
     Cms,
-    content::{Change, MenuItem, PageId, Place, Status},
+    content::{Change, Content, MenuItem, PageId, Place, Status},
     permissions::Actor,
 };
 
 const MAX_LABEL: usize = 40;
 
 #[derive(Serialize)]
-struct PendingChange<'a> {
+pub struct PendingChange<'a> {
     kind: &'static str,
     page_id: PageId,
     title: &'a str,
@@ -42,9 +42,16 @@ pub async fn list(
     Extension(actor): Extension<Actor>,
     Query(filter): Query<SectionFilter>,
 ) -> Answer {
-    let content = cms.content.read();
+    Ok(Json(json!(changes(&cms.content.read(), actor, &filter)?)))
+}
+
+pub fn changes<'a>(
+    content: &'a Content,
+    actor: Actor,
+    filter: &SectionFilter,
+) -> Result<Vec<PendingChange<'a>>, ApiError> {
     let mut changes = Vec::new();
-    for (page_id, page) in filter.pages(&content, actor)? {
+    for (page_id, page) in filter.pages(content, actor)? {
         let kind = match page.status() {
             Status::Draft => Some("new_page"),
             Status::Changed => Some("edited_page"),
@@ -55,7 +62,7 @@ pub async fn list(
         let item = content.menu.iter().find(|item| item.page_id == page_id && !item.published);
         changes.extend(item.map(|item| pending_item(item, place)));
     }
-    Ok(Json(json!(changes)))
+    Ok(changes)
 }
 
 #[derive(Deserialize)]

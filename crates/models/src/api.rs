@@ -1,0 +1,89 @@
+//! What differs between the APIs: the request, a turn's own form, and the events of the stream.
+
+mod anthropic;
+mod chat;
+mod responses;
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value};
+
+pub(crate) use self::anthropic::VERSION as ANTHROPIC_VERSION;
+use crate::draft::Draft;
+use crate::history::{CallResult, Step};
+use crate::{Api, Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
+
+pub(crate) enum Flow {
+    More,
+    End,
+}
+
+pub(crate) trait Reader: Send + Sync {
+    /// Events of an unknown type are skipped.
+    fn read(&mut self, event: &Value, draft: &mut Draft) -> Result<Flow, ModelError>;
+    /// Fails unless the model said that its turn was whole.
+    fn finish(self: Box<Self>, draft: &mut Draft) -> Result<ModelTurn, ModelError>;
+}
+
+pub(crate) fn reader(api: Api, call_ids: HashSet<String>) -> Box<dyn Reader> {
+    match api {
+        Api::Anthropic => Box::<anthropic::Blocks>::default(),
+        Api::OpenaiResponses => Box::<responses::Items>::default(),
+        Api::OpenaiChat => Box::new(chat::Deltas::new(call_ids)),
+    }
+}
+
+pub(crate) fn request(endpoint: &Endpoint, prompt: Prompt, tools: &[ToolSpec], steps: &[Step]) -> Value {
+    let mut body = match endpoint.api {
+        Api::Anthropic => anthropic::request(endpoint, prompt, tools, steps),
+        Api::OpenaiResponses => responses::request(endpoint, prompt, tools, steps),
+        Api::OpenaiChat => chat::request(endpoint, prompt, tools, steps),
+    };
+    // Servers refuse an empty list, of tools above all.
+    if let Value::Object(fields) = &mut body {
+        fields.retain(|_, value| *value != "" && !value.as_array().is_some_and(Vec::is_empty));
+    }
+    body
+}
+
+pub(crate) fn rebuild(api: Api, text: &str, calls: &[ToolCall]) -> Vec<Value> {
+    let text = Some(text).filter(|text| !text.trim().is_empty());
+    match api {
+        Api::Anthropic => anthropic::rebuild(text, calls),
+        Api::OpenaiResponses => responses::rebuild(text, calls),
+        Api::OpenaiChat => chat::rebuild(text, calls),
+    }
+}
+
+fn at<'a>(object: &'a Value, pointer: &str) -> &'a Value {
+    object.pointer(pointer).unwrap_or(&Value::Null)
+}
+
+fn text<'a>(object: &'a Value, key: &str) -> &'a str {
+    object[key].as_str().unwrap_or_default()
+}
+
+fn list<'a>(object: &'a Value, key: &str) -> &'a [Value] {
+    object[key].as_array().map(Vec::as_slice).unwrap_or_default()
+}
+
+fn sum(usage: &Value, keys: &[&str]) -> u64 {
+    keys.iter().filter_map(|key| usage[key].as_u64()).fold(0, u64::saturating_add)
+}
+
+fn append(object: &mut Map<String, Value>, key: &str, more: &str) {
+    match object.entry(key).or_insert(Value::Null) {
+        Value::String(text) => text.push_str(more),
+        other => *other = more.into(),
+    }
+}
+
+/// Servers parse the arguments of earlier calls, so broken ones would fail every later request of the chat.
+fn sendable_arguments(arguments: &str) -> &str {
+    if serde_json::from_str::<Map<String, Value>>(arguments).is_ok() { arguments } else { "{}" }
+}
+
+/// For the APIs whose results have no error flag.
+fn flagged(result: &CallResult) -> String {
+    format!("{}{}", if result.is_error { "Error: " } else { "" }, result.text)
+}

@@ -1,0 +1,160 @@
+//! Anthropic Messages.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use super::{Flow, Reader, append, at, sum, text};
+use crate::draft::Draft;
+use crate::history::Step;
+use crate::{Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
+
+pub(crate) const VERSION: &str = "2026-10-21";
+const COUNTS: [&str; 4] = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
+
+pub(super) fn request(endpoint: &Endpoint, prompt: Prompt, tools: &[ToolSpec], steps: &[Step]) -> Value {
+    let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
+    let mut add = |role, block| match messages.last_mut() {
+        Some((last, blocks)) if *last == role => blocks.push(block),
+        _ => messages.push((role, vec![block])),
+    };
+    for step in steps {
+        match step {
+            Step::User(text) => add("user", json!({ "type": "text", "text": text })),
+            Step::Model { parts, results } => {
+                parts.iter().for_each(|block| add("assistant", block.clone()));
+                for result in results {
+                    let (id, text, is_error) = (&result.id, result.text, result.is_error);
+                    add(
+                        "user",
+                        json!({ "type": "tool_result", "tool_use_id": id, "content": text, "is_error": is_error }),
+                    );
+                }
+            }
+        }
+    }
+    json!({
+        "model": endpoint.name,
+        "stream": true,
+        "max_tokens": prompt.max_output_tokens,
+        "system": prompt.system,
+        "tools": tools,
+        "messages": Value::from_iter(messages.into_iter().map(|(role, blocks)| json!({ "role": role, "content": blocks }))),
+    })
+}
+
+pub(super) fn rebuild(text: Option<&str>, calls: &[ToolCall]) -> Vec<Value> {
+    let text = text.map(|text| json!({ "type": "text", "text": text }));
+    let calls =
+        calls.iter().map(|call| json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": input(call) }));
+    text.into_iter().chain(calls).collect()
+}
+
+/// The API takes back nothing but an object, even where the model wrote something else.
+fn input(call: &ToolCall) -> Map<String, Value> {
+    serde_json::from_str(&call.arguments).unwrap_or_default()
+}
+
+#[derive(Default)]
+pub(super) struct Blocks {
+    by_index: BTreeMap<u64, Block>,
+    counts: Map<String, Value>,
+    stop_reason: String,
+    stopped: bool,
+}
+
+struct Block {
+    fields: Map<String, Value>,
+    arguments: String,
+}
+
+impl Blocks {
+    /// Counts are totals so far, and an event may leave some out.
+    fn note_usage(&mut self, usage: &Value) {
+        self.counts.extend(COUNTS.iter().filter_map(|&key| Some((key.to_owned(), usage[key].as_u64()?.into()))));
+    }
+}
+
+impl Block {
+    fn extend(&mut self, delta: &Value, draft: &mut Draft) -> Result<(), ModelError> {
+        let key = match text(delta, "type") {
+            "text_delta" => "text",
+            "thinking_delta" => "thinking",
+            "signature_delta" => "signature",
+            "input_json_delta" => "partial_json",
+            _ => return Ok(()),
+        };
+        let more = text(delta, key);
+        if key == "text" { draft.say(more) } else { draft.count_bytes(more.len()) }?;
+        match key {
+            "partial_json" => self.arguments.push_str(more),
+            _ => append(&mut self.fields, key, more),
+        }
+        Ok(())
+    }
+}
+
+impl Reader for Blocks {
+    fn read(&mut self, event: &Value, draft: &mut Draft) -> Result<Flow, ModelError> {
+        let index = event["index"].as_u64().ok_or(ModelError::Malformed);
+        match text(event, "type") {
+            "message_start" => self.note_usage(at(event, "/message/usage")),
+            "content_block_start" => {
+                let block = &event["content_block"];
+                draft.count_part()?;
+                draft.count_bytes(block.to_string().len())?;
+                draft.say(text(block, "text"))?;
+                let fields = block.as_object().ok_or(ModelError::Malformed)?.clone();
+                if self.by_index.insert(index?, Block { fields, arguments: String::new() }).is_some() {
+                    return Err(ModelError::Malformed);
+                }
+            }
+            "content_block_delta" => {
+                self.by_index.get_mut(&index?).ok_or(ModelError::Malformed)?.extend(&event["delta"], draft)?;
+            }
+            "message_delta" => {
+                self.note_usage(&event["usage"]);
+                if let Some(reason) = at(event, "/delta/stop_reason").as_str() {
+                    reason.clone_into(&mut self.stop_reason);
+                }
+            }
+            "message_stop" => {
+                self.stopped = true;
+                return Ok(Flow::End);
+            }
+            "error" => return Err(ModelError::from_event(&event["error"])),
+            _ => {}
+        }
+        Ok(Flow::More)
+    }
+
+    fn finish(self: Box<Self>, draft: &mut Draft) -> Result<ModelTurn, ModelError> {
+        match self.stop_reason.as_str() {
+            "end_turn" | "tool_use" | "stop_sequence" if self.stopped => {}
+            "max_tokens" => return Err(ModelError::TooLong),
+            "model_context_window_exceeded" => return Err(ModelError::ContextFull),
+            "refusal" => return Err(ModelError::Declined),
+            _ => return Err(ModelError::CutOff),
+        }
+        draft.tokens_used = sum(&self.counts.into(), &COUNTS);
+        let (mut calls, mut parts) = (Vec::new(), Vec::new());
+        for Block { fields, mut arguments } in self.by_index.into_values() {
+            let mut block = Value::Object(fields);
+            match text(&block, "type") {
+                // The API writes blank text blocks, and refuses to read them.
+                "text" if text(&block, "text").trim().is_empty() => continue,
+                "tool_use" => {
+                    if let Some(whole) = block.get("input").filter(|_| arguments.is_empty()) {
+                        arguments = whole.to_string();
+                    }
+                    let call = ToolCall { id: text(&block, "id").into(), name: text(&block, "name").into(), arguments };
+                    block.as_object_mut().map(|fields| fields.insert("input".into(), input(&call).into()));
+                    calls.push(call);
+                }
+                _ => {}
+            }
+            parts.push(block);
+        }
+        draft.turn(calls, parts)
+    }
+}

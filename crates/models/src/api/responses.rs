@@ -1,0 +1,113 @@
+//! OpenAI Responses, with nothing stored at the provider.
+
+use serde_json::{Value, json};
+
+use super::{Flow, Reader, flagged, list, sendable_arguments, sum, text};
+use crate::draft::Draft;
+use crate::history::Step;
+use crate::{Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
+
+pub(super) fn request(endpoint: &Endpoint, prompt: Prompt, tools: &[ToolSpec], steps: &[Step]) -> Value {
+    let mut input = Vec::new();
+    for step in steps {
+        match step {
+            Step::User(text) => input.push(json!({ "type": "message", "role": "user", "content": text })),
+            Step::Model { parts, results } => {
+                input.extend_from_slice(parts);
+                for result in results {
+                    input.push(
+                        json!({ "type": "function_call_output", "call_id": result.id, "output": flagged(result) }),
+                    );
+                }
+            }
+        }
+    }
+    // Left to its default, `strict` makes the model fill in every optional argument.
+    let tools = tools.iter().map(|ToolSpec { name, description, input_schema }| {
+        json!({ "type": "function", "name": name, "description": description, "parameters": input_schema, "strict": false })
+    });
+    // OpenAI's models that do not reason refuse to be asked for their reasoning.
+    let may_reason = !["gpt-3", "gpt-4", "-chat"].iter().any(|family| endpoint.name.contains(family));
+    json!({
+        "model": endpoint.name,
+        "stream": true,
+        "store": false,
+        "include": Value::from_iter(may_reason.then_some("reasoning.encrypted_content")),
+        "max_output_tokens": prompt.max_output_tokens,
+        "instructions": prompt.system,
+        "tools": Value::from_iter(tools),
+        "input": input,
+    })
+}
+
+pub(super) fn rebuild(text: Option<&str>, calls: &[ToolCall]) -> Vec<Value> {
+    let text = text.map(|text| json!({ "type": "message", "role": "assistant", "content": text }));
+    let calls = calls.iter().map(|ToolCall { id, name, arguments }| {
+        json!({ "type": "function_call", "call_id": id, "name": name, "arguments": sendable_arguments(arguments) })
+    });
+    text.into_iter().chain(calls).collect()
+}
+
+/// Only finished items are kept: they alone hold whole arguments and the final encrypted reasoning.
+#[derive(Default)]
+pub(super) struct Items {
+    done: Vec<Value>,
+    completed: bool,
+}
+
+impl Items {
+    fn keep(&mut self, item: &Value, draft: &mut Draft) -> Result<(), ModelError> {
+        draft.count_part()?;
+        draft.count_bytes(item.to_string().len())?;
+        self.done.push(item.clone());
+        Ok(())
+    }
+}
+
+impl Reader for Items {
+    fn read(&mut self, event: &Value, draft: &mut Draft) -> Result<Flow, ModelError> {
+        let response = &event["response"];
+        match text(event, "type") {
+            "response.output_text.delta" | "response.refusal.delta" => draft.say(text(event, "delta"))?,
+            "response.output_item.done" => self.keep(&event["item"], draft)?,
+            "response.completed" => {
+                if self.done.is_empty() {
+                    list(response, "output").iter().try_for_each(|item| self.keep(item, draft))?;
+                }
+                draft.tokens_used = sum(&response["usage"], &["input_tokens", "output_tokens"]);
+                self.completed = true;
+                return Ok(Flow::End);
+            }
+            "response.incomplete" => {
+                return Err(match text(&response["incomplete_details"], "reason") {
+                    "max_output_tokens" => ModelError::TooLong,
+                    "content_filter" => ModelError::Declined,
+                    _ => ModelError::CutOff,
+                });
+            }
+            "response.failed" => return Err(ModelError::from_event(&response["error"])),
+            _ if !event["error"].is_null() => return Err(ModelError::from_event(&event["error"])),
+            "error" => return Err(ModelError::from_event(event)),
+            _ => {}
+        }
+        Ok(Flow::More)
+    }
+
+    fn finish(mut self: Box<Self>, draft: &mut Draft) -> Result<ModelTurn, ModelError> {
+        if !self.completed || self.done.iter().any(|item| item["status"] == "incomplete") {
+            return Err(ModelError::CutOff);
+        }
+        if draft.text().is_empty() {
+            let messages = self.done.iter().filter(|item| item["type"] == "message");
+            messages.flat_map(|message| list(message, "content")).try_for_each(|part| draft.say(text(part, "text")))?;
+        }
+        let mut calls = Vec::new();
+        for item in self.done.iter_mut().filter(|item| item["type"] == "function_call") {
+            let (id, name) = (text(item, "call_id").into(), text(item, "name").into());
+            let Some(Value::String(written)) = item.get_mut("arguments") else { return Err(ModelError::Malformed) };
+            let sendable = sendable_arguments(written).to_owned();
+            calls.push(ToolCall { id, name, arguments: std::mem::replace(written, sendable) });
+        }
+        draft.turn(calls, self.done)
+    }
+}

@@ -1,0 +1,153 @@
+//! Sends a prompt, and hands on the answer as it arrives.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
+
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Client, ClientBuilder, RequestBuilder, Response};
+use secrecy::ExposeSecret;
+
+use crate::history::History;
+use crate::tools::Aliases;
+use crate::{Api, Decoder, Endpoint, ModelError, Piece, Prompt, api, retry, tools};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A local model on a CPU can read a prompt for minutes before it says anything.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_ERROR_BYTES: usize = 16 << 10;
+const BYTES_PER_TOKEN: usize = 4;
+
+#[derive(Clone)]
+pub struct Models {
+    /// Never goes through a proxy, which could read the prompt and the key.
+    plain: Client,
+    /// Made on first use, as it needs CA certificates that a machine with a local model may lack.
+    secure: Arc<OnceLock<Result<Client, ModelError>>>,
+}
+
+impl Models {
+    pub fn new() -> Result<Self, ModelError> {
+        Ok(Self { plain: build(Client::builder().no_proxy().tls_certs_only([]))?, secure: Arc::default() })
+    }
+
+    /// Returns once the first piece has come. Up to then a failure may be retried, and after it none is.
+    pub async fn start(&self, endpoint: &Endpoint, prompt: Prompt<'_>) -> Result<Reply, ModelError> {
+        let (tools, aliases) = tools::offer(endpoint.api, prompt.tools)?;
+        let history = History::new(endpoint, prompt);
+        let body = api::request(endpoint, prompt, &tools, &history.steps).to_string();
+        let label = Label { binding: history.binding, aliases, request_bytes: body.len() };
+        let request = self.request(endpoint)?.body(body);
+        drop((tools, history.steps));
+
+        let mut retries_made = 0;
+        loop {
+            let mut advice = HeaderMap::new();
+            let attempt = async {
+                let response = send(request.try_clone().ok_or(ModelError::NotFound)?, &mut advice).await?;
+                let decoder = Decoder::new(endpoint.api, history.call_ids.clone());
+                let mut reply = Reply { response, decoder, label: label.clone(), first: None };
+                reply.first = Some(reply.next().await?);
+                Ok(reply)
+            };
+            let error = match attempt.await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+            tokio::time::sleep(retry::pause(&error, &advice, retries_made, SystemTime::now()).ok_or(error)?).await;
+            retries_made += 1;
+        }
+    }
+
+    fn request(&self, endpoint: &Endpoint) -> Result<RequestBuilder, ModelError> {
+        let client = match endpoint.url.scheme() {
+            "https" => self.secure.get_or_init(|| build(Client::builder())).as_ref().map_err(Clone::clone)?,
+            _ => &self.plain,
+        };
+        let mut request =
+            client.post(endpoint.route()).header(CONTENT_TYPE, "application/json").header(ACCEPT, "text/event-stream");
+        if endpoint.api == Api::Anthropic {
+            request = request.header("anthropic-version", api::ANTHROPIC_VERSION);
+        }
+        let Some(key) = &endpoint.key else { return Ok(request) };
+        // A key that was read from a file often ends in a line break.
+        let key = key.expose_secret().trim();
+        let (name, value) = match endpoint.api {
+            Api::Anthropic => ("x-api-key", key.to_owned()),
+            Api::OpenaiResponses | Api::OpenaiChat => (AUTHORIZATION.as_str(), format!("Bearer {key}")),
+        };
+        let mut value = HeaderValue::try_from(value).or(Err(ModelError::KeyRefused))?;
+        value.set_sensitive(true);
+        Ok(request.header(name, value))
+    }
+}
+
+fn build(client: ClientBuilder) -> Result<Client, ModelError> {
+    client
+        .user_agent(concat!("toolgate/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .read_timeout(IDLE_TIMEOUT)
+        .pool_max_idle_per_host(64)
+        .build()
+        .map_err(|error| ModelError::from_transport(&error))
+}
+
+/// Gives the event stream. A refusal's headers go to `advice`, as they say when to try again.
+async fn send(request: RequestBuilder, advice: &mut HeaderMap) -> Result<Response, ModelError> {
+    let mut response = request.send().await.map_err(|error| ModelError::from_transport(&error))?;
+    if response.status().is_success() {
+        let kind = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
+        return if kind.starts_with(b"text/event-stream") { Ok(response) } else { Err(ModelError::Malformed) };
+    }
+    *advice = std::mem::take(response.headers_mut());
+    let mut body = Vec::new();
+    while body.len() < MAX_ERROR_BYTES
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Err(ModelError::from_response(response.status().as_u16(), &String::from_utf8_lossy(&body)))
+}
+
+/// What a finished turn needs to know of the request that it answers.
+#[derive(Clone)]
+struct Label {
+    binding: String,
+    aliases: Aliases,
+    request_bytes: usize,
+}
+
+/// An answer in progress. Dropping it closes the connection, which stops the model.
+pub struct Reply {
+    response: Response,
+    decoder: Decoder,
+    label: Label,
+    first: Option<Piece>,
+}
+
+impl Reply {
+    /// `Piece::Done` or an error is the last answer. Safe to cancel.
+    pub async fn next(&mut self) -> Result<Piece, ModelError> {
+        if let Some(first) = self.first.take() {
+            return Ok(first);
+        }
+        let mut turn = loop {
+            match self.decoder.take().transpose()? {
+                Some(Piece::Done(turn)) => break turn,
+                Some(text) => return Ok(text),
+                None => match self.response.chunk().await.map_err(|error| ModelError::from_transport(&error))? {
+                    Some(chunk) => self.decoder.feed(&chunk),
+                    None => self.decoder.close(),
+                },
+            }
+        };
+        turn.calls.iter_mut().for_each(|call| self.label.aliases.restore(call));
+        if let Some(original) = &mut turn.original {
+            original.binding.clone_from(&self.label.binding);
+            if turn.tokens_used == 0 {
+                turn.tokens_used = ((self.label.request_bytes + original.parts.len()) / BYTES_PER_TOKEN) as u64;
+            }
+        }
+        Ok(Piece::Done(turn))
+    }
+}

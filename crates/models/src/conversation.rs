@@ -1,0 +1,71 @@
+//! A conversation in the form that every API shares.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Clone, Copy)]
+pub struct Prompt<'a> {
+    pub system: &'a str,
+    pub tools: &'a [ToolSpec],
+    pub turns: &'a [Turn],
+    pub max_output_tokens: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    pub input_schema: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Turn {
+    User(String),
+    Model(ModelTurn),
+    /// Answers a call of the latest model turn before it. Only a call's first result is sent.
+    ToolResult {
+        call_id: String,
+        text: String,
+        is_error: bool,
+    },
+}
+
+/// A turn that the model finished. One that was cut short never takes this form.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModelTurn {
+    pub text: String,
+    pub calls: Vec<ToolCall>,
+    /// Input and output together. Estimated from their size if the server reports none.
+    pub tokens_used: u64,
+    pub(crate) original: Option<Original>,
+}
+
+impl ModelTurn {
+    pub fn from_text(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+/// A turn as its provider wrote it, with the reasoning and signatures that it wants back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Original {
+    /// A digest of all that must be the same for the provider to take it back.
+    pub(crate) binding: String,
+    /// A JSON array, kept as text so that no store reorders it.
+    pub(crate) parts: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, so perhaps not JSON. Never empty: no arguments are `{}`.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Piece {
+    Text(String),
+    Done(ModelTurn),
+}

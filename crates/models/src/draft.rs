@@ -1,0 +1,60 @@
+//! A turn while it is being written, and the bounds on its size.
+
+use serde_json::Value;
+
+use crate::conversation::Original;
+use crate::{ModelError, ModelTurn, ToolCall};
+
+const MAX_TURN_BYTES: usize = 2 << 20;
+/// Calls, blocks or items, whichever the API has.
+const MAX_PARTS: usize = 256;
+
+#[derive(Default)]
+pub(crate) struct Draft {
+    text: String,
+    passed_on: usize,
+    bytes: usize,
+    parts: usize,
+    pub(crate) tokens_used: u64,
+}
+
+impl Draft {
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub(crate) fn say(&mut self, text: &str) -> Result<(), ModelError> {
+        self.count_bytes(text.len())?;
+        self.text.push_str(text);
+        Ok(())
+    }
+
+    pub(crate) fn fresh_text(&mut self) -> Option<String> {
+        let fresh = self.text.get(self.passed_on..).filter(|fresh| !fresh.is_empty())?.to_owned();
+        self.passed_on = self.text.len();
+        Some(fresh)
+    }
+
+    /// A reader counts here whatever it keeps.
+    pub(crate) fn count_bytes(&mut self, bytes: usize) -> Result<(), ModelError> {
+        self.bytes += bytes;
+        if self.bytes > MAX_TURN_BYTES { Err(ModelError::TooLong) } else { Ok(()) }
+    }
+
+    pub(crate) fn count_part(&mut self) -> Result<(), ModelError> {
+        self.parts += 1;
+        if self.parts > MAX_PARTS { Err(ModelError::TooLong) } else { Ok(()) }
+    }
+
+    pub(crate) fn turn(&self, mut calls: Vec<ToolCall>, parts: Vec<Value>) -> Result<ModelTurn, ModelError> {
+        let mut ids = std::collections::HashSet::new();
+        if calls.iter().any(|call| call.name.is_empty() || call.id.is_empty() || !ids.insert(&call.id)) {
+            return Err(ModelError::Malformed);
+        }
+        for call in calls.iter_mut().filter(|call| call.arguments.trim().is_empty()) {
+            "{}".clone_into(&mut call.arguments);
+        }
+        let original = Original { binding: String::new(), parts: Value::from(parts).to_string() };
+        Ok(ModelTurn { text: self.text.clone(), calls, tokens_used: self.tokens_used, original: Some(original) })
+    }
+}

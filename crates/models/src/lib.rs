@@ -1,0 +1,22 @@
+//! Streaming clients for Anthropic Messages, OpenAI Responses and Chat Completions, behind one form of conversation.
+//!
+//! This crate logs nothing, and its errors hold none of a provider's words, which may quote the prompt or the key.
+
+mod api;
+mod client;
+mod conversation;
+mod decoder;
+mod draft;
+mod endpoint;
+mod error;
+mod history;
+mod retry;
+mod schema;
+mod tools;
+
+pub use client::{Models, Reply};
+pub use conversation::{ModelTurn, Piece, Prompt, ToolCall, ToolSpec, Turn};
+pub use decoder::Decoder;
+pub use endpoint::{Api, Endpoint};
+pub use error::ModelError;
+pub use tools::MAX_TOOLS;

@@ -20,6 +20,7 @@ pub const REDIS_URL: &str = "TOOLGATE_REDIS_URL";
 pub const REGISTRY_URL: &str = "TOOLGATE_REGISTRY_URL";
 pub const GATING_URL: &str = "TOOLGATE_GATING_URL";
 pub const RATELIMIT_URL: &str = "TOOLGATE_RATELIMIT_URL";
+pub const ASSISTANT_URL: &str = "TOOLGATE_ASSISTANT_URL";
 pub const AUDIT_URL: &str = "TOOLGATE_AUDIT_URL";
 
 /// An empty variable counts as unset.

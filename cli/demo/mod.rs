@@ -1,5 +1,6 @@
 //! `toolgate demo` and `toolgate demo-cms`: a small CMS to try the gate on.
 
+mod model;
 mod set_up;
 mod welcome;
 
@@ -12,6 +13,8 @@ use tokio_util::sync::CancellationToken;
 use toolgate_demo_cms::{Config, WORKSPACE};
 use url::Url;
 
+use self::model::ModelFlags;
+pub use self::set_up::retire_tokens;
 use crate::{
     args::Settings,
     output,
@@ -30,6 +33,8 @@ pub struct Demo {
     /// Where the demo CMS listens [default: 127.0.0.1:7402, or a free port if that is taken]
     #[arg(long, value_name = "ADDR", value_parser = values::address)]
     cms_listen: Option<SocketAddr>,
+    #[command(flatten)]
+    model: ModelFlags,
 }
 
 impl Demo {
@@ -38,6 +43,7 @@ impl Demo {
     }
 
     async fn start(self, settings: &Settings, shutdown: CancellationToken) -> Result<Process> {
+        let model = self.model.manifest_line()?;
         // Whatever the environment names, demo users do not belong in a shared database.
         let installation = Installation::start(Stores::default(), settings, shutdown).await?;
         let (cms_url, listener) = match self.cms_listen {
@@ -51,7 +57,7 @@ impl Demo {
                 tracing::error!(%error, "the demo CMS failed");
             }
         });
-        let ready = set_up::run(&installation, &cms_url, &settings.data).await?;
+        let ready = set_up::run(&installation, &cms_url, model, &settings.data).await?;
         welcome::print(&ready, &installation.public_url, &cms_url, settings)?;
         Ok(installation.process)
     }

@@ -7,12 +7,12 @@ use tonic::Code;
 use toolgate_demo_cms::{DemoUser, USERS, WORKSPACE};
 use toolgate_proto::{
     AddUserRequest, CreateTokenRequest, Effect, ListTokensRequest, ListToolSwitchesRequest, ListToolSwitchesResponse,
-    ListUsersRequest, ListWorkspacesRequest, RevokeTokenRequest, Scope, SetToolSwitchesRequest, ToolSwitch,
+    ListUsersRequest, ListWorkspacesRequest, RevokeTokenRequest, Scope, SetToolSwitchesRequest, Surface, ToolSwitch,
 };
 
-use crate::{data_folder::write_atomically, serve::all::Installation};
+use crate::{data_folder::write_atomically, output, serve::all::Installation};
 
-/// Marks the tokens that the next run revokes.
+/// Marks the tokens that the next server on this folder revokes.
 const LABEL: &str = "printed by toolgate demo";
 /// Says that the folder's `demo` workspace is the demo's own.
 const MARKER_FILE: &str = "demo";
@@ -20,6 +20,9 @@ const MARKER_FILE: &str = "demo";
 pub struct Ready {
     /// The least privileged comes first. Someone who has been disabled has none.
     pub tokens: Vec<DemoToken>,
+    /// The administrator's, unless they have been disabled.
+    pub assistant_token: Option<String>,
+    pub has_model: bool,
     pub write_tools_on: Vec<String>,
     pub read_only: bool,
 }
@@ -30,13 +33,14 @@ pub struct DemoToken {
     pub secret: String,
 }
 
-pub async fn run(installation: &Installation, cms_url: &str, folder: &Path) -> Result<Ready> {
+pub async fn run(installation: &Installation, cms_url: &str, model: Option<String>, folder: &Path) -> Result<Ready> {
     let Installation { registry, operator, .. } = installation;
     claim_workspace(installation, folder).await?;
-    let applied = installation.apply(toolgate_demo_cms::manifest(cms_url)).await?;
+    let manifest = toolgate_demo_cms::manifest(cms_url);
+    let applied = installation.apply(format!("{}\n{}\n", manifest.trim_end(), model.as_deref().unwrap_or(""))).await?;
     // A CMS on another port counts as a change to its tools, but it is the same CMS: what was on stays on.
     let names = match applied.created {
-        true => names_of(&switches(installation).await?.tools, |tool| tool.effect() == Effect::Write),
+        true => names_of(&switches(installation).await?.tools, |tool| tool.effect() != Effect::Read),
         false => applied.switched_off,
     };
     if !names.is_empty() {
@@ -44,28 +48,50 @@ pub async fn run(installation: &Installation, cms_url: &str, folder: &Path) -> R
         registry.set_tool_switches(operator.request(request)).await?;
     }
     revoke_earlier_tokens(installation).await?;
-    let mut tokens = Vec::new();
+    let (mut tokens, mut assistant_token) = (Vec::new(), None);
     for user in USERS {
-        tokens.extend(new_token(installation, user).await?);
+        tokens.extend(new_token(installation, user, Surface::Mcp).await?);
+        if user.admin {
+            assistant_token = new_token(installation, user, Surface::Assistant).await?.map(|token| token.secret);
+        }
     }
     tokens.sort_by_key(|token| token.scope);
     let now = switches(installation).await?;
     Ok(Ready {
         tokens,
+        assistant_token,
+        has_model: model.is_some(),
         write_tools_on: names_of(&now.tools, |tool| tool.enabled && tool.effect() != Effect::Read),
         read_only: now.workspace.is_some_and(|workspace| workspace.read_only),
     })
 }
 
+/// For any other server on the demo's folder. Done as it starts, since a demo that is killed cleans nothing up.
+pub async fn retire_tokens(installation: &Installation, folder: &Path) -> Result<()> {
+    if folder.join(MARKER_FILE).exists() && has_demo_workspace(installation).await? {
+        revoke_earlier_tokens(installation).await?;
+        output::note(&format!(
+            "{} also holds the demo's workspace. The tokens that the demo printed are revoked; \
+             `toolgate workspace remove {WORKSPACE}` removes the rest.",
+            folder.display()
+        ));
+    }
+    Ok(())
+}
+
+async fn has_demo_workspace(Installation { registry, operator, .. }: &Installation) -> Result<bool> {
+    let existing = registry.list_workspaces(operator.request(ListWorkspacesRequest {})).await?.into_inner().workspaces;
+    Ok(existing.iter().any(|workspace| workspace.name == WORKSPACE))
+}
+
 /// Someone's own workspace may be called `demo` too, and must not be overwritten.
-async fn claim_workspace(Installation { registry, operator, .. }: &Installation, folder: &Path) -> Result<()> {
+async fn claim_workspace(installation: &Installation, folder: &Path) -> Result<()> {
     let marker = folder.join(MARKER_FILE);
     if marker.exists() {
         return Ok(());
     }
-    let existing = registry.list_workspaces(operator.request(ListWorkspacesRequest {})).await?.into_inner().workspaces;
     ensure!(
-        existing.iter().all(|workspace| workspace.name != WORKSPACE),
+        !has_demo_workspace(installation).await?,
         "{} already has a workspace called {WORKSPACE}; give the demo a folder of its own with --data",
         folder.display()
     );
@@ -100,6 +126,7 @@ async fn revoke_earlier_tokens(Installation { registry, operator, .. }: &Install
 async fn new_token(
     Installation { registry, operator, .. }: &Installation,
     user: &DemoUser,
+    surface: Surface,
 ) -> Result<Option<DemoToken>> {
     let request = AddUserRequest { workspace: WORKSPACE.into(), name: user.name.into(), admin: user.admin };
     match registry.add_user(operator.request(request)).await {
@@ -116,6 +143,7 @@ async fn new_token(
         workspace: WORKSPACE.into(),
         user: user.name.into(),
         scope: scope.into(),
+        surface: surface.into(),
         label: LABEL.into(),
         ..Default::default()
     };

@@ -1,12 +1,13 @@
 //! What the demo prints: how to connect a client, and commands that work as they are when pasted into a shell.
 
-use std::{env, path::Path};
+use std::{env, path::Path, time::SystemTime};
 
 use anyhow::Result;
 use serde_json::{Map, json};
 use shlex::try_quote as quote;
 use toolgate_demo_cms::WORKSPACE;
 use toolgate_proto::Named;
+use toolgate_serving::ids::sortable_id;
 use url::Url;
 
 use super::set_up::{DemoToken, Ready};
@@ -16,11 +17,18 @@ const FIRST_TOOL: &str = "search_pages";
 const FIRST_ARGUMENTS: &str = "{}";
 
 pub fn print(ready: &Ready, public_url: &Url, site_url: &str, settings: &Settings) -> Result<()> {
-    let mcp_url = format!("{}/mcp", public_url.as_str().trim_end_matches('/'));
+    let base = public_url.as_str().trim_end_matches('/');
+    let (mcp_url, assistant_url) = (format!("{base}/mcp"), format!("{base}/api/ai/assistant/messages"));
     if settings.json {
         let tokens: Map<_, _> = ready.tokens.iter().map(|token| (token.user.into(), json!(token.secret))).collect();
-        let tools = &ready.write_tools_on;
-        return output::raw(json!({ "mcpUrl": mcp_url, "siteUrl": site_url, "tokens": tokens, "writeToolsOn": tools }));
+        return output::raw(json!({
+            "mcpUrl": mcp_url,
+            "siteUrl": site_url,
+            "tokens": tokens,
+            "assistantUrl": assistant_url,
+            "assistantToken": ready.assistant_token,
+            "writeToolsOn": ready.write_tools_on,
+        }));
     }
     let toolgate = own_command(&settings.data)?;
     let mut parts = vec![format!("toolgate is running in front of a demo CMS. Its public site: {site_url}")];
@@ -30,6 +38,9 @@ pub fn print(ready: &Ready, public_url: &Url, site_url: &str, settings: &Setting
             parts.extend(others.iter().map(|token| format!("To act as {}, use {}", holder(token), token.secret)));
         }
         None => parts.push("The demo's users are disabled, so there is no token; see `toolgate user enable`.".into()),
+    }
+    if let Some(token) = &ready.assistant_token {
+        parts.push(first_message(token, &assistant_url, ready.has_model)?);
     }
     let tools = if ready.write_tools_on.is_empty() { "none".into() } else { ready.write_tools_on.join(", ") };
     parts.push(format!("Write tools that are switched on: {tools}"));
@@ -60,6 +71,27 @@ Or make a first call from another terminal, in either way:
   curl -sS {url} -H 'Authorization: Bearer {secret}' -H 'Content-Type: application/json' -d '{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}'
 
   TOOLGATE_TOKEN={secret} {toolgate} call {FIRST_TOOL} --args '{FIRST_ARGUMENTS}'"#
+    ))
+}
+
+fn first_message(token: &str, url: &str, has_model: bool) -> Result<String> {
+    let opening = match has_model {
+        true => "Ask the assistant, as admin:",
+        false => {
+            "The assistant needs a model: start the demo again with flags such as\n\
+             --model-api openai-chat --model-url http://127.0.0.1:11434/v1 --model NAME. Then ask it, as admin:"
+        }
+    };
+    // A chat outlives the demo, and would not take the same message again.
+    let input = json!({
+        "threadId": sortable_id("chat", SystemTime::now()),
+        "runId": "1",
+        "messages": [{ "id": "1", "role": "user", "content": "What is this page about?" }],
+        "forwardedProps": { "url": "/admin/pages/1" },
+    });
+    let url = quote(url)?;
+    Ok(format!(
+        "{opening}\n\n  curl -sSN {url} -H 'Authorization: Bearer {token}' -H 'Content-Type: application/json' -d '{input}'"
     ))
 }
 

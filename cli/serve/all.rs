@@ -5,9 +5,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use secrecy::SecretString;
 use tokio_util::sync::CancellationToken;
+use toolgate_gating::HeldIn;
 use toolgate_proto::{ApplyManifestRequest, ApplyManifestResponse, Registry};
 use toolgate_serving::{GrpcServer, credentials::OperatorToken};
-use toolgate_store::Location;
+use toolgate_store::{Location, connect_redis};
 use url::Url;
 
 use super::{port::Port, process::Process, wiring};
@@ -52,6 +53,7 @@ pub struct Installation {
 pub async fn start(manifest: Option<&Path>, settings: &Settings, shutdown: CancellationToken) -> Result<Process> {
     let manifest = manifest.map(ManifestFile::read).transpose()?;
     let installation = Installation::start(Stores::from_environment()?, settings, shutdown).await?;
+    crate::demo::retire_tokens(&installation, &settings.data).await?;
     if let Some(file) = manifest {
         output::note(&describe_changes(&installation.apply(file.source).await?));
     }
@@ -66,16 +68,23 @@ impl Installation {
         let location = stores.postgres.map_or_else(|| Location::Folder(folder.path().into()), Location::Postgres);
 
         let mut server = GrpcServer::new(shutdown.clone());
+        let held = match &stores.redis {
+            Some(url) => HeldIn::Redis(connect_redis(url).await?),
+            None => HeldIn::Sql(location.clone()),
+        };
         let ratelimit = wiring::ratelimit(&mut server, stores.redis, tokens.service.clone()).await?;
         let audit = wiring::audit(&mut server, location.clone(), tokens.clone()).await?;
         let registry =
-            wiring::registry(&mut server, location, master_key.clone(), tokens.clone(), audit.clone()).await?;
-        let gating =
-            wiring::gating(&mut server, master_key, tokens.clone(), registry.clone(), ratelimit, audit).await?;
+            wiring::registry(&mut server, location.clone(), master_key.clone(), tokens.clone(), audit.clone()).await?;
+        let peers = wiring::GatingPeers { registry: registry.clone(), ratelimit: ratelimit.clone(), audit };
+        let public_url = wiring::public_url(settings, &http.url())?;
+        let gating = wiring::gating(&mut server, master_key.clone(), tokens.clone(), peers, held, public_url).await?;
+        let assistant =
+            wiring::assistant(&mut server, location, tokens.service.clone(), gating.clone(), ratelimit).await?;
 
         let (local_url, grpc_url) = (http.url(), grpc.url());
         let mut process = Process::new(shutdown);
-        let public_url = wiring::gateway(&mut process, http, settings, gating, server.lifecycle())?;
+        let public_url = wiring::gateway(&mut process, http, settings, gating, assistant, server.lifecycle())?;
         process.serve_grpc(grpc, server)?;
         folder.publish_address(&grpc_url)?;
         process.folder = Some(folder);

@@ -1,6 +1,7 @@
 //! `toolgate serve`: every service in one process, or one service with only the settings that it uses.
 
 pub mod all;
+mod no_assistant;
 pub mod port;
 pub mod process;
 mod wiring;
@@ -10,16 +11,17 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use anyhow::Result;
 use clap::Subcommand;
 use tokio_util::sync::CancellationToken;
-use toolgate_proto::Remote;
+use toolgate_gating::HeldIn;
+use toolgate_proto::{Assistant, Remote};
 use toolgate_serving::{GrpcServer, credentials::ServiceToken};
-use toolgate_store::Location;
+use toolgate_store::{Location, connect_redis};
 
-use self::{port::Port, process::Process};
+use self::{no_assistant::NoAssistant, port::Port, process::Process};
 use crate::{
     args::Settings,
     environment::{
-        self, AUDIT_URL, DATABASE_URL, GATING_URL, MASTER_KEY, OPERATOR_TOKEN, RATELIMIT_URL, REDIS_URL, REGISTRY_URL,
-        SERVICE_TOKEN, Tokens,
+        self, ASSISTANT_URL, AUDIT_URL, DATABASE_URL, GATING_URL, MASTER_KEY, OPERATOR_TOKEN, RATELIMIT_URL, REDIS_URL,
+        REGISTRY_URL, SERVICE_TOKEN, Tokens,
     },
 };
 
@@ -36,7 +38,7 @@ pub enum Service {
         #[arg(long, value_name = "FILE")]
         manifest: Option<PathBuf>,
     },
-    /// MCP over HTTP
+    /// MCP and the assistant's API, over HTTP
     Gateway,
     /// Workspaces, users, tokens and switches, on PostgreSQL
     Registry,
@@ -46,6 +48,8 @@ pub enum Service {
     Ratelimit,
     /// The action log, on PostgreSQL
     Audit,
+    /// The model loop and its chats, on PostgreSQL
+    Assistant,
 }
 
 impl Service {
@@ -60,10 +64,12 @@ impl Service {
             Self::All { .. } => ("all", &[]),
             Self::Gateway => ("gateway", &[GATING_URL]),
             Self::Registry => ("registry", &[DATABASE_URL, AUDIT_URL, MASTER_KEY, OPERATOR_TOKEN, SERVICE_TOKEN]),
-            Self::Gating => {
-                ("gating", &[REGISTRY_URL, RATELIMIT_URL, AUDIT_URL, MASTER_KEY, OPERATOR_TOKEN, SERVICE_TOKEN])
-            }
+            Self::Gating => (
+                "gating",
+                &[REGISTRY_URL, RATELIMIT_URL, AUDIT_URL, REDIS_URL, MASTER_KEY, OPERATOR_TOKEN, SERVICE_TOKEN],
+            ),
             Self::Ratelimit => ("ratelimit", &[REDIS_URL, SERVICE_TOKEN]),
+            Self::Assistant => ("assistant", &[DATABASE_URL, GATING_URL, RATELIMIT_URL, SERVICE_TOKEN]),
             Self::Audit => ("audit", &[DATABASE_URL, OPERATOR_TOKEN, SERVICE_TOKEN]),
         }
     }
@@ -79,8 +85,19 @@ impl Service {
             Self::All { manifest } => return all::start(manifest.as_deref(), settings, shutdown).await,
             Self::Gateway => {
                 let gating = environment::peer(GATING_URL, settings)?;
+                let assistant: Assistant = match environment::optional(ASSISTANT_URL)? {
+                    Some(_) => remote(ASSISTANT_URL)?,
+                    None => Arc::new(NoAssistant),
+                };
                 let remote = Arc::new(gating.remote(CALL_DEADLINE));
-                wiring::gateway(&mut process, Port::http(settings)?, settings, remote, Arc::new(gating))?;
+                wiring::gateway(
+                    &mut process,
+                    Port::http(settings)?,
+                    settings,
+                    remote,
+                    assistant,
+                    Arc::new(gating.with_its_peers()),
+                )?;
                 return Ok(process);
             }
             Self::Registry => {
@@ -92,12 +109,25 @@ impl Service {
             Self::Gating => {
                 let (port, tokens) = (Port::grpc(settings)?, Tokens::from_environment()?);
                 let (registry, ratelimit, audit) = (remote(REGISTRY_URL)?, remote(RATELIMIT_URL)?, remote(AUDIT_URL)?);
-                wiring::gating(&mut server, environment::master_key()?, tokens, registry, ratelimit, audit).await?;
+                for variable in [REGISTRY_URL, RATELIMIT_URL, AUDIT_URL] {
+                    server.depends_on(Arc::new(environment::peer(variable, settings)?));
+                }
+                let (master_key, peers) =
+                    (environment::master_key()?, wiring::GatingPeers { registry, ratelimit, audit });
+                let held = HeldIn::Redis(connect_redis(&environment::store_url(REDIS_URL)?).await?);
+                let public_url = wiring::public_url(settings, &format!("http://{}", port::http_address(settings)))?;
+                wiring::gating(&mut server, master_key, tokens, peers, held, public_url).await?;
                 port
             }
             Self::Ratelimit => {
                 let (port, token) = (Port::grpc(settings)?, ServiceToken::new(&environment::required(SERVICE_TOKEN)?)?);
                 wiring::ratelimit(&mut server, Some(environment::store_url(REDIS_URL)?), token).await?;
+                port
+            }
+            Self::Assistant => {
+                let (port, token) = (Port::grpc(settings)?, ServiceToken::new(&environment::required(SERVICE_TOKEN)?)?);
+                let gating = Arc::new(environment::peer(GATING_URL, settings)?.remote(CALL_DEADLINE));
+                wiring::assistant(&mut server, database()?, token, gating, remote(RATELIMIT_URL)?).await?;
                 port
             }
             Self::Audit => {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use secrecy::SecretString;
+use toolgate_gating::HeldIn;
 use toolgate_keys::MasterKey;
 use toolgate_proto::{
-    Audit, Gating, MAX_MESSAGE_BYTES, Ratelimit, Registry, audit_service_server::AuditServiceServer,
-    gating_service_server::GatingServiceServer, ratelimit_service_server::RatelimitServiceServer,
-    registry_service_server::RegistryServiceServer,
+    Assistant, Audit, Gating, MAX_MESSAGE_BYTES, Ratelimit, Registry, assistant_service_server::AssistantServiceServer,
+    audit_service_server::AuditServiceServer, gating_service_server::GatingServiceServer,
+    ratelimit_service_server::RatelimitServiceServer, registry_service_server::RegistryServiceServer,
 };
 use toolgate_serving::{GrpcServer, Lifecycle, clock::SystemClock, credentials::ServiceToken};
 use toolgate_store::{Location, connect_redis};
@@ -55,20 +56,45 @@ pub async fn registry(
     Ok(registry)
 }
 
+pub struct GatingPeers {
+    pub registry: Registry,
+    pub ratelimit: Ratelimit,
+    pub audit: Audit,
+}
+
 pub async fn gating(
     server: &mut GrpcServer,
     master_key: MasterKey,
     tokens: Tokens,
-    registry: Registry,
-    ratelimit: Ratelimit,
-    audit: Audit,
+    GatingPeers { registry, ratelimit, audit }: GatingPeers,
+    held: HeldIn,
+    public_url: Url,
 ) -> Result<Gating> {
     let (Tokens { operator, service }, clock) = (tokens, Arc::new(SystemClock));
-    let config = toolgate_gating::Config { master_key, operator, service, registry, ratelimit, audit, clock };
+    let config =
+        toolgate_gating::Config { master_key, operator, service, registry, ratelimit, audit, held, public_url, clock };
     let gate = toolgate_gating::Gate::start(config).await?;
     let grpc = GatingServiceServer::from_arc(gate.clone()).max_decoding_message_size(CALL_MESSAGE_BYTES);
     server.add(grpc, gate.clone());
     Ok(gate)
+}
+
+pub async fn assistant(
+    server: &mut GrpcServer,
+    location: Location,
+    service: ServiceToken,
+    gating: Gating,
+    ratelimit: Ratelimit,
+) -> Result<Assistant> {
+    let config = toolgate_assistant::Config { location, service, gating, ratelimit, clock: Arc::new(SystemClock) };
+    let assistant = toolgate_assistant::Assistant::start(config).await?;
+    server.add(AssistantServiceServer::from_arc(assistant.clone()), assistant.clone());
+    Ok(assistant)
+}
+
+/// The setting, or else the address on which the gateway listens.
+pub fn public_url(settings: &Settings, listening: &str) -> Result<Url> {
+    Ok(settings.public_url.clone().map_or_else(|| listening.parse(), Ok)?)
 }
 
 /// Gives the public URL.
@@ -77,12 +103,14 @@ pub fn gateway(
     port: Port,
     settings: &Settings,
     gating: Gating,
+    assistant: Assistant,
     readiness: Arc<dyn Lifecycle>,
 ) -> Result<Url> {
-    let public_url = settings.public_url.clone().map_or_else(|| port.url().parse(), Ok)?;
+    let public_url = public_url(settings, &port.url())?;
     let mut allowed_origins = settings.allow_origin.clone();
     allowed_origins.push(public_url.origin().ascii_serialization());
-    let config = toolgate_gateway::Config { gating, public_url: public_url.clone(), allowed_origins, readiness };
+    let config =
+        toolgate_gateway::Config { gating, assistant, public_url: public_url.clone(), allowed_origins, readiness };
     process.serve_http(port.url(), toolgate_gateway::serve(port.listen()?, config, process.shutdown.clone()));
     Ok(public_url)
 }

@@ -14,11 +14,12 @@ pub enum Service {
     Ratelimit,
     Registry,
     Gating,
+    Assistant,
     Gateway,
 }
 
 impl Service {
-    pub const ALL: &[Self] = &[Self::Audit, Self::Ratelimit, Self::Registry, Self::Gating, Self::Gateway];
+    pub const ALL: &[Self] = &[Self::Audit, Self::Ratelimit, Self::Registry, Self::Gating, Self::Assistant, Self::Gateway];
 
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
@@ -34,7 +35,8 @@ impl Service {
             Self::Audit | Self::Ratelimit => &[],
             Self::Registry => &[Self::Audit],
             Self::Gating => &[Self::Registry, Self::Ratelimit, Self::Audit],
-            Self::Gateway => &[Self::Gating],
+            Self::Assistant => &[Self::Gating, Self::Ratelimit],
+            Self::Gateway => &[Self::Gating, Self::Assistant],
         }
     }
 
@@ -44,7 +46,8 @@ impl Service {
             Self::Audit => &["DATABASE_URL", "OPERATOR_TOKEN", "SERVICE_TOKEN"],
             Self::Ratelimit => &["REDIS_URL", "SERVICE_TOKEN"],
             Self::Registry => &["DATABASE_URL", "OPERATOR_TOKEN", "SERVICE_TOKEN", "MASTER_KEY"],
-            Self::Gating => &["OPERATOR_TOKEN", "SERVICE_TOKEN", "MASTER_KEY"],
+            Self::Gating => &["REDIS_URL", "OPERATOR_TOKEN", "SERVICE_TOKEN", "MASTER_KEY"],
+            Self::Assistant => &["DATABASE_URL", "SERVICE_TOKEN"],
             Self::Gateway => &[],
         }
     }

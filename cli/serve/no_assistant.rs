@@ -1,0 +1,28 @@
+//! What a gateway without TOOLGATE_ASSISTANT_URL has in the assistant's place, so that MCP needs no assistant.
+
+use tonic::{Request, Response, Status, codegen::BoxStream};
+use toolgate_proto::{self as pb, assistant_service_server::AssistantService};
+
+use crate::environment::ASSISTANT_URL;
+
+pub struct NoAssistant;
+
+#[tonic::async_trait]
+impl AssistantService for NoAssistant {
+    async fn run(&self, _: Request<pb::RunRequest>) -> Result<Response<BoxStream<pb::RunResponse>>, Status> {
+        Err(absent())
+    }
+
+    async fn get_transcript(
+        &self,
+        _: Request<pb::GetTranscriptRequest>,
+    ) -> Result<Response<pb::GetTranscriptResponse>, Status> {
+        Err(absent())
+    }
+}
+
+fn absent() -> Status {
+    Status::unavailable(format!(
+        "there is no assistant; run `toolgate serve assistant` and give the gateway {ASSISTANT_URL}"
+    ))
+}

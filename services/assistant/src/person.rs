@@ -1,0 +1,77 @@
+//! The person behind a request: who gating says they are, and the token under which it is asked on their behalf.
+
+use std::{env, time::Duration};
+
+use tonic::{
+    Code, Request, Response, Status,
+    metadata::{Ascii, MetadataValue},
+};
+use toolgate_models::{Api, Endpoint};
+use toolgate_proto::{self as pb, Bearer, Gating, bearer_token};
+
+use crate::{failure::Failure, limits::WAIT_FOR_SERVICE, store::ChatName};
+
+pub(crate) struct Person {
+    bearer: Bearer,
+    trace: Option<MetadataValue<Ascii>>,
+    pub caller: pb::Caller,
+    pub settings: pb::GetAssistantSettingsResponse,
+}
+
+impl Person {
+    pub(crate) async fn authenticate<T>(gating: &Gating, request: &Request<T>) -> Result<Self, Status> {
+        let missing = || Status::unauthenticated("this method takes an administrator's assistant token");
+        let bearer = Bearer::new(bearer_token(request).ok_or_else(missing)?)?;
+        let asking = gating.get_assistant_settings(bearer.request(pb::GetAssistantSettingsRequest {}));
+        let mut settings = ask("gate", asking).await?;
+        let caller = settings.caller.take().ok_or_else(missing)?;
+        Ok(Self { bearer, trace: request.metadata().get("traceparent").cloned(), caller, settings })
+    }
+
+    pub(crate) fn request<T>(&self, message: T) -> Request<T> {
+        let mut request = self.bearer.request(message);
+        if let Some(trace) = &self.trace {
+            request.metadata_mut().insert("traceparent", trace.clone());
+        }
+        request
+    }
+
+    pub(crate) fn chat<'a>(&'a self, session_id: &'a str) -> ChatName<'a> {
+        ChatName { workspace: &self.caller.workspace, owner: &self.caller.user, session_id }
+    }
+
+    pub(crate) fn transcript_ttl(&self) -> Duration {
+        Duration::from_millis(self.settings.transcript_ttl_ms)
+    }
+
+    pub(crate) fn model(&self) -> Result<Endpoint, Failure> {
+        let model = self.settings.model.as_ref().ok_or(Failure::NoModel)?;
+        let key = match model.key_variable.as_str() {
+            "" => None,
+            variable => {
+                let key = env::var(variable).ok().filter(|key| !key.trim().is_empty());
+                Some(key.ok_or_else(|| Failure::NoModelKey(variable.into()))?.trim().into())
+            }
+        };
+        let api = Api::from_name(&model.api).ok_or(Failure::NoModel)?;
+        Ok(Endpoint { api, url: model.url.parse().or(Err(Failure::NoModel))?, name: model.name.clone(), key })
+    }
+}
+
+/// Waits for a request that dispatches nothing. A verdict on the request is passed on; all else is UNAVAILABLE.
+pub(crate) async fn ask<T>(
+    service: &str,
+    request: impl Future<Output = Result<Response<T>, Status>>,
+) -> Result<T, Status> {
+    let answer = tokio::time::timeout(WAIT_FOR_SERVICE, request).await;
+    match answer.unwrap_or_else(|late| Err(Status::deadline_exceeded(late.to_string()))) {
+        Ok(answer) => Ok(answer.into_inner()),
+        Err(status) if matches!(status.code(), Code::Unauthenticated | Code::PermissionDenied | Code::NotFound) => {
+            Err(status)
+        }
+        Err(status) => {
+            tracing::warn!(cause = status.message(), "the {service} did not answer");
+            Err(Status::unavailable(format!("toolgate's {service} cannot answer; try again shortly")))
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Chats in SQL. Entries are only ever appended, and only by the run that holds the chat's lease.
+
+use std::{collections::HashSet, time::Duration};
+
+use parking_lot::Mutex;
+use prost::Message;
+use sqlx::AssertSqlSafe;
+use tonic::Status;
+use toolgate_models::Turn;
+use toolgate_proto as pb;
+use toolgate_serving::clock::{SharedClock, unix_ms};
+use toolgate_store::{Database, Location, Migration, OpenError};
+
+use crate::{
+    entry::Entry,
+    limits::{CHAT_BYTES, LEASE},
+};
+
+#[cfg(test)]
+mod tests;
+
+const MIGRATIONS: &[Migration] = &[Migration { name: "chats", sql: include_str!("../migrations/1_chats.sql") }];
+
+#[derive(Debug)]
+pub(crate) enum Fault {
+    /// Unused, expired, or someone else's.
+    NoSuchChat,
+    /// Another run has the chat.
+    Taken,
+    /// The decoder's own words are dropped, because they can quote the entry.
+    Unreadable,
+    Database(sqlx::Error),
+}
+
+impl Fault {
+    pub(crate) fn log(&self) {
+        match self {
+            Self::Database(error) => tracing::warn!(%error, "the store of chats failed"),
+            Self::Unreadable => tracing::error!("a stored chat cannot be read"),
+            Self::NoSuchChat | Self::Taken => {}
+        }
+    }
+}
+
+impl From<sqlx::Error> for Fault {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+impl From<prost::DecodeError> for Fault {
+    fn from(_: prost::DecodeError) -> Self {
+        Self::Unreadable
+    }
+}
+
+impl From<serde_json::Error> for Fault {
+    fn from(_: serde_json::Error) -> Self {
+        Self::Unreadable
+    }
+}
+
+impl From<Fault> for Status {
+    fn from(fault: Fault) -> Self {
+        fault.log();
+        match fault {
+            Fault::NoSuchChat => Self::not_found("you have no chat with this id"),
+            Fault::Taken => Self::aborted("this chat is answering another message; send yours when it has finished"),
+            Fault::Unreadable => Self::internal("this chat cannot be read; begin a new one"),
+            Fault::Database(_) => Self::unavailable("toolgate's store of chats cannot answer; try again shortly"),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct ChatName<'a> {
+    pub workspace: &'a str,
+    pub owner: &'a str,
+    pub session_id: &'a str,
+}
+
+pub(crate) struct Store {
+    pub database: Database,
+    clock: SharedClock,
+    /// Of the runs in this process.
+    leases: Mutex<HashSet<i64>>,
+}
+
+impl Store {
+    pub(crate) async fn open(location: &Location, clock: SharedClock) -> Result<Self, OpenError> {
+        Ok(Self { database: Database::open(location, "assistant", MIGRATIONS).await?, clock, leases: Mutex::default() })
+    }
+
+    /// Takes the chat for one run, beginning it if the name is unused or its chat has expired.
+    pub(crate) async fn take(&self, name: ChatName<'_>, kept_for: Duration) -> Result<Chat<'_>, Fault> {
+        let mut change = self.database.begin().await?;
+        let (lease, now) = (rand::random::<i64>() >> 1, self.clock.now_ms());
+        let clear =
+            "DELETE FROM chats WHERE workspace = $1 AND session_id = $2 AND expires_ms <= $3 AND lease_ends_ms <= $3";
+        sqlx::query(clear).bind(name.workspace).bind(name.session_id).bind(now).execute(&mut *change).await?;
+        let take = "INSERT INTO chats (workspace, session_id, owner, expires_ms, chat_key, lease, lease_ends_ms) \
+                    VALUES ($1, $2, $3, 0, $4, $4, $5) \
+                    ON CONFLICT (workspace, session_id) DO UPDATE SET lease = $4, lease_ends_ms = $5 \
+                    WHERE chats.owner = $3 AND chats.lease_ends_ms <= $6";
+        let take = sqlx::query(take).bind(name.workspace).bind(name.session_id).bind(name.owner);
+        take.bind(lease).bind(self.after(LEASE)).bind(now).execute(&mut *change).await?;
+        let find = sqlx::query_as("SELECT chat_key, owner, lease FROM chats WHERE workspace = $1 AND session_id = $2");
+        let (key, owner, holder): (i64, String, i64) =
+            find.bind(name.workspace).bind(name.session_id).fetch_one(&mut *change).await?;
+        change.commit().await?;
+        if holder != lease {
+            return Err(if owner == name.owner { Fault::Taken } else { Fault::NoSuchChat });
+        }
+        self.leases.lock().insert(lease);
+        Ok(Chat { store: self, key, lease, kept_for, length: 0, bytes: 0 })
+    }
+
+    pub(crate) async fn shown(&self, name: ChatName<'_>) -> Result<Vec<pb::TranscriptEntry>, Fault> {
+        let query = "SELECT shown FROM chats JOIN entries USING (chat_key) WHERE workspace = $1 AND session_id = $2 \
+                     AND owner = $3 AND expires_ms > $4 AND length(shown) > 0 ORDER BY sequence";
+        let query = sqlx::query_scalar(query).bind(name.workspace).bind(name.session_id).bind(name.owner);
+        let rows: Vec<Vec<u8>> = query.bind(self.clock.now_ms()).fetch_all(self.database.reader()).await?;
+        if rows.is_empty() {
+            return Err(Fault::NoSuchChat);
+        }
+        rows.iter().map(|row| Ok(Message::decode(row.as_slice())?)).collect()
+    }
+
+    /// One statement for all of this process's runs, however many there are.
+    pub(crate) async fn renew_leases(&self) -> Result<(), Fault> {
+        let leases = self.leases.lock().iter().map(i64::to_string).collect::<Vec<_>>().join(",");
+        if !leases.is_empty() {
+            let renew = AssertSqlSafe(format!("UPDATE chats SET lease_ends_ms = $1 WHERE lease IN ({leases})"));
+            sqlx::query(renew).persistent(false).bind(self.after(LEASE)).execute(self.database.writer()).await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes expired chats, a few at a time so that runs can write in between.
+    pub(crate) async fn sweep(&self) -> Result<(), Fault> {
+        // PostgreSQL checks the outer condition again on a row that a run has taken meanwhile.
+        let delete = "DELETE FROM chats WHERE expires_ms <= $1 AND lease_ends_ms <= $1 AND chat_key IN \
+                      (SELECT chat_key FROM chats WHERE expires_ms <= $1 AND lease_ends_ms <= $1 LIMIT 32)";
+        let now = self.clock.now_ms();
+        while sqlx::query(delete).bind(now).execute(self.database.writer()).await?.rows_affected() > 0 {}
+        Ok(())
+    }
+
+    fn after(&self, duration: Duration) -> i64 {
+        self.clock.now().checked_add(duration).map_or(i64::MAX, unix_ms)
+    }
+}
+
+/// A chat that one run has taken. Dropped without a release, it is free once its lease ends.
+pub(crate) struct Chat<'s> {
+    store: &'s Store,
+    key: i64,
+    lease: i64,
+    kept_for: Duration,
+    length: i64,
+    bytes: usize,
+}
+
+impl Chat<'_> {
+    /// Reads every entry, and so learns where the next one goes.
+    pub(crate) async fn load(&mut self) -> Result<Vec<Entry>, Fault> {
+        let query = sqlx::query_as("SELECT shown, told FROM entries WHERE chat_key = $1 ORDER BY sequence");
+        let rows: Vec<(Vec<u8>, Vec<u8>)> = query.bind(self.key).fetch_all(self.store.database.reader()).await?;
+        self.length = i64::try_from(rows.len()).unwrap_or(i64::MAX);
+        self.bytes = rows.iter().map(|(shown, told)| shown.len() + told.len()).sum();
+        let decode = |(shown, told): (Vec<u8>, Vec<u8>)| {
+            let told = (!told.is_empty()).then(|| serde_json::from_slice(&told)).transpose()?;
+            Ok(Entry { shown: pb::TranscriptEntry::decode(shown.as_slice())?.entry, told })
+        };
+        rows.into_iter().map(decode).collect()
+    }
+
+    pub(crate) async fn turns(&self) -> Result<Vec<Turn>, Fault> {
+        let query = "SELECT told FROM entries WHERE chat_key = $1 AND length(told) > 0 ORDER BY sequence";
+        let rows: Vec<Vec<u8>> =
+            sqlx::query_scalar(query).bind(self.key).fetch_all(self.store.database.reader()).await?;
+        rows.iter().map(|row| Ok(serde_json::from_slice(row)?)).collect()
+    }
+
+    pub(crate) async fn preamble(&self) -> Result<Option<Vec<u8>>, Fault> {
+        let query = sqlx::query_scalar("SELECT body FROM preambles WHERE chat_key = $1");
+        Ok(query.bind(self.key).fetch_optional(self.store.database.reader()).await?)
+    }
+
+    pub(crate) fn length(&self) -> i64 {
+        self.length
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.bytes >= CHAT_BYTES
+    }
+
+    /// All or none. `preamble` is stored with a chat's first entries.
+    pub(crate) async fn append(&mut self, entries: &[Entry], preamble: &[u8]) -> Result<(), Fault> {
+        let mut change = self.store.database.begin().await?;
+        let fence = "UPDATE chats SET expires_ms = $1, lease_ends_ms = $2 WHERE chat_key = $3 AND lease = $4";
+        let fence = sqlx::query(fence).bind(self.store.after(self.kept_for)).bind(self.store.after(LEASE));
+        if fence.bind(self.key).bind(self.lease).execute(&mut *change).await?.rows_affected() == 0 {
+            return Err(Fault::Taken);
+        }
+        if self.length == 0 {
+            let insert = sqlx::query("INSERT INTO preambles (chat_key, body) VALUES ($1, $2)");
+            insert.bind(self.key).bind(preamble).execute(&mut *change).await?;
+        }
+        let (mut length, mut bytes) = (self.length, self.bytes);
+        for entry in entries {
+            let shown = pb::TranscriptEntry { entry: entry.shown.clone() }.encode_to_vec();
+            let told = entry.told.as_ref().map(serde_json::to_vec).transpose()?.unwrap_or_default();
+            bytes += shown.len() + told.len();
+            let insert = sqlx::query("INSERT INTO entries (chat_key, sequence, shown, told) VALUES ($1, $2, $3, $4)");
+            insert.bind(self.key).bind(length).bind(shown).bind(told).execute(&mut *change).await?;
+            length += 1;
+        }
+        change.commit().await?;
+        (self.length, self.bytes) = (length, bytes);
+        Ok(())
+    }
+
+    pub(crate) async fn release(self) {
+        let free = sqlx::query("UPDATE chats SET lease = 0, lease_ends_ms = 0 WHERE chat_key = $1 AND lease = $2");
+        if let Err(error) = free.bind(self.key).bind(self.lease).execute(self.store.database.writer()).await {
+            Fault::from(error).log();
+        }
+    }
+}
+
+impl Drop for Chat<'_> {
+    fn drop(&mut self) {
+        self.store.leases.lock().remove(&self.lease);
+    }
+}

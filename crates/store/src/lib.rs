@@ -3,13 +3,15 @@
 //! Both SQL back ends are reached through `sqlx::Any`, so a service writes each query once, with `$1` placeholders
 //! and only `BIGINT`, `TEXT` and bytes as column types.
 
+mod pool;
 mod redis_link;
 mod sql;
 #[cfg(feature = "testing")]
 pub mod testing;
 
+pub use pool::{Pool, Transaction};
 pub use redis_link::connect_redis;
-pub use sql::{Database, Dialect, Location, Migration, Transaction};
+pub use sql::{Database, Dialect, Location, Migration};
 
 /// Each names the store without its password, and says what to do.
 #[derive(Debug, thiserror::Error)]

@@ -9,12 +9,12 @@ use std::{
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::{
-    Any, AnyConnection, AnyPool, AssertSqlSafe, ConnectOptions, Connection, SqlSafeStr,
+    AnyConnection, AssertSqlSafe, ConnectOptions, Connection, SqlSafeStr,
     any::{AnyConnectOptions, AnyPoolOptions},
     migrate::{MigrateError, MigrationType, Migrator},
 };
 
-use crate::{OpenError, address};
+use crate::{OpenError, Pool, Transaction, address};
 
 const VARIABLE: &str = "TOOLGATE_DATABASE_URL";
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -41,12 +41,10 @@ pub struct Migration {
     pub sql: &'static str,
 }
 
-pub type Transaction = sqlx::Transaction<'static, Any>;
-
 #[derive(Clone, Debug)]
 pub struct Database {
-    readers: AnyPool,
-    writers: AnyPool,
+    readers: Pool,
+    writers: Pool,
     dialect: Dialect,
 }
 
@@ -70,12 +68,12 @@ impl Database {
     }
 
     /// For statements that change nothing.
-    pub fn reader(&self) -> &AnyPool {
+    pub fn reader(&self) -> &Pool {
         &self.readers
     }
 
     /// For a change of one statement.
-    pub fn writer(&self) -> &AnyPool {
+    pub fn writer(&self) -> &Pool {
         &self.writers
     }
 
@@ -83,16 +81,16 @@ impl Database {
     pub async fn begin(&self) -> Result<Transaction, sqlx::Error> {
         match self.dialect {
             Dialect::Sqlite => self.writers.begin_with("BEGIN IMMEDIATE").await,
-            Dialect::Postgres => self.writers.begin().await,
+            Dialect::Postgres => self.writers.begin_with("BEGIN").await,
         }
     }
 
     pub async fn answers(&self) -> bool {
-        sqlx::query("SELECT 1").execute(&self.readers).await.is_ok()
+        matches!(tokio::time::timeout(PATIENCE, sqlx::query("SELECT 1").execute(&self.readers)).await, Ok(Ok(_)))
     }
 
     pub async fn close(&self) {
-        tokio::join!(self.readers.close(), self.writers.close());
+        tokio::join!(self.readers.0.close(), self.writers.0.close());
     }
 }
 
@@ -188,9 +186,9 @@ impl Target {
         })
     }
 
-    fn pool(&self, connections: u32) -> AnyPool {
+    fn pool(&self, connections: u32) -> Pool {
         let settings = self.session_settings();
-        AnyPoolOptions::new()
+        let options = AnyPoolOptions::new()
             .max_connections(connections)
             .acquire_timeout(PATIENCE)
             .test_before_acquire(false)
@@ -203,8 +201,8 @@ impl Target {
             .after_connect(move |connection, _| {
                 let settings = AssertSqlSafe(settings.clone());
                 Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
-            })
-            .connect_lazy_with(self.options.clone())
+            });
+        Pool(options.connect_lazy_with(self.options.clone()))
     }
 }
 

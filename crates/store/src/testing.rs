@@ -1,9 +1,13 @@
 //! Throwaway stores for tests, and the macro that runs one contract suite on every back end.
 #![expect(clippy::expect_used, reason = "a test that cannot get its store must fail")]
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tempfile::TempDir;
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::broadcast,
+};
 
 use crate::Location;
 
@@ -22,6 +26,41 @@ impl Scratch {
     pub async fn postgres() -> Self {
         Self { location: Location::Postgres(new_postgres_database().await.into()), _folder: None }
     }
+
+    /// The same PostgreSQL database through a relay. A fault strikes the connections that exist at that moment.
+    pub async fn relayed(&self) -> (Location, broadcast::Sender<Fault>) {
+        let url = match &self.location {
+            Location::Postgres(url) => url::Url::parse(url.expose_secret()).ok(),
+            Location::Folder(_) => None,
+        };
+        let mut url = url.expect("a PostgreSQL URL");
+        let server = url.socket_addrs(|| Some(5432)).expect("the server's address");
+        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
+        url.set_host(Some("127.0.0.1")).expect("a URL with a host");
+        url.set_port(listener.local_addr().ok().map(|address| address.port())).expect("a URL with a port");
+        let faults = broadcast::Sender::new(1);
+        let source = faults.clone();
+        tokio::spawn(async move {
+            while let Ok((mut client, _)) = listener.accept().await {
+                let mut server = TcpStream::connect(server.as_slice()).await.expect("the test PostgreSQL");
+                let mut faults = source.subscribe();
+                tokio::spawn(async move {
+                    tokio::select! {
+                        biased;
+                        fault = faults.recv() => if fault == Ok(Fault::Silence) { std::future::pending().await },
+                        _ = tokio::io::copy_bidirectional(&mut client, &mut server) => {}
+                    }
+                });
+            }
+        });
+        (Location::Postgres(String::from(url).into()), faults)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fault {
+    Cut,
+    Silence,
 }
 
 /// Creates a database on the throwaway server, and gives its URL.

@@ -30,7 +30,9 @@ CREATE TABLE actions (
     -- Hashes of the status together with the user, the tool, and both.
     by_user BIGINT NOT NULL,
     by_tool BIGINT NOT NULL,
-    by_both BIGINT NOT NULL
+    by_both BIGINT NOT NULL,
+    -- The same with the chat, if there is one.
+    by_session BIGINT
 ) WITHOUT ROWID;
 
 -- Every combination of filters is a range in one of these, or one range per status, so no search sifts through rows.
@@ -38,6 +40,8 @@ CREATE INDEX actions_status ON actions (status, action_key);
 CREATE INDEX actions_by_user ON actions (by_user, action_key);
 CREATE INDEX actions_by_tool ON actions (by_tool, action_key);
 CREATE INDEX actions_by_both ON actions (by_both, action_key);
+-- A search within a chat sifts that chat's actions alone.
+CREATE INDEX actions_by_session ON actions (by_session, action_key) WHERE by_session IS NOT NULL;
 
 CREATE TABLE open_actions (
     action_key BLOB PRIMARY KEY,
@@ -45,6 +49,20 @@ CREATE TABLE open_actions (
     first_event BIGINT NOT NULL,
     deadline_ms BIGINT NOT NULL
 ) WITHOUT ROWID;
+
+-- What may still be claimed. Unlike open actions, these last an hour and may be many.
+CREATE TABLE holds (
+    action_key BLOB PRIMARY KEY,
+    stream_key BIGINT NOT NULL,
+    first_event BIGINT NOT NULL,
+    deadline_ms BIGINT NOT NULL,
+    -- A hash of the workspace and the hold key.
+    hold_group BIGINT
+) WITHOUT ROWID;
+
+CREATE INDEX holds_by_age ON holds (stream_key, first_event);
+CREATE INDEX holds_by_deadline ON holds (deadline_ms);
+CREATE INDEX holds_by_group ON holds (hold_group) WHERE hold_group IS NOT NULL;
 
 CREATE TABLE retention (
     workspace TEXT PRIMARY KEY,

@@ -3,10 +3,11 @@
 use std::{borrow::Cow, collections::HashMap};
 
 use tonic::Status;
-use toolgate_proto::{Action, Stream};
+use toolgate_proto::{Action, ActionStatus, Stream};
 
 use crate::{
     entry::{Entry, Step},
+    holds::Holds,
     keys::{ActionKey, FilterKeys},
 };
 
@@ -20,7 +21,12 @@ pub enum Phase {
     Open = 1,
     /// Ended by audit at its deadline, so the true outcome may yet arrive.
     Lapsed = 2,
+    /// Moved on only by a claim or its deadline. A preview stays here when its hold is gone.
+    Held = 3,
 }
+
+/// `false` for a claim that lost.
+pub type Verdict = Result<bool, Status>;
 
 /// Where an action stands.
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +70,7 @@ pub struct Batch<'a> {
     pub standings: HashMap<ActionKey, Standing>,
     /// The stored form of each action that a tally adds to.
     pub tallied: HashMap<ActionKey, Action>,
+    pub holds: Holds,
     pub events: Vec<NewEvent<'a>>,
     /// Actions that were open in the store, and are no longer.
     pub closed: Vec<ActionKey>,
@@ -72,8 +79,29 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// An entry that is refused, or that repeats an earlier one, leaves the batch as it was.
-    pub fn apply(&mut self, entry: &'a Entry) -> Result<(), Status> {
+    /// An entry that is refused, loses its claim or repeats an earlier one leaves the batch as it was.
+    pub fn apply(&mut self, entry: &'a Entry, now_ms: i64) -> Verdict {
+        match entry.claims {
+            Some(held) => self.claim(held, entry, now_ms),
+            None => self.append(entry).map(|()| true),
+        }
+    }
+
+    fn claim(&mut self, held: ActionKey, next: &'a Entry, now_ms: i64) -> Verdict {
+        let is_live = self.holds.get(&held).is_some_and(|hold| now_ms < hold.deadline_ms);
+        let Some(&standing) = self.standings.get(&held).filter(|_| is_live) else { return Ok(false) };
+        let id = &next.action.id;
+        match next.key == held {
+            true if standing.stream_key != next.stream_key => return Err(conflict(id, "is in the other stream")),
+            true => self.push(next, Cow::Borrowed(&next.action), Some(standing)),
+            false if standing.status == ActionStatus::Previewed as i64 => self.append(next)?,
+            false => return Err(conflict(id, "cannot follow another action that is not a preview")),
+        }
+        self.holds.consume(held);
+        Ok(true)
+    }
+
+    fn append(&mut self, entry: &'a Entry) -> Result<(), Status> {
         let id = &entry.action.id;
         let Some(&standing) = self.standings.get(&entry.key) else {
             if !matches!(entry.step, Step::Lapse { .. }) {
@@ -85,13 +113,25 @@ impl<'a> Batch<'a> {
             (Step::WholeIfNew, _) => {}
             (Step::Whole | Step::Open { .. }, _) => return Err(Status::already_exists(format!("{id} is in the log"))),
             _ if standing.stream_key != entry.stream_key => return Err(conflict(id, "is in the other stream")),
+            // An action that runs because it was claimed has an earlier event, and is never held again.
+            (Step::Hold(_), Phase::Open) if standing.first_event == standing.last_event => {
+                self.push(entry, Cow::Borrowed(&entry.action), Some(standing));
+            }
+            (Step::Hold(_), _) => return Err(conflict(id, "has ended, or has been held before")),
             (Step::Lapse { after }, _) if after != standing.last_event => {}
             (Step::Lapse { .. }, Phase::Open) | (Step::Close, Phase::Open | Phase::Lapsed) => {
                 self.push(entry, Cow::Borrowed(&entry.action), Some(standing));
             }
+            (Step::Lapse { .. }, Phase::Held) => {
+                self.holds.end(entry.key);
+                if standing.status == ActionStatus::Pending as i64 {
+                    self.push(entry, Cow::Borrowed(&entry.action), Some(standing));
+                }
+            }
             (Step::Lapse { .. }, _) => {}
-            (Step::Close, Phase::Ended) if standing.status == i64::from(entry.action.status) => {}
+            (Step::Close, Phase::Ended | Phase::Held) if standing.status == i64::from(entry.action.status) => {}
             (Step::Close, Phase::Ended) => return Err(conflict(id, "has ended with another status")),
+            (Step::Close, Phase::Held) => return Err(conflict(id, "was held, so only a claim can end it")),
             (Step::Tally, Phase::Ended) => return self.tally(entry, standing),
             (Step::Tally, _) => return Err(conflict(id, "awaits its outcome, so it cannot be counted")),
         }
@@ -102,7 +142,8 @@ impl<'a> Batch<'a> {
     pub fn changed(&self) -> Vec<Changed> {
         let changed = self.events.iter().filter_map(|event| {
             let standing = *self.standings.get(&event.key).filter(|now| now.last_event == event.sequence)?;
-            let filters = FilterKeys::new(&event.action.user, &event.action.tool, standing.status);
+            let Action { user, tool, session_id, .. } = event.action.as_ref();
+            let filters = FilterKeys::new(user, tool, session_id, standing.status);
             Some(Changed { key: event.key, standing, filters, deadline_ms: event.deadline_ms })
         });
         changed.collect()
@@ -131,8 +172,12 @@ impl<'a> Batch<'a> {
 
         let (phase, deadline_ms) = match entry.step {
             Step::Open { deadline_ms } => (Phase::Open, Some(deadline_ms)),
-            Step::Lapse { .. } => (Phase::Lapsed, None),
-            Step::Whole | Step::WholeIfNew | Step::Close | Step::Tally => (Phase::Ended, None),
+            Step::Hold(hold) => {
+                self.holds.added.insert(key, hold);
+                (Phase::Held, None)
+            }
+            Step::Lapse { .. } if action.status() == ActionStatus::Unknown => (Phase::Lapsed, None),
+            Step::Lapse { .. } | Step::Whole | Step::WholeIfNew | Step::Close | Step::Tally => (Phase::Ended, None),
         };
         let (first_event, previous) = before.map_or((sequence, NO_EVENT), |was| (was.first_event, was.last_event));
         let first_in_batch = self.latest.insert(key, self.events.len()).is_none();

@@ -3,13 +3,17 @@
 use prost::Message;
 use serde_json::{Map, Value};
 use tonic::Status;
-use toolgate_proto::{Action, ActionStatus, AppendRequest, Named, Reason, Risk, Source, Stream, Transition};
+use toolgate_proto::{
+    Action, ActionStatus, AppendRequest, ClaimRequest, Named, Reason, Risk, Source, Stream, Transition,
+};
 
-use crate::keys::{ActionKey, parse_action_id, stream_key};
+use crate::holds::Hold;
+use crate::keys::{ActionKey, hold_group, parse_action_id, stream_key};
 
 /// Room for the largest request's arguments, where a manifest asks to have them recorded.
 const MAX_ACTION_BYTES: usize = 8 << 20;
 const MAX_WORKSPACE_BYTES: usize = 255;
+const MAX_HOLD_KEY_BYTES: usize = 64;
 /// The start of the year 10000, which RFC 3339 cannot write.
 const END_OF_TIME: i64 = 253_402_300_800;
 
@@ -22,6 +26,7 @@ pub enum Step {
     },
     Close,
     Tally,
+    Hold(Hold),
     /// Audit's own ending of an overdue action. It is void if anything has followed event `after`.
     Lapse {
         after: i64,
@@ -34,23 +39,38 @@ pub struct Entry {
     pub stream: Stream,
     pub stream_key: i64,
     pub step: Step,
+    /// The held action that it must win to be appended.
+    pub claims: Option<ActionKey>,
     pub action: Action,
     pub bytes: usize,
 }
 
 impl Entry {
     pub fn from_request(request: AppendRequest, now_ms: i64) -> Result<Self, Status> {
+        let action = request.action.ok_or_else(|| invalid("action", "must be set"))?;
+        let deadline_ms = now_ms.saturating_add_unsigned(request.deadline_ms);
         let step = match Transition::try_from(request.transition) {
             Ok(Transition::Whole) => Step::Whole,
             Ok(Transition::WholeIfNew) => Step::WholeIfNew,
-            Ok(Transition::Open) if request.deadline_ms == 0 => return Err(invalid("deadline_ms", "must be set")),
-            Ok(Transition::Open) => Step::Open { deadline_ms: now_ms.saturating_add_unsigned(request.deadline_ms) },
+            Ok(Transition::Open | Transition::Hold) if request.deadline_ms == 0 => {
+                return Err(invalid("deadline_ms", "must be set"));
+            }
+            Ok(Transition::Open) => Step::Open { deadline_ms },
+            Ok(Transition::Hold) => Step::Hold(Hold { deadline_ms, group: group_of(&action, &request.hold_key)? }),
             Ok(Transition::Close) => Step::Close,
             Ok(Transition::Tally) => Step::Tally,
             Ok(Transition::Unspecified) | Err(_) => return Err(invalid("transition", "must be a known one")),
         };
-        let action = request.action.ok_or_else(|| invalid("action", "must be set"))?;
         Self::new(named("stream", request.stream)?, step, action)
+    }
+
+    pub fn from_claim(request: ClaimRequest, now_ms: i64) -> Result<Self, Status> {
+        let next = Self::from_request(request.next.ok_or_else(|| invalid("next", "must be set"))?, now_ms)?;
+        let held = action_key(&next.action.workspace, "held_id", &request.held_id)?;
+        match (next.step, next.key == held) {
+            (Step::Open { .. }, _) | (Step::Close, true) => Ok(Self { claims: Some(held), ..next }),
+            _ => Err(invalid("next", "must open an action, or close the held one")),
+        }
     }
 
     pub fn new(stream: Stream, step: Step, mut action: Action) -> Result<Self, Status> {
@@ -66,12 +86,28 @@ impl Entry {
                 .map_err(|_| invalid("action.arguments_json", "must be empty or a JSON object"))?;
             action.arguments_json = Value::Object(arguments).to_string();
         }
-        Ok(Self { key, stream, stream_key: stream_key(&action.workspace, stream), step, action, bytes })
+        Ok(Self { key, stream, stream_key: stream_key(&action.workspace, stream), step, claims: None, action, bytes })
     }
 
     /// Whether its action is almost surely not in the log yet.
     pub fn is_usually_new(&self) -> bool {
-        matches!(self.step, Step::Whole | Step::Open { .. })
+        self.claims.is_none() && matches!(self.step, Step::Whole | Step::Open { .. })
+    }
+
+    /// The action whose hold it may end.
+    pub fn contests(&self) -> Option<ActionKey> {
+        self.claims.or(matches!(self.step, Step::Lapse { .. }).then_some(self.key))
+    }
+}
+
+fn group_of(action: &Action, hold_key: &str) -> Result<Option<i64>, Status> {
+    match hold_key.len() {
+        0 => Ok(None),
+        // A pending action that went with its group would never be ended.
+        1..=MAX_HOLD_KEY_BYTES if action.status() == ActionStatus::Previewed => {
+            Ok(Some(hold_group(&action.workspace, hold_key)))
+        }
+        _ => Err(invalid("hold_key", &format!("must be at most {MAX_HOLD_KEY_BYTES} bytes, and only on a preview"))),
     }
 }
 
@@ -89,6 +125,8 @@ fn check_fields(action: &Action, step: Step) -> Result<(), Status> {
     match (step, named("action.status", action.status)?) {
         (Step::Open { .. }, ActionStatus::Running) => Ok(()),
         (Step::Open { .. }, _) => Err(invalid("action.status", "must be running in an event that opens an action")),
+        (Step::Hold(_), ActionStatus::Pending | ActionStatus::Previewed) => Ok(()),
+        (Step::Hold(_), _) => Err(invalid("action.status", "must be pending or previewed in a hold")),
         (_, ActionStatus::Running | ActionStatus::Pending) => {
             Err(invalid("action.status", "must be final in an event that does not open an action"))
         }

@@ -12,18 +12,29 @@ pub fn stream_key(workspace: &str, stream: Stream) -> i64 {
     name_key(&[workspace, stream.name()].join("/"))
 }
 
+pub fn hold_group(workspace: &str, hold_key: &str) -> i64 {
+    name_key(&[workspace, hold_key].join("\n"))
+}
+
 /// The values under which searches find an action, one for each index.
 #[derive(Clone, Copy)]
 pub struct FilterKeys {
     pub by_user: i64,
     pub by_tool: i64,
     pub by_both: i64,
+    pub by_session: Option<i64>,
 }
 
 impl FilterKeys {
-    pub fn new(user: &str, tool: &str, status: i64) -> Self {
+    pub fn new(user: &str, tool: &str, session: &str, status: i64) -> Self {
         let (user, tool) = (name_key(user), name_key(tool));
-        Self { by_user: user ^ status, by_tool: tool ^ status, by_both: user.rotate_left(17) ^ tool ^ status }
+        let by_session = (!session.is_empty()).then(|| name_key(session) ^ status);
+        Self {
+            by_session,
+            by_user: user ^ status,
+            by_tool: tool ^ status,
+            by_both: user.rotate_left(17) ^ tool ^ status,
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod batch;
 mod entry;
+mod holds;
 mod keys;
 mod record;
 mod search;

@@ -49,6 +49,8 @@ struct ActionRecord<'a> {
     trace_id: Cow<'a, str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     count: Option<u32>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    preview_id: Cow<'a, str>,
 }
 
 /// An action in the form that users see: camelCase names, and no key for what does not apply.
@@ -99,6 +101,7 @@ impl<'a> From<&'a Action> for ActionRecord<'a> {
             duration_ms: action.duration_ms,
             trace_id: (&action.trace_id).into(),
             count: Some(action.count).filter(|&count| count > 0),
+            preview_id: (&action.preview_id).into(),
         }
     }
 }
@@ -128,6 +131,7 @@ impl TryFrom<ActionRecord<'_>> for Action {
             duration_ms: record.duration_ms,
             trace_id: record.trace_id.into(),
             count: record.count.unwrap_or(0),
+            preview_id: record.preview_id.into(),
         })
     }
 }

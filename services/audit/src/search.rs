@@ -11,9 +11,18 @@ use crate::{
 const DEFAULT_PAGE_SIZE: u32 = 100;
 const MAX_PAGE_SIZE: u32 = 1000;
 
+/// A column, and the value that a match has there.
+type Condition = (&'static str, i64);
+
+pub struct Range {
+    pub indexed: Condition,
+    /// Checked on each row of the index's range.
+    pub sifted: Option<Condition>,
+}
+
 pub struct Search {
-    /// An indexed column, and the value that a match has there: one for each status that is wanted.
-    pub ranges: Vec<(&'static str, i64)>,
+    /// One for each status that is wanted.
+    pub ranges: Vec<Range>,
     pub from: ActionKey,
     /// A page token is the id of the last action given, so later appends cannot shift a page.
     pub before: ActionKey,
@@ -29,7 +38,7 @@ impl TryFrom<ListActionsRequest> for Search {
             0 => ActionStatus::ALL,
             number => &[named("status", number)?],
         };
-        let ranges = statuses.iter().map(|&status| range(&request.user, &request.tool, status as i64)).collect();
+        let ranges = statuses.iter().map(|&status| range(&request, status as i64)).collect();
         let since = request.since.unwrap_or_default();
         let since_ms = since.seconds.saturating_mul(1000).saturating_add(i64::from(since.nanos) / 1_000_000);
         let before = match request.page_token.as_str() {
@@ -46,12 +55,17 @@ impl TryFrom<ListActionsRequest> for Search {
     }
 }
 
-fn range(user: &str, tool: &str, status: i64) -> (&'static str, i64) {
-    let keys = FilterKeys::new(user, tool, status);
-    match (user, tool) {
+fn range(request: &ListActionsRequest, status: i64) -> Range {
+    let (user, tool) = (request.user.as_str(), request.tool.as_str());
+    let keys = FilterKeys::new(user, tool, &request.session_id, status);
+    let others = match (user, tool) {
         ("", "") => ("status", status),
         (_, "") => ("by_user", keys.by_user),
         ("", _) => ("by_tool", keys.by_tool),
         (_, _) => ("by_both", keys.by_both),
+    };
+    match keys.by_session {
+        Some(session) => Range { indexed: ("by_session", session), sifted: Some(others) },
+        None => Range { indexed: others, sifted: None },
     }
 }

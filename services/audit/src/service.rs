@@ -8,8 +8,9 @@ use tokio_util::{
 };
 use tonic::{Request, Response, Status};
 use toolgate_proto::{
-    AppendRequest, AppendResponse, GetActionHistoryRequest, GetActionHistoryResponse, ListActionsRequest,
-    ListActionsResponse, SetRetentionRequest, SetRetentionResponse, audit_service_server::AuditService,
+    AppendRequest, AppendResponse, ClaimRequest, ClaimResponse, GetActionHistoryRequest, GetActionHistoryResponse,
+    ListActionsRequest, ListActionsResponse, SetRetentionRequest, SetRetentionResponse,
+    audit_service_server::AuditService,
 };
 use toolgate_serving::{
     Lifecycle,
@@ -62,7 +63,7 @@ impl Audit {
         Ok(Arc::new(Self { operator, service, clock, store, writer, upkeep, tasks, stop, _stop_when_dropped }))
     }
 
-    /// Ends every open action whose deadline has come as `unknown`. It also runs by itself every few seconds.
+    /// Ends every open or held action whose deadline has come. It also runs by itself every few seconds.
     pub async fn sweep(&self) -> Result<(), Status> {
         self.upkeep.sweep().await
     }
@@ -70,6 +71,13 @@ impl Audit {
     /// Trims every stream to what it keeps. It also runs by itself every few seconds.
     pub async fn trim(&self) -> Result<(), Status> {
         self.upkeep.trim().await
+    }
+
+    fn admit_reader<T>(&self, request: Request<T>) -> Result<T, Status> {
+        match self.service.is_on(&request) {
+            true => Ok(request.into_inner()),
+            false => self.operator.admit(request),
+        }
     }
 }
 
@@ -96,6 +104,11 @@ impl AuditService for Audit {
         Ok(Response::new(AppendResponse {}))
     }
 
+    async fn claim(&self, request: Request<ClaimRequest>) -> Result<Response<ClaimResponse>, Status> {
+        let entry = Entry::from_claim(self.service.admit(request)?, self.clock.now_ms())?;
+        Ok(Response::new(ClaimResponse { won: self.writer.submit(entry)?.await? }))
+    }
+
     async fn set_retention(
         &self,
         request: Request<SetRetentionRequest>,
@@ -114,7 +127,7 @@ impl AuditService for Audit {
         &self,
         request: Request<ListActionsRequest>,
     ) -> Result<Response<ListActionsResponse>, Status> {
-        let search = self.operator.admit(request)?.try_into()?;
+        let search = self.admit_reader(request)?.try_into()?;
         Ok(Response::new(self.store.list(&search).await?))
     }
 
@@ -122,7 +135,7 @@ impl AuditService for Audit {
         &self,
         request: Request<GetActionHistoryRequest>,
     ) -> Result<Response<GetActionHistoryResponse>, Status> {
-        let GetActionHistoryRequest { workspace, id } = self.operator.admit(request)?;
+        let GetActionHistoryRequest { workspace, id } = self.admit_reader(request)?;
         let events = self.store.history(action_key(&workspace, "id", &id)?).await?;
         if events.is_empty() {
             return Err(Status::not_found(format!("the log of workspace {workspace} has no action {id}")));

@@ -1,7 +1,7 @@
 //! What audit does unasked: it ends overdue actions and trims full streams. Any number of replicas may do both at once.
 
 use tonic::Status;
-use toolgate_proto::{Action, ActionStatus, Event, Reason};
+use toolgate_proto::{ActionStatus, Event, Reason};
 use toolgate_serving::clock::SharedClock;
 
 use crate::{
@@ -49,6 +49,14 @@ impl Upkeep {
 
 fn lapse(latest: Event) -> Result<Entry, Status> {
     let (stream, step) = (latest.stream(), Step::Lapse { after: latest.sequence.cast_signed() });
-    let (status, reason) = (ActionStatus::Unknown.into(), Reason::OutcomeUnknown.into());
-    Entry::new(stream, step, Action { status, reason, ..latest.action.unwrap_or_default() })
+    let mut action = latest.action.unwrap_or_default();
+    match action.status() {
+        ActionStatus::Previewed => {}
+        ActionStatus::Pending => action.set_status(ActionStatus::Expired),
+        _ => {
+            action.set_status(ActionStatus::Unknown);
+            action.set_reason(Reason::OutcomeUnknown);
+        }
+    }
+    Entry::new(stream, step, action)
 }

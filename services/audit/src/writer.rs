@@ -5,10 +5,10 @@ use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
-use toolgate_proto::Timestamp;
-use toolgate_serving::clock::{SharedClock, from_unix_ms};
+use toolgate_serving::clock::SharedClock;
 
 use crate::{
+    batch::Verdict,
     entry::Entry,
     store::{PATIENCE, Store},
 };
@@ -19,7 +19,7 @@ const BATCH_ENTRIES: usize = 256;
 const BATCH_BYTES: usize = 4 << 20;
 
 struct Waiter {
-    reply: oneshot::Sender<Result<(), Status>>,
+    reply: oneshot::Sender<Verdict>,
     _room: OwnedSemaphorePermit,
 }
 
@@ -37,7 +37,7 @@ impl Writer {
     }
 
     /// Queues the entry at once. It is committed even if the future, which waits for that, is dropped.
-    pub fn submit(&self, entry: Entry) -> Result<impl Future<Output = Result<(), Status>> + use<>, Status> {
+    pub fn submit(&self, entry: Entry) -> Result<impl Future<Output = Verdict> + use<>, Status> {
         let full = || Status::unavailable("the audit log has too many events waiting to be stored; try again shortly");
         let stopped = || Status::unavailable("the audit service is stopping");
         let bytes = u32::try_from(entry.bytes).unwrap_or(u32::MAX);
@@ -72,8 +72,7 @@ async fn commit_batches(
                 break;
             }
         }
-        let time = Timestamp::from(from_unix_ms(clock.now_ms())).to_string();
-        let verdicts = store.append(&entries, &time).await;
+        let verdicts = store.append(&entries, &clock).await;
         let verdicts = verdicts.unwrap_or_else(|error| vec![Err(error.into()); entries.len()]);
         for (waiter, verdict) in waiters.into_iter().zip(verdicts) {
             // A caller that has gone needs no answer.

@@ -1,14 +1,18 @@
-//! Opening a database: racing replicas, data from a later version, and a server that is not there.
+//! Opening a database: racing replicas, data from a later version, and a server that is not there or goes silent.
 #![cfg(test)]
 
-use toolgate_store::{Database, Location, Migration, OpenError, connect_redis, on_every_database, testing::Scratch};
+use futures::future::{join_all, try_join_all};
+use toolgate_store::{
+    Database, Location, Migration, OpenError, connect_redis, on_every_database,
+    testing::{Fault, Scratch},
+};
 
 const STEPS: &[Migration] = &[
     Migration { name: "notes", sql: "CREATE TABLE notes (id TEXT PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID" },
     Migration { name: "size", sql: "ALTER TABLE notes ADD COLUMN size BIGINT" },
 ];
 
-on_every_database!(data_outlives_a_migration, newer_data_is_refused);
+on_every_database!(data_outlives_a_migration, newer_data_is_refused, a_dropped_transaction_changes_nothing);
 
 async fn data_outlives_a_migration(location: &Location) {
     let old = Database::open(location, "notes", &STEPS[..1]).await.unwrap();
@@ -32,6 +36,44 @@ async fn newer_data_is_refused(location: &Location) {
     Database::open(location, "notes", STEPS).await.unwrap().close().await;
     let error = Database::open(location, "notes", &STEPS[..1]).await.unwrap_err();
     assert!(matches!(error, OpenError::Newer { found: 2, known: 1, .. }), "{error}");
+}
+
+async fn a_dropped_transaction_changes_nothing(location: &Location) {
+    let database = Database::open(location, "notes", STEPS).await.unwrap();
+    for commits in [false, false, true] {
+        let mut change = database.begin().await.unwrap();
+        sqlx::query("INSERT INTO notes (id, body) VALUES ('a', $1)")
+            .bind(vec![1u8])
+            .execute(&mut *change)
+            .await
+            .unwrap();
+        if commits {
+            change.commit().await.unwrap();
+        }
+    }
+    assert_eq!(sqlx::query("SELECT id FROM notes").fetch_all(database.reader()).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn connections_that_go_silent_give_up_their_places() {
+    let scratch = Scratch::postgres().await;
+    let (location, faults) = scratch.relayed().await;
+    let database = Database::open(&location, "notes", STEPS).await.unwrap();
+    let mut reads = Box::pin(join_all((0..8).map(|_| sqlx::query("SELECT pg_sleep(8)").execute(database.reader()))));
+    let changes = try_join_all((0..4).map(|_| database.begin())).await.unwrap();
+    let all_reading = async {
+        let direct = Database::open(&scratch.location, "notes", STEPS).await.unwrap();
+        let sleepers = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'";
+        while sqlx::query(sleepers).fetch_all(direct.reader()).await.unwrap().len() < 8 {}
+    };
+    tokio::select! {
+        _ = &mut reads => panic!("the reads ended before all had begun"),
+        () = all_reading => assert!(faults.send(Fault::Silence).is_ok()),
+    }
+    drop((reads, changes));
+    database.begin().await.unwrap().commit().await.unwrap();
+    assert!(database.answers().await || database.answers().await);
 }
 
 #[tokio::test]

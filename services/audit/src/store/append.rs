@@ -2,32 +2,39 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use tonic::Status;
-use toolgate_proto::Named;
+use toolgate_proto::{Named, Stream, Timestamp};
+use toolgate_serving::clock::{SharedClock, from_unix_ms};
 
-use super::{Store, StoreError, bounded, read::latest_events, session::Session, statement::runs, stored_key};
+use super::{
+    Store, StoreError, bounded,
+    holds::{read_holds, store_holds},
+    read::latest_events,
+    session::Session,
+    statement::runs,
+    stored_key,
+};
 use crate::{
-    batch::{Batch, Changed, Head, NewEvent, Phase, Standing},
+    batch::{Batch, Changed, Head, NewEvent, Phase, Standing, Verdict},
     entry::{Entry, Step},
-    keys::ActionKey,
+    keys::{ActionKey, stream_key},
     record,
 };
 
-/// How far each stream's head moves, with an entry that names the stream. Heads are locked in this map's order, the
+/// How far each stream's head moves, with its workspace and name. Heads are locked in this map's order, the
 /// same on every replica, so that two commits never wait for each other.
-type Moves<'a> = BTreeMap<i64, (&'a Entry, Head)>;
+type Moves<'a> = BTreeMap<i64, (&'a str, Stream, Head)>;
 
-type Verdicts = Vec<Result<(), Status>>;
+type Verdicts = Vec<Verdict>;
 
 impl Store {
-    /// Gives each entry's verdict once all are durable. `time` is the events' own, in RFC 3339.
-    pub async fn append(&self, entries: &[Entry], time: &str) -> Result<Verdicts, StoreError> {
+    /// Gives each entry's verdict once all are durable.
+    pub async fn append(&self, entries: &[Entry], clock: &SharedClock) -> Result<Verdicts, StoreError> {
         bounded(async {
             // The first try takes new actions on trust, to spare a look-up. Nothing is committed yet, so a second is
             // safe, and it also gets past a connection that the store has cut.
-            let (session, verdicts) = match self.stage(entries, time, |entry| !entry.is_usually_new()).await {
+            let (session, verdicts) = match self.stage(entries, clock, |entry| !entry.is_usually_new()).await {
                 Ok(staged) => staged,
-                Err(_) => self.stage(entries, time, |_| true).await?,
+                Err(_) => self.stage(entries, clock, |_| true).await?,
             };
             session.commit().await?;
             Ok(verdicts)
@@ -38,13 +45,15 @@ impl Store {
     async fn stage(
         &self,
         entries: &[Entry],
-        time: &str,
+        clock: &SharedClock,
         look_up: fn(&Entry) -> bool,
     ) -> Result<(Session, Verdicts), StoreError> {
         let keys =
             |wanted: fn(&Entry) -> bool| entries.iter().filter(move |entry| wanted(entry)).map(|entry| entry.key);
-        let (known, tallied): (Vec<_>, Vec<_>) =
+        let (mut known, tallied): (Vec<_>, Vec<_>) =
             (keys(look_up).collect(), keys(|entry| entry.step == Step::Tally).collect());
+        known.extend(entries.iter().filter_map(|entry| entry.claims));
+        let contested: Vec<_> = entries.iter().filter_map(Entry::contests).collect();
         let expected = expected_moves(entries);
 
         let mut session = self.writing().await?;
@@ -52,15 +61,19 @@ impl Store {
         let mut batch = Batch::default();
         batch.heads = starts.clone();
         batch.standings = standings(&mut session, &known).await?;
+        batch.holds = read_holds(&mut session, &contested).await?;
         let stored = latest_events(&mut session, &tallied).await?;
         batch.tallied = stored.into_iter().filter_map(|(key, event)| Some((key, event.action?))).collect();
 
-        let verdicts = entries.iter().map(|entry| batch.apply(entry)).collect();
+        // Read under the locks, so that a claim which waited for them past its deadline loses.
+        let now_ms = clock.now_ms();
+        let verdicts = entries.iter().map(|entry| batch.apply(entry, now_ms)).collect();
 
         let changed = batch.changed();
         store_standings(&mut session, &changed).await?;
-        store_events(&mut session, &batch.events, time).await?;
+        store_events(&mut session, &batch.events, &Timestamp::from(from_unix_ms(now_ms)).to_string()).await?;
         store_open_actions(&mut session, &changed, &batch.closed).await?;
+        store_holds(&mut session, &batch).await?;
         move_heads(&mut session, &corrections(expected, &starts, &batch.heads)).await?;
         Ok((session, verdicts))
     }
@@ -70,7 +83,12 @@ impl Store {
 fn expected_moves(entries: &[Entry]) -> Moves<'_> {
     let mut moves = Moves::new();
     for entry in entries {
-        let (_, by) = moves.entry(entry.stream_key).or_insert((entry, Head::default()));
+        let workspace = entry.action.workspace.as_str();
+        // What a claim consumes may be in either stream.
+        for &stream in Stream::ALL.iter().filter(|_| entry.claims.is_some()) {
+            moves.entry(stream_key(workspace, stream)).or_insert((workspace, stream, Head::default()));
+        }
+        let (.., by) = moves.entry(entry.stream_key).or_insert((workspace, entry.stream, Head::default()));
         by.next_event += 1;
         by.action_count += i64::from(entry.is_usually_new());
     }
@@ -78,7 +96,7 @@ fn expected_moves(entries: &[Entry]) -> Moves<'_> {
 }
 
 fn corrections<'a>(mut moves: Moves<'a>, starts: &HashMap<i64, Head>, ends: &HashMap<i64, Head>) -> Moves<'a> {
-    moves.retain(|stream_key, (_, by)| {
+    moves.retain(|stream_key, (.., by)| {
         let [start, end] = [starts, ends].map(|heads| heads.get(stream_key).copied().unwrap_or_default());
         by.next_event = end.next_event - start.next_event - by.next_event;
         by.action_count = end.action_count - start.action_count - by.action_count;
@@ -94,8 +112,8 @@ async fn move_heads(session: &mut Session, moves: &Moves<'_>) -> Result<HashMap<
     }
     let statement = session
         .statement("INSERT INTO streams (stream_key, workspace, name, next_event, action_count)")
-        .values(moves, |row, (&stream_key, (entry, by))| {
-            let row = row.bind(stream_key).bind(entry.action.workspace.as_str()).bind(entry.stream.name());
+        .values(moves, |row, (&stream_key, &(workspace, stream, by))| {
+            let row = row.bind(stream_key).bind(workspace).bind(stream.name());
             row.bind(by.next_event).bind(by.action_count)
         })
         .sql(
@@ -105,7 +123,7 @@ async fn move_heads(session: &mut Session, moves: &Moves<'_>) -> Result<HashMap<
         );
     let rows: Vec<(i64, i64, i64)> = statement.fetch(session).await?;
     let starts = rows.into_iter().map(|(stream_key, next_event, action_count)| {
-        let (_, by) = moves.get(&stream_key).ok_or(StoreError::Damaged("stream key"))?;
+        let (.., by) = moves.get(&stream_key).ok_or(StoreError::Damaged("stream key"))?;
         Ok((stream_key, Head { next_event: next_event - by.next_event, action_count: action_count - by.action_count }))
     });
     starts.collect()
@@ -118,7 +136,8 @@ async fn standings(session: &mut Session, keys: &[ActionKey]) -> Result<HashMap<
     let select = "SELECT action_key, stream_key, first_event, last_event, phase, status FROM actions WHERE action_key";
     let rows: Vec<(Vec<u8>, i64, i64, i64, i64, i64)> = session.statement(select).among(keys).fetch(session).await?;
     let standings = rows.into_iter().map(|(key, stream_key, first_event, last_event, phase, status)| {
-        let phase = [Phase::Ended, Phase::Open, Phase::Lapsed].into_iter().find(|&known| known as i64 == phase);
+        let phase =
+            [Phase::Ended, Phase::Open, Phase::Lapsed, Phase::Held].into_iter().find(|&known| known as i64 == phase);
         let phase = phase.ok_or(StoreError::Damaged("phase"))?;
         Ok((stored_key(&key)?, Standing { stream_key, first_event, last_event, phase, status }))
     });
@@ -131,17 +150,17 @@ async fn store_standings(session: &mut Session, changed: &[Changed]) -> Result<(
         let statement = session
             .statement(
                 "INSERT INTO actions (action_key, stream_key, first_event, last_event, phase, status, \
-                 by_user, by_tool, by_both)",
+                 by_user, by_tool, by_both, by_session)",
             )
             .values(run, |row, Changed { key, standing, filters, .. }| {
                 let row = row.bind(key.to_bytes()).bind(standing.stream_key).bind(standing.first_event);
                 let row = row.bind(standing.last_event).bind(standing.phase as i64).bind(standing.status);
-                row.bind(filters.by_user).bind(filters.by_tool).bind(filters.by_both)
+                row.bind(filters.by_user).bind(filters.by_tool).bind(filters.by_both).bind(filters.by_session)
             })
             .sql(
                 " ON CONFLICT (action_key) DO UPDATE SET last_event = excluded.last_event, phase = excluded.phase, \
                  status = excluded.status, by_user = excluded.by_user, by_tool = excluded.by_tool, \
-                 by_both = excluded.by_both \
+                 by_both = excluded.by_both, by_session = excluded.by_session \
                  WHERE actions.stream_key = excluded.stream_key AND actions.first_event = excluded.first_event",
             );
         if statement.execute(session).await? != run.len() as u64 {

@@ -5,7 +5,11 @@ use std::collections::HashMap;
 use toolgate_proto::{Event, ListActionsResponse};
 
 use super::{Store, StoreError, bounded, session::Session, statement::Statement, stored_key};
-use crate::{keys::ActionKey, record, search::Search};
+use crate::{
+    keys::ActionKey,
+    record,
+    search::{Range, Search},
+};
 
 /// A page stays under the 4 MiB that gRPC clients take by default, unless its one action is larger.
 const PAGE_BYTES: i64 = 3 << 20;
@@ -55,11 +59,12 @@ impl Store {
         .await
     }
 
-    /// The latest events of some open actions whose deadline has come.
+    /// The latest events of some open or held actions whose deadline has come.
     pub async fn overdue(&self, now_ms: i64, limit: usize) -> Result<Vec<Event>, StoreError> {
         bounded(async {
             let mut session = self.reading().await?;
             let select = session.statement("SELECT action_key FROM open_actions WHERE deadline_ms <= ").bind(now_ms);
+            let select = select.sql(" UNION ALL SELECT action_key FROM holds WHERE deadline_ms <= ").bind(now_ms);
             let rows: Vec<(Vec<u8>,)> = select.sql(" LIMIT ").bind(limit as i64).fetch(&mut session).await?;
             let keys = rows.iter().map(|(key,)| stored_key(key)).collect::<Result<Vec<_>, _>>()?;
             let events = latest_events(&mut session, &keys).await?;
@@ -75,7 +80,7 @@ fn matches(session: &Session, search: &Search) -> Statement {
     let limit = search.page_size as i64 + 1;
     let select = session.statement("SELECT action_key, (SELECT CAST(length(body) AS BIGINT)");
     let mut statement = select.sql(LATEST_EVENT).sql(" FROM (SELECT * FROM (");
-    for (place, &(column, value)) in search.ranges.iter().enumerate() {
+    for (place, &Range { indexed: (column, value), sifted }) in search.ranges.iter().enumerate() {
         // Given `column = value`, PostgreSQL may walk the primary key in the hope of early matches. A range of pairs,
         // in their order, leaves it only the column's index. It would not stop at a lower bound that is a pair, so
         // `from` is applied afterwards.
@@ -86,9 +91,13 @@ fn matches(session: &Session, search: &Search) -> Statement {
             .sql(&format!(" AND ({column}, action_key) < ("))
             .bind(value)
             .bind(search.before.to_bytes())
-            .sql(&format!(") ORDER BY {column} DESC, action_key DESC LIMIT "))
-            .bind(limit)
-            .sql(") AS newest");
+            .sql(")");
+        if let Some((other, value)) = sifted {
+            // The sum keeps the planner from that column's index.
+            statement = statement.sql(&format!(" AND {other} + 0 = ")).bind(value);
+        }
+        let order = format!(" ORDER BY {column} DESC, action_key DESC LIMIT ");
+        statement = statement.sql(&order).bind(limit).sql(") AS newest");
     }
     let statement = statement.sql(") AS merged WHERE action_key >= ").bind(search.from.to_bytes());
     statement.sql(" ORDER BY action_key DESC LIMIT ").bind(limit).sql(") AS a ORDER BY action_key DESC")

@@ -1,12 +1,9 @@
-//! A transaction whose connection is thrown away unless it commits.
-//!
-//! sqlx would roll back and wait for the server's answer before it reuses a connection. From a store that has frozen
-//! or moved, that answer never comes, and a few such waits would use up the pool for good.
+//! A transaction, with the settings that the log's queries are written for.
 
-use sqlx::{Any, AnyConnection, AnyPool, pool::PoolConnection};
-use toolgate_store::Dialect;
+use sqlx::AnyConnection;
+use toolgate_store::{Dialect, Pool, Transaction};
 
-use super::{PATIENCE, Store, StoreError, statement::Statement};
+use super::{Store, StoreError, statement::Statement};
 
 /// Every query here is written for one index, and a plan cached while the tables were small must not scan them later.
 /// The time-out ends the server's side of work that we have given up on.
@@ -22,7 +19,7 @@ macro_rules! postgres_begin {
 }
 
 pub struct Session {
-    connection: Option<PoolConnection<Any>>,
+    transaction: Transaction,
     dialect: Dialect,
 }
 
@@ -37,37 +34,23 @@ impl Store {
         self.begin(self.database.writer(), "BEGIN IMMEDIATE", postgres_begin!("READ COMMITTED")).await
     }
 
-    async fn begin(&self, pool: &AnyPool, sqlite: &'static str, postgres: &'static str) -> Result<Session, StoreError> {
+    async fn begin(&self, pool: &Pool, sqlite: &'static str, postgres: &'static str) -> Result<Session, StoreError> {
         let dialect = self.database.dialect();
-        let mut session = Session { connection: Some(pool.acquire().await?), dialect };
         let begin = if dialect == Dialect::Sqlite { sqlite } else { postgres };
-        sqlx::raw_sql(begin).execute(session.connection()?).await?;
-        Ok(session)
+        Ok(Session { transaction: pool.begin_with(begin).await?, dialect })
     }
 }
 
 impl Session {
-    pub fn connection(&mut self) -> Result<&mut AnyConnection, sqlx::Error> {
-        self.connection.as_deref_mut().ok_or(sqlx::Error::PoolClosed)
+    pub fn connection(&mut self) -> &mut AnyConnection {
+        &mut self.transaction
     }
 
     pub fn statement(&self, start: &str) -> Statement {
         Statement::new(self.dialect, start)
     }
 
-    pub async fn commit(mut self) -> Result<(), StoreError> {
-        sqlx::raw_sql("COMMIT").execute(self.connection()?).await?;
-        if let Some(mut connection) = self.connection.take() {
-            // On its way back to the pool a connection is pinged, and sqlx sets that no limit.
-            tokio::spawn(tokio::time::timeout(PATIENCE, connection.return_to_pool()));
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Session {
-    fn drop(&mut self) {
-        // Closing the connection rolls the transaction back, and frees its place in the pool.
-        drop(self.connection.take().map(PoolConnection::detach));
+    pub async fn commit(self) -> Result<(), StoreError> {
+        Ok(self.transaction.commit().await?)
     }
 }

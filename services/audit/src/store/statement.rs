@@ -61,16 +61,20 @@ impl Statement {
         openings.zip(rows).fold(self, |statement, (opening, row)| bind_row(statement.sql(opening), row).sql(")"))
     }
 
-    /// `IN (…)`, filled up to a power of two with repeats. `keys` is not empty.
     pub fn among(self, keys: &[ActionKey]) -> Self {
-        let filled = keys.iter().cycle().take(keys.len().next_power_of_two());
-        filled.fold(self.sql(" IN ("), |statement, key| statement.bind(key.to_bytes())).sql(")")
+        self.among_values(keys.iter().map(|key| key.to_bytes()))
+    }
+
+    /// `IN (…)`, filled up to a power of two with repeats. `values` is not empty.
+    pub fn among_values<'v>(self, values: impl ExactSizeIterator<Item: Encode<'v, Any> + Type<Any>> + Clone) -> Self {
+        let length = values.len().next_power_of_two();
+        values.cycle().take(length).fold(self.sql(" IN ("), Self::bind).sql(")")
     }
 
     /// Gives the number of rows changed.
     pub async fn execute(self, session: &mut Session) -> Result<u64, sqlx::Error> {
         let (sql, arguments) = self.finish()?;
-        Ok(sqlx::query_with(sql, arguments).execute(session.connection()?).await?.rows_affected())
+        Ok(sqlx::query_with(sql, arguments).execute(session.connection()).await?.rows_affected())
     }
 
     pub async fn fetch<Row>(self, session: &mut Session) -> Result<Vec<Row>, sqlx::Error>
@@ -78,7 +82,7 @@ impl Statement {
         Row: for<'r> FromRow<'r, AnyRow> + Send + Unpin,
     {
         let (sql, arguments) = self.finish()?;
-        sqlx::query_as_with(sql, arguments).fetch_all(session.connection()?).await
+        sqlx::query_as_with(sql, arguments).fetch_all(session.connection()).await
     }
 
     fn finish(self) -> Result<(AssertSqlSafe<String>, AnyArguments), sqlx::Error> {

@@ -53,8 +53,9 @@ impl Store {
             let (first, action_count, keep) = head.ok_or(StoreError::Damaged("stream key"))?;
 
             let open = session.statement("SELECT MIN(first_event) FROM open_actions WHERE stream_key = ");
-            let oldest_open: Option<(Option<i64>,)> = open.bind(stream_key).fetch(&mut session).await?.pop();
-            let end = oldest_open.and_then(|(event,)| event).unwrap_or(i64::MAX).min(first + EVENTS_PER_STEP);
+            let open = open.bind(stream_key).sql(" UNION ALL SELECT MIN(first_event) FROM holds WHERE stream_key = ");
+            let oldest_open: Vec<(Option<i64>,)> = open.bind(stream_key).fetch(&mut session).await?;
+            let end = oldest_open.into_iter().filter_map(|(event,)| event).fold(first + EVENTS_PER_STEP, i64::min);
 
             let select = session.statement(
                 "SELECT sequence, action_key, (SELECT last_event FROM actions a WHERE a.action_key = e.action_key) \

@@ -39,6 +39,7 @@ async fn every_field_outlives_a_restart(location: &Location) {
         duration_ms: u64::MAX,
         trace_id: "abc".into(),
         count: 3,
+        preview_id: "act_0".into(),
         ..log.action(Errored)
     };
     let laid_out = Action { arguments_json: action.arguments_json.replace(',', ",\r\n "), ..action.clone() };
@@ -61,10 +62,13 @@ async fn each_method_takes_only_its_own_token(location: &Location) {
     let refusals = [
         audit.append(operator.request(read(&log.action(AutoRun)))).await.unwrap_err(),
         audit.set_retention(operator.request(retention)).await.unwrap_err(),
-        audit.list_actions(service.request(everything())).await.unwrap_err(),
-        audit.get_action_history(service.request(history)).await.unwrap_err(),
+        audit.claim(operator.request(ClaimRequest::default())).await.unwrap_err(),
+        audit.list_actions(tonic::Request::new(everything())).await.unwrap_err(),
+        audit.get_action_history(tonic::Request::new(history.clone())).await.unwrap_err(),
     ];
-    assert_eq!(refusals.map(|status| status.code()), [Code::Unauthenticated; 4]);
+    assert_eq!(refusals.map(|status| status.code()), [Code::Unauthenticated; 5]);
+    audit.list_actions(service.request(everything())).await.unwrap();
+    assert_eq!(audit.get_action_history(service.request(history)).await.unwrap_err().code(), Code::NotFound);
 }
 
 async fn a_bad_event_is_refused_alone(location: &Location) {

@@ -1,53 +1,17 @@
 //! A full queue, and a PostgreSQL whose connections are cut or go silent for good.
 
 use futures::{FutureExt, future::join_all};
-use secrecy::ExposeSecret;
-use tokio::{
-    net::{TcpListener, TcpStream},
-    sync::broadcast,
-};
 use tonic::Code;
 use toolgate_proto::ActionStatus::AutoRun;
-use toolgate_store::{Location, testing::Scratch};
+use toolgate_store::testing::{Fault, Scratch};
 
 use crate::log::*;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Fault {
-    Cut,
-    Silence,
-}
-
-/// Relays to the test database. A fault strikes the connections that exist at that moment.
-async fn relay_to(scratch: &Scratch) -> (Location, broadcast::Sender<Fault>) {
-    let Location::Postgres(url) = &scratch.location else { panic!("not PostgreSQL") };
-    let mut url = url::Url::parse(url.expose_secret()).unwrap();
-    let server = url.socket_addrs(|| Some(5432)).unwrap();
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    url.set_host(Some("127.0.0.1")).unwrap();
-    url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
-    let faults = broadcast::Sender::new(1);
-    let source = faults.clone();
-    tokio::spawn(async move {
-        while let Ok((mut client, _)) = listener.accept().await {
-            let (mut server, mut faults) = (TcpStream::connect(&server[..]).await.unwrap(), source.subscribe());
-            tokio::spawn(async move {
-                tokio::select! {
-                    biased;
-                    fault = faults.recv() => if fault == Ok(Fault::Silence) { std::future::pending().await },
-                    _ = tokio::io::copy_bidirectional(&mut client, &mut server) => {}
-                }
-            });
-        }
-    });
-    (Location::Postgres(String::from(url).into()), faults)
-}
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run scripts/test"]
 async fn appends_go_on_after_connections_are_cut_or_go_silent() {
     let scratch = Scratch::postgres().await;
-    let (location, faults) = relay_to(&scratch).await;
+    let (location, faults) = scratch.relayed().await;
     let log = Log::start(&location).await;
     let append = || log.append(read(&log.action(AutoRun)));
     assert_eq!(append().await, Ok(()));

@@ -64,6 +64,15 @@ impl Log {
         self.audit.append(self.service.request(event)).await.map(drop).map_err(|status| status.code())
     }
 
+    pub async fn claim(&self, held: &Action, next: AppendRequest) -> Result<bool, Code> {
+        self.bid(ClaimRequest { held_id: held.id.clone(), next: Some(next) }).await
+    }
+
+    pub async fn bid(&self, claim: ClaimRequest) -> Result<bool, Code> {
+        let answer = self.audit.claim(self.service.request(claim)).await;
+        answer.map(|answer| answer.into_inner().won).map_err(|status| status.code())
+    }
+
     /// Queues them all, in order, before the writer can run: up to 256 share a commit.
     pub async fn together(&self, events: impl IntoIterator<Item = AppendRequest>) -> Vec<Result<(), Code>> {
         tokio::task::unconstrained(join_all(events.into_iter().map(|event| self.append(event)))).await
@@ -116,7 +125,12 @@ pub fn everything() -> ListActionsRequest {
 
 pub fn event(action: &Action, stream: Stream, transition: Transition) -> AppendRequest {
     let deadline_ms = DEADLINE.as_millis().try_into().unwrap();
-    AppendRequest { action: Some(action.clone()), stream: stream.into(), transition: transition.into(), deadline_ms }
+    let (action, hold_key) = (Some(action.clone()), String::new());
+    AppendRequest { action, stream: stream.into(), transition: transition.into(), deadline_ms, hold_key }
+}
+
+pub fn hold(action: &Action, stream: Stream, hold_key: &str) -> AppendRequest {
+    AppendRequest { hold_key: hold_key.into(), ..event(action, stream, Transition::Hold) }
 }
 
 pub fn read(action: &Action) -> AppendRequest {

@@ -3,6 +3,7 @@
 
 mod appending;
 mod faults;
+mod holding;
 mod listing;
 mod log;
 mod model;

@@ -1,0 +1,118 @@
+//! A pool that a silent connection cannot use up.
+//!
+//! Before sqlx reuses a connection it rolls back and pings, and waits for the answer without limit. From a server that
+//! has frozen or moved, that answer never comes. So here every connection goes back through [`Loan`].
+
+use std::{
+    io,
+    ops::{Deref, DerefMut},
+    time::Duration,
+};
+
+use futures::{
+    FutureExt, StreamExt, TryFutureExt, TryStreamExt,
+    future::BoxFuture,
+    stream::{self, BoxStream},
+};
+use sqlx::{
+    Any, AnyConnection, AnyPool, Either, Error, Execute, Executor, SqlStr,
+    any::{AnyQueryResult, AnyRow, AnyStatement, AnyTypeInfo},
+    pool::PoolConnection,
+};
+use tokio::{runtime::Handle, time::timeout};
+
+const PING_PATIENCE: Duration = Duration::from_secs(2);
+const STATEMENT_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Runs single statements, each within ten seconds, and begins transactions.
+#[derive(Clone, Debug)]
+pub struct Pool(pub(crate) AnyPool);
+
+impl Pool {
+    /// `begin` is a `BEGIN` statement, and whatever should follow it in the same round trip.
+    pub async fn begin_with(&self, begin: &'static str) -> Result<Transaction, Error> {
+        let mut transaction = Transaction(self.borrow().await?);
+        transaction.0.in_transaction = true;
+        bounded(sqlx::raw_sql(begin).execute(&mut *transaction)).await?;
+        Ok(transaction)
+    }
+
+    async fn borrow(&self) -> Result<Loan, Error> {
+        Ok(Loan { connection: self.0.acquire().await?, in_transaction: false })
+    }
+}
+
+impl<'p> Executor<'p> for &'p Pool {
+    type Database = Any;
+
+    fn fetch_many<'e, 'q: 'e, E>(self, query: E) -> BoxStream<'e, Result<Either<AnyQueryResult, AnyRow>, Error>>
+    where
+        'p: 'e,
+        E: 'q + Execute<'q, Any>,
+    {
+        let all = async move {
+            let steps: Vec<_> = bounded(self.borrow().await?.connection.fetch_many(query).try_collect()).await?;
+            Ok(stream::iter(steps).map(Ok))
+        };
+        all.try_flatten_stream().boxed()
+    }
+
+    fn fetch_optional<'e, 'q: 'e, E>(self, query: E) -> BoxFuture<'e, Result<Option<AnyRow>, Error>>
+    where
+        'p: 'e,
+        E: 'q + Execute<'q, Any>,
+    {
+        async move { bounded(self.borrow().await?.connection.fetch_optional(query)).await }.boxed()
+    }
+
+    fn prepare_with<'e>(self, sql: SqlStr, parameters: &'e [AnyTypeInfo]) -> BoxFuture<'e, Result<AnyStatement, Error>>
+    where
+        'p: 'e,
+    {
+        async move { bounded(self.borrow().await?.connection.prepare_with(sql, parameters)).await }.boxed()
+    }
+}
+
+/// Rolled back unless it commits. Its owner sets the time limit for the statements in it.
+pub struct Transaction(Loan);
+
+impl Transaction {
+    pub async fn commit(mut self) -> Result<(), Error> {
+        bounded(sqlx::raw_sql("COMMIT").execute(&mut *self)).await?;
+        self.0.in_transaction = false;
+        Ok(())
+    }
+}
+
+impl Deref for Transaction {
+    type Target = AnyConnection;
+
+    fn deref(&self) -> &AnyConnection {
+        &self.0.connection
+    }
+}
+
+impl DerefMut for Transaction {
+    fn deref_mut(&mut self) -> &mut AnyConnection {
+        &mut self.0.connection
+    }
+}
+
+struct Loan {
+    connection: PoolConnection<Any>,
+    in_transaction: bool,
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        // Dropping this future closes the connection, which rolls back and frees its place in the pool.
+        let returning = self.connection.return_to_pool();
+        if let (false, Ok(runtime)) = (self.in_transaction, Handle::try_current()) {
+            runtime.spawn(timeout(PING_PATIENCE, returning));
+        }
+    }
+}
+
+async fn bounded<T>(statement: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    timeout(STATEMENT_PATIENCE, statement).await.map_err(io::Error::from)?
+}

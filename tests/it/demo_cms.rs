@@ -1,17 +1,20 @@
 //! The demo CMS behind the gate: what its users reach, what stays off the public site, and whom it believes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use serde_json::{Value, json};
 
 use crate::harness::{Answer, App, Mcp, Process, Stack, Topology, http, on_every_topology, toolgate};
 
+mod high_risk;
+
 on_every_topology!(
     the_editor_sees_one_section_of_one_site,
     the_editor_writes_nowhere_else,
     no_write_changes_the_public_site,
     edits_are_kept_as_revisions,
+    a_suggestion_bears_its_users_name_and_is_no_revision,
     the_cms_believes_only_its_own_workspace,
 );
 
@@ -28,6 +31,11 @@ struct Demo {
 
 impl Demo {
     async fn start(topology: Topology) -> Self {
+        Self::start_with(topology, "").await
+    }
+
+    /// With `--admin`, `editor` is an administrator to toolgate, and still an editor to the CMS.
+    async fn start_with(topology: Topology, editor_flags: &str) -> Self {
         let stack = Stack::start(topology).await;
         let keys = format!("{}/.well-known/jwks.json", stack.url());
         let cms = Process::start("demo-cms", toolgate(&["demo-cms", "--listen", "127.0.0.1:0", "--jwks-url", &keys]));
@@ -35,7 +43,7 @@ impl Demo {
         stack.apply(&toolgate(&["demo-cms", "--print-manifest", &cms.url("http")]).ok().await.stdout).await;
         stack.command(&["tool", "enable"]).args(&WRITES).ok().await;
         stack.operate("user add admin --admin").await;
-        stack.operate("user add editor").await;
+        stack.operate(&format!("user add editor {editor_flags}")).await;
         // The same scope for both, so that any difference between them is the CMS's doing.
         let admin = stack.mcp(&stack.token("--user admin --scope full").await);
         let editor = stack.mcp(&stack.token("--user editor --scope full").await);
@@ -50,12 +58,12 @@ impl Demo {
     async fn public_site(&self) -> BTreeMap<String, String> {
         let (mut pages, mut queue) = (BTreeMap::new(), vec!["/".to_owned()]);
         while let Some(path) = queue.pop() {
-            if !pages.contains_key(&path) {
-                let page = self.visit(&path).await;
-                assert_eq!(page.status, 200, "{path}");
+            if let Entry::Vacant(unseen) = pages.entry(path) {
+                let page = self.visit(unseen.key()).await;
+                assert_eq!(page.status, 200, "{}", unseen.key());
                 let links = page.body.split("href=\"").skip(1).map(|rest| rest.split('"').next().unwrap());
                 queue.extend(links.filter(|link| link.starts_with('/')).map(String::from));
-                pages.insert(path, page.body);
+                unseen.insert(page.body);
             }
         }
         pages
@@ -188,6 +196,16 @@ async fn edits_are_kept_as_revisions(topology: Topology) {
 
     let twin = json!({ "site": "main", "section": "blog", "title": "Riding through WINTER!", "markdown": "" });
     editor.call("create_page_from_markdown", twin).await.expect("upstream_refused");
+}
+
+async fn a_suggestion_bears_its_users_name_and_is_no_revision(topology: Topology) {
+    let Demo { admin, editor, .. } = &Demo::start(topology).await;
+    let before = admin.call("get_page", json!({ "id": 1 })).await.value();
+    editor.call("update_page_body", json!({ "id": 1, "markdown": "Brief", "as_suggestion": true })).await.expect("ok");
+    let mut after = admin.call("get_page", json!({ "id": 1 })).await.value();
+    let suggestion = after["suggestions"].as_array_mut().unwrap().remove(0);
+    assert_eq!([&suggestion["markdown"], &suggestion["changed_by"]], ["Brief", "editor"]);
+    assert_eq!(after, before);
 }
 
 /// An assertion as the gate issues it for `editor` in a workspace, taken from the app that received it.

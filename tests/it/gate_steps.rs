@@ -1,6 +1,6 @@
 //! The steps of a call: their order, and the two kinds of refusal.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::harness::{Answer, Mcp, Reply, Scene, Topology, VERSIONS, eventually, on_every_topology};
 
@@ -13,7 +13,6 @@ on_every_topology!(
     each_step_answers_once_those_before_it_pass,
     the_causes_of_an_unknown_tool_look_alike,
     at_first_only_ordinary_reads_are_on,
-    a_high_risk_call_is_refused,
 );
 
 async fn only_a_live_token_for_this_surface_gets_in(topology: Topology) {
@@ -112,20 +111,4 @@ async fn at_first_only_ordinary_reads_are_on(topology: Topology) {
     scene.read().await.expect("ok");
     scene.write().await.expect("disabled");
     scene.mcp.call("other", json!({})).await.expect("unknown_tool");
-}
-
-async fn a_high_risk_call_is_refused(topology: Topology) {
-    let tools = "
-tools:
-  local: { description: A., effect: publish, confirm: local, request: { method: POST, path: /a } }
-  route: { description: B., effect: bulk, confirm: route, request: { method: POST, path: /b, body: {} } }
-  human: { description: C., effect: delete, surfaces: [mcp], confirm: human, request: { method: DELETE, path: /c } }
-";
-    let Scene { app, mcp, .. } = &Scene::start(topology, tools).await;
-    for tool in ["local", "route", "human"] {
-        mcp.call(tool, json!({})).await.expect("not_previewed");
-        let confirmed = mcp.call(tool, json!({ "confirm": true })).await;
-        assert_eq!(confirmed.json["result"]["isError"], Value::Bool(true), "{}", confirmed.body);
-    }
-    assert_eq!(app.requests().len(), 0);
 }

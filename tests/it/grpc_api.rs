@@ -28,6 +28,7 @@ async fn call(stack: &Stack, token: &str, name: &str, arguments: &str) -> (Strin
     match answer.outcome.unwrap() {
         Outcome::Result(result) => (answer.action_id, Ok(result.text)),
         Outcome::Refusal(refusal) => (answer.action_id, Err(refusal.reason())),
+        held => panic!("a low-risk call was held: {held:?}"),
     }
 }
 

@@ -1,9 +1,11 @@
 //! What one governed call costs in `toolgate serve all`: `cargo bench --bench call [-- --seconds 10]`. Linux only.
+//! With `-- --streams 1000`, what that many open assistant streams cost.
 
 mod load;
 mod mcp;
 mod measure;
 mod server;
+mod streams;
 mod upstream;
 
 use std::time::Duration;
@@ -19,6 +21,9 @@ struct Options {
     /// How long each case is measured, after a warm-up of a fifth as long.
     #[arg(long, default_value_t = 5.0)]
     seconds: f64,
+    /// Holds this many assistant streams open, in place of the calls.
+    #[arg(long)]
+    streams: Option<usize>,
     /// Cargo passes this to every benchmark.
     #[arg(long, hide = true)]
     bench: bool,
@@ -27,11 +32,16 @@ struct Options {
 // One thread drives the load and answers as the app, which leaves the other cores to the server.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let duration = Duration::try_from_secs_f64(Options::parse().seconds).context("--seconds")?;
+    let options = Options::parse();
+    let duration = Duration::try_from_secs_f64(options.seconds).context("--seconds")?;
     let upstream = Upstream::start().await?;
+    if let Some(count) = options.streams {
+        return streams::run(&upstream, count).await;
+    }
     let server = Server::start(&upstream.manifest()).await?;
     server.operate(&["tool", "enable", "create_page"], "")?;
-    let token = server.add_user("editor", upstream::NAME, upstream::CREDENTIAL)?;
+    server.add_user("editor", &[], upstream::NAME, upstream::CREDENTIAL)?;
+    let token = server.token("editor", "mcp")?;
 
     let read = ("get_page", json!({ "id": 42 }));
     let write = ("create_page", json!({ "title": "Opening hours", "body": "We open at nine." }));

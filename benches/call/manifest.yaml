@@ -1,5 +1,5 @@
 workspace: bench
-limits: { calls_per_minute: 10000000 }
+limits: { calls_per_minute: 10000000, assistant_messages: { count: 100000, per: 5m } }
 
 upstreams:
   app:

@@ -15,7 +15,7 @@ pub struct Measurement {
     latencies: Vec<Duration>,
     elapsed: Duration,
     cpu: Duration,
-    resident_kib: u32,
+    resident_mib: f64,
 }
 
 impl Measurement {
@@ -28,7 +28,7 @@ impl Measurement {
         let mut latencies = run.await?;
         let (elapsed, cpu) = (started.elapsed(), cpu_time(process)? - cpu_before);
         latencies.sort_unstable();
-        Ok(Self { latencies, elapsed, cpu, resident_kib: resident_kib(process)? })
+        Ok(Self { latencies, elapsed, cpu, resident_mib: resident_mib(process)? })
     }
 
     pub fn calls(&self) -> usize {
@@ -39,7 +39,7 @@ impl Measurement {
         let calls = self.calls() as f64;
         let (cpu, rate) = (self.cpu.as_secs_f64() * 1e6 / calls, calls / self.elapsed.as_secs_f64());
         let [p50, p99] = [50, 99].map(|percent| self.percentile(percent).as_secs_f64() * 1e3);
-        let memory = f64::from(self.resident_kib) / 1024.0;
+        let memory = self.resident_mib;
         format!("| {case} | {connections} | {cpu:.0} µs | {rate:.0} | {p50:.2} ms | {p99:.2} ms | {memory:.0} MiB |")
     }
 
@@ -57,10 +57,10 @@ fn cpu_time(process: u32) -> anyhow::Result<Duration> {
     Ok(TICK * from_third.split_whitespace().skip(11).take(2).map(str::parse::<u32>).sum::<Result<u32, _>>()?)
 }
 
-fn resident_kib(process: u32) -> anyhow::Result<u32> {
+pub fn resident_mib(process: u32) -> anyhow::Result<f64> {
     let status = read_proc(process, "status")?;
     let size = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-    Ok(size.context("no VmRSS in /proc/PID/status")?.trim().parse()?)
+    Ok(size.context("no VmRSS in /proc/PID/status")?.trim().parse::<f64>()? / 1024.0)
 }
 
 fn read_proc(process: u32, file: &str) -> anyhow::Result<String> {

@@ -41,12 +41,15 @@ impl Server {
         self.process.id()
     }
 
-    /// Adds a user who has a credential for `upstream`, and gives their token.
-    pub fn add_user(&self, name: &str, upstream: &str, credential: &str) -> anyhow::Result<String> {
-        self.operate(&["user", "add", name], "")?;
-        self.operate(&["user", "credential", name, "--upstream", upstream], credential)?;
-        let created = self.operate(&["token", "create", "--user", name, "--scope", "content", "--json"], "")?;
-        text_field(&created, "token")
+    /// Adds a user who has a credential for `upstream`.
+    pub fn add_user(&self, name: &str, flags: &[&str], upstream: &str, credential: &str) -> anyhow::Result<()> {
+        self.operate(&[&["user", "add", name], flags].concat(), "")?;
+        self.operate(&["user", "credential", name, "--upstream", upstream], credential).map(drop)
+    }
+
+    pub fn token(&self, user: &str, surface: &str) -> anyhow::Result<String> {
+        let create = ["token", "create", "--user", user, "--scope", "content", "--surface", surface, "--json"];
+        text_field(&self.operate(&create, "")?, "token")
     }
 
     /// Runs an operator's command, and gives its standard output.

@@ -45,7 +45,7 @@ impl Upstream {
         Ok(upstream)
     }
 
-    /// Every setting is the default, but for the rate limit.
+    /// Every setting is the default, but for the rate limits.
     pub fn manifest(&self) -> String {
         include_str!("manifest.yaml").replace("ADDRESS", &self.address.to_string())
     }

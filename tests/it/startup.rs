@@ -2,12 +2,10 @@
 
 use std::{fs, net::TcpListener, os::unix::fs::PermissionsExt, path::Path};
 
-use axum::{Router, body::Bytes};
 use secrecy::ExposeSecret;
-use tonic::transport::{Server, server::TcpIncoming};
 use toolgate_store::testing::{new_postgres_database, redis_url};
 
-use crate::harness::{Command, Port, Process, Scene, Service, Stack, Topology, eventually, http, toolgate};
+use crate::harness::{Collector, Command, Port, Process, Scene, Service, Stack, Topology, eventually, http, toolgate};
 
 const SECRETS: [&str; 3] = ["TOOLGATE_MASTER_KEY", "TOOLGATE_OPERATOR_TOKEN", "TOOLGATE_SERVICE_TOKEN"];
 
@@ -130,20 +128,12 @@ async fn grpc_listens_off_loopback_only_on_a_private_network() {
 
 #[tokio::test]
 async fn spans_reach_a_collector_by_the_time_the_server_has_stopped() {
-    let (sender, received) = std::sync::mpsc::channel();
-    let collector = Router::new().fallback(async move |body: Bytes| {
-        sender.send(body).unwrap();
-        [("content-type", "application/grpc"), ("grpc-status", "0")]
-    });
-    let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let endpoint = format!("http://{}", incoming.local_addr().unwrap());
-    tokio::spawn(Server::builder().add_routes(collector.into()).serve_with_incoming(incoming));
-
-    let traced = |_, command: Command| command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &endpoint);
+    let collector = Collector::start();
+    let traced = |_, command: Command| command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
     let mut scene = Scene::on(Stack::start_with(Topology::Embedded, traced).await, Scene::PAGES).await;
     scene.read().await;
     assert_eq!(scene.stack.process(Service::Gating).stop().await, Some(0));
-    let exported: String = received.try_iter().map(|body| String::from_utf8_lossy(&body).into_owned()).collect();
+    let exported = collector.take_text();
     assert!(exported.contains("toolgate-all") && exported.contains("toolgate_gating"), "{exported:?}");
     assert!(!exported.contains(&scene.token.secret) && !exported.contains(Scene::CREDENTIAL));
 }

@@ -1,18 +1,21 @@
-//! Clients that stall, on a clock that skips the wait. All else is tested through the binary, in the root's tests.
+//! Clients and runs that stall, on a clock that skips the wait. All else is tested through the binary, in the root's tests.
 #![cfg(test)]
 
 use std::{sync::Arc, time::Duration};
 
+use futures::{StreamExt, stream};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
     time::Instant,
 };
 use tokio_util::sync::CancellationToken;
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response, Status, codegen::BoxStream};
 use toolgate_gateway::{Config, serve};
 use toolgate_proto::{
-    WhoAmIRequest, WhoAmIResponse, assistant_service_server::AssistantService, gating_service_server::GatingService,
+    GetAssistantSettingsRequest, GetAssistantSettingsResponse, RunRequest, RunResponse, RunStarted, WhoAmIRequest,
+    WhoAmIResponse, assistant_service_server::AssistantService, gating_service_server::GatingService,
+    run_response::Event,
 };
 use toolgate_serving::Lifecycle;
 
@@ -23,9 +26,24 @@ impl GatingService for KnowsEveryone {
     async fn who_am_i(&self, _: Request<WhoAmIRequest>) -> Result<Response<WhoAmIResponse>, Status> {
         Ok(Response::new(WhoAmIResponse::default()))
     }
+
+    async fn get_assistant_settings(
+        &self,
+        _: Request<GetAssistantSettingsRequest>,
+    ) -> Result<Response<GetAssistantSettingsResponse>, Status> {
+        Ok(Response::new(GetAssistantSettingsResponse::default()))
+    }
 }
 
-impl AssistantService for KnowsEveryone {}
+#[tonic::async_trait]
+impl AssistantService for KnowsEveryone {
+    /// Starts, says nothing for a while, and stops without a last word.
+    async fn run(&self, _: Request<RunRequest>) -> Result<Response<BoxStream<RunResponse>>, Status> {
+        let started = stream::iter([Ok(RunResponse { event: Some(Event::Started(RunStarted {})) })]);
+        let silence = stream::pending().take_until(tokio::time::sleep(Duration::from_secs(40)));
+        Ok(Response::new(Box::pin(started.chain(silence))))
+    }
+}
 
 #[tonic::async_trait]
 impl Lifecycle for KnowsEveryone {
@@ -65,4 +83,13 @@ async fn a_body_that_stalls_is_refused() {
     let head = "POST /mcp HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer t\r\ncontent-type: application/json";
     let said = stall_after(&format!("{head}\r\nexpect: 100-continue\r\ncontent-length: 9\r\n\r\n")).await;
     assert!(said.contains("HTTP/1.1 408") && said.contains("limit of 30s"), "{said}");
+}
+
+#[tokio::test]
+async fn a_quiet_run_is_kept_alive_and_has_a_final_event() {
+    let body = r#"{"threadId":"c","runId":"r","messages":[{"id":"m","role":"user","content":"Hello"}]}"#;
+    let head = "POST /api/ai/assistant/messages HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer t";
+    let about_body = format!("content-type: application/json\r\ncontent-length: {}", body.len());
+    let said = stall_after(&format!("{head}\r\n{about_body}\r\n\r\n{body}")).await;
+    assert!(said.contains("\n:\n\n") && said.contains(r#"{"type":"RUN_ERROR","code":"connection_lost""#), "{said}");
 }

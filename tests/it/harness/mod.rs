@@ -4,6 +4,7 @@
 //! takes [`toolgate`] and a [`Process`].
 
 mod app;
+mod collector;
 mod command;
 mod grpc;
 mod mcp;
@@ -16,6 +17,7 @@ mod topology;
 use std::time::Duration;
 
 pub use app::{App, Reply};
+pub use collector::Collector;
 pub use command::{Command, Output, toolgate};
 pub use grpc::as_holder_of;
 pub use mcp::{Answer, Mcp, VERSIONS, http};

@@ -1,0 +1,10 @@
+//! The assistant HTTP API, with a scripted model behind it and a scripted app in front of the gate.
+
+mod access;
+mod chats;
+pub mod client;
+mod decisions;
+mod desk;
+mod limits;
+mod official_clients;
+mod privacy;

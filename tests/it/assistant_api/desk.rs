@@ -1,0 +1,100 @@
+//! The opening of these tests: a [`Scene`] with a scripted model, and an administrator who chats with it.
+
+use serde_json::{Value, json};
+use toolgate_scripted_model::{Reply, ScriptedModel};
+
+use super::client::{Api, ApiAnswer};
+use crate::harness::{Scene, Stack, Topology};
+
+const RISKY_TOOLS: &str = "
+  delete_page:
+    title: Deleting page
+    description: Delete a page.
+    effect: delete
+    input: { type: object, properties: { id: { type: integer }, note: { type: string } }, required: [id] }
+    request: { method: POST, path: '/pages/{id}/delete', body: { note: $note } }
+  publish_page:
+    description: Publish a page.
+    effect: publish
+    confirm: human
+    input: { type: object, properties: { id: { type: integer } }, required: [id] }
+    request: { method: POST, path: '/pages/{id}/publish' }
+";
+
+pub struct Desk {
+    pub scene: Scene,
+    /// Says [`Self::LAST_WORD`] when nothing else is queued.
+    pub model: ScriptedModel,
+    /// As `admin`, with the scope `full`.
+    pub api: Api,
+}
+
+impl Desk {
+    pub const LAST_WORD: &str = "That is all.";
+
+    pub async fn start(topology: Topology) -> Self {
+        Self::on(Stack::start(topology).await).await
+    }
+
+    pub async fn on(stack: Stack) -> Self {
+        let model = ScriptedModel::start("openai-chat").await;
+        model.always(Reply::text(Self::LAST_WORD));
+        let scene = Scene::on(stack, &manifest(&model)).await;
+        Self { api: administrator(&scene.stack, "admin").await, scene, model }
+    }
+
+    /// Applies the manifest again, as `edit` leaves it.
+    pub async fn reapply(&self, edit: impl FnOnce(String) -> String) {
+        let Scene { stack, workspace, app, .. } = &self.scene;
+        stack.apply(&Scene::manifest(workspace, &app.url, &edit(manifest(&self.model)))).await;
+    }
+
+    /// Has the model make a high-risk call in `chat`, and gives the action as it is listed.
+    pub async fn park(&self, chat: &str, tool: &str, arguments: Value) -> Value {
+        self.model.queue(Reply::call(tool, arguments));
+        assert_eq!(self.api.say(chat, "Go ahead.").await.ending(), "interrupt");
+        self.api.pending().await.remove(0)
+    }
+
+    pub async fn park_deletion(&self, chat: &str, page: u64) -> Value {
+        self.park(chat, "delete_page", json!({ "id": page })).await
+    }
+
+    /// The path of each request that the app has seen.
+    pub fn dispatched(&self) -> Vec<String> {
+        self.scene.app.requests().into_iter().map(|request| request.target).collect()
+    }
+
+    /// Everything that the model has been sent.
+    pub fn prompts(&self) -> String {
+        json!(self.model.requests()).to_string()
+    }
+}
+
+fn manifest(model: &ScriptedModel) -> String {
+    let model = format!("model: {{ api: openai-chat, url: '{}', name: scripted }}", model.url());
+    let views = "views: [{ url: '/admin/pages/{id}', type: page, tool: get_page }]";
+    format!("assistant:\n  {model}\n  {views}{}{RISKY_TOOLS}", Scene::PAGES)
+}
+
+/// Adds one, whose credential for the app is `key-of-NAME`.
+pub async fn administrator(stack: &Stack, name: &str) -> Api {
+    stack.operate(&format!("user add {name} --admin")).await;
+    stack.store_credential(&format!("{name} --upstream app"), &format!("key-of-{name}")).await;
+    sign_in(stack, name, "full").await
+}
+
+/// A client of the newest gateway, with a new token.
+pub async fn sign_in(stack: &Stack, user: &str, scope: &str) -> Api {
+    let token = stack.token(&format!("--user {user} --scope {scope} --surface assistant")).await;
+    Api::new(stack.urls().last().unwrap(), &token)
+}
+
+/// A second way in for `admin`, which passes through replicas of its own where there can be any.
+pub async fn second_way_in(stack: &mut Stack) -> Api {
+    use crate::harness::Service::{Assistant, Audit, Gateway, Gating, Ratelimit};
+    if stack.topology == Topology::Separate {
+        stack.add_replicas(&[Audit, Ratelimit, Gating, Assistant, Gateway]).await;
+    }
+    sign_in(stack, "admin", "full").await
+}

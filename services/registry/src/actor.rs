@@ -8,6 +8,8 @@ use crate::{Records, Registry, failure::Result};
 /// The authenticated caller of a management method.
 pub(crate) enum Actor {
     Operator,
+    /// Gating, which can only switch a tool off.
+    Gate,
 }
 
 impl Actor {
@@ -15,11 +17,12 @@ impl Actor {
     pub(crate) fn name(&self) -> &str {
         match self {
             Self::Operator => "(operator)",
+            Self::Gate => "(gate)",
         }
     }
 
     pub(crate) fn manages(&self, _workspace: &str) -> bool {
-        matches!(self, Self::Operator)
+        matches!(self, Self::Operator | Self::Gate)
     }
 }
 

@@ -81,7 +81,7 @@ impl<'a> Change<'a> {
             action: Some(action),
             stream: Stream::Changes.into(),
             transition: Transition::WholeIfNew.into(),
-            deadline_ms: 0,
+            ..AppendRequest::default()
         })));
     }
 

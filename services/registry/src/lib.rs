@@ -21,7 +21,7 @@ mod tokens;
 mod users;
 mod workspaces;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tokio_util::{
     sync::{CancellationToken, DropGuard},
@@ -38,6 +38,9 @@ use toolgate_store::{Database, Location, Migration};
 use crate::{last_use::LastUse, outbox::Outbox};
 
 const MIGRATIONS: &[Migration] = &[Migration { name: "registry", sql: include_str!("../migrations/1_registry.sql") }];
+
+/// How long a transaction may take before its connection is taken for silent.
+const CHANGE_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Config {
     pub location: Location,

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use tokio::time::timeout;
 use tonic::{Request, Response, Status};
 use toolgate_proto::{self as pb, registry_service_server::RegistryService};
 use tracing::Instrument;
 
 use crate::{
-    Records, Registry,
+    CHANGE_PATIENCE, Records, Registry,
     actor::Actor,
     failure::{Failure, Result},
 };
@@ -15,7 +16,7 @@ use crate::{
 type Answer<T> = Result<Response<T>, Status>;
 
 impl Registry {
-    /// Runs a change in a task of its own, so that a caller who hangs up does not cancel a stop.
+    /// Makes a change for whoever manages the registry.
     async fn carry_out<M, T, F>(
         &self,
         request: Request<M>,
@@ -26,8 +27,18 @@ impl Registry {
         F: Future<Output = Result<T>> + Send + 'static,
     {
         let (actor, message) = self.authorize(request)?;
-        let change = change(self.records.clone(), actor, message);
-        let task = self.tasks.spawn(async { Ok(Response::new(change.await?)) }.in_current_span());
+        self.see_through(change(self.records.clone(), actor, message)).await
+    }
+
+    /// Runs a change in a task of its own, so that a caller who hangs up does not cancel a stop.
+    async fn see_through<T: Send + 'static>(
+        &self,
+        change: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Answer<T> {
+        let late = |_| Status::unavailable("the registry's database did not answer in time; try the change again");
+        let task = self.tasks.spawn(
+            async move { Ok(Response::new(timeout(CHANGE_PATIENCE, change).await.map_err(late)??)) }.in_current_span(),
+        );
         task.await.map_err(Failure::from)?
     }
 }
@@ -41,6 +52,13 @@ impl RegistryService for Registry {
     async fn list_workspaces(&self, request: Request<pb::ListWorkspacesRequest>) -> Answer<pb::ListWorkspacesResponse> {
         let (actor, _) = self.authorize(request)?;
         Ok(Response::new(self.records.list_workspaces(&actor).await?))
+    }
+
+    async fn remove_workspace(
+        &self,
+        request: Request<pb::RemoveWorkspaceRequest>,
+    ) -> Answer<pb::RemoveWorkspaceResponse> {
+        self.carry_out(request, async |records, actor, message| records.remove_workspace(&actor, message).await).await
     }
 
     async fn set_read_only(&self, request: Request<pb::SetReadOnlyRequest>) -> Answer<pb::SetReadOnlyResponse> {
@@ -78,8 +96,19 @@ impl RegistryService for Registry {
         self.carry_out(request, async |records, actor, message| records.set_user_disabled(&actor, message).await).await
     }
 
+    async fn set_user_role(&self, request: Request<pb::SetUserRoleRequest>) -> Answer<pb::SetUserRoleResponse> {
+        self.carry_out(request, async |records, actor, message| records.set_user_role(&actor, message).await).await
+    }
+
     async fn set_credential(&self, request: Request<pb::SetCredentialRequest>) -> Answer<pb::SetCredentialResponse> {
         self.carry_out(request, async |records, actor, message| records.set_credential(&actor, message).await).await
+    }
+
+    async fn remove_credential(
+        &self,
+        request: Request<pb::RemoveCredentialRequest>,
+    ) -> Answer<pb::RemoveCredentialResponse> {
+        self.carry_out(request, async |records, actor, message| records.remove_credential(&actor, message).await).await
     }
 
     async fn create_token(&self, request: Request<pb::CreateTokenRequest>) -> Answer<pb::CreateTokenResponse> {
@@ -105,6 +134,11 @@ impl RegistryService for Registry {
 
     async fn get_catalog(&self, request: Request<pb::GetCatalogRequest>) -> Answer<pb::GetCatalogResponse> {
         Ok(Response::new(self.records.get_catalog(self.service.admit(request)?).await?))
+    }
+
+    async fn trip_tool(&self, request: Request<pb::TripToolRequest>) -> Answer<pb::TripToolResponse> {
+        let (records, message) = (self.records.clone(), self.service.admit(request)?);
+        self.see_through(async move { records.trip_tool(message).await }).await
     }
 
     async fn get_keyring(&self, request: Request<pb::GetKeyringRequest>) -> Answer<pb::GetKeyringResponse> {

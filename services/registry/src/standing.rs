@@ -23,7 +23,7 @@ pub(crate) const LEASE: Duration = Duration::from_millis(LEASE_MS as u64);
 
 const BY_TOKEN: &str = "
     SELECT u.workspace, u.name, u.admin, w.catalog_revision, c.upstream, c.origin, c.sealed,
-           t.id, t.scope, t.surface, t.expires_at, t.last_used_at
+           t.id, t.scope, t.surface, t.label, t.expires_at, t.last_used_at
     FROM tokens t
     JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
     JOIN workspaces w ON w.name = u.workspace
@@ -37,6 +37,10 @@ const BY_NAME: &str = "
     LEFT JOIN credentials c ON c.workspace = u.workspace AND c.user_name = u.name
     WHERE u.workspace = $1 AND u.name = $2";
 
+const UNREVOKED_TOKEN: &str = "
+    SELECT id, scope, surface, label FROM tokens
+    WHERE id = $1 AND workspace = $2 AND user_name = $3 AND revoked_at IS NULL";
+
 impl Records {
     pub(crate) async fn resolve_token(&self, request: ResolveTokenRequest) -> Result<ResolveTokenResponse> {
         let not_live = || Status::not_found("the token is unknown, expired or revoked, or its user is disabled");
@@ -47,12 +51,7 @@ impl Records {
         if left_ms <= 0 {
             return Err(not_live().into());
         }
-        let caller = Caller {
-            token_id: row.try_get("id")?,
-            scope: named_column::<Scope>(row, "scope")?,
-            surface: named_column::<Surface>(row, "surface")?,
-            ..person(row)?
-        };
+        let caller = with_token(person(row)?, row)?;
         self.last_use.note(&caller.token_id, row.try_get("last_used_at")?, now);
         let lease_ms = LEASE_MS.min(u32::try_from(left_ms).unwrap_or(u32::MAX));
         Ok(ResolveTokenResponse { standing: Some(standing(caller, &rows)?), lease_ms })
@@ -60,14 +59,32 @@ impl Records {
 
     pub(crate) async fn resolve_user(&self, request: ResolveUserRequest) -> Result<ResolveUserResponse> {
         check_text("a user's name", &request.name)?;
+        check_text("a token's id", &request.token_id)?;
         let workspace = self.find_workspace(&request.workspace, |_| true).await?.name;
         let rows = sqlx::query(BY_NAME).bind(&workspace).bind(&request.name).fetch_all(self.database.reader()).await?;
         let row = rows.first().ok_or_else(|| unknown_user(&workspace, &request.name))?;
         if row.try_get::<i64, _>("disabled")? != 0 {
             return Err(disabled_user(&request.name).into());
         }
-        Ok(ResolveUserResponse { standing: Some(standing(person(row)?, &rows)?) })
+        let mut caller = person(row)?;
+        if !request.token_id.is_empty() {
+            let select = sqlx::query(UNREVOKED_TOKEN).bind(&request.token_id).bind(&workspace).bind(&request.name);
+            let token = select.fetch_optional(self.database.reader()).await?;
+            let stopped = || Status::failed_precondition("the token is revoked, or is not this user's");
+            caller = with_token(caller, &token.ok_or_else(stopped)?)?;
+        }
+        Ok(ResolveUserResponse { standing: Some(standing(caller, &rows)?) })
     }
+}
+
+fn with_token(person: Caller, token: &AnyRow) -> sqlx::Result<Caller> {
+    Ok(Caller {
+        token_id: token.try_get("id")?,
+        token_label: token.try_get("label")?,
+        scope: named_column::<Scope>(token, "scope")?,
+        surface: named_column::<Surface>(token, "surface")?,
+        ..person
+    })
 }
 
 fn person(row: &AnyRow) -> sqlx::Result<Caller> {

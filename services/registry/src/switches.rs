@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::json;
 use sqlx::AssertSqlSafe;
 use tonic::Status;
-use toolgate_proto::{SetToolSwitchesRequest, SetToolSwitchesResponse};
+use toolgate_proto::{SetToolSwitchesRequest, SetToolSwitchesResponse, TripToolRequest, TripToolResponse};
 
 use crate::{
     Records,
@@ -64,6 +64,26 @@ impl Records {
         }
         change.commit().await?;
         Ok(SetToolSwitchesResponse { changed: names })
+    }
+
+    /// A tool that has left the manifest meanwhile is switched off too, so that it does not come back on.
+    pub(crate) async fn trip_tool(&self, request: TripToolRequest) -> Result<TripToolResponse> {
+        let TripToolRequest { workspace, tool, action_id } = request;
+        check_text("a tool's name", &tool)?;
+        check_text("an action's id", &action_id)?;
+        let workspace = self.managed_workspace(&Actor::Gate, &workspace).await?.name;
+
+        let mut change = self.change(&Actor::Gate, &workspace).await?;
+        change.lock_catalog().await?;
+        let unknown = || Status::not_found(format!("workspace `{workspace}` has no tool `{tool}`"));
+        let switch = change.read_switches().await?.remove(&tool).ok_or_else(unknown)?;
+        if switch.enabled {
+            change.write_switches(&[(tool.clone(), Switch { enabled: false, ..switch })]).await?;
+            change.revise_catalog().await?;
+            change.record("tool.disable", json!({ "tools": [tool], "action": action_id }));
+        }
+        change.commit().await?;
+        Ok(TripToolResponse {})
     }
 }
 

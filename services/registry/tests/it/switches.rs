@@ -15,6 +15,7 @@ on_every_database!(
     a_switch_revises_the_catalog_and_not_the_manifest,
     no_change_returns_within_the_lease_even_when_repeated,
     a_stop_outlives_a_caller_who_hangs_up,
+    the_gate_switches_a_tool_off_in_its_own_name,
 );
 
 async fn tools_are_switched_all_or_none(location: &Location) {
@@ -65,6 +66,24 @@ async fn no_change_returns_within_the_lease_even_when_repeated(location: &Locati
     assert_waits!(set_tool_switches, names: ["get".to_owned()], enabled: false);
     assert_waits!(set_read_only, read_only: true);
     assert_waits!(apply_manifest, manifest: manifest().to_string().replace("/api", "/v2"));
+}
+
+async fn the_gate_switches_a_tool_off_in_its_own_name(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let (token, before) = (bench.token().await, bench.catalog().await);
+    let lease = Duration::from_millis(bench.resolve(&token).await.unwrap().lease_ms.into());
+    assert_refused(call!(operator, bench, trip_tool, tool: "get").await, Code::Unauthenticated, "service token");
+    assert_refused(call!(service, bench, trip_tool, tool: "gone").await, Code::NotFound, "no tool `gone`");
+    for _ in 0..2 {
+        let start = Instant::now();
+        call!(service, bench, trip_tool, workspace: "acme", tool: "get", action_id: "act_1").await.unwrap();
+        assert!(start.elapsed() >= lease);
+    }
+    let after = bench.catalog().await;
+    assert!(after.enabled_tools.is_empty() && after.catalog_revision > before.catalog_revision);
+    let records = bench.audit.actions("tool.disable");
+    let records: Vec<_> = records.iter().map(|record| (&*record.user, &*record.arguments_json)).collect();
+    assert_eq!(records, [("(gate)", r#"{"tools":["get"],"action":"act_1"}"#)]);
 }
 
 async fn a_stop_outlives_a_caller_who_hangs_up(location: &Location) {

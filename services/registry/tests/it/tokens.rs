@@ -10,6 +10,7 @@ use toolgate_store::{Location, on_every_database};
 use crate::bench::{Bench, assert_refused, id};
 
 on_every_database!(
+    a_requesters_token_may_have_expired_but_not_been_revoked,
     a_token_stands_for_its_user_until_it_expires,
     racing_revocations_hold_on_every_replica_and_are_recorded_once,
     last_use_is_stored_at_most_once_a_minute,
@@ -23,6 +24,7 @@ async fn a_token_stands_for_its_user_until_it_expires(location: &Location) {
     assert!(token.secret.starts_with("tg_") && id(&token).starts_with("tok_"));
     let answer = bench.resolve(&token).await.unwrap();
     let caller = Caller {
+        token_label: String::new(),
         workspace: "acme".into(),
         user: "editor".into(),
         admin: false,
@@ -100,4 +102,20 @@ async fn a_bad_request_makes_no_token(location: &Location) {
     }
     assert_refused(call!(operator, bench, create_token, user: "nobody", scope: read).await, Code::NotFound, "no user");
     assert_eq!(call!(operator, bench, list_tokens).await.unwrap().tokens, []);
+}
+
+async fn a_requesters_token_may_have_expired_but_not_been_revoked(location: &Location) {
+    let bench = Bench::acme(location).await;
+    call!(operator, bench, add_user, name: "admin").await.unwrap();
+    let token =
+        call!(operator, bench, create_token, user: "editor", scope: Scope::Full, label: "laptop").await.unwrap();
+    let holder = bench.resolve(&token).await.unwrap().standing.unwrap();
+    assert_eq!(holder.caller.as_ref().unwrap().token_label, "laptop");
+
+    bench.clock.advance(Duration::from_secs(31 * 24 * 3600));
+    let requester = async |name: &str| call!(service, bench, resolve_user, name: name, token_id: id(&token)).await;
+    assert_eq!(requester("editor").await.unwrap().standing, Some(holder));
+    assert_refused(requester("admin").await, Code::FailedPrecondition, "not this user's");
+    call!(operator, bench, revoke_token, id: id(&token)).await.unwrap();
+    assert_refused(requester("editor").await, Code::FailedPrecondition, "revoked");
 }

@@ -1,0 +1,188 @@
+//! What should come of each step, said as simply as it can be.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub const LIFETIME_MINUTES: u64 = 60;
+
+/// Named for how it is confirmed over MCP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tool {
+    Local,
+    Route,
+    Human,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Call {
+    pub token: usize,
+    pub tool: Tool,
+    pub page: u8,
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Preview(Call),
+    Confirm(Call),
+    ParkInChat(Call),
+    ParkOverMcp(Call),
+    Approve(String),
+    Skip(String),
+    Wait { minutes: u64, sweep: bool },
+    Revoke(usize),
+    Switch(Tool, bool),
+    Redefine(Tool),
+    CopyStore,
+    LoseStore,
+    RestoreStore,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Ran,
+    Previewed,
+    Parked(String),
+    Skipped,
+    Nothing,
+}
+
+/// A call, and whether its tool had the second of its two definitions.
+type Bound = (Call, bool);
+
+/// What the store of held actions knows of. That alone never lets anything run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Store {
+    /// The round of each call's latest preview.
+    previews: BTreeMap<Bound, usize>,
+    cards: BTreeSet<String>,
+    repeats: BTreeMap<Bound, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Card {
+    call: Bound,
+    deadline: u64,
+    ended: bool,
+    ran: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Model {
+    minute: u64,
+    revoked: BTreeSet<usize>,
+    off: BTreeSet<Tool>,
+    redefined: BTreeSet<Tool>,
+    /// The deadline of each live preview, by its call and round.
+    previews: BTreeMap<(Bound, usize), u64>,
+    cards: BTreeMap<String, Card>,
+    store: Store,
+    copy: Store,
+}
+
+impl Model {
+    /// Every state that some order of the steps leads to, if that order explains their effects.
+    pub fn after_any_order(&self, round: usize, steps: &[(Step, Effect)]) -> BTreeSet<Self> {
+        if steps.is_empty() {
+            return BTreeSet::from([self.clone()]);
+        }
+        let orders = (0..steps.len()).filter_map(|first| {
+            let (mut model, mut rest) = (self.clone(), steps.to_vec());
+            let (step, effect) = rest.remove(first);
+            model.allows(round, &step, &effect).then(|| model.after_any_order(round, &rest))
+        });
+        orders.flatten().collect()
+    }
+
+    fn allows(&mut self, round: usize, step: &Step, effect: &Effect) -> bool {
+        let expected = match *step {
+            Step::Preview(call) | Step::Confirm(call) | Step::ParkInChat(call) | Step::ParkOverMcp(call)
+                if !self.admits(call) =>
+            {
+                Effect::Nothing
+            }
+            Step::Preview(call) => {
+                self.previews.insert((self.bind(call), round), self.minute + LIFETIME_MINUTES);
+                self.store.previews.insert(self.bind(call), round);
+                Effect::Previewed
+            }
+            Step::Confirm(call) => self.confirm(self.bind(call)),
+            Step::ParkInChat(call) => return self.parks_anew(self.bind(call), effect),
+            Step::ParkOverMcp(call) => return self.parks_or_reports(self.bind(call), effect),
+            Step::Approve(ref id) => self.approve(id),
+            Step::Skip(ref id) if self.end(id) => Effect::Skipped,
+            _ => {
+                self.change(step);
+                Effect::Nothing
+            }
+        };
+        expected == *effect
+    }
+
+    fn change(&mut self, step: &Step) {
+        match *step {
+            Step::Wait { minutes, .. } => self.minute += minutes,
+            Step::Revoke(token) => _ = self.revoked.insert(token),
+            Step::Switch(tool, true) => _ = self.off.remove(&tool),
+            Step::Switch(tool, false) => _ = self.off.insert(tool),
+            Step::Redefine(tool) => self.redefined = &self.redefined ^ &BTreeSet::from([tool]),
+            Step::CopyStore => self.copy = self.store.clone(),
+            Step::LoseStore => (self.store, self.minute) = (Store::default(), self.minute + 1),
+            Step::RestoreStore => (self.store, self.minute) = (self.copy.clone(), self.minute + 1),
+            _ => {}
+        }
+        self.previews.retain(|_, deadline| self.minute < *deadline);
+    }
+
+    fn admits(&self, call: Call) -> bool {
+        !self.revoked.contains(&call.token) && !self.off.contains(&call.tool)
+    }
+
+    fn bind(&self, call: Call) -> Bound {
+        (call, self.redefined.contains(&call.tool))
+    }
+
+    fn confirm(&mut self, call: Bound) -> Effect {
+        if !self.store.previews.get(&call).is_some_and(|&round| self.previews.contains_key(&(call, round))) {
+            return Effect::Nothing;
+        }
+        self.previews.retain(|(previewed, _), _| *previewed != call);
+        Effect::Ran
+    }
+
+    fn parks_anew(&mut self, call: Bound, effect: &Effect) -> bool {
+        let Effect::Parked(id) = effect else { return false };
+        let card = Card { call, deadline: self.minute + LIFETIME_MINUTES, ended: false, ran: false };
+        self.store.cards.insert(id.clone());
+        self.cards.insert(id.clone(), card).is_none()
+    }
+
+    fn parks_or_reports(&mut self, call: Bound, effect: &Effect) -> bool {
+        let earlier = self.store.repeats.get(&call).map(|id| (id, &self.cards[id]));
+        match (earlier, effect) {
+            (Some((id, card)), _) if self.minute < card.deadline && !card.ended => {
+                *effect == Effect::Parked(id.clone())
+            }
+            (Some((_, card)), _) if self.minute < card.deadline && card.ran => *effect == Effect::Nothing,
+            (_, Effect::Parked(id)) => {
+                self.store.repeats.insert(call, id.clone());
+                self.parks_anew(call, effect)
+            }
+            // The report of how the earlier one ended.
+            _ => earlier.is_some() && *effect == Effect::Nothing,
+        }
+    }
+
+    /// Any decision ends a card. Says whether it could still be carried out.
+    fn end(&mut self, id: &str) -> bool {
+        let card = self.cards.get_mut(id).unwrap();
+        !std::mem::replace(&mut card.ended, true) && self.minute < card.deadline && self.store.cards.contains(id)
+    }
+
+    fn approve(&mut self, id: &str) -> Effect {
+        let bound @ (call, _) = self.cards[id].call;
+        if !(self.end(id) && self.admits(call) && self.bind(call) == bound) {
+            return Effect::Nothing;
+        }
+        self.cards.get_mut(id).unwrap().ran = true;
+        Effect::Ran
+    }
+}

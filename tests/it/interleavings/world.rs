@@ -1,0 +1,243 @@
+//! The real services in one process, on one manual clock, in front of the recording app.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+use tonic::Code;
+use toolgate_audit::Audit;
+use toolgate_gating::Gate;
+use toolgate_keys::MasterKey;
+use toolgate_proto::{
+    self as pb, ActionStatus, Decision, Reason, Surface, call_tool_response::Outcome,
+    gating_service_server::GatingService, registry_service_server::RegistryService,
+};
+use toolgate_ratelimit::Ratelimit;
+use toolgate_registry::Registry;
+use toolgate_serving::{
+    clock::ManualClock,
+    credentials::{OperatorToken, ServiceToken},
+};
+use toolgate_store::Location;
+
+use super::{
+    held_store::{Contents, HeldStore},
+    model::{Call, Effect, LIFETIME_MINUTES, Step, Tool},
+};
+use crate::harness::{App, Reply, as_holder_of};
+
+pub const TOOLS: [Tool; 3] = [Tool::Local, Tool::Route, Tool::Human];
+pub const PAGES: u8 = 2;
+/// The token with which the person decides. It is never revoked.
+const PERSON: usize = 0;
+
+pub struct World {
+    app: App,
+    workspace: String,
+    clock: Arc<ManualClock>,
+    operator: OperatorToken,
+    audit: Arc<Audit>,
+    registry: Arc<Registry>,
+    gates: Vec<Arc<Gate>>,
+    held: HeldStore,
+    tokens: Vec<pb::CreateTokenResponse>,
+    redefined: Mutex<BTreeSet<Tool>>,
+    copy: Mutex<Contents>,
+    /// Each parked call, with its approval token.
+    cards: Mutex<HashMap<String, (Call, String)>>,
+}
+
+fn name(tool: Tool) -> String {
+    format!("{tool:?}").to_lowercase()
+}
+
+fn path(tool: Tool, page: u8) -> String {
+    format!("/{}/{page}", name(tool))
+}
+
+impl World {
+    pub async fn start(location: &Location) -> Self {
+        let (operator, service) =
+            (OperatorToken::new(&"o".repeat(32)).unwrap(), ServiceToken::new(&"s".repeat(32)).unwrap());
+        let (master_key, clock) = (MasterKey::new(&"m".repeat(32)).unwrap(), ManualClock::at_noon());
+        let shared = || (location.clone(), master_key.clone(), operator.clone(), service.clone(), clock.clone());
+
+        let audit = {
+            let (location, _, operator, service, clock) = shared();
+            Audit::start(toolgate_audit::Config { location, operator, service, clock }).await.unwrap()
+        };
+        let registry = {
+            let ((location, master_key, operator, service, clock), audit) = (shared(), audit.clone());
+            let config = toolgate_registry::Config { location, master_key, operator, service, audit, clock };
+            Registry::start(config).await.unwrap()
+        };
+        let keyring = registry.get_keyring(service.request(pb::GetKeyringRequest {})).await.unwrap().into_inner();
+        let held = HeldStore::beside(location, master_key.open_keyring(&keyring.sealed_keyring).unwrap()).await;
+        let ratelimit = match &held {
+            HeldStore::Sql(..) => Ratelimit::in_memory(service.clone(), clock.clone()),
+            HeldStore::Redis(connection, _) => Ratelimit::in_redis(service.clone(), connection.clone()),
+        };
+        let mut gates = Vec::new();
+        for _ in 0..2 {
+            let (_, master_key, operator, service, clock) = shared();
+            let (registry, ratelimit, audit) = (registry.clone(), ratelimit.clone(), audit.clone());
+            let (held, public_url) = (held.place(), "https://toolgate.test".parse().unwrap());
+            let config = toolgate_gating::Config {
+                master_key,
+                operator,
+                service,
+                registry,
+                ratelimit,
+                audit,
+                held,
+                public_url,
+                clock,
+            };
+            gates.push(Gate::start(config).await.unwrap());
+        }
+
+        let (app, workspace) = (App::start().await, format!("w{:x}", fastrand::u64(..)));
+        (0..PAGES).for_each(|page| app.on(&path(Tool::Route, page), Reply::json(200, json!({ "dryRun": true }))));
+        let (tokens, redefined, copy, cards) = Default::default();
+        let mut world =
+            Self { app, workspace, clock, operator, audit, registry, gates, held, tokens, redefined, copy, cards };
+        world.apply().await;
+        world.switch(&TOOLS, true).await;
+        let admin = pb::AddUserRequest { name: "admin".into(), admin: true, ..Default::default() };
+        world.registry.add_user(world.operator.request(admin)).await.unwrap();
+        assert_eq!(world.new_token(Surface::Assistant).await, PERSON);
+        world
+    }
+
+    pub async fn new_token(&mut self, surface: Surface) -> usize {
+        let (scope, surface) = (pb::Scope::Full.into(), surface.into());
+        let request = pb::CreateTokenRequest { user: "admin".into(), scope, surface, ..Default::default() };
+        self.tokens.push(self.registry.create_token(self.operator.request(request)).await.unwrap().into_inner());
+        self.tokens.len() - 1
+    }
+
+    /// Takes a step, on one of the two replicas if it is gating's.
+    pub async fn take(&self, step: &Step, replica: usize) -> Effect {
+        let gate = &self.gates[replica];
+        match *step {
+            Step::Preview(call) | Step::ParkInChat(call) | Step::ParkOverMcp(call) => {
+                return self.call(gate, call, false).await;
+            }
+            Step::Confirm(call) => return self.call(gate, call, true).await,
+            Step::Approve(ref id) => return self.decide(gate, id, Decision::Approve).await,
+            Step::Skip(ref id) => return self.decide(gate, id, Decision::Skip).await,
+            Step::Wait { minutes, sweep } => {
+                self.clock.advance(Duration::from_mins(minutes));
+                if sweep {
+                    self.audit.sweep().await.unwrap();
+                }
+            }
+            Step::Revoke(token) => {
+                let id = self.tokens[token].token.clone().unwrap().id;
+                let request = self.operator.request(pb::RevokeTokenRequest { id, ..Default::default() });
+                self.registry.revoke_token(request).await.unwrap();
+            }
+            Step::Switch(tool, enabled) => self.switch(&[tool], enabled).await,
+            Step::Redefine(tool) => {
+                let before = self.redefined.lock().unwrap().clone();
+                *self.redefined.lock().unwrap() = &before ^ &BTreeSet::from([tool]);
+                self.apply().await;
+            }
+            Step::CopyStore => *self.copy.lock().unwrap() = self.held.contents().await,
+            Step::LoseStore => self.replace_store(Contents::new()).await,
+            Step::RestoreStore => {
+                let copy = self.copy.lock().unwrap().clone();
+                self.replace_store(copy).await;
+            }
+        }
+        Effect::Nothing
+    }
+
+    /// The path that the app is asked for when this step runs.
+    pub fn path_of(&self, step: &Step) -> String {
+        let call = match step {
+            Step::Confirm(call) => *call,
+            Step::Approve(id) => self.cards.lock().unwrap()[id].0,
+            _ => panic!("{step:?} released a call"),
+        };
+        path(call.tool, call.page)
+    }
+
+    /// The paths of all that the app has really been asked to do.
+    pub fn runs(&self) -> Vec<String> {
+        let is_dry = |body: &str| serde_json::from_str::<Value>(body).is_ok_and(|body| body["confirm"] == false);
+        self.app.requests().into_iter().filter(|seen| !is_dry(&seen.body)).map(|seen| seen.target).collect()
+    }
+
+    /// It takes a minute, after which gating no longer takes a missing card for one on its way.
+    async fn replace_store(&self, contents: Contents) {
+        self.held.replace(contents).await;
+        self.clock.advance(Duration::from_mins(1));
+    }
+
+    async fn call(&self, gate: &Gate, call: Call, confirm: bool) -> Effect {
+        let arguments =
+            if confirm { json!({ "page": call.page, "confirm": true }) } else { json!({ "page": call.page }) };
+        let request =
+            pb::CallToolRequest { name: name(call.tool), arguments_json: arguments.to_string(), ..Default::default() };
+        let answer = match gate.call_tool(as_holder_of(&self.tokens[call.token].secret, request)).await {
+            Err(status) if status.code() == Code::Unauthenticated => return Effect::Nothing,
+            answer => answer.unwrap().into_inner(),
+        };
+        match answer.outcome.unwrap() {
+            Outcome::Result(_) if confirm => Effect::Ran,
+            Outcome::Preview(_) => Effect::Previewed,
+            Outcome::Parked(pb::Parked { action: Some(card), .. }) if card.status() == ActionStatus::Pending => {
+                let request = as_holder_of(&self.tokens[PERSON].secret, pb::GetOwnActionRequest { id: card.id });
+                let card = gate.get_own_action(request).await.unwrap().into_inner().action.unwrap();
+                self.cards.lock().unwrap().insert(card.id.clone(), (call, card.approval_token));
+                Effect::Parked(card.id)
+            }
+            Outcome::Refusal(refusal) if refusal.reason() == Reason::Unavailable => panic!("{refusal:?}"),
+            _ => Effect::Nothing,
+        }
+    }
+
+    async fn decide(&self, gate: &Gate, id: &str, decision: Decision) -> Effect {
+        let approval_token = self.cards.lock().unwrap()[id].1.clone();
+        let request = pb::DecideActionRequest { id: id.into(), approval_token, decision: decision.into() };
+        let answer = gate.decide_action(as_holder_of(&self.tokens[PERSON].secret, request)).await.unwrap().into_inner();
+        match (answer.carried_out, answer.action.unwrap().status()) {
+            (false, _) => Effect::Nothing,
+            (true, ActionStatus::Approved) => Effect::Ran,
+            (true, ActionStatus::Skipped) => Effect::Skipped,
+            (true, status) => panic!("a decision was carried out as {status:?}"),
+        }
+    }
+
+    async fn switch(&self, tools: &[Tool], enabled: bool) {
+        let names = tools.iter().copied().map(name).collect();
+        let request = pb::SetToolSwitchesRequest { names, enabled, ..Default::default() };
+        self.registry.set_tool_switches(self.operator.request(request)).await.unwrap();
+    }
+
+    /// A tool's two definitions differ in a way that leaves it switched on.
+    async fn apply(&self) {
+        let tools = TOOLS.map(|tool| {
+            let most = if self.redefined.lock().unwrap().contains(&tool) { 99 } else { 9 };
+            let page = json!({ "type": "integer", "maximum": most });
+            let definition = json!({
+                "description": "Publish a page.", "effect": "publish", "confirm": name(tool),
+                "input": { "type": "object", "properties": { "page": page }, "required": ["page"] },
+                "request": { "method": "POST", "path": format!("/{}/{{page}}", name(tool)), "body": { "page": "$page" } },
+            });
+            (name(tool), definition)
+        });
+        let manifest = json!({
+            "workspace": self.workspace,
+            "limits": { "calls_per_minute": 10_000, "approval_ttl": format!("{LIFETIME_MINUTES}m") },
+            "upstreams": { "app": { "url": self.app.url, "identity": { "type": "assertion", "audience": "app" } } },
+            "tools": Value::from_iter(tools),
+        });
+        let request = self.operator.request(pb::ApplyManifestRequest { manifest: manifest.to_string() });
+        self.registry.apply_manifest(request).await.unwrap();
+    }
+}

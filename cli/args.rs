@@ -28,10 +28,10 @@ pub enum Command {
     Check { file: PathBuf },
     /// Load a manifest, whole or not at all, and print what changed
     Apply { file: PathBuf },
-    /// List the workspaces
+    /// List and remove workspaces
     #[command(subcommand)]
     Workspace(operate::workspace::Command),
-    /// Add, list and disable people, and store their credentials
+    /// Add, list and disable people, and set their roles and credentials
     #[command(subcommand)]
     User(operate::user::Command),
     /// Create, list and revoke tokens
@@ -41,7 +41,10 @@ pub enum Command {
     #[command(subcommand)]
     Tool(operate::tool::Command),
     /// Stop, or allow again, every call that changes something
-    ReadOnly { position: operate::workspace::Position },
+    ReadOnly {
+        #[arg(value_name = "on|off")]
+        position: operate::workspace::Position,
+    },
     /// Call a tool with the token in TOOLGATE_TOKEN
     Call(operate::call::Call),
     /// Show each step's verdict on a call, without making it

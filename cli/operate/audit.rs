@@ -2,10 +2,10 @@
 
 use anyhow::{Result, bail};
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use toolgate_audit::action_json;
 use toolgate_proto::{
-    Action, ActionStatus, Event, GetActionHistoryRequest, ListActionsRequest, Named, Timestamp,
+    Action, ActionStatus, Event, GetActionHistoryRequest, ListActionsRequest, Named, Source, Timestamp,
     audit_service_server::AuditService,
 };
 
@@ -18,6 +18,7 @@ use crate::{
 };
 
 const PAGE_SIZE: usize = 1000;
+const DETAIL_CHARACTERS: usize = 100;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -46,7 +47,7 @@ pub struct Filters {
 impl Command {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let audit = Operator::connect(AUDIT_URL, settings)?;
-        let workspace = choose_workspace(settings).await?;
+        let workspace = choose_workspace(&audit, settings).await?;
         match self {
             Self::List(filters) => list(&audit, workspace, filters, settings).await,
             Self::Show { id } => {
@@ -58,7 +59,7 @@ impl Command {
 }
 
 /// Audit does not know which workspaces exist, and would answer a misspelt one with an empty log.
-async fn choose_workspace(settings: &Settings) -> Result<String> {
+async fn choose_workspace(audit: &Operator, settings: &Settings) -> Result<String> {
     let asked = settings.workspace();
     let names: Vec<_> = match workspace::all(settings).await {
         Ok(all) => all.into_iter().map(|workspace| workspace.name).collect(),
@@ -66,6 +67,13 @@ async fn choose_workspace(settings: &Settings) -> Result<String> {
         Err(_) if !asked.is_empty() => return Ok(asked),
         Err(error) => return Err(error.context("without --workspace, the registry has to name the workspace")),
     };
+    if !asked.is_empty() && !names.contains(&asked) {
+        // A workspace that was removed still has its log.
+        let request = ListActionsRequest { workspace: asked.clone(), page_size: 1, ..Default::default() };
+        if audit.ask(AuditService::list_actions, request).await.is_ok_and(|page| !page.actions.is_empty()) {
+            return Ok(asked);
+        }
+    }
     match names.as_slice() {
         [] => bail!("there is no workspace yet; load a manifest with `toolgate apply FILE`"),
         [only] if asked.is_empty() => Ok(only.clone()),
@@ -124,8 +132,23 @@ fn show(events: &[Event], settings: &Settings) -> Result<()> {
     output::list(settings, events)
 }
 
+/// What an administrator's change was about. `audit show` has it in full.
+fn details(action: &Action) -> String {
+    if action.source() != Source::Admin {
+        return String::new();
+    }
+    let fields: Map<_, _> = serde_json::from_str(&action.arguments_json).unwrap_or_default();
+    let pairs = fields.iter().filter(|(_, value)| **value != "").map(|(name, value)| match value {
+        Value::String(text) if !text.contains(' ') => format!("{name}={text}"),
+        other => format!("{name}={other}"),
+    });
+    let whole = pairs.collect::<Vec<_>>().join(" ");
+    let start: String = whole.chars().take(DETAIL_CHARACTERS).collect();
+    if start == whole { whole } else { start + "…" }
+}
+
 impl Row for Action {
-    const HEADINGS: &[&str] = &["TIME", "USER", "TOOL", "STATUS", "REASON", "SOURCE", "ID"];
+    const HEADINGS: &[&str] = &["TIME", "USER", "TOOL", "STATUS", "REASON", "SOURCE", "ID", "DETAILS"];
 
     fn cells(&self) -> Vec<String> {
         let reason = match self.count {
@@ -133,7 +156,9 @@ impl Row for Action {
             count => format!("{} ({count} times)", self.reason().name()),
         };
         let (status, source) = (self.status().name(), self.source().name());
-        [&*time_cell(self.time), &self.user, &self.tool, status, &reason, source, &self.id].map(String::from).into()
+        [&*time_cell(self.time), &self.user, &self.tool, status, &reason, source, &self.id, &details(self)]
+            .map(String::from)
+            .into()
     }
 
     fn json(&self) -> Value {

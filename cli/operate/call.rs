@@ -7,7 +7,7 @@ use clap::Args;
 use serde_json::json;
 use tonic::Code;
 use toolgate_proto::{
-    Bearer, CallToolRequest, Named, Parked, Preview, Refusal, ToolResult, call_tool_response::Outcome,
+    Bearer, CallToolRequest, Named, Parked, Preview, Reason, Refusal, ToolResult, call_tool_response::Outcome,
     gating_service_server::GatingService,
 };
 
@@ -71,5 +71,6 @@ fn report_refusal(action_id: &str, refusal: &Refusal, settings: &Settings) -> an
         let _ =
             output::raw(json!({ "actionId": action_id, "reason": reason, "message": message, "retryAfterMs": retry }));
     }
-    anyhow!("{reason}: {message}")
+    // That message opens with its reason.
+    if refusal.reason() == Reason::UnknownTool { anyhow!("{message}") } else { anyhow!("{reason}: {message}") }
 }

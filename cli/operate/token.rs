@@ -68,6 +68,12 @@ impl Command {
                     let expiry = time_cell(token.expire_time);
                     output::note(&format!("Token {} works until {expiry}. It is shown only this once.", token.id));
                 }
+                if surface == Surface::Assistant && !made.user_is_admin {
+                    output::note(&format!(
+                        "The assistant will refuse it while {0} is no administrator; see `toolgate user role {0} admin`.",
+                        token.user
+                    ));
+                }
                 output::result(settings, json, &made.secret)
             }
             Self::List { user } => {
@@ -100,6 +106,7 @@ fn state(token: &Token) -> &'static str {
     match token.revoke_time {
         Some(_) => "revoked",
         None if expiry.is_some_and(|expiry| expiry <= SystemTime::now()) => "expired",
+        None if token.user_disabled => "user_disabled",
         None => "live",
     }
 }

@@ -3,11 +3,11 @@
 use std::io::{self, IsTerminal, Read};
 
 use anyhow::{Context, Result, ensure};
-use clap::Subcommand;
+use clap::{Subcommand, ValueEnum};
 use serde_json::{Value, json};
 use toolgate_proto::{
-    AddUserRequest, ListUsersRequest, SetCredentialRequest, SetUserDisabledRequest, User,
-    registry_service_server::RegistryService,
+    AddUserRequest, ListUsersRequest, RemoveCredentialRequest, SetCredentialRequest, SetUserDisabledRequest,
+    SetUserRoleRequest, User, registry_service_server::RegistryService,
 };
 
 use super::Operator;
@@ -34,13 +34,28 @@ pub enum Command {
     Disable { name: String },
     /// Let a disabled person's tokens work again
     Enable { name: String },
+    /// Make a person an administrator or a member, from their next call on
+    Role {
+        name: String,
+        #[arg(value_name = "admin|member")]
+        role: Role,
+    },
     /// Store a person's credential for the app, read from standard input
     Credential {
         name: String,
         /// The manifest's name for the app
         #[arg(long)]
         upstream: String,
+        /// Forget the stored credential instead
+        #[arg(long)]
+        remove: bool,
     },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Role {
+    Admin,
+    Member,
 }
 
 impl Command {
@@ -55,7 +70,7 @@ impl Command {
             Self::Add { name, admin } => {
                 let answer = registry.ask(RegistryService::add_user, AddUserRequest { workspace, name, admin }).await?;
                 let user = answer.user.unwrap_or_default();
-                let words = format!("Added {} {} to {}", role(&user), user.name, user.workspace);
+                let words = format!("Added {} to {}, with the role {}", user.name, user.workspace, role(&user));
                 output::result(settings, user.json(), &words)
             }
             Self::List => {
@@ -71,7 +86,18 @@ impl Command {
             }
             Self::Disable { name } => set_disabled(name, true).await,
             Self::Enable { name } => set_disabled(name, false).await,
-            Self::Credential { name, upstream } => {
+            Self::Role { name, role: wanted } => {
+                let request = SetUserRoleRequest { workspace, name, admin: wanted == Role::Admin };
+                let user = registry.ask(RegistryService::set_user_role, request).await?.user.unwrap_or_default();
+                output::result(settings, user.json(), &format!("{} has the role {}", user.name, role(&user)))
+            }
+            Self::Credential { name, upstream, remove: true } => {
+                let request = RemoveCredentialRequest { workspace, user: name.clone(), upstream: upstream.clone() };
+                registry.ask(RegistryService::remove_credential, request).await?;
+                let words = format!("Removed the credential of {name} for {upstream}");
+                output::result(settings, json!({ "user": name, "upstream": upstream, "removed": true }), &words)
+            }
+            Self::Credential { name, upstream, remove: false } => {
                 let credential = read_credential()?;
                 let request =
                     SetCredentialRequest { workspace, user: name.clone(), upstream: upstream.clone(), credential };
@@ -99,7 +125,7 @@ fn read_credential() -> Result<String> {
 }
 
 fn role(user: &User) -> &'static str {
-    if user.admin { "administrator" } else { "user" }
+    if user.admin { "admin" } else { "member" }
 }
 
 fn state(user: &User) -> &'static str {
@@ -110,7 +136,8 @@ impl Row for User {
     const HEADINGS: &[&str] = &["NAME", "ROLE", "STATE", "CREDENTIALS", "ADDED"];
 
     fn cells(&self) -> Vec<String> {
-        let credentials = self.credentials.join(",");
+        let stale = self.stale_credentials.iter().map(|upstream| format!("{upstream} (stale)"));
+        let credentials = self.credentials.iter().cloned().chain(stale).collect::<Vec<_>>().join(",");
         vec![self.name.clone(), role(self).into(), state(self).into(), credentials, time_cell(self.create_time)]
     }
 
@@ -121,6 +148,7 @@ impl Row for User {
             "admin": self.admin,
             "disabled": self.disabled,
             "credentials": self.credentials,
+            "staleCredentials": self.stale_credentials,
             "createdAt": time_json(self.create_time),
         })
     }

@@ -1,13 +1,13 @@
-//! Commands on a workspace as a whole: `check`, `apply`, `workspace list` and `read-only`.
+//! Commands on a workspace as a whole: `check`, `apply`, `workspace` and `read-only`.
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Subcommand, ValueEnum};
 use serde_json::{Value, json};
 use toolgate_proto::{
-    ApplyManifestRequest, ApplyManifestResponse, ListWorkspacesRequest, SetReadOnlyRequest, Workspace,
-    registry_service_server::RegistryService,
+    ApplyManifestRequest, ApplyManifestResponse, ListWorkspacesRequest, RemoveWorkspaceRequest, SetReadOnlyRequest,
+    Workspace, registry_service_server::RegistryService,
 };
 
 use super::Operator;
@@ -21,6 +21,8 @@ use crate::{
 pub enum Command {
     /// List the workspaces
     List,
+    /// Remove a workspace for good, with its tools, people, tokens and credentials; its log stays
+    Remove { name: String },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -33,6 +35,13 @@ impl Command {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         match self {
             Self::List => output::list(settings, &all(settings).await?),
+            Self::Remove { name } => {
+                let request = RemoveWorkspaceRequest { name: name.clone() };
+                Operator::registry(settings)?.ask(RegistryService::remove_workspace, request).await?;
+                let words =
+                    format!("Removed workspace {name}; `toolgate audit list --workspace {name}` still shows its log");
+                output::result(settings, json!({ "name": name, "removed": true }), &words)
+            }
         }
     }
 }
@@ -50,7 +59,15 @@ pub fn check(file: &Path, settings: &Settings) -> Result<()> {
 }
 
 pub async fn apply(file: &Path, settings: &Settings) -> Result<()> {
-    let request = ApplyManifestRequest { manifest: ManifestFile::read(file)?.source };
+    let ManifestFile { source, manifest } = ManifestFile::read(file)?;
+    let (named, asked) = (manifest.workspace, settings.workspace());
+    ensure!(
+        asked.is_empty() || asked == named,
+        "{} is for workspace {named}, but --workspace or TOOLGATE_WORKSPACE says {asked}, so nothing was applied; \
+         correct one of them",
+        file.display()
+    );
+    let request = ApplyManifestRequest { manifest: source };
     let applied = Operator::registry(settings)?.ask(RegistryService::apply_manifest, request).await?;
     let json = json!({
         "workspace": applied.workspace,
@@ -60,6 +77,7 @@ pub async fn apply(file: &Path, settings: &Settings) -> Result<()> {
         "removed": applied.removed,
         "switchedOff": applied.switched_off,
         "changedSettings": applied.changed_settings,
+        "movedUpstreams": applied.moved_upstreams,
     });
     output::result(settings, json, &describe_changes(&applied))
 }
@@ -71,6 +89,7 @@ pub fn describe_changes(applied: &ApplyManifestResponse) -> String {
         ("removed", &applied.removed),
         ("switched off, because what they do has changed", &applied.switched_off),
         ("settings changed", &applied.changed_settings),
+        ("moved, so stored credentials no longer apply (see `toolgate user credential`)", &applied.moved_upstreams),
     ];
     let changes = kinds.iter().filter(|(_, names)| !names.is_empty());
     let lines: String = changes.map(|(kind, names)| format!("\n  {kind}: {}", names.join(", "))).collect();

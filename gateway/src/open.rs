@@ -1,4 +1,4 @@
-//! The routes that take no credential: health checks and the public keys.
+//! The routes that take no credential: health checks, the public keys, and the answer to an unknown path.
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,6 +19,7 @@ pub fn routes(gating: Gating, readiness: Arc<dyn Lifecycle>) -> Router {
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready).with_state(readiness))
         .route("/.well-known/jwks.json", get(public_keys).with_state(gating))
+        .fallback(async || (StatusCode::NOT_FOUND, "nothing is at this path; MCP clients connect to /mcp\n"))
 }
 
 async fn ready(State(readiness): State<Arc<dyn Lifecycle>>) -> (StatusCode, &'static str) {

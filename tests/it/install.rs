@@ -57,7 +57,10 @@ async fn a_second_demo_keeps_the_switches_and_replaces_the_tokens() {
     let operate = async |args| toolgate(args).env("TOOLGATE_DATA", &data).ok().await;
     let mut demo = Process::start("demo", demo(&data)).await;
     assert_works(&demo).await;
-    assert!(welcome(&demo).contains("on: create_page_from_markdown, update_page_body, add_menu_item, update_user\n"));
+    assert!(
+        welcome(&demo)
+            .contains("on: create_page_from_markdown, update_page_body, add_menu_item, update_user, publish_page")
+    );
     operate(&["tool", "disable", "add_menu_item"]).await;
     operate(&["token", "create", "--user", "editor", "--scope", "read"]).await;
     operate(&["user", "disable", "admin"]).await;
@@ -65,10 +68,21 @@ async fn a_second_demo_keeps_the_switches_and_replaces_the_tokens() {
 
     demo.restart().await;
     assert_works(&demo).await;
-    assert!(welcome(&demo).contains("on: create_page_from_markdown, update_page_body, update_user\n"));
+    assert!(welcome(&demo).contains("on: create_page_from_markdown, update_page_body, update_user, publish_page"));
     let tokens = operate(&["token", "list", "--json"]).await.json_lines();
     let states: Vec<_> = tokens.iter().map(|token| &token["state"]).collect();
-    assert_eq!(states, ["revoked", "revoked", "live", "live"]);
+    assert_eq!(states, ["revoked", "revoked", "revoked", "live", "live"]);
+}
+
+#[tokio::test]
+async fn a_real_server_on_the_demos_folder_revokes_its_tokens() {
+    let folder = tempfile::tempdir().unwrap();
+    Process::start("demo", demo(folder.path())).await.kill();
+    let here = |args| toolgate(args).on_free_ports().env("TOOLGATE_DATA", folder.path());
+    let server = Process::start("serve all", here(&["serve", "all"])).await;
+    assert!(server.log().contains("toolgate workspace remove demo"));
+    let tokens = here(&["token", "list", "--json"]).ok().await.json_lines();
+    assert!(!tokens.is_empty() && tokens.iter().all(|token| token["state"] == "revoked"), "{tokens:?}");
 }
 
 #[tokio::test]

@@ -54,7 +54,7 @@ pub(crate) fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String
 }
 
 /// The choice that `word` is most likely a misspelling of.
-pub(crate) fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = clip(word, LONGEST_NAME).to_lowercase();
     let distance = |choice: &str| strsim::osa_distance(&word, &clip(choice, LONGEST_NAME).to_lowercase());
     let (distance, choice) = choices.into_iter().map(|choice| (distance(choice), choice)).min_by_key(|pair| pair.0)?;

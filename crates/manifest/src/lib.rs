@@ -14,7 +14,7 @@ mod view;
 pub use arguments::{Arguments, MAX_ARGUMENT_BYTES};
 pub use assistant::*;
 pub use effect::{Effect, Risk, Scope, Surface};
-pub use error::{ArgumentError, CompileError};
+pub use error::{ArgumentError, CompileError, nearest};
 pub use model::*;
 pub use problems::Problems;
 pub use read::{BUILT_IN_TOOLS, MAX_MANIFEST_BYTES};

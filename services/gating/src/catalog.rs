@@ -37,7 +37,7 @@ impl Definitions {
         let mut privilege_routes = Vec::new();
         for (name, mut settings) in manifest.upstreams {
             let privileges = settings.privileges.take();
-            let upstream = Arc::new(Upstream { name: name.clone(), origin: settings.origin(), settings });
+            let upstream = Arc::new(Upstream::new(name.clone(), settings));
             privilege_routes.extend(privileges.map(|route| Route::new(upstream.clone(), route.request, route.result)));
             upstreams.insert(name, upstream);
         }

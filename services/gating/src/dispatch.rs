@@ -2,7 +2,7 @@
 
 use http::{
     HeaderValue, StatusCode, Uri,
-    header::{ACCEPT, CONTENT_TYPE, HeaderName, LOCATION, USER_AGENT},
+    header::{ACCEPT, CONTENT_TYPE, HeaderName, LOCATION, RETRY_AFTER, USER_AGENT},
 };
 use secrecy::{ExposeSecret, SecretString};
 use toolgate_manifest::{Effect, ResultShape};
@@ -43,7 +43,13 @@ pub(crate) async fn dispatch_shaped(
         Err(cause) => {
             let summary = cause.to_string();
             let refusal = match cause {
-                NoReply::NeverSent(_) => Refusal::UpstreamFailed(format!("{cause}, so nothing was sent")),
+                NoReply::NeverSent(why) => {
+                    route.upstream.warn_unreachable(&why);
+                    let name = &route.upstream.name;
+                    Refusal::UpstreamFailed(format!(
+                        "the app at upstream `{name}` could not be reached ({why}), so nothing was sent"
+                    ))
+                }
                 NoReply::TimedOut(_) | NoReply::Broken if change => Refusal::OutcomeUnknown(cause.to_string()),
                 NoReply::TimedOut(_) | NoReply::Broken => Refusal::UpstreamFailed(cause.to_string()),
             };
@@ -107,9 +113,10 @@ fn redirected(reply: &Reply, change: bool) -> Outcome {
 fn failed(reply: &Reply, shape: &ResultShape, change: bool, secret: Option<SecretString>) -> Outcome {
     let status = reply.status.as_u16();
     let summary = format!("HTTP {status}");
+    let wait = asked_wait(reply).unwrap_or_default();
     let cause = match excerpt(reply, secret) {
-        excerpt if excerpt.is_empty() => format!("the app answered HTTP {}", reply.status),
-        excerpt => format!("the app answered HTTP {}: {excerpt}", reply.status),
+        excerpt if excerpt.is_empty() => format!("the app answered HTTP {}{wait}", reply.status),
+        excerpt => format!("the app answered HTTP {}{wait}: {excerpt}", reply.status),
     };
     match status {
         403 | 404 if shape.forbidden_is_empty => Outcome {
@@ -124,6 +131,16 @@ fn failed(reply: &Reply, shape: &ResultShape, change: bool, secret: Option<Secre
             Outcome::failed(Refusal::UpstreamFailed(cause), summary)
         }
         _ => Outcome::failed(Refusal::UpstreamFailed(cause), summary),
+    }
+}
+
+/// `Retry-After` in words. It holds seconds or a date.
+fn asked_wait(reply: &Reply) -> Option<String> {
+    let value = header(reply, RETRY_AFTER);
+    match value.parse::<u32>() {
+        _ if !matches!(reply.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) => None,
+        Ok(seconds) => Some(format!(" and asks for a wait of {seconds} s")),
+        Err(_) => value.ends_with(" GMT").then(|| format!(" and asks for a wait until {}", cut_short(value, 40))),
     }
 }
 

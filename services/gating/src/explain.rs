@@ -1,6 +1,6 @@
 //! Each step's verdict on a call that is not made. It asks the same functions that a real call does.
 
-use toolgate_manifest::Arguments;
+use toolgate_manifest::{Arguments, nearest};
 use toolgate_proto::{self as pb, Verdict};
 
 use crate::{
@@ -28,14 +28,17 @@ const STEPS: [&str; 10] = [
 pub(crate) fn explain(gate: &Parts, standing: &Standing, name: &str, arguments_json: &str) -> pb::ExplainCallResponse {
     let plan = plan(gate, standing, name, arguments_json);
     let stop = plan.as_ref().err().map(|refusal| (step_of(refusal), refusal));
-    let steps = (0..).zip(STEPS).map(|(step, name)| {
+    let steps = (0..).zip(STEPS).map(|(step, check)| {
         let (verdict, detail) = match stop {
+            Some((at, Refusal::UnknownTool(shown))) if at == step => {
+                (Verdict::Refused, why_unknown(standing, name, shown))
+            }
             Some((at, refusal)) if at == step => (Verdict::Refused, refusal.to_string()),
             Some((at, _)) if at < step => (Verdict::NotReached, String::new()),
             _ => unrefused(step, standing, name),
         };
         let reason = stop.filter(|(at, _)| *at == step).map_or(0, |(_, refusal)| refusal.reason().into());
-        pb::StepVerdict { step, name: name.into(), verdict: verdict.into(), reason, detail }
+        pb::StepVerdict { step, name: check.into(), verdict: verdict.into(), reason, detail }
     });
     pb::ExplainCallResponse { steps: steps.collect(), request: plan.ok().flatten() }
 }
@@ -62,6 +65,23 @@ fn plan(gate: &Parts, standing: &Standing, name: &str, json: &str) -> Result<Opt
     };
     gate.identities.attach(standing, &route.upstream, request)?;
     Ok(Some(planned))
+}
+
+/// What step 2 keeps from a caller. The operator may know it.
+fn why_unknown(Standing { caller, catalog, .. }: &Standing, name: &str, shown: &str) -> String {
+    let tools = &catalog.definitions.tools;
+    match tools.get(name) {
+        None => match nearest(name, tools.keys().map(String::as_str)) {
+            Some(near) => format!("there is no tool {shown}; did you mean {near}?"),
+            None => format!("there is no tool {shown}; `toolgate tool list` shows them"),
+        },
+        Some(tool) if !tool.surfaces.contains(&caller.surface) => {
+            format!("{name} is not on the {} surface; its `surfaces` say where it is", caller.surface.name())
+        }
+        Some(tool) => {
+            format!("{name} needs the scope {}, which {} does not cover", tool.least_scope.name(), caller.scope.name())
+        }
+    }
 }
 
 fn step_of(refusal: &Refusal) -> u32 {

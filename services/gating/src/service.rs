@@ -34,8 +34,8 @@ impl From<NoCaller> for Status {
     fn from(why: NoCaller) -> Self {
         match why {
             NoCaller::BadToken => Self::unauthenticated(
-                "the token is missing, unknown, expired, revoked or made for another surface; \
-                 `toolgate token create` makes a new one",
+                "the token is missing, unknown, expired, revoked or made for another surface, or its user is \
+                 disabled; `toolgate token list` shows which, and `toolgate token create` makes a new one",
             ),
             NoCaller::Unavailable(refusal) => refusal.into(),
         }

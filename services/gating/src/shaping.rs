@@ -14,6 +14,8 @@ use crate::outcome::Output;
 
 const MAX_DEPTH: usize = 64;
 
+type Fields<'a> = IndexMap<String, &'a RawValue>;
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("The app's answer is not the JSON that this tool filters, and is left out.")]
 pub(crate) struct Withheld;
@@ -35,11 +37,11 @@ pub(crate) fn shape(text: String, filter: Option<&FieldFilter>) -> Result<Output
     let paths: Vec<&str> = paths.iter().map(String::as_str).collect();
     let mut filtered = String::new();
     let answer = serde_json::from_str(bare).or(Err(Withheld))?;
-    write_filtered(answer, keep, &paths, MAX_DEPTH, &mut filtered).or(Err(Withheld))?;
+    write_filtered(answer, keep, &paths, 0, &mut filtered).or(Err(Withheld))?;
     shape(filtered, None)
 }
 
-/// `a.b` names the field `b` inside `a`. A list stands for each of its items.
+/// `a.b` names the field `b` inside `a`. A list stands for each of its items, and so may a wrapper around one.
 fn write_filtered(
     value: &RawValue,
     keep: bool,
@@ -47,23 +49,30 @@ fn write_filtered(
     depth: usize,
     out: &mut String,
 ) -> serde_json::Result<()> {
-    let depth = depth.checked_sub(1).ok_or_else(|| Error::custom("nested too deep"))?;
+    if depth >= MAX_DEPTH {
+        return Err(Error::custom("nested too deep"));
+    }
     let separate = |out: &mut String| out.extend((!out.ends_with(['[', '{'])).then_some(','));
     match value.get().as_bytes().first() {
         Some(b'[') => {
             out.push('[');
             for item in serde_json::from_str::<Vec<&RawValue>>(value.get())? {
                 separate(out);
-                write_filtered(item, keep, paths, depth, out)?;
+                write_filtered(item, keep, paths, depth + 1, out)?;
             }
             out.push(']');
         }
         Some(b'{') => {
             out.push('{');
-            for (name, field) in serde_json::from_str::<IndexMap<String, &RawValue>>(value.get())? {
+            let fields: Fields = serde_json::from_str(value.get())?;
+            let has_id = fields.contains_key("id");
+            for (name, field) in fields {
                 let named = paths.contains(&name.as_str());
-                let inner: Vec<&str> =
-                    paths.iter().filter_map(|path| path.strip_prefix(&name)?.strip_prefix('.')).collect();
+                let mut inner: Vec<&str> = paths_inside(&name, paths).collect();
+                let is_outer_list = depth == 0 && !named && field.get().starts_with('[');
+                if is_outer_list && (!keep || (!has_id && inner.is_empty() && lists_records(field, paths))) {
+                    inner.extend(paths);
+                }
                 let whole = named || inner.is_empty();
                 if whole && named != keep {
                     continue;
@@ -71,13 +80,24 @@ fn write_filtered(
                 separate(out);
                 out.push_str(&serde_json::to_string(&name)?);
                 out.push(':');
-                if whole { out.push_str(field.get()) } else { write_filtered(field, keep, &inner, depth, out)? }
+                if whole { out.push_str(field.get()) } else { write_filtered(field, keep, &inner, depth + 1, out)? }
             }
             out.push('}');
         }
         _ => out.push_str(value.get()),
     }
     Ok(())
+}
+
+fn paths_inside<'a>(name: &str, paths: &[&'a str]) -> impl Iterator<Item = &'a str> {
+    paths.iter().filter_map(move |path| path.strip_prefix(name)?.strip_prefix('.'))
+}
+
+/// Whether `keep` is about this list's items. Plain values would pass unfiltered, so a list that holds one is not.
+fn lists_records(list: &RawValue, paths: &[&str]) -> bool {
+    let is_named = |name: &String| paths.contains(&name.as_str()) || paths_inside(name, paths).next().is_some();
+    let items = serde_json::from_str::<Vec<Fields>>(list.get());
+    items.is_ok_and(|items| items.is_empty() || items.iter().flat_map(Fields::keys).any(is_named))
 }
 
 /// Reading one checks that a text is JSON, and counts its records: the items of a list, or of the one list in an
@@ -164,6 +184,26 @@ mod tests {
             (filter(FieldFilter::Drop, "id user.mail tags"), r#"[{"user":{"login":"a["},"a.b":1.10},5]"#),
         ] {
             assert_eq!(shape(answer.into(), filter.as_ref()).unwrap().text, expected);
+        }
+    }
+
+    #[test]
+    fn a_filter_reaches_into_a_wrapped_list() {
+        let (keep, drop) = (|paths| filter(FieldFilter::Keep, paths), |paths| filter(FieldFilter::Drop, paths));
+        let page = r#"{"items":[{"id":1,"secret":"s"}],"total":1}"#;
+        for (answer, filter, expected) in [
+            (page, drop("secret"), r#"{"items":[{"id":1}],"total":1}"#),
+            (page, drop("items.id secret"), r#"{"items":[{}],"total":1}"#),
+            (page, drop("items"), r#"{"total":1}"#),
+            (r#"{"id":1,"a":[{"secret":1}],"b":[2,{"secret":1}]}"#, drop("secret"), r#"{"id":1,"a":[{}],"b":[2,{}]}"#),
+            (page, keep("id"), r#"{"items":[{"id":1}]}"#),
+            (page, keep("id total"), r#"{"items":[{"id":1}],"total":1}"#),
+            (page, keep("items.id secret"), r#"{"items":[{"id":1}]}"#),
+            (r#"{"items":[],"total":0}"#, keep("id"), r#"{"items":[]}"#),
+            (r#"{"id":1,"keys":[{"id":2}]}"#, keep("id"), r#"{"id":1}"#),
+            (r#"{"name":"n","mails":["m",{"name":1}],"keys":[{"key":1}]}"#, keep("name"), r#"{"name":"n"}"#),
+        ] {
+            assert_eq!(shape(answer.into(), filter.as_ref()).unwrap().text, expected, "{filter:?}");
         }
     }
 

@@ -1,9 +1,14 @@
 //! One tool as the gate holds it. Its schema and template are compiled at first use, once per manifest.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use http::{HeaderValue, header::CONTENT_TYPE};
+use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
+use tokio::time::Instant;
 use toolgate_manifest::{
     self as manifest, Arguments, Confirm, Effect, InputSchema, RequestTemplate, Risk, Scope, Surface,
 };
@@ -16,6 +21,8 @@ use crate::{
     held::wording,
     refusal::{Refusal, unavailable},
 };
+
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 pub(crate) struct Tool {
     pub name: String,
@@ -74,6 +81,22 @@ pub(crate) struct Upstream {
     pub name: String,
     pub origin: String,
     pub settings: manifest::Upstream,
+    last_warning: Mutex<Option<Instant>>,
+}
+
+impl Upstream {
+    pub(crate) fn new(name: String, settings: manifest::Upstream) -> Self {
+        Self { name, origin: settings.origin(), settings, last_warning: Mutex::default() }
+    }
+
+    /// Tells the operator, but not on every call.
+    pub(crate) fn warn_unreachable(&self, cause: &str) {
+        let mut last = self.last_warning.lock();
+        if last.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
+            *last = Some(Instant::now());
+            tracing::warn!(upstream = self.name, origin = self.origin, cause, "an app cannot be reached");
+        }
+    }
 }
 
 impl Tool {

@@ -1,4 +1,5 @@
 -- Times are milliseconds since 1970. Flags are 0 or 1.
+-- Whatever refers to a workspace or a user cascades, so that removing a workspace is one DELETE.
 
 CREATE TABLE keyring (
     id BIGINT PRIMARY KEY CHECK (id = 1),
@@ -15,14 +16,14 @@ CREATE TABLE workspaces (
 
 -- Apart from workspaces, whose rows every call reads.
 CREATE TABLE manifests (
-    workspace TEXT PRIMARY KEY REFERENCES workspaces (name),
+    workspace TEXT PRIMARY KEY REFERENCES workspaces (name) ON DELETE CASCADE,
     without_tools TEXT NOT NULL,
     whole TEXT NOT NULL
 );
 
 -- A row outlives its tool, so that removing a tool and adding it again cannot switch it on.
 CREATE TABLE switches (
-    workspace TEXT NOT NULL REFERENCES workspaces (name),
+    workspace TEXT NOT NULL REFERENCES workspaces (name) ON DELETE CASCADE,
     tool TEXT NOT NULL,
     enabled BIGINT NOT NULL,
     removed BIGINT NOT NULL,
@@ -30,12 +31,15 @@ CREATE TABLE switches (
 ) WITHOUT ROWID;
 
 CREATE TABLE users (
-    workspace TEXT NOT NULL REFERENCES workspaces (name),
+    workspace TEXT NOT NULL REFERENCES workspaces (name) ON DELETE CASCADE,
     name TEXT NOT NULL,
+    -- Folded by the registry, as SQLite folds ASCII alone.
+    lower_case_name TEXT NOT NULL,
     admin BIGINT NOT NULL,
     disabled BIGINT NOT NULL DEFAULT 0,
     created_at BIGINT NOT NULL,
-    PRIMARY KEY (workspace, name)
+    PRIMARY KEY (workspace, name),
+    UNIQUE (workspace, lower_case_name)
 ) WITHOUT ROWID;
 
 CREATE TABLE credentials (
@@ -45,7 +49,7 @@ CREATE TABLE credentials (
     origin TEXT NOT NULL,
     sealed BLOB NOT NULL,
     PRIMARY KEY (workspace, user_name, upstream),
-    FOREIGN KEY (workspace, user_name) REFERENCES users (workspace, name)
+    FOREIGN KEY (workspace, user_name) REFERENCES users (workspace, name) ON DELETE CASCADE
 ) WITHOUT ROWID;
 
 CREATE TABLE tokens (
@@ -60,7 +64,7 @@ CREATE TABLE tokens (
     expires_at BIGINT NOT NULL,
     last_used_at BIGINT,
     revoked_at BIGINT,
-    FOREIGN KEY (workspace, user_name) REFERENCES users (workspace, name)
+    FOREIGN KEY (workspace, user_name) REFERENCES users (workspace, name) ON DELETE CASCADE
 ) WITHOUT ROWID;
 
 CREATE INDEX tokens_by_workspace ON tokens (workspace, id);

@@ -119,6 +119,7 @@ fn details(report: &ApplyManifestResponse) -> Value {
         ("removed", &report.removed),
         ("switchedOff", &report.switched_off),
         ("changedSettings", &report.changed_settings),
+        ("movedUpstreams", &report.moved_upstreams),
     ] {
         if !names.is_empty() {
             details.insert(key.to_owned(), names.iter().take(NAMES_PER_RECORD).cloned().collect());

@@ -5,7 +5,7 @@ use serde_json::json;
 use tonic::Status;
 use toolgate_keys::CredentialSlot;
 use toolgate_manifest::{Identity, Manifest, Upstream};
-use toolgate_proto::{SetCredentialRequest, SetCredentialResponse};
+use toolgate_proto::{RemoveCredentialRequest, RemoveCredentialResponse, SetCredentialRequest, SetCredentialResponse};
 
 use crate::{
     Records,
@@ -61,16 +61,46 @@ impl Records {
         Ok(SetCredentialResponse { origin })
     }
 
-    async fn upstream(&self, workspace: &str, name: &str) -> Result<Upstream> {
-        check_text("an upstream's name", name)?;
+    pub(crate) async fn remove_credential(
+        &self,
+        actor: &Actor,
+        request: RemoveCredentialRequest,
+    ) -> Result<RemoveCredentialResponse> {
+        let RemoveCredentialRequest { workspace, user, upstream } = request;
+        check_text("an upstream's name", &upstream)?;
+        let workspace = self.managed_user(actor, &workspace, &user).await?.workspace;
+        let mut change = self.change(actor, &workspace).await?;
+        let delete = sqlx::query("DELETE FROM credentials WHERE workspace = $1 AND user_name = $2 AND upstream = $3");
+        if delete.bind(&workspace).bind(&user).bind(&upstream).execute(change.sql()).await?.rows_affected() == 0 {
+            let words = format!("`{user}` has no credential for `{upstream}`; `toolgate user list` shows theirs");
+            return Err(Status::not_found(words).into());
+        }
+        change.record("user.credential.remove", json!({ "user": user, "upstream": upstream }));
+        change.commit().await?;
+        Ok(RemoveCredentialResponse {})
+    }
+
+    /// The workspace's manifest, without its tools.
+    pub(crate) async fn settings(&self, workspace: &str) -> Result<Manifest> {
         let select = sqlx::query_scalar("SELECT without_tools FROM manifests WHERE workspace = $1");
         let stored: String = select.bind(workspace).fetch_one(self.database.reader()).await?;
-        let upstreams = Manifest::from_stored(&stored).map_err(Failure::internal)?.upstreams;
+        Manifest::from_stored(&stored).map_err(Failure::internal)
+    }
+
+    async fn upstream(&self, workspace: &str, name: &str) -> Result<Upstream> {
+        check_text("an upstream's name", name)?;
+        let upstreams = self.settings(workspace).await?.upstreams;
         upstreams.get(name).cloned().ok_or_else(|| {
             let known = listed(upstreams.keys());
             Status::not_found(format!("workspace `{workspace}` has no upstream `{name}`; it has {known}")).into()
         })
     }
+}
+
+/// Where the manifest sends credentials for this upstream, if it takes any.
+pub(crate) fn credential_origin(manifest: &Manifest, upstream: &str) -> Option<String> {
+    let upstream = manifest.upstreams.get(upstream)?;
+    matches!(upstream.identity, Identity::Credential { .. }).then(|| upstream.origin())
 }
 
 fn check_credential(credential: &SecretString, scheme: Option<&str>) -> Result<(), Status> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use toolgate_manifest::{Manifest, Tool};
 use toolgate_proto::ApplyManifestResponse;
 
-use crate::switches::Switch;
+use crate::{credentials::credential_origin, switches::Switch};
 
 #[derive(Default)]
 pub(crate) struct Difference {
@@ -39,6 +39,7 @@ impl Difference {
         report.workspace.clone_from(&new.workspace);
         report.created = old.is_none();
         report.changed_settings = old.map(|old| changed_settings(old, new)).unwrap_or_default();
+        report.moved_upstreams = old.map(|old| moved_upstreams(old, new)).unwrap_or_default();
         Self { report, at_most }
     }
 
@@ -66,13 +67,21 @@ fn needs_new_consent((old, before): (&Manifest, &Tool), (new, after): (&Manifest
     before.admin != after.admin || (changes_state && was != is)
 }
 
+fn moved_upstreams(old: &Manifest, new: &Manifest) -> Vec<String> {
+    let has_moved = |name: &&String| {
+        credential_origin(old, name).zip(credential_origin(new, name)).is_some_and(|(was, is)| was != is)
+    };
+    new.upstreams.keys().filter(has_moved).cloned().collect()
+}
+
 fn changed_settings(old: &Manifest, new: &Manifest) -> Vec<String> {
     // Spelled out, so that a new top-level key does not compile until it is compared.
-    let Manifest { workspace: _, tools: _, edition, limits, audit, upstreams } = new;
+    let Manifest { workspace: _, tools: _, edition, limits, audit, assistant, upstreams } = new;
     let keys = [
         ("edition", *edition != old.edition),
         ("limits", *limits != old.limits),
         ("audit", *audit != old.audit),
+        ("assistant", *assistant != old.assistant),
         ("upstreams", *upstreams != old.upstreams),
     ];
     keys.into_iter().filter(|(_, changed)| *changed).map(|(key, _)| key.to_owned()).collect()

@@ -53,7 +53,7 @@ impl Records {
         });
         change.record("token.create", details);
         change.commit_addition().await?;
-        Ok(CreateTokenResponse { token: Some(token), secret })
+        Ok(CreateTokenResponse { token: Some(token), secret, user_is_admin: user.admin })
     }
 
     pub(crate) async fn list_tokens(&self, actor: &Actor, request: ListTokensRequest) -> Result<ListTokensResponse> {
@@ -63,11 +63,14 @@ impl Records {
             user => self.managed_user(actor, &request.workspace, user).await?.workspace,
         };
         let select = sqlx::query(
-            "SELECT * FROM tokens WHERE workspace = $1 AND id > $2 AND $3 IN ('', user_name) ORDER BY id LIMIT $4",
+            "SELECT t.*, u.disabled FROM tokens t JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
+             WHERE t.workspace = $1 AND t.id > $2 AND $3 IN ('', t.user_name) ORDER BY t.id LIMIT $4",
         );
         let select = select.bind(workspace).bind(page.after).bind(&request.user).bind(page.rows_to_fetch());
         let rows = select.fetch_all(self.database.reader()).await?;
-        let mut tokens = rows.iter().map(token_from).collect::<sqlx::Result<_>>()?;
+        let listed =
+            |row: &AnyRow| Ok(Token { user_disabled: row.try_get::<i64, _>("disabled")? != 0, ..token_from(row)? });
+        let mut tokens = rows.iter().map(listed).collect::<sqlx::Result<_>>()?;
         let next_page_token = page.cut(&mut tokens, |token| &token.id);
         Ok(ListTokensResponse { tokens, next_page_token })
     }
@@ -139,5 +142,6 @@ fn token_from(row: &AnyRow) -> sqlx::Result<Token> {
         expire_time: time("expires_at")?,
         last_use_time: time("last_used_at")?,
         revoke_time: time("revoked_at")?,
+        user_disabled: false,
     })
 }

@@ -2,26 +2,28 @@
 
 use serde_json::json;
 use tonic::Status;
+use toolgate_manifest::Manifest;
 use toolgate_proto::{
     AddUserRequest, AddUserResponse, ListUsersRequest, ListUsersResponse, SetUserDisabledRequest,
-    SetUserDisabledResponse, User,
+    SetUserDisabledResponse, SetUserRoleRequest, SetUserRoleResponse, User,
 };
 use toolgate_serving::clock::from_unix_ms;
 
 use crate::{
     Records,
     actor::Actor,
+    credentials::credential_origin,
     failure::Result,
     names::{check_text, check_user_name},
     paging::Page,
 };
 
-/// Selects a `Row`. Upstream names hold no line break, so one can separate them.
+/// Selects a `Row`. Upstream names and origins hold no white space, so that can separate them.
 macro_rules! select_users {
     ($rest:literal) => {
         concat!(
             "SELECT workspace, name, admin, disabled, created_at, COALESCE((
-                 SELECT string_agg(upstream, '\n' ORDER BY upstream) FROM credentials c
+                 SELECT string_agg(upstream || ' ' || origin, '\n' ORDER BY upstream) FROM credentials c
                  WHERE c.workspace = u.workspace AND c.user_name = u.name
              ), '') FROM users u ",
             $rest
@@ -31,14 +33,20 @@ macro_rules! select_users {
 
 type Row = (String, String, i64, i64, i64, String);
 
-fn user_from((workspace, name, admin, disabled, created_at, upstreams): Row) -> User {
+fn user_from((workspace, name, admin, disabled, created_at, stored): Row, settings: &Manifest) -> User {
+    let (mut credentials, mut stale_credentials) = (Vec::new(), Vec::new());
+    for (upstream, origin) in stored.lines().filter_map(|line| line.split_once(' ')) {
+        let is_usable = credential_origin(settings, upstream).is_some_and(|present| present == origin);
+        if is_usable { &mut credentials } else { &mut stale_credentials }.push(upstream.to_owned());
+    }
     User {
         workspace,
         name,
         admin: admin != 0,
         disabled: disabled != 0,
         create_time: Some(from_unix_ms(created_at).into()),
-        credentials: upstreams.lines().map(str::to_owned).collect(),
+        credentials,
+        stale_credentials,
     }
 }
 
@@ -59,11 +67,17 @@ impl Records {
 
         let mut change = self.change(actor, &workspace).await?;
         let insert = sqlx::query(
-            "INSERT INTO users (workspace, name, admin, created_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+            "INSERT INTO users (workspace, name, lower_case_name, admin, created_at) VALUES ($1, $2, $3, $4, $5)
+             ON CONFLICT DO NOTHING",
         );
-        let added = insert.bind(&workspace).bind(&name).bind(i64::from(admin)).bind(now).execute(change.sql()).await?;
+        let insert = insert.bind(&workspace).bind(&name).bind(name.to_lowercase());
+        let added = insert.bind(i64::from(admin)).bind(now).execute(change.sql()).await?;
         if added.rows_affected() == 0 {
-            return Err(Status::already_exists(format!("workspace `{workspace}` already has a user `{name}`")).into());
+            let select = sqlx::query_scalar("SELECT name FROM users WHERE workspace = $1 AND lower_case_name = $2");
+            let taken: String = select.bind(&workspace).bind(name.to_lowercase()).fetch_one(change.sql()).await?;
+            let why = if taken == name { "" } else { ", and names must differ by more than case" };
+            let words = format!("workspace `{workspace}` already has a user `{taken}`{why}");
+            return Err(Status::already_exists(words).into());
         }
         change.record("user.add", json!({ "user": name, "admin": admin }));
         change.commit_addition().await?;
@@ -75,8 +89,10 @@ impl Records {
         let page = Page::new(request.page_size, &request.page_token)?;
         let workspace = self.managed_workspace(actor, &request.workspace).await?.name;
         let select = sqlx::query_as(select_users!("WHERE workspace = $1 AND name > $2 ORDER BY name LIMIT $3"));
+        let settings = self.settings(&workspace).await?;
         let select = select.bind(workspace).bind(page.after).bind(page.rows_to_fetch());
-        let mut users: Vec<_> = select.fetch_all(self.database.reader()).await?.into_iter().map(user_from).collect();
+        let rows = select.fetch_all(self.database.reader()).await?;
+        let mut users: Vec<_> = rows.into_iter().map(|row| user_from(row, &settings)).collect();
         let next_page_token = page.cut(&mut users, |user| &user.name);
         Ok(ListUsersResponse { users, next_page_token })
     }
@@ -99,11 +115,28 @@ impl Records {
         Ok(SetUserDisabledResponse { user: Some(User { disabled, ..user }) })
     }
 
+    pub(crate) async fn set_user_role(
+        &self,
+        actor: &Actor,
+        request: SetUserRoleRequest,
+    ) -> Result<SetUserRoleResponse> {
+        let SetUserRoleRequest { workspace, name, admin } = request;
+        let user = self.managed_user(actor, &workspace, &name).await?;
+        let mut change = self.change(actor, &user.workspace).await?;
+        let update = sqlx::query("UPDATE users SET admin = $3 WHERE workspace = $1 AND name = $2 AND admin <> $3");
+        let updated = update.bind(&user.workspace).bind(&name).bind(i64::from(admin)).execute(change.sql()).await?;
+        if updated.rows_affected() > 0 {
+            change.record("user.role", json!({ "user": name, "admin": admin }));
+        }
+        change.commit().await?;
+        Ok(SetUserRoleResponse { user: Some(User { admin, ..user }) })
+    }
+
     pub(crate) async fn managed_user(&self, actor: &Actor, workspace: &str, name: &str) -> Result<User> {
         check_text("a user's name", name)?;
         let workspace = self.managed_workspace(actor, workspace).await?.name;
         let select = sqlx::query_as(select_users!("WHERE workspace = $1 AND name = $2"));
         let row = select.bind(&workspace).bind(name).fetch_optional(self.database.reader()).await?;
-        Ok(row.map(user_from).ok_or_else(|| unknown_user(&workspace, name))?)
+        Ok(user_from(row.ok_or_else(|| unknown_user(&workspace, name))?, &self.settings(&workspace).await?))
     }
 }

@@ -1,8 +1,11 @@
-//! Workspaces: finding the one that a request means, and its read-only mode.
+//! Workspaces: finding the one that a request means, its read-only mode, and removing it.
 
 use serde_json::json;
 use tonic::Status;
-use toolgate_proto::{ListWorkspacesResponse, SetReadOnlyRequest, SetReadOnlyResponse, Workspace};
+use toolgate_proto::{
+    ListWorkspacesResponse, RemoveWorkspaceRequest, RemoveWorkspaceResponse, SetReadOnlyRequest, SetReadOnlyResponse,
+    Workspace,
+};
 
 use crate::{
     Records,
@@ -53,6 +56,24 @@ impl Records {
         }
         change.commit().await?;
         Ok(SetReadOnlyResponse { workspace: Some(Workspace { read_only: request.read_only, ..workspace }) })
+    }
+
+    pub(crate) async fn remove_workspace(
+        &self,
+        actor: &Actor,
+        request: RemoveWorkspaceRequest,
+    ) -> Result<RemoveWorkspaceResponse> {
+        if request.name.is_empty() {
+            return Err(Status::invalid_argument("name the workspace to remove").into());
+        }
+        let name = self.managed_workspace(actor, &request.name).await?.name;
+        let mut change = self.change(actor, &name).await?;
+        let deleted = sqlx::query("DELETE FROM workspaces WHERE name = $1").bind(&name).execute(change.sql()).await?;
+        if deleted.rows_affected() > 0 {
+            change.record("workspace.remove", json!({ "workspace": name }));
+        }
+        change.commit().await?;
+        Ok(RemoveWorkspaceResponse {})
     }
 
     async fn workspaces(&self, name: &str, in_reach: impl Fn(&str) -> bool) -> Result<Vec<Workspace>> {

@@ -57,6 +57,11 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// How many mistakes the whole file has shown so far.
+    pub fn mistakes(self) -> usize {
+        self.report.0.borrow().len()
+    }
+
     pub fn problem(self, message: impl Into<String>) {
         self.report(|| if self.node.is_null() { self.key_at } else { self.node.at }, || message.into());
     }

@@ -172,7 +172,10 @@ impl Lint<'_> {
 }
 
 fn unknown_keyword(field: Field<'_>) -> String {
-    let fix = match nearest(field.key, keywords()) {
+    // `id: { type: string }` is one letter from `if` and `$id`, yet it is an argument out of place.
+    let has_type = field.children().any(|child| child.key == "type" && child.node.scalar().is_some());
+    let fits = |keyword: &&str| !has_type || (APPLICATORS.contains(keyword) && keyword.len() > 3);
+    let fix = match nearest(field.key, keywords().filter(fits)) {
         Some(keyword) => format!("did you mean `{keyword}`?"),
         None if field.key == "nullable" => "list \"null\" in `type` instead".to_owned(),
         None if field.node.is_null() => COMMA_HINT.to_owned(),

@@ -87,7 +87,10 @@ pub(super) fn check_template(
             Mention::InConstant(name) if declared.get(name).is_some() => report(&|| {
                 format!("argument {} cannot follow `$`; start its name with a letter, and use no space", quoted(name))
             }),
-            Mention::AsValue(_) | Mention::InConstant(_) => {}
+            Mention::InBraces(name) if declared.get(name).is_some() => {
+                report(&|| format!("braces work in `path` alone, and would be sent as they stand; write `${name}`"));
+            }
+            Mention::AsValue(_) | Mention::InConstant(_) | Mention::InBraces(_) => {}
         }
     }
 }

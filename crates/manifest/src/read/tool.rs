@@ -1,19 +1,50 @@
 //! Reads a tool, and holds its keys against each other and against its upstream.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::field::Field;
 use super::input::{self, Declared};
 use super::{Upstreams, request};
 use crate::error::{listed, quoted, suggest};
-use crate::template::placeholders;
+use crate::template::{Findings, Mention, placeholders};
 use crate::{Confirm, Effect, Identity, Preview, Request, Risk, Surface, Tool};
 
 /// The names of the gate's own tools, which no manifest may take.
 pub const BUILT_IN_TOOLS: &[&str] =
     &["describe_capabilities", "search_tools", "get_current_resource", "suggest_next_steps", "get_analytics_chart"];
 
-pub(super) fn read(tool: Field<'_>, upstreams: &Upstreams<'_>) -> Option<Tool> {
+pub(super) fn read(field: Field<'_>, upstreams: &Upstreams<'_>) -> Option<Tool> {
+    let before = field.mistakes();
+    let tool = read_keys(field, upstreams)?;
+    // After another mistake, such as a misspelt `$name`, an unused argument is only its echo.
+    if field.mistakes() == before {
+        check_arguments_are_used(field, &tool);
+    }
+    Some(tool)
+}
+
+/// A caller would take an argument that goes nowhere to have had its effect.
+fn check_arguments_are_used(field: Field<'_>, tool: &Tool) {
+    let mentions = Findings::of(&tool.request, None).mentions;
+    let sent = mentions.iter().filter_map(|(_, mention)| match mention {
+        Mention::InPath(name) | Mention::AsValue(name) => Some(name.as_str()),
+        Mention::InConstant(_) | Mention::InBraces(_) => None,
+    });
+    let words = tool.preview.iter().flat_map(|preview| preview.summary.iter().chain(&preview.effects));
+    let shown = words.flat_map(|text| placeholders(text)).filter_map(|(_, name)| name);
+    let used: HashSet<_> = sent.chain(shown).chain(tool.audit_values.iter().map(String::as_str)).collect();
+    let properties = ["input", "properties"].iter().try_fold(field, |at, key| at.children().find(|c| c.key == *key));
+    for unused in properties.into_iter().flat_map(Field::children).filter(|argument| !used.contains(argument.key)) {
+        unused.key_problem(format!(
+            "nothing uses the argument {}; name it in `request`, `preview` or `audit_values`, or remove it",
+            quoted(unused.key)
+        ));
+    }
+}
+
+fn read_keys(tool: Field<'_>, upstreams: &Upstreams<'_>) -> Option<Tool> {
     if BUILT_IN_TOOLS.contains(&tool.key) {
         tool.key_problem("this name is reserved for a built-in tool; choose another");
     }

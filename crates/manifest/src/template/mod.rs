@@ -48,6 +48,8 @@ pub(crate) enum Mention {
     AsValue(String),
     /// What follows the `$` of a constant such as `$5`.
     InConstant(String),
+    /// The name in a constant such as `{name}` or `${name}`.
+    InBraces(String),
 }
 
 impl Findings {

@@ -35,6 +35,9 @@ impl Leaf {
             }
             return Self::Constant(value.clone());
         };
+        if let Some(braced) = text.strip_prefix('$').unwrap_or(text).strip_prefix('{').filter(|_| text.ends_with('}')) {
+            findings.mention(Mention::InBraces(braced.trim_matches(['{', '}']).to_owned()));
+        }
         if let Some(name) = text.strip_prefix('$').filter(|name| !name.starts_with('$')) {
             if name.starts_with(|c: char| c.is_alphabetic() || c == '_') && !name.contains(char::is_whitespace) {
                 findings.mention(Mention::AsValue(name.to_owned()));

@@ -15,7 +15,7 @@ const TOOLS: &str = "
       properties: { id: { $ref: '#/$defs/id' }, site: { type: string }, raw: { type: boolean }, tags: { type: array } }
       required: [id]
       $defs: { id: { type: integer } }
-    request: { method: GET, path: '/pages/{id}' }
+    request: { method: GET, path: '/pages/{id}', query: { site: $site, raw: $raw, tag: $tags } }
   put: { description: d, effect: write, request: { method: PUT, path: /a } }
   hidden: { description: d, effect: read, surfaces: [mcp], request: { method: GET, path: /a } }
 ";

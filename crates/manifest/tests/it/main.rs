@@ -28,8 +28,9 @@ fn problems(source: &str) -> String {
 /// The template of a tool that takes any value for `a`, `b`, `c` and `d`.
 fn template(request: &str) -> RequestTemplate {
     let input = "{ properties: { a: {}, b: {}, c: {}, d: {} }, required: [a, b] }";
-    let manifest =
-        parsed(&format!("{HEAD}  t: {{ description: d, effect: write, input: {input}, request: {request} }}"));
+    let manifest = parsed(&format!(
+        "{HEAD}  t: {{ description: d, effect: write, input: {input}, audit_values: [a, b, c, d], request: {request} }}"
+    ));
     RequestTemplate::compile(&manifest.tools["t"].request, &manifest.upstreams["cms"]).unwrap()
 }
 

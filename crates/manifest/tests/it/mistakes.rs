@@ -15,6 +15,9 @@ fn each_gives_one_problem(pointer: &str, rows: &str) {
             "input": { "required": ["id", "tags"], "properties": { "id": {}, "title": {}, "tags": { "type": "array" }, "2fa": {} } },
             "request": { "method": "POST", "path": "/pages", "body": { "title": "$title" } },
         } });
+        if !pointer.starts_with("/tools/") {
+            manifest["tools"]["t"]["audit_values"] = json!(["id", "tags", "2fa"]);
+        }
         let target = manifest.pointer_mut(pointer).unwrap().as_object_mut().unwrap();
         target.extend(serde_saphyr::from_str::<serde_json::Map<_, _>>(&format!("{{ {keys} }}")).unwrap());
         target.retain(|_, value| !value.is_null());
@@ -91,6 +94,7 @@ fn in_a_tool() {
         surfaces: mcp => must be a list
         admin: 'yes' => `true` or `false`
         upstream: cmss => did you mean `cms`?
+        audit_values: [id], preview: { summary: '{tags}' } => nothing uses the argument `2fa`
         require: [] => `require` is not supported yet
         audit_values: [ID] => `ID` is not an argument; did you mean `id`?
         preview: { effects: ['Publish {page}'] } => `page` is not an argument; use one of: id, title
@@ -105,6 +109,8 @@ fn in_a_schema() {
         "type: array => must be `object`
         properties: null, propertys: { title: {} } => did you mean `properties`?
         properties: [title] => `properties` must be of type object
+        id: { type: string } => an argument goes under `properties`
+        $defs: { a: { item: { type: string } } } => did you mean `items`?
         required: id => `required` must be of type array
         required: [titel] => did you mean `title`?
         required: [], properties: { title: {}, confirm: {} } => no argument may be named `confirm`
@@ -141,6 +147,9 @@ fn in_a_request() {
         path: '/{title}' => must be required
         path: '/{tags}' => must have the type string
         body: { a: [$titel] } => `$titel` is not an argument; did you mean `title`?
+        body: { a: ['{title}'] } => write `$title`
+        query: { a: '${title}' } => write `$title`
+        headers: { X-A: '{{title}}' } => write `$title`
         body: { a: $2fa } => start its name with a letter
         body: { a: 1e30 } => too large to keep exact
         body: { _method: DELETE } => overrides the method

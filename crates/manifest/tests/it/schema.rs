@@ -104,7 +104,8 @@ fn a_refusal_deep_in_a_recursive_choice_is_still_found() {
 fn the_deepest_schema_that_a_manifest_may_hold_is_usable() {
     let (open, close) = ("{ items: ".repeat(58), " }".repeat(58));
     let input = format!("{{ properties: {{ a: {open}{{ type: string }}{close} }} }}");
-    let tool = format!("{{ description: d, effect: read, input: {input}, request: {{ method: GET, path: / }} }}");
+    let request = "{ method: POST, path: /, body: $a }";
+    let tool = format!("{{ description: d, effect: read, input: {input}, request: {request} }}");
     let stored = crate::parsed(&format!("{}  t: {tool}", crate::HEAD)).to_stored();
     let schema = InputSchema::compile(&Manifest::from_stored(&stored).unwrap().tools["t"].input).unwrap();
     let arguments = Arguments::parse(&format!(r#"{{"a":{}1{}}}"#, "[".repeat(58), "]".repeat(58))).unwrap();

@@ -20,7 +20,8 @@ async fn a_credential_stays_bound_to_the_origin_it_was_stored_for(location: &Loc
         call!(operator, bench, set_credential, user: "editor", upstream: upstream, credential: text).await.unwrap();
     }
     bench.apply(&edited(manifest(), |manifest| manifest["upstreams"]["cms"]["url"] = "https://new.test".into())).await;
-    assert_eq!(call!(operator, bench, list_users).await.unwrap().users[0].credentials, ["cms", "wiki"]);
+    let user = call!(operator, bench, list_users).await.unwrap().users.remove(0);
+    assert_eq!([user.credentials, user.stale_credentials], [["wiki"], ["cms"]]);
 
     let standing = bench.resolve(&bench.token().await).await.unwrap().standing.unwrap();
     let by_name = call!(service, bench, resolve_user, name: "editor").await.unwrap().standing.unwrap();

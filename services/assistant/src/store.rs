@@ -5,6 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use parking_lot::Mutex;
 use prost::Message;
 use sqlx::AssertSqlSafe;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tonic::Status;
 use toolgate_models::Turn;
 use toolgate_proto as pb;
@@ -13,13 +14,14 @@ use toolgate_store::{Database, Location, Migration, OpenError};
 
 use crate::{
     entry::Entry,
-    limits::{CHAT_BYTES, LEASE},
+    limits::{CHAT_BYTES, LEASE, WAIT_IN_LINE},
 };
 
 #[cfg(test)]
 mod tests;
 
 const MIGRATIONS: &[Migration] = &[Migration { name: "chats", sql: include_str!("../migrations/1_chats.sql") }];
+const WRITERS_AT_ONCE: usize = 8;
 
 #[derive(Debug)]
 pub(crate) enum Fault {
@@ -84,15 +86,23 @@ pub(crate) struct Store {
     clock: SharedClock,
     /// Of the runs in this process.
     leases: Mutex<HashSet<i64>>,
+    writers: Semaphore,
 }
 
 impl Store {
     pub(crate) async fn open(location: &Location, clock: SharedClock) -> Result<Self, OpenError> {
-        Ok(Self { database: Database::open(location, "assistant", MIGRATIONS).await?, clock, leases: Mutex::default() })
+        let database = Database::open(location, "assistant", MIGRATIONS).await?;
+        Ok(Self { database, clock, leases: Mutex::default(), writers: Semaphore::new(WRITERS_AT_ONCE) })
+    }
+
+    /// A burst of runs queues here. In the pool's own queue they would time out, and hold up the leases.
+    async fn turn_to_write(&self) -> Option<SemaphorePermit<'_>> {
+        tokio::time::timeout(WAIT_IN_LINE, self.writers.acquire()).await.ok()?.ok()
     }
 
     /// Takes the chat for one run, beginning it if the name is unused or its chat has expired.
     pub(crate) async fn take(&self, name: ChatName<'_>, kept_for: Duration) -> Result<Chat<'_>, Fault> {
+        let _turn = self.turn_to_write().await;
         let mut change = self.database.begin().await?;
         let (lease, now) = (rand::random::<i64>() >> 1, self.clock.now_ms());
         let clear =
@@ -197,6 +207,7 @@ impl Chat<'_> {
 
     /// All or none. `preamble` is stored with a chat's first entries.
     pub(crate) async fn append(&mut self, entries: &[Entry], preamble: &[u8]) -> Result<(), Fault> {
+        let _turn = self.store.turn_to_write().await;
         let mut change = self.store.database.begin().await?;
         let fence = "UPDATE chats SET expires_ms = $1, lease_ends_ms = $2 WHERE chat_key = $3 AND lease = $4";
         let fence = sqlx::query(fence).bind(self.store.after(self.kept_for)).bind(self.store.after(LEASE));
@@ -222,6 +233,7 @@ impl Chat<'_> {
     }
 
     pub(crate) async fn release(self) {
+        let _turn = self.store.turn_to_write().await;
         let free = sqlx::query("UPDATE chats SET lease = 0, lease_ends_ms = 0 WHERE chat_key = $1 AND lease = $2");
         if let Err(error) = free.bind(self.key).bind(self.lease).execute(self.store.database.writer()).await {
             Fault::from(error).log();

@@ -26,6 +26,9 @@ pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descrip
 /// Fits a manifest of 10,000 tools. Each service sets tighter limits on what it takes from users.
 pub const MAX_MESSAGE_BYTES: usize = 72 << 20;
 
+/// The metadata key under which a RESOURCE_EXHAUSTED status says how long to wait.
+pub const RETRY_AFTER_MS: &str = "retry-after-ms";
+
 pub type Assistant = Arc<dyn assistant_service_server::AssistantService>;
 pub type Audit = Arc<dyn audit_service_server::AuditService>;
 pub type Gating = Arc<dyn gating_service_server::GatingService>;

@@ -25,6 +25,7 @@ use tonic::Status;
 use toolgate_proto::{Bearer, Gating, ListToolsRequest, Surface, WhoAmIRequest};
 use url::Url;
 
+pub use self::envelope::{MAX_DEPTH, is_too_deep};
 use self::{envelope::Envelope, failure::Failure, version::Era};
 
 pub fn routes(gating: Gating, public_url: &Url) -> Router {

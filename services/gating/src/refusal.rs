@@ -103,7 +103,12 @@ impl From<Refusal> for Status {
             Reason::AdminOnly => Code::PermissionDenied,
             _ => Code::FailedPrecondition,
         };
-        Self::new(code, refusal.to_string())
+        let toolgate_proto::Refusal { message, retry_after_ms, .. } = refusal.into();
+        let mut status = Self::new(code, message);
+        if retry_after_ms > 0 {
+            status.metadata_mut().insert(toolgate_proto::RETRY_AFTER_MS, retry_after_ms.into());
+        }
+        status
     }
 }
 

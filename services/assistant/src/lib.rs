@@ -42,6 +42,7 @@ pub struct Config {
 pub struct Assistant {
     parts: Arc<Parts>,
     room: Arc<Semaphore>,
+    authenticating: Semaphore,
     runs: TaskTracker,
     /// Ends the upkeep, on a drain or a drop.
     upkeep: DropGuard,
@@ -78,7 +79,8 @@ impl Assistant {
             tokio::join!(every(limits::LEASE / 3, || store.renew_leases()), every(SWEEP_EVERY, || store.sweep()))
         }));
         let room = Arc::new(Semaphore::new(limits::RUNS));
-        Ok(Arc::new(Self { parts, room, runs: TaskTracker::new(), upkeep: upkeep.drop_guard() }))
+        let authenticating = Semaphore::new(limits::AUTHENTICATIONS);
+        Ok(Arc::new(Self { parts, room, authenticating, runs: TaskTracker::new(), upkeep: upkeep.drop_guard() }))
     }
 }
 

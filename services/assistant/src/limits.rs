@@ -9,6 +9,8 @@ pub(crate) const DECISIONS: usize = 200;
 
 /// At once, in one process.
 pub(crate) const RUNS: usize = 2000;
+/// Tokens that the gate is asked about at once.
+pub(crate) const AUTHENTICATIONS: usize = 32;
 /// Requests to the model in one run.
 pub(crate) const STEPS: usize = 20;
 pub(crate) const RUN_TIME: Duration = Duration::from_mins(10);
@@ -27,5 +29,7 @@ pub(crate) const LEASE: Duration = Duration::from_secs(15);
 pub(crate) const WAIT_FOR_CHAT: Duration = Duration::from_secs(2);
 /// A client that takes no event for this long has hung up.
 pub(crate) const WAIT_FOR_CLIENT: Duration = Duration::from_secs(30);
+/// For a turn at the gate or the database, when many runs start or end at once.
+pub(crate) const WAIT_IN_LINE: Duration = Duration::from_secs(30);
 /// For a request to another service that dispatches nothing.
 pub(crate) const WAIT_FOR_SERVICE: Duration = Duration::from_millis(4800);

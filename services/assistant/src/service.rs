@@ -12,10 +12,19 @@ use crate::{
     run,
 };
 
+impl Assistant {
+    /// A burst waits its turn, so that it cannot swamp the registry that every other call needs too.
+    async fn authenticate<T>(&self, request: &Request<T>) -> Result<Person, Status> {
+        let turn = tokio::time::timeout(limits::WAIT_IN_LINE, self.authenticating.acquire()).await;
+        let _turn = turn.map_err(|_| Status::unavailable("the assistant is busy; try again shortly"))?;
+        Person::authenticate(&self.parts.gating, request).await
+    }
+}
+
 #[tonic::async_trait]
 impl AssistantService for Assistant {
     async fn run(&self, request: Request<pb::RunRequest>) -> Result<Response<BoxStream<pb::RunResponse>>, Status> {
-        let person = Person::authenticate(&self.parts.gating, &request).await?;
+        let person = self.authenticate(&request).await?;
         let asked = Asked::try_from(request.into_inner())?;
         let place = self.room.clone().try_acquire_owned().map_err(|_| {
             Status::unavailable(format!("the assistant is at its limit of {} runs; try again shortly", limits::RUNS))
@@ -35,7 +44,7 @@ impl AssistantService for Assistant {
         &self,
         request: Request<pb::GetTranscriptRequest>,
     ) -> Result<Response<pb::GetTranscriptResponse>, Status> {
-        let person = Person::authenticate(&self.parts.gating, &request).await?;
+        let person = self.authenticate(&request).await?;
         let session_id = &request.get_ref().session_id;
         check_session_id(session_id)?;
         Ok(Response::new(pb::GetTranscriptResponse { entries: self.parts.store.shown(person.chat(session_id)).await? }))

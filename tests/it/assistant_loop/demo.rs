@@ -1,0 +1,27 @@
+//! `toolgate demo` with a model given by flags.
+
+use serde_json::{Value, json};
+use toolgate_scripted_model::{Reply, ScriptedModel};
+
+use crate::harness::{Process, http, toolgate};
+
+#[tokio::test]
+async fn the_printed_request_reaches_the_model_that_the_flags_name() {
+    let (folder, model) = (tempfile::tempdir().unwrap(), ScriptedModel::start("openai-chat").await);
+    model.require_key("key");
+    model.queue(Reply::call("get_current_resource", json!({}))).queue(Reply::text("Bicycles."));
+    let command = toolgate(&["demo", "--cms-listen", "127.0.0.1:0", "--model-api", "openai-chat"])
+        .args(&["--model-url", &model.url(), "--model", "a: model # 1", "--model-key-env", "KEY"])
+        .env("TOOLGATE_DATA", folder.path())
+        .on_free_ports();
+    command.clone().fails_with(&["needs KEY in its environment"]).await;
+    let demo = Process::start("demo", command.env("KEY", "key")).await;
+
+    let welcome = demo.stdout();
+    let words = shlex::split(welcome.lines().find(|line| line.contains("/api/ai/assistant/")).unwrap()).unwrap();
+    let body: Value = serde_json::from_str(words.last().unwrap()).unwrap();
+    let request = http().post(&words[2]).bearer_auth(words[4].rsplit(' ').next().unwrap()).json(&body);
+    let events = request.send().await.unwrap().text().await.unwrap();
+    assert!(events.contains(r#"\"resourceType\":\"page\""#) && events.contains("Bicycles."), "{events}");
+    assert_eq!(model.requests()[0]["model"], "a: model # 1");
+}

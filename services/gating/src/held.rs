@@ -106,8 +106,14 @@ impl Held {
         within(by, self.shelf.put_new(key, self.seal(key, value)?, lasts)).await
     }
 
-    async fn remove(&self, key: &str, by: Instant) -> Result<(), Refusal> {
-        within(by, self.shelf.remove(key)).await
+    /// Removes the key only while it holds `value`.
+    async fn remove_if(&self, key: &str, value: &impl Message, by: Instant) -> Result<(), Refusal> {
+        let holds_it =
+            |sealed: &Vec<u8>| self.keyring.open_held(key, sealed).is_ok_and(|plain| plain == value.encode_to_vec());
+        match within(by, self.shelf.get(key)).await?.filter(holds_it) {
+            Some(sealed) => within(by, self.shelf.remove_if(key, sealed)).await,
+            None => Ok(()),
+        }
     }
 
     fn seal(&self, key: &str, value: &impl Message) -> Result<Vec<u8>, Refusal> {

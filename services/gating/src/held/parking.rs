@@ -80,7 +80,7 @@ impl Call<'_> {
         // A skip or a failure is reported once, and then the same call parks anew.
         let stands = [ActionStatus::Pending, ActionStatus::Running, ActionStatus::Approved];
         if !card.as_ref().is_some_and(|card| stands.contains(&card.status())) {
-            self.gate.held.remove(key, self.by).await?;
+            self.gate.held.remove_if(key, &id, self.by).await?;
         }
         Ok(card.map(|card| self.report(card)))
     }

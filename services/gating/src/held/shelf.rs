@@ -23,7 +23,8 @@ pub(super) trait Shelf: Send + Sync {
     async fn put(&self, key: &str, value: Vec<u8>, lasts: Duration) -> Result<(), Fault>;
     /// Atomic: of any number of racing calls on a free key, exactly one gets `true`.
     async fn put_new(&self, key: &str, value: Vec<u8>, lasts: Duration) -> Result<bool, Fault>;
-    async fn remove(&self, key: &str) -> Result<(), Fault>;
+    /// Atomic: a value put in its place meanwhile stays.
+    async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<(), Fault>;
     async fn close(&self) {}
 }
 
@@ -42,7 +43,11 @@ impl RedisShelf {
 }
 
 fn command(name: &str, key: &str) -> Cmd {
-    cmd(name).arg(format!("toolgate:held:{key}")).clone()
+    cmd(name).arg(redis_key(key)).clone()
+}
+
+fn redis_key(key: &str) -> String {
+    format!("toolgate:held:{key}")
 }
 
 #[async_trait]
@@ -59,8 +64,9 @@ impl Shelf for RedisShelf {
         self.run(command("SET", key).arg(value).arg("PX").arg(whole_ms(lasts)).arg("NX")).await
     }
 
-    async fn remove(&self, key: &str) -> Result<(), Fault> {
-        self.run(&command("DEL", key)).await
+    async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<(), Fault> {
+        let script = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end";
+        self.run(cmd("EVAL").arg(script).arg(1).arg(redis_key(key)).arg(value)).await
     }
 }
 
@@ -104,8 +110,12 @@ impl Shelf for SqlShelf {
         self.write(insert, key, value, lasts).await
     }
 
-    async fn remove(&self, key: &str) -> Result<(), Fault> {
-        sqlx::query("DELETE FROM held WHERE key = $1").bind(key).execute(self.database.writer()).await?;
+    async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<(), Fault> {
+        sqlx::query("DELETE FROM held WHERE key = $1 AND sealed = $2")
+            .bind(key)
+            .bind(value)
+            .execute(self.database.writer())
+            .await?;
         Ok(())
     }
 
@@ -130,7 +140,9 @@ mod tests {
         let (first, second) = (first.unwrap(), second.unwrap());
         assert_ne!(first, second);
         assert_eq!(shelf.get(&key).await.unwrap(), Some(vec![if first { 1 } else { 2 }]));
-        shelf.remove(&key).await.unwrap();
+        shelf.remove_if(&key, vec![9]).await.unwrap();
+        assert!(!shelf.put_new(&key, vec![3], HOUR).await.unwrap());
+        shelf.remove_if(&key, vec![if first { 1 } else { 2 }]).await.unwrap();
         assert!(shelf.put_new(&key, vec![3], HOUR * 2).await.unwrap());
         shelf.put(&key, vec![0, 255], HOUR).await.unwrap();
         assert_eq!(shelf.get(&key).await.unwrap(), Some(vec![0, 255]));

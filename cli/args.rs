@@ -45,7 +45,7 @@ pub enum Command {
         #[arg(value_name = "on|off")]
         position: operate::workspace::Position,
     },
-    /// Call a tool with the token in TOOLGATE_TOKEN
+    /// Call a tool with the mcp token in TOOLGATE_TOKEN
     Call(operate::call::Call),
     /// Show each step's verdict on a call, without making it
     Explain(operate::explain::Explain),
@@ -90,6 +90,10 @@ pub struct Settings {
     #[arg(long, global = true, env = "TOOLGATE_ALLOW_ORIGIN", value_name = "ORIGIN", help_heading = SERVER)]
     #[arg(value_parser = values::origin, value_delimiter = ',')]
     pub allow_origin: Vec<String>,
+    /// How many proxies in front of the gateway add to X-Forwarded-For
+    #[arg(long, global = true, env = "TOOLGATE_TRUSTED_PROXIES", value_name = "N", help_heading = SERVER)]
+    #[arg(default_value_t = 0)]
+    pub trusted_proxies: usize,
     /// Write the addresses in use to this file, as JSON, once serving
     #[arg(long, global = true, value_name = "FILE", help_heading = SERVER)]
     pub address_file: Option<PathBuf>,

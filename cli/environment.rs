@@ -5,6 +5,7 @@ use std::env::{self, VarError};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use secrecy::SecretString;
 use toolgate_keys::MasterKey;
+use toolgate_registry::ProviderSettings;
 use toolgate_serving::{
     Peer,
     credentials::{Holder, Operator, OperatorToken, Service, ServiceToken},
@@ -22,6 +23,7 @@ pub const GATING_URL: &str = "TOOLGATE_GATING_URL";
 pub const RATELIMIT_URL: &str = "TOOLGATE_RATELIMIT_URL";
 pub const ASSISTANT_URL: &str = "TOOLGATE_ASSISTANT_URL";
 pub const AUDIT_URL: &str = "TOOLGATE_AUDIT_URL";
+const OIDC: [&str; 3] = ["TOOLGATE_OIDC_ISSUER", "TOOLGATE_OIDC_CLIENT_ID", "TOOLGATE_OIDC_CLIENT_SECRET"];
 
 /// An empty variable counts as unset.
 pub fn optional(variable: &str) -> Result<Option<String>> {
@@ -75,4 +77,16 @@ impl Tokens {
 
 pub fn master_key() -> Result<MasterKey> {
     Ok(MasterKey::new(&required(MASTER_KEY)?)?)
+}
+
+/// The OpenID Connect provider, if one is set. A client with no secret is a public one.
+pub fn provider() -> Result<Option<ProviderSettings>> {
+    let [issuer, client_id, client_secret] = OIDC.map(optional);
+    match (issuer?, client_id?, client_secret?) {
+        (None, None, None) => Ok(None),
+        (Some(issuer), Some(client_id), secret) => {
+            Ok(Some(ProviderSettings { issuer, client_id, client_secret: secret.map(SecretString::from) }))
+        }
+        _ => bail!("OpenID Connect needs both {} and {}; set both, or no TOOLGATE_OIDC_ variable", OIDC[0], OIDC[1]),
+    }
 }

@@ -128,7 +128,7 @@ async fn new_token(
     user: &DemoUser,
     surface: Surface,
 ) -> Result<Option<DemoToken>> {
-    let request = AddUserRequest { workspace: WORKSPACE.into(), name: user.name.into(), admin: user.admin };
+    let request = AddUserRequest { workspace: WORKSPACE.into(), name: user.name.into(), admin: user.admin, ..Default::default() };
     match registry.add_user(operator.request(request)).await {
         Err(status) if status.code() != Code::AlreadyExists => return Err(status.into()),
         _ => {}

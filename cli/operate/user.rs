@@ -68,7 +68,7 @@ impl Command {
         };
         match self {
             Self::Add { name, admin } => {
-                let answer = registry.ask(RegistryService::add_user, AddUserRequest { workspace, name, admin }).await?;
+                let answer = registry.ask(RegistryService::add_user, AddUserRequest { workspace, name, admin, subject: String::new() }).await?;
                 let user = answer.user.unwrap_or_default();
                 let words = format!("Added {} to {}, with the role {}", user.name, user.workspace, role(&user));
                 output::result(settings, user.json(), &words)

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use secrecy::SecretString;
 use tokio_util::sync::CancellationToken;
 use toolgate_gating::HeldIn;
-use toolgate_proto::{ApplyManifestRequest, ApplyManifestResponse, Registry};
+use toolgate_proto::{ApplyManifestRequest, ApplyManifestResponse, Registry, SignIn};
 use toolgate_serving::{GrpcServer, credentials::OperatorToken};
 use toolgate_store::{Location, connect_redis};
 use url::Url;
@@ -44,6 +44,7 @@ impl Stores {
 pub struct Installation {
     pub process: Process,
     pub registry: Registry,
+    pub sign_in: SignIn,
     pub operator: OperatorToken,
     pub public_url: Url,
     /// Where this machine reaches the gateway.
@@ -74,22 +75,31 @@ impl Installation {
         };
         let ratelimit = wiring::ratelimit(&mut server, stores.redis, tokens.service.clone()).await?;
         let audit = wiring::audit(&mut server, location.clone(), tokens.clone()).await?;
-        let registry =
-            wiring::registry(&mut server, location.clone(), master_key.clone(), tokens.clone(), audit.clone()).await?;
-        let peers = wiring::GatingPeers { registry: registry.clone(), ratelimit: ratelimit.clone(), audit };
         let public_url = wiring::public_url(settings, &http.url())?;
+        let peers = wiring::RegistryPeers { audit: audit.clone(), ratelimit: ratelimit.clone() };
+        let registry = wiring::registry(
+            &mut server,
+            location.clone(),
+            master_key.clone(),
+            tokens.clone(),
+            peers,
+            public_url.clone(),
+        )
+        .await?;
+        let peers = wiring::GatingPeers { registry: registry.clone(), ratelimit: ratelimit.clone(), audit };
         let gating = wiring::gating(&mut server, master_key.clone(), tokens.clone(), peers, held, public_url).await?;
         let assistant =
             wiring::assistant(&mut server, location, tokens.service.clone(), gating.clone(), ratelimit).await?;
 
         let (local_url, grpc_url) = (http.url(), grpc.url());
         let mut process = Process::new(shutdown);
-        let public_url = wiring::gateway(&mut process, http, settings, gating, assistant, server.lifecycle())?;
+        let peers = wiring::GatewayPeers { gating, assistant, registry: registry.clone() };
+        let public_url = wiring::gateway(&mut process, http, settings, peers, server.lifecycle())?;
         process.serve_grpc(grpc, server)?;
         folder.publish_address(&grpc_url)?;
         process.folder = Some(folder);
         let Tokens { operator, .. } = tokens;
-        Ok(Self { process, registry, operator, public_url, local_url })
+        Ok(Self { process, sign_in: registry.clone(), registry, operator, public_url, local_url })
     }
 
     pub async fn apply(&self, manifest: String) -> Result<ApplyManifestResponse> {

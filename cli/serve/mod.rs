@@ -38,7 +38,7 @@ pub enum Service {
         #[arg(long, value_name = "FILE")]
         manifest: Option<PathBuf>,
     },
-    /// MCP and the assistant's API, over HTTP
+    /// MCP, the assistant's API and the console, over HTTP
     Gateway,
     /// Workspaces, users, tokens and switches, on PostgreSQL
     Registry,
@@ -62,8 +62,10 @@ impl Service {
     fn needs(&self) -> (&'static str, &'static [&'static str]) {
         match self {
             Self::All { .. } => ("all", &[]),
-            Self::Gateway => ("gateway", &[GATING_URL]),
-            Self::Registry => ("registry", &[DATABASE_URL, AUDIT_URL, MASTER_KEY, OPERATOR_TOKEN, SERVICE_TOKEN]),
+            Self::Gateway => ("gateway", &[GATING_URL, REGISTRY_URL]),
+            Self::Registry => {
+                ("registry", &[DATABASE_URL, AUDIT_URL, RATELIMIT_URL, MASTER_KEY, OPERATOR_TOKEN, SERVICE_TOKEN])
+            }
             Self::Gating => (
                 "gating",
                 &[REGISTRY_URL, RATELIMIT_URL, AUDIT_URL, REDIS_URL, MASTER_KEY, OPERATOR_TOKEN, SERVICE_TOKEN],
@@ -81,6 +83,7 @@ impl Service {
             Ok(Arc::new(environment::peer(variable, settings)?.remote(SERVICE_DEADLINE)))
         };
         let database = || environment::store_url(DATABASE_URL).map(Location::Postgres);
+        let public_url = || wiring::public_url(settings, &format!("http://{}", port::http_address(settings)));
         let port = match self {
             Self::All { manifest } => return all::start(manifest.as_deref(), settings, shutdown).await,
             Self::Gateway => {
@@ -89,13 +92,16 @@ impl Service {
                     Some(_) => remote(ASSISTANT_URL)?,
                     None => Arc::new(NoAssistant),
                 };
-                let remote = Arc::new(gating.remote(CALL_DEADLINE));
+                let peers = wiring::GatewayPeers {
+                    gating: Arc::new(gating.remote(CALL_DEADLINE)),
+                    assistant,
+                    registry: remote(REGISTRY_URL)?,
+                };
                 wiring::gateway(
                     &mut process,
                     Port::http(settings)?,
                     settings,
-                    remote,
-                    assistant,
+                    peers,
                     Arc::new(gating.with_its_peers()),
                 )?;
                 return Ok(process);
@@ -103,7 +109,8 @@ impl Service {
             Self::Registry => {
                 let (port, tokens) = (Port::grpc(settings)?, Tokens::from_environment()?);
                 let master_key = environment::master_key()?;
-                wiring::registry(&mut server, database()?, master_key, tokens, remote(AUDIT_URL)?).await?;
+                let peers = wiring::RegistryPeers { audit: remote(AUDIT_URL)?, ratelimit: remote(RATELIMIT_URL)? };
+                wiring::registry(&mut server, database()?, master_key, tokens, peers, public_url()?).await?;
                 port
             }
             Self::Gating => {
@@ -115,8 +122,7 @@ impl Service {
                 let (master_key, peers) =
                     (environment::master_key()?, wiring::GatingPeers { registry, ratelimit, audit });
                 let held = HeldIn::Redis(connect_redis(&environment::store_url(REDIS_URL)?).await?);
-                let public_url = wiring::public_url(settings, &format!("http://{}", port::http_address(settings)))?;
-                wiring::gating(&mut server, master_key, tokens, peers, held, public_url).await?;
+                wiring::gating(&mut server, master_key, tokens, peers, held, public_url()?).await?;
                 port
             }
             Self::Ratelimit => {

@@ -37,6 +37,10 @@ pub async fn run(
     start: impl AsyncFnOnce(CancellationToken) -> Result<Process>,
 ) -> Result<()> {
     let _telemetry = Telemetry::start(&format!("toolgate-{name}"))?;
+    // Each stream takes two descriptors, and the usual soft limit is 1,024.
+    if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+        tracing::warn!(%error, "cannot raise the limit on open files");
+    }
     let shutdown = toolgate_serving::shutdown::on_signal().context("cannot listen for signals")?;
     let Some(started) = shutdown.run_until_cancelled(start(shutdown.clone())).await else { return Ok(()) };
     let process = started?;

@@ -7,19 +7,30 @@ use secrecy::SecretString;
 use toolgate_gating::HeldIn;
 use toolgate_keys::MasterKey;
 use toolgate_proto::{
-    Assistant, Audit, Gating, MAX_MESSAGE_BYTES, Ratelimit, Registry, assistant_service_server::AssistantServiceServer,
-    audit_service_server::AuditServiceServer, gating_service_server::GatingServiceServer,
-    ratelimit_service_server::RatelimitServiceServer, registry_service_server::RegistryServiceServer,
+    Assistant, Audit, Gating, MAX_MESSAGE_BYTES, Ratelimit, Registry,
+    assistant_service_server::AssistantServiceServer,
+    audit_service_server::AuditServiceServer,
+    gating_service_server::GatingServiceServer,
+    oauth_service_server::{OauthService, OauthServiceServer},
+    ratelimit_service_server::RatelimitServiceServer,
+    registry_service_server::RegistryService,
+    registry_service_server::RegistryServiceServer,
+    sign_in_service_server::{SignInService, SignInServiceServer},
 };
 use toolgate_serving::{GrpcServer, Lifecycle, clock::SystemClock, credentials::ServiceToken};
 use toolgate_store::{Location, connect_redis};
 use url::Url;
 
 use super::{port::Port, process::Process};
-use crate::{args::Settings, environment::Tokens};
+use crate::{
+    args::Settings,
+    environment::{self, Tokens},
+};
 
 /// A call's arguments, with room for what goes with them.
 const CALL_MESSAGE_BYTES: usize = toolgate_manifest::MAX_ARGUMENT_BYTES + (1 << 20);
+/// For services that anyone may call.
+const OPEN_MESSAGE_BYTES: usize = 256 << 10;
 const RATELIMIT_MESSAGE_BYTES: usize = 4 << 10;
 
 pub async fn audit(server: &mut GrpcServer, location: Location, tokens: Tokens) -> Result<Audit> {
@@ -41,18 +52,43 @@ pub async fn ratelimit(server: &mut GrpcServer, redis: Option<SecretString>, tok
     Ok(ratelimit)
 }
 
+pub struct RegistryPeers {
+    pub audit: Audit,
+    pub ratelimit: Ratelimit,
+}
+
 pub async fn registry(
     server: &mut GrpcServer,
     location: Location,
     master_key: MasterKey,
     tokens: Tokens,
-    audit: Audit,
-) -> Result<Registry> {
+    RegistryPeers { audit, ratelimit }: RegistryPeers,
+    public_url: Url,
+) -> Result<Arc<toolgate_registry::Registry>> {
     let (Tokens { operator, service }, clock) = (tokens, Arc::new(SystemClock));
-    let config = toolgate_registry::Config { location, master_key, operator, service, audit, clock };
+    let provider = environment::provider()?;
+    let config = toolgate_registry::Config {
+        location,
+        master_key,
+        operator,
+        service,
+        audit,
+        ratelimit,
+        public_url,
+        provider,
+        clock,
+    };
     let registry = toolgate_registry::Registry::start(config).await?;
     let grpc = RegistryServiceServer::from_arc(registry.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
     server.add(grpc, registry.clone());
+    server.add(
+        SignInServiceServer::from_arc(registry.clone()).max_decoding_message_size(OPEN_MESSAGE_BYTES),
+        registry.clone(),
+    );
+    server.add(
+        OauthServiceServer::from_arc(registry.clone()).max_decoding_message_size(OPEN_MESSAGE_BYTES),
+        registry.clone(),
+    );
     Ok(registry)
 }
 
@@ -97,20 +133,34 @@ pub fn public_url(settings: &Settings, listening: &str) -> Result<Url> {
     Ok(settings.public_url.clone().map_or_else(|| listening.parse(), Ok)?)
 }
 
+pub struct GatewayPeers<R> {
+    pub gating: Gating,
+    pub assistant: Assistant,
+    pub registry: Arc<R>,
+}
+
 /// Gives the public URL.
 pub fn gateway(
     process: &mut Process,
     port: Port,
     settings: &Settings,
-    gating: Gating,
-    assistant: Assistant,
+    GatewayPeers { gating, assistant, registry }: GatewayPeers<impl RegistryService + SignInService + OauthService>,
     readiness: Arc<dyn Lifecycle>,
 ) -> Result<Url> {
     let public_url = public_url(settings, &port.url())?;
     let mut allowed_origins = settings.allow_origin.clone();
     allowed_origins.push(public_url.origin().ascii_serialization());
-    let config =
-        toolgate_gateway::Config { gating, assistant, public_url: public_url.clone(), allowed_origins, readiness };
+    let config = toolgate_gateway::Config {
+        gating,
+        assistant,
+        sign_in: registry.clone(),
+        oauth: registry.clone(),
+        registry,
+        trusted_proxies: settings.trusted_proxies,
+        public_url: public_url.clone(),
+        allowed_origins,
+        readiness,
+    };
     process.serve_http(port.url(), toolgate_gateway::serve(port.listen()?, config, process.shutdown.clone()));
     Ok(public_url)
 }

@@ -2,6 +2,8 @@
 
 mod assistant;
 mod connections;
+pub mod console;
+mod credentials;
 mod mcp;
 mod open;
 mod origins;
@@ -25,6 +27,11 @@ const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Config {
     pub gating: Gating,
     pub assistant: Assistant,
+    pub registry: toolgate_proto::Registry,
+    pub sign_in: toolgate_proto::SignIn,
+    pub oauth: toolgate_proto::Oauth,
+    /// How many proxies in front of the gateway add to `X-Forwarded-For`.
+    pub trusted_proxies: usize,
     /// Where clients reach the gateway. Its origin is always allowed.
     pub public_url: Url,
     /// Further origins whose pages may send requests.
@@ -36,10 +43,19 @@ pub struct Config {
 /// Serves until `shutdown`, then finishes the requests in hand. Fails at once if an allowed origin is not an origin.
 pub async fn serve(listener: TcpListener, config: Config, shutdown: CancellationToken) -> io::Result<()> {
     let origins = Origins::new(&config.public_url, &config.allowed_origins)?;
-    let services = assistant::Services { gating: config.gating.clone(), assistant: config.assistant };
+    let console = console::Console {
+        gating: config.gating.clone(),
+        registry: config.registry,
+        sign_in: config.sign_in,
+        oauth: config.oauth,
+        public_url: Arc::new(config.public_url.clone()),
+        trusted_proxies: config.trusted_proxies,
+    };
+    let (gating, public_url) = (config.gating.clone(), console.public_url.clone());
+    let services = assistant::Services { gating, assistant: config.assistant, public_url };
     let acting = mcp::routes(config.gating.clone(), &config.public_url).merge(assistant::routes(services));
     let acting = acting.route_layer(from_fn_with_state(origins, origins::guard));
-    let routes = acting.merge(open::routes(config.gating, config.readiness));
+    let routes = acting.merge(console::routes(console)).merge(open::routes(config.gating, config.readiness));
     connections::serve(listener, routes, shutdown).await;
     Ok(())
 }

@@ -29,8 +29,13 @@ pub const MAX_MESSAGE_BYTES: usize = 72 << 20;
 /// The metadata key under which a RESOURCE_EXHAUSTED status says how long to wait.
 pub const RETRY_AFTER_MS: &str = "retry-after-ms";
 
+/// The metadata key under which a refusal gives its OAuth error code.
+pub const OAUTH_ERROR: &str = "oauth-error";
+
 pub type Assistant = Arc<dyn assistant_service_server::AssistantService>;
 pub type Audit = Arc<dyn audit_service_server::AuditService>;
 pub type Gating = Arc<dyn gating_service_server::GatingService>;
+pub type Oauth = Arc<dyn oauth_service_server::OauthService>;
 pub type Ratelimit = Arc<dyn ratelimit_service_server::RatelimitService>;
 pub type Registry = Arc<dyn registry_service_server::RegistryService>;
+pub type SignIn = Arc<dyn sign_in_service_server::SignInService>;

@@ -1,6 +1,6 @@
 //! The words by which enum values appear in JSON, on the command line and in SQL.
 
-use crate::{ActionStatus, Effect, Reason, Risk, Scope, Source, Stream, Surface, Verdict};
+use crate::{ActionStatus, Effect, Period, Reason, Risk, Scope, Source, Stream, Surface, TokenKind, Verdict};
 
 /// An enum whose values have short lower-case names, such as `rate_limited`.
 pub trait Named: Copy + 'static {
@@ -33,9 +33,11 @@ macro_rules! named {
 named! {
     Scope { Read = "read", Content = "content", Full = "full" }
     Surface { Mcp = "mcp", Assistant = "assistant" }
+    TokenKind { Api = "api", Session = "session", Grant = "grant", App = "app" }
     Effect { Read = "read", Write = "write", Publish = "publish", Bulk = "bulk", Delete = "delete", Approve = "approve" }
     Risk { Low = "low", High = "high" }
     Source { Mcp = "mcp", Assistant = "assistant", Grpc = "grpc", Admin = "admin" }
+    Period { Hour = "hour", Day = "day", Week = "week", Month = "month" }
     Stream { Changes = "changes", Others = "others" }
     Verdict { Passed = "passed", Refused = "refused", NotReached = "not_reached", AtCallTime = "at_call_time" }
     Reason {

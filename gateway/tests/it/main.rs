@@ -45,6 +45,10 @@ impl AssistantService for KnowsEveryone {
     }
 }
 
+impl toolgate_proto::oauth_service_server::OauthService for KnowsEveryone {}
+impl toolgate_proto::registry_service_server::RegistryService for KnowsEveryone {}
+impl toolgate_proto::sign_in_service_server::SignInService for KnowsEveryone {}
+
 #[tonic::async_trait]
 impl Lifecycle for KnowsEveryone {
     async fn is_ready(&self) -> bool {
@@ -58,7 +62,10 @@ async fn stall_after(bytes: &str) -> String {
     let mut stream = BufReader::new(TcpStream::connect(listener.local_addr().unwrap()).await.unwrap());
     let (gating, public_url) = (Arc::new(KnowsEveryone), "http://localhost".parse().unwrap());
     let (assistant, readiness) = (gating.clone(), gating.clone());
-    let config = Config { gating, assistant, public_url, allowed_origins: Vec::new(), readiness };
+    let (registry, sign_in, oauth) = (gating.clone(), gating.clone(), gating.clone());
+    let (allowed_origins, trusted_proxies) = (Vec::new(), 0);
+    let config =
+        Config { gating, assistant, registry, sign_in, oauth, trusted_proxies, public_url, allowed_origins, readiness };
     tokio::spawn(serve(listener, config, CancellationToken::new()));
 
     let started = Instant::now();

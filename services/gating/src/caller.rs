@@ -12,6 +12,7 @@ pub(crate) struct Caller {
     pub token_label: String,
     pub scope: Scope,
     pub surface: Surface,
+    pub kind: pb::TokenKind,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -25,15 +26,16 @@ impl TryFrom<pb::Caller> for Caller {
         let scope = Scope::ALL.into_iter().find(|scope| scope.name() == caller.scope().name());
         let surface = Surface::ALL.into_iter().find(|surface| surface.name() == caller.surface().name());
         let (scope, surface) = scope.zip(surface).ok_or(IncompleteCaller)?;
+        let kind = caller.kind();
         let pb::Caller { workspace, user, admin, token_id, token_label, .. } = caller;
-        Ok(Self { workspace, user, admin, token_id, token_label, scope, surface })
+        Ok(Self { workspace, user, admin, token_id, token_label, scope, surface, kind })
     }
 }
 
 impl From<Caller> for pb::Caller {
-    fn from(Caller { workspace, user, admin, token_id, token_label, scope, surface }: Caller) -> Self {
+    fn from(Caller { workspace, user, admin, token_id, token_label, scope, surface, kind }: Caller) -> Self {
         let (scope, surface) = (wire::<pb::Scope>(scope.name()), wire::<pb::Surface>(surface.name()));
-        Self { workspace, user, admin, token_id, token_label, scope, surface }
+        Self { workspace, user, admin, token_id, token_label, scope, surface, kind: kind.into() }
     }
 }
 

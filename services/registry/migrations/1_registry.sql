@@ -38,7 +38,11 @@ CREATE TABLE users (
     admin BIGINT NOT NULL,
     disabled BIGINT NOT NULL DEFAULT 0,
     created_at BIGINT NOT NULL,
+    -- Who they are at an OpenID Connect provider.
+    issuer TEXT,
+    subject TEXT,
     PRIMARY KEY (workspace, name),
+    UNIQUE (issuer, subject, workspace),
     UNIQUE (workspace, lower_case_name)
 ) WITHOUT ROWID;
 
@@ -57,6 +61,7 @@ CREATE TABLE tokens (
     id TEXT NOT NULL UNIQUE,
     workspace TEXT NOT NULL,
     user_name TEXT NOT NULL,
+    kind TEXT NOT NULL,
     scope TEXT NOT NULL,
     surface TEXT NOT NULL,
     label TEXT NOT NULL,
@@ -64,10 +69,17 @@ CREATE TABLE tokens (
     expires_at BIGINT NOT NULL,
     last_used_at BIGINT,
     revoked_at BIGINT,
+    -- The sign-in that a session is part of, or the app key that minted a token.
+    parent_id TEXT,
+    -- When the row is swept away, if ever.
+    forget_at BIGINT,
     FOREIGN KEY (workspace, user_name) REFERENCES users (workspace, name) ON DELETE CASCADE
 ) WITHOUT ROWID;
 
-CREATE INDEX tokens_by_workspace ON tokens (workspace, id);
+CREATE INDEX tokens_listed ON tokens (workspace, id) WHERE kind IN ('api', 'grant');
+CREATE INDEX tokens_by_user ON tokens (workspace, user_name, kind, id);
+CREATE INDEX tokens_by_parent ON tokens (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX tokens_to_forget ON tokens (forget_at) WHERE forget_at IS NOT NULL;
 
 -- Requests that audit has not yet acknowledged, in their protobuf form.
 CREATE TABLE outbox (

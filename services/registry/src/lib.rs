@@ -11,11 +11,14 @@ mod difference;
 mod failure;
 mod keyring;
 mod last_use;
+mod limits;
 mod names;
 mod outbox;
 mod paging;
 mod rpc;
+mod sign_in;
 mod standing;
+mod switch_list;
 mod switches;
 mod tokens;
 mod users;
@@ -34,8 +37,11 @@ use toolgate_serving::{
     credentials::{OperatorToken, ServiceToken},
 };
 use toolgate_store::{Database, Location, Migration};
+use url::Url;
 
-use crate::{last_use::LastUse, outbox::Outbox};
+pub use crate::sign_in::ProviderSettings;
+use crate::sign_in::Provider;
+use crate::{last_use::LastUse, limits::Limits, outbox::Outbox};
 
 const MIGRATIONS: &[Migration] = &[Migration { name: "registry", sql: include_str!("../migrations/1_registry.sql") }];
 
@@ -48,6 +54,11 @@ pub struct Config {
     pub operator: OperatorToken,
     pub service: ServiceToken,
     pub audit: toolgate_proto::Audit,
+    pub ratelimit: toolgate_proto::Ratelimit,
+    /// Where people reach the gateway.
+    pub public_url: Url,
+    /// Without one, people sign in by link alone.
+    pub provider: Option<ProviderSettings>,
     pub clock: SharedClock,
 }
 
@@ -68,12 +79,16 @@ struct Records {
     sealed_keyring: Vec<u8>,
     outbox: Outbox,
     last_use: LastUse,
+    last_listed: switch_list::LastListed,
+    limits: Limits,
+    public_url: Url,
+    provider: Option<Provider>,
 }
 
 impl Registry {
     /// Opens the database and the keyring. Audit need not be up.
     pub async fn start(config: Config) -> anyhow::Result<Arc<Self>> {
-        let Config { location, master_key, operator, service, audit, clock } = config;
+        let Config { location, master_key, operator, service, audit, ratelimit, public_url, provider, clock } = config;
         let database = Database::open(&location, "registry", MIGRATIONS).await?;
         let sealed_keyring = keyring::load_or_make(&database, &master_key).await?;
         let records = Arc::new(Records {
@@ -81,6 +96,10 @@ impl Registry {
             sealed_keyring,
             outbox: Outbox::new(database.clone(), audit, service.clone()),
             last_use: LastUse::new(database.clone()),
+            last_listed: Default::default(),
+            limits: Limits { ratelimit, service: service.clone() },
+            public_url,
+            provider: provider.map(Provider::new).transpose()?,
             database,
             clock,
         });
@@ -105,3 +124,4 @@ impl Lifecycle for Registry {
         self.records.database.close().await;
     }
 }
+impl toolgate_proto::oauth_service_server::OauthService for crate::Registry {} // until oauth::rpc is wired in: delete this line then

@@ -13,11 +13,11 @@ use crate::{
     failure::{Failure, Result},
 };
 
-type Answer<T> = Result<Response<T>, Status>;
+pub(crate) type Answer<T> = Result<Response<T>, Status>;
 
 impl Registry {
     /// Makes a change for whoever manages the registry.
-    async fn carry_out<M, T, F>(
+    pub(crate) async fn carry_out<M, T, F>(
         &self,
         request: Request<M>,
         change: impl FnOnce(Arc<Records>, Actor, M) -> F,
@@ -31,7 +31,7 @@ impl Registry {
     }
 
     /// Runs a change in a task of its own, so that a caller who hangs up does not cancel a stop.
-    async fn see_through<T: Send + 'static>(
+    pub(crate) async fn see_through<T: Send + 'static>(
         &self,
         change: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Answer<T> {

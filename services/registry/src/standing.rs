@@ -6,7 +6,7 @@ use sqlx::{Row, any::AnyRow};
 use tonic::Status;
 use toolgate_proto::{
     Caller, ResolveTokenRequest, ResolveTokenResponse, ResolveUserRequest, ResolveUserResponse, Scope,
-    SealedCredential, Standing, Surface,
+    SealedCredential, Standing, Surface, TokenKind,
 };
 
 use crate::{
@@ -23,7 +23,7 @@ pub(crate) const LEASE: Duration = Duration::from_millis(LEASE_MS as u64);
 
 const BY_TOKEN: &str = "
     SELECT u.workspace, u.name, u.admin, w.catalog_revision, c.upstream, c.origin, c.sealed,
-           t.id, t.scope, t.surface, t.label, t.expires_at, t.last_used_at
+           t.id, t.kind, t.scope, t.surface, t.label, t.expires_at, t.last_used_at
     FROM tokens t
     JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
     JOIN workspaces w ON w.name = u.workspace
@@ -38,7 +38,7 @@ const BY_NAME: &str = "
     WHERE u.workspace = $1 AND u.name = $2";
 
 const UNREVOKED_TOKEN: &str = "
-    SELECT id, scope, surface, label FROM tokens
+    SELECT id, kind, scope, surface, label FROM tokens
     WHERE id = $1 AND workspace = $2 AND user_name = $3 AND revoked_at IS NULL";
 
 impl Records {
@@ -83,6 +83,7 @@ fn with_token(person: Caller, token: &AnyRow) -> sqlx::Result<Caller> {
         token_label: token.try_get("label")?,
         scope: named_column::<Scope>(token, "scope")?,
         surface: named_column::<Surface>(token, "surface")?,
+        kind: named_column::<TokenKind>(token, "kind")?,
         ..person
     })
 }

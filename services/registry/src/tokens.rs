@@ -5,7 +5,7 @@ use sqlx::{Row, any::AnyRow};
 use tonic::Status;
 use toolgate_proto::{
     CreateTokenRequest, CreateTokenResponse, ListTokensRequest, ListTokensResponse, Named, RevokeTokenRequest,
-    RevokeTokenResponse, Scope, Surface, Timestamp, Token,
+    RevokeTokenResponse, Scope, Surface, Timestamp, Token, TokenKind,
 };
 use toolgate_serving::{
     clock::{from_unix_ms, unix_ms},
@@ -32,8 +32,8 @@ impl Records {
         let expires_at = unix_ms(now) + lifetime_ms;
         let mut change = self.change(actor, &user.workspace).await?;
         let row = sqlx::query(
-            "INSERT INTO tokens (sha256, id, workspace, user_name, scope, surface, label, created_at, expires_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING *",
+            "INSERT INTO tokens (sha256, id, workspace, user_name, kind, scope, surface, label, created_at, expires_at)
+             VALUES ($1, $2, $3, $4, 'api', $5, $6, $7, $8, $9) RETURNING *",
         )
         .bind(sha256(secret.as_bytes()).to_vec())
         .bind(sortable_id("tok", now))
@@ -143,5 +143,6 @@ fn token_from(row: &AnyRow) -> sqlx::Result<Token> {
         last_use_time: time("last_used_at")?,
         revoke_time: time("revoked_at")?,
         user_disabled: false,
+        kind: named_column::<TokenKind>(row, "kind")?,
     })
 }

@@ -47,6 +47,7 @@ fn user_from((workspace, name, admin, disabled, created_at, stored): Row, settin
         create_time: Some(from_unix_ms(created_at).into()),
         credentials,
         stale_credentials,
+        ..User::default()
     }
 }
 
@@ -60,7 +61,7 @@ pub(crate) fn disabled_user(name: &str) -> Status {
 
 impl Records {
     pub(crate) async fn add_user(&self, actor: &Actor, request: AddUserRequest) -> Result<AddUserResponse> {
-        let AddUserRequest { workspace, name, admin } = request;
+        let AddUserRequest { workspace, name, admin, .. } = request;
         check_user_name(&name)?;
         let workspace = self.managed_workspace(actor, &workspace).await?.name;
         let now = self.clock.now_ms();

@@ -48,7 +48,7 @@ impl Stack {
             Topology::Embedded => {
                 let command = toolgate(&["serve", "all"]).env("TOOLGATE_DATA", stack.data_folder());
                 let command = Service::ALL.iter().fold(command, |command, &service| adjust(service, command));
-                stack.add_node("serve all", Service::ALL, command).await;
+                stack.add_node("serve all", Service::ALL, command, Port::reserve()).await;
                 for name in SECRETS {
                     let file = stack.data_folder().join(name.to_lowercase().replace('_', "-"));
                     stack.settings.push((name, fs::read_to_string(file).unwrap().trim().into()));
@@ -59,8 +59,12 @@ impl Stack {
                 stack.settings.extend(SECRETS.map(|name| (name, secret())));
                 stack.settings.push(("DATABASE_URL", new_postgres_database().await));
                 stack.settings.push(("REDIS_URL", redis_url().expose_secret().into()));
+                let public = Port::reserve();
+                let (public_url, mut public) = (public.url(), Some(public));
                 for &service in Service::ALL {
-                    stack.add_node(&service.name(), &[service], adjust(service, stack.serve(service))).await;
+                    let command = adjust(service, stack.serve(service).env("TOOLGATE_PUBLIC_URL", &public_url));
+                    let http = public.take_if(|_| service == Service::Gateway).unwrap_or_else(Port::reserve);
+                    stack.add_node(&service.name(), &[service], command, http).await;
                 }
             }
         }
@@ -73,7 +77,7 @@ impl Stack {
         for &service in services {
             let first = self.process(service).command.clone();
             let command = self.with_peers(first, service.peers());
-            self.add_node(&format!("{} (replica)", service.name()), &[service], command).await;
+            self.add_node(&format!("{} (replica)", service.name()), &[service], command, Port::reserve()).await;
         }
     }
 
@@ -90,8 +94,8 @@ impl Stack {
         peers.iter().fold(command, |command, &peer| command.env(&peer.url_variable(), newest(peer)))
     }
 
-    async fn add_node(&mut self, name: &str, hosts: &[Service], command: Command) {
-        let (http, grpc) = (Port::reserve(), Port::reserve());
+    async fn add_node(&mut self, name: &str, hosts: &[Service], command: Command, http: Port) {
+        let grpc = Port::reserve();
         let command = command
             .env("TOOLGATE_LISTEN", http.address.to_string())
             .env("TOOLGATE_GRPC_LISTEN", grpc.address.to_string());

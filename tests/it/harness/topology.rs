@@ -33,10 +33,10 @@ impl Service {
     pub(super) fn peers(self) -> &'static [Self] {
         match self {
             Self::Audit | Self::Ratelimit => &[],
-            Self::Registry => &[Self::Audit],
+            Self::Registry => &[Self::Audit, Self::Ratelimit],
             Self::Gating => &[Self::Registry, Self::Ratelimit, Self::Audit],
             Self::Assistant => &[Self::Gating, Self::Ratelimit],
-            Self::Gateway => &[Self::Gating, Self::Assistant],
+            Self::Gateway => &[Self::Gating, Self::Assistant, Self::Registry],
         }
     }
 

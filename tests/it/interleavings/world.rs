@@ -71,7 +71,17 @@ impl World {
         };
         let registry = {
             let ((location, master_key, operator, service, clock), audit) = (shared(), audit.clone());
-            let config = toolgate_registry::Config { location, master_key, operator, service, audit, clock };
+            let config = toolgate_registry::Config {
+                ratelimit: Ratelimit::in_memory(service.clone(), clock.clone()),
+                public_url: "https://toolgate.test".parse().unwrap(),
+                provider: None,
+                location,
+                master_key,
+                operator,
+                service,
+                audit,
+                clock,
+            };
             Registry::start(config).await.unwrap()
         };
         let keyring = registry.get_keyring(service.request(pb::GetKeyringRequest {})).await.unwrap().into_inner();

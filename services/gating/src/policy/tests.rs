@@ -84,7 +84,8 @@ fn who_may_call_what() {
         for (role, scope) in ["editor", "admin"].into_iter().flat_map(|role| Scope::ALL.map(|scope| (role, scope))) {
             for surface in Surface::ALL {
                 let [workspace, user, token_id, token_label] = ["acme", role, "tok", ""].map(String::from);
-                let caller = Caller { workspace, user, admin: role == "admin", token_id, token_label, scope, surface };
+                let (admin, kind) = (role == "admin", toolgate_proto::TokenKind::Api);
+                let caller = Caller { workspace, user, admin, token_id, token_label, scope, surface, kind };
                 let case = [role, scope.name(), surface.name(), switches];
                 let verdicts = TOOLS.map(|tool| cell(admit(&catalog, &caller, tool)));
                 assert_eq!(verdicts.as_slice(), expected(case), "{case:?} calling {TOOLS:?}");

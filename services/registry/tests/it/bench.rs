@@ -121,6 +121,9 @@ impl Bench {
             operator: operator(),
             service: service(),
             audit: audit.clone(),
+            ratelimit: toolgate_ratelimit::Ratelimit::in_memory(service(), clock.clone()),
+            public_url: "https://toolgate.test".parse().unwrap(),
+            provider: None,
             clock: clock.clone(),
         };
         Ok(Self { registry: Registry::start(config).await?, clock, audit, location: location.clone() })

@@ -31,6 +31,7 @@ async fn a_token_stands_for_its_user_until_it_expires(location: &Location) {
         token_id: id(&token).into(),
         scope: Scope::Content.into(),
         surface: Surface::Mcp.into(),
+        kind: toolgate_proto::TokenKind::Api.into(),
     };
     assert_eq!((answer.standing.unwrap().caller, answer.lease_ms), (Some(caller), 100));
 

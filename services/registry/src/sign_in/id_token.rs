@@ -1,0 +1,62 @@
+//! Checking an ID token, as OpenID Connect Core asks in section 3.1.3.7.
+
+use anyhow::{Context, Result, ensure};
+use jsonwebtoken::{Algorithm, DecodingKey, Validation, decode, decode_header, jwk::Jwk};
+use serde::Deserialize;
+use serde_json::Value;
+
+/// How far the provider's clock may be behind ours, or ahead.
+const LEEWAY_SECONDS: f64 = 60.0;
+
+#[derive(Deserialize)]
+pub(super) struct KeySet {
+    /// Read one by one, so that a key of an unknown type spoils no other.
+    keys: Vec<Value>,
+}
+
+pub(super) struct Expected<'a> {
+    pub issuer: &'a str,
+    pub client_id: &'a str,
+    pub nonce: &'a str,
+    pub now_ms: i64,
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    iss: String,
+    sub: String,
+    exp: f64,
+    nbf: Option<f64>,
+    nonce: Option<String>,
+    azp: Option<String>,
+}
+
+impl KeySet {
+    pub(super) fn subject(&self, id_token: &str, expected: &Expected) -> Result<String> {
+        let claims = self.verified(id_token, expected.client_id).context("checking the ID token")?;
+        let now = expected.now_ms as f64 / 1000.0;
+        ensure!(claims.iss == expected.issuer, "the ID token is from another issuer");
+        ensure!(claims.azp.is_none_or(|party| party == expected.client_id), "the ID token is for another client");
+        ensure!(claims.nonce.as_deref() == Some(expected.nonce), "the ID token is for another sign-in");
+        ensure!(now < claims.exp + LEEWAY_SECONDS, "the ID token has expired; check both clocks");
+        ensure!(claims.nbf.is_none_or(|start| start - LEEWAY_SECONDS <= now), "the ID token is not valid yet");
+        ensure!(!claims.sub.is_empty(), "the ID token names nobody");
+        Ok(claims.sub)
+    }
+
+    fn verified(&self, id_token: &str, client_id: &str) -> Result<Claims> {
+        let header = decode_header(id_token)?;
+        let is_symmetric = matches!(header.alg, Algorithm::HS256 | Algorithm::HS384 | Algorithm::HS512);
+        ensure!(!is_symmetric, "it is signed with {:?}; have the provider use a key pair, such as RS256", header.alg);
+        let mut validation = Validation::new(header.alg);
+        validation.set_audience(&[client_id]);
+        validation.set_required_spec_claims(&["aud"]);
+        // Times are checked against the registry's own clock.
+        validation.validate_exp = false;
+
+        let keys = self.keys.iter().filter_map(|key| Jwk::deserialize(key).ok());
+        let named = keys.filter(|key| header.kid.is_none() || key.common.key_id == header.kid);
+        let verdicts = named.map(|key| decode::<Claims>(id_token, &DecodingKey::from_jwk(&key)?, &validation));
+        Ok(verdicts.reduce(Result::or).context("none of the provider's keys signed it")??.claims)
+    }
+}

@@ -1,8 +1,8 @@
 //! Accepts HTTP connections, bounds what each may hold on to, and ends them gracefully.
 
-use std::{io, pin::pin, sync::Arc, time::Duration};
+use std::{io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
-use axum::{Router, serve::Listener};
+use axum::{Extension, Router, extract::ConnectInfo, serve::Listener};
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
@@ -14,6 +14,7 @@ use tokio::{
     time::timeout,
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tower::Layer;
 
 use crate::{CALL_DEADLINE, CLIENT_TIMEOUT};
 
@@ -29,8 +30,8 @@ pub async fn serve(mut listener: TcpListener, routes: Router, shutdown: Cancella
     let accepting = async {
         while let Ok(place) = places.clone().acquire_owned().await {
             // axum's `accept` waits out errors such as a full table of file descriptors.
-            let (stream, _) = Listener::accept(&mut listener).await;
-            let connection = converse(stream, routes.clone(), shutdown.child_token());
+            let (stream, peer) = Listener::accept(&mut listener).await;
+            let connection = converse(stream, peer, routes.clone(), shutdown.child_token());
             connections.spawn(async move {
                 if let Err(error) = connection.await {
                     tracing::debug!(%error, "an HTTP connection ended early");
@@ -47,7 +48,12 @@ pub async fn serve(mut listener: TcpListener, routes: Router, shutdown: Cancella
     }
 }
 
-async fn converse(mut stream: TcpStream, routes: Router, shutdown: CancellationToken) -> io::Result<()> {
+async fn converse(
+    mut stream: TcpStream,
+    peer: SocketAddr,
+    routes: Router,
+    shutdown: CancellationToken,
+) -> io::Result<()> {
     stream.set_nodelay(true)?;
     // Frees an answer that its client has stopped reading.
     #[cfg(target_os = "linux")]
@@ -57,7 +63,10 @@ async fn converse(mut stream: TcpStream, routes: Router, shutdown: CancellationT
             .timer(TokioTimer::new())
             .header_read_timeout(CLIENT_TIMEOUT)
             .max_header_size(MAX_HEAD_BYTES)
-            .serve_connection(TokioIo::new(&mut stream), TowerToHyperService::new(routes));
+            .serve_connection(
+                TokioIo::new(&mut stream),
+                TowerToHyperService::new(Extension(ConnectInfo(peer)).layer(routes)),
+            );
         let mut connection = pin!(connection);
         match shutdown.run_until_cancelled(connection.as_mut()).await {
             Some(ended) => ended.map_err(io::Error::other)?,

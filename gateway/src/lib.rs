@@ -7,6 +7,7 @@ mod credentials;
 mod mcp;
 mod open;
 mod origins;
+mod panel;
 
 use std::{io, sync::Arc, time::Duration};
 
@@ -55,7 +56,7 @@ pub async fn serve(listener: TcpListener, config: Config, shutdown: Cancellation
     let services = assistant::Services { gating, assistant: config.assistant, public_url };
     let acting = mcp::routes(config.gating.clone(), &config.public_url).merge(assistant::routes(services));
     let acting = acting.route_layer(from_fn_with_state(origins, origins::guard));
-    let routes = acting.merge(console::routes(console)).merge(open::routes(config.gating, config.readiness));
+    let routes = acting.merge(console::routes(console)).merge(panel::routes()).merge(open::routes(config.gating, config.readiness));
     connections::serve(listener, routes, shutdown).await;
     Ok(())
 }

@@ -17,6 +17,10 @@ pub struct Card {
     pub tool_call_id: String,
     tool: String,
     pub title: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    summary: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    effects: Vec<String>,
     status: &'static str,
     #[serde(skip_serializing_if = "str::is_empty")]
     reason: &'static str,
@@ -35,6 +39,14 @@ pub struct Card {
     result: Option<AppAnswer>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+}
+
+impl Card {
+    /// What the person is asked: the summary or else the title, and each effect on a line of its own.
+    pub fn question(&self) -> String {
+        let opening = if self.summary.is_empty() { &self.title } else { &self.summary };
+        self.effects.iter().fold(opening.clone(), |lines, effect| format!("{lines}\n{effect}"))
+    }
 }
 
 #[derive(Serialize)]
@@ -66,6 +78,8 @@ impl From<pb::OwnAction> for Card {
             tool_call_id: String::new(),
             tool: action.tool,
             title: action.title,
+            summary: action.summary,
+            effects: action.effects,
             status,
             reason,
             arguments: raw(&action.arguments_json),

@@ -93,7 +93,7 @@ impl From<pb::Card> for Interrupt {
         Self {
             id: card.id.clone(),
             reason: "approval",
-            message: card.title.clone(),
+            message: card.question(),
             tool_call_id: card.tool_call_id.clone(),
             expires_at: card.expires_at.clone(),
             response_schema: json!({
@@ -135,7 +135,7 @@ impl Translator {
                     tool_call_id: call.id.clone(),
                     tool_call_name: call.name,
                     parent_message_id: call.message_id,
-                    metadata: json!({ "title": call.title }),
+                    metadata: json!({ "title": call.title, "readOnly": call.read_only }),
                 },
                 Event::ToolCallArgs { tool_call_id: call.id.clone(), delta: call.arguments_json },
                 Event::ToolCallEnd { tool_call_id: call.id },

@@ -15,6 +15,8 @@ mod table;
 mod transcript;
 mod view;
 
+use std::sync::Arc;
+
 use axum::{
     Router,
     middleware::{from_fn_with_state, map_response},
@@ -23,6 +25,7 @@ use axum::{
 };
 use http::{HeaderValue, StatusCode, header};
 use toolgate_proto::{Assistant, Gating};
+use url::Url;
 
 use self::error::ApiError;
 
@@ -32,6 +35,7 @@ const PREFIX: &str = "/api/ai/assistant";
 pub struct Services {
     pub gating: Gating,
     pub assistant: Assistant,
+    pub public_url: Arc<Url>,
 }
 
 pub fn routes(services: Services) -> Router {

@@ -22,7 +22,7 @@ pub async fn describe() -> Result<Json<Value>, ApiError> {
     Ok(Json(json!({
         "openapi": "3.1.0",
         "info": { "title": "toolgate assistant API", "version": env!("CARGO_PKG_VERSION") },
-        "security": [{ "assistantToken": [] }],
+        "security": [{ "assistantToken": [] }, { "consoleCookie": [] }],
         "paths": paths.collect::<Map<_, _>>(),
         "components": components,
     })))

@@ -1,15 +1,17 @@
-//! The one place where a request's credential is read. Gating says whether it is an administrator's.
+//! Admits a request by its bearer token or the console's cookie. Gating says whether that is an administrator's.
 
 use axum::{
     extract::{Request, State},
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use http::{HeaderMap, StatusCode, header};
+use http::{HeaderMap, Method, StatusCode, header};
 use tonic::{Code, Status};
 use toolgate_proto::{Assistant, Bearer, Gating, GetAssistantSettingsRequest, Named, Reason};
+use url::Url;
 
 use super::{Services, error::ApiError};
+use crate::credentials::{Cookie, bearer, may_use_cookie};
 
 /// The services, as reached with an administrator's credential. They check it again on every call.
 #[derive(Clone)]
@@ -21,7 +23,7 @@ pub struct Person {
 
 /// Runs before any of the request's input is read, and hands its route a [`Person`].
 pub async fn admit(State(services): State<Services>, mut request: Request, next: Next) -> Response {
-    match identify(services, request.headers()).await {
+    match identify(services, request.method(), request.headers()).await {
         Ok(person) => {
             request.extensions_mut().insert(person);
             next.run(request).await
@@ -30,24 +32,30 @@ pub async fn admit(State(services): State<Services>, mut request: Request, next:
     }
 }
 
-async fn identify(Services { gating, assistant }: Services, headers: &HeaderMap) -> Result<Person, ApiError> {
-    let credential = credential(headers)?;
+async fn identify(services: Services, method: &Method, headers: &HeaderMap) -> Result<Person, ApiError> {
+    let Services { gating, assistant, public_url } = services;
+    let credential = Bearer::new(token(method, headers, &public_url)?)?;
     match gating.get_assistant_settings(credential.request(GetAssistantSettingsRequest {})).await {
         Ok(_) => Ok(Person { gating, assistant, credential }),
         Err(status) if status.code() == Code::PermissionDenied => {
             Err(ApiError::new(StatusCode::FORBIDDEN, Reason::AdminOnly.name(), status.message()))
         }
+        Err(status) if status.code() == Code::Unauthenticated => {
+            let fix = "this API takes a token from `toolgate token create --surface assistant`";
+            Err(Status::unauthenticated(format!("{}; {fix}", status.message())).into())
+        }
         Err(status) => Err(status.into()),
     }
 }
 
-fn credential(headers: &HeaderMap) -> Result<Bearer, Status> {
-    let mut values = headers.get_all(header::AUTHORIZATION).iter();
-    let only = values.next().filter(|_| values.next().is_none());
-    match only.and_then(|value| value.to_str().ok()?.split_once(' ')) {
-        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Bearer::new(token.trim()),
-        _ => Err(Status::unauthenticated(
-            "send one `Authorization: Bearer TOKEN` header; `toolgate token create --surface assistant` makes a token",
-        )),
+/// The cookie never stands in for a bad `Authorization` header.
+fn token<'a>(method: &Method, headers: &'a HeaderMap, public_url: &Url) -> Result<&'a str, ApiError> {
+    let session = Cookie::session(public_url).read(headers).filter(|_| !headers.contains_key(header::AUTHORIZATION));
+    if session.is_some() && !may_use_cookie(method, headers, public_url) {
+        let message = "the console's cookie counts only from toolgate's own origin; send a bearer token";
+        return Err(ApiError::new(StatusCode::FORBIDDEN, "origin", message));
     }
+    let missing =
+        "send one `Authorization: Bearer TOKEN` header; `toolgate token create --surface assistant` makes a token";
+    session.or_else(|| bearer(headers)).ok_or_else(|| Status::unauthenticated(missing).into())
 }

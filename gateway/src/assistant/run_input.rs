@@ -75,13 +75,12 @@ impl RunInput {
 }
 
 fn user_message(Message { id, content, .. }: Message) -> Result<UserMessage, ApiError> {
-    let id = id.filter(|id| !id.is_empty()).ok_or_else(|| ApiError::invalid("a user message needs an `id`"))?;
     let text = match content.and_then(|content| serde_json::from_str(content.get()).ok()) {
         Some(Content::Text(text)) => text,
         Some(Content::Parts(parts)) => parts.into_iter().map(|Part::Text { text }| text).collect::<Vec<_>>().join("\n"),
         None => return Err(ApiError::invalid("a user message's `content` must be a string, or parts of type `text`")),
     };
-    Ok(UserMessage { id, text })
+    Ok(UserMessage { id: id.unwrap_or_default(), text })
 }
 
 fn decision(Resume { interrupt_id, status, payload }: Resume) -> Result<CardDecision, ApiError> {

@@ -37,7 +37,8 @@ pub async fn read(person: Extension<Person>, Id(session_id): Id) -> Result<Json<
 fn model_message(turn: pb::ModelMessage) -> Value {
     let calls = turn.calls.iter().map(|call| {
         let function = json!({ "name": call.name, "arguments": call.arguments_json });
-        json!({ "id": call.id, "type": "function", "function": function, "metadata": { "title": call.title } })
+        let metadata = json!({ "title": call.title, "readOnly": call.read_only });
+        json!({ "id": call.id, "type": "function", "function": function, "metadata": metadata })
     });
     json!({ "id": turn.id, "role": "assistant", "content": turn.text, "toolCalls": calls.collect::<Value>() })
 }

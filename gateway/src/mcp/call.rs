@@ -10,7 +10,7 @@ use toolgate_proto::{
 };
 
 use super::{
-    Client,
+    Client, elicitation,
     envelope::Envelope,
     failure::{Failure, UNAVAILABLE},
     results::SERVER_META,
@@ -35,6 +35,7 @@ pub async fn send(
         only_surface: Surface::Mcp.into(),
         source: Source::Mcp.into(),
         public_url: client.public_url.to_string(),
+        decision_wait_ms: elicitation::decision_wait_ms(envelope),
         ..Default::default()
     });
     request.set_timeout(CALL_DEADLINE);

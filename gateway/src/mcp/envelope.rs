@@ -9,7 +9,7 @@ use rmcp::model::ErrorCode;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::failure::Failure;
+use super::{elicitation, failure::Failure};
 
 pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
@@ -27,6 +27,12 @@ pub struct Envelope<'a> {
     pub wanted_version: Option<String>,
     pub meta_version: Option<String>,
     pub has_capabilities: bool,
+    /// Whether the client declares URL elicitation.
+    pub opens_urls: bool,
+    /// Whether this request follows an `input_required` result.
+    pub is_retry: bool,
+    /// The `action` in the answer to our elicitation.
+    pub elicited: Option<String>,
     pub traceparent: Option<String>,
     jsonrpc: String,
 }
@@ -78,7 +84,26 @@ enum Place {
     Params,
     Meta,
     Capabilities,
+    Elicitation,
+    UrlMode,
+    Responses,
+    Response,
     Elsewhere,
+}
+
+impl Place {
+    fn within(self, key: &str) -> Self {
+        match (self, key) {
+            (Self::Root, "params") => Self::Params,
+            (Self::Params, "_meta") => Self::Meta,
+            (Self::Meta, CAPABILITIES_KEY) => Self::Capabilities,
+            (Self::Capabilities, "elicitation") => Self::Elicitation,
+            (Self::Elicitation, "url") => Self::UrlMode,
+            (Self::Params, "inputResponses") => Self::Responses,
+            (Self::Responses, elicitation::KEY) => Self::Response,
+            _ => Self::Elsewhere,
+        }
+    }
 }
 
 /// Visits one value of the message.
@@ -124,6 +149,8 @@ impl<'a> Visitor<'a> for Walk<'a, '_> {
     fn visit_map<M: MapAccess<'a>>(self, mut members: M) -> Result<(), M::Error> {
         let Self { place, envelope } = self;
         envelope.has_capabilities |= place == Place::Capabilities;
+        envelope.opens_urls |= place == Place::UrlMode;
+        envelope.is_retry |= place == Place::Response;
         let mut seen = BTreeSet::new();
         while let Some(key) = members.next_key::<String>()? {
             if seen.contains(&key) {
@@ -139,12 +166,11 @@ impl<'a> Visitor<'a> for Walk<'a, '_> {
                 (Place::Params, "protocolVersion") => envelope.wanted_version = members.next_value()?,
                 (Place::Meta, VERSION_KEY) => envelope.meta_version = members.next_value()?,
                 (Place::Meta, "traceparent") => envelope.traceparent = members.next_value()?,
-                (Place::Root, "params") => members.next_value_seed(Walk { place: Place::Params, envelope })?,
-                (Place::Params, "_meta") => members.next_value_seed(Walk { place: Place::Meta, envelope })?,
-                (Place::Meta, CAPABILITIES_KEY) => {
-                    members.next_value_seed(Walk { place: Place::Capabilities, envelope })?;
+                (Place::Params, "requestState") => {
+                    envelope.is_retry |= members.next_value::<Option<String>>()?.is_some()
                 }
-                _ => members.next_value_seed(Walk { place: Place::Elsewhere, envelope })?,
+                (Place::Response, "action") => envelope.elicited = members.next_value()?,
+                _ => members.next_value_seed(Walk { place: place.within(&key), envelope })?,
             }
             seen.insert(key);
         }

@@ -4,6 +4,7 @@
 
 mod body;
 mod call;
+mod elicitation;
 mod envelope;
 mod failure;
 mod results;
@@ -27,6 +28,7 @@ use url::Url;
 
 pub use self::envelope::{MAX_DEPTH, is_too_deep};
 use self::{envelope::Envelope, failure::Failure, version::Era};
+use crate::credentials;
 
 pub fn routes(gating: Gating, public_url: &Url) -> Router {
     Router::new().route("/mcp", any(handle).with_state(Link { gating, public_url: public_url.as_str().into() }))
@@ -48,14 +50,8 @@ struct Client {
 
 impl Client {
     fn new(Link { gating, public_url }: Link, headers: &HeaderMap) -> Result<Self, Failure> {
-        let mut values = headers.get_all(header::AUTHORIZATION).iter();
-        let only = values.next().filter(|_| values.next().is_none());
-        match only.and_then(|value| value.to_str().ok()?.split_once(' ')) {
-            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
-                Ok(Self { gating, public_url, bearer: Bearer::new(token.trim())?, verdict: None })
-            }
-            _ => Err(Failure::no_token()),
-        }
+        let bearer = Bearer::new(credentials::bearer(headers).ok_or_else(Failure::no_token)?)?;
+        Ok(Self { gating, public_url, bearer, verdict: None })
     }
 
     /// Asks gating at most once a request.
@@ -151,7 +147,11 @@ async fn answer(
     let mut out = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":"#).into_bytes();
     match operation {
         Operation::CallTool(name) => {
-            call::write_result(&mut out, call::send(client, name, envelope, headers).await?, era)?;
+            let response = call::send(client, name, envelope, headers).await?;
+            match elicitation::request(&response, envelope, era) {
+                Some(request) => serde_json::to_writer(&mut out, &request)?,
+                None => call::write_result(&mut out, response, era)?,
+            }
         }
         Operation::ListTools => {
             let request = client.bearer.request(ListToolsRequest { only_surface: Surface::Mcp.into() });

@@ -22,6 +22,8 @@ pub(crate) struct Provenance {
     pub session_id: String,
     pub view_url: String,
     pub public_url: String,
+    /// How long the repeat of a parked call waits for its person.
+    pub decision_wait: std::time::Duration,
 }
 
 pub(crate) struct Record {

@@ -1,6 +1,6 @@
 //! The gRPC face of the gate, and step 0: who the caller is comes from the registry, never from the request.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, timeout_at};
 use tonic::{Code, Request, Response, Status};
@@ -65,6 +65,15 @@ impl Gate {
         policy::admit_to_surface(&standing.caller)?;
         Ok(standing)
     }
+
+    /// Whoever may see and decide their own parked calls: an administrator as above, or anyone in the console.
+    async fn authenticate_approver<T>(&self, request: &Request<T>) -> Result<Arc<Standing>, Status> {
+        let standing = self.authenticate(request, pb::Surface::Assistant, Instant::now() + PATIENCE).await?;
+        if standing.caller.kind != pb::TokenKind::Session {
+            policy::admit_to_surface(&standing.caller)?;
+        }
+        Ok(standing)
+    }
 }
 
 #[tonic::async_trait]
@@ -97,7 +106,9 @@ impl GatingService for Gate {
         let trace_id = trace_id(&request).unwrap_or_default();
         let (gate, call) = (self.parts.clone(), request.into_inner());
         let session_id = if source == pb::Source::Assistant { cut_short(&call.session_id, 128) } else { String::new() };
-        let from = Provenance { source, trace_id, session_id, view_url: call.view_url, public_url: call.public_url };
+        let (view_url, public_url) = (call.view_url, call.public_url);
+        let decision_wait = Duration::from_millis(call.decision_wait_ms.into());
+        let from = Provenance { source, trace_id, session_id, view_url, public_url, decision_wait };
         // A task of its own, so that a caller who hangs up cancels neither the dispatch nor its record.
         let span = tracing::info_span!("call", workspace = %standing.caller.workspace);
         let steps = async move {
@@ -114,19 +125,19 @@ impl GatingService for Gate {
         &self,
         request: Request<pb::ListOwnActionsRequest>,
     ) -> Answer<pb::ListOwnActionsResponse> {
-        let person = self.authenticate_person(&request).await?;
+        let person = self.authenticate_approver(&request).await?;
         let actions = own_actions::list(&self.parts, &person, request.into_inner()).await?;
         Ok(Response::new(pb::ListOwnActionsResponse { actions }))
     }
 
     async fn get_own_action(&self, request: Request<pb::GetOwnActionRequest>) -> Answer<pb::GetOwnActionResponse> {
-        let person = self.authenticate_person(&request).await?;
+        let person = self.authenticate_approver(&request).await?;
         let action = own_actions::require(&self.parts, &person, &request.get_ref().id).await?;
         Ok(Response::new(pb::GetOwnActionResponse { action: Some(action) }))
     }
 
     async fn decide_action(&self, request: Request<pb::DecideActionRequest>) -> Answer<pb::DecideActionResponse> {
-        let (gate, person) = (self.parts.clone(), self.authenticate_person(&request).await?);
+        let (gate, person) = (self.parts.clone(), self.authenticate_approver(&request).await?);
         let deciding = self.tasks.spawn(async move { decide(&gate, &person, request.into_inner()).await });
         deciding
             .await
@@ -161,6 +172,21 @@ impl GatingService for Gate {
             message_period_ms: whole_ms(window.per),
             transcript_ttl_ms: whole_ms(settings.transcript_ttl),
         }))
+    }
+
+    async fn list_log(&self, request: Request<pb::ListLogRequest>) -> Answer<pb::ListLogResponse> {
+        let person = self.authenticate_person(&request).await?;
+        self.parts.log.list(&person.caller, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn get_log_history(&self, request: Request<pb::GetLogHistoryRequest>) -> Answer<pb::GetLogHistoryResponse> {
+        let person = self.authenticate_person(&request).await?;
+        self.parts.log.history(&person.caller, request.into_inner().id).await.map(Response::new)
+    }
+
+    async fn count_log(&self, request: Request<pb::CountLogRequest>) -> Answer<pb::CountLogResponse> {
+        let person = self.authenticate_person(&request).await?;
+        self.parts.log.count(&person.caller, request.get_ref().period).await.map(Response::new)
     }
 
     async fn explain_call(&self, request: Request<pb::ExplainCallRequest>) -> Answer<pb::ExplainCallResponse> {

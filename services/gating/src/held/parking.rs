@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 use toolgate_manifest::{Arguments, Surface};
 use toolgate_proto::{self as pb, ActionStatus, Stream, call_tool_response::Outcome as Wire, own_action::Ending};
 use toolgate_serving::ids::random_secret;
 
 use super::{ParkedCall, own_actions, parked_key, wording};
 use crate::{
-    call::{Call, Checked, Progress},
+    call::{Call, Checked, PATIENCE, Progress},
     outcome::response,
     policy::Admitted,
     refusal::{Refusal, unavailable},
@@ -18,6 +18,9 @@ use crate::{
 const MOST_PENDING: usize = 100;
 const MOST_ARGUMENT_BYTES: usize = 512 << 10;
 const WITHDRAWAL_PATIENCE: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// Any replica may take the decision, so only the log can tell of it.
+const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 impl Call<'_> {
     /// `tool` is `None` for a name that step 2 does not know, which can never be released.
@@ -25,8 +28,11 @@ impl Call<'_> {
         let arguments_json = arguments.as_value().to_string();
         self.check_room(&arguments_json).await?;
         let action = self.record.with_status(ActionStatus::Pending);
+        let (summary, effects) = tool.map(|tool| wording::preview_words(&tool, arguments)).unwrap_or_default();
         let card = pb::OwnAction {
             title: tool.as_ref().map_or(action.tool.as_str(), |tool| tool.heading()).into(),
+            summary: summary.unwrap_or_default(),
+            effects,
             arguments_json,
             expire_time: Some((self.gate.clock.now() + self.lifetime()).into()),
             client: self.standing.caller.token_label.clone(),
@@ -76,13 +82,31 @@ impl Call<'_> {
     async fn report_earlier(&self, key: &str) -> Result<Option<pb::CallToolResponse>, Refusal> {
         let Some(id) = self.gate.held.get::<String>(key, self.by).await? else { return Ok(None) };
         let card = own_actions::find(self.gate, self.standing, &id, self.by).await?;
-        let card = card.filter(|card| card.status() != ActionStatus::Expired);
+        let Some(card) = card.filter(|card| card.status() != ActionStatus::Expired) else {
+            return self.gate.held.remove_if(key, &id, self.by).await.map(|()| None);
+        };
+        let started = Instant::now();
+        let card = self.await_decision(card).await;
         // A skip or a failure is reported once, and then the same call parks anew.
-        let stands = [ActionStatus::Pending, ActionStatus::Running, ActionStatus::Approved];
-        if !card.as_ref().is_some_and(|card| stands.contains(&card.status())) {
-            self.gate.held.remove_if(key, &id, self.by).await?;
+        if ![ActionStatus::Pending, ActionStatus::Running, ActionStatus::Approved].contains(&card.status()) {
+            self.gate.held.remove_if(key, &id, self.by + started.elapsed()).await?;
         }
-        Ok(card.map(|card| self.report(card)))
+        Ok(Some(self.report(card)))
+    }
+
+    /// The card once it has ended, or as last seen when the caller's wait is over.
+    async fn await_decision(&self, mut card: pb::OwnAction) -> pb::OwnAction {
+        let until = Instant::now() + self.from.decision_wait.min(LONGEST_WAIT);
+        while matches!(card.status(), ActionStatus::Pending | ActionStatus::Running) && Instant::now() < until {
+            sleep(LOOK_EVERY).await;
+            // A failed look is no refusal: the call may be running by now.
+            if let Ok(Some(now)) =
+                own_actions::find(self.gate, self.standing, &card.id, Instant::now() + PATIENCE).await
+            {
+                card = now;
+            }
+        }
+        card
     }
 
     fn report(&self, mut card: pb::OwnAction) -> pb::CallToolResponse {
@@ -96,8 +120,8 @@ impl Call<'_> {
                 let has_page = self.standing.caller.surface == Surface::Mcp && card.status() == ActionStatus::Pending;
                 let base = Some(self.from.public_url.as_str()).filter(|url| !url.is_empty());
                 let base = base.unwrap_or(self.gate.public_url.as_str()).trim_end_matches('/');
-                let approval_url =
-                    if has_page { format!("{base}/console/approvals/{action_id}") } else { String::new() };
+                let page = format!("{base}/console/approvals/{action_id}?workspace={}", self.standing.caller.workspace);
+                let approval_url = if has_page { page } else { String::new() };
                 let envelope_json = wording::parked(&card, &approval_url);
                 Wire::Parked(pb::Parked { envelope_json, action: Some(card), approval_url })
             }

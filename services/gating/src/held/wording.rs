@@ -32,10 +32,15 @@ pub(crate) fn how_it_asks(release: Release, surface: Surface) -> &'static str {
     }
 }
 
-pub(super) fn local_preview(tool: &Tool, arguments: &Arguments) -> String {
+/// The manifest's summary and effects of this call, the same on a preview and on a card.
+pub(super) fn preview_words(tool: &Tool, arguments: &Arguments) -> (Option<String>, Vec<String>) {
     let words = tool.guard.as_ref().and_then(|guard| guard.preview.as_ref());
     let summary = words.and_then(|words| words.summary.as_ref()).map(|summary| fill(summary, arguments));
-    let effects: Vec<_> = words.iter().flat_map(|words| &words.effects).map(|effect| fill(effect, arguments)).collect();
+    (summary, words.iter().flat_map(|words| &words.effects).map(|effect| fill(effect, arguments)).collect())
+}
+
+pub(super) fn local_preview(tool: &Tool, arguments: &Arguments) -> String {
+    let (summary, effects) = preview_words(tool, arguments);
     let envelope = json!({
         "preview": true,
         "action": tool.name,
@@ -91,6 +96,7 @@ pub(super) fn parked(card: &pb::OwnAction, approval_url: &str) -> String {
         ActionStatus::Skipped => {
             ("skipped", "The person declined this call, and nothing has changed. Do not repeat it unless they ask.")
         }
+        ActionStatus::Expired => ("expired", "The person did not decide in time, and nothing has changed."),
         other => (other.name(), "This call has ended, and its result is no longer kept. Check in the app."),
     };
     let mut envelope = IndexMap::from([("status", status), ("actionId", &card.id)]);

@@ -1,0 +1,165 @@
+//! A person's parked calls: the list, and the page on which one is approved or skipped. Looking changes nothing.
+
+use axum::{
+    Form,
+    extract::{Path, State},
+    response::Redirect,
+};
+use http::StatusCode;
+use maud::{Markup, html};
+use serde::Deserialize;
+use tonic::Code;
+use toolgate_proto::{self as pb, ActionStatus, Decision, OwnAction, Source, own_action::Ending};
+
+use super::{
+    Access, Console, Error, HOME, Page, Person, Route, Tone, notice, pretty_json, visible,
+    words::{relative, sentence, status},
+};
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::get(HOME, Access::SignedIn, list),
+        Route::get("/console/approvals/{id}", Access::SignedIn, show),
+        Route::post("/console/approvals/{id}", Access::SignedIn, decide),
+    ]
+}
+
+async fn list(State(console): State<Console>, person: Person) -> Result<Page, Error> {
+    let request = pb::ListOwnActionsRequest { status: ActionStatus::Pending.into(), ..Default::default() };
+    let actions = console.gating.list_own_actions(person.bearer.request(request)).await?.into_inner().actions;
+    let body = html! {
+        h1 { "Approvals" }
+        p.lead { "High-risk calls that an AI has asked to make as you. None of them runs until you approve it." }
+        @if actions.is_empty() {
+            p.empty { "Nothing is waiting for you." }
+        } @else {
+            div.table { table.stacks {
+                thead { tr { th { "Call" } th { "Client" } th { "Asked" } th { "Expires" } } }
+                tbody {
+                    @for action in &actions {
+                        tr {
+                            td { a href=(address(&person, action)) { (visible(&action.title)) } }
+                            td data-label="Client" { (client(action)) }
+                            td data-label="Asked" { (relative(action.time)) }
+                            td data-label="Expires" { (relative(action.expire_time)) }
+                        }
+                    }
+                }
+            } }
+        }
+    };
+    Ok(Page::new(&person, "Approvals", body))
+}
+
+async fn show(State(console): State<Console>, person: Person, Path(id): Path<String>) -> Result<Page, Error> {
+    let action = match console.gating.get_own_action(person.bearer.request(pb::GetOwnActionRequest { id })).await {
+        Err(status) if status.code() == Code::NotFound => {
+            let message = format!(
+                "you are signed in as {}, and none of your calls is at this link. Only the person for whom a call \
+                 was made can see or approve it",
+                person.caller.user
+            );
+            return Err(Error::new(StatusCode::NOT_FOUND, message));
+        }
+        found => found?.into_inner().action.unwrap_or_default(),
+    };
+    let page = Page::new(&person, &action.title, card(&person, &action));
+    Ok(page.reloading(action.status() == ActionStatus::Running))
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Choice {
+    Approve,
+    Skip,
+}
+
+#[derive(Deserialize)]
+struct Decided {
+    decision: Choice,
+    approval_token: String,
+}
+
+/// Leads back to the page, which says how the action ended, whether by this decision or an earlier one.
+async fn decide(
+    State(console): State<Console>,
+    person: Person,
+    Path(id): Path<String>,
+    Form(Decided { decision, approval_token }): Form<Decided>,
+) -> Result<Redirect, Error> {
+    let decision = match decision {
+        Choice::Approve => Decision::Approve,
+        Choice::Skip => Decision::Skip,
+    };
+    let request = person.bearer.request(pb::DecideActionRequest { id, approval_token, decision: decision.into() });
+    let action = console.gating.decide_action(request).await?.into_inner().action.unwrap_or_default();
+    Ok(Redirect::to(&address(&person, &action)))
+}
+
+fn address(person: &Person, action: &OwnAction) -> String {
+    person.link(&format!("{HOME}/{}", action.id))
+}
+
+fn client(action: &OwnAction) -> Markup {
+    visible(match (action.source(), action.client.as_str()) {
+        (Source::Assistant, _) => "The assistant",
+        (_, "") => "An unnamed client",
+        (_, name) => name,
+    })
+}
+
+fn card(person: &Person, action: &OwnAction) -> Markup {
+    let is_pending = action.status() == ActionStatus::Pending;
+    // The log outlives the arguments and the client's name.
+    let is_kept = !action.arguments_json.is_empty();
+    html! {
+        article.card.narrow {
+            div.spread { h1 { (visible(&action.title)) } (status(action.status())) }
+            (standing(action))
+            dl.facts {
+                @if is_kept { dt { "Client" } dd { (client(action)) } }
+                dt { "Tool" } dd { code { (visible(&action.tool)) } }
+                dt { "Runs as" } dd { (visible(&person.caller.user)) span.muted { " in " } (person.caller.workspace) }
+                dt { "Asked" } dd { (relative(action.time)) }
+                @if is_pending { dt { "Expires" } dd { (relative(action.expire_time)) } }
+            }
+            @if is_kept {
+                h2 { "Exact arguments" }
+                (pretty_json(&action.arguments_json))
+                @if action.arguments_json.contains(super::text::is_unseen) {
+                    p.hint { "Each dashed box stands for a character that is invisible or changes the direction of text." }
+                }
+            }
+            @if let Some(Ending::Result(result)) = &action.ending && !result.text.is_empty() {
+                h2 { "The app's answer" }
+                @if result.is_json { (pretty_json(&result.text)) } @else { pre { (visible(&result.text)) } }
+            }
+            @if is_pending {
+                form.actions method="post" action=(address(person, action)) {
+                    input type="hidden" name="approval_token" value=(action.approval_token);
+                    button.primary name="decision" value="approve" { "Approve" }
+                    button name="decision" value="skip" { "Skip" }
+                }
+            }
+        }
+    }
+}
+
+fn standing(action: &OwnAction) -> Markup {
+    let (tone, words) = match action.status() {
+        ActionStatus::Pending => {
+            return html! { p.muted { "Nothing has run yet. If you approve, this call runs once, exactly as shown." } };
+        }
+        ActionStatus::Running => (Tone::Warn, "Approved. The app has not answered yet."),
+        ActionStatus::Approved => (Tone::Good, "Approved and done. You can go back to your conversation."),
+        ActionStatus::Skipped => (Tone::Plain, "Skipped. Nothing ran."),
+        ActionStatus::Expired => (Tone::Plain, "Expired. Nothing ran; ask again if you still want it."),
+        ActionStatus::Refused => (Tone::Bad, "Refused by toolgate. Nothing ran."),
+        ActionStatus::Errored => (Tone::Bad, "Approved, but the call failed."),
+        _ => (Tone::Warn, "Approved, but the outcome is unknown. Check in the app before trying again."),
+    };
+    notice(
+        tone,
+        html! { (words) @if let Some(Ending::Refusal(refusal)) = &action.ending { " " (sentence(&refusal.message)) } },
+    )
+}

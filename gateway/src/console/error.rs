@@ -1,0 +1,62 @@
+//! A request that fails, as a page that names the cause.
+
+use axum::response::{IntoResponse, Response};
+use http::{StatusCode, header};
+use maud::html;
+use tonic::{Code, Status};
+use toolgate_proto::RETRY_AFTER_MS;
+
+use super::{HOME, Page, words::sentence};
+
+pub struct Error {
+    status: StatusCode,
+    message: String,
+    retry_after_ms: Option<u64>,
+}
+
+impl Error {
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self { status, message: message.into(), retry_after_ms: None }
+    }
+}
+
+impl From<Status> for Error {
+    fn from(status: Status) -> Self {
+        let http = match status.code() {
+            Code::InvalidArgument | Code::OutOfRange => StatusCode::BAD_REQUEST,
+            Code::Unauthenticated | Code::PermissionDenied => StatusCode::FORBIDDEN,
+            Code::NotFound => StatusCode::NOT_FOUND,
+            Code::Aborted | Code::AlreadyExists | Code::FailedPrecondition => StatusCode::CONFLICT,
+            Code::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
+            _ => {
+                tracing::warn!(%status, "a service did not answer the console");
+                let message = "a part of toolgate did not answer. If you were changing something, look whether it \
+                               took effect; then try again shortly";
+                return Self::new(StatusCode::SERVICE_UNAVAILABLE, message);
+            }
+        };
+        let retry_after_ms = status.metadata().get(RETRY_AFTER_MS).and_then(|ms| ms.to_str().ok()?.parse().ok());
+        Self { retry_after_ms, ..Self::new(http, status.message()) }
+    }
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let title = match self.status {
+            StatusCode::FORBIDDEN => "Not allowed",
+            StatusCode::NOT_FOUND => "Not found",
+            StatusCode::TOO_MANY_REQUESTS => "Too many attempts",
+            StatusCode::SERVICE_UNAVAILABLE => "Unavailable",
+            _ => "That did not work",
+        };
+        let body = html! {
+            section.card {
+                h1 { (title) }
+                p { (sentence(&self.message)) }
+                a.button href=(HOME) { "Go to the console" }
+            }
+        };
+        let wait = self.retry_after_ms.map(|ms| [(header::RETRY_AFTER, ms.div_ceil(1000))]);
+        (self.status, wait, Page::bare(title, body)).into_response()
+    }
+}

@@ -1,0 +1,78 @@
+//! The console: pages made on the server, with no script and nothing from another host.
+//!
+//! A module of pages has a `routes() -> Vec<Route>`, listed in [`table`]. Its handlers take `State<Console>` and a
+//! [`Person`] or an [`Admin`], and give a `Result<Page, Error>` or a redirect.
+
+mod address;
+mod admin;
+mod approvals;
+mod connections;
+mod credentials;
+mod error;
+mod guard;
+mod page;
+mod person;
+mod session;
+mod table;
+mod text;
+mod words;
+
+use std::sync::Arc;
+
+use axum::{Router, middleware::from_fn_with_state, response::Redirect, routing::any};
+use http::{StatusCode, header};
+use toolgate_proto::{Gating, Oauth, Registry, SignIn};
+use url::Url;
+
+pub use self::table::{Access, Route};
+use self::{
+    address::ClientAddress,
+    error::Error,
+    page::{Page, Tone, badge, notice},
+    person::{Admin, Person},
+    text::{pretty_json, visible},
+};
+use crate::credentials::Cookie;
+
+const HOME: &str = "/console/approvals";
+const SIGN_IN: &str = "/console/sign-in";
+const STYLESHEET: &str = "/console/style.css";
+
+#[derive(Clone)]
+pub(crate) struct Console {
+    pub gating: Gating,
+    pub registry: Registry,
+    pub sign_in: SignIn,
+    pub oauth: Oauth,
+    pub public_url: Arc<Url>,
+    pub trusted_proxies: usize,
+}
+
+impl Console {
+    /// The session's cookie.
+    fn cookie(&self) -> Cookie {
+        Cookie::session(&self.public_url)
+    }
+}
+
+/// Every route of the console.
+pub fn table() -> Vec<Route> {
+    let style = async || ([(header::CONTENT_TYPE, "text/css; charset=utf-8")], include_str!("style.css"));
+    let mut routes = vec![Route::get(STYLESHEET, Access::Open, style)];
+    routes.extend(["/", "/console", "/console/"].map(|path| Route::get(path, Access::Open, async || Redirect::to(HOME))));
+    routes.extend(session::routes());
+    routes.extend(admin::routes());
+    routes.extend(approvals::routes());
+    routes.extend(connections::routes());
+    routes.extend(credentials::routes());
+    routes
+}
+
+pub(crate) fn routes(console: Console) -> Router {
+    let no_page = async || Error::new(StatusCode::NOT_FOUND, "there is no page at this address");
+    (table().into_iter())
+        .fold(Router::new(), |router, route| router.route(route.path, route.guarded(&console)))
+        .route("/console/{*rest}", any(no_page))
+        .route_layer(from_fn_with_state(console.clone(), guard::protect))
+        .with_state(console)
+}

@@ -1,0 +1,115 @@
+//! Who is signed in. The registry says so on every request, and each service checks the session again.
+
+use std::ops::Deref;
+
+use axum::{
+    extract::FromRequestParts,
+    response::{IntoResponse, Redirect, Response},
+};
+use http::{StatusCode, header, request::Parts};
+use tonic::{Code, Status};
+use toolgate_proto::{Bearer, Caller, GetSessionRequest};
+use url::{Position, Url, form_urlencoded};
+
+use super::{Console, Error, HOME, SIGN_IN};
+
+/// A signed-in person, in the workspace that `?workspace=` names, or else in the cookie's.
+#[derive(Clone)]
+pub struct Person {
+    pub caller: Caller,
+    pub bearer: Bearer,
+    /// Every workspace in which this sign-in counts.
+    pub workspaces: Vec<String>,
+    /// The path of the page that they asked for.
+    pub path: String,
+}
+
+/// A [`Person`] who administers the workspace.
+pub struct Admin(pub Person);
+
+impl Deref for Admin {
+    type Target = Person;
+
+    fn deref(&self) -> &Person {
+        &self.0
+    }
+}
+
+impl Person {
+    /// `path`, which may have a query, in this workspace. Links and forms use it, so that a switch in another tab
+    /// cannot send a change to the wrong workspace.
+    pub fn link(&self, path: &str) -> String {
+        with_parameter(path, "workspace", &self.caller.workspace)
+    }
+
+    async fn find(console: &Console, parts: &Parts) -> Result<Option<Self>, Error> {
+        let Some((secret, usual)) = console.cookie().read(&parts.headers).and_then(|value| value.split_once('.'))
+        else {
+            return Ok(None);
+        };
+        let mut query = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        let asked = query.find(|(name, value)| name == "workspace" && !value.is_empty()).map(|(_, value)| value);
+        let asked = asked.as_deref().unwrap_or(usual);
+        let within = async |workspace: &str| -> Result<Option<Self>, Status> {
+            let Ok(bearer) = Bearer::new(&format!("{secret}.{workspace}")) else { return Ok(None) };
+            let session = match console.sign_in.get_session(bearer.request(GetSessionRequest {})).await {
+                Err(status) if status.code() == Code::Unauthenticated => return Ok(None),
+                session => session?.into_inner(),
+            };
+            let (workspaces, path) = (session.workspaces, parts.uri.path().into());
+            Ok(session.caller.map(|caller| Self { caller, bearer, workspaces, path }))
+        };
+        let person = within(asked).await?;
+        // Sending them to sign in again would only bring them back here.
+        if person.is_none()
+            && asked != usual
+            && let Some(Self { caller, .. }) = within(usual).await?
+        {
+            let message =
+                format!("you are signed in as {}, and this page is in a workspace that is not yours", caller.user);
+            return Err(Error::new(StatusCode::NOT_FOUND, message));
+        }
+        Ok(person)
+    }
+}
+
+impl FromRequestParts<Console> for Person {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, console: &Console) -> Result<Self, Response> {
+        if let Some(person) = parts.extensions.get::<Self>() {
+            return Ok(person.clone());
+        }
+        let person = Self::find(console, parts).await.map_err(IntoResponse::into_response)?;
+        let person = person.ok_or_else(|| to_sign_in(parts).into_response())?;
+        parts.extensions.insert(person.clone());
+        Ok(person)
+    }
+}
+
+impl FromRequestParts<Console> for Admin {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, console: &Console) -> Result<Self, Response> {
+        let person = Person::from_request_parts(parts, console).await?;
+        match person.caller.admin {
+            true => Ok(Self(person)),
+            false => Err(Error::new(StatusCode::FORBIDDEN, "this page is for administrators").into_response()),
+        }
+    }
+}
+
+/// A post cannot be repeated after signing in, so it leads back to the page that held the form.
+fn to_sign_in(parts: &Parts) -> Redirect {
+    let form = parts.headers.get(header::REFERER).and_then(|page| Url::parse(page.to_str().ok()?).ok());
+    let next = match parts.method.is_safe() {
+        true => parts.uri.path_and_query().map(|page| page.as_str()),
+        false => form.as_ref().map(|page| &page[Position::BeforePath..Position::AfterQuery]),
+    };
+    Redirect::to(&with_parameter(SIGN_IN, "next", next.unwrap_or(HOME)))
+}
+
+fn with_parameter(path: &str, name: &str, value: &str) -> String {
+    let separator = if path.contains('?') { '&' } else { '?' };
+    format!("{path}{separator}{name}={}", form_urlencoded::byte_serialize(value.as_bytes()).collect::<String>())
+}

@@ -1,0 +1,63 @@
+//! Times, statuses and services' messages, as a person reads them.
+
+use std::time::SystemTime;
+
+use maud::{Markup, html};
+use toolgate_proto::{ActionStatus, Named, Timestamp};
+
+use super::{Tone, badge, visible};
+
+/// A service's message, which has no capital and no full stop.
+pub fn sentence(message: &str) -> Markup {
+    html! { span.sentence { (visible(message.trim_end_matches('.'))) "." } }
+}
+
+/// "in 5 minutes" or "2 days ago", with the exact time as its tooltip. A page cannot know its reader's time zone.
+pub fn relative(time: Option<Timestamp>) -> Markup {
+    let Some((stamp, Ok(time))) = time.map(|stamp| (Timestamp { nanos: 0, ..stamp }, stamp.try_into())) else {
+        return html! { span.muted { "never" } };
+    };
+    html! { time datetime=(stamp) title=(stamp) { (distance(time, SystemTime::now())) } }
+}
+
+fn distance(time: SystemTime, now: SystemTime) -> String {
+    let seconds = time.duration_since(now).unwrap_or_else(|past| past.duration()).as_secs();
+    let (count, unit) = match seconds {
+        ..60 if time <= now => return "just now".into(),
+        ..60 => (seconds, "second"),
+        60..7_200 => (seconds / 60, "minute"),
+        7_200..172_800 => (seconds / 3_600, "hour"),
+        172_800.. => (seconds / 86_400, "day"),
+    };
+    let span = format!("{count} {unit}{}", if count == 1 { "" } else { "s" });
+    if time > now { format!("in {span}") } else { format!("{span} ago") }
+}
+
+pub fn status(status: ActionStatus) -> Markup {
+    use ActionStatus::*;
+    let tone = match status {
+        AutoRun | Confirmed | Approved => Tone::Good,
+        Pending | Running | Unknown => Tone::Warn,
+        Refused | Errored => Tone::Bad,
+        Previewed | Skipped | Expired | Unspecified => Tone::Plain,
+    };
+    badge(tone, status.name())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn the_time_left_is_never_overstated() {
+        let now = SystemTime::UNIX_EPOCH;
+        for (seconds, words) in
+            [(1, "in 1 second"), (119, "in 1 minute"), (3_599, "in 59 minutes"), (9_000, "in 2 hours")]
+        {
+            assert_eq!(distance(now + Duration::from_secs(seconds), now), words);
+        }
+        assert_eq!(distance(now, now + Duration::from_secs(3 * 86_400)), "3 days ago");
+    }
+}

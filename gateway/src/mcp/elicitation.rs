@@ -1,0 +1,37 @@
+//! A parked call as a URL elicitation. A call asks at most once, so no client is caught in a loop.
+//!
+//! What a client says on its retry grants nothing: it only chooses whether gating waits for its own records to change.
+
+use serde_json::{Value, json};
+use toolgate_proto::{CallToolResponse, call_tool_response::Outcome};
+
+use super::{envelope::Envelope, results::SERVER_META, version::Era};
+
+/// The key of our one request in `inputRequests`, and of its answer in `inputResponses`.
+pub const KEY: &str = "approval";
+/// Under the minute after which the official clients give up on a request.
+const DECISION_WAIT_MS: u32 = 45_000;
+
+/// `accept` says that the person has agreed to open the link, not that they have decided.
+pub fn decision_wait_ms(envelope: &Envelope) -> u32 {
+    if envelope.elicited.as_deref() == Some("accept") { DECISION_WAIT_MS } else { 0 }
+}
+
+/// The `result` that asks the client to open the approval page, if the call waits there and the client can.
+pub fn request(response: &CallToolResponse, envelope: &Envelope, era: Era) -> Option<Value> {
+    let Some(Outcome::Parked(parked)) = &response.outcome else { return None };
+    if era != Era::Modern || !envelope.opens_urls || envelope.is_retry || parked.approval_url.is_empty() {
+        return None;
+    }
+    let message = format!("Open this page to approve or skip: {}", parked.action.as_ref()?.title);
+    let params = json!({ "mode": "url", "message": message, "url": parked.approval_url });
+    let mut meta = SERVER_META.clone();
+    meta.insert("toolgate/actionId".into(), response.action_id.as_str().into());
+    Some(json!({
+        "resultType": "input_required",
+        "inputRequests": { KEY: { "method": "elicitation/create", "params": params } },
+        // Marks the retry of a client that sends no answer. Its value is never read.
+        "requestState": "asked",
+        "_meta": meta,
+    }))
+}

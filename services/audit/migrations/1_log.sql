@@ -15,6 +15,8 @@ CREATE TABLE events (
     action_key BLOB NOT NULL,
     -- The same action's event before this one, or -1. The chain spares an index on action_key.
     previous BIGINT NOT NULL,
+    -- What it does to the counts of calls, if anything. Before the body, so that it is read without it.
+    mark BIGINT,
     body BLOB NOT NULL,
     PRIMARY KEY (stream_key, sequence)
 );
@@ -68,4 +70,20 @@ CREATE TABLE retention (
     workspace TEXT PRIMARY KEY,
     keep BIGINT NOT NULL,
     revision BIGINT NOT NULL
+) WITHOUT ROWID;
+
+-- Calls by when they began and how they stand: the sums of the events' marks, over stretches of `grain` minutes.
+CREATE TABLE call_counts (
+    stream_key BIGINT NOT NULL,
+    grain BIGINT NOT NULL,
+    minute BIGINT NOT NULL,
+    status BIGINT NOT NULL,
+    calls BIGINT NOT NULL,
+    PRIMARY KEY (stream_key, grain, minute, status)
+) WITHOUT ROWID;
+
+-- Each stream's first event that is not in those sums. Whoever changes a stream's sums holds the lock on this row.
+CREATE TABLE counted (
+    stream_key BIGINT PRIMARY KEY,
+    next_event BIGINT NOT NULL
 ) WITHOUT ROWID;

@@ -3,9 +3,10 @@
 use std::{borrow::Cow, collections::HashMap};
 
 use tonic::Status;
-use toolgate_proto::{Action, ActionStatus, Stream};
+use toolgate_proto::{Action, ActionStatus, Source, Stream};
 
 use crate::{
+    counts::{Mark, minute_of},
     entry::{Entry, Step},
     holds::Holds,
     keys::{ActionKey, FilterKeys},
@@ -54,6 +55,8 @@ pub struct NewEvent<'a> {
     pub action: Cow<'a, Action>,
     /// Set if this event opens its action.
     pub deadline_ms: Option<i64>,
+    /// An administrator's change is no call, and has none.
+    pub mark: Option<Mark>,
 }
 
 /// An action that the batch creates or moves on, as it stands afterwards.
@@ -154,6 +157,7 @@ impl<'a> Batch<'a> {
         let add = |action: &mut Action| action.count = action.count.saturating_add(entry.action.count);
         if let Some(event) = self.latest.get(&entry.key).and_then(|&place| self.events.get_mut(place)) {
             add(event.action.to_mut());
+            event.mark.iter_mut().for_each(|mark| mark.calls = mark.calls.saturating_add(entry.action.count));
             return Ok(());
         }
         let stored = self.tallied.remove(&entry.key);
@@ -186,7 +190,13 @@ impl<'a> Batch<'a> {
         }
         let status = action.status.into();
         self.standings.insert(key, Standing { stream_key, first_event, last_event: sequence, phase, status });
-        self.events.push(NewEvent { key, stream, stream_key, sequence, previous, action, deadline_ms });
+        let mark = (action.source() != Source::Admin).then(|| Mark {
+            minute: minute_of(key.unix_ms()),
+            status,
+            was: before.filter(|_| entry.step != Step::Tally).map_or(0, |was| was.status),
+            calls: entry.action.count.max(1),
+        });
+        self.events.push(NewEvent { key, stream, stream_key, sequence, previous, action, deadline_ms, mark });
     }
 }
 

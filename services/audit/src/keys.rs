@@ -62,6 +62,11 @@ impl ActionKey {
         Self::new(workspace, u128::from(unix_ms.min((1 << 48) - 1)) << 80)
     }
 
+    /// When the action began.
+    pub fn unix_ms(self) -> i64 {
+        (self.uuid >> 80) as i64
+    }
+
     pub fn to_bytes(self) -> Vec<u8> {
         [&self.workspace.to_be_bytes()[..], &self.uuid.to_be_bytes()].concat()
     }

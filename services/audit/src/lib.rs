@@ -1,9 +1,11 @@
 //! The append-only action log.
 //!
 //! An append is checked (`entry`), queued (`writer`), folded into its action's history (`batch`) and committed
-//! together with its neighbours (`store`). In the background, `upkeep` ends overdue actions and trims the oldest.
+//! together with its neighbours (`store`). In the background, `upkeep` ends overdue actions, adds up
+//! the `counts` of calls and trims the oldest.
 
 mod batch;
+mod counts;
 mod entry;
 mod holds;
 mod keys;

@@ -8,9 +8,9 @@ use tokio_util::{
 };
 use tonic::{Request, Response, Status};
 use toolgate_proto::{
-    AppendRequest, AppendResponse, ClaimRequest, ClaimResponse, GetActionHistoryRequest, GetActionHistoryResponse,
-    ListActionsRequest, ListActionsResponse, SetRetentionRequest, SetRetentionResponse,
-    audit_service_server::AuditService,
+    AppendRequest, AppendResponse, ClaimRequest, ClaimResponse, CountCallsRequest, CountCallsResponse,
+    GetActionHistoryRequest, GetActionHistoryResponse, ListActionsRequest, ListActionsResponse, SetRetentionRequest,
+    SetRetentionResponse, audit_service_server::AuditService,
 };
 use toolgate_serving::{
     Lifecycle,
@@ -20,7 +20,8 @@ use toolgate_serving::{
 use toolgate_store::Location;
 
 use crate::{
-    entry::{Entry, action_key, check_workspace, invalid},
+    counts::Span,
+    entry::{Entry, action_key, check_workspace, invalid, named},
     store::{PATIENCE, Store},
     upkeep::Upkeep,
     writer::Writer,
@@ -58,6 +59,7 @@ impl Audit {
         // Apart, so that a long trim delays no deadline.
         tasks.spawn(repeat(upkeep.clone(), stop.clone(), |upkeep| async move { upkeep.sweep().await }));
         tasks.spawn(repeat(upkeep.clone(), stop.clone(), |upkeep| async move { upkeep.trim().await }));
+        tasks.spawn(repeat(upkeep.clone(), stop.clone(), |upkeep| async move { upkeep.count().await }));
         tasks.close();
         let _stop_when_dropped = stop.clone().drop_guard();
         Ok(Arc::new(Self { operator, service, clock, store, writer, upkeep, tasks, stop, _stop_when_dropped }))
@@ -68,8 +70,14 @@ impl Audit {
         self.upkeep.sweep().await
     }
 
-    /// Trims every stream to what it keeps. It also runs by itself every few seconds.
+    /// Adds the newest events to the counts of calls. It also runs by itself every few seconds.
+    pub async fn count(&self) -> Result<(), Status> {
+        self.upkeep.count().await
+    }
+
+    /// Counts, then trims every stream to what it keeps. It also runs by itself every few seconds.
     pub async fn trim(&self) -> Result<(), Status> {
+        self.count().await?;
         self.upkeep.trim().await
     }
 
@@ -141,6 +149,13 @@ impl AuditService for Audit {
             return Err(Status::not_found(format!("the log of workspace {workspace} has no action {id}")));
         }
         Ok(Response::new(GetActionHistoryResponse { events }))
+    }
+
+    async fn count_calls(&self, request: Request<CountCallsRequest>) -> Result<Response<CountCallsResponse>, Status> {
+        let CountCallsRequest { workspace, period } = self.admit_reader(request)?;
+        check_workspace(&workspace)?;
+        let span = Span::new(named("period", period)?, self.clock.now_ms());
+        Ok(Response::new(CountCallsResponse { steps: self.store.count_calls(&workspace, &span).await? }))
     }
 }
 

@@ -1,4 +1,5 @@
-//! What audit does unasked: it ends overdue actions and trims full streams. Any number of replicas may do both at once.
+//! What audit does unasked: it ends overdue actions, counts calls and trims full streams. Any number of replicas may do
+//! all of it at once.
 
 use tonic::Status;
 use toolgate_proto::{ActionStatus, Event, Reason};
@@ -33,6 +34,16 @@ impl Upkeep {
                 verdict.await?;
             }
         }
+    }
+
+    pub async fn count(&self) -> Result<(), Status> {
+        let mut more = true;
+        while std::mem::take(&mut more) {
+            for stream in self.store.uncounted_streams().await? {
+                more |= self.store.count_step(stream, self.clock.now_ms()).await?;
+            }
+        }
+        Ok(())
     }
 
     pub async fn trim(&self) -> Result<(), Status> {

@@ -16,7 +16,7 @@ use url::Url;
 
 use crate::{
     app_client::AppClient, assertions::Assertions, directory::Directory, held::Held, identity::Identities,
-    limits::Limiter, recorder::Recorder, tally::Tallies,
+    limits::Limiter, log_reading::LogReader, recorder::Recorder, tally::Tallies,
 };
 
 mod app_client;
@@ -29,9 +29,11 @@ mod catalog;
 mod directory;
 mod dispatch;
 mod explain;
+mod grant_preview;
 mod held;
 mod identity;
 mod limits;
+mod log_reading;
 mod outcome;
 mod policy;
 mod record;
@@ -73,6 +75,7 @@ struct Parts {
     identities: Identities,
     app: AppClient,
     recorder: Recorder,
+    log: LogReader,
     tallies: Tallies,
     held: Held,
     public_url: Url,
@@ -85,6 +88,7 @@ impl Gate {
         let Config { master_key, operator, service, registry, ratelimit, audit, held, public_url, clock } = config;
         let keyring = Arc::new(master_key.open_keyring(&await_keyring(&registry, &service).await?)?);
         let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
+        let log = LogReader { audit: audit.clone(), service: service.clone() };
         let recorder = Recorder::new(audit, service.clone(), tasks.clone(), stopping.clone());
         let parts = Parts {
             held: Held::open(held, keyring.clone(), clock.clone()).await?,
@@ -95,6 +99,7 @@ impl Gate {
             app: AppClient::new().context("cannot load this system's CA certificates; install ca-certificates")?,
             tallies: Tallies::new(recorder.clone(), tasks.clone()),
             recorder,
+            log,
             clock,
         };
         Ok(Arc::new(Self { parts: Arc::new(parts), operator, tasks, stopping }))

@@ -14,6 +14,7 @@ use crate::{
     call::{Call, PATIENCE},
     directory::Standing,
     explain::explain,
+    grant_preview,
     held::{decide, own_actions},
     outcome::response,
     policy,
@@ -187,6 +188,15 @@ impl GatingService for Gate {
     async fn count_log(&self, request: Request<pb::CountLogRequest>) -> Answer<pb::CountLogResponse> {
         let person = self.authenticate_person(&request).await?;
         self.parts.log.count(&person.caller, request.get_ref().period).await.map(Response::new)
+    }
+
+    async fn preview_grant(&self, request: Request<pb::PreviewGrantRequest>) -> Answer<pb::PreviewGrantResponse> {
+        let person = self.authenticate(&request, pb::Surface::Assistant, Instant::now() + PATIENCE).await?;
+        if person.caller.kind != pb::TokenKind::Session {
+            return Err(Status::unauthenticated("this method takes a session; sign in to the console"));
+        }
+        let preview = grant_preview::preview(&person, request.get_ref().scope());
+        preview.map(Response::new).map_err(|_| Status::invalid_argument("a grant's scope is read, content or full"))
     }
 
     async fn explain_call(&self, request: Request<pb::ExplainCallRequest>) -> Answer<pb::ExplainCallResponse> {

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     batch::{Batch, Changed, Head, NewEvent, Phase, Standing, Verdict},
+    counts::Mark,
     entry::{Entry, Step},
     keys::{ActionKey, stream_key},
     record,
@@ -176,10 +177,10 @@ async fn store_events(session: &mut Session, events: &[NewEvent<'_>], time: &str
             |event: &NewEvent| record::encode(event.stream, event.sequence.unsigned_abs(), time, &event.action);
         let bodies = run.iter().map(encode).collect::<Result<Vec<_>, _>>()?;
         let statement = session
-            .statement("INSERT INTO events (stream_key, sequence, action_key, previous, body)")
+            .statement("INSERT INTO events (stream_key, sequence, action_key, previous, mark, body)")
             .values(run.iter().zip(bodies), |row, (event, body)| {
                 let row = row.bind(event.stream_key).bind(event.sequence).bind(event.key.to_bytes());
-                row.bind(event.previous).bind(body)
+                row.bind(event.previous).bind(event.mark.map(Mark::pack)).bind(body)
             });
         statement.execute(session).await?;
     }

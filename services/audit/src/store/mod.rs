@@ -1,6 +1,7 @@
 //! The log in SQL, the same on SQLite and PostgreSQL. No operation waits longer than [`PATIENCE`].
 
 mod append;
+mod counts;
 mod holds;
 mod read;
 mod session;

@@ -2,7 +2,7 @@
 
 use toolgate_proto::SetRetentionRequest;
 
-use super::{Store, StoreError, bounded, stored_key};
+use super::{Store, StoreError, bounded, counts::UNCOUNTED, stored_key};
 use crate::keys::ActionKey;
 
 const DEFAULT_KEEP: i64 = 1_000_000;
@@ -42,20 +42,23 @@ impl Store {
         .await
     }
 
-    /// Removes a few of the oldest events, and says whether a full step's worth went, so that more may be due.
+    /// Removes a few of the oldest events, once they are counted, and says whether a full step's worth went,
+    /// so that more may be due.
     pub async fn trim_step(&self, stream_key: i64) -> Result<bool, StoreError> {
         bounded(async {
             let mut session = self.writing().await?;
             // An update that changes nothing is the row lock that both databases understand.
             let lock = session.statement("UPDATE streams SET first_event = first_event WHERE stream_key = ");
             let lock = lock.bind(stream_key).sql(" RETURNING first_event, action_count, ").sql(KEEP);
-            let head: Option<(i64, i64, Option<i64>)> = lock.fetch(&mut session).await?.pop();
-            let (first, action_count, keep) = head.ok_or(StoreError::Damaged("stream key"))?;
+            let head: Option<(i64, i64, Option<i64>, i64)> =
+                lock.sql(", ").sql(UNCOUNTED).fetch(&mut session).await?.pop();
+            let (first, action_count, keep, uncounted) = head.ok_or(StoreError::Damaged("stream key"))?;
 
             let open = session.statement("SELECT MIN(first_event) FROM open_actions WHERE stream_key = ");
             let open = open.bind(stream_key).sql(" UNION ALL SELECT MIN(first_event) FROM holds WHERE stream_key = ");
             let oldest_open: Vec<(Option<i64>,)> = open.bind(stream_key).fetch(&mut session).await?;
-            let end = oldest_open.into_iter().filter_map(|(event,)| event).fold(first + EVENTS_PER_STEP, i64::min);
+            let furthest = uncounted.min(first + EVENTS_PER_STEP);
+            let end = oldest_open.into_iter().filter_map(|(event,)| event).fold(furthest, i64::min);
 
             let select = session.statement(
                 "SELECT sequence, action_key, (SELECT last_event FROM actions a WHERE a.action_key = e.action_key) \

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod appending;
+mod counting;
 mod faults;
 mod holding;
 mod listing;

@@ -1,0 +1,140 @@
+//! The consent page. Another scope or workspace is another page, so the lists are always those of its Allow button.
+
+mod reach;
+
+use axum::{
+    Form,
+    extract::{RawQuery, State},
+    response::{IntoResponse, Redirect, Response},
+};
+use http::StatusCode;
+use maud::{Markup, html};
+use serde::Deserialize;
+use tonic::Status;
+use toolgate_proto::{
+    ConsentQuestion, DecideAuthorizationRequest, Named, PreviewGrantRequest, ReviewAuthorizationRequest, Scope,
+    review_authorization_response::Outcome,
+};
+use url::{Url, form_urlencoded};
+
+use super::{Access, Console, Error, Page, Person, Route, visible};
+use crate::oauth::{AUTHORIZE, Issuer};
+
+/// The parameter that holds the scope on show.
+const SHOWN: &str = "grant";
+
+pub fn routes() -> Vec<Route> {
+    vec![Route::get(AUTHORIZE, Access::SignedIn, ask), Route::post(AUTHORIZE, Access::SignedIn, decide)]
+}
+
+async fn ask(State(console): State<Console>, person: Person, RawQuery(query): RawQuery) -> Result<Response, Error> {
+    let query = query.unwrap_or_default();
+    let authorization = Some(Issuer::at(&console.public_url).authorization(query.clone()));
+    let review =
+        console.oauth.review_authorization(person.bearer.request(ReviewAuthorizationRequest { authorization }));
+    let question = match review.await?.into_inner().outcome.ok_or_else(|| Status::internal("no outcome"))? {
+        Outcome::Question(question) => question,
+        Outcome::RedirectUrl(url) => return Ok(Redirect::to(&url).into_response()),
+    };
+    let shown = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == SHOWN);
+    let scope = shown.and_then(|(_, name)| Scope::from_name(&name)).unwrap_or(Scope::Full).min(question.scope());
+    let request = person.bearer.request(PreviewGrantRequest { scope: scope.into() });
+    let preview = console.gating.preview_grant(request).await?.into_inner();
+
+    let offer = Offer { person: &person, query: &query, question: &question, scope };
+    let body = html! {
+        section.card.consent {
+            h1 { "Let “" (visible(&question.client_name)) "” act as you?" }
+            (offer.terms())
+            (reach::describe(&preview, scope))
+            form.actions method="post" action=(offer.address(&person.caller.workspace, scope)) {
+                button.primary name="allow" value=(scope.name()) { "Allow" }
+                button { "Deny" }
+                span.hint { "You can revoke it at any time, under Connections." }
+            }
+        }
+    };
+    Ok(Page::bare("Connect a client", body).leading_elsewhere().into_response())
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    allow: Option<String>,
+}
+
+async fn decide(
+    State(console): State<Console>,
+    person: Person,
+    RawQuery(query): RawQuery,
+    Form(answer): Form<Answer>,
+) -> Result<Redirect, Error> {
+    let scope = answer.allow.map_or(Some(Scope::Unspecified), |name| Scope::from_name(&name));
+    let scope = scope.ok_or_else(|| Error::new(StatusCode::BAD_REQUEST, "a scope is read, content or full"))?;
+    let authorization = Some(Issuer::at(&console.public_url).authorization(query.unwrap_or_default()));
+    let decision = person.bearer.request(DecideAuthorizationRequest { authorization, scope: scope.into() });
+    Ok(Redirect::to(&console.oauth.decide_authorization(decision).await?.into_inner().redirect_url))
+}
+
+/// One request, as it is on show.
+struct Offer<'a> {
+    person: &'a Person,
+    query: &'a str,
+    question: &'a ConsentQuestion,
+    scope: Scope,
+}
+
+impl Offer<'_> {
+    fn terms(&self) -> Markup {
+        let (caller, publisher) = (&self.person.caller, &self.question.publisher);
+        let scopes = Scope::ALL.iter().filter(|scope| **scope <= self.question.scope());
+        html! {
+            p.muted {
+                "The client chose this name, and nobody has verified it. Go on only if you have just asked it to connect."
+            }
+            dl.facts {
+                @if !publisher.is_empty() { dt { "Published by" } dd { strong { (publisher) } } }
+                dt { "Access goes to" } dd { (destination(&self.question.redirect_uri)) }
+                dt { "Acts as" } dd { (visible(&caller.user)) }
+                dt { "Workspace" }
+                dd {
+                    @if self.person.workspaces.len() > 1 {
+                        nav.options aria-label="Workspace" {
+                            @for name in &self.person.workspaces {
+                                a href=(self.address(name, self.scope)) aria-current=(*name == caller.workspace) { (name) }
+                            }
+                        }
+                    } @else { (caller.workspace) }
+                }
+                dt { "Scope" }
+                dd {
+                    nav.options aria-label="Scope" {
+                        @for &scope in scopes {
+                            a href=(self.address(&caller.workspace, scope)) aria-current=(scope == self.scope) { (scope.name()) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn address(&self, workspace: &str, scope: Scope) -> String {
+        let clients_own =
+            form_urlencoded::parse(self.query.as_bytes()).filter(|(name, _)| name != "workspace" && name != SHOWN);
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        query.extend_pairs(clients_own).extend_pairs([("workspace", workspace), (SHOWN, scope.name())]);
+        format!("{AUTHORIZE}?{}", query.finish())
+    }
+}
+
+/// The host is in ASCII, so a look-alike shows as `xn--`.
+fn destination(redirect_uri: &str) -> Markup {
+    let url = Url::parse(redirect_uri).ok();
+    let (scheme, host) = url.as_ref().map(|url| (url.scheme(), url.authority())).unwrap_or_default();
+    html! {
+        @match scheme {
+            "https" => strong { (host) },
+            "http" => { strong { (host) } span.muted { ", a program on this computer" } },
+            _ => { strong { (redirect_uri) } span.muted { ", an app on this computer" } },
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! What a grant could and could not do, by domain, in a person's words.
+
+use indexmap::IndexMap;
+use maud::{Markup, html};
+use toolgate_proto::{Access, GrantedTool, PreviewGrantResponse, Risk, Scope};
+
+use crate::console::{Tone, badge, notice, visible};
+
+/// A list of more tools than this starts with its domains folded.
+const MOST_UNFOLDED: usize = 12;
+
+const LISTS: [(Access, &str, &str, &str); 4] = [
+    (Access::Reads, "reads", "It can read", "Whatever it reads may be sent to its model."),
+    (Access::Changes, "changes", "It can change at once", "Nobody is asked first."),
+    (
+        Access::ClientConfirms,
+        "client-confirms",
+        "It must preview first",
+        "The client confirms the preview. It is told to ask you, but toolgate cannot check that it does.",
+    ),
+    (
+        Access::PersonApproves,
+        "person-approves",
+        "It needs your approval",
+        "Nothing runs until you approve it here in toolgate.",
+    ),
+];
+
+pub fn describe(preview: &PreviewGrantResponse, scope: Scope) -> Markup {
+    html! {
+        @for (access, id, heading, remark) in LISTS {
+            @let tools: Vec<_> = preview.tools.iter().filter(|tool| tool.access() == access).collect();
+            @if !tools.is_empty() {
+                section.reach id=(id) {
+                    h2 { (heading) }
+                    p.hint { (remark) }
+                    (by_domain(&tools))
+                }
+            }
+        }
+        section.reach {
+            h2 { "It cannot" }
+            ul {
+                @match scope {
+                    Scope::Read | Scope::Unspecified => li { "Change anything." },
+                    Scope::Content => li { "Use high-risk tools, such as those that publish or delete, or administrators’ tools." },
+                    Scope::Full => {},
+                }
+                li { "Do what the app does not let you do, or reach another workspace." }
+                li { "Use tools that are switched off or kept for the in-app assistant." }
+                li { "Approve anything in your place, or change toolgate’s users, tokens or switches." }
+            }
+        }
+        (notice(Tone::Plain, html! {
+            "These lists can grow. Tools within this scope that are added or switched on later will be included, \
+             and you will not be asked again."
+            @if preview.read_only && scope > Scope::Read {
+                " " strong { "Read-only mode is on. Once it ends, this client can make changes too." }
+            }
+        }))
+    }
+}
+
+fn by_domain(tools: &[&GrantedTool]) -> Markup {
+    let mut domains = IndexMap::<_, Vec<_>>::new();
+    for tool in tools {
+        domains.entry(if tool.domain.is_empty() { "General" } else { &tool.domain }).or_default().push(tool);
+    }
+    let is_exempt = |tool: &GrantedTool| tool.access() == Access::Changes && tool.risk() == Risk::High;
+    html! {
+        @for (domain, members) in &domains {
+            details open[tools.len() <= MOST_UNFOLDED] {
+                summary {
+                    (visible(domain)) " "
+                    span.hint { (members.len()) @if members.len() == 1 { " tool" } @else { " tools" } }
+                    @if members.iter().any(|tool| is_exempt(tool)) { " " (badge(Tone::Warn, "includes high risk")) }
+                }
+                ul {
+                    @for tool in members {
+                        li {
+                            code { (tool.name) }
+                            @if !tool.title.is_empty() { " " span.muted { (visible(&tool.title)) } }
+                            @if is_exempt(tool) { " " (badge(Tone::Warn, "high risk")) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The OAuth endpoints that a client calls by itself. They take no cookie, so a page on any origin may use them.
+
+mod discovery;
+mod error;
+
+use axum::{
+    Json, Router,
+    body::{Body, to_bytes},
+    extract::{Request, State},
+    middleware::{Next, from_fn},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use serde_json::{Value, json};
+use tokio::time::timeout;
+use toolgate_proto::{IssueTokensRequest, Named, RegisterClientRequest, RevokeGrantRequest};
+
+pub use self::discovery::{Issuer, point_to_metadata};
+use self::error::Error;
+use crate::{
+    CLIENT_TIMEOUT,
+    console::{ClientAddress, Console},
+    origins::preflight,
+};
+
+/// Served by the console, as it needs a person.
+pub const AUTHORIZE: &str = "/authorize";
+const TOKEN: &str = "/token";
+const REGISTER: &str = "/register";
+const REVOKE: &str = "/revoke";
+const GRANT_TYPES: [&str; 2] = ["authorization_code", "refresh_token"];
+const MAX_BODY_BYTES: usize = 16 << 10;
+
+pub fn routes(console: Console) -> Router {
+    let issuer = Issuer::at(&console.public_url);
+    Router::new()
+        .route(discovery::RESOURCE_METADATA, get(Json(issuer.resource_metadata())))
+        .route("/.well-known/oauth-protected-resource", get(Json(issuer.resource_metadata())))
+        .route("/.well-known/oauth-authorization-server", get(Json(issuer.server_metadata())))
+        .route(REGISTER, post(register))
+        .route(TOKEN, post(token))
+        .route(REVOKE, post(revoke))
+        .route_layer(from_fn(open_to_every_origin))
+        .with_state(console)
+}
+
+async fn open_to_every_origin(request: Request, next: Next) -> impl IntoResponse {
+    let response = match *request.method() {
+        Method::OPTIONS => preflight(request.headers()),
+        _ => next.run(request).await,
+    };
+    let headers = [
+        (header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*")),
+        (header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("retry-after")),
+        (header::CACHE_CONTROL, HeaderValue::from_static("no-store")),
+    ];
+    (headers, response)
+}
+
+/// Whatever else a client asks for, it is registered as a public one, and the answer says so.
+async fn register(
+    State(console): State<Console>,
+    ClientAddress(client_address): ClientAddress,
+    body: Body,
+) -> Result<Response, Error> {
+    let request = RegisterClientRequest { metadata_json: read(body).await?, client_address };
+    let client = console.oauth.register_client(tonic::Request::new(request)).await?.into_inner();
+    let registered = json!({
+        "client_id": client.client_id,
+        "client_name": client.client_name,
+        "redirect_uris": client.redirect_uris,
+        "grant_types": GRANT_TYPES,
+        "response_types": ["code"],
+        "token_endpoint_auth_method": "none",
+    });
+    Ok((StatusCode::CREATED, Json(registered)).into_response())
+}
+
+async fn token(State(console): State<Console>, headers: HeaderMap, body: Body) -> Result<Json<Value>, Error> {
+    let request = IssueTokensRequest { form: read_form(&headers, body).await? };
+    let tokens = console.oauth.issue_tokens(tonic::Request::new(request)).await?.into_inner();
+    Ok(Json(json!({
+        "access_token": tokens.access_token,
+        "token_type": "Bearer",
+        "expires_in": tokens.expires_in_seconds,
+        "refresh_token": tokens.refresh_token,
+        "scope": tokens.scope().name(),
+    })))
+}
+
+async fn revoke(State(console): State<Console>, headers: HeaderMap, body: Body) -> Result<(), Error> {
+    let request = RevokeGrantRequest { form: read_form(&headers, body).await? };
+    console.oauth.revoke_grant(tonic::Request::new(request)).await?;
+    Ok(())
+}
+
+async fn read_form(headers: &HeaderMap, body: Body) -> Result<String, Error> {
+    let form = read(body).await?;
+    let kind = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
+    match kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/x-www-form-urlencoded")) {
+        true => Ok(form),
+        false => Err(Error::invalid_request("send the parameters as application/x-www-form-urlencoded")),
+    }
+}
+
+async fn read(body: Body) -> Result<String, Error> {
+    let bytes = timeout(CLIENT_TIMEOUT, to_bytes(body, MAX_BODY_BYTES)).await.ok().and_then(Result::ok);
+    let bytes =
+        bytes.ok_or_else(|| Error::invalid_request("the body is late, cut off, or over the limit of 16 KiB"))?;
+    String::from_utf8(bytes.into()).map_err(|_| Error::invalid_request("the body is not UTF-8"))
+}

@@ -1,0 +1,164 @@
+//! A client's request for access: checking it, and answering it with a code once the person agrees.
+
+use tonic::Status;
+use toolgate_proto::{
+    Authorization, Caller, ConsentQuestion, DecideAuthorizationRequest, Named, Scope,
+    review_authorization_response::Outcome,
+};
+use toolgate_serving::ids::random_secret;
+use url::Url;
+
+use super::{
+    clients::{Client, document_url},
+    grants::{digest, lock_user},
+    parameters::{Parameters, Refusal, refusal},
+    redirects::matches,
+};
+use crate::{Records, failure::Result};
+
+const CODE_PREFIX: &str = "tgc_";
+const CODE_LIFETIME_MS: i64 = 5 * 60 * 1000;
+const UNSPENT_CODES_PER_USER: i64 = 20;
+
+/// A request whose client is known and whose redirect URI is that client's. Only such a one is ever redirected.
+struct Verified {
+    client: Client,
+    redirect_uri: Url,
+    issuer: String,
+    resource: String,
+    parameters: Parameters,
+}
+
+struct Terms<'a> {
+    challenge: &'a str,
+    ceiling: Scope,
+}
+
+impl Verified {
+    fn terms(&self) -> Result<Terms<'_>, Refusal> {
+        let parameters = &self.parameters;
+        parameters.optional("state")?;
+        if parameters.required("response_type")? != "code" {
+            return Err(refusal("unsupported_response_type", "response_type must be code"));
+        }
+        let challenge = parameters.required("code_challenge")?;
+        let is_digest = challenge.len() == 43
+            && challenge.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        if parameters.optional("code_challenge_method")? != Some("S256") || !is_digest {
+            let rule = "code_challenge_method must be S256, and code_challenge a SHA-256 in unpadded base64url";
+            return Err(refusal("invalid_request", rule));
+        }
+        parameters.check_resource(&self.resource)?;
+        let scopes = parameters.optional("scope")?.unwrap_or_default().split(' ').filter_map(Scope::from_name);
+        Ok(Terms { challenge, ceiling: scopes.max().unwrap_or(Scope::Read) })
+    }
+
+    fn answer(&self, pairs: &[(&str, &str)]) -> String {
+        let state = self.parameters.optional("state").ok().flatten().map(|state| ("state", state));
+        let mut url = self.redirect_uri.clone();
+        url.query_pairs_mut().extend_pairs(pairs).extend_pairs(state).append_pair("iss", &self.issuer);
+        url.into()
+    }
+
+    fn refuse(&self, refusal: Refusal) -> String {
+        self.answer(&[("error", refusal.code), ("error_description", &refusal.description)])
+    }
+}
+
+impl Records {
+    pub(super) async fn review_authorization(&self, person: &Caller, asked: Authorization) -> Result<Outcome> {
+        let request = self.verify(person, asked).await?;
+        let publisher = document_url(&request.client.id).and_then(|url| url.host_str().map(Into::into));
+        Ok(match request.terms() {
+            Ok(terms) => Outcome::Question(ConsentQuestion {
+                client_name: request.client.name.clone(),
+                publisher: publisher.unwrap_or_default(),
+                redirect_uri: request.redirect_uri.to_string(),
+                scope: terms.ceiling.into(),
+            }),
+            Err(refusal) => Outcome::RedirectUrl(request.refuse(refusal)),
+        })
+    }
+
+    /// Gives the address to send the person to.
+    pub(super) async fn decide_authorization(
+        &self,
+        person: &Caller,
+        decision: DecideAuthorizationRequest,
+    ) -> Result<String> {
+        let scope = decision.scope();
+        let request = self.verify(person, decision.authorization.unwrap_or_default()).await?;
+        match request.terms() {
+            Err(refusal) => Ok(request.refuse(refusal)),
+            Ok(_) if scope == Scope::Unspecified => Ok(request.refuse(refusal("access_denied", "the person said no"))),
+            Ok(terms) if scope > terms.ceiling => {
+                let most = terms.ceiling.name();
+                Err(Status::invalid_argument(format!("the client asked for no more than the scope {most}")).into())
+            }
+            Ok(terms) => {
+                Ok(request.answer(&[("code", &self.make_code(person, &request, terms.challenge, scope).await?)]))
+            }
+        }
+    }
+
+    async fn verify(
+        &self,
+        person: &Caller,
+        Authorization { query, issuer, resource }: Authorization,
+    ) -> Result<Verified> {
+        let parameters = Parameters::parse(&query)?;
+        let who = format!("{}/{}", person.workspace, person.user);
+        let client = self.find_client(parameters.required("client_id")?, &who).await?;
+        let asked = match (parameters.optional("redirect_uri")?, client.redirect_uris.as_slice()) {
+            (None, [only]) => only,
+            _ => parameters.required("redirect_uri")?,
+        };
+        if !client.redirect_uris.iter().any(|registered| matches(registered, asked)) {
+            return Err(refusal("invalid_request", "redirect_uri is not one that this client registered").into());
+        }
+        let redirect_uri = self.oauth.redirects.allow(asked).ok_or_else(|| {
+            refusal(
+                "invalid_request",
+                "redirect_uri is not allowed; an operator can list an app's own with --allow-redirect",
+            )
+        })?;
+        Ok(Verified { client, redirect_uri, issuer, resource, parameters })
+    }
+
+    async fn make_code(&self, person: &Caller, request: &Verified, challenge: &str, scope: Scope) -> Result<String> {
+        let (code, now) = (random_secret(CODE_PREFIX), self.clock.now_ms());
+        let mut transaction = self.database.begin().await?;
+        lock_user(&mut transaction, &person.workspace, &person.user).await?;
+        self.check_room_for_grant(&mut transaction, &person.workspace, &person.user).await?;
+        sqlx::query(
+            "DELETE FROM oauth_codes WHERE token_id IS NULL AND workspace = $1 AND user_name = $2 AND sha256 NOT IN (
+                 SELECT sha256 FROM oauth_codes
+                 WHERE token_id IS NULL AND workspace = $1 AND user_name = $2
+                 ORDER BY expires_at DESC LIMIT $3)",
+        )
+        .bind(&person.workspace)
+        .bind(&person.user)
+        .bind(UNSPENT_CODES_PER_USER - 1)
+        .execute(&mut *transaction)
+        .await?;
+        sqlx::query(
+            "INSERT INTO oauth_codes
+             (sha256, workspace, user_name, client_id, client_name, redirect_uri, resource, challenge, scope, expires_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+        )
+        .bind(digest(&code))
+        .bind(&person.workspace)
+        .bind(&person.user)
+        .bind(&request.client.id)
+        .bind(&request.client.name)
+        .bind(request.redirect_uri.as_str())
+        .bind(&request.resource)
+        .bind(challenge)
+        .bind(scope.name())
+        .bind(now + CODE_LIFETIME_MS)
+        .execute(&mut *transaction)
+        .await?;
+        transaction.commit().await?;
+        Ok(code)
+    }
+}

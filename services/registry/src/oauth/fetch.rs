@@ -1,0 +1,130 @@
+//! Fetches a client's metadata document. A stranger names its URL, so only public addresses are ever connected to.
+
+use std::{
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
+
+use reqwest::{
+    Client, ClientBuilder, StatusCode,
+    dns::{Addrs, Name, Resolve, Resolving},
+    header::{ACCEPT, CACHE_CONTROL},
+    redirect::Policy,
+};
+use tokio::{net::lookup_host, sync::OnceCell};
+use url::{Host, Url};
+
+use super::clients::MAX_METADATA_BYTES;
+
+/// Within the deadline of the gateway's request to the registry.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// One answer for every such cause, so that nobody learns which internal names exist.
+const UNREACHABLE: &str = "no public https server gave it in time";
+
+pub struct Document {
+    pub body: Vec<u8>,
+    /// The answer's `Cache-Control` header, or nothing.
+    pub cache_control: String,
+}
+
+#[async_trait::async_trait]
+pub trait Documents: Send + Sync {
+    /// An error is the cause, in words for the person who is signing in.
+    async fn fetch(&self, url: &Url) -> Result<Document, String>;
+}
+
+/// Its client is made at first use, because loading the system's certificates is slow.
+#[derive(Default)]
+pub(super) struct PublicWeb(OnceCell<Client>);
+
+#[async_trait::async_trait]
+impl Documents for PublicWeb {
+    async fn fetch(&self, url: &Url) -> Result<Document, String> {
+        // An address in the URL itself would never pass through the resolver.
+        if !matches!(url.host(), Some(Host::Domain(_))) {
+            return Err("its host must be a name, not an address".into());
+        }
+        let build = async || bounded_client().https_only(true).dns_resolver(PublicOnly).build();
+        let client = self.0.get_or_try_init(build).await.map_err(|error| {
+            tracing::error!(?error, "no https client for metadata documents");
+            "toolgate cannot make https requests; the registry's log has the cause"
+        })?;
+        download(client, url).await
+    }
+}
+
+fn bounded_client() -> ClientBuilder {
+    Client::builder()
+        .no_proxy()
+        .redirect(Policy::none())
+        .timeout(PATIENCE)
+        .pool_max_idle_per_host(0)
+        .user_agent("toolgate")
+}
+
+async fn download(client: &Client, url: &Url) -> Result<Document, String> {
+    let unreachable = |error: reqwest::Error| {
+        tracing::warn!(?error, "a client's metadata document could not be fetched");
+        UNREACHABLE
+    };
+    let mut response = client.get(url.clone()).header(ACCEPT, "application/json").send().await.map_err(unreachable)?;
+    if response.status() != StatusCode::OK {
+        return Err(format!("its server answered {}", response.status()));
+    }
+    let cache_control = response.headers().get(CACHE_CONTROL).and_then(|value| value.to_str().ok());
+    let mut document = Document { body: Vec::new(), cache_control: cache_control.unwrap_or_default().into() };
+    while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
+        if document.body.len() + chunk.len() > MAX_METADATA_BYTES {
+            return Err("it is larger than 16 KiB".into());
+        }
+        document.body.extend_from_slice(&chunk);
+    }
+    Ok(document)
+}
+
+/// The connection is made to the very addresses that were judged, so a name cannot change its answer in between.
+struct PublicOnly;
+
+impl Resolve for PublicOnly {
+    fn resolve(&self, name: Name) -> Resolving {
+        Box::pin(async move {
+            let addresses: Vec<SocketAddr> = lookup_host((name.as_str(), 0)).await?.collect();
+            match addresses.iter().all(|address| is_public(address.ip())) {
+                true => Ok(Box::new(addresses.into_iter()) as Addrs),
+                false => Err("the name has an address that is not public".into()),
+            }
+        })
+    }
+}
+
+/// Follows IANA's registries of special-purpose addresses.
+fn is_public(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(address) => !matches!(
+            address.octets(),
+            [0 | 10 | 127 | 224..=255, ..]
+                | [100, 64..=127, ..]
+                | [169, 254, ..]
+                | [172, 16..=31, ..]
+                | [192, 0, 0 | 2, _]
+                | [192, 88, 99, _]
+                | [192, 168, ..]
+                | [198, 18 | 19, ..]
+                | [198, 51, 100, _]
+                | [203, 0, 113, _]
+                // Azure's host agent, which is internal though its address is not.
+                | [168, 63, 129, 16]
+        ),
+        IpAddr::V6(address) => match address.segments() {
+            // NAT64 leads to the IPv4 address in its last 32 bits.
+            [0x64, 0xff9b, 0, 0, 0, 0, high, low] => {
+                is_public(IpAddr::V4((u32::from(high) << 16 | u32::from(low)).into()))
+            }
+            [0x2001, 0..=0x1ff | 0xdb8, ..] | [0x2002 | 0x3fff, ..] => false,
+            [first, ..] => (0x2000..=0x3fff).contains(&first),
+        },
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,130 @@
+//! A grant's tokens, how many grants a user may have, and how one ends.
+
+use serde_json::json;
+use sqlx::{AnyConnection, Row, any::AnyRow};
+use tonic::Status;
+use toolgate_proto::{IssueTokensResponse, RevokeGrantResponse, Scope};
+use toolgate_serving::ids::{USER_TOKEN_PREFIX, random_secret, sha256};
+
+use super::parameters::{Parameters, refusal};
+use crate::{Records, actor::Actor, failure::Result, tokens::named_column};
+
+const REFRESH_PREFIX: &str = "tgr_";
+const ACCESS_SECONDS: u32 = 60 * 60;
+/// A grant ends when it has not been refreshed for this long.
+const IDLE_MS: i64 = 30 * 24 * 60 * 60 * 1000;
+/// A user has at most this many live grants, and as many ended ones on record.
+const GRANTS_PER_USER: i64 = 100;
+
+/// A grant's next pair of tokens.
+pub(super) struct Secrets {
+    pub family: String,
+    pub access: String,
+    pub refresh: String,
+    pub access_expires_at: i64,
+    pub expires_at: i64,
+}
+
+impl Secrets {
+    pub(super) fn first(now: i64) -> Self {
+        Self::of_family(&random_secret(REFRESH_PREFIX), now)
+    }
+
+    pub(super) fn of_family(family: &str, now: i64) -> Self {
+        Self {
+            family: family.into(),
+            access: random_secret(USER_TOKEN_PREFIX),
+            refresh: random_secret(&format!("{family}.")),
+            access_expires_at: now + i64::from(ACCESS_SECONDS) * 1000,
+            expires_at: now + IDLE_MS,
+        }
+    }
+
+    /// `row` has the grant's `scope`.
+    pub(super) fn hand_out(self, row: &AnyRow) -> Result<IssueTokensResponse> {
+        Ok(IssueTokensResponse {
+            access_token: self.access,
+            expires_in_seconds: ACCESS_SECONDS,
+            refresh_token: self.refresh,
+            scope: named_column::<Scope>(row, "scope")?,
+        })
+    }
+}
+
+/// What all the refresh tokens of one grant start with.
+pub(super) fn family_of(refresh_token: &str) -> &str {
+    refresh_token.split_once('.').unwrap_or_default().0
+}
+
+pub(super) fn digest(secret: &str) -> Vec<u8> {
+    sha256(secret.as_bytes()).to_vec()
+}
+
+/// Makes every other change to this user's codes and grants wait, until the transaction ends.
+pub(super) async fn lock_user(sql: &mut AnyConnection, workspace: &str, user: &str) -> Result<()> {
+    let touch = sqlx::query("UPDATE users SET disabled = 0 WHERE workspace = $1 AND name = $2 AND disabled = 0");
+    match touch.bind(workspace).bind(user).execute(sql).await?.rows_affected() {
+        0 => Err(refusal("invalid_grant", "this user is disabled; an administrator can enable them").into()),
+        _ => Ok(()),
+    }
+}
+
+impl Records {
+    /// Sweeps the user's oldest ended grants away, and refuses if they have too many live ones.
+    pub(super) async fn check_room_for_grant(
+        &self,
+        sql: &mut AnyConnection,
+        workspace: &str,
+        user: &str,
+    ) -> Result<()> {
+        let now = self.clock.now_ms();
+        let sweep = sqlx::query(
+            "DELETE FROM tokens WHERE id IN (
+                 SELECT id FROM tokens
+                 WHERE workspace = $1 AND user_name = $2 AND kind = 'grant' AND (revoked_at IS NOT NULL OR expires_at <= $3)
+                 ORDER BY id DESC LIMIT $4 OFFSET $4)",
+        );
+        sweep.bind(workspace).bind(user).bind(now).bind(GRANTS_PER_USER).execute(&mut *sql).await?;
+        let count = sqlx::query_scalar(
+            "SELECT COUNT(*) FROM tokens
+             WHERE workspace = $1 AND user_name = $2 AND kind = 'grant' AND revoked_at IS NULL AND expires_at > $3",
+        );
+        let live: i64 = count.bind(workspace).bind(user).bind(now).fetch_one(sql).await?;
+        if live >= GRANTS_PER_USER {
+            let fix = "revoke one under Connections in the console";
+            return Err(Status::failed_precondition(format!(
+                "a user connects at most {GRANTS_PER_USER} clients; {fix}"
+            ))
+            .into());
+        }
+        Ok(())
+    }
+
+    /// Returns once the grant has stopped working everywhere.
+    pub(super) async fn end_grant(&self, workspace: &str, id: &str, cause: &str) -> Result<()> {
+        let mut change = self.change(&Actor::Oauth, workspace).await?;
+        let update = sqlx::query_scalar::<_, String>(
+            "UPDATE tokens SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL RETURNING user_name",
+        );
+        if let Some(user) = update.bind(id).bind(self.clock.now_ms()).fetch_optional(change.sql()).await? {
+            change.record("token.revoke", json!({ "token": id, "user": user, "cause": cause }));
+        }
+        change.commit().await
+    }
+
+    /// Holding one of a grant's tokens is proof enough to end it.
+    pub(super) async fn revoke_for_client(&self, form: &str) -> Result<RevokeGrantResponse> {
+        let parameters = Parameters::parse(form)?;
+        let token = parameters.required("token")?;
+        let select = sqlx::query(
+            "SELECT id, workspace FROM tokens WHERE sha256 = $1 AND kind = 'grant' UNION ALL
+             SELECT t.id, t.workspace FROM oauth_grants g JOIN tokens t ON t.id = g.token_id WHERE g.family_sha256 = $2",
+        );
+        let select = select.bind(digest(token)).bind(digest(family_of(token)));
+        if let Some(grant) = select.fetch_optional(self.database.reader()).await? {
+            let (id, workspace): (String, String) = (grant.try_get("id")?, grant.try_get("workspace")?);
+            self.end_grant(&workspace, &id, "the client asked").await?;
+        }
+        Ok(RevokeGrantResponse {})
+    }
+}

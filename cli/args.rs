@@ -37,6 +37,11 @@ pub enum Command {
     /// Create, list and revoke tokens
     #[command(subcommand)]
     Token(operate::token::Command),
+    /// Print a one-time link that signs a person in to the console
+    SignInLink(operate::sign_in_link::SignInLink),
+    /// Create, list and revoke the keys with which an app mints assistant tokens
+    #[command(subcommand)]
+    AppKey(operate::app_key::Command),
     /// List tools, and switch them on or off
     #[command(subcommand)]
     Tool(operate::tool::Command),
@@ -58,7 +63,7 @@ pub enum Command {
 
 const SERVER: &str = "Server settings";
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Settings")]
 pub struct Settings {
     /// The folder for records, generated secrets and the server's address
@@ -94,6 +99,10 @@ pub struct Settings {
     #[arg(long, global = true, env = "TOOLGATE_TRUSTED_PROXIES", value_name = "N", help_heading = SERVER)]
     #[arg(default_value_t = 0)]
     pub trusted_proxies: usize,
+    /// An app's own redirect URI that OAuth clients may use, such as myapp://oauth/callback; repeatable
+    #[arg(long, global = true, env = "TOOLGATE_ALLOW_REDIRECT", value_name = "URI", help_heading = SERVER)]
+    #[arg(value_delimiter = ',')]
+    pub allow_redirect: Vec<String>,
     /// Write the addresses in use to this file, as JSON, once serving
     #[arg(long, global = true, value_name = "FILE", help_heading = SERVER)]
     pub address_file: Option<PathBuf>,

@@ -30,6 +30,8 @@ async fn main() -> ExitCode {
         Command::Workspace(command) => command.run(&settings).await,
         Command::User(command) => command.run(&settings).await,
         Command::Token(command) => command.run(&settings).await,
+        Command::SignInLink(link) => link.run(&settings).await,
+        Command::AppKey(command) => command.run(&settings).await,
         Command::Tool(command) => command.run(&settings).await,
         Command::ReadOnly { position } => operate::workspace::set_read_only(position, &settings).await,
         Command::Call(call) => call.run(&settings).await,

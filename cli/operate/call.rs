@@ -7,8 +7,8 @@ use clap::Args;
 use serde_json::json;
 use tonic::Code;
 use toolgate_proto::{
-    Bearer, CallToolRequest, Named, Parked, Preview, Reason, Refusal, ToolResult, call_tool_response::Outcome,
-    gating_service_server::GatingService,
+    ActionStatus, Bearer, CallToolRequest, Named, Parked, Preview, Reason, Refusal, Surface, ToolResult,
+    call_tool_response::Outcome, gating_service_server::GatingService,
 };
 
 use crate::{
@@ -23,7 +23,8 @@ const TOKEN: &str = "TOOLGATE_TOKEN";
 #[derive(Args)]
 pub struct Call {
     tool: String,
-    /// The arguments, as a JSON object
+    /// The arguments, as a JSON object. A tool that asks first answers with a preview and changes nothing: to run it,
+    /// call it again with the same arguments and "confirm": true among them
     #[arg(long, value_name = "JSON", default_value = "{}")]
     args: String,
 }
@@ -34,13 +35,21 @@ impl Call {
             .with_context(|| format!("set {TOKEN} to a user's token; `toolgate token create` makes one"))?;
         let bearer = Bearer::new(&token).context(TOKEN)?;
         let peer = super::find(GATING_URL, settings)?;
-        let request = CallToolRequest { name: self.tool, arguments_json: self.args, ..Default::default() };
+        let only_surface = Surface::Mcp.into();
+        let request =
+            CallToolRequest { name: self.tool, arguments_json: self.args, only_surface, ..Default::default() };
         let answer = match peer.remote(CALL_DEADLINE).call_tool(bearer.request(request)).await {
             Ok(answer) => answer.into_inner(),
-            Err(status) if status.code() == Code::Unauthenticated => bail!("{TOKEN} is refused: {}", status.message()),
+            Err(status) if status.code() == Code::Unauthenticated => {
+                bail!("{TOKEN} is refused: {}; this command takes a token made with `--surface mcp`", status.message())
+            }
             Err(status) => return Err(super::failure(&peer, &status)),
         };
-        match answer.outcome.context("the answer is of a kind that this toolgate does not know; upgrade it")? {
+        let outcome = answer.outcome.context("the answer is of a kind that this toolgate does not know; upgrade it")?;
+        if let Some(note) = why_nothing_changed(&outcome) {
+            output::note(&format!("Nothing has changed: {note}"));
+        }
+        match outcome {
             Outcome::Result(result) => print_result(&answer.action_id, &result, settings),
             Outcome::Preview(Preview { envelope_json: text, .. })
             | Outcome::Parked(Parked { envelope_json: text, .. }) => {
@@ -48,6 +57,21 @@ impl Call {
             }
             Outcome::Refusal(refusal) => Err(report_refusal(&answer.action_id, &refusal, settings)),
         }
+    }
+}
+
+/// Such a call exits with 0, so it could be taken for one that ran.
+fn why_nothing_changed(outcome: &Outcome) -> Option<&'static str> {
+    match outcome {
+        Outcome::Preview(_) => Some(r#"this is a preview. To run it, repeat the call with "confirm": true in --args."#),
+        Outcome::Parked(parked) => match parked.action.as_ref()?.status() {
+            ActionStatus::Pending => {
+                Some("the call is parked. Approve it at approvalUrl, then repeat it for its result.")
+            }
+            ActionStatus::Skipped => Some("the call was skipped."),
+            _ => None,
+        },
+        Outcome::Result(_) | Outcome::Refusal(_) => None,
     }
 }
 

@@ -1,8 +1,10 @@
 //! The commands that talk to a running server, and how they find it.
 
+pub mod app_key;
 pub mod audit;
 pub mod call;
 pub mod explain;
+pub mod sign_in_link;
 pub mod token;
 pub mod tool;
 pub mod user;

@@ -35,7 +35,7 @@ pub enum Command {
         #[arg(long)]
         label: Option<String>,
     },
-    /// List tokens, oldest first
+    /// List tokens and OAuth grants, oldest first
     List {
         /// Only this person's
         #[arg(long, value_name = "NAME")]
@@ -112,12 +112,14 @@ fn state(token: &Token) -> &'static str {
 }
 
 impl Row for Token {
-    const HEADINGS: &[&str] = &["ID", "USER", "SCOPE", "SURFACE", "STATE", "EXPIRES", "LAST USED", "LABEL"];
+    const HEADINGS: &[&str] = &["ID", "USER", "KIND", "SCOPE", "SURFACE", "STATE", "EXPIRES", "LAST USED", "LABEL"];
 
     fn cells(&self) -> Vec<String> {
         let (expires, used) = (time_cell(self.expire_time), time_cell(self.last_use_time));
         let (scope, surface) = (self.scope().name(), self.surface().name());
-        [&*self.id, &self.user, scope, surface, state(self), &expires, &used, &self.label].map(String::from).into()
+        [&*self.id, &self.user, self.kind().name(), scope, surface, state(self), &expires, &used, &self.label]
+            .map(String::from)
+            .into()
     }
 
     fn json(&self) -> Value {
@@ -125,6 +127,7 @@ impl Row for Token {
             "id": self.id,
             "workspace": self.workspace,
             "user": self.user,
+            "kind": self.kind().name(),
             "scope": self.scope().name(),
             "surface": self.surface().name(),
             "state": state(self),

@@ -3,11 +3,11 @@
 use std::io::{self, IsTerminal, Read};
 
 use anyhow::{Context, Result, ensure};
-use clap::{Subcommand, ValueEnum};
+use clap::{Subcommand, ValueEnum, builder::NonEmptyStringValueParser};
 use serde_json::{Value, json};
 use toolgate_proto::{
     AddUserRequest, ListUsersRequest, RemoveCredentialRequest, SetCredentialRequest, SetUserDisabledRequest,
-    SetUserRoleRequest, User, registry_service_server::RegistryService,
+    SetUserRoleRequest, SetUserSubjectRequest, User, registry_service_server::RegistryService,
 };
 
 use super::Operator;
@@ -27,7 +27,19 @@ pub enum Command {
         /// Make them an administrator
         #[arg(long)]
         admin: bool,
+        /// Their subject (`sub`) at the OpenID Connect provider
+        #[arg(long, value_parser = NonEmptyStringValueParser::new(), allow_hyphen_values = true)]
+        subject: Option<String>,
     },
+    /// Let a person sign in through the OpenID Connect provider
+    Link {
+        name: String,
+        /// Their subject (`sub`) at the provider
+        #[arg(long, value_parser = NonEmptyStringValueParser::new(), allow_hyphen_values = true)]
+        subject: String,
+    },
+    /// Stop a person from signing in through the provider, and end their sessions
+    Unlink { name: String },
     /// List people
     List,
     /// Stop all of a person's tokens
@@ -66,9 +78,21 @@ impl Command {
             let user = registry.ask(RegistryService::set_user_disabled, request).await?.user.unwrap_or_default();
             output::result(settings, user.json(), &format!("{} is {}", user.name, state(&user)))
         };
+        let set_subject = async |name, subject| {
+            let request = SetUserSubjectRequest { workspace: settings.workspace(), name, subject };
+            let user = registry.ask(RegistryService::set_user_subject, request).await?.user.unwrap_or_default();
+            let words = match user.subject.as_str() {
+                "" => format!("{} is linked to no provider", user.name),
+                subject => format!("{} signs in as {subject} at {}", user.name, user.issuer),
+            };
+            output::result(settings, user.json(), &words)
+        };
         match self {
-            Self::Add { name, admin } => {
-                let answer = registry.ask(RegistryService::add_user, AddUserRequest { workspace, name, admin, subject: String::new() }).await?;
+            Self::Link { name, subject } => set_subject(name, subject).await,
+            Self::Unlink { name } => set_subject(name, String::new()).await,
+            Self::Add { name, admin, subject } => {
+                let request = AddUserRequest { workspace, name, admin, subject: subject.unwrap_or_default() };
+                let answer = registry.ask(RegistryService::add_user, request).await?;
                 let user = answer.user.unwrap_or_default();
                 let words = format!("Added {} to {}, with the role {}", user.name, user.workspace, role(&user));
                 output::result(settings, user.json(), &words)
@@ -133,12 +157,19 @@ fn state(user: &User) -> &'static str {
 }
 
 impl Row for User {
-    const HEADINGS: &[&str] = &["NAME", "ROLE", "STATE", "CREDENTIALS", "ADDED"];
+    const HEADINGS: &[&str] = &["NAME", "ROLE", "STATE", "CREDENTIALS", "ADDED", "SUBJECT"];
 
     fn cells(&self) -> Vec<String> {
         let stale = self.stale_credentials.iter().map(|upstream| format!("{upstream} (stale)"));
         let credentials = self.credentials.iter().cloned().chain(stale).collect::<Vec<_>>().join(",");
-        vec![self.name.clone(), role(self).into(), state(self).into(), credentials, time_cell(self.create_time)]
+        vec![
+            self.name.clone(),
+            role(self).into(),
+            state(self).into(),
+            credentials,
+            time_cell(self.create_time),
+            self.subject.clone(),
+        ]
     }
 
     fn json(&self) -> Value {
@@ -147,6 +178,8 @@ impl Row for User {
             "workspace": self.workspace,
             "admin": self.admin,
             "disabled": self.disabled,
+            "issuer": self.issuer,
+            "subject": self.subject,
             "credentials": self.credentials,
             "staleCredentials": self.stale_credentials,
             "createdAt": time_json(self.create_time),

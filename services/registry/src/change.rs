@@ -64,13 +64,26 @@ impl<'a> Change<'a> {
 
     /// Puts the change on record. `details` is an object that names what was changed, and never holds a secret.
     pub(crate) fn record(&mut self, kind: &str, details: Value) {
+        self.append(Stream::Changes, self.workspace, self.actor.name(), kind, details);
+    }
+
+    /// Records what happens all day, such as a sign-in, in the stream that cannot push a change out of the log.
+    pub(crate) fn record_routine(&mut self, kind: &str, details: Value) {
+        self.record_routine_of(self.workspace, self.actor.name(), kind, details);
+    }
+
+    pub(crate) fn record_routine_of(&mut self, workspace: &str, user: &str, kind: &str, details: Value) {
+        self.append(Stream::Others, workspace, user, kind, details);
+    }
+
+    fn append(&mut self, stream: Stream, workspace: &str, user: &str, kind: &str, details: Value) {
         let now = self.now();
         let action = Action {
             id: action_id(now),
             time: Some(now.into()),
             source: Source::Admin.into(),
-            workspace: self.workspace.to_owned(),
-            user: self.actor.name().to_owned(),
+            workspace: workspace.to_owned(),
+            user: user.to_owned(),
             tool: kind.to_owned(),
             status: ActionStatus::AutoRun.into(),
             argument_names: details.as_object().into_iter().flat_map(|object| object.keys().cloned()).collect(),
@@ -79,7 +92,7 @@ impl<'a> Change<'a> {
         };
         self.tell_audit(Message::Append(Box::new(AppendRequest {
             action: Some(action),
-            stream: Stream::Changes.into(),
+            stream: stream.into(),
             transition: Transition::WholeIfNew.into(),
             ..AppendRequest::default()
         })));
@@ -113,7 +126,7 @@ impl<'a> Change<'a> {
         Ok(self.letters)
     }
 
-    fn now(&self) -> SystemTime {
+    pub(crate) fn now(&self) -> SystemTime {
         self.records.clock.now()
     }
 }

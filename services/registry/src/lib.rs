@@ -13,12 +13,15 @@ mod keyring;
 mod last_use;
 mod limits;
 mod names;
+mod oauth;
 mod outbox;
+mod own;
 mod paging;
 mod rpc;
 mod sign_in;
 mod standing;
 mod switch_list;
+mod sweep;
 mod switches;
 mod tokens;
 mod users;
@@ -39,11 +42,15 @@ use toolgate_serving::{
 use toolgate_store::{Database, Location, Migration};
 use url::Url;
 
-pub use crate::sign_in::ProviderSettings;
-use crate::sign_in::Provider;
-use crate::{last_use::LastUse, limits::Limits, outbox::Outbox};
+pub use crate::{
+    oauth::{Document, Documents, OauthSettings, Redirects},
+    sign_in::ProviderSettings,
+};
+use crate::{last_use::LastUse, limits::Limits, outbox::Outbox, sign_in::Provider};
 
-const MIGRATIONS: &[Migration] = &[Migration { name: "registry", sql: include_str!("../migrations/1_registry.sql") }];
+const MIGRATIONS: &[Migration] = &[Migration { name: "registry", sql: include_str!("../migrations/1_registry.sql") },
+    Migration { name: "sign_in", sql: include_str!("../migrations/2_sign_in.sql") },
+    Migration { name: "oauth", sql: include_str!("../migrations/3_oauth.sql") },];
 
 /// How long a transaction may take before its connection is taken for silent.
 const CHANGE_PATIENCE: Duration = Duration::from_secs(30);
@@ -59,6 +66,7 @@ pub struct Config {
     pub public_url: Url,
     /// Without one, people sign in by link alone.
     pub provider: Option<ProviderSettings>,
+    pub oauth: OauthSettings,
     pub clock: SharedClock,
 }
 
@@ -83,30 +91,32 @@ struct Records {
     limits: Limits,
     public_url: Url,
     provider: Option<Provider>,
+    oauth: OauthSettings,
 }
 
 impl Registry {
     /// Opens the database and the keyring. Audit need not be up.
     pub async fn start(config: Config) -> anyhow::Result<Arc<Self>> {
-        let Config { location, master_key, operator, service, audit, ratelimit, public_url, provider, clock } = config;
+        let Config { location, master_key, operator, service, audit, ratelimit, public_url, provider, oauth, clock } = config;
         let database = Database::open(&location, "registry", MIGRATIONS).await?;
         let sealed_keyring = keyring::load_or_make(&database, &master_key).await?;
         let records = Arc::new(Records {
             keyring: master_key.open_keyring(&sealed_keyring)?,
+            limits: Limits::new(ratelimit, service.clone(), &sealed_keyring),
             sealed_keyring,
             outbox: Outbox::new(database.clone(), audit, service.clone()),
             last_use: LastUse::new(database.clone()),
             last_listed: Default::default(),
-            limits: Limits { ratelimit, service: service.clone() },
             public_url,
             provider: provider.map(Provider::new).transpose()?,
+            oauth,
             database,
             clock,
         });
 
         let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
         let (shared, stopped) = (records.clone(), stop.clone());
-        tasks.spawn(async move { tokio::join!(shared.outbox.run(&stopped), shared.last_use.run(&stopped)) });
+        tasks.spawn(async move { tokio::join!(shared.outbox.run(&stopped), shared.last_use.run(&stopped), shared.keep_sweeping(&stopped)) });
         Ok(Arc::new(Self { operator, service, records, tasks, stop: stop.drop_guard() }))
     }
 }
@@ -124,4 +134,3 @@ impl Lifecycle for Registry {
         self.records.database.close().await;
     }
 }
-impl toolgate_proto::oauth_service_server::OauthService for crate::Registry {} // until oauth::rpc is wired in: delete this line then

@@ -1,4 +1,4 @@
-//! Rate limits on the methods that anyone may call. When ratelimit cannot answer, they are refused.
+//! Rate limits on what strangers, members and apps may ask. When ratelimit cannot answer, they are refused.
 
 use std::{
     net::{IpAddr, Ipv6Addr},
@@ -8,7 +8,7 @@ use std::{
 use tokio::time::timeout;
 use tonic::Status;
 use toolgate_proto::{RETRY_AFTER_MS, Ratelimit, TakeRequest};
-use toolgate_serving::credentials::ServiceToken;
+use toolgate_serving::{credentials::ServiceToken, ids::sha256};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -20,11 +20,18 @@ pub(crate) struct Limit {
 }
 
 pub(crate) struct Limits {
-    pub ratelimit: Ratelimit,
-    pub service: ServiceToken,
+    ratelimit: Ratelimit,
+    service: ServiceToken,
+    /// The same on every replica. It keeps apart installations that share a Redis.
+    installation: u64,
 }
 
 impl Limits {
+    pub(crate) fn new(ratelimit: Ratelimit, service: ServiceToken, sealed_keyring: &[u8]) -> Self {
+        let installation = u64::from_be_bytes(sha256(sealed_keyring).first_chunk().copied().unwrap_or_default());
+        Self { ratelimit, service, installation }
+    }
+
     /// Counts one request from a client's address. Whatever is not an address shares one window.
     pub(crate) async fn take_for_address(&self, limit: &Limit, address: &str) -> Result<(), Status> {
         let holder = address.parse().map_or_else(|_| "unknown".to_owned(), |address| network(address).to_string());
@@ -32,8 +39,8 @@ impl Limits {
     }
 
     pub(crate) async fn take(&self, Limit { what, count, per }: &Limit, holder: &str) -> Result<(), Status> {
-        let request =
-            TakeRequest { key: format!("registry/{what}/{holder}"), limit: *count, period_ms: per.as_secs() * 1000 };
+        let key = format!("registry/{:x}/{what}/{holder}", self.installation);
+        let request = TakeRequest { key, limit: *count, period_ms: per.as_secs() * 1000 };
         let answer = timeout(PATIENCE, self.ratelimit.take(self.service.request(request))).await;
         let answer = answer.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer"))).map_err(|error| {
             tracing::error!(%error, "ratelimit failed");

@@ -16,7 +16,7 @@ use crate::{
 pub(crate) type Answer<T> = Result<Response<T>, Status>;
 
 impl Registry {
-    /// Makes a change for whoever manages the registry.
+    /// Makes a change for the operator.
     pub(crate) async fn carry_out<M, T, F>(
         &self,
         request: Request<M>,
@@ -62,14 +62,15 @@ impl RegistryService for Registry {
     }
 
     async fn set_read_only(&self, request: Request<pb::SetReadOnlyRequest>) -> Answer<pb::SetReadOnlyResponse> {
-        self.carry_out(request, async |records, actor, message| records.set_read_only(&actor, message).await).await
+        let (records, (actor, message)) = (self.records.clone(), self.authorize_admin(request).await?);
+        self.see_through(async move { records.set_read_only(&actor, message).await }).await
     }
 
     async fn list_tool_switches(
         &self,
         request: Request<pb::ListToolSwitchesRequest>,
     ) -> Answer<pb::ListToolSwitchesResponse> {
-        let (actor, message) = self.authorize(request)?;
+        let (actor, message) = self.authorize_admin(request).await?;
         Ok(Response::new(self.records.list_tool_switches(&actor, message).await?))
     }
 
@@ -77,7 +78,8 @@ impl RegistryService for Registry {
         &self,
         request: Request<pb::SetToolSwitchesRequest>,
     ) -> Answer<pb::SetToolSwitchesResponse> {
-        self.carry_out(request, async |records, actor, message| records.set_tool_switches(&actor, message).await).await
+        let (records, (actor, message)) = (self.records.clone(), self.authorize_admin(request).await?);
+        self.see_through(async move { records.set_tool_switches(&actor, message).await }).await
     }
 
     async fn add_user(&self, request: Request<pb::AddUserRequest>) -> Answer<pb::AddUserResponse> {
@@ -85,7 +87,7 @@ impl RegistryService for Registry {
     }
 
     async fn list_users(&self, request: Request<pb::ListUsersRequest>) -> Answer<pb::ListUsersResponse> {
-        let (actor, message) = self.authorize(request)?;
+        let (actor, message) = self.authorize_admin(request).await?;
         Ok(Response::new(self.records.list_users(&actor, message).await?))
     }
 
@@ -112,16 +114,57 @@ impl RegistryService for Registry {
     }
 
     async fn create_token(&self, request: Request<pb::CreateTokenRequest>) -> Answer<pb::CreateTokenResponse> {
-        self.carry_out(request, async |records, actor, message| records.create_token(&actor, message).await).await
+        let (records, (actor, message)) = (self.records.clone(), self.authorize_admin(request).await?);
+        self.see_through(async move { records.create_token(&actor, message).await }).await
     }
 
     async fn list_tokens(&self, request: Request<pb::ListTokensRequest>) -> Answer<pb::ListTokensResponse> {
-        let (actor, message) = self.authorize(request)?;
+        let (actor, message) = self.authorize_admin(request).await?;
         Ok(Response::new(self.records.list_tokens(&actor, message).await?))
     }
 
     async fn revoke_token(&self, request: Request<pb::RevokeTokenRequest>) -> Answer<pb::RevokeTokenResponse> {
-        self.carry_out(request, async |records, actor, message| records.revoke_token(&actor, message).await).await
+        let (records, (actor, message)) = (self.records.clone(), self.authorize_admin(request).await?);
+        self.see_through(async move { records.revoke_token(&actor, message).await }).await
+    }
+
+    async fn set_user_subject(
+        &self,
+        request: Request<pb::SetUserSubjectRequest>,
+    ) -> Answer<pb::SetUserSubjectResponse> {
+        self.carry_out(request, async |records, actor, message| records.set_user_subject(&actor, message).await).await
+    }
+
+    async fn list_own_connections(
+        &self,
+        request: Request<pb::ListOwnConnectionsRequest>,
+    ) -> Answer<pb::ListOwnConnectionsResponse> {
+        let (caller, message) = self.session(request).await?;
+        Ok(Response::new(self.records.list_own_connections(&caller, message).await?))
+    }
+
+    async fn revoke_own_connection(
+        &self,
+        request: Request<pb::RevokeOwnConnectionRequest>,
+    ) -> Answer<pb::RevokeOwnConnectionResponse> {
+        let (records, (caller, message)) = (self.records.clone(), self.session(request).await?);
+        self.see_through(async move { records.revoke_own_connection(&caller, message).await }).await
+    }
+
+    async fn list_own_credentials(
+        &self,
+        request: Request<pb::ListOwnCredentialsRequest>,
+    ) -> Answer<pb::ListOwnCredentialsResponse> {
+        let (caller, _) = self.session(request).await?;
+        Ok(Response::new(self.records.list_own_credentials(&caller).await?))
+    }
+
+    async fn set_own_credential(
+        &self,
+        request: Request<pb::SetOwnCredentialRequest>,
+    ) -> Answer<pb::SetOwnCredentialResponse> {
+        let (records, (caller, message)) = (self.records.clone(), self.session(request).await?);
+        self.see_through(async move { records.set_own_credential(&caller, message).await }).await
     }
 
     async fn resolve_token(&self, request: Request<pb::ResolveTokenRequest>) -> Answer<pb::ResolveTokenResponse> {

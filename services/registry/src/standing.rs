@@ -8,10 +8,11 @@ use toolgate_proto::{
     Caller, ResolveTokenRequest, ResolveTokenResponse, ResolveUserRequest, ResolveUserResponse, Scope,
     SealedCredential, Standing, Surface, TokenKind,
 };
+use toolgate_serving::ids::sha256;
 
 use crate::{
     Records,
-    failure::Result,
+    failure::{Failure, Result},
     names::check_text,
     tokens::named_column,
     users::{disabled_user, unknown_user},
@@ -23,7 +24,8 @@ pub(crate) const LEASE: Duration = Duration::from_millis(LEASE_MS as u64);
 
 const BY_TOKEN: &str = "
     SELECT u.workspace, u.name, u.admin, w.catalog_revision, c.upstream, c.origin, c.sealed,
-           t.id, t.kind, t.scope, t.surface, t.label, t.expires_at, t.last_used_at
+           t.id, t.kind, t.scope, t.surface, t.label, t.last_used_at,
+           COALESCE(t.access_expires_at, t.expires_at) AS expires_at
     FROM tokens t
     JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
     JOIN workspaces w ON w.name = u.workspace
@@ -55,6 +57,16 @@ impl Records {
         self.last_use.note(&caller.token_id, row.try_get("last_used_at")?, now);
         let lease_ms = LEASE_MS.min(u32::try_from(left_ms).unwrap_or(u32::MAX));
         Ok(ResolveTokenResponse { standing: Some(standing(caller, &rows)?), lease_ms })
+    }
+
+    /// The person behind `bearer`, if it is a live session.
+    pub(crate) async fn session_holder(&self, bearer: &str) -> Result<Option<Caller>> {
+        let request = ResolveTokenRequest { token_sha256: sha256(bearer.as_bytes()).to_vec() };
+        let caller = match self.resolve_token(request).await {
+            Err(Failure::Refused(_)) => None,
+            answer => answer?.standing.and_then(|standing| standing.caller),
+        };
+        Ok(caller.filter(|caller| caller.kind() == TokenKind::Session))
     }
 
     pub(crate) async fn resolve_user(&self, request: ResolveUserRequest) -> Result<ResolveUserResponse> {

@@ -25,15 +25,18 @@ macro_rules! select_users {
             "SELECT workspace, name, admin, disabled, created_at, COALESCE((
                  SELECT string_agg(upstream || ' ' || origin, '\n' ORDER BY upstream) FROM credentials c
                  WHERE c.workspace = u.workspace AND c.user_name = u.name
-             ), '') FROM users u ",
+             ), ''), COALESCE(issuer, ''), COALESCE(subject, '') FROM users u ",
             $rest
         )
     };
 }
 
-type Row = (String, String, i64, i64, i64, String);
+type Row = (String, String, i64, i64, i64, String, String, String);
 
-fn user_from((workspace, name, admin, disabled, created_at, stored): Row, settings: &Manifest) -> User {
+fn user_from(
+    (workspace, name, admin, disabled, created_at, stored, issuer, subject): Row,
+    settings: &Manifest,
+) -> User {
     let (mut credentials, mut stale_credentials) = (Vec::new(), Vec::new());
     for (upstream, origin) in stored.lines().filter_map(|line| line.split_once(' ')) {
         let is_usable = credential_origin(settings, upstream).is_some_and(|present| present == origin);
@@ -47,7 +50,8 @@ fn user_from((workspace, name, admin, disabled, created_at, stored): Row, settin
         create_time: Some(from_unix_ms(created_at).into()),
         credentials,
         stale_credentials,
-        ..User::default()
+        issuer,
+        subject,
     }
 }
 
@@ -61,8 +65,9 @@ pub(crate) fn disabled_user(name: &str) -> Status {
 
 impl Records {
     pub(crate) async fn add_user(&self, actor: &Actor, request: AddUserRequest) -> Result<AddUserResponse> {
-        let AddUserRequest { workspace, name, admin, .. } = request;
+        let AddUserRequest { workspace, name, admin, subject } = request;
         check_user_name(&name)?;
+        let issuer = self.issuer_of(&subject)?;
         let workspace = self.managed_workspace(actor, &workspace).await?.name;
         let now = self.clock.now_ms();
 
@@ -81,9 +86,14 @@ impl Records {
             return Err(Status::already_exists(words).into());
         }
         change.record("user.add", json!({ "user": name, "admin": admin }));
+        if !subject.is_empty() {
+            change.set_subject(&name, &issuer, &subject).await?;
+        }
         change.commit_addition().await?;
         let create_time = Some(from_unix_ms(now).into());
-        Ok(AddUserResponse { user: Some(User { workspace, name, admin, create_time, ..User::default() }) })
+        Ok(AddUserResponse {
+            user: Some(User { workspace, name, admin, create_time, issuer, subject, ..User::default() }),
+        })
     }
 
     pub(crate) async fn list_users(&self, actor: &Actor, request: ListUsersRequest) -> Result<ListUsersResponse> {
@@ -131,6 +141,11 @@ impl Records {
         }
         change.commit().await?;
         Ok(SetUserRoleResponse { user: Some(User { admin, ..user }) })
+    }
+
+    pub(crate) async fn enabled_user(&self, actor: &Actor, workspace: &str, name: &str) -> Result<User> {
+        let user = self.managed_user(actor, workspace, name).await?;
+        if user.disabled { Err(disabled_user(name).into()) } else { Ok(user) }
     }
 
     pub(crate) async fn managed_user(&self, actor: &Actor, workspace: &str, name: &str) -> Result<User> {

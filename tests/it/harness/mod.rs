@@ -9,8 +9,10 @@ mod command;
 mod grpc;
 mod mcp;
 mod process;
+mod provider;
 mod relay;
 mod scene;
+mod sign_in;
 mod stack;
 mod topology;
 
@@ -22,6 +24,7 @@ pub use command::{Command, Output, toolgate};
 pub use grpc::as_holder_of;
 pub use mcp::{Answer, Mcp, VERSIONS, http};
 pub use process::{Port, Process};
+pub use provider::Provider;
 pub use relay::Relay;
 pub use scene::Scene;
 pub use stack::{Stack, Token};

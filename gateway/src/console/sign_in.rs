@@ -1,0 +1,194 @@
+//! Signing in, through the provider or by a link. The registry checks everything; these pages carry the cookies.
+
+use axum::{
+    Form,
+    extract::{Query, State},
+    response::{IntoResponse, Redirect, Response},
+};
+use http::{HeaderMap, StatusCode, header};
+use maud::{Markup, html};
+use serde::Deserialize;
+use tonic::{Code, Request, Status};
+use toolgate_proto::{
+    BeginSignInRequest, FinishSignInRequest, GetSignInMethodsRequest, NewSession, RedeemSignInLinkRequest,
+    finish_sign_in_response::Outcome,
+};
+use toolgate_serving::ids::random_secret;
+
+use super::{
+    Access, ClientAddress, Console, Error, HOME, Page, Route, SIGN_IN, Tone, notice, visible, words::sentence,
+};
+use crate::credentials::Cookie;
+
+const PROVIDER: &str = "/console/sign-in/provider";
+const LINK: &str = "/console/sign-in/link";
+/// Ties an attempt at the provider to the browser that began it.
+const BROWSER_COOKIE: &str = "toolgate_sign_in";
+
+pub fn routes() -> Vec<Route> {
+    vec![
+        Route::get(SIGN_IN, Access::Open, show),
+        Route::post(PROVIDER, Access::Open, begin),
+        Route::get("/console/sign-in/callback", Access::Open, finish),
+        Route::get(LINK, Access::Open, show_link),
+        Route::post(LINK, Access::Open, redeem),
+    ]
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    next: String,
+    code: String,
+    state: String,
+    iss: String,
+    error: String,
+}
+
+async fn show(State(console): State<Console>, Query(fields): Query<Fields>) -> Result<Page, Error> {
+    choices(&console, &fields.next, html! {}).await
+}
+
+async fn choices(console: &Console, next: &str, trouble: Markup) -> Result<Page, Error> {
+    let methods = console.sign_in.get_sign_in_methods(Request::new(GetSignInMethodsRequest {})).await?.into_inner();
+    let next = html! { input type="hidden" name="next" value=(local_path(next)); };
+    let by_link = html! {
+        form method="post" action=(LINK) {
+            (next)
+            label for="code" { "Sign-in link" }
+            input #code type="text" name="code" required autocomplete="off" spellcheck="false" aria-describedby="how";
+            p.hint #how { "An operator makes one with " code.nowrap { "toolgate sign-in-link NAME" } }
+            button.primary[!methods.provider] { "Sign in with the link" }
+        }
+    };
+    let body = html! {
+        section.card {
+            h1 { "Sign in" }
+            (trouble)
+            @if methods.provider {
+                p.lead { "Use the account that your organisation gave you." }
+                form method="post" action=(PROVIDER) { (next) p { button.primary { "Continue with single sign-on" } } }
+                details { summary { "I have a sign-in link" } (by_link) }
+            } @else {
+                p.lead { "Open the one-time link that you were given, or paste it here." }
+                (by_link)
+            }
+        }
+    };
+    Ok(Page::bare("Sign in", body).leading_elsewhere())
+}
+
+/// Says why, on a page from which the person can start again.
+async fn refused(console: &Console, next: &str, status: Status) -> Result<Response, Error> {
+    let http = match status.code() {
+        Code::FailedPrecondition | Code::InvalidArgument => StatusCode::BAD_REQUEST,
+        Code::Unavailable if std::error::Error::source(&status).is_none() => StatusCode::SERVICE_UNAVAILABLE,
+        _ => return Err(status.into()),
+    };
+    Ok((http, choices(console, next, notice(Tone::Bad, sentence(status.message()))).await?).into_response())
+}
+
+async fn begin(
+    State(console): State<Console>,
+    ClientAddress(client_address): ClientAddress,
+    headers: HeaderMap,
+    Form(Fields { next, .. }): Form<Fields>,
+) -> Result<Response, Error> {
+    let (cookie, fresh) = (Cookie::new(BROWSER_COOKIE, &console.public_url), random_secret(""));
+    // Kept if there is one, so that a sign-in in one tab does not spoil another's.
+    let browser_secret = cookie.read(&headers).filter(|held| held.len() == fresh.len()).unwrap_or(&fresh).to_owned();
+    let set_cookie = [(header::SET_COOKIE, cookie.set(&browser_secret)?)];
+    let request = BeginSignInRequest { client_address, browser_secret, next: local_path(&next).into() };
+    match console.sign_in.begin_sign_in(Request::new(request)).await {
+        Ok(begun) => Ok((set_cookie, Redirect::to(&begun.get_ref().authorization_url)).into_response()),
+        Err(status) => refused(&console, &next, status).await,
+    }
+}
+
+async fn finish(
+    State(console): State<Console>,
+    ClientAddress(client_address): ClientAddress,
+    headers: HeaderMap,
+    Query(Fields { code, state, iss: issuer, error, .. }): Query<Fields>,
+) -> Result<Response, Error> {
+    let browser_secret = Cookie::new(BROWSER_COOKIE, &console.public_url).read(&headers).unwrap_or_default().into();
+    let request = FinishSignInRequest { client_address, browser_secret, state, code, issuer, error };
+    let finished = match console.sign_in.finish_sign_in(Request::new(request)).await {
+        Ok(finished) => finished.into_inner(),
+        Err(status) => return refused(&console, HOME, status).await,
+    };
+    match finished.outcome.ok_or_else(|| Status::internal("a sign-in has no outcome"))? {
+        Outcome::Session(session) => signed_in(&console, &session, &finished.next),
+        Outcome::UnknownSubject(subject) => Ok((StatusCode::FORBIDDEN, no_access(&subject)).into_response()),
+    }
+}
+
+fn no_access(subject: &str) -> Page {
+    let body = html! {
+        section.card {
+            h1 { "You have no access yet" }
+            p { "You signed in, but no active user here is linked to your account. Give this subject to an administrator:" }
+            pre { (visible(subject)) }
+            p.hint { "They link it with " code { "toolgate user link NAME --subject SUBJECT" } }
+            a.button href=(SIGN_IN) { "Try again" }
+        }
+    };
+    Page::bare("No access", body)
+}
+
+/// Changes nothing, because a mail scanner or a chat's preview may fetch the link.
+async fn show_link(Query(Fields { code, next, .. }): Query<Fields>) -> Page {
+    let body = html! {
+        section.card {
+            h1 { "Sign in with this link" }
+            p.lead { "It works once. Go on only if it was made for you." }
+            form method="post" action=(LINK) {
+                input type="hidden" name="code" value=(code);
+                input type="hidden" name="next" value=(local_path(&next));
+                button.primary { "Sign in" }
+            }
+        }
+    };
+    Page::bare("Sign in", body)
+}
+
+async fn redeem(
+    State(console): State<Console>,
+    ClientAddress(client_address): ClientAddress,
+    Form(Fields { code, next, .. }): Form<Fields>,
+) -> Result<Response, Error> {
+    // A whole link may have been pasted.
+    let code = code.rsplit_once("code=").map_or(&*code, |(_, code)| code).trim().into();
+    match console.sign_in.redeem_sign_in_link(Request::new(RedeemSignInLinkRequest { client_address, code })).await {
+        Ok(redeemed) => signed_in(&console, &redeemed.into_inner().session.unwrap_or_default(), &next),
+        Err(status) => refused(&console, &next, status).await,
+    }
+}
+
+fn signed_in(console: &Console, session: &NewSession, next: &str) -> Result<Response, Error> {
+    Ok(([(header::SET_COOKIE, console.cookie().set(&session.bearer)?)], Redirect::to(local_path(next))).into_response())
+}
+
+/// Browsers read `\` as `/` and drop tabs and line breaks, so each of those could hide a second slash.
+fn local_path(next: &str) -> &str {
+    let is_plain = next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    if is_plain && next.starts_with('/') && !next.starts_with("//") { next } else { HOME }
+}
+
+#[cfg(test)]
+mod tests {
+    use url::Url;
+
+    use super::*;
+
+    #[test]
+    fn the_next_page_is_always_our_own() {
+        const PARTS: &[&str] = &["/", "/", "\\", "\t", "\n", " ", ".", "..", "@", "?", "%2f", "https:", "other.test"];
+        let (own, mut random) = (Url::parse("https://gate.test/console/sign-in").unwrap(), fastrand::Rng::with_seed(4));
+        for _ in 0..5000 {
+            let next: String = (0..random.usize(..6)).map(|_| *random.choice(PARTS).unwrap()).collect();
+            assert_eq!(own.join(local_path(&next)).unwrap().origin(), own.origin(), "{next:?}");
+        }
+        assert_eq!(local_path("/console/audit?user=a%20b"), "/console/audit?user=a%20b");
+    }
+}

@@ -1,0 +1,96 @@
+//! Signing in at the provider. An attempt is a row, so any replica can finish what another began.
+
+use std::time::Duration;
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use tonic::Status;
+use toolgate_proto::{
+    BeginSignInRequest, BeginSignInResponse, FinishSignInRequest, FinishSignInResponse,
+    finish_sign_in_response::Outcome,
+};
+use toolgate_serving::ids::{random_secret, sha256};
+
+use super::{Provider, SIGN_INS, provider::Attempt};
+use crate::{Records, failure::Result, limits::Limit, names::check_text};
+
+const ATTEMPT_LIFETIME_MS: i64 = 10 * 60 * 1000;
+const MIN_SECRET_BYTES: usize = 32;
+const MAX_NEXT_BYTES: usize = 8 << 10;
+/// From all addresses together. It bounds the table of attempts.
+const ALL_SIGN_INS: Limit = Limit { what: "people signing in", count: 3000, per: Duration::from_mins(1) };
+
+impl Records {
+    pub(crate) fn provider(&self) -> Result<&Provider, Status> {
+        self.provider.as_ref().ok_or_else(|| {
+            Status::failed_precondition(
+                "no OpenID Connect provider is set; start the registry with TOOLGATE_OIDC_ISSUER, \
+                 or use `toolgate sign-in-link NAME`",
+            )
+        })
+    }
+
+    pub(super) async fn begin_sign_in(&self, request: BeginSignInRequest) -> Result<BeginSignInResponse> {
+        let BeginSignInRequest { client_address, browser_secret, next } = request;
+        let provider = self.provider()?;
+        if browser_secret.len() < MIN_SECRET_BYTES {
+            return Err(Status::invalid_argument("the browser's secret needs 32 characters or more").into());
+        }
+        if next.len() > MAX_NEXT_BYTES || next.contains(char::is_control) {
+            return Err(Status::invalid_argument("the page to return to must be one line of at most 8 KiB").into());
+        }
+        self.limits.take_for_address(&SIGN_INS, &client_address).await?;
+        self.limits.take(&ALL_SIGN_INS, "").await?;
+
+        let ((key, attempt), now) = (self.attempt(&browser_secret, random_secret("")), self.clock.now_ms());
+        let url = provider.authorization_url(&attempt, now).await.map_err(provider_failed)?;
+        let insert = sqlx::query("INSERT INTO sign_in_attempts (sha256, next, expires_at) VALUES ($1, $2, $3)");
+        insert.bind(key).bind(next).bind(now + ATTEMPT_LIFETIME_MS).execute(self.database.writer()).await?;
+        Ok(BeginSignInResponse { authorization_url: url.into() })
+    }
+
+    pub(super) async fn finish_sign_in(&self, request: FinishSignInRequest) -> Result<FinishSignInResponse> {
+        let FinishSignInRequest { client_address, browser_secret, state, code, issuer, error } = request;
+        let provider = self.provider()?;
+        self.limits.take_for_address(&SIGN_INS, &client_address).await?;
+
+        let ((key, attempt), now) = (self.attempt(&browser_secret, state), self.clock.now_ms());
+        let claim =
+            sqlx::query_scalar("DELETE FROM sign_in_attempts WHERE sha256 = $1 AND expires_at > $2 RETURNING next");
+        let next = claim.bind(key).bind(now).fetch_all(self.database.writer()).await?.pop().ok_or_else(|| {
+            Status::failed_precondition(
+                "this sign-in is used up, has expired, or began in another browser; start again",
+            )
+        })?;
+        if !issuer.is_empty() && issuer != provider.issuer() {
+            return Err(Status::failed_precondition("the answer is from another provider; start again").into());
+        }
+        if !error.is_empty() {
+            check_text("the provider's error", &error)?;
+            return Err(Status::failed_precondition(format!("the provider did not sign you in ({error})")).into());
+        }
+
+        let subject = provider.subject(&attempt, &code, now).await.map_err(provider_failed)?;
+        check_text("a subject", &subject)?;
+        let select = sqlx::query_as(
+            "SELECT workspace, name FROM users WHERE issuer = $1 AND subject = $2 AND disabled = 0 ORDER BY workspace",
+        );
+        let memberships = select.bind(provider.issuer()).bind(&subject).fetch_all(self.database.reader()).await?;
+        let session = self.start_session(&memberships, "oidc").await?;
+        Ok(FinishSignInResponse {
+            outcome: Some(session.map_or(Outcome::UnknownSubject(subject), Outcome::Session)),
+            next,
+        })
+    }
+
+    /// Gives the attempt's key too. Nonce and verifier follow from the browser's secret, so neither is stored.
+    fn attempt(&self, browser_secret: &str, state: String) -> (Vec<u8>, Attempt) {
+        let derived = |purpose: &str| sha256(format!("{purpose} {} {state}{browser_secret}", state.len()).as_bytes());
+        let [nonce, verifier] = ["nonce", "verifier"].map(|purpose| URL_SAFE_NO_PAD.encode(derived(purpose)));
+        (derived("key").to_vec(), Attempt { redirect_uri: self.sign_in_url("callback"), state, nonce, verifier })
+    }
+}
+
+fn provider_failed(error: anyhow::Error) -> Status {
+    tracing::error!(error = format!("{error:#}"), "the OpenID Connect provider failed");
+    Status::unavailable("the sign-in provider gave no usable answer; the registry's log has the cause")
+}

@@ -1,0 +1,77 @@
+//! Sessions. One sign-in has one secret, and a row of `tokens` in each of the person's workspaces.
+
+use std::time::Duration;
+
+use serde_json::json;
+use toolgate_proto::{Caller, GetSessionResponse, NewSession, Scope, SignOutResponse, Surface, TokenKind};
+use toolgate_serving::ids::{USER_TOKEN_PREFIX, random_secret, sortable_id};
+
+use crate::{Records, actor::Actor, failure::Result, tokens::NewToken};
+
+const LIFETIME_SECONDS: u32 = 12 * 60 * 60;
+/// For one user. A further sign-in ends their oldest.
+const MAX_SESSIONS: i64 = 20;
+
+/// A workspace, and the person's name in it.
+pub(super) type Membership = (String, String);
+
+impl Records {
+    /// The bearer is for the first workspace. With no workspace there is no session.
+    pub(super) async fn start_session(&self, memberships: &[Membership], method: &str) -> Result<Option<NewSession>> {
+        let (secret, sign_in_id) = (random_secret(USER_TOKEN_PREFIX), sortable_id("sin", self.clock.now()));
+        let bearer = |workspace: &str| format!("{secret}.{workspace}");
+        for (workspace, user) in memberships {
+            let session = NewToken {
+                secret: &bearer(workspace),
+                user,
+                kind: TokenKind::Session,
+                scope: Scope::Full,
+                surface: Surface::Assistant,
+                label: "Console",
+                lifetime: Duration::from_secs(LIFETIME_SECONDS.into()),
+                parent_id: Some(&sign_in_id),
+                kept_for: Some(self.settings(workspace).await?.limits.approval_ttl),
+            };
+            let actor = Actor::Person { workspace: workspace.clone(), user: user.clone() };
+            let mut change = self.change(&actor, workspace).await?;
+            let token = change.add_token(session).await?;
+            let evict = sqlx::query(
+                "DELETE FROM tokens WHERE id IN (
+                     SELECT id FROM tokens WHERE workspace = $1 AND user_name = $2 AND kind = 'session' AND id <> $3
+                     ORDER BY id DESC LIMIT 1000 OFFSET $4
+                 )",
+            );
+            evict.bind(workspace).bind(user).bind(&token.id).bind(MAX_SESSIONS - 1).execute(change.sql()).await?;
+            change.record_routine("session.start", json!({ "token": token.id, "method": method }));
+            change.commit_addition().await?;
+        }
+        let session =
+            |(workspace, _): &Membership| NewSession { bearer: bearer(workspace), lifetime_seconds: LIFETIME_SECONDS };
+        Ok(memberships.first().map(session))
+    }
+
+    pub(super) async fn get_session(&self, caller: Caller) -> Result<GetSessionResponse> {
+        let select = sqlx::query_scalar(
+            "SELECT t.workspace FROM tokens t JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
+             WHERE t.parent_id = (SELECT parent_id FROM tokens WHERE id = $1)
+             AND t.revoked_at IS NULL AND u.disabled = 0 ORDER BY t.workspace",
+        );
+        let workspaces = select.bind(&caller.token_id).fetch_all(self.database.reader()).await?;
+        Ok(GetSessionResponse { caller: Some(caller), workspaces })
+    }
+
+    pub(super) async fn sign_out(&self, caller: &Caller) -> Result<SignOutResponse> {
+        let actor = Actor::from(caller);
+        let mut change = self.change(&actor, &caller.workspace).await?;
+        let delete = sqlx::query_as(
+            "DELETE FROM tokens WHERE parent_id = (SELECT parent_id FROM tokens WHERE id = $1)
+             RETURNING id, workspace, user_name",
+        );
+        let ended: Vec<(String, String, String)> = delete.bind(&caller.token_id).fetch_all(change.sql()).await?;
+        for (id, workspace, user) in ended {
+            change.record_routine_of(&workspace, &user, "session.end", json!({ "token": id }));
+        }
+        change.commit().await?;
+        Ok(SignOutResponse {})
+    }
+}

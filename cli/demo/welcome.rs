@@ -3,7 +3,7 @@
 use std::{env, path::Path, time::SystemTime};
 
 use anyhow::Result;
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 use shlex::try_quote as quote;
 use toolgate_demo_cms::WORKSPACE;
 use toolgate_proto::Named;
@@ -16,7 +16,10 @@ use crate::{args::Settings, output};
 const FIRST_TOOL: &str = "search_pages";
 const FIRST_ARGUMENTS: &str = "{}";
 
-pub fn print(ready: &Ready, public_url: &Url, site_url: &str, settings: &Settings) -> Result<()> {
+/// A link for each user.
+type Links = [(&'static str, String)];
+
+pub fn print(ready: &Ready, editor_links: &Links, public_url: &Url, site_url: &str, settings: &Settings) -> Result<()> {
     let base = public_url.as_str().trim_end_matches('/');
     let (mcp_url, assistant_url) = (format!("{base}/mcp"), format!("{base}/api/ai/assistant/messages"));
     if settings.json {
@@ -25,6 +28,8 @@ pub fn print(ready: &Ready, public_url: &Url, site_url: &str, settings: &Setting
             "mcpUrl": mcp_url,
             "siteUrl": site_url,
             "tokens": tokens,
+            "editorLinks": Value::from_iter(editor_links.to_vec()),
+            "consoleLinks": Value::from_iter(ready.console_links.clone()),
             "assistantUrl": assistant_url,
             "assistantToken": ready.assistant_token,
             "writeToolsOn": ready.write_tools_on,
@@ -32,6 +37,8 @@ pub fn print(ready: &Ready, public_url: &Url, site_url: &str, settings: &Setting
     }
     let toolgate = own_command(&settings.data)?;
     let mut parts = vec![format!("toolgate is running in front of a demo CMS. Its public site: {site_url}")];
+    parts.extend(list("Edit its pages, with the assistant beside them:", editor_links));
+    parts.extend(list("Open toolgate's console (each link works once, within an hour):", &ready.console_links));
     match ready.tokens.split_first() {
         Some((first, others)) => {
             parts.push(first_steps(first, &mcp_url, &toolgate)?);
@@ -50,6 +57,11 @@ pub fn print(ready: &Ready, public_url: &Url, site_url: &str, settings: &Setting
     parts.push(format!("See every call on record:\n\n  {toolgate} audit list --workspace {WORKSPACE}"));
     parts.push("Ctrl-C stops the demo. The next run replaces these tokens.".into());
     output::raw(parts.join("\n\n"))
+}
+
+fn list(heading: &str, links: &Links) -> Option<String> {
+    let lines: String = links.iter().map(|(user, link)| format!("\n  as {user:<6}  {link}")).collect();
+    (!links.is_empty()).then(|| format!("{heading}\n{lines}"))
 }
 
 fn holder(token: &DemoToken) -> String {
@@ -76,17 +88,17 @@ Or make a first call from another terminal, in either way:
 
 fn first_message(token: &str, url: &str, has_model: bool) -> Result<String> {
     let opening = match has_model {
-        true => "Ask the assistant, as admin:",
+        true => "Ask the assistant from a terminal, as admin:",
         false => {
             "The assistant needs a model: start the demo again with flags such as\n\
              --model-api openai-chat --model-url http://127.0.0.1:11434/v1 --model NAME. Then ask it, as admin:"
         }
     };
-    // A chat outlives the demo, and would not take the same message again.
+    // Each demo begins a new chat. The message has no id, so that it can be edited and sent again.
     let input = json!({
         "threadId": sortable_id("chat", SystemTime::now()),
         "runId": "1",
-        "messages": [{ "id": "1", "role": "user", "content": "What is this page about?" }],
+        "messages": [{ "role": "user", "content": "What is this page about?" }],
         "forwardedProps": { "url": "/admin/pages/1" },
     });
     let url = quote(url)?;

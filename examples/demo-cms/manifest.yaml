@@ -298,6 +298,7 @@ tools:
     description: Delete a page for good, with its revisions and its menu item. For administrators of the CMS.
     effect: delete
     input: *page_id
+    preview: { summary: "Delete page {id}", effects: ["The page, its revisions and its menu item are gone for good."] }
     request: { method: DELETE, path: "/pages/{id}" }
     audit_values: [id]
 
@@ -313,11 +314,14 @@ tools:
     domain: Forms
     description: Delete a form for good, with its submissions. For administrators of the CMS.
     effect: delete
+    surfaces: [mcp, assistant]
+    confirm: human
     input:
       type: object
       properties:
         id: { type: integer, minimum: 1, description: "The form's id, from list_forms." }
       required: [id]
+    preview: { summary: "Delete form {id}", effects: [The form and its submissions are gone for good.] }
     request: { method: DELETE, path: "/forms/{id}" }
     audit_values: [id]
 
@@ -368,6 +372,7 @@ tools:
       properties:
         id: { type: integer, minimum: 1, description: "The deliverable's id, from list_deliverables." }
       required: [id]
+    preview: { summary: "Approve deliverable {id}", effects: [It is signed off in your name. This cannot be undone.] }
     request: { method: POST, path: "/deliverables/{id}/approve" }
     audit_values: [id]
 

@@ -6,6 +6,8 @@ mod desk;
 mod faults;
 mod limits;
 
+use std::collections::HashSet;
+
 use serde_json::json;
 use tonic::Code;
 use toolgate_proto::{self as pb, run_response::Event};
@@ -18,6 +20,7 @@ on_every_topology!(
     a_chat_only_grows_on_every_api,
     the_first_word_comes_before_the_last_and_a_second_message_must_wait,
     the_chat_tools_work_here_and_are_unknown_over_mcp,
+    a_chart_of_anything_but_a_read_is_the_charts_own_mistake,
     a_chat_is_hidden_from_other_users,
 );
 
@@ -90,6 +93,27 @@ async fn the_chat_tools_work_here_and_are_unknown_over_mcp(topology: Topology) {
         assert_eq!([&action["source"], &action["sessionId"], &action["status"]], ["assistant", "chat", "auto_run"]);
         mcp.call(tool, json!({})).await.expect("unknown_tool");
     }
+}
+
+async fn a_chart_of_anything_but_a_read_is_the_charts_own_mistake(topology: Topology) {
+    let desk = Desk::start(topology).await;
+    let hidden = "  hidden: { description: A., effect: read, surfaces: [mcp], request: { method: GET, path: /a } }\n";
+    desk.add_tool(hidden).await;
+    desk.scene.stack.operate("tool disable create_page").await;
+    let tools = ["delete_page", "create_page", "hidden", "no_such_tool"];
+    let chart =
+        |turn: Reply, tool| turn.and_call("get_analytics_chart", json!({ "tool": tool, "arguments": { "id": "1" } }));
+    desk.model.queue(tools.into_iter().fold(Reply::default(), chart)).queue(Reply::text("Sorry."));
+    let run = desk.run(message("chat", "1")).await;
+    assert_eq!(run.steps()[4..8], ["result invalid_arguments"; 4]);
+    let texts =
+        run.0.iter().filter_map(|event| if let Event::ToolResult(result) = event { Some(&result.text) } else { None });
+    assert_eq!(texts.collect::<HashSet<_>>().len(), 1);
+    let log = desk.scene.stack.audit("--user admin").await;
+    let in_chat = log.iter().filter(|action| action["sessionId"] == "chat");
+    let recorded: Vec<_> = in_chat.map(|action| [&action["tool"], &action["reason"]]).collect();
+    assert_eq!(recorded, [["get_analytics_chart", "invalid_arguments"]; 4]);
+    assert!(desk.sent().is_empty());
 }
 
 async fn a_chat_is_hidden_from_other_users(topology: Topology) {

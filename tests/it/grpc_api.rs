@@ -19,8 +19,17 @@ on_every_topology!(
     every_method_refuses_all_but_its_own_credential,
 );
 
-/// Every other method must name, in its comment, the one credential that it takes.
-const OPEN_METHODS: &[&str] = &["/toolgate.v1.GatingService/GetPublicKeys"];
+/// Every other method must name, in its comment, the credentials that it takes.
+const OPEN_METHODS: &[&str] = &[
+    "/toolgate.v1.GatingService/GetPublicKeys",
+    "/toolgate.v1.OauthService/IssueTokens",
+    "/toolgate.v1.OauthService/RegisterClient",
+    "/toolgate.v1.OauthService/RevokeGrant",
+    "/toolgate.v1.SignInService/BeginSignIn",
+    "/toolgate.v1.SignInService/FinishSignIn",
+    "/toolgate.v1.SignInService/GetSignInMethods",
+    "/toolgate.v1.SignInService/RedeemSignInLink",
+];
 
 async fn call(stack: &Stack, token: &str, name: &str, arguments: &str) -> (String, Result<String, pb::Reason>) {
     let call = pb::CallToolRequest { name: name.into(), arguments_json: arguments.into(), ..Default::default() };
@@ -97,24 +106,39 @@ async fn every_method_refuses_all_but_its_own_credential(topology: Topology) {
     let admin = stack.token("--user admin --scope full").await;
     let revoked = stack.token("--user admin --scope full").await;
     stack.operate(&format!("token revoke {}", revoked.id)).await;
-    let credentials = [
-        ("a user's token", Some(admin.secret.as_str())),
-        ("the operator token", Some(stack.setting("OPERATOR_TOKEN"))),
-        ("the service token", Some(stack.setting("SERVICE_TOKEN"))),
-        ("a revoked token", Some(&revoked.secret)),
-        ("a made-up token", Some("a-made-up-token-of-more-than-32-characters")),
-        ("an empty token", Some("")),
-        ("no token", None),
-    ];
+    let assistant = stack.token("--user admin --scope full --surface assistant").await;
+    let app_key = stack.operate("app-key create").await.stdout;
+    let mut session = stack.session("admin").await;
     for Method { host, path, comment, .. } in methods() {
+        // Each credential, with the phrases by which a comment admits it.
+        let credentials: [(&str, &[&str], _); _] = [
+            ("an MCP token", &["a user's token"], Some(admin.secret.as_str())),
+            ("an assistant token", &["a user's token", "assistant token", "a person's"], Some(&assistant.secret)),
+            ("a session", &["a user's token", "assistant token", "a person's", "session"], Some(&session)),
+            ("an app key", &["an app key"], Some(app_key.trim())),
+            ("the operator token", &["the operator token"], Some(stack.setting("OPERATOR_TOKEN"))),
+            ("the service token", &["the service token"], Some(stack.setting("SERVICE_TOKEN"))),
+            ("a revoked token", &[], Some(&revoked.secret)),
+            ("a made-up token", &[], Some("a-made-up-token-of-more-than-32-characters")),
+            ("an empty token", &[], Some("")),
+            ("no token", &[], None),
+        ];
         let is_open = OPEN_METHODS.contains(&path.as_str());
-        let takes = |kind: &str| comment.contains(&format!("Takes {kind}"));
-        assert!(is_open || credentials.iter().any(|(kind, _)| takes(kind)), "{path} does not say what it takes");
+        // The sentence may name several: "Takes the operator token or the service token."
+        let named = comment.split_once("Takes ").and_then(|(_, rest)| rest.split('.').next()).unwrap_or_default();
+        let takes = |phrases: &[&str]| phrases.iter().any(|phrase| named.contains(phrase));
+        assert!(
+            is_open || credentials.iter().any(|(_, phrases, _)| takes(phrases)),
+            "{path} does not say what it takes"
+        );
         let channel = stack.channel(host).await;
-        for (kind, token) in credentials {
+        for (kind, phrases, token) in credentials {
             let code = call_with_nothing(channel.clone(), &path, token).await;
             assert_ne!(code, Code::Unimplemented, "{path}");
-            assert_eq!(code != Code::Unauthenticated, is_open || takes(kind), "{path} answers {kind} with {code:?}");
+            assert_eq!(code != Code::Unauthenticated, is_open || takes(phrases), "{path} answers {kind} with {code:?}");
+        }
+        if path.ends_with("/SignOut") {
+            session = stack.session("admin").await;
         }
     }
 }
@@ -144,7 +168,10 @@ fn methods() -> Vec<Method> {
     for file in FileDescriptorSet::decode(pb::DESCRIPTORS).unwrap().file {
         for (s, definition) in (0..).zip(&file.service) {
             let service = format!("{}.{}", file.package(), definition.name());
-            let host = *Service::ALL.iter().find(|host| format!("{host:?}Service") == definition.name()).unwrap();
+            let host = match definition.name() {
+                "OauthService" | "SignInService" => Service::Registry,
+                name => *Service::ALL.iter().find(|host| format!("{host:?}Service") == name).unwrap(),
+            };
             for (m, method) in (0..).zip(&definition.method) {
                 let places = &file.source_code_info.as_ref().unwrap().location;
                 let place = places.iter().find(|place| place.path == [SERVICE, s, METHOD, m]).unwrap();

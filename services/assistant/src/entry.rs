@@ -3,7 +3,7 @@
 use toolgate_models::{ModelTurn, Turn};
 use toolgate_proto::{self as pb, Reason, transcript_entry::Entry as Shown};
 
-use crate::wording;
+use crate::{preamble::Preamble, wording};
 
 #[derive(Clone)]
 pub(crate) struct Entry {
@@ -41,12 +41,13 @@ impl Entry {
         Self { shown: Some(Shown::User(message)), told: Some(Turn::User(told)) }
     }
 
-    pub(crate) fn model(id: String, turn: ModelTurn, title_of: impl Fn(&str) -> String) -> Self {
+    pub(crate) fn model(id: String, turn: ModelTurn, preamble: &Preamble) -> Self {
         let calls = turn.calls.iter().enumerate().map(|(place, call)| pb::ChatToolCall {
             id: format!("{id}_call{place}"),
             message_id: id.clone(),
             name: call.name.clone(),
-            title: title_of(&call.name),
+            title: preamble.title_of(&call.name),
+            read_only: preamble.only_reads(&call.name),
             arguments_json: if call.arguments.trim().is_empty() { "{}".into() } else { call.arguments.clone() },
         });
         let message = pb::ModelMessage { calls: calls.collect(), text: turn.text.clone(), id };

@@ -2,7 +2,7 @@
 //! reasoning to them.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, Weak},
 };
 
@@ -29,6 +29,7 @@ pub(crate) struct Preamble {
     pub system: String,
     pub tools: Vec<ToolSpec>,
     titles: HashMap<String, String>,
+    readers: HashSet<String>,
 }
 
 impl Preamble {
@@ -38,16 +39,21 @@ impl Preamble {
 
     fn read(body: Vec<u8>) -> Result<Self, Fault> {
         let Stored { system, tools: listed } = Stored::decode(body.as_slice())?;
+        let readers = listed.iter().filter(|tool| tool.read_only).map(|tool| tool.name.clone()).collect();
         let (mut tools, mut titles) = (Vec::new(), HashMap::new());
         for pb::Tool { name, title, description, input_schema_json, .. } in listed {
             titles.extend((!title.is_empty()).then(|| (name.clone(), title)));
             tools.push(ToolSpec { name, description, input_schema: serde_json::from_str(&input_schema_json)? });
         }
-        Ok(Self { body, system, tools, titles })
+        Ok(Self { body, system, tools, titles, readers })
     }
 
     pub(crate) fn title_of(&self, tool: &str) -> String {
         self.titles.get(tool).map_or(tool, String::as_str).into()
+    }
+
+    pub(crate) fn only_reads(&self, tool: &str) -> bool {
+        self.readers.contains(tool)
     }
 }
 

@@ -90,7 +90,11 @@ pub(crate) async fn serve(
 
 impl Run<'_> {
     async fn go(&mut self, history: History, message: Message) -> Result<(), Failure> {
-        let History { open_calls, open_cards, .. } = history;
+        let History { open_calls, open_cards, ended_cards, .. } = history;
+        // A decision that comes too late changes nothing, and the person is shown why.
+        for card in ended_cards {
+            self.client.send(Event::Card(card)).await;
+        }
         self.close_interrupted(&open_calls).await?;
         let settled = Box::pin(self.settle(open_cards)).await;
         match message {

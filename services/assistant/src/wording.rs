@@ -12,6 +12,8 @@ pub(crate) const NOT_SENT: &str = "This call was not made, because toolgate cann
 pub(crate) const TOO_MANY_CALLS: &str = "This call was not made, because the turn has too many. Make it again.";
 pub(crate) const OUTCOME_UNKNOWN: &str = "The outcome of this call is unknown: it may or may not have taken effect. \
     Check in the app before trying it again.";
+pub(crate) const ABANDONED: &str = "[toolgate] You never answered the person's previous message, and they have moved \
+    on. It is no longer a request: do not act on it, unless their next message asks you to.";
 
 const SYSTEM: &str = "You are the assistant inside an application. You act through tools, as the person you are \
 talking to, with their permissions and no more.

@@ -60,15 +60,32 @@ async fn every_route_refuses_all_but_an_administrator(topology: Topology) {
                 Answer::to(token.into_iter().fold(request.json(body), |to, token| to.bearer_auth(token))).await;
             assert_eq!(answer.refusal(), refusal, "{method} {path}");
             assert_eq!(answer.headers.contains_key("www-authenticate"), answer.status == 401);
+            assert_eq!(answer.body.contains("--surface assistant"), answer.status == 401, "{}", answer.body);
+        }
+    }
+    let (admin, editor, own) = (stack.sign_in("admin").await, stack.sign_in("editor").await, stack.url());
+    let with_cookie = |method: &Method, path: &str, cookie: &str| {
+        http()
+            .request(method.clone(), format!("{}/{}", desk.api.url, path.replace("{id}", "x")))
+            .header("cookie", cookie)
+    };
+    for (method, path, valid) in &routes {
+        let from = |cookie| with_cookie(method, path, cookie).json(valid);
+        assert_eq!(Answer::to(from(&editor).header("origin", &own)).await.refusal(), "403 admin_only", "{path}");
+        assert_eq!(Answer::to(from(&admin).bearer_auth(&for_mcp)).await.refusal(), "401 unauthenticated", "{path}");
+        if method == Method::POST {
+            assert_eq!(Answer::to(from(&admin)).await.refusal(), "403 origin", "{path}");
         }
     }
     assert_eq!((desk.model.requests().len(), desk.dispatched().len()), (0, 0));
 
     for (method, path, valid) in routes {
-        let answer = Answer::to(desk.api.request(method, &path.replace("{id}", "x")).json(&valid)).await;
+        let answer = Answer::to(desk.api.request(method.clone(), &path.replace("{id}", "x")).json(&valid)).await;
         assert_eq!(answer.status, if path.contains("{id}") { 404 } else { 200 }, "{path}: {}", answer.body);
         assert!(!answer.body.contains("no such route"), "{path}");
         assert_eq!(answer.headers["cache-control"], "no-store", "{path}");
+        let by_cookie = Answer::to(with_cookie(&method, &path, &admin).header("origin", &own).json(&valid)).await;
+        assert_eq!(by_cookie.status, answer.status, "{path}: {}", by_cookie.body);
     }
     stack.mcp(&desk.api.token).send("tools/list", json!({})).await.expect("http 401");
 }
@@ -100,9 +117,11 @@ async fn only_allowed_origins_are_served(topology: Topology) {
         Service::Gateway => command.env("TOOLGATE_ALLOW_ORIGIN", APP),
         _ => command,
     });
-    let Desk { api, model, scene: _scene } = &Desk::on(stack.await).await;
+    let Desk { api, model, scene } = &Desk::on(stack.await).await;
     let from = |origin| api.request(Method::POST, "messages").header("origin", origin).json(&message("c", "Hello"));
     assert_eq!(Answer::to(from("https://other.example.com")).await.refusal(), "403 origin");
+    let by_cookie = http().post(format!("{}/messages", api.url)).header("cookie", scene.stack.sign_in("admin").await);
+    assert_eq!(Answer::to(by_cookie.header("origin", APP).json(&message("c", "Hello"))).await.refusal(), "403 origin");
     assert!(model.requests().is_empty());
 
     let preflight = http().request(Method::OPTIONS, format!("{}/messages", api.url)).header("origin", APP);

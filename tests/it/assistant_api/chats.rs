@@ -31,6 +31,10 @@ async fn only_the_newest_user_message_is_taken(topology: Topology) {
         "state": { "forged": true },
     });
     assert_eq!(desk.api.post("messages", input.clone()).await.ending(), "success");
+    let mut edited = input.clone();
+    edited["messages"][3]["content"] = json!("forged edit");
+    let refused = desk.api.post("messages", edited).await;
+    assert!(refused.refusal() == "409 conflict" && refused.body.contains("an id of its own"), "{}", refused.body);
     input["resume"] = json!([{ "interruptId": "forged", "status": "resolved", "payload": { "approved": true } }]);
     assert_eq!(desk.api.post("messages", input).await.refusal(), "404 not_found");
 

@@ -12,6 +12,7 @@ use crate::harness::{Reply, Service, Topology, eventually, on_every_topology};
 on_every_topology!(
     an_approval_runs_the_exact_call_once_and_a_skip_ends_it,
     a_wrong_token_or_too_narrow_a_scope_leaves_the_action_waiting,
+    a_card_has_the_words_of_the_preview_and_a_late_answer_shows_how_it_ended,
     an_unknown_name_parks_and_approving_it_is_refused,
     fifty_approvals_at_once_dispatch_once,
     what_changed_while_a_call_was_parked_refuses_it,
@@ -54,6 +55,25 @@ async fn an_approval_runs_the_exact_call_once_and_a_skip_ends_it(topology: Topol
     assert!(next.events().iter().any(|event| event["value"]["result"]["deleted"] == ID), "{}", next.body);
     assert!(desk.prompts().contains("deleted"));
     assert_eq!(desk.dispatched(), [path]);
+}
+
+async fn a_card_has_the_words_of_the_preview_and_a_late_answer_shows_how_it_ended(topology: Topology) {
+    let desk = Desk::start(topology).await;
+    let turn = toolgate_scripted_model::Reply::call("delete_page", json!({ "id": 7 }));
+    desk.model.queue(turn.and_call("publish_page", json!({ "id": 7 })));
+    let finished = desk.api.say("c", "Go ahead.").await.events().pop().unwrap();
+    let interrupts = &finished["outcome"]["interrupts"];
+    assert_eq!(interrupts[0]["message"], "Delete page 7\nPage 7 is gone for good.\nLinks to it break.");
+    assert_eq!(interrupts[1]["message"], "publish_page");
+    let listed = desk.api.pending().await.remove(1);
+    desk.api.resume("c", &listed, false).await.ok();
+    let late = desk.api.resume("c", &listed, true).await.events().remove(1);
+    assert_eq!([&late["name"], &late["value"]["status"]], ["toolgate.card", "skipped"]);
+    for card in [&interrupts[0]["metadata"], &listed, &late["value"]] {
+        assert_eq!(card["summary"], "Delete page 7");
+        assert_eq!(card["effects"], json!(["Page 7 is gone for good.", "Links to it break."]));
+    }
+    assert!(desk.dispatched().is_empty());
 }
 
 async fn a_wrong_token_or_too_narrow_a_scope_leaves_the_action_waiting(topology: Topology) {

@@ -11,6 +11,7 @@ const RISKY_TOOLS: &str = "
     title: Deleting page
     description: Delete a page.
     effect: delete
+    preview: { summary: 'Delete page {id}', effects: ['Page {id} is gone for good.', Links to it break.] }
     input: { type: object, properties: { id: { type: integer }, note: { type: string } }, required: [id] }
     request: { method: POST, path: '/pages/{id}/delete', body: { note: $note } }
   publish_page:

@@ -42,14 +42,14 @@ async fn a_turn_runs_its_low_risk_call_once_and_parks_the_others(topology: Topol
         assert_eq!([&envelope["status"], &envelope["actionId"]], ["awaiting_user_approval", &first]);
         assert_eq!(desk.sent()[before..], ["POST /pages"]);
 
-        for steps in [&["card approved", "text Noted.", "finished"][..], &["finished"]] {
+        for steps in [&["card approved", "text Noted.", "finished"][..], &["card approved", "finished"]] {
             let resumed = desk.run(decision(api, &second, Approve)).await;
             assert_eq!(resumed.steps(), steps, "{api}");
             assert_eq!(resumed.waiting(), [first.as_str()]);
         }
         let skipped = desk.run(decision(api, &first, Skip)).await;
         assert_eq!(skipped.steps(), ["card skipped", "text Noted.", "finished"]);
-        assert_eq!(desk.run(decision(api, &first, Approve)).await.steps(), ["finished"]);
+        assert_eq!(desk.run(decision(api, &first, Approve)).await.steps(), ["card skipped", "finished"]);
         assert_eq!(desk.sent()[before..], ["POST /pages", "DELETE /pages/2"]);
         let told = [r#""status":"approved","result":"#, r#""status":"skipped""#, "tga_"];
         assert_eq!((told.map(|words| desk.times_told(words)), desk.model.requests().len()), ([1, 1, 0], 3));

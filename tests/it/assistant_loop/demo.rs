@@ -19,9 +19,17 @@ async fn the_printed_request_reaches_the_model_that_the_flags_name() {
 
     let welcome = demo.stdout();
     let words = shlex::split(welcome.lines().find(|line| line.contains("/api/ai/assistant/")).unwrap()).unwrap();
-    let body: Value = serde_json::from_str(words.last().unwrap()).unwrap();
-    let request = http().post(&words[2]).bearer_auth(words[4].rsplit(' ').next().unwrap()).json(&body);
-    let events = request.send().await.unwrap().text().await.unwrap();
+    let mut body: Value = serde_json::from_str(words.last().unwrap()).unwrap();
+    let send = async |body: &Value| {
+        let request = http().post(&words[2]).bearer_auth(words[4].rsplit(' ').next().unwrap()).json(body);
+        request.send().await.unwrap().text().await.unwrap()
+    };
+    let events = send(&body).await;
     assert!(events.contains(r#"\"resourceType\":\"page\""#) && events.contains("Bicycles."), "{events}");
     assert_eq!(model.requests()[0]["model"], "a: model # 1");
+
+    body["messages"][0]["content"] = json!("And who wrote it?");
+    model.queue(Reply::text("Nobody."));
+    let events = send(&body).await;
+    assert!(events.contains("Nobody."), "{events}");
 }

@@ -80,6 +80,13 @@ impl Desk {
         self.scene.stack.apply(&Scene::manifest(&self.scene.workspace, &self.scene.app.url, &rest)).await;
     }
 
+    /// `tool` is one more entry of `tools`.
+    pub async fn add_tool(&self, tool: &str) {
+        let model = format!("model: {{ api: {}, url: '{}', name: scripted }}", self.api, self.model.url());
+        let rest = format!("{}{tool}assistant:\n  {model}\n", Self::tools());
+        self.scene.stack.apply(&Scene::manifest(&self.scene.workspace, &self.scene.app.url, &rest)).await;
+    }
+
     pub async fn change_model(&mut self, api: &'static str, more: &str) {
         (self.model, self.api) = (ScriptedModel::start(api).await, api);
         self.configure(more).await;

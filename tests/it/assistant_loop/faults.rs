@@ -14,6 +14,7 @@ use crate::harness::{self, Port, Service, Topology, eventually, on_every_topolog
 on_every_topology!(
     a_missing_model_or_key_is_named,
     a_failing_model_dispatches_nothing,
+    a_newer_message_withdraws_one_that_was_never_answered,
     hanging_up_stops_the_model_and_not_a_call,
     a_crash_leaves_an_unknown_outcome_and_soon_a_free_chat,
 );
@@ -71,6 +72,24 @@ async fn a_failing_model_dispatches_nothing(topology: Topology) {
     }
     assert!(desk.sent().is_empty());
     assert!(!desk.scene.stack.logs().contains("Planted"));
+}
+
+async fn a_newer_message_withdraws_one_that_was_never_answered(topology: Topology) {
+    const WITHDRAWN: &str = "It is no longer a request";
+    let desk = Desk::start(topology).await;
+    desk.model.always(Reply::error(529, "Busy"));
+    for (id, withdrawn) in [("Delete it", 0), ("Delete it", 0), ("Publish it", 1)] {
+        assert_eq!(desk.run(message("chat", id)).await.end(), "failed model_overloaded");
+        assert_eq!(desk.times_told(WITHDRAWN), withdrawn);
+    }
+    desk.model.always(Reply::text("Hello."));
+    for id in ["Only say hello", "Thanks"] {
+        assert_eq!(desk.run(message("chat", id)).await.end(), "finished");
+        assert_eq!(desk.times_told(WITHDRAWN), 2);
+    }
+    let prompt = desk.model.requests().pop().unwrap().to_string();
+    let messages = ["Delete it", "Publish it", "Only say hello"];
+    assert!(prompt.split(WITHDRAWN).zip(messages).all(|(part, message)| part.contains(message)), "{prompt}");
 }
 
 async fn hanging_up_stops_the_model_and_not_a_call(topology: Topology) {

@@ -43,8 +43,16 @@ async fn explain_arms_nothing_and_call_takes_both_steps(topology: Topology) {
     let call =
         |arguments| stack.command(&["call", "publish", "--args", arguments]).env("TOOLGATE_TOKEN", &token.secret);
     call(r#"{"id":1,"confirm":true}"#).fails_with(&["not_previewed"]).await;
-    assert_eq!(call(r#"{"id":1}"#).ok().await.json()["summary"], "Publish page 1");
+    let preview = call(r#"{"id":1}"#).ok().await;
+    assert_eq!(preview.json()["summary"], "Publish page 1");
+    assert!(preview.stderr.contains("Nothing has changed: this is a preview"), "{}", preview.stderr);
+    let erase = stack.command(&["call", "erase"]);
+    let parked = erase.clone().env("TOOLGATE_TOKEN", &token.secret).ok().await;
+    assert!(parked.stderr.contains("Nothing has changed: the call is parked"), "{}", parked.stderr);
+    let for_chats = stack.token("--user editor --scope full --surface assistant").await;
+    erase.env("TOOLGATE_TOKEN", &for_chats.secret).fails_with(&["--surface mcp"]).await;
     assert!(sent(app).is_empty());
-    assert_eq!(call(r#"{"id":1,"confirm":true}"#).ok().await.json(), json!({ "ok": true }));
+    let confirmed = call(r#"{"id":1,"confirm":true}"#).ok().await;
+    assert_eq!((confirmed.json(), confirmed.stderr.as_str()), (json!({ "ok": true }), ""));
     assert_eq!(sent(app), ["/pages/1/publish {}"]);
 }

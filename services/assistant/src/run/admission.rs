@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use tonic::Status;
 use toolgate_models::{MAX_TOOLS, ModelError};
 use toolgate_proto::{self as pb, Reason, Surface};
-use toolgate_serving::ids::sortable_id;
+use toolgate_serving::ids::{sha256, sortable_id};
 
 use crate::{
     Parts,
@@ -67,10 +67,13 @@ async fn take_chat<'a>(parts: &'a Parts, person: &Person, session_id: &str) -> R
 }
 
 async fn prepare(parts: &Parts, person: &Person, asked: &mut Asked, chat: &mut Chat<'_>) -> Result<Admitted, Status> {
-    let history = History::of(chat.load().await?);
-    let mut message = match asked.message.take().filter(|message| !history.message_ids.contains(&message.id)) {
+    let mut history = History::of(chat.load().await?);
+    history
+        .ended_cards
+        .retain(|card| card.action.as_ref().is_some_and(|ended| asked.decisions.contains_key(&ended.id)));
+    let mut message = match unless_repeated(asked.message.take(), &history)? {
         Some(_) if chat.is_full() => Message::Refused(Failure::ChatFull),
-        Some(message) => Message::New(Box::new(with_its_view(parts, person, message, &asked.view_url).await?)),
+        Some(message) => Message::New(Box::new(in_context(parts, person, message, &asked.view_url, &history).await?)),
         // Beside a new message such a decision is ignored, so that a client whose chat has expired can go on.
         None if asked.decisions.keys().any(|id| !history.parked.contains(id)) => {
             return Err(Status::not_found("this chat has parked no action with this id"));
@@ -93,11 +96,23 @@ async fn prepare(parts: &Parts, person: &Person, asked: &mut Asked, chat: &mut C
     Ok(Admitted { preamble: parts.preambles.share(preamble)?, history, message })
 }
 
-async fn with_its_view(
+fn unless_repeated(message: Option<pb::UserMessage>, history: &History) -> Result<Option<pb::UserMessage>, Status> {
+    let Some(message) = message else { return Ok(None) };
+    match history.messages.get(&message.id) {
+        None => Ok(Some(message)),
+        Some(held) if *held == sha256(message.text.as_bytes()) => Ok(None),
+        Some(_) => Err(Status::failed_precondition(
+            "this chat already holds a message with this id and other text; give the new message an id of its own",
+        )),
+    }
+}
+
+async fn in_context(
     parts: &Parts,
     person: &Person,
     mut message: pb::UserMessage,
     url: &str,
+    history: &History,
 ) -> Result<Entry, Status> {
     let view = match url {
         "" => pb::ResolveViewResponse::default(),
@@ -109,7 +124,7 @@ async fn with_its_view(
         message.id = sortable_id("msg", parts.clock.now());
     }
     let told = wording::message(&message.text, url, &view, parts.clock.now());
-    Ok(Entry::user(message, told))
+    Ok(Entry::user(message, if history.unanswered { format!("{}\n\n{told}", wording::ABANDONED) } else { told }))
 }
 
 async fn over_limit(parts: &Parts, person: &Person, message: &Message) -> Result<Option<pb::Refusal>, Status> {

@@ -1,7 +1,7 @@
 //! Open cards: carrying out the person's decisions, and telling the model once how each card ended, wherever it did.
 
 use tonic::Code;
-use toolgate_proto::{self as pb, ActionStatus};
+use toolgate_proto::{self as pb, ActionStatus, run_response::Event};
 
 use super::Run;
 use crate::{
@@ -15,6 +15,7 @@ impl Run<'_> {
     pub(super) async fn settle(&mut self, cards: Vec<(String, pb::OwnAction)>) -> Result<(), Failure> {
         let mut settled = Ok(());
         for (call_id, parked) in cards {
+            let is_answered = self.asked.decisions.contains_key(&parked.id);
             let card = match self.decide(parked).await {
                 Ok(action) => entry::card(&call_id, action),
                 Err(refused @ Failure::DecisionRefused(_)) => {
@@ -26,6 +27,7 @@ impl Run<'_> {
             match card.action.as_ref().map(pb::OwnAction::status) {
                 Some(ActionStatus::Pending) => self.waiting.push(card),
                 // Approved elsewhere a moment ago. A later run tells its result.
+                Some(ActionStatus::Running) if is_answered => self.client.send(Event::Card(card)).await,
                 Some(ActionStatus::Running) => {}
                 _ => {
                     self.save(vec![Entry::card(card)]).await?;

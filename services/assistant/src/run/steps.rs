@@ -73,7 +73,7 @@ impl Run<'_> {
         if turn.calls.is_empty() && turn.text.trim().is_empty() {
             return Ok(Vec::new());
         }
-        let entry = Entry::model(id, turn, |tool| self.preamble.title_of(tool));
+        let entry = Entry::model(id, turn, &self.preamble);
         let calls = entry.calls();
         self.save(vec![entry]).await?;
         Ok(calls)

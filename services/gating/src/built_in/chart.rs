@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use toolgate_manifest::{Arguments, Surface};
 
 use super::Definition;
-use crate::{call::Call, outcome::Output, refusal::Refusal, text::cut_short};
+use crate::{call::Call, outcome::Output, policy, refusal::Refusal, text::cut_short, tool::Kind};
 
 const MOST_ROWS: usize = 400;
 const MOST_SERIES: usize = 4;
@@ -41,13 +41,24 @@ pub(super) fn definition() -> Definition {
 
 pub(super) async fn draw(call: &Call<'_>, arguments: &Arguments) -> Result<Output, Refusal> {
     let tool = arguments.get("tool").and_then(Value::as_str).unwrap_or_default();
+    if !is_visible_read(call, tool) {
+        return Err(Refusal::invalid("`tool` must name one of the app's tools that you have and that only reads"));
+    }
     let inner = arguments.get("arguments").filter(|inner| !inner.is_null()).map(Value::to_string).unwrap_or_default();
     let answer = call.read_through_gate(tool, &inner).await?;
     chart(tool, &serde_json::from_str(&answer.text).unwrap_or_default(), arguments).map_err(Refusal::InvalidArguments)
 }
 
+/// Anything else is never begun as a call, so the log shows no attempt at it. A hidden tool looks like no tool.
+fn is_visible_read(call: &Call<'_>, name: &str) -> bool {
+    let (catalog, caller) = (&call.standing.catalog, &call.standing.caller);
+    let tool = catalog.definitions.tools.get(name);
+    tool.is_some_and(|tool| matches!(tool.kind, Kind::Route(_)) && !tool.effect.changes_state())
+        && !matches!(policy::admit(catalog, caller, name), Err(Refusal::UnknownTool(_)))
+}
+
 fn chart(tool: &str, answer: &Value, arguments: &Arguments) -> Result<Output, String> {
-    let rows = rows_of(answer).ok_or_else(|| format!("{tool} returned no rows to draw"))?;
+    let rows = rows_of(answer).ok_or_else(|| format!("{tool} returned no list of rows to draw"))?;
     if rows.len() > MOST_ROWS {
         return Err(format!("{tool} returned {} rows, and a chart takes {MOST_ROWS}; ask for fewer", rows.len()));
     }
@@ -90,9 +101,10 @@ fn chart(tool: &str, answer: &Value, arguments: &Arguments) -> Result<Output, St
     Ok(Output::json(json!({ "chart": chart }).to_string(), Some(rows.len() as u64)))
 }
 
-/// A list of objects, or the first such list in an object.
+/// A list of objects, or the first such list in a wrapper. An object with an `id` is one record, and no wrapper.
 fn rows_of(answer: &Value) -> Option<Vec<&Row>> {
-    let mut candidates = std::iter::once(answer).chain(answer.as_object().into_iter().flat_map(Map::values));
+    let wrapper = answer.as_object().filter(|object| !object.contains_key("id"));
+    let mut candidates = std::iter::once(answer).chain(wrapper.into_iter().flat_map(Map::values));
     candidates.find_map(|list| list.as_array().filter(|rows| !rows.is_empty())?.iter().map(Value::as_object).collect())
 }
 
@@ -111,6 +123,13 @@ mod tests {
         let chart = drawn(json!({})).unwrap();
         assert_eq!(chart["labels"], json!(["Mon", "Tue"]));
         assert_eq!(chart["series"], json!([{ "name": "views", "values": [3, null] }]));
+    }
+
+    #[test]
+    fn a_list_inside_one_record_is_not_its_rows() {
+        let revisions = json!([{ "author": "editor", "number": 1 }]);
+        assert!(rows_of(&json!({ "id": 1, "revisions": revisions })).is_none());
+        assert!(rows_of(&json!({ "revisions": revisions })).is_some() && rows_of(&revisions).is_some());
     }
 
     #[test]

@@ -1,22 +1,26 @@
 //! `toolgate demo` and `toolgate demo-cms`: a small CMS to try the gate on.
 
 mod model;
+mod people;
 mod set_up;
 mod welcome;
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::Args;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use toolgate_demo_cms::{Config, WORKSPACE};
+use toolgate_demo_cms::{AdminArea, Config, WORKSPACE};
+use toolgate_proto::Bearer;
+use toolgate_serving::Peer;
 use url::Url;
 
 use self::model::ModelFlags;
 pub use self::set_up::retire_tokens;
 use crate::{
     args::Settings,
+    environment::{self, REGISTRY_URL},
     output,
     serve::{
         all::{Installation, Stores},
@@ -27,6 +31,8 @@ use crate::{
 };
 
 const CMS_ADDRESS: SocketAddr = loopback(7402);
+const APP_KEY: &str = "TOOLGATE_APP_KEY";
+const MINT_DEADLINE: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Demo {
@@ -44,33 +50,43 @@ impl Demo {
 
     async fn start(self, settings: &Settings, shutdown: CancellationToken) -> Result<Process> {
         let model = self.model.manifest_line()?;
-        // Whatever the environment names, demo users do not belong in a shared database.
-        let installation = Installation::start(Stores::default(), settings, shutdown).await?;
         let (cms_url, listener) = match self.cms_listen {
             Some(address) => open(address, "--cms-listen")?,
             None => open(CMS_ADDRESS, "--cms-listen").or_else(|_| open(loopback(0), "--cms-listen"))?,
         };
-        let jwks_url = format!("{}/.well-known/jwks.json", installation.local_url);
+        let mut settings = settings.clone();
+        settings.allow_origin.push(cms_url.clone());
+        // Whatever the environment names, demo users do not belong in a shared database.
+        let installation = Installation::start(Stores::default(), &settings, shutdown).await?;
+        let ready = set_up::run(&installation, &cms_url, model, &settings.data).await?;
+
+        // The CMS reaches the registry as any app's backend would.
+        let registry = Peer::new(&installation.grpc_url, settings.private_network);
+        let registry = registry.map_err(|error| anyhow!("--grpc-listen {error}"))?;
+        let area = admin_area(installation.public_url.clone(), &registry, people::new_app_key(&installation).await?);
+        let editor_links = area.links(&cms_url);
+        let config = config(format!("{}/.well-known/jwks.json", installation.local_url), Some(area));
         // It ends with the process, so it is still there for the calls that finish during a stop.
         tokio::spawn(async move {
-            if let Err(error) = toolgate_demo_cms::serve(listener, config(jwks_url), std::future::pending()).await {
+            if let Err(error) = toolgate_demo_cms::serve(listener, config, std::future::pending()).await {
                 tracing::error!(%error, "the demo CMS failed");
             }
         });
-        let ready = set_up::run(&installation, &cms_url, model, &settings.data).await?;
-        welcome::print(&ready, &installation.public_url, &cms_url, settings)?;
+        welcome::print(&ready, &editor_links, &installation.public_url, &cms_url, &settings)?;
         Ok(installation.process)
     }
 }
 
 #[derive(Args)]
-#[group(required = true, multiple = false)]
 pub struct Cms {
     /// Serve on --listen (127.0.0.1:7402 by default), trusting the assertion keys at this URL
-    #[arg(long, value_name = "URL", value_parser = values::web_url)]
+    #[arg(long, value_name = "URL", value_parser = values::web_url, required_unless_present = "print_manifest")]
     jwks_url: Option<Url>,
-    /// Print the manifest for a demo CMS at this URL
+    /// Also serve the admin area, with the chat panel of this gateway. Needs TOOLGATE_REGISTRY_URL and TOOLGATE_APP_KEY
     #[arg(long, value_name = "URL", value_parser = values::web_url)]
+    gateway_url: Option<Url>,
+    /// Print the manifest for a demo CMS at this URL
+    #[arg(long, value_name = "URL", value_parser = values::web_url, conflicts_with_all = ["jwks_url", "gateway_url"])]
     print_manifest: Option<Url>,
 }
 
@@ -79,9 +95,14 @@ impl Cms {
         if let Some(url) = self.print_manifest {
             return output::raw(toolgate_demo_cms::manifest(url.as_str().trim_end_matches('/')).trim_end());
         }
-        let config = config(self.jwks_url.map(String::from).unwrap_or_default());
         process::run("demo-cms", settings, async |shutdown| {
+            let area = self.gateway_url.map(|gateway| admin_area_from_environment(gateway, settings)).transpose()?;
             let (url, listener) = open(settings.listen.unwrap_or(CMS_ADDRESS), "--listen")?;
+            let base_url = settings.public_url.as_ref().map_or(url.as_str(), Url::as_str).trim_end_matches('/');
+            for (user, link) in area.iter().flat_map(|area| area.links(base_url)) {
+                output::raw(format!("Edit as {user}: {link}"))?;
+            }
+            let config = config(self.jwks_url.map(String::from).unwrap_or_default(), area);
             let mut process = Process::new(shutdown.clone());
             process.serve_http(url, toolgate_demo_cms::serve(listener, config, shutdown.cancelled_owned()));
             Ok(process)
@@ -90,8 +111,18 @@ impl Cms {
     }
 }
 
-fn config(jwks_url: String) -> Config {
-    Config { jwks_url, workspace: WORKSPACE.to_owned() }
+fn config(jwks_url: String, admin_area: Option<AdminArea>) -> Config {
+    Config { jwks_url, workspace: WORKSPACE.to_owned(), admin_area }
+}
+
+fn admin_area(gateway: Url, registry: &Peer, app_key: Bearer) -> AdminArea {
+    AdminArea::new(gateway, Arc::new(registry.remote(MINT_DEADLINE)), app_key)
+}
+
+fn admin_area_from_environment(gateway: Url, settings: &Settings) -> Result<AdminArea> {
+    environment::require_all("--gateway-url", &[REGISTRY_URL, APP_KEY])?;
+    let app_key = Bearer::new(&environment::required(APP_KEY)?)?;
+    Ok(admin_area(gateway, &environment::peer(REGISTRY_URL, settings)?, app_key))
 }
 
 fn open(address: SocketAddr, flag: &'static str) -> Result<(String, TcpListener)> {

@@ -10,6 +10,7 @@ use toolgate_proto::{
     ListUsersRequest, ListWorkspacesRequest, RevokeTokenRequest, Scope, SetToolSwitchesRequest, Surface, ToolSwitch,
 };
 
+use super::people;
 use crate::{data_folder::write_atomically, output, serve::all::Installation};
 
 /// Marks the tokens that the next server on this folder revokes.
@@ -22,6 +23,8 @@ pub struct Ready {
     pub tokens: Vec<DemoToken>,
     /// The administrator's, unless they have been disabled.
     pub assistant_token: Option<String>,
+    /// By user. Someone who has been disabled has none.
+    pub console_links: Vec<(&'static str, String)>,
     pub has_model: bool,
     pub write_tools_on: Vec<String>,
     pub read_only: bool,
@@ -55,11 +58,16 @@ pub async fn run(installation: &Installation, cms_url: &str, model: Option<Strin
             assistant_token = new_token(installation, user, Surface::Assistant).await?.map(|token| token.secret);
         }
     }
+    let mut console_links = Vec::new();
+    for DemoToken { user, .. } in &tokens {
+        console_links.push((*user, people::console_link(installation, user).await?));
+    }
     tokens.sort_by_key(|token| token.scope);
     let now = switches(installation).await?;
     Ok(Ready {
         tokens,
         assistant_token,
+        console_links,
         has_model: model.is_some(),
         write_tools_on: names_of(&now.tools, |tool| tool.enabled && tool.effect() != Effect::Read),
         read_only: now.workspace.is_some_and(|workspace| workspace.read_only),
@@ -107,7 +115,9 @@ fn names_of(tools: &[ToolSwitch], keep: impl Fn(&ToolSwitch) -> bool) -> Vec<Str
     tools.iter().filter(|tool| keep(tool)).map(|tool| tool.name.clone()).collect()
 }
 
-async fn revoke_earlier_tokens(Installation { registry, operator, .. }: &Installation) -> Result<()> {
+async fn revoke_earlier_tokens(installation: &Installation) -> Result<()> {
+    let Installation { registry, operator, .. } = installation;
+    people::revoke_earlier_app_keys(installation).await?;
     let mut request = ListTokensRequest { workspace: WORKSPACE.into(), ..Default::default() };
     loop {
         let page = registry.list_tokens(operator.request(request.clone())).await?.into_inner();
@@ -128,7 +138,8 @@ async fn new_token(
     user: &DemoUser,
     surface: Surface,
 ) -> Result<Option<DemoToken>> {
-    let request = AddUserRequest { workspace: WORKSPACE.into(), name: user.name.into(), admin: user.admin, ..Default::default() };
+    let request =
+        AddUserRequest { workspace: WORKSPACE.into(), name: user.name.into(), admin: user.admin, ..Default::default() };
     match registry.add_user(operator.request(request)).await {
         Err(status) if status.code() != Code::AlreadyExists => return Err(status.into()),
         _ => {}

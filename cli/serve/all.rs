@@ -49,6 +49,7 @@ pub struct Installation {
     pub public_url: Url,
     /// Where this machine reaches the gateway.
     pub local_url: String,
+    pub grpc_url: String,
 }
 
 pub async fn start(manifest: Option<&Path>, settings: &Settings, shutdown: CancellationToken) -> Result<Process> {
@@ -84,6 +85,7 @@ impl Installation {
             tokens.clone(),
             peers,
             public_url.clone(),
+            settings,
         )
         .await?;
         let peers = wiring::GatingPeers { registry: registry.clone(), ratelimit: ratelimit.clone(), audit };
@@ -99,7 +101,7 @@ impl Installation {
         folder.publish_address(&grpc_url)?;
         process.folder = Some(folder);
         let Tokens { operator, .. } = tokens;
-        Ok(Self { process, sign_in: registry.clone(), registry, operator, public_url, local_url })
+        Ok(Self { process, sign_in: registry.clone(), registry, operator, public_url, local_url, grpc_url })
     }
 
     pub async fn apply(&self, manifest: String) -> Result<ApplyManifestResponse> {

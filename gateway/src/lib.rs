@@ -5,13 +5,14 @@ mod connections;
 pub mod console;
 mod credentials;
 mod mcp;
+mod oauth;
 mod open;
 mod origins;
 mod panel;
 
 use std::{io, sync::Arc, time::Duration};
 
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{from_fn_with_state, map_response_with_state};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use toolgate_proto::{Assistant, Gating};
@@ -54,9 +55,12 @@ pub async fn serve(listener: TcpListener, config: Config, shutdown: Cancellation
     };
     let (gating, public_url) = (config.gating.clone(), console.public_url.clone());
     let services = assistant::Services { gating, assistant: config.assistant, public_url };
-    let acting = mcp::routes(config.gating.clone(), &config.public_url).merge(assistant::routes(services));
+    let challenge = map_response_with_state(oauth::Issuer::at(&config.public_url), oauth::point_to_metadata);
+    let mcp = mcp::routes(config.gating.clone(), &config.public_url).route_layer(challenge);
+    let acting = mcp.merge(assistant::routes(services));
     let acting = acting.route_layer(from_fn_with_state(origins, origins::guard));
-    let routes = acting.merge(console::routes(console)).merge(panel::routes()).merge(open::routes(config.gating, config.readiness));
+    let routes = acting.merge(oauth::routes(console.clone())).merge(console::routes(console));
+    let routes = routes.merge(panel::routes()).merge(open::routes(config.gating, config.readiness));
     connections::serve(listener, routes, shutdown).await;
     Ok(())
 }

@@ -15,6 +15,7 @@ use crate::{
 /// Older revisions of a page are dropped, though never the live one.
 const KEPT_REVISIONS: usize = 10;
 const KEPT_SUGGESTIONS: usize = 10;
+pub const MAX_MARKDOWN: usize = 20_000;
 
 pub type PageId = u64;
 

@@ -1,7 +1,9 @@
 //! A small CMS that trusts toolgate's assertions and makes its own permission decisions.
 //!
-//! Its public site is at `/` and its editing API at `/api`. Its state is in memory, and starts afresh each time.
+//! Its public site is at `/`, its editing API at `/api` and its admin area at `/admin`. Its state is in memory, and
+//! starts afresh each time.
 
+mod admin;
 mod api;
 mod assertion;
 mod content;
@@ -20,6 +22,7 @@ use axum::{
 use parking_lot::RwLock;
 use tokio::net::TcpListener;
 
+pub use crate::admin::AdminArea;
 use crate::{assertion::Verifier, content::Content};
 
 /// The workspace that [`manifest`] declares.
@@ -38,6 +41,8 @@ pub struct Config {
     pub jwks_url: String,
     /// The one workspace whose assertions are accepted.
     pub workspace: String,
+    /// Without it, nothing is at `/admin`.
+    pub admin_area: Option<AdminArea>,
 }
 
 #[derive(Clone)]
@@ -53,7 +58,8 @@ pub async fn serve(
 ) -> io::Result<()> {
     let verifier = Verifier::new(config.jwks_url, &config.workspace).map_err(io::Error::other)?;
     let cms = Cms { content: Arc::new(RwLock::new(seed::content(SystemTime::now()))), verifier: Arc::new(verifier) };
-    let app = public::routes().nest("/api", api::routes(cms.clone()));
+    let admin = config.admin_area.map(|area| admin::routes(cms.clone(), area)).unwrap_or_default();
+    let app = public::routes().merge(admin).nest("/api", api::routes(cms.clone()));
     let app = app.layer(middleware::map_request_with_state(cms.clone(), publish_due)).with_state(cms);
     axum::serve(listener, app).with_graceful_shutdown(shutdown).await
 }

@@ -135,7 +135,11 @@ async fn deleting_and_approving_need_a_person_whose_role_allows_it(topology: Top
         [("delete_page", "search_pages"), ("delete_form", "list_forms"), ("approve_deliverable", "list_deliverables")]
     {
         let before = rows(&demo.admin, list, json!({})).await;
-        demo.admin.call(tool, json!({ "id": 1 })).await.expect("unknown_tool");
+        let over_mcp = demo.admin.call(tool, json!({ "id": 1 })).await;
+        match tool {
+            "delete_form" => assert_eq!(over_mcp.value()["status"], "awaiting_user_approval"),
+            _ => drop(over_mcp.expect("unknown_tool")),
+        }
         assert_eq!(approve(&demo, &editor, tool).await.reason(), pb::Reason::UpstreamRefused, "{tool}");
         assert_eq!(rows(&demo.admin, list, json!({})).await, before);
 

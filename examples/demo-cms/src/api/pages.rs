@@ -16,13 +16,12 @@ use super::{
 };
 use crate::{
     Cms,
-    content::{Change, Page, PageId, Place, Status, Suggestion},
+    content::{Change, MAX_MARKDOWN, Page, PageId, Place, Status, Suggestion},
     permissions::Actor,
 };
 
 pub const MAX_PAGES: usize = 200;
 const MAX_TITLE: usize = 120;
-const MAX_MARKDOWN: usize = 20_000;
 
 #[derive(Serialize)]
 pub struct Summary<'a> {

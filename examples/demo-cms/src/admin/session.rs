@@ -1,0 +1,54 @@
+//! Who is signed in to the admin area. A real app has its own sign-in; here a secret link stands in for it.
+
+use axum::{
+    extract::{Path, Request, State},
+    http::{HeaderMap, StatusCode, header},
+    middleware::Next,
+    response::{IntoResponse, Redirect, Response},
+};
+use toolgate_serving::ids::sha256;
+
+use super::Admin;
+use crate::permissions::Actor;
+
+const COOKIE: &str = "demo_cms_session=";
+const SIGNED_OUT: (StatusCode, &str) = (
+    StatusCode::UNAUTHORIZED,
+    "You are signed out. Open one of the editor links that the demo printed as it started.\n",
+);
+
+pub(super) async fn enter(State(admin): State<Admin>, Path(secret): Path<String>) -> Response {
+    if holder(&admin, &secret).is_none() {
+        return SIGNED_OUT.into_response();
+    }
+    let cookie = format!("{COOKIE}{secret}; Path=/admin; HttpOnly; SameSite=Lax");
+    ([(header::SET_COOKIE, cookie)], Redirect::to("/admin/sites/main")).into_response()
+}
+
+/// Hands the route its [`Actor`].
+pub(super) async fn admit(State(admin): State<Admin>, mut request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    if !request.method().is_safe() && !is_from_own_page(headers) {
+        return (StatusCode::FORBIDDEN, "Only the CMS's own pages may send this.\n").into_response();
+    }
+    let secret = text(headers, header::COOKIE).split(';').find_map(|cookie| cookie.trim().strip_prefix(COOKIE));
+    let Some(actor) = secret.and_then(|secret| holder(&admin, secret)) else { return SIGNED_OUT.into_response() };
+    request.extensions_mut().insert(actor);
+    ([(header::CACHE_CONTROL, "no-store")], next.run(request).await).into_response()
+}
+
+/// `SameSite` alone would let in a page on another port of this host.
+fn is_from_own_page(headers: &HeaderMap) -> bool {
+    text(headers, header::ORIGIN).split_once("://").is_some_and(|(_, host)| host == text(headers, header::HOST))
+}
+
+fn text(headers: &HeaderMap, name: header::HeaderName) -> &str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+fn holder(admin: &Admin, secret: &str) -> Option<Actor> {
+    // Comparing digests takes a time that says nothing of the secret.
+    let (name, _) =
+        admin.area.secrets.iter().find(|(_, known)| sha256(known.as_bytes()) == sha256(secret.as_bytes()))?;
+    admin.cms.content.read().users.iter().map(|user| user.actor).find(|actor| actor.name == *name)
+}

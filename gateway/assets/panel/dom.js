@@ -1,0 +1,50 @@
+// Builds DOM nodes. A string is always added as text, so nothing in the panel parses HTML.
+
+/**
+ * @template {Element} T
+ * @param {T} node
+ * @param {Record<string, string | number>} attributes
+ * @param {(Node | string)[]} children
+ */
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
+  for (const child of children) node.append(child);
+  return node;
+}
+
+/**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {(Node | string)[]} children
+ */
+export function element(tag, attributes = {}, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+/**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {(Node | string)[]} children
+ */
+export function shape(tag, attributes, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/**
+ * @param {string} label
+ * @param {() => unknown} action
+ */
+export function button(label, action, className = "") {
+  const node = fill(document.createElement("button"), { type: "button", class: className }, [label]);
+  // The second half of a double click may land on a button that has just moved there, such as another card's Approve.
+  node.addEventListener("click", (event) => event.detail < 2 && action());
+  return node;
+}
+
+/**
+ * The API's messages are clauses, with no capital or full stop.
+ * @param {string} clause
+ */
+export function sentence(clause) {
+  return clause.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase()).replace(/(?<![.!?])$/, ".");
+}

@@ -1,0 +1,85 @@
+// The panel's two pure parts: Markdown, and the exact JSON of a card.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { indent, reveal } from "../../gateway/assets/panel/exact.js";
+import { parse } from "../../gateway/assets/panel/markdown.js";
+
+const write = (piece) => (typeof piece === "string" ? piece : `${piece.tag}{${piece.children.map(write).join("")}}`);
+const walk = (pieces) => pieces.flatMap((piece) => (typeof piece === "string" ? [] : [piece, ...walk(piece.children)]));
+
+test("Markdown becomes a tree", () => {
+  for (const [text, tree] of [
+    ["# Title\r\nA **bold *and* true** `a*b*c`", "h3{Title}p{A strong{bold em{and} true} code{a*b*c}}"],
+    ["get_page_by_id, 2 * 3 * 4, \\*kept\\*", "p{get_page_by_id, 2 * 3 * 4, *kept*}"],
+    ["- a\n  - b\n\n- c\n1. d", "ul{li{p{a}ul{li{p{b}}}}li{p{c}}}ol{li{p{d}}}"],
+    ["Rows:\n| a | b |\n|---|--:|\n| 1 | x\\|y |", "p{Rows:}table{tr{th{a}th{b}}tr{td{1}td{x|y}}}"],
+    ["> quoted\n\n---\n```js\n**open", "blockquote{p{quoted}}hr{}pre{**open}"],
+    ["half **writ", "p{half **writ}"],
+    ["[the bank](https://example.com/a_(b)).", "p{the bank (a{https://example.com/a_(b)}).}"],
+    ["See https://\u0435xample.com.", "p{See a{https://xn--xample-2of.com/}.}"],
+  ]) {
+    assert.equal(parse(text).map(write).join(""), tree);
+  }
+});
+
+test("HTML, images and other links stay as they were written", () => {
+  const links = [
+    "javascript:alert(1)",
+    "data:text/html,x",
+    "//example.com",
+    "/admin",
+    "https://bank.example@example.com",
+  ];
+  for (const text of [
+    "<img src=x onerror=alert(1)>",
+    "![x](https://example.com/x.png)",
+    ...links.map((to) => `[x](${to})`),
+  ]) {
+    assert.deepEqual(parse(text), [{ tag: "p", children: [text] }]);
+  }
+});
+
+test("any text parses, and each link shows its own web address", () => {
+  const parts = [
+    "*",
+    "**",
+    "_",
+    "`",
+    "```",
+    "[a]",
+    "(",
+    ")",
+    "!",
+    "https://example.com",
+    "javascript:",
+    "\n",
+    " ",
+    "  ",
+    "- ",
+    "1. ",
+    "> ",
+    "|",
+    "-",
+    "#",
+    "\\",
+  ];
+  let seed = 1;
+  const pick = () => parts[(seed = (seed * 48271) % 2147483647) % parts.length];
+  const texts = Array.from({ length: 2000 }, () => Array.from({ length: 40 }, pick).join(""));
+  const anchors = walk([...texts, ...parts.map((part) => part.repeat(10_000))].flatMap(parse)).filter(
+    ({ tag }) => tag === "a",
+  );
+  assert.ok(anchors.length > 100);
+  for (const { href, children } of anchors) assert.deepEqual([href.slice(0, 8), children], ["https://", [href]]);
+});
+
+test("a preview keeps every token, and shows what is invisible", () => {
+  const json = '{"id":9007199254740993,"a":[1.10,{}],"s":"x\\", {y}: \u202e\u00a0\u{e0041}é"}';
+  const shown = reveal(indent(json)).join("");
+  assert.equal(
+    shown,
+    '{\n  "id": 9007199254740993,\n  "a": [\n    1.10,\n    {}\n  ],\n  "s": "x\\", {y}: \\u202e\\u00a0\\udb40\\udc41é"\n}',
+  );
+  assert.deepEqual(JSON.parse(shown), JSON.parse(json));
+});

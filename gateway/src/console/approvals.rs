@@ -116,6 +116,10 @@ fn card(person: &Person, action: &OwnAction) -> Markup {
         article.card.narrow {
             div.spread { h1 { (visible(&action.title)) } (status(action.status())) }
             (standing(action))
+            div.preview {
+                @if !action.summary.is_empty() { p { (visible(&action.summary)) } }
+                @if !action.effects.is_empty() { ul { @for effect in &action.effects { li { (visible(effect)) } } } }
+            }
             dl.facts {
                 @if is_kept { dt { "Client" } dd { (client(action)) } }
                 dt { "Tool" } dd { code { (visible(&action.tool)) } }

@@ -7,12 +7,14 @@ mod address;
 mod admin;
 mod approvals;
 mod connections;
+mod consent;
 mod credentials;
 mod error;
 mod guard;
 mod page;
 mod person;
 mod session;
+mod sign_in;
 mod table;
 mod text;
 mod words;
@@ -24,9 +26,9 @@ use http::{StatusCode, header};
 use toolgate_proto::{Gating, Oauth, Registry, SignIn};
 use url::Url;
 
+pub(crate) use self::address::ClientAddress;
 pub use self::table::{Access, Route};
 use self::{
-    address::ClientAddress,
     error::Error,
     page::{Page, Tone, badge, notice},
     person::{Admin, Person},
@@ -59,11 +61,14 @@ impl Console {
 pub fn table() -> Vec<Route> {
     let style = async || ([(header::CONTENT_TYPE, "text/css; charset=utf-8")], include_str!("style.css"));
     let mut routes = vec![Route::get(STYLESHEET, Access::Open, style)];
-    routes.extend(["/", "/console", "/console/"].map(|path| Route::get(path, Access::Open, async || Redirect::to(HOME))));
+    let to_home = |path| Route::get(path, Access::Open, async || Redirect::to(HOME));
+    routes.extend(["/", "/console", "/console/"].map(to_home));
+    routes.extend(sign_in::routes());
     routes.extend(session::routes());
     routes.extend(admin::routes());
     routes.extend(approvals::routes());
     routes.extend(connections::routes());
+    routes.extend(consent::routes());
     routes.extend(credentials::routes());
     routes
 }

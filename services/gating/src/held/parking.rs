@@ -89,7 +89,8 @@ impl Call<'_> {
         let card = self.await_decision(card).await;
         // A skip or a failure is reported once, and then the same call parks anew.
         if ![ActionStatus::Pending, ActionStatus::Running, ActionStatus::Approved].contains(&card.status()) {
-            self.gate.held.remove_if(key, &id, self.by + started.elapsed()).await?;
+            // If this fails it is reported twice, whereas `unavailable` would say that nothing was sent.
+            let _ = self.gate.held.remove_if(key, &id, self.by + started.elapsed()).await;
         }
         Ok(Some(self.report(card)))
     }

@@ -1,0 +1,90 @@
+//! The console's shell and personal pages, over plain HTTP and in Chromium.
+
+use reqwest::{Method, RequestBuilder};
+use serde_json::Value;
+
+use crate::harness::{Answer, Mcp, Stack, Token, http};
+
+mod admin;
+mod approvals;
+mod elicitation;
+mod log;
+mod personal;
+mod sweep;
+
+const TOOLS: &str = "
+tools:
+  delete_page:
+    title: Deleting page
+    description: Delete a page for good.
+    effect: delete
+    preview: { summary: 'Delete page {id}', effects: [Links to it break.] }
+    surfaces: [mcp]
+    confirm: human
+    input: { properties: { id: { type: integer }, reason: { type: string } }, required: [id] }
+    request: { method: DELETE, path: '/pages/{id}', body: { reason: $reason } }
+  list_pages: { description: List pages., effect: read, request: { method: GET, path: /pages } }
+";
+
+const MARKUP: &str = "<img src=x onerror=alert(1)>";
+const MARKUP_AS_TEXT: &str = "&lt;img src=x onerror=alert(1)&gt;";
+
+/// Someone who is signed in, and sends what a browser would.
+struct Visitor {
+    url: String,
+    cookie: String,
+}
+
+impl Visitor {
+    async fn sign_in(stack: &Stack, user: &str) -> Self {
+        Self { url: stack.url(), cookie: stack.sign_in(user).await }
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        http().request(method, format!("{}{path}", self.url)).header("cookie", &self.cookie)
+    }
+
+    async fn get(&self, path: &str) -> Answer {
+        Answer::to(self.request(Method::GET, path)).await
+    }
+
+    async fn page(&self, path: &str) -> String {
+        let answer = self.get(path).await;
+        assert_eq!(answer.status, 200, "{path}: {}", answer.body);
+        answer.body
+    }
+
+    async fn post(&self, path: &str, fields: &[(&str, &str)]) -> Answer {
+        Answer::to(self.request(Method::POST, path).header("origin", &self.url).form(fields)).await
+    }
+
+    /// Posts a form, and gives the page to which that leads.
+    async fn submit(&self, path: &str, fields: &[(&str, &str)]) -> String {
+        let answer = self.post(path, fields).await;
+        assert_eq!(answer.status, 303, "{path}: {}", answer.body);
+        self.page(answer.headers["location"].to_str().unwrap()).await
+    }
+
+    async fn approval_token(&self, link: &str) -> String {
+        let page = self.page(link).await;
+        page.split_once(r#"name="approval_token" value=""#).unwrap().1.split('"').next().unwrap().into()
+    }
+
+    async fn decide(&self, link: &str, decision: &str) -> String {
+        self.submit(link, &[("decision", decision), ("approval_token", &self.approval_token(link).await)]).await
+    }
+}
+
+/// Parks a deletion, or repeats it, and gives the path and query of its link.
+async fn park(mcp: &Mcp, arguments: &Value) -> String {
+    let parked = mcp.call("delete_page", arguments.clone()).await.value();
+    let link = url::Url::parse(parked["approvalUrl"].as_str().unwrap_or_else(|| panic!("{parked}"))).unwrap();
+    link[url::Position::BeforePath..].into()
+}
+
+async fn labelled_token(stack: &Stack, label: &str) -> Token {
+    let command =
+        stack.command(&["token", "create", "--json", "--user", "editor", "--scope", "full", "--label", label]);
+    let made = command.ok().await.json_lines().remove(0);
+    Token { id: made["id"].as_str().unwrap().into(), secret: made["token"].as_str().unwrap().into() }
+}

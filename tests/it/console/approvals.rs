@@ -1,0 +1,104 @@
+//! `confirm: human`, from the MCP call to the page and back.
+
+use serde_json::json;
+
+use super::{MARKUP, MARKUP_AS_TEXT, TOOLS, Visitor, labelled_token, park};
+use crate::harness::{Reply, Scene, Topology, on_every_topology};
+
+on_every_topology!(
+    a_parked_call_is_approved_from_its_link_and_runs_once,
+    a_skipped_or_refused_call_runs_nothing,
+    someone_elses_link_shows_and_decides_nothing,
+    what_others_wrote_stays_text_and_hides_nothing,
+);
+
+async fn a_parked_call_is_approved_from_its_link_and_runs_once(topology: Topology) {
+    let scene = Scene::start(topology, TOOLS).await;
+    let (editor, call) = (Visitor::sign_in(&scene.stack, "editor").await, json!({ "id": u64::MAX }));
+    let link = park(&scene.mcp, &call).await;
+    assert!(link.ends_with(&format!("?workspace={}", scene.workspace)), "{link}");
+    assert!(editor.page("/console/approvals").await.contains(&link));
+    let page = editor.page(&link).await;
+    for shown in ["Deleting page", "delete_page", ": 18446744073709551615\n", "in 59 minutes"] {
+        assert!(page.contains(shown), "{shown} is not in {page}");
+    }
+    assert!(page.contains(">Delete page 18446744073709551615<") && page.contains(">Links to it break.<"), "{page}");
+    let token = editor.approval_token(&link).await;
+    editor.page(&format!("{link}&decision=approve&approval_token={token}")).await;
+    assert_eq!(editor.post(&link, &[("decision", "approve"), ("approval_token", "tga_other")]).await.status, 403);
+    assert_eq!(editor.post(&link, &[("decision", "maybe"), ("approval_token", &token)]).await.status, 422);
+    assert_eq!(park(&scene.mcp, &call).await, link);
+    assert!(scene.app.requests().is_empty());
+
+    for decision in ["approve", "approve", "skip"] {
+        let page = editor.submit(&link, &[("decision", decision), ("approval_token", &token)]).await;
+        assert!(page.contains("Approved and done") && !page.contains(&token), "{page}");
+        assert_eq!(scene.mcp.call("delete_page", call.clone()).await.value(), json!({ "ok": true }));
+    }
+    assert_eq!(
+        scene.app.requests().iter().map(|seen| &seen.target).collect::<Vec<_>>(),
+        ["/pages/18446744073709551615"]
+    );
+    assert_eq!(scene.stack.audit("--tool delete_page").await[0]["approvedBy"], "editor");
+    assert!(editor.page("/console/approvals").await.contains("Nothing is waiting"));
+}
+
+async fn a_skipped_or_refused_call_runs_nothing(topology: Topology) {
+    let Scene { stack, app, mcp, .. } = &Scene::start(topology, TOOLS).await;
+    let (editor, call) = (Visitor::sign_in(stack, "editor").await, json!({ "id": 7 }));
+    let link = park(mcp, &call).await;
+    let token = editor.approval_token(&link).await;
+    for decision in ["skip", "approve"] {
+        assert!(editor.submit(&link, &[("decision", decision), ("approval_token", &token)]).await.contains("Skipped."));
+    }
+    assert_eq!(mcp.call("delete_page", call.clone()).await.value()["status"], "skipped");
+
+    let anew = park(mcp, &call).await;
+    assert_ne!(anew, link);
+    stack.operate("tool disable delete_page").await;
+    let page = editor.decide(&anew, "approve").await;
+    assert!(page.contains("Refused by toolgate") && page.contains("switched off"), "{page}");
+    assert!(app.requests().is_empty());
+}
+
+async fn someone_elses_link_shows_and_decides_nothing(topology: Topology) {
+    let Scene { stack, app, mcp, .. } = &Scene::start(topology, TOOLS).await;
+    let call = json!({ "id": 7, "reason": "private" });
+    let link = park(mcp, &call).await;
+    let token = Visitor::sign_in(stack, "editor").await.approval_token(&link).await;
+    stack.operate("user add admin --admin").await;
+    let admin = Visitor::sign_in(stack, "admin").await;
+    for answer in [
+        admin.get(&link).await,
+        admin.post(&link, &[("decision", "approve"), ("approval_token", &token)]).await,
+        admin.post(&link, &[("decision", "skip"), ("approval_token", &token)]).await,
+    ] {
+        assert!(answer.status == 404 && !answer.body.contains("private"), "{answer:?}");
+    }
+    assert!(admin.page("/console/approvals").await.contains("Nothing is waiting"));
+    assert_eq!(park(mcp, &call).await, link);
+    assert!(app.requests().is_empty());
+}
+
+async fn what_others_wrote_stays_text_and_hides_nothing(topology: Topology) {
+    let Scene { stack, app, .. } = &Scene::start(topology, TOOLS).await;
+    let (editor, mcp) = (Visitor::sign_in(stack, "editor").await, stack.mcp(&labelled_token(stack, MARKUP).await));
+    let check = |page: String, times| {
+        assert!(page.matches(MARKUP_AS_TEXT).count() == times && !page.contains("<img"), "{page}");
+        assert!(!page.contains(['\u{202e}', '\u{200b}']), "{page}");
+        page
+    };
+    for (id, reply) in [
+        (1, Reply::json(200, json!({ MARKUP: 1 }))),
+        (2, Reply::new(200, &[], MARKUP)),
+        (3, Reply::new(400, &[], &format!("no: {MARKUP}"))),
+    ] {
+        app.on(&format!("/pages/{id}"), reply);
+        let link = park(&mcp, &json!({ "id": id, "reason": format!("{MARKUP}\u{202e}a\u{200b}") })).await;
+        check(editor.page("/console/approvals").await, 1);
+        let page = check(editor.page(&link).await, 2);
+        assert!(page.contains(">U+202E</mark>a<") && page.contains(">U+200B<"), "{page}");
+        check(editor.decide(&link, "approve").await, 3);
+    }
+    check(editor.page("/console/connections").await, 2);
+}

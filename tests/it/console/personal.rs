@@ -1,0 +1,56 @@
+//! A person's connections, credentials, workspaces and session.
+
+use serde_json::json;
+
+use super::{TOOLS, Visitor};
+use crate::harness::{Scene, Topology, on_every_topology};
+
+on_every_topology!(
+    a_person_revokes_their_own_connections_alone,
+    a_credential_is_stored_and_never_shown,
+    a_session_stays_in_its_workspace_and_ends_at_sign_out,
+);
+
+async fn a_person_revokes_their_own_connections_alone(topology: Topology) {
+    let Scene { stack, token, mcp, .. } = &Scene::start(topology, TOOLS).await;
+    stack.operate("user add admin --admin").await;
+    let (admin, editor) = (Visitor::sign_in(stack, "admin").await, Visitor::sign_in(stack, "editor").await);
+    let revoke = format!("/console/connections/{}/revoke", token.id);
+    assert!(!admin.page("/console/connections").await.contains(&token.id));
+    assert_eq!(admin.post(&revoke, &[]).await.status, 404);
+    mcp.call("list_pages", json!({})).await.expect("ok");
+
+    assert!(editor.page("/console/connections").await.contains(&revoke));
+    assert!(editor.submit(&revoke, &[]).await.contains("Nothing is connected"));
+    mcp.call("list_pages", json!({})).await.expect("http 401");
+}
+
+async fn a_credential_is_stored_and_never_shown(topology: Topology) {
+    const PATH: &str = "/console/credentials";
+    let Scene { stack, app, mcp, .. } = &Scene::start(topology, TOOLS).await;
+    let editor = Visitor::sign_in(stack, "editor").await;
+    let page = editor.submit(PATH, &[("upstream", "app"), ("credential", " new+key&1 ")]).await;
+    assert!(page.contains(">stored<") && page.contains(&app.url) && !page.contains("new+key"), "{page}");
+    assert_eq!(editor.post(PATH, &[("upstream", "app"), ("credential", "")]).await.status, 400);
+    mcp.call("list_pages", json!({})).await.expect("ok");
+    assert_eq!(app.last().header("authorization"), Some("Bearer new+key&1"));
+    assert!(!stack.logs().contains("new+key"));
+
+    assert!(editor.submit(PATH, &[("upstream", "app"), ("remove", "true")]).await.contains(">not stored<"));
+    mcp.call("list_pages", json!({})).await.expect("no_identity");
+}
+
+async fn a_session_stays_in_its_workspace_and_ends_at_sign_out(topology: Topology) {
+    let Scene { stack, app, workspace, .. } = &Scene::start(topology, TOOLS).await;
+    let editor = Visitor::sign_in(stack, "editor").await;
+    stack.apply(&Scene::manifest("other", &app.url, TOOLS)).await;
+    stack.operate("user add editor --workspace other").await;
+    assert_eq!(editor.get("/console/approvals?workspace=other").await.status, 404);
+    assert_eq!(editor.post("/console/workspace?workspace=other", &[]).await.status, 404);
+    let switched = editor.post(&format!("/console/workspace?workspace={workspace}"), &[]).await;
+    assert_eq!(switched.headers["set-cookie"], format!("{}; Path=/; HttpOnly; SameSite=Lax", editor.cookie));
+
+    assert!(editor.post("/console/sign-out", &[]).await.headers["set-cookie"].to_str().unwrap().contains("Max-Age=0"));
+    let signed_out = editor.get("/console/approvals/a?workspace=b").await;
+    assert_eq!(signed_out.headers["location"], "/console/sign-in?next=%2Fconsole%2Fapprovals%2Fa%3Fworkspace%3Db");
+}

@@ -1,6 +1,9 @@
 //! What one governed call costs in `toolgate serve all`: `cargo bench --bench call [-- --seconds 10]`. Linux only.
-//! With `-- --streams 1000`, what that many open assistant streams cost.
+//! With `-- --streams 1000`, what that many open assistant streams cost. With `-- --console [ACTIONS]`, how long each
+//! console page takes with a million actions in the log.
 
+mod console;
+mod fill;
 mod load;
 mod mcp;
 mod measure;
@@ -24,6 +27,9 @@ struct Options {
     /// Holds this many assistant streams open, in place of the calls.
     #[arg(long)]
     streams: Option<usize>,
+    /// Times the console's pages with this many actions in the log, in place of the calls.
+    #[arg(long, value_name = "ACTIONS", num_args = 0..=1, default_missing_value = "1000000")]
+    console: Option<u32>,
     /// Cargo passes this to every benchmark.
     #[arg(long, hide = true)]
     bench: bool,
@@ -37,6 +43,9 @@ async fn main() -> anyhow::Result<()> {
     let upstream = Upstream::start().await?;
     if let Some(count) = options.streams {
         return streams::run(&upstream, count).await;
+    }
+    if let Some(actions) = options.console {
+        return console::run(&upstream, actions, duration / 5).await;
     }
     let server = Server::start(&upstream.manifest()).await?;
     server.operate(&["tool", "enable", "create_page"], "")?;

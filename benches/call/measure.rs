@@ -44,7 +44,7 @@ impl Measurement {
     }
 
     /// By nearest rank.
-    fn percentile(&self, percent: usize) -> Duration {
+    pub fn percentile(&self, percent: usize) -> Duration {
         self.latencies.get((self.calls() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or_default()
     }
 }

@@ -12,6 +12,8 @@ use std::{
 use anyhow::{Context, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
+use tonic::transport::Channel;
+use toolgate_proto::Bearer;
 
 const START_UP: Duration = Duration::from_secs(30);
 
@@ -28,17 +30,25 @@ impl Server {
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
         fs::write(folder.path().join("manifest.yaml"), manifest)?;
         let process = toolgate(folder.path())
-            .args(["serve", "all", "--manifest", "manifest.yaml", "--address-file", "addresses.json"])
+            .args(["serve", "all", "--address-file", "addresses.json"])
             .args(["--listen", "127.0.0.1:0", "--grpc-listen", "127.0.0.1:0"])
             .stdout(Stdio::null())
             .spawn()?;
         let mut server = Self { address: ([127, 0, 0, 1], 0).into(), process, folder };
         server.address = server.ready().await?;
+        server.operate(&["apply", "manifest.yaml"], "")?;
         Ok(server)
     }
 
     pub fn process_id(&self) -> u32 {
         self.process.id()
+    }
+
+    /// A connection to its gRPC port, and the token that its services show each other.
+    pub async fn as_a_service(&self) -> anyhow::Result<(Channel, Bearer)> {
+        let read = |name| fs::read_to_string(self.folder.path().join(name));
+        let channel = Channel::from_shared(text_field(&read("addresses.json")?, "grpc")?)?.connect().await?;
+        Ok((channel, Bearer::new(read(".toolgate/service-token")?.trim())?))
     }
 
     /// Adds a user who has a credential for `upstream`.
@@ -48,7 +58,11 @@ impl Server {
     }
 
     pub fn token(&self, user: &str, surface: &str) -> anyhow::Result<String> {
-        let create = ["token", "create", "--user", user, "--scope", "content", "--surface", surface, "--json"];
+        self.token_of_scope(user, surface, "content")
+    }
+
+    pub fn token_of_scope(&self, user: &str, surface: &str, scope: &str) -> anyhow::Result<String> {
+        let create = ["token", "create", "--user", user, "--scope", scope, "--surface", surface, "--json"];
         text_field(&self.operate(&create, "")?, "token")
     }
 
@@ -93,7 +107,7 @@ fn toolgate(folder: &Path) -> Command {
     command
 }
 
-fn text_field(json: &str, name: &str) -> anyhow::Result<String> {
+pub fn text_field(json: &str, name: &str) -> anyhow::Result<String> {
     let object: Value = serde_json::from_str(json)?;
     Ok(object.get(name).and_then(Value::as_str).with_context(|| format!("no `{name}` in toolgate's output"))?.into())
 }

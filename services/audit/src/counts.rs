@@ -1,5 +1,5 @@
 //! Calls counted by time and status. An append only writes one number, a [`Mark`], beside each event; the marks are
-//! added up later, so a chart reads a few thousand rows at most however many calls it shows.
+//! added up later, so a chart sums a few thousand rows at most however many calls it shows.
 
 use std::collections::BTreeMap;
 
@@ -69,7 +69,7 @@ pub struct Span {
     pub start: i64,
     pub end: i64,
     pub grain: i64,
-    step: i64,
+    pub step: i64,
 }
 
 impl Span {

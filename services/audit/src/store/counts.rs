@@ -64,10 +64,11 @@ impl Store {
             let mut session = self.reading().await?;
             let mut sums: Vec<(i64, i64, i64)> = Vec::new();
             for stream_key in Stream::ALL.iter().map(|&stream| stream_key(workspace, stream)) {
-                let select = session.statement("SELECT minute, status, calls FROM call_counts WHERE stream_key = ");
+                let select = session.statement("SELECT minute - minute % ").bind(span.step);
+                let select = select.sql(", status, CAST(SUM(calls) AS BIGINT) FROM call_counts WHERE stream_key = ");
                 let select = select.bind(stream_key).sql(" AND grain = ").bind(span.grain);
                 let select = select.sql(" AND minute >= ").bind(span.start).sql(" AND minute < ").bind(span.end);
-                sums.extend(select.fetch::<(i64, i64, i64)>(&mut session).await?);
+                sums.extend(select.sql(" GROUP BY 1, 2").fetch::<(i64, i64, i64)>(&mut session).await?);
                 let recent = add_up(&tail(&mut session, stream_key).await?.marks, span.grain);
                 sums.extend(recent.into_iter().map(|((minute, status), calls)| (minute, status, calls)));
             }

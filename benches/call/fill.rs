@@ -1,0 +1,58 @@
+//! Fills a server's log through audit's own `Append`, with a month of calls by many users to many tools.
+
+use std::time::{Duration, SystemTime};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use toolgate_proto::{
+    Action, ActionStatus, AppendRequest, Reason, Risk, Source, Stream, Transition,
+    audit_service_client::AuditServiceClient,
+};
+use toolgate_serving::ids::action_id;
+
+use crate::server::Server;
+
+/// All of it lies within the chart's longest period.
+const SPAN: Duration = Duration::from_secs(29 * 24 * 60 * 60);
+const IN_FLIGHT: usize = 1024;
+/// Each is as likely as the next, so every hour has every one of them.
+const OUTCOMES: [(Stream, ActionStatus, Reason); 10] = [
+    (Stream::Others, ActionStatus::AutoRun, Reason::Unspecified),
+    (Stream::Others, ActionStatus::Previewed, Reason::Unspecified),
+    (Stream::Others, ActionStatus::Refused, Reason::Disabled),
+    (Stream::Others, ActionStatus::Errored, Reason::UpstreamRefused),
+    (Stream::Changes, ActionStatus::AutoRun, Reason::Unspecified),
+    (Stream::Changes, ActionStatus::Confirmed, Reason::Unspecified),
+    (Stream::Changes, ActionStatus::Approved, Reason::Unspecified),
+    (Stream::Changes, ActionStatus::Skipped, Reason::Unspecified),
+    (Stream::Changes, ActionStatus::Expired, Reason::Unspecified),
+    (Stream::Changes, ActionStatus::Unknown, Reason::OutcomeUnknown),
+];
+
+pub async fn fill(server: &Server, actions: u32) -> anyhow::Result<()> {
+    let (channel, service) = server.as_a_service().await?;
+    let (audit, start) = (AuditServiceClient::new(channel), SystemTime::now() - SPAN);
+    let appends = (1..=actions).zip(OUTCOMES.into_iter().cycle()).map(|(number, (stream, status, reason))| {
+        let time = start + SPAN / actions * number;
+        let action = Action {
+            id: action_id(time),
+            time: Some(time.into()),
+            source: Source::Mcp.into(),
+            workspace: "bench".into(),
+            user: format!("user_{}", number % 101),
+            token_id: format!("tok_{:032x}", number % 101),
+            tool: format!("tool_{}", number % 53),
+            risk: Risk::Low.into(),
+            status: status.into(),
+            reason: reason.into(),
+            argument_names: vec!["id".into()],
+            arguments_digest: format!("{number:064x}"),
+            duration_ms: 12,
+            ..Action::default()
+        };
+        let (stream, transition) = (stream.into(), Transition::Whole.into());
+        let request = service.request(AppendRequest { action: Some(action), stream, transition, ..Default::default() });
+        let mut audit = audit.clone();
+        async move { audit.append(request).await.map(drop) }
+    });
+    Ok(stream::iter(appends).buffer_unordered(IN_FLIGHT).try_collect().await?)
+}

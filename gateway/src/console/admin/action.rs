@@ -1,0 +1,76 @@
+//! One action of the log: all that is recorded of it, and its events.
+
+use axum::extract::{Path, State};
+use http::StatusCode;
+use maud::{Markup, html};
+use toolgate_proto::{self as pb, Action, Named};
+
+use super::{
+    exact, figure, link,
+    log::{PATH, standing, tool},
+};
+use crate::console::{Access, Admin, Console, Error, Page, Person, Route, pretty_json, visible};
+
+pub fn routes() -> Vec<Route> {
+    vec![Route::get("/console/audit/{id}", Access::Admin, show)]
+}
+
+async fn show(State(console): State<Console>, admin: Admin, Path(id): Path<String>) -> Result<Page, Error> {
+    let request = admin.bearer.request(pb::GetLogHistoryRequest { id });
+    let events = console.gating.get_log_history(request).await?.into_inner().events;
+    let history: Vec<_> = events.iter().filter_map(|event| Some((event, event.action.as_ref()?))).collect();
+    let (_, latest) = history.last().ok_or_else(|| Error::new(StatusCode::NOT_FOUND, "the log has no such action"))?;
+    let body = html! {
+        p { a href=(admin.link(PATH)) { "Audit log" } }
+        div.spread { h1 { (tool(latest)) } span { (standing(latest)) } }
+        section.card {
+            (facts(&admin, latest))
+            @if !latest.arguments_json.is_empty() { h2 { "Recorded values" } (pretty_json(&latest.arguments_json)) }
+        }
+        h2 { "History" }
+        div.table { table.stacks {
+            thead { tr { th { "Time (UTC)" } th { "Status" } th { "Note" } th.end { "Place in the log" } } }
+            tbody {
+                @for (event, action) in &history {
+                    tr {
+                        td { (exact(event.time)) }
+                        td { (standing(action)) }
+                        td {
+                            @if !action.approved_by.is_empty() { "Approved by " (visible(&action.approved_by)) ". " }
+                            (visible(&action.result_summary))
+                        }
+                        td.end.muted.nowrap { (event.stream().name()) ", event " (event.sequence) }
+                    }
+                }
+            }
+        } }
+    };
+    Ok(Page::new(&admin, "An action", body))
+}
+
+fn facts(person: &Person, action: &Action) -> Markup {
+    let unless_empty = |text: &str, markup| (!text.is_empty()).then_some(markup);
+    let words = |text: &str| unless_empty(text, visible(text));
+    let code = |text: &str| unless_empty(text, html! { code { (visible(text)) } });
+    let linked = |text: &str, href: String| unless_empty(text, html! { a href=(href) { (visible(text)) } });
+    let filter = |name, text: &str| linked(text, link(person, PATH, &[(name, text)]));
+    let facts = [
+        ("Began", Some(html! { (exact(action.time)) " UTC" })),
+        ("User", filter("user", &action.user)),
+        ("Tool", filter("tool", &action.tool)),
+        ("Source", words(action.source().name())),
+        ("Tier", words(action.risk().name())),
+        ("Chat", filter("session", &action.session_id)),
+        ("Preview", linked(&action.preview_id, person.link(&format!("{PATH}/{}", action.preview_id)))),
+        ("Approved by", words(&action.approved_by)),
+        ("Arguments", code(&action.argument_names.join(", "))),
+        ("Result", words(&action.result_summary)),
+        ("Records", action.record_count.and_then(|count| words(&figure(count)))),
+        ("Took", (action.duration_ms > 0).then(|| html! { (figure(action.duration_ms)) " ms" })),
+        ("Action", code(&action.id)),
+        ("Token", code(&action.token_id)),
+        ("Digest", code(&action.arguments_digest)),
+        ("Trace", code(&action.trace_id)),
+    ];
+    html! { dl.facts { @for (name, value) in facts { @if let Some(value) = value { dt { (name) } dd { (value) } } } } }
+}

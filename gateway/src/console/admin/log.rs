@@ -1,0 +1,154 @@
+//! The audit log: a chart of the workspace's calls, and its actions, newest first, with filters.
+
+use axum::extract::{Query, State};
+use http::StatusCode;
+use maud::{Markup, html};
+use serde::Deserialize;
+use toolgate_proto::{self as pb, Action, ActionStatus, Named, Period};
+
+use super::{chart::chart, exact, figure, link, newest_and_older, options, workspace_field};
+use crate::console::{Access, Admin, Console, Error, Page, Person, Route, visible, words::status};
+
+pub const PATH: &str = "/console/audit";
+const PAGE_SIZE: u32 = 50;
+const PERIODS: [(Period, &str); 4] =
+    [(Period::Hour, "1 hour"), (Period::Day, "24 hours"), (Period::Week, "7 days"), (Period::Month, "30 days")];
+
+pub fn routes() -> Vec<Route> {
+    vec![Route::get(PATH, Access::Admin, list)]
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct View {
+    user: String,
+    tool: String,
+    status: String,
+    session: String,
+    /// A day in UTC.
+    since: String,
+    /// The chart's.
+    period: String,
+    /// The last action of the page before.
+    before: String,
+}
+
+impl View {
+    fn link(&self, person: &Person, period: &str, before: &str) -> String {
+        let Self { user, tool, status, session, since, .. } = self;
+        let filters = [("user", &**user), ("tool", tool), ("status", status), ("session", session), ("since", since)];
+        link(person, PATH, &[&filters[..], &[("period", period), ("before", before)]].concat())
+    }
+
+    fn is_filtered(&self) -> bool {
+        [&self.user, &self.tool, &self.status, &self.session, &self.since].iter().any(|filter| !filter.is_empty())
+    }
+
+    fn search(&self) -> Result<pb::ListActionsRequest, Error> {
+        let since = (!self.since.is_empty()).then(|| format!("{}T00:00:00Z", self.since).parse()).transpose();
+        Ok(pb::ListActionsRequest {
+            user: self.user.trim().into(),
+            tool: self.tool.trim().into(),
+            status: chosen("status", &self.status, ActionStatus::Unspecified)?.into(),
+            session_id: self.session.clone(),
+            since: since
+                .map_err(|_| Error::new(StatusCode::BAD_REQUEST, "`since` must be a day, such as 2030-01-31"))?,
+            page_size: PAGE_SIZE,
+            page_token: self.before.clone(),
+            ..Default::default()
+        })
+    }
+}
+
+fn chosen<E: Named>(field: &str, name: &str, usual: E) -> Result<E, Error> {
+    E::from_name(name).or(name.is_empty().then_some(usual)).ok_or_else(|| {
+        let names: Vec<_> = E::ALL.iter().map(|value| value.name()).collect();
+        Error::new(StatusCode::BAD_REQUEST, format!("the {field} must be one of: {}", names.join(", ")))
+    })
+}
+
+async fn list(State(console): State<Console>, admin: Admin, Query(view): Query<View>) -> Result<Page, Error> {
+    let period = chosen("period", &view.period, Period::Day)?;
+    let (listed, counted) = tokio::try_join!(
+        console.gating.list_log(admin.bearer.request(pb::ListLogRequest { search: Some(view.search()?) })),
+        console.gating.count_log(admin.bearer.request(pb::CountLogRequest { period: period.into() })),
+    )?;
+    let pb::ListLogResponse { actions, next_page_token } = listed.into_inner();
+    let page = |before| format!("{}#actions", view.link(&admin, &view.period, before));
+    let body = html! {
+        h1 { "Audit log" }
+        p.lead { "Every call, refusal and administrator's change in this workspace. Times are in UTC." }
+        section.card {
+            div.spread {
+                h2 { "All calls, by outcome" }
+                nav.periods aria-label="Period of the chart" {
+                    @for (other, words) in PERIODS {
+                        a href=(view.link(&admin, other.name(), &view.before))
+                            aria-current=[(other == period).then_some("true")] { (words) }
+                    }
+                }
+            }
+            (chart(&counted.get_ref().steps, period))
+        }
+        h2.for-readers { "Actions" }
+        (filters(&admin, &view))
+        @if actions.is_empty() {
+            p.empty { "No action matches." }
+        } @else {
+            div.table { table.stacks.log {
+                thead { tr {
+                    th { "Time" } th { "Tool" } th { "Status" } th { "User" } th { "Source" } th.end { "Took" }
+                } }
+                tbody { @for action in &actions { (row(&admin, action)) } }
+            } }
+        }
+        (newest_and_older(
+            (!view.before.is_empty()).then(|| page("")),
+            (!next_page_token.is_empty()).then(|| page(&next_page_token)),
+        ))
+    };
+    Ok(Page::new(&admin, "Audit log", body))
+}
+
+fn filters(person: &Person, view: &View) -> Markup {
+    let statuses =
+        [("", "Any")].into_iter().chain(ActionStatus::ALL.iter().map(|status| (status.name(), status.name())));
+    html! {
+        form.fields.filters #actions role="search" action={ (PATH) "#actions" } {
+            (workspace_field(person))
+            input type="hidden" name="period" value=(view.period);
+            label.field { "User" input name="user" value=(view.user) autocapitalize="none"; }
+            label.field { "Tool" input name="tool" value=(view.tool) autocapitalize="none"; }
+            label.field { "Status" select name="status" { (options(statuses, &view.status)) } }
+            label.field { "Since" input type="date" name="since" value=(view.since); }
+            @if !view.session.is_empty() { label.field { "Chat" input name="session" value=(view.session); } }
+            button { "Filter" }
+            @if view.is_filtered() { a.button.quiet href=(link(person, PATH, &[("period", &view.period)])) { "Clear" } }
+        }
+    }
+}
+
+fn row(person: &Person, action: &Action) -> Markup {
+    html! {
+        tr {
+            td { (exact(action.time)) }
+            td { a.mono href=(person.link(&format!("{PATH}/{}", action.id))) { (tool(action)) } }
+            td { (standing(action)) }
+            td { (visible(&action.user)) }
+            td.muted { (action.source().name()) }
+            td.end.muted.nowrap { @if action.duration_ms > 0 { (figure(action.duration_ms)) " ms" } }
+        }
+    }
+}
+
+/// A caller can make a name up, and an empty one would leave no link to follow.
+pub fn tool(action: &Action) -> Markup {
+    visible(if action.tool.trim().is_empty() { "(no name)" } else { &action.tool })
+}
+
+pub fn standing(action: &Action) -> Markup {
+    html! {
+        (status(action.status())) " "
+        span.hint { (action.reason().name()) @if action.count > 1 { " × " (figure(action.count.into())) } }
+    }
+}

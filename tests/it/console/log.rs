@@ -1,0 +1,104 @@
+//! The audit log in the console, and who may read it through gating.
+
+use serde_json::json;
+use tonic::Code;
+use toolgate_proto::{self as pb, gating_service_server::GatingService};
+
+use super::{
+    MARKUP, MARKUP_AS_TEXT, TOOLS, Visitor,
+    admin::{administrator, quoted_after},
+    park,
+};
+use crate::harness::{Scene, Service, Topology, as_holder_of, on_every_topology};
+
+on_every_topology!(
+    the_log_is_filtered_paged_and_charted,
+    a_history_shows_each_event_and_users_text_stays_text,
+    only_an_administrators_session_reads_the_log,
+);
+
+const LOG: &str = "/console/audit";
+
+fn ids(page: &str) -> Vec<String> {
+    quoted_after(page, r#"href="/console/audit/"#).iter().map(|link| link.split('?').next().unwrap().into()).collect()
+}
+
+async fn the_log_is_filtered_paged_and_charted(topology: Topology) {
+    let scene = Scene::start(topology, Scene::PAGES).await;
+    let admin = administrator(&scene).await;
+    for read in futures::future::join_all((0..52).map(|_| scene.read())).await {
+        read.expect("ok");
+    }
+    scene.write().await.expect("ok");
+    scene.mcp.call("create_page", json!({})).await.expect("invalid_arguments");
+    let logged = scene.stack.audit("--user editor").await;
+    let expected: Vec<_> = logged.iter().rev().map(|action| action["id"].as_str().unwrap()).collect();
+
+    let first = admin.page(&format!("{LOG}?user=editor&since=2020-01-01")).await;
+    let second = admin.page(&quoted_after(&first, r#"rel="next" href=""#)[0]).await;
+    assert_eq!([ids(&first), ids(&second)], [&expected[..50], &expected[50..]]);
+    assert!(!second.contains(r#"rel="next""#));
+    for (query, count) in [("tool=create_page", 2), ("tool=create_page&status=refused", 1), ("since=9000-01-01", 0)] {
+        assert_eq!(ids(&admin.page(&format!("{LOG}?{query}")).await), expected[..count], "{query}");
+    }
+    for period in ["hour", "day", "week", "month"] {
+        let page = admin.page(&format!("{LOG}?period={period}")).await;
+        for shown in ["Ran <strong>53<", "Refused <strong>1<", "54 in all", r#"<rect class="refused""#] {
+            assert!(page.contains(shown), "{shown} is not in {page}");
+        }
+    }
+    for (query, named) in [
+        ("status=fine", "auto_run"),
+        ("period=year", "month"),
+        ("since=May", "2030-01-31"),
+        ("before=1", "page before"),
+    ] {
+        let answer = admin.get(&format!("{LOG}?{query}")).await;
+        assert!(answer.status == 400 && answer.body.contains(named), "{query}: {}", answer.body);
+    }
+}
+
+async fn a_history_shows_each_event_and_users_text_stays_text(topology: Topology) {
+    let scene = Scene::start(topology, &format!("{TOOLS}audit: {{ arguments: full }}")).await;
+    let (admin, editor) = (administrator(&scene).await, Visitor::sign_in(&scene.stack, "editor").await);
+    let link = park(&scene.mcp, &json!({ "id": 7, "reason": format!("{MARKUP}\u{202e}") })).await;
+    editor.decide(&link, "approve").await;
+    scene.mcp.call(MARKUP, json!({ MARKUP: 1 })).await;
+
+    let list = admin.page(&format!("{LOG}?user=editor")).await;
+    let [made_up, approved] = [0, 1].map(|place| format!("{LOG}/{}", ids(&list)[place]));
+    let (made_up, approved) = (admin.page(&made_up).await, admin.page(&approved).await);
+    let searched = admin.page(&format!("{LOG}?tool=\">{MARKUP}&session=\">{MARKUP}")).await;
+    for page in [&list, &made_up, &approved, &searched] {
+        assert!(page.contains(MARKUP_AS_TEXT) && !page.contains(MARKUP) && !page.contains('\u{202e}'), "{page}");
+    }
+    let history = approved.split_once(">History<").unwrap().1;
+    let places = [">pending<", ">running<", ">approved<"].map(|status| history.find(status).unwrap());
+    assert!(places.is_sorted() && approved.contains("U+202E") && history.contains("Approved by"), "{approved}");
+}
+
+async fn only_an_administrators_session_reads_the_log(topology: Topology) {
+    let scene = Scene::start(topology, Scene::PAGES).await;
+    let Scene { stack, .. } = &scene;
+    stack.operate("user add admin --admin").await;
+    let (admin, editor) = (stack.session("admin").await, stack.session("editor").await);
+    scene.read().await.expect("ok");
+    let id = stack.audit("--tool get_page").await[0]["id"].as_str().unwrap().to_owned();
+    let gating = stack.grpc(Service::Gating).await;
+    for (token, expected) in [
+        (admin.clone(), None),
+        (editor, Some(Code::PermissionDenied)),
+        (stack.token("--user admin --scope full --surface assistant").await.secret, Some(Code::PermissionDenied)),
+        (stack.token("--user admin --scope full").await.secret, Some(Code::Unauthenticated)),
+    ] {
+        let failures = [
+            gating.list_log(as_holder_of(&token, pb::ListLogRequest::default())).await.err(),
+            gating.get_log_history(as_holder_of(&token, pb::GetLogHistoryRequest { id: id.clone() })).await.err(),
+            gating.count_log(as_holder_of(&token, pb::CountLogRequest { period: pb::Period::Day.into() })).await.err(),
+        ];
+        assert_eq!(failures.map(|failure| failure.map(|status| status.code())), [expected; 3]);
+    }
+    let search = Some(pb::ListActionsRequest { workspace: "other".into(), ..Default::default() });
+    let elsewhere = gating.list_log(as_holder_of(&admin, pb::ListLogRequest { search })).await;
+    assert_eq!(elsewhere.unwrap_err().code(), Code::PermissionDenied);
+}

@@ -110,7 +110,7 @@ impl Service {
                 let (port, tokens) = (Port::grpc(settings)?, Tokens::from_environment()?);
                 let master_key = environment::master_key()?;
                 let peers = wiring::RegistryPeers { audit: remote(AUDIT_URL)?, ratelimit: remote(RATELIMIT_URL)? };
-                wiring::registry(&mut server, database()?, master_key, tokens, peers, public_url()?).await?;
+                wiring::registry(&mut server, database()?, master_key, tokens, peers, public_url()?, settings).await?;
                 port
             }
             Self::Gating => {

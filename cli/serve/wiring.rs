@@ -17,6 +17,7 @@ use toolgate_proto::{
     registry_service_server::RegistryServiceServer,
     sign_in_service_server::{SignInService, SignInServiceServer},
 };
+use toolgate_registry::{OauthSettings, Redirects};
 use toolgate_serving::{GrpcServer, Lifecycle, clock::SystemClock, credentials::ServiceToken};
 use toolgate_store::{Location, connect_redis};
 use url::Url;
@@ -64,9 +65,11 @@ pub async fn registry(
     tokens: Tokens,
     RegistryPeers { audit, ratelimit }: RegistryPeers,
     public_url: Url,
+    settings: &Settings,
 ) -> Result<Arc<toolgate_registry::Registry>> {
     let (Tokens { operator, service }, clock) = (tokens, Arc::new(SystemClock));
     let provider = environment::provider()?;
+    let redirects = Redirects::with_private_use(settings.allow_redirect.clone())?;
     let config = toolgate_registry::Config {
         location,
         master_key,
@@ -76,6 +79,7 @@ pub async fn registry(
         ratelimit,
         public_url,
         provider,
+        oauth: OauthSettings { redirects, ..OauthSettings::default() },
         clock,
     };
     let registry = toolgate_registry::Registry::start(config).await?;

@@ -59,7 +59,7 @@ pub async fn guard(State(origins): State<Origins>, request: Request, next: Next)
     response
 }
 
-fn preflight(asked: &HeaderMap) -> Response {
+pub fn preflight(asked: &HeaderMap) -> Response {
     let allowed = asked.get(header::ACCESS_CONTROL_REQUEST_HEADERS).cloned();
     let allowed = allowed.map(|names| [(header::ACCESS_CONTROL_ALLOW_HEADERS, names)]);
     (StatusCode::NO_CONTENT, allowed, [(header::ACCESS_CONTROL_MAX_AGE, "600")]).into_response()

@@ -42,7 +42,7 @@ impl Failure {
     }
 
     pub fn no_token() -> Self {
-        let message = "send one `Authorization: Bearer TOKEN` header; `toolgate token create` makes a token";
+        let message = "send one `Authorization: Bearer TOKEN` header; connect by OAuth, or run `toolgate token create`";
         Self { challenge: Some(r#"Bearer realm="toolgate""#), ..Self::http(StatusCode::UNAUTHORIZED, message) }
     }
 

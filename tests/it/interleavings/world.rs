@@ -75,6 +75,7 @@ impl World {
                 ratelimit: Ratelimit::in_memory(service.clone(), clock.clone()),
                 public_url: "https://toolgate.test".parse().unwrap(),
                 provider: None,
+                oauth: Default::default(),
                 location,
                 master_key,
                 operator,

@@ -1,5 +1,7 @@
 //! A client's request for access: checking it, and answering it with a code once the person agrees.
 
+use std::time::Duration;
+
 use tonic::Status;
 use toolgate_proto::{
     Authorization, Caller, ConsentQuestion, DecideAuthorizationRequest, Named, Scope,
@@ -14,10 +16,11 @@ use super::{
     parameters::{Parameters, Refusal, refusal},
     redirects::matches,
 };
-use crate::{Records, failure::Result};
+use crate::{Records, failure::Result, limits::Limit};
 
 const CODE_PREFIX: &str = "tgc_";
 const CODE_LIFETIME_MS: i64 = 5 * 60 * 1000;
+const CONSENTS: Limit = Limit { what: "consents", count: 30, per: Duration::from_secs(60) };
 const UNSPENT_CODES_PER_USER: i64 = 20;
 
 /// A request whose client is known and whose redirect URI is that client's. Only such a one is ever redirected.
@@ -65,6 +68,11 @@ impl Verified {
     }
 }
 
+/// Names a person's rate-limit windows.
+fn window_of(person: &Caller) -> String {
+    format!("{}/{}", person.workspace, person.user)
+}
+
 impl Records {
     pub(super) async fn review_authorization(&self, person: &Caller, asked: Authorization) -> Result<Outcome> {
         let request = self.verify(person, asked).await?;
@@ -107,8 +115,7 @@ impl Records {
         Authorization { query, issuer, resource }: Authorization,
     ) -> Result<Verified> {
         let parameters = Parameters::parse(&query)?;
-        let who = format!("{}/{}", person.workspace, person.user);
-        let client = self.find_client(parameters.required("client_id")?, &who).await?;
+        let client = self.find_client(parameters.required("client_id")?, &window_of(person)).await?;
         let asked = match (parameters.optional("redirect_uri")?, client.redirect_uris.as_slice()) {
             (None, [only]) => only,
             _ => parameters.required("redirect_uri")?,
@@ -126,6 +133,7 @@ impl Records {
     }
 
     async fn make_code(&self, person: &Caller, request: &Verified, challenge: &str, scope: Scope) -> Result<String> {
+        self.limits.take(&CONSENTS, &window_of(person)).await?;
         let (code, now) = (random_secret(CODE_PREFIX), self.clock.now_ms());
         let mut transaction = self.database.begin().await?;
         lock_user(&mut transaction, &person.workspace, &person.user).await?;

@@ -138,7 +138,7 @@ impl Records {
         let grant = select.fetch_optional(self.database.reader()).await?.ok_or_else(ended)?;
         check_binding(&grant, parameters)?;
         let (id, workspace) = (text(&grant, "id")?, text(&grant, "workspace")?);
-        // Heeded only for a live refresh token, so that a full window cannot shield a stolen one.
+        // Heeded later, so that a second use is noticed even when the window is full.
         let paced = self.limits.take(&REFRESHES, &id).await;
 
         let secrets = Secrets::of_family(family, now);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tonic::{Code, Status};
 use toolgate_keys::MasterKey;
 use toolgate_proto::{ApplyManifestResponse, CreateTokenResponse, GetCatalogResponse, ResolveTokenResponse, Scope};
-use toolgate_registry::{Config, Registry};
+use toolgate_registry::{Config, OauthSettings, Registry};
 use toolgate_serving::{
     clock::ManualClock,
     credentials::{OperatorToken, ServiceToken},
@@ -14,13 +14,17 @@ use toolgate_serving::{
 };
 use toolgate_store::Location;
 
-use crate::audit_stand_in::AuditStandIn;
+use crate::{
+    audit_stand_in::AuditStandIn,
+    oauth_flow::{UNUSED_CLIENTS, Web},
+};
 
 /// Calls a method with the named token and the given fields of its request.
 macro_rules! call {
     ($token:ident, $bench:expr, $method:ident $(, $field:ident: $value:expr)* $(,)?) => {
         async {
-            use toolgate_proto::registry_service_server::RegistryService;
+            #[allow(unused_imports, reason = "a method belongs to one of the two")]
+            use toolgate_proto::{registry_service_server::RegistryService, sign_in_service_server::SignInService};
             $crate::bench::send(
                 |message| $bench.registry.$method($crate::bench::$token().request(message)),
                 |_message| { $(_message.$field = $value.into();)* },
@@ -85,6 +89,7 @@ pub struct Bench {
     pub registry: Arc<Registry>,
     pub clock: Arc<ManualClock>,
     pub audit: Arc<AuditStandIn>,
+    pub web: Arc<Web>,
     location: Location,
 }
 
@@ -115,6 +120,7 @@ impl Bench {
         clock: Arc<ManualClock>,
         audit: Arc<AuditStandIn>,
     ) -> anyhow::Result<Self> {
+        let web = Arc::new(Web::default());
         let config = Config {
             location: location.clone(),
             master_key: master_key(letter),
@@ -124,9 +130,10 @@ impl Bench {
             ratelimit: toolgate_ratelimit::Ratelimit::in_memory(service(), clock.clone()),
             public_url: "https://toolgate.test".parse().unwrap(),
             provider: None,
+            oauth: OauthSettings { documents: web.clone(), unused_clients: UNUSED_CLIENTS, ..OauthSettings::default() },
             clock: clock.clone(),
         };
-        Ok(Self { registry: Registry::start(config).await?, clock, audit, location: location.clone() })
+        Ok(Self { registry: Registry::start(config).await?, clock, audit, web, location: location.clone() })
     }
 
     pub async fn apply(&self, manifest: &Value) -> ApplyManifestResponse {

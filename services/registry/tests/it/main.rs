@@ -4,11 +4,16 @@
 #[macro_use]
 mod bench;
 
+mod app_keys;
 mod apply;
 mod audit_stand_in;
 mod credentials;
 mod keyring;
+mod oauth_clients;
+mod oauth_flow;
+mod oauth_grants;
 mod outbox;
+mod sessions;
 mod switches;
 mod tokens;
 mod users;

@@ -1,0 +1,92 @@
+//! The consent page tells the truth.
+
+use super::client::{CALLBACK, Client, between};
+use crate::harness::{Answer, Provider, Scene, Stack, Topology, on_every_topology};
+
+on_every_topology!(the_page_names_exactly_the_tools_of_the_grant, the_person_picks_the_workspace_and_lowers_the_scope);
+
+const TOOLS: &str = "
+edition: standard
+tools:
+  get_page: { title: Reading a page, domain: Pages, description: A., effect: read, request: { method: GET, path: /a } }
+  list_media: { domain: Media, description: A., effect: read, request: { method: GET, path: /a } }
+  read_settings: { description: A., effect: read, admin: true, request: { method: GET, path: /a } }
+  read_reports: { description: A., effect: read, editions: [premium], request: { method: GET, path: /a } }
+  save_draft: { title: Saving a draft, domain: Pages, description: A., effect: write, request: { method: POST, path: /a } }
+  clear_cache: { description: A., effect: bulk, confirm: { exempt: It refills. }, request: { method: POST, path: /a } }
+  publish_page: { domain: Pages, description: A., effect: publish, confirm: local, request: { method: POST, path: /a } }
+  retag_pages: { domain: Pages, description: A., effect: bulk, confirm: route, request: { method: POST, path: /a } }
+  delete_page: { domain: Pages, description: A., effect: delete, request: { method: DELETE, path: /a } }
+  delete_media:
+    { domain: Media, description: A., effect: delete, confirm: human, surfaces: [mcp], request: { method: DELETE, path: /a } }
+";
+
+fn named(html: &str) -> Vec<&str> {
+    let mut names: Vec<_> = between(html, "<code>", "</code>").collect();
+    names.sort();
+    names
+}
+
+/// Follows the link with these words.
+async fn follow(client: &Client, page: &Answer, words: &str) -> Answer {
+    let link = between(&page.body, r#"<a href=""#, "</a>").find(|link| link.ends_with(&format!(">{words}"))).unwrap();
+    client.open(&link.split_once('"').unwrap().0.replace("&amp;", "&")).await
+}
+
+async fn the_page_names_exactly_the_tools_of_the_grant(topology: Topology) {
+    let Scene { stack, .. } = &Scene::start(topology, TOOLS).await;
+    stack.operate("user add admin --admin").await;
+    let editor = Client::new(&stack.url(), stack.sign_in("editor").await, "Writer", CALLBACK).await;
+    let admin = Client { cookie: stack.sign_in("admin").await, ..editor.clone() };
+    let page = admin.ask("full", CALLBACK).await;
+    for (list, tools) in [
+        ("reads", &["describe_capabilities", "get_page", "list_media", "read_settings", "search_tools"][..]),
+        ("changes", &["clear_cache", "save_draft"]),
+        ("client-confirms", &["publish_page", "retag_pages"]),
+        ("person-approves", &["delete_media"]),
+    ] {
+        assert_eq!(named(between(&page.body, &format!(r#"id="{list}""#), "</section>").next().unwrap()), tools);
+    }
+
+    for change in ["read-only off", "tool disable list_media save_draft publish_page", "read-only on"] {
+        stack.operate(change).await;
+        for client in [&editor, &admin] {
+            for scope in ["read", "content", "full"] {
+                let page = follow(client, &client.ask("full", CALLBACK).await, scope).await;
+                let tokens = client.connect(&page).await;
+                assert_eq!(tokens.json["scope"], scope);
+                assert_eq!(named(&page.body), client.mcp(&tokens).tool_names().await, "{scope} after {change}");
+                assert_eq!(page.body.contains("Read-only mode is on"), change == "read-only on" && scope != "read");
+                assert!(!page.body.contains("read_reports") && !page.body.contains("delete_page"));
+            }
+        }
+    }
+}
+
+/// `editor` is also in the workspace `archive`, which has 300 tools and comes first.
+pub async fn in_two_workspaces(topology: Topology, provider: &Provider) -> Scene {
+    let scene = Scene::on(Stack::start_with(topology, |_, command| provider.configure(command)).await, TOOLS).await;
+    scene.stack.operate("user link editor --subject the-editor").await;
+    let rest = "description: A., effect: read, request: { method: GET, path: /a }";
+    let tools: String = (0..300).map(|n| format!("  get_{n}: {{ domain: Shelf {}, {rest} }}\n", n % 15 + 1)).collect();
+    scene.stack.apply(&Scene::manifest("archive", &scene.app.url, &format!("tools:\n{tools}"))).await;
+    scene.stack.operate("user add editor --subject the-editor --workspace archive").await;
+    scene
+}
+
+async fn the_person_picks_the_workspace_and_lowers_the_scope(topology: Topology) {
+    let Scene { stack, workspace, .. } = &in_two_workspaces(topology, &Provider::down()).await;
+    let cookie = stack.sign_in(&format!("editor --workspace {workspace}")).await;
+    let client = Client::new(&stack.url(), cookie, "<code>Writer</code>", CALLBACK).await;
+    let page = client.ask("content", CALLBACK).await;
+    assert!(page.body.contains("&lt;code&gt;Writer") && page.body.contains("<strong>127.0.0.1:5000</strong>"));
+    assert!(!page.body.contains(">full</a>"));
+    assert_eq!(client.press(&page, &[("allow", "full")]).await.status, 400);
+    let elsewhere = Client { public_url: "https://page.test".into(), ..client.clone() };
+    assert_eq!(elsewhere.press(&page, &[("allow", "read")]).await.status, 403);
+
+    let page = follow(&client, &follow(&client, &page, "read").await, "archive").await;
+    let tokens = client.connect(&page).await;
+    assert_eq!((&tokens.json["scope"], named(&page.body).len()), (&"read".into(), 302));
+    assert_eq!(named(&page.body), client.mcp(&tokens).tool_names().await);
+}

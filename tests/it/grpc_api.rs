@@ -135,7 +135,8 @@ async fn every_method_refuses_all_but_its_own_credential(topology: Topology) {
         for (kind, phrases, token) in credentials {
             let code = call_with_nothing(channel.clone(), &path, token).await;
             assert_ne!(code, Code::Unimplemented, "{path}");
-            assert_eq!(code != Code::Unauthenticated, is_open || takes(phrases), "{path} answers {kind} with {code:?}");
+            let is_refused = matches!(code, Code::Unauthenticated | Code::PermissionDenied);
+            assert_eq!(!is_refused, is_open || takes(phrases), "{path} answers {kind} with {code:?}");
         }
         if path.ends_with("/SignOut") {
             session = stack.session("admin").await;

@@ -84,9 +84,9 @@ async fn a_manifest_is_applied_before_the_first_answer_and_a_bad_one_starts_noth
 #[tokio::test]
 async fn every_missing_setting_is_named_at_once() {
     for (service, needs) in [
-        ("gateway", "GATING_URL"),
-        ("registry", "DATABASE_URL AUDIT_URL MASTER_KEY OPERATOR_TOKEN SERVICE_TOKEN"),
-        ("gating", "REGISTRY_URL RATELIMIT_URL AUDIT_URL MASTER_KEY OPERATOR_TOKEN SERVICE_TOKEN"),
+        ("gateway", "GATING_URL REGISTRY_URL"),
+        ("registry", "DATABASE_URL AUDIT_URL RATELIMIT_URL MASTER_KEY OPERATOR_TOKEN SERVICE_TOKEN"),
+        ("gating", "REGISTRY_URL RATELIMIT_URL AUDIT_URL REDIS_URL MASTER_KEY OPERATOR_TOKEN SERVICE_TOKEN"),
         ("ratelimit", "REDIS_URL SERVICE_TOKEN"),
         ("audit", "DATABASE_URL OPERATOR_TOKEN SERVICE_TOKEN"),
     ] {
@@ -170,4 +170,16 @@ async fn serve_all_keeps_nothing_in_its_folder_when_it_has_postgres() {
     let mut names: Vec<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name()).collect();
     names.sort();
     assert_eq!(names, [".gitignore", "address", "lock"]);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_server_raises_its_limit_on_open_files() {
+    let script = r#"ulimit -Sn 256; echo $$; exec "$0" "$@""#;
+    let command = toolgate(&["-c", script, env!("CARGO_BIN_EXE_toolgate"), "serve", "all"]).program("/bin/sh");
+    let server = Process::start("serve all", command.on_free_ports()).await;
+    let limits = std::fs::read_to_string(format!("/proc/{}/limits", server.stdout().lines().next().unwrap())).unwrap();
+    let line = limits.lines().find_map(|line| line.strip_prefix("Max open files")).unwrap();
+    let soft_and_hard: Vec<_> = line.split_whitespace().collect();
+    assert_eq!(soft_and_hard[0], soft_and_hard[1]);
 }

@@ -55,9 +55,11 @@ async fn choices(console: &Console, next: &str, trouble: Markup) -> Result<Page,
     let by_link = html! {
         form method="post" action=(LINK) {
             (next)
-            label for="code" { "Sign-in link" }
-            input #code type="text" name="code" required autocomplete="off" spellcheck="false" aria-describedby="how";
-            p.hint #how { "An operator makes one with " code.nowrap { "toolgate sign-in-link NAME" } }
+            div.field {
+                label for="code" { "Sign-in link" }
+                input #code type="text" name="code" required autocomplete="off" aria-describedby="how";
+                span.hint #how { "An operator makes one with " code.nowrap { "toolgate sign-in-link NAME" } }
+            }
             button.primary[!methods.provider] { "Sign in with the link" }
         }
     };

@@ -60,3 +60,39 @@ impl KeySet {
         Ok(verdicts.reduce(Result::or).context("none of the provider's keys signed it")??.claims)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+    use jsonwebtoken::{EncodingKey, Header, encode};
+    use serde_json::json;
+
+    use super::*;
+
+    const EXPECTED: Expected = Expected { issuer: "https://id.test", client_id: "gate", nonce: "n", now_ms: 1_000_000 };
+
+    #[test]
+    fn only_a_fresh_token_of_this_provider_for_this_attempt_passes() {
+        let pair = || EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap().to_pkcs8v1().unwrap();
+        let [key, other] = [pair(), pair()].map(|pair| EncodingKey::from_ec_der(pair.as_ref()));
+        let public = json!(Jwk::from_encoding_key(&key, Algorithm::ES256).unwrap());
+        let keys = KeySet { keys: vec![json!({ "kty": "unheard-of" }), public] };
+        let good = json!({ "iss": "https://id.test", "sub": "s", "aud": "gate", "exp": 1100, "nonce": "n" });
+        let check = |algorithm, claims: &Value, key| {
+            keys.subject(&encode(&Header::new(algorithm), claims, key).unwrap(), &EXPECTED).ok()
+        };
+        assert_eq!(check(Algorithm::ES256, &good, &key).as_deref(), Some("s"));
+        assert_eq!(check(Algorithm::ES256, &good, &other), None);
+        let shared = EncodingKey::from_secret(b"shared").unwrap();
+        assert_eq!(check(Algorithm::HS256, &good, &shared), None);
+
+        let wrong = json!({ "iss": "https://id.test/", "sub": "", "aud": "x", "azp": "x", "exp": 940, "nbf": 1061, "nonce": "m" });
+        for (claim, value) in wrong.as_object().unwrap() {
+            let mut claims = good.clone();
+            claims[claim] = value.clone();
+            assert_eq!(check(Algorithm::ES256, &claims, &key), None, "a wrong {claim}");
+            claims.as_object_mut().unwrap().remove(claim);
+            assert_eq!(check(Algorithm::ES256, &claims, &key).is_some(), claims == good, "no {claim}");
+        }
+    }
+}

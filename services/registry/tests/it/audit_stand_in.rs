@@ -59,8 +59,10 @@ impl AuditStandIn {
 impl AuditService for AuditStandIn {
     async fn append(&self, request: Request<AppendRequest>) -> Result<Response<AppendResponse>, Status> {
         let request = service().admit(request)?;
-        assert_eq!((request.stream(), request.transition()), (Stream::Changes, Transition::WholeIfNew));
-        let action = request.action.unwrap();
+        let (stream, transition, action) = (request.stream(), request.transition(), request.action.unwrap());
+        let is_routine = ["session.start", "session.end", "token.mint"].contains(&action.tool.as_str());
+        let expected = if is_routine { Stream::Others } else { Stream::Changes };
+        assert_eq!((stream, transition), (expected, Transition::WholeIfNew));
         self.take(|state| {
             if state.actions.iter().all(|known| known.id != action.id) {
                 state.actions.push(action);

@@ -1,0 +1,194 @@
+//! Sign-in links, the sessions that they make, and what a session manages.
+
+use std::time::Duration;
+
+use serde_json::json;
+use tonic::{Code, Request, Status};
+use toolgate_proto::{
+    self as pb, Bearer, CreateTokenResponse, Scope, Surface, TokenKind, registry_service_server::RegistryService,
+    sign_in_service_server::SignInService,
+};
+use toolgate_store::{Location, on_every_database};
+
+use crate::bench::{Bench, assert_refused, edited, id, manifest, operator, service};
+
+on_every_database!(
+    a_link_works_once_on_any_replica_and_not_after_its_time,
+    a_session_lasts_twelve_hours_and_is_then_swept,
+    a_user_has_at_most_twenty_sessions,
+    signing_out_ends_the_session_and_both_are_recorded,
+    links_are_limited_by_address,
+    an_administrator_manages_their_own_workspace_alone,
+    a_member_manages_only_what_is_their_own,
+);
+
+/// Calls a method with a bearer token and the given fields of its request.
+macro_rules! with {
+    ($bearer:expr, $bench:expr, $method:ident $(, $field:ident: $value:expr)* $(,)?) => {
+        $crate::bench::send(
+            |message| $bench.registry.$method(Bearer::new($bearer).unwrap().request(message)),
+            |_message| { $(_message.$field = $value.into();)* },
+        )
+    };
+}
+pub(crate) use with;
+
+async fn link(bench: &Bench, user: &str) -> String {
+    let request = pb::CreateSignInLinkRequest { workspace: "acme".into(), user: user.into(), lifetime_seconds: 0 };
+    let url = bench.registry.create_sign_in_link(operator().request(request)).await.unwrap().into_inner().url;
+    url.strip_prefix("https://toolgate.test/console/sign-in/link?code=").unwrap().into()
+}
+
+async fn redeem(bench: &Bench, code: &str, address: &str) -> Result<String, Status> {
+    let request = pb::RedeemSignInLinkRequest { client_address: address.into(), code: code.into() };
+    Ok(bench.registry.redeem_sign_in_link(Request::new(request)).await?.into_inner().session.unwrap().bearer)
+}
+
+async fn session(bench: &Bench, user: &str) -> String {
+    bench.clock.advance(Duration::from_millis(1));
+    redeem(bench, &link(bench, user).await, "").await.unwrap()
+}
+
+/// Waits for a new replica's first sweep to remove the token's row.
+pub async fn swept(bench: &Bench, token_id: &str) {
+    let replica = bench.replica().await;
+    let request = || {
+        service().request(pb::ResolveUserRequest {
+            name: "editor".into(),
+            token_id: token_id.into(),
+            ..Default::default()
+        })
+    };
+    let gone = async {
+        while replica.registry.resolve_user(request()).await.is_ok() {
+            tokio::task::yield_now().await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), gone).await.unwrap();
+}
+
+async fn a_link_works_once_on_any_replica_and_not_after_its_time(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let (replica, code) = (bench.replica().await, link(&bench, "editor").await);
+    let (first, second) = tokio::join!(redeem(&bench, &code, ""), redeem(&replica, &code, ""));
+    assert!(first.is_ok() != second.is_ok(), "{first:?} {second:?}");
+
+    let late = link(&bench, "editor").await;
+    bench.clock.advance(Duration::from_mins(15));
+    assert_refused(redeem(&bench, &late, "").await, Code::FailedPrecondition, "expired");
+    let stopped = link(&bench, "editor").await;
+    call!(operator, bench, set_user_disabled, name: "editor", disabled: true).await.unwrap();
+    assert_refused(redeem(&bench, &stopped, "").await, Code::FailedPrecondition, "link");
+    assert_refused(
+        call!(operator, bench, create_sign_in_link, user: "editor").await,
+        Code::FailedPrecondition,
+        "disabled",
+    );
+    let long = call!(operator, bench, create_sign_in_link, user: "editor", lifetime_seconds: u64::MAX).await;
+    assert_refused(long, Code::InvalidArgument, "24 hours");
+}
+
+async fn a_session_lasts_twelve_hours_and_is_then_swept(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let bearer = session(&bench, "editor").await;
+    bench.clock.advance(Duration::from_hours(12) - Duration::from_millis(1));
+    let caller = with!(&bearer, bench, get_session).await.unwrap().caller.unwrap();
+    assert_eq!(
+        (caller.kind(), caller.scope(), caller.surface()),
+        (TokenKind::Session, Scope::Full, Surface::Assistant)
+    );
+    assert_eq!(call!(operator, bench, list_tokens).await.unwrap().tokens, []);
+    bench.clock.advance(Duration::from_millis(1));
+    assert_refused(with!(&bearer, bench, get_session).await, Code::Unauthenticated, "sign in");
+    bench.clock.advance(Duration::from_hours(1));
+    swept(&bench, &caller.token_id).await;
+}
+
+async fn a_user_has_at_most_twenty_sessions(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let mut bearers = Vec::new();
+    for _ in 0..21 {
+        bearers.push(session(&bench, "editor").await);
+    }
+    for (age, bearer) in bearers.iter().enumerate() {
+        assert_eq!(with!(bearer, bench, get_session).await.is_ok(), age > 0, "{age}");
+    }
+}
+
+async fn signing_out_ends_the_session_and_both_are_recorded(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let (bearer, elsewhere) = (session(&bench, "editor").await, session(&bench, "editor").await);
+    with!(&bearer, bench, sign_out).await.unwrap();
+    assert_refused(with!(&bearer, bench, get_session).await, Code::Unauthenticated, "sign in");
+    with!(&elsewhere, bench, get_session).await.unwrap();
+    let users = |kind| bench.audit.actions(kind).into_iter().map(|action| action.user).collect::<Vec<_>>();
+    assert_eq!([users("session.start"), users("session.end")], [vec!["editor"; 2], vec!["editor"]]);
+}
+
+async fn links_are_limited_by_address(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let code = link(&bench, "editor").await;
+    for host in 0..60 {
+        assert_refused(redeem(&bench, "wrong", &format!("2001:db8::{host}")).await, Code::FailedPrecondition, "link");
+    }
+    assert_refused(redeem(&bench, &code, "2001:db8::ffff").await, Code::ResourceExhausted, "again in 60 s");
+    redeem(&bench, &code, "2001:db8:0:1::1").await.unwrap();
+}
+
+async fn an_administrator_manages_their_own_workspace_alone(location: &Location) {
+    let bench = Bench::acme(location).await;
+    bench.apply(&edited(manifest(), |manifest| manifest["workspace"] = json!("other"))).await;
+    for workspace in ["acme", "other"] {
+        call!(operator, bench, add_user, workspace: workspace, name: "admin", admin: true).await.unwrap();
+    }
+    let foreign =
+        call!(operator, bench, create_token, workspace: "other", user: "admin", scope: Scope::Read).await.unwrap();
+    let admin = &session(&bench, "admin").await;
+
+    assert_eq!(with!(admin, bench, get_session).await.unwrap().workspaces, ["acme"]);
+    assert_refused(
+        with!(&admin.replace(".acme", ".other"), bench, get_session).await,
+        Code::Unauthenticated,
+        "sign in",
+    );
+    assert_refused(with!(admin, bench, list_users, workspace: "other").await, Code::NotFound, "no workspace");
+    assert_refused(with!(admin, bench, set_read_only, workspace: "other").await, Code::NotFound, "no workspace");
+    assert_refused(with!(admin, bench, revoke_token, id: id(&foreign)).await, Code::NotFound, "no token");
+
+    with!(admin, bench, set_read_only, read_only: true).await.unwrap();
+    assert!(bench.catalog().await.read_only);
+    assert_eq!(bench.audit.actions("read_only.on")[0].user, "admin");
+    let create = async |user: &str, surface: Surface| -> Result<CreateTokenResponse, Status> {
+        with!(admin, bench, create_token, user: user, scope: Scope::Full, surface: surface).await
+    };
+    create("editor", Surface::Mcp).await.unwrap();
+    assert_refused(create("editor", Surface::Assistant).await, Code::PermissionDenied, "mcp surface");
+    let own = create("admin", Surface::Assistant).await.unwrap();
+    assert_refused(with!(&own.secret, bench, list_users).await, Code::Unauthenticated, "session");
+
+    call!(operator, bench, set_user_role, workspace: "acme", name: "admin", admin: false).await.unwrap();
+    assert_refused(with!(admin, bench, set_read_only).await, Code::PermissionDenied, "administrator");
+}
+
+async fn a_member_manages_only_what_is_their_own(location: &Location) {
+    let bench = Bench::acme(location).await;
+    call!(operator, bench, add_user, name: "admin", admin: true).await.unwrap();
+    let others = call!(operator, bench, create_token, user: "admin", scope: Scope::Read).await.unwrap();
+    let (own, editor) = (bench.token().await, &session(&bench, "editor").await);
+
+    assert_refused(with!(editor, bench, list_tokens).await, Code::PermissionDenied, "administrator");
+    assert_eq!(with!(editor, bench, list_own_connections).await.unwrap().tokens, [own.token.clone().unwrap()]);
+    assert_refused(with!(editor, bench, revoke_own_connection, id: id(&others)).await, Code::NotFound, "no connection");
+    with!(editor, bench, revoke_own_connection, id: id(&own)).await.unwrap();
+    assert_refused(bench.resolve(&own).await, Code::NotFound, "revoked");
+    assert_eq!(with!(editor, bench, list_own_connections).await.unwrap().tokens, []);
+
+    let stored = async || {
+        let listed = with!(editor, bench, list_own_credentials).await.unwrap().credentials;
+        listed.iter().map(|own| format!("{} {} {}", own.upstream, own.origin, own.stored)).collect::<Vec<_>>()
+    };
+    with!(editor, bench, set_own_credential, upstream: "cms", credential: "mine").await.unwrap();
+    assert_eq!(stored().await, ["cms https://cms.test true", "wiki https://wiki.test false"]);
+    with!(editor, bench, set_own_credential, upstream: "cms", remove: true).await.unwrap();
+    assert_eq!(stored().await[0], "cms https://cms.test false");
+}

@@ -20,8 +20,8 @@ mod paging;
 mod rpc;
 mod sign_in;
 mod standing;
-mod switch_list;
 mod sweep;
+mod switch_list;
 mod switches;
 mod tokens;
 mod users;
@@ -42,15 +42,17 @@ use toolgate_serving::{
 use toolgate_store::{Database, Location, Migration};
 use url::Url;
 
+use crate::{last_use::LastUse, limits::Limits, outbox::Outbox, sign_in::Provider};
 pub use crate::{
     oauth::{Document, Documents, OauthSettings, Redirects},
     sign_in::ProviderSettings,
 };
-use crate::{last_use::LastUse, limits::Limits, outbox::Outbox, sign_in::Provider};
 
-const MIGRATIONS: &[Migration] = &[Migration { name: "registry", sql: include_str!("../migrations/1_registry.sql") },
+const MIGRATIONS: &[Migration] = &[
+    Migration { name: "registry", sql: include_str!("../migrations/1_registry.sql") },
     Migration { name: "sign_in", sql: include_str!("../migrations/2_sign_in.sql") },
-    Migration { name: "oauth", sql: include_str!("../migrations/3_oauth.sql") },];
+    Migration { name: "oauth", sql: include_str!("../migrations/3_oauth.sql") },
+];
 
 /// How long a transaction may take before its connection is taken for silent.
 const CHANGE_PATIENCE: Duration = Duration::from_secs(30);
@@ -97,7 +99,8 @@ struct Records {
 impl Registry {
     /// Opens the database and the keyring. Audit need not be up.
     pub async fn start(config: Config) -> anyhow::Result<Arc<Self>> {
-        let Config { location, master_key, operator, service, audit, ratelimit, public_url, provider, oauth, clock } = config;
+        let Config { location, master_key, operator, service, audit, ratelimit, public_url, provider, oauth, clock } =
+            config;
         let database = Database::open(&location, "registry", MIGRATIONS).await?;
         let sealed_keyring = keyring::load_or_make(&database, &master_key).await?;
         let records = Arc::new(Records {
@@ -116,7 +119,9 @@ impl Registry {
 
         let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
         let (shared, stopped) = (records.clone(), stop.clone());
-        tasks.spawn(async move { tokio::join!(shared.outbox.run(&stopped), shared.last_use.run(&stopped), shared.keep_sweeping(&stopped)) });
+        tasks.spawn(async move {
+            tokio::join!(shared.outbox.run(&stopped), shared.last_use.run(&stopped), shared.keep_sweeping(&stopped))
+        });
         Ok(Arc::new(Self { operator, service, records, tasks, stop: stop.drop_guard() }))
     }
 }

@@ -5,7 +5,7 @@ use std::{net::SocketAddr, path::PathBuf};
 use clap::{Args, Parser, Subcommand, builder::BoolishValueParser};
 use url::Url;
 
-use crate::{demo, operate, serve, values};
+use crate::{demo, import, init, operate, serve, values};
 
 /// Lets an AI work inside an existing app as the person who asked, and never beyond them.
 #[derive(Parser)]
@@ -24,8 +24,18 @@ pub enum Command {
     /// Run every service, or one
     #[command(subcommand)]
     Serve(serve::Service),
+    /// Print the ready manifest for a known app
+    #[command(subcommand)]
+    Init(init::App),
+    /// Print a manifest made from an app's own description
+    #[command(subcommand)]
+    Import(import::Command),
     /// Validate a manifest, with no server
     Check { file: PathBuf },
+    /// Print the manifest's JSON Schema, for editors
+    Schema,
+    /// Run a file of policy cases against a manifest, with no server
+    Test(crate::policy_test::Test),
     /// Load a manifest, whole or not at all, and print what changed
     Apply { file: PathBuf },
     /// List and remove workspaces
@@ -89,7 +99,7 @@ pub struct Settings {
     pub grpc_listen: SocketAddr,
     /// The URL at which clients reach the gateway [default: from --listen]
     #[arg(long, global = true, env = "TOOLGATE_PUBLIC_URL", value_name = "URL", help_heading = SERVER)]
-    #[arg(value_parser = values::web_url)]
+    #[arg(value_parser = values::public_url)]
     pub public_url: Option<Url>,
     /// A web origin that may call the gateway, besides the public URL's; repeatable
     #[arg(long, global = true, env = "TOOLGATE_ALLOW_ORIGIN", value_name = "ORIGIN", help_heading = SERVER)]

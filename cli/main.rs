@@ -4,9 +4,12 @@ mod args;
 mod data_folder;
 mod demo;
 mod environment;
+mod import;
+mod init;
 mod manifest_file;
 mod operate;
 mod output;
+mod policy_test;
 mod serve;
 mod values;
 
@@ -25,7 +28,11 @@ async fn main() -> ExitCode {
     output::finish(match command {
         Command::Demo(demo) => demo.run(&settings).await,
         Command::Serve(service) => service.run(&settings).await,
+        Command::Import(source) => source.run(&settings),
+        Command::Init(app) => app.run(&settings),
         Command::Check { file } => operate::workspace::check(&file, &settings),
+        Command::Test(test) => test.run(&settings),
+        Command::Schema => output::raw(include_str!("../manifest.schema.json").trim_end()),
         Command::Apply { file } => operate::workspace::apply(&file, &settings).await,
         Command::Workspace(command) => command.run(&settings).await,
         Command::User(command) => command.run(&settings).await,

@@ -1,12 +1,17 @@
 //! What one governed call costs in `toolgate serve all`: `cargo bench --bench call [-- --seconds 10]`. Linux only.
 //! With `-- --streams 1000`, what that many open assistant streams cost. With `-- --console [ACTIONS]`, how long each
 //! console page takes with a million actions in the log.
+//! With `-- --import FILE`, what importing that OpenAPI document costs, and applying the result.
+//! With `-- --search`, what a search among 10,000 tools costs.
 
 mod console;
 mod fill;
+mod import;
 mod load;
+mod log;
 mod mcp;
 mod measure;
+mod search;
 mod server;
 mod streams;
 mod upstream;
@@ -30,6 +35,15 @@ struct Options {
     /// Times the console's pages with this many actions in the log, in place of the calls.
     #[arg(long, value_name = "ACTIONS", num_args = 0..=1, default_missing_value = "1000000")]
     console: Option<u32>,
+    /// Imports this OpenAPI document and applies the result, in place of the calls.
+    #[arg(long, value_name = "FILE")]
+    import: Option<std::path::PathBuf>,
+    /// Searches among 10,000 tools, in place of the calls.
+    #[arg(long)]
+    search: bool,
+    /// Times the log tool on a file of 5 GiB, in place of the calls.
+    #[arg(long)]
+    log: bool,
     /// Cargo passes this to every benchmark.
     #[arg(long, hide = true)]
     bench: bool,
@@ -40,12 +54,21 @@ struct Options {
 async fn main() -> anyhow::Result<()> {
     let options = Options::parse();
     let duration = Duration::try_from_secs_f64(options.seconds).context("--seconds")?;
+    if options.search {
+        return search::run(duration).await;
+    }
+    if options.log {
+        return log::run().await;
+    }
     let upstream = Upstream::start().await?;
     if let Some(count) = options.streams {
         return streams::run(&upstream, count).await;
     }
     if let Some(actions) = options.console {
         return console::run(&upstream, actions, duration / 5).await;
+    }
+    if let Some(document) = &options.import {
+        return import::run(&upstream, document).await;
     }
     let server = Server::start(&upstream.manifest()).await?;
     server.operate(&["tool", "enable", "create_page"], "")?;

@@ -58,9 +58,18 @@ fn cpu_time(process: u32) -> anyhow::Result<Duration> {
 }
 
 pub fn resident_mib(process: u32) -> anyhow::Result<f64> {
+    status_mib(process, "VmRSS:")
+}
+
+/// The most that has been resident at once.
+pub fn peak_mib(process: u32) -> anyhow::Result<f64> {
+    status_mib(process, "VmHWM:")
+}
+
+fn status_mib(process: u32, label: &str) -> anyhow::Result<f64> {
     let status = read_proc(process, "status")?;
-    let size = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-    Ok(size.context("no VmRSS in /proc/PID/status")?.trim().parse::<f64>()? / 1024.0)
+    let size = status.lines().find_map(|line| line.strip_prefix(label)?.strip_suffix("kB"));
+    Ok(size.with_context(|| format!("no {label} in /proc/PID/status"))?.trim().parse::<f64>()? / 1024.0)
 }
 
 fn read_proc(process: u32, file: &str) -> anyhow::Result<String> {

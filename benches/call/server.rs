@@ -101,7 +101,7 @@ impl Drop for Server {
 }
 
 /// With an empty environment, so that no setting of the caller's reaches it.
-fn toolgate(folder: &Path) -> Command {
+pub fn toolgate(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_toolgate"));
     command.env_clear().current_dir(folder);
     command

@@ -2,22 +2,30 @@
 
 mod arguments;
 mod assistant;
+mod cases;
+mod data;
 mod effect;
 mod error;
 mod model;
 mod problems;
 mod read;
+mod rule;
 mod schema;
+mod style;
 mod template;
 mod view;
 
 pub use arguments::{Arguments, MAX_ARGUMENT_BYTES};
 pub use assistant::*;
+pub use cases::*;
+pub use data::*;
 pub use effect::{Effect, Risk, Scope, Surface};
 pub use error::{ArgumentError, CompileError, nearest};
 pub use model::*;
 pub use problems::Problems;
 pub use read::{BUILT_IN_TOOLS, MAX_MANIFEST_BYTES};
-pub use schema::InputSchema;
+pub use rule::{Condition, Facts, Lookup, Rule, RuleUser, Undecided};
+pub use schema::{InputSchema, SharedSchemas};
+pub use style::{Style, Styles};
 pub use template::RequestTemplate;
 pub use view::{InView, View};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use crate::{AssistantSettings, Effect, Scope, Surface};
+use crate::{AssistantSettings, DataSources, DataTool, Effect, Scope, SharedSchemas, Styles, Surface};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -17,16 +17,25 @@ pub struct Manifest {
     pub audit: AuditSettings,
     pub assistant: AssistantSettings,
     pub upstreams: IndexMap<String, Upstream>,
+    #[serde(default)]
+    pub schemas: SharedSchemas,
+    #[serde(default)]
+    pub sources: DataSources,
     pub tools: IndexMap<String, Tool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Limits {
     /// Per token.
     pub calls_per_minute: u32,
     /// Per user, across all their chats.
     pub assistant_messages: Window,
     pub approval_ttl: Duration,
+    /// A caller who may call more tools than this is given a few with which to find and call them.
+    pub listed_tools: u32,
+    /// The most of one answer that a model is given.
+    pub answer_bytes: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +65,9 @@ pub struct Upstream {
     pub identity: Identity,
     /// The route on which the app gives its own account of a user's privileges.
     pub privileges: Option<Privileges>,
+    /// Rules that each of its tools must meet before its own.
+    #[serde(default)]
+    pub require: Vec<crate::Rule>,
 }
 
 impl Upstream {
@@ -100,15 +112,47 @@ pub struct Tool {
     pub editions: Option<Vec<String>>,
     /// Per user.
     pub calls_per_minute: Option<u32>,
-    /// JSON Schema 2020-12, with `type: object` and `properties` at its root.
+    /// JSON Schema 2020-12, with `type: object` and `properties` at its root. It may refer to shared schemas.
     pub input: Value,
+    pub kind: ToolKind,
+    pub audit_values: Vec<String>,
+    #[serde(default)]
+    pub require: Vec<crate::Rule>,
+    #[serde(default)]
+    pub imported: Option<Imported>,
+}
+
+/// The importer's note of where a tool came from. It changes no behaviour.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Imported {
+    /// `METHOD /path`
+    pub operation: String,
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolKind {
+    Route(Box<Route>),
+    Data(DataTool),
+}
+
+/// One of an app's routes, and what to make of its answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Route {
     pub upstream: String,
     pub request: Request,
     pub result: ResultShape,
-    pub audit_values: Vec<String>,
 }
 
 impl Tool {
+    pub fn route(&self) -> Option<&Route> {
+        match &self.kind {
+            ToolKind::Route(route) => Some(route),
+            ToolKind::Data(_) => None,
+        }
+    }
+
     pub fn least_scope(&self) -> Scope {
         if self.admin { Scope::Full } else { self.effect.least_scope() }
     }
@@ -147,7 +191,7 @@ pub struct Preview {
 }
 
 /// A request template as the manifest spells it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Request {
     /// In upper case.
     pub method: String,
@@ -155,6 +199,18 @@ pub struct Request {
     pub query: IndexMap<String, Value>,
     pub headers: IndexMap<String, Value>,
     pub body: Option<Value>,
+    /// A form-encoded body, in place of `body`.
+    #[serde(default)]
+    pub form: Option<IndexMap<String, Value>>,
+    #[serde(default)]
+    pub styles: Styles,
+}
+
+impl Request {
+    /// Those of the query and the form, which many apps read as one set.
+    pub(crate) fn parameters(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.query.iter().chain(self.form.iter().flatten())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -162,6 +218,12 @@ pub struct ResultShape {
     pub fields: Option<FieldFilter>,
     /// Whether the app's 403 and 404 are both answered with `[]`.
     pub forbidden_is_empty: bool,
+    /// The response header, in lower case, in which the app counts all that matches.
+    #[serde(default)]
+    pub total: Option<String>,
+    /// The response header, in lower case, in which it links to the next page.
+    #[serde(default)]
+    pub next: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -22,6 +22,10 @@ impl Problems {
         Self(vec![(at, message.into())])
     }
 
+    pub fn by_line(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.0.iter().map(|(at, message)| (at.line as usize, message.as_str()))
+    }
+
     /// One `file:line:column: message` a line.
     pub fn render(&self, file: &str) -> String {
         let lines = self.0.iter().map(|(at, message)| format!("{file}:{}:{}: {message}", at.line, at.column));

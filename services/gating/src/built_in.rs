@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 use toolgate_manifest::{Arguments, Effect, Scope, Surface};
 
 use crate::{
@@ -14,13 +14,17 @@ use crate::{
 mod capabilities;
 mod chart;
 mod current_resource;
+mod describe;
 mod next_steps;
 mod search;
+
+pub(crate) use search::Index as SearchIndex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BuiltIn {
     DescribeCapabilities,
     SearchTools,
+    DescribeTool,
     GetCurrentResource,
     SuggestNextSteps,
     GetAnalyticsChart,
@@ -36,9 +40,10 @@ struct Definition {
 }
 
 impl BuiltIn {
-    pub(crate) const ALL: [Self; 5] = [
+    pub(crate) const ALL: [Self; 6] = [
         Self::DescribeCapabilities,
         Self::SearchTools,
+        Self::DescribeTool,
         Self::GetCurrentResource,
         Self::SuggestNextSteps,
         Self::GetAnalyticsChart,
@@ -48,6 +53,7 @@ impl BuiltIn {
         let definition = match self {
             Self::DescribeCapabilities => capabilities::definition(),
             Self::SearchTools => search::definition(),
+            Self::DescribeTool => describe::definition(),
             Self::GetCurrentResource => current_resource::definition(),
             Self::SuggestNextSteps => next_steps::definition(),
             Self::GetAnalyticsChart => chart::definition(),
@@ -65,7 +71,9 @@ impl BuiltIn {
             calls_per_minute: None,
             audit_values: Vec::new(),
             guard: None,
+            rules: None,
             input: definition.input,
+            shared: Default::default(),
             schema: OnceLock::new(),
             kind: Kind::BuiltIn(self),
         }
@@ -75,6 +83,7 @@ impl BuiltIn {
         let output = match self {
             Self::DescribeCapabilities => Ok(capabilities::describe(call.gate, call.standing).await),
             Self::SearchTools => Ok(search::search(call.standing, arguments)),
+            Self::DescribeTool => describe::describe(call.standing, arguments),
             Self::GetCurrentResource => current_resource::read(call).await,
             Self::SuggestNextSteps => Ok(next_steps::suggest(arguments)),
             Self::GetAnalyticsChart => chart::draw(call, arguments).await,
@@ -84,6 +93,10 @@ impl BuiltIn {
 }
 
 /// What one tool says of another.
-fn brief(tool: &Tool, surface: Surface) -> Value {
-    json!({ "name": tool.name, "effect": tool.effect.name(), "asksFirst": tool.release(surface).is_some() })
+fn brief(tool: &Tool, surface: Surface) -> Map<String, Value> {
+    Map::from_iter([
+        ("name".into(), tool.name.as_str().into()),
+        ("effect".into(), tool.effect.name().into()),
+        ("asksFirst".into(), tool.release(surface).is_some().into()),
+    ])
 }

@@ -2,15 +2,16 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use indexmap::IndexMap;
-use toolgate_manifest::{ArgumentDetail, AssistantSettings, Limits, Manifest};
+use toolgate_manifest::{ArgumentDetail, AssistantSettings, Limits, Manifest, ToolKind};
 
 use crate::{
-    built_in::BuiltIn,
-    tool::{Route, Tool, Upstream},
+    built_in::{BuiltIn, SearchIndex},
+    data::Sources,
+    tool::{Kind, Route, Tool, Upstream},
 };
 
 pub(crate) struct Catalog {
@@ -27,7 +28,10 @@ pub(crate) struct Definitions {
     pub limits: Limits,
     pub argument_detail: ArgumentDetail,
     pub assistant: AssistantSettings,
+    /// The built-in ones come first.
     pub tools: IndexMap<String, Arc<Tool>>,
+    /// Made at the first search.
+    pub search_index: OnceLock<SearchIndex>,
     pub privilege_routes: Vec<Route>,
 }
 
@@ -41,9 +45,17 @@ impl Definitions {
             privilege_routes.extend(privileges.map(|route| Route::new(upstream.clone(), route.request, route.result)));
             upstreams.insert(name, upstream);
         }
+        let shared = Arc::new(manifest.schemas);
+        let sources = Sources::new(manifest.sources);
         let app_tools = manifest.tools.into_iter().filter_map(|(name, tool)| {
-            let upstream = upstreams.get(&tool.upstream)?.clone();
-            Some(Tool::from_manifest(name, tool, upstream))
+            let kind = match tool.kind.clone() {
+                ToolKind::Route(route) => {
+                    let upstream = upstreams.get(&route.upstream)?.clone();
+                    Kind::Route(Box::new(Route::new(upstream, route.request, route.result)))
+                }
+                ToolKind::Data(data) => Kind::Data(sources.tool(data)?),
+            };
+            Some(Tool::from_manifest(name, tool, shared.clone(), kind))
         });
         let tools = BuiltIn::ALL.into_iter().map(BuiltIn::tool).chain(app_tools);
         Self {
@@ -53,6 +65,7 @@ impl Definitions {
             argument_detail: manifest.audit.arguments,
             assistant: manifest.assistant,
             tools: tools.map(|tool| (tool.name.clone(), Arc::new(tool))).collect(),
+            search_index: OnceLock::new(),
             privilege_routes,
         }
     }

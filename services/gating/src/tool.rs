@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 use toolgate_manifest::{
-    self as manifest, Arguments, Confirm, Effect, InputSchema, RequestTemplate, Risk, Scope, Surface,
+    self as manifest, Arguments, Confirm, Effect, InputSchema, RequestTemplate, Risk, Scope, SharedSchemas, Surface,
 };
 use toolgate_proto as pb;
 use toolgate_serving::ids::sha256;
@@ -18,8 +18,10 @@ use toolgate_serving::ids::sha256;
 use crate::{
     built_in::BuiltIn,
     caller::wire,
+    data::Data,
     held::wording,
     refusal::{Refusal, unavailable},
+    rules::Rules,
 };
 
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
@@ -36,9 +38,12 @@ pub(crate) struct Tool {
     pub editions: Option<Vec<String>>,
     pub calls_per_minute: Option<u32>,
     pub audit_values: Vec<String>,
+    pub rules: Option<Arc<Rules>>,
     /// Set exactly for high-risk tools.
     pub guard: Option<Guard>,
     pub input: Value,
+    /// What `input` may refer to.
+    pub shared: Arc<SharedSchemas>,
     pub schema: OnceLock<Result<InputSchema, String>>,
     pub kind: Kind,
 }
@@ -46,8 +51,10 @@ pub(crate) struct Tool {
 pub(crate) struct Guard {
     pub confirm: Option<Confirm>,
     pub preview: Option<manifest::Preview>,
-    /// A digest of the tool's and its upstream's definitions, to which a held call is bound.
-    pub fingerprint: [u8; 32],
+    /// A digest of the tool's and its upstream's definitions.
+    definition: [u8; 32],
+    /// The same with the shared schemas that the tool reaches. A held call is bound to it.
+    fingerprint: OnceLock<[u8; 32]>,
 }
 
 /// What must happen before a high-risk call runs.
@@ -66,6 +73,7 @@ impl Release {
 
 pub(crate) enum Kind {
     Route(Box<Route>),
+    Data(Data),
     BuiltIn(BuiltIn),
 }
 
@@ -100,15 +108,20 @@ impl Upstream {
 }
 
 impl Tool {
-    pub(crate) fn from_manifest(name: String, tool: manifest::Tool, upstream: Arc<Upstream>) -> Self {
+    pub(crate) fn from_manifest(name: String, mut tool: manifest::Tool, shared: Arc<SharedSchemas>, kind: Kind) -> Self {
+        let upstream = if let Kind::Route(route) = &kind { Some(&route.upstream) } else { None };
+        // The importer's note is no part of what a held call is bound to.
+        tool.imported = None;
         let guard = (tool.effect.risk() == Risk::High).then(|| Guard {
             confirm: tool.confirm.clone(),
             preview: tool.preview.clone(),
-            fingerprint: sha256(json!([tool, upstream.settings]).to_string().as_bytes()),
+            fingerprint: OnceLock::new(),
+            definition: sha256(json!([tool, upstream.map(|upstream| &upstream.settings)]).to_string().as_bytes()),
         });
         Self {
             name,
             guard,
+            rules: Rules::of(&tool.require, upstream),
             least_scope: tool.least_scope(),
             title: tool.title.unwrap_or_default(),
             description: tool.description,
@@ -120,13 +133,19 @@ impl Tool {
             calls_per_minute: tool.calls_per_minute,
             audit_values: tool.audit_values,
             input: tool.input,
+            shared,
             schema: OnceLock::new(),
-            kind: Kind::Route(Box::new(Route::new(upstream, tool.request, tool.result))),
+            kind,
         }
     }
 
+    /// `input`, with the shared schemas that it reaches. It is not kept, since many tools may reach the same large ones.
+    pub(crate) fn whole_input(&self) -> Value {
+        self.shared.complete(&self.input)
+    }
+
     pub(crate) fn check_schema(&self, arguments: &Arguments) -> Result<(), Refusal> {
-        let schema = self.schema.get_or_init(|| InputSchema::compile(&self.input).map_err(|error| error.to_string()));
+        let schema = self.schema.get_or_init(|| InputSchema::compile(&self.whole_input()).map_err(|error| error.to_string()));
         schema.as_ref().map_err(|cause| unavailable("catalog", cause))?.check(arguments).map_err(Refusal::invalid)
     }
 
@@ -142,7 +161,8 @@ impl Tool {
 
     /// Empty for a low-risk tool, so that a call held for a high-risk one never matches it.
     pub(crate) fn fingerprint(&self) -> &[u8] {
-        self.guard.as_ref().map_or(&[], |guard| &guard.fingerprint)
+        let Some(guard) = &self.guard else { return &[] };
+        guard.fingerprint.get_or_init(|| sha256(json!([guard.definition, self.whole_input()]).to_string().as_bytes()))
     }
 
     pub(crate) fn heading(&self) -> &str {
@@ -159,7 +179,7 @@ impl Tool {
 
     pub(crate) fn listing(&self, surface: Surface) -> pb::Tool {
         let release = self.release(surface);
-        let mut schema = self.input.clone();
+        let mut schema = self.whole_input();
         if release.is_some_and(Release::is_two_phase)
             && let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut)
         {
@@ -183,6 +203,7 @@ impl Tool {
             read_only: !self.effect.changes_state(),
             destructive: self.effect.risk() == Risk::High,
             asks_first: release.is_some(),
+            wraps: false,
         }
     }
 }
@@ -190,6 +211,10 @@ impl Tool {
 impl Route {
     pub(crate) fn new(upstream: Arc<Upstream>, request: manifest::Request, result: manifest::ResultShape) -> Self {
         Self { upstream, result, request, template: OnceLock::new() }
+    }
+
+    pub(crate) fn query(&self) -> &indexmap::IndexMap<String, Value> {
+        &self.request.query
     }
 
     /// The request for these arguments, with no identity on it yet.

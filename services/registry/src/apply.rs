@@ -29,9 +29,9 @@ impl Incoming {
     fn parse(source: &str) -> Result<Self, Status> {
         let mut manifest = Manifest::parse(source)
             .map_err(|problems| Status::invalid_argument(abridged(&problems.render("manifest"))))?;
-        let tools = mem::take(&mut manifest.tools);
+        let tools = (mem::take(&mut manifest.tools), mem::take(&mut manifest.schemas));
         let without_tools = manifest.to_stored();
-        manifest.tools = tools;
+        (manifest.tools, manifest.schemas) = tools;
         Ok(Self { whole: manifest.to_stored(), without_tools, manifest })
     }
 }

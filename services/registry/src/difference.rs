@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use toolgate_manifest::{Manifest, Tool};
+use toolgate_manifest::{Manifest, Tool, ToolKind};
 use toolgate_proto::ApplyManifestResponse;
 
 use crate::{credentials::credential_origin, switches::Switch};
@@ -60,11 +60,22 @@ impl Difference {
 /// Whether the tool is no longer the one that an administrator agreed to.
 fn needs_new_consent((old, before): (&Manifest, &Tool), (new, after): (&Manifest, &Tool)) -> bool {
     let [was, is] = [(old, before), (new, after)].map(|(manifest, tool)| {
-        let destination = manifest.upstreams.get(&tool.upstream).map(|upstream| (&upstream.url, &upstream.identity));
-        (tool.effect, &tool.request, &tool.confirm, &tool.upstream, destination)
+        let route = tool.route().map(|route| {
+            let upstream = manifest.upstreams.get(&route.upstream);
+            (&route.request, &route.upstream, upstream.map(|upstream| (&upstream.url, &upstream.identity)))
+        });
+        (tool.effect, &tool.confirm, route)
+    });
+    let [old_rules, new_rules] = [(old, before), (new, after)].map(|(manifest, tool)| {
+        let upstream = tool.route().and_then(|route| manifest.upstreams.get(&route.upstream));
+        (upstream.map(|upstream| &upstream.require), &tool.require)
     });
     let changes_state = before.effect.changes_state() || after.effect.changes_state();
-    before.admin != after.admin || (changes_state && was != is)
+    let reads_more = match &after.kind {
+        ToolKind::Data(data) => before.kind != after.kind || new.sources.reach_further(&old.sources, data),
+        ToolKind::Route(_) => before.route().is_none(),
+    };
+    reads_more || before.admin != after.admin || (changes_state && (was != is || old_rules != new_rules))
 }
 
 fn moved_upstreams(old: &Manifest, new: &Manifest) -> Vec<String> {
@@ -76,13 +87,16 @@ fn moved_upstreams(old: &Manifest, new: &Manifest) -> Vec<String> {
 
 fn changed_settings(old: &Manifest, new: &Manifest) -> Vec<String> {
     // Spelled out, so that a new top-level key does not compile until it is compared.
-    let Manifest { workspace: _, tools: _, edition, limits, audit, assistant, upstreams } = new;
+    let Manifest { workspace: _, tools: _, edition, limits, audit, assistant, sources, upstreams, schemas } = new;
     let keys = [
         ("edition", *edition != old.edition),
         ("limits", *limits != old.limits),
         ("audit", *audit != old.audit),
         ("assistant", *assistant != old.assistant),
+        ("schemas", *schemas != old.schemas),
         ("upstreams", *upstreams != old.upstreams),
+        ("databases", sources.databases != old.sources.databases),
+        ("logs", sources.logs != old.sources.logs),
     ];
     keys.into_iter().filter(|(_, changed)| *changed).map(|(key, _)| key.to_owned()).collect()
 }

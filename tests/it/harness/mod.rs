@@ -18,7 +18,7 @@ mod topology;
 
 use std::time::Duration;
 
-pub use app::{App, Reply};
+pub use app::{App, Reply, Seen};
 pub use collector::Collector;
 pub use command::{Command, Output, toolgate};
 pub use grpc::as_holder_of;

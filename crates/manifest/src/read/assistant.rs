@@ -10,13 +10,13 @@ use super::input::Declared;
 use super::{Tools, upstream};
 use crate::error::{quoted, suggest};
 use crate::view::{Address, Part, Scalar};
-use crate::{AssistantSettings, Model, ModelApi, Surface, Tool, View};
+use crate::{AssistantSettings, Model, ModelApi, SharedSchemas, Surface, Tool, View};
 
 const LONGEST_TRANSCRIPT_TTL: Duration = Duration::from_hours(365 * 24);
 const MAX_INSTRUCTIONS: usize = 20_000;
 const MAX_VIEWS: usize = 1_000;
 
-pub(super) fn read(keys: &mut Keys<'_>, tools: &Tools<'_>) -> Option<AssistantSettings> {
+pub(super) fn read(keys: &mut Keys<'_>, tools: &Tools<'_>, shared: &SharedSchemas) -> Option<AssistantSettings> {
     let model = keys.optional("model").and_then(|field| field.mapping(model));
     let instructions = keys.optional("instructions").and_then(|field| {
         let text = Some(field.text()?).filter(|text| text.chars().count() <= MAX_INSTRUCTIONS);
@@ -25,7 +25,7 @@ pub(super) fn read(keys: &mut Keys<'_>, tools: &Tools<'_>) -> Option<AssistantSe
     let transcript_ttl = keys.optional("transcript_ttl").and_then(|field| field.duration(LONGEST_TRANSCRIPT_TTL));
     let views = keys.optional("views").and_then(|field| match field.items().nth(MAX_VIEWS) {
         Some(_) => field.must_be(&format!("a list of at most {MAX_VIEWS}")),
-        None => field.list(|item| item.mapping(|keys| view(keys, tools))),
+        None => field.list(|item| item.mapping(|keys| view(keys, tools, shared))),
     });
     Some(AssistantSettings {
         model,
@@ -39,20 +39,21 @@ fn model(keys: &mut Keys<'_>) -> Option<Model> {
     let api = keys.required("api").and_then(|field| field.one_of(&ModelApi::ALL.map(|api| (api.name(), api))));
     let url = keys.required("url").and_then(upstream::url);
     let name = keys.required("name").and_then(Field::text);
-    let key_variable = keys.optional("key").and_then(key_variable);
+    let key_variable = keys.optional("key").and_then(|field| key_variable(field, "key", "the assistant"));
     Some(Model { api: api?, url: url?, name: name?, key_variable })
 }
 
-/// No message repeats anything under `key`, which may be the secret itself.
-fn key_variable(field: Field<'_>) -> Option<String> {
+/// No message repeats anything under the field, which may be the secret itself.
+pub(super) fn key_variable(field: Field<'_>, secret: &str, service: &str) -> Option<String> {
     let env = field.children().find(|child| child.key == "env").filter(|_| field.children().count() == 1);
     let Some(env) = env else {
-        return field.must_be("`{ env: NAME }`; put the key in that variable of the assistant, never in the manifest");
+        let fix = format!("put the {secret} in that variable of {service}, never in the manifest");
+        return field.must_be(&format!("`{{ env: NAME }}`; {fix}"));
     };
     let name = env.text()?;
     let fits = |letter: char| letter.is_ascii_uppercase() || letter.is_ascii_digit() || letter == '_';
     if !name.chars().all(fits) {
-        env.must_be("the name of a variable, of A-Z, 0-9 and `_`, and not the key itself")
+        env.must_be(&format!("the name of a variable, of A-Z, 0-9 and `_`, and not the {secret} itself"))
     } else if name.starts_with("TOOLGATE_") {
         env.must_be("a name that does not start with `TOOLGATE_`, since those hold toolgate's own secrets")
     } else {
@@ -60,10 +61,10 @@ fn key_variable(field: Field<'_>) -> Option<String> {
     }
 }
 
-fn view(keys: &mut Keys<'_>, tools: &Tools<'_>) -> Option<View> {
+fn view(keys: &mut Keys<'_>, tools: &Tools<'_>, shared: &SharedSchemas) -> Option<View> {
     let (url, resource_type) = (keys.required("url"), keys.required("type").and_then(Field::text));
     let reader = keys.optional("tool").and_then(|field| reader(field, tools));
-    let pattern = pattern(url?, reader.as_ref().map(|(_, tool)| &tool.input))?;
+    let pattern = pattern(url?, reader.as_ref().map(|(_, tool)| &tool.input), shared)?;
     Some(View { pattern, resource_type: resource_type?, tool: reader.map(|(name, _)| name) })
 }
 
@@ -76,18 +77,19 @@ fn reader<'a>(field: Field<'_>, tools: &'a Tools<'_>) -> Option<(String, &'a Too
     };
     match tool.as_ref()? {
         tool if tool.effect.changes_state() => field.must_be("a tool whose `effect` is `read`"),
+        tool if tool.route().is_none() => field.must_be("a tool with a `request`"),
         tool if !tool.surfaces.contains(&Surface::Assistant) => field.must_be("a tool on the `assistant` surface"),
         tool => Some((name, tool)),
     }
 }
 
 /// `schema` is the input of the tool that the placeholders are arguments of.
-fn pattern(field: Field<'_>, schema: Option<&Value>) -> Option<Address<Part>> {
+fn pattern(field: Field<'_>, schema: Option<&Value>, shared: &SharedSchemas) -> Option<Address<Part>> {
     let text = field.text()?;
     let Some(address) = Address::parse(&text).filter(|_| text.starts_with('/') && !text.contains('#')) else {
         return field.must_be("a path with no host and no `#`, such as `/admin/pages/{id}` or `/edit?page={id}`");
     };
-    let declared = schema.and_then(Declared::of);
+    let declared = schema.and_then(|schema| Declared::of(schema, shared));
     let mut names = HashSet::new();
     let mut part = |text: String| {
         let name = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).filter(|name| !name.is_empty());
@@ -102,7 +104,7 @@ fn pattern(field: Field<'_>, schema: Option<&Value>) -> Option<Address<Part>> {
             return Some(Part::Placeholder(name.to_owned(), Scalar::Text));
         };
         declared.expect(name, field);
-        let scalar = scalar_of(schema, schema.get("properties")?.get(name)?);
+        let scalar = scalar_of(schema, schema.get("properties")?.get(name)?, shared);
         let scalar = scalar.or_else(|| field.must_be(&format!("without {}, which is a list or object", quoted(name))));
         Some(Part::Placeholder(name.to_owned(), scalar?))
     };
@@ -115,8 +117,8 @@ fn pattern(field: Field<'_>, schema: Option<&Value>) -> Option<Address<Part>> {
 }
 
 /// A URL holds text, so text is what an argument gets unless its `type` rules that out.
-fn scalar_of(schema: &Value, property: &Value) -> Option<Scalar> {
-    let types = super::input::types_of(schema, property);
+fn scalar_of(schema: &Value, property: &Value, shared: &SharedSchemas) -> Option<Scalar> {
+    let types = super::input::types_of(schema, property, shared);
     let scalars = [
         ("string", Scalar::Text),
         ("number", Scalar::Number),

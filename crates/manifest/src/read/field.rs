@@ -41,8 +41,8 @@ pub(super) struct Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    pub fn root(node: &'a Node, report: &'a Report) -> Self {
-        Self { key: "manifest", key_at: node.at, node, owner: None, report }
+    pub fn root(key: &'a str, node: &'a Node, report: &'a Report) -> Self {
+        Self { key, key_at: node.at, node, owner: None, report }
     }
 
     pub fn owning(self, kind: &'a str) -> Self {

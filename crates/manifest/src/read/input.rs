@@ -1,4 +1,4 @@
-//! Reads a tool's `input`. It is stricter than JSON Schema, where a misspelt bound would silently not hold.
+//! Reads a tool's `input` and the shared `schemas`. It is stricter than JSON Schema, where a misspelt bound would silently not hold.
 
 use std::collections::HashSet;
 
@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::field::{COMMA_HINT, Field};
-use crate::InputSchema;
+use crate::SharedSchemas;
 use crate::error::{Fault, nearest, quoted, suggest};
-use crate::schema::{required_names, schema_fault};
+use crate::schema::{required_names, schema_fault, validator_of};
 
 const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";
 
@@ -45,15 +45,15 @@ pub(super) struct Declared(IndexMap<String, Argument>);
 pub(super) struct Argument {
     pub required: bool,
     /// Unless its `type` says otherwise. Each value is checked again when it is sent.
-    pub scalar: bool,
+    pub fits_a_path: bool,
 }
 
 impl Declared {
-    pub fn of(schema: &Value) -> Option<Self> {
+    pub fn of(schema: &Value, shared: &SharedSchemas) -> Option<Self> {
         let required: HashSet<_> = required_names(schema).collect();
         let argument = |(name, property): (&String, &Value)| {
-            let scalar = !types_of(schema, property).iter().any(|name| matches!(*name, "object" | "array" | "null"));
-            (name.clone(), Argument { required: required.contains(name.as_str()), scalar })
+            let fits_a_path = !types_of(schema, property, shared).iter().any(|name| matches!(*name, "object" | "null"));
+            (name.clone(), Argument { required: required.contains(name.as_str()), fits_a_path })
         };
         Some(Self(schema.get("properties")?.as_object()?.iter().map(argument).collect()))
     }
@@ -75,9 +75,12 @@ impl Declared {
 }
 
 /// What an argument's `type` lists, there or behind its `$ref`.
-pub(super) fn types_of<'a>(schema: &'a Value, property: &'a Value) -> Vec<&'a str> {
-    let target = property.get("$ref").and_then(|to| schema.pointer(to.as_str()?.strip_prefix('#')?));
-    let types = property.get("type").or_else(|| target?.get("type")).unwrap_or(&Value::Null);
+pub(super) fn types_of<'a>(schema: &'a Value, property: &'a Value, shared: &'a SharedSchemas) -> Vec<&'a str> {
+    own_types(shared.target(schema, property).filter(|_| property.get("type").is_none()).unwrap_or(property))
+}
+
+pub(super) fn own_types(schema: &Value) -> Vec<&str> {
+    let types = schema.get("type").unwrap_or(&Value::Null);
     types.as_array().map_or(std::slice::from_ref(types), Vec::as_slice).iter().filter_map(Value::as_str).collect()
 }
 
@@ -85,7 +88,40 @@ pub(super) fn no_arguments() -> Value {
     json!({ "type": "object", "properties": {} })
 }
 
-pub(super) fn read(field: Field<'_>) -> Option<Value> {
+/// Each shared schema is checked here, once, however many tools reach it.
+pub(super) fn shared(section: Field<'_>) -> SharedSchemas {
+    let entries = section.entries().into_iter().flatten();
+    let shared = SharedSchemas(entries.map(|entry| (entry.key.to_owned(), entry.node.to_json())).collect());
+    for field in section.children().map(|field| field.owning("schema")) {
+        match shared.0.get(field.key) {
+            Some(schema @ (Value::Object(_) | Value::Bool(_))) => check(field, schema, &shared, Place::Shared),
+            _ => field.problem("this must be a schema, such as `{ type: string }`"),
+        }
+    }
+    shared
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Input,
+    Shared,
+}
+
+fn check(field: Field<'_>, schema: &Value, shared: &SharedSchemas, place: Place) {
+    let schema = shared.stood_in_for(schema);
+    let mut lint = Lint { root: &schema, shared, place, references_hold: true };
+    lint.schema(field);
+    let report = |fault: Fault| field.report(|| field.node.locate(&fault.at), || fault.message);
+    if !jsonschema::draft202012::meta::is_valid(&schema) {
+        jsonschema::draft202012::meta::validator().iter_errors(&schema).for_each(|error| report(schema_fault(&error)));
+    } else if lint.references_hold
+        && let Err(fault) = validator_of(&schema)
+    {
+        report(fault);
+    }
+}
+
+pub(super) fn read(field: Field<'_>, shared: &SharedSchemas) -> Option<Value> {
     let child = |key| field.children().find(|child| child.key == key);
     let mut schema: serde_json::Map<_, _> =
         field.entries()?.map(|entry| (entry.key.to_owned(), entry.node.to_json())).collect();
@@ -98,23 +134,17 @@ pub(super) fn read(field: Field<'_>) -> Option<Value> {
     if let Some(confirm) = child("properties").and_then(|field| field.children().find(|child| child.key == "confirm")) {
         confirm.key_problem("no argument may be named `confirm`, which the gate uses itself; rename it");
     }
-    let mut lint = Lint { root: &schema, references_hold: true };
-    lint.schema(field);
-    let report = |fault: Fault| field.report(|| field.node.locate(&fault.at), || fault.message);
-    if !jsonschema::draft202012::meta::is_valid(&schema) {
-        jsonschema::draft202012::meta::validator().iter_errors(&schema).for_each(|error| report(schema_fault(&error)));
-    } else if lint.references_hold
-        && let Err(fault) = InputSchema::locating_faults(&schema)
-    {
-        report(fault);
+    for own in child("$defs").into_iter().flat_map(Field::children).filter(|own| shared.0.contains_key(own.key)) {
+        own.key_problem(format!("{} is under `schemas` too; rename one", quoted(own.key)));
     }
+    check(field, &schema, shared, Place::Input);
     // With a misspelt `properties` or a `required` that is no list, each use of an argument would be blamed as well.
     let misspelt =
         |child: Field<'_>| !is_keyword(child.key) && nearest(child.key, ["properties", "required"]).is_some();
     if field.children().any(misspelt) || schema.get("required").is_some_and(|names| !names.is_array()) {
         return None;
     }
-    let declared = Declared::of(&schema)?;
+    let declared = Declared::of(&schema, shared)?;
     for item in child("required").into_iter().flat_map(Field::items) {
         if let Some(name) = item.node.scalar().and_then(Value::as_str) {
             declared.expect(name, item);
@@ -134,6 +164,8 @@ fn is_keyword(key: &str) -> bool {
 
 struct Lint<'a> {
     root: &'a Value,
+    shared: &'a SharedSchemas,
+    place: Place,
     references_hold: bool,
 }
 
@@ -143,6 +175,9 @@ impl Lint<'_> {
             let text = field.node.scalar().and_then(Value::as_str);
             match (field.key, text) {
                 ("$ref" | "$dynamicRef", Some(target)) => self.reference(field, target),
+                (key @ ("$id" | "$anchor" | "$dynamicAnchor"), _) if self.place == Place::Shared => {
+                    field.key_problem(format!("a shared schema is known by its name alone; remove `{key}`"));
+                }
                 ("$schema", Some(dialect)) if dialect.trim_end_matches('#') != DIALECT => {
                     field.problem("`input` is JSON Schema 2020-12; remove this `$schema`");
                 }
@@ -159,10 +194,14 @@ impl Lint<'_> {
     fn reference(&mut self, field: Field<'_>, target: &str) {
         let message = match target.strip_prefix('#').map(percent_encoding::percent_decode_str) {
             None => "a remote `$ref` is never fetched; copy the schema under `$defs` and write `#/$defs/NAME`",
+            Some(_) if field.key == "$ref" && self.shared.named(target).is_some() => return,
+            Some(_) if self.place == Place::Shared => {
+                "this `$ref` names no shared schema; write `#/$defs/NAME`, with a NAME that is under `schemas`"
+            }
             Some(pointer)
                 if target.starts_with("#/") && self.root.pointer(&pointer.clone().decode_utf8_lossy()).is_none() =>
             {
-                "this `$ref` leads nowhere; point it at a part of this tool's `input`, such as `#/$defs/NAME`"
+                "this `$ref` leads nowhere; write `#/$defs/NAME`, with a NAME under `schemas` or this `input`'s `$defs`"
             }
             Some(_) => return,
         };

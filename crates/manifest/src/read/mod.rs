@@ -4,9 +4,13 @@
 //! is only handed out when nothing was reported.
 
 mod assistant;
+mod cases;
+mod data;
 mod field;
 mod input;
 mod request;
+mod rules;
+mod styles;
 mod tool;
 mod tree;
 mod upstream;
@@ -17,6 +21,7 @@ use indexmap::IndexMap;
 
 use self::field::{Field, Keys, Report};
 pub use self::tool::BUILT_IN_TOOLS;
+use self::tree::Kind;
 use crate::error::quoted;
 use crate::problems::{Position, Problems};
 use crate::{ArgumentDetail, AuditSettings, Limits, Manifest, Tool, Upstream, Window};
@@ -24,10 +29,14 @@ use crate::{ArgumentDetail, AuditSettings, Limits, Manifest, Tool, Upstream, Win
 pub const MAX_MANIFEST_BYTES: usize = 64 << 20;
 const MAX_TOOLS: usize = 10_000;
 
+const MANIFEST: Kind = Kind { name: "manifest", keys: "`workspace`, `upstreams` and `tools`", unit: "workspace" };
+
 const DEFAULT_LIMITS: Limits = Limits {
     calls_per_minute: 120,
     assistant_messages: Window { count: 20, per: Duration::from_mins(5) },
     approval_ttl: Duration::from_mins(60),
+    listed_tools: 40,
+    answer_bytes: 100_000,
 };
 const DEFAULT_AUDIT: AuditSettings = AuditSettings { arguments: ArgumentDetail::Names, keep: 1_000_000 };
 
@@ -38,19 +47,7 @@ type Tools<'a> = IndexMap<&'a str, Option<Tool>>;
 
 impl Manifest {
     pub fn parse(source: &str) -> Result<Self, Problems> {
-        let refuse = |message| Problems::one(Position::START, message);
-        if source.len() > MAX_MANIFEST_BYTES {
-            return Err(refuse(format!("the manifest is over the limit of {} MiB", MAX_MANIFEST_BYTES >> 20)));
-        }
-        // At the deepest nesting allowed, an unoptimised build of the YAML reader overflows a runtime's 2 MiB stack.
-        std::thread::scope(|scope| {
-            let reader = std::thread::Builder::new().stack_size(32 << 20).spawn_scoped(scope, || read(source));
-            let reader =
-                reader.map_err(|error| refuse(format!("cannot start a thread to read the manifest: {error}")))?;
-            reader
-                .join()
-                .map_err(|_| refuse("the manifest could not be read, through a fault in toolgate".to_owned()))?
-        })
+        read_file(source, MANIFEST, manifest)
     }
 
     /// The form that the registry keeps and hands to gating.
@@ -64,15 +61,34 @@ impl Manifest {
     }
 }
 
-fn read(source: &str) -> Result<Manifest, Problems> {
-    let tree = tree::parse(source)?;
+/// At the deepest nesting allowed, unoptimised builds of the YAML and CEL readers overflow a runtime's 2 MiB stack.
+pub(crate) fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, String> {
+    std::thread::scope(|scope| {
+        let reader = std::thread::Builder::new().stack_size(32 << 20).spawn_scoped(scope, work);
+        let reader = reader.map_err(|error| format!("cannot start a thread to read it: {error}"))?;
+        reader.join().map_err(|_| "it could not be read, through a fault in toolgate".to_owned())
+    })
+}
+
+type Reader<T> = fn(&mut Keys<'_>) -> Option<T>;
+
+fn read_file<T: Send>(source: &str, kind: Kind, reader: Reader<T>) -> Result<T, Problems> {
+    let refuse = |message| Problems::one(Position::START, message);
+    if source.len() > MAX_MANIFEST_BYTES {
+        return Err(refuse(format!("the {} is over the limit of {} MiB", kind.name, MAX_MANIFEST_BYTES >> 20)));
+    }
+    on_deep_stack(|| read(source, kind, reader)).map_err(refuse)?
+}
+
+fn read<T>(source: &str, kind: Kind, reader: Reader<T>) -> Result<T, Problems> {
+    let tree = tree::parse(source, kind)?;
     let report = Report::default();
-    let root = Field::root(&tree.root, &report);
+    let root = Field::root(kind.name, &tree.root, &report);
     root.refuse_repeated_keys();
     if let Some(at) = tree.repeated_key.filter(|_| report.is_empty()) {
         root.report(|| at, || "this key is already given; remove or rename one".to_owned());
     }
-    root.mapping(manifest).filter(|_| report.is_empty()).ok_or_else(|| report.into_problems())
+    root.mapping(reader).filter(|_| report.is_empty()).ok_or_else(|| report.into_problems())
 }
 
 fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
@@ -84,13 +100,17 @@ fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
     let audit = keys.optional("audit").and_then(|field| field.mapping(audit)).unwrap_or(DEFAULT_AUDIT);
     let upstreams: Upstreams<'_> =
         named(keys.optional("upstreams"), "upstream").map(|field| (field.key, field.mapping(upstream::read))).collect();
+    let schemas = keys.optional("schemas").map(input::shared).unwrap_or_default();
+    let sources = data::Sources::read(keys);
+    // The importer's record, which only the importer reads.
+    keys.optional("imported").and_then(Field::entries);
     let (tools, assistant) = (keys.optional("tools"), keys.optional("assistant"));
     if let Some(excess) = tools.and_then(|tools| tools.children().nth(MAX_TOOLS)) {
         excess.key_problem("a workspace has at most 10,000 tools; remove some, or split it into several workspaces");
         return None;
     }
-    let tools: Tools<'_> = named(tools, "tool").map(|field| (field.key, tool::read(field, &upstreams))).collect();
-    let assistant = assistant.and_then(|field| field.mapping(|keys| assistant::read(keys, &tools)));
+    let tools: Tools<'_> = named(tools, "tool").map(|field| (field.key, tool::read(field, &schemas, &upstreams, &sources))).collect();
+    let assistant = assistant.and_then(|field| field.mapping(|keys| assistant::read(keys, &tools, &schemas)));
     Some(Manifest {
         workspace: workspace?,
         edition,
@@ -98,6 +118,8 @@ fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
         limits,
         audit,
         upstreams: all_sound(upstreams)?,
+        schemas,
+        sources: sources.sound()?,
         tools: all_sound(tools)?,
     })
 }
@@ -120,11 +142,25 @@ fn check_name(name: &str, report: impl FnOnce(String)) {
     }
 }
 
+impl Default for Limits {
+    fn default() -> Self {
+        DEFAULT_LIMITS
+    }
+}
+
 fn limits(keys: &mut Keys<'_>) -> Option<Limits> {
     let calls_per_minute = keys.optional("calls_per_minute").and_then(Field::count);
     let assistant_messages = keys.optional("assistant_messages").and_then(|field| field.mapping(message_window));
     let approval_ttl = keys.optional("approval_ttl").and_then(|field| field.duration(Duration::from_hours(30 * 24)));
+    let listed_tools = keys.optional("listed_tools").and_then(Field::count);
+    let answer_bytes = keys.optional("answer_bytes").and_then(|field| {
+        let bytes = field.node.scalar().and_then(|bytes| u32::try_from(bytes.as_u64()?).ok());
+        let bytes = bytes.filter(|bytes| (1000..=8 << 20).contains(bytes));
+        bytes.or_else(|| field.must_be("a number of bytes from 1000 to 8388608 (8 MiB)"))
+    });
     Some(Limits {
+        listed_tools: listed_tools.unwrap_or(DEFAULT_LIMITS.listed_tools),
+        answer_bytes: answer_bytes.unwrap_or(DEFAULT_LIMITS.answer_bytes),
         calls_per_minute: calls_per_minute.unwrap_or(DEFAULT_LIMITS.calls_per_minute),
         assistant_messages: assistant_messages.unwrap_or(DEFAULT_LIMITS.assistant_messages),
         approval_ttl: approval_ttl.unwrap_or(DEFAULT_LIMITS.approval_ttl),

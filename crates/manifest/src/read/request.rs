@@ -15,13 +15,18 @@ pub(super) fn read(field: Field<'_>, identity: Option<&Identity>, declared: Opti
         let path = keys.required("path").and_then(Field::text);
         let is_whole = method.is_some() && path.is_some();
         // The stand-ins break no rule, so the other parts are still checked.
-        let request = Request {
+        let mut request = Request {
             method: method.unwrap_or("POST").to_owned(),
             path: path.unwrap_or_else(|| "/".to_owned()),
             query: parameters(keys.optional("query")),
             headers: parameters(keys.optional("headers")),
             body: keys.optional("body").map(|body| body.node.to_json()).filter(|body| !body.is_null()),
+            form: keys.optional("form").map(|form| parameters(Some(form))),
+            ..Request::default()
         };
+        if let Some(styles) = keys.optional("styles") {
+            super::styles::read(styles, &mut request);
+        }
         check_template(field, &request, identity, declared);
         is_whole.then_some(request)
     })
@@ -79,8 +84,8 @@ pub(super) fn check_template(
                     if !argument.required {
                         must("be required; add it to `input.required`");
                     }
-                    if !argument.scalar {
-                        must("have the type string, integer, number or boolean");
+                    if !argument.fits_a_path {
+                        must("have the type string, integer, number or boolean, or be an array of them");
                     }
                 }
             },
@@ -103,8 +108,17 @@ pub(super) fn result(field: Field<'_>, effect: Option<Effect>) -> Option<ResultS
             field
                 .key_problem("`forbidden: empty` would pass a refused change off as done; use it on `read` tools only");
         }
-        Some(ResultShape { fields, forbidden_is_empty: forbidden.is_some() })
+        let (total, next) = (keys.optional("total").and_then(header_name), keys.optional("next"));
+        if let Some(field) = next.filter(|_| effect.is_some_and(Effect::changes_state)) {
+            field.key_problem("`next` would tell a model to repeat a change; use it on `read` tools only");
+        }
+        Some(ResultShape { fields, forbidden_is_empty: forbidden.is_some(), total, next: next.and_then(header_name) })
     })
+}
+
+fn header_name(field: Field<'_>) -> Option<String> {
+    let name = field.node.scalar().and_then(|name| http::HeaderName::try_from(name.as_str()?).ok());
+    name.map(|name| name.to_string()).or_else(|| field.must_be("a header's name, such as `X-Total-Count` or `Link`"))
 }
 
 pub(super) fn field_filter(keys: &mut Keys<'_>) -> Option<FieldFilter> {

@@ -4,20 +4,37 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::data::{self, Sources};
 use super::field::Field;
 use super::input::{self, Declared};
+use super::rules::{self, Subject};
 use super::{Upstreams, request};
 use crate::error::{listed, quoted, suggest};
 use crate::template::{Findings, Mention, placeholders};
-use crate::{Confirm, Effect, Identity, Preview, Request, Risk, Surface, Tool};
+use crate::{
+    Confirm, Effect, Identity, Imported, Preview, Request, Risk, Route, SharedSchemas, Surface, Tool, ToolKind,
+};
 
 /// The names of the gate's own tools, which no manifest may take.
-pub const BUILT_IN_TOOLS: &[&str] =
-    &["describe_capabilities", "search_tools", "get_current_resource", "suggest_next_steps", "get_analytics_chart"];
+pub const BUILT_IN_TOOLS: &[&str] = &[
+    "describe_capabilities",
+    "search_tools",
+    "describe_tool",
+    "call_read_tool",
+    "call_change_tool",
+    "get_current_resource",
+    "suggest_next_steps",
+    "get_analytics_chart",
+];
 
-pub(super) fn read(field: Field<'_>, upstreams: &Upstreams<'_>) -> Option<Tool> {
+pub(super) fn read(
+    field: Field<'_>,
+    shared: &SharedSchemas,
+    upstreams: &Upstreams<'_>,
+    sources: &Sources<'_>,
+) -> Option<Tool> {
     let before = field.mistakes();
-    let tool = read_keys(field, upstreams)?;
+    let tool = read_keys(field, shared, upstreams, sources)?;
     // After another mistake, such as a misspelt `$name`, an unused argument is only its echo.
     if field.mistakes() == before {
         check_arguments_are_used(field, &tool);
@@ -27,7 +44,8 @@ pub(super) fn read(field: Field<'_>, upstreams: &Upstreams<'_>) -> Option<Tool> 
 
 /// A caller would take an argument that goes nowhere to have had its effect.
 fn check_arguments_are_used(field: Field<'_>, tool: &Tool) {
-    let mentions = Findings::of(&tool.request, None).mentions;
+    let Some(route) = tool.route() else { return };
+    let mentions = Findings::of(&route.request, None).mentions;
     let sent = mentions.iter().filter_map(|(_, mention)| match mention {
         Mention::InPath(name) | Mention::AsValue(name) => Some(name.as_str()),
         Mention::InConstant(_) | Mention::InBraces(_) => None,
@@ -37,6 +55,9 @@ fn check_arguments_are_used(field: Field<'_>, tool: &Tool) {
     let used: HashSet<_> = sent.chain(shown).chain(tool.audit_values.iter().map(String::as_str)).collect();
     let properties = ["input", "properties"].iter().try_fold(field, |at, key| at.children().find(|c| c.key == *key));
     for unused in properties.into_iter().flat_map(Field::children).filter(|argument| !used.contains(argument.key)) {
+        if tool.require.iter().any(|rule| rules::uses(rule, unused.key)) {
+            continue;
+        }
         unused.key_problem(format!(
             "nothing uses the argument {}; name it in `request`, `preview` or `audit_values`, or remove it",
             quoted(unused.key)
@@ -44,7 +65,12 @@ fn check_arguments_are_used(field: Field<'_>, tool: &Tool) {
     }
 }
 
-fn read_keys(tool: Field<'_>, upstreams: &Upstreams<'_>) -> Option<Tool> {
+fn read_keys(
+    tool: Field<'_>,
+    shared: &SharedSchemas,
+    upstreams: &Upstreams<'_>,
+    sources: &Sources<'_>,
+) -> Option<Tool> {
     if BUILT_IN_TOOLS.contains(&tool.key) {
         tool.key_problem("this name is reserved for a built-in tool; choose another");
     }
@@ -57,26 +83,46 @@ fn read_keys(tool: Field<'_>, upstreams: &Upstreams<'_>) -> Option<Tool> {
         let admin = keys.optional("admin").and_then(Field::flag).unwrap_or(false);
         let editions = keys.optional("editions").and_then(|field| field.filled_list(Field::text));
         let calls_per_minute = keys.optional("calls_per_minute").and_then(Field::count);
-        if let Some(field) = keys.optional("require") {
-            field.key_problem("`require` is not supported yet, so its rules would not hold; remove it or the tool");
-        }
 
-        let input = keys.optional("input").map_or_else(|| Some(input::no_arguments()), input::read);
-        let declared = input.as_ref().and_then(Declared::of);
+        let data = data::key_of(keys).map(|field| data::tool(field, sources));
+        let input = match &data {
+            Some(data) => data.as_ref().map(data::input),
+            None => keys.optional("input").map_or_else(|| Some(input::no_arguments()), |at| input::read(at, shared)),
+        };
+        let declared = input.as_ref().and_then(|input| Declared::of(input, shared));
         let declared = declared.as_ref();
         let preview = keys.optional("preview").and_then(|field| preview(field, declared));
         let audit_values = keys.optional("audit_values").and_then(|field| field.list(|item| argument(item, declared)));
 
-        let upstream = upstream(tool, keys.optional("upstream"), upstreams);
-        let identity = upstream.and_then(|name| upstreams.get(name)?.as_ref()).map(|upstream| &upstream.identity);
-        let request = keys.required("request").and_then(|field| request::read(field, identity, declared));
-        let result = keys.optional("result").and_then(|field| request::result(field, effect));
+        let (mut upstream_name, mut identity, mut request, mut result) = (None, None, None, None);
+        if data.is_some() {
+            data::check_keys(tool, keys, effect);
+        } else {
+            upstream_name = upstream(tool, keys.optional("upstream"), upstreams);
+            identity = upstream_name.and_then(|name| upstreams.get(name)?.as_ref()).map(|upstream| &upstream.identity);
+            request = keys.required("request").and_then(|field| {
+                let mut request = request::read(field, identity, declared)?;
+                super::styles::settle(field, &mut request, input.as_ref()?, shared);
+                Some(request)
+            });
+            result = keys.optional("result").and_then(|field| request::result(field, effect));
+        }
 
+        let imported = keys.optional("imported").and_then(imported);
+        let require = rules::read(keys.optional("require"), Subject::Tool { declared, has_upstream: data.is_none() });
         let confirm_field = keys.optional("confirm");
         let confirm = confirm_field.and_then(|field| confirm(field, request.as_ref()));
         let effect = effect?;
         check_effect(tool, effect, identity, request.as_ref());
         check_tier(tool, effect, surfaces.as_deref(), confirm_field);
+        let kind = match data {
+            Some(data) => ToolKind::Data(data?),
+            None => ToolKind::Route(Box::new(Route {
+                upstream: upstream_name?.to_owned(),
+                request: request?,
+                result: result.unwrap_or_default(),
+            })),
+        };
         Some(Tool {
             title,
             description: description?,
@@ -85,15 +131,22 @@ fn read_keys(tool: Field<'_>, upstreams: &Upstreams<'_>) -> Option<Tool> {
             surfaces: surfaces?,
             confirm,
             preview,
-            admin,
+            admin: admin || matches!(kind, ToolKind::Data(_)),
             editions,
             calls_per_minute,
             input: input?,
-            upstream: upstream?.to_owned(),
-            request: request?,
-            result: result.unwrap_or_default(),
+            kind,
             audit_values: audit_values.unwrap_or_default(),
+            require,
+            imported,
         })
+    })
+}
+
+fn imported(field: Field<'_>) -> Option<Imported> {
+    field.mapping(|keys| {
+        let [operation, digest] = ["operation", "digest"].map(|key| keys.required(key).and_then(Field::text));
+        Some(Imported { operation: operation?, digest: digest? })
     })
 }
 
@@ -163,6 +216,7 @@ fn objection_to_route(request: &Request) -> Option<&'static str> {
         _ if matches!(request.method.as_str(), "GET" | "HEAD") => {
             Some("use a method that has one, or `confirm: local`")
         }
+        _ if request.form.is_some() => Some("use `body` in place of `form`, or `confirm: local`"),
         Some(Value::Object(body)) if body.contains_key("confirm") => Some("remove `confirm` from `body`"),
         Some(Value::Object(_)) | None if request.query.contains_key("confirm") => Some("remove `confirm` from `query`"),
         Some(Value::Object(_)) | None => None,

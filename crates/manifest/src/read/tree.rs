@@ -39,7 +39,16 @@ pub(super) struct Tree {
     pub repeated_key: Option<Position>,
 }
 
-pub(super) fn parse(source: &str) -> Result<Tree, Problems> {
+/// How messages speak of a kind of file.
+#[derive(Clone, Copy)]
+pub(super) struct Kind {
+    pub name: &'static str,
+    pub keys: &'static str,
+    /// What one such file is about.
+    pub unit: &'static str,
+}
+
+pub(super) fn parse(source: &str, Kind { name, keys, unit }: Kind) -> Result<Tree, Problems> {
     let place = |error: &Error| error.location().map_or(Position::START, position);
     let (documents, repeated_key) = match documents(source, DuplicateKeyPolicy::Error) {
         Err(error) if matches!(error.original_error(), Error::DuplicateMappingKey { .. }) => {
@@ -51,12 +60,12 @@ pub(super) fn parse(source: &str) -> Result<Tree, Problems> {
         documents.map_err(|error| Problems::one(place(&error), explain(error.original_error())))?.into_iter();
     match (documents.next(), documents.next()) {
         (_, Some(second)) => {
-            Err(Problems::one(second.at, "a manifest is one YAML document; give each workspace its own file"))
+            Err(Problems::one(second.at, format!("a {name} is one YAML document; give each {unit} its own file")))
         }
         (Some(root), None) if !root.entries().is_empty() => Ok(Tree { root, repeated_key }),
         _ => Err(Problems::one(
             Position::START,
-            "a manifest is a mapping with the keys `workspace`, `upstreams` and `tools`",
+            format!("a {name} is a mapping with the keys {keys}"),
         )),
     }
 }

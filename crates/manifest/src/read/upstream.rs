@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use http::{HeaderName, Uri};
-use indexmap::IndexMap;
 use url::Url;
 
 use super::field::{Field, Keys};
 use super::input::Declared;
 use super::request;
+use super::rules::{self, Subject};
 use crate::template::steers_the_request;
 use crate::{Identity, Privileges, Request, ResultShape, Upstream};
 
@@ -25,7 +25,8 @@ pub(super) fn read(keys: &mut Keys<'_>) -> Option<Upstream> {
         }
         privileges(field)
     });
-    Some(Upstream { url: url?, timeout: timeout.unwrap_or(DEFAULT_TIMEOUT), identity: identity?, privileges })
+    let require = rules::read(keys.optional("require"), Subject::Upstream);
+    Some(Upstream { url: url?, timeout: timeout.unwrap_or(DEFAULT_TIMEOUT), identity: identity?, privileges, require })
 }
 
 /// No message repeats the URL, which may hold a secret.
@@ -92,8 +93,8 @@ fn privileges(field: Field<'_>) -> Option<Privileges> {
     field.mapping(|keys| {
         let path = keys.required("path").and_then(Field::text);
         let query = request::parameters(keys.optional("query"));
-        let result = ResultShape { fields: request::field_filter(keys), forbidden_is_empty: false };
-        let request = Request { method: "GET".to_owned(), path: path?, query, headers: IndexMap::new(), body: None };
+        let result = ResultShape { fields: request::field_filter(keys), ..ResultShape::default() };
+        let request = Request { method: "GET".to_owned(), path: path?, query, ..Request::default() };
         request::check_template(field, &request, None, Some(&Declared::default()));
         Some(Privileges { request, result })
     })

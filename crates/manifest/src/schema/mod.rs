@@ -1,11 +1,13 @@
 //! A tool's compiled input schema. Checking and refusing both cost no more than the arguments' size warrants.
 
+mod shared;
 mod wording;
 
 use indexmap::IndexMap;
 use jsonschema::{PatternOptions, Validator};
 use serde_json::{Map, Value, json};
 
+pub use self::shared::SharedSchemas;
 pub(crate) use self::wording::schema_fault;
 use crate::error::{Fault, clip, listed, quoted};
 use crate::{ArgumentError, Arguments, CompileError};
@@ -30,10 +32,6 @@ enum Explainer {
 
 impl InputSchema {
     pub fn compile(schema: &Value) -> Result<Self, CompileError> {
-        Ok(Self::locating_faults(schema)?)
-    }
-
-    pub(crate) fn locating_faults(schema: &Value) -> Result<Self, Fault> {
         let validator = validator_of(schema)?;
         let mut opaque = schema.clone();
         let explainer =
@@ -77,7 +75,7 @@ impl InputSchema {
     }
 }
 
-fn validator_of(schema: &Value) -> Result<Validator, Fault> {
+pub(crate) fn validator_of(schema: &Value) -> Result<Validator, Fault> {
     jsonschema::draft202012::options()
         .offline()
         .should_validate_formats(true)

@@ -4,6 +4,7 @@ use http::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
 use super::Findings;
+use super::pairs::COMMA;
 use super::value::{Leaf, Parameter};
 use crate::error::quoted;
 use crate::{ArgumentError, Arguments, Identity, Request};
@@ -52,6 +53,9 @@ pub(super) fn compile(
             let parameter = Parameter::compile(value, findings);
             let header = HeaderName::try_from(name).ok();
             let objection = match header {
+                Some(_) if request.form.is_some() && as_apps_read(name) == "content-type" => {
+                    Some("is set by `form`; remove it")
+                }
                 Some(_) => objection(&as_apps_read(name), &parameter, identity),
                 None => Some("is not a valid name; use letters, digits and `-`"),
             };
@@ -97,11 +101,12 @@ fn header_value(text: &str) -> Option<HeaderValue> {
 pub(super) fn fill(
     templates: &[(HeaderName, Parameter)],
     arguments: &Arguments,
+    lists: &[String],
     headers: &mut HeaderMap,
 ) -> Result<(), ArgumentError> {
     let mut bytes = 0;
     for (name, parameter) in templates {
-        parameter.each_text(arguments, "a header", |leaf, text| {
+        let mut append = |leaf: &Leaf, text: &str| {
             let too_long = || leaf.refusal("makes the headers longer than the limit of 64 KiB");
             bytes += name.as_str().len() + text.len();
             if bytes > MAX_HEADER_BYTES {
@@ -111,7 +116,17 @@ pub(super) fn fill(
                 leaf.refusal("is sent in a header, so it cannot hold a line break or a control character")
             })?;
             headers.try_append(name, value).map(drop).map_err(|_| too_long())
-        })?;
+        };
+        for (leaf, value) in parameter.given(arguments) {
+            if value.is_array() && matches!(leaf, Leaf::Argument(name) if lists.contains(name)) {
+                let items = COMMA.items(value).map_err(|why| leaf.refusal(&why))?;
+                if !items.is_empty() {
+                    append(leaf, &items.join(","))?;
+                }
+            } else {
+                leaf.each_text(value, "a header", |text| append(leaf, text))?;
+            }
+        }
     }
     Ok(())
 }

@@ -1,15 +1,16 @@
 //! Request templates. A request is built from its template alone, and a value only ever fills its own place.
 
 mod headers;
+mod pairs;
 mod path;
 mod value;
 
 use http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use http::{Method, Uri};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 
 pub(crate) use self::headers::steers_the_request;
+use self::pairs::{Pairs, Sink};
 use self::path::PathTemplate;
 pub(crate) use self::path::placeholders;
 use self::value::{Parameter, ValueTemplate};
@@ -17,6 +18,9 @@ use crate::error::{Fault, quoted};
 use crate::{ArgumentError, Arguments, CompileError, Identity, Request, Upstream};
 
 pub(crate) const METHODS: [&str; 6] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
+
+const FORM: &str = "application/x-www-form-urlencoded";
+const URL_TOO_LONG: &str = "the arguments make the URL longer than the limit of 64 KiB";
 
 /// All but RFC 3986's unreserved characters.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -27,10 +31,12 @@ pub struct RequestTemplate {
     /// The upstream's URL, without a final slash.
     base: String,
     path: PathTemplate,
-    /// Keys are already encoded.
-    query: Vec<(String, Parameter)>,
+    query: Pairs,
     headers: Vec<(HeaderName, Parameter)>,
     body: Option<ValueTemplate>,
+    form: Option<Pairs>,
+    /// The arguments whose items commas join in the path or a header.
+    lists: Vec<String>,
 }
 
 /// What compiling a template comes upon, each thing with the keys that lead to it.
@@ -96,15 +102,7 @@ impl RequestTemplate {
             Method::GET
         });
         let path = findings.under("path", |findings| PathTemplate::compile(&request.path, findings));
-        let query = findings.under("query", |findings| {
-            let compile = |(key, value): (&String, &Value)| {
-                findings.under(key, |findings| {
-                    findings.refuse_method_override(key);
-                    (utf8_percent_encode(key, RESERVED).to_string(), Parameter::compile(value, findings))
-                })
-            };
-            request.query.iter().map(compile).collect()
-        });
+        let query = findings.under("query", |findings| Pairs::compile(&request.query, request, findings));
         let headers = findings.under("headers", |findings| headers::compile(request, identity, findings));
         let body = request.body.as_ref().map(|body| {
             findings.under("body", |findings| {
@@ -117,39 +115,46 @@ impl RequestTemplate {
                 ValueTemplate::compile(body, findings)
             })
         });
-        Self { method, base: base.trim_end_matches('/').to_owned(), path, query, headers, body }
+        let form = request.form.as_ref().map(|form| {
+            findings.under("form", |findings| {
+                if matches!(method, Method::GET | Method::HEAD) {
+                    findings.fault(format!("a {method} request cannot have a `form`; use `query`, or another method"));
+                } else if body.is_some() {
+                    findings.fault("`form` and `body` cannot be used together; remove one");
+                }
+                Pairs::compile(form, request, findings)
+            })
+        });
+        let (base, lists) = (base.trim_end_matches('/').to_owned(), request.styles.lists.clone());
+        Self { method, base, path, query, headers, body, form, lists }
     }
 
     /// The request has an absolute URI and no identity. Its body is empty if there is none to send.
     pub fn build(&self, arguments: &Arguments) -> Result<http::Request<String>, ArgumentError> {
-        let body = self.body.as_ref().and_then(|body| body.to_json(arguments)).transpose()?;
+        let (media_type, body) = match &self.form {
+            Some(form) => (FORM, Some(form.write(arguments, Sink::form())?)),
+            None => ("application/json", self.body.as_ref().and_then(|body| body.to_json(arguments)).transpose()?),
+        };
         let has_body = body.is_some();
         let mut request = http::Request::new(body.unwrap_or_default());
         *request.method_mut() = self.method.clone();
         *request.uri_mut() = self.uri(arguments)?;
-        headers::fill(&self.headers, arguments, request.headers_mut())?;
+        headers::fill(&self.headers, arguments, &self.lists, request.headers_mut())?;
         if has_body {
-            request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+            request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(media_type));
         }
         Ok(request)
     }
 
     fn uri(&self, arguments: &Arguments) -> Result<Uri, ArgumentError> {
-        const LONGEST_URL: usize = u16::MAX as usize - 1;
-        let too_long = || ArgumentError("the arguments make the URL longer than the limit of 64 KiB".to_owned());
         let mut uri = String::with_capacity(self.base.len() + 128);
         uri.push_str(&self.base);
-        self.path.fill(arguments, &mut uri)?;
-        let mut separator = '?';
-        for (key, parameter) in &self.query {
-            parameter.each_text(arguments, "a query", |_, text| {
-                uri.push(std::mem::replace(&mut separator, '&'));
-                uri.extend([key, "="]);
-                uri.extend(utf8_percent_encode(text, RESERVED));
-                if uri.len() > LONGEST_URL { Err(too_long()) } else { Ok(()) }
-            })?;
+        self.path.fill(arguments, &self.lists, &mut uri)?;
+        let query = self.query.write(arguments, Sink::query())?;
+        if !query.is_empty() {
+            uri.extend(["?", &query]);
         }
         // Every character has been encoded, so only the length can be wrong.
-        Uri::try_from(uri).map_err(|_| too_long())
+        Uri::try_from(uri).map_err(|_| ArgumentError(URL_TOO_LONG.to_owned()))
     }
 }

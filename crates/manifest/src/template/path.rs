@@ -2,8 +2,9 @@
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
+use super::pairs::COMMA;
 use super::value::scalar_text;
-use super::{Findings, Mention, RESERVED};
+use super::{Findings, Mention};
 use crate::error::quoted;
 use crate::{ArgumentError, Arguments};
 
@@ -58,18 +59,25 @@ impl PathTemplate {
         Self { parts: placeholders(path).map(compile).collect() }
     }
 
-    pub fn fill(&self, arguments: &Arguments, uri: &mut String) -> Result<(), ArgumentError> {
+    pub fn fill(&self, arguments: &Arguments, lists: &[String], uri: &mut String) -> Result<(), ArgumentError> {
         for (constant, name) in &self.parts {
             uri.push_str(constant);
             let Some(name) = name else { continue };
-            let refuse = |why| ArgumentError(format!("argument {} is part of the path, so it {why}", quoted(name)));
-            let text = arguments.get(name).and_then(scalar_text);
-            let text = text.ok_or_else(|| refuse("must be a string, a number or a boolean"))?;
+            let refuse =
+                |why: &str| ArgumentError(format!("argument {} is part of the path, so it {why}", quoted(name)));
+            let items = match arguments.get(name) {
+                Some(list) if list.is_array() && lists.contains(name) => {
+                    COMMA.items(list).map_err(|why| ArgumentError(format!("argument {} {why}", quoted(name))))?
+                }
+                other => {
+                    vec![other.and_then(scalar_text).ok_or_else(|| refuse("must be a string, a number or a boolean"))?]
+                }
+            };
             // A segment can only come out empty or as dots if one of its values is, whatever text it shares.
-            if matches!(&*text, "" | "." | "..") {
+            if items.is_empty() || items.iter().any(|text| matches!(&**text, "" | "." | "..")) {
                 return Err(refuse("cannot be empty, `.` or `..`"));
             }
-            uri.extend(utf8_percent_encode(&text, RESERVED));
+            uri.push_str(&COMMA.join(&items));
         }
         Ok(())
     }

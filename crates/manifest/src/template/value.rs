@@ -55,6 +55,20 @@ impl Leaf {
         }
     }
 
+    /// Visits `value`, or each item of an array, unless it is `null`.
+    pub fn each_text(
+        &self,
+        value: &Value,
+        place: &str,
+        mut visit: impl FnMut(&str) -> Result<(), ArgumentError>,
+    ) -> Result<(), ArgumentError> {
+        let unfit = || {
+            self.refusal(&format!("is sent in {place}, so it must be a string, number, boolean or an array of them"))
+        };
+        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        items.iter().filter(|item| !item.is_null()).try_for_each(|item| visit(&scalar_text(item).ok_or_else(unfit)?))
+    }
+
     pub fn refusal(&self, why: &str) -> ArgumentError {
         match self {
             Self::Argument(name) => ArgumentError(format!("argument {} {why}", quoted(name))),
@@ -110,7 +124,7 @@ impl Parameter {
         let leaf = |value: &Value, findings: &mut Findings| {
             if value.is_object() || value.is_array() {
                 findings.fault(
-                    "a query or header value must be `$name`, a constant, or a flat list of them; for a nested \
+                    "a query, form or header value must be `$name`, a constant, or a flat list of them; for a nested \
                      parameter, write a key such as `filter[name]`",
                 );
             }
@@ -124,26 +138,9 @@ impl Parameter {
         })
     }
 
-    /// Visits each value to be sent: none for `null` or an absent argument, and one for each item of an array.
-    pub fn each_text(
-        &self,
-        arguments: &Arguments,
-        place: &str,
-        mut visit: impl FnMut(&Leaf, &str) -> Result<(), ArgumentError>,
-    ) -> Result<(), ArgumentError> {
-        for leaf in &self.0 {
-            let Some(value) = leaf.value(arguments) else { continue };
-            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-            for item in items.iter().filter(|item| !item.is_null()) {
-                let text = scalar_text(item).ok_or_else(|| {
-                    leaf.refusal(&format!(
-                        "is sent in {place}, so it must be a string, number, boolean or an array of them"
-                    ))
-                })?;
-                visit(leaf, &text)?;
-            }
-        }
-        Ok(())
+    /// The values to be sent: none for `null` or an absent argument.
+    pub fn given<'a>(&'a self, arguments: &'a Arguments) -> impl Iterator<Item = (&'a Leaf, &'a Value)> {
+        self.0.iter().filter_map(|leaf| Some((leaf, leaf.value(arguments).filter(|value| !value.is_null())?)))
     }
 }
 

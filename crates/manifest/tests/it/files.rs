@@ -25,7 +25,8 @@ fn the_documented_example_reads_with_its_defaults() {
     assert_eq!(privileges.result.fields, Some(FieldFilter::Keep(vec!["roles".into()])));
 
     let (list, publish) = (&manifest.tools["list_pages"], &manifest.tools["publish_page"]);
-    assert_eq!((list.upstream.as_str(), list.result.forbidden_is_empty, list.admin), ("cms", true, false));
+    let route = list.route().unwrap();
+    assert_eq!((route.upstream.as_str(), route.result.forbidden_is_empty, list.admin), ("cms", true, false));
     assert_eq!(publish.surfaces, [Surface::Mcp, Surface::Assistant]);
     assert_eq!((&publish.confirm, &publish.audit_values[..]), (&Some(Confirm::Local), &["id".to_owned()][..]));
 }

@@ -6,7 +6,10 @@ mod assistant;
 mod files;
 mod mistakes;
 mod properties;
+mod rules;
 mod schema;
+mod shared_schemas;
+mod styles;
 mod template;
 
 use toolgate_manifest::{Arguments, Manifest, RequestTemplate};
@@ -28,10 +31,15 @@ fn problems(source: &str) -> String {
 /// The template of a tool that takes any value for `a`, `b`, `c` and `d`.
 fn template(request: &str) -> RequestTemplate {
     let input = "{ properties: { a: {}, b: {}, c: {}, d: {} }, required: [a, b] }";
-    let manifest = parsed(&format!(
+    compiled(&format!(
         "{HEAD}  t: {{ description: d, effect: write, input: {input}, audit_values: [a, b, c, d], request: {request} }}"
-    ));
-    RequestTemplate::compile(&manifest.tools["t"].request, &manifest.upstreams["cms"]).unwrap()
+    ))
+}
+
+/// The template of the tool `t`.
+fn compiled(source: &str) -> RequestTemplate {
+    let manifest = parsed(source);
+    RequestTemplate::compile(&manifest.tools["t"].route().unwrap().request, &manifest.upstreams["cms"]).unwrap()
 }
 
 fn build(template: &RequestTemplate, arguments: &str) -> Result<http::Request<String>, String> {

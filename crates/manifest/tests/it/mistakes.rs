@@ -12,7 +12,7 @@ fn each_gives_one_problem(pointer: &str, rows: &str) {
         manifest["tools"] = json!({ "t": {
             "description": "d",
             "effect": "write",
-            "input": { "required": ["id", "tags"], "properties": { "id": {}, "title": {}, "tags": { "type": "array" }, "2fa": {} } },
+            "input": { "required": ["id", "tags"], "properties": { "id": {}, "title": {}, "tags": { "type": "object" }, "2fa": {} } },
             "request": { "method": "POST", "path": "/pages", "body": { "title": "$title" } },
         } });
         if !pointer.starts_with("/tools/") {
@@ -38,6 +38,10 @@ fn at_the_top() {
         workspace: 7 => must be text; put it in quotes
         billing: {} => unknown key `billing`; use one of: workspace,
         limits: { calls_per_minute: 0 } => a whole number from 1
+        limits: { answer_bytes: 8388609 } => from 1000 to 8388608
+        tools: { call_read_tool: { description: d, effect: read, request: { method: GET, path: / } } } => reserved
+        tools: { a: { description: d, effect: read, request: { method: GET, path: / }, result: { total: 'a b' } } } => a header's name
+        tools: { a: { description: d, effect: write, request: { method: POST, path: / }, result: { next: Link } } } => repeat a change
         limits: { approval_ttl: 60 } => a duration with its unit
         limits: { assistant_messages: { cuont: 1 } } => did you mean `count`?
         audit: { arguments: all } => use one of: names, full
@@ -95,7 +99,7 @@ fn in_a_tool() {
         admin: 'yes' => `true` or `false`
         upstream: cmss => did you mean `cms`?
         audit_values: [id], preview: { summary: '{tags}' } => nothing uses the argument `2fa`
-        require: [] => `require` is not supported yet
+        require: [] => `require` must be a list of rules
         audit_values: [ID] => `ID` is not an argument; did you mean `id`?
         preview: { effects: ['Publish {page}'] } => `page` is not an argument; use one of: id, title
         result: { forbidden: empty } => on `read` tools only",

@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::{build, template};
 
-fn awkward_text(rng: &mut Rng) -> String {
+pub fn awkward_text(rng: &mut Rng) -> String {
     let pieces: Vec<_> = ".|..|/|\\|?|#|&|=|%|%2e|%2F|+| |;|@|:|\r\n|\0|\t|\"|$a|{b}|ü|😀|x|,|[|]".split('|').collect();
     (0..rng.usize(..4)).map(|_| pieces[rng.usize(..pieces.len())]).collect()
 }
@@ -42,7 +42,7 @@ fn a_value_fills_its_own_place_and_changes_nothing_else() {
     }
 }
 
-fn any_value(rng: &mut Rng, depth: u8) -> Value {
+pub fn any_value(rng: &mut Rng, depth: u8) -> Value {
     match rng.u8(..if depth == 0 { 5 } else { 7 }) {
         0 => rng.i32(..).into(),
         1 => rng.u64(..).into(),
@@ -97,7 +97,8 @@ fn a_damaged_manifest_is_refused_with_a_reason_or_is_wholly_usable() {
                 accepted += 1;
                 for tool in manifest.tools.values() {
                     InputSchema::compile(&tool.input).unwrap();
-                    RequestTemplate::compile(&tool.request, &manifest.upstreams[&tool.upstream]).unwrap();
+                    let route = tool.route().unwrap();
+                    RequestTemplate::compile(&route.request, &manifest.upstreams[&route.upstream]).unwrap();
                 }
                 assert_eq!(Manifest::from_stored(&manifest.to_stored()).unwrap(), manifest);
             }

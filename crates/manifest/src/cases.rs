@@ -1,0 +1,66 @@
+//! A file of policy tests: calls, each with the verdict that the gate should give.
+
+use std::time::SystemTime;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use crate::{Scope, Surface};
+
+#[derive(Debug)]
+pub struct Cases {
+    /// The manifest's path, from the folder of this file.
+    pub manifest: Option<String>,
+    pub cases: Vec<Case>,
+}
+
+#[derive(Debug)]
+pub struct Case {
+    pub name: String,
+    pub line: u64,
+    pub user: String,
+    pub admin: bool,
+    pub scope: Scope,
+    pub surface: Surface,
+    pub tool: String,
+    pub arguments: Value,
+    pub switches: Switches,
+    pub read_only: bool,
+    pub now: Option<SystemTime>,
+    /// By path and query, below the upstream's URL.
+    pub responses: IndexMap<String, CannedResponse>,
+    pub expect: Expectation,
+}
+
+/// The position of every tool's switch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Switches {
+    On,
+    Off,
+    /// As after a first `apply`.
+    Initial,
+}
+
+#[derive(Debug)]
+pub struct CannedResponse {
+    pub status: http::StatusCode,
+    pub body: Value,
+}
+
+#[derive(Debug)]
+pub struct Expectation {
+    /// `runs`, `preview`, `parks`, or a refusal's reason.
+    pub verdict: &'static str,
+    /// Words that the refusal must hold.
+    pub message: Option<String>,
+    pub request: Option<ExpectedRequest>,
+}
+
+/// Only the parts that are given are compared.
+#[derive(Debug)]
+pub struct ExpectedRequest {
+    pub method: Option<String>,
+    /// With its query, below the upstream's URL.
+    pub path: Option<String>,
+    pub body: Option<Value>,
+}

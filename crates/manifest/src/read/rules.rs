@@ -1,0 +1,96 @@
+//! Reads the `require` rules of a tool or an upstream, and holds them against the arguments that exist.
+
+use http::uri::PathAndQuery;
+
+use super::field::Field;
+use super::input::Declared;
+use super::request::check_template;
+use crate::Rule;
+use crate::error::quoted;
+use crate::rule::{Vetted, split_get};
+use crate::template::placeholders;
+
+const MOST_RULES: usize = 16;
+
+/// Whose rules they are.
+#[derive(Clone, Copy)]
+pub(super) enum Subject<'a> {
+    /// `declared` is `None` if the schema was too broken to say what the arguments are.
+    Tool {
+        declared: Option<&'a Declared>,
+        has_upstream: bool,
+    },
+    Upstream,
+}
+
+pub(super) fn read(field: Option<Field<'_>>, subject: Subject<'_>) -> Vec<Rule> {
+    let Some(field) = field else { return Vec::new() };
+    if let Some(excess) = field.items().nth(MOST_RULES) {
+        excess.problem(format!("`require` takes at most {MOST_RULES} rules; join some with `&&`"));
+        return Vec::new();
+    }
+    if field.node.items().is_empty() {
+        field.problem("`require` must be a list of rules, each as `- { that: CONDITION, else: MESSAGE }`");
+    }
+    field.items().filter_map(|item| rule(item, subject)).collect()
+}
+
+/// Whether a rule's condition or its `get` names the argument.
+pub(super) fn uses(rule: &Rule, argument: &str) -> bool {
+    rule.get.iter().flat_map(|get| placeholders(get)).any(|(_, name)| name == Some(argument))
+        || (rule.that.contains(argument) && Vetted::of(&rule.that).arguments.contains(argument))
+}
+
+fn rule(field: Field<'_>, subject: Subject<'_>) -> Option<Rule> {
+    field.mapping(|keys| {
+        let get = keys.optional("get");
+        let that = keys.required("that").and_then(|that| condition(that, get.is_some(), subject));
+        let otherwise = keys.required("else").and_then(Field::text);
+        let get = get.and_then(|get| lookup(get, subject));
+        Some(Rule { that: that?, otherwise: otherwise?, get })
+    })
+}
+
+fn condition(field: Field<'_>, has_get: bool, subject: Subject<'_>) -> Option<String> {
+    // YAML reads a bare `true` as a boolean, and it is all that a rule needs whose `get` only has to succeed.
+    let flag = field.node.scalar().and_then(|value| value.as_bool());
+    let source = flag.map(|flag| flag.to_string()).or_else(|| field.text())?;
+    let vetted = Vetted::of(&source);
+    vetted.faults.iter().for_each(|fault| field.problem(fault));
+    if vetted.uses_response && !has_get {
+        field.problem("`response` is the answer to a rule's `get`; add `get: /the/path` to this rule");
+    }
+    for name in &vetted.arguments {
+        match subject {
+            Subject::Tool { declared, .. } => declared?.expect(name, field),
+            Subject::Upstream => refuse_argument(field, name),
+        }
+    }
+    Some(source)
+}
+
+fn lookup(field: Field<'_>, subject: Subject<'_>) -> Option<String> {
+    let get = field.text()?;
+    let (request, query) = split_get(&get);
+    match subject {
+        Subject::Tool { has_upstream: false, .. } => field.key_problem("this tool has no app to read; remove `get`"),
+        Subject::Tool { declared, .. } => check_template(field, &request, None, declared),
+        Subject::Upstream => {
+            check_template(field, &request, None, None);
+            placeholders(&request.path).filter_map(|(_, name)| name).for_each(|name| refuse_argument(field, name));
+        }
+    }
+    let Some(query) = query else { return Some(get) };
+    if query.contains(['{', '}']) || query.contains("=$") {
+        field.problem("the query of `get` is a constant; put arguments in its path, and write a dollar sign as `%24`");
+    } else if query.contains('#') || !query.is_ascii() || PathAndQuery::try_from(format!("/?{query}")).is_err() {
+        field.problem("the query of `get` is sent as it stands; percent-encode it, as `%20` for a space");
+    } else if url::form_urlencoded::parse(query.as_bytes()).any(|(key, _)| key.eq_ignore_ascii_case("_method")) {
+        field.problem("`_method` overrides the method in many apps, and `get` only reads; remove it");
+    }
+    Some(get)
+}
+
+fn refuse_argument(field: Field<'_>, name: &str) {
+    field.problem(format!("not every tool need have the argument {}; move this rule to those that do", quoted(name)));
+}

@@ -1,0 +1,174 @@
+//! `require` rules: CEL conditions on a call. Only `true` passes, and the work of finding out is bounded.
+
+mod meter;
+mod vet;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, SystemTime};
+
+use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelNull, CelString, CelTimestamp, CelUInt};
+use cel::common::value::Val;
+use cel::{Context, Deadline, Env, ExecutionError, IdedExpr, RuntimeOptions};
+use chrono::{DateTime, Utc};
+use http::Uri;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub(crate) use self::vet::Vetted;
+use crate::arguments::exact_number;
+use crate::error::quoted;
+use crate::read::on_deep_stack;
+use crate::{ArgumentError, Arguments, CompileError, Request, RequestTemplate, Scope, Surface, Upstream};
+
+const MOST_ITERATIONS: u64 = 10_000;
+/// Iterations and bytes are counted. This stops a loop whose cost neither shows, such as one over a large pattern.
+const LONGEST_RUN: Duration = Duration::from_secs(2);
+const USER_FIELDS: [&str; 5] = ["name", "admin", "scope", "surface", "workspace"];
+
+static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut env = Env::stdlib().with_optional_support(false);
+    env.set_options(RuntimeOptions::default().with_max_iterations(MOST_ITERATIONS));
+    meter::declare(&mut env);
+    Arc::new(env)
+});
+
+/// A rule as the manifest spells it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rule {
+    pub that: String,
+    /// What the caller is told if it fails.
+    pub otherwise: String,
+    /// A path template, which may end in a constant query.
+    pub get: Option<String>,
+}
+
+/// Who calls, as a rule sees them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RuleUser {
+    pub name: String,
+    pub admin: bool,
+    pub scope: Scope,
+    pub surface: Surface,
+    pub workspace: String,
+}
+
+/// All that a condition can see.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    pub arguments: &'a Arguments,
+    pub user: &'a RuleUser,
+    pub now: SystemTime,
+    pub response: Option<&'a Value>,
+}
+
+/// Why a condition is neither true nor false. It holds no value, since the caller may not see all of `response`.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Undecided {
+    #[error("the field {0} is missing")]
+    Missing(String),
+    #[error("a value is missing, or has another type or range than the rule needs")]
+    Unfit,
+    #[error("it gives something other than true or false")]
+    NotBoolean,
+    #[error("it takes more than the limit of {MOST_ITERATIONS} loop steps, 32 MiB of values or 2 s")]
+    TooCostly,
+}
+
+/// A rule's `that`, compiled.
+pub struct Condition {
+    source: String,
+    expression: IdedExpr,
+}
+
+impl Condition {
+    pub fn compile(source: &str) -> Result<Self, CompileError> {
+        let Vetted { mut expression, faults, .. } = on_deep_stack(|| Vetted::of(source)).map_err(CompileError)?;
+        if let Some(fault) = faults.into_iter().next() {
+            return Err(CompileError(fault));
+        }
+        meter::install(&mut expression);
+        Ok(Self { source: source.into(), expression })
+    }
+
+    pub fn holds(&self, Facts { arguments, user, now, response }: Facts<'_>) -> Result<bool, Undecided> {
+        let RuleUser { name, admin, scope, surface, workspace } = user;
+        let values = [json!(name), json!(admin), json!(scope.name()), json!(surface.name()), json!(workspace)];
+        let user: Value = USER_FIELDS.into_iter().zip(values).collect();
+        let deadline = Deadline::after(LONGEST_RUN);
+        let run = || {
+            let mut context = Context::with_env(ENV.clone());
+            context.set_interrupt(&deadline);
+            context.add_variable_as_val("args", to_cel(arguments.as_value()));
+            context.add_variable_as_val("user", to_cel(&user));
+            context.add_variable_as_val("now", Box::new(CelTimestamp::from(DateTime::<Utc>::from(now).fixed_offset())));
+            if let Some(response) = response {
+                context.add_variable_as_val("response", to_cel(response));
+            }
+            meter::within_budget(|| context.resolve(&self.expression))
+        };
+        // The library is not written to be free of panics, and a caller chooses the values.
+        match catch_unwind(AssertUnwindSafe(run)).map_err(|_| Undecided::Unfit)?.ok_or(Undecided::TooCostly)? {
+            Ok(cel::Value::Bool(holds)) => Ok(holds),
+            Ok(_) => Err(Undecided::NotBoolean),
+            Err(ExecutionError::Interrupted | ExecutionError::IterationBudgetExceeded { .. }) => {
+                Err(Undecided::TooCostly)
+            }
+            // A key that the rule does not spell out came from the data.
+            Err(ExecutionError::NoSuchKey(key)) if self.source.contains(key.as_str()) => {
+                Err(Undecided::Missing(quoted(&key)))
+            }
+            Err(_) => Err(Undecided::Unfit),
+        }
+    }
+}
+
+/// Text is borrowed, and a whole number is an integer however it was written.
+fn to_cel<'v>(value: &'v Value) -> Box<dyn Val + 'v> {
+    match value {
+        Value::Null => Box::new(CelNull),
+        Value::Bool(flag) => Box::new(CelBool::from(*flag)),
+        Value::String(text) => Box::new(CelString::from(text.as_str())),
+        Value::Array(items) => Box::new(CelList::from(items.iter().map(to_cel).collect::<Vec<_>>())),
+        Value::Object(members) => {
+            let members = members.iter().map(|(key, member)| (key.as_str().into(), to_cel(member)));
+            Box::new(CelMap::from(members.collect::<std::collections::HashMap<_, _>>()))
+        }
+        Value::Number(number) => {
+            let float = number.as_f64().unwrap_or(f64::NAN);
+            match (number.as_i64().or_else(|| exact_number(float)?.as_i64()), number.as_u64()) {
+                (Some(signed), _) => Box::new(CelInt::from(signed)),
+                (None, Some(unsigned)) => Box::new(CelUInt::from(unsigned)),
+                (None, None) => Box::new(CelDouble::from(float)),
+            }
+        }
+    }
+}
+
+/// A rule's `get`, compiled.
+pub struct Lookup {
+    path: RequestTemplate,
+    query: Option<String>,
+}
+
+impl Lookup {
+    pub fn compile(get: &str, upstream: &Upstream) -> Result<Self, CompileError> {
+        let (request, query) = split_get(get);
+        Ok(Self { path: RequestTemplate::compile(&request, upstream)?, query: query.map(String::from) })
+    }
+
+    /// The request has no identity on it yet.
+    pub fn build(&self, arguments: &Arguments) -> Result<http::Request<String>, ArgumentError> {
+        let mut request = self.path.build(arguments)?;
+        if let Some(query) = &self.query {
+            *request.uri_mut() = Uri::try_from(format!("{}?{query}", request.uri()))
+                .map_err(|_| ArgumentError("the arguments make the URL longer than the limit of 64 KiB".into()))?;
+        }
+        Ok(request)
+    }
+}
+
+pub(crate) fn split_get(get: &str) -> (Request, Option<&str>) {
+    let (path, query) = get.split_once('?').map_or((get, None), |(path, query)| (path, Some(query)));
+    (Request { method: "GET".into(), path: path.into(), ..Request::default() }, query)
+}

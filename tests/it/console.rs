@@ -30,13 +30,13 @@ const MARKUP: &str = "<img src=x onerror=alert(1)>";
 const MARKUP_AS_TEXT: &str = "&lt;img src=x onerror=alert(1)&gt;";
 
 /// Someone who is signed in, and sends what a browser would.
-struct Visitor {
+pub struct Visitor {
     url: String,
     cookie: String,
 }
 
 impl Visitor {
-    async fn sign_in(stack: &Stack, user: &str) -> Self {
+    pub async fn sign_in(stack: &Stack, user: &str) -> Self {
         Self { url: stack.url(), cookie: stack.sign_in(user).await }
     }
 
@@ -54,7 +54,7 @@ impl Visitor {
         answer.body
     }
 
-    async fn post(&self, path: &str, fields: &[(&str, &str)]) -> Answer {
+    pub async fn post(&self, path: &str, fields: &[(&str, &str)]) -> Answer {
         Answer::to(self.request(Method::POST, path).header("origin", &self.url).form(fields)).await
     }
 
@@ -65,12 +65,12 @@ impl Visitor {
         self.page(answer.headers["location"].to_str().unwrap()).await
     }
 
-    async fn approval_token(&self, link: &str) -> String {
+    pub async fn approval_token(&self, link: &str) -> String {
         let page = self.page(link).await;
         page.split_once(r#"name="approval_token" value=""#).unwrap().1.split('"').next().unwrap().into()
     }
 
-    async fn decide(&self, link: &str, decision: &str) -> String {
+    pub async fn decide(&self, link: &str, decision: &str) -> String {
         self.submit(link, &[("decision", decision), ("approval_token", &self.approval_token(link).await)]).await
     }
 }

@@ -25,6 +25,14 @@ pub fn web_url(text: &str) -> Parsed<Url> {
     url.ok_or("expected a URL such as https://toolgate.example.com, with no user name, query or fragment")
 }
 
+/// The console and OAuth have their routes at the root.
+pub fn public_url(text: &str) -> Parsed<Url> {
+    let url = Some(web_url(text)?).filter(|url| url.path() == "/");
+    url.ok_or(
+        "expected a URL with no path, such as https://toolgate.example.com; give toolgate a host or port of its own",
+    )
+}
+
 /// In the form in which a browser sends it.
 pub fn origin(text: &str) -> Parsed<String> {
     let url = Url::parse(text).ok().filter(|url| is_bare(url) && matches!(url.path(), "" | "/"));

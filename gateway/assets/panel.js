@@ -34,6 +34,8 @@ class ToolgateChat extends HTMLElement {
   #unsent = { id: "", content: "" };
 
   connectedCallback() {
+    window.addEventListener("focus", this.#catchUp);
+    document.addEventListener("visibilitychange", this.#catchUp);
     if (this.#opened) return;
     this.#opened = true;
     this.#root.adoptedStyleSheets = [styles];
@@ -41,6 +43,20 @@ class ToolgateChat extends HTMLElement {
     this.addEventListener("focusin", () => this.#showView().catch(() => this.#view.replaceChildren()));
     this.#open();
   }
+
+  disconnectedCallback() {
+    window.removeEventListener("focus", this.#catchUp);
+    document.removeEventListener("visibilitychange", this.#catchUp);
+  }
+
+  /** A card may have been decided in the console, or in another tab. */
+  #catchUp = async () => {
+    if (document.hidden || this.#busy || !this.#conversation.hasOpenCards) return;
+    const listing = this.#api.request(`sessions/${this.#chat}/actions`).then((answer) => answer.json());
+    // If this fails, the card's own buttons still find out.
+    const listed = await listing.catch(() => null);
+    if (listed && !this.#busy) this.#conversation.catchUp(listed.actions);
+  };
 
   get #pageUrl() {
     return this.getAttribute("page-url") ?? location.href;

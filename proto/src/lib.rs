@@ -18,7 +18,7 @@ pub use generated::*;
 pub use names::Named;
 pub use prost_types::Timestamp;
 pub use remote::Remote;
-pub use request::{Bearer, bearer_token};
+pub use request::{Bearer, bearer_token, was_sent_elsewhere};
 
 /// For server reflection, comments included.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -5,6 +5,8 @@ import { test } from "node:test";
 import { indent, reveal } from "../../gateway/assets/panel/exact.js";
 import { parse } from "../../gateway/assets/panel/markdown.js";
 
+globalThis.location = new URL("https://cms.example/admin/pages/3");
+
 const write = (piece) => (typeof piece === "string" ? piece : `${piece.tag}{${piece.children.map(write).join("")}}`);
 const walk = (pieces) => pieces.flatMap((piece) => (typeof piece === "string" ? [] : [piece, ...walk(piece.children)]));
 
@@ -17,6 +19,7 @@ test("Markdown becomes a tree", () => {
     ["> quoted\n\n---\n```js\n**open", "blockquote{p{quoted}}hr{}pre{**open}"],
     ["half **writ", "p{half **writ}"],
     ["[the bank](https://example.com/a_(b)).", "p{the bank (a{https://example.com/a_(b)}).}"],
+    ["[Home](/admin) [next](4)", "p{Home (a{https://cms.example/admin}) next (a{https://cms.example/admin/pages/4})}"],
     ["See https://\u0435xample.com.", "p{See a{https://xn--xample-2of.com/}.}"],
   ]) {
     assert.equal(parse(text).map(write).join(""), tree);
@@ -28,7 +31,7 @@ test("HTML, images and other links stay as they were written", () => {
     "javascript:alert(1)",
     "data:text/html,x",
     "//example.com",
-    "/admin",
+    "/\\example.com",
     "https://bank.example@example.com",
   ];
   for (const text of [

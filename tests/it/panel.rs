@@ -65,8 +65,8 @@ fn script(model: &ScriptedModel) {
             .and_call("publish_pending_changes", json!({ "site": "ma\u{202e}in" })),
         Reply::text("I left the page."),
         Reply::text("I left the form."),
-        Reply::text("I published nothing."),
         Reply::error(400, "not now"),
+        Reply::call("get_analytics_chart", json!({ "tool": "no_such_tool" })),
         Reply::text(HOSTILE),
     ] {
         model.queue(reply);
@@ -87,8 +87,8 @@ async fn in_a_browser_the_panel_shows_cards_chips_and_charts() {
     let actions = actions.ok().await.json_lines();
     let high_risk = actions.iter().rev().filter(|action| action["risk"] == "high");
     let trail: Vec<_> = high_risk.map(|action| json!([action["tool"], action["status"]])).collect();
-    let skipped = ["delete_page", "delete_form", "publish_pending_changes"].map(|tool| json!([tool, "skipped"]));
-    assert_eq!((&trail[0], &trail[1..]), (&json!(["publish_page", "approved"]), &skipped[..]));
+    assert_eq!(trail[..2], [json!(["publish_page", "approved"]), json!(["delete_page", "skipped"])]);
+    assert_eq!(trail[2..], [json!(["delete_form", "errored"]), json!(["publish_pending_changes", "skipped"])]);
     let admin = Visitor::holding(printed["editorLinks"]["admin"].as_str().unwrap());
     assert_eq!(admin.get("/admin/pages/2").await.status, 200);
     let told = Value::from(model.requests()).to_string();

@@ -6,7 +6,7 @@ use reqwest::Response;
 use tonic::Code;
 use toolgate_proto::{self as pb, registry_service_server::RegistryService, sign_in_service_server::SignInService};
 
-use crate::harness::{Scene, Service, Stack, Topology, as_holder_of, http, on_every_topology, toolgate};
+use crate::harness::{Answer, Scene, Service, Stack, Topology, as_holder_of, http, on_every_topology, toolgate};
 
 on_every_topology!(
     opening_a_link_changes_nothing_and_its_button_works_once,
@@ -39,6 +39,15 @@ async fn opening_a_link_changes_nothing_and_its_button_works_once(topology: Topo
 
     let again = post_link(stack, &[("code", code)], "").await;
     assert!(again.status() == 400 && again.text().await.unwrap().contains("used up"));
+    let from = |origin: &str| {
+        let page = format!("{origin}/console/sign-in?next=%2Fauthorize");
+        let request = http().post(&link).header("cookie", cookie).header("origin", origin).header("referer", page);
+        Answer::to(request.form(&[("code", code), ("next", "/console/connections")]))
+    };
+    let page = from(&stack.url()).await.body;
+    assert!(page.contains(r#"href="/console/connections"><span>Continue as"#), "{page}");
+    let page = from(&stack.url().replace("127.0.0.1", "localhost")).await.body;
+    assert!(page.contains(&format!(r#"href="{}/console/sign-in?next=%2Fauthorize""#, stack.url())), "{page}");
     let log = stack.audit("").await;
     assert_eq!(log.iter().filter(|action| action["tool"] == "session.start" && action["user"] == "editor").count(), 1);
     let written = format!("{log:?}{}", stack.logs());

@@ -23,6 +23,9 @@ export class CardView {
   #status = element("p", { class: "status" });
   #preview;
   #ending = element("div", { class: "ending" });
+  #elsewhere = element("p", { class: "elsewhere" });
+  /** @type {boolean | undefined} the last answer given on this card */
+  #approved;
   node;
 
   /**
@@ -41,12 +44,18 @@ export class CardView {
       ? [element("ul", {}, ...card.effects.map((effect) => element("li", {}, ...visibly(effect))))]
       : [];
     const attributes = { class: "card", role: "group", "aria-label": card.title, tabindex: -1 };
-    this.node = element("div", attributes, this.#status, title, ...words, ...effects, this.#preview, this.#ending);
+    const parts = [this.#status, this.#elsewhere, title, ...words, ...effects, this.#preview, this.#ending];
+    this.node = element("div", attributes, ...parts);
     this.show(card);
+  }
+
+  get status() {
+    return this.#card.status;
   }
 
   /** @param {Card} card */
   show(card) {
+    if (this.status === "pending") this.#elsewhere.textContent = decidedElsewhere(card.status, this.#approved);
     this.#card = card;
     this.#showStatus(card.status);
     this.#preview.toggleAttribute("open", card.status === "pending");
@@ -70,6 +79,7 @@ export class CardView {
   #answer(approved) {
     // Its buttons are about to go, and would take the keyboard's place with them.
     this.node.focus({ preventScroll: true });
+    this.#approved = approved;
     if (approved) this.#showStatus("running");
     this.#decide(approved);
   }
@@ -79,6 +89,18 @@ export class CardView {
     this.node.dataset.state = status;
     this.#status.replaceChildren(element("span", { class: "icon", "aria-hidden": "true" }), STATUS[status] ?? status);
   }
+}
+
+/**
+ * Words for a status that did not come of this card's own buttons, or else none.
+ * @param {string} status
+ * @param {boolean | undefined} approved
+ */
+function decidedElsewhere(status, approved) {
+  const wasApproved = status !== "skipped";
+  if (status === "pending" || status === "expired" || approved === wasApproved) return "";
+  const decided = `It had already been ${wasApproved ? "approved" : "skipped"} elsewhere`;
+  return approved === undefined ? `${decided}.` : `${decided}, so ${approved ? "Approve" : "Skip"} changed nothing.`;
 }
 
 /** @param {string} text */

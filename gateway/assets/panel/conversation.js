@@ -106,10 +106,30 @@ export class Conversation {
       const ran = isError ? UNSURE.includes(reason) : !isParked(event);
       if (call && !call.readOnly && ran) this.#owner.changed({ tool: call.tool, actionId });
     } else if (event.type === "CUSTOM" && event.name === "toolgate.card") {
-      const { id, tool, status } = event.value;
-      this.#showCard(event.value);
-      if (["approved", "errored", "unknown"].includes(status)) this.#owner.changed({ tool, actionId: id });
+      this.#advance(event.value);
     }
+  }
+
+  get hasOpenCards() {
+    return [...this.#cards.values()].some(isOpen);
+  }
+
+  /**
+   * Shows what has become of the open cards.
+   * @param {Card[]} actions
+   */
+  catchUp(actions) {
+    for (const action of actions) {
+      if (isOpen(this.#cards.get(action.id)) && action.status !== "pending") this.#advance(action);
+    }
+  }
+
+  /** @param {Card} card */
+  #advance(card) {
+    const { id, tool, status } = card;
+    const isNews = this.#cards.get(id)?.status !== status;
+    this.#showCard(card);
+    if (isNews && ["approved", "errored", "unknown"].includes(status)) this.#owner.changed({ tool, actionId: id });
   }
 
   /**
@@ -187,6 +207,11 @@ function mark(step, state, words) {
     element("span", { class: "icon", role: "img", "aria-label": state }),
     element("span", {}, words),
   );
+}
+
+/** @param {CardView | undefined} card */
+function isOpen(card) {
+  return card?.status === "pending" || card?.status === "running";
 }
 
 /** @param {Result} result */

@@ -42,9 +42,11 @@ export function button(label, action, className = "") {
 }
 
 /**
- * The API's messages are clauses, with no capital or full stop.
+ * The API's messages are clauses, with no capital or full stop, and with code between backticks.
  * @param {string} clause
  */
 export function sentence(clause) {
-  return clause.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase()).replace(/(?<![.!?])$/, ".");
+  const text = clause.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase()).replace(/(?<![.!?])$/, ".");
+  const parts = text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? element("code", {}, part) : part));
+  return fill(document.createElement("span"), {}, parts);
 }

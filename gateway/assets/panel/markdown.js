@@ -130,12 +130,14 @@ function inline(text, depth = 0) {
 }
 
 /**
- * Its text is the address as the browser reads it, so a look-alike host shows as Punycode.
+ * Its text is the address as the browser reads it, so a look-alike host shows as Punycode. A relative one must
+ * stay on the page's origin.
  * @param {string | undefined} address
  */
 function link(address) {
-  if (!address || !URL.canParse(address)) return null;
-  const { protocol, username, password, href } = new URL(address);
+  if (!address || !URL.canParse(address, location.href)) return null;
+  const { origin, protocol, username, password, href } = new URL(address, location.href);
+  if (!URL.canParse(address) && origin !== location.origin) return null;
   // A name before an @ can pose as the host.
   return ["http:", "https:"].includes(protocol) && !username && !password ? { tag: "a", href, children: [href] } : null;
 }

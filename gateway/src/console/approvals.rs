@@ -2,10 +2,10 @@
 
 use axum::{
     Form,
-    extract::{Path, State},
+    extract::{Path, Query, State},
     response::Redirect,
 };
-use http::StatusCode;
+use http::{StatusCode, Uri};
 use maud::{Markup, html};
 use serde::Deserialize;
 use tonic::Code;
@@ -38,7 +38,10 @@ async fn list(State(console): State<Console>, person: Person) -> Result<Page, Er
                 tbody {
                     @for action in &actions {
                         tr {
-                            td { a href=(address(&person, action)) { (visible(&action.title)) } }
+                            td {
+                                a href=(address(&person, action)) { (visible(&action.title)) }
+                                @if !action.summary.is_empty() { div.clamped { (visible(&action.summary)) } }
+                            }
                             td data-label="Client" { (client(action)) }
                             td data-label="Asked" { (relative(action.time)) }
                             td data-label="Expires" { (relative(action.expire_time)) }
@@ -51,7 +54,20 @@ async fn list(State(console): State<Console>, person: Person) -> Result<Page, Er
     Ok(Page::new(&person, "Approvals", body))
 }
 
-async fn show(State(console): State<Console>, person: Person, Path(id): Path<String>) -> Result<Page, Error> {
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct View {
+    /// The person has just answered a call that was already decided.
+    late: bool,
+}
+
+async fn show(
+    State(console): State<Console>,
+    person: Person,
+    Path(id): Path<String>,
+    Query(view): Query<View>,
+    uri: Uri,
+) -> Result<Page, Error> {
     let action = match console.gating.get_own_action(person.bearer.request(pb::GetOwnActionRequest { id })).await {
         Err(status) if status.code() == Code::NotFound => {
             let message = format!(
@@ -59,11 +75,11 @@ async fn show(State(console): State<Console>, person: Person, Path(id): Path<Str
                  was made can see or approve it",
                 person.caller.user
             );
-            return Err(Error::new(StatusCode::NOT_FOUND, message));
+            return Err(Error::new(StatusCode::NOT_FOUND, message).offering_sign_out(&person, &uri.to_string()));
         }
         found => found?.into_inner().action.unwrap_or_default(),
     };
-    let page = Page::new(&person, &action.title, card(&person, &action));
+    let page = Page::new(&person, &action.title, card(&person, &action, view.late));
     Ok(page.reloading(action.status() == ActionStatus::Running))
 }
 
@@ -92,8 +108,20 @@ async fn decide(
         Choice::Skip => Decision::Skip,
     };
     let request = person.bearer.request(pb::DecideActionRequest { id, approval_token, decision: decision.into() });
-    let action = console.gating.decide_action(request).await?.into_inner().action.unwrap_or_default();
-    Ok(Redirect::to(&address(&person, &action)))
+    let decided = match console.gating.decide_action(request).await {
+        // Gating's own words, which say whether it was the app that did not answer.
+        Err(status) if status.code() == Code::Unavailable && std::error::Error::source(&status).is_none() => {
+            return Err(Error::new(StatusCode::SERVICE_UNAVAILABLE, status.message()));
+        }
+        decided => decided?.into_inner(),
+    };
+    let action = decided.action.unwrap_or_default();
+    let late = match action.status() {
+        ActionStatus::Pending | ActionStatus::Expired => false,
+        ActionStatus::Refused => decision == Decision::Skip,
+        _ => !decided.carried_out,
+    };
+    Ok(Redirect::to(&format!("{}{}", address(&person, &action), if late { "&late=true" } else { "" })))
 }
 
 fn address(person: &Person, action: &OwnAction) -> String {
@@ -108,13 +136,14 @@ fn client(action: &OwnAction) -> Markup {
     })
 }
 
-fn card(person: &Person, action: &OwnAction) -> Markup {
+fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
     let is_pending = action.status() == ActionStatus::Pending;
     // The log outlives the arguments and the client's name.
     let is_kept = !action.arguments_json.is_empty();
     html! {
         article.card.narrow {
             div.spread { h1 { (visible(&action.title)) } (status(action.status())) }
+            @if late && !is_pending { (notice(Tone::Warn, "This had already been decided, so your answer changed nothing.")) }
             (standing(action))
             div.preview {
                 @if !action.summary.is_empty() { p { (visible(&action.summary)) } }

@@ -43,7 +43,7 @@ async fn list(State(console): State<Console>, person: Person, Query(view): Query
         } @else {
             div.table { table.stacks {
                 thead { tr {
-                    th { "Client" } th { "Kind" } th { "Scope" } th { "Connected" } th { "Expires" }
+                    th { "Client" } th { "Kind" } th { "Scope" } th { "Connected" } th { "Last used" } th { "Expires" }
                     th { span.for-readers { "Revoke" } }
                 } }
                 tbody {
@@ -54,6 +54,7 @@ async fn list(State(console): State<Console>, person: Person, Query(view): Query
                             td data-label="Kind" { (kind(token)) }
                             td data-label="Scope" { (badge(Tone::Plain, token.scope().name())) }
                             td data-label="Connected" { (relative(token.create_time)) }
+                            td data-label="Last used" { (relative(token.last_use_time)) }
                             td data-label="Expires" { (relative(token.expire_time)) }
                             td.end {
                                 form method="post" action=(person.link(&format!("{PATH}/{}/revoke", token.id))) {

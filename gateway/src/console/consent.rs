@@ -17,7 +17,7 @@ use toolgate_proto::{
 };
 use url::{Url, form_urlencoded};
 
-use super::{Access, Console, Error, Page, Person, Route, visible};
+use super::{Access, Console, Error, Page, Person, Route, session::not_you, visible};
 use crate::oauth::{AUTHORIZE, Issuer};
 
 /// The parameter that holds the scope on show.
@@ -45,6 +45,7 @@ async fn ask(State(console): State<Console>, person: Person, RawQuery(query): Ra
     let body = html! {
         section.card.consent {
             h1 { "Let “" (visible(&question.client_name)) "” act as you?" }
+            (reach::at_a_glance(&preview, scope))
             (offer.terms())
             (reach::describe(&preview, scope))
             form.actions method="post" action=(offer.address(&person.caller.workspace, scope)) {
@@ -94,7 +95,7 @@ impl Offer<'_> {
             dl.facts {
                 @if !publisher.is_empty() { dt { "Published by" } dd { strong { (publisher) } } }
                 dt { "Access goes to" } dd { (destination(&self.question.redirect_uri)) }
-                dt { "Acts as" } dd { (visible(&caller.user)) }
+                dt { "Acts as" } dd.row { (visible(&caller.user)) (not_you(self.person, &self.request(&[]))) }
                 dt { "Workspace" }
                 dd {
                     @if self.person.workspaces.len() > 1 {
@@ -108,21 +109,35 @@ impl Offer<'_> {
                 dt { "Scope" }
                 dd {
                     nav.options aria-label="Scope" {
-                        @for &scope in scopes {
+                        @for &scope in scopes.clone() {
                             a href=(self.address(&caller.workspace, scope)) aria-current=(scope == self.scope) { (scope.name()) }
                         }
                     }
+                    ul.scopes.hint { @for &scope in scopes { li { strong { (scope.name()) } " " (meaning(scope)) } } }
                 }
             }
         }
     }
 
     fn address(&self, workspace: &str, scope: Scope) -> String {
+        self.request(&[("workspace", workspace), (SHOWN, scope.name())])
+    }
+
+    /// The address of the client's own request, with the person's `choices`.
+    fn request(&self, choices: &[(&str, &str)]) -> String {
         let clients_own =
             form_urlencoded::parse(self.query.as_bytes()).filter(|(name, _)| name != "workspace" && name != SHOWN);
         let mut query = form_urlencoded::Serializer::new(String::new());
-        query.extend_pairs(clients_own).extend_pairs([("workspace", workspace), (SHOWN, scope.name())]);
+        query.extend_pairs(clients_own).extend_pairs(choices);
         format!("{AUTHORIZE}?{}", query.finish())
+    }
+}
+
+fn meaning(scope: Scope) -> &'static str {
+    match scope {
+        Scope::Read | Scope::Unspecified => "looks, and changes nothing",
+        Scope::Content => "also makes low-risk changes, such as drafts",
+        Scope::Full => "also makes high-risk ones, such as publishing or deleting",
     }
 }
 

@@ -2,21 +2,34 @@
 
 use axum::response::{IntoResponse, Response};
 use http::{StatusCode, header};
-use maud::html;
+use maud::{Markup, html};
 use tonic::{Code, Status};
 use toolgate_proto::RETRY_AFTER_MS;
 
-use super::{HOME, Page, words::sentence};
+use super::{HOME, Page, Person, session::not_you, words::sentence};
 
 pub struct Error {
     status: StatusCode,
     message: String,
     retry_after_ms: Option<u64>,
+    way_on: Markup,
 }
 
 impl Error {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), retry_after_ms: None }
+        let way_on = html! { a.button href=(HOME) { "Go to the console" } };
+        Self { status, message: message.into(), retry_after_ms: None, way_on }
+    }
+
+    /// With this in place of the link to the console.
+    pub fn offering(self, way_on: Markup) -> Self {
+        Self { way_on, ..self }
+    }
+
+    /// For a page that may be someone else's.
+    pub fn offering_sign_out(self, person: &Person, page: &str) -> Self {
+        let way_on = html! { (not_you(person, page)) (self.way_on) };
+        self.offering(way_on)
     }
 }
 
@@ -53,7 +66,7 @@ impl IntoResponse for Error {
             section.card {
                 h1 { (title) }
                 p { (sentence(&self.message)) }
-                a.button href=(HOME) { "Go to the console" }
+                div.row { (self.way_on) }
             }
         };
         let wait = self.retry_after_ms.map(|ms| [(header::RETRY_AFTER, ms.div_ceil(1000))]);

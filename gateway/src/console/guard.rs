@@ -7,9 +7,10 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use http::{HeaderValue, StatusCode, header};
+use maud::html;
 use tokio::time::timeout;
 
-use super::{Console, Error};
+use super::{Console, Error, person::referring_page, sign_in::local_path};
 use crate::{CLIENT_TIMEOUT, credentials::may_use_cookie};
 
 const MAX_FORM_BYTES: usize = 256 << 10;
@@ -53,7 +54,9 @@ async fn receive(console: &Console, request: Request) -> Result<Request, Error> 
     if !parts.method.is_safe() && !may_use_cookie(&parts.method, &parts.headers, &console.public_url) {
         let own = console.public_url.origin().ascii_serialization();
         let message = format!("this form was not sent from {own}, so nothing was changed. Open the console there");
-        return Err(Error::new(StatusCode::FORBIDDEN, message));
+        let page = referring_page(&parts.headers).unwrap_or_default();
+        let there = html! { a.button.primary href={ (own) (local_path(&page)) } { "Open it there" } };
+        return Err(Error::new(StatusCode::FORBIDDEN, message).offering(there));
     }
     match timeout(CLIENT_TIMEOUT, to_bytes(body, MAX_FORM_BYTES)).await {
         Ok(Ok(bytes)) => Ok(Request::from_parts(parts, Body::from(bytes))),

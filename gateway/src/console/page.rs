@@ -8,10 +8,11 @@ use maud::{DOCTYPE, Markup, Render, html};
 
 use super::{HOME, Person, STYLESHEET, guard::LeadsElsewhere, session, visible};
 
+const TOOLS: &str = "/console/tools";
 const PERSONAL: &[(&str, &str)] =
     &[(HOME, "Approvals"), ("/console/connections", "Connections"), ("/console/credentials", "Credentials")];
 const ADMINISTRATIVE: &[(&str, &str)] =
-    &[("/console/tools", "Tools"), ("/console/tokens", "Tokens"), ("/console/audit", "Audit log")];
+    &[(TOOLS, "Tools"), ("/console/tokens", "Tokens"), ("/console/audit", "Audit log")];
 
 /// A gate: two posts and a bar.
 const MARK: &str = "M5 20V9a7 7 0 0 1 14 0v11M5 14h14";
@@ -28,6 +29,16 @@ pub struct Page {
 impl Page {
     /// With the navigation that this person's role gives them.
     pub fn new(person: &Person, title: &str, body: Markup) -> Self {
+        let body = html! {
+            // The page that holds the switch says so itself.
+            @if person.read_only && person.path != TOOLS {
+                (notice(Tone::Warn, html! {
+                    strong { "Read-only mode is on." }
+                    " Every call that would change something is refused, even if it is approved."
+                }))
+            }
+            (body)
+        };
         Self { header: Some(header(person)), ..Self::bare(title, body) }
     }
 

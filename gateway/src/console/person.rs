@@ -6,7 +6,7 @@ use axum::{
     extract::FromRequestParts,
     response::{IntoResponse, Redirect, Response},
 };
-use http::{StatusCode, header, request::Parts};
+use http::{HeaderMap, StatusCode, header, request::Parts};
 use tonic::{Code, Status};
 use toolgate_proto::{Bearer, Caller, GetSessionRequest};
 use url::{Position, Url, form_urlencoded};
@@ -22,6 +22,8 @@ pub struct Person {
     pub workspaces: Vec<String>,
     /// The path of the page that they asked for.
     pub path: String,
+    /// Whether the workspace is in read-only mode.
+    pub read_only: bool,
 }
 
 /// A [`Person`] who administers the workspace.
@@ -57,17 +59,19 @@ impl Person {
                 session => session?.into_inner(),
             };
             let (workspaces, path) = (session.workspaces, parts.uri.path().into());
-            Ok(session.caller.map(|caller| Self { caller, bearer, workspaces, path }))
+            Ok(session.caller.map(|caller| Self { caller, bearer, workspaces, path, read_only: session.read_only }))
         };
         let person = within(asked).await?;
         // Sending them to sign in again would only bring them back here.
         if person.is_none()
             && asked != usual
-            && let Some(Self { caller, .. }) = within(usual).await?
+            && let Some(other) = within(usual).await?
         {
-            let message =
-                format!("you are signed in as {}, and this page is in a workspace that is not yours", caller.user);
-            return Err(Error::new(StatusCode::NOT_FOUND, message));
+            let message = format!(
+                "you are signed in as {}, and this page is in a workspace that is not yours",
+                other.caller.user
+            );
+            return Err(Error::new(StatusCode::NOT_FOUND, message).offering_sign_out(&other, &page_in_view(parts)));
         }
         Ok(person)
     }
@@ -99,17 +103,26 @@ impl FromRequestParts<Console> for Admin {
     }
 }
 
-/// A post cannot be repeated after signing in, so it leads back to the page that held the form.
 fn to_sign_in(parts: &Parts) -> Redirect {
-    let form = parts.headers.get(header::REFERER).and_then(|page| Url::parse(page.to_str().ok()?).ok());
-    let next = match parts.method.is_safe() {
-        true => parts.uri.path_and_query().map(|page| page.as_str()),
-        false => form.as_ref().map(|page| &page[Position::BeforePath..Position::AfterQuery]),
-    };
-    Redirect::to(&with_parameter(SIGN_IN, "next", next.unwrap_or(HOME)))
+    Redirect::to(&with_parameter(SIGN_IN, "next", &page_in_view(parts)))
 }
 
-fn with_parameter(path: &str, name: &str, value: &str) -> String {
+/// A post cannot be repeated after signing in, so its page is the one that held the form.
+fn page_in_view(parts: &Parts) -> String {
+    let page = match parts.method.is_safe() {
+        true => parts.uri.path_and_query().map(ToString::to_string),
+        false => referring_page(&parts.headers),
+    };
+    page.unwrap_or_else(|| HOME.into())
+}
+
+/// The path and query of the page from which a request was sent.
+pub fn referring_page(headers: &HeaderMap) -> Option<String> {
+    let page = Url::parse(headers.get(header::REFERER)?.to_str().ok()?).ok()?;
+    Some(page[Position::BeforePath..Position::AfterQuery].into())
+}
+
+pub fn with_parameter(path: &str, name: &str, value: &str) -> String {
     let separator = if path.contains('?') { '&' } else { '?' };
     format!("{path}{separator}{name}={}", form_urlencoded::byte_serialize(value.as_bytes()).collect::<String>())
 }

@@ -1,13 +1,15 @@
-//! The header's two forms: switching workspace, and signing out.
+//! Switching workspace, and signing out.
 
 use axum::{
-    extract::State,
+    extract::{Query, State},
     response::{IntoResponse, Redirect},
 };
 use http::{HeaderMap, header};
+use maud::{Markup, html};
+use serde::Deserialize;
 use toolgate_proto::SignOutRequest;
 
-use super::{Access, Console, Error, HOME, Person, Route, SIGN_IN};
+use super::{Access, Console, Error, HOME, Person, Route, SIGN_IN, person::with_parameter};
 
 pub const SWITCH: &str = "/console/workspace";
 pub const SIGN_OUT: &str = "/console/sign-out";
@@ -28,7 +30,23 @@ async fn switch(
     Ok(([(header::SET_COOKIE, switched)], Redirect::to(&person.link(HOME))))
 }
 
-async fn sign_out(State(console): State<Console>, person: Person) -> Result<impl IntoResponse, Error> {
+/// Signs out, and comes back to `page` once someone has signed in.
+pub fn not_you(person: &Person, page: &str) -> Markup {
+    let action = with_parameter(&person.link(SIGN_OUT), "next", page);
+    html! { form method="post" action=(action) { button { "Not you? Sign out" } } }
+}
+
+#[derive(Deserialize)]
+struct Leaving {
+    next: Option<String>,
+}
+
+async fn sign_out(
+    State(console): State<Console>,
+    person: Person,
+    Query(Leaving { next }): Query<Leaving>,
+) -> Result<impl IntoResponse, Error> {
     console.sign_in.sign_out(person.bearer.request(SignOutRequest {})).await?;
-    Ok(([(header::SET_COOKIE, console.cookie().clear()?)], Redirect::to(SIGN_IN)))
+    let as_another = next.map(|next| with_parameter(&format!("{SIGN_IN}?another=true"), "next", &next));
+    Ok(([(header::SET_COOKIE, console.cookie().clear()?)], Redirect::to(as_another.as_deref().unwrap_or(SIGN_IN))))
 }

@@ -16,7 +16,8 @@ use toolgate_proto::{
 use toolgate_serving::ids::random_secret;
 
 use super::{
-    Access, ClientAddress, Console, Error, HOME, Page, Route, SIGN_IN, Tone, notice, visible, words::sentence,
+    Access, ClientAddress, Console, Error, HOME, Page, Person, Route, SIGN_IN, Tone, notice, person::with_parameter,
+    visible, words::sentence,
 };
 use crate::credentials::Cookie;
 
@@ -43,15 +44,20 @@ struct Fields {
     state: String,
     iss: String,
     error: String,
+    /// Someone else was signed in a moment ago, whom the provider would sign in again unasked.
+    another: bool,
 }
 
 async fn show(State(console): State<Console>, Query(fields): Query<Fields>) -> Result<Page, Error> {
-    choices(&console, &fields.next, html! {}).await
+    choices(&console, &fields, html! {}).await
 }
 
-async fn choices(console: &Console, next: &str, trouble: Markup) -> Result<Page, Error> {
+async fn choices(console: &Console, fields: &Fields, trouble: Markup) -> Result<Page, Error> {
     let methods = console.sign_in.get_sign_in_methods(Request::new(GetSignInMethodsRequest {})).await?.into_inner();
-    let next = html! { input type="hidden" name="next" value=(local_path(next)); };
+    let next = html! {
+        input type="hidden" name="next" value=(local_path(&fields.next));
+        input type="hidden" name="another" value=(fields.another);
+    };
     let by_link = html! {
         form method="post" action=(LINK) {
             (next)
@@ -81,29 +87,45 @@ async fn choices(console: &Console, next: &str, trouble: Markup) -> Result<Page,
 }
 
 /// Says why, on a page from which the person can start again.
-async fn refused(console: &Console, next: &str, status: Status) -> Result<Response, Error> {
+async fn refused(
+    console: &Console,
+    fields: &Fields,
+    status: Status,
+    signed_in: Option<Person>,
+) -> Result<Response, Error> {
     let http = match status.code() {
         Code::FailedPrecondition | Code::InvalidArgument => StatusCode::BAD_REQUEST,
         Code::Unavailable if std::error::Error::source(&status).is_none() => StatusCode::SERVICE_UNAVAILABLE,
         _ => return Err(status.into()),
     };
-    Ok((http, choices(console, next, notice(Tone::Bad, sentence(status.message()))).await?).into_response())
+    let trouble = html! {
+        (notice(Tone::Bad, sentence(status.message())))
+        @if let Some(Person { caller, .. }) = signed_in {
+            p { "You are still signed in." }
+            p { a.button.primary href=(local_path(&fields.next)) { span { "Continue as " (visible(&caller.user)) } } }
+        }
+    };
+    Ok((http, choices(console, fields, trouble).await?).into_response())
 }
 
 async fn begin(
     State(console): State<Console>,
     ClientAddress(client_address): ClientAddress,
     headers: HeaderMap,
-    Form(Fields { next, .. }): Form<Fields>,
+    Form(fields): Form<Fields>,
 ) -> Result<Response, Error> {
     let (cookie, fresh) = (Cookie::new(BROWSER_COOKIE, &console.public_url), random_secret(""));
     // Kept if there is one, so that a sign-in in one tab does not spoil another's.
     let browser_secret = cookie.read(&headers).filter(|held| held.len() == fresh.len()).unwrap_or(&fresh).to_owned();
     let set_cookie = [(header::SET_COOKIE, cookie.set(&browser_secret)?)];
-    let request = BeginSignInRequest { client_address, browser_secret, next: local_path(&next).into() };
+    let request = BeginSignInRequest { client_address, browser_secret, next: local_path(&fields.next).into() };
     match console.sign_in.begin_sign_in(Request::new(request)).await {
-        Ok(begun) => Ok((set_cookie, Redirect::to(&begun.get_ref().authorization_url)).into_response()),
-        Err(status) => refused(&console, &next, status).await,
+        Ok(begun) => {
+            let url = begun.into_inner().authorization_url;
+            let url = if fields.another { with_parameter(&url, "prompt", "login") } else { url };
+            Ok((set_cookie, Redirect::to(&url)).into_response())
+        }
+        Err(status) => refused(&console, &fields, status, None).await,
     }
 }
 
@@ -117,7 +139,7 @@ async fn finish(
     let request = FinishSignInRequest { client_address, browser_secret, state, code, issuer, error };
     let finished = match console.sign_in.finish_sign_in(Request::new(request)).await {
         Ok(finished) => finished.into_inner(),
-        Err(status) => return refused(&console, HOME, status).await,
+        Err(status) => return refused(&console, &Fields::default(), status, None).await,
     };
     match finished.outcome.ok_or_else(|| Status::internal("a sign-in has no outcome"))? {
         Outcome::Session(session) => signed_in(&console, &session, &finished.next),
@@ -157,13 +179,14 @@ async fn show_link(Query(Fields { code, next, .. }): Query<Fields>) -> Page {
 async fn redeem(
     State(console): State<Console>,
     ClientAddress(client_address): ClientAddress,
-    Form(Fields { code, next, .. }): Form<Fields>,
+    person: Result<Person, Response>,
+    Form(fields): Form<Fields>,
 ) -> Result<Response, Error> {
     // A whole link may have been pasted.
-    let code = code.rsplit_once("code=").map_or(&*code, |(_, code)| code).trim().into();
+    let code = fields.code.rsplit_once("code=").map_or(&*fields.code, |(_, code)| code).trim().into();
     match console.sign_in.redeem_sign_in_link(Request::new(RedeemSignInLinkRequest { client_address, code })).await {
-        Ok(redeemed) => signed_in(&console, &redeemed.into_inner().session.unwrap_or_default(), &next),
-        Err(status) => refused(&console, &next, status).await,
+        Ok(redeemed) => signed_in(&console, &redeemed.into_inner().session.unwrap_or_default(), &fields.next),
+        Err(status) => refused(&console, &fields, status, person.ok()).await,
     }
 }
 
@@ -172,7 +195,7 @@ fn signed_in(console: &Console, session: &NewSession, next: &str) -> Result<Resp
 }
 
 /// Browsers read `\` as `/` and drop tabs and line breaks, so each of those could hide a second slash.
-fn local_path(next: &str) -> &str {
+pub fn local_path(next: &str) -> &str {
     let is_plain = next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     if is_plain && next.starts_with('/') && !next.starts_with("//") { next } else { HOME }
 }

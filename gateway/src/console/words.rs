@@ -7,9 +7,16 @@ use toolgate_proto::{ActionStatus, Named, Timestamp};
 
 use super::{Tone, badge, visible};
 
-/// A service's message, which has no capital and no full stop.
+/// A service's message, which has no capital and no full stop, and puts code between backticks.
 pub fn sentence(message: &str) -> Markup {
-    html! { span.sentence { (visible(message.trim_end_matches('.'))) "." } }
+    let (mut rest, mut pieces) = (message.trim_end_matches('.'), Vec::new());
+    while let Some((words, after)) = rest.split_once('`')
+        && let Some((code, after)) = after.split_once('`')
+    {
+        pieces.push(html! { @if !words.is_empty() { (visible(words)) } code { (visible(code)) } });
+        rest = after;
+    }
+    html! { span.sentence { @for piece in pieces { (piece) } (visible(rest)) "." } }
 }
 
 /// "in 5 minutes" or "2 days ago", with the exact time as its tooltip. A page cannot know its reader's time zone.
@@ -49,6 +56,12 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+
+    #[test]
+    fn paired_backticks_become_code() {
+        let shown = sentence("run `a <b>` or ` c").into_string().replace("<bdi>", "").replace("</bdi>", "");
+        assert_eq!(shown, r#"<span class="sentence">run <code>a &lt;b&gt;</code> or ` c.</span>"#);
+    }
 
     #[test]
     fn the_time_left_is_never_overstated() {

@@ -28,16 +28,19 @@ use url::Url;
 
 pub use self::envelope::{MAX_DEPTH, is_too_deep};
 use self::{envelope::Envelope, failure::Failure, version::Era};
-use crate::credentials;
+use crate::{credentials, oauth::Issuer};
 
 pub fn routes(gating: Gating, public_url: &Url) -> Router {
-    Router::new().route("/mcp", any(handle).with_state(Link { gating, public_url: public_url.as_str().into() }))
+    let link =
+        Link { gating, public_url: public_url.as_str().into(), resource: Issuer::at(public_url).resource().into() };
+    Router::new().route("/mcp", any(handle).with_state(link))
 }
 
 #[derive(Clone)]
 struct Link {
     gating: Gating,
     public_url: Arc<str>,
+    resource: Arc<str>,
 }
 
 /// Gating, as reached with one request's token.
@@ -49,8 +52,8 @@ struct Client {
 }
 
 impl Client {
-    fn new(Link { gating, public_url }: Link, headers: &HeaderMap) -> Result<Self, Failure> {
-        let bearer = Bearer::new(credentials::bearer(headers).ok_or_else(Failure::no_token)?)?;
+    fn new(Link { gating, public_url, resource }: Link, headers: &HeaderMap) -> Result<Self, Failure> {
+        let bearer = Bearer::new(credentials::bearer(headers).ok_or_else(Failure::no_token)?)?.sent_to(&resource)?;
         Ok(Self { gating, public_url, bearer, verdict: None })
     }
 
@@ -154,7 +157,8 @@ async fn answer(
             }
         }
         Operation::ListTools => {
-            let request = client.bearer.request(ListToolsRequest { only_surface: Surface::Mcp.into() });
+            let request =
+                client.bearer.request(ListToolsRequest { only_surface: Surface::Mcp.into(), ..Default::default() });
             let tools = client.gating.list_tools(request).await?.into_inner().tools;
             serde_json::to_writer(&mut out, &results::tool_list(tools, era)?)?;
         }

@@ -23,13 +23,18 @@ impl Issuer {
     }
 
     pub fn authorization(&self, query: String) -> Authorization {
-        Authorization { query, issuer: self.0.clone(), resource: self.url("/mcp") }
+        Authorization { query, issuer: self.0.clone(), resource: self.resource() }
+    }
+
+    /// The MCP endpoint, to which each grant is bound.
+    pub fn resource(&self) -> String {
+        self.url("/mcp")
     }
 
     /// RFC 9728.
     pub(super) fn resource_metadata(&self) -> Value {
         json!({
-            "resource": self.url("/mcp"),
+            "resource": self.resource(),
             "authorization_servers": [self.0],
             "scopes_supported": scopes(),
             "bearer_methods_supported": ["header"],

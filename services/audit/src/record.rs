@@ -26,6 +26,8 @@ struct ActionRecord<'a> {
     #[serde(skip_serializing_if = "str::is_empty")]
     token_id: Cow<'a, str>,
     #[serde(skip_serializing_if = "str::is_empty")]
+    client: Cow<'a, str>,
+    #[serde(skip_serializing_if = "str::is_empty")]
     session_id: Cow<'a, str>,
     tool: Cow<'a, str>,
     #[serde(skip_serializing_if = "str::is_empty")]
@@ -87,6 +89,7 @@ impl<'a> From<&'a Action> for ActionRecord<'a> {
             workspace: (&action.workspace).into(),
             user: (&action.user).into(),
             token_id: (&action.token_id).into(),
+            client: (&action.client).into(),
             session_id: (&action.session_id).into(),
             tool: (&action.tool).into(),
             risk: action.risk().name(),
@@ -117,6 +120,7 @@ impl TryFrom<ActionRecord<'_>> for Action {
             workspace: record.workspace.into(),
             user: record.user.into(),
             token_id: record.token_id.into(),
+            client: record.client.into(),
             session_id: record.session_id.into(),
             tool: record.tool.into(),
             risk: number::<Risk>(record.risk)?,

@@ -21,6 +21,8 @@ pub(crate) struct Standing {
     pub caller: Caller,
     pub catalog: Arc<Catalog>,
     pub credentials: Vec<pb::SealedCredential>,
+    /// For a grant's access token, the MCP endpoint for which it was issued.
+    pub resource: Option<String>,
 }
 
 struct Lease {
@@ -104,7 +106,8 @@ impl Directory {
         let caller = Caller::try_from(standing.caller.unwrap_or_default());
         let caller = caller.map_err(|error| Status::invalid_argument(error.to_string()))?;
         let catalog = self.catalog(&caller.workspace, standing.catalog_revision).await?;
-        Ok(Standing { caller, catalog, credentials: standing.credentials })
+        let resource = Some(standing.resource).filter(|resource| !resource.is_empty());
+        Ok(Standing { caller, catalog, credentials: standing.credentials, resource })
     }
 
     async fn catalog(&self, workspace: &str, revision: u64) -> Result<Arc<Catalog>, Status> {

@@ -24,6 +24,7 @@ pub(crate) struct Provenance {
     pub public_url: String,
     /// How long the repeat of a parked call waits for its person.
     pub decision_wait: std::time::Duration,
+    pub cut_long_answer: bool,
 }
 
 pub(crate) struct Record {
@@ -42,6 +43,7 @@ impl Record {
             workspace: caller.workspace.clone(),
             user: caller.user.clone(),
             token_id: caller.token_id.clone(),
+            client: caller.token_label.clone(),
             tool: short_name(tool_name),
             risk: tool.map_or(0, |tool| wire::<pb::Risk>(tool.effect.risk().name())),
             trace_id: from.trace_id.clone(),

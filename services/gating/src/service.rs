@@ -16,11 +16,13 @@ use crate::{
     explain::explain,
     grant_preview,
     held::{decide, own_actions},
+    listing,
     outcome::response,
     policy,
     record::Provenance,
     refusal::{Refusal, unavailable},
     text::cut_short,
+    wrapper,
 };
 
 type Answer<T> = Result<Response<T>, Status>;
@@ -28,6 +30,7 @@ type Answer<T> = Result<Response<T>, Status>;
 /// Why a request has no caller.
 enum NoCaller {
     BadToken,
+    OtherResource,
     Unavailable(Refusal),
 }
 
@@ -38,6 +41,9 @@ impl From<NoCaller> for Status {
                 "the token is missing, unknown, expired, revoked or made for another surface, or its user is \
                  disabled; `toolgate token list` shows which, and `toolgate token create` makes a new one",
             ),
+            NoCaller::OtherResource => {
+                Self::unauthenticated("this access token was issued for another MCP address; connect again")
+            }
             NoCaller::Unavailable(refusal) => refusal.into(),
         }
     }
@@ -57,7 +63,11 @@ impl Gate {
         let fits = |standing: &Arc<Standing>| {
             only == pb::Surface::Unspecified || only.name() == standing.caller.surface.name()
         };
-        standing.filter(fits).ok_or(NoCaller::BadToken)
+        let standing = standing.filter(fits).ok_or(NoCaller::BadToken)?;
+        match &standing.resource {
+            Some(resource) if pb::was_sent_elsewhere(request, resource) => Err(NoCaller::OtherResource),
+            _ => Ok(standing),
+        }
     }
 
     /// An administrator with an assistant token. Nothing that an MCP client holds passes.
@@ -86,10 +96,7 @@ impl GatingService for Gate {
 
     async fn list_tools(&self, request: Request<pb::ListToolsRequest>) -> Answer<pb::ListToolsResponse> {
         let standing = self.authenticate(&request, request.get_ref().only_surface(), Instant::now() + PATIENCE).await?;
-        let tools = policy::callable(&standing.catalog, &standing.caller)
-            .map(|tool| tool.listing(standing.caller.surface))
-            .collect();
-        Ok(Response::new(pb::ListToolsResponse { tools }))
+        Ok(Response::new(pb::ListToolsResponse { tools: listing::list(&standing, request.get_ref()) }))
     }
 
     async fn call_tool(&self, request: Request<pb::CallToolRequest>) -> Answer<pb::CallToolResponse> {
@@ -107,13 +114,14 @@ impl GatingService for Gate {
         let trace_id = trace_id(&request).unwrap_or_default();
         let (gate, call) = (self.parts.clone(), request.into_inner());
         let session_id = if source == pb::Source::Assistant { cut_short(&call.session_id, 128) } else { String::new() };
-        let (view_url, public_url) = (call.view_url, call.public_url);
+        let (view_url, public_url, cut_long_answer) = (call.view_url, call.public_url, call.cut_long_answer);
         let decision_wait = Duration::from_millis(call.decision_wait_ms.into());
-        let from = Provenance { source, trace_id, session_id, view_url, public_url, decision_wait };
+        let from = Provenance { source, trace_id, session_id, view_url, public_url, decision_wait, cut_long_answer };
         // A task of its own, so that a caller who hangs up cancels neither the dispatch nor its record.
         let span = tracing::info_span!("call", workspace = %standing.caller.workspace);
         let steps = async move {
-            Call::begin(&gate, &standing, &call.name, from, by).run(&call.name, &call.arguments_json).await
+            let call = wrapper::take_off(&call.name, &call.arguments_json);
+            Call::begin(&gate, &standing, &call.name, from, by).run(call).await
         };
         let running = self.tasks.spawn(steps.instrument(span));
         running

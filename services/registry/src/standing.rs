@@ -24,12 +24,13 @@ pub(crate) const LEASE: Duration = Duration::from_millis(LEASE_MS as u64);
 
 const BY_TOKEN: &str = "
     SELECT u.workspace, u.name, u.admin, w.catalog_revision, c.upstream, c.origin, c.sealed,
-           t.id, t.kind, t.scope, t.surface, t.label, t.last_used_at,
+           t.id, t.kind, t.scope, t.surface, t.label, t.last_used_at, COALESCE(g.resource, '') AS resource,
            COALESCE(t.access_expires_at, t.expires_at) AS expires_at
     FROM tokens t
     JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
     JOIN workspaces w ON w.name = u.workspace
     LEFT JOIN credentials c ON c.workspace = u.workspace AND c.user_name = u.name
+    LEFT JOIN oauth_grants g ON g.token_id = t.id
     WHERE t.sha256 = $1 AND t.revoked_at IS NULL AND u.disabled = 0";
 
 const BY_NAME: &str = "
@@ -56,7 +57,8 @@ impl Records {
         let caller = with_token(person(row)?, row)?;
         self.last_use.note(&caller.token_id, row.try_get("last_used_at")?, now);
         let lease_ms = LEASE_MS.min(u32::try_from(left_ms).unwrap_or(u32::MAX));
-        Ok(ResolveTokenResponse { standing: Some(standing(caller, &rows)?), lease_ms })
+        let standing = Standing { resource: row.try_get("resource")?, ..standing(caller, &rows)? };
+        Ok(ResolveTokenResponse { standing: Some(standing), lease_ms })
     }
 
     /// The person behind `bearer`, if it is a live session.

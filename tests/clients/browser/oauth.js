@@ -43,6 +43,14 @@ await inBrowser(async (page) => {
   await press("button", "Sign-in");
   await press("button", "Continue");
 
+  // The provider remembers them, and must ask all the same.
+  await press("button", "Not you? Sign out");
+  await press("button", "Continue with single sign-on");
+  await page.locator("[name=login]").fill(login);
+  await page.locator("[name=password]").fill("any");
+  await press("button", "Sign-in");
+  await press("button", "Continue");
+
   await page.getByRole("button", { name: "Allow" }).waitFor();
   await screenshots(page, "consent-many");
   await press("link", new RegExp(`^${workspace}$`));
@@ -50,7 +58,7 @@ await inBrowser(async (page) => {
   await screenshots(page, "consent");
   await press("link", "content");
   await page.waitForURL(/grant=content/);
-  seen.named = await page.locator(".reach code").allTextContents();
+  seen.named = (await page.locator(".reach code").allTextContents()).sort();
   await press("button", "Allow");
   await page.waitForURL(`${redirectUrl}?*`);
   await first.finishAuth(new URL(page.url()).searchParams);
@@ -58,7 +66,7 @@ await inBrowser(async (page) => {
   const client = newClient();
   await client.connect(newTransport());
   const call = () => outcomeOf(client.callTool({ name: "get_page" }).then((result) => result.structuredContent));
-  seen.listed = (await client.listTools()).tools.map((tool) => tool.name);
+  seen.listed = (await client.listTools()).tools.map((tool) => tool.name).sort();
   seen.called = await call();
 
   // The gateway answers this as it answers an expired token.

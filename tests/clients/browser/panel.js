@@ -80,10 +80,28 @@ await inBrowser(async (page) => {
   await idle();
   assert.equal(await chart.count(), 0);
   await screenshots(page, "panel-exact");
-  for (const title of ["Deleting page", "Deleting form", "Publishing pending changes"]) {
-    await card(title).getByRole("button", { name: "Skip" }).click();
-    await card(title).getByText("Skipped: nothing ran").waitFor();
-  }
+  await card("Deleting page").getByRole("button", { name: "Skip" }).click();
+  await card("Deleting page").getByText("Skipped: nothing ran").waitFor();
+  assert.doesNotMatch(await card("Deleting page").innerText(), /elsewhere/);
+
+  // A card that is decided in the console says so when it is pressed, or when the tab is looked at again.
+  const other = await page.context().browser().newPage();
+  await other.goto(demo.consoleLinks.admin);
+  await other.getByRole("button", { name: /sign in/i }).click();
+  const decideElsewhere = async (title, answer) => {
+    await idle();
+    await other.getByRole("link", { name: "Approvals" }).click();
+    await other.getByRole("link", { name: title }).click();
+    await other.getByRole("button", { name: answer }).click();
+    await other.getByRole("status").waitFor();
+  };
+  await decideElsewhere("Deleting form", "Approve");
+  await card("Deleting form").getByRole("button", { name: "Skip" }).click();
+  await card("Deleting form").getByText("already been approved elsewhere, so Skip changed nothing").waitFor();
+  await decideElsewhere("Publishing pending changes", "Skip");
+  await page.evaluate(() => window.dispatchEvent(new Event("focus")));
+  await card("Publishing pending changes").getByText("It had already been skipped elsewhere.").waitFor();
+  await screenshots(page, "panel-elsewhere");
 
   // The model fails once, and then answers with hostile Markdown.
   await say("Show me something");
@@ -91,6 +109,7 @@ await inBrowser(async (page) => {
   await screenshots(page, "panel-error");
   await button("Try again").click();
   await panel.getByText("The end").waitFor();
+  assert.equal(await panel.locator(".step small code").innerText(), "tool");
   assert.match(await panel.locator(".answer").last().innerText(), /<img src=\/leak onerror=alert\(1\)> !\[x\]/);
   assert.equal(await panel.locator("img, script").count(), 0);
   assert.deepEqual(await panel.getByRole("link").allInnerTexts(), ["https://example.com/elsewhere"]);
@@ -122,9 +141,7 @@ await inBrowser(async (page) => {
   await page.route(`${gateway}/app`, (route) => route.fulfill({ contentType: "text/html", body }));
   await page.goto(`${gateway}/app`);
   await panel.getByText("Sign in to toolgate's console first.").waitFor();
-  await page.goto(demo.consoleLinks.admin);
-  await page.getByRole("button", { name: /sign in/i }).click();
-  await page.waitForURL((url) => !url.pathname.includes("sign-in"));
+  await page.context().addCookies(await other.context().cookies());
   await page.goto(`${gateway}/app`);
   await box.waitFor();
 });

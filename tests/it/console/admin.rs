@@ -113,7 +113,8 @@ async fn a_token_is_shown_once_listed_and_revoked(topology: Topology) {
     assert!(!mcp.tool_names().await.contains(&"create_page".into()));
     let newest_first = quoted_after(&reloaded, r#"action="/console/tokens/"#);
     assert!(newest_first.len() == 2 && newest_first[1].starts_with(&scene.token.id), "{newest_first:?}");
-    assert!(admin.submit(&format!("{TOKENS}/{}", newest_first[0]), &[]).await.contains(">revoked<"));
+    let page = admin.submit(&format!("{TOKENS}/{}", newest_first[0]), &[]).await;
+    assert!(page.contains(">revoked<") && page.matches(r#"data-label="Expires"><time"#).count() == 1, "{page}");
     read().await.expect("http 401");
 
     for _ in 0..49 {

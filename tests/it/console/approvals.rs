@@ -2,12 +2,13 @@
 
 use serde_json::json;
 
-use super::{MARKUP, MARKUP_AS_TEXT, TOOLS, Visitor, labelled_token, park};
+use super::{MARKUP, MARKUP_AS_TEXT, TOOLS, Visitor, admin::quoted_after, labelled_token, park};
 use crate::harness::{Reply, Scene, Topology, on_every_topology};
 
 on_every_topology!(
     a_parked_call_is_approved_from_its_link_and_runs_once,
     a_skipped_or_refused_call_runs_nothing,
+    the_log_says_why_an_approved_call_was_refused,
     someone_elses_link_shows_and_decides_nothing,
     what_others_wrote_stays_text_and_hides_nothing,
 );
@@ -17,7 +18,8 @@ async fn a_parked_call_is_approved_from_its_link_and_runs_once(topology: Topolog
     let (editor, call) = (Visitor::sign_in(&scene.stack, "editor").await, json!({ "id": u64::MAX }));
     let link = park(&scene.mcp, &call).await;
     assert!(link.ends_with(&format!("?workspace={}", scene.workspace)), "{link}");
-    assert!(editor.page("/console/approvals").await.contains(&link));
+    let list = editor.page("/console/approvals").await;
+    assert!(list.contains(&link) && list.contains(">Delete page 18446744073709551615<"), "{list}");
     let page = editor.page(&link).await;
     for shown in ["Deleting page", "delete_page", ": 18446744073709551615\n", "in 59 minutes"] {
         assert!(page.contains(shown), "{shown} is not in {page}");
@@ -30,8 +32,9 @@ async fn a_parked_call_is_approved_from_its_link_and_runs_once(topology: Topolog
     assert_eq!(park(&scene.mcp, &call).await, link);
     assert!(scene.app.requests().is_empty());
 
-    for decision in ["approve", "approve", "skip"] {
+    for (decision, late) in [("approve", false), ("approve", true), ("skip", true)] {
         let page = editor.submit(&link, &[("decision", decision), ("approval_token", &token)]).await;
+        assert_eq!(page.contains("already been decided"), late);
         assert!(page.contains("Approved and done") && !page.contains(&token), "{page}");
         assert_eq!(scene.mcp.call("delete_page", call.clone()).await.value(), json!({ "ok": true }));
     }
@@ -61,6 +64,25 @@ async fn a_skipped_or_refused_call_runs_nothing(topology: Topology) {
     assert!(app.requests().is_empty());
 }
 
+async fn the_log_says_why_an_approved_call_was_refused(topology: Topology) {
+    let Scene { stack, app, mcp, token, workspace, .. } = &Scene::start(topology, TOOLS).await;
+    let editor = Visitor::sign_in(stack, "editor").await;
+    let (first, second) = (park(mcp, &json!({ "id": 1 })).await, park(mcp, &json!({ "id": 2 })).await);
+    for mode in ["on", "off"] {
+        stack.operate(&format!("read-only {mode}")).await;
+        assert_eq!(editor.page(&first).await.contains("Read-only mode is on"), mode == "on");
+    }
+    stack.apply(&Scene::manifest(workspace, &app.url, &TOOLS.replace("/pages/{id}", "/posts/{id}"))).await;
+    stack.operate("tool enable delete_page").await;
+    editor.decide(&first, "approve").await;
+    stack.operate(&format!("token revoke {}", token.id)).await;
+    editor.decide(&second, "approve").await;
+    let logged = stack.audit("--tool delete_page --status refused").await;
+    for (place, cause) in ["redefined", "revoked"].into_iter().enumerate() {
+        assert!(logged[place]["resultSummary"].as_str().unwrap().contains(cause), "{logged:?}");
+    }
+}
+
 async fn someone_elses_link_shows_and_decides_nothing(topology: Topology) {
     let Scene { stack, app, mcp, .. } = &Scene::start(topology, TOOLS).await;
     let call = json!({ "id": 7, "reason": "private" });
@@ -76,6 +98,10 @@ async fn someone_elses_link_shows_and_decides_nothing(topology: Topology) {
         assert!(answer.status == 404 && !answer.body.contains("private"), "{answer:?}");
     }
     assert!(admin.page("/console/approvals").await.contains("Nothing is waiting"));
+    let sign_out = quoted_after(&admin.get(&link).await.body, r#"action=""#).remove(0);
+    let sign_in = admin.submit(&sign_out, &[]).await;
+    assert!(sign_in.contains(&format!(r#"name="next" value="{link}""#)), "{sign_in}");
+    assert_eq!(admin.get(&link).await.status, 303);
     assert_eq!(park(mcp, &call).await, link);
     assert!(app.requests().is_empty());
 }

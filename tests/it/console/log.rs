@@ -7,7 +7,7 @@ use toolgate_proto::{self as pb, gating_service_server::GatingService};
 use super::{
     MARKUP, MARKUP_AS_TEXT, TOOLS, Visitor,
     admin::{administrator, quoted_after},
-    park,
+    labelled_token, park,
 };
 use crate::harness::{Scene, Service, Topology, as_holder_of, on_every_topology};
 
@@ -61,7 +61,8 @@ async fn the_log_is_filtered_paged_and_charted(topology: Topology) {
 async fn a_history_shows_each_event_and_users_text_stays_text(topology: Topology) {
     let scene = Scene::start(topology, &format!("{TOOLS}audit: {{ arguments: full }}")).await;
     let (admin, editor) = (administrator(&scene).await, Visitor::sign_in(&scene.stack, "editor").await);
-    let link = park(&scene.mcp, &json!({ "id": 7, "reason": format!("{MARKUP}\u{202e}") })).await;
+    let mcp = scene.stack.mcp(&labelled_token(&scene.stack, "Writer").await);
+    let link = park(&mcp, &json!({ "id": 7, "reason": format!("{MARKUP}\u{202e}") })).await;
     editor.decide(&link, "approve").await;
     scene.mcp.call(MARKUP, json!({ MARKUP: 1 })).await;
 
@@ -72,6 +73,9 @@ async fn a_history_shows_each_event_and_users_text_stays_text(topology: Topology
     for page in [&list, &made_up, &approved, &searched] {
         assert!(page.contains(MARKUP_AS_TEXT) && !page.contains(MARKUP) && !page.contains('\u{202e}'), "{page}");
     }
+    assert!(approved.contains("<dt>Client</dt><dd><bdi>Writer<") && list.contains(">Writer<"), "{approved}");
+    scene.stack.operate("read-only on").await;
+    assert!(admin.page(LOG).await.contains("Read-only mode is on"));
     let history = approved.split_once(">History<").unwrap().1;
     let places = [">pending<", ">running<", ">approved<"].map(|status| history.find(status).unwrap());
     assert!(places.is_sorted() && approved.contains("U+202E") && history.contains("Approved by"), "{approved}");

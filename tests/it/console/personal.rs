@@ -20,7 +20,8 @@ async fn a_person_revokes_their_own_connections_alone(topology: Topology) {
     assert_eq!(admin.post(&revoke, &[]).await.status, 404);
     mcp.call("list_pages", json!({})).await.expect("ok");
 
-    assert!(editor.page("/console/connections").await.contains(&revoke));
+    let page = editor.page("/console/connections").await;
+    assert!(page.contains(&revoke) && page.contains(r#"data-label="Last used""#), "{page}");
     assert!(editor.submit(&revoke, &[]).await.contains("Nothing is connected"));
     mcp.call("list_pages", json!({})).await.expect("http 401");
 }
@@ -46,6 +47,7 @@ async fn a_session_stays_in_its_workspace_and_ends_at_sign_out(topology: Topolog
     stack.apply(&Scene::manifest("other", &app.url, TOOLS)).await;
     stack.operate("user add editor --workspace other").await;
     assert_eq!(editor.get("/console/approvals?workspace=other").await.status, 404);
+    assert!(editor.get("/console/approvals/a?workspace=other").await.body.contains("Not you? Sign out"));
     assert_eq!(editor.post("/console/workspace?workspace=other", &[]).await.status, 404);
     let switched = editor.post(&format!("/console/workspace?workspace={workspace}"), &[]).await;
     assert_eq!(switched.headers["set-cookie"], format!("{}; Path=/; HttpOnly; SameSite=Lax", editor.cookie));

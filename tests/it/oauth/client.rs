@@ -49,8 +49,8 @@ impl Client {
 
     /// Sends the page's own form, with the fields of a button.
     pub async fn press(&self, page: &Answer, button: &[(&str, &str)]) -> Answer {
-        let action = between(&page.body, r#"action=""#, "\"").next().unwrap_or_else(|| panic!("{page:?}"));
-        let post = http().post(format!("{}{}", self.gateway, action.replace("&amp;", "&"))).form(button);
+        let action = between(&page.body, r#"action="/authorize"#, "\"").next().unwrap_or_else(|| panic!("{page:?}"));
+        let post = http().post(format!("{}/authorize{}", self.gateway, action.replace("&amp;", "&"))).form(button);
         Answer::to(post.header("cookie", &self.cookie).header("origin", &self.public_url)).await
     }
 

@@ -1,7 +1,9 @@
 //! The consent page tells the truth.
 
+use toolgate_proto::{self as pb, gating_service_server::GatingService};
+
 use super::client::{CALLBACK, Client, between};
-use crate::harness::{Answer, Provider, Scene, Stack, Topology, on_every_topology};
+use crate::harness::{Answer, Provider, Scene, Service, Stack, Topology, as_holder_of, on_every_topology};
 
 on_every_topology!(the_page_names_exactly_the_tools_of_the_grant, the_person_picks_the_workspace_and_lowers_the_scope);
 
@@ -48,6 +50,17 @@ async fn the_page_names_exactly_the_tools_of_the_grant(topology: Topology) {
         assert_eq!(named(between(&page.body, &format!(r#"id="{list}""#), "</section>").next().unwrap()), tools);
     }
 
+    let order = [
+        "changes with 5 tools:</strong> 2 at once, 2 after a preview that it confirms itself, 1 after your approval.",
+        "Not you? Sign out",
+        "such as publishing or deleting",
+        r#"id="changes""#,
+        r#"id="person-approves""#,
+        r#"id="reads""#,
+    ];
+    assert!(order.map(|words| page.body.find(words).expect(words)).is_sorted());
+    assert!(page.body.contains("&amp;next=%2Fauthorize%3Fresponse_type"), "{}", page.body);
+
     for change in ["read-only off", "tool disable list_media save_draft publish_page", "read-only on"] {
         stack.operate(change).await;
         for client in [&editor, &admin] {
@@ -88,5 +101,11 @@ async fn the_person_picks_the_workspace_and_lowers_the_scope(topology: Topology)
     let page = follow(&client, &follow(&client, &page, "read").await, "archive").await;
     let tokens = client.connect(&page).await;
     assert_eq!((&tokens.json["scope"], named(&page.body).len()), (&"read".into(), 302));
-    assert_eq!(named(&page.body), client.mcp(&tokens).tool_names().await);
+    // So many tools are reached by search, and only gRPC lists them all.
+    let all = pb::ListToolsRequest { all: true, ..Default::default() };
+    let all = as_holder_of(tokens.json["access_token"].as_str().unwrap(), all);
+    let listed = stack.grpc(Service::Gating).await.list_tools(all).await.unwrap().into_inner().tools;
+    let mut callable: Vec<_> = listed.into_iter().map(|tool| tool.name).collect();
+    callable.sort();
+    assert_eq!(named(&page.body), callable);
 }

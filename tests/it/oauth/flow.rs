@@ -3,12 +3,13 @@
 use serde_json::json;
 
 use super::client::{CALLBACK, Client, register};
-use crate::harness::{Answer, Scene, Service, Stack, Topology, http, on_every_topology};
+use crate::harness::{Answer, Scene, Service, Stack, Topology, http, on_every_topology, toolgate};
 
 on_every_topology!(
     a_401_leads_to_both_documents,
     a_redirect_goes_only_where_the_client_registered,
     a_second_use_or_a_revocation_ends_the_grant,
+    an_access_token_works_only_at_the_address_it_was_issued_for,
     one_rate_limit_and_one_preview_span_refreshes_and_replicas,
 );
 
@@ -93,6 +94,32 @@ async fn a_second_use_or_a_revocation_ends_the_grant(topology: Topology) {
     for kind in ["grant.create", "token.revoke"] {
         assert_eq!(stack.audit(&format!("--tool {kind}")).await.len(), 3);
     }
+}
+
+async fn an_access_token_works_only_at_the_address_it_was_issued_for(topology: Topology) {
+    let Scene { mut stack, app, mcp: by_api_token, .. } = Scene::start(topology, Scene::PAGES).await;
+    let client = Client::new(&stack.url(), stack.sign_in("editor").await, "Writer", CALLBACK).await;
+    let granted = client.mcp(&client.connect(&client.ask("read", CALLBACK).await).await);
+    granted.call("get_page", json!({ "id": "1" })).await.expect("ok");
+    assert_eq!(stack.audit("--tool get_page").await[0]["client"], "Writer");
+
+    let gateway = stack.process(Service::Gateway);
+    gateway.command = gateway.command.clone().env("TOOLGATE_PUBLIC_URL", "https://moved.test");
+    gateway.kill();
+    gateway.restart().await;
+    for method in ["tools/call", "tools/list", "server/discover", "initialize", "ping", "no/such"] {
+        let refused = granted.send(method, json!({ "name": "get_page", "arguments": { "id": "1" } })).await;
+        assert!(refused.status == 401 && refused.body.contains("another MCP address"), "{method}: {refused:?}");
+    }
+    assert_eq!(app.requests().len(), 1);
+    by_api_token.call("get_page", json!({ "id": "1" })).await.expect("ok");
+}
+
+#[tokio::test]
+async fn a_public_url_with_a_path_stops_start_up() {
+    let serve = toolgate(&["serve", "all", "--public-url", "https://gate.test/toolgate"]).on_free_ports();
+    let refused = serve.run().await;
+    assert!(refused.code == 2 && refused.stderr.contains("no path"), "{refused:?}");
 }
 
 async fn one_rate_limit_and_one_preview_span_refreshes_and_replicas(topology: Topology) {

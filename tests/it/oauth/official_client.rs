@@ -18,7 +18,7 @@ async fn from_a_401_to_a_call_a_refresh_and_a_revocation() {
     script.args(["browser/oauth.js", &scene.stack.url(), "the-editor", &scene.workspace]);
     let seen: Value = serde_json::from_str(&output_of(&mut script).await).unwrap();
 
-    let tools = ["describe_capabilities", "search_tools", "get_page", "list_media", "save_draft"];
+    let tools = ["describe_capabilities", "get_page", "list_media", "save_draft", "search_tools"];
     let expected = json!({
         "atFirst": "unauthorized", "named": tools, "listed": tools, "called": { "ok": true },
         "afterRefresh": { "ok": true }, "rotated": true, "afterRevoking": "unauthorized",

@@ -57,6 +57,7 @@ fn facts(person: &Person, action: &Action) -> Markup {
     let facts = [
         ("Began", Some(html! { (exact(action.time)) " UTC" })),
         ("User", filter("user", &action.user)),
+        ("Client", words(&action.client)),
         ("Tool", filter("tool", &action.tool)),
         ("Source", words(action.source().name())),
         ("Tier", words(action.risk().name())),

@@ -15,7 +15,7 @@ const OUTCOMES: [(&str, &str); 5] = [
 ];
 /// In pixels. Across, everything is a percentage, so that the bars stretch with the page and the words do not.
 const TOP: f64 = 20.0;
-const BASE: f64 = 160.0;
+const BASE: f64 = 84.0;
 /// A rare failure stays visible beside thousands of successes.
 const LEAST_HEIGHT: f64 = 2.0;
 

@@ -135,7 +135,7 @@ fn row(person: &Person, action: &Action) -> Markup {
             td { a.mono href=(person.link(&format!("{PATH}/{}", action.id))) { (tool(action)) } }
             td { (standing(action)) }
             td { (visible(&action.user)) }
-            td.muted { (action.source().name()) }
+            td.muted.source { (action.source().name()) @if !action.client.is_empty() { " · " (visible(&action.client)) } }
             td.end.muted.nowrap { @if action.duration_ms > 0 { (figure(action.duration_ms)) " ms" } }
         }
     }

@@ -141,8 +141,8 @@ fn order_form(person: &Person, order: &Order) -> Markup {
             div.fields {
                 label.field { "User" input name="user" required value=(order.user) autocapitalize="none"; }
                 label.field { "Label" input name="label" value=(order.label) placeholder="What it is for"; }
-                label.field { "Scope" select name="scope" { (options(SCOPES, &order.scope)) } }
-                label.field { "Works on" select name="surface" { (options(SURFACES, &order.surface)) } }
+                label.field.wide { "Scope" select name="scope" { (options(SCOPES, &order.scope)) } }
+                label.field.wide { "Works on" select name="surface" { (options(SURFACES, &order.surface)) } }
                 label.field { "Lasts" select name="days" { (options(DAYS, &order.days.to_string())) } }
                 button.primary { "Create" }
             }
@@ -162,7 +162,9 @@ fn row(token: &Token, revoke: &str) -> Markup {
             td data-label="Kind" { (kind(token)) }
             td data-label="Scope" { (badge(Tone::Plain, token.scope().name())) }
             td data-label="Last used" { (relative(token.last_use_time)) }
-            td data-label="Expires" { (relative(token.expire_time)) }
+            td data-label="Expires" {
+                @if token.revoke_time.is_some() { span.muted { "—" } } @else { (relative(token.expire_time)) }
+            }
             td.end {
                 @if token.revoke_time.is_some() {
                     (badge(Tone::Plain, "revoked"))

@@ -10,7 +10,6 @@ use crate::console::{Tone, badge, notice, visible};
 const MOST_UNFOLDED: usize = 12;
 
 const LISTS: [(Access, &str, &str, &str); 4] = [
-    (Access::Reads, "reads", "It can read", "Whatever it reads may be sent to its model."),
     (Access::Changes, "changes", "It can change at once", "Nobody is asked first."),
     (
         Access::ClientConfirms,
@@ -24,7 +23,40 @@ const LISTS: [(Access, &str, &str, &str); 4] = [
         "It needs your approval",
         "Nothing runs until you approve it here in toolgate.",
     ),
+    (Access::Reads, "reads", "It can read", "Whatever it reads may be sent to its model."),
 ];
+
+/// The risk in one line, for the top of the page.
+pub fn at_a_glance(preview: &PreviewGrantResponse, scope: Scope) -> Markup {
+    if preview.read_only && scope > Scope::Read {
+        return notice(
+            Tone::Warn,
+            html! {
+                strong { "Read-only mode is on," }
+                " so the tools that make changes are not listed. Once it ends, this client can use them, and you will \
+                 not be asked again."
+            },
+        );
+    }
+    let count = |access| preview.tools.iter().filter(|tool| tool.access() == access).count();
+    let ways = [
+        (count(Access::Changes), "at once"),
+        (count(Access::ClientConfirms), "after a preview that it confirms itself"),
+        (count(Access::PersonApproves), "after your approval"),
+    ];
+    let parts: Vec<_> =
+        ways.iter().filter(|(tools, _)| *tools > 0).map(|(tools, way)| format!("{tools} {way}")).collect();
+    match ways.iter().map(|(tools, _)| tools).sum::<usize>() {
+        0 => notice(Tone::Plain, "None of the tools that it gets now can change anything."),
+        all => notice(
+            Tone::Warn,
+            html! {
+                strong { "It could make changes with " (all) @if all == 1 { " tool:" } @else { " tools:" } }
+                " " (parts.join(", ")) "."
+            },
+        ),
+    }
+}
 
 pub fn describe(preview: &PreviewGrantResponse, scope: Scope) -> Markup {
     html! {
@@ -54,9 +86,6 @@ pub fn describe(preview: &PreviewGrantResponse, scope: Scope) -> Markup {
         (notice(Tone::Plain, html! {
             "These lists can grow. Tools within this scope that are added or switched on later will be included, \
              and you will not be asked again."
-            @if preview.read_only && scope > Scope::Read {
-                " " strong { "Read-only mode is on. Once it ends, this client can make changes too." }
-            }
         }))
     }
 }

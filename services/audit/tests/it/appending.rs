@@ -40,6 +40,7 @@ async fn every_field_outlives_a_restart(location: &Location) {
         trace_id: "abc".into(),
         count: 3,
         preview_id: "act_0".into(),
+        client: "Coder".into(),
         ..log.action(Errored)
     };
     let laid_out = Action { arguments_json: action.arguments_json.replace(',', ",\r\n "), ..action.clone() };

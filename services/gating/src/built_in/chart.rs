@@ -92,7 +92,7 @@ fn chart(tool: &str, answer: &Value, arguments: &Arguments) -> Result<Output, St
     });
     let chart = json!({
         "kind": text("kind").unwrap_or("line"),
-        "title": text("title").unwrap_or(tool),
+        "title": text("title").map_or_else(|| cut_short(&format!("{} by {x}", ys.join(", ")), 80), Into::into),
         "source": tool,
         "x": x,
         "labels": labels.collect::<Vec<_>>(),
@@ -121,6 +121,7 @@ mod tests {
     #[test]
     fn columns_are_found_and_a_missing_number_stays_missing() {
         let chart = drawn(json!({})).unwrap();
+        assert_eq!(chart["title"], "views by day");
         assert_eq!(chart["labels"], json!(["Mon", "Tue"]));
         assert_eq!(chart["series"], json!([{ "name": "views", "values": [3, null] }]));
     }

@@ -10,19 +10,19 @@ use toolgate_serving::ids::sha256;
 
 use super::{ParkedCall, own_actions, parked_key};
 use crate::{
-    Parts,
+    Parts, answer,
     call::{PATIENCE, longest_run, unrecorded},
     directory::Standing,
     dispatch::dispatch,
     identity::Identified,
-    outcome::{Outcome, Output},
+    outcome::Outcome,
     policy::{self, Admitted},
     record::Record,
     refusal::{Refusal, ask},
+    rules,
     tool::{Kind, Route},
 };
 
-const MOST_KEPT_RESULT_BYTES: usize = 256 << 10;
 /// The least time for which the result of a last-minute approval can be fetched.
 const RESULT_KEPT: Duration = Duration::from_secs(600);
 const KEEPING_PATIENCE: Duration = Duration::from_secs(1);
@@ -53,6 +53,16 @@ pub(crate) async fn decide(
     Ok(pb::DecideActionResponse { action: Some(action), carried_out })
 }
 
+/// For the log, where the reason `disabled` alone would read like a tool's switch.
+fn cause(refusal: &Refusal) -> &'static str {
+    match refusal {
+        // Not a disabled user: the one who approves is that same user.
+        Refusal::RequesterStopped => "the client or token that asked had been revoked",
+        Refusal::Redefined(_) => "the tool had been redefined since the call was parked",
+        _ => "",
+    }
+}
+
 /// Each method gives the ended action's card, or `None` if something else claimed it first.
 struct Deciding<'a> {
     gate: &'a Parts,
@@ -61,14 +71,20 @@ struct Deciding<'a> {
 }
 
 impl Deciding<'_> {
-    async fn approve(self, person: &Standing) -> Result<Option<pb::OwnAction>, Status> {
+    async fn approve(mut self, person: &Standing) -> Result<Option<pb::OwnAction>, Status> {
+        // Spares the app the rules' reads.
+        if self.parked.card.status() != ActionStatus::Pending {
+            return Ok(None);
+        }
         let Some(requester) = ask("registry", self.by, self.gate.directory.requester_of(&self.parked.action)).await?
         else {
             return self.end(Some(Refusal::RequesterStopped)).await;
         };
-        let (tool, route, request) = match self.check_again(&requester) {
+        let (tool, route, request) = match self.check_again(&requester).await {
             Ok(checked) => checked,
             Err(refusal @ Refusal::Unavailable(_)) => return Err(refusal.into()),
+            // Nothing is decided, so the person can approve again once the app is back.
+            Err(refusal @ Refusal::RuleReadFailed(_)) => return Err(Status::unavailable(refusal.to_string())),
             Err(refusal) => return self.end(Some(refusal)).await,
         };
         if person.caller.scope < tool.least_scope {
@@ -88,7 +104,11 @@ impl Deciding<'_> {
         }
         let outcome = dispatch(&self.gate.app, route, tool.effect, request).await;
         let ended = record.ended(&outcome, ActionStatus::Approved);
-        let mut card = self.ended_card(&ended, Some(outcome.answer));
+        let for_a_program = self.parked.action.source() == pb::Source::Grpc;
+        let most = if for_a_program { usize::MAX } else { answer::room(&requester) }.min(answer::MOST_KEPT_BYTES);
+        let result =
+            outcome.answer.map(|output| answer::present(output, &tool, &self.parked.card.arguments_json, most));
+        let mut card = self.ended_card(&ended, Some(result));
         self.keep(&card).await;
         if self.gate.recorder.close(ended, Instant::now() + PATIENCE).await.is_err() {
             card = self.ended_card(&record.ended(&unrecorded().into(), ActionStatus::Unknown), Some(Err(unrecorded())));
@@ -97,7 +117,10 @@ impl Deciding<'_> {
     }
 
     /// Steps 2 to 7, with the requester's scope and surface, on the workspace as it is now.
-    fn check_again<'r>(&self, requester: &'r Standing) -> Result<(Admitted<'r>, &'r Route, Identified), Refusal> {
+    async fn check_again<'r>(
+        &mut self,
+        requester: &'r Standing,
+    ) -> Result<(Admitted<'r>, &'r Route, Identified), Refusal> {
         let name = &self.parked.action.tool;
         if self.parked.fingerprint.is_empty() {
             return Err(Refusal::UnknownTool(name.clone()));
@@ -108,6 +131,7 @@ impl Deciding<'_> {
         };
         let arguments = Arguments::parse(&self.parked.card.arguments_json).map_err(Refusal::invalid)?;
         tool.check_schema(&arguments)?;
+        rules::enforce(self.gate, requester, &tool, &arguments, &mut self.by).await?;
         Ok((tool, route, self.gate.identities.attach(requester, &route.upstream, tool.request(route, &arguments)?)?))
     }
 
@@ -115,7 +139,9 @@ impl Deciding<'_> {
     async fn end(&self, refusal: Option<Refusal>) -> Result<Option<pb::OwnAction>, Status> {
         let record = Record::resume(self.parked.action.clone());
         let ended = match &refusal {
-            Some(refusal) => record.ended(&Outcome::from(refusal.clone()), ActionStatus::Refused),
+            Some(refusal) => {
+                record.ended(&Outcome::failed(refusal.clone(), cause(refusal).into()), ActionStatus::Refused)
+            }
             None => record.with_status(ActionStatus::Skipped),
         };
         let card = self.ended_card(&ended, refusal.map(Err));
@@ -126,9 +152,9 @@ impl Deciding<'_> {
         Ok(Some(card))
     }
 
-    fn ended_card(&self, ended: &pb::Action, answer: Option<Result<Output, Refusal>>) -> pb::OwnAction {
+    fn ended_card(&self, ended: &pb::Action, answer: Option<Result<pb::ToolResult, Refusal>>) -> pb::OwnAction {
         let ending = answer.map(|answer| match answer {
-            Ok(output) => Ending::Result(output.into()),
+            Ok(result) => Ending::Result(result),
             Err(refusal) => Ending::Refusal(refusal.into()),
         });
         pb::OwnAction { status: ended.status, reason: ended.reason, ending, ..self.parked.card.clone() }
@@ -136,13 +162,7 @@ impl Deciding<'_> {
 
     /// Keeps the ending for the client or the chat that asked. The log has the outcome even if this fails.
     async fn keep(&self, card: &pb::OwnAction) {
-        let mut parked = ParkedCall { card: card.clone(), ..self.parked.clone() };
-        if let Some(Ending::Result(result)) = &mut parked.card.ending
-            && result.text.len() > MOST_KEPT_RESULT_BYTES
-        {
-            *result =
-                Output::text("Done. The app's answer was too long to keep. Do not repeat the call.".into()).into();
-        }
+        let parked = ParkedCall { card: card.clone(), ..self.parked.clone() };
         let left = own_actions::time_of(card.expire_time).duration_since(self.gate.clock.now()).unwrap_or_default();
         let key = parked_key(&parked.action.workspace, &parked.action.id);
         let _ = self.gate.held.put(&key, &parked, left.max(RESULT_KEPT), Instant::now() + KEEPING_PATIENCE).await;

@@ -57,7 +57,8 @@ impl Records {
              AND t.revoked_at IS NULL AND u.disabled = 0 ORDER BY t.workspace",
         );
         let workspaces = select.bind(&caller.token_id).fetch_all(self.database.reader()).await?;
-        Ok(GetSessionResponse { caller: Some(caller), workspaces })
+        let read_only = self.find_workspace(&caller.workspace, |_| true).await?.read_only;
+        Ok(GetSessionResponse { caller: Some(caller), workspaces, read_only })
     }
 
     pub(super) async fn sign_out(&self, caller: &Caller) -> Result<SignOutResponse> {

@@ -7,11 +7,11 @@ mod welcome;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use toolgate_demo_cms::{AdminArea, Config, WORKSPACE};
+use toolgate_demo_cms::{AdminArea, Config, Files, WORKSPACE};
 use toolgate_proto::Bearer;
 use toolgate_serving::Peer;
 use url::Url;
@@ -58,7 +58,11 @@ impl Demo {
         settings.allow_origin.push(cms_url.clone());
         // Whatever the environment names, demo users do not belong in a shared database.
         let installation = Installation::start(Stores::default(), &settings, shutdown).await?;
-        let ready = set_up::run(&installation, &cms_url, model, &settings.data).await?;
+        set_up::claim_workspace(&installation, &settings.data).await?;
+        let files =
+            Files::create(&settings.data.join("demo-cms")).await.context("cannot write the demo CMS's files")?;
+        let manifest = files.add_tools(&toolgate_demo_cms::manifest(&cms_url));
+        let ready = set_up::run(&installation, &manifest, model).await?;
 
         // The CMS reaches the registry as any app's backend would.
         let registry = Peer::new(&installation.grpc_url, settings.private_network);
@@ -66,6 +70,7 @@ impl Demo {
         let area = admin_area(installation.public_url.clone(), &registry, people::new_app_key(&installation).await?);
         let editor_links = area.links(&cms_url);
         let config = config(format!("{}/.well-known/jwks.json", installation.local_url), Some(area));
+        let config = Config { files: Some(Arc::new(files)), ..config };
         // It ends with the process, so it is still there for the calls that finish during a stop.
         tokio::spawn(async move {
             if let Err(error) = toolgate_demo_cms::serve(listener, config, std::future::pending()).await {
@@ -112,7 +117,7 @@ impl Cms {
 }
 
 fn config(jwks_url: String, admin_area: Option<AdminArea>) -> Config {
-    Config { jwks_url, workspace: WORKSPACE.to_owned(), admin_area }
+    Config { jwks_url, workspace: WORKSPACE.to_owned(), admin_area, files: None }
 }
 
 fn admin_area(gateway: Url, registry: &Peer, app_key: Bearer) -> AdminArea {

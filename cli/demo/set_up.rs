@@ -36,10 +36,8 @@ pub struct DemoToken {
     pub secret: String,
 }
 
-pub async fn run(installation: &Installation, cms_url: &str, model: Option<String>, folder: &Path) -> Result<Ready> {
+pub async fn run(installation: &Installation, manifest: &str, model: Option<String>) -> Result<Ready> {
     let Installation { registry, operator, .. } = installation;
-    claim_workspace(installation, folder).await?;
-    let manifest = toolgate_demo_cms::manifest(cms_url);
     let applied = installation.apply(format!("{}\n{}\n", manifest.trim_end(), model.as_deref().unwrap_or(""))).await?;
     // A CMS on another port counts as a change to its tools, but it is the same CMS: what was on stays on.
     let names = match applied.created {
@@ -93,7 +91,7 @@ async fn has_demo_workspace(Installation { registry, operator, .. }: &Installati
 }
 
 /// Someone's own workspace may be called `demo` too, and must not be overwritten.
-async fn claim_workspace(installation: &Installation, folder: &Path) -> Result<()> {
+pub async fn claim_workspace(installation: &Installation, folder: &Path) -> Result<()> {
     let marker = folder.join(MARKER_FILE);
     if marker.exists() {
         return Ok(());

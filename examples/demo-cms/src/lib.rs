@@ -7,6 +7,7 @@ mod admin;
 mod api;
 mod assertion;
 mod content;
+mod files;
 mod markdown;
 mod permissions;
 mod public;
@@ -22,7 +23,7 @@ use axum::{
 use parking_lot::RwLock;
 use tokio::net::TcpListener;
 
-pub use crate::admin::AdminArea;
+pub use crate::{admin::AdminArea, files::Files};
 use crate::{assertion::Verifier, content::Content};
 
 /// The workspace that [`manifest`] declares.
@@ -43,12 +44,15 @@ pub struct Config {
     pub workspace: String,
     /// Without it, nothing is at `/admin`.
     pub admin_area: Option<AdminArea>,
+    /// Without them, it keeps no log.
+    pub files: Option<Arc<Files>>,
 }
 
 #[derive(Clone)]
 struct Cms {
     content: Arc<RwLock<Content>>,
     verifier: Arc<Verifier>,
+    files: Option<Arc<Files>>,
 }
 
 pub async fn serve(
@@ -57,7 +61,11 @@ pub async fn serve(
     shutdown: impl Future<Output = ()> + Send + 'static,
 ) -> io::Result<()> {
     let verifier = Verifier::new(config.jwks_url, &config.workspace).map_err(io::Error::other)?;
-    let cms = Cms { content: Arc::new(RwLock::new(seed::content(SystemTime::now()))), verifier: Arc::new(verifier) };
+    let cms = Cms {
+        content: Arc::new(RwLock::new(seed::content(SystemTime::now()))),
+        verifier: Arc::new(verifier),
+        files: config.files,
+    };
     let admin = config.admin_area.map(|area| admin::routes(cms.clone(), area)).unwrap_or_default();
     let app = public::routes().merge(admin).nest("/api", api::routes(cms.clone()));
     let app = app.layer(middleware::map_request_with_state(cms.clone(), publish_due)).with_state(cms);

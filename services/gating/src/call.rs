@@ -7,7 +7,7 @@ use toolgate_manifest::{Arguments, Surface};
 use toolgate_proto::{self as pb, ActionStatus};
 
 use crate::{
-    Parts,
+    Parts, answer,
     directory::Standing,
     dispatch::dispatch,
     held::take_confirm,
@@ -16,7 +16,9 @@ use crate::{
     policy::{self, Admitted},
     record::{Provenance, Record},
     refusal::Refusal,
+    rules,
     tool::{Kind, Release, Route},
+    wrapper::{Unwrapped, Way},
 };
 
 /// What toolgate's own services may take before a dispatch, and again after it.
@@ -31,9 +33,12 @@ pub(crate) struct Call<'a> {
     pub record: Record,
     /// When the steps before dispatch must be done.
     pub by: Instant,
+    way: Way,
+    /// As they were sent, from which those of a next page are made.
+    arguments_json: &'a str,
 }
 
-/// A call that has passed steps 1 to 7.
+/// A call that has passed steps 1 to 7, but for the rules of one that `park_or_report` takes.
 pub(crate) struct Checked<'a> {
     pub tool: Admitted<'a>,
     /// Without `confirm`.
@@ -46,11 +51,13 @@ pub(crate) type Progress = Result<pb::CallToolResponse, Refusal>;
 
 impl<'a> Call<'a> {
     pub(crate) fn begin(gate: &'a Parts, standing: &'a Standing, tool: &str, from: Provenance, by: Instant) -> Self {
-        Self { gate, standing, record: Record::begin(standing, tool, &from, gate.clock.now()), from, by }
+        let record = Record::begin(standing, tool, &from, gate.clock.now());
+        Self { gate, standing, record, from, by, way: Way::Direct, arguments_json: "" }
     }
 
-    pub(crate) async fn run(mut self, name: &str, arguments_json: &str) -> pb::CallToolResponse {
-        match self.advance(name, arguments_json).await {
+    pub(crate) async fn run(mut self, call: Unwrapped<'a>) -> pb::CallToolResponse {
+        (self.way, self.arguments_json) = (call.way, call.arguments_json);
+        match self.advance(&call.name, call.arguments_json).await {
             Ok(answered) => answered,
             Err(refusal) => match self.record_refusal(&refusal).await {
                 Ok(action_id) => response(action_id, Err(refusal)),
@@ -72,6 +79,10 @@ impl<'a> Call<'a> {
         // The rarer paths are boxed, so that they do not swell the state of every call.
         let route = match &call.tool.get().kind {
             Kind::Route(route) => route,
+            Kind::Data(data) => {
+                let outcome = Box::pin(data.run(self, call.tool, &call.arguments)).await?;
+                return Ok(self.release_read(outcome).await);
+            }
             Kind::BuiltIn(built_in) => {
                 let outcome = Box::pin(built_in.run(self, &call.arguments)).await;
                 return Ok(self.release_read(outcome).await);
@@ -92,6 +103,7 @@ impl<'a> Call<'a> {
     async fn check(&mut self, name: &str, arguments_json: &str) -> Result<Checked<'a>, Refusal> {
         let Standing { caller, catalog, .. } = self.standing;
         self.gate.limiter.admit_token(self.standing, self.by).await?;
+        self.way.check_form()?;
         let admitted = policy::admit(catalog, caller, name);
         let release = admitted.as_ref().ok().and_then(|tool| tool.release(caller.surface));
         // Read even if the policy refuses, so that its refusals too are recorded with the arguments' names.
@@ -101,7 +113,12 @@ impl<'a> Call<'a> {
             Ok((confirmed?, arguments))
         });
         let (tool, (confirmed, arguments)) = (admitted?, read?);
+        self.way.check_effect(tool)?;
         tool.check_schema(&arguments)?;
+        // A repeat of a parked call is owed its result, which may be what broke the rule: see `park_or_report`.
+        if (release, caller.surface) != (Some(Release::Approval), Surface::Mcp) {
+            rules::enforce(self.gate, self.standing, &tool, &arguments, &mut self.by).await?;
+        }
         Ok(Checked { tool, arguments, confirmed })
     }
 
@@ -172,9 +189,8 @@ impl<'a> Call<'a> {
 
     /// Gives up on a change whose opening was not acknowledged, and may yet be committed.
     pub(crate) fn abandon(&self, refusal: Refusal) -> pb::CallToolResponse {
-        let outcome = Outcome::from(refusal);
-        self.gate.recorder.close_late(self.record.ended(&outcome, ActionStatus::Refused));
-        response(String::new(), outcome.answer)
+        self.gate.recorder.close_late(self.record.ended(&refusal.clone().into(), ActionStatus::Refused));
+        response(String::new(), Err(refusal))
     }
 
     /// Records the outcome of a change that was sent, and gives what its caller may be told.
@@ -184,7 +200,14 @@ impl<'a> Call<'a> {
     }
 
     pub(crate) fn answer(&self, answer: Result<Output, Refusal>) -> pb::CallToolResponse {
-        response(self.record.action.id.clone(), answer)
+        let name = &self.record.action.tool;
+        let most = if self.from.cut_long_answer { answer::room(self.standing) } else { usize::MAX };
+        let result = answer.and_then(|output| {
+            let tool = self.standing.catalog.definitions.tools.get(name);
+            let tool = tool.ok_or_else(|| Refusal::UnknownTool(name.clone()))?;
+            Ok(answer::present(output, tool, self.arguments_json, most))
+        });
+        response(self.record.action.id.clone(), result)
     }
 }
 

@@ -1,15 +1,22 @@
 //! Each step's verdict on a call that is not made. It asks the same functions that a real call does.
 
+use std::time::SystemTime;
+
 use toolgate_manifest::{Arguments, nearest};
 use toolgate_proto::{self as pb, Verdict};
 
 use crate::{
     Parts,
+    app_client::Reply,
+    caller::Caller,
+    catalog::Catalog,
     directory::Standing,
     held::take_confirm,
     identity, policy,
     refusal::Refusal,
-    tool::{Kind, Release},
+    rules::{Hearing, Read},
+    tool::{Kind, Release, Upstream},
+    wrapper::{Unwrapped, take_off},
 };
 
 const STEPS: [&str; 10] = [
@@ -26,7 +33,8 @@ const STEPS: [&str; 10] = [
 ];
 
 pub(crate) fn explain(gate: &Parts, standing: &Standing, name: &str, arguments_json: &str) -> pb::ExplainCallResponse {
-    let plan = plan(gate, standing, name, arguments_json);
+    let call = take_off(name, arguments_json);
+    let (name, plan) = (call.name.as_str(), planned_request(gate, standing, &call));
     let stop = plan.as_ref().err().map(|refusal| (step_of(refusal), refusal));
     let steps = (0..).zip(STEPS).map(|(step, check)| {
         let (verdict, detail) = match stop {
@@ -43,27 +51,63 @@ pub(crate) fn explain(gate: &Parts, standing: &Standing, name: &str, arguments_j
     pb::ExplainCallResponse { steps: steps.collect(), request: plan.ok().flatten() }
 }
 
-/// A built-in tool sends no request.
-fn plan(gate: &Parts, standing: &Standing, name: &str, json: &str) -> Result<Option<pb::PlannedRequest>, Refusal> {
-    let tool = policy::admit(&standing.catalog, &standing.caller, name)?;
-    let mut arguments = Arguments::parse(json).map_err(Refusal::invalid)?;
-    let release = tool.release(standing.caller.surface);
+/// A call that has passed steps 2 to 7.
+pub(crate) struct Plan<'a> {
+    pub release: Option<Release>,
+    pub confirmed: bool,
+    /// `None` for a tool that has no route.
+    pub request: Option<(&'a Upstream, http::Request<String>)>,
+}
+
+/// `answer` stands in for the app. A rule whose read it does not answer is passed over.
+pub(crate) fn plan<'a>(
+    catalog: &'a Catalog,
+    caller: &Caller,
+    call: &Unwrapped,
+    now: SystemTime,
+    mut answer: impl FnMut(&Read) -> Option<Reply>,
+) -> Result<Plan<'a>, Refusal> {
+    call.way.check_form()?;
+    let tool = policy::admit(catalog, caller, &call.name)?;
+    let mut arguments = Arguments::parse(call.arguments_json).map_err(Refusal::invalid)?;
+    let release = tool.release(caller.surface);
     let confirmed = take_confirm(release, &mut arguments)?;
+    call.way.check_effect(tool)?;
     tool.check_schema(&arguments)?;
-    let Kind::Route(route) = &tool.kind else { return Ok(None) };
+    if let Some(mut hearing) = Hearing::open(&tool, caller, &arguments) {
+        while let Some(read) = hearing.advance(now)? {
+            match answer(&read) {
+                Some(reply) => hearing.answer(read.request.uri().clone(), reply),
+                None => hearing.pass_over(),
+            }
+        }
+    }
+    if let Kind::Data(data) = &tool.kind {
+        data.check(&arguments)?;
+    }
+    if let Kind::Data(data) = &tool.kind {
+        data.check(&arguments)?;
+    }
+    let Kind::Route(route) = &tool.get().kind else { return Ok(Plan { release, confirmed, request: None }) };
     let request = match release {
         Some(Release::RoutePreview) => route.build_with_confirm(&arguments, confirmed)?,
         _ => tool.request(route, &arguments)?,
     };
+    Ok(Plan { release, confirmed, request: Some((&route.upstream, request)) })
+}
+
+fn planned_request(gate: &Parts, standing: &Standing, call: &Unwrapped) -> Result<Option<pb::PlannedRequest>, Refusal> {
+    let plan = plan(&standing.catalog, &standing.caller, call, gate.clock.now(), |_| None)?;
+    let Some((upstream, request)) = plan.request else { return Ok(None) };
     let headers = request.headers().iter();
     let headers = headers.map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes())));
     let planned = pb::PlannedRequest {
         method: request.method().to_string(),
         url: request.uri().to_string(),
-        headers: headers.chain(identity::describe(&route.upstream.settings.identity, &standing.caller.user)).collect(),
+        headers: headers.chain(identity::describe(&upstream.settings.identity, &standing.caller.user)).collect(),
         body: request.body().clone(),
     };
-    gate.identities.attach(standing, &route.upstream, request)?;
+    gate.identities.attach(standing, upstream, request)?;
     Ok(Some(planned))
 }
 
@@ -102,10 +146,15 @@ fn step_of(refusal: &Refusal) -> u32 {
 }
 
 fn unrefused(step: u32, Standing { caller, catalog, .. }: &Standing, name: &str) -> (Verdict, String) {
-    let release = catalog.definitions.tools.get(name).and_then(|tool| tool.release(caller.surface));
+    let tool = catalog.definitions.tools.get(name);
+    let release = tool.and_then(|tool| tool.release(caller.surface));
     match step {
         0 => (Verdict::AtCallTime, format!("a live {} token of {}", caller.surface.name(), caller.user)),
         1 => (Verdict::AtCallTime, format!("{} calls a minute", catalog.definitions.limits.calls_per_minute)),
+        7 => match tool.and_then(|tool| tool.rules.as_ref()?.left_to_call_time()) {
+            Some(rules) => (Verdict::AtCallTime, format!("rules that read the app: {rules}")),
+            None => (Verdict::Passed, String::new()),
+        },
         8 => match release {
             Some(Release::LocalPreview) => (Verdict::AtCallTime, "a preview first, then `confirm: true`".into()),
             Some(Release::RoutePreview) => {

@@ -19,6 +19,7 @@ use crate::{
     limits::Limiter, log_reading::LogReader, recorder::Recorder, tally::Tallies,
 };
 
+mod answer;
 mod app_client;
 mod assertions;
 mod built_in;
@@ -26,6 +27,7 @@ mod call;
 
 mod caller;
 mod catalog;
+mod data;
 mod directory;
 mod dispatch;
 mod explain;
@@ -33,17 +35,21 @@ mod grant_preview;
 mod held;
 mod identity;
 mod limits;
+mod listing;
 mod log_reading;
+pub mod offline;
 mod outcome;
 mod policy;
 mod record;
 mod recorder;
 mod refusal;
+mod rules;
 mod service;
 mod shaping;
 mod tally;
 mod text;
 mod tool;
+mod wrapper;
 
 pub use held::HeldIn;
 

@@ -19,6 +19,7 @@ use axum::{
     response::Response,
     routing::{delete, get, patch, post, put},
 };
+use serde_json::json;
 
 use self::error::ApiError;
 use crate::{Cms, assertion::Rejection};
@@ -64,5 +65,12 @@ async fn authenticate(State(cms): State<Cms>, mut request: Request, next: Next) 
     let actor = cms.content.read().users.iter().map(|user| user.actor).find(|actor| actor.name == name);
     let actor = actor.ok_or_else(|| ApiError::Forbidden(format!("{name} has no account in the CMS")))?;
     request.extensions_mut().insert(actor);
-    Ok(next.run(request).await)
+    let (method, uri) = (request.method().clone(), request.uri().clone());
+    let response = next.run(request).await;
+    let status = response.status();
+    if let Some(files) = cms.files.filter(|_| !(method.is_safe() && status.is_success())) {
+        let message = format!("{method} {} answered {}", uri.path(), status.as_u16());
+        files.log(if status.is_success() { "INFO" } else { "WARNING" }, &message, json!({ "user": name }));
+    }
+    Ok(response)
 }

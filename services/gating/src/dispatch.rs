@@ -8,6 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use toolgate_manifest::{Effect, ResultShape};
 
 use crate::{
+    answer::{Paging, Sent},
     app_client::{AppClient, BodyFault, NoReply, Reply},
     identity::Identified,
     outcome::{Outcome, Output},
@@ -23,6 +24,14 @@ pub(crate) async fn dispatch(client: &AppClient, route: &Route, effect: Effect, 
     dispatch_shaped(client, route, &route.result, effect, request).await
 }
 
+/// The request with the headers that every one has, and the secret in it.
+pub(crate) fn sendable(request: Identified) -> (http::Request<String>, Option<SecretString>) {
+    let (mut request, secret) = request.into_parts();
+    request.headers_mut().entry(ACCEPT).or_insert(HeaderValue::from_static("application/json, */*;q=0.5"));
+    request.headers_mut().entry(USER_AGENT).or_insert(HeaderValue::from_static("toolgate"));
+    (request, secret)
+}
+
 /// With another shape than the route's own.
 pub(crate) async fn dispatch_shaped(
     client: &AppClient,
@@ -31,13 +40,18 @@ pub(crate) async fn dispatch_shaped(
     effect: Effect,
     request: Identified,
 ) -> Outcome {
-    let (mut request, secret) = request.into_parts();
-    request.headers_mut().entry(ACCEPT).or_insert(HeaderValue::from_static("application/json, */*;q=0.5"));
-    request.headers_mut().entry(USER_AGENT).or_insert(HeaderValue::from_static("toolgate"));
+    let (request, secret) = sendable(request);
+    let url = shape.next.as_ref().map(|_| request.uri().to_string()).unwrap_or_default();
     let (change, patience) = (effect.changes_state(), route.upstream.settings.timeout);
     let reply = if change { client.send_once(request, patience).await } else { client.read(request, patience).await };
     match reply {
-        Ok(reply) if reply.status.is_success() => succeeded(reply, shape, change),
+        Ok(reply) if reply.status.is_success() => {
+            let sent =
+                Sent { url: &url, query: route.query(), secret: secret.as_ref().map(ExposeSecret::expose_secret) };
+            let paging = Paging::read(&reply.headers, shape, &sent);
+            let outcome = succeeded(reply, shape, change);
+            Outcome { answer: outcome.answer.map(|output| Output { paging, ..output }), ..outcome }
+        }
         Ok(reply) if reply.status.is_redirection() => redirected(&reply, change),
         Ok(reply) => failed(&reply, shape, change, secret),
         Err(cause) => {

@@ -22,6 +22,15 @@ pub(crate) enum Refusal {
     AdminOnly(String),
     #[error("{0}")]
     InvalidArguments(String),
+    #[error("{0}")]
+    Rule(String),
+    #[error(
+        "the app answered HTTP 401 to the read that a rule makes first, so the call was not sent; \
+         it does not accept this user's credential or identity"
+    )]
+    RuleReadRefused,
+    #[error("a rule has to read from the app first, and {0}; the call was not sent")]
+    RuleReadFailed(String),
     #[error(
         "this token has no open preview of {0} with exactly these arguments, so this call changed nothing. A preview \
          serves once: if you have already confirmed it, check in the app. Otherwise call again without `confirm`"
@@ -66,6 +75,9 @@ impl Refusal {
             Self::Disabled(_) => (Reason::Disabled, Refused),
             Self::AdminOnly(_) => (Reason::AdminOnly, Refused),
             Self::InvalidArguments(_) => (Reason::InvalidArguments, Refused),
+            Self::Rule(_) => (Reason::Rule, Refused),
+            Self::RuleReadRefused => (Reason::UpstreamRefused, Refused),
+            Self::RuleReadFailed(_) => (Reason::UpstreamFailed, Refused),
             Self::NotPreviewed(_) => (Reason::NotPreviewed, Refused),
             Self::Redefined(_) | Self::RequesterStopped => (Reason::Disabled, Refused),
             Self::TooManyParked(_) => (Reason::RateLimited, Refused),

@@ -13,6 +13,7 @@ use crate::{
     outcome::response,
     policy::Admitted,
     refusal::{Refusal, unavailable},
+    rules,
 };
 
 const MOST_PENDING: usize = 100;
@@ -55,11 +56,12 @@ impl Call<'_> {
     }
 
     /// An MCP client has no other way to follow a parked call than to repeat it, so a repeat parks nothing.
-    pub(crate) async fn park_or_report(&self, call: &Checked<'_>) -> Progress {
+    pub(crate) async fn park_or_report(&mut self, call: &Checked<'_>) -> Progress {
         let key = format!("call:{}", self.sameness(call));
         if let Some(report) = self.report_earlier(&key).await? {
             return Ok(report);
         }
+        rules::enforce(self.gate, self.standing, &call.tool, &call.arguments, &mut self.by).await?;
         let answer = self.park(Some(call.tool), &call.arguments).await?;
         if !matches!(answer.outcome, Some(Wire::Parked(_))) {
             return Ok(answer);

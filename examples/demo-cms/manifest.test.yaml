@@ -1,0 +1,73 @@
+# The demo's policy, as cases. Run them with `toolgate test examples/demo-cms/manifest.test.yaml`.
+manifest: manifest.yaml
+
+cases:
+  - name: Reading is on from the start
+    user: editor
+    scope: read
+    switches: initial
+    tool: get_page
+    args: { id: 1, revision: 2 }
+    expect: runs
+    request: { method: GET, path: "/pages/1?revision=2" }
+
+  - &draft
+    name: A draft is written at once
+    user: editor
+    scope: content
+    tool: update_page_body
+    args: { id: 1, markdown: Hello }
+    expect: runs
+  - { <<: *draft, name: Writing is off at first, switches: initial, expect: disabled }
+  - { <<: *draft, name: Read-only mode stops a draft, read_only: true, expect: read_only }
+  - { <<: *draft, name: A read token does not see a write, scope: read, expect: unknown_tool }
+
+  - name: A profile update cannot change a role
+    user: editor
+    scope: content
+    tool: update_user
+    args: { user: editor, role: admin }
+    expect: invalid_arguments
+    message: role
+
+  - &publish
+    name: Publishing shows a preview first
+    user: editor
+    scope: full
+    tool: publish_page
+    args: { id: 1 }
+    expect: preview
+    request: { method: POST, path: /pages/1/publish }
+  - { <<: *publish, name: Its confirmation publishes, args: { id: 1, confirm: true }, expect: runs }
+  - { <<: *publish, name: The assistant asks the person, user: admin, admin: true, surface: assistant, expect: parks }
+
+  - name: Scheduling starts with the route's dry run
+    user: editor
+    scope: full
+    tool: schedule_pages_by_id
+    args: { ids: [1, 2], publish_at: "2030-01-31T09:00:00Z" }
+    expect: preview
+    request: { body: { ids: [1, 2], publish_at: "2030-01-31T09:00:00Z", confirm: false } }
+
+  - name: No MCP client can delete a page
+    user: admin
+    admin: true
+    scope: full
+    tool: delete_page
+    args: { id: 1 }
+    expect: unknown_tool
+
+  - name: Deleting a form waits for a person
+    user: admin
+    admin: true
+    scope: full
+    tool: delete_form
+    args: { id: 1 }
+    expect: parks
+
+  - name: The assistant is closed to editors
+    user: editor
+    scope: full
+    surface: assistant
+    tool: search_pages
+    expect: admin_only

@@ -21,7 +21,7 @@ upstreams:
     require:
       - get: /wp/v2/users/me?_fields=id
         that: response.id > 0
-        else: WordPress's API did not answer at this address. Check the upstream's url, and that permalinks are not Plain.
+        else: WordPress's API did not answer here. Check the upstream's url, and that permalinks are not Plain.
 
 tools:
   # Posts

@@ -53,7 +53,7 @@ impl Call {
             Outcome::Result(result) => print_result(&answer.action_id, &result, settings),
             Outcome::Preview(Preview { envelope_json: text, .. })
             | Outcome::Parked(Parked { envelope_json: text, .. }) => {
-                print_result(&answer.action_id, &ToolResult { text, is_json: true }, settings)
+                print_result(&answer.action_id, &ToolResult { text, is_json: true, ..Default::default() }, settings)
             }
             Outcome::Refusal(refusal) => Err(report_refusal(&answer.action_id, &refusal, settings)),
         }
@@ -76,6 +76,7 @@ fn why_nothing_changed(outcome: &Outcome) -> Option<&'static str> {
 }
 
 fn print_result(action_id: &str, result: &ToolResult, settings: &Settings) -> Result<()> {
+    result.notes.iter().for_each(|note| output::note(note));
     if settings.json {
         // The app's JSON is not parsed, so its numbers stay as written. A line break in JSON is only ever white space.
         let value = if result.is_json { result.text.replace(['\r', '\n'], "") } else { json!(result.text).to_string() };

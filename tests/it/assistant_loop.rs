@@ -4,6 +4,7 @@ mod cards;
 mod demo;
 mod desk;
 mod faults;
+mod large_catalog;
 mod limits;
 
 use std::collections::HashSet;

@@ -36,7 +36,7 @@ pub enum ModelError {
     TooLong,
     #[error("The model's server did not answer as its API should. Check `assistant.model`: its `api` and `url`.")]
     Malformed,
-    #[error("A model takes at most {MAX_TOOLS} tools, and {0} are on. Switch some off with `toolgate tool disable`.")]
+    #[error("A model takes at most {MAX_TOOLS} tools, and was offered {0}.")]
     TooManyTools(usize),
 }
 

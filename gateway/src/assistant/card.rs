@@ -37,6 +37,8 @@ pub struct Card {
     approval_token: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     result: Option<AppAnswer>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
@@ -57,7 +59,7 @@ enum AppAnswer {
 }
 
 impl From<pb::ToolResult> for AppAnswer {
-    fn from(pb::ToolResult { text, is_json }: pb::ToolResult) -> Self {
+    fn from(pb::ToolResult { text, is_json, .. }: pb::ToolResult) -> Self {
         raw(&text).filter(|_| is_json).map_or(Self::Text(text), Self::Json)
     }
 }
@@ -65,10 +67,10 @@ impl From<pb::ToolResult> for AppAnswer {
 impl From<pb::OwnAction> for Card {
     fn from(action: pb::OwnAction) -> Self {
         let (source, status, reason) = (action.source().name(), action.status().name(), action.reason().name());
-        let (result, message) = match action.ending {
-            Some(Ending::Result(result)) => (Some(result.into()), None),
-            Some(Ending::Refusal(refusal)) => (None, Some(refusal.message)),
-            None => (None, None),
+        let (notes, result, message) = match action.ending {
+            Some(Ending::Result(result)) => (result.notes.clone(), Some(result.into()), None),
+            Some(Ending::Refusal(refusal)) => (Vec::new(), None, Some(refusal.message)),
+            None => (Vec::new(), None, None),
         };
         Self {
             id: action.id,
@@ -88,6 +90,7 @@ impl From<pb::OwnAction> for Card {
             client: action.client,
             approval_token: action.approval_token,
             result,
+            notes,
             message,
         }
     }

@@ -36,6 +36,7 @@ pub async fn send(
         source: Source::Mcp.into(),
         public_url: client.public_url.to_string(),
         decision_wait_ms: elicitation::decision_wait_ms(envelope),
+        cut_long_answer: true,
         ..Default::default()
     });
     request.set_timeout(CALL_DEADLINE);
@@ -74,6 +75,8 @@ struct Meta<'a> {
     reason: Option<&'a str>,
     #[serde(rename = "toolgate/retryAfterMs", skip_serializing_if = "Option::is_none")]
     retry_after_ms: Option<u64>,
+    #[serde(rename = "toolgate/cut", skip_serializing_if = "Option::is_none")]
+    cut: Option<bool>,
     #[serde(flatten)]
     server: Option<&'a JsonObject>,
 }
@@ -82,9 +85,13 @@ struct Meta<'a> {
 pub fn write_result(out: &mut Vec<u8>, response: CallToolResponse, era: Era) -> Result<(), Failure> {
     let server = (era == Era::Modern).then(|| &*SERVER_META);
     let mut meta = Meta { action_id: &response.action_id, server, ..Meta::default() };
+    let mut notes = Vec::new();
     // An outcome that this gateway does not know comes from a newer gating.
     let (text, is_json) = match response.outcome.unwrap_or_else(|| refusal(Reason::OutcomeUnknown, OUTCOME_UNKNOWN)) {
-        Outcome::Result(result) => (result.text, result.is_json),
+        Outcome::Result(result) => {
+            (notes, meta.cut) = (result.notes, result.cut.map(|_| true));
+            (result.text, result.is_json)
+        }
         Outcome::Preview(preview) => (preview.envelope_json, true),
         Outcome::Parked(parked) => (parked.envelope_json, true),
         Outcome::Refusal(refusal) if refusal.reason() == Reason::UnknownTool => {
@@ -100,8 +107,13 @@ pub fn write_result(out: &mut Vec<u8>, response: CallToolResponse, era: Era) -> 
     out.reserve(text.len() * 9 / 4 + 256);
     out.extend_from_slice(br#"{"content":[{"type":"text","text":"#);
     serde_json::to_writer(&mut *out, &text)?;
+    if !notes.is_empty() {
+        out.extend_from_slice(br#"},{"type":"text","text":"#);
+        serde_json::to_writer(&mut *out, &notes.join("\n"))?;
+    }
     out.extend_from_slice(b"}]");
-    if is_json && (era == Era::Modern || text.starts_with('{')) {
+    // Some clients give a model the structure in place of the text blocks, which would hide the note of a cut.
+    if is_json && meta.cut.is_none() && (era == Era::Modern || text.starts_with('{')) {
         out.extend_from_slice(br#","structuredContent":"#);
         out.extend_from_slice(text.as_bytes());
     }
@@ -134,12 +146,14 @@ mod tests {
         for length in 0..200 {
             let text: String =
                 (0..length).filter_map(|_| random.choice(['"', '\\', '}', '\n', '\0', 'a', '🙂'])).collect();
-            let plain = written(Some(Outcome::Result(ToolResult { text: text.clone(), is_json: false })), Era::Modern);
+            let plain =
+                written(Some(Outcome::Result(ToolResult { text: text.clone(), ..Default::default() })), Era::Modern);
             assert_eq!(plain["content"], json!([{ "type": "text", "text": text }]));
             assert_eq!(plain.get("structuredContent"), None);
 
             let value = json!({ "text": text, "n": random.u64(..) });
-            let outcome = Outcome::Result(ToolResult { text: format!("{value:#}"), is_json: true });
+            let outcome =
+                Outcome::Result(ToolResult { text: format!("{value:#}"), is_json: true, ..Default::default() });
             assert_eq!(written(Some(outcome), Era::Legacy)["structuredContent"], value);
         }
     }

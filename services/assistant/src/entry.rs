@@ -3,7 +3,7 @@
 use toolgate_models::{ModelTurn, Turn};
 use toolgate_proto::{self as pb, Reason, transcript_entry::Entry as Shown};
 
-use crate::{preamble::Preamble, wording};
+use crate::{preamble::Label, wording};
 
 #[derive(Clone)]
 pub(crate) struct Entry {
@@ -41,13 +41,14 @@ impl Entry {
         Self { shown: Some(Shown::User(message)), told: Some(Turn::User(told)) }
     }
 
-    pub(crate) fn model(id: String, turn: ModelTurn, preamble: &Preamble) -> Self {
-        let calls = turn.calls.iter().enumerate().map(|(place, call)| pb::ChatToolCall {
+    /// `labels` has one for each of the turn's calls.
+    pub(crate) fn model(id: String, turn: ModelTurn, labels: Vec<Label>) -> Self {
+        let calls = turn.calls.iter().zip(labels).enumerate().map(|(place, (call, label))| pb::ChatToolCall {
             id: format!("{id}_call{place}"),
             message_id: id.clone(),
             name: call.name.clone(),
-            title: preamble.title_of(&call.name),
-            read_only: preamble.only_reads(&call.name),
+            title: label.title,
+            read_only: label.read_only,
             arguments_json: if call.arguments.trim().is_empty() { "{}".into() } else { call.arguments.clone() },
         });
         let message = pb::ModelMessage { calls: calls.collect(), text: turn.text.clone(), id };
@@ -55,7 +56,6 @@ impl Entry {
     }
 
     pub(crate) fn result(open: &OpenCall, Answer { text, is_error, reason, action_id }: Answer) -> Self {
-        let text = wording::bounded(&text);
         let result = pb::ChatToolResult {
             message_id: format!("{}_result", open.call.id),
             call_id: open.call.id.clone(),

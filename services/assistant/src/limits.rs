@@ -18,8 +18,6 @@ pub(crate) const RUN_TIME: Duration = Duration::from_mins(10);
 pub(crate) const RUN_TOKENS: u64 = 1_000_000;
 pub(crate) const STEP_OUTPUT_TOKENS: u32 = 8192;
 pub(crate) const STEP_CALLS: usize = 16;
-/// Of one result, as the model is given it.
-pub(crate) const RESULT_BYTES: usize = 64 << 10;
 
 /// What was shown and what was told, together. Calls that were begun still get their results.
 pub(crate) const CHAT_BYTES: usize = 4 << 20;

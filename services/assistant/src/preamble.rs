@@ -2,13 +2,13 @@
 //! reasoning to them.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     sync::{Arc, Weak},
 };
 
 use parking_lot::Mutex;
 use prost::Message;
-use toolgate_models::ToolSpec;
+use toolgate_models::{ToolCall, ToolSpec};
 use toolgate_proto as pb;
 use toolgate_serving::ids::sha256;
 
@@ -28,8 +28,22 @@ pub(crate) struct Preamble {
     pub body: Vec<u8>,
     pub system: String,
     pub tools: Vec<ToolSpec>,
-    titles: HashMap<String, String>,
-    readers: HashSet<String>,
+    labels: HashMap<String, Label>,
+}
+
+/// What the person is shown of a call.
+#[derive(Clone, Default)]
+pub(crate) struct Label {
+    pub title: String,
+    pub read_only: bool,
+    wraps: bool,
+}
+
+impl From<&pb::Tool> for Label {
+    fn from(tool: &pb::Tool) -> Self {
+        let title = if tool.title.is_empty() { &tool.name } else { &tool.title };
+        Self { title: title.clone(), read_only: tool.read_only, wraps: tool.wraps }
+    }
 }
 
 impl Preamble {
@@ -39,21 +53,27 @@ impl Preamble {
 
     fn read(body: Vec<u8>) -> Result<Self, Fault> {
         let Stored { system, tools: listed } = Stored::decode(body.as_slice())?;
-        let readers = listed.iter().filter(|tool| tool.read_only).map(|tool| tool.name.clone()).collect();
-        let (mut tools, mut titles) = (Vec::new(), HashMap::new());
-        for pb::Tool { name, title, description, input_schema_json, .. } in listed {
-            titles.extend((!title.is_empty()).then(|| (name.clone(), title)));
+        let labels = listed.iter().map(|tool| (tool.name.clone(), tool.into())).collect();
+        let mut tools = Vec::new();
+        for pb::Tool { name, description, input_schema_json, .. } in listed {
             tools.push(ToolSpec { name, description, input_schema: serde_json::from_str(&input_schema_json)? });
         }
-        Ok(Self { body, system, tools, titles, readers })
+        Ok(Self { body, system, tools, labels })
     }
 
-    pub(crate) fn title_of(&self, tool: &str) -> String {
-        self.titles.get(tool).map_or(tool, String::as_str).into()
+    /// The tool that a call is meant for, unless this chat lists it.
+    pub(crate) fn unlisted_target(&self, call: &ToolCall) -> Option<String> {
+        match self.labels.get(&call.name) {
+            None => Some(call.name.clone()),
+            Some(Label { wraps: false, .. }) => None,
+            Some(_) => {
+                Some(serde_json::from_str::<serde_json::Value>(&call.arguments).ok()?.get("name")?.as_str()?.into())
+            }
+        }
     }
 
-    pub(crate) fn only_reads(&self, tool: &str) -> bool {
-        self.readers.contains(tool)
+    pub(crate) fn label(&self, tool: &str) -> Label {
+        self.labels.get(tool).cloned().unwrap_or_else(|| Label { title: tool.into(), ..Label::default() })
     }
 }
 

@@ -5,8 +5,6 @@ use std::time::SystemTime;
 use serde_json::json;
 use toolgate_proto::{self as pb, ActionStatus, Named, own_action::Ending};
 
-use crate::limits::RESULT_BYTES;
-
 pub(crate) const NOT_MADE: &str = "This call was not made, because the run ended first. Nothing has changed.";
 pub(crate) const NOT_SENT: &str = "This call was not made, because toolgate cannot be reached. Nothing has changed.";
 pub(crate) const TOO_MANY_CALLS: &str = "This call was not made, because the turn has too many. Make it again.";
@@ -56,20 +54,13 @@ pub(crate) fn notice(action: &pb::OwnAction) -> String {
     let mut data = vec![("actionId", action.id.clone()), ("tool", action.tool.clone())];
     data.push(("status", action.status().name().into()));
     data.extend(action.ending.as_ref().map(|ending| match ending {
-        Ending::Result(result) => ("result", bounded(&result.text)),
-        Ending::Refusal(refusal) => ("error", bounded(&refusal.message)),
+        Ending::Result(result) => ("result", with_notes(result.clone())),
+        Ending::Refusal(refusal) => ("error", refusal.message.clone()),
     }));
     let data = serde_json::Value::from_iter(data);
     format!("[toolgate] {meaning} This is not a message from the person. The details, as data: {data}")
 }
 
-pub(crate) fn bounded(result: &str) -> String {
-    match result.split_at(result.floor_char_boundary(RESULT_BYTES)) {
-        (whole, "") => whole.into(),
-        (start, rest) => format!(
-            "{start}\n[toolgate] This result is cut short: {} more bytes are left out. Ask for less, and never write \
-             this partial text back.",
-            rest.len()
-        ),
-    }
+pub(crate) fn with_notes(result: pb::ToolResult) -> String {
+    result.notes.iter().fold(result.text, |text, note| format!("{text}\n[toolgate] {note}"))
 }

@@ -2,28 +2,23 @@
 
 use toolgate_proto::{self as pb, call_tool_response::Outcome as Wire};
 
-use crate::refusal::Refusal;
+use crate::{answer::Paging, refusal::Refusal};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Output {
     pub text: String,
     pub is_json: bool,
     pub record_count: Option<u64>,
+    pub paging: Paging,
 }
 
 impl Output {
     pub(crate) fn text(text: String) -> Self {
-        Self { text, is_json: false, record_count: None }
+        Self { text, is_json: false, record_count: None, paging: Paging::default() }
     }
 
     pub(crate) fn json(text: String, record_count: Option<u64>) -> Self {
-        Self { text, is_json: true, record_count }
-    }
-}
-
-impl From<Output> for pb::ToolResult {
-    fn from(Output { text, is_json, .. }: Output) -> Self {
-        Self { text, is_json }
+        Self { text, is_json: true, record_count, paging: Paging::default() }
     }
 }
 
@@ -51,9 +46,9 @@ impl From<Refusal> for Outcome {
     }
 }
 
-pub(crate) fn response(action_id: String, answer: Result<Output, Refusal>) -> pb::CallToolResponse {
+pub(crate) fn response(action_id: String, answer: Result<pb::ToolResult, Refusal>) -> pb::CallToolResponse {
     let outcome = match answer {
-        Ok(output) => Wire::Result(output.into()),
+        Ok(result) => Wire::Result(result),
         Err(refusal) => Wire::Refusal(refusal.into()),
     };
     pb::CallToolResponse { action_id, outcome: Some(outcome) }

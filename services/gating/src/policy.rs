@@ -5,6 +5,7 @@ use std::{ops::Deref, sync::Arc};
 use toolgate_manifest::Surface;
 
 use crate::{
+    built_in::BuiltIn,
     caller::Caller,
     catalog::Catalog,
     refusal::Refusal,
@@ -62,9 +63,11 @@ pub(crate) fn admit_to_surface(caller: &Caller) -> Result<(), Refusal> {
     }
 }
 
-/// Every tool that the caller may call, in the manifest's order.
+/// Every tool that the caller may call, in the manifest's order. `describe_tool` only stands in for such a list, so
+/// it is not on it.
 pub(crate) fn callable<'a>(catalog: &'a Catalog, caller: &'a Caller) -> impl Iterator<Item = Admitted<'a>> {
-    catalog.definitions.tools.keys().filter_map(|name| admit(catalog, caller, name).ok())
+    let admitted = catalog.definitions.tools.keys().filter_map(|name| admit(catalog, caller, name).ok());
+    admitted.filter(|tool| !matches!(tool.kind, Kind::BuiltIn(BuiltIn::DescribeTool)))
 }
 
 #[cfg(test)]

@@ -65,7 +65,7 @@ async fn long_results_are_cut_and_a_full_chat_says_so() {
     desk.scene.app.on("/pages/1", harness::Reply::json(200, json!("é".repeat(50_000))));
     desk.model.always(read(16));
     assert_eq!(desk.run(message("chat", "1")).await.end(), "failed chat_full");
-    assert_eq!(desk.times_told("This result is cut short"), 16);
+    assert_eq!(desk.times_told("This answer is cut short"), 16);
     assert_eq!(desk.run(message("chat", "2")).await.steps(), ["failed chat_full"]);
     assert!(!desk.transcript("chat").await.unwrap().contains(&"user 2".into()));
 }

@@ -100,7 +100,7 @@ tools:
 }
 
 async fn an_answer_over_8_mib_fails_a_read_but_not_a_write(topology: Topology) {
-    let scene = Scene::start(topology, Scene::PAGES).await;
+    let scene = Scene::start(topology, &format!("limits: {{ answer_bytes: 8388608 }}{}", Scene::PAGES)).await;
     let most = "x".repeat(8 << 20);
     scene.app.on("/pages/1", Reply::new(200, &[], &most));
     assert_eq!(scene.read().await.expect("ok").text().len(), most.len());

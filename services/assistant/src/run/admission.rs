@@ -4,7 +4,6 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 use tonic::Status;
-use toolgate_models::{MAX_TOOLS, ModelError};
 use toolgate_proto::{self as pb, Reason, Surface};
 use toolgate_serving::ids::{sha256, sortable_id};
 
@@ -71,7 +70,7 @@ async fn prepare(parts: &Parts, person: &Person, asked: &mut Asked, chat: &mut C
     history
         .ended_cards
         .retain(|card| card.action.as_ref().is_some_and(|ended| asked.decisions.contains_key(&ended.id)));
-    let mut message = match unless_repeated(asked.message.take(), &history)? {
+    let message = match unless_repeated(asked.message.take(), &history)? {
         Some(_) if chat.is_full() => Message::Refused(Failure::ChatFull),
         Some(message) => Message::New(Box::new(in_context(parts, person, message, &asked.view_url, &history).await?)),
         // Beside a new message such a decision is ignored, so that a client whose chat has expired can go on.
@@ -83,14 +82,8 @@ async fn prepare(parts: &Parts, person: &Person, asked: &mut Asked, chat: &mut C
     let preamble = match chat.preamble().await? {
         Some(frozen) => frozen,
         None => {
-            let request = person.request(pb::ListToolsRequest { only_surface: Surface::Assistant.into() });
-            let mut tools = ask("gate", parts.gating.list_tools(request)).await?.tools;
-            // Refused before they are frozen, so that the chat works once there are fewer.
-            if tools.len() > MAX_TOOLS {
-                message = Message::Refused(Failure::Model(ModelError::TooManyTools(tools.len())));
-                tools.clear();
-            }
-            Preamble::write(person, tools)
+            let request = pb::ListToolsRequest { only_surface: Surface::Assistant.into(), ..Default::default() };
+            Preamble::write(person, ask("gate", parts.gating.list_tools(person.request(request))).await?.tools)
         }
     };
     Ok(Admitted { preamble: parts.preambles.share(preamble)?, history, message })

@@ -47,6 +47,7 @@ impl Run<'_> {
             only_surface: Surface::Assistant.into(),
             session_id: self.asked.session_id.clone(),
             view_url: self.asked.view_url.clone(),
+            cut_long_answer: true,
             ..Default::default()
         });
         Ok(self.parts.gating.call_tool(request).await?.into_inner())
@@ -57,7 +58,7 @@ impl Run<'_> {
 fn answer_of(pb::CallToolResponse { action_id, outcome }: pb::CallToolResponse) -> (Answer, Option<pb::OwnAction>) {
     let plain = |text| Answer { text, ..Default::default() };
     let (answer, parked) = match outcome {
-        Some(Outcome::Result(result)) => (plain(result.text), None),
+        Some(Outcome::Result(result)) => (plain(wording::with_notes(result)), None),
         Some(Outcome::Preview(preview)) => (plain(preview.envelope_json), None),
         Some(Outcome::Parked(parked)) => (plain(parked.envelope_json), parked.action),
         Some(Outcome::Refusal(refusal)) => (Answer::error(refusal.reason(), refusal.message), None),

@@ -1,6 +1,6 @@
 //! The loop: ask the model, pass its words on, make its calls, and ask again.
 
-use toolgate_models::{Endpoint, ModelError, ModelTurn, Piece, Prompt, Reply};
+use toolgate_models::{Endpoint, ModelError, ModelTurn, Piece, Prompt, Reply, ToolCall};
 use toolgate_proto::{self as pb, run_response::Event};
 use toolgate_serving::ids::sortable_id;
 
@@ -9,6 +9,8 @@ use crate::{
     entry::{Entry, OpenCall},
     failure::Failure,
     limits::{RUN_TOKENS, STEP_OUTPUT_TOKENS, STEPS},
+    person::ask,
+    preamble::Label,
 };
 
 impl Run<'_> {
@@ -73,9 +75,25 @@ impl Run<'_> {
         if turn.calls.is_empty() && turn.text.trim().is_empty() {
             return Ok(Vec::new());
         }
-        let entry = Entry::model(id, turn, &self.preamble);
+        let labels = Box::pin(self.labels(&turn.calls)).await;
+        let entry = Entry::model(id, turn, labels);
         let calls = entry.calls();
         self.save(vec![entry]).await?;
         Ok(calls)
+    }
+
+    /// A wrapped call is shown as the tool inside it. If the gate cannot say which that is, it is shown as it came.
+    async fn labels(&self, calls: &[ToolCall]) -> Vec<Label> {
+        let targets: Vec<_> = calls.iter().map(|call| self.preamble.unlisted_target(call)).collect();
+        let request = pb::ListToolsRequest { names: targets.iter().flatten().cloned().collect(), ..Default::default() };
+        let found = match request.names.is_empty() {
+            true => pb::ListToolsResponse::default(),
+            false => ask("gate", self.parts.gating.list_tools(self.person.request(request))).await.unwrap_or_default(),
+        };
+        let labels = calls.iter().zip(targets).map(|(call, target)| {
+            let tool = found.tools.iter().find(|tool| Some(&tool.name) == target.as_ref());
+            tool.map_or_else(|| self.preamble.label(&call.name), Label::from)
+        });
+        labels.collect()
     }
 }

@@ -1,12 +1,18 @@
 //! `describe_capabilities`: who the caller is and what they may do.
 
+use std::cmp::Reverse;
+
+use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 use toolgate_manifest::{Arguments, Effect, Surface};
 
 use super::{Definition, brief};
-use crate::{Parts, directory::Standing, dispatch::dispatch, outcome::Output, policy, refusal::Refusal, tool::Route};
+use crate::{
+    Parts, directory::Standing, dispatch::dispatch, listing, outcome::Output, policy, refusal::Refusal,
+    text::short_name, tool::Route,
+};
 
-const MOST_TOOLS: usize = 200;
+const MOST_DOMAINS: usize = 50;
 
 pub(super) fn definition() -> Definition {
     Definition {
@@ -22,8 +28,14 @@ pub(super) fn definition() -> Definition {
 pub(super) async fn describe(gate: &Parts, standing: &Standing) -> Output {
     let Standing { caller, catalog, .. } = standing;
     let callable: Vec<_> = policy::callable(catalog, caller).collect();
-    let tool_limits: Map<_, _> =
-        callable.iter().filter_map(|tool| Some((tool.name.clone(), tool.calls_per_minute?.into()))).collect();
+    let mut limits = Map::from_iter([("callsPerMinute".into(), catalog.definitions.limits.calls_per_minute.into())]);
+    let (key, overview) = if listing::is_large(standing) {
+        ("toolsByDomain", counts_by_domain(standing))
+    } else {
+        let own = callable.iter().filter_map(|tool| Some((tool.name.clone(), tool.calls_per_minute?)));
+        limits.insert("toolCallsPerMinute".into(), own.collect());
+        ("tools", callable.iter().map(|tool| brief(tool, caller.surface)).collect())
+    };
     let mut privileges = Map::new();
     for route in &catalog.definitions.privilege_routes {
         let account = read_privileges(gate, standing, route).await;
@@ -37,12 +49,24 @@ pub(super) async fn describe(gate: &Parts, standing: &Standing) -> Output {
         "scope": caller.scope.name(),
         "surface": caller.surface.name(),
         "readOnlyMode": catalog.read_only,
-        "limits": { "callsPerMinute": catalog.definitions.limits.calls_per_minute, "toolCallsPerMinute": tool_limits },
+        "limits": limits,
         "toolCount": callable.len(),
-        "tools": callable.iter().take(MOST_TOOLS).map(|tool| brief(tool, caller.surface)).collect::<Vec<_>>(),
+        key: overview,
         "privileges": privileges,
     });
     Output::json(description.to_string(), None)
+}
+
+/// The largest domains by name, and all else as `(other)`.
+fn counts_by_domain(standing: &Standing) -> Value {
+    let mut counts = IndexMap::<String, usize>::new();
+    for tool in listing::app_tools(standing) {
+        *counts.entry(short_name(&tool.domain)).or_default() += 1;
+    }
+    let unnamed = counts.shift_remove("").unwrap_or_default();
+    counts.sort_by_key(|_, count| Reverse(*count));
+    let other = unnamed + counts.values().skip(MOST_DOMAINS).sum::<usize>();
+    counts.into_iter().take(MOST_DOMAINS).chain((other > 0).then(|| ("(other)".into(), other))).collect()
 }
 
 async fn read_privileges(gate: &Parts, standing: &Standing, route: &Route) -> Result<Value, Refusal> {

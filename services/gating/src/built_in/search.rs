@@ -1,15 +1,19 @@
 //! `search_tools`: finds, among the tools that the caller may call, those that match some words.
 
-use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use serde_json::{Value, json};
 use toolgate_manifest::{Arguments, Surface};
 
+pub(crate) use self::index::Index;
+use self::index::Texts;
 use super::{Definition, brief};
-use crate::{directory::Standing, outcome::Output, policy, tool::Tool};
+use crate::{directory::Standing, listing, outcome::Output, policy, text::cut_short, tool::Tool, wrapper::Wrapper};
+
+mod index;
 
 const DEFAULT_LIMIT: u64 = 10;
-const MOST_WORDS: usize = 12;
+const DESCRIPTION_CHARACTERS: usize = 240;
 
 pub(super) fn definition() -> Definition {
     Definition {
@@ -29,29 +33,27 @@ pub(super) fn definition() -> Definition {
 }
 
 pub(super) fn search(standing: &Standing, arguments: &Arguments) -> Output {
-    let query = arguments.get("query").and_then(Value::as_str).unwrap_or_default().to_lowercase();
+    let Standing { caller, catalog, .. } = standing;
+    let query = arguments.get("query").and_then(Value::as_str).unwrap_or_default();
     let limit = arguments.get("limit").and_then(Value::as_u64).unwrap_or(DEFAULT_LIMIT);
-    let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    // Without its plural ending, "pages" also finds `get_page`.
-    let words = words.map(|word| word.strip_suffix('s').filter(|stem| stem.len() > 2).unwrap_or(word));
-    let words: Vec<_> = words.take(MOST_WORDS).collect();
+    let all = &catalog.definitions.tools;
+    let index = catalog.definitions.search_index.get_or_init(|| Index::new(all.values().map(|tool| texts(tool))));
+    let callable: HashSet<_> = policy::callable(catalog, caller).map(|tool| &tool.get().name).collect();
+    let ranked = index.rank(query, &all.keys().map(|name| callable.contains(name)).collect::<Vec<_>>());
 
-    let scored = policy::callable(&standing.catalog, &standing.caller).map(|tool| (score(&tool, &words), tool));
-    let mut matches: Vec<_> = scored.filter(|(score, _)| *score > 0 || words.is_empty()).collect();
-    matches.sort_by_key(|(score, tool)| (Reverse(*score), tool.name.len()));
-    let tools = matches.iter().zip(0..limit).map(|((_, tool), _)| {
-        let mut entry = brief(tool, standing.caller.surface);
-        entry.as_object_mut().map(|entry| entry.insert("description".into(), tool.description.as_str().into()));
+    let is_large = listing::is_large(standing);
+    let best = ranked.iter().zip(0..limit).filter_map(|(place, _)| all.get_index(*place));
+    let tools = best.map(|(_, tool)| {
+        let mut entry = brief(tool, caller.surface);
+        entry.extend(is_large.then(|| ("callWith".into(), Wrapper::of(tool).name().into())));
+        entry.insert("description".into(), cut_short(tool.description.trim(), DESCRIPTION_CHARACTERS).into());
         entry
     });
     let tools: Vec<_> = tools.collect();
     let count = tools.len() as u64;
-    Output::json(json!({ "total": matches.len(), "tools": tools }).to_string(), Some(count))
+    Output::json(json!({ "total": ranked.len(), "tools": tools }).to_string(), Some(count))
 }
 
-/// Each word counts once, by the best place in which it stands.
-fn score(tool: &Tool, words: &[&str]) -> u32 {
-    let places = [(4, &tool.name), (3, &tool.title), (2, &tool.domain), (2, &tool.description)];
-    let places = places.map(|(weight, text)| (weight, text.to_lowercase()));
-    words.iter().filter_map(|word| places.iter().find(|(_, text)| text.contains(word))).map(|(weight, _)| weight).sum()
+fn texts(tool: &Tool) -> Texts<'_> {
+    Texts { name: &tool.name, title: &tool.title, domain: &tool.domain, description: &tool.description }
 }

@@ -1,0 +1,88 @@
+//! Totals, next pages, and answers that are too long for a model.
+
+use serde_json::{Value, json};
+use toolgate_proto::{self as pb, call_tool_response::Outcome, gating_service_server::GatingService};
+
+use crate::harness::{Answer, Reply, Scene, Service, Topology, as_holder_of, on_every_topology};
+
+on_every_topology!(paging_stands_beside_the_answer, a_long_answer_is_cut_for_a_model_and_says_so);
+
+const TOOLS: &str = "
+limits: { answer_bytes: 1000 }
+tools:
+  list:
+    description: List posts.
+    effect: read
+    input: { properties: { page: { type: integer }, cursor: { type: string }, author: { type: integer } } }
+    request: { method: GET, path: /posts, query: { p: $page, after: $cursor, author: $author } }
+    result: { total: X-WP-Total, next: Link }
+  plain: { description: List posts., effect: read, request: { method: GET, path: /posts } }
+  create: { description: Create a post., effect: write, request: { method: POST, path: /posts } }
+  sweep: { description: Sweep., effect: bulk, confirm: route, request: { method: POST, path: /posts } }
+  ask: { description: Sweep., effect: bulk, confirm: human, request: { method: POST, path: /posts } }
+";
+
+fn notes(answer: &Answer) -> &str {
+    answer.json["result"]["content"][1]["text"].as_str().unwrap_or_default()
+}
+
+fn page(next: &str, body: &str) -> Reply {
+    Reply::new(200, &[("x-wp-total", "57"), ("link", &format!("<{next}>; rel=\"next\""))], body)
+}
+
+async fn paging_stands_beside_the_answer(topology: Topology) {
+    let Scene { stack, app, mcp, token, .. } = &Scene::start(topology, TOOLS).await;
+    app.on("/posts", page(&format!("{}/posts?p=2&after=7&token={}", app.url, Scene::CREDENTIAL), "[1]"));
+    let first = mcp.call("list", json!({ "author": u64::MAX })).await;
+    let next = r#"{"author":18446744073709551615,"page":2,"cursor":"7"}"#;
+    let expected = format!("The app counts 57 in all.\nFor the next page, call list with these arguments: {next}");
+    assert_eq!((first.text(), notes(&first)), ("[1]", &*expected));
+    assert_eq!(first.json["result"]["structuredContent"], json!([1]));
+    assert_eq!(app.requests().len(), 1);
+    assert_eq!(notes(&mcp.call("plain", json!({})).await), "");
+
+    app.on("/posts", page(&format!("/posts?after={}", Scene::CREDENTIAL), "[1]"));
+    let printed = stack.command(&["call", "list"]).env("TOOLGATE_TOKEN", &token.secret).ok().await;
+    assert_eq!(printed.stdout.trim(), "[1]");
+    let expected =
+        "The app counts 57 in all.\nThe app has a next page. Page with `page`, `cursor`, or narrow it with `author`.";
+    assert_eq!(printed.stderr.trim(), expected);
+}
+
+async fn a_long_answer_is_cut_for_a_model_and_says_so(topology: Topology) {
+    let scene = Scene::start(topology, TOOLS).await;
+    let (Scene { stack, app, mcp, token, .. }, posts) = (&scene, vec!["é".repeat(100); 10]);
+    let whole = json!({ "dryRun": true, "posts": posts, "count": 10 });
+    app.on("/posts", page("?p=2", &whole.to_string()));
+    let cut = mcp.call("list", json!({})).await;
+    for words in ["first 4 of the 10 items", "Page with `page`, `cursor`", "begins after what was cut"] {
+        assert!(notes(&cut).contains(words), "{}", notes(&cut));
+    }
+    assert_eq!(cut.json["result"]["_meta"]["toolgate/cut"], true);
+    assert_eq!(cut.json["result"].get("structuredContent"), None);
+    assert_eq!(cut.value(), json!({ "dryRun": true, "posts": posts[..4], "count": 10 }));
+    assert!(notes(&mcp.call("create", json!({})).await.expect("ok")).starts_with("Done: the change was made"));
+    assert_eq!(mcp.call("sweep", json!({})).await.value()["posts"], whole["posts"], "a preview is whole");
+
+    let gating = stack.grpc(Service::Gating).await;
+    for (cut_long_answer, kept) in [(false, None), (true, Some(4))] {
+        let call = pb::CallToolRequest { name: "list".into(), cut_long_answer, ..Default::default() };
+        let answer = gating.call_tool(as_holder_of(&token.secret, call)).await.unwrap().into_inner();
+        let Some(Outcome::Result(result)) = answer.outcome else { panic!("{answer:?}") };
+        assert_eq!(result.text.parse::<Value>().unwrap() == whole, !cut_long_answer);
+        assert_eq!((result.cut.map(|cut| cut.kept_items), result.total, result.has_next_page), (kept, Some(57), true));
+        assert_eq!(result.next_arguments_json, if cut_long_answer { "" } else { r#"{"page":2}"# });
+    }
+
+    stack.operate("user add admin --admin").await;
+    stack.store_credential("admin --upstream app", "the-admins-own-key").await;
+    let client = stack.mcp(&stack.token("--user admin --scope full").await);
+    let person = stack.token("--user admin --scope full --surface assistant").await.secret;
+    let id: String = client.call("ask", json!({})).await.value()["actionId"].as_str().unwrap().into();
+    let card = gating.get_own_action(as_holder_of(&person, pb::GetOwnActionRequest { id: id.clone() })).await.unwrap();
+    let approval_token = card.into_inner().action.unwrap().approval_token;
+    let approval = pb::DecideActionRequest { id, approval_token, decision: pb::Decision::Approve.into() };
+    gating.decide_action(as_holder_of(&person, approval)).await.unwrap();
+    let repeat = client.call("call_change_tool", json!({ "name": "ask" })).await;
+    assert!(notes(&repeat).starts_with("Done: the change was made"), "{}", repeat.body);
+}

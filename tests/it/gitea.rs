@@ -1,5 +1,7 @@
 //! examples/gitea.yaml in front of a real Gitea, where `alice` and `bob` each have a private repository.
 
+mod imported;
+
 use std::process::Command;
 
 use reqwest::Method;

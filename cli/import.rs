@@ -1,0 +1,96 @@
+//! `import openapi`: prints a manifest, and on standard error what was left out of it.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand};
+use toolgate_openapi::{Filter, Selection, Sensitive, Target};
+use url::Url;
+
+use crate::args::Settings;
+use crate::manifest_file::{ManifestFile, read_text};
+use crate::output;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print a manifest made from a Swagger 2.0 or OpenAPI 3 document, in JSON or YAML
+    Openapi(Openapi),
+}
+
+const FILTERS: &str = "Filters, each repeatable";
+
+#[derive(Args)]
+pub struct Openapi {
+    file: PathBuf,
+    /// The app's address. With no path, the document's base path is added
+    #[arg(long, required_unless_present = "update", value_parser = api_url)]
+    url: Option<Url>,
+    /// The upstream's name [default: from the document's title, as is the workspace's]
+    #[arg(long, value_name = "NAME", conflicts_with = "update")]
+    upstream: Option<String>,
+    /// Print this manifest brought up to date, with your edits kept. The file is not changed
+    #[arg(long, value_name = "MANIFEST")]
+    update: Option<PathBuf>,
+    /// Also import operations of these kinds, for administrators only
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = sensitive())]
+    include_sensitive: Vec<Sensitive>,
+
+    /// Import the operations with this tag
+    #[arg(long, help_heading = FILTERS)]
+    tag: Vec<String>,
+    /// Import the operations at or under this path; * stands for one segment
+    #[arg(long, help_heading = FILTERS)]
+    path: Vec<String>,
+    /// Import this operation: its operationId, or "METHOD /path"
+    #[arg(long, help_heading = FILTERS)]
+    operation: Vec<String>,
+    /// Leave out the operations with this tag
+    #[arg(long, value_name = "TAG", help_heading = FILTERS)]
+    exclude_tag: Vec<String>,
+    /// Leave out the operations at or under this path
+    #[arg(long, value_name = "PATH", help_heading = FILTERS)]
+    exclude_path: Vec<String>,
+    /// Leave out this operation
+    #[arg(long, value_name = "OPERATION", help_heading = FILTERS)]
+    exclude_operation: Vec<String>,
+}
+
+fn api_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("give a full address, such as https://app.example.com")
+}
+
+fn sensitive() -> impl TypedValueParser<Value = Sensitive> {
+    PossibleValuesParser::new(Sensitive::ALL.map(Sensitive::name))
+        .try_map(|name| Sensitive::ALL.into_iter().find(|kind| kind.name() == name).ok_or("unknown kind"))
+}
+
+fn filters(tags: Vec<String>, paths: Vec<String>, operations: Vec<String>) -> Vec<Filter> {
+    let tags_and_paths = tags.into_iter().map(Filter::Tag).chain(paths.into_iter().map(Filter::Path));
+    tags_and_paths.chain(operations.into_iter().map(Filter::Operation)).collect()
+}
+
+impl Command {
+    pub fn run(self, settings: &Settings) -> Result<()> {
+        let Self::Openapi(args) = self;
+        let document = read_text(&args.file)?;
+        let selection = Selection {
+            include: filters(args.tag, args.path, args.operation),
+            exclude: filters(args.exclude_tag, args.exclude_path, args.exclude_operation),
+            sensitive: args.include_sensitive,
+        };
+        let imported = if let Some(path) = &args.update {
+            let emptied = "cannot update it (a `>` onto the same file empties it first, so print to another)";
+            let manifest = ManifestFile::read(path).context(emptied)?;
+            toolgate_openapi::update(&document, &manifest.source, args.url.as_ref(), &selection)
+        } else {
+            let workspace = Some(settings.workspace()).filter(|name| !name.is_empty());
+            let target = Target { url: args.url.context("give --url")?, workspace, upstream: args.upstream };
+            toolgate_openapi::import(&document, &target, &selection)
+        };
+        let imported = imported.with_context(|| format!("cannot import {}", args.file.display()))?;
+        output::note(&imported.summary.to_string());
+        output::raw(imported.manifest.trim_end_matches('\n'))
+    }
+}

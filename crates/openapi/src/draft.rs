@@ -1,0 +1,154 @@
+//! The tools and shared schemas that a document gives, less every operation that `check` would refuse.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Map, Value, json};
+use toolgate_manifest::Manifest;
+
+use crate::document::{Document, Lenient, Reason};
+use crate::operation::Operation;
+use crate::schema::Schemas;
+use crate::security::Security;
+use crate::tool::Builder;
+use crate::{ImportError, Selection, Summary, caution, digest, names, references, yaml};
+
+pub struct Draft {
+    /// Those of a domain stand together.
+    pub tools: Map<String, Value>,
+    pub schemas: Map<String, Value>,
+    pub identity: Value,
+    pub summary: Summary,
+}
+
+/// What a manifest already holds.
+#[derive(Default)]
+pub struct Existing<'a> {
+    /// These are drafted whatever the selection says.
+    pub operations: HashSet<&'a str>,
+    pub own_schemas: HashSet<String>,
+}
+
+pub fn operation_of(tool: &Value) -> &str {
+    tool.at("imported").text("operation")
+}
+
+/// Of what the schema means, and of how it is written.
+pub fn schema_digest(schema: &Value) -> String {
+    format!("{}-{}", digest::meaning(&[schema]), digest::exact(&[schema]))
+}
+
+impl Draft {
+    pub fn of(
+        document: &Document,
+        operations: &[Operation<'_>],
+        selection: &Selection,
+        existing: Existing<'_>,
+        mut summary: Summary,
+    ) -> Self {
+        let security = Security::of(document, operations);
+        if security.is_guess && !summary.is_update {
+            summary
+                .notes
+                .insert("no security scheme of the document fits a header; check the upstream's `identity`".into());
+        }
+        let mut schemas = Schemas::new(document, existing.own_schemas);
+        let mut domains: indexmap::IndexMap<String, Vec<(&String, Value)>> = indexmap::IndexMap::new();
+        for operation in operations {
+            let exists = existing.operations.contains(operation.key.as_str());
+            if !exists && !selection.takes(operation) {
+                summary.filtered_out += 1;
+                continue;
+            }
+            let built = operation.parameters(document).and_then(|parameters| {
+                let effect = caution::effect(operation, &parameters);
+                let kinds = caution::sensitivities(operation, effect != "read");
+                let unasked: Vec<_> =
+                    kinds.iter().filter(|it| !selection.sensitive.contains(it)).map(|it| it.name()).collect();
+                if !exists && !unasked.is_empty() {
+                    let (kinds, flag) = (unasked.join(" and "), unasked.join(","));
+                    return Err(format!("it concerns {kinds}; ask for it with --include-sensitive {flag}"));
+                }
+                Builder::new(document, operation, &security, &mut schemas).build(&parameters, effect, !kinds.is_empty())
+            });
+            match built {
+                Ok((tool, notes)) => {
+                    summary.notes.extend(notes);
+                    domains.entry(operation.domain()).or_default().push((&operation.name, tool));
+                }
+                Err(reason) => summary.left_out.push((format!("{} ({})", operation.key, operation.name), reason)),
+            }
+        }
+        let shared = schemas.finish();
+        let dropped = shared.dropped_patterns.iter().map(|pattern| names::clip(pattern, 80));
+        summary.notes.extend(
+            dropped.map(|it| format!("the pattern `{it}` cannot be matched in linear time, so only the app checks it")),
+        );
+        let tools = domains.into_values().flatten().map(|(name, tool)| (name.clone(), tool)).collect();
+        let mut draft = Self { tools, schemas: shared.schemas, identity: security.identity, summary };
+        draft.leave_out(&HashMap::new(), shared.broken);
+        draft
+    }
+
+    /// Leaves out these tools, those that reach these schemas, and then the schemas that no tool reaches.
+    fn leave_out(&mut self, tools: &HashMap<String, Reason>, schemas: Vec<(String, Reason)>) {
+        let broken = references::spread(&self.schemas, schemas);
+        self.tools.retain(|name, tool| {
+            let reason = tools.get(name).or_else(|| references::named_in(tool).iter().find_map(|it| broken.get(*it)));
+            self.summary.left_out.extend(reason.map(|it| (format!("{} ({name})", operation_of(tool)), it.clone())));
+            reason.is_none()
+        });
+        let reached = references::reached(&self.schemas, self.tools.values());
+        self.schemas.retain(|name, _| reached.contains(name));
+    }
+
+    /// The manifest's text, under `head`. Whatever tool `check` finds fault with is left out.
+    pub fn checked(&mut self, head: &str) -> Result<String, ImportError> {
+        loop {
+            let mut text = head.to_owned();
+            let mut owners = Vec::new();
+            self.write(&mut text, &mut owners);
+            let Err(problems) = Manifest::parse(&text) else { return Ok(text) };
+            let line_starts: Vec<_> = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+            let (mut tools, mut schemas) = (HashMap::new(), Vec::new());
+            for (line, message) in problems.by_line() {
+                let at = line_starts.get(line.saturating_sub(1)).copied().unwrap_or_default();
+                let owner =
+                    owners.partition_point(|(start, ..)| *start <= at).checked_sub(1).and_then(|it| owners.get(it));
+                let reason = format!("a manifest cannot express it: {message}");
+                match owner {
+                    Some((_, "tools", name)) => drop(tools.insert(name.clone(), reason)),
+                    Some((_, _, name)) => schemas.push((name.clone(), reason)),
+                    None => return Err(ImportError(format!("the manifest would not be valid: {message}"))),
+                }
+            }
+            self.leave_out(&tools, schemas);
+        }
+    }
+
+    /// Notes where each tool and schema starts.
+    fn write(&self, text: &mut String, owners: &mut Vec<(usize, &'static str, String)>) {
+        for (section, entries) in [("tools", &self.tools), ("schemas", &self.schemas)] {
+            if !entries.is_empty() {
+                text.push_str(&format!("\n{section}:"));
+            }
+            let mut domain = "";
+            for (name, entry) in entries {
+                if entry.text("domain") != domain {
+                    domain = entry.text("domain");
+                    text.push_str(&format!("\n  # --- {} ---\n", yaml::scalar(&json!(domain))));
+                }
+                text.push('\n');
+                owners.push((text.len(), section, name.clone()));
+                yaml::entry(text, 2, name, entry);
+            }
+        }
+    }
+
+    /// What a later update needs in order to tell a deletion from a new operation, and an edit from a change.
+    pub fn record(&self, selection: &Selection) -> Map<String, Value> {
+        let operations: Value = self.tools.values().map(operation_of).collect();
+        let schemas: Value = self.schemas.iter().map(|(name, schema)| (name.clone(), schema_digest(schema))).collect();
+        let parts = [("selection", json!(selection)), ("operations", operations), ("schemas", schemas)];
+        parts.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+    }
+}

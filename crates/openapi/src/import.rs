@@ -1,0 +1,56 @@
+//! A first import.
+
+use serde_json::json;
+
+use crate::document::{Document, Lenient};
+use crate::draft::{Draft, Existing};
+use crate::{ImportError, Imported, Selection, Summary, Target, names, operation, yaml};
+
+const MOST_TOOLS: usize = 10_000;
+
+const OPENING: &str = "\
+# Imported from an OpenAPI document. Review it before you apply it.
+# A read is on at once. A tool that changes state is off, and asks a person, until you decide otherwise.
+# Edit or delete any tool: `toolgate import openapi FILE --update THIS_FILE` keeps what you did.
+
+";
+
+pub fn run(document: &Document, target: &Target, selection: &Selection) -> Result<Imported, ImportError> {
+    let mut summary = Summary::default();
+    let operations = operation::all(document, &mut summary);
+    selection.check(&operations)?;
+    let mut draft = Draft::of(document, &operations, selection, Existing::default(), summary);
+    if draft.tools.len() > MOST_TOOLS {
+        return Err(ImportError("a workspace has at most 10,000 tools; choose some with --tag or --path".to_owned()));
+    }
+
+    let name = short_name(document);
+    let url = document.api_root(&target.url);
+    let upstream = target.upstream.as_ref().unwrap_or(&name);
+    let mut head = OPENING.to_owned();
+    yaml::entry(&mut head, 0, "workspace", &json!(target.workspace.as_ref().unwrap_or(&name)));
+    head.push('\n');
+    yaml::entry(&mut head, 0, "upstreams", &json!({ upstream: { "url": url, "identity": draft.identity } }));
+    let mut manifest = draft.checked(&head)?;
+    if draft.tools.is_empty() {
+        let reasons =
+            draft.summary.left_out.iter().map(|(operation, reason)| format!("\nleft out {operation}: {reason}"));
+        return Err(ImportError(format!("no operation is left to import{}", reasons.collect::<String>())));
+    }
+    manifest.push_str("\n# What was imported, for --update. It changes no behaviour; leave it as it is.\n");
+    yaml::entry(&mut manifest, 0, "imported", &draft.record(selection).into());
+
+    let Draft { tools, mut summary, .. } = draft;
+    summary.reads = tools.values().filter(|tool| tool.text("effect") == "read").count();
+    summary.changes = tools.len() - summary.reads;
+    summary.notes.insert(format!("the upstream `{upstream}` is at {url}"));
+    Ok(Imported { manifest, summary })
+}
+
+/// The first word of the title that tells one API from another.
+fn short_name(document: &Document) -> String {
+    let title = document.root.at("info").text("title").to_ascii_lowercase();
+    let mut words = title.split(|c: char| !c.is_ascii_alphanumeric());
+    let word = words.find(|word| word.len() > 1 && !names::among("the api rest swagger openapi", word));
+    names::suffixed(word.unwrap_or("app"), "")
+}

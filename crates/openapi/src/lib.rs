@@ -1,0 +1,65 @@
+//! Turns an OpenAPI document into a manifest that passes `check`, and brings such a manifest up to date.
+//!
+//! Documents are read as plain JSON values, because real ones rarely fit the specification's types. Nothing is fetched.
+
+mod caution;
+mod digest;
+mod document;
+mod draft;
+mod import;
+mod names;
+mod operation;
+mod references;
+mod schema;
+mod security;
+mod selection;
+mod summary;
+mod tool;
+mod update;
+mod wide;
+mod yaml;
+
+pub use caution::Sensitive;
+pub use selection::{Filter, Selection};
+pub use summary::Summary;
+use url::Url;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ImportError(String);
+
+pub struct Imported {
+    /// Block YAML.
+    pub manifest: String,
+    pub summary: Summary,
+}
+
+/// What the document cannot say. The names default to one made from its title.
+pub struct Target {
+    pub url: Url,
+    pub workspace: Option<String>,
+    pub upstream: Option<String>,
+}
+
+pub fn import(document: &str, target: &Target, selection: &Selection) -> Result<Imported, ImportError> {
+    on_a_deep_stack(|| import::run(&document::Document::parse(document)?, target, selection))
+}
+
+/// With an empty `selection`, that of the earlier import holds. The manifest's upstreams stay as they are.
+pub fn update(
+    document: &str,
+    manifest: &str,
+    url: Option<&Url>,
+    selection: &Selection,
+) -> Result<Imported, ImportError> {
+    on_a_deep_stack(|| update::run(&document::Document::parse(document)?, manifest, url, selection))
+}
+
+/// At the deepest nesting allowed, an unoptimised build of the YAML reader needs more than a thread's usual stack.
+fn on_a_deep_stack(work: impl FnOnce() -> Result<Imported, ImportError> + Send) -> Result<Imported, ImportError> {
+    std::thread::scope(|scope| {
+        let worker = std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, work);
+        let worker = worker.map_err(|error| ImportError(format!("cannot start a thread for the import: {error}")))?;
+        worker.join().map_err(|_| ImportError("the import failed through a fault in toolgate".to_owned()))?
+    })
+}

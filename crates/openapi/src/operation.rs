@@ -1,0 +1,93 @@
+//! The operations of a document, each with a name that is unique and does not depend on their order.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+use toolgate_manifest::BUILT_IN_TOOLS;
+
+use crate::document::{Document, Lenient, Reason};
+use crate::{Summary, digest, names};
+
+const METHODS: &str = "GET HEAD POST PUT PATCH DELETE OPTIONS TRACE QUERY";
+
+pub struct Operation<'a> {
+    pub method: String,
+    pub path: &'a str,
+    /// `METHOD /path`.
+    pub key: String,
+    pub name: String,
+    pub spec: &'a Value,
+    /// The path item, which holds what the operations of one path share.
+    pub item: &'a Value,
+}
+
+pub fn all<'a>(document: &'a Document, summary: &mut Summary) -> Vec<Operation<'a>> {
+    let mut operations = Vec::new();
+    for (path, item) in document.root.entries("paths").filter(|(path, _)| !path.starts_with("x-")) {
+        let target = document.resolve(item).unwrap_or_else(|reason| {
+            summary.left_out.push((path.clone(), reason));
+            item
+        });
+        let specs: IndexMap<_, _> = [target, item].into_iter().filter_map(Value::as_object).flatten().collect();
+        let item = if item.get("parameters").is_some() { item } else { target };
+        for (method, spec) in specs {
+            let method = method.to_ascii_uppercase();
+            if !names::among(METHODS, &method) {
+                continue;
+            }
+            let key = format!("{method} {path}");
+            match document.resolve(spec) {
+                Ok(spec) => {
+                    let name = Some(names::safe(spec.text("operationId"))).filter(|id| !id.is_empty());
+                    let name = name.unwrap_or_else(|| names::safe(&format!("{} {path}", method.to_lowercase())));
+                    operations.push(Operation { method, path, key, name, spec, item });
+                }
+                Err(reason) => summary.left_out.push((key, reason)),
+            }
+        }
+    }
+    tell_apart(&mut operations);
+    operations
+}
+
+fn tell_apart(operations: &mut [Operation<'_>]) {
+    let mut uses: HashMap<_, usize> = BUILT_IN_TOOLS.iter().map(|name| ((*name).to_owned(), 1)).collect();
+    operations.iter().for_each(|operation| *uses.entry(operation.name.clone()).or_default() += 1);
+    for Operation { name, key, .. } in operations {
+        if name.len() > names::LONGEST_NAME || uses.get(name) != Some(&1) {
+            *name = names::suffixed(name, &format!("_{}", digest::exact(&[&key.as_str().into()])));
+        }
+    }
+}
+
+impl<'a> Operation<'a> {
+    pub fn id(&self) -> &'a str {
+        self.spec.text("operationId")
+    }
+
+    /// The path's segments that hold no parameter, and the constant parts of those that do.
+    pub fn constant_segments(&self) -> impl Iterator<Item = String> {
+        let constant = |segment: &str| segment.split('}').filter_map(|part| part.split('{').next()).collect::<String>();
+        let without_format = |text: String| text.trim_end_matches(".json").trim_end_matches(".xml").to_owned();
+        self.path.split('/').map(constant).map(without_format).filter(|text| text.contains(char::is_alphanumeric))
+    }
+
+    pub fn domain(&self) -> String {
+        let is_prefix = |segment: &str| matches!(segment.trim_end_matches(char::is_numeric), "api" | "v");
+        let tag = self.spec.texts("tags").map(|tag| names::brief(tag, 60)).find(|tag| !tag.is_empty());
+        tag.or_else(|| self.constant_segments().find(|segment| !is_prefix(segment))).unwrap_or_else(|| "other".into())
+    }
+
+    /// The operation's own parameters replace those of its path.
+    pub fn parameters(&self, document: &'a Document) -> Result<Vec<&'a Value>, Reason> {
+        let mut parameters = IndexMap::new();
+        for parameter in self.item.list("parameters").iter().chain(self.spec.list("parameters")) {
+            let parameter = document.resolve(parameter)?;
+            let (place, name) = (parameter.text("in"), parameter.text("name"));
+            let name = if place == "header" { name.to_ascii_lowercase() } else { name.to_owned() };
+            parameters.insert((place, name), parameter);
+        }
+        Ok(parameters.into_values().collect())
+    }
+}

@@ -1,0 +1,70 @@
+//! Which operations a person asked for.
+
+use serde::{Deserialize, Serialize};
+use toolgate_manifest::nearest;
+
+use crate::document::Lenient;
+use crate::operation::Operation;
+use crate::{ImportError, Sensitive};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Selection {
+    /// If it has any filter, an operation must match one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub include: Vec<Filter>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<Filter>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sensitive: Vec<Sensitive>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Filter {
+    Tag(String),
+    /// A path and all under it. `*` stands for any one segment.
+    Path(String),
+    /// An `operationId`, a tool's name, or `METHOD /path`.
+    Operation(String),
+}
+
+impl Filter {
+    fn matches(&self, operation: &Operation<'_>) -> bool {
+        match self {
+            Self::Tag(wanted) => operation.spec.texts("tags").any(|tag| tag.eq_ignore_ascii_case(wanted)),
+            Self::Path(wanted) => {
+                let mut segments = operation.path.trim_matches('/').split('/');
+                let mut wanted = wanted.trim_matches('/').split_terminator('/');
+                wanted.all(|wanted| segments.next().is_some_and(|segment| wanted == "*" || wanted == segment))
+            }
+            Self::Operation(wanted) => [operation.id(), &operation.name, &operation.key].contains(&wanted.as_str()),
+        }
+    }
+
+    fn matches_nothing(&self, operations: &[Operation<'_>]) -> ImportError {
+        let all = operations.iter();
+        let (kind, wanted, known): (_, _, Vec<_>) = match self {
+            Self::Tag(tag) => ("tag", tag, all.flat_map(|operation| operation.spec.texts("tags")).collect()),
+            Self::Path(path) => ("path", path, all.map(|operation| operation.path).collect()),
+            Self::Operation(name) => ("name", name, all.map(|operation| operation.name.as_str()).collect()),
+        };
+        let fix =
+            nearest(wanted, known).map_or("write it as the document does".into(), |it| format!("did you mean `{it}`?"));
+        ImportError(format!("no operation has the {kind} `{wanted}`; {fix}"))
+    }
+}
+
+impl Selection {
+    /// A misspelt exclusion would let through what it was meant to stop.
+    pub(crate) fn check(&self, operations: &[Operation<'_>]) -> Result<(), ImportError> {
+        let mut filters = self.include.iter().chain(&self.exclude);
+        let idle = filters.find(|filter| !operations.iter().any(|operation| filter.matches(operation)));
+        idle.map_or(Ok(()), |filter| Err(filter.matches_nothing(operations)))
+    }
+
+    pub(crate) fn takes(&self, operation: &Operation<'_>) -> bool {
+        let any = |filters: &[Filter]| filters.iter().any(|filter| filter.matches(operation));
+        (self.include.is_empty() || any(&self.include)) && !any(&self.exclude)
+    }
+}

@@ -1,0 +1,83 @@
+//! Weighs a person's version of a tool or a schema against the document's. Where both changed, the person's stays.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
+
+use crate::document::Lenient;
+use crate::draft::schema_digest;
+use crate::tool::{PARTS, digest_of};
+use crate::{Summary, references};
+
+/// The merged schemas, and for each whose meaning changed in the document, the schema in which it did.
+pub fn schemas(
+    old: &Value,
+    fresh: Map<String, Value>,
+    summary: &mut Summary,
+) -> (Map<String, Value>, HashMap<String, String>) {
+    let mut merged = old.at("schemas").as_object().cloned().unwrap_or_default();
+    let mut changed = Vec::new();
+    for (name, schema) in fresh {
+        let (recorded, digest) = (old.at("imported").at("schemas").text(&name), schema_digest(&schema));
+        match merged.get(&name) {
+            Some(_) if recorded == digest => continue,
+            Some(_) if recorded.split('-').next() != digest.split('-').next() => {
+                changed.push((name.clone(), name.clone()))
+            }
+            _ => {}
+        }
+        if merged.get(&name).is_some_and(|theirs| schema_digest(theirs) != recorded) {
+            summary.notes.insert(format!("the schema `{name}` changed in the document, but your edited one is kept"));
+        } else {
+            merged.insert(name, schema);
+        }
+    }
+    let changed = references::spread(&merged, changed);
+    (merged, changed)
+}
+
+/// The merged tool, and what there is to say about it.
+pub fn tool(theirs: &Value, fresh: &Value, changed_schema: Option<&String>) -> (Value, Vec<String>) {
+    let digests = |tool: &Value| tool.at("imported").text("digest").split('-').map(str::to_owned).collect::<Vec<_>>();
+    let (recorded, current) = (digests(theirs), digests(fresh));
+    let mut merged = theirs.as_object().cloned().unwrap_or_default();
+    let mut take = |key: &str| match fresh.get(key) {
+        Some(value) => merged.insert(key.to_owned(), value.clone()),
+        None => merged.shift_remove(key),
+    };
+    let mut remarks: Vec<_> = changed_schema.map(|name| format!("its schema `{name}` changed")).into_iter().collect();
+    for (index, keys) in (1..).zip(PARTS).filter(|(index, _)| recorded.get(*index) != current.get(*index)) {
+        let part = keys.join(" and ");
+        if recorded.get(index) == Some(&digest_of(theirs, keys)) {
+            keys.iter().for_each(|key| drop(take(key)));
+            remarks.push(format!("new {part}"));
+        } else {
+            remarks.push(format!("the document changed its {part}, but your edit is kept, so compare them"));
+        }
+    }
+    let asks_a_person = theirs.text("confirm") == "human" || is_high_risk(theirs) && theirs.get("confirm").is_none();
+    if is_high_risk(fresh) && !asks_a_person {
+        if changed_schema.is_some() || recorded.first() != current.first() {
+            take("effect");
+            take("confirm");
+            remarks.push(format!(
+                "its risk is raised again from `{}`: it asks a person until you lower it",
+                theirs.text("effect")
+            ));
+        } else if !remarks.is_empty() {
+            remarks.push("it sends the same request, so it keeps the lower risk that you gave it".to_owned());
+        }
+    }
+    take("imported");
+    // An app's refusal of a change must not pass for an empty list.
+    if merged.get("effect") != theirs.get("effect")
+        && let Some(Value::Object(result)) = merged.get_mut("result")
+    {
+        result.shift_remove("forbidden");
+    }
+    (merged.into(), remarks)
+}
+
+fn is_high_risk(tool: &Value) -> bool {
+    !matches!(tool.text("effect"), "read" | "write")
+}

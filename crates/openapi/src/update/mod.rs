@@ -1,0 +1,160 @@
+//! Imports again into a manifest that a person has edited.
+
+mod merge;
+mod text;
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+use serde_json::{Map, Value};
+use toolgate_manifest::Manifest;
+use url::Url;
+
+use crate::document::{Document, Lenient, parse_value};
+use crate::draft::{Draft, Existing, operation_of};
+use crate::{ImportError, Imported, Selection, Summary, names, operation, references};
+
+/// The draft is checked alone, where the upstream makes no difference.
+const ANY_UPSTREAM: &str = "workspace: w\nupstreams: { app: { url: 'http://app', identity: { type: credential } } }\n";
+
+pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selection) -> Result<Imported, ImportError> {
+    let old = parse_value(source)?;
+    let record = old.at("imported");
+    let mut summary = Summary { is_update: true, ..Summary::default() };
+    let operations = operation::all(document, &mut summary);
+    asked.check(&operations)?;
+    let selection = selection(record, asked)?;
+    let existing = Existing {
+        operations: old.entries("tools").map(|(_, tool)| operation_of(tool)).collect(),
+        own_schemas: old
+            .entries("schemas")
+            .map(|it| it.0.clone())
+            .filter(|it| record.at("schemas").get(it).is_none())
+            .collect(),
+    };
+    let mut draft = Draft::of(document, &operations, &selection, existing, summary);
+    draft.checked(ANY_UPSTREAM)?;
+    if draft.tools.is_empty() {
+        return Err(ImportError("no operation is left to import, so every imported tool would be removed".to_owned()));
+    }
+    let mut new_record = draft.record(&selection);
+    let Draft { tools: drafted, schemas, mut summary, .. } = draft;
+
+    // A deletion is remembered even while its operation is filtered out or gone.
+    let present: HashSet<_> = old.entries("tools").map(|(_, tool)| operation_of(tool)).collect();
+    let deleted: indexmap::IndexSet<_> = record.texts("operations").filter(|it| !present.contains(it)).collect();
+    let known: indexmap::IndexSet<_> = drafted.values().map(operation_of).chain(deleted.iter().copied()).collect();
+    new_record.insert("operations".into(), known.into_iter().collect());
+
+    let (mut schemas, changed_schemas) = merge::schemas(&old, schemas, &mut summary);
+    let mut tools = kept_tools(&old, &drafted, &changed_schemas, &mut summary);
+    let upstream = upstream(&old, url.map(|url| document.api_root(url)), &mut summary)?;
+    let is_new =
+        |(_, tool): &(String, Value)| !present.contains(operation_of(tool)) && !deleted.contains(operation_of(tool));
+    add(&mut tools, drafted.into_iter().filter(is_new), upstream, &mut summary);
+
+    let is_imported = |name: &str| record.at("schemas").get(name).is_some() || old.at("schemas").get(name).is_none();
+    let own = schemas.iter().filter(|(name, _)| !is_imported(name)).map(|(_, schema)| schema);
+    let reached = references::reached(&schemas, tools.values().chain(own));
+    schemas.retain(|name, _| reached.contains(name) || !is_imported(name));
+    if let Some(Value::Object(digests)) = new_record.get_mut("schemas") {
+        for (name, digest) in record.entries("schemas").filter(|(name, _)| schemas.contains_key(*name)) {
+            digests.entry(name).or_insert_with(|| digest.clone());
+        }
+    }
+
+    let mut new = old.as_object().cloned().unwrap_or_default();
+    for (key, section) in [("tools", tools), ("schemas", schemas), ("imported", new_record)] {
+        if section.is_empty() {
+            new.shift_remove(key);
+        } else {
+            new.insert(key.to_owned(), section.into());
+        }
+    }
+    let manifest = text::rewrite(source, &old, &new.into(), &mut summary);
+    match Manifest::parse(&manifest) {
+        Ok(_) => Ok(Imported { manifest, summary }),
+        Err(problems) => {
+            let messages: String = problems.by_line().map(|(_, message)| format!("\n{message}")).collect();
+            Err(ImportError(format!("an edit no longer fits the document; change it, and update again{messages}")))
+        }
+    }
+}
+
+/// Filters and sensitive kinds each stay as they were unless given anew.
+fn selection(record: &Value, asked: &Selection) -> Result<Selection, ImportError> {
+    let earlier: Option<Selection> = serde_json::from_value(record.at("selection").clone())
+        .map_err(|error| ImportError(format!("`imported.selection` in the manifest cannot be read: {error}")))?;
+    let earlier = earlier.unwrap_or_default();
+    let filters = if asked.include.is_empty() && asked.exclude.is_empty() { &earlier } else { asked };
+    let sensitive = if asked.sensitive.is_empty() { &earlier } else { asked }.sensitive.clone();
+    Ok(Selection { sensitive, ..filters.clone() })
+}
+
+fn kept_tools(
+    old: &Value,
+    drafted: &Map<String, Value>,
+    changed_schemas: &HashMap<String, String>,
+    summary: &mut Summary,
+) -> Map<String, Value> {
+    let by_operation: HashMap<_, _> = drafted.values().map(|tool| (operation_of(tool), tool)).collect();
+    let mut tools = Map::new();
+    for (name, tool) in old.entries("tools") {
+        let operation = operation_of(tool);
+        let changed_schema = references::named_in(tool).iter().find_map(|name| changed_schemas.get(*name));
+        if operation.is_empty() {
+            summary
+                .notes
+                .extend(changed_schema.map(|it| format!("your tool {name} uses the schema `{it}`, which changed")));
+            tools.insert(name.clone(), tool.clone());
+        } else if let Some(fresh) = by_operation.get(operation) {
+            let (merged, remarks) = merge::tool(tool, fresh, changed_schema);
+            summary.changed.extend((!remarks.is_empty()).then(|| (name.clone(), remarks.join("; "))));
+            tools.insert(name.clone(), merged);
+        } else {
+            summary.removed.push((name.clone(), format!("{operation} is gone from the document, or is now left out")));
+        }
+    }
+    tools
+}
+
+/// The name that a new tool must give, if the manifest has several upstreams.
+fn upstream<'a>(old: &'a Value, url: Option<String>, summary: &mut Summary) -> Result<Option<&'a str>, ImportError> {
+    let mut upstreams = old.entries("upstreams");
+    let at_url = upstreams.find(|(_, it)| Some(it.text("url").trim_end_matches('/')) == url.as_deref());
+    if url.is_some() && at_url.is_none() {
+        summary.notes.insert("--url differs from the manifest's, which is kept; edit it there to move the app".into());
+    }
+    if old.entries("upstreams").count() == 1 {
+        return Ok(None);
+    }
+    let imported = old.entries("tools").map(|(_, tool)| tool).find(|tool| !operation_of(tool).is_empty());
+    let name = imported.map(|tool| tool.text("upstream")).or(at_url.map(|(name, _)| name.as_str()));
+    name.map(Some).ok_or_else(|| ImportError("give the --url of one of the manifest's upstreams".to_owned()))
+}
+
+/// Each goes after the last tool of its domain.
+fn add(
+    tools: &mut Map<String, Value>,
+    fresh: impl Iterator<Item = (String, Value)>,
+    upstream: Option<&str>,
+    summary: &mut Summary,
+) {
+    let mut taken: HashSet<_> = tools.keys().cloned().collect();
+    let mut domains: IndexMap<String, Vec<_>> = IndexMap::new();
+    for (name, mut tool) in fresh {
+        let name = names::unused(&name, |name| taken.contains(name));
+        taken.insert(name.clone());
+        summary.added.push((name.clone(), format!("{} ({})", operation_of(&tool), tool.text("effect"))));
+        if let (Some(upstream), Value::Object(keys)) = (upstream, &mut tool) {
+            keys.insert("upstream".into(), upstream.into());
+        }
+        domains.entry(tool.text("domain").to_owned()).or_default().push((name, tool));
+    }
+    let mut backwards = Vec::new();
+    for (name, tool) in std::mem::take(tools).into_iter().rev() {
+        backwards.extend(domains.get_mut(tool.text("domain")).map(std::mem::take).into_iter().flatten().rev());
+        backwards.push((name, tool));
+    }
+    tools.extend(backwards.into_iter().rev().chain(domains.into_values().flatten()));
+}

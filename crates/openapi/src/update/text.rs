@@ -1,0 +1,92 @@
+//! Writes a changed manifest with the lines, and so the comments, of all that did not change.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::document::parse_value;
+use crate::{Summary, yaml};
+
+/// One key of a block mapping.
+#[derive(Default)]
+struct Entry<'a> {
+    /// The comments and blank lines above it.
+    lead: Vec<&'a str>,
+    lines: Vec<&'a str>,
+}
+
+struct Mapping<'a> {
+    indent: usize,
+    entries: Vec<Entry<'a>>,
+    tail: Vec<&'a str>,
+}
+
+/// Lines are told apart by their indentation alone, so the result is read back before it is trusted.
+pub fn rewrite(source: &str, old: &Value, new: &Value, summary: &mut Summary) -> String {
+    let lines: Vec<_> = source.trim_start_matches('\u{feff}').lines().collect();
+    let patched = patch(&lines, old, new).filter(|text| parse_value(text).is_ok_and(|read| read == *new));
+    patched.unwrap_or_else(|| {
+        summary.notes.insert("the manifest's layout could not be kept, so it is written anew, without comments".into());
+        let mut text = String::new();
+        new.as_object().into_iter().flatten().for_each(|(key, value)| yaml::entry(&mut text, 0, key, value));
+        text
+    })
+}
+
+fn is_remark(line: &str) -> bool {
+    line.trim().is_empty() || line.trim_start().starts_with('#') || matches!(line.trim_end(), "---" | "...")
+}
+
+fn split<'a>(lines: &[&'a str]) -> Option<Mapping<'a>> {
+    let depth = |line: &str| line.len() - line.trim_start_matches(' ').len();
+    let indent = depth(lines.iter().find(|line| !is_remark(line))?);
+    let (mut entries, mut remarks) = (Vec::<Entry<'_>>::new(), Vec::new());
+    for &line in lines {
+        if is_remark(line) {
+            remarks.push(line);
+        } else if depth(line) == indent && !line.trim_start().starts_with("- ") {
+            entries.push(Entry { lead: std::mem::take(&mut remarks), lines: vec![line] });
+        } else {
+            entries.last_mut()?.lines.extend(remarks.drain(..).chain([line]));
+        }
+    }
+    Some(Mapping { indent, entries, tail: remarks })
+}
+
+/// `None` unless the lines are a block mapping with just the keys of `old`.
+fn patch(lines: &[&str], old: &Value, new: &Value) -> Option<String> {
+    let (old, new) = (old.as_object()?, new.as_object().filter(|new| !new.is_empty())?);
+    let Mapping { indent, entries, tail } = split(lines).filter(|mapping| mapping.entries.len() == old.len())?;
+    let mut written = HashMap::new();
+    let mut headings = Vec::new();
+    for ((key, value), mut entry) in old.iter().zip(entries) {
+        if new.contains_key(key) {
+            entry.lead.splice(..0, headings.drain(..));
+            written.insert(key, (value, entry));
+        } else {
+            // A comment that a blank line sets apart is a heading, and outlives the key under it.
+            headings
+                .extend(entry.lead.iter().take(entry.lead.iter().rposition(|it| it.trim().is_empty()).unwrap_or(0)));
+        }
+    }
+    let mut out = String::new();
+    let copy = |out: &mut String, lines: &[&str]| out.extend(lines.iter().flat_map(|line| [line, "\n"]));
+    for (key, value) in new {
+        let Some((before, Entry { lead, lines })) = written.get(key) else {
+            out.extend((indent <= 2 && value.is_object()).then_some('\n'));
+            yaml::entry(&mut out, indent, key, value);
+            continue;
+        };
+        copy(&mut out, lead);
+        let (first, rest) = lines.split_first()?;
+        if *before == value {
+            copy(&mut out, lines);
+        } else if let Some(inner) = patch(rest, before, value).filter(|_| !first.contains(": {")) {
+            out.extend([first, "\n", &inner]);
+        } else {
+            yaml::entry(&mut out, indent, key, value);
+        }
+    }
+    copy(&mut out, &tail);
+    Some(out)
+}

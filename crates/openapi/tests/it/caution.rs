@@ -1,0 +1,102 @@
+//! Effects, sensitive operations, withheld parameters, identities and filters.
+
+use serde_json::json;
+use toolgate_openapi::{Filter, Selection, Sensitive};
+
+use crate::{Checked, try_import, v3};
+
+fn select(paths: &str, selection: Selection) -> Checked {
+    try_import(&format!("openapi: 3.0.3\npaths: {{ {paths} }}"), "http://app", &selection).unwrap().into()
+}
+
+#[test]
+fn whatever_may_change_state_asks_a_person() {
+    for (method, path, spec, effect) in [
+        ("get", "/auth.revoke", "", "delete"),
+        ("get", "/logout", "operationId: getLogout", "publish"),
+        ("get", "/me/sign-out.json", "", "publish"),
+        ("get", "/a/delete/{id}", "", "delete"),
+        ("get", "/a/{id}", "operationId: cancelOrder", "publish"),
+        ("get", "/a/{id}", "summary: Deletes an order", "publish"),
+        ("get", "/pulls/{id}/merge", "", "publish"),
+        ("get", "/a", "parameters: [{ name: action, in: query, schema: { enum: [view, delete] } }]", "publish"),
+        ("post", "/pulls/{id}/merge", "", "publish"),
+        ("post", "/search", "", "publish"),
+        ("delete", "/a", "", "delete"),
+        ("get", "/merges", "", "read"),
+        ("get", "/merge_requests", "", "read"),
+        ("get", "/releases/{id}", "operationId: repoGetRelease, summary: Release details", "read"),
+        ("get", "/pulls/{id}/merge", "operationId: pullIsMerged, summary: Check if it was merged", "read"),
+        ("get", "/updates", "operationId: listUpdates, summary: Updates of this week", "read"),
+        ("get", "/deleted", "", "read"),
+    ] {
+        let everything = Selection { sensitive: Sensitive::ALL.into(), ..Selection::default() };
+        let imported = select(&format!("'{path}': {{ {method}: {{ {spec} }} }}"), everything);
+        let tool = &imported.value["tools"][imported.names()[0]];
+        assert_eq!(tool["effect"], effect, "{method} {path} {spec}");
+        if effect != "read" {
+            assert_eq!([&tool["confirm"], &tool["surfaces"]], [&json!("human"), &json!(["mcp", "assistant"])]);
+        }
+    }
+}
+
+#[test]
+fn sensitive_operations_come_only_when_asked_for() {
+    let paths = "/users: { get: {}, post: {} }, /me/api-keys: { get: {} }, /roles: { get: {} }, /invoices: { get: {} }, \
+                 /admin/jobs: { get: {} }, /authors: { get: {} }";
+    let imported = select(paths, Selection::default());
+    assert_eq!(imported.names(), ["get_users", "get_authors"]);
+    assert!(imported.reason("GET /invoices").ends_with("--include-sensitive billing"));
+    let imported = select(paths, Selection { sensitive: vec![Sensitive::Billing], ..Selection::default() });
+    assert_eq!(imported.names(), ["get_users", "get_invoices", "get_authors"]);
+    assert_eq!(imported.value["tools"]["get_invoices"]["admin"], true);
+}
+
+#[test]
+fn no_argument_can_change_the_user_or_the_method() {
+    let names =
+        ["sudo", "Sudo", "access_token", "accessToken", "X-API-Key", "Authorization", "_method", "sudo[]", "sig"];
+    let parameters = names.map(|name| ["query", "header"].map(|place| json!({ "name": name, "in": place }))).concat();
+    let properties: serde_json::Value =
+        names.iter().chain(&["method", "page_token"]).map(|name| (*name, json!({}))).collect();
+    for media_type in ["application/json", "application/x-www-form-urlencoded"] {
+        let body = json!({ "content": { media_type: { "schema": { "properties": properties, "required": names } } } });
+        let paths =
+            json!({ "/a": { "post": { "parameters": parameters, "requestBody": body } }, "/b/{sudo}": { "get": {} } });
+        let imported = v3(&format!(
+            "paths: {paths}\ncomponents: {{ securitySchemes: {{ s: {{ type: apiKey, in: query, name: sig }} }} }}"
+        ));
+        assert_eq!((imported.names(), imported.arguments("post_a")), (vec!["post_a"], vec!["method", "page_token"]));
+    }
+}
+
+#[test]
+fn the_identity_is_the_documents_best_scheme() {
+    let (basic, sudo) = ("b: { type: http, scheme: basic }", "s: { type: apiKey, in: header, name: Sudo }");
+    let token = r#"t: { type: apiKey, in: header, name: Authorization, description: 'Put "token" first.' }"#;
+    for (schemes, key, value) in [
+        (String::new(), "scheme", "Bearer"),
+        (format!("{sudo}, {basic}"), "scheme", "Basic"),
+        (format!("{basic}, {sudo}, {token}"), "scheme", "token"),
+        (format!("{basic}, k: {{ type: apiKey, in: header, name: X-Key }}"), "header", "X-Key"),
+    ] {
+        let imported =
+            v3(&format!("paths: {{ /a: {{ get: {{}} }} }}\ncomponents: {{ securitySchemes: {{ {schemes} }} }}"));
+        assert_eq!(imported.identity(), json!({ "type": "credential", key: value }));
+    }
+}
+
+#[test]
+fn filters_include_and_exclude_and_must_match() {
+    let paths = "/a: { get: { tags: [Pets] } }, '/a/{id}/b': { get: {}, put: {} }, /ab: { get: {} }";
+    let chosen = |include, exclude| select(paths, Selection { include, exclude, sensitive: vec![] }).names().join(" ");
+    assert_eq!(chosen(vec![Filter::Tag("pets".into()), Filter::Operation("get_ab".into())], vec![]), "get_a get_ab");
+    assert_eq!(
+        chosen(vec![Filter::Path("/a".into())], vec![Filter::Operation("PUT /a/{id}/b".into())]),
+        "get_a get_a_id_b"
+    );
+    assert_eq!(chosen(vec![], vec![Filter::Path("/a/*".into())]), "get_a get_ab");
+    let misspelt = Selection { exclude: vec![Filter::Tag("Petz".into())], ..Selection::default() };
+    let error = try_import(&format!("openapi: 3.0.3\npaths: {{ {paths} }}"), "http://app", &misspelt).err().unwrap();
+    assert_eq!(error.to_string(), "no operation has the tag `Petz`; did you mean `Pets`?");
+}

@@ -82,7 +82,7 @@ impl Index {
 }
 
 fn likeness(asked: &str, synonyms: &[&str], word: &str) -> Option<f64> {
-    if asked == word {
+    if matches!(word.strip_prefix(asked), Some("" | "d" | "ed")) {
         Some(1.0)
     } else if synonyms.contains(&word) {
         Some(0.8)
@@ -113,7 +113,7 @@ fn stem(word: &str) -> Option<String> {
 mod tests {
     use super::*;
 
-    const TOOLS: [(&str, &str); 10] = [
+    const TOOLS: [(&str, &str); 11] = [
         ("repoEditHook", "Edit a hook in a repository"),
         ("repoEdit", "Edit a repository's properties"),
         ("repoListBranches", "List a repository's branches"),
@@ -121,6 +121,7 @@ mod tests {
         ("issueListIssues", "List a repository's issues"),
         ("issueCreateComment", "Add a comment to an issue"),
         ("listCoreV1NamespacedPod", "List or watch objects"),
+        ("listCoreV1PodForAllNamespaces", "List or watch objects"),
         ("get_http_status", "Says whether the site is up"),
         ("milestones", "Due dates"),
         ("kiji", "記事を公開する"),
@@ -141,6 +142,7 @@ mod tests {
             ("list branch", "repoListBranches"),
             ("comment on an issue", "issueCreateComment"),
             ("PODS", "listCoreV1NamespacedPod"),
+            ("list pods in a namespace", "listCoreV1NamespacedPod"),
             ("readHTTPStatus", "get_http_status"),
             ("list milestones", "milestones"),
             ("公開", "kiji"),

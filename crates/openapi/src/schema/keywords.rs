@@ -29,6 +29,10 @@ pub fn plain(schema: &Value) -> Map<String, Value> {
     let mut out = Map::new();
     let mut set = |key: &str, value: Option<Value>| out.extend(value.map(|value| (key.to_owned(), value)));
     let kept = |key: &str, is_sound: fn(&Value) -> bool| schema.get(key).filter(|value| is_sound(value)).cloned();
+    // A number in quotes still counts.
+    let number = |key: &str, is_sound: fn(&Value) -> bool| {
+        kept(key, is_sound).or_else(|| schema.text(key).parse().ok().filter(is_sound))
+    };
     let types = types(schema);
     set("type", if types.len() > 1 { Some(json!(types)) } else { types.first().map(|only| json!(only)) });
     set("description", Some(brief(schema.text("description"), 160)).filter(|it| !it.is_empty()).map(Value::from));
@@ -37,11 +41,11 @@ pub fn plain(schema: &Value) -> Map<String, Value> {
     set("const", schema.get("const").cloned());
     set("default", kept("default", |value| value.is_number() || value.is_boolean() || value.is_string()));
     for (bound, exclusive) in [("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")] {
-        set(if schema.flag(exclusive) { exclusive } else { bound }, kept(bound, Value::is_number));
-        set(exclusive, kept(exclusive, Value::is_number));
+        set(if schema.flag(exclusive) { exclusive } else { bound }, number(bound, Value::is_number));
+        set(exclusive, number(exclusive, Value::is_number));
     }
-    set("multipleOf", kept("multipleOf", |value| value.as_f64().is_some_and(|step| step > 0.0)));
-    COUNTS.iter().for_each(|key| set(key, kept(key, Value::is_u64)));
+    set("multipleOf", number("multipleOf", |value| value.as_f64().is_some_and(|step| step > 0.0)));
+    COUNTS.iter().for_each(|key| set(key, number(key, Value::is_u64)));
     set("uniqueItems", kept("uniqueItems", |value| value == true));
     out
 }

@@ -49,7 +49,7 @@ fn read_only_properties_are_neither_offered_nor_required() {
 #[test]
 fn what_a_manifest_cannot_check_is_dropped_and_the_rest_holds() {
     let imported = with_body(
-        "{ properties: { a: { type: string, pattern: '^(?!x)', maxLength: 2, required: true, colour: red }, \
+        "{ properties: { a: { type: string, pattern: '^(?!x)', maxLength: '2', required: true, colour: red }, \
          b: { type: whatever, minimum: low, enum: [] }, c: { type: integer, maximum: 18446744073709552000 }, d: null } }",
         "",
     );

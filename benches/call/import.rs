@@ -20,6 +20,7 @@ pub async fn run(upstream: &Upstream, document: &Path) -> anyhow::Result<()> {
     let mut import = toolgate(folder.path());
     import.args(["import", "openapi"]).arg(document).args(["--url", "http://127.0.0.1:1", "--workspace", "imported"]);
 
+    import.args(["--include-sensitive", "credentials,roles,billing,administration"]);
     let [manifest, summary] = ["imported.yaml", "summary"].map(|name| folder.path().join(name));
     import.stdout(File::create(&manifest)?).stderr(File::create(&summary)?);
 

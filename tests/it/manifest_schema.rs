@@ -1,6 +1,6 @@
 //! The manifest's JSON Schema for editors: shipped manifests fit it, and it knows the keys that `check` knows.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{collections::BTreeSet, fs};
 
 use serde_json::{Value, json};
 use toolgate_manifest::Manifest;
@@ -49,14 +49,15 @@ async fn the_command_prints_the_file() {
 #[test]
 fn every_shipped_manifest_fits_and_a_misspelt_one_does_not() {
     let schema = serde_json::from_str(SCHEMA).unwrap();
-    let mut manifests = vec![EVERY_MAPPING.to_owned()];
-    for folder in ["examples", "examples/demo-cms"] {
-        let files = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
-        let names = files.map(|file| file.unwrap().path().to_str().unwrap().to_owned());
-        let names = names.filter(|name| name.ends_with(".yaml") && !name.ends_with(".test.yaml"));
-        manifests.extend(names.map(|name| fs::read_to_string(name).unwrap()));
-    }
-    assert!(manifests.len() >= 4);
+    let demo = toolgate_demo_cms::manifest("https://cms.example.com");
+    let data_tools = include_str!("../../examples/demo-cms/data-tools.yaml").replace(": LOG_FILE", ": /cms.log");
+    let data_tools = format!("workspace: demo\ntools:\n{}", data_tools.replace(": REPORTS_FILE", ": /reports.db"));
+    let mut manifests = vec![EVERY_MAPPING.to_owned(), demo, data_tools];
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples")).unwrap();
+    let names = files.map(|file| file.unwrap().path().to_str().unwrap().to_owned());
+    let names = names.filter(|name| name.ends_with(".yaml") && !name.ends_with(".test.yaml"));
+    manifests.extend(names.map(|name| fs::read_to_string(name).unwrap()));
+    assert!(manifests.len() >= 5);
     for text in manifests {
         assert_eq!(misfits(&schema, &serde_saphyr::from_str(&text).unwrap()), [""; 0]);
         assert!(!misfits(&schema, &serde_saphyr::from_str(&text.replace("effect:", "efect:")).unwrap()).is_empty());

@@ -4,9 +4,9 @@
 mod assistant_api;
 mod assistant_loop;
 mod cli;
-mod corrections;
 mod confirmation;
 mod console;
+mod corrections;
 mod data_tools;
 mod demo_cms;
 mod gate_steps;

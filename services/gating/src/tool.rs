@@ -108,7 +108,12 @@ impl Upstream {
 }
 
 impl Tool {
-    pub(crate) fn from_manifest(name: String, mut tool: manifest::Tool, shared: Arc<SharedSchemas>, kind: Kind) -> Self {
+    pub(crate) fn from_manifest(
+        name: String,
+        mut tool: manifest::Tool,
+        shared: Arc<SharedSchemas>,
+        kind: Kind,
+    ) -> Self {
         let upstream = if let Kind::Route(route) = &kind { Some(&route.upstream) } else { None };
         // The importer's note is no part of what a held call is bound to.
         tool.imported = None;
@@ -145,7 +150,8 @@ impl Tool {
     }
 
     pub(crate) fn check_schema(&self, arguments: &Arguments) -> Result<(), Refusal> {
-        let schema = self.schema.get_or_init(|| InputSchema::compile(&self.whole_input()).map_err(|error| error.to_string()));
+        let schema =
+            self.schema.get_or_init(|| InputSchema::compile(&self.whole_input()).map_err(|error| error.to_string()));
         schema.as_ref().map_err(|cause| unavailable("catalog", cause))?.check(arguments).map_err(Refusal::invalid)
     }
 

@@ -19,7 +19,8 @@ pub enum Service {
 }
 
 impl Service {
-    pub const ALL: &[Self] = &[Self::Audit, Self::Ratelimit, Self::Registry, Self::Gating, Self::Assistant, Self::Gateway];
+    pub const ALL: &[Self] =
+        &[Self::Audit, Self::Ratelimit, Self::Registry, Self::Gating, Self::Assistant, Self::Gateway];
 
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()

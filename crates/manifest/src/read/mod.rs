@@ -109,7 +109,8 @@ fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
         excess.key_problem("a workspace has at most 10,000 tools; remove some, or split it into several workspaces");
         return None;
     }
-    let tools: Tools<'_> = named(tools, "tool").map(|field| (field.key, tool::read(field, &schemas, &upstreams, &sources))).collect();
+    let tools: Tools<'_> =
+        named(tools, "tool").map(|field| (field.key, tool::read(field, &schemas, &upstreams, &sources))).collect();
     let assistant = assistant.and_then(|field| field.mapping(|keys| assistant::read(keys, &tools, &schemas)));
     Some(Manifest {
         workspace: workspace?,

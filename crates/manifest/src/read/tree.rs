@@ -63,10 +63,7 @@ pub(super) fn parse(source: &str, Kind { name, keys, unit }: Kind) -> Result<Tre
             Err(Problems::one(second.at, format!("a {name} is one YAML document; give each {unit} its own file")))
         }
         (Some(root), None) if !root.entries().is_empty() => Ok(Tree { root, repeated_key }),
-        _ => Err(Problems::one(
-            Position::START,
-            format!("a {name} is a mapping with the keys {keys}"),
-        )),
+        _ => Err(Problems::one(Position::START, format!("a {name} is a mapping with the keys {keys}"))),
     }
 }
 

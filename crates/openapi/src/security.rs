@@ -11,7 +11,9 @@ use crate::operation::Operation;
 /// All lists hold names as `plain` gives them.
 const CREDENTIALS: &str = "apikey apitoken authtoken accesstoken privatetoken authkey";
 const OTHER_IDENTITY: &str = "authorization token bearer jwt oauthtoken clientsecret sudo suas runas actas impersonate \
-    impersonateuser impersonategroup impersonateuid impersonateextra onbehalfof apiusername apiuser apiuserid";
+    impersonateuser impersonategroup impersonateuid impersonateextra onbehalfof";
+/// Beside a key that a document declares as an ordinary header, these name its owner.
+const KEY_OWNERS: &str = "apiusername apiuser apiuserid";
 const OVERRIDES: &str = "httpmethod httpmethodoverride methodoverride restroute";
 const HEADERS: &str = "cookie host connection contentlength contentencoding acceptencoding expect keepalive te trailer \
     transferencoding upgrade method originalurl rewriteurl realip remoteuser user userid username asuser csrftoken";
@@ -21,6 +23,9 @@ pub struct Security {
     /// Whether the document has schemes, but none that a header can carry.
     pub is_guess: bool,
     withheld: BTreeSet<String>,
+    /// The names in the document's schemes.
+    declared: BTreeSet<String>,
+    has_key_header: bool,
 }
 
 /// Without case, punctuation, an `X-` before or a `[…]` after, which frameworks variously ignore.
@@ -39,14 +44,17 @@ impl Security {
         let used: BTreeSet<_> = requirements.filter_map(Value::as_object).flat_map(|it| it.keys()).collect();
         let ranked = schemes.iter().filter_map(|(name, scheme)| Some((!used.contains(name), identity(scheme)?)));
         let chosen = ranked.min_by_key(|(is_unused, (rank, _))| (*is_unused, *rank)).map(|(_, (_, chosen))| chosen);
-        let chosen = chosen.or_else(|| key_header(document, operations));
+        let key_header = chosen.is_none().then(|| key_header(document, operations)).flatten();
+        let (has_key_header, chosen) = (key_header.is_some(), chosen.or(key_header));
 
         let named = schemes.iter().map(|(_, scheme)| plain(scheme.text("name"))).filter(|name| !name.is_empty());
-        let known = [CREDENTIALS, OTHER_IDENTITY, OVERRIDES].into_iter().flat_map(|list| list.split(' '));
+        let known = [CREDENTIALS, OTHER_IDENTITY, KEY_OWNERS, OVERRIDES].into_iter().flat_map(|list| list.split(' '));
         Self {
             is_guess: chosen.is_none() && !schemes.is_empty(),
             identity: chosen.unwrap_or_else(|| with_scheme("Bearer")),
-            withheld: known.map(str::to_owned).chain(named).collect(),
+            withheld: known.map(str::to_owned).chain(named.clone()).collect(),
+            declared: named.collect(),
+            has_key_header,
         }
     }
 
@@ -58,6 +66,14 @@ impl Security {
         self.withheld.contains(&plain)
             || (plain == "method" && !name.starts_with(char::is_alphabetic))
             || (place == "header" && is_header(&plain))
+    }
+
+    /// Whether a parameter is how the document has a caller sign in, which the upstream's identity stands in for.
+    pub fn is_scheme(&self, place: &str, name: &str) -> bool {
+        let name = plain(name);
+        let sent = plain(self.identity.at("header").as_str().unwrap_or("authorization"));
+        self.declared.contains(&name)
+            || (place == "header" && (name == sent || (self.has_key_header && among(KEY_OWNERS, &name))))
     }
 
     /// A schema for an object whose keys the caller chooses, which refuses the withheld names in any spelling.

@@ -85,7 +85,7 @@ impl<'a> Builder<'a, '_> {
         undeclared.sort();
         let anything = vec![&Value::Null];
         for (name, sources) in shape.properties.iter().chain(undeclared.into_iter().map(|name| (name, &anything))) {
-            if !self.withholds("body", name) {
+            if !self.withholds("body", name, shape.required.contains(name))? {
                 let schema = self.all_of(sources)?;
                 let argument = self.argument("body", name, schema, shape.required.contains(name));
                 self.put("body", name, format!("${argument}"));
@@ -109,7 +109,8 @@ impl<'a> Builder<'a, '_> {
             return Err("its form has no fixed list of fields".to_owned());
         }
         for (&name, sources) in &shape.properties {
-            let Some(&schema) = sources.first().filter(|_| !self.withholds("form", name)) else { continue };
+            let is_withheld = self.withholds("form", name, shape.required.contains(name))?;
+            let Some(&schema) = sources.first().filter(|_| !is_withheld) else { continue };
             let spec = content.at("encoding").at(name);
             // With no style given, an object in a form is written as JSON.
             let has_style = spec.get("style").or(spec.get("explode")).is_some();

@@ -118,12 +118,16 @@ impl<'a, 'b> Builder<'a, 'b> {
         }
     }
 
-    fn withholds(&mut self, place: &str, name: &str) -> bool {
+    /// An operation that cannot work without what is withheld is left out.
+    fn withholds(&mut self, place: &str, name: &str, is_required: bool) -> Result<bool, Reason> {
         let withholds = self.security.withholds(place, name);
+        if withholds && is_required && !self.security.is_scheme(place, name) {
+            return Err(format!("it requires `{name}`, which could change the user, route or method"));
+        }
         if withholds {
             self.notes.insert(format!("`{name}` is never an argument: it could change the user, route or method"));
         }
-        withholds
+        Ok(withholds)
     }
 
     /// The tool does without an optional part that cannot be expressed.

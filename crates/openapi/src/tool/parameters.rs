@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::Builder;
 use crate::document::{Lenient, Reason};
-use crate::names::brief;
+use crate::names::{among, brief};
 use crate::schema::Shape;
 
 /// A value that is sent as `name=value`, or as a header.
@@ -36,8 +36,9 @@ pub(super) fn described(mut schema: Value, by: &Value) -> Value {
 impl<'a> Builder<'a, '_> {
     pub(super) fn parameter(&mut self, spec: &'a Value) -> Result<(), Reason> {
         let (place, name, is_required) = (spec.text("in"), spec.text("name"), spec.flag("required"));
-        let is_set_by_gate = place == "header" && ["accept", "content-type"].contains(&&*name.to_ascii_lowercase());
-        if matches!(place, "path" | "body") || is_set_by_gate || self.withholds(place, name) {
+        let is_set_by_gate =
+            place == "header" && among("accept content-type content-length host", &name.to_ascii_lowercase());
+        if matches!(place, "path" | "body") || is_set_by_gate || self.withholds(place, name, is_required)? {
             return Ok(());
         }
         let section = match place {
@@ -76,7 +77,7 @@ impl<'a> Builder<'a, '_> {
         let schema = if field.is_json {
             json!({ "type": "string", "contentMediaType": "application/json" })
         } else if style == Some("spread") {
-            self.spread_members(&shape)?
+            self.spread_members(&shape, is_required)?
         } else {
             // The gate reads a list's type from the argument itself.
             self.schemas.convert(if shape.kind == Some("array") { source } else { field.schema })?
@@ -127,10 +128,10 @@ impl<'a> Builder<'a, '_> {
     }
 
     /// Each member becomes a parameter of its own, so none may be withheld or undeclared.
-    fn spread_members(&mut self, shape: &Shape<'a>) -> Result<Value, Reason> {
+    fn spread_members(&mut self, shape: &Shape<'a>, is_required: bool) -> Result<Value, Reason> {
         let mut properties = Map::new();
         for (name, sources) in &shape.properties {
-            if !self.withholds("query", name) {
+            if !self.withholds("query", name, is_required && shape.required.contains(name))? {
                 properties.insert((*name).to_owned(), self.all_of(sources)?);
             }
         }

@@ -29,7 +29,7 @@ impl<'a> Builder<'a, '_> {
         }
         self.request.insert("path".into(), path.replace("/${", "/%24{").into());
         for (key, value) in url::form_urlencoded::parse(query.as_bytes()) {
-            if self.withholds("query", &key) {
+            if self.security.withholds("query", &key) {
                 return Err(format!("its path sets `{key}`, which could change the user, route or method"));
             }
             let value = match value.strip_prefix('{').and_then(|name| name.strip_suffix('}')) {

@@ -60,7 +60,8 @@ fn no_argument_can_change_the_user_or_the_method() {
     let properties: serde_json::Value =
         names.iter().chain(&["method", "page_token"]).map(|name| (*name, json!({}))).collect();
     for media_type in ["application/json", "application/x-www-form-urlencoded"] {
-        let body = json!({ "content": { media_type: { "schema": { "properties": properties, "required": names } } } });
+        let body =
+            json!({ "content": { media_type: { "schema": { "properties": properties, "required": ["sig"] } } } });
         let paths =
             json!({ "/a": { "post": { "parameters": parameters, "requestBody": body } }, "/b/{sudo}": { "get": {} } });
         let imported = v3(&format!(
@@ -68,6 +69,25 @@ fn no_argument_can_change_the_user_or_the_method() {
         ));
         assert_eq!((imported.names(), imported.arguments("post_a")), (vec!["post_a"], vec!["method", "page_token"]));
     }
+}
+
+#[test]
+fn an_operation_that_requires_a_withheld_parameter_is_left_out_unless_that_is_the_scheme() {
+    let needs = |place, name| json!({ "name": name, "in": place, "required": true });
+    let body = json!({ "schema": { "properties": { "token": {} }, "required": ["token"] } });
+    let paths = json!({
+        "/key": { "get": { "parameters": [needs("header", "Api-Key"), needs("header", "Api-Username")] } },
+        "/query": { "get": { "parameters": [needs("query", "token")] } },
+        "/json": { "post": { "requestBody": { "content": { "application/json": body } } } },
+        "/form": { "post": { "requestBody": { "content": { "application/x-www-form-urlencoded": body } } } },
+    });
+    let imported = v3(&format!("paths: {paths}"));
+    assert_eq!(imported.names(), ["get_key"]);
+    for operation in ["GET /query", "POST /json", "POST /form"] {
+        assert_eq!(imported.reason(operation), "it requires `token`, which could change the user, route or method");
+    }
+    let schemes = "components: { securitySchemes: { s: { type: apiKey, in: query, name: token } } }";
+    assert_eq!(v3(&format!("paths: {paths}\n{schemes}")).names().len(), 4);
 }
 
 #[test]

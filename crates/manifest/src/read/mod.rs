@@ -5,6 +5,7 @@
 
 mod assistant;
 mod cases;
+mod comments;
 mod data;
 mod field;
 mod input;

@@ -9,6 +9,7 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::options::DuplicateKeyPolicy;
 use serde_saphyr::{Error, Location, MessageFormatter, Spanned, UserMessageFormatter};
 
+use super::comments;
 use crate::arguments::{MAX_DEPTH, exact_number};
 use crate::error::{clip, one_line};
 use crate::problems::{Position, Problems};
@@ -48,7 +49,18 @@ pub(super) struct Kind {
     pub unit: &'static str,
 }
 
-pub(super) fn parse(source: &str, Kind { name, keys, unit }: Kind) -> Result<Tree, Problems> {
+pub(super) fn parse(source: &str, kind: Kind) -> Result<Tree, Problems> {
+    match comments::blanked(source) {
+        None => parse_yaml(source, kind),
+        Some(Ok(json)) => parse_yaml(&json, kind),
+        Some(Err(error)) => parse_yaml(source, kind).map_err(|_| {
+            let at = Position { line: error.line().max(1) as u64, column: error.column().max(1) as u64 };
+            Problems::one(at, format!("apart from its comments, this file must be strict JSON: {error}"))
+        }),
+    }
+}
+
+fn parse_yaml(source: &str, Kind { name, keys, unit }: Kind) -> Result<Tree, Problems> {
     let place = |error: &Error| error.location().map_or(Position::START, position);
     let (documents, repeated_key) = match documents(source, DuplicateKeyPolicy::Error) {
         Err(error) if matches!(error.original_error(), Error::DuplicateMappingKey { .. }) => {
@@ -56,8 +68,7 @@ pub(super) fn parse(source: &str, Kind { name, keys, unit }: Kind) -> Result<Tre
         }
         other => (other, None),
     };
-    let mut documents =
-        documents.map_err(|error| Problems::one(place(&error), explain(error.original_error())))?.into_iter();
+    let mut documents = documents.map_err(|error| Problems::one(place(&error), explain(&error, source)))?.into_iter();
     match (documents.next(), documents.next()) {
         (_, Some(second)) => {
             Err(Problems::one(second.at, format!("a {name} is one YAML document; give each {unit} its own file")))
@@ -94,7 +105,9 @@ fn documents(source: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Nod
     serde_saphyr::from_multiple_with_options(source, options).map_err(Box::new)
 }
 
-fn explain(error: &Error) -> String {
+fn explain(error: &Error, source: &str) -> String {
+    let line = error.location().and_then(|at| source.lines().nth((at.line() as usize).saturating_sub(1)));
+    let error = error.original_error();
     match error {
         Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
             format!("the manifest is nested deeper than the limit of {MAX_DEPTH}; flatten it with `$defs`")
@@ -105,6 +118,9 @@ fn explain(error: &Error) -> String {
         Error::Budget { .. } => {
             "with aliases expanded, the manifest is over the limit of 8 million values or 64 MiB; make it smaller"
                 .into()
+        }
+        _ if matches!(error, Error::UnsupportedTag { .. }) || line.is_some_and(|line| line.contains("that: !")) => {
+            "YAML reads a leading `!` as a tag; put the whole text in quotes, as `that: \"!has(args.title)\"`".into()
         }
         _ => format!(
             "this is not valid YAML: {}; use plain spaces (no tabs or no-break spaces), check the indentation, and \

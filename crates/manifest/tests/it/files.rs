@@ -51,9 +51,20 @@ fn a_file_reads_the_same_however_it_is_saved() {
         format!("%YAML 1.2\n---\n{clean}...\n"),
         format!("{clean}---\n"),
         json.to_string(),
+        format!("\u{feff}// The CMS's \"tools\"\r\n/* a: b\n */{json:#}").replace(",\n", ", // a note: é\n  // more\n"),
         format!("\u{feff}{json:#}").replace("  ", "\t").replace('\n', "\r\n"),
     ] {
         assert_eq!(parsed(&saved), parsed(clean), "{saved}");
+    }
+}
+
+#[test]
+fn comments_in_json_move_no_mistake_and_take_nothing_from_a_value() {
+    assert!(problems("{\n// a\n/* é */ \"workspace\": \"a\", \"tols\": {}}").starts_with("m:3:27: "));
+    let refusal = problems("{\n// a: b: c\n\"workspace\": \"a\",\n}");
+    assert!(refusal.starts_with("m:4:1: apart from its comments, this file must be strict JSON"), "{refusal}");
+    for source in [r#"{"workspace": "a", "edition": "b // c"} // d"#, r#"{"workspace": a, edition: 'b // c'}"#] {
+        assert_eq!(parsed(source).edition.unwrap(), "b // c");
     }
 }
 

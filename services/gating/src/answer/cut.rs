@@ -18,7 +18,10 @@ pub(super) fn cut(result: &mut pb::ToolResult, most: usize) {
     let as_text = || (result.text.split_at(result.text.floor_char_boundary(most)).0.into(), 0, 0);
     let (text, kept_items, whole_items) = by_items.unwrap_or_else(as_text);
     result.text = text;
-    result.cut = Some(pb::Cut { whole_bytes, kept_items: kept_items as u64, whole_items: whole_items as u64 });
+    // It may have been enough to drop the white space after the last item.
+    if !result.is_json || kept_items < whole_items {
+        result.cut = Some(pb::Cut { whole_bytes, kept_items: kept_items as u64, whole_items: whole_items as u64 });
+    }
 }
 
 /// With the numbers of items kept and of all items. `None` if not one fits: an empty list would mislead.
@@ -71,6 +74,12 @@ mod tests {
             assert_eq!((&*result.text, result.cut.map(|cut| (cut.kept_items, cut.whole_items))), (text, items));
             assert_eq!(result.is_json, items != Some((0, 0)), "{answer}");
         }
+    }
+
+    #[test]
+    fn a_list_that_loses_only_white_space_is_not_called_cut() {
+        let result = cut_json("[1,2\n]", 5);
+        assert_eq!((&*result.text, result.is_json, result.cut), ("[1,2]", true, None));
     }
 
     #[test]

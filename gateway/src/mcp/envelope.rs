@@ -186,6 +186,9 @@ fn request_id<E: Error>(id: &RawValue) -> Result<&RawValue, E> {
 }
 
 #[cfg(test)]
+mod fuzz;
+
+#[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
 
@@ -222,23 +225,5 @@ mod tests {
             });
             assert_eq!(is_too_deep(nested.to_string().as_bytes()), depth > MAX_DEPTH, "{nested}");
         }
-    }
-
-    #[test]
-    fn a_damaged_message_is_read_only_if_it_is_still_json_and_then_as_any_reader_would() {
-        let whole = br#"{"jsonrpc":"2.0","id":1,"method":"m","params":{"name":"t","arguments":{"a":[1,"\n"]}}}"#;
-        let mut random = fastrand::Rng::with_seed(2);
-        let mut accepted = 0;
-        for _ in 0..5000 {
-            let mut body = whole.to_vec();
-            body[random.usize(..whole.len())] = random.u8(..);
-            let mut envelope = Envelope::default();
-            if envelope.read(&body).is_ok() {
-                let plain: Value = serde_json::from_slice(&body).unwrap();
-                assert_eq!(envelope.name.as_deref(), plain["params"]["name"].as_str());
-                accepted += 1;
-            }
-        }
-        assert!(accepted > 100);
     }
 }

@@ -7,6 +7,8 @@ use toolgate_proto as pb;
 use crate::{directory::Standing, outcome::Output, text::short_name, tool::Tool};
 
 mod cut;
+#[cfg(test)]
+mod fuzz;
 mod paging;
 
 pub(crate) use paging::{Paging, Sent};

@@ -4,6 +4,7 @@
 mod arguments;
 mod assistant;
 mod files;
+mod fuzz;
 mod mistakes;
 mod properties;
 mod rules;

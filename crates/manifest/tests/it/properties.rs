@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
-use toolgate_manifest::{Arguments, InputSchema, Manifest, RequestTemplate};
+use toolgate_manifest::Arguments;
 use url::Url;
 
 use crate::{build, template};
@@ -80,29 +80,4 @@ fn the_canonical_form_depends_on_the_value_alone_and_loses_nothing() {
         assert_eq!((&one, one.canonical()), (&other, other.canonical()));
         assert_eq!(serde_json::from_str::<Value>(&one.canonical()).unwrap(), value);
     }
-}
-
-#[test]
-fn a_damaged_manifest_is_refused_with_a_reason_or_is_wholly_usable() {
-    let mut rng = Rng::with_seed(3);
-    let words: Vec<_> = crate::files::documented_example().split(' ').collect();
-    let mut accepted = 0;
-    for _ in 0..500 {
-        let mut damaged = words.clone();
-        let other = awkward_text(&mut rng);
-        damaged[rng.usize(..words.len())] = if rng.bool() { &other } else { words[rng.usize(..words.len())] };
-        match Manifest::parse(&damaged.join(" ")) {
-            Err(problems) => assert!(problems.render("m").starts_with("m:"), "{}", damaged.join(" ")),
-            Ok(manifest) => {
-                accepted += 1;
-                for tool in manifest.tools.values() {
-                    InputSchema::compile(&tool.input).unwrap();
-                    let route = tool.route().unwrap();
-                    RequestTemplate::compile(&route.request, &manifest.upstreams[&route.upstream]).unwrap();
-                }
-                assert_eq!(Manifest::from_stored(&manifest.to_stored()).unwrap(), manifest);
-            }
-        }
-    }
-    assert!((1..500).contains(&accepted), "{accepted}");
 }

@@ -3,6 +3,7 @@
 
 mod conversations;
 mod failures;
+mod fuzz;
 mod streams;
 mod tools;
 

@@ -6,7 +6,7 @@ use toolgate_scripted_model::Reply;
 
 use crate::Chat;
 
-fn decode<'a>(api: Api, chunks: impl IntoIterator<Item = &'a [u8]>) -> (String, Result<ModelTurn, ModelError>) {
+pub fn decode<'a>(api: Api, chunks: impl IntoIterator<Item = &'a [u8]>) -> (String, Result<ModelTurn, ModelError>) {
     let (mut decoder, mut chunks, mut text) =
         (Decoder::new(api, ["old".into()].into()), chunks.into_iter(), String::new());
     loop {
@@ -22,12 +22,12 @@ fn decode<'a>(api: Api, chunks: impl IntoIterator<Item = &'a [u8]>) -> (String, 
     }
 }
 
-fn split<'a>(mut bytes: &'a [u8], random: &mut fastrand::Rng) -> impl Iterator<Item = &'a [u8]> {
+pub fn split<'a>(mut bytes: &'a [u8], random: &mut fastrand::Rng) -> impl Iterator<Item = &'a [u8]> {
     std::iter::from_fn(move || bytes.split_off(..random.usize(1..40).min(bytes.len().max(1))))
 }
 
 /// The bytes with which the scripted server says some words and makes two calls.
-async fn sample(api: Api) -> String {
+pub async fn sample(api: Api) -> String {
     let mut chat = Chat::on(api).await;
     chat.server.always(Reply::text("Voilà 🦀 two").and_call("a", json!({ "text": "né\n\n" })).and_raw_call("b", ""));
     chat.turn().await.unwrap();

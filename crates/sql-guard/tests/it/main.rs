@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod admitted;
+mod fuzz;
 mod properties;
 mod refused;
 

@@ -6,7 +6,7 @@ use toolgate_sql_guard::Dialect;
 use crate::{DIALECTS, rewrite};
 
 const WORDS: &str = "SELECT DISTINCT FROM WHERE GROUP BY HAVING ORDER DESC LIMIT OFFSET AS AND OR NOT IS NULL TRUE FALSE \
-                     IN BETWEEN LIKE CASE WHEN THEN ELSE END E pg_catalog count min max avg sum";
+                     IN BETWEEN LIKE CASE WHEN THEN ELSE END ILIKE ESCAPE NULLS FIRST LAST E pg_catalog count min max avg sum";
 const NOISE: &[&str] = &[
     "'",
     "\"",
@@ -76,6 +76,30 @@ fn skeleton(dialect: Dialect, sql: &str, backslash_escapes: bool) -> String {
     bare
 }
 
+pub fn assert_harmless_and_stable(dialect: Dialect, sent: &str) {
+    let unquoted = sent.replace(['"', '`'], "");
+    assert!(
+        ["orders", "Order", "shop.items"].iter().any(|table| unquoted.contains(&format!(" FROM {table} "))),
+        "{sent}"
+    );
+    for backslash_escapes in [false, true] {
+        let bare = skeleton(dialect, sent, backslash_escapes)
+            .replace("IS DISTINCT FROM", "IS")
+            .replace("NOT DISTINCT FROM", "");
+        let words: Vec<_> = bare.split(|c| " ()+-*/%=<>,.".contains(c)).filter(|word| !word.is_empty()).collect();
+        // The split also parts a number at its point and at its exponent's sign.
+        let is_number = |word: &str| word.chars().all(|c| c.is_ascii_digit() || "eE".contains(c));
+        let is_known = |word: &&str| WORDS.split(' ').any(|known| known == *word) || is_number(word);
+        assert!(words.iter().all(is_known) && !bare.contains("--") && !bare.contains("/*"), "{sent}");
+        assert_eq!(words.iter().filter(|word| ["SELECT", "FROM"].contains(word)).count(), 2, "{sent}");
+        let limit = words.iter().skip_while(|word| **word != "LIMIT").nth(1).unwrap();
+        assert!(limit.parse::<u64>().unwrap() <= 100, "{sent}");
+    }
+    // The guard names PostgreSQL's own aggregates in full, which a caller may not.
+    let sent = sent.replace("pg_catalog.", "");
+    assert_eq!(rewrite(dialect, &sent).map(|again| again.replace("pg_catalog.", "")), Ok(sent), "{dialect:?}");
+}
+
 #[test]
 fn what_is_admitted_is_harmless_and_stable() {
     let (mut rng, mut admitted) = (Rng::with_seed(5), 0);
@@ -88,17 +112,7 @@ fn what_is_admitted_is_harmless_and_stable() {
         let Ok(sent) = rewrite(dialect, &sql) else { continue };
         admitted += 1;
         assert!(sent.ends_with(" LIMIT 100"), "{sent}");
-        let unquoted = sent.replace(['"', '`'], "");
-        assert!(unquoted.contains(" FROM orders ") || unquoted.contains(" FROM Order "), "{sent}");
-        for backslash_escapes in [false, true] {
-            let bare = skeleton(dialect, &sent, backslash_escapes);
-            let words: Vec<_> = bare.split(|c| " ()+-*/%=<>,.".contains(c)).filter(|word| !word.is_empty()).collect();
-            let is_known = |word: &&str| WORDS.split(' ').any(|known| known == *word) || word.parse::<f64>().is_ok();
-            assert!(words.iter().all(is_known) && !bare.contains("--") && !bare.contains("/*"), "{sql} became {sent}");
-            assert_eq!(words.iter().filter(|word| ["SELECT", "FROM"].contains(word)).count(), 2, "{sent}");
-        }
-        let again = rewrite(dialect, &sent.replace("pg_catalog.", ""));
-        assert_eq!(again.as_ref(), Ok(&sent), "{dialect:?}: {sql}");
+        assert_harmless_and_stable(dialect, &sent);
     }
     assert!((2_000..5_500).contains(&admitted), "{admitted} of 6,000 were admitted");
 }

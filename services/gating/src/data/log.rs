@@ -17,6 +17,8 @@ use crate::{outcome::Output, refusal::Refusal};
 
 mod entry;
 mod format;
+#[cfg(test)]
+mod fuzz;
 mod redact;
 #[cfg(test)]
 mod tests;

@@ -9,16 +9,60 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 use toolgate_keys::MasterKey;
+use toolgate_proof::SigningKey;
 use toolgate_serving::ids::random_secret;
 
-use crate::environment::{self, MASTER_KEY, OPERATOR_TOKEN, SERVICE_TOKEN, Tokens};
+use crate::{
+    environment::{self, AUDIT_KEY, MASTER_KEY, OPERATOR_TOKEN, SERVICE_TOKEN, Tokens},
+    formats,
+};
 
 const LOCK_FILE: &str = "lock";
 const ADDRESS_FILE: &str = "address";
-const MASTER_KEY_FILE: &str = "master-key";
+const AUDIT_KEY_FILE: &str = "audit-key";
+pub const MASTER_KEY_FILE: &str = "master-key";
+/// There only during a rotation.
+pub const NEXT_MASTER_KEY_FILE: &str = "master-key.next";
 const OPERATOR_TOKEN_FILE: &str = "operator-token";
 const SERVICE_TOKEN_FILE: &str = "service-token";
+/// Marks a folder as a backup.
+pub const BACKUP_FILE: &str = "backup.json";
+/// There only during a restore.
+pub const RESTORING_FOLDER: &str = "restoring";
+const LAST_START_FILE: &str = "folder.json";
+const FORMAT: u32 = 1;
+
+/// Each secret's variable, and the file that stands in for it.
+pub const SECRET_FILES: [(&str, &str); 4] = [
+    (MASTER_KEY, MASTER_KEY_FILE),
+    (AUDIT_KEY, AUDIT_KEY_FILE),
+    (OPERATOR_TOKEN, OPERATOR_TOKEN_FILE),
+    (SERVICE_TOKEN, SERVICE_TOKEN_FILE),
+];
+
+/// How the folder was last served. A command cannot tell that from its own environment.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LastStart {
+    format: u32,
+    pub on_postgres: bool,
+    from_environment: Vec<String>,
+}
+
+impl LastStart {
+    pub fn read(folder: &Path) -> Result<Self> {
+        Ok(formats::read_versioned(&folder.join(LAST_START_FILE), FORMAT)?.unwrap_or_default())
+    }
+
+    /// Without those that the environment overruled, which may be out of date.
+    pub fn secret_files(&self) -> Vec<&'static str> {
+        let stored =
+            SECRET_FILES.into_iter().filter(|(name, _)| !self.from_environment.iter().any(|given| given == name));
+        stored.map(|(_, file)| file).collect()
+    }
+}
 
 /// A folder that this process holds, until it is dropped or the process ends.
 pub struct DataFolder {
@@ -32,11 +76,21 @@ impl DataFolder {
             let path = path.display();
             anyhow::anyhow!("cannot write to the data folder {path} ({error}); choose another with --data")
         };
+        let shown = path.display();
+        ensure!(
+            !path.join(BACKUP_FILE).exists(),
+            "{shown} is a backup; `toolgate restore {shown} --data DIR` makes a data folder from it"
+        );
         let lock = prepare(path).map_err(unwritable)?;
         // A command that looks for the server holds the lock for an instant, so one refusal proves nothing.
         for _ in 0..25 {
             match lock.try_lock() {
                 Ok(()) => {
+                    LastStart::read(path)?;
+                    ensure!(
+                        !path.join(RESTORING_FOLDER).exists(),
+                        "a restore into {shown} was cut short; empty that folder and run `toolgate restore` again"
+                    );
                     let folder = Self { path: path.to_owned(), _lock: lock };
                     folder.withdraw_address();
                     return Ok(folder);
@@ -56,14 +110,13 @@ impl DataFolder {
     }
 
     pub fn master_key(&self) -> Result<MasterKey> {
-        let file = self.path.join(MASTER_KEY_FILE);
-        ensure!(
-            environment::optional(MASTER_KEY)?.is_some() || file.exists() || !self.holds_records()?,
-            "{} holds data but its master key is missing; restore {} or set {MASTER_KEY} to the original key",
-            self.path.display(),
-            file.display()
-        );
-        Ok(MasterKey::new(&self.secret(MASTER_KEY, MASTER_KEY_FILE)?)?)
+        let stored_next = read_line(&self.path.join(NEXT_MASTER_KEY_FILE))?.as_deref().map(MasterKey::new);
+        let next = environment::next_master_key()?.or(stored_next.transpose()?);
+        Ok(MasterKey::new(&self.key("master", MASTER_KEY, MASTER_KEY_FILE)?)?.or(next))
+    }
+
+    pub fn audit_key(&self) -> Result<SigningKey> {
+        Ok(SigningKey::derive(&self.key("audit", AUDIT_KEY, AUDIT_KEY_FILE)?)?)
     }
 
     pub fn tokens(&self) -> Result<Tokens> {
@@ -71,6 +124,13 @@ impl DataFolder {
             &self.secret(OPERATOR_TOKEN, OPERATOR_TOKEN_FILE)?,
             &self.secret(SERVICE_TOKEN, SERVICE_TOKEN_FILE)?,
         )
+    }
+
+    pub fn note_start(&self, on_postgres: bool) -> Result<()> {
+        let given = SECRET_FILES.into_iter().filter(|(name, _)| matches!(environment::optional(name), Ok(Some(_))));
+        let from_environment = given.map(|(name, _)| name.into()).collect();
+        let line = serde_json::to_string(&LastStart { format: FORMAT, on_postgres, from_environment })?;
+        write_atomically(&self.path.join(LAST_START_FILE), &line)
     }
 
     pub fn publish_address(&self, grpc_url: &str) -> Result<()> {
@@ -85,6 +145,18 @@ impl DataFolder {
     fn holds_records(&self) -> Result<bool> {
         let entries = fs::read_dir(&self.path).with_context(|| format!("cannot read {}", self.path.display()))?;
         Ok(entries.flatten().any(|entry| entry.path().extension().is_some_and(|extension| extension == "db")))
+    }
+
+    /// A secret that is never made anew over existing data.
+    fn key(&self, kind: &str, variable: &str, name: &str) -> Result<String> {
+        let file = self.path.join(name);
+        ensure!(
+            environment::optional(variable)?.is_some() || file.exists() || !self.holds_records()?,
+            "{} holds data but its {kind} key is missing; restore {} or set {variable} to the original key",
+            self.path.display(),
+            file.display()
+        );
+        self.secret(variable, name)
     }
 
     /// The environment's value, which is never written; else the stored one; else a new one.
@@ -122,16 +194,32 @@ fn prepare(path: &Path) -> io::Result<File> {
     Ok(lock)
 }
 
+/// Whether a server, or a restore, is at work on the folder.
+pub fn is_held(path: &Path) -> Result<bool> {
+    match File::open(path.join(LOCK_FILE)) {
+        Ok(lock) => Ok(matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock))),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        Err(error) => bail!("cannot read the data folder {} ({error}); run this as the server's user", path.display()),
+    }
+}
+
+/// Keeps a rotation apart from backups and other rotations, so that no copy pairs a keyring with the wrong key.
+pub fn lock_keys(path: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> Result<File> {
+    let folder = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    match try_lock(&folder) {
+        Ok(()) => Ok(folder),
+        Err(TryLockError::WouldBlock) => {
+            bail!("a backup or a key rotation is at work on {}; try again when it has ended", path.display())
+        }
+        Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
+    }
+}
+
 /// The gRPC URL of the server that holds the folder. A dead server's port may be anyone's now, so it is not given.
 pub fn server_address(path: &Path) -> Result<String> {
     let folder = path.display();
-    let is_held = match File::open(path.join(LOCK_FILE)) {
-        Ok(lock) => matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => false,
-        Err(error) => bail!("cannot read the data folder {folder} ({error}); run this as the server's user"),
-    };
     ensure!(
-        is_held,
+        is_held(path)?,
         "no server is running on the data folder {folder}; start one with `toolgate serve all`, or name its folder \
          with --data"
     );
@@ -143,7 +231,7 @@ pub fn stored_operator_token(path: &Path) -> Result<Option<String>> {
     read_line(&path.join(OPERATOR_TOKEN_FILE))
 }
 
-fn read_line(file: &Path) -> Result<Option<String>> {
+pub fn read_line(file: &Path) -> Result<Option<String>> {
     match fs::read_to_string(file) {
         Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').trim().to_owned())),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

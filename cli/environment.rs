@@ -5,6 +5,7 @@ use std::env::{self, VarError};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use secrecy::SecretString;
 use toolgate_keys::MasterKey;
+use toolgate_proof::SigningKey;
 use toolgate_registry::ProviderSettings;
 use toolgate_serving::{
     Peer,
@@ -16,6 +17,8 @@ use crate::args::Settings;
 pub const OPERATOR_TOKEN: &str = Operator::VARIABLE;
 pub const SERVICE_TOKEN: &str = Service::VARIABLE;
 pub const MASTER_KEY: &str = "TOOLGATE_MASTER_KEY";
+pub const AUDIT_KEY: &str = "TOOLGATE_AUDIT_KEY";
+pub const NEXT_MASTER_KEY: &str = "TOOLGATE_NEXT_MASTER_KEY";
 pub const DATABASE_URL: &str = "TOOLGATE_DATABASE_URL";
 pub const REDIS_URL: &str = "TOOLGATE_REDIS_URL";
 pub const REGISTRY_URL: &str = "TOOLGATE_REGISTRY_URL";
@@ -76,7 +79,19 @@ impl Tokens {
 }
 
 pub fn master_key() -> Result<MasterKey> {
-    Ok(MasterKey::new(&required(MASTER_KEY)?)?)
+    Ok(MasterKey::new(&required(MASTER_KEY)?)?.or(next_master_key()?))
+}
+
+/// The key that a rotation leads to.
+pub fn next_master_key() -> Result<Option<MasterKey>> {
+    let key = optional(NEXT_MASTER_KEY)?.as_deref().map(MasterKey::new).transpose();
+    key.map_err(|_| {
+        anyhow!("{NEXT_MASTER_KEY} must be 32 characters or more; `openssl rand -hex 32` makes such a value")
+    })
+}
+
+pub fn audit_key() -> Result<SigningKey> {
+    Ok(SigningKey::derive(&required(AUDIT_KEY)?)?)
 }
 
 /// The OpenID Connect provider, if one is set. A client with no secret is a public one.

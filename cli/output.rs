@@ -40,7 +40,16 @@ pub fn finish(outcome: Result<()>) -> ExitCode {
 
 /// Prints a line exactly as it is.
 pub fn raw(line: impl Display) -> Result<()> {
-    match writeln!(io::stdout().lock(), "{line}") {
+    printed(writeln!(io::stdout().lock(), "{line}"))
+}
+
+/// Prints part of a file.
+pub fn bytes(part: &[u8]) -> Result<()> {
+    printed(io::stdout().write_all(part))
+}
+
+fn printed(outcome: io::Result<()>) -> Result<()> {
+    match outcome {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(error).context(PipeClosed),
         written => written.context("cannot write to standard output"),
     }
@@ -81,14 +90,23 @@ pub fn table(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Resu
     let mut table = Table::new();
     table.load_preset(NOTHING).set_header(headings);
     for cells in rows {
-        table.add_row(cells.iter().map(|cell| if cell.is_empty() { "-".to_owned() } else { visible(cell) }));
+        table.add_row(shown(&cells));
     }
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     raw(table.trim_fmt())
 }
 
+/// A row by itself, for a list that has no end.
+pub fn line(cells: &[String]) -> Result<()> {
+    raw(shown(cells).join("  "))
+}
+
+fn shown(cells: &[String]) -> Vec<String> {
+    cells.iter().map(|cell| if cell.is_empty() { "-".to_owned() } else { visible(cell) }).collect()
+}
+
 /// Spells out the characters with which someone's text could move the cursor, hide, or reorder a line.
-fn visible(text: &str) -> String {
+pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         let unseen = matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')

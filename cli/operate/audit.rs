@@ -1,5 +1,7 @@
 //! `toolgate audit`: reading the action log.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 use clap::{Args, Subcommand};
 use serde_json::{Map, Value, json};
@@ -9,7 +11,7 @@ use toolgate_proto::{
     audit_service_server::AuditService,
 };
 
-use super::{Operator, workspace};
+use super::{Operator, follow::follow, spreadsheet, proof, workspace};
 use crate::{
     args::Settings,
     environment::AUDIT_URL,
@@ -26,6 +28,18 @@ pub enum Command {
     List(Filters),
     /// Show one action in full, and each event in its history
     Show { id: String },
+    /// Print the log as JSON Lines with signed checkpoints, for `audit verify`
+    Export {
+        /// Prove this action alone
+        #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        action: Option<String>,
+    },
+    /// Print signed checkpoints to keep elsewhere, for `audit verify --since`
+    Checkpoint,
+    /// Print the public key that signs the log
+    Key,
+    /// Check an export, with no server and no data folder
+    Verify(Box<proof::Verify>),
 }
 
 #[derive(Args)]
@@ -42,15 +56,40 @@ pub struct Filters {
     /// How many actions to print at most
     #[arg(long, value_name = "N", default_value_t = 50)]
     limit: usize,
+    /// Print CSV that is safe to open in a spreadsheet
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+    /// Print each event as it is appended, from now or from --since, until stopped
+    #[arg(long, conflicts_with_all = ["limit", "csv"])]
+    follow: bool,
+    /// Keep the place in the log in this file, and go on from there at the next start
+    #[arg(long, value_name = "FILE", requires = "follow")]
+    cursor_file: Option<PathBuf>,
 }
 
 impl Command {
     pub async fn run(self, settings: &Settings) -> Result<()> {
-        let audit = Operator::connect(AUDIT_URL, settings)?;
-        let workspace = choose_workspace(&audit, settings).await?;
+        let connect = async || -> Result<_> {
+            let audit = Operator::connect(AUDIT_URL, settings)?;
+            choose_workspace(&audit, settings).await.map(|workspace| (audit, workspace))
+        };
         match self {
-            Self::List(filters) => list(&audit, workspace, filters, settings).await,
+            Self::Key => proof::key(&Operator::connect(AUDIT_URL, settings)?, settings).await,
+            Self::Verify(verify) => verify.run(settings),
+            Self::Checkpoint => {
+                let (audit, workspace) = connect().await?;
+                proof::checkpoint(&audit, workspace).await
+            }
+            Self::Export { action } => {
+                let (audit, workspace) = connect().await?;
+                proof::export(&audit, workspace, action).await
+            }
+            Self::List(filters) => {
+                let (audit, workspace) = connect().await?;
+                list(&audit, workspace, filters, settings).await
+            }
             Self::Show { id } => {
+                let (audit, workspace) = connect().await?;
                 let request = GetActionHistoryRequest { workspace, id };
                 show(&audit.ask(AuditService::get_action_history, request).await?.events, settings)
             }
@@ -94,13 +133,20 @@ async fn list(audit: &Operator, workspace: String, filters: Filters, settings: &
         since: filters.since,
         ..Default::default()
     };
+    if filters.follow {
+        return follow(request, filters.cursor_file.as_deref(), settings).await;
+    }
+    if filters.csv {
+        spreadsheet::print_headings()?;
+    }
     let (mut wanted, mut rows) = (filters.limit, Vec::new());
     while wanted > 0 {
         request.page_size = wanted.min(PAGE_SIZE).try_into()?;
         let page = audit.ask(AuditService::list_actions, request.clone()).await?;
         wanted = wanted.saturating_sub(page.actions.len());
-        // A table needs every row for its widths. JSON goes out as it comes, however long the log.
+        // A table needs every row for its widths. JSON and CSV go out as they come, however long the log.
         match settings.json {
+            _ if filters.csv => page.actions.iter().try_for_each(spreadsheet::print_action)?,
             true => output::list(settings, &page.actions)?,
             false => rows.extend(page.actions.iter().map(Row::cells)),
         }
@@ -109,11 +155,11 @@ async fn list(audit: &Operator, workspace: String, filters: Filters, settings: &
             break;
         }
     }
-    if !settings.json {
+    if !settings.json && !filters.csv {
         output::table(Action::HEADINGS, rows.into_iter())?;
-        if !request.page_token.is_empty() {
-            output::note("There are older actions; raise --limit to see them.");
-        }
+    }
+    if !settings.json && !request.page_token.is_empty() {
+        output::note("There are older actions; raise --limit to see them.");
     }
     Ok(())
 }

@@ -15,7 +15,8 @@ use super::{port::Port, process::Process, wiring};
 use crate::{
     args::Settings,
     data_folder::DataFolder,
-    environment::{self, DATABASE_URL, MASTER_KEY, OPERATOR_TOKEN, REDIS_URL, SERVICE_TOKEN, Tokens},
+    environment::{self, AUDIT_KEY, DATABASE_URL, MASTER_KEY, OPERATOR_TOKEN, REDIS_URL, SERVICE_TOKEN, Tokens},
+    formats,
     manifest_file::ManifestFile,
     operate::workspace::describe_changes,
     output,
@@ -33,7 +34,7 @@ impl Stores {
         let postgres = environment::optional(DATABASE_URL)?.map(SecretString::from);
         if postgres.is_some() {
             // Replicas can share a database. Each would have its own windows without Redis, and its own made-up keys.
-            let shared = [REDIS_URL, MASTER_KEY, OPERATOR_TOKEN, SERVICE_TOKEN];
+            let shared = [REDIS_URL, MASTER_KEY, AUDIT_KEY, OPERATOR_TOKEN, SERVICE_TOKEN];
             environment::require_all("`toolgate serve all` on PostgreSQL", &shared)?;
         }
         Ok(Self { postgres, redis: environment::optional(REDIS_URL)?.map(SecretString::from) })
@@ -65,9 +66,11 @@ pub async fn start(manifest: Option<&Path>, settings: &Settings, shutdown: Cance
 impl Installation {
     pub async fn start(stores: Stores, settings: &Settings, shutdown: CancellationToken) -> Result<Self> {
         let folder = DataFolder::lock(&settings.data).await?;
-        let (http, grpc) = (Port::http(settings)?, Port::grpc(settings)?);
-        let (master_key, tokens) = (folder.master_key()?, folder.tokens()?);
+        let on_postgres = stores.postgres.is_some();
         let location = stores.postgres.map_or_else(|| Location::Folder(folder.path().into()), Location::Postgres);
+        formats::refuse_newer_databases(&location).await?;
+        let (http, grpc) = (Port::http(settings)?, Port::grpc(settings)?);
+        let (master_key, audit_key, tokens) = (folder.master_key()?, folder.audit_key()?, folder.tokens()?);
 
         let mut server = GrpcServer::new(shutdown.clone());
         let held = match &stores.redis {
@@ -75,7 +78,7 @@ impl Installation {
             None => HeldIn::Sql(location.clone()),
         };
         let ratelimit = wiring::ratelimit(&mut server, stores.redis, tokens.service.clone()).await?;
-        let audit = wiring::audit(&mut server, location.clone(), tokens.clone()).await?;
+        let audit = wiring::audit(&mut server, location.clone(), audit_key, tokens.clone()).await?;
         let public_url = wiring::public_url(settings, &http.url())?;
         let peers = wiring::RegistryPeers { audit: audit.clone(), ratelimit: ratelimit.clone() };
         let registry = wiring::registry(
@@ -98,6 +101,7 @@ impl Installation {
         let peers = wiring::GatewayPeers { gating, assistant, registry: registry.clone() };
         let public_url = wiring::gateway(&mut process, http, settings, peers, server.lifecycle())?;
         process.serve_grpc(grpc, server)?;
+        folder.note_start(on_postgres)?;
         folder.publish_address(&grpc_url)?;
         process.folder = Some(folder);
         let Tokens { operator, .. } = tokens;

@@ -20,8 +20,8 @@ use self::{no_assistant::NoAssistant, port::Port, process::Process};
 use crate::{
     args::Settings,
     environment::{
-        self, ASSISTANT_URL, AUDIT_URL, DATABASE_URL, GATING_URL, MASTER_KEY, OPERATOR_TOKEN, RATELIMIT_URL, REDIS_URL,
-        REGISTRY_URL, SERVICE_TOKEN, Tokens,
+        self, ASSISTANT_URL, AUDIT_KEY, AUDIT_URL, DATABASE_URL, GATING_URL, MASTER_KEY, OPERATOR_TOKEN, RATELIMIT_URL,
+        REDIS_URL, REGISTRY_URL, SERVICE_TOKEN, Tokens,
     },
 };
 
@@ -72,7 +72,7 @@ impl Service {
             ),
             Self::Ratelimit => ("ratelimit", &[REDIS_URL, SERVICE_TOKEN]),
             Self::Assistant => ("assistant", &[DATABASE_URL, GATING_URL, RATELIMIT_URL, SERVICE_TOKEN]),
-            Self::Audit => ("audit", &[DATABASE_URL, OPERATOR_TOKEN, SERVICE_TOKEN]),
+            Self::Audit => ("audit", &[DATABASE_URL, AUDIT_KEY, OPERATOR_TOKEN, SERVICE_TOKEN]),
         }
     }
 
@@ -138,7 +138,7 @@ impl Service {
             }
             Self::Audit => {
                 let port = Port::grpc(settings)?;
-                wiring::audit(&mut server, database()?, Tokens::from_environment()?).await?;
+                wiring::audit(&mut server, database()?, environment::audit_key()?, Tokens::from_environment()?).await?;
                 port
             }
         };

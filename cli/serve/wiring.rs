@@ -6,6 +6,7 @@ use anyhow::Result;
 use secrecy::SecretString;
 use toolgate_gating::HeldIn;
 use toolgate_keys::MasterKey;
+use toolgate_proof::SigningKey;
 use toolgate_proto::{
     Assistant, Audit, Gating, MAX_MESSAGE_BYTES, Ratelimit, Registry,
     assistant_service_server::AssistantServiceServer,
@@ -34,9 +35,16 @@ const CALL_MESSAGE_BYTES: usize = toolgate_manifest::MAX_ARGUMENT_BYTES + (1 << 
 const OPEN_MESSAGE_BYTES: usize = 256 << 10;
 const RATELIMIT_MESSAGE_BYTES: usize = 4 << 10;
 
-pub async fn audit(server: &mut GrpcServer, location: Location, tokens: Tokens) -> Result<Audit> {
+pub async fn audit(server: &mut GrpcServer, location: Location, key: SigningKey, tokens: Tokens) -> Result<Audit> {
     let Tokens { operator, service } = tokens;
-    let config = toolgate_audit::Config { location, operator, service, clock: Arc::new(SystemClock) };
+    let config = toolgate_audit::Config {
+        location,
+        key,
+        operator,
+        service,
+        clock: Arc::new(SystemClock),
+        shutdown: server.shutdown(),
+    };
     let audit = toolgate_audit::Audit::start(config).await?;
     let grpc = AuditServiceServer::from_arc(audit.clone()).max_decoding_message_size(CALL_MESSAGE_BYTES);
     server.add(grpc, audit.clone());
@@ -111,8 +119,18 @@ pub async fn gating(
     public_url: Url,
 ) -> Result<Gating> {
     let (Tokens { operator, service }, clock) = (tokens, Arc::new(SystemClock));
-    let config =
-        toolgate_gating::Config { master_key, operator, service, registry, ratelimit, audit, held, public_url, clock };
+    let config = toolgate_gating::Config {
+        master_key,
+        operator,
+        service,
+        registry,
+        ratelimit,
+        audit,
+        held,
+        public_url,
+        clock,
+        shutdown: server.shutdown(),
+    };
     let gate = toolgate_gating::Gate::start(config).await?;
     let grpc = GatingServiceServer::from_arc(gate.clone()).max_decoding_message_size(CALL_MESSAGE_BYTES);
     server.add(grpc, gate.clone());

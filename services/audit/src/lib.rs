@@ -2,13 +2,17 @@
 //!
 //! An append is checked (`entry`), queued (`writer`), folded into its action's history (`batch`) and committed
 //! together with its neighbours (`store`). In the background, `upkeep` ends overdue actions, adds up
-//! the `counts` of calls and trims the oldest.
+//! the `counts` of calls and trims the oldest, and the `notary` signs each stream's tree, which an `export` proves.
 
 mod batch;
 mod counts;
+mod cursor;
 mod entry;
+mod export;
+mod follow;
 mod holds;
 mod keys;
+mod notary;
 mod record;
 mod search;
 mod service;
@@ -18,3 +22,4 @@ mod writer;
 
 pub use record::action_json;
 pub use service::{Audit, Config};
+pub use store::{MIGRATIONS, expire_holds};

@@ -6,11 +6,14 @@ use tokio_util::{
     sync::{CancellationToken, DropGuard},
     task::TaskTracker,
 };
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response, Status, codegen::BoxStream};
+use toolgate_proof::SigningKey;
 use toolgate_proto::{
     AppendRequest, AppendResponse, ClaimRequest, ClaimResponse, CountCallsRequest, CountCallsResponse,
-    GetActionHistoryRequest, GetActionHistoryResponse, ListActionsRequest, ListActionsResponse, SetRetentionRequest,
-    SetRetentionResponse, audit_service_server::AuditService,
+    ExportLogRequest, ExportLogResponse, FollowEventsRequest, FollowEventsResponse, GetActionHistoryRequest,
+    GetActionHistoryResponse, GetAuditKeyRequest, GetAuditKeyResponse, GetCheckpointsRequest, GetCheckpointsResponse,
+    ListActionsRequest, ListActionsResponse, SetRetentionRequest, SetRetentionResponse,
+    audit_service_server::AuditService,
 };
 use toolgate_serving::{
     Lifecycle,
@@ -22,18 +25,26 @@ use toolgate_store::Location;
 use crate::{
     counts::Span,
     entry::{Entry, action_key, check_workspace, invalid, named},
+    export::Export,
+    follow::Followers,
+    notary::Notary,
     store::{PATIENCE, Store},
     upkeep::Upkeep,
     writer::Writer,
 };
 
 const UPKEEP_PAUSE: Duration = Duration::from_secs(3);
+/// About how long an event is committed, but not yet under a checkpoint.
+const SIGNING_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Config {
     pub location: Location,
+    pub key: SigningKey,
     pub operator: OperatorToken,
     pub service: ServiceToken,
     pub clock: SharedClock,
+    /// Ends the streams of followers and exports, which would hold up a stop.
+    pub shutdown: CancellationToken,
 }
 
 pub struct Audit {
@@ -43,6 +54,8 @@ pub struct Audit {
     store: Store,
     writer: Writer,
     upkeep: Upkeep,
+    followers: Followers,
+    shutdown: CancellationToken,
     tasks: TaskTracker,
     stop: CancellationToken,
     _stop_when_dropped: DropGuard,
@@ -50,19 +63,38 @@ pub struct Audit {
 
 impl Audit {
     /// Opens and migrates the store, and starts the writer and the upkeep.
-    pub async fn start(Config { location, operator, service, clock }: Config) -> anyhow::Result<Arc<Self>> {
+    pub async fn start(
+        Config { location, key, operator, service, clock, shutdown }: Config,
+    ) -> anyhow::Result<Arc<Self>> {
         let store = Store::open(&location).await?;
+        let notary = Notary::start(store.clone(), key).await?;
         let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
         let (writer, commits) = Writer::new(store.clone(), clock.clone(), stop.clone());
-        let upkeep = Upkeep { store: store.clone(), writer: writer.clone(), clock: clock.clone() };
+        let upkeep = Upkeep { store: store.clone(), writer: writer.clone(), notary, clock: clock.clone() };
+        let followers = Followers::new(store.clone(), shutdown.clone());
         tasks.spawn(commits);
         // Apart, so that a long trim delays no deadline.
-        tasks.spawn(repeat(upkeep.clone(), stop.clone(), |upkeep| async move { upkeep.sweep().await }));
-        tasks.spawn(repeat(upkeep.clone(), stop.clone(), |upkeep| async move { upkeep.trim().await }));
-        tasks.spawn(repeat(upkeep.clone(), stop.clone(), |upkeep| async move { upkeep.count().await }));
+        tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.sweep().await }));
+        tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.trim().await }));
+        tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.count().await }));
+        tasks.spawn(repeat(upkeep.clone(), SIGNING_PAUSE, stop.clone(), |upkeep| async move {
+            upkeep.notary.sign_all().await
+        }));
         tasks.close();
         let _stop_when_dropped = stop.clone().drop_guard();
-        Ok(Arc::new(Self { operator, service, clock, store, writer, upkeep, tasks, stop, _stop_when_dropped }))
+        Ok(Arc::new(Self {
+            operator,
+            service,
+            clock,
+            store,
+            writer,
+            upkeep,
+            followers,
+            shutdown,
+            tasks,
+            stop,
+            _stop_when_dropped,
+        }))
     }
 
     /// Ends every open or held action whose deadline has come. It also runs by itself every few seconds.
@@ -75,10 +107,20 @@ impl Audit {
         self.upkeep.count().await
     }
 
-    /// Counts, then trims every stream to what it keeps. It also runs by itself every few seconds.
+    /// Puts every committed event under a checkpoint. It also runs by itself every second.
+    pub async fn sign(&self) -> Result<(), Status> {
+        self.upkeep.notary.sign_all().await
+    }
+
+    /// Counts and signs, then trims every stream to what it keeps. It also runs by itself every few seconds.
     pub async fn trim(&self) -> Result<(), Status> {
         self.count().await?;
-        self.upkeep.trim().await
+        let signed = self.sign().await;
+        self.upkeep.trim().await.and(signed)
+    }
+
+    fn export(&self) -> Export {
+        Export::new(self.store.clone(), self.upkeep.notary.clone(), self.clock.clone())
     }
 
     fn admit_reader<T>(&self, request: Request<T>) -> Result<T, Status> {
@@ -89,13 +131,13 @@ impl Audit {
     }
 }
 
-async fn repeat<Run>(upkeep: Upkeep, stop: CancellationToken, chore: fn(Upkeep) -> Run)
+async fn repeat<Run>(upkeep: Upkeep, pause: Duration, stop: CancellationToken, chore: fn(Upkeep) -> Run)
 where
     Run: Future<Output = Result<(), Status>>,
 {
     let forever = async {
         loop {
-            tokio::time::sleep(UPKEEP_PAUSE).await;
+            tokio::time::sleep(pause).await;
             if let Err(status) = chore(upkeep.clone()).await {
                 tracing::warn!(cause = status.message(), "the audit log's upkeep failed, and will be tried again");
             }
@@ -149,6 +191,39 @@ impl AuditService for Audit {
             return Err(Status::not_found(format!("the log of workspace {workspace} has no action {id}")));
         }
         Ok(Response::new(GetActionHistoryResponse { events }))
+    }
+
+    async fn follow_events(
+        &self,
+        request: Request<FollowEventsRequest>,
+    ) -> Result<Response<BoxStream<FollowEventsResponse>>, Status> {
+        Ok(Response::new(self.followers.follow(self.operator.admit(request)?).await?))
+    }
+
+    async fn get_audit_key(
+        &self,
+        request: Request<GetAuditKeyRequest>,
+    ) -> Result<Response<GetAuditKeyResponse>, Status> {
+        self.operator.admit(request)?;
+        Ok(Response::new(GetAuditKeyResponse { key: self.upkeep.notary.key.public().to_string() }))
+    }
+
+    async fn get_checkpoints(
+        &self,
+        request: Request<GetCheckpointsRequest>,
+    ) -> Result<Response<GetCheckpointsResponse>, Status> {
+        let GetCheckpointsRequest { workspace } = self.operator.admit(request)?;
+        check_workspace(&workspace)?;
+        Ok(Response::new(GetCheckpointsResponse { notes: self.export().checkpoints(&workspace).await? }))
+    }
+
+    async fn export_log(
+        &self,
+        request: Request<ExportLogRequest>,
+    ) -> Result<Response<BoxStream<ExportLogResponse>>, Status> {
+        let request = self.operator.admit(request)?;
+        check_workspace(&request.workspace)?;
+        Ok(Response::new(self.export().stream(request, self.shutdown.clone())))
     }
 
     async fn count_calls(&self, request: Request<CountCallsRequest>) -> Result<Response<CountCallsResponse>, Status> {

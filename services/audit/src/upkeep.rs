@@ -7,6 +7,7 @@ use toolgate_serving::clock::SharedClock;
 
 use crate::{
     entry::{Entry, Step},
+    notary::Notary,
     store::Store,
     writer::Writer,
 };
@@ -18,6 +19,7 @@ const LAPSES_PER_STEP: usize = 8;
 pub struct Upkeep {
     pub store: Store,
     pub writer: Writer,
+    pub notary: Notary,
     pub clock: SharedClock,
 }
 
@@ -47,14 +49,17 @@ impl Upkeep {
     }
 
     pub async fn trim(&self) -> Result<(), Status> {
-        // One step for each stream in turn, so that one's long backlog does not starve another.
-        let mut more = true;
+        // One step for each stream in turn, so that one's long backlog or failure does not starve another.
+        let (mut more, mut outcome) = (true, Ok(()));
         while std::mem::take(&mut more) {
             for stream in self.store.overfull_streams().await? {
-                more |= self.store.trim_step(stream).await?;
+                match self.store.trim_step(stream, self.clock.now_ms()).await {
+                    Ok(full) => more |= full,
+                    Err(error) => outcome = Err(error),
+                }
             }
         }
-        Ok(())
+        Ok(outcome?)
     }
 }
 

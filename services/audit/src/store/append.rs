@@ -80,6 +80,17 @@ impl Store {
     }
 }
 
+/// Appends an action of audit's own, within a session that has locked its stream. It does not count towards `keep`.
+pub async fn append_own(session: &mut Session, entry: &Entry, now_ms: i64) -> Result<(), StoreError> {
+    let by = Head { next_event: 1, action_count: 0 };
+    let mut batch = Batch::default();
+    batch.heads =
+        move_heads(session, &[(entry.stream_key, (&*entry.action.workspace, entry.stream, by))].into()).await?;
+    batch.apply(entry, now_ms).map_err(|_| StoreError::NotNew)?;
+    store_standings(session, &batch.changed()).await?;
+    store_events(session, &batch.events, &Timestamp::from(from_unix_ms(now_ms)).to_string()).await
+}
+
 /// Nearly always right, so that one statement both locks the heads and moves them.
 fn expected_moves(entries: &[Entry]) -> Moves<'_> {
     let mut moves = Moves::new();

@@ -2,10 +2,15 @@
 
 mod append;
 mod counts;
+mod export;
+mod follow;
 mod holds;
 mod read;
+mod restored;
 mod session;
+mod spans;
 mod statement;
+mod tree;
 mod trim;
 
 use std::time::Duration;
@@ -13,11 +18,16 @@ use std::time::Duration;
 use tonic::Status;
 use toolgate_store::{Database, Location, Migration, OpenError};
 
+pub use self::restored::expire_holds;
+pub use self::{export::Page, tree::Edge};
 use crate::keys::ActionKey;
 
 pub const PATIENCE: Duration = Duration::from_secs(4);
 
-const MIGRATIONS: &[Migration] = &[Migration { name: "log", sql: include_str!("../../migrations/1_log.sql") }];
+pub const MIGRATIONS: &[Migration] = &[
+    Migration { name: "log", sql: include_str!("../../migrations/1_log.sql") },
+    Migration { name: "proof", sql: include_str!("../../migrations/2_proof.sql") },
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {

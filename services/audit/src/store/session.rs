@@ -46,6 +46,10 @@ impl Session {
         &mut self.transaction
     }
 
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
     pub fn statement(&self, start: &str) -> Statement {
         Statement::new(self.dialect, start)
     }

@@ -1,9 +1,18 @@
 //! Retention. Only a stream's oldest events go, so what is left has no gaps and every action keeps its latest.
+//! Each trim is recorded in the same commit and the same stream, so trimming reads adds nothing to the changes.
 
-use toolgate_proto::SetRetentionRequest;
+use toolgate_proof::{TRIM_TOOL, TRIM_USER, Trim};
+use toolgate_proto::{Action, ActionStatus, Named, SetRetentionRequest, Source, Stream};
+use toolgate_serving::{clock::from_unix_ms, ids::action_id};
 
-use super::{Store, StoreError, bounded, counts::UNCOUNTED, stored_key};
-use crate::keys::ActionKey;
+use super::{
+    Store, StoreError, append::append_own, bounded, counts::UNCOUNTED, session::Session, spans::fold_trimmed,
+    stored_key, tree::SIGNED,
+};
+use crate::{
+    entry::{Entry, Step},
+    keys::{ActionKey, FilterKeys},
+};
 
 const DEFAULT_KEEP: i64 = 1_000_000;
 /// Appends to the stream wait while this many events are removed.
@@ -30,43 +39,49 @@ impl Store {
         .await
     }
 
-    /// The keys of the streams that hold more actions than they keep.
+    /// The keys of the streams that are due for trimming. One may run over by 1%, and by a step's worth at most, so that
+    /// a full log does not get a record of trimming for every call.
     pub async fn overfull_streams(&self) -> Result<Vec<i64>, StoreError> {
         bounded(async {
             let mut session = self.reading().await?;
-            let select = session.statement("SELECT stream_key FROM streams WHERE action_count > COALESCE(").sql(KEEP);
-            let rows: Vec<(i64,)> = select.sql(", ").bind(DEFAULT_KEEP).sql(")").fetch(&mut session).await?;
+            let select = session.statement("SELECT * FROM (SELECT stream_key, action_count, COALESCE(").sql(KEEP);
+            let select =
+                select.sql(", ").bind(DEFAULT_KEEP).sql(") AS keep FROM streams) AS s WHERE action_count > keep");
+            let rows: Vec<(i64, i64, i64)> = select.fetch(&mut session).await?;
             session.commit().await?;
-            Ok(rows.into_iter().map(|(stream_key,)| stream_key).collect())
+            let due = rows.into_iter().filter(|&(_, count, keep)| count - keep >= EVENTS_PER_STEP.min(keep / 100));
+            Ok(due.map(|(stream_key, ..)| stream_key).collect())
         })
         .await
     }
 
-    /// Removes a few of the oldest events, once they are counted, and says whether a full step's worth went,
+    /// Removes a few of the oldest events, once they are counted and signed, and says whether a full step's worth went,
     /// so that more may be due.
-    pub async fn trim_step(&self, stream_key: i64) -> Result<bool, StoreError> {
+    pub async fn trim_step(&self, stream_key: i64, now_ms: i64) -> Result<bool, StoreError> {
         bounded(async {
             let mut session = self.writing().await?;
             // An update that changes nothing is the row lock that both databases understand.
             let lock = session.statement("UPDATE streams SET first_event = first_event WHERE stream_key = ");
-            let lock = lock.bind(stream_key).sql(" RETURNING first_event, action_count, ").sql(KEEP);
-            let head: Option<(i64, i64, Option<i64>, i64)> =
-                lock.sql(", ").sql(UNCOUNTED).fetch(&mut session).await?.pop();
-            let (first, action_count, keep, uncounted) = head.ok_or(StoreError::Damaged("stream key"))?;
+            let lock = lock.bind(stream_key).sql(" RETURNING workspace, name, first_event, action_count, ").sql(KEEP);
+            let lock = lock.sql(", ").sql(UNCOUNTED).sql(", ").sql(SIGNED);
+            let head = lock.fetch::<(String, String, i64, i64, Option<i64>, i64, i64)>(&mut session).await?.pop();
+            let (workspace, name, first, action_count, keep, uncounted, signed) =
+                head.ok_or(StoreError::Damaged("stream key"))?;
 
-            let open = session.statement("SELECT MIN(first_event) FROM open_actions WHERE stream_key = ");
-            let open = open.bind(stream_key).sql(" UNION ALL SELECT MIN(first_event) FROM holds WHERE stream_key = ");
-            let oldest_open: Vec<(Option<i64>,)> = open.bind(stream_key).fetch(&mut session).await?;
-            let furthest = uncounted.min(first + EVENTS_PER_STEP);
-            let end = oldest_open.into_iter().filter_map(|(event,)| event).fold(furthest, i64::min);
-
+            let furthest = uncounted.min(signed).min(first + EVENTS_PER_STEP);
+            let end =
+                first_needed(&mut session, stream_key, now_ms).await?.map_or(furthest, |first| first.min(furthest));
             let select = session.statement(
-                "SELECT sequence, action_key, (SELECT last_event FROM actions a WHERE a.action_key = e.action_key) \
-                 FROM events e WHERE stream_key = ",
+                "SELECT sequence, action_key, (SELECT last_event FROM actions a WHERE a.action_key = e.action_key), \
+                 (SELECT by_both FROM actions a WHERE a.action_key = e.action_key) FROM events e WHERE stream_key = ",
             );
             let select = select.bind(stream_key).sql(" AND sequence >= ").bind(first).sql(" AND sequence < ").bind(end);
             let oldest = select.sql(" ORDER BY sequence").fetch(&mut session).await?;
-            let (events, actions) = prefix_to_remove(&oldest, action_count - keep.unwrap_or(DEFAULT_KEEP))?;
+            let Prefix { events, actions, counted } =
+                prefix_to_remove(&oldest, first, action_count - keep.unwrap_or(DEFAULT_KEEP))?;
+            if events == 0 {
+                return session.commit().await.map(|()| false);
+            }
 
             if !actions.is_empty() {
                 session.statement("DELETE FROM actions WHERE action_key").among(&actions).execute(&mut session).await?;
@@ -75,8 +90,12 @@ impl Store {
             let delete = session.statement("DELETE FROM events WHERE stream_key = ").bind(stream_key);
             delete.sql(" AND sequence >= ").bind(first).sql(" AND sequence < ").bind(cut).execute(&mut session).await?;
             let update = session.statement("UPDATE streams SET first_event = ").bind(cut);
-            let update = update.sql(", action_count = action_count - ").bind(actions.len() as i64);
+            let update = update.sql(", action_count = action_count - ").bind(counted);
             update.sql(" WHERE stream_key = ").bind(stream_key).execute(&mut session).await?;
+            let trim = Trim { from: first.unsigned_abs(), to: cut.unsigned_abs() };
+            fold_trimmed(&mut session, stream_key, trim.from, trim.to).await?;
+            let record = record_of(&trim, workspace, &name, now_ms).ok_or(StoreError::Damaged("stream name"))?;
+            append_own(&mut session, &record, now_ms).await?;
             session.commit().await?;
             Ok(events == EVENTS_PER_STEP)
         })
@@ -84,17 +103,60 @@ impl Store {
     }
 }
 
-/// How many of the `oldest` events go, and the actions, at most `excess`, whose last event is among them.
-fn prefix_to_remove(oldest: &[(i64, Vec<u8>, i64)], excess: i64) -> Result<(i64, Vec<ActionKey>), StoreError> {
-    let (mut events, mut actions) = (0, Vec::new());
-    for (sequence, key, last_event) in oldest {
-        if actions.len() as i64 >= excess {
+/// The oldest event that an open action, a hold or an export still needs.
+async fn first_needed(session: &mut Session, stream_key: i64, now_ms: i64) -> Result<Option<i64>, StoreError> {
+    let lapsed = session.statement("DELETE FROM export_leases WHERE stream_key = ").bind(stream_key);
+    lapsed.sql(" AND deadline_ms <= ").bind(now_ms).execute(session).await?;
+    let select = session.statement("SELECT MIN(first_event) FROM open_actions WHERE stream_key = ").bind(stream_key);
+    let select = select.sql(" UNION ALL SELECT MIN(first_event) FROM holds WHERE stream_key = ").bind(stream_key);
+    let select =
+        select.sql(" UNION ALL SELECT MIN(first_event) FROM export_leases WHERE stream_key = ").bind(stream_key);
+    Ok(select.fetch::<(Option<i64>,)>(session).await?.into_iter().filter_map(|(event,)| event).min())
+}
+
+#[derive(Default)]
+struct Prefix {
+    events: i64,
+    /// Those whose last event is among them.
+    actions: Vec<ActionKey>,
+    /// How many of those count towards `keep`. Records of trims do not, or each would call for another.
+    counted: i64,
+}
+
+/// What goes of the `oldest` events, for `excess` actions to go.
+fn prefix_to_remove(oldest: &[(i64, Vec<u8>, i64, i64)], first: i64, excess: i64) -> Result<Prefix, StoreError> {
+    let of_a_trim = FilterKeys::new(TRIM_USER, TRIM_TOOL, "", ActionStatus::AutoRun as i64).by_both;
+    let mut prefix = Prefix::default();
+    for (sequence, key, last_event, by_both) in oldest {
+        if prefix.counted >= excess {
             break;
         }
-        events += 1;
+        // To trim across an event that someone else removed would cover that up.
+        if *sequence != first + prefix.events {
+            return Err(StoreError::Damaged("sequence: the event before it is missing"));
+        }
+        prefix.events += 1;
         if sequence == last_event {
-            actions.push(stored_key(key)?);
+            prefix.actions.push(stored_key(key)?);
+            prefix.counted += i64::from(*by_both != of_a_trim);
         }
     }
-    Ok((events, actions))
+    Ok(prefix)
+}
+
+fn record_of(trim: &Trim, workspace: String, stream: &str, now_ms: i64) -> Option<Entry> {
+    let now = from_unix_ms(now_ms);
+    let action = Action {
+        id: action_id(now),
+        time: Some(now.into()),
+        source: Source::Admin.into(),
+        workspace,
+        user: TRIM_USER.into(),
+        tool: TRIM_TOOL.into(),
+        status: ActionStatus::AutoRun.into(),
+        arguments_json: serde_json::to_string(trim).ok()?,
+        result_summary: format!("removed {} of the oldest events of stream {stream}", trim.to - trim.from),
+        ..Action::default()
+    };
+    Entry::new(Stream::from_name(stream)?, Step::Whole, action).ok()
 }

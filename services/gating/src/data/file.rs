@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 /// A folder with one of these is the data folder of this toolgate, or of another.
-const OWN_FILES: [&str; 4] = ["registry.db", "master-key", "operator-token", "service-token"];
+const OWN_FILES: [&str; 5] = ["registry.db", "master-key", "audit-key", "operator-token", "service-token"];
 
 /// The file behind any links. The error completes "… cannot be read: ", and does not name the path.
 pub(super) fn resolve(path: &Path) -> Result<PathBuf, String> {

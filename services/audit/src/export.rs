@@ -1,0 +1,167 @@
+//! Hands out checkpoints and exports. Each first stops trimming with a lease, then brings the tree up to date, so what
+//! it gives is the log as it stood at one checkpoint, however long the sending takes.
+
+use futures::{StreamExt, stream};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+use tonic::{Status, codegen::BoxStream};
+use toolgate_proof::{Checkpoint, ExportWriter};
+use toolgate_proto::{Event, ExportLogRequest, ExportLogResponse, Named, Stream, Timestamp};
+use toolgate_serving::{clock::SharedClock, ids::random_secret};
+
+use crate::{
+    entry::action_key,
+    keys::stream_key,
+    notary::{Notary, Signed, tampered},
+    store::{Page, Store},
+};
+
+/// How long trimming waits for an export that makes no progress.
+const LEASE_MS: i64 = 120_000;
+const RENEW_AFTER_MS: i64 = 5_000;
+const CHUNK_BYTES: usize = 1 << 20;
+
+type Chunks = mpsc::Sender<ExportLogResponse>;
+
+/// A stream, from its first event to a checkpoint.
+struct Cut {
+    stream_key: i64,
+    first: u64,
+    signed: Signed,
+}
+
+pub struct Export {
+    store: Store,
+    notary: Notary,
+    clock: SharedClock,
+    id: String,
+    renewed_ms: i64,
+}
+
+impl Export {
+    pub fn new(store: Store, notary: Notary, clock: SharedClock) -> Self {
+        Self { store, notary, id: random_secret(""), renewed_ms: clock.now_ms(), clock }
+    }
+
+    pub async fn checkpoints(self, workspace: &str) -> Result<Vec<String>, Status> {
+        let cuts = self.cut_all(workspace).await;
+        self.finish().await;
+        Ok(cuts?.into_iter().map(|cut| cut.signed.note).collect())
+    }
+
+    /// The work has a task of its own, so that the lease is released when the reader goes.
+    pub fn stream(mut self, request: ExportLogRequest, shutdown: CancellationToken) -> BoxStream<ExportLogResponse> {
+        let stopping = || Status::unavailable("the audit service is stopping; export again");
+        let (chunks, mut written) = mpsc::channel(1);
+        let work = tokio::spawn(async move {
+            let outcome = shutdown.run_until_cancelled(self.send(&request, &chunks)).await;
+            self.finish().await;
+            outcome
+        });
+        let outcome = stream::once(async move { work.await.ok().flatten().unwrap_or_else(|| Err(stopping())) });
+        let failure = outcome.filter_map(|outcome| std::future::ready(outcome.err().map(Err)));
+        stream::poll_fn(move |context| written.poll_recv(context)).map(Ok).chain(failure).boxed()
+    }
+
+    async fn send(&mut self, request: &ExportLogRequest, chunks: &Chunks) -> Result<(), Status> {
+        let action = Some(request.action_id.as_str()).filter(|id| !id.is_empty());
+        let mut writer = ExportWriter::new(&request.workspace, action);
+        match action {
+            Some(id) => self.write_action(&mut writer, &request.workspace, id, chunks).await?,
+            None => {
+                for cut in self.cut_all(&request.workspace).await? {
+                    self.write_stream(&mut writer, cut, chunks).await?;
+                }
+            }
+        }
+        let time = Timestamp::from(self.clock.now()).to_string();
+        writer.end(&self.notary.key, &time).map_err(|error| Status::internal(error.to_string()))?;
+        flush(&mut writer, chunks).await
+    }
+
+    /// Lets trimming go on. If this fails, the lease runs out by itself.
+    async fn finish(self) {
+        let _ = self.store.release(&self.id).await;
+    }
+
+    async fn cut_all(&self, workspace: &str) -> Result<[Cut; 2], Status> {
+        Ok([self.cut(workspace, Stream::Changes).await?, self.cut(workspace, Stream::Others).await?])
+    }
+
+    async fn cut(&self, workspace: &str, stream: Stream) -> Result<Cut, Status> {
+        let stream_key = stream_key(workspace, stream);
+        let (first, head) = self.store.lease(stream_key, &self.id, self.clock.now_ms() + LEASE_MS).await?;
+        let signed = self.notary.sign_up_to(workspace, stream, head).await?;
+        self.store.note_given(stream_key, signed.size).await?;
+        Ok(Cut { stream_key, first, signed })
+    }
+
+    /// It sends what the store holds, right or wrong: judging that is for the verifier, which needs no trust in us.
+    async fn write_stream(&mut self, writer: &mut ExportWriter, cut: Cut, chunks: &Chunks) -> Result<(), Status> {
+        let Cut { stream_key, first: mut sent, signed } = cut;
+        writer.checkpoint(&signed.note);
+        let spans = self.store.trimmed_spans(stream_key).await?;
+        if spans.last().is_some_and(|span| span.to() > sent) {
+            return Err(overtaken());
+        }
+        spans.iter().for_each(|span| writer.trimmed(span));
+        while sent < signed.size {
+            let Page { run, tiles } = self.store.page(stream_key, sent, signed.size).await?.ok_or_else(overtaken)?;
+            for (place, body) in (sent..).zip(run.bodies()) {
+                writer.event(body, tiles.leaf(place).unwrap_or_default());
+            }
+            flush(writer, chunks).await?;
+            sent = run.to;
+            let now_ms = self.clock.now_ms();
+            if now_ms - self.renewed_ms >= RENEW_AFTER_MS {
+                self.store.renew(&self.id, now_ms + LEASE_MS, stream_key, sent).await?;
+                self.renewed_ms = now_ms;
+            }
+        }
+        Ok(())
+    }
+
+    async fn write_action(
+        &self,
+        writer: &mut ExportWriter,
+        workspace: &str,
+        id: &str,
+        chunks: &Chunks,
+    ) -> Result<(), Status> {
+        let key = action_key(workspace, "action_id", id)?;
+        let unknown = || Status::not_found(format!("the log of workspace {workspace} has no action {id}"));
+        let history = self.store.history(key).await?;
+        let stream = history.first().map(Event::stream).ok_or_else(unknown)?;
+        let Cut { stream_key, first, signed } = self.cut(workspace, stream).await?;
+        let kept: Vec<_> = history.iter().map(|event| event.sequence).filter(|&place| place >= first).collect();
+        if kept.is_empty() {
+            return Err(unknown());
+        }
+        writer.checkpoint(&signed.note);
+        for place in kept {
+            let Page { run, tiles } = self.store.proving(stream_key, place, signed.size).await?;
+            let (Some(body), Some(leaf), Some(proof)) =
+                (run.bodies().next(), tiles.leaf(place), tiles.inclusion_proof(place, signed.size))
+            else {
+                let origin = Checkpoint::origin(workspace, stream.name());
+                return Err(tampered(&origin, &format!("event {place} or its hashes are missing")));
+            };
+            writer.proved_event(body, leaf, &proof);
+            flush(writer, chunks).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn flush(writer: &mut ExportWriter, chunks: &Chunks) -> Result<(), Status> {
+    for text in writer.take().chunks(CHUNK_BYTES) {
+        let sent = chunks.send(ExportLogResponse { text: text.into() }).await;
+        sent.map_err(|_| Status::cancelled("the export's reader has gone"))?;
+    }
+    Ok(())
+}
+
+fn overtaken() -> Status {
+    let seconds = LEASE_MS / 1000;
+    Status::aborted(format!("the export was not read for {seconds} s, and trimming has overtaken it; export again"))
+}

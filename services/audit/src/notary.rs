@@ -1,0 +1,124 @@
+//! Follows each stream, adding its events to the tree and signing the result. It extends only a tree that matches its
+//! last checkpoint, so a store that was tampered with never gets a signature. Any number of replicas may do it at once.
+
+use std::{collections::HashMap, sync::Arc};
+
+use anyhow::ensure;
+use parking_lot::Mutex;
+use tonic::Status;
+use toolgate_proof::{Checkpoint, SigningKey, record_hash};
+use toolgate_proto::{Named, Stream};
+
+use crate::{
+    keys::stream_key,
+    store::{Edge, Store},
+};
+
+/// A checkpoint's size, and its note.
+pub struct Signed {
+    pub size: u64,
+    pub note: String,
+}
+
+#[derive(Clone)]
+pub struct Notary {
+    store: Store,
+    pub key: Arc<SigningKey>,
+    /// The largest checkpoint seen of each stream. A store that falls behind it was rolled back.
+    seen: Arc<Mutex<HashMap<i64, u64>>>,
+}
+
+impl Notary {
+    pub async fn start(store: Store, key: SigningKey) -> anyhow::Result<Self> {
+        let public_key = key.public().to_string();
+        ensure!(
+            store.adopt_signer(&public_key).await? == public_key,
+            "the audit key is not the one that this log was signed with; set TOOLGATE_AUDIT_KEY to the original key"
+        );
+        let seen = store.signed_sizes().await?.into_iter().map(|(stream, size)| (stream, size.unsigned_abs()));
+        Ok(Self { store, key: Arc::new(key), seen: Arc::new(Mutex::new(seen.collect())) })
+    }
+
+    /// Signs all that is committed. One stream's failure or backlog does not hold up another.
+    pub async fn sign_all(&self) -> Result<(), Status> {
+        let mut outcome = Ok(());
+        let mut behind = self.store.unsigned_streams().await?;
+        while !behind.is_empty() {
+            let mut has_more = Vec::new();
+            for (workspace, stream) in behind {
+                match self.step(&workspace, stream).await {
+                    Ok((signed, head)) if signed.size < head => has_more.push((workspace, stream)),
+                    Ok(_) => {}
+                    Err(status) => outcome = Err(status),
+                }
+            }
+            behind = has_more;
+        }
+        outcome
+    }
+
+    /// A checkpoint of at least `size` events.
+    pub async fn sign_up_to(&self, workspace: &str, stream: Stream, size: u64) -> Result<Signed, Status> {
+        loop {
+            let (signed, head) = self.step(workspace, stream).await?;
+            if signed.size >= size.min(head) {
+                return Ok(signed);
+            }
+        }
+    }
+
+    /// Signs some more events. Gives a checkpoint that is or was stored, and how many events the stream had.
+    async fn step(&self, workspace: &str, stream: Stream) -> Result<(Signed, u64), Status> {
+        let (stream_key, origin) = (stream_key(workspace, stream), Checkpoint::origin(workspace, stream.name()));
+        let seen = self.seen.lock().get(&stream_key).copied().unwrap_or(0);
+        let mut edge = self.store.tree_edge(stream_key).await?;
+        let key = self.key.clone();
+        let hashing = tokio::task::spawn_blocking(move || {
+            let notes = grow(&mut edge, &origin, seen, &key).map_err(|cause| tampered(&origin, &cause));
+            notes.map(|notes| (edge, notes))
+        });
+        let (edge, [before, after]) =
+            hashing.await.map_err(|_| Status::unavailable("the audit service is stopping"))??;
+        let sizes @ (from, to) = (edge.size, edge.next.to);
+        let signed = match from < to && self.store.store_growth(stream_key, sizes, &after, &edge.tiles).await? {
+            true => Signed { size: to, note: after },
+            false => Signed { size: from, note: before },
+        };
+        self.seen.lock().entry(stream_key).and_modify(|seen| *seen = signed.size.max(*seen)).or_insert(signed.size);
+        Ok((signed, edge.head))
+    }
+}
+
+/// Checks the stored tree, and adds the next events to its tiles. Gives the notes from before and after that.
+fn grow(edge: &mut Edge, origin: &str, seen: u64, key: &SigningKey) -> Result<[String; 2], String> {
+    const MISMATCH: &str = "its stored tree does not match its last checkpoint";
+    let Edge { size, note, tiles, head, next } = edge;
+    if *size < seen || *head < *size {
+        return Err(format!("it has gone back from a checkpoint of {} events", seen.max(*size)));
+    }
+    let stored = Checkpoint { origin: origin.into(), size: *size, root: tiles.root(*size).ok_or(MISMATCH)? };
+    let before = match note.take() {
+        Some(note) if Checkpoint::open(&note, key.public())? == stored => note,
+        Some(_) => return Err(MISMATCH.into()),
+        None => stored.sign(key).map_err(|error| error.to_string())?,
+    };
+    let mut place = *size;
+    for body in next.bodies() {
+        tiles.push(place, record_hash(body)).ok_or(MISMATCH)?;
+        place += 1;
+    }
+    if place != next.to {
+        return Err(format!("of its events from {size} to {}, some are missing or changed", next.to));
+    }
+    let grown = Checkpoint { size: place, root: tiles.root(place).ok_or(MISMATCH)?, ..stored };
+    Ok([before, grown.sign(key).map_err(|error| error.to_string())?])
+}
+
+pub fn tampered(origin: &str, cause: &str) -> Status {
+    let message = format!(
+        "the log {origin} was changed or damaged in its store, and is not signed any further: {cause}; \
+         keep a copy of the store as evidence, then restore it from a backup"
+    );
+    tracing::error!("{message}");
+    Status::data_loss(message)
+}

@@ -4,6 +4,7 @@ mod assistant;
 mod connections;
 pub mod console;
 mod credentials;
+mod in_flight;
 mod mcp;
 mod oauth;
 mod open;
@@ -16,7 +17,7 @@ use axum::middleware::{from_fn_with_state, map_response_with_state};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use toolgate_proto::{Assistant, Gating};
-use toolgate_serving::Lifecycle;
+use toolgate_serving::{Budget, Lifecycle};
 use url::Url;
 
 use crate::origins::Origins;
@@ -54,9 +55,10 @@ pub async fn serve(listener: TcpListener, config: Config, shutdown: Cancellation
         trusted_proxies: config.trusted_proxies,
     };
     let (gating, public_url) = (config.gating.clone(), console.public_url.clone());
-    let services = assistant::Services { gating, assistant: config.assistant, public_url };
+    let memory = Budget::default();
+    let services = assistant::Services { gating, assistant: config.assistant, public_url, memory: memory.clone() };
     let challenge = map_response_with_state(oauth::Issuer::at(&config.public_url), oauth::point_to_metadata);
-    let mcp = mcp::routes(config.gating.clone(), &config.public_url).route_layer(challenge);
+    let mcp = mcp::routes(config.gating.clone(), &config.public_url, memory).route_layer(challenge);
     let acting = mcp.merge(assistant::routes(services));
     let acting = acting.route_layer(from_fn_with_state(origins, origins::guard));
     let routes = acting.merge(oauth::routes(console.clone())).merge(console::routes(console));

@@ -5,17 +5,20 @@
 
 mod keyring;
 mod sealing;
+mod stamp;
 
-pub use keyring::{CredentialSlot, Keyring, MasterKey};
+pub use keyring::{CredentialSlot, Keyring, MasterKey, Resealed};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum KeyError {
     #[error("TOOLGATE_MASTER_KEY must be 32 characters or more; `openssl rand -hex 32` makes such a value")]
     WeakMasterKey,
     #[error(
-        "the master key is not the one that this data was stored with; set TOOLGATE_MASTER_KEY to the original key"
+        "the master key is not the one that this data was stored with; set TOOLGATE_MASTER_KEY to the right key"
     )]
     WrongMasterKey,
+    #[error("the keyring is of format {0}, newer than this toolgate's; upgrade toolgate")]
+    Newer(u32),
     #[error("the sealed value is damaged, or was stored for something else")]
     Unopenable,
     #[error("the cryptography library failed")]

@@ -62,6 +62,8 @@ pub enum ArgumentDetail {
 pub struct Upstream {
     pub url: Url,
     pub timeout: Duration,
+    /// Requests that one gating replica has open to it.
+    pub max_concurrent: u32,
     pub identity: Identity,
     /// The route on which the app gives its own account of a user's privileges.
     pub privileges: Option<Privileges>,

@@ -4,18 +4,16 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use tonic::{
-    body::Body,
-    server::NamedService,
-    service::RoutesBuilder,
-    transport::{Server, server::TcpIncoming},
-};
+use tonic::{body::Body, server::NamedService, service::RoutesBuilder, transport::Server};
 use tonic_health::pb::health_server::HealthServer;
+use tower::util::MapRequestLayer;
 
-use crate::{Lifecycle, health::Hosted};
+use crate::{Budget, Lifecycle, health::Hosted, incoming};
 
 /// How often a quiet peer is pinged, and how long it has to answer.
 pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(10);
+/// On one connection. A gateway sends all of its clients' requests over one.
+const MAX_STREAMS: u32 = 16_384;
 
 pub struct GrpcServer {
     routes: RoutesBuilder,
@@ -43,6 +41,11 @@ impl GrpcServer {
         self.hosted.peers.push(peer);
     }
 
+    /// For a service whose streams would otherwise hold up a stop.
+    pub fn shutdown(&self) -> CancellationToken {
+        self.hosted.shutdown.clone()
+    }
+
     pub fn lifecycle(&self) -> Arc<dyn Lifecycle> {
         Arc::new(self.hosted.clone())
     }
@@ -60,10 +63,12 @@ impl GrpcServer {
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?)
             .add_service(HealthServer::new(self.hosted.clone()));
-        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+        let (incoming, budget) = (incoming::connections(listener, self.hosted.shutdown.clone()), Budget::default());
         Server::builder()
             .http2_keepalive_interval(Some(KEEP_ALIVE))
             .http2_keepalive_timeout(Some(KEEP_ALIVE))
+            .max_concurrent_streams(MAX_STREAMS)
+            .layer(MapRequestLayer::new(move |request| incoming::bound_message(request, &budget)))
             .add_routes(routes)
             .serve_with_incoming_shutdown(incoming, self.hosted.shutdown.cancelled())
             .await?;

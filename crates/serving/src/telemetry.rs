@@ -13,6 +13,8 @@ use tracing_subscriber::{
     util::SubscriberInitExt,
 };
 
+use crate::throttle::Throttled;
+
 /// As a prefix, it covers every crate of the project.
 const OUR_TARGET: &str = "toolgate";
 
@@ -26,6 +28,7 @@ impl Telemetry {
             .with_writer(std::io::stderr)
             .with_ansi(false)
             .log_internal_errors(false)
+            .map_event_format(Throttled::new)
             .with_filter(filter.and(filter_fn(|metadata| metadata.is_event())));
         let provider = is_set("OTEL_EXPORTER_OTLP_ENDPOINT").then(|| exporter(service)).transpose()?;
         let spans = provider.as_ref().map(|provider| {

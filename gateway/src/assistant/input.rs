@@ -14,7 +14,7 @@ use crate::{
     mcp::{MAX_DEPTH, is_too_deep},
 };
 
-const MAX_BYTES: usize = 4 << 20;
+pub const MAX_BYTES: usize = 4 << 20;
 
 /// A path's `{id}`.
 pub struct Id(pub String);

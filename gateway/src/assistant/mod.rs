@@ -25,6 +25,7 @@ use axum::{
 };
 use http::{HeaderValue, StatusCode, header};
 use toolgate_proto::{Assistant, Gating};
+use toolgate_serving::Budget;
 use url::Url;
 
 use self::error::ApiError;
@@ -36,6 +37,7 @@ pub struct Services {
     pub gating: Gating,
     pub assistant: Assistant,
     pub public_url: Arc<Url>,
+    pub memory: Budget,
 }
 
 pub fn routes(services: Services) -> Router {

@@ -8,10 +8,14 @@ use axum::{
 use http::{HeaderMap, Method, StatusCode, header};
 use tonic::{Code, Status};
 use toolgate_proto::{Assistant, Bearer, Gating, GetAssistantSettingsRequest, Named, Reason};
+use toolgate_serving::Charge;
 use url::Url;
 
-use super::{Services, error::ApiError};
-use crate::credentials::{Cookie, bearer, may_use_cookie};
+use super::{Services, error::ApiError, input::MAX_BYTES};
+use crate::{
+    credentials::{Cookie, bearer, may_use_cookie},
+    in_flight,
+};
 
 /// The services, as reached with an administrator's credential. They check it again on every call.
 #[derive(Clone)]
@@ -24,19 +28,25 @@ pub struct Person {
 /// Runs before any of the request's input is read, and hands its route a [`Person`].
 pub async fn admit(State(services): State<Services>, mut request: Request, next: Next) -> Response {
     match identify(services, request.method(), request.headers()).await {
-        Ok(person) => {
+        Ok((person, mut charge)) => {
+            if !charge.grow(in_flight::weight(request.body(), MAX_BYTES)) {
+                let full =
+                    ApiError::new(StatusCode::SERVICE_UNAVAILABLE, Reason::Unavailable.name(), in_flight::NO_ROOM);
+                return full.with_body_unread().into_response();
+            }
             request.extensions_mut().insert(person);
-            next.run(request).await
+            in_flight::until_sent(next.run(request).await, charge).await
         }
         Err(error) => error.with_body_unread().into_response(),
     }
 }
 
-async fn identify(services: Services, method: &Method, headers: &HeaderMap) -> Result<Person, ApiError> {
-    let Services { gating, assistant, public_url } = services;
-    let credential = Bearer::new(token(method, headers, &public_url)?)?;
+async fn identify(services: Services, method: &Method, headers: &HeaderMap) -> Result<(Person, Charge), ApiError> {
+    let Services { gating, assistant, public_url, memory } = services;
+    let token = token(method, headers, &public_url)?;
+    let credential = Bearer::new(token)?;
     match gating.get_assistant_settings(credential.request(GetAssistantSettingsRequest {})).await {
-        Ok(_) => Ok(Person { gating, assistant, credential }),
+        Ok(_) => Ok((Person { gating, assistant, credential }, memory.open(token))),
         Err(status) if status.code() == Code::PermissionDenied => {
             Err(ApiError::new(StatusCode::FORBIDDEN, Reason::AdminOnly.name(), status.message()))
         }

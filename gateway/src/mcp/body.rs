@@ -5,11 +5,9 @@ use http::{HeaderMap, StatusCode, header};
 use http_body_util::BodyExt;
 
 use super::{Client, failure::Failure};
-use crate::CLIENT_TIMEOUT;
+use crate::{CLIENT_TIMEOUT, in_flight};
 
 const MAX_BYTES: usize = 4 << 20;
-/// How much is held for a client whose token has not been checked yet.
-const MAX_BYTES_ON_TRUST: usize = 256 << 10;
 
 pub async fn read(headers: &HeaderMap, body: Body, client: &mut Client) -> Result<Vec<u8>, Failure> {
     let content_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
@@ -26,7 +24,7 @@ pub async fn read(headers: &HeaderMap, body: Body, client: &mut Client) -> Resul
 }
 
 async fn collect(mut body: Body, client: &mut Client) -> Result<Vec<u8>, Failure> {
-    let mut bytes = Vec::new();
+    let (mut bytes, weight) = (Vec::new(), in_flight::weight(&body, MAX_BYTES));
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|_| Failure::http(StatusCode::BAD_REQUEST, "the request's body was cut short"))?;
         let Some(data) = frame.data_ref() else { continue };
@@ -34,8 +32,10 @@ async fn collect(mut body: Body, client: &mut Client) -> Result<Vec<u8>, Failure
         if length > MAX_BYTES {
             return Err(too_large());
         }
-        if length > MAX_BYTES_ON_TRUST {
+        // No more than this is held for a client whose token has not been checked.
+        if (bytes.len()..length).contains(&in_flight::SMALL_BYTES) {
             client.authenticate().await?;
+            client.charge.grow(weight).then_some(()).ok_or_else(Failure::no_room)?;
         }
         bytes.extend_from_slice(data);
     }

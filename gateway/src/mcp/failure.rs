@@ -11,7 +11,9 @@ use rmcp::model::{ErrorCode, ErrorData};
 use serde::Serialize;
 use serde_json::{json, value::RawValue};
 use tonic::{Code, Status};
-use toolgate_proto::{Named, Reason};
+use toolgate_proto::{Named, RETRY_AFTER_MS, Reason};
+
+use crate::in_flight::NO_ROOM;
 
 pub const UNAVAILABLE: &str = "toolgate is unavailable and did nothing; try again shortly";
 
@@ -20,11 +22,12 @@ pub struct Failure {
     status: StatusCode,
     error: Box<ErrorData>,
     challenge: Option<&'static str>,
+    retry_after_ms: Option<u64>,
 }
 
 impl Failure {
     pub fn new(status: StatusCode, error: ErrorData) -> Self {
-        Self { status, error: Box::new(error), challenge: None }
+        Self { status, error: Box::new(error), challenge: None, retry_after_ms: None }
     }
 
     /// A fault of the HTTP request, found before its body was understood.
@@ -46,6 +49,22 @@ impl Failure {
         Self { challenge: Some(r#"Bearer realm="toolgate""#), ..Self::http(StatusCode::UNAUTHORIZED, message) }
     }
 
+    pub fn no_room() -> Self {
+        Self::unavailable(NO_ROOM)
+    }
+
+    fn unavailable(message: &'static str) -> Self {
+        let data = json!({ "toolgate/reason": Reason::Unavailable.name() });
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, ErrorData::internal_error(message, Some(data)))
+    }
+
+    fn rate_limited(status: &Status) -> Self {
+        let retry_after_ms = status.metadata().get(RETRY_AFTER_MS).and_then(|ms| ms.to_str().ok()?.parse().ok());
+        let data = json!({ "toolgate/reason": Reason::RateLimited.name(), "toolgate/retryAfterMs": retry_after_ms });
+        let error = ErrorData::internal_error(status.message().to_owned(), Some(data));
+        Self { retry_after_ms, ..Self::new(StatusCode::TOO_MANY_REQUESTS, error) }
+    }
+
     pub fn into_response(self, id: Option<&RawValue>) -> Response {
         #[derive(Serialize)]
         struct Body<'a> {
@@ -57,6 +76,9 @@ impl Failure {
         let headers = response.headers_mut();
         if let Some(challenge) = self.challenge {
             headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
+        }
+        if let Some(ms) = self.retry_after_ms {
+            headers.insert(header::RETRY_AFTER, ms.div_ceil(1000).into());
         }
         if self.status == StatusCode::METHOD_NOT_ALLOWED {
             headers.insert(header::ALLOW, HeaderValue::from_static("POST"));
@@ -72,9 +94,11 @@ impl From<Status> for Failure {
             let challenge = Some(r#"Bearer realm="toolgate", error="invalid_token""#);
             return Self { challenge, ..Self::http(StatusCode::UNAUTHORIZED, status.message().to_owned()) };
         }
+        if status.code() == Code::ResourceExhausted {
+            return Self::rate_limited(&status);
+        }
         tracing::warn!(%status, "gating did not answer");
-        let data = json!({ "toolgate/reason": Reason::Unavailable.name() });
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, ErrorData::internal_error(UNAVAILABLE, Some(data)))
+        Self::unavailable(UNAVAILABLE)
     }
 }
 

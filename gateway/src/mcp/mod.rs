@@ -24,15 +24,16 @@ use rmcp::model::{ErrorCode, ErrorData, JsonObject};
 use serde_json::value::RawValue;
 use tonic::Status;
 use toolgate_proto::{Bearer, Gating, ListToolsRequest, Surface, WhoAmIRequest};
+use toolgate_serving::{Budget, Charge};
 use url::Url;
 
 pub use self::envelope::{MAX_DEPTH, is_too_deep};
 use self::{envelope::Envelope, failure::Failure, version::Era};
-use crate::{credentials, oauth::Issuer};
+use crate::{credentials, in_flight, oauth::Issuer};
 
-pub fn routes(gating: Gating, public_url: &Url) -> Router {
-    let link =
-        Link { gating, public_url: public_url.as_str().into(), resource: Issuer::at(public_url).resource().into() };
+pub fn routes(gating: Gating, public_url: &Url, memory: Budget) -> Router {
+    let resource = Issuer::at(public_url).resource().into();
+    let link = Link { gating, public_url: public_url.as_str().into(), resource, memory };
     Router::new().route("/mcp", any(handle).with_state(link))
 }
 
@@ -41,6 +42,7 @@ struct Link {
     gating: Gating,
     public_url: Arc<str>,
     resource: Arc<str>,
+    memory: Budget,
 }
 
 /// Gating, as reached with one request's token.
@@ -48,13 +50,16 @@ struct Client {
     gating: Gating,
     public_url: Arc<str>,
     bearer: Bearer,
+    charge: Charge,
     verdict: Option<Result<(), Status>>,
 }
 
 impl Client {
-    fn new(Link { gating, public_url, resource }: Link, headers: &HeaderMap) -> Result<Self, Failure> {
-        let bearer = Bearer::new(credentials::bearer(headers).ok_or_else(Failure::no_token)?)?.sent_to(&resource)?;
-        Ok(Self { gating, public_url, bearer, verdict: None })
+    fn new(Link { gating, public_url, resource, memory }: Link, headers: &HeaderMap) -> Result<Self, Failure> {
+        let token = credentials::bearer(headers).ok_or_else(Failure::no_token)?;
+        let bearer = Bearer::new(token)?.sent_to(&resource)?;
+        let charge = memory.take(token, 0).ok_or_else(Failure::no_room)?;
+        Ok(Self { gating, public_url, bearer, charge, verdict: None })
     }
 
     /// Asks gating at most once a request.
@@ -87,7 +92,7 @@ async fn handle(State(link): State<Link>, method: Method, headers: HeaderMap, bo
         Ok(None) => client.authenticate().await.map(|()| StatusCode::ACCEPTED.into_response()),
         Err(failure) => Err(client.refuse(failure).await),
     };
-    answer.unwrap_or_else(|failure| failure.into_response(envelope.id))
+    in_flight::until_sent(answer.unwrap_or_else(|failure| failure.into_response(envelope.id)), client.charge).await
 }
 
 async fn receive(link: Link, method: &Method, headers: &HeaderMap, body: Body) -> Result<(Client, Vec<u8>), Failure> {

@@ -69,6 +69,7 @@ pub(crate) async fn ask<T>(
         Err(status) if matches!(status.code(), Code::Unauthenticated | Code::PermissionDenied | Code::NotFound) => {
             Err(status)
         }
+        Err(status) if status.code() == Code::ResourceExhausted => Err(status),
         Err(status) => {
             tracing::warn!(cause = status.message(), "the {service} did not answer");
             Err(Status::unavailable(format!("toolgate's {service} cannot answer; try again shortly")))

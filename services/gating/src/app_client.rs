@@ -13,7 +13,10 @@ use hyper_util::{
 use rustls::crypto::aws_lc_rs::default_provider;
 use tokio::time::{Instant, timeout_at};
 
+use crate::seats::Seat;
+
 const MAX_ANSWER_BYTES: usize = 8 << 20;
+const SMALL_ANSWER_BYTES: usize = 256 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Shorter than any common server's keep-alive, so that a change is not sent into a connection that is being closed.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(750);
@@ -56,21 +59,31 @@ impl AppClient {
         Ok(Self(builder.build(connector)))
     }
 
-    pub(crate) async fn send_once(&self, request: http::Request<String>, patience: Duration) -> Result<Reply, NoReply> {
+    pub(crate) async fn send_once(
+        &self,
+        seat: &Seat<'_>,
+        request: http::Request<String>,
+        patience: Duration,
+    ) -> Result<Reply, NoReply> {
         let deadline = Instant::now() + patience;
         let response = timeout_at(deadline, self.0.request(request)).await.or(Err(NoReply::TimedOut(patience)))??;
         let (head, body) = response.into_parts();
-        let body = timeout_at(deadline, read_bounded(body)).await.unwrap_or(Err(BodyFault::CutOff));
+        let body = timeout_at(deadline, read_bounded(body, seat, deadline)).await.unwrap_or(Err(BodyFault::CutOff));
         Ok(Reply { status: head.status, headers: head.headers, body })
     }
 
     /// A read may go again if its connection broke, as happens when the app closes one just as it is reused.
-    pub(crate) async fn read(&self, request: http::Request<String>, patience: Duration) -> Result<Reply, NoReply> {
+    pub(crate) async fn read(
+        &self,
+        seat: &Seat<'_>,
+        request: http::Request<String>,
+        patience: Duration,
+    ) -> Result<Reply, NoReply> {
         let started = Instant::now();
         let again = request.method().is_safe().then(|| request.clone());
-        match (self.send_once(request, patience).await, again) {
+        match (self.send_once(seat, request, patience).await, again) {
             (Err(NoReply::Broken), Some(again)) => {
-                self.send_once(again, patience.saturating_sub(started.elapsed())).await
+                self.send_once(seat, again, patience.saturating_sub(started.elapsed())).await
             }
             (reply, _) => reply,
         }
@@ -87,13 +100,18 @@ impl From<legacy::Error> for NoReply {
     }
 }
 
-async fn read_bounded(mut body: Incoming) -> Result<Vec<u8>, BodyFault> {
+async fn read_bounded(mut body: Incoming, seat: &Seat<'_>, by: Instant) -> Result<Vec<u8>, BodyFault> {
     let announced = usize::try_from(body.size_hint().lower()).ok().filter(|length| *length <= MAX_ANSWER_BYTES);
-    let mut bytes = Vec::with_capacity(announced.ok_or(BodyFault::TooLarge)?);
+    let announced = announced.ok_or(BodyFault::TooLarge)?;
+    let mut bytes = Vec::with_capacity(announced.min(SMALL_ANSWER_BYTES));
     while let Some(frame) = body.frame().await {
         if let Ok(data) = frame.or(Err(BodyFault::CutOff))?.into_data() {
             if bytes.len() + data.len() > MAX_ANSWER_BYTES {
                 return Err(BodyFault::TooLarge);
+            }
+            if bytes.len() + data.len() > SMALL_ANSWER_BYTES {
+                Box::pin(seat.widen(by)).await.then_some(()).ok_or(BodyFault::CutOff)?;
+                bytes.reserve(announced.saturating_sub(bytes.len()));
             }
             bytes.extend_from_slice(&data);
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use toolgate_manifest::{Arguments, Surface};
 use toolgate_proto::{self as pb, ActionStatus};
+use toolgate_serving::Charge;
 
 use crate::{
     Parts, answer,
@@ -17,6 +18,7 @@ use crate::{
     record::{Provenance, Record},
     refusal::Refusal,
     rules,
+    seats::Seat,
     tool::{Kind, Release, Route},
     wrapper::{Unwrapped, Way},
 };
@@ -25,6 +27,8 @@ use crate::{
 pub(crate) const PATIENCE: Duration = Duration::from_secs(4);
 /// The least time left for recording a refusal. With `PATIENCE`, it keeps `unavailable` within five seconds.
 const LAST_WORD: Duration = Duration::from_millis(500);
+/// About what a call holds besides its arguments.
+const CALL_BYTES: usize = 32 << 10;
 
 pub(crate) struct Call<'a> {
     pub gate: &'a Parts,
@@ -36,6 +40,7 @@ pub(crate) struct Call<'a> {
     way: Way,
     /// As they were sent, from which those of a next page are made.
     arguments_json: &'a str,
+    memory: Option<Charge>,
 }
 
 /// A call that has passed steps 1 to 7, but for the rules of one that `park_or_report` takes.
@@ -52,7 +57,7 @@ pub(crate) type Progress = Result<pb::CallToolResponse, Refusal>;
 impl<'a> Call<'a> {
     pub(crate) fn begin(gate: &'a Parts, standing: &'a Standing, tool: &str, from: Provenance, by: Instant) -> Self {
         let record = Record::begin(standing, tool, &from, gate.clock.now());
-        Self { gate, standing, record, from, by, way: Way::Direct, arguments_json: "" }
+        Self { gate, standing, record, from, by, way: Way::Direct, arguments_json: "", memory: None }
     }
 
     pub(crate) async fn run(mut self, call: Unwrapped<'a>) -> pb::CallToolResponse {
@@ -103,6 +108,8 @@ impl<'a> Call<'a> {
     async fn check(&mut self, name: &str, arguments_json: &str) -> Result<Checked<'a>, Refusal> {
         let Standing { caller, catalog, .. } = self.standing;
         self.gate.limiter.admit_token(self.standing, self.by).await?;
+        let memory = self.gate.memory.take((&caller.workspace, &caller.user), CALL_BYTES + arguments_json.len());
+        self.memory = Some(memory.ok_or(Refusal::NoRoom)?);
         self.way.check_form()?;
         let admitted = policy::admit(catalog, caller, name);
         let release = admitted.as_ref().ok().and_then(|tool| tool.release(caller.surface));
@@ -126,20 +133,25 @@ impl<'a> Call<'a> {
         self.gate.identities.attach(self.standing, &route.upstream, request)
     }
 
+    pub(crate) async fn take_seat<'r>(&'r self, route: &'r Route) -> Result<Seat<'r>, Refusal> {
+        route.upstream.seats.take(&self.standing.caller, self.by).await
+    }
+
     /// Taken just before a dispatch, so that a hidden tool's limit shows nothing and a call that cannot run uses none.
     pub(crate) async fn take_tool_limit(&self, tool: Admitted<'_>) -> Result<(), Refusal> {
         self.gate.limiter.admit_tool(&self.standing.caller, &tool, self.by).await
     }
 
     async fn run_at_once(&self, tool: Admitted<'_>, route: &Route, request: Identified) -> Progress {
+        let seat = self.take_seat(route).await?;
         self.take_tool_limit(tool).await?;
         if !tool.effect.changes_state() {
-            return Ok(self.release_read(dispatch(&self.gate.app, route, tool.effect, request).await).await);
+            return Ok(self.release_read(dispatch(&self.gate.app, &seat, route, tool.effect, request).await).await);
         }
         if let Err(refusal) = self.open(route).await {
             return Ok(self.abandon(refusal));
         }
-        let outcome = dispatch(&self.gate.app, route, tool.effect, request).await;
+        let outcome = dispatch(&self.gate.app, &seat, route, tool.effect, request).await;
         Ok(self.answer(self.close(outcome, ActionStatus::AutoRun).await))
     }
 
@@ -152,8 +164,9 @@ impl<'a> Call<'a> {
                 return Err(Refusal::invalid(format!("{name} is not one of the app's tools that only read")));
             };
             let request = read.identify(route, route.build(&arguments)?)?;
+            let seat = read.take_seat(route).await?;
             read.take_tool_limit(tool).await?;
-            Ok(dispatch(&read.gate.app, route, tool.effect, request).await)
+            Ok(dispatch(&read.gate.app, &seat, route, tool.effect, request).await)
         };
         match attempt.await {
             Ok(outcome) => read.record_read(&outcome).await.and(outcome.answer),

@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tonic::{Code, Status};
+use toolgate_keys::Keyring;
 use toolgate_manifest::Manifest;
 use toolgate_proto::{self as pb, Registry};
 use toolgate_serving::{credentials::ServiceToken, ids::sha256};
@@ -12,9 +13,8 @@ use toolgate_serving::{credentials::ServiceToken, ids::sha256};
 use crate::{
     caller::Caller,
     catalog::{Catalog, Definitions},
+    leases::{Leases, Verdict},
 };
-
-const MOST_LEASES: usize = 4096;
 
 /// A caller, with the state of their workspace at the moment they were looked up.
 pub(crate) struct Standing {
@@ -25,46 +25,43 @@ pub(crate) struct Standing {
     pub resource: Option<String>,
 }
 
-struct Lease {
-    ends: Instant,
-    standing: Arc<Standing>,
-}
-
 /// Locked while it is refreshed, so that a crowd of calls after a change fetches the catalog once.
 type CatalogSlot = Arc<tokio::sync::Mutex<Option<Arc<Catalog>>>>;
 
 pub(crate) struct Directory {
     registry: Registry,
     service: ServiceToken,
-    leases: Mutex<HashMap<[u8; 32], Lease>>,
+    keyring: Arc<Keyring>,
+    leases: Leases<Standing>,
     catalogs: Mutex<HashMap<String, CatalogSlot>>,
 }
 
 impl Directory {
-    pub(crate) fn new(registry: Registry, service: ServiceToken) -> Self {
-        Self { registry, service, leases: Mutex::default(), catalogs: Mutex::default() }
+    pub(crate) fn new(registry: Registry, service: ServiceToken, keyring: Arc<Keyring>) -> Self {
+        Self { registry, service, keyring, leases: Leases::new(), catalogs: Mutex::default() }
     }
 
     /// `None` for a token that is unknown, expired or revoked, or whose user is disabled.
     pub(crate) async fn by_token(&self, token: &str) -> Result<Option<Arc<Standing>>, Status> {
         let (digest, asked) = (sha256(token.as_bytes()), Instant::now());
-        if let Some(lease) = self.leases.lock().get(&digest).filter(|lease| asked < lease.ends) {
-            return Ok(Some(lease.standing.clone()));
+        match self.leases.current(&digest, asked) {
+            Some(verdict) => Ok(verdict),
+            None if !self.keyring.has_stamped(token) => Ok(None),
+            None => Box::pin(self.leases.renew(digest, asked, self.look_up(digest))).await,
         }
+    }
+
+    async fn look_up(&self, digest: [u8; 32]) -> Result<Verdict<Standing>, Status> {
         let request = self.service.request(pb::ResolveTokenRequest { token_sha256: digest.into() });
         let answer = match self.registry.resolve_token(request).await {
-            Err(status) if status.code() == Code::NotFound => return Ok(None),
+            Err(status) if status.code() == Code::NotFound => {
+                let lease_ms = status.metadata().get(pb::RETRY_AFTER_MS).and_then(|ms| ms.to_str().ok()?.parse().ok());
+                return Ok((None, Duration::from_millis(lease_ms.unwrap_or(0))));
+            }
             answer => answer?.into_inner(),
         };
-        let standing = Arc::new(self.complete(answer.standing.unwrap_or_default()).await?);
-
-        let mut leases = self.leases.lock();
-        if leases.len() >= MOST_LEASES {
-            leases.clear();
-        }
-        let ends = asked + Duration::from_millis(answer.lease_ms.into());
-        leases.insert(digest, Lease { ends, standing: standing.clone() });
-        Ok(Some(standing))
+        let standing = self.complete(answer.standing.unwrap_or_default()).await?;
+        Ok((Some(Arc::new(standing)), Duration::from_millis(answer.lease_ms.into())))
     }
 
     /// The standing that a token of this scope and surface would have.

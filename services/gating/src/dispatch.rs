@@ -13,6 +13,7 @@ use crate::{
     identity::Identified,
     outcome::{Outcome, Output},
     refusal::Refusal,
+    seats::Seat,
     shaping,
     text::cut_short,
     tool::Route,
@@ -20,8 +21,14 @@ use crate::{
 
 const EXCERPT_CHARACTERS: usize = 500;
 
-pub(crate) async fn dispatch(client: &AppClient, route: &Route, effect: Effect, request: Identified) -> Outcome {
-    dispatch_shaped(client, route, &route.result, effect, request).await
+pub(crate) async fn dispatch(
+    client: &AppClient,
+    seat: &Seat<'_>,
+    route: &Route,
+    effect: Effect,
+    request: Identified,
+) -> Outcome {
+    dispatch_shaped(client, seat, route, &route.result, effect, request).await
 }
 
 /// The request with the headers that every one has, and the secret in it.
@@ -35,6 +42,7 @@ pub(crate) fn sendable(request: Identified) -> (http::Request<String>, Option<Se
 /// With another shape than the route's own.
 pub(crate) async fn dispatch_shaped(
     client: &AppClient,
+    seat: &Seat<'_>,
     route: &Route,
     shape: &ResultShape,
     effect: Effect,
@@ -43,7 +51,11 @@ pub(crate) async fn dispatch_shaped(
     let (request, secret) = sendable(request);
     let url = shape.next.as_ref().map(|_| request.uri().to_string()).unwrap_or_default();
     let (change, patience) = (effect.changes_state(), route.upstream.settings.timeout);
-    let reply = if change { client.send_once(request, patience).await } else { client.read(request, patience).await };
+    let reply = if change {
+        client.send_once(seat, request, patience).await
+    } else {
+        client.read(seat, request, patience).await
+    };
     match reply {
         Ok(reply) if reply.status.is_success() => {
             let sent =

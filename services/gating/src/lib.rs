@@ -8,7 +8,7 @@ use tonic::Code;
 use toolgate_keys::MasterKey;
 use toolgate_proto::{self as pb, Audit, Ratelimit, Registry};
 use toolgate_serving::{
-    Lifecycle,
+    Budget, Lifecycle,
     clock::SharedClock,
     credentials::{OperatorToken, ServiceToken},
 };
@@ -16,7 +16,7 @@ use url::Url;
 
 use crate::{
     app_client::AppClient, assertions::Assertions, directory::Directory, held::Held, identity::Identities,
-    limits::Limiter, log_reading::LogReader, recorder::Recorder, tally::Tallies,
+    limits::Limiter, log_reading::LogReader, pace::Pace, recorder::Recorder, tally::Tallies,
 };
 
 mod answer;
@@ -34,16 +34,19 @@ mod explain;
 mod grant_preview;
 mod held;
 mod identity;
+mod leases;
 mod limits;
 mod listing;
 mod log_reading;
 pub mod offline;
 mod outcome;
+mod pace;
 mod policy;
 mod record;
 mod recorder;
 mod refusal;
 mod rules;
+mod seats;
 mod service;
 mod shaping;
 mod tally;
@@ -51,7 +54,7 @@ mod text;
 mod tool;
 mod wrapper;
 
-pub use held::HeldIn;
+pub use held::{HeldIn, MIGRATIONS};
 
 pub struct Config {
     pub master_key: MasterKey,
@@ -64,6 +67,8 @@ pub struct Config {
     /// Where people reach the gateway, for approval links.
     pub public_url: Url,
     pub clock: SharedClock,
+    /// Ends the waits for a person's decision.
+    pub shutdown: CancellationToken,
 }
 
 pub struct Gate {
@@ -78,6 +83,10 @@ pub struct Gate {
 struct Parts {
     directory: Directory,
     limiter: Limiter,
+    pace: Pace,
+    /// The calls in hand, by user.
+    memory: Budget,
+    shutdown: CancellationToken,
     identities: Identities,
     app: AppClient,
     recorder: Recorder,
@@ -91,7 +100,8 @@ struct Parts {
 impl Gate {
     /// Waits for the registry, which holds the keyring. Fails if the master key does not open it.
     pub async fn start(config: Config) -> anyhow::Result<Arc<Self>> {
-        let Config { master_key, operator, service, registry, ratelimit, audit, held, public_url, clock } = config;
+        let Config { master_key, operator, service, registry, ratelimit, audit, held, public_url, clock, shutdown } =
+            config;
         let keyring = Arc::new(master_key.open_keyring(&await_keyring(&registry, &service).await?)?);
         let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
         let log = LogReader { audit: audit.clone(), service: service.clone() };
@@ -99,7 +109,10 @@ impl Gate {
         let parts = Parts {
             held: Held::open(held, keyring.clone(), clock.clone()).await?,
             public_url,
-            directory: Directory::new(registry, service.clone()),
+            directory: Directory::new(registry, service.clone(), keyring.clone()),
+            pace: Pace::new(),
+            memory: Budget::default(),
+            shutdown,
             limiter: Limiter { ratelimit, service },
             identities: Identities { assertions: Assertions::new(&keyring, clock.clone())?, keyring },
             app: AppClient::new().context("cannot load this system's CA certificates; install ca-certificates")?,

@@ -57,6 +57,13 @@ pub(crate) enum Refusal {
     ResultTooLarge,
     #[error("toolgate's {0} cannot answer, so nothing was changed; try again shortly")]
     Unavailable(&'static str),
+    #[error(
+        "too many requests to upstream `{0}` are open, in all or for this user, so nothing was sent; try again \
+         shortly. If the app can take more, an operator can raise its `max_concurrent`"
+    )]
+    UpstreamBusy(String),
+    #[error("toolgate has too many large calls in hand, so nothing was sent; try again once some have ended")]
+    NoRoom,
 }
 
 impl Refusal {
@@ -82,7 +89,7 @@ impl Refusal {
             Self::Redefined(_) | Self::RequesterStopped => (Reason::Disabled, Refused),
             Self::TooManyParked(_) => (Reason::RateLimited, Refused),
             Self::NoIdentity { .. } => (Reason::NoIdentity, Refused),
-            Self::Unavailable(_) => (Reason::Unavailable, Refused),
+            Self::Unavailable(_) | Self::UpstreamBusy(_) | Self::NoRoom => (Reason::Unavailable, Refused),
             Self::UpstreamRefused(_) => (Reason::UpstreamRefused, Errored),
             Self::UpstreamFailed(_) => (Reason::UpstreamFailed, Errored),
             Self::ResultTooLarge => (Reason::ResultTooLarge, Errored),

@@ -154,13 +154,13 @@ pub(crate) async fn enforce(
 ) -> Result<(), Refusal> {
     let Some(hearing) = Hearing::open(tool, &standing.caller, arguments) else { return Ok(()) };
     let started = Instant::now();
-    let verdict = Box::pin(hear(gate, standing, hearing)).await;
+    let verdict = Box::pin(hear(gate, standing, hearing, *by)).await;
     *by += started.elapsed();
     verdict
 }
 
-async fn hear(gate: &Parts, standing: &Standing, mut hearing: Hearing) -> Result<(), Refusal> {
-    let started = Instant::now();
+async fn hear(gate: &Parts, standing: &Standing, mut hearing: Hearing, by: Instant) -> Result<(), Refusal> {
+    let (started, rules, mut seat) = (Instant::now(), hearing.rules.clone(), None);
     loop {
         let now = gate.clock.now();
         // On large values a rule takes long enough to hold up the other calls of its thread.
@@ -169,9 +169,17 @@ async fn hear(gate: &Parts, standing: &Standing, mut hearing: Hearing) -> Result
         let Some(Read { upstream, request }) = needed? else { return Ok(()) };
         let uri = request.uri().clone();
         let (request, _) = sendable(gate.identities.attach(standing, &upstream, request)?);
+        // One seat covers all of them, as their answers are kept to the end.
+        let seat = match &mut seat {
+            Some(seat) => seat,
+            free => {
+                let seats = &rules.upstream.as_ref().ok_or_else(|| unavailable("catalog", "no upstream"))?.seats;
+                free.insert(seats.take(&standing.caller, by).await?)
+            }
+        };
         // One time-out covers all of a call's reads.
         let timeout = upstream.settings.timeout.min(LONGEST_READING);
-        let reply = gate.app.read(request, timeout.saturating_sub(started.elapsed())).await.map_err(|cause| {
+        let reply = gate.app.read(seat, request, timeout.saturating_sub(started.elapsed())).await.map_err(|cause| {
             if let NoReply::NeverSent(why) = &cause {
                 upstream.warn_unreachable(why);
             }

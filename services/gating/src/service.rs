@@ -70,16 +70,23 @@ impl Gate {
         }
     }
 
+    /// For every method but `call_tool`, which has step 1.
+    async fn authenticate_paced<T>(&self, request: &Request<T>, only: pb::Surface) -> Result<Arc<Standing>, Status> {
+        let standing = self.authenticate(request, only, Instant::now() + PATIENCE).await?;
+        self.parts.pace.admit(&standing.caller.token_id, standing.catalog.definitions.limits.calls_per_minute)?;
+        Ok(standing)
+    }
+
     /// An administrator with an assistant token. Nothing that an MCP client holds passes.
     async fn authenticate_person<T>(&self, request: &Request<T>) -> Result<Arc<Standing>, Status> {
-        let standing = self.authenticate(request, pb::Surface::Assistant, Instant::now() + PATIENCE).await?;
+        let standing = self.authenticate_paced(request, pb::Surface::Assistant).await?;
         policy::admit_to_surface(&standing.caller)?;
         Ok(standing)
     }
 
     /// Whoever may see and decide their own parked calls: an administrator as above, or anyone in the console.
     async fn authenticate_approver<T>(&self, request: &Request<T>) -> Result<Arc<Standing>, Status> {
-        let standing = self.authenticate(request, pb::Surface::Assistant, Instant::now() + PATIENCE).await?;
+        let standing = self.authenticate_paced(request, pb::Surface::Assistant).await?;
         if standing.caller.kind != pb::TokenKind::Session {
             policy::admit_to_surface(&standing.caller)?;
         }
@@ -90,12 +97,12 @@ impl Gate {
 #[tonic::async_trait]
 impl GatingService for Gate {
     async fn who_am_i(&self, request: Request<pb::WhoAmIRequest>) -> Answer<pb::WhoAmIResponse> {
-        let standing = self.authenticate(&request, request.get_ref().only_surface(), Instant::now() + PATIENCE).await?;
+        let standing = self.authenticate_paced(&request, request.get_ref().only_surface()).await?;
         Ok(Response::new(pb::WhoAmIResponse { caller: Some(standing.caller.clone().into()) }))
     }
 
     async fn list_tools(&self, request: Request<pb::ListToolsRequest>) -> Answer<pb::ListToolsResponse> {
-        let standing = self.authenticate(&request, request.get_ref().only_surface(), Instant::now() + PATIENCE).await?;
+        let standing = self.authenticate_paced(&request, request.get_ref().only_surface()).await?;
         Ok(Response::new(pb::ListToolsResponse { tools: listing::list(&standing, request.get_ref()) }))
     }
 
@@ -199,7 +206,7 @@ impl GatingService for Gate {
     }
 
     async fn preview_grant(&self, request: Request<pb::PreviewGrantRequest>) -> Answer<pb::PreviewGrantResponse> {
-        let person = self.authenticate(&request, pb::Surface::Assistant, Instant::now() + PATIENCE).await?;
+        let person = self.authenticate_paced(&request, pb::Surface::Assistant).await?;
         if person.caller.kind != pb::TokenKind::Session {
             return Err(Status::unauthenticated("this method takes a session; sign in to the console"));
         }

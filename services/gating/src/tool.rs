@@ -22,6 +22,7 @@ use crate::{
     held::wording,
     refusal::{Refusal, unavailable},
     rules::Rules,
+    seats::Seats,
 };
 
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
@@ -89,12 +90,14 @@ pub(crate) struct Upstream {
     pub name: String,
     pub origin: String,
     pub settings: manifest::Upstream,
+    pub seats: Seats,
     last_warning: Mutex<Option<Instant>>,
 }
 
 impl Upstream {
     pub(crate) fn new(name: String, settings: manifest::Upstream) -> Self {
-        Self { name, origin: settings.origin(), settings, last_warning: Mutex::default() }
+        let seats = Seats::new(name.clone(), settings.max_concurrent);
+        Self { name, origin: settings.origin(), settings, seats, last_warning: Mutex::default() }
     }
 
     /// Tells the operator, but not on every call.

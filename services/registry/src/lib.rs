@@ -17,6 +17,8 @@ mod oauth;
 mod outbox;
 mod own;
 mod paging;
+mod restored;
+mod presented;
 mod rpc;
 mod sign_in;
 mod standing;
@@ -35,7 +37,7 @@ use tokio_util::{
 };
 use toolgate_keys::{Keyring, MasterKey};
 use toolgate_serving::{
-    Lifecycle,
+    Lifecycle, Places,
     clock::SharedClock,
     credentials::{OperatorToken, ServiceToken},
 };
@@ -45,10 +47,11 @@ use url::Url;
 use crate::{last_use::LastUse, limits::Limits, outbox::Outbox, sign_in::Provider};
 pub use crate::{
     oauth::{Document, Documents, OauthSettings, Redirects},
+    restored::record_restore,
     sign_in::ProviderSettings,
 };
 
-const MIGRATIONS: &[Migration] = &[
+pub const MIGRATIONS: &[Migration] = &[
     Migration { name: "registry", sql: include_str!("../migrations/1_registry.sql") },
     Migration { name: "sign_in", sql: include_str!("../migrations/2_sign_in.sql") },
     Migration { name: "oauth", sql: include_str!("../migrations/3_oauth.sql") },
@@ -86,11 +89,11 @@ struct Records {
     database: Database,
     clock: SharedClock,
     keyring: Keyring,
-    sealed_keyring: Vec<u8>,
     outbox: Outbox,
     last_use: LastUse,
     last_listed: switch_list::LastListed,
     limits: Limits,
+    presented: Places,
     public_url: Url,
     provider: Option<Provider>,
     oauth: OauthSettings,
@@ -102,14 +105,14 @@ impl Registry {
         let Config { location, master_key, operator, service, audit, ratelimit, public_url, provider, oauth, clock } =
             config;
         let database = Database::open(&location, "registry", MIGRATIONS).await?;
-        let sealed_keyring = keyring::load_or_make(&database, &master_key).await?;
+        let keyring = master_key.open_keyring(&keyring::load_or_make(&database, &master_key).await?)?;
         let records = Arc::new(Records {
-            keyring: master_key.open_keyring(&sealed_keyring)?,
-            limits: Limits::new(ratelimit, service.clone(), &sealed_keyring),
-            sealed_keyring,
+            limits: Limits::new(ratelimit, service.clone(), &keyring),
+            keyring,
             outbox: Outbox::new(database.clone(), audit, service.clone()),
             last_use: LastUse::new(database.clone()),
             last_listed: Default::default(),
+            presented: Places::new(presented::LOOK_UPS),
             public_url,
             provider: provider.map(Provider::new).transpose()?,
             oauth,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sqlx::{Row, any::AnyRow};
 use tonic::Status;
 use toolgate_proto::{
-    Caller, ResolveTokenRequest, ResolveTokenResponse, ResolveUserRequest, ResolveUserResponse, Scope,
+    Caller, RETRY_AFTER_MS, ResolveTokenRequest, ResolveTokenResponse, ResolveUserRequest, ResolveUserResponse, Scope,
     SealedCredential, Standing, Surface, TokenKind,
 };
 use toolgate_serving::ids::sha256;
@@ -46,7 +46,12 @@ const UNREVOKED_TOKEN: &str = "
 
 impl Records {
     pub(crate) async fn resolve_token(&self, request: ResolveTokenRequest) -> Result<ResolveTokenResponse> {
-        let not_live = || Status::not_found("the token is unknown, expired or revoked, or its user is disabled");
+        let not_live = || {
+            let mut status = Status::not_found("the token is unknown, expired or revoked, or its user is disabled");
+            // Enabling a user waits out the lease too.
+            status.metadata_mut().insert(RETRY_AFTER_MS, LEASE_MS.into());
+            status
+        };
         let rows = sqlx::query(BY_TOKEN).bind(request.token_sha256).fetch_all(self.database.reader()).await?;
         let row = rows.first().ok_or_else(not_live)?;
         let now = self.clock.now_ms();
@@ -64,10 +69,13 @@ impl Records {
     /// The person behind `bearer`, if it is a live session.
     pub(crate) async fn session_holder(&self, bearer: &str) -> Result<Option<Caller>> {
         let request = ResolveTokenRequest { token_sha256: sha256(bearer.as_bytes()).to_vec() };
-        let caller = match self.resolve_token(request).await {
-            Err(Failure::Refused(_)) => None,
-            answer => answer?.standing.and_then(|standing| standing.caller),
+        let look_up = async {
+            match self.resolve_token(request).await {
+                Err(Failure::Refused(_)) => Ok(None),
+                answer => answer.map(|answer| answer.standing.and_then(|standing| standing.caller)),
+            }
         };
+        let caller = self.find_presented(bearer, look_up).await?;
         Ok(caller.filter(|caller| caller.kind() == TokenKind::Session))
     }
 

@@ -11,7 +11,7 @@ use toolgate_proto::{
 };
 use toolgate_serving::{
     clock::{from_unix_ms, unix_ms},
-    ids::{USER_TOKEN_PREFIX, random_secret, sha256, sortable_id},
+    ids::{USER_TOKEN_PREFIX, sha256, sortable_id},
 };
 
 use crate::{Records, actor::Actor, change::Change, failure::Result, names::check_text, paging::Page};
@@ -69,7 +69,7 @@ impl Records {
             return Err(Status::permission_denied("a token for someone else can only be for the mcp surface").into());
         }
 
-        let secret = random_secret(USER_TOKEN_PREFIX);
+        let secret = self.new_secret(USER_TOKEN_PREFIX);
         let new = NewToken {
             secret: &secret,
             user: &user.name,

@@ -67,7 +67,16 @@ impl World {
 
         let audit = {
             let (location, _, operator, service, clock) = shared();
-            Audit::start(toolgate_audit::Config { location, operator, service, clock }).await.unwrap()
+            Audit::start(toolgate_audit::Config {
+                location,
+                key: toolgate_proof::SigningKey::derive(&"k".repeat(32)).unwrap(),
+                operator,
+                service,
+                clock,
+                shutdown: Default::default(),
+            })
+            .await
+            .unwrap()
         };
         let registry = {
             let ((location, master_key, operator, service, clock), audit) = (shared(), audit.clone());
@@ -106,6 +115,7 @@ impl World {
                 held,
                 public_url,
                 clock,
+                shutdown: Default::default(),
             };
             gates.push(Gate::start(config).await.unwrap());
         }

@@ -13,11 +13,13 @@ use crate::template::steers_the_request;
 use crate::{Identity, Privileges, Request, ResultShape, Upstream};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const DEFAULT_MAX_CONCURRENT: u32 = 128;
 const LONGEST_TIMEOUT: Duration = Duration::from_mins(5);
 
 pub(super) fn read(keys: &mut Keys<'_>) -> Option<Upstream> {
     let url = keys.required("url").and_then(url);
     let timeout = keys.optional("timeout").and_then(|field| field.duration(LONGEST_TIMEOUT));
+    let max_concurrent = keys.optional("max_concurrent").and_then(Field::count).unwrap_or(DEFAULT_MAX_CONCURRENT);
     let identity = keys.required("identity").and_then(identity);
     let privileges = keys.optional("privileges").and_then(|field| {
         if identity == Some(Identity::None) {
@@ -26,7 +28,8 @@ pub(super) fn read(keys: &mut Keys<'_>) -> Option<Upstream> {
         privileges(field)
     });
     let require = rules::read(keys.optional("require"), Subject::Upstream);
-    Some(Upstream { url: url?, timeout: timeout.unwrap_or(DEFAULT_TIMEOUT), identity: identity?, privileges, require })
+    let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
+    Some(Upstream { url: url?, timeout, max_concurrent, identity: identity?, privileges, require })
 }
 
 /// No message repeats the URL, which may hold a secret.

@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
+use tokio::time::Instant;
 use toolgate_manifest::{Arguments, Effect, Surface};
 
 use super::{Definition, brief};
 use crate::{
-    Parts, directory::Standing, dispatch::dispatch, listing, outcome::Output, policy, refusal::Refusal,
+    Parts, call::PATIENCE, directory::Standing, dispatch::dispatch, listing, outcome::Output, policy, refusal::Refusal,
     text::short_name, tool::Route,
 };
 
@@ -71,6 +72,7 @@ fn counts_by_domain(standing: &Standing) -> Value {
 
 async fn read_privileges(gate: &Parts, standing: &Standing, route: &Route) -> Result<Value, Refusal> {
     let request = gate.identities.attach(standing, &route.upstream, route.build(&Arguments::default())?)?;
-    let output = dispatch(&gate.app, route, Effect::Read, request).await.answer?;
+    let seat = route.upstream.seats.take(&standing.caller, Instant::now() + PATIENCE).await?;
+    let output = dispatch(&gate.app, &seat, route, Effect::Read, request).await.answer?;
     Ok(serde_json::from_str(&output.text).unwrap_or(Value::String(output.text)))
 }

@@ -82,7 +82,7 @@ impl Deciding<'_> {
         };
         let (tool, route, request) = match self.check_again(&requester).await {
             Ok(checked) => checked,
-            Err(refusal @ Refusal::Unavailable(_)) => return Err(refusal.into()),
+            Err(refusal @ (Refusal::Unavailable(_) | Refusal::UpstreamBusy(_))) => return Err(refusal.into()),
             // Nothing is decided, so the person can approve again once the app is back.
             Err(refusal @ Refusal::RuleReadFailed(_)) => return Err(Status::unavailable(refusal.to_string())),
             Err(refusal) => return self.end(Some(refusal)).await,
@@ -93,6 +93,7 @@ impl Deciding<'_> {
                 tool.least_scope.name()
             )));
         }
+        let seat = route.upstream.seats.take(&requester.caller, self.by).await?;
         self.gate.limiter.admit_tool(&requester.caller, &tool, self.by).await?;
 
         let record =
@@ -102,7 +103,7 @@ impl Deciding<'_> {
         if !self.gate.recorder.claim_to_run(&record.action.id, running, longest_run(route), self.by).await? {
             return Ok(None);
         }
-        let outcome = dispatch(&self.gate.app, route, tool.effect, request).await;
+        let outcome = dispatch(&self.gate.app, &seat, route, tool.effect, request).await;
         let ended = record.ended(&outcome, ActionStatus::Approved);
         let for_a_program = self.parked.action.source() == pb::Source::Grpc;
         let most = if for_a_program { usize::MAX } else { answer::room(&requester) }.min(answer::MOST_KEPT_BYTES);

@@ -97,11 +97,13 @@ impl Call<'_> {
         Ok(Some(self.report(card)))
     }
 
-    /// The card once it has ended, or as last seen when the caller's wait is over.
+    /// The card once it has ended, or as last seen when the caller's wait is over or the process is stopping.
     async fn await_decision(&self, mut card: pb::OwnAction) -> pb::OwnAction {
         let until = Instant::now() + self.from.decision_wait.min(LONGEST_WAIT);
         while matches!(card.status(), ActionStatus::Pending | ActionStatus::Running) && Instant::now() < until {
-            sleep(LOOK_EVERY).await;
+            if self.gate.shutdown.run_until_cancelled(sleep(LOOK_EVERY)).await.is_none() {
+                break;
+            }
             // A failed look is no refusal: the call may be running by now.
             if let Ok(Some(now)) =
                 own_actions::find(self.gate, self.standing, &card.id, Instant::now() + PATIENCE).await

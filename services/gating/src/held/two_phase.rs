@@ -48,10 +48,12 @@ impl Call<'_> {
     /// The route may not keep its word, so its dry run is recorded and sent like any change.
     pub(crate) async fn preview_at_route(&self, call: &Checked<'_>, route: &Route) -> Progress {
         let request = self.identify(route, route.build_with_confirm(&call.arguments, false)?)?;
+        let seat = self.take_seat(route).await?;
         if let Err(refusal) = self.open(route).await {
             return Ok(self.abandon(refusal));
         }
-        let outcome = dispatch_shaped(&self.gate.app, route, &ResultShape::default(), call.tool.effect, request).await;
+        let outcome =
+            dispatch_shaped(&self.gate.app, &seat, route, &ResultShape::default(), call.tool.effect, request).await;
         let envelope = match outcome.answer.as_ref().map(|output| dry_run_envelope(output, route)) {
             Ok(Some(envelope)) => envelope,
             Ok(None) => return Ok(self.answer(self.close(self.trip(outcome).await, ActionStatus::Unknown).await)),
@@ -82,6 +84,7 @@ impl Call<'_> {
         let not_previewed = || Refusal::NotPreviewed(call.tool.name.clone());
         let preview_id: Option<String> = self.gate.held.get(&preview_key(&self.sameness(call)), self.by).await?;
         let preview_id = preview_id.ok_or_else(not_previewed)?;
+        let seat = route.upstream.seats.take(&self.standing.caller, self.by).await?;
         self.take_tool_limit(call.tool).await?;
 
         let running = pb::Action { preview_id: preview_id.clone(), ..self.record.with_status(ActionStatus::Running) };
@@ -90,7 +93,7 @@ impl Call<'_> {
             Ok(false) => return Err(not_previewed()),
             Err(refusal) => return Ok(self.abandon(refusal)),
         }
-        let outcome = dispatch(&self.gate.app, route, call.tool.effect, request).await;
+        let outcome = dispatch(&self.gate.app, &seat, route, call.tool.effect, request).await;
         Ok(self.answer(self.close(outcome, ActionStatus::Confirmed).await))
     }
 

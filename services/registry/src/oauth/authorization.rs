@@ -7,7 +7,6 @@ use toolgate_proto::{
     Authorization, Caller, ConsentQuestion, DecideAuthorizationRequest, Named, Scope,
     review_authorization_response::Outcome,
 };
-use toolgate_serving::ids::random_secret;
 use url::Url;
 
 use super::{
@@ -134,7 +133,7 @@ impl Records {
 
     async fn make_code(&self, person: &Caller, request: &Verified, challenge: &str, scope: Scope) -> Result<String> {
         self.limits.take(&CONSENTS, &window_of(person)).await?;
-        let (code, now) = (random_secret(CODE_PREFIX), self.clock.now_ms());
+        let (code, now) = (self.new_secret(CODE_PREFIX), self.clock.now_ms());
         let mut transaction = self.database.begin().await?;
         lock_user(&mut transaction, &person.workspace, &person.user).await?;
         self.check_room_for_grant(&mut transaction, &person.workspace, &person.user).await?;

@@ -76,8 +76,10 @@ impl Records {
 
     async fn redeem_code(&self, parameters: &Parameters) -> Result<IssueTokensResponse> {
         let unknown = || invalid_grant("the code is unknown or expired");
-        let key = digest(parameters.required("code")?);
-        let code = sqlx::query(CODE).bind(&key).fetch_optional(self.database.reader()).await?.ok_or_else(unknown)?;
+        let presented = parameters.required("code")?;
+        let key = digest(presented);
+        let select = sqlx::query(CODE).bind(&key).fetch_optional(self.database.reader());
+        let code = self.find_presented(presented, select).await?.ok_or_else(unknown)?;
         // First, so that someone who has only seen a code can neither spend it nor end its grant.
         check_binding(&code, parameters)?;
         check_proof(&code, parameters)?;
@@ -103,7 +105,7 @@ impl Records {
 
     async fn make_grant(&self, change: &mut Change<'_>, key: &[u8], code: &AnyRow) -> Result<Secrets> {
         let (id, now) = (sortable_id("tok", self.clock.now()), self.clock.now_ms());
-        let secrets = Secrets::first(now);
+        let secrets = Secrets::first(self, now);
         let token = sqlx::query(
             "INSERT INTO tokens
              (sha256, id, workspace, user_name, kind, scope, surface, label, created_at, expires_at, access_expires_at)
@@ -134,14 +136,14 @@ impl Records {
         let ended = || invalid_grant("the refresh token is unknown, expired or revoked");
         let (presented, now) = (parameters.required("refresh_token")?, self.clock.now_ms());
         let family = family_of(presented);
-        let select = sqlx::query(LIVE_GRANT).bind(digest(family)).bind(now);
-        let grant = select.fetch_optional(self.database.reader()).await?.ok_or_else(ended)?;
+        let select = sqlx::query(LIVE_GRANT).bind(digest(family)).bind(now).fetch_optional(self.database.reader());
+        let grant = self.find_presented(family, select).await?.ok_or_else(ended)?;
         check_binding(&grant, parameters)?;
         let (id, workspace) = (text(&grant, "id")?, text(&grant, "workspace")?);
         // Heeded later, so that a second use is noticed even when the window is full.
         let paced = self.limits.take(&REFRESHES, &id).await;
 
-        let secrets = Secrets::of_family(family, now);
+        let secrets = Secrets::of_family(self, family, now);
         let mut change = self.change(&Actor::Oauth, &workspace).await?;
         lock_user(change.sql(), &workspace, &text(&grant, "user_name")?).await?;
         let rotate =

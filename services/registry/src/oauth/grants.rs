@@ -26,14 +26,14 @@ pub(super) struct Secrets {
 }
 
 impl Secrets {
-    pub(super) fn first(now: i64) -> Self {
-        Self::of_family(&random_secret(REFRESH_PREFIX), now)
+    pub(super) fn first(records: &Records, now: i64) -> Self {
+        Self::of_family(records, &records.new_secret(REFRESH_PREFIX), now)
     }
 
-    pub(super) fn of_family(family: &str, now: i64) -> Self {
+    pub(super) fn of_family(records: &Records, family: &str, now: i64) -> Self {
         Self {
             family: family.into(),
-            access: random_secret(USER_TOKEN_PREFIX),
+            access: records.new_secret(USER_TOKEN_PREFIX),
             refresh: random_secret(&format!("{family}.")),
             access_expires_at: now + i64::from(ACCESS_SECONDS) * 1000,
             expires_at: now + IDLE_MS,
@@ -121,7 +121,8 @@ impl Records {
              SELECT t.id, t.workspace FROM oauth_grants g JOIN tokens t ON t.id = g.token_id WHERE g.family_sha256 = $2",
         );
         let select = select.bind(digest(token)).bind(digest(family_of(token)));
-        if let Some(grant) = select.fetch_optional(self.database.reader()).await? {
+        let stamped = Some(family_of(token)).filter(|family| !family.is_empty()).unwrap_or(token);
+        if let Some(grant) = self.find_presented(stamped, select.fetch_optional(self.database.reader())).await? {
             let (id, workspace): (String, String) = (grant.try_get("id")?, grant.try_get("workspace")?);
             self.end_grant(&workspace, &id, "the client asked").await?;
         }

@@ -6,7 +6,7 @@ use serde_json::json;
 use sqlx::{Row, any::AnyRow};
 use tonic::Status;
 use toolgate_proto::{self as pb, AppKey, Named, Scope, Surface, TokenKind};
-use toolgate_serving::ids::{USER_TOKEN_PREFIX, random_secret, sha256, sortable_id};
+use toolgate_serving::ids::{USER_TOKEN_PREFIX, sha256, sortable_id};
 
 use crate::{
     Records,
@@ -32,7 +32,7 @@ impl Records {
     ) -> Result<pb::CreateAppKeyResponse> {
         check_text("an app key's label", &request.label)?;
         let workspace = self.managed_workspace(actor, &request.workspace).await?.name;
-        let secret = random_secret(KEY_PREFIX);
+        let secret = self.new_secret(KEY_PREFIX);
         let mut change = self.change(actor, &workspace).await?;
         let insert = sqlx::query(
             "INSERT INTO app_keys (sha256, id, workspace, label, created_at) VALUES ($1, $2, $3, $4, $5) RETURNING *",
@@ -86,7 +86,8 @@ impl Records {
 
     pub(super) async fn live_app_key(&self, secret: &str) -> Result<AppKey> {
         let select = sqlx::query("SELECT * FROM app_keys WHERE sha256 = $1 AND revoked_at IS NULL");
-        let row = select.bind(sha256(secret.as_bytes()).to_vec()).fetch_optional(self.database.reader()).await?;
+        let select = select.bind(sha256(secret.as_bytes()).to_vec());
+        let row = self.find_presented(secret, select.fetch_optional(self.database.reader())).await?;
         Ok(key_from(&row.ok_or_else(no_key)?)?)
     }
 
@@ -104,7 +105,7 @@ impl Records {
         self.limits.take(&PER_KEY, &key.id).await?;
         let actor = Actor::Person { workspace: key.workspace.clone(), user: request.user.clone() };
         let user = self.enabled_user(&actor, &key.workspace, &request.user).await?;
-        let secret = random_secret(USER_TOKEN_PREFIX);
+        let secret = self.new_secret(USER_TOKEN_PREFIX);
         let token = NewToken {
             secret: &secret,
             user: &user.name,

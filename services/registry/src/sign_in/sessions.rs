@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use toolgate_proto::{Caller, GetSessionResponse, NewSession, Scope, SignOutResponse, Surface, TokenKind};
-use toolgate_serving::ids::{USER_TOKEN_PREFIX, random_secret, sortable_id};
+use toolgate_serving::ids::{USER_TOKEN_PREFIX, sortable_id};
 
 use crate::{Records, actor::Actor, failure::Result, tokens::NewToken};
 
@@ -18,7 +18,7 @@ pub(super) type Membership = (String, String);
 impl Records {
     /// The bearer is for the first workspace. With no workspace there is no session.
     pub(super) async fn start_session(&self, memberships: &[Membership], method: &str) -> Result<Option<NewSession>> {
-        let (secret, sign_in_id) = (random_secret(USER_TOKEN_PREFIX), sortable_id("sin", self.clock.now()));
+        let (secret, sign_in_id) = (self.new_secret(USER_TOKEN_PREFIX), sortable_id("sin", self.clock.now()));
         let bearer = |workspace: &str| format!("{secret}.{workspace}");
         for (workspace, user) in memberships {
             let session = NewToken {

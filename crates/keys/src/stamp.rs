@@ -1,0 +1,38 @@
+//! A keyed checksum at the end of a secret, by which a made-up one is refused without a look-up. It grants nothing.
+
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+
+use crate::Keyring;
+
+/// In the place of a workspace, whose name has no parentheses.
+const DOMAIN: &str = "(stamp)";
+const HEX_DIGITS: usize = 12;
+
+impl Keyring {
+    pub fn stamp(&self, secret: &str) -> String {
+        format!("{secret}{:.HEX_DIGITS$}", self.digest(DOMAIN, secret.as_bytes()))
+    }
+
+    /// Whether this installation once issued `text`. It may have been revoked since.
+    pub fn has_stamped(&self, text: &str) -> bool {
+        let secret = text.get(..text.len().saturating_sub(HEX_DIGITS)).unwrap_or_default();
+        verify_slices_are_equal(self.stamp(secret).as_bytes(), text.as_bytes()).is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::MasterKey;
+
+    #[test]
+    fn only_what_this_keyring_stamped_passes() {
+        let master = MasterKey::new(&"k".repeat(32)).unwrap();
+        let [ours, theirs] = [(); 2].map(|()| master.open_keyring(&master.seal_new_keyring().unwrap()).unwrap());
+        let token = ours.stamp("tg_secret");
+        assert!(ours.has_stamped(&token) && !theirs.has_stamped(&token));
+        for at in 0..token.len() {
+            let (head, tail) = (&token[..at], &token[at + 1..]);
+            assert!(!ours.has_stamped(head) && !ours.has_stamped(&format!("{head}ü{tail}")), "{at}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Keeps a warning that comes with every request, as when a store is down, from filling the process's log.
+
+use std::{
+    collections::HashMap,
+    fmt::{self, Debug},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tracing::{Event, Level, Subscriber, callsite::Identifier, field::Field};
+use tracing_subscriber::{
+    fmt::{FmtContext, FormatEvent, FormatFields, format::Writer},
+    registry::LookupSpan,
+};
+
+const LINES: u64 = 5;
+const PERIOD: Duration = Duration::from_secs(60);
+/// Past this, new wordings from one place in the code count as one.
+const MOST_KINDS: usize = 1024;
+
+/// Where a line comes from, and its message without its fields.
+type Kind = (Identifier, String);
+
+pub(crate) struct Throttled<F> {
+    format: F,
+    periods: Mutex<HashMap<Kind, (Instant, u64)>>,
+}
+
+impl<F> Throttled<F> {
+    pub(crate) fn new(format: F) -> Self {
+        Self { format, periods: Mutex::default() }
+    }
+
+    /// If the line is to be written, how many like it were left out since the last.
+    fn admit(&self, mut kind: Kind) -> Option<u64> {
+        let (mut periods, now) = (self.periods.lock(), Instant::now());
+        if periods.len() >= MOST_KINDS && !periods.contains_key(&kind) {
+            kind.1.clear();
+        }
+        let (began, count) = periods.entry(kind).or_insert((now, 0));
+        let mut left_out = 0;
+        if now >= *began + PERIOD {
+            (left_out, *began, *count) = (count.saturating_sub(LINES), now, 0);
+        }
+        *count += 1;
+        (*count <= LINES).then_some(left_out)
+    }
+}
+
+impl<S, N, F> FormatEvent<S, N> for Throttled<F>
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+    F: FormatEvent<S, N>,
+{
+    fn format_event(&self, context: &FmtContext<'_, S, N>, mut writer: Writer<'_>, event: &Event<'_>) -> fmt::Result {
+        if !matches!(*event.metadata().level(), Level::WARN | Level::ERROR) {
+            return self.format.format_event(context, writer, event);
+        }
+        let mut message = String::new();
+        event.record(&mut |field: &Field, value: &dyn Debug| {
+            if field.name() == "message" {
+                message = format!("{value:?}");
+            }
+        });
+        let Some(left_out) = self.admit((event.metadata().callsite(), message)) else { return Ok(()) };
+        self.format.format_event(context, writer.by_ref(), event)?;
+        match left_out {
+            0 => Ok(()),
+            _ => writeln!(writer, "  ({left_out} earlier lines like this one were left out)"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_repeated_warning_is_counted_and_hides_no_other() {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let format = Throttled::new(tracing_subscriber::fmt::format());
+        let subscriber = tracing_subscriber::fmt().event_format(format).with_writer(log.reopen().unwrap()).finish();
+        let _guard = tracing::subscriber::set_default(subscriber);
+        let warn = |service: &str, cause: u32| tracing::warn!(cause, "the {service} is down");
+        (0..100).for_each(|cause| warn("log", cause));
+        warn("registry", 0);
+        tokio::time::advance(PERIOD).await;
+        warn("log", 0);
+        let log = std::fs::read_to_string(log.path()).unwrap();
+        let counts = ["the log is down", "the registry is down", "(95 earlier"].map(|text| log.matches(text).count());
+        assert_eq!(counts, [6, 1, 1], "{log}");
+    }
+}

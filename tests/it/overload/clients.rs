@@ -1,0 +1,128 @@
+//! Clients that send much, read nothing, say nothing or wait, and what they can hold on to.
+
+use futures::{StreamExt, future::select_all, stream::FuturesUnordered};
+use serde_json::json;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+use toolgate_proto::{self as pb, call_tool_response::Outcome, gating_service_server::GatingService};
+
+use super::add_admin;
+use crate::harness::{Answer, Reply, Scene, Service, Topology, as_holder_of, eventually, on_every_topology};
+
+on_every_topology!(neither_a_silent_connection_nor_a_wait_for_a_person_holds_up_a_stop);
+
+const MIB: usize = 1 << 20;
+
+async fn connect(url: &str) -> TcpStream {
+    TcpStream::connect(url.trim_start_matches("http://")).await.unwrap()
+}
+
+/// Announces `length` bytes, and sends `body`.
+async fn post(scene: &Scene, length: usize, body: &str) -> TcpStream {
+    let mut stream = connect(&scene.stack.url()).await;
+    let head = "POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\nauthorization: Bearer";
+    let request = format!("{head} {}\r\ncontent-length: {length}\r\n\r\n{body}", scene.token.secret);
+    stream.write_all(request.as_bytes()).await.unwrap();
+    stream
+}
+
+async fn status_line(stream: &mut TcpStream) -> String {
+    let mut line = [0; "HTTP/1.1 200".len()];
+    stream.read_exact(&mut line).await.unwrap();
+    String::from_utf8_lossy(&line).into()
+}
+
+#[tokio::test]
+async fn a_head_past_its_limit_is_refused() {
+    let Scene { mcp, .. } = &Scene::start(Topology::Embedded, Scene::PAGES).await;
+    for (kib, outcome) in [(60, "ok"), (65, "http 431")] {
+        Answer::to(mcp.request("tools/list", json!({})).header("padding", "x".repeat(kib << 10))).await.expect(outcome);
+    }
+}
+
+#[tokio::test]
+async fn a_token_has_a_share_of_memory_for_its_bodies() {
+    let scene = &Scene::start(Topology::Embedded, Scene::PAGES).await;
+    let (other, large) = (scene.stack.mcp(&add_admin(scene).await), json!({ "title": "x".repeat(MIB) }));
+    let mut stalled = Vec::new();
+    for _ in 0..21 {
+        stalled.push(post(scene, 4 * MIB, &" ".repeat(40 << 10)).await);
+    }
+    assert_eq!(select_all(stalled.iter_mut().map(|stream| Box::pin(status_line(stream)))).await.0, "HTTP/1.1 503");
+    other.call("create_page", large.clone()).await.expect("ok");
+    drop(stalled);
+    let again = async || (scene.mcp.call("create_page", large.clone()).await.outcome() == "ok").then_some(());
+    eventually("the share is free again", again).await;
+}
+
+#[tokio::test]
+async fn a_token_that_reads_no_answers_gets_no_more() {
+    let scene =
+        &Scene::start(Topology::Embedded, &format!("limits: {{ answer_bytes: 8388608 }}{}", Scene::PAGES)).await;
+    let other = scene.stack.mcp(&add_admin(scene).await);
+    scene.app.on("/pages/1", Reply::new(200, &[("content-type", "text/plain")], &"x".repeat(8 * MIB)));
+    let call = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_page","arguments":{"id":"1"}}}"#;
+    let mut unread = Vec::new();
+    loop {
+        let mut stream = post(scene, call.len(), call).await;
+        match status_line(&mut stream).await.as_str() {
+            "HTTP/1.1 200" if unread.len() < 40 => unread.push(stream),
+            last => break assert_eq!(last, "HTTP/1.1 503"),
+        }
+    }
+    assert!(unread.len() >= 10 && scene.app.requests().len() == unread.len());
+    other.call("get_page", json!({ "id": "2" })).await.expect("ok");
+    drop(unread);
+    let again = async || (scene.mcp.send("tools/list", json!({})).await.status == 200).then_some(());
+    eventually("the share is free again", again).await;
+}
+
+#[tokio::test]
+async fn a_user_has_a_share_of_memory_for_their_calls_in_hand() {
+    let scene = &Scene::start(Topology::Embedded, &format!("    timeout: 5m{}", Scene::PAGES)).await;
+    let (other, gating) = (scene.stack.mcp(&add_admin(scene).await), scene.stack.grpc(Service::Gating).await);
+    scene.app.on("/pages", Reply::Held);
+    // White space weighs as much as anything, and is quick to read.
+    let arguments_json = format!(r#"{{"title":"t"}}{}"#, " ".repeat(4 * MIB - 100));
+    let request = pb::CallToolRequest { name: "create_page".into(), arguments_json, ..Default::default() };
+    let mut in_hand = FuturesUnordered::new();
+    let first_answer = loop {
+        in_hand.push(gating.call_tool(as_holder_of(&scene.token.secret, request.clone())));
+        let count = in_hand.len();
+        tokio::select! {
+            answer = in_hand.next() => break answer.unwrap().unwrap().into_inner().outcome,
+            () = scene.app.until_seen(count) => {}
+        }
+    };
+    let no_room = |refusal: &pb::Refusal| refusal.message.contains("too many large calls");
+    assert!(matches!(&first_answer, Some(Outcome::Refusal(refusal)) if no_room(refusal)), "{first_answer:?}");
+    assert_eq!(scene.app.requests().len(), 19);
+    other.call("get_page", json!({ "id": "1" })).await.expect("ok");
+    scene.app.release();
+    assert!(in_hand.all(async |answer| matches!(answer.unwrap().into_inner().outcome, Some(Outcome::Result(_)))).await);
+}
+
+async fn neither_a_silent_connection_nor_a_wait_for_a_person_holds_up_a_stop(topology: Topology) {
+    const REST: &str = "limits: { calls_per_minute: 2 }
+tools:
+  ask: { description: Ask., effect: publish, confirm: human, request: { method: POST, path: /ask } }
+";
+    let Scene { stack, mcp, token, .. } = &mut Scene::start(topology, REST).await;
+    mcp.call("ask", json!({})).await.expect("ok");
+    let gating = stack.grpc(Service::Gating).await;
+    let repeat = pb::CallToolRequest { name: "ask".into(), decision_wait_ms: 60_000, ..Default::default() };
+    let repeat = async || gating.call_tool(as_holder_of(&token.secret, repeat.clone())).await.unwrap().into_inner();
+    // The limit has room for one of the two, so the other's refusal shows that the one is in hand.
+    let (refused, _, mut waiting) = select_all([Box::pin(repeat()), Box::pin(repeat())]).await;
+    assert!(matches!(refused.outcome, Some(Outcome::Refusal(_))), "{refused:?}");
+    let mut silent = connect(&stack.grpc_url(Service::Gating)).await;
+    silent.read_u8().await.unwrap();
+
+    let process = stack.process(Service::Gating);
+    let (answer, exit_code) = tokio::join!(waiting.remove(0), process.stop());
+    assert!(matches!(answer.outcome, Some(Outcome::Parked(_))), "{answer:?}");
+    assert_eq!(exit_code, Some(0));
+    assert!(!process.log().contains("still open"), "{}", process.log());
+}

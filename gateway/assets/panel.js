@@ -139,7 +139,7 @@ class ToolgateChat extends HTMLElement {
         else this.#conversation.apply(event);
       }
     } catch (error) {
-      const unsure = error instanceof ApiError && error.reason === "connection_lost";
+      const unsure = error instanceof ApiError && ["connection_lost", "outcome_unknown"].includes(error.reason);
       this.#fail(error, ...(unsure ? [button("Reload the chat", () => this.#open())] : []));
     }
     this.#setBusy(false);

@@ -1,15 +1,12 @@
 //! Lists a person's actions, and passes on their decisions.
 
-use std::error::Error;
-
 use axum::{
     Extension, Json,
     extract::{Query, rejection::QueryRejection},
 };
 use http::StatusCode;
 use serde::{Deserialize, Serialize};
-use tonic::{Code, Status};
-use toolgate_proto::{self as pb, ActionStatus, Decision, Named, Reason, Remote};
+use toolgate_proto::{self as pb, ActionStatus, Decision, Named};
 
 use super::{
     card::Card,
@@ -72,7 +69,10 @@ pub async fn skip(person: Extension<Person>, Id(id): Id, Input(proof): Input<Pro
 
 async fn decide(person: &Person, id: String, Proof { approval_token }: Proof, decision: Decision) -> Answer<Card> {
     let request = person.credential.request(pb::DecideActionRequest { id, approval_token, decision: decision.into() });
-    let decided = person.gating.decide_action(request).await.map_err(undecided)?.into_inner();
+    let lost =
+        "the decision was sent and its answer was lost; repeat it, which runs nothing twice, to see how it ended";
+    let decided = person.gating.decide_action(request).await;
+    let decided = decided.map_err(|status| ApiError::unanswered(status, lost))?.into_inner();
     let action = decided.action.unwrap_or_default();
     match decided.carried_out {
         true => Ok(Json(action.into())),
@@ -88,17 +88,4 @@ fn conflict(action: pb::OwnAction) -> ApiError {
         _ => ("already_decided", format!("the action was decided before; its status is {}", status.name())),
     };
     ApiError::new(StatusCode::CONFLICT, reason, message).about(card)
-}
-
-/// A decision whose answer is lost may have been carried out, and must not pass for one that was not.
-fn undecided(status: Status) -> ApiError {
-    let is_gatings_word = status.code() == Code::Unavailable && status.source().is_none();
-    let had_no_effect = is_gatings_word || Remote::never_sent(&status);
-    let error = ApiError::from(status);
-    if had_no_effect || !error.is_server_error() {
-        return error;
-    }
-    let message =
-        "the decision was sent and its answer was lost; repeat it, which runs nothing twice, to see how it ended";
-    ApiError::new(StatusCode::BAD_GATEWAY, Reason::OutcomeUnknown.name(), message)
 }

@@ -1,5 +1,7 @@
 //! The ways in which a request fails, each with its HTTP status and `{ "error": { "reason", "message" } }`.
 
+use std::error::Error;
+
 use axum::{
     Json,
     response::{IntoResponse, Response},
@@ -7,7 +9,7 @@ use axum::{
 use http::{HeaderValue, StatusCode, header};
 use serde::Serialize;
 use tonic::{Code, Status};
-use toolgate_proto::{Named, RETRY_AFTER_MS, Reason};
+use toolgate_proto::{Named, RETRY_AFTER_MS, Reason, Remote};
 
 use super::card::Card;
 
@@ -59,8 +61,16 @@ impl ApiError {
         Self { closes: true, ..self }
     }
 
-    pub fn is_server_error(&self) -> bool {
-        self.status.is_server_error()
+    pub fn outcome_unknown(message: &str) -> Self {
+        Self::new(StatusCode::BAD_GATEWAY, Reason::OutcomeUnknown.name(), message)
+    }
+
+    /// A request whose answer is lost may have been carried out, and must not pass for one that was not.
+    pub fn unanswered(status: Status, if_lost: &str) -> Self {
+        let is_the_services_word = status.code() == Code::Unavailable && status.source().is_none();
+        let had_no_effect = is_the_services_word || Remote::never_sent(&status);
+        let error = Self::from(status);
+        if had_no_effect || !error.status.is_server_error() { error } else { Self::outcome_unknown(if_lost) }
     }
 }
 

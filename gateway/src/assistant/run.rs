@@ -23,13 +23,15 @@ use super::{
 
 /// Well under the idle limits of common proxies.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
+const LOST: &str = "the connection to the assistant was lost; a call may have run, so look at the chat's actions first";
 
 pub async fn start(person: Extension<Person>, Input(input): Input<RunInput>) -> Result<Response, ApiError> {
     let (ids, request) = input.understand()?;
-    let mut run = person.assistant.run(person.credential.request(request)).await?.into_inner();
+    let run = person.assistant.run(person.credential.request(request)).await;
+    let mut run = run.map_err(|status| ApiError::unanswered(status, LOST))?.into_inner();
     let mut translator = Translator::new(ids);
     // The first event decides the HTTP status.
-    let first = match next(&mut run).await? {
+    let first = match next(&mut run).await.map_err(|_| ApiError::outcome_unknown(LOST))? {
         Happening::RateLimited(refusal) => {
             return Err(ApiError::rate_limited(refusal.message, Some(refusal.retry_after_ms)));
         }
@@ -63,6 +65,5 @@ async fn next(run: &mut BoxStream<RunResponse>) -> Result<Happening, Status> {
 
 fn broken(status: Status) -> Happening {
     tracing::warn!(%status, "the assistant's stream broke");
-    let message = "the connection to the assistant was lost; a call may have run, so look at the chat's actions first";
-    Happening::Failed(RunFailed { code: "connection_lost".into(), message: message.into() })
+    Happening::Failed(RunFailed { code: "connection_lost".into(), message: LOST.into() })
 }

@@ -45,7 +45,7 @@ pub fn routes() -> Vec<Route> {
     vec![
         Route::post("/messages", run::start, About {
             id: "sendMessage", summary: "Send a message, or answer interrupts, and stream the run",
-            body: Some("RunAgentInput"), answer: "Events", errors: &[404, 409, 429], ..plain()
+            body: Some("RunAgentInput"), answer: "Events", errors: &[404, 409, 429, 502], ..plain()
         }),
         Route::get("/sessions/{id}/messages", transcript::read, About {
             id: "getTranscript", summary: "Read a chat, to redraw it",

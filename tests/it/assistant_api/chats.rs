@@ -101,3 +101,13 @@ async fn an_approval_whose_answer_is_lost_does_not_pass_for_one_that_never_ran()
     assert_eq!(desk.api.decide("approve", &action).await.refusal(), "409 already_decided");
     assert_eq!(desk.dispatched().len(), 1);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and Redis: run scripts/test"]
+async fn a_message_whose_answer_is_lost_does_not_pass_for_one_that_was_not_taken() {
+    let mut desk = Desk::start(Topology::Separate).await;
+    assert_eq!(desk.api.say("c", "Hello").await.ending(), "success");
+    // The message reaches its socket, so it may yet run.
+    desk.scene.stack.process(Service::Assistant).freeze();
+    assert_eq!(desk.api.say("c", "Create a page.").await.refusal(), "502 outcome_unknown");
+}

@@ -10,7 +10,7 @@ use toolgate_store::testing::{new_postgres_database, redis_url};
 use super::{Command, Mcp, Output, Port, Process, Service, Topology, toolgate};
 
 /// `serve all` makes these itself, and the harness reads them from its data folder.
-const SECRETS: [&str; 3] = ["OPERATOR_TOKEN", "SERVICE_TOKEN", "MASTER_KEY"];
+const SECRETS: [&str; 4] = ["OPERATOR_TOKEN", "SERVICE_TOKEN", "MASTER_KEY", "AUDIT_KEY"];
 
 pub struct Stack {
     pub topology: Topology,
@@ -42,8 +42,7 @@ impl Stack {
 
     /// `adjust` adds flags or variables to a service's command. `serve all` gets those of every service.
     pub async fn start_with(topology: Topology, adjust: impl Fn(Service, Command) -> Command) -> Self {
-        let mut stack =
-            Self { topology, nodes: Vec::new(), folder: tempfile::tempdir().unwrap(), settings: Vec::new() };
+        let mut stack = Self::empty(topology);
         match topology {
             Topology::Embedded => {
                 let command = toolgate(&["serve", "all"]).env("TOOLGATE_DATA", stack.data_folder());
@@ -55,20 +54,35 @@ impl Stack {
                 }
             }
             Topology::Separate => {
-                let secret = || std::iter::repeat_with(fastrand::alphanumeric).take(40).collect();
-                stack.settings.extend(SECRETS.map(|name| (name, secret())));
-                stack.settings.push(("DATABASE_URL", new_postgres_database().await));
-                stack.settings.push(("REDIS_URL", redis_url().expose_secret().into()));
-                let public = Port::reserve();
-                let (public_url, mut public) = (public.url(), Some(public));
-                for &service in Service::ALL {
-                    let command = adjust(service, stack.serve(service).env("TOOLGATE_PUBLIC_URL", &public_url));
-                    let http = public.take_if(|_| service == Service::Gateway).unwrap_or_else(Port::reserve);
-                    stack.add_node(&service.name(), &[service], command, http).await;
-                }
+                stack.add_services(new_postgres_database().await, redis_url().expose_secret().into(), adjust).await;
             }
         }
         stack
+    }
+
+    /// One process per service, on a PostgreSQL database and a Redis that are the test's own.
+    pub async fn on_stores(database: String, redis: String, adjust: impl Fn(Service, Command) -> Command) -> Self {
+        let mut stack = Self::empty(Topology::Separate);
+        stack.add_services(database, redis, adjust).await;
+        stack
+    }
+
+    fn empty(topology: Topology) -> Self {
+        Self { topology, nodes: Vec::new(), folder: tempfile::tempdir().unwrap(), settings: Vec::new() }
+    }
+
+    async fn add_services(&mut self, database: String, redis: String, adjust: impl Fn(Service, Command) -> Command) {
+        let secret = || std::iter::repeat_with(fastrand::alphanumeric).take(40).collect();
+        self.settings.extend(SECRETS.map(|name| (name, secret())));
+        self.settings.push(("DATABASE_URL", database));
+        self.settings.push(("REDIS_URL", redis));
+        let public = Port::reserve();
+        let (public_url, mut public) = (public.url(), Some(public));
+        for &service in Service::ALL {
+            let command = adjust(service, self.serve(service).env("TOOLGATE_PUBLIC_URL", &public_url));
+            let http = public.take_if(|_| service == Service::Gateway).unwrap_or_else(Port::reserve);
+            self.add_node(&service.name(), &[service], command, http).await;
+        }
     }
 
     /// Starts one more replica of each service, in this order. Each calls the newest replica of its peers.
@@ -108,7 +122,12 @@ impl Stack {
 
     /// The process of a service's first replica, to kill, freeze or restart. It keeps its ports.
     pub fn process(&mut self, service: Service) -> &mut Process {
-        &mut self.nodes.iter_mut().find(|node| node.hosts.contains(&service)).unwrap().process
+        self.replica(service, 0)
+    }
+
+    /// The same for any replica, counted from 0.
+    pub fn replica(&mut self, service: Service, index: usize) -> &mut Process {
+        &mut self.nodes.iter_mut().filter(|node| node.hosts.contains(&service)).nth(index).unwrap().process
     }
 
     /// Everything that the servers have printed.

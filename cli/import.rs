@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 use toolgate_openapi::{Filter, Selection, Sensitive, Target};
@@ -74,6 +74,10 @@ fn filters(tags: Vec<String>, paths: Vec<String>, operations: Vec<String>) -> Ve
 impl Command {
     pub fn run(self, settings: &Settings) -> Result<()> {
         let Self::Openapi(args) = self;
+        ensure!(
+            api_url(&args.file.to_string_lossy()).is_err(),
+            "import reads a file and fetches nothing; download the document first, as with `curl -o api.json URL`"
+        );
         let document = read_text(&args.file)?;
         let selection = Selection {
             include: filters(args.tag, args.path, args.operation),

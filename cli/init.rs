@@ -1,6 +1,6 @@
 //! `toolgate init`: prints the ready manifest of a known app, pointed at one site. It makes no request.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Subcommand;
 use serde_json::json;
 use toolgate_manifest::Manifest;
@@ -9,23 +9,31 @@ use url::{Host, Position, Url};
 use crate::{args::Settings, output, values};
 
 const WORDPRESS: &str = include_str!("../examples/wordpress.yaml");
+const WORDPRESS_CASES: &str = include_str!("../examples/wordpress.test.yaml");
 
 #[derive(Subcommand)]
 pub enum App {
     /// Posts and pages, with each user's own application password; the workspace is `wordpress` unless named
     Wordpress {
         /// The site's address, such as https://example.com/blog
-        #[arg(long, value_parser = Site::parse)]
-        url: Site,
+        #[arg(long, required_unless_present = "tests", value_parser = Site::parse)]
+        url: Option<Site>,
         /// Allow http:// off loopback, because a private network covers it
         #[arg(long)]
         allow_http: bool,
+        /// Print the manifest's cases for `toolgate test` instead
+        #[arg(long)]
+        tests: bool,
     },
 }
 
 impl App {
     pub fn run(self, settings: &Settings) -> Result<()> {
-        let Self::Wordpress { url: site, allow_http } = self;
+        let Self::Wordpress { url, allow_http, tests } = self;
+        if tests {
+            return output::raw(WORDPRESS_CASES.trim_end());
+        }
+        let site = url.context("give --url")?;
         ensure!(
             site.keeps_passwords_private || allow_http,
             "{} would carry each user's password in plain text; use https://, or --allow-http on a private network",

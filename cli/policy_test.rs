@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use serde_json::json;
 use toolgate_gating::offline::{OfflineGate, Trial};
-use toolgate_manifest::{Case, Cases};
+use toolgate_manifest::{Case, Cases, Manifest};
 
 use crate::{
     args::Settings,
@@ -29,8 +29,11 @@ pub struct Test {
 impl Test {
     pub fn run(self, settings: &Settings) -> Result<()> {
         let name = self.file.display().to_string();
-        let Cases { manifest, cases } = Cases::parse(&read_text(&self.file)?)
-            .map_err(|problems| anyhow!("{name} is not a valid test file\n{}", problems.render(&name)))?;
+        let source = read_text(&self.file)?;
+        let Cases { manifest, cases } = Cases::parse(&source).map_err(|problems| match Manifest::parse(&source) {
+            Ok(_) => anyhow!("{name} is a manifest; give a file of cases, as `toolgate test CASES --manifest {name}`"),
+            Err(_) => anyhow!("{name} is not a valid test file\n{}", problems.render(&name)),
+        })?;
         let beside = manifest.map(|path| self.file.parent().unwrap_or(Path::new("")).join(path));
         let manifest = self.manifest.or(beside);
         let manifest =

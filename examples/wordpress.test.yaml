@@ -1,5 +1,5 @@
-# The WordPress manifest's policy, as cases that need no WordPress: `toolgate test examples/wordpress.test.yaml`.
-# Add `--manifest FILE` to hold your own copy to them.
+# The WordPress manifest's policy, as cases that need no WordPress: `toolgate test wordpress.test.yaml`.
+# Add `--manifest FILE` if your manifest is not the wordpress.yaml beside this file.
 manifest: wordpress.yaml
 
 cases:
@@ -68,3 +68,4 @@ cases:
     name: A time needs its offset
     args: { id: 7, date: "2030-01-31T09:00:00" }
     expect: invalid_arguments
+    message: as 2030-01-31T09:00:00+01:00

@@ -47,3 +47,9 @@ async fn a_file_that_cannot_be_read_as_text_is_named() {
     assert!(missing.code == 1 && missing.stderr.contains("acme.yaml"), "{missing:?}");
     assert!(utf16.code == 1 && utf16.stderr.contains("acme.yaml") && utf16.stderr.contains("UTF-8"), "{utf16:?}");
 }
+
+#[tokio::test]
+async fn an_address_in_place_of_an_openapi_document_is_to_be_downloaded_first() {
+    let args = ["import", "openapi", "https://app.invalid/api.json", "--url", "https://app.invalid"];
+    crate::harness::toolgate(&args).fails_with(&["download the document first"]).await;
+}

@@ -55,10 +55,11 @@ async fn rules_are_judged_on_canned_responses_and_a_given_time() {
         "responses: { '/pages/7?view=edit': { status: 404 } }, expect: rule",
         "responses: { '/pages/7?view=edit': { status: 401 } }, expect: upstream_refused",
         "switches: off, expect: disabled",
+        "tool: wipe, absent: true, expect: unknown_tool",
         "tool: call_change_tool, args: { name: edit, arguments: { id: 7 } }",
     ]);
     let output = test(&format!("\u{feff}{}", cases.replace('\n', "\r\n")), &[]).await;
-    assert!(output.code == 0 && output.stderr.contains("8 of 8 cases passed"), "{output:?}");
+    assert!(output.code == 0 && output.stderr.contains("9 of 9 cases passed"), "{output:?}");
 }
 
 #[tokio::test]
@@ -69,10 +70,13 @@ async fn each_failed_case_says_where_and_how() {
         ("request: { body: { title: B } }", r#"cases.yaml:6: expected the body {"title":"B"}, got {"title":"A"}"#),
         ("args: { id: 8 }, expect: rule", "cases.yaml:7: a rule reads /pages/8?view=edit; add"),
         ("switches: off, expect: disabled, message: Sundays", "cases.yaml:8: expected the words \"Sundays\""),
+        ("tool: edti, expect: unknown_tool", "cases.yaml:9: the manifest has no tool `edti` (did you mean `edit`?)"),
+        ("tool: call_read_tool, args: { name: wipe }, expect: unknown_tool", ":10: the manifest has no tool `wipe`;"),
+        ("scope: read, absent: true, expect: unknown_tool", "cases.yaml:11: the case says `absent: true`, but"),
     ];
     let cases = varied(failures.map(|(change, _)| change));
     let output = test(&cases, &[]).await;
-    assert!(output.code == 1 && output.stderr.contains("5 of 6 cases failed"), "{output:?}");
+    assert!(output.code == 1 && output.stderr.contains("8 of 9 cases failed"), "{output:?}");
     failures.iter().for_each(|(_, words)| assert!(output.stdout.contains(words), "{words}: {output:?}"));
 
     let output = test(&cases, &["--json"]).await;
@@ -91,6 +95,7 @@ async fn a_file_with_mistakes_or_without_cases_runs_nothing() {
         (mistakes, all.as_slice()),
         (mistakes, &[":7:5: `tool` is missing", "`now` must be a time"]),
         ("manifest: acme.yaml\ncases: []", &[":2:8: `cases` must be a list of at least one case"]),
+        (MANIFEST, &["cases.yaml is a manifest; give a file of cases"]),
         ("# To do.", &["a test file is a mapping"]),
         (BASE.split_once('\n').unwrap().1, &["names no manifest"]),
     ] {

@@ -23,6 +23,8 @@ pub struct Case {
     pub scope: Scope,
     pub surface: Surface,
     pub tool: String,
+    /// Whether the manifest is meant to lack the tool.
+    pub absent: bool,
     pub arguments: Value,
     pub switches: Switches,
     pub read_only: bool,

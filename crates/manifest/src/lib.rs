@@ -25,7 +25,7 @@ pub use model::*;
 pub use problems::Problems;
 pub use read::{BUILT_IN_TOOLS, MAX_MANIFEST_BYTES};
 pub use rule::{Condition, Facts, Lookup, Rule, RuleUser, Undecided};
-pub use schema::{InputSchema, SharedSchemas};
+pub use schema::{InputSchema, Reserved, SAFE_KEYS, SharedSchemas, plain_name};
 pub use style::{Style, Styles};
 pub use template::RequestTemplate;
 pub use view::{InView, View};

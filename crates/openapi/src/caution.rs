@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use toolgate_manifest::plain_name;
 
 use crate::document::Lenient;
 use crate::names::{among, words};
@@ -15,11 +16,20 @@ const CHANGES: &str = "logout logoff signout signin login create add update edit
     publish unpublish enable disable activate deactivate send resend restart reboot shutdown execute exec connect \
     disconnect subscribe unsubscribe confirm accept decline regenerate rotate invalidate flush clear kill terminate \
     suspend unsuspend unlock unban unblock unfollow unarchive install uninstall rename submit toggle restore rollback \
-    dismiss renew reload rerun retry insert save";
+    dismiss renew reload rerun retry insert save mark unmark unassign unpin unstar unmute unlink unregister deregister \
+    acknowledge ack abort finalize finalise fulfil fulfill withdraw redeem enqueue dequeue evict prune truncate expire \
+    increment decrement provision deprovision initialize enroll unenroll upvote downvote upsert replace";
 /// Verbs that also name things which are read: a merge, a release, a run.
-const CHANGES_OR_THINGS: &str = "merge release run deploy build start stop pause resume trigger sync refresh lock close \
-    open archive set mark move copy transfer invite join leave follow like vote ban block verify register upload import \
-    apply assign pay refund generate upgrade migrate kick promote change";
+const CHANGES_OR_THINGS: &str = "merge release run deploy build start stop pause resume trigger sync refresh lock \
+    close open archive set mark move copy transfer invite join leave follow like vote ban block verify register upload \
+    import apply assign pay refund generate upgrade migrate kick promote change ship checkout dispatch deliver \
+    complete finish process purchase buy charge capture void claim reserve schedule snooze mute pin star attach detach \
+    seed flag cleanup drop notify";
+/// Verbs that change something once `re` stands before them, as do those of the lists above.
+const REPEATED: &str = "index calculate calc compute cache queue scan crawl order play boot issue try load init name \
+    balance train validate";
+/// At the start of a path these are about the server. Further on, as in `/campaigns/{id}/metrics`, they are data.
+const SERVER_ROOTS: &str = "metrics prometheus management manage config configuration logs beans internal";
 /// Parameters by which one route does many things.
 const SELECTORS: &str = "action act op operation cmd command do method";
 
@@ -49,9 +59,9 @@ impl Sensitive {
     fn marks(self) -> (&'static str, &'static str) {
         match self {
             Self::Credentials => (
-                "token password passwd passkey secret credential oauth oauth2 auth authentication login signin sso saml \
-                 mfa 2fa totp otp keys apikey sshkey gpgkey deploykey accesskey privatekey keypair serviceaccount env \
-                 envvar environmentvariable actionsvariable certificatesigning",
+                "token password passwd passkey secret credential oauth oauth2 auth authentication login signin sso \
+                 saml mfa 2fa totp otp keys apikey sshkey gpgkey deploykey accesskey privatekey keypair serviceaccount \
+                 env envvar environmentvariable actionsvariable certificatesigning",
                 "key session certificate email",
             ),
             Self::Roles => (
@@ -61,8 +71,10 @@ impl Sensitive {
             Self::Billing => ("billing payment invoice payout refund creditcard", "charge checkout plan"),
             Self::Administration => (
                 "admin administration administrator superuser sudo impersonate impersonation hook webhook exec proxy \
-                 portforward podattach",
-                "plugin protection runner backup transfer",
+                 portforward podattach actuator jolokia debug pprof expvar profiler diagnostic dump heapdump \
+                 threaddump configprop httpexchange httptrace logfile logger phpinfo serverstatus serverinfo backup \
+                 sidekiq",
+                "plugin protection runner transfer",
             ),
         }
     }
@@ -80,19 +92,25 @@ pub fn sensitivities(operation: &Operation<'_>, changes_state: bool) -> Vec<Sens
     let is_paid_for = holds("subscription") && !holds("issue repo thread topic notification");
     let changes_one =
         |kind| (kind == Sensitive::Roles && is_on_accounts) || (kind == Sensitive::Billing && is_paid_for);
+    let is_on_server = operation.root().is_some_and(|root| among(SERVER_ROOTS, &plain_name(&root)))
+        || (holds("export download") && holds("config configuration setting database db"));
     let applies = |kind: &Sensitive| {
         let (always, on_change) = kind.marks();
-        holds(always) || (changes_state && (holds(on_change) || changes_one(*kind)))
+        holds(always)
+            || (*kind == Sensitive::Administration && is_on_server)
+            || (changes_state && (holds(on_change) || changes_one(*kind)))
     };
     Sensitive::ALL.into_iter().filter(applies).collect()
 }
 
 /// `read`, or one of the high-risk effects.
 pub fn effect(operation: &Operation<'_>, parameters: &[&Value]) -> &'static str {
-    let mut route = words(&operation.constant_segments().last().unwrap_or_default());
+    let mut route = verb_words(&operation.constant_segments().last().unwrap_or_default());
     // `log_out` and `signOut` are one word.
     route.extend(route.last_chunk::<2>().map(|pair| pair.concat()).filter(|pair| among(CHANGES, pair)));
-    let id = words(operation.id());
+    // FastAPI ends every id with the path and the method.
+    let id = operation.id().strip_suffix("_get").filter(|id| id.contains('_')).unwrap_or(operation.id());
+    let id = verb_words(id);
     let says = |list| route.iter().chain(&id).any(|word| among(list, word));
     let is_safe_method = matches!(&*operation.method, "GET" | "HEAD");
     if is_safe_method && !looks_like_a_change(operation, &route, &id) && !parameters.iter().any(|it| selects_change(it))
@@ -107,21 +125,48 @@ pub fn effect(operation: &Operation<'_>, parameters: &[&Value]) -> &'static str 
     }
 }
 
+/// `re-index` is one word.
+fn verb_words(text: &str) -> Vec<String> {
+    let mut joined: Vec<String> = Vec::new();
+    for word in words(text) {
+        match joined.last_mut().filter(|last| *last == "re") {
+            Some(prefix) => prefix.push_str(&word),
+            None => joined.push(word),
+        }
+    }
+    joined
+}
+
 fn is_change(word: &str) -> bool {
-    among(CHANGES, word) || among(REMOVALS, word)
+    let repeats = |verb| [CHANGES, CHANGES_OR_THINGS, REPEATED].iter().any(|list| among(list, verb));
+    among(CHANGES, word) || among(REMOVALS, word) || (word != "remark" && word.strip_prefix("re").is_some_and(repeats))
+}
+
+/// Whether a word that may be a thing leads as a verb: "Ship the order" and `shipOrder`, but not "Build logs".
+fn is_command(phrase: &[String], route: &[String], says_read: bool) -> bool {
+    let [first, next, ..] = phrase else { return false };
+    let is_verb = among(CHANGES_OR_THINGS, first.strip_suffix('s').unwrap_or(first)) || among(CHANGES_OR_THINGS, first);
+    let is_listed = first.ends_with('s') || route.contains(&format!("{first}s"));
+    let is_object = !next.ends_with('s') && !among("info detail by of for id history summary log", next);
+    is_verb && (among("a an the all this", next) || (is_object && !is_listed && !says_read))
 }
 
 fn looks_like_a_change(operation: &Operation<'_>, route: &[String], id: &[String]) -> bool {
-    let mut prose = ["summary", "description"].iter().flat_map(|key| operation.spec.text(key).split_whitespace());
-    let opening = prose.next().map(words).unwrap_or_default().into_iter().next().unwrap_or_default();
+    let prose = ["summary", "description"].iter().flat_map(|key| operation.spec.text(key).split_whitespace());
+    let prose: Vec<_> = prose.take(2).flat_map(verb_words).collect();
+    let opening = prose.first().cloned().unwrap_or_default();
     // "Updates" is a verb, unless it is what the route lists.
     let opening = opening.strip_suffix('s').filter(|_| !route.contains(&opening)).unwrap_or(&opening);
-    let says_read = among(READS, opening) || id.iter().chain(route).any(|word| among(READS, word));
+    let says_read = among(READS, opening) || id.iter().any(|word| among(READS, word))
+        // At the end of `set-read`, it is a state.
+        || route.iter().enumerate().any(|(at, word)| among(READS, word) && (at == 0 || word != "read"));
     let first_verb = id.iter().find(|word| among(READS, word) || is_change(word));
     let last = route.last().map_or("", String::as_str);
     // Generators put `get` before any route, so it does not outweigh a plain verb.
     is_change(last)
         || is_change(opening)
+        || is_command(&prose, route, says_read)
+        || is_command(id, route, says_read)
         || first_verb.is_some_and(|verb| is_change(verb))
         || (route.first().is_some_and(|word| is_change(word)) && !(says_read && last.ends_with('s')))
         || (among(CHANGES_OR_THINGS, last) && (opening == last || !says_read))

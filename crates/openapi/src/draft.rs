@@ -20,14 +20,6 @@ pub struct Draft {
     pub summary: Summary,
 }
 
-/// What a manifest already holds.
-#[derive(Default)]
-pub struct Existing<'a> {
-    /// These are drafted whatever the selection says.
-    pub operations: HashSet<&'a str>,
-    pub own_schemas: HashSet<String>,
-}
-
 pub fn operation_of(tool: &Value) -> &str {
     tool.at("imported").text("operation")
 }
@@ -38,11 +30,12 @@ pub fn schema_digest(schema: &Value) -> String {
 }
 
 impl Draft {
+    /// `own_schemas` are the names that a manifest has already taken.
     pub fn of(
         document: &Document,
         operations: &[Operation<'_>],
         selection: &Selection,
-        existing: Existing<'_>,
+        own_schemas: HashSet<String>,
         mut summary: Summary,
     ) -> Self {
         let security = Security::of(document, operations);
@@ -51,11 +44,10 @@ impl Draft {
                 .notes
                 .insert("no security scheme of the document fits a header; check the upstream's `identity`".into());
         }
-        let mut schemas = Schemas::new(document, existing.own_schemas);
+        let mut schemas = Schemas::new(document, own_schemas);
         let mut domains: indexmap::IndexMap<String, Vec<(&String, Value)>> = indexmap::IndexMap::new();
         for operation in operations {
-            let exists = existing.operations.contains(operation.key.as_str());
-            if !exists && !selection.takes(operation) {
+            if !selection.takes(operation) {
                 summary.filtered_out += 1;
                 continue;
             }
@@ -64,7 +56,7 @@ impl Draft {
                 let kinds = caution::sensitivities(operation, effect != "read");
                 let unasked: Vec<_> =
                     kinds.iter().filter(|it| !selection.sensitive.contains(it)).map(|it| it.name()).collect();
-                if !exists && !unasked.is_empty() {
+                if !unasked.is_empty() {
                     let (kinds, flag) = (unasked.join(" and "), unasked.join(","));
                     return Err(format!("it concerns {kinds}; ask for it with --include-sensitive {flag}"));
                 }

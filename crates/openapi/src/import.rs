@@ -1,12 +1,17 @@
 //! A first import.
 
+use std::collections::HashSet;
+
 use serde_json::json;
 
 use crate::document::{Document, Lenient};
-use crate::draft::{Draft, Existing};
+use crate::draft::Draft;
 use crate::{ImportError, Imported, Selection, Summary, Target, names, operation, yaml};
 
 const MOST_TOOLS: usize = 10_000;
+/// Of the titles that generators give every API.
+const STOCK_WORDS: &str = "the my your api apis rest restful web http swagger openapi fastapi ninjaapi definition \
+    documentation docs reference spec specification title untitled project application version";
 
 const OPENING: &str = "\
 # Imported from an OpenAPI document. Review it before you apply it.
@@ -19,7 +24,7 @@ pub fn run(document: &Document, target: &Target, selection: &Selection) -> Resul
     let mut summary = Summary::default();
     let operations = operation::all(document, &mut summary);
     selection.check(&operations)?;
-    let mut draft = Draft::of(document, &operations, selection, Existing::default(), summary);
+    let mut draft = Draft::of(document, &operations, selection, HashSet::new(), summary);
     if draft.tools.len() > MOST_TOOLS {
         return Err(ImportError("a workspace has at most 10,000 tools; choose some with --tag or --path".to_owned()));
     }
@@ -51,6 +56,7 @@ pub fn run(document: &Document, target: &Target, selection: &Selection) -> Resul
 fn short_name(document: &Document) -> String {
     let title = document.root.at("info").text("title").to_ascii_lowercase();
     let mut words = title.split(|c: char| !c.is_ascii_alphanumeric());
-    let word = words.find(|word| word.len() > 1 && !names::among("the api rest swagger openapi", word));
+    let is_version = |word: &str| word.trim_start_matches('v').chars().all(|c| c.is_ascii_digit());
+    let word = words.find(|word| word.len() > 1 && !is_version(word) && !names::among(STOCK_WORDS, word));
     names::suffixed(word.unwrap_or("app"), "")
 }

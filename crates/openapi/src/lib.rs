@@ -10,6 +10,7 @@ mod import;
 mod names;
 mod operation;
 mod references;
+mod route;
 mod schema;
 mod security;
 mod selection;

@@ -7,13 +7,16 @@ use serde_json::Value;
 use toolgate_manifest::BUILT_IN_TOOLS;
 
 use crate::document::{Document, Lenient, Reason};
+use crate::route::Route;
 use crate::{Summary, digest, names};
 
 const METHODS: &str = "GET HEAD POST PUT PATCH DELETE OPTIONS TRACE QUERY";
 
 pub struct Operation<'a> {
     pub method: String,
+    /// As the document writes it.
     pub path: &'a str,
+    pub route: Route,
     /// `METHOD /path`.
     pub key: String,
     pub name: String,
@@ -40,8 +43,10 @@ pub fn all<'a>(document: &'a Document, summary: &mut Summary) -> Vec<Operation<'
             match document.resolve(spec) {
                 Ok(spec) => {
                     let name = Some(names::safe(spec.text("operationId"))).filter(|id| !id.is_empty());
-                    let name = name.unwrap_or_else(|| names::safe(&format!("{} {path}", method.to_lowercase())));
-                    operations.push(Operation { method, path, key, name, spec, item });
+                    let route = Route::of(path);
+                    let name =
+                        name.unwrap_or_else(|| names::safe(&format!("{} {}", method.to_lowercase(), route.template)));
+                    operations.push(Operation { method, path, route, key, name, spec, item });
                 }
                 Err(reason) => summary.left_out.push((key, reason)),
             }
@@ -70,13 +75,22 @@ impl<'a> Operation<'a> {
     pub fn constant_segments(&self) -> impl Iterator<Item = String> {
         let constant = |segment: &str| segment.split('}').filter_map(|part| part.split('{').next()).collect::<String>();
         let without_format = |text: String| text.trim_end_matches(".json").trim_end_matches(".xml").to_owned();
-        self.path.split('/').map(constant).map(without_format).filter(|text| text.contains(char::is_alphanumeric))
+        self.route
+            .template
+            .split('/')
+            .map(constant)
+            .map(without_format)
+            .filter(|text| text.contains(char::is_alphanumeric))
+    }
+
+    /// The first constant segment after `/api/v1` and the like.
+    pub fn root(&self) -> Option<String> {
+        self.constant_segments().find(|segment| !matches!(segment.trim_end_matches(char::is_numeric), "api" | "v"))
     }
 
     pub fn domain(&self) -> String {
-        let is_prefix = |segment: &str| matches!(segment.trim_end_matches(char::is_numeric), "api" | "v");
         let tag = self.spec.texts("tags").map(|tag| names::brief(tag, 60)).find(|tag| !tag.is_empty());
-        tag.or_else(|| self.constant_segments().find(|segment| !is_prefix(segment))).unwrap_or_else(|| "other".into())
+        tag.or_else(|| self.root()).unwrap_or_else(|| "other".into())
     }
 
     /// The operation's own parameters replace those of its path.

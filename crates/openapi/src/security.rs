@@ -3,36 +3,39 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
+use toolgate_manifest::{Reserved, SAFE_KEYS, plain_name as plain};
 
 use crate::document::{Document, Lenient};
-use crate::names::among;
+use crate::names::{among, words};
 use crate::operation::Operation;
 
-/// All lists hold names as `plain` gives them.
-const CREDENTIALS: &str = "apikey apitoken authtoken accesstoken privatetoken authkey";
-const OTHER_IDENTITY: &str = "authorization token bearer jwt oauthtoken clientsecret sudo suas runas actas impersonate \
-    impersonateuser impersonategroup impersonateuid impersonateextra onbehalfof";
-/// Beside a key that a document declares as an ordinary header, these name its owner.
-const KEY_OWNERS: &str = "apiusername apiuser apiuserid";
-const OVERRIDES: &str = "httpmethod httpmethodoverride methodoverride restroute";
+/// As `plain` gives them.
 const HEADERS: &str = "cookie host connection contentlength contentencoding acceptencoding expect keepalive te trailer \
     transferencoding upgrade method originalurl rewriteurl realip remoteuser user userid username asuser csrftoken";
+/// A header with one of these words, or two run together, says who or where the caller is.
+const CALLER_WORDS: &str = "tenant tenancy org organization organisation account role group permission scope user \
+    username uid email login principal subject identity actor admin customer company workspace team project realm \
+    namespace site store shop merchant partner owner member impersonate impersonation behalf auth authenticated \
+    forwarded forward remote original originating ip host clientid clientcert";
 
 pub struct Security {
     pub identity: Value,
     /// Whether the document has schemes, but none that a header can carry.
     pub is_guess: bool,
-    withheld: BTreeSet<String>,
     /// The names in the document's schemes.
     declared: BTreeSet<String>,
     has_key_header: bool,
 }
 
-/// Without case, punctuation, an `X-` before or a `[…]` after, which frameworks variously ignore.
-fn plain(name: &str) -> String {
-    let name = name.split('[').next().unwrap_or_default().to_ascii_lowercase();
-    let name = name.strip_prefix("x-").or(name.strip_prefix("x_")).unwrap_or(&name);
-    name.chars().filter(char::is_ascii_alphanumeric).collect()
+fn places_the_caller(header: &str) -> bool {
+    let (plain, words) = (plain(header), words(header));
+    let pairs = words.windows(2).map(<[String]>::concat);
+    let mut terms = words.iter().cloned().chain(pairs).chain([plain.clone()]);
+    let is_listed = |term: &str| among(CALLER_WORDS, term.strip_suffix("id").filter(|it| it.len() > 1).unwrap_or(term));
+    among(HEADERS, &plain)
+        || ["forwarded", "proxy"].iter().any(|start| plain.starts_with(start))
+        || (plain != "useragent"
+            && terms.any(|term| among(CALLER_WORDS, term.trim_end_matches('s')) || is_listed(&term)))
 }
 
 impl Security {
@@ -48,11 +51,9 @@ impl Security {
         let (has_key_header, chosen) = (key_header.is_some(), chosen.or(key_header));
 
         let named = schemes.iter().map(|(_, scheme)| plain(scheme.text("name"))).filter(|name| !name.is_empty());
-        let known = [CREDENTIALS, OTHER_IDENTITY, KEY_OWNERS, OVERRIDES].into_iter().flat_map(|list| list.split(' '));
         Self {
             is_guess: chosen.is_none() && !schemes.is_empty(),
             identity: chosen.unwrap_or_else(|| with_scheme("Bearer")),
-            withheld: known.map(str::to_owned).chain(named.clone()).collect(),
             declared: named.collect(),
             has_key_header,
         }
@@ -60,29 +61,24 @@ impl Security {
 
     /// Whether a parameter could change the user, the route or the method.
     pub fn withholds(&self, place: &str, name: &str) -> bool {
-        let plain = plain(name);
-        let is_header =
-            |plain: &str| among(HEADERS, plain) || plain.starts_with("forwarded") || plain.starts_with("proxy");
-        self.withheld.contains(&plain)
-            || (plain == "method" && !name.starts_with(char::is_alphabetic))
-            || (place == "header" && is_header(&plain))
+        Reserved::of(name).is_some()
+            || self.declared.contains(&plain(name))
+            || (place == "header" && places_the_caller(name))
     }
 
     /// Whether a parameter is how the document has a caller sign in, which the upstream's identity stands in for.
     pub fn is_scheme(&self, place: &str, name: &str) -> bool {
+        let is_owner = Reserved::of(name) == Some(Reserved::KeyOwner);
         let name = plain(name);
         let sent = plain(self.identity.at("header").as_str().unwrap_or("authorization"));
-        self.declared.contains(&name)
-            || (place == "header" && (name == sent || (self.has_key_header && among(KEY_OWNERS, &name))))
+        self.declared.contains(&name) || (place == "header" && (name == sent || (self.has_key_header && is_owner)))
     }
 
     /// A schema for an object whose keys the caller chooses, which refuses the withheld names in any spelling.
     pub fn guard(&self) -> Value {
-        let spelt = |name: &str| name.chars().map(|c| format!("[{c}{}][-_. ]?", c.to_ascii_uppercase())).collect();
-        let names: Vec<String> = self.withheld.iter().map(|name| spelt(name)).collect();
-        let pattern = format!("^([-_. ]*([xX][-_])?({})|[-_. ]+{})(\\[|$)", names.join("|"), spelt("method"));
+        let own: Vec<_> = self.declared.iter().filter(|name| Reserved::of(name).is_none()).collect();
         let description = "No key may name another user, a credential or another method.";
-        json!({ "description": description, "propertyNames": { "not": { "pattern": pattern } } })
+        json!({ "description": description, SAFE_KEYS: if own.is_empty() { json!(true) } else { json!(own) } })
     }
 }
 
@@ -120,7 +116,8 @@ fn identity(scheme: &Value) -> Option<(u8, Value)> {
 /// Some documents declare their key as an ordinary header.
 fn key_header(document: &Document, operations: &[Operation<'_>]) -> Option<Value> {
     let mut parameters = operations.iter().flat_map(|operation| operation.parameters(document).unwrap_or_default());
-    let is_key =
-        |it: &&Value| it.text("in") == "header" && it.flag("required") && among(CREDENTIALS, &plain(it.text("name")));
+    let is_key = |it: &&Value| {
+        it.text("in") == "header" && it.flag("required") && Reserved::of(it.text("name")) == Some(Reserved::ApiKey)
+    };
     parameters.find(is_key).map(|parameter| with_header(parameter.text("name")))
 }

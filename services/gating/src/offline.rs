@@ -4,7 +4,7 @@ use std::{sync::Arc, time::SystemTime};
 
 use http::{HeaderMap, Uri};
 use serde_json::Value;
-use toolgate_manifest::{Case, ExpectedRequest, Manifest, Switches};
+use toolgate_manifest::{BUILT_IN_TOOLS, Case, ExpectedRequest, Manifest, Switches, nearest};
 use toolgate_proto::{Named, TokenKind};
 
 use crate::{
@@ -20,12 +20,14 @@ use crate::{
 pub struct OfflineGate {
     workspace: String,
     definitions: Arc<Definitions>,
+    /// Of the manifest's tools and the gate's own.
+    names: Vec<String>,
     on_at_first: Vec<String>,
 }
 
 /// What the gate made of a case.
 pub struct Trial {
-    /// `None` if a rule read something that the case has no response for.
+    /// `None` if the case misnames its tool, or a rule read something that it has no response for.
     pub verdict: Option<String>,
     /// The words of a refusal.
     pub message: Option<String>,
@@ -38,6 +40,7 @@ impl OfflineGate {
         let on_at_first = manifest.tools.iter().filter(|(_, tool)| tool.on_at_first());
         Self {
             workspace: manifest.workspace.clone(),
+            names: manifest.tools.keys().cloned().chain(BUILT_IN_TOOLS.iter().map(|&name| name.into())).collect(),
             on_at_first: on_at_first.map(|(name, _)| name.clone()).collect(),
             definitions: Arc::new(Definitions::new(0, manifest)),
         }
@@ -56,6 +59,9 @@ impl OfflineGate {
         };
         let arguments = case.arguments.to_string();
         let call = take_off(&case.tool, &arguments);
+        if let Some(mistake) = self.misnaming(&call.name, case.absent) {
+            return Trial { verdict: None, message: None, failures: vec![mistake] };
+        }
         let catalog = self.catalog(case, &call.name);
         let planned = plan(&catalog, &self.caller(case), &call, case.now.unwrap_or(now), canned);
         if !unanswered.is_empty() {
@@ -72,6 +78,19 @@ impl OfflineGate {
             _ => Vec::new(),
         };
         Trial { verdict: Some(verdict), message, failures }
+    }
+
+    /// A misspelt name is `unknown_tool` to everyone, so a case that expects as much would guard nothing.
+    fn misnaming(&self, called: &str, is_meant_absent: bool) -> Option<String> {
+        match (self.names.iter().any(|name| name == called), is_meant_absent) {
+            (true, true) => Some(format!("the case says `absent: true`, but the tool `{called}` exists")),
+            (false, false) => {
+                let meant = nearest(called, self.names.iter().map(String::as_str));
+                let guess = meant.map(|name| format!(" (did you mean `{name}`?)")).unwrap_or_default();
+                Some(format!("the manifest has no tool `{called}`{guess}; if that is meant, add `absent: true`"))
+            }
+            _ => None,
+        }
     }
 
     /// No switch matters but that of the tool called.

@@ -52,5 +52,9 @@ async fn the_workspace_can_be_named() {
 
 #[tokio::test]
 async fn the_policy_cases_pass() {
-    toolgate(&["test", concat!(env!("CARGO_MANIFEST_DIR"), "/examples/wordpress.test.yaml")]).ok().await;
+    let folder = tempfile::tempdir().unwrap();
+    let [manifest, cases] = ["wordpress.yaml", "wordpress.test.yaml"].map(|name| folder.path().join(name));
+    std::fs::write(manifest, init("example.org").ok().await.stdout).unwrap();
+    std::fs::write(&cases, toolgate(&["init", "wordpress", "--tests"]).ok().await.stdout).unwrap();
+    toolgate(&["test"]).args(&[cases]).ok().await;
 }

@@ -36,6 +36,7 @@ fn case(keys: &mut Keys<'_>, line: u64) -> Option<Case> {
     let scope = keys.required("scope").and_then(|field| field.one_of(&Scope::ALL.map(|s| (s.name(), s))));
     let surface = keys.optional("surface").and_then(|field| field.one_of(&Surface::ALL.map(|s| (s.name(), s))));
     let tool = keys.required("tool").and_then(Field::text);
+    let absent = keys.optional("absent").and_then(Field::flag).unwrap_or(false);
     let arguments = keys.optional("args").and_then(Field::entries).into_iter().flatten();
     let arguments = Value::Object(arguments.map(|entry| (entry.key.to_owned(), entry.node.to_json())).collect());
     let positions = [("on", Switches::On), ("off", Switches::Off), ("initial", Switches::Initial)];
@@ -54,6 +55,7 @@ fn case(keys: &mut Keys<'_>, line: u64) -> Option<Case> {
         scope: scope?,
         surface: surface.unwrap_or(Surface::Mcp),
         tool,
+        absent,
         arguments,
         switches,
         read_only,

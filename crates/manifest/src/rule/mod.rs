@@ -7,6 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
+use cel::Value::{Float, Int, UInt};
 use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelNull, CelString, CelTimestamp, CelUInt};
 use cel::common::value::Val;
 use cel::{Context, Deadline, Env, ExecutionError, IdedExpr, RuntimeOptions};
@@ -69,6 +70,8 @@ pub enum Undecided {
     Missing(String),
     #[error("a value is missing, or has another type or range than the rule needs")]
     Unfit,
+    #[error("its arithmetic mixes a whole number with a decimal; the rule needs `double(…)` around each value")]
+    MixedNumbers,
     #[error("it gives something other than true or false")]
     NotBoolean,
     #[error("it takes more than the limit of {MOST_ITERATIONS} loop steps, 32 MiB of values or 2 s")]
@@ -118,6 +121,10 @@ impl Condition {
             Err(ExecutionError::NoSuchKey(key)) if self.source.contains(key.as_str()) => {
                 Err(Undecided::Missing(quoted(&key)))
             }
+            Err(
+                ExecutionError::UnsupportedBinaryOperator(_, Int(_) | UInt(_), Float(_))
+                | ExecutionError::UnsupportedBinaryOperator(_, Float(_), Int(_) | UInt(_)),
+            ) => Err(Undecided::MixedNumbers),
             Err(_) => Err(Undecided::Unfit),
         }
     }

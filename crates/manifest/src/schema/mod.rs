@@ -1,5 +1,6 @@
 //! A tool's compiled input schema. Checking and refusing both cost no more than the arguments' size warrants.
 
+mod safe_keys;
 mod shared;
 mod wording;
 
@@ -7,6 +8,7 @@ use indexmap::IndexMap;
 use jsonschema::{PatternOptions, Validator};
 use serde_json::{Map, Value, json};
 
+pub use self::safe_keys::{Reserved, SAFE_KEYS, plain_name};
 pub use self::shared::SharedSchemas;
 pub(crate) use self::wording::schema_fault;
 use crate::error::{Fault, clip, listed, quoted};
@@ -18,6 +20,8 @@ pub struct InputSchema {
     explainer: Explainer,
     /// Each declared argument, and whether it is optional, so that `null` will do for it.
     optional: IndexMap<String, bool>,
+    /// Kept if it has a pattern or a format, whose refusal quotes the words beside it.
+    source: Option<Value>,
 }
 
 /// What finds the mistake in large arguments. To explain an `anyOf` or `oneOf`, the library lists every mistake under
@@ -44,7 +48,7 @@ impl InputSchema {
                 *optional = false;
             }
         }
-        Ok(Self { validator, explainer, optional })
+        Ok(Self { validator, explainer, optional, source: prescribes_a_form(schema).then(|| schema.clone()) })
     }
 
     pub fn check(&self, arguments: &Arguments) -> Result<(), ArgumentError> {
@@ -69,7 +73,7 @@ impl InputSchema {
             _ => Some(&self.validator),
         };
         Err(match explainer.and_then(|explainer| explainer.validate(&given).err()) {
-            Some(error) => wording::refusal(&error),
+            Some(error) => wording::refusal(&error, self.source.as_ref()),
             None => ArgumentError("the arguments must fit the tool's schema".to_owned()),
         })
     }
@@ -79,10 +83,17 @@ pub(crate) fn validator_of(schema: &Value) -> Result<Validator, Fault> {
     jsonschema::draft202012::options()
         .offline()
         .should_validate_formats(true)
+        .with_keyword(SAFE_KEYS, safe_keys::compile)
         // This engine never backtracks, so no argument makes a pattern slow.
         .with_pattern_options(PatternOptions::regex())
         .build(schema)
         .map_err(|error| schema_fault(&error))
+}
+
+fn prescribes_a_form(schema: &Value) -> bool {
+    let mut inner = schema.as_array().into_iter().flatten().chain(schema.as_object().into_iter().flat_map(Map::values));
+    ["pattern", "format"].iter().any(|key| schema.get(key).is_some_and(Value::is_string))
+        || inner.any(prescribes_a_form)
 }
 
 /// Moves each choice under an `if`, which is decided but never explained. Says whether there was one.

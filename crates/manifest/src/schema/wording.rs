@@ -9,9 +9,33 @@ use crate::error::{Fault, clip, kind_of, listed, one_line, quoted};
 
 const LONGEST_MESSAGE: usize = 300;
 
-pub(super) fn refusal(error: &ValidationError<'_>) -> ArgumentError {
-    let sentence = format!("{} {}", subject(error), complaint(error));
+pub(super) fn refusal(error: &ValidationError<'_>, schema: Option<&Value>) -> ArgumentError {
+    let (subject, complaint) = (subject(error), complaint(error));
+    let sentence = match schema.and_then(|schema| advice(error, schema)) {
+        // First, since a long pattern is cut short.
+        Some(advice) => format!("{subject} has the wrong form ({advice}): it {complaint}"),
+        None => format!("{subject} {complaint}"),
+    };
     ArgumentError(one_line(&clip(&sentence, LONGEST_MESSAGE)))
+}
+
+/// For a missed pattern or format, the example and description beside it, or else those of the argument.
+fn advice(error: &ValidationError<'_>, schema: &Value) -> Option<String> {
+    let is_on_form = |error: &ValidationError<'_>| matches!(error.kind(), Kind::Pattern { .. } | Kind::Format { .. });
+    let cause = match error.kind() {
+        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
+            context.iter().flatten().find(|inner| is_on_form(inner) && keys_to(inner) == keys_to(error))?
+        }
+        _ => Some(error).filter(|error| is_on_form(error))?,
+    };
+    let beside = |error: &ValidationError<'_>| schema.pointer(error.schema_path().as_str().rsplit_once('/')?.0);
+    let argument = <[String; 1]>::try_from(keys_to(error)).ok().and_then(|[name]| schema.get("properties")?.get(name));
+    [beside(cause), beside(error), argument].into_iter().flatten().find_map(|part| {
+        let description = part.get("description").and_then(Value::as_str);
+        let description = description.map(|text| clip(text.trim().trim_end_matches('.'), 160).into_owned());
+        let example = part.get("example").or(part.pointer("/examples/0")).map(|it| format!("for example {it}"));
+        description.into_iter().chain(example).reduce(|first, second| format!("{first}; {second}"))
+    })
 }
 
 /// For an error whose instance is itself a schema.
@@ -65,6 +89,7 @@ fn complaint(error: &ValidationError<'_>) -> String {
         Kind::MaxLength { limit } => format!("must have a length of at most {limit}"),
         Kind::Pattern { pattern } => format!("must match the pattern {pattern}"),
         Kind::Format { format } => format!("must be in the format {format}"),
+        Kind::Custom { message, .. } => message.clone(),
         Kind::Not { .. } => "must have a form that its schema allows".to_owned(),
         Kind::FalseSchema => "must be left out".to_owned(),
         Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {

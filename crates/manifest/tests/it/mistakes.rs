@@ -211,7 +211,7 @@ fn in_the_yaml_itself() {
         ("workspace: a\nedition: b: c", "m:2:11: this is not valid YAML"),
         ("workspace: a\nedition: *b", "m:2:10: this is not valid YAML"),
         ("workspace: a\n---\nworkspace: b", "m:3:1: a manifest is one YAML document"),
-        ("workspace: !env NAME", "m:1:17: this is not valid YAML"),
+        ("workspace: !env NAME", "m:1:17: YAML reads a leading `!` as a tag"),
         ("workspace: a\naudit: { keep: 1, or so }", "m:2:19: unknown key `or so`; inside `{ }`, text with a comma"),
     ] {
         let problems = problems(source);

@@ -124,6 +124,10 @@ fn conditions_give_what_cel_says() {
         !(args.absent == 1) => Missing(\"`absent`\")
         response[response.secret] == 1 => Unfit
         response.rows[1].by == 'a' => Unfit
+        response.whole * 1.2 > 8 => MixedNumbers
+        response.whole + args.n > 8 => MixedNumbers
+        args.n / 2 > 8 => MixedNumbers
+        double(response.whole) * 1.2 > 8 => true
         args.tags > 1 => Unfit
         args.id * args.id > 0 => Unfit
         1 / (args.id - args.id) == 0 => Unfit
@@ -213,4 +217,16 @@ fn random_text_is_refused_or_evaluated_and_never_panics() {
         }
     }
     assert!(evaluated > 0);
+}
+
+#[test]
+fn an_unquoted_negation_is_told_to_take_quotes() {
+    for rule in [
+        "that: !has(args.title)\n        else: No.",
+        "that: !has(args.title) || true",
+        "{ that: !user.admin, else: No. }",
+    ] {
+        let found = problems(&with_rule(rule));
+        assert!(found.contains("put the whole text in quotes"), "{rule}: {found}");
+    }
 }

@@ -111,3 +111,32 @@ fn the_deepest_schema_that_a_manifest_may_hold_is_usable() {
     let arguments = Arguments::parse(&format!(r#"{{"a":{}1{}}}"#, "[".repeat(58), "]".repeat(58))).unwrap();
     assert!(schema.check(&arguments).unwrap_err().to_string().ends_with("must be of type string, not a number"));
 }
+
+#[test]
+fn a_missed_pattern_or_format_quotes_the_description_or_example() {
+    let schema = InputSchema::compile(&json!({
+        "properties": {
+            "a": { "pattern": "^[0-9]+$", "description": "Digits.", "examples": ["12"] },
+            "b": { "$ref": "#/$defs/day" },
+            "c": { "anyOf": [{ "pattern": "^z$" }, { "type": "null" }], "description": "A zed" },
+            "d": { "$ref": "#/$defs/zed", "example": "z" },
+        },
+        "$defs": { "day": { "format": "date", "example": "2030-01-31" }, "zed": { "pattern": "^z$" } },
+    }));
+    let schema = schema.unwrap();
+    for (name, words) in [
+        ("a", r#"`a` has the wrong form (Digits; for example "12"): it must match the pattern ^[0-9]+$"#),
+        ("b", r#"(for example "2030-01-31"): it must be in the format date"#),
+        ("c", "(A zed)"),
+        ("d", r#"(for example "z")"#),
+    ] {
+        let refusal = schema.check(&Arguments::parse(&json!({ name: "x" }).to_string()).unwrap()).unwrap_err();
+        assert!(refusal.to_string().contains(words), "{refusal}");
+    }
+}
+
+#[test]
+fn safe_keys_cannot_be_half_written() {
+    let refusal = InputSchema::compile(&json!({ "x-safe-keys": "sig" })).unwrap_err().to_string();
+    assert!(refusal.contains("must be `true` or a list of names"), "{refusal}");
+}

@@ -33,6 +33,15 @@ pub fn digest_of(tool: &Value, keys: &[&str]) -> String {
     digest::exact(&keys.iter().map(|key| tool.at(key)).collect::<Vec<_>>())
 }
 
+/// Whether a person changed what a tool says, sends or asks, or added a key to it.
+pub fn is_edited(tool: &Value) -> bool {
+    const WRITTEN: &str = "description domain effect confirm surfaces admin input request result imported upstream";
+    let asks_less = tool.text("effect") != "read" && tool.text("confirm") != "human";
+    asks_less
+        || tool.at("imported").text("digest") != digests(tool)
+        || tool.as_object().into_iter().flat_map(Map::keys).any(|key| !names::among(WRITTEN, key))
+}
+
 impl<'a, 'b> Builder<'a, 'b> {
     pub fn new(
         document: &'a Document,
@@ -146,11 +155,15 @@ fn description(operation: &Operation<'_>) -> String {
     if operation.spec.flag("deprecated") { format!("Deprecated. {text}") } else { text }
 }
 
-/// The digest is of what the tool does, and then of each of `PARTS` as it was written.
-fn with_note(mut tool: Value, operation: &str) -> Value {
+/// Of what the tool does, and then of each of `PARTS` as it was written.
+fn digests(tool: &Value) -> String {
     let request = digest::exact(&[tool.at("effect"), tool.at("request")]).into();
     let meaning = digest::meaning(&[tool.at("input"), &request]);
-    let digest = [meaning].into_iter().chain(PARTS.map(|keys| digest_of(&tool, keys))).collect::<Vec<_>>().join("-");
+    [meaning].into_iter().chain(PARTS.map(|keys| digest_of(tool, keys))).collect::<Vec<_>>().join("-")
+}
+
+fn with_note(mut tool: Value, operation: &str) -> Value {
+    let digest = digests(&tool);
     if let Value::Object(keys) = &mut tool {
         keys.insert("imported".into(), json!({ "operation": operation, "digest": digest }));
     }

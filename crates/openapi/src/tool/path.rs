@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
+use toolgate_manifest::InputSchema;
 
 use super::Builder;
 use super::parameters::{described, schema_of};
@@ -12,7 +13,7 @@ use crate::schema::Shape;
 impl<'a> Builder<'a, '_> {
     pub(super) fn path(&mut self, parameters: &[&'a Value]) -> Result<(), Reason> {
         // Documents tell operations on one route apart by a fragment or a query.
-        let written = self.operation.path.split('#').next().unwrap_or_default();
+        let written = self.operation.route.template.split('#').next().unwrap_or_default();
         let (route, query) = written.split_once('?').unwrap_or((written, ""));
         let mut path = if route.starts_with('/') { String::new() } else { "/".to_owned() };
         let mut filled: HashMap<&str, String> = HashMap::new();
@@ -65,6 +66,12 @@ impl<'a> Builder<'a, '_> {
             && !keys.get("type").is_some_and(Value::is_string)
         {
             keys.insert("type".into(), kind.map_or(json!(["string", "integer"]), Value::from));
+        }
+        if let (Value::Object(keys), Some(pattern)) = (&mut schema, self.operation.route.patterns.get(name))
+            && matches!(kind, None | Some("string"))
+            && InputSchema::compile(&json!({ "pattern": pattern })).is_ok()
+        {
+            keys.entry("pattern").or_insert(pattern.as_str().into());
         }
         Ok(format!("{prefix}{{{}}}", self.argument("path", name, schema, true)))
     }

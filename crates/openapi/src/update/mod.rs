@@ -11,7 +11,9 @@ use toolgate_manifest::Manifest;
 use url::Url;
 
 use crate::document::{Document, Lenient, parse_value};
-use crate::draft::{Draft, Existing, operation_of};
+use crate::draft::{Draft, operation_of};
+use crate::operation::Operation;
+use crate::tool::is_edited;
 use crate::{ImportError, Imported, Selection, Summary, names, operation, references};
 
 /// The draft is checked alone, where the upstream makes no difference.
@@ -24,15 +26,8 @@ pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selecti
     let operations = operation::all(document, &mut summary);
     asked.check(&operations)?;
     let selection = selection(record, asked)?;
-    let existing = Existing {
-        operations: old.entries("tools").map(|(_, tool)| operation_of(tool)).collect(),
-        own_schemas: old
-            .entries("schemas")
-            .map(|it| it.0.clone())
-            .filter(|it| record.at("schemas").get(it).is_none())
-            .collect(),
-    };
-    let mut draft = Draft::of(document, &operations, &selection, existing, summary);
+    let own_schemas = old.entries("schemas").map(|it| it.0.clone()).filter(|it| record.at("schemas").get(it).is_none());
+    let mut draft = Draft::of(document, &operations, &selection, own_schemas.collect(), summary);
     draft.checked(ANY_UPSTREAM)?;
     if draft.tools.is_empty() {
         return Err(ImportError("no operation is left to import, so every imported tool would be removed".to_owned()));
@@ -48,6 +43,7 @@ pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selecti
 
     let (mut schemas, changed_schemas) = merge::schemas(&old, schemas, &mut summary);
     let mut tools = kept_tools(&old, &drafted, &changed_schemas, &mut summary);
+    summary.removed = removals(&old, &tools, &operations, &selection);
     let upstream = upstream(&old, url.map(|url| document.api_root(url)), &mut summary)?;
     let is_new =
         |(_, tool): &(String, Value)| !present.contains(operation_of(tool)) && !deleted.contains(operation_of(tool));
@@ -81,14 +77,16 @@ pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selecti
     }
 }
 
-/// Filters and sensitive kinds each stay as they were unless given anew.
+/// Inclusions and sensitive kinds stay unless given anew. Exclusions add up, so that narrowing brings nothing back.
 fn selection(record: &Value, asked: &Selection) -> Result<Selection, ImportError> {
     let earlier: Option<Selection> = serde_json::from_value(record.at("selection").clone())
         .map_err(|error| ImportError(format!("`imported.selection` in the manifest cannot be read: {error}")))?;
     let earlier = earlier.unwrap_or_default();
-    let filters = if asked.include.is_empty() && asked.exclude.is_empty() { &earlier } else { asked };
+    let include = if asked.include.is_empty() { &earlier } else { asked }.include.clone();
+    let further = asked.exclude.iter().filter(|filter| !earlier.exclude.contains(filter));
+    let exclude = earlier.exclude.iter().chain(further).cloned().collect();
     let sensitive = if asked.sensitive.is_empty() { &earlier } else { asked }.sensitive.clone();
-    Ok(Selection { sensitive, ..filters.clone() })
+    Ok(Selection { include, exclude, sensitive })
 }
 
 fn kept_tools(
@@ -111,11 +109,31 @@ fn kept_tools(
             let (merged, remarks) = merge::tool(tool, fresh, changed_schema);
             summary.changed.extend((!remarks.is_empty()).then(|| (name.clone(), remarks.join("; "))));
             tools.insert(name.clone(), merged);
-        } else {
-            summary.removed.push((name.clone(), format!("{operation} is gone from the document, or is now left out")));
         }
     }
     tools
+}
+
+/// Each tool that was not kept, and why.
+fn removals(
+    old: &Value,
+    kept: &Map<String, Value>,
+    operations: &[Operation<'_>],
+    selection: &Selection,
+) -> Vec<(String, String)> {
+    let by_key: HashMap<_, _> = operations.iter().map(|operation| (operation.key.as_str(), operation)).collect();
+    let removal = |(name, tool): (&String, &Value)| {
+        let operation = by_key.get(operation_of(tool));
+        let why = match operation {
+            None => "is gone from the document",
+            Some(operation) if selection.takes(operation) => "is now left out",
+            Some(_) => "is filtered out",
+        };
+        let was_edited = is_edited(tool) || operation.is_some_and(|operation| operation.name != *name);
+        let loss = if was_edited { "; you had edited it, and your edits go with it" } else { "" };
+        (name.clone(), format!("{} {why}{loss}", operation_of(tool)))
+    };
+    old.entries("tools").filter(|(name, _)| !kept.contains_key(*name)).map(removal).collect()
 }
 
 /// The name that a new tool must give, if the manifest has several upstreams.

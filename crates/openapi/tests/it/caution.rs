@@ -23,6 +23,20 @@ fn whatever_may_change_state_asks_a_person() {
         ("post", "/pulls/{id}/merge", "", "publish"),
         ("post", "/search", "", "publish"),
         ("delete", "/a", "", "delete"),
+        ("get", "/reindex", "", "publish"),
+        ("get", "/a/re-calculate", "operationId: getRecalculate", "publish"),
+        ("get", "/items/mark-read", "operationId: mark_read", "publish"),
+        ("get", "/items/set-read", "", "publish"),
+        ("get", "/orders/checkout", "", "publish"),
+        ("get", "/orders/ship", "operationId: go_orders_ship_get", "publish"),
+        ("get", "/orders/{id}", "operationId: shipOrder", "publish"),
+        ("get", "/orders/{id}", "operationId: getOrders, summary: Ships the order", "publish"),
+        ("get", "/ships/{id}", "summary: Ship position", "read"),
+        ("get", "/jobs/{id}", "summary: Build logs", "read"),
+        ("get", "/items/{id}", "operationId: read_item_items__id__get", "read"),
+        ("get", "/report", "", "read"),
+        ("get", "/notifications/new", "operationId: notifyNewAvailable, summary: Check for news", "read"),
+        ("get", "/review/remark", "", "read"),
         ("get", "/merges", "", "read"),
         ("get", "/merge_requests", "", "read"),
         ("get", "/releases/{id}", "operationId: repoGetRelease, summary: Release details", "read"),
@@ -119,4 +133,47 @@ fn filters_include_and_exclude_and_must_match() {
     let misspelt = Selection { exclude: vec![Filter::Tag("Petz".into())], ..Selection::default() };
     let error = try_import(&format!("openapi: 3.0.3\npaths: {{ {paths} }}"), "http://app", &misspelt).err().unwrap();
     assert_eq!(error.to_string(), "no operation has the tag `Petz`; did you mean `Pets`?");
+}
+
+#[test]
+fn management_debug_and_dump_endpoints_are_administration() {
+    let server = "/actuator/heapdump /actuator/health /app/threaddump /configprops /httpexchanges /logfile /debug/pprof/heap \
+                  /api/v1/metrics /phpinfo.php /backups /db/dump /settings/export /management/info /server-status";
+    let data = ["/campaigns/{id}/metrics", "/orders/export", "/jobs/{id}/logs"];
+    let paths: Vec<_> = server.split(' ').chain(data).map(|path| format!("'{path}': {{ get: {{}} }}")).collect();
+    let imported = select(&paths.join(", "), Selection::default());
+    assert_eq!(imported.names().len(), data.len());
+    for path in server.split(' ') {
+        assert!(imported.reason(&format!("GET {path} ")).ends_with("--include-sensitive administration"), "{path}");
+    }
+}
+
+#[test]
+fn a_header_that_says_who_or_where_the_caller_is_is_withheld_and_named() {
+    let withheld = "X-Tenant-ID tenantid X-Org-Id OpenAI-Organization Stripe-Account X-Roles X-Hasura-Role \
+                    X-Forwarded-For True-Client-IP X-User-Email x_workspace X-Client-Id";
+    let harmless = ["If-Match", "X-Request-ID", "Accept-Language", "Idempotency-Key", "User-Agent"];
+    let headers = withheld.split(' ').chain(harmless).map(|name| json!({ "name": name, "in": "header" }));
+    let parameters: serde_json::Value = headers.chain([json!({ "name": "role", "in": "query" })]).collect();
+    let imported = v3(&format!("paths: {{ /a: {{ get: {{ parameters: {parameters} }} }} }}"));
+    assert_eq!(imported.arguments("get_a"), [&harmless[..], &["role"]].concat());
+    let summary = imported.summary.to_string();
+    withheld.split(' ').for_each(|name| assert!(summary.contains(&format!("`{name}` is never")), "{summary}"));
+}
+
+#[test]
+fn a_free_form_body_is_guarded_in_a_line_whose_refusal_names_the_key() {
+    let imported = v3("paths: { /a: { post: { requestBody: { content: { application/json: { schema: {} } } } } } }
+components: { securitySchemes: { s: { type: apiKey, in: query, name: app_sig } } }");
+    assert_eq!(imported.value["schemas"]["SafeKeys"]["x-safe-keys"], json!(["appsig"]));
+    for (key, danger) in [
+        ("Sudo[]", "name another user"),
+        ("_x-token", "carry a credential"),
+        ("App.Sig", "carry a credential"),
+        (".method", "change the request's method or route"),
+    ] {
+        let refusal = format!("argument `body` must not have the key `{key}`, which could {danger}; leave it out");
+        assert_eq!(imported.call("post_a", json!({ "body": { "a": 1, key: 1 } })), Err(refusal));
+    }
+    assert!(imported.call("post_a", json!({ "body": { "method": { "sudo": 1 } } })).is_ok());
 }

@@ -101,3 +101,12 @@ fn shared_data_every_document_imports_and_updates_to_itself() {
     }
     assert!(tools > 1300, "{tools}");
 }
+
+#[test]
+fn a_stock_title_names_nothing() {
+    for (title, name) in [("OpenAPI definition", "app"), ("API V1", "app"), ("FastAPI", "app"), ("My Shop v2", "shop")]
+    {
+        let imported = crate::v3(&format!("info: {{ title: {title} }}\npaths: {{ /a: {{ get: {{}} }} }}"));
+        assert_eq!(imported.manifest.workspace, name);
+    }
+}

@@ -56,14 +56,14 @@ x-item:
   parameters: [{ name: id, in: path, schema: { type: integer } }, { name: 'filter[name]', in: query }]
   post:
     operationId: add
-    parameters: [{ name: $top, in: query }, { name: confirm, in: query }, { name: X-Tenant, in: header, required: true }]
+    parameters: [{ name: $top, in: query }, { name: confirm, in: query }, { name: X-Trace, in: header, required: true }]
     requestBody: { content: { application/json: { schema: { properties: { id: {}, 200: {} } } } } }");
     let arguments = json!({
-        "id": 1, "undeclared": "u", "filter_name": "f", "top": 2, "query_confirm": true, "X-Tenant": "t", "body_id": 3, "body_200": 4,
+        "id": 1, "undeclared": "u", "filter_name": "f", "top": 2, "query_confirm": true, "X-Trace": "t", "body_id": 3, "body_200": 4,
     });
     let sent = r#"POST /a/1/u?kind=%24x&filter%5Bname%5D=f&%24top=2&confirm=true {"id":3,"200":4}"#;
     assert_eq!(imported.sends("add", arguments), sent);
-    assert_eq!(imported.value["tools"]["add"]["request"]["headers"], json!({ "X-Tenant": "$X-Tenant" }));
+    assert_eq!(imported.value["tools"]["add"]["request"]["headers"], json!({ "X-Trace": "$X-Trace" }));
 }
 
 #[test]
@@ -104,4 +104,24 @@ paths:
   /c: { get: {} }");
     let results = ["get_a", "get_b", "get_c"].map(|name| &imported.value["tools"][name]["result"]);
     assert_eq!(json!(results), json!([{ "total": "X-Total" }, { "total": "X-Total-Count", "next": "Link" }, null]));
+}
+
+#[test]
+fn a_frameworks_own_path_syntax_is_read() {
+    let import = |path: &str| crate::v3(&format!("paths: {{ '{path}': {{ get: {{ operationId: t }} }} }}"));
+    for (path, sent) in [
+        ("/orders/:id/lines(.:format)", "/orders/7/lines"),
+        ("(/:locale)/orders/:id(/:page(.:format))", "/orders/7"),
+        ("/files/*id", "/files/7"),
+        ("/orders/{id:[0-9]+}/notes", "/orders/7/notes"),
+        (r"/orders/{id:\d{1,3}/?}.json", "/orders/7.json"),
+        ("/orders/{id:int}", "/orders/7"),
+        ("/orders/{id}:status", "/orders/7:status"),
+        ("/orders({id})", "/orders(7)"),
+    ] {
+        let imported = import(path);
+        assert_eq!(imported.arguments("t"), ["id"], "{path}");
+        assert_eq!(imported.sends("t", json!({ "id": "7" })), format!("GET {sent}"));
+    }
+    assert!(import("/orders/{id:[0-9]+}").call("t", json!({ "id": "7a" })).unwrap_err().contains("pattern"));
 }

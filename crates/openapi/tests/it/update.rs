@@ -99,6 +99,22 @@ fn the_first_imports_filters_hold_until_others_are_given() {
     let under = |path: &str| Selection { include: vec![Filter::Path(path.into())], ..Selection::default() };
     let first = try_import(DOCUMENT, "http://app", &under("/old")).unwrap().manifest;
     assert_eq!(update(DOCUMENT, &first).names(), ["old"]);
-    let wider = Checked::from(toolgate_openapi::update(DOCUMENT, &first, None, &under("/notes")).unwrap());
-    assert_eq!(wider.names(), ["old", "list", "add", "wipe"]);
+    let moved = Checked::from(toolgate_openapi::update(DOCUMENT, &first, None, &under("/notes")).unwrap());
+    assert_eq!(moved.names(), ["list", "add", "wipe"]);
+}
+
+#[test]
+fn a_tool_that_the_filters_no_longer_take_is_removed_and_reported() {
+    let narrowed = |manifest: &str, include, exclude| {
+        let selection = Selection { include, exclude, sensitive: vec![] };
+        Checked::from(toolgate_openapi::update(DOCUMENT, manifest, None, &selection).unwrap())
+    };
+    let (path, named) = (|it: &str| vec![Filter::Path(it.into())], |it: &str| vec![Filter::Operation(it.into())]);
+    let notes = narrowed(&edited(), path("/notes"), vec![]);
+    assert_eq!(notes.summary.removed, [("old".into(), "GET /old is filtered out".into())]);
+    let fewer = narrowed(&notes.text, vec![], named("add"));
+    assert_eq!(fewer.names(), ["find", "mine"]);
+    assert!(fewer.summary.to_string().contains("removed add: POST /notes is filtered out; you had edited it"));
+    assert_eq!(update(DOCUMENT, &fewer.text).text, fewer.text);
+    assert_eq!(narrowed(&fewer.text, path("/"), vec![]).names(), ["find", "mine", "old"]);
 }

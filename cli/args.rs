@@ -67,6 +67,15 @@ pub enum Command {
     /// Read the action log
     #[command(subcommand)]
     Audit(operate::audit::Command),
+    /// Copy the data folder to a new folder, while it is served or not
+    Backup {
+        #[arg(value_name = "DEST")]
+        destination: PathBuf,
+    },
+    /// Fill an empty data folder from a backup
+    Restore { source: PathBuf },
+    /// Replace the master key, while the server runs
+    RotateKey,
     /// Run the demo CMS alone, or print its manifest
     DemoCms(demo::Cms),
 }

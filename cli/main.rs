@@ -1,9 +1,11 @@
 //! The `toolgate` binary. Exit status: 0 done, 1 refused or failed, 2 wrong usage.
 
 mod args;
+mod backup;
 mod data_folder;
 mod demo;
 mod environment;
+mod formats;
 mod import;
 mod init;
 mod manifest_file;
@@ -44,6 +46,9 @@ async fn main() -> ExitCode {
         Command::Call(call) => call.run(&settings).await,
         Command::Explain(explain) => explain.run(&settings).await,
         Command::Audit(command) => command.run(&settings).await,
+        Command::Backup { destination } => backup::backup(&destination, &settings).await,
+        Command::Restore { source } => backup::restore(&source, &settings).await,
+        Command::RotateKey => operate::rotate_key::run(&settings).await,
         Command::DemoCms(cms) => cms.run(&settings).await,
     })
 }

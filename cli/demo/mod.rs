@@ -17,7 +17,7 @@ use toolgate_serving::Peer;
 use url::Url;
 
 use self::model::ModelFlags;
-pub use self::set_up::retire_tokens;
+pub use self::set_up::{MARKER_FILE, retire_tokens};
 use crate::{
     args::Settings,
     environment::{self, REGISTRY_URL},

@@ -16,7 +16,7 @@ use crate::{data_folder::write_atomically, output, serve::all::Installation};
 /// Marks the tokens that the next server on this folder revokes.
 const LABEL: &str = "printed by toolgate demo";
 /// Says that the folder's `demo` workspace is the demo's own.
-const MARKER_FILE: &str = "demo";
+pub const MARKER_FILE: &str = "demo";
 
 pub struct Ready {
     /// The least privileged comes first. Someone who has been disabled has none.

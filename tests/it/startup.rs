@@ -7,7 +7,8 @@ use toolgate_store::testing::{new_postgres_database, redis_url};
 
 use crate::harness::{Collector, Command, Port, Process, Scene, Service, Stack, Topology, eventually, http, toolgate};
 
-const SECRETS: [&str; 3] = ["TOOLGATE_MASTER_KEY", "TOOLGATE_OPERATOR_TOKEN", "TOOLGATE_SERVICE_TOKEN"];
+const SECRETS: [&str; 4] =
+    ["TOOLGATE_MASTER_KEY", "TOOLGATE_OPERATOR_TOKEN", "TOOLGATE_SERVICE_TOKEN", "TOOLGATE_AUDIT_KEY"];
 
 fn serve(service: &str) -> Command {
     toolgate(&["serve", service]).on_free_ports()
@@ -57,7 +58,7 @@ async fn generated_secrets_are_private_and_given_ones_are_not_written() {
     let command = serve("all").env("TOOLGATE_DATA", &data).env("TOOLGATE_MASTER_KEY", "k".repeat(32));
     let mut server = Process::start("serve all", command.clone()).await;
     assert_eq!(mode(&data), 0o700);
-    for name in ["operator-token", "service-token", "registry.db", "audit.db"] {
+    for name in ["audit-key", "operator-token", "service-token", "registry.db", "audit.db"] {
         assert_eq!(mode(&data.join(name)), 0o600, "{name}");
     }
     assert_eq!(server.stop().await, Some(0));
@@ -88,14 +89,14 @@ async fn every_missing_setting_is_named_at_once() {
         ("registry", "DATABASE_URL AUDIT_URL RATELIMIT_URL MASTER_KEY OPERATOR_TOKEN SERVICE_TOKEN"),
         ("gating", "REGISTRY_URL RATELIMIT_URL AUDIT_URL REDIS_URL MASTER_KEY OPERATOR_TOKEN SERVICE_TOKEN"),
         ("ratelimit", "REDIS_URL SERVICE_TOKEN"),
-        ("audit", "DATABASE_URL OPERATOR_TOKEN SERVICE_TOKEN"),
+        ("audit", "DATABASE_URL AUDIT_KEY OPERATOR_TOKEN SERVICE_TOKEN"),
     ] {
         let needs: Vec<_> = needs.split(' ').collect();
         assert_eq!(refuses(serve(service), &needs).await.matches("TOOLGATE_").count(), needs.len(), "{service}");
     }
     let nobody = Port::reserve();
     let on_postgres = serve("all").env("TOOLGATE_DATABASE_URL", format!("postgres://{}/db", nobody.address));
-    refuses(on_postgres, &["REDIS_URL", "MASTER_KEY", "OPERATOR_TOKEN", "SERVICE_TOKEN"]).await;
+    refuses(on_postgres, &["REDIS_URL", "MASTER_KEY", "AUDIT_KEY", "OPERATOR_TOKEN", "SERVICE_TOKEN"]).await;
 }
 
 #[tokio::test]
@@ -169,7 +170,7 @@ async fn serve_all_keeps_nothing_in_its_folder_when_it_has_postgres() {
     with_secrets(toolgate(&["workspace", "list"])).env("TOOLGATE_DATA", folder.path()).ok().await;
     let mut names: Vec<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().file_name()).collect();
     names.sort();
-    assert_eq!(names, [".gitignore", "address", "lock"]);
+    assert_eq!(names, [".gitignore", "address", "folder.json", "lock"]);
 }
 
 #[cfg(target_os = "linux")]

@@ -19,9 +19,21 @@ use crate::{
 };
 
 const KEYRING_CONTEXT: &[u8] = b"keyring";
+const FORMAT: u32 = 1;
 
 #[derive(Clone)]
-pub struct MasterKey(Arc<SealingKey>);
+pub struct MasterKey {
+    key: Arc<SealingKey>,
+    /// During a rotation, the keyring may be sealed with either.
+    next: Option<Arc<SealingKey>>,
+}
+
+/// The same keyring, sealed with another master key.
+pub struct Resealed {
+    pub sealed: Vec<u8>,
+    /// For [`Keyring::vouches_for`].
+    pub proof: Vec<u8>,
+}
 
 impl MasterKey {
     pub fn new(text: &str) -> Result<Self, KeyError> {
@@ -29,7 +41,28 @@ impl MasterKey {
         if text.chars().count() < 32 {
             return Err(KeyError::WeakMasterKey);
         }
-        Ok(Self(Arc::new(SealingKey::derive(text.as_bytes(), "master")?)))
+        Ok(Self { key: Arc::new(SealingKey::derive(text.as_bytes(), "master")?), next: None })
+    }
+
+    /// Also opens a keyring that is sealed with `next`.
+    pub fn or(self, next: Option<Self>) -> Self {
+        Self { next: next.map(|next| next.key), ..self }
+    }
+
+    pub fn reseal_keyring(&self, stored: &[u8], next: &Self) -> Result<Resealed, KeyError> {
+        let plain = self.unseal(stored)?;
+        // If an earlier try got this far, repeating it is no second rotation.
+        let sealed = match next.unseal(stored) {
+            Ok(_) => stored.to_vec(),
+            Err(_) => next.key.seal(KEYRING_CONTEXT, &plain)?,
+        };
+        let proof = self.open_keyring(stored)?.rotations.seal(&[stored, &sealed].concat(), &[])?;
+        Ok(Resealed { sealed, proof })
+    }
+
+    fn unseal(&self, sealed: &[u8]) -> Result<Vec<u8>, KeyError> {
+        let mut keys = std::iter::once(&self.key).chain(&self.next);
+        keys.find_map(|key| key.open(KEYRING_CONTEXT, sealed).ok()).ok_or(KeyError::WrongMasterKey)
     }
 
     /// Makes the keyring of a new installation, in its stored form.
@@ -37,25 +70,36 @@ impl MasterKey {
         let random = || rand::generate(&SystemRandom::new()).map(|bytes| bytes.expose()).or(Err(KeyError::Library));
         let pair = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).and_then(|pair| pair.to_pkcs8v1());
         let assertion_pkcs8 = pair.or(Err(KeyError::Library))?.as_ref().to_vec();
-        let material = Material { sealing: random()?, digest: random()?, assertion_pkcs8 };
-        self.0.seal(KEYRING_CONTEXT, &serde_json::to_vec(&material).or(Err(KeyError::Library))?)
+        let material = Material { format: FORMAT, sealing: random()?, digest: random()?, assertion_pkcs8 };
+        self.key.seal(KEYRING_CONTEXT, &serde_json::to_vec(&material).or(Err(KeyError::Library))?)
     }
 
     pub fn open_keyring(&self, sealed: &[u8]) -> Result<Keyring, KeyError> {
-        let plain = self.0.open(KEYRING_CONTEXT, sealed).or(Err(KeyError::WrongMasterKey))?;
+        let plain = self.unseal(sealed)?;
+        let Versioned { format } = serde_json::from_slice(&plain).or(Err(KeyError::Unopenable))?;
+        if format > FORMAT {
+            return Err(KeyError::Newer(format));
+        }
         let material: Material = serde_json::from_slice(&plain).or(Err(KeyError::Unopenable))?;
         let pair = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &material.assertion_pkcs8);
         Ok(Keyring {
             credentials: SealingKey::derive(&material.sealing, "credentials")?,
             held: SealingKey::derive(&material.sealing, "held actions")?,
+            rotations: SealingKey::derive(&material.sealing, "rotations")?,
             digests: hmac::Key::new(hmac::HMAC_SHA256, &derive(&material.digest, "arguments")?),
             assertions: pair.or(Err(KeyError::Unopenable))?,
         })
     }
 }
 
+#[derive(Deserialize)]
+struct Versioned {
+    format: u32,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Material {
+    format: u32,
     sealing: [u8; 32],
     digest: [u8; 32],
     assertion_pkcs8: Vec<u8>,
@@ -79,11 +123,18 @@ impl CredentialSlot<'_> {
 pub struct Keyring {
     credentials: SealingKey,
     held: SealingKey,
+    rotations: SealingKey,
     digests: hmac::Key,
     assertions: EcdsaKeyPair,
 }
 
 impl Keyring {
+    /// Whether someone who could open `stored` made `resealed` to take its place.
+    pub fn vouches_for(&self, stored: &[u8], resealed: &Resealed) -> bool {
+        let same_length = stored.len() == resealed.sealed.len();
+        same_length && self.rotations.open(&[stored, &resealed.sealed].concat(), &resealed.proof).is_ok()
+    }
+
     pub fn seal_credential(&self, slot: CredentialSlot, credential: &SecretString) -> Result<Vec<u8>, KeyError> {
         self.credentials.seal(&slot.context(), credential.expose_secret().as_bytes())
     }
@@ -147,6 +198,25 @@ mod tests {
         let sealed = master("a").seal_new_keyring().unwrap();
         assert_eq!(master("b").open_keyring(&sealed).err(), Some(KeyError::WrongMasterKey));
         assert_eq!(MasterKey::new(&"a".repeat(31)).err(), Some(KeyError::WeakMasterKey));
+    }
+
+    #[test]
+    fn a_resealed_keyring_has_the_same_keys_and_its_proof_serves_once() {
+        let stored = master("a").seal_new_keyring().unwrap();
+        let (ours, resealed) =
+            (master("a").open_keyring(&stored).unwrap(), master("a").reseal_keyring(&stored, &master("b")).unwrap());
+        assert_eq!(master("a").open_keyring(&resealed.sealed).err(), Some(KeyError::WrongMasterKey));
+        let opened = master("a").or(Some(master("b"))).open_keyring(&resealed.sealed).unwrap();
+        assert_eq!(opened.digest("w", b"{}"), ours.digest("w", b"{}"));
+        assert!(ours.vouches_for(&stored, &resealed));
+        assert!(!ours.vouches_for(&resealed.sealed, &resealed));
+        assert!(!keyring().vouches_for(&stored, &resealed));
+    }
+
+    #[test]
+    fn a_newer_keyring_is_refused() {
+        let sealed = master("a").key.seal(KEYRING_CONTEXT, br#"{"format":2}"#).unwrap();
+        assert_eq!(master("a").open_keyring(&sealed).err(), Some(KeyError::Newer(2)));
     }
 
     #[test]

@@ -13,8 +13,13 @@ impl Keyring {
         format!("{secret}{:.HEX_DIGITS$}", self.digest(DOMAIN, secret.as_bytes()))
     }
 
-    /// Whether this installation once issued `text`. It may have been revoked since.
-    pub fn has_stamped(&self, text: &str) -> bool {
+    /// `text` up to its first dot, if this installation once issued that. It may have been revoked since. A session
+    /// has its workspace after the dot, and a refresh token its own part.
+    pub fn stamped_part<'a>(&self, text: &'a str) -> Option<&'a str> {
+        text.split('.').next().filter(|part| self.has_stamped(part))
+    }
+
+    fn has_stamped(&self, text: &str) -> bool {
         let secret = text.get(..text.len().saturating_sub(HEX_DIGITS)).unwrap_or_default();
         verify_slices_are_equal(self.stamp(secret).as_bytes(), text.as_bytes()).is_ok()
     }
@@ -30,6 +35,7 @@ mod tests {
         let [ours, theirs] = [(); 2].map(|()| master.open_keyring(&master.seal_new_keyring().unwrap()).unwrap());
         let token = ours.stamp("tg_secret");
         assert!(ours.has_stamped(&token) && !theirs.has_stamped(&token));
+        assert_eq!(ours.stamped_part(&format!("{token}.acme")), Some(token.as_str()));
         for at in 0..token.len() {
             let (head, tail) = (&token[..at], &token[at + 1..]);
             assert!(!ours.has_stamped(head) && !ours.has_stamped(&format!("{head}ü{tail}")), "{at}");

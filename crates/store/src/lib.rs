@@ -3,15 +3,17 @@
 //! Both SQL back ends are reached through `sqlx::Any`, so a service writes each query once, with `$1` placeholders
 //! and only `BIGINT`, `TEXT` and bytes as column types.
 
+mod files;
 mod pool;
 mod redis_link;
 mod sql;
 #[cfg(feature = "testing")]
 pub mod testing;
 
+pub use files::{database_file, snapshot};
 pub use pool::{Pool, Transaction};
 pub use redis_link::connect_redis;
-pub use sql::{Database, Dialect, Location, Migration};
+pub use sql::{Database, Dialect, Location, Migration, refuse_newer};
 
 /// Each names the store without its password, and says what to do.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +26,8 @@ pub enum OpenError {
     Unopenable { store: String, cause: String },
     #[error("{store} holds {service} data of format {found}, newer than this toolgate's {known}; upgrade toolgate")]
     Newer { store: String, service: &'static str, found: i64, known: usize },
+    #[error("cannot copy {store} ({cause})")]
+    Copy { store: String, cause: String },
     #[error("cannot migrate the {service} data in {store} ({cause})")]
     Migration { store: String, service: &'static str, cause: String },
 }

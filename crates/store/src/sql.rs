@@ -14,7 +14,7 @@ use sqlx::{
     migrate::{MigrateError, MigrationType, Migrator},
 };
 
-use crate::{OpenError, Pool, Transaction, address};
+use crate::{OpenError, Pool, Transaction, address, database_file};
 
 const VARIABLE: &str = "TOOLGATE_DATABASE_URL";
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -51,9 +51,15 @@ pub struct Database {
 impl Database {
     /// Connects and migrates. Replicas may race here: PostgreSQL's advisory lock lets one migrate at a time.
     pub async fn open(location: &Location, service: &'static str, steps: &[Migration]) -> Result<Self, OpenError> {
-        sqlx::any::install_default_drivers();
-        let target = Target::new(location, service)?;
-        let mut connection = target.connect().await?;
+        if let Location::Folder(folder) = location {
+            let file = database_file(folder, service);
+            create_private(&file).map_err(|error| OpenError::Unopenable {
+                store: file.display().to_string(),
+                cause: error.to_string(),
+            })?;
+        }
+        let target = Target::new(location, service, "rw")?;
+        let mut connection = target.connect(&target.session_settings()).await?;
         target.migrate(&mut connection, steps).await?;
         // The pools stand on their own, so a failure to say goodbye changes nothing.
         let _ = connection.close().await;
@@ -94,24 +100,53 @@ impl Database {
     }
 }
 
-struct Target {
+/// Fails if the service's data is of a later format than `steps` lead to. It changes and creates no data.
+pub async fn refuse_newer(location: &Location, service: &'static str, steps: &[Migration]) -> Result<(), OpenError> {
+    if matches!(location, Location::Folder(folder) if !database_file(folder, service).exists()) {
+        return Ok(());
+    }
+    let target = Target::new(location, service, "ro")?;
+    let (settings, tables) = match target.dialect {
+        Dialect::Sqlite => (String::new(), "SELECT COUNT(*) FROM sqlite_schema WHERE name = '_sqlx_migrations'"),
+        Dialect::Postgres => (target.session_settings(), "SELECT COUNT(to_regclass('_sqlx_migrations'))"),
+    };
+    let mut connection = target.connect(&settings).await?;
+    let version = async {
+        let found: i64 = match sqlx::query_scalar(tables).fetch_one(&mut connection).await? {
+            0_i64 => 0,
+            _ => {
+                let newest = sqlx::query_scalar("SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations");
+                newest.fetch_one(&mut connection).await?
+            }
+        };
+        connection.close().await.map(|()| found)
+    };
+    match version.await {
+        Ok(found) if found <= steps.len() as i64 => Ok(()),
+        Ok(found) => Err(OpenError::Newer { store: target.store, service, found, known: steps.len() }),
+        Err(error) => Err(target.failure(error.to_string())),
+    }
+}
+
+pub(crate) struct Target {
     options: AnyConnectOptions,
     dialect: Dialect,
     service: &'static str,
     /// How errors name the store.
-    store: String,
+    pub store: String,
 }
 
 impl Target {
-    fn new(location: &Location, service: &'static str) -> Result<Self, OpenError> {
+    /// `mode` is how SQLite opens the file: `ro` or `rw`.
+    pub fn new(location: &Location, service: &'static str, mode: &str) -> Result<Self, OpenError> {
+        sqlx::any::install_default_drivers();
         let bad_url =
             || OpenError::BadUrl { variable: VARIABLE, example: "postgres://user:password@host:5432/toolgate" };
         let (url, dialect, store) = match location {
             Location::Folder(folder) => {
-                let file = folder.join(format!("{service}.db"));
+                let file = database_file(folder, service);
                 let store = file.display().to_string();
-                let url = create_private(&file)
-                    .and_then(|()| sqlite_url(&file))
+                let url = sqlite_url(&file, mode)
                     .map_err(|error| OpenError::Unopenable { store: store.clone(), cause: error.to_string() })?;
                 (url, Dialect::Sqlite, store)
             }
@@ -143,10 +178,10 @@ impl Target {
         }
     }
 
-    async fn connect(&self) -> Result<AnyConnection, OpenError> {
+    pub async fn connect(&self, settings: &str) -> Result<AnyConnection, OpenError> {
         let attempt = async {
             let mut connection = self.options.connect().await?;
-            sqlx::raw_sql(AssertSqlSafe(self.session_settings())).execute(&mut connection).await?;
+            sqlx::raw_sql(AssertSqlSafe(settings)).execute(&mut connection).await?;
             Ok::<_, sqlx::Error>(connection)
         };
         let cause = match tokio::time::timeout(PATIENCE, attempt).await {
@@ -155,11 +190,15 @@ impl Target {
             Ok(Err(error)) => error.to_string(),
             Err(_) => format!("no answer in {} s", PATIENCE.as_secs()),
         };
+        Err(self.failure(cause))
+    }
+
+    fn failure(&self, cause: String) -> OpenError {
         let store = self.store.clone();
-        Err(match self.dialect {
+        match self.dialect {
             Dialect::Sqlite => OpenError::Unopenable { store, cause },
             Dialect::Postgres => OpenError::Unreachable { store, variable: VARIABLE, cause },
-        })
+        }
     }
 
     async fn migrate(&self, connection: &mut AnyConnection, steps: &[Migration]) -> Result<(), OpenError> {
@@ -207,7 +246,7 @@ impl Target {
 }
 
 /// SQLite gives its journal files the mode of the database, so this keeps all three from other users.
-fn create_private(file: &Path) -> io::Result<()> {
+pub(crate) fn create_private(file: &Path) -> io::Result<()> {
     // Closing any descriptor of a file drops the process's POSIX locks on it, so one that exists is not opened.
     if !file.exists() {
         let mut options = fs::OpenOptions::new();
@@ -218,8 +257,8 @@ fn create_private(file: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn sqlite_url(file: &Path) -> io::Result<url::Url> {
+fn sqlite_url(file: &Path, mode: &str) -> io::Result<url::Url> {
     let absolute = std::path::absolute(file)?;
     let encoded = utf8_percent_encode(&absolute.to_string_lossy(), NON_ALPHANUMERIC).to_string();
-    url::Url::parse(&format!("sqlite:{encoded}")).map_err(io::Error::other)
+    url::Url::parse(&format!("sqlite:{encoded}?mode={mode}")).map_err(io::Error::other)
 }

@@ -27,6 +27,7 @@ use toolgate_proto::{Gating, Ratelimit};
 use toolgate_serving::{Lifecycle, clock::SharedClock, credentials::ServiceToken};
 use toolgate_store::Location;
 
+pub use crate::store::MIGRATIONS;
 use crate::{preamble::Preambles, store::Store};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(60);

@@ -20,7 +20,7 @@ use crate::{
 #[cfg(test)]
 mod tests;
 
-const MIGRATIONS: &[Migration] = &[Migration { name: "chats", sql: include_str!("../migrations/1_chats.sql") }];
+pub const MIGRATIONS: &[Migration] = &[Migration { name: "chats", sql: include_str!("../migrations/1_chats.sql") }];
 const WRITERS_AT_ONCE: usize = 8;
 
 #[derive(Debug)]

@@ -25,6 +25,7 @@ mod two_phase;
 pub(crate) mod wording;
 
 pub(crate) use decision::decide;
+pub use shelf::MIGRATIONS;
 pub(crate) use two_phase::take_confirm;
 
 const STORE: &str = "store of held actions";

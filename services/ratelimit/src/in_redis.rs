@@ -4,7 +4,8 @@ use redis::{RedisResult, Script, aio::ConnectionManager};
 
 use crate::windows::{Event, StoreError, Verdict, Windows};
 
-const KEY_PREFIX: &str = "toolgate:window:";
+/// With the format's version, so a window of another format is never read or overwritten.
+const KEY_PREFIX: &str = "toolgate:window:v1:";
 
 pub(crate) struct RedisWindows {
     connection: ConnectionManager,

@@ -77,25 +77,7 @@ impl<'a> Change<'a> {
     }
 
     fn append(&mut self, stream: Stream, workspace: &str, user: &str, kind: &str, details: Value) {
-        let now = self.now();
-        let action = Action {
-            id: action_id(now),
-            time: Some(now.into()),
-            source: Source::Admin.into(),
-            workspace: workspace.to_owned(),
-            user: user.to_owned(),
-            tool: kind.to_owned(),
-            status: ActionStatus::AutoRun.into(),
-            argument_names: details.as_object().into_iter().flat_map(|object| object.keys().cloned()).collect(),
-            arguments_json: details.to_string(),
-            ..Action::default()
-        };
-        self.tell_audit(Message::Append(Box::new(AppendRequest {
-            action: Some(action),
-            stream: stream.into(),
-            transition: Transition::WholeIfNew.into(),
-            ..AppendRequest::default()
-        })));
+        self.tell_audit(admin_record(self.now(), stream, workspace, user, kind, details));
     }
 
     pub(crate) fn tell_audit(&mut self, message: Message) {
@@ -129,4 +111,32 @@ impl<'a> Change<'a> {
     pub(crate) fn now(&self) -> SystemTime {
         self.records.clock.now()
     }
+}
+
+pub(crate) fn admin_record(
+    now: SystemTime,
+    stream: Stream,
+    workspace: &str,
+    user: &str,
+    kind: &str,
+    details: Value,
+) -> Message {
+    let action = Action {
+        id: action_id(now),
+        time: Some(now.into()),
+        source: Source::Admin.into(),
+        workspace: workspace.to_owned(),
+        user: user.to_owned(),
+        tool: kind.to_owned(),
+        status: ActionStatus::AutoRun.into(),
+        argument_names: details.as_object().into_iter().flat_map(|object| object.keys().cloned()).collect(),
+        arguments_json: details.to_string(),
+        ..Action::default()
+    };
+    Message::Append(Box::new(AppendRequest {
+        action: Some(action),
+        stream: stream.into(),
+        transition: Transition::WholeIfNew.into(),
+        ..AppendRequest::default()
+    }))
 }

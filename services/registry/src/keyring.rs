@@ -1,8 +1,13 @@
-//! The installation's keyring is made once, in an empty database, and never again.
+//! The installation's keyring is made once, in an empty database, and never again. Only its seal changes.
 
 use anyhow::Context;
-use toolgate_keys::MasterKey;
-use toolgate_store::Database;
+use serde_json::json;
+use tonic::Status;
+use toolgate_keys::{MasterKey, Resealed};
+use toolgate_proto::{GetKeyringResponse, ResealKeyringRequest, ResealKeyringResponse, Stream};
+use toolgate_store::{Database, Dialect};
+
+use crate::{Records, actor::Actor, change::admin_record, failure::Result};
 
 /// Gives the sealed keyring. Of replicas that race to make it, one wins and all read the winner's.
 pub(crate) async fn load_or_make(database: &Database, master_key: &MasterKey) -> anyhow::Result<Vec<u8>> {
@@ -20,4 +25,50 @@ pub(crate) async fn load_or_make(database: &Database, master_key: &MasterKey) ->
         "the registry has data but no keyring, and a new one could not open that data; \
          restore its database from a backup",
     )
+}
+
+impl Records {
+    pub(crate) async fn get_keyring(&self) -> Result<GetKeyringResponse> {
+        let sealed_keyring = sqlx::query_scalar("SELECT sealed FROM keyring").fetch_one(self.database.reader()).await?;
+        Ok(GetKeyringResponse { sealed_keyring })
+    }
+
+    pub(crate) async fn reseal(&self, actor: &Actor, request: ResealKeyringRequest) -> Result<ResealKeyringResponse> {
+        let resealed = Resealed { sealed: request.sealed_keyring, proof: request.proof };
+        let mut change = self.change(actor, "").await?;
+        // An update that changes nothing is the row lock that both databases understand.
+        let lock = sqlx::query_scalar("UPDATE keyring SET sealed = sealed RETURNING sealed");
+        let stored: Vec<u8> = lock.fetch_one(change.sql()).await?;
+        if !self.keyring.vouches_for(&stored, &resealed) {
+            let refusal = "this was not made from the keyring that is stored now; run `toolgate rotate-key` again";
+            return Err(Status::failed_precondition(refusal).into());
+        }
+        if stored != resealed.sealed {
+            sqlx::query("UPDATE keyring SET sealed = $1").bind(&resealed.sealed).execute(change.sql()).await?;
+            let names: Vec<String> = sqlx::query_scalar("SELECT name FROM workspaces").fetch_all(change.sql()).await?;
+            for name in names {
+                let kind = "master_key.rotate";
+                change.tell_audit(admin_record(change.now(), Stream::Changes, &name, actor.name(), kind, json!({})));
+            }
+        }
+        change.commit_addition().await?;
+        self.erase_old_seal().await?;
+        Ok(ResealKeyringResponse {})
+    }
+
+    /// Both databases keep a row's earlier value in their files for a while, where the old key would open it.
+    async fn erase_old_seal(&self) -> Result<()> {
+        let writer = self.database.writer();
+        let is_erased = match self.database.dialect() {
+            // A value of the same length is overwritten in its place, once the write-ahead log is folded in.
+            Dialect::Sqlite => {
+                let busy = sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(writer).await;
+                matches!(busy, Ok(0))
+            }
+            Dialect::Postgres => sqlx::raw_sql("VACUUM FULL keyring").execute(writer).await.is_ok(),
+        };
+        let unfinished = "the new key is in force, but the database is too busy to erase what the old one opens; \
+                          run `toolgate rotate-key` again";
+        if is_erased { Ok(()) } else { Err(Status::unavailable(unfinished).into()) }
+    }
 }

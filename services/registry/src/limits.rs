@@ -7,8 +7,9 @@ use std::{
 
 use tokio::time::timeout;
 use tonic::Status;
+use toolgate_keys::Keyring;
 use toolgate_proto::{RETRY_AFTER_MS, Ratelimit, TakeRequest};
-use toolgate_serving::{credentials::ServiceToken, ids::sha256};
+use toolgate_serving::credentials::ServiceToken;
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -23,12 +24,12 @@ pub(crate) struct Limits {
     ratelimit: Ratelimit,
     service: ServiceToken,
     /// The same on every replica. It keeps apart installations that share a Redis.
-    installation: u64,
+    installation: String,
 }
 
 impl Limits {
-    pub(crate) fn new(ratelimit: Ratelimit, service: ServiceToken, sealed_keyring: &[u8]) -> Self {
-        let installation = u64::from_be_bytes(sha256(sealed_keyring).first_chunk().copied().unwrap_or_default());
+    pub(crate) fn new(ratelimit: Ratelimit, service: ServiceToken, keyring: &Keyring) -> Self {
+        let installation = keyring.digest("", b"installation").chars().take(16).collect();
         Self { ratelimit, service, installation }
     }
 
@@ -39,7 +40,7 @@ impl Limits {
     }
 
     pub(crate) async fn take(&self, Limit { what, count, per }: &Limit, holder: &str) -> Result<(), Status> {
-        let key = format!("registry/{:x}/{what}/{holder}", self.installation);
+        let key = format!("registry/{}/{what}/{holder}", self.installation);
         let request = TakeRequest { key, limit: *count, period_ms: per.as_secs() * 1000 };
         let answer = timeout(PATIENCE, self.ratelimit.take(self.service.request(request))).await;
         let answer = answer.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer"))).map_err(|error| {

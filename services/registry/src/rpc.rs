@@ -185,7 +185,13 @@ impl RegistryService for Registry {
     }
 
     async fn get_keyring(&self, request: Request<pb::GetKeyringRequest>) -> Answer<pb::GetKeyringResponse> {
-        self.service.admit(request)?;
-        Ok(Response::new(pb::GetKeyringResponse { sealed_keyring: self.records.sealed_keyring.clone() }))
+        if !self.operator.is_on(&request) {
+            self.service.admit(request)?;
+        }
+        Ok(Response::new(self.records.get_keyring().await?))
+    }
+
+    async fn reseal_keyring(&self, request: Request<pb::ResealKeyringRequest>) -> Answer<pb::ResealKeyringResponse> {
+        self.carry_out(request, async |records, actor, message| records.reseal(&actor, message).await).await
     }
 }

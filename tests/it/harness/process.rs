@@ -49,7 +49,7 @@ impl Process {
         process
     }
 
-    pub(super) fn new(name: &str, command: Command) -> Self {
+    pub fn new(name: &str, command: Command) -> Self {
         Self { command, name: name.into(), folder: tempfile::tempdir().unwrap(), child: None }
     }
 

@@ -5,7 +5,7 @@ use toolgate_gating::HeldIn;
 use toolgate_keys::Keyring;
 use toolgate_store::{Database, Location, Migration, connect_redis, testing::redis_url};
 
-const PREFIX: &str = "toolgate:held:";
+const PREFIX: &str = "toolgate:held:v1:";
 const MIGRATIONS: &[Migration] =
     &[Migration { name: "held", sql: include_str!("../../../services/gating/migrations/1_held.sql") }];
 

@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use futures::future::join_all;
 use tonic::{Code, Status};
 use toolgate_audit::{Audit, Config};
+use toolgate_proof::{SigningKey, TRIM_USER};
 use toolgate_proto::{audit_service_server::AuditService, *};
 use toolgate_serving::{
     clock::{Clock, ManualClock},
@@ -34,9 +35,11 @@ impl Log {
         let service = ServiceToken::new(&"s".repeat(32)).unwrap();
         let config = Config {
             location: location.clone(),
+            key: key(),
             operator: operator.clone(),
             service: service.clone(),
             clock: clock.clone(),
+            shutdown: Default::default(),
         };
         Self { audit: Audit::start(config).await.unwrap(), clock, operator, service }
     }
@@ -91,12 +94,14 @@ impl Log {
         Ok(self.audit.list_actions(self.operator.request(request)).await?.into_inner())
     }
 
-    /// Every page.
+    /// Every page. Records of trimming are left out unless they are asked for.
     pub async fn list(&self, mut request: ListActionsRequest) -> Vec<Action> {
         let mut actions = Vec::new();
         loop {
             let page = self.page(request.clone()).await.unwrap();
-            actions.extend(page.actions);
+            actions.extend(
+                page.actions.into_iter().filter(|action| action.user != TRIM_USER || request.user == TRIM_USER),
+            );
             if page.next_page_token.is_empty() {
                 return actions;
             }
@@ -117,6 +122,10 @@ impl Log {
     pub async fn statuses(&self, action: &Action) -> Vec<ActionStatus> {
         self.history(action).await.unwrap().into_iter().map(|event| event.action.unwrap().status()).collect()
     }
+}
+
+pub fn key() -> SigningKey {
+    SigningKey::derive(&"k".repeat(32)).unwrap()
 }
 
 pub fn everything() -> ListActionsRequest {

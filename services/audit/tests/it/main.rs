@@ -4,8 +4,10 @@
 mod appending;
 mod counting;
 mod faults;
+mod following;
 mod holding;
 mod listing;
 mod log;
 mod model;
+mod proving;
 mod trimming;

@@ -7,7 +7,7 @@ use redis::{Cmd, FromRedisValue, aio::ConnectionManager, cmd};
 use toolgate_serving::clock::{SharedClock, whole_ms};
 use toolgate_store::{Database, Location, Migration, OpenError};
 
-const MIGRATIONS: &[Migration] = &[Migration { name: "held", sql: include_str!("../../migrations/1_held.sql") }];
+pub const MIGRATIONS: &[Migration] = &[Migration { name: "held", sql: include_str!("../../migrations/1_held.sql") }];
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Fault {
@@ -46,8 +46,9 @@ fn command(name: &str, key: &str) -> Cmd {
     cmd(name).arg(redis_key(key)).clone()
 }
 
+/// The format's version is part of the key, so a value of another format is never read or overwritten.
 fn redis_key(key: &str) -> String {
-    format!("toolgate:held:{key}")
+    format!("toolgate:held:v1:{key}")
 }
 
 #[async_trait]

@@ -50,7 +50,7 @@ impl Bench {
     }
 
     pub fn redis_key(&self) -> String {
-        format!("toolgate:window:{}", self.key)
+        format!("toolgate:window:v1:{}", self.key)
     }
 
     pub async fn take(&self, limit: u32, minutes: u64) -> TakeResponse {

@@ -1,0 +1,174 @@
+//! A backup restores to a server that has all that was acknowledged before it, and revives nothing that ran after.
+
+use std::{
+    cell::Cell,
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use futures::future::join_all;
+use secrecy::ExposeSecret;
+use serde_json::json;
+use toolgate_store::testing::redis_url;
+
+use super::files;
+use crate::harness::{Scene, Service, Stack, Topology, eventually, toolgate};
+
+const PUBLISH: &str = "
+tools:
+  publish:
+    { description: Publish., effect: publish, confirm: local, request: { method: POST, path: /publish } }
+  erase:
+    { description: Erase., effect: bulk, confirm: human, request: { method: DELETE, path: /site } }
+";
+
+pub async fn back_up(stack: &Stack) -> PathBuf {
+    let backup = stack.data_folder().with_file_name(format!("backup {}", fastrand::u32(..)));
+    stack.command(&["backup"]).args(&[&backup]).ok().await;
+    backup
+}
+
+/// Loses the data folder, restores it and starts the server. Gives all that the restore said.
+pub async fn restore(stack: &mut Stack, backup: &Path) -> String {
+    stack.process(Service::Audit).kill();
+    fs::remove_dir_all(stack.data_folder()).unwrap();
+    let output = stack.command(&["restore"]).args(&[backup]).ok().await;
+    stack.process(Service::Audit).restart().await;
+    output.stdout + &output.stderr
+}
+
+fn mode(path: &Path) -> u32 {
+    path.metadata().unwrap().permissions().mode() & 0o777
+}
+
+#[tokio::test]
+async fn a_backup_under_load_restores_verifies_and_serves() {
+    let tools = format!("limits: {{ calls_per_minute: 100000 }}{}", Scene::PAGES);
+    let mut scene = Scene::start(Topology::Embedded, &tools).await;
+    let key = scene.stack.operate("audit key").await.stdout;
+    let (written, users, done) = (Cell::new(0), Cell::new(0), Cell::new(false));
+    let writers = join_all((0..4).map(async |_| {
+        while !done.get() {
+            scene.write().await.expect("ok");
+            written.set(written.get() + 1);
+            scene.read().await.expect("ok");
+        }
+    }));
+    let operator = async {
+        while !done.get() {
+            scene.stack.operate(&format!("user add u{}", users.get())).await;
+            users.set(users.get() + 1);
+        }
+    };
+    let keeper = async {
+        eventually("there is load", async || (written.get() > 20 && users.get() > 1).then_some(())).await;
+        let taken = (written.get(), users.get(), back_up(&scene.stack).await);
+        done.set(true);
+        taken
+    };
+    let (_, (), (written, users, backup)) = tokio::join!(writers, operator, keeper);
+    assert_eq!(
+        (mode(&backup), mode(&backup.join("audit.db")), mode(&backup.join("master-key"))),
+        (0o700, 0o600, 0o600)
+    );
+
+    let before = files(&backup);
+    let said = restore(&mut scene.stack, &backup).await;
+    assert!(said.contains("holds TOOLGATE_MASTER_KEY") && said.contains("revocations"), "{said}");
+    assert!(files(&backup) == before);
+    let stack = &scene.stack;
+    assert!(stack.audit("--tool create_page --status auto_run").await.len() >= written);
+    let people = stack.operate("user list --json").await.json_lines().len();
+    assert!(people > users);
+    let recorded = async || stack.audit("--tool user.add").await.len() >= people;
+    eventually("every user is on record", async || recorded().await.then_some(())).await;
+    eventually("the restore is on record", async || stack.audit("--tool data.restore").await.pop()).await;
+    scene.write().await.expect("ok");
+    let export = stack.file("export.jsonl", stack.operate("audit export").await.stdout);
+    toolgate(&["audit", "verify", &export, "--key", key.trim()]).ok().await;
+}
+
+async fn revives_no_held_action(stack: Stack) {
+    let mut scene = Scene::on(stack, PUBLISH).await;
+    scene.mcp.call("publish", json!({})).await.expect("ok");
+    scene.mcp.call("erase", json!({})).await.expect("ok");
+    let backup = back_up(&scene.stack).await;
+    scene.mcp.call("publish", json!({ "confirm": true })).await.expect("ok");
+
+    restore(&mut scene.stack, &backup).await;
+    scene.mcp.call("publish", json!({ "confirm": true })).await.expect("not_previewed");
+    eventually("the parked call expires", async || scene.stack.audit("--tool erase --status expired").await.pop())
+        .await;
+    assert_eq!(scene.app.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn a_restore_revives_no_held_action() {
+    revives_no_held_action(Stack::start(Topology::Embedded).await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Redis: run scripts/test"]
+async fn a_restore_revives_no_held_action_that_redis_still_has() {
+    let url = redis_url();
+    let stack = Stack::start_with(Topology::Embedded, |_, serve| serve.env("TOOLGATE_REDIS_URL", url.expose_secret()));
+    revives_no_held_action(stack.await).await;
+}
+
+#[tokio::test]
+async fn a_crashed_server_is_backed_up_without_a_key_from_its_environment() {
+    let mut scene = Scene::start(Topology::Embedded, Scene::PAGES).await;
+    let key = scene.stack.setting("MASTER_KEY").to_owned();
+    let server = scene.stack.process(Service::Audit);
+    server.command = server.command.clone().env("TOOLGATE_MASTER_KEY", key);
+    server.restart().await;
+    scene.write().await.expect("ok");
+    scene.stack.process(Service::Audit).kill();
+
+    let backup = scene.stack.data_folder().with_file_name("backup");
+    let made = scene.stack.command(&["backup", "--json"]).args(&[&backup]).ok().await.json();
+    assert_eq!(made["missingSecrets"], json!(["TOOLGATE_MASTER_KEY"]));
+    assert!(!backup.join("master-key").exists());
+    assert!(restore(&mut scene.stack, &backup).await.contains("does not hold TOOLGATE_MASTER_KEY"));
+    scene.read().await.expect("ok");
+    assert_eq!(scene.trail().await, ["create_page auto_run", "get_page auto_run"]);
+}
+
+#[tokio::test]
+async fn nothing_is_overwritten_and_a_bad_backup_is_refused_untouched() {
+    let mut stack = Stack::start(Topology::Embedded).await;
+    let backup = back_up(&stack).await;
+    let (whole, new) = (files(&backup), backup.with_file_name("new"));
+    stack.command(&["backup"]).args(&[&backup]).fails_with(&["overwrites nothing"]).await;
+    stack.command(&["backup"]).args(&[new.join("backup")]).fails_with(&["cannot write"]).await;
+    toolgate(&["backup", "copy"]).fails_with(&["--data"]).await;
+    stack.command(&["restore"]).args(&[&backup]).fails_with(&["in use"]).await;
+    stack.process(Service::Audit).stop().await;
+    stack.command(&["restore"]).args(&[&backup]).fails_with(&["not empty"]).await;
+    let serve = |folder| toolgate(&["serve", "all"]).on_free_ports().env("TOOLGATE_DATA", folder);
+    serve(&backup).fails_with(&["is a backup"]).await;
+    assert!(files(&backup) == whole);
+
+    let list = str::from_utf8(&whole["backup.json"]).unwrap();
+    let mut flipped = whole["audit.db"].clone();
+    *flipped.last_mut().unwrap() ^= 1;
+    for (file, content, words) in [
+        ("audit.db", Some(flipped), "audit.db has changed"),
+        ("master-key", None, "master-key cannot be read"),
+        ("backup.json", None, "has no backup.json"),
+        ("backup.json", Some(list[..40].into()), "damaged"),
+        ("backup.json", Some(list.replace("\"audit.db", "\"other.db").into()), "audit.db is not listed"),
+        ("backup.json", Some(list.replace("\"master-key", "\"../master-key").into()), "does not belong"),
+        ("backup.json", Some(br#"{"format":2}"#.into()), "upgrade toolgate"),
+    ] {
+        let path = backup.join(file);
+        content.map_or_else(|| fs::remove_file(&path), |content| fs::write(&path, content)).unwrap();
+        toolgate(&["restore"]).args(&[&backup]).env("TOOLGATE_DATA", &new).fails_with(&[words]).await;
+        assert!(!new.exists());
+        fs::write(path, &whole[file]).unwrap();
+    }
+
+    fs::create_dir_all(new.join("restoring")).unwrap();
+    serve(&new).fails_with(&["cut short"]).await;
+}

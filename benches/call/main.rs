@@ -3,6 +3,7 @@
 //! console page takes with a million actions in the log.
 //! With `-- --import FILE`, what importing that OpenAPI document costs, and applying the result.
 //! With `-- --search`, what a search among 10,000 tools costs.
+//! With `-- --proof [EVENTS]`, also what the log's tree costs, and exporting and verifying a million events.
 
 mod console;
 mod fill;
@@ -11,6 +12,7 @@ mod load;
 mod log;
 mod mcp;
 mod measure;
+mod proof;
 mod search;
 mod server;
 mod streams;
@@ -44,6 +46,9 @@ struct Options {
     /// Times the log tool on a file of 5 GiB, in place of the calls.
     #[arg(long)]
     log: bool,
+    /// After the calls, adds this many events to the log, and times its tree, its export and the verifier.
+    #[arg(long, value_name = "EVENTS", num_args = 0..=1, default_missing_value = "1000000")]
+    proof: Option<u32>,
     /// Cargo passes this to every benchmark.
     #[arg(long, hide = true)]
     bench: bool,
@@ -77,6 +82,7 @@ async fn main() -> anyhow::Result<()> {
 
     let read = ("get_page", json!({ "id": 42 }));
     let write = ("create_page", json!({ "title": "Opening hours", "body": "We open at nine." }));
+    let mut cheapest = Duration::MAX;
     println!("{}", Measurement::HEADER);
     for (name, (tool, arguments), connections) in [("Read", &read, 32), ("Write", &write, 32), ("Read", &read, 1)] {
         let load = Load { address: server.address, connections, exchange: mcp::call(&token, tool, arguments)? };
@@ -85,6 +91,10 @@ async fn main() -> anyhow::Result<()> {
         let (calls, served) = (warm_up.len() + measurement.calls(), upstream.take_count());
         anyhow::ensure!(calls == served, "{calls} calls were answered, but the app saw {served}");
         println!("{}", measurement.row(name, connections));
+        cheapest = cheapest.min(measurement.cpu_per_call());
+    }
+    if let Some(events) = options.proof {
+        proof::run(server, events, cheapest).await?;
     }
     Ok(())
 }

@@ -35,9 +35,13 @@ impl Measurement {
         self.latencies.len()
     }
 
+    pub fn cpu_per_call(&self) -> Duration {
+        self.cpu.div_f64(self.calls().max(1) as f64)
+    }
+
     pub fn row(&self, case: &str, connections: usize) -> String {
         let calls = self.calls() as f64;
-        let (cpu, rate) = (self.cpu.as_secs_f64() * 1e6 / calls, calls / self.elapsed.as_secs_f64());
+        let (cpu, rate) = (self.cpu_per_call().as_secs_f64() * 1e6, calls / self.elapsed.as_secs_f64());
         let [p50, p99] = [50, 99].map(|percent| self.percentile(percent).as_secs_f64() * 1e3);
         let memory = self.resident_mib;
         format!("| {case} | {connections} | {cpu:.0} µs | {rate:.0} | {p50:.2} ms | {p99:.2} ms | {memory:.0} MiB |")
@@ -50,7 +54,7 @@ impl Measurement {
 }
 
 /// User and system time, of all its threads.
-fn cpu_time(process: u32) -> anyhow::Result<Duration> {
+pub fn cpu_time(process: u32) -> anyhow::Result<Duration> {
     let stat = read_proc(process, "stat")?;
     // The second field is the program's name in brackets, and may hold spaces. The times are the 14th and 15th.
     let (_, from_third) = stat.rsplit_once(')').context("no name in /proc/PID/stat")?;

@@ -44,6 +44,16 @@ impl Server {
         self.process.id()
     }
 
+    /// Its working folder, which holds its data folder.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn stop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+
     /// A connection to its gRPC port, and the token that its services show each other.
     pub async fn as_a_service(&self) -> anyhow::Result<(Channel, Bearer)> {
         let read = |name| fs::read_to_string(self.folder.path().join(name));
@@ -95,8 +105,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        self.stop();
     }
 }
 

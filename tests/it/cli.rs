@@ -181,7 +181,7 @@ async fn wrong_usage_exits_2_and_help_shows_no_secret() {
         let output = toolgate(&line.split_whitespace().collect::<Vec<_>>()).run().await;
         assert_eq!((output.code, output.stdout.as_str()), (2, ""), "{line}");
     }
-    let secrets = ["TOKEN", "OPERATOR_TOKEN", "SERVICE_TOKEN", "MASTER_KEY", "DATABASE_URL", "REDIS_URL"];
+    let secrets = ["TOKEN", "OPERATOR_TOKEN", "SERVICE_TOKEN", "MASTER_KEY", "AUDIT_KEY", "DATABASE_URL", "REDIS_URL"];
     for args in [&["--help"][..], &["serve", "all", "--help"], &["call", "--help"]] {
         let help = secrets.iter().fold(toolgate(args), |help, name| help.env(&format!("TOOLGATE_{name}"), "planted"));
         assert!(!help.ok().await.stdout.contains("planted"));

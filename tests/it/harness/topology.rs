@@ -44,7 +44,7 @@ impl Service {
     /// The stores and secrets that it is given, without `TOOLGATE_`. It must start with no others.
     pub(super) fn settings(self) -> &'static [&'static str] {
         match self {
-            Self::Audit => &["DATABASE_URL", "OPERATOR_TOKEN", "SERVICE_TOKEN"],
+            Self::Audit => &["DATABASE_URL", "AUDIT_KEY", "OPERATOR_TOKEN", "SERVICE_TOKEN"],
             Self::Ratelimit => &["REDIS_URL", "SERVICE_TOKEN"],
             Self::Registry => &["DATABASE_URL", "OPERATOR_TOKEN", "SERVICE_TOKEN", "MASTER_KEY"],
             Self::Gating => &["REDIS_URL", "OPERATOR_TOKEN", "SERVICE_TOKEN", "MASTER_KEY"],

@@ -26,7 +26,12 @@ pub struct Session {
 impl Store {
     /// Sees the log as it stood at one moment.
     pub(super) async fn reading(&self) -> Result<Session, StoreError> {
-        self.begin(self.database.reader(), "BEGIN", postgres_begin!("REPEATABLE READ READ ONLY")).await
+        let begin = || self.begin(self.database.reader(), "BEGIN", postgres_begin!("REPEATABLE READ READ ONLY"));
+        match begin().await {
+            // The store may have cut the connection while it was idle.
+            Err(_) => begin().await,
+            session => session,
+        }
     }
 
     /// In PostgreSQL other replicas write too: lock a stream's head before reading anything of that stream.

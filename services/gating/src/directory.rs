@@ -44,11 +44,11 @@ impl Directory {
     /// `None` for a token that is unknown, expired or revoked, or whose user is disabled.
     pub(crate) async fn by_token(&self, token: &str) -> Result<Option<Arc<Standing>>, Status> {
         let (digest, asked) = (sha256(token.as_bytes()), Instant::now());
-        match self.leases.current(&digest, asked) {
-            Some(verdict) => Ok(verdict),
-            None if !self.keyring.has_stamped(token) => Ok(None),
-            None => Box::pin(self.leases.renew(digest, asked, self.look_up(digest))).await,
+        if let Some(verdict) = self.leases.current(&digest, asked) {
+            return Ok(verdict);
         }
+        let Some(issued) = self.keyring.stamped_part(token) else { return Ok(None) };
+        Box::pin(self.leases.renew(digest, issued, asked, self.look_up(digest))).await
     }
 
     async fn look_up(&self, digest: [u8; 32]) -> Result<Verdict<Standing>, Status> {

@@ -3,8 +3,11 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::{sync::Semaphore, time::Instant};
+use tokio::time::Instant;
 use tonic::Status;
+use toolgate_serving::Places;
+
+use crate::call::PATIENCE;
 
 const MOST_TOKENS: usize = 4096;
 /// Look-ups at once for tokens that were not good when last seen. Those that were never wait behind them.
@@ -16,7 +19,7 @@ pub(crate) type Verdict<T> = (Option<Arc<T>>, Duration);
 
 pub(crate) struct Leases<T> {
     tokens: Mutex<HashMap<[u8; 32], Entry<T>>>,
-    doubtful: Semaphore,
+    doubtful: Places,
 }
 
 struct Entry<T> {
@@ -28,7 +31,7 @@ struct Entry<T> {
 
 impl<T> Leases<T> {
     pub(crate) fn new() -> Self {
-        Self { tokens: Mutex::default(), doubtful: Semaphore::new(DOUBTFUL_LOOK_UPS) }
+        Self { tokens: Mutex::default(), doubtful: Places::new(DOUBTFUL_LOOK_UPS) }
     }
 
     /// The verdict on a token, if a lease covers the moment at which it was `asked` for.
@@ -36,10 +39,12 @@ impl<T> Leases<T> {
         self.tokens.lock().get(digest).filter(|entry| asked < entry.ends).map(|entry| entry.live.clone())
     }
 
-    /// `look_up` is polled only if no other request's look-up serves.
+    /// `look_up` is polled only if no other request's look-up serves. Tokens that were made from one `issued` secret,
+    /// by changing what follows it, share their turns.
     pub(crate) async fn renew(
         &self,
         digest: [u8; 32],
+        issued: &str,
         asked: Instant,
         look_up: impl Future<Output = Result<Verdict<T>, Status>>,
     ) -> Result<Option<Arc<T>>, Status> {
@@ -49,7 +54,9 @@ impl<T> Leases<T> {
             return Ok(verdict);
         }
         let was_good = self.with_entry(digest, asked, |entry| entry.live.is_some());
-        let _place = if was_good { None } else { self.doubtful.acquire().await.ok() };
+        let busy = || Status::unavailable("too many new tokens wait to be looked up");
+        let _place =
+            if was_good { None } else { Some(self.doubtful.take(issued, asked + PATIENCE).await.ok_or_else(busy)?) };
         let began = Instant::now();
         let (live, lease) = look_up.await?;
         self.with_entry(digest, asked, |entry| (entry.ends, entry.live) = (began + lease, live.clone()));
@@ -90,7 +97,7 @@ mod tests {
             };
             let ask_after = async |wait| {
                 tokio::time::sleep(wait).await;
-                assert_eq!(leases.renew([0; 32], Instant::now(), slow()).await.unwrap(), live);
+                assert_eq!(leases.renew([0; 32], "a", Instant::now(), slow()).await.unwrap(), live);
             };
             join_all([Duration::ZERO, LEASE / 2, LEASE * 2].repeat(50).into_iter().map(ask_after)).await;
             assert_eq!(look_ups.get(), 2);
@@ -100,15 +107,18 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_good_token_neither_waits_behind_dead_ones_nor_is_forgotten_for_them() {
         let (leases, look_ups) = (Leases::new(), Cell::new(0));
-        let good = || leases.renew([0; 32], Instant::now(), async { Ok((Some(Arc::new(())), LEASE)) });
+        let good = || leases.renew([0; 32], "a", Instant::now(), async { Ok((Some(Arc::new(())), LEASE)) });
         good().await.unwrap();
         tokio::time::advance(LEASE).await;
         let hanging = async || {
             look_ups.set(look_ups.get() + 1);
             std::future::pending().await
         };
-        let dead = |n: usize| Box::pin(leases.renew(sha256(&n.to_be_bytes()), Instant::now(), hanging()));
-        let mut flood: Vec<_> = (0..MOST_TOKENS * 2).map(dead).collect();
+        let dead: Vec<_> = (0..MOST_TOKENS * 2).map(|n| n.to_string()).collect();
+        let mut flood: Vec<_> = dead
+            .iter()
+            .map(|token| Box::pin(leases.renew(sha256(token.as_bytes()), token, Instant::now(), hanging())))
+            .collect();
         for request in &mut flood {
             assert!(tokio::task::unconstrained(request).now_or_never().is_none());
         }

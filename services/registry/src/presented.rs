@@ -26,10 +26,8 @@ impl Records {
     where
         crate::failure::Failure: From<E>,
     {
-        if !self.keyring.has_stamped(secret) {
-            return Ok(None);
-        }
-        let _turn = self.turn_of(secret).await?;
+        let Some(issued) = self.keyring.stamped_part(secret) else { return Ok(None) };
+        let _turn = self.turn_of(issued).await?;
         Ok(look_up.await?)
     }
 

@@ -67,7 +67,7 @@ async fn made_up_credentials_never_reach_the_database() {
     relay.cut();
 
     Mcp::new(&url, &made_up("tg_")).send("tools/list", json!({})).await.expect("http 401");
-    let session = sign_in.get_session(as_holder_of(&made_up("tg_"), pb::GetSessionRequest {})).await;
+    let session = sign_in.get_session(as_holder_of(&(made_up("tg_") + ".acme"), pb::GetSessionRequest {})).await;
     let minted = sign_in.mint_assistant_token(as_holder_of(&made_up("tga_"), Default::default())).await;
     assert_eq!([session.unwrap_err().code(), minted.unwrap_err().code()], [Code::Unauthenticated; 2]);
     let refresh = format!("{}.{}", made_up("tgr_"), made_up(""));

@@ -121,8 +121,7 @@ impl Records {
              SELECT t.id, t.workspace FROM oauth_grants g JOIN tokens t ON t.id = g.token_id WHERE g.family_sha256 = $2",
         );
         let select = select.bind(digest(token)).bind(digest(family_of(token)));
-        let stamped = Some(family_of(token)).filter(|family| !family.is_empty()).unwrap_or(token);
-        if let Some(grant) = self.find_presented(stamped, select.fetch_optional(self.database.reader())).await? {
+        if let Some(grant) = self.find_presented(token, select.fetch_optional(self.database.reader())).await? {
             let (id, workspace): (String, String) = (grant.try_get("id")?, grant.try_get("workspace")?);
             self.end_grant(&workspace, &id, "the client asked").await?;
         }

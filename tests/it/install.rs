@@ -131,7 +131,9 @@ fn commit_working_tree() -> PathBuf {
 fn install(source: &[&str], root: &Path) {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
     let mut cargo = std::process::Command::new(env!("CARGO"));
-    cargo.args(["install", "--debug", "--locked", "--root"]).arg(root).arg("--target-dir").arg(target).args(source);
+    cargo.args(["install", "--debug", "--locked", "--root"]).arg(root).args(source);
+    // Installing moves the binary out of its target folder, so only the intermediate files are shared with the tests.
+    cargo.arg("--target-dir").arg(root.join("target")).env("CARGO_BUILD_BUILD_DIR", target);
     // Cargo sets these for a test, and a build script that watches one would run again.
     for (name, _) in
         env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))

@@ -91,6 +91,7 @@ async fn every_request_needs_an_mcp_token(topology: Topology) {
 
 async fn a_request_past_a_limit_is_refused_and_one_at_it_is_served(topology: Topology) {
     const TOOL: &str = "
+limits: { answer_bytes: 8388608 }
 tools:
   save:
     description: Save anything.

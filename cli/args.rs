@@ -1,6 +1,6 @@
 //! The commands, and the settings that may stand before or after any of them. No secret is an argument.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, builder::BoolishValueParser};
 use url::Url;
@@ -24,6 +24,8 @@ pub enum Command {
     /// Run every service, or one
     #[command(subcommand)]
     Serve(serve::Service),
+    /// Exit with status 0 if a server is ready
+    Health(crate::health::Health),
     /// Print the ready manifest for a known app
     #[command(subcommand)]
     Init(init::App),
@@ -78,6 +80,11 @@ pub enum Command {
     RotateKey,
     /// Run the demo CMS alone, or print its manifest
     DemoCms(demo::Cms),
+    /// Set the demo up on the services of docker-compose.yml, and print how to connect a client
+    DemoSetUp(demo::SetUp),
+    /// Make the secret files of a container stack
+    #[command(subcommand)]
+    Secrets(crate::secrets::Command),
 }
 
 const SERVER: &str = "Server settings";
@@ -106,6 +113,14 @@ pub struct Settings {
     #[arg(long, global = true, env = "TOOLGATE_GRPC_LISTEN", value_name = "ADDR", help_heading = SERVER)]
     #[arg(value_parser = values::address, default_value = "127.0.0.1:7401")]
     pub grpc_listen: SocketAddr,
+    /// Where to serve gRPC health checks alone, without TLS
+    #[arg(long, global = true, env = "TOOLGATE_HEALTH_LISTEN", value_name = "ADDR", help_heading = SERVER)]
+    #[arg(value_parser = values::address)]
+    pub health_listen: Option<SocketAddr>,
+    /// How long to go on serving, unready, after SIGTERM
+    #[arg(long, global = true, env = "TOOLGATE_DRAIN_DELAY", value_name = "TIME", help_heading = SERVER)]
+    #[arg(value_parser = values::delay, default_value = "0s")]
+    pub drain_delay: Duration,
     /// The URL at which clients reach the gateway [default: from --listen]
     #[arg(long, global = true, env = "TOOLGATE_PUBLIC_URL", value_name = "URL", help_heading = SERVER)]
     #[arg(value_parser = values::public_url)]

@@ -6,12 +6,14 @@ mod data_folder;
 mod demo;
 mod environment;
 mod formats;
+mod health;
 mod import;
 mod init;
 mod manifest_file;
 mod operate;
 mod output;
 mod policy_test;
+mod secrets;
 mod serve;
 mod values;
 
@@ -30,6 +32,7 @@ async fn main() -> ExitCode {
     output::finish(match command {
         Command::Demo(demo) => demo.run(&settings).await,
         Command::Serve(service) => service.run(&settings).await,
+        Command::Health(health) => health.run(&settings).await,
         Command::Import(source) => source.run(&settings),
         Command::Init(app) => app.run(&settings),
         Command::Check { file } => operate::workspace::check(&file, &settings),
@@ -50,5 +53,7 @@ async fn main() -> ExitCode {
         Command::Restore { source } => backup::restore(&source, &settings).await,
         Command::RotateKey => operate::rotate_key::run(&settings).await,
         Command::DemoCms(cms) => cms.run(&settings).await,
+        Command::DemoSetUp(set_up) => set_up.run(&settings).await,
+        Command::Secrets(command) => command.run(&settings),
     })
 }

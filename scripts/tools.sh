@@ -2,7 +2,7 @@
 # Puts the programs that scripts/install-tools installs on PATH. Source it.
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/toolgate
-for name in buf gitea node python; do
+for name in buf compose helm kube gitea grpcurl node python; do
   PATH=$tools/$name/bin:$PATH
 done
 # Debian keeps PostgreSQL's server programs off PATH.

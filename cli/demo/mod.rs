@@ -1,5 +1,6 @@
 //! `toolgate demo` and `toolgate demo-cms`: a small CMS to try the gate on.
 
+mod job;
 mod model;
 mod people;
 mod set_up;
@@ -10,14 +11,16 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 use toolgate_demo_cms::{AdminArea, Config, Files, WORKSPACE};
 use toolgate_proto::Bearer;
-use toolgate_serving::Peer;
+use toolgate_serving::{Peer, Shutdown};
 use url::Url;
 
-use self::model::ModelFlags;
-pub use self::set_up::{MARKER_FILE, retire_tokens};
+pub use self::{
+    job::SetUp,
+    set_up::{MARKER_FILE, retire_tokens},
+};
+use self::{model::ModelFlags, set_up::Access, welcome::Place};
 use crate::{
     args::Settings,
     environment::{self, REGISTRY_URL},
@@ -48,8 +51,8 @@ impl Demo {
         process::run("demo", settings, async |shutdown| self.start(settings, shutdown).await).await
     }
 
-    async fn start(self, settings: &Settings, shutdown: CancellationToken) -> Result<Process> {
-        let model = self.model.manifest_line()?;
+    async fn start(self, settings: &Settings, shutdown: Shutdown) -> Result<Process> {
+        self.model.require_key()?;
         let (cms_url, listener) = match self.cms_listen {
             Some(address) => open(address, "--cms-listen")?,
             None => open(CMS_ADDRESS, "--cms-listen").or_else(|_| open(loopback(0), "--cms-listen"))?,
@@ -58,16 +61,22 @@ impl Demo {
         settings.allow_origin.push(cms_url.clone());
         // Whatever the environment names, demo users do not belong in a shared database.
         let installation = Installation::start(Stores::default(), &settings, shutdown).await?;
-        set_up::claim_workspace(&installation, &settings.data).await?;
+        let access = Access::from(&installation);
+        let conflict = format!(
+            "{} already has a workspace called {WORKSPACE}; give the demo a folder of its own with --data",
+            settings.data.display()
+        );
+        set_up::claim_workspace(&access, &settings.data, &conflict).await?;
         let files =
             Files::create(&settings.data.join("demo-cms")).await.context("cannot write the demo CMS's files")?;
         let manifest = files.add_tools(&toolgate_demo_cms::manifest(&cms_url));
-        let ready = set_up::run(&installation, &manifest, model).await?;
+        let ready = set_up::run(&access, &manifest, self.model.manifest_line()).await?;
 
         // The CMS reaches the registry as any app's backend would.
-        let registry = Peer::new(&installation.grpc_url, settings.private_network);
+        let registry = Peer::new(&installation.grpc_url, environment::tls()?.as_ref(), settings.private_network);
         let registry = registry.map_err(|error| anyhow!("--grpc-listen {error}"))?;
-        let area = admin_area(installation.public_url.clone(), &registry, people::new_app_key(&installation).await?);
+        let app_key = Bearer::new(&people::new_app_key(&access).await?)?;
+        let area = admin_area(installation.public_url.clone(), &registry, app_key);
         let editor_links = area.links(&cms_url);
         let config = config(format!("{}/.well-known/jwks.json", installation.local_url), Some(area));
         let config = Config { files: Some(Arc::new(files)), ..config };
@@ -77,7 +86,14 @@ impl Demo {
                 tracing::error!(%error, "the demo CMS failed");
             }
         });
-        welcome::print(&ready, &editor_links, &installation.public_url, &cms_url, &settings)?;
+        let place = Place {
+            public_url: &installation.public_url,
+            site_url: &cms_url,
+            editor_links: &editor_links,
+            toolgate: &welcome::own_command(&settings.data)?,
+            last_words: "Ctrl-C stops the demo.",
+        };
+        welcome::print(&ready, place, &settings)?;
         Ok(installation.process)
     }
 }
@@ -109,7 +125,7 @@ impl Cms {
             }
             let config = config(self.jwks_url.map(String::from).unwrap_or_default(), area);
             let mut process = Process::new(shutdown.clone());
-            process.serve_http(url, toolgate_demo_cms::serve(listener, config, shutdown.cancelled_owned()));
+            process.serve_http(url, toolgate_demo_cms::serve(listener, config, shutdown.due.cancelled_owned()));
             Ok(process)
         })
         .await

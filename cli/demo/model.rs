@@ -27,13 +27,17 @@ pub struct ModelFlags {
 
 impl ModelFlags {
     /// The last line of the manifest's `assistant` section. JSON is YAML, and keeps any name a value.
-    pub fn manifest_line(&self) -> Result<Option<String>> {
-        let Some(name) = &self.model else { return Ok(None) };
+    pub fn manifest_line(&self) -> Option<String> {
+        let name = self.model.as_ref()?;
         let mut model = vec![("api", json!(self.model_api)), ("url", json!(self.model_url)), ("name", json!(name))];
         if let Some(variable) = &self.model_key_env {
-            environment::require_all("--model-key-env", &[variable])?;
             model.push(("key", json!({ "env": variable })));
         }
-        Ok(Some(format!("  model: {}", serde_json::Value::from_iter(model))))
+        Some(format!("  model: {}", serde_json::Value::from_iter(model)))
+    }
+
+    /// For an assistant that runs in this process.
+    pub fn require_key(&self) -> Result<()> {
+        self.model_key_env.iter().try_for_each(|variable| environment::require_all("--model-key-env", &[variable]))
     }
 }

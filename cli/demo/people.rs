@@ -2,36 +2,46 @@
 
 use anyhow::Result;
 use toolgate_demo_cms::WORKSPACE;
-use toolgate_proto::{Bearer, CreateAppKeyRequest, CreateSignInLinkRequest, ListAppKeysRequest, RevokeAppKeyRequest};
+use toolgate_proto::{CreateAppKeyRequest, CreateSignInLinkRequest, ListAppKeysRequest, RevokeAppKeyRequest};
 
-use crate::serve::all::Installation;
+use super::set_up::Access;
 
 const APP_LABEL: &str = "Demo CMS";
 const LINK_LIFETIME_SECONDS: u64 = 60 * 60;
 
-pub async fn new_app_key(Installation { sign_in, operator, .. }: &Installation) -> Result<Bearer> {
+/// In place of any earlier one.
+pub async fn new_app_key(access: &Access) -> Result<String> {
+    revoke_earlier_app_keys(access).await?;
+    let Access { sign_in, operator, .. } = access;
     let request = CreateAppKeyRequest { workspace: WORKSPACE.into(), label: APP_LABEL.into() };
-    Ok(Bearer::new(&sign_in.create_app_key(operator.request(request)).await?.into_inner().secret)?)
+    Ok(sign_in.create_app_key(operator.request(request)).await?.into_inner().secret)
 }
 
-/// This also ends the tokens that they minted.
-pub async fn revoke_earlier_app_keys(Installation { sign_in, operator, .. }: &Installation) -> Result<()> {
+/// The ids of the CMS's keys that still work.
+pub async fn live_app_keys(Access { sign_in, operator, .. }: &Access) -> Result<Vec<String>> {
     let mut request = ListAppKeysRequest { workspace: WORKSPACE.into(), ..Default::default() };
+    let mut ids = Vec::new();
     loop {
         let page = sign_in.list_app_keys(operator.request(request.clone())).await?.into_inner();
-        for key in page.app_keys.into_iter().filter(|key| key.label == APP_LABEL && key.revoke_time.is_none()) {
-            sign_in
-                .revoke_app_key(operator.request(RevokeAppKeyRequest { workspace: key.workspace, id: key.id }))
-                .await?;
-        }
+        let live = page.app_keys.into_iter().filter(|key| key.label == APP_LABEL && key.revoke_time.is_none());
+        ids.extend(live.map(|key| key.id));
         request.page_token = page.next_page_token;
         if request.page_token.is_empty() {
-            return Ok(());
+            return Ok(ids);
         }
     }
 }
 
-pub async fn console_link(Installation { sign_in, operator, .. }: &Installation, user: &str) -> Result<String> {
+/// This also ends the tokens that they minted.
+pub async fn revoke_earlier_app_keys(access: &Access) -> Result<()> {
+    for id in live_app_keys(access).await? {
+        let request = RevokeAppKeyRequest { workspace: WORKSPACE.into(), id };
+        access.sign_in.revoke_app_key(access.operator.request(request)).await?;
+    }
+    Ok(())
+}
+
+pub async fn console_link(Access { sign_in, operator, .. }: &Access, user: &str) -> Result<String> {
     let (workspace, user) = (WORKSPACE.into(), user.into());
     let request = CreateSignInLinkRequest { workspace, user, lifetime_seconds: LINK_LIFETIME_SECONDS };
     Ok(sign_in.create_sign_in_link(operator.request(request)).await?.into_inner().url)

@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tonic::Code;
 use toolgate_demo_cms::{DemoUser, USERS, WORKSPACE};
 use toolgate_proto::{
-    AddUserRequest, CreateTokenRequest, Effect, ListTokensRequest, ListToolSwitchesRequest, ListToolSwitchesResponse,
-    ListUsersRequest, ListWorkspacesRequest, RevokeTokenRequest, Scope, SetToolSwitchesRequest, Surface, ToolSwitch,
+    AddUserRequest, ApplyManifestRequest, CreateTokenRequest, Effect, ListTokensRequest, ListToolSwitchesRequest,
+    ListToolSwitchesResponse, ListUsersRequest, ListWorkspacesRequest, Registry, RevokeTokenRequest, Scope,
+    SetToolSwitchesRequest, SignIn, Surface, ToolSwitch,
 };
+use toolgate_serving::credentials::OperatorToken;
 
 use super::people;
 use crate::{data_folder::write_atomically, output, serve::all::Installation};
@@ -17,6 +19,19 @@ use crate::{data_folder::write_atomically, output, serve::all::Installation};
 const LABEL: &str = "printed by toolgate demo";
 /// Says that the folder's `demo` workspace is the demo's own.
 pub const MARKER_FILE: &str = "demo";
+
+/// The operator's way to the registry, in this process or in another.
+pub struct Access {
+    pub registry: Registry,
+    pub sign_in: SignIn,
+    pub operator: OperatorToken,
+}
+
+impl From<&Installation> for Access {
+    fn from(Installation { registry, sign_in, operator, .. }: &Installation) -> Self {
+        Self { registry: registry.clone(), sign_in: sign_in.clone(), operator: operator.clone() }
+    }
+}
 
 pub struct Ready {
     /// The least privileged comes first. Someone who has been disabled has none.
@@ -36,32 +51,34 @@ pub struct DemoToken {
     pub secret: String,
 }
 
-pub async fn run(installation: &Installation, manifest: &str, model: Option<String>) -> Result<Ready> {
-    let Installation { registry, operator, .. } = installation;
-    let applied = installation.apply(format!("{}\n{}\n", manifest.trim_end(), model.as_deref().unwrap_or(""))).await?;
+pub async fn run(access: &Access, manifest: &str, model: Option<String>) -> Result<Ready> {
+    let Access { registry, operator, .. } = access;
+    let manifest = format!("{}\n{}\n", manifest.trim_end(), model.as_deref().unwrap_or(""));
+    let applied = registry.apply_manifest(operator.request(ApplyManifestRequest { manifest })).await;
+    let applied = applied.context("cannot apply the manifest")?.into_inner();
     // A CMS on another port counts as a change to its tools, but it is the same CMS: what was on stays on.
     let names = match applied.created {
-        true => names_of(&switches(installation).await?.tools, |tool| tool.effect() != Effect::Read),
+        true => names_of(&switches(access).await?.tools, |tool| tool.effect() != Effect::Read),
         false => applied.switched_off,
     };
     if !names.is_empty() {
         let request = SetToolSwitchesRequest { workspace: WORKSPACE.into(), names, enabled: true };
         registry.set_tool_switches(operator.request(request)).await?;
     }
-    revoke_earlier_tokens(installation).await?;
+    revoke_earlier_tokens(access).await?;
     let (mut tokens, mut assistant_token) = (Vec::new(), None);
     for user in USERS {
-        tokens.extend(new_token(installation, user, Surface::Mcp).await?);
+        tokens.extend(new_token(access, user, Surface::Mcp).await?);
         if user.admin {
-            assistant_token = new_token(installation, user, Surface::Assistant).await?.map(|token| token.secret);
+            assistant_token = new_token(access, user, Surface::Assistant).await?.map(|token| token.secret);
         }
     }
     let mut console_links = Vec::new();
     for DemoToken { user, .. } in &tokens {
-        console_links.push((*user, people::console_link(installation, user).await?));
+        console_links.push((*user, people::console_link(access, user).await?));
     }
     tokens.sort_by_key(|token| token.scope);
-    let now = switches(installation).await?;
+    let now = switches(access).await?;
     Ok(Ready {
         tokens,
         assistant_token,
@@ -74,8 +91,10 @@ pub async fn run(installation: &Installation, manifest: &str, model: Option<Stri
 
 /// For any other server on the demo's folder. Done as it starts, since a demo that is killed cleans nothing up.
 pub async fn retire_tokens(installation: &Installation, folder: &Path) -> Result<()> {
-    if folder.join(MARKER_FILE).exists() && has_demo_workspace(installation).await? {
-        revoke_earlier_tokens(installation).await?;
+    let access = &Access::from(installation);
+    if folder.join(MARKER_FILE).exists() && has_demo_workspace(access).await? {
+        people::revoke_earlier_app_keys(access).await?;
+        revoke_earlier_tokens(access).await?;
         output::note(&format!(
             "{} also holds the demo's workspace. The tokens that the demo printed are revoked; \
              `toolgate workspace remove {WORKSPACE}` removes the rest.",
@@ -85,26 +104,22 @@ pub async fn retire_tokens(installation: &Installation, folder: &Path) -> Result
     Ok(())
 }
 
-async fn has_demo_workspace(Installation { registry, operator, .. }: &Installation) -> Result<bool> {
+async fn has_demo_workspace(Access { registry, operator, .. }: &Access) -> Result<bool> {
     let existing = registry.list_workspaces(operator.request(ListWorkspacesRequest {})).await?.into_inner().workspaces;
     Ok(existing.iter().any(|workspace| workspace.name == WORKSPACE))
 }
 
 /// Someone's own workspace may be called `demo` too, and must not be overwritten.
-pub async fn claim_workspace(installation: &Installation, folder: &Path) -> Result<()> {
+pub async fn claim_workspace(access: &Access, folder: &Path, conflict: &str) -> Result<()> {
     let marker = folder.join(MARKER_FILE);
     if marker.exists() {
         return Ok(());
     }
-    ensure!(
-        !has_demo_workspace(installation).await?,
-        "{} already has a workspace called {WORKSPACE}; give the demo a folder of its own with --data",
-        folder.display()
-    );
+    ensure!(!has_demo_workspace(access).await?, "{conflict}");
     write_atomically(&marker, "`toolgate demo` manages the workspace `demo` in this folder.")
 }
 
-async fn switches(Installation { registry, operator, .. }: &Installation) -> Result<ListToolSwitchesResponse> {
+async fn switches(Access { registry, operator, .. }: &Access) -> Result<ListToolSwitchesResponse> {
     let request = ListToolSwitchesRequest { workspace: WORKSPACE.into() };
     Ok(registry.list_tool_switches(operator.request(request)).await?.into_inner())
 }
@@ -113,9 +128,8 @@ fn names_of(tools: &[ToolSwitch], keep: impl Fn(&ToolSwitch) -> bool) -> Vec<Str
     tools.iter().filter(|tool| keep(tool)).map(|tool| tool.name.clone()).collect()
 }
 
-async fn revoke_earlier_tokens(installation: &Installation) -> Result<()> {
-    let Installation { registry, operator, .. } = installation;
-    people::revoke_earlier_app_keys(installation).await?;
+async fn revoke_earlier_tokens(access: &Access) -> Result<()> {
+    let Access { registry, operator, .. } = access;
     let mut request = ListTokensRequest { workspace: WORKSPACE.into(), ..Default::default() };
     loop {
         let page = registry.list_tokens(operator.request(request.clone())).await?.into_inner();
@@ -132,7 +146,7 @@ async fn revoke_earlier_tokens(installation: &Installation) -> Result<()> {
 }
 
 async fn new_token(
-    Installation { registry, operator, .. }: &Installation,
+    Access { registry, operator, .. }: &Access,
     user: &DemoUser,
     surface: Surface,
 ) -> Result<Option<DemoToken>> {

@@ -19,7 +19,18 @@ const FIRST_ARGUMENTS: &str = "{}";
 /// A link for each user.
 type Links = [(&'static str, String)];
 
-pub fn print(ready: &Ready, editor_links: &Links, public_url: &Url, site_url: &str, settings: &Settings) -> Result<()> {
+/// What differs between the demo in one process and the demo in containers.
+pub struct Place<'a> {
+    pub public_url: &'a Url,
+    pub site_url: &'a str,
+    pub editor_links: &'a Links,
+    /// How a person runs toolgate's commands.
+    pub toolgate: &'a str,
+    pub last_words: &'a str,
+}
+
+pub fn print(ready: &Ready, place: Place, settings: &Settings) -> Result<()> {
+    let Place { public_url, site_url, editor_links, toolgate, last_words } = place;
     let base = public_url.as_str().trim_end_matches('/');
     let (mcp_url, assistant_url) = (format!("{base}/mcp"), format!("{base}/api/ai/assistant/messages"));
     if settings.json {
@@ -35,13 +46,12 @@ pub fn print(ready: &Ready, editor_links: &Links, public_url: &Url, site_url: &s
             "writeToolsOn": ready.write_tools_on,
         }));
     }
-    let toolgate = own_command(&settings.data)?;
     let mut parts = vec![format!("toolgate is running in front of a demo CMS. Its public site: {site_url}")];
     parts.extend(list("Edit its pages, with the assistant beside them:", editor_links));
     parts.extend(list("Open toolgate's console (each link works once, within an hour):", &ready.console_links));
     match ready.tokens.split_first() {
         Some((first, others)) => {
-            parts.push(first_steps(first, &mcp_url, &toolgate)?);
+            parts.push(first_steps(first, &mcp_url, toolgate)?);
             parts.extend(others.iter().map(|token| format!("To act as {}, use {}", holder(token), token.secret)));
         }
         None => parts.push("The demo's users are disabled, so there is no token; see `toolgate user enable`.".into()),
@@ -55,7 +65,7 @@ pub fn print(ready: &Ready, editor_links: &Links, public_url: &Url, site_url: &s
         parts.push("Read-only mode is on, so none of them runs; see `toolgate read-only`.".into());
     }
     parts.push(format!("See every call on record:\n\n  {toolgate} audit list --workspace {WORKSPACE}"));
-    parts.push("Ctrl-C stops the demo. The next run replaces these tokens.".into());
+    parts.push(format!("{last_words} The next run replaces these tokens."));
     output::raw(parts.join("\n\n"))
 }
 
@@ -108,7 +118,7 @@ fn first_message(token: &str, url: &str, has_model: bool) -> Result<String> {
 }
 
 /// This program and its data folder, from any directory. Under `cargo run` it is not on the PATH.
-fn own_command(data: &Path) -> Result<String> {
+pub fn own_command(data: &Path) -> Result<String> {
     let is_on_path = env::args_os().next().is_some_and(|name| name == "toolgate");
     let program = if is_on_path { "toolgate".into() } else { env::current_exe()? };
     let data = std::path::absolute(data)?;

@@ -3,7 +3,7 @@
 use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 
-use crate::harness::{Answer, Mcp, Stack, Token, http};
+use crate::harness::{Answer, Mcp, Stack, Token, follow_sign_in_link, http};
 
 mod admin;
 mod approvals;
@@ -38,6 +38,11 @@ pub struct Visitor {
 impl Visitor {
     pub async fn sign_in(stack: &Stack, user: &str) -> Self {
         Self { url: stack.url(), cookie: stack.sign_in(user).await }
+    }
+
+    /// Opens a sign-in link of the gateway at `url`.
+    pub async fn by_link(url: &str, link: &str) -> Self {
+        Self { url: url.into(), cookie: follow_sign_in_link(url, link).await }
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {

@@ -4,6 +4,7 @@
 //! takes [`toolgate`] and a [`Process`].
 
 mod app;
+mod certificates;
 mod collector;
 mod command;
 mod grpc;
@@ -19,7 +20,8 @@ mod topology;
 use std::time::Duration;
 
 pub use app::{App, Reply, Seen};
-pub use collector::Collector;
+pub use certificates::{Authority, Certificate};
+pub use collector::{Collector, Span};
 pub use command::{Command, Output, toolgate};
 pub use grpc::as_holder_of;
 pub use mcp::{Answer, Mcp, VERSIONS, http};
@@ -27,6 +29,7 @@ pub use process::{Port, Process};
 pub use provider::Provider;
 pub use relay::Relay;
 pub use scene::Scene;
+pub use sign_in::follow_sign_in_link;
 pub use stack::{Stack, Token};
 pub(crate) use topology::on_every_topology;
 pub use topology::{Service, Topology};

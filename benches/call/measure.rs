@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    ops::RangeInclusive,
     time::{Duration, Instant},
 };
 
@@ -35,13 +36,16 @@ impl Measurement {
         self.latencies.len()
     }
 
+    pub fn calls_a_second(&self) -> f64 {
+        self.calls() as f64 / self.elapsed.as_secs_f64()
+    }
+
     pub fn cpu_per_call(&self) -> Duration {
         self.cpu.div_f64(self.calls().max(1) as f64)
     }
 
     pub fn row(&self, case: &str, connections: usize) -> String {
-        let calls = self.calls() as f64;
-        let (cpu, rate) = (self.cpu_per_call().as_secs_f64() * 1e6, calls / self.elapsed.as_secs_f64());
+        let (cpu, rate) = (self.cpu_per_call().as_secs_f64() * 1e6, self.calls_a_second());
         let [p50, p99] = [50, 99].map(|percent| self.percentile(percent).as_secs_f64() * 1e3);
         let memory = self.resident_mib;
         format!("| {case} | {connections} | {cpu:.0} µs | {rate:.0} | {p50:.2} ms | {p99:.2} ms | {memory:.0} MiB |")
@@ -55,10 +59,38 @@ impl Measurement {
 
 /// User and system time, of all its threads.
 pub fn cpu_time(process: u32) -> anyhow::Result<Duration> {
+    Ok(TICK * stat_sum(process, 14..=15)?)
+}
+
+/// The same with its children's, whether they still run or not. PostgreSQL forks one for each connection.
+pub fn family_cpu_time(process: u32) -> anyhow::Result<Duration> {
+    let all = fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    let children = all.filter(|&other| parent(other).is_ok_and(|parent| parent == process));
+    // A child that ends meanwhile is counted with its parent, which is read last.
+    let running: Duration = children.filter_map(|child| cpu_time(child).ok()).sum();
+    Ok(running + TICK * stat_sum(process, 14..=17)?)
+}
+
+pub fn parent(process: u32) -> anyhow::Result<u32> {
+    stat_sum(process, 4..=4)
+}
+
+pub fn program_name(process: u32) -> anyhow::Result<String> {
+    Ok(read_proc(process, "comm")?.trim_end().into())
+}
+
+/// `fields` are numbered as in proc_pid_stat(5).
+fn stat_sum(process: u32, fields: RangeInclusive<usize>) -> anyhow::Result<u32> {
     let stat = read_proc(process, "stat")?;
-    // The second field is the program's name in brackets, and may hold spaces. The times are the 14th and 15th.
+    // The second field is the program's name in brackets, and may hold spaces.
     let (_, from_third) = stat.rsplit_once(')').context("no name in /proc/PID/stat")?;
-    Ok(TICK * from_third.split_whitespace().skip(11).take(2).map(str::parse::<u32>).sum::<Result<u32, _>>()?)
+    let wanted = (3..).zip(from_third.split_whitespace()).filter(|(number, _)| fields.contains(number));
+    Ok(wanted.map(|(_, field)| field.parse::<u32>()).sum::<Result<_, _>>()?)
+}
+
+/// The resident memory that is its own. The rest is mostly the binary, which the services on a machine share.
+pub fn anonymous_mib(process: u32) -> anyhow::Result<f64> {
+    status_mib(process, "RssAnon:")
 }
 
 pub fn resident_mib(process: u32) -> anyhow::Result<f64> {

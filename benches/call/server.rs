@@ -1,12 +1,11 @@
-//! The built binary as `serve all` on a fresh data folder, and the operator's commands against it.
+//! A fresh installation, by default `serve all` on a new data folder, and the operator's commands against it.
 
 use std::{
     fs,
     io::Write,
     net::SocketAddr,
     path::Path,
-    process::{Child, Command, Stdio},
-    time::{Duration, Instant},
+    process::{Command, Stdio},
 };
 
 use anyhow::{Context, ensure};
@@ -15,27 +14,30 @@ use tempfile::TempDir;
 use tonic::transport::Channel;
 use toolgate_proto::Bearer;
 
-const START_UP: Duration = Duration::from_secs(30);
+use crate::process::{Process, Variables};
 
 /// Dropping it ends the process.
 pub struct Server {
     pub address: SocketAddr,
-    process: Child,
+    process: Process,
     folder: TempDir,
+    /// For the operator's commands.
+    variables: Variables,
 }
 
 impl Server {
     pub async fn start(manifest: &str) -> anyhow::Result<Self> {
         // The system's temporary folder may be in memory, where a durable commit costs nothing.
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+        let process = Process::start("all", folder.path(), &Variables::new()).await?;
+        Self::around(process, folder, Variables::new(), manifest)
+    }
+
+    /// Applies `manifest` to the installation whose gateway is in `process`.
+    pub fn around(process: Process, folder: TempDir, variables: Variables, manifest: &str) -> anyhow::Result<Self> {
         fs::write(folder.path().join("manifest.yaml"), manifest)?;
-        let process = toolgate(folder.path())
-            .args(["serve", "all", "--address-file", "addresses.json"])
-            .args(["--listen", "127.0.0.1:0", "--grpc-listen", "127.0.0.1:0"])
-            .stdout(Stdio::null())
-            .spawn()?;
-        let mut server = Self { address: ([127, 0, 0, 1], 0).into(), process, folder };
-        server.address = server.ready().await?;
+        let address = process.url("http")?.trim_start_matches("http://").trim_end_matches('/').parse()?;
+        let server = Self { address, process, folder, variables };
         server.operate(&["apply", "manifest.yaml"], "")?;
         Ok(server)
     }
@@ -50,15 +52,13 @@ impl Server {
     }
 
     pub fn stop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        self.process.stop();
     }
 
     /// A connection to its gRPC port, and the token that its services show each other.
     pub async fn as_a_service(&self) -> anyhow::Result<(Channel, Bearer)> {
-        let read = |name| fs::read_to_string(self.folder.path().join(name));
-        let channel = Channel::from_shared(text_field(&read("addresses.json")?, "grpc")?)?.connect().await?;
-        Ok((channel, Bearer::new(read(".toolgate/service-token")?.trim())?))
+        let channel = Channel::from_shared(self.process.url("grpc")?)?.connect().await?;
+        Ok((channel, Bearer::new(fs::read_to_string(self.folder().join(".toolgate/service-token"))?.trim())?))
     }
 
     /// Adds a user who has a credential for `upstream`.
@@ -79,33 +79,13 @@ impl Server {
     /// Runs an operator's command, and gives its standard output.
     pub fn operate(&self, arguments: &[&str], input: &str) -> anyhow::Result<String> {
         let mut command = toolgate(self.folder.path());
+        command.envs(&self.variables);
         command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn()?;
         child.stdin.take().context("no standard input")?.write_all(input.as_bytes())?;
         let output = child.wait_with_output()?;
         ensure!(output.status.success(), "toolgate {arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
         Ok(String::from_utf8(output.stdout)?)
-    }
-
-    async fn ready(&mut self) -> anyhow::Result<SocketAddr> {
-        let give_up = Instant::now() + START_UP;
-        loop {
-            if let Ok(addresses) = fs::read_to_string(self.folder.path().join("addresses.json")) {
-                return Ok(text_field(&addresses, "http")?
-                    .trim_start_matches("http://")
-                    .trim_end_matches('/')
-                    .parse()?);
-            }
-            ensure!(self.process.try_wait()?.is_none(), "the server ended before it was ready");
-            ensure!(Instant::now() < give_up, "the server was not ready in {START_UP:?}");
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.stop();
     }
 }
 

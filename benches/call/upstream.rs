@@ -50,9 +50,11 @@ impl Upstream {
         include_str!("manifest.yaml").replace("ADDRESS", &self.address.to_string())
     }
 
-    /// The requests answered since this was last called.
-    pub fn take_count(&self) -> usize {
-        self.served.swap(0, Ordering::Relaxed)
+    /// Fails unless it has answered this many requests since this was last called.
+    pub fn expect_calls(&self, calls: usize) -> anyhow::Result<()> {
+        let served = self.served.swap(0, Ordering::Relaxed);
+        anyhow::ensure!(calls == served, "{calls} calls were answered, but the app saw {served}");
+        Ok(())
     }
 }
 

@@ -1,0 +1,42 @@
+//! The read and write loads, and what they cost `serve all`.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::{
+    load::Load,
+    mcp,
+    measure::Measurement,
+    server::Server,
+    upstream::{self, Upstream},
+};
+
+/// Gives the least CPU that a call took in any load.
+pub async fn run(server: &Server, upstream: &Upstream, duration: Duration) -> anyhow::Result<Duration> {
+    let mut cheapest = Duration::MAX;
+    println!("{}", Measurement::HEADER);
+    for (name, load) in loads(server)? {
+        upstream.expect_calls(load.run(duration / 5).await?.len())?;
+        let measurement = Measurement::take(server.process_id(), load.run(duration)).await?;
+        upstream.expect_calls(measurement.calls())?;
+        println!("{}", measurement.row(name, load.connections));
+        cheapest = cheapest.min(measurement.cpu_per_call());
+    }
+    Ok(cheapest)
+}
+
+/// Adds the user who makes them.
+pub fn loads(server: &Server) -> anyhow::Result<Vec<(&'static str, Load)>> {
+    server.operate(&["tool", "enable", "create_page"], "")?;
+    server.add_user("editor", &[], upstream::NAME, upstream::CREDENTIAL)?;
+    let token = server.token("editor", "mcp")?;
+    let read = ("get_page", json!({ "id": 42 }));
+    let write = ("create_page", json!({ "title": "Opening hours", "body": "We open at nine." }));
+    let cases = [("Read", &read, 32), ("Write", &write, 32), ("Read", &read, 1)].into_iter();
+    cases
+        .map(|(name, (tool, arguments), connections)| {
+            Ok((name, Load { address: server.address, connections, exchange: mcp::call(&token, tool, arguments)? }))
+        })
+        .collect()
+}

@@ -62,8 +62,17 @@ pub fn text(text: &str) -> Result<()> {
 
 /// Tells a person something that is not the result.
 pub fn note(text: &str) {
+    let line = match toolgate_serving::Telemetry::logs_json() {
+        true => serde_json::json!({
+            "timestamp": humantime::format_rfc3339_micros(std::time::SystemTime::now()).to_string(),
+            "level": if text.starts_with("error: ") { "ERROR" } else { "INFO" },
+            "message": text,
+        })
+        .to_string(),
+        false => visible_lines(text).to_string(),
+    };
     // There is nowhere left to report a failure of standard error.
-    let _ = writeln!(io::stderr().lock(), "{}", visible_lines(text));
+    let _ = writeln!(io::stderr().lock(), "{line}");
 }
 
 /// Prints a command's one result, in the form that was asked for.

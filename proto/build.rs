@@ -1,4 +1,4 @@
-//! Compiles the `.proto` files without `protoc`, and writes each service's remote link.
+//! Compiles the `.proto` files without `protoc`, and writes each service's remote link and wrapper.
 
 use std::{env, error::Error, fmt::Write, fs, path::PathBuf};
 
@@ -16,6 +16,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
     fs::write(out.join("remote.rs"), remote_links(&descriptors)?)?;
+    fs::write(out.join("wrapped.rs"), wrappers(&descriptors)?)?;
     // Default stubs box the stream types, which lets a service be held as a trait object.
     tonic_prost_build::configure().generate_default_stubs(true).compile_fds(descriptors)?;
     Ok(())
@@ -41,6 +42,34 @@ fn remote_links(descriptors: &FileDescriptorSet) -> Result<String, std::fmt::Err
                     let mut client = client.max_decoding_message_size(crate::MAX_MESSAGE_BYTES);
                     client.{function}(self.prepare(request)).await{adapt}
                 }}"
+            )?;
+        }
+        writeln!(code, "}}")?;
+    }
+    Ok(code)
+}
+
+/// Implements each service's trait for `Wrapped`. The signatures are those that `async_trait` would write, so that a
+/// wrapper with nothing to do hands on the service's own future.
+fn wrappers(descriptors: &FileDescriptorSet) -> Result<String, std::fmt::Error> {
+    let mut code = String::new();
+    for service in descriptors.file.iter().flat_map(|file| &file.service) {
+        let name = service.name();
+        let methods = format!("crate::{}_server::{name}", snake_case(name));
+        writeln!(code, "impl<S: {methods}, W: Wrapper> {methods} for Wrapped<S, W> {{")?;
+        for method in &service.method {
+            let (rpc, function) = (method.name(), snake_case(method.name()));
+            let [input, mut output] = [method.input_type(), method.output_type()].map(rust_type);
+            if method.server_streaming() {
+                output = format!("tonic::codegen::BoxStream<{output}>");
+            }
+            writeln!(
+                code,
+                r#"fn {function}<'s, 'f>(&'s self, request: Request<{input}>) -> Answering<'f, {output}>
+                where 's: 'f, Self: 'f {{
+                    let parent = request.metadata().get(TRACEPARENT).cloned();
+                    self.wrapper.wrap("toolgate.v1.{name}/{rpc}", parent, {methods}::{function}(&*self.service, request))
+                }}"#
             )?;
         }
         writeln!(code, "}}")?;

@@ -19,7 +19,9 @@ use toolgate_proto::{
     sign_in_service_server::{SignInService, SignInServiceServer},
 };
 use toolgate_registry::{OauthSettings, Redirects};
-use toolgate_serving::{GrpcServer, Lifecycle, clock::SystemClock, credentials::ServiceToken};
+use toolgate_serving::{
+    GrpcServer, Lifecycle, Observed, clock::SystemClock, credentials::ServiceToken, trace::Service,
+};
 use toolgate_store::{Location, connect_redis};
 use url::Url;
 
@@ -46,9 +48,10 @@ pub async fn audit(server: &mut GrpcServer, location: Location, key: SigningKey,
         shutdown: server.shutdown(),
     };
     let audit = toolgate_audit::Audit::start(config).await?;
-    let grpc = AuditServiceServer::from_arc(audit.clone()).max_decoding_message_size(CALL_MESSAGE_BYTES);
+    let observed = Service::Audit.observe(&audit);
+    let grpc = AuditServiceServer::from_arc(observed.clone()).max_decoding_message_size(CALL_MESSAGE_BYTES);
     server.add(grpc, audit.clone());
-    Ok(audit)
+    Ok(observed)
 }
 
 pub async fn ratelimit(server: &mut GrpcServer, redis: Option<SecretString>, token: ServiceToken) -> Result<Ratelimit> {
@@ -56,9 +59,10 @@ pub async fn ratelimit(server: &mut GrpcServer, redis: Option<SecretString>, tok
         Some(url) => toolgate_ratelimit::Ratelimit::in_redis(token, connect_redis(&url).await?),
         None => toolgate_ratelimit::Ratelimit::in_memory(token, Arc::new(SystemClock)),
     };
-    let grpc = RatelimitServiceServer::from_arc(ratelimit.clone()).max_decoding_message_size(RATELIMIT_MESSAGE_BYTES);
+    let observed = Service::Ratelimit.observe(&ratelimit);
+    let grpc = RatelimitServiceServer::from_arc(observed.clone()).max_decoding_message_size(RATELIMIT_MESSAGE_BYTES);
     server.add(grpc, ratelimit.clone());
-    Ok(ratelimit)
+    Ok(observed)
 }
 
 pub struct RegistryPeers {
@@ -74,7 +78,7 @@ pub async fn registry(
     RegistryPeers { audit, ratelimit }: RegistryPeers,
     public_url: Url,
     settings: &Settings,
-) -> Result<Arc<toolgate_registry::Registry>> {
+) -> Result<Arc<Observed<toolgate_registry::Registry>>> {
     let (Tokens { operator, service }, clock) = (tokens, Arc::new(SystemClock));
     let provider = environment::provider()?;
     let redirects = Redirects::with_private_use(settings.allow_redirect.clone())?;
@@ -91,17 +95,18 @@ pub async fn registry(
         clock,
     };
     let registry = toolgate_registry::Registry::start(config).await?;
-    let grpc = RegistryServiceServer::from_arc(registry.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
+    let observed = Service::Registry.observe(&registry);
+    let grpc = RegistryServiceServer::from_arc(observed.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
     server.add(grpc, registry.clone());
     server.add(
-        SignInServiceServer::from_arc(registry.clone()).max_decoding_message_size(OPEN_MESSAGE_BYTES),
+        SignInServiceServer::from_arc(observed.clone()).max_decoding_message_size(OPEN_MESSAGE_BYTES),
         registry.clone(),
     );
     server.add(
-        OauthServiceServer::from_arc(registry.clone()).max_decoding_message_size(OPEN_MESSAGE_BYTES),
+        OauthServiceServer::from_arc(observed.clone()).max_decoding_message_size(OPEN_MESSAGE_BYTES),
         registry.clone(),
     );
-    Ok(registry)
+    Ok(observed)
 }
 
 pub struct GatingPeers {
@@ -132,9 +137,10 @@ pub async fn gating(
         shutdown: server.shutdown(),
     };
     let gate = toolgate_gating::Gate::start(config).await?;
-    let grpc = GatingServiceServer::from_arc(gate.clone()).max_decoding_message_size(CALL_MESSAGE_BYTES);
+    let observed = Service::Gating.observe(&gate);
+    let grpc = GatingServiceServer::from_arc(observed.clone()).max_decoding_message_size(CALL_MESSAGE_BYTES);
     server.add(grpc, gate.clone());
-    Ok(gate)
+    Ok(observed)
 }
 
 pub async fn assistant(
@@ -146,8 +152,9 @@ pub async fn assistant(
 ) -> Result<Assistant> {
     let config = toolgate_assistant::Config { location, service, gating, ratelimit, clock: Arc::new(SystemClock) };
     let assistant = toolgate_assistant::Assistant::start(config).await?;
-    server.add(AssistantServiceServer::from_arc(assistant.clone()), assistant.clone());
-    Ok(assistant)
+    let observed = Service::Assistant.observe(&assistant);
+    server.add(AssistantServiceServer::from_arc(observed.clone()), assistant.clone());
+    Ok(observed)
 }
 
 /// The setting, or else the address on which the gateway listens.

@@ -10,14 +10,14 @@ mod oauth;
 mod open;
 mod origins;
 mod panel;
+mod telemetry;
 
 use std::{io, sync::Arc, time::Duration};
 
 use axum::middleware::{from_fn_with_state, map_response_with_state};
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 use toolgate_proto::{Assistant, Gating};
-use toolgate_serving::{Budget, Lifecycle};
+use toolgate_serving::{Budget, Lifecycle, Shutdown};
 use url::Url;
 
 use crate::origins::Origins;
@@ -44,7 +44,7 @@ pub struct Config {
 }
 
 /// Serves until `shutdown`, then finishes the requests in hand. Fails at once if an allowed origin is not an origin.
-pub async fn serve(listener: TcpListener, config: Config, shutdown: CancellationToken) -> io::Result<()> {
+pub async fn serve(listener: TcpListener, config: Config, shutdown: Shutdown) -> io::Result<()> {
     let origins = Origins::new(&config.public_url, &config.allowed_origins)?;
     let console = console::Console {
         gating: config.gating.clone(),
@@ -59,10 +59,11 @@ pub async fn serve(listener: TcpListener, config: Config, shutdown: Cancellation
     let services = assistant::Services { gating, assistant: config.assistant, public_url, memory: memory.clone() };
     let challenge = map_response_with_state(oauth::Issuer::at(&config.public_url), oauth::point_to_metadata);
     let mcp = mcp::routes(config.gating.clone(), &config.public_url, memory).route_layer(challenge);
-    let acting = mcp.merge(assistant::routes(services));
+    let acting = telemetry::timed("mcp", mcp).merge(telemetry::observed("assistant", assistant::routes(services)));
     let acting = acting.route_layer(from_fn_with_state(origins, origins::guard));
-    let routes = acting.merge(oauth::routes(console.clone())).merge(console::routes(console));
-    let routes = routes.merge(panel::routes()).merge(open::routes(config.gating, config.readiness));
-    connections::serve(listener, routes, shutdown).await;
+    let routes = acting.merge(telemetry::observed("oauth", oauth::routes(console.clone())));
+    let routes = routes.merge(telemetry::observed("console", console::routes(console)));
+    let routes = routes.merge(panel::routes()).merge(open::routes(config.gating, config.readiness, shutdown.announced));
+    connections::serve(listener, routes, shutdown.due).await;
     Ok(())
 }

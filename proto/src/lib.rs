@@ -8,6 +8,8 @@ use std::sync::Arc;
 mod names;
 mod remote;
 mod request;
+mod trace;
+mod wrapped;
 
 mod generated {
     #![allow(clippy::all, reason = "generated code")]
@@ -19,6 +21,8 @@ pub use names::Named;
 pub use prost_types::Timestamp;
 pub use remote::Remote;
 pub use request::{Bearer, bearer_token, was_sent_elsewhere};
+pub use trace::{TRACEPARENT, traceparent};
+pub use wrapped::{Answering, Wrapped, Wrapper};
 
 /// For server reflection, comments included.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

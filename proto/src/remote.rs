@@ -2,28 +2,40 @@
 
 use std::time::Duration;
 
-use tonic::{Request, Response, Status, transport::Channel};
+use tonic::{
+    Request, Response, Status,
+    body::Body,
+    codegen::{StdError, http},
+};
+use tower::{Service, ServiceExt, util::BoxCloneSyncService};
 
-/// Implements every service's trait by calling over gRPC. It never retries.
+/// Implements every service's trait by calling over gRPC. It repeats nothing.
 #[derive(Clone, Debug)]
 pub struct Remote {
-    channel: Channel,
+    channel: BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>,
     deadline: Duration,
 }
 
 impl Remote {
     /// `deadline` applies to each request that sets none of its own.
-    pub fn new(channel: Channel, deadline: Duration) -> Self {
+    pub fn new<C>(channel: C, deadline: Duration) -> Self
+    where
+        C: Service<http::Request<Body>, Response = http::Response<Body>> + Clone + Send + Sync + 'static,
+        C::Error: Into<StdError>,
+        C::Future: Send,
+    {
+        let channel = BoxCloneSyncService::new(channel.map_err(|error| Status::from_error(error.into())));
         Self { channel, deadline }
     }
 
-    /// Whether a failed request provably never left this process, so that nothing can have come of it.
+    /// Whether a failed request was provably taken by no replica, so that nothing can have come of it.
     pub fn never_sent(status: &Status) -> bool {
         let first: &(dyn std::error::Error + 'static) = status;
         std::iter::successors(Some(first), |error| error.source()).any(|error| error.is::<tonic::ConnectError>())
     }
 
     fn prepare<T>(&self, mut request: Request<T>) -> Request<T> {
+        crate::trace::pass_on(&mut request);
         if !request.metadata().contains_key("grpc-timeout") {
             request.set_timeout(self.deadline);
         }

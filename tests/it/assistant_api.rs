@@ -4,7 +4,7 @@ mod access;
 mod chats;
 pub mod client;
 mod decisions;
-mod desk;
+pub mod desk;
 mod limits;
 mod official_clients;
 mod privacy;

@@ -114,9 +114,17 @@ async fn an_unreachable_store_is_named_without_its_password() {
     for (service, variable, scheme) in
         [("audit", "TOOLGATE_DATABASE_URL", "postgres"), ("ratelimit", "TOOLGATE_REDIS_URL", "redis")]
     {
-        let command = with_secrets(serve(service)).env(variable, format!("{scheme}://me:hunter2@{}", nobody.address));
-        assert!(!refuses(command, &["cannot reach", variable]).await.contains("hunter2"));
+        let url = format!("{scheme}://me:hunter2@{}", nobody.address);
+        let alone = with_secrets(serve(service)).env(variable, &url);
+        let mut waiting = Process::new(service, alone);
+        waiting.launch();
+        let log =
+            eventually("it says why it waits", async || Some(waiting.log()).filter(|log| log.contains(variable))).await;
+        assert!(log.contains("cannot reach") && !log.contains("hunter2"), "{log}");
+        assert_eq!(waiting.stop().await, Some(0));
     }
+    let all = serve("all").env("TOOLGATE_REDIS_URL", format!("redis://me:hunter2@{}", nobody.address));
+    assert!(!refuses(all, &["cannot reach", "TOOLGATE_REDIS_URL"]).await.contains("hunter2"));
 }
 
 #[tokio::test]
@@ -135,7 +143,7 @@ async fn spans_reach_a_collector_by_the_time_the_server_has_stopped() {
     scene.read().await;
     assert_eq!(scene.stack.process(Service::Gating).stop().await, Some(0));
     let exported = collector.take_text();
-    assert!(exported.contains("toolgate-all") && exported.contains("toolgate_gating"), "{exported:?}");
+    assert!(exported.contains("toolgate-gateway") && exported.contains("toolgate-gating"), "{exported:?}");
     assert!(!exported.contains(&scene.token.secret) && !exported.contains(Scene::CREDENTIAL));
 }
 

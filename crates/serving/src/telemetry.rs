@@ -1,10 +1,15 @@
-//! Logs to standard error, and spans to an OTLP collector if one is named. With none, spans are switched off.
+//! What a process tells its operator: logs on standard error, and if they are asked for, spans and metrics.
 
-use std::env;
+mod export;
+mod log_format;
+pub mod metrics;
+mod rpc;
+pub mod trace;
+
+use std::{env, io, sync::OnceLock};
 
 use anyhow::Context;
-use opentelemetry::trace::TracerProvider;
-use opentelemetry_sdk::{Resource, trace::SdkTracerProvider};
+use tokio_util::task::AbortOnDropHandle;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{
     Layer,
@@ -13,44 +18,45 @@ use tracing_subscriber::{
     util::SubscriberInitExt,
 };
 
+use self::export::Export;
+pub(crate) use self::log_format::LogFormat;
+pub use self::rpc::Observed;
 use crate::throttle::Throttled;
 
 /// As a prefix, it covers every crate of the project.
 const OUR_TARGET: &str = "toolgate";
 
+static LOG_FORMAT: OnceLock<LogFormat> = OnceLock::new();
+
 /// Sends the last spans when dropped, which must happen while the runtime still runs.
-pub struct Telemetry(Option<SdkTracerProvider>);
+pub struct Telemetry {
+    _spans: Option<Export>,
+    _metrics: Option<AbortOnDropHandle<io::Result<()>>>,
+}
 
 impl Telemetry {
-    pub fn start(service: &str) -> anyhow::Result<Self> {
-        let filter = log_filter(&env::var("TOOLGATE_LOG").unwrap_or_default())?;
+    /// `process` is a name such as `toolgate-gating` or `toolgate-all`. Comes before any service starts.
+    pub fn start(process: &str) -> anyhow::Result<Self> {
+        let format = LogFormat::from_environment()?;
+        let filter = log_filter(&setting("TOOLGATE_LOG").unwrap_or_default())?;
         let logs = tracing_subscriber::fmt::layer()
-            .with_writer(std::io::stderr)
+            .with_writer(io::stderr)
             .with_ansi(false)
             .log_internal_errors(false)
-            .map_event_format(Throttled::new)
+            .event_format(Throttled::new(*LOG_FORMAT.get_or_init(|| format)))
             .with_filter(filter.and(filter_fn(|metadata| metadata.is_event())));
-        let provider = is_set("OTEL_EXPORTER_OTLP_ENDPOINT").then(|| exporter(service)).transpose()?;
-        let spans = provider.as_ref().map(|provider| {
-            let ours = Targets::new().with_target(OUR_TARGET, LevelFilter::INFO);
-            tracing_opentelemetry::layer().with_tracer(provider.tracer(OUR_TARGET)).with_filter(ours)
-        });
-        let layers: Vec<_> = [logs.boxed()].into_iter().chain(spans.map(Layer::boxed)).collect();
-        tracing_subscriber::registry().with(layers).try_init()?;
-        Ok(Self(provider))
+        tracing_subscriber::registry().with(logs).try_init()?;
+        Ok(Self { _spans: Export::start(process)?, _metrics: metrics::serve()? })
+    }
+
+    /// If so, whatever else goes to standard error must be JSON too.
+    pub fn logs_json() -> bool {
+        LOG_FORMAT.get() == Some(&LogFormat::Json)
     }
 }
 
-impl Drop for Telemetry {
-    fn drop(&mut self) {
-        if let Some(Err(error)) = self.0.as_ref().map(SdkTracerProvider::shutdown) {
-            tracing::warn!(%error, "the last spans were not sent");
-        }
-    }
-}
-
-fn is_set(variable: &str) -> bool {
-    env::var_os(variable).is_some_and(|value| !value.is_empty())
+fn setting(variable: &str) -> Option<String> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
 }
 
 /// A bare level is toolgate's own. Libraries say more only when named, as their debug lines may quote requests.
@@ -60,16 +66,6 @@ fn log_filter(setting: &str) -> anyhow::Result<Targets> {
         .context("TOOLGATE_LOG must be a level such as `debug`, or a list such as `info,toolgate_gating=debug`")?;
     let level = asked.default_level().unwrap_or(LevelFilter::INFO);
     Ok(Targets::new().with_default(level.min(LevelFilter::WARN)).with_target(OUR_TARGET, level).with_targets(asked))
-}
-
-fn exporter(service: &str) -> anyhow::Result<SdkTracerProvider> {
-    let exporter = opentelemetry_otlp::SpanExporter::builder().with_tonic().build();
-    let exporter = exporter.context("OTEL_EXPORTER_OTLP_ENDPOINT must be a URL such as http://127.0.0.1:4317")?;
-    let resource = match is_set("OTEL_SERVICE_NAME") {
-        true => Resource::builder(),
-        false => Resource::builder().with_service_name(service.to_owned()),
-    };
-    Ok(SdkTracerProvider::builder().with_batch_exporter(exporter).with_resource(resource.build()).build())
 }
 
 #[cfg(test)]

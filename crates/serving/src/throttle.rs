@@ -14,6 +14,8 @@ use tracing_subscriber::{
     registry::LookupSpan,
 };
 
+use crate::telemetry::LogFormat;
+
 const LINES: u64 = 5;
 const PERIOD: Duration = Duration::from_secs(60);
 /// Past this, new wordings from one place in the code count as one.
@@ -22,13 +24,13 @@ const MOST_KINDS: usize = 1024;
 /// Where a line comes from, and its message without its fields.
 type Kind = (Identifier, String);
 
-pub(crate) struct Throttled<F> {
-    format: F,
+pub(crate) struct Throttled {
+    format: LogFormat,
     periods: Mutex<HashMap<Kind, (Instant, u64)>>,
 }
 
-impl<F> Throttled<F> {
-    pub(crate) fn new(format: F) -> Self {
+impl Throttled {
+    pub(crate) fn new(format: LogFormat) -> Self {
         Self { format, periods: Mutex::default() }
     }
 
@@ -48,15 +50,14 @@ impl<F> Throttled<F> {
     }
 }
 
-impl<S, N, F> FormatEvent<S, N> for Throttled<F>
+impl<S, N> FormatEvent<S, N> for Throttled
 where
     S: Subscriber + for<'a> LookupSpan<'a>,
     N: for<'a> FormatFields<'a> + 'static,
-    F: FormatEvent<S, N>,
 {
-    fn format_event(&self, context: &FmtContext<'_, S, N>, mut writer: Writer<'_>, event: &Event<'_>) -> fmt::Result {
+    fn format_event(&self, context: &FmtContext<'_, S, N>, writer: Writer<'_>, event: &Event<'_>) -> fmt::Result {
         if !matches!(*event.metadata().level(), Level::WARN | Level::ERROR) {
-            return self.format.format_event(context, writer, event);
+            return self.format.write(context, writer, event, 0);
         }
         let mut message = String::new();
         event.record(&mut |field: &Field, value: &dyn Debug| {
@@ -65,11 +66,7 @@ where
             }
         });
         let Some(left_out) = self.admit((event.metadata().callsite(), message)) else { return Ok(()) };
-        self.format.format_event(context, writer.by_ref(), event)?;
-        match left_out {
-            0 => Ok(()),
-            _ => writeln!(writer, "  ({left_out} earlier lines like this one were left out)"),
-        }
+        self.format.write(context, writer, event, left_out)
     }
 }
 
@@ -77,10 +74,9 @@ where
 mod tests {
     use super::*;
 
-    #[tokio::test(start_paused = true)]
-    async fn a_repeated_warning_is_counted_and_hides_no_other() {
+    async fn repeat_a_warning(format: LogFormat) -> String {
         let log = tempfile::NamedTempFile::new().unwrap();
-        let format = Throttled::new(tracing_subscriber::fmt::format());
+        let format = Throttled::new(format);
         let subscriber = tracing_subscriber::fmt().event_format(format).with_writer(log.reopen().unwrap()).finish();
         let _guard = tracing::subscriber::set_default(subscriber);
         let warn = |service: &str, cause: u32| tracing::warn!(cause, "the {service} is down");
@@ -88,7 +84,14 @@ mod tests {
         warn("registry", 0);
         tokio::time::advance(PERIOD).await;
         warn("log", 0);
-        let log = std::fs::read_to_string(log.path()).unwrap();
+        std::fs::read_to_string(log.path()).unwrap()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_repeated_warning_is_counted_and_hides_no_other() {
+        let json = repeat_a_warning(LogFormat::Json).await;
+        assert!(json.lines().count() == 7 && json.ends_with(",\"left_out\":95}\n"), "{json}");
+        let log = repeat_a_warning(LogFormat::Text).await;
         let counts = ["the log is down", "the registry is down", "(95 earlier"].map(|text| log.matches(text).count());
         assert_eq!(counts, [6, 1, 1], "{log}");
     }

@@ -1,6 +1,5 @@
 //! `tools/call`: one request to gating, and its answer written straight into the response's bytes.
 
-use http::HeaderMap;
 use rmcp::model::JsonObject;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -20,15 +19,8 @@ use crate::CALL_DEADLINE;
 
 const OUTCOME_UNKNOWN: &str =
     "the answer to this call was lost, and the call may have taken effect; check in the app before trying again";
-/// Version 00 has 55 characters; later ones may add to it.
-const MAX_TRACEPARENT_BYTES: usize = 256;
 
-pub async fn send(
-    client: &Client,
-    name: &str,
-    envelope: &Envelope<'_>,
-    headers: &HeaderMap,
-) -> Result<CallToolResponse, Failure> {
+pub async fn send(client: &Client, name: &str, envelope: &Envelope<'_>) -> Result<CallToolResponse, Failure> {
     let mut request = client.bearer.request(CallToolRequest {
         name: name.to_owned(),
         arguments_json: envelope.arguments.map_or("", RawValue::get).to_owned(),
@@ -40,11 +32,6 @@ pub async fn send(
         ..Default::default()
     });
     request.set_timeout(CALL_DEADLINE);
-    let traceparent = envelope.traceparent.as_deref().or_else(|| headers.get("traceparent")?.to_str().ok());
-    let traceparent = traceparent.filter(|text| text.len() <= MAX_TRACEPARENT_BYTES && text.is_ascii());
-    if let Some(Ok(traceparent)) = traceparent.map(|text| text.trim().parse()) {
-        request.metadata_mut().insert("traceparent", traceparent);
-    }
     match client.gating.call_tool(request).await {
         Ok(response) => Ok(response.into_inner()),
         Err(status) if status.code() == Code::Unauthenticated => Err(status.into()),

@@ -29,7 +29,7 @@ use url::Url;
 
 pub use self::envelope::{MAX_DEPTH, is_too_deep};
 use self::{envelope::Envelope, failure::Failure, version::Era};
-use crate::{credentials, in_flight, oauth::Issuer};
+use crate::{credentials, in_flight, oauth::Issuer, telemetry};
 
 pub fn routes(gating: Gating, public_url: &Url, memory: Budget) -> Router {
     let resource = Issuer::at(public_url).resource().into();
@@ -87,12 +87,18 @@ async fn handle(State(link): State<Link>, method: Method, headers: HeaderMap, bo
         Err(failure) => return ([(header::CONNECTION, "close")], failure.into_response(None)).into_response(),
     };
     let mut envelope = Envelope::default();
-    let answer = match envelope.read(&body).map(|()| envelope.id) {
-        Ok(Some(id)) => answer(&mut client, id, &envelope, &headers).await,
-        Ok(None) => client.authenticate().await.map(|()| StatusCode::ACCEPTED.into_response()),
-        Err(failure) => Err(client.refuse(failure).await),
-    };
-    in_flight::until_sent(answer.unwrap_or_else(|failure| failure.into_response(envelope.id)), client.charge).await
+    let read = envelope.read(&body).map(|()| envelope.id);
+    let span = telemetry::span("mcp", envelope.traceparent.as_deref(), &headers);
+    let answering = span.cover(async {
+        match read {
+            Ok(Some(id)) => answer(&mut client, id, &envelope, &headers).await,
+            Ok(None) => client.authenticate().await.map(|()| StatusCode::ACCEPTED.into_response()),
+            Err(failure) => Err(client.refuse(failure).await),
+        }
+    });
+    let response = answering.await.unwrap_or_else(|failure| failure.into_response(envelope.id));
+    span.note_http_status(response.status());
+    in_flight::until_sent(response, client.charge).await
 }
 
 async fn receive(link: Link, method: &Method, headers: &HeaderMap, body: Body) -> Result<(Client, Vec<u8>), Failure> {
@@ -155,7 +161,7 @@ async fn answer(
     let mut out = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":"#).into_bytes();
     match operation {
         Operation::CallTool(name) => {
-            let response = call::send(client, name, envelope, headers).await?;
+            let response = call::send(client, name, envelope).await?;
             match elicitation::request(&response, envelope, era) {
                 Some(request) => serde_json::to_writer(&mut out, &request)?,
                 None => call::write_result(&mut out, response, era)?,

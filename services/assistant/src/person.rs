@@ -2,10 +2,7 @@
 
 use std::{env, time::Duration};
 
-use tonic::{
-    Code, Request, Response, Status,
-    metadata::{Ascii, MetadataValue},
-};
+use tonic::{Code, Request, Response, Status};
 use toolgate_models::{Api, Endpoint};
 use toolgate_proto::{self as pb, Bearer, Gating, bearer_token};
 
@@ -13,7 +10,6 @@ use crate::{failure::Failure, limits::WAIT_FOR_SERVICE, store::ChatName};
 
 pub(crate) struct Person {
     bearer: Bearer,
-    trace: Option<MetadataValue<Ascii>>,
     pub caller: pb::Caller,
     pub settings: pb::GetAssistantSettingsResponse,
 }
@@ -25,15 +21,11 @@ impl Person {
         let asking = gating.get_assistant_settings(bearer.request(pb::GetAssistantSettingsRequest {}));
         let mut settings = ask("gate", asking).await?;
         let caller = settings.caller.take().ok_or_else(missing)?;
-        Ok(Self { bearer, trace: request.metadata().get("traceparent").cloned(), caller, settings })
+        Ok(Self { bearer, caller, settings })
     }
 
     pub(crate) fn request<T>(&self, message: T) -> Request<T> {
-        let mut request = self.bearer.request(message);
-        if let Some(trace) = &self.trace {
-            request.metadata_mut().insert("traceparent", trace.clone());
-        }
-        request
+        self.bearer.request(message)
     }
 
     pub(crate) fn chat<'a>(&'a self, session_id: &'a str) -> ChatName<'a> {

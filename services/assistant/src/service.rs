@@ -4,6 +4,7 @@ use tokio::sync::oneshot;
 use tokio_stream::{StreamExt, wrappers::ReceiverStream};
 use tonic::{Request, Response, Status, codegen::BoxStream};
 use toolgate_proto::{self as pb, assistant_service_server::AssistantService};
+use toolgate_serving::trace::InTrace;
 
 use crate::{
     Assistant, limits,
@@ -31,10 +32,11 @@ impl AssistantService for Assistant {
         })?;
         let (parts, (opened, opening)) = (self.parts.clone(), oneshot::channel());
         // A task of its own, so that a client who hangs up cancels neither a call nor the saving of its result.
-        self.runs.spawn(async move {
+        let running = async move {
             run::serve(&parts, person, asked, opened).await;
             drop(place);
-        });
+        };
+        self.runs.spawn(running.with_current_context());
         let events = opening.await.map_err(|_| Status::internal("the run was interrupted"))??;
         let events = ReceiverStream::new(events).map(|event| Ok(pb::RunResponse { event: Some(*event) }));
         Ok(Response::new(Box::pin(events)))

@@ -12,6 +12,7 @@ mod export;
 mod follow;
 mod holds;
 mod keys;
+mod metrics;
 mod notary;
 mod record;
 mod search;

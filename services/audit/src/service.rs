@@ -25,7 +25,7 @@ use toolgate_store::Location;
 use crate::{
     counts::Span,
     entry::{Entry, action_key, check_workspace, invalid, named},
-    export::Export,
+    export::{Export, unknown_action},
     follow::Followers,
     notary::Notary,
     store::{PATIENCE, Store},
@@ -77,9 +77,10 @@ impl Audit {
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.sweep().await }));
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.trim().await }));
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.count().await }));
-        tasks.spawn(repeat(upkeep.clone(), SIGNING_PAUSE, stop.clone(), |upkeep| async move {
-            upkeep.notary.sign_all().await
-        }));
+        tasks.spawn(repeat(upkeep.clone(), SIGNING_PAUSE, stop.clone(), |upkeep| async move { upkeep.sign().await }));
+        tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.measure().await }));
+        // If signing never succeeds, its age counts from here.
+        crate::metrics::all_signed(clock.now_ms());
         tasks.close();
         let _stop_when_dropped = stop.clone().drop_guard();
         Ok(Arc::new(Self {
@@ -188,7 +189,7 @@ impl AuditService for Audit {
         let GetActionHistoryRequest { workspace, id } = self.admit_reader(request)?;
         let events = self.store.history(action_key(&workspace, "id", &id)?).await?;
         if events.is_empty() {
-            return Err(Status::not_found(format!("the log of workspace {workspace} has no action {id}")));
+            return Err(unknown_action(&workspace, &id));
         }
         Ok(Response::new(GetActionHistoryResponse { events }))
     }

@@ -7,6 +7,7 @@ use toolgate_serving::clock::SharedClock;
 
 use crate::{
     entry::{Entry, Step},
+    metrics::{self, METRICS},
     notary::Notary,
     store::Store,
     writer::Writer,
@@ -36,6 +37,18 @@ impl Upkeep {
                 verdict.await?;
             }
         }
+    }
+
+    pub async fn sign(&self) -> Result<(), Status> {
+        let now_ms = self.clock.now_ms();
+        self.notary.sign_all().await.inspect(|()| metrics::all_signed(now_ms))
+    }
+
+    pub async fn measure(&self) -> Result<(), Status> {
+        if let Some(metrics) = METRICS.get() {
+            metrics.open_approvals.set(self.store.count_pending().await?);
+        }
+        Ok(())
     }
 
     pub async fn count(&self) -> Result<(), Status> {

@@ -1,6 +1,6 @@
 //! The one task that commits. Whatever has queued during a commit goes into the next, so nothing waits on a timer.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
@@ -10,6 +10,7 @@ use toolgate_serving::clock::SharedClock;
 use crate::{
     batch::Verdict,
     entry::Entry,
+    metrics::{self, Queued},
     store::{PATIENCE, Store},
 };
 
@@ -21,6 +22,7 @@ const BATCH_BYTES: usize = 4 << 20;
 struct Waiter {
     reply: oneshot::Sender<Verdict>,
     _room: OwnedSemaphorePermit,
+    _counted: Option<Queued>,
 }
 
 #[derive(Clone)]
@@ -43,7 +45,8 @@ impl Writer {
         let bytes = u32::try_from(entry.bytes).unwrap_or(u32::MAX);
         let room = self.room.clone().try_acquire_many_owned(bytes).map_err(|_| full())?;
         let (reply, verdict) = oneshot::channel();
-        self.queue.try_send((entry, Waiter { reply, _room: room })).map_err(|error| match error {
+        let waiter = Waiter { reply, _room: room, _counted: Queued::count() };
+        self.queue.try_send((entry, waiter)).map_err(|error| match error {
             mpsc::error::TrySendError::Full(_) => full(),
             mpsc::error::TrySendError::Closed(_) => stopped(),
         })?;
@@ -72,7 +75,9 @@ async fn commit_batches(
                 break;
             }
         }
+        let started = Instant::now();
         let verdicts = store.append(&entries, &clock).await;
+        metrics::commit_ended(started.elapsed(), verdicts.is_err());
         let verdicts = verdicts.unwrap_or_else(|error| vec![Err(error.into()); entries.len()]);
         for (waiter, verdict) in waiters.into_iter().zip(verdicts) {
             // A caller that has gone needs no answer.

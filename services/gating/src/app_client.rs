@@ -1,19 +1,19 @@
 //! The HTTP exchange with an app. A change is sent once, no redirect is followed, and no answer is read past its limit.
 
-use std::{error::Error, time::Duration};
+use std::{error::Error, sync::Arc, time::Duration};
 
 use http::{HeaderMap, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder, builderstates::WantsSchemes};
 use hyper_util::{
     client::legacy::{self, Client, connect::HttpConnector},
     rt::{TokioExecutor, TokioTimer},
 };
-use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::{ClientConfig, crypto::aws_lc_rs::default_provider};
 use tokio::time::{Instant, timeout_at};
 
-use crate::seats::Seat;
+use crate::{seats::Seat, telemetry::AppRequest};
 
 const MAX_ANSWER_BYTES: usize = 8 << 20;
 const SMALL_ANSWER_BYTES: usize = 256 << 10;
@@ -43,31 +43,45 @@ pub(crate) enum NoReply {
     Broken,
 }
 
+#[derive(Clone)]
 pub(crate) struct AppClient(Client<HttpsConnector<HttpConnector>, String>);
 
 impl AppClient {
     pub(crate) fn new() -> std::io::Result<Self> {
+        HttpsConnectorBuilder::new().with_provider_and_platform_verifier(default_provider()).map(Self::over)
+    }
+
+    /// One that trusts only the CAs in the text of an upstream's `ca_file`.
+    pub(crate) fn trusting([pem]: [&str; 1]) -> anyhow::Result<Self> {
+        let tls =
+            ClientConfig::builder_with_provider(Arc::new(default_provider())).with_safe_default_protocol_versions()?;
+        let tls = tls.with_root_certificates(toolgate_serving::tls::authorities("ca_file", pem)?).with_no_client_auth();
+        Ok(Self::over(HttpsConnectorBuilder::new().with_tls_config(tls)))
+    }
+
+    fn over(tls: HttpsConnectorBuilder<WantsSchemes>) -> Self {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let tls = HttpsConnectorBuilder::new().with_provider_and_platform_verifier(default_provider())?;
         let connector = tls.https_or_http().enable_http1().wrap_connector(tcp);
         // hyper moves a request to another connection only if none of its bytes were written, which is no repeat.
         let mut builder = Client::builder(TokioExecutor::new());
         builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).pool_max_idle_per_host(256);
-        Ok(Self(builder.build(connector)))
+        Self(builder.build(connector))
     }
 
     pub(crate) async fn send_once(
         &self,
         seat: &Seat<'_>,
-        request: http::Request<String>,
+        mut request: http::Request<String>,
         patience: Duration,
     ) -> Result<Reply, NoReply> {
+        let mut measured = AppRequest::begin(&mut request);
         let deadline = Instant::now() + patience;
         let response = timeout_at(deadline, self.0.request(request)).await.or(Err(NoReply::TimedOut(patience)))??;
         let (head, body) = response.into_parts();
+        measured.status = Some(head.status);
         let body = timeout_at(deadline, read_bounded(body, seat, deadline)).await.unwrap_or(Err(BodyFault::CutOff));
         Ok(Reply { status: head.status, headers: head.headers, body })
     }

@@ -50,6 +50,7 @@ mod seats;
 mod service;
 mod shaping;
 mod tally;
+mod telemetry;
 mod text;
 mod tool;
 mod wrapper;
@@ -103,6 +104,8 @@ impl Gate {
         let Config { master_key, operator, service, registry, ratelimit, audit, held, public_url, clock, shutdown } =
             config;
         let keyring = Arc::new(master_key.open_keyring(&await_keyring(&registry, &service).await?)?);
+        // So that counters stand at zero before the first call.
+        telemetry::METRICS.get();
         let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
         let log = LogReader { audit: audit.clone(), service: service.clone() };
         let recorder = Recorder::new(audit, service.clone(), tasks.clone(), stopping.clone());

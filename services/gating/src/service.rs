@@ -6,8 +6,11 @@ use tokio::time::{Instant, timeout_at};
 use tonic::{Code, Request, Response, Status};
 use toolgate_manifest::Surface;
 use toolgate_proto::{self as pb, Named, bearer_token, gating_service_server::GatingService};
-use toolgate_serving::{clock::whole_ms, ids::USER_TOKEN_PREFIX};
-use tracing::Instrument;
+use toolgate_serving::{
+    clock::whole_ms,
+    ids::USER_TOKEN_PREFIX,
+    trace::{InTrace, Span},
+};
 
 use crate::{
     Gate,
@@ -21,6 +24,7 @@ use crate::{
     policy,
     record::Provenance,
     refusal::{Refusal, unavailable},
+    telemetry::{call_began, call_ended},
     text::cut_short,
     wrapper,
 };
@@ -107,10 +111,13 @@ impl GatingService for Gate {
     }
 
     async fn call_tool(&self, request: Request<pb::CallToolRequest>) -> Answer<pb::CallToolResponse> {
-        let by = Instant::now() + PATIENCE;
+        let started = Instant::now();
+        let by = started + PATIENCE;
         let standing = match self.authenticate(&request, request.get_ref().only_surface(), by).await {
             // In the answer, not as a status: only so can the caller be sure that nothing was dispatched.
-            Err(NoCaller::Unavailable(refusal)) => return Ok(Response::new(response(String::new(), Err(refusal)))),
+            Err(NoCaller::Unavailable(refusal)) => {
+                return Ok(Response::new(call_ended(response(String::new(), Err(refusal)), started)));
+            }
             found => found?,
         };
         let source = match (standing.caller.surface, request.get_ref().source()) {
@@ -118,19 +125,19 @@ impl GatingService for Gate {
             (Surface::Mcp, pb::Source::Mcp) => pb::Source::Mcp,
             (Surface::Mcp, _) => pb::Source::Grpc,
         };
-        let trace_id = trace_id(&request).unwrap_or_default();
+        let trace_id = Span::current().trace_id().map(|id| id.to_string()).unwrap_or_default();
         let (gate, call) = (self.parts.clone(), request.into_inner());
         let session_id = if source == pb::Source::Assistant { cut_short(&call.session_id, 128) } else { String::new() };
         let (view_url, public_url, cut_long_answer) = (call.view_url, call.public_url, call.cut_long_answer);
         let decision_wait = Duration::from_millis(call.decision_wait_ms.into());
         let from = Provenance { source, trace_id, session_id, view_url, public_url, decision_wait, cut_long_answer };
         // A task of its own, so that a caller who hangs up cancels neither the dispatch nor its record.
-        let span = tracing::info_span!("call", workspace = %standing.caller.workspace);
         let steps = async move {
             let call = wrapper::take_off(&call.name, &call.arguments_json);
-            Call::begin(&gate, &standing, &call.name, from, by).run(call).await
+            call_began(&standing, &call.name);
+            call_ended(Call::begin(&gate, &standing, &call.name, from, by).run(call).await, started)
         };
-        let running = self.tasks.spawn(steps.instrument(span));
+        let running = self.tasks.spawn(steps.with_current_context());
         running
             .await
             .map(Response::new)
@@ -154,8 +161,8 @@ impl GatingService for Gate {
 
     async fn decide_action(&self, request: Request<pb::DecideActionRequest>) -> Answer<pb::DecideActionResponse> {
         let (gate, person) = (self.parts.clone(), self.authenticate_approver(&request).await?);
-        let deciding = self.tasks.spawn(async move { decide(&gate, &person, request.into_inner()).await });
-        deciding
+        let deciding = async move { decide(&gate, &person, request.into_inner()).await };
+        (self.tasks.spawn(deciding.with_current_context()))
             .await
             .map_err(|_| Status::internal("the decision was interrupted; look the action up"))?
             .map(Response::new)
@@ -229,10 +236,4 @@ impl GatingService for Gate {
     async fn get_public_keys(&self, _: Request<pb::GetPublicKeysRequest>) -> Answer<pb::GetPublicKeysResponse> {
         Ok(Response::new(pb::GetPublicKeysResponse { jwks_json: self.parts.identities.assertions.jwks().into() }))
     }
-}
-
-/// The second field of a W3C `traceparent`.
-fn trace_id<T>(request: &Request<T>) -> Option<String> {
-    let id = request.metadata().get("traceparent")?.to_str().ok()?.split('-').nth(1)?;
-    (id.len() == 32 && id.bytes().all(|digit| digit.is_ascii_hexdigit())).then(|| id.into())
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::time::timeout;
 use tonic::{Request, Response, Status};
 use toolgate_proto::{self as pb, registry_service_server::RegistryService};
-use tracing::Instrument;
+use toolgate_serving::trace::InTrace;
 
 use crate::{
     CHANGE_PATIENCE, Records, Registry,
@@ -37,7 +37,8 @@ impl Registry {
     ) -> Answer<T> {
         let late = |_| Status::unavailable("the registry's database did not answer in time; try the change again");
         let task = self.tasks.spawn(
-            async move { Ok(Response::new(timeout(CHANGE_PATIENCE, change).await.map_err(late)??)) }.in_current_span(),
+            async move { Ok(Response::new(timeout(CHANGE_PATIENCE, change).await.map_err(late)??)) }
+                .with_current_context(),
         );
         task.await.map_err(Failure::from)?
     }

@@ -46,7 +46,7 @@ async fn what_is_planted_is_kept_only_where_the_manifest_asks(topology: Topology
         assert_eq!(stack.process(service).stop().await, Some(0));
     }
     let (traces, logs) = (collector.take_text(), stack.logs());
-    assert!(traces.contains("toolgate_gating") && !logs.is_empty(), "the search must see spans and logs");
+    assert!(traces.contains("toolgate-gating") && !logs.is_empty(), "the search must see spans and logs");
     assert!(!traces.contains("asked-for-value") && !logs.contains("asked-for-value"));
     for (place, text) in [("records", records), ("traces", traces), ("logs", logs)] {
         for secret in &secrets {

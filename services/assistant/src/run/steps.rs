@@ -2,7 +2,10 @@
 
 use toolgate_models::{Endpoint, ModelError, ModelTurn, Piece, Prompt, Reply, ToolCall};
 use toolgate_proto::{self as pb, run_response::Event};
-use toolgate_serving::ids::sortable_id;
+use toolgate_serving::{
+    ids::sortable_id,
+    trace::{Service, Span},
+};
 
 use super::Run;
 use crate::{
@@ -22,9 +25,11 @@ impl Run<'_> {
             if tokens >= RUN_TOKENS {
                 return Err(Failure::TokenLimit);
             }
-            let reply = Box::pin(self.ask_model(&endpoint)).await?;
+            let span = Span::client(Service::Assistant, "model");
+            let reply = Box::pin(self.ask_model(&endpoint)).await.inspect_err(|_| span.fail())?;
             let id = sortable_id("msg", self.parts.clock.now());
-            let turn = self.pass_on(reply, &id).await?;
+            let turn = self.pass_on(reply, &id).await.inspect_err(|_| span.fail())?;
+            drop(span);
             tokens = tokens.saturating_add(turn.tokens_used);
             let calls = self.save_turn(id, turn).await?;
             if calls.is_empty() || Box::pin(self.make_calls(&calls)).await? {

@@ -18,7 +18,7 @@ use crate::{
     counts::Mark,
     entry::{Entry, Step},
     keys::{ActionKey, stream_key},
-    record,
+    metrics, record,
 };
 
 /// How far each stream's head moves, with its workspace and name. Heads are locked in this map's order, the
@@ -33,11 +33,12 @@ impl Store {
         bounded(async {
             // The first try takes new actions on trust, to spare a look-up. Nothing is committed yet, so a second is
             // safe, and it also gets past a connection that the store has cut.
-            let (session, verdicts) = match self.stage(entries, clock, |entry| !entry.is_usually_new()).await {
+            let (session, verdicts, count) = match self.stage(entries, clock, |entry| !entry.is_usually_new()).await {
                 Ok(staged) => staged,
                 Err(_) => self.stage(entries, clock, |_| true).await?,
             };
             session.commit().await?;
+            count();
             Ok(verdicts)
         })
         .await
@@ -48,7 +49,7 @@ impl Store {
         entries: &[Entry],
         clock: &SharedClock,
         look_up: fn(&Entry) -> bool,
-    ) -> Result<(Session, Verdicts), StoreError> {
+    ) -> Result<(Session, Verdicts, impl FnOnce() + use<>), StoreError> {
         let keys =
             |wanted: fn(&Entry) -> bool| entries.iter().filter(move |entry| wanted(entry)).map(|entry| entry.key);
         let (mut known, tallied): (Vec<_>, Vec<_>) =
@@ -76,7 +77,7 @@ impl Store {
         store_open_actions(&mut session, &changed, &batch.closed).await?;
         store_holds(&mut session, &batch).await?;
         move_heads(&mut session, &corrections(expected, &starts, &batch.heads)).await?;
-        Ok((session, verdicts))
+        Ok((session, verdicts, metrics::staged(&batch.events)))
     }
 }
 

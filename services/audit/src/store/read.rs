@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use toolgate_proto::{Event, ListActionsResponse};
+use toolgate_proto::{ActionStatus, Event, ListActionsResponse};
 
 use super::{Store, StoreError, bounded, session::Session, statement::Statement, stored_key};
 use crate::{
@@ -18,6 +18,17 @@ const PAGE_BYTES: i64 = 3 << 20;
 const LATEST_EVENT: &str = " FROM events e WHERE e.stream_key = a.stream_key AND e.sequence = a.last_event)";
 
 impl Store {
+    pub async fn count_pending(&self) -> Result<i64, StoreError> {
+        bounded(async {
+            let mut session = self.reading().await?;
+            let select = session.statement("SELECT COUNT(*) FROM actions WHERE status = ");
+            let rows: Vec<(i64,)> = select.bind(ActionStatus::Pending as i64).fetch(&mut session).await?;
+            session.commit().await?;
+            Ok(rows.first().map_or(0, |(count,)| *count))
+        })
+        .await
+    }
+
     pub async fn list(&self, search: &Search) -> Result<ListActionsResponse, StoreError> {
         bounded(async {
             let mut session = self.reading().await?;

@@ -1,0 +1,100 @@
+//! What spans and metrics say of calls, and of requests to an app. Neither holds text that a caller chose.
+
+use http::{HeaderValue, StatusCode};
+use tokio::time::Instant;
+use toolgate_proto::{self as pb, Named, Reason, TRACEPARENT, call_tool_response::Outcome};
+use toolgate_serving::{
+    metrics::{Counter, Histogram, Labelled, Metrics, register, seconds_by, status_class},
+    trace::{Service, Span},
+};
+
+use crate::directory::Standing;
+
+const OK: &str = "ok";
+const PREVIEWED: &str = "previewed";
+const PARKED: &str = "parked";
+
+pub(crate) struct Measures {
+    calls: Labelled<Counter, 1>,
+    call_durations: Labelled<Histogram, 1>,
+    app_durations: Labelled<Histogram, 1>,
+}
+
+pub(crate) static METRICS: Metrics<Measures> = Metrics::new(|| {
+    let calls = register("calls", "Tool calls, by how they were answered", Labelled::<Counter, 1>::default());
+    // Prometheus sees no increase in a series that begins at one.
+    for outcome in Reason::ALL.iter().map(|reason| reason.name()).chain([OK, PREVIEWED, PARKED]) {
+        drop(calls.get_or_create(&[("outcome", outcome)]));
+    }
+    Measures {
+        calls,
+        call_durations: register("call_duration_seconds", "Time to answer a call, with the app's", seconds_by()),
+        app_durations: register("app_request_duration_seconds", "Time that an app took to answer", seconds_by()),
+    }
+});
+
+pub(crate) fn call_began(standing: &Standing, tool: &str) {
+    let span = Span::current();
+    span.note("toolgate.workspace", || standing.caller.workspace.clone());
+    span.note("toolgate.tool", || match standing.catalog.definitions.tools.get(tool) {
+        Some(_) => tool.to_owned(),
+        None => "(unknown)".into(),
+    });
+}
+
+pub(crate) fn call_ended(answer: pb::CallToolResponse, started: Instant) -> pb::CallToolResponse {
+    use Reason::{OutcomeUnknown, Unavailable, UpstreamFailed};
+    let span = Span::current();
+    let outcome = match &answer.outcome {
+        Some(Outcome::Result(_)) => OK,
+        Some(Outcome::Preview(_)) => PREVIEWED,
+        Some(Outcome::Parked(_)) => PARKED,
+        Some(Outcome::Refusal(refusal)) => {
+            if matches!(refusal.reason(), OutcomeUnknown | Unavailable | UpstreamFailed) {
+                span.fail();
+            }
+            refusal.reason().name()
+        }
+        None => OutcomeUnknown.name(),
+    };
+    span.note("toolgate.outcome", || outcome);
+    span.note("toolgate.action_id", || answer.action_id.clone());
+    if let Some(metrics) = METRICS.get() {
+        metrics.calls.get_or_create(&[("outcome", outcome)]).inc();
+        metrics.call_durations.get_or_create(&[("outcome", outcome)]).observe(started.elapsed().as_secs_f64());
+    }
+    answer
+}
+
+/// One exchange with an app, which is measured when this is dropped.
+pub(crate) struct AppRequest {
+    span: Span,
+    started: Instant,
+    pub status: Option<StatusCode>,
+}
+
+impl AppRequest {
+    /// Puts the trace on `request`, unless its template has that header.
+    pub(crate) fn begin(request: &mut http::Request<String>) -> Self {
+        let span = Span::client(Service::Gating, "app");
+        span.note("server.address", || request.uri().host().unwrap_or_default().to_owned());
+        span.note("http.request.method", || request.method().to_string());
+        if let Some(Ok(value)) = span.traceparent().map(HeaderValue::try_from) {
+            request.headers_mut().entry(TRACEPARENT).or_insert(value);
+        }
+        Self { span, started: Instant::now(), status: None }
+    }
+}
+
+impl Drop for AppRequest {
+    fn drop(&mut self) {
+        match self.status {
+            Some(status) => self.span.note_http_status(status),
+            None => self.span.fail(),
+        }
+        if let Some(metrics) = METRICS.get() {
+            let labels = [("status", self.status.map_or("none", status_class))];
+            metrics.app_durations.get_or_create(&labels).observe(self.started.elapsed().as_secs_f64());
+        }
+    }
+}

@@ -40,12 +40,13 @@ pub async fn backup(destination: &Path, settings: &Settings) -> Result<()> {
         destination.symlink_metadata().is_err(),
         "{shown} exists, and a backup overwrites nothing; choose a new name"
     );
+    let absolute = std::path::absolute(destination)?;
+    let parent = absolute.parent().unwrap_or(&absolute);
+    check_parent(parent, data)?;
     let _no_rotation = data_folder::lock_keys(data, File::try_lock_shared)?;
-    let interrupted = toolgate_serving::shutdown::on_signal()?;
+    let interrupted = toolgate_serving::shutdown::on_signal(std::time::Duration::ZERO)?.due;
 
     let copy = async {
-        let destination = std::path::absolute(destination)?;
-        let parent = destination.parent().unwrap_or(&destination);
         let mut draft = tempfile::Builder::new();
         let draft =
             draft.prefix(".unfinished-backup-").permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?;
@@ -59,7 +60,7 @@ pub async fn backup(destination: &Path, settings: &Settings) -> Result<()> {
         let contents = Contents::write(draft.path(), time)?;
         fs::write(draft.path().join(".gitignore"), "*\n")?;
         // Renaming a folder replaces neither a file nor a folder with anything in it.
-        fs::rename(draft.path(), &destination)?;
+        fs::rename(draft.path(), &absolute)?;
         File::open(parent)?.sync_all()?;
         anyhow::Ok(contents)
     };
@@ -67,6 +68,19 @@ pub async fn backup(destination: &Path, settings: &Settings) -> Result<()> {
     let contents = copied.with_context(|| format!("cannot write the backup {shown}"))?;
     let words = format!("Backed up {} to {shown}, as of {}.", data.display(), contents.time);
     output::result(settings, contents.json(destination), &format!("{words}\n{}", contents.about_secrets()))
+}
+
+fn check_parent(parent: &Path, data: &Path) -> Result<()> {
+    let (shown, data) = (parent.display(), data.canonicalize()?);
+    let nearest = parent.ancestors().find_map(|folder| folder.canonicalize().ok());
+    ensure!(
+        !nearest.is_some_and(|folder| folder.starts_with(&data)),
+        "a backup inside the data folder {} would be lost with it; choose a place outside",
+        data.display()
+    );
+    let exists = parent.try_exists().with_context(|| format!("cannot read {shown}"))?;
+    ensure!(exists, "the folder {shown} does not exist; create it, or choose another place for the backup");
+    Ok(())
 }
 
 fn copy_privately(from: &Path, to: &Path) -> io::Result<()> {

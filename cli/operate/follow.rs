@@ -1,8 +1,13 @@
 //! `toolgate audit list --follow`: prints each event once, through restarts of the server and of itself.
 
-use std::{convert::Infallible, path::Path, time::Duration};
+use std::{
+    convert::Infallible,
+    fs::{File, TryLockError},
+    path::Path,
+    time::Duration,
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
 use tonic::{Code, Status};
 use toolgate_proto::{
@@ -48,13 +53,30 @@ impl From<Status> for Stop {
 }
 
 pub async fn follow(mut filters: ListActionsRequest, cursor_file: Option<&Path>, settings: &Settings) -> Result<()> {
+    let _alone = cursor_file.map(lock).transpose()?;
     let cursor = cursor_file.map(read_line).transpose()?.flatten().unwrap_or_default();
     // `--since 1h` says where to begin. It must not hide what happened during a longer absence.
     filters.since = filters.since.filter(|_| cursor.is_empty());
     let mut follower = Follower { filters, cursor, cursor_file, settings, is_connected: None };
     // A signal takes effect between two pages, when the cursor's file and the output agree.
-    let stop = toolgate_serving::shutdown::on_signal().context("cannot listen for signals")?;
+    let stop =
+        toolgate_serving::shutdown::on_signal(std::time::Duration::ZERO).context("cannot listen for signals")?.due;
     stop.run_until_cancelled(follower.keep_following()).await.unwrap_or(Ok(()))
+}
+
+/// The lock is on a file beside the cursor's, which is replaced at every page.
+fn lock(cursor_file: &Path) -> Result<File> {
+    let mut path = cursor_file.as_os_str().to_owned();
+    path.push(".lock");
+    let failed = || format!("cannot lock {}", path.display());
+    let file = File::options().append(true).create(true).open(&path).with_context(failed)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => {
+            bail!("another follower is using {}; give each its own --cursor-file", cursor_file.display())
+        }
+        Err(TryLockError::Error(error)) => Err(error).with_context(failed),
+    }
 }
 
 impl Follower<'_> {

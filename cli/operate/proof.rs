@@ -6,11 +6,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use futures::StreamExt;
 use serde_json::json;
-use toolgate_proof::{Earlier, PublicKey, StreamSummary, Summary, checkpoint_line};
+use toolgate_proof::{Earlier, LatestEvent, PublicKey, StreamSummary, Summary, checkpoint_line};
 use toolgate_proto::{ExportLogRequest, GetAuditKeyRequest, GetCheckpointsRequest, audit_service_server::AuditService};
 
 use super::{Operator, failure};
@@ -29,9 +29,12 @@ pub(super) async fn checkpoint(audit: &Operator, workspace: String) -> Result<()
 pub(super) async fn export(audit: &Operator, workspace: String, action: Option<String>) -> Result<()> {
     let request = ExportLogRequest { workspace, action_id: action.unwrap_or_default() };
     let mut chunks = audit.ask(AuditService::export_log, request).await?;
+    let mut has_begun = false;
     while let Some(chunk) = chunks.next().await {
-        let chunk = chunk.map_err(|status| failure(&audit.peer, &status).context("the export is not complete"))?;
+        let chunk = chunk.map_err(|status| failure(&audit.peer, &status));
+        let chunk = if has_begun { chunk.context("the export is not complete") } else { chunk }?;
         output::bytes(&chunk.text)?;
+        has_begun = true;
     }
     Ok(())
 }
@@ -41,8 +44,9 @@ pub struct Verify {
     /// What `audit export` printed, or - for standard input
     file: PathBuf,
     /// What `audit key` printed, from a source that you trust
-    #[arg(long)]
-    key: PublicKey,
+    // Plain text, because clap would repeat a wrong value, which may be the secret key.
+    #[arg(long, allow_hyphen_values = true)]
+    key: String,
     /// Also prove that the log only grew since these checkpoints, or this export. May be repeated
     #[arg(long, value_name = "FILE")]
     since: Vec<PathBuf>,
@@ -50,13 +54,20 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(&self, settings: &Settings) -> Result<()> {
+        let key: PublicKey = self.key.parse().context("--key")?;
         let mut earlier = Earlier::default();
         for file in &self.since {
-            earlier.read(open(file)?, &self.key).map_err(|flaw| anyhow!("{}, {flaw}", file.display()))?;
+            earlier.read(open(file)?, &key).map_err(|flaw| anyhow!("{}, {flaw}", file.display()))?;
         }
-        let summary = toolgate_proof::verify(open(&self.file)?, &self.key, &earlier);
+        let summary = toolgate_proof::verify(open(&self.file)?, &key, &earlier);
         let summary = summary.map_err(|flaw| anyhow!("{}, {flaw}", self.file.display()))?;
-        output::result(settings, serde_json::to_value(&summary)?, &describe(&summary))
+        let (asked, found) = (settings.workspace(), &summary.workspace);
+        ensure!(
+            asked.is_empty() || asked == *found,
+            "{} is an export of workspace {found}, but --workspace or TOOLGATE_WORKSPACE asks for {asked}",
+            self.file.display()
+        );
+        output::result(settings, serde_json::to_value(&summary)?, &describe(&summary, !self.since.is_empty()))
     }
 }
 
@@ -68,13 +79,25 @@ fn open(path: &Path) -> Result<Box<dyn BufRead>> {
     Ok(Box::new(BufReader::with_capacity(1 << 16, file)))
 }
 
-fn describe(Summary { workspace, action, time, events, streams }: &Summary) -> String {
+fn describe(Summary { workspace, action, latest, time, events, streams }: &Summary, has_earlier: bool) -> String {
     let what = action.as_ref().map_or_else(|| "the log".into(), |id| format!("action {id}"));
     let mut text = format!("Verified {what} of workspace {workspace}, exported at {time}. Events: {events}");
-    for StreamSummary { stream, events, trimmed, earlier_checkpoints, .. } in streams {
+    if let Some(LatestEvent { user, tool, status }) = latest {
+        let [user, tool] = [user, tool].map(|name| output::visible(name));
+        text += &format!("\n  user: {user}\n  tool: {tool}\n  last status: {status}");
+    }
+    for StreamSummary { stream, events, trimmed, earlier_checkpoints, compared, between_exports, .. } in streams {
         text += &format!("\n  {stream}: {events} kept, {trimmed} trimmed");
-        if *earlier_checkpoints > 0 {
+        if *compared > 0 {
             text += &format!("; it only grew (earlier checkpoints checked: {earlier_checkpoints})");
+        } else if has_earlier {
+            text += "; compared with nothing, as no earlier checkpoint covers any of its events";
+        }
+        if *between_exports > 0 {
+            let (first, last) = (trimmed - between_exports, trimmed - 1);
+            text += &format!(
+                "\n    events {first} to {last} are in neither file: they were trimmed between the two exports"
+            );
         }
     }
     text

@@ -52,6 +52,21 @@ async fn an_export_verifies_offline_and_extends_checkpoints_from_before_a_trim(t
     let verify = verifying(stack, &saved).await.args(&["--since", &first, "--since", &kept, "--json"]);
     let others = &verify.ok().await.json()["streams"][1];
     assert_eq!([&others["trimmed"], &others["earlierCheckpoints"]], [7, 2]);
+    let verify = verifying(stack, &whole).await;
+    let said = verify.clone().args(&["--since", &first]).ok().await.stdout;
+    assert!(said.contains("events 1 to 6 are in neither file") && !said.contains("with nothing"), "{said}");
+    let changes_alone = stack.file("changes.jsonl", fs::read_to_string(&kept).unwrap().lines().next().unwrap());
+    let said = verify.clone().args(&["--since", &changes_alone]).ok().await.stdout;
+    assert!(said.contains("7 trimmed; compared with nothing") && !said.contains("neither"), "{said}");
+
+    let summary = verify.clone().args(&["--json"]).ok().await.json();
+    verify.clone().args(&["--workspace", summary["workspace"].as_str().unwrap()]).ok().await;
+    verify.args(&["--workspace", "other"]).fails_with(&["is an export of workspace", "asks for other"]).await;
+    for secret in ["0123456789abcdef", "--0123456789abcdef"] {
+        let wrong = toolgate(&["audit", "verify", &first, "--key", secret]);
+        let output = wrong.fails_with(&["`toolgate audit key`", "not the file `audit-key`"]).await;
+        assert!(!format!("{output:?}").contains("0123456789"), "{output:?}");
+    }
 
     let line = whole.lines().position(|line| line.contains(r#""status":"running""#)).unwrap() + 1;
     let edited = whole.replace(r#""status":"running""#, r#""status":"refused""#);
@@ -62,8 +77,11 @@ async fn an_export_verifies_offline_and_extends_checkpoints_from_before_a_trim(t
     assert!(!proof.contains("get_page"));
     let said = verifying(stack, &proof).await.ok().await.stdout;
     assert!(said.contains(&id) && said.contains("Events: 2"), "{said}");
+    assert!(said.contains("user: editor\n  tool: create_page\n  last status: auto_run"), "{said}");
     let unknown = format!("act_{}", "0".repeat(32));
-    stack.command(&["audit", "export", "--action", &unknown]).fails_with(&["has no action"]).await;
+    for command in [&["audit", "export", "--action", &unknown][..], &["audit", "show", &unknown]] {
+        stack.command(command).fails_with(&["error: the log of", "has no action", "may have been trimmed"]).await;
+    }
 }
 
 async fn edits_to_the_database_show_in_the_next_export(topology: Topology) {

@@ -10,22 +10,33 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Earlier(pub(crate) Vec<Checkpoint>);
+pub struct Earlier {
+    pub(crate) checkpoints: Vec<Checkpoint>,
+    /// Those of them at which an export of a whole log ends.
+    pub(crate) exported: Vec<Checkpoint>,
+}
 
 impl Earlier {
     /// Adds every checkpoint in an export, or in any number of outputs of `toolgate audit checkpoint`.
     pub fn read(&mut self, file: impl BufRead, key: &PublicKey) -> Result<(), Flaw> {
-        let before = self.0.len();
+        let (before, mut in_whole_export) = (self.checkpoints.len(), false);
         let line = each_line(file, |text, _| {
             if !text.starts_with(EVENT_START) {
                 let unknown = |_| "this comes from neither `toolgate audit checkpoint` nor `toolgate audit export`";
-                if let Line::Checkpoint(note) = serde_json::from_str(text).map_err(unknown)? {
-                    self.0.push(Checkpoint::open(&note, key)?);
+                match serde_json::from_str(text).map_err(unknown)? {
+                    Line::Export(header) => in_whole_export = header.action.is_none(),
+                    Line::Checkpoint(note) => {
+                        let checkpoint = Checkpoint::open(&note, key)?;
+                        self.exported.extend(in_whole_export.then(|| checkpoint.clone()));
+                        self.checkpoints.push(checkpoint);
+                    }
+                    Line::Trimmed { .. } => {}
+                    Line::End(_) => in_whole_export = false,
                 }
             }
             Ok(())
         })?;
-        match self.0.len() > before {
+        match self.checkpoints.len() > before {
             true => Ok(()),
             false => Err(Flaw { line, problem: "the file ends without a checkpoint".into() }),
         }

@@ -11,7 +11,10 @@ const NAME: &str = "toolgate";
 pub enum KeyError {
     #[error("TOOLGATE_AUDIT_KEY must be 32 characters or more; `openssl rand -hex 32` makes such a value")]
     TooShort,
-    #[error("this is not a public key; give the whole word that `toolgate audit key` prints")]
+    #[error(
+        "this is not a public key; give the whole word that `toolgate audit key` prints, not the file `audit-key` or \
+         TOOLGATE_AUDIT_KEY, which are secret"
+    )]
     NotPublicKey,
     #[error("cannot sign a note: {0}")]
     Signing(#[from] NoteError),

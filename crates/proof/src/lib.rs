@@ -23,7 +23,7 @@ pub use span::Span;
 pub use stream_check::StreamSummary;
 pub use tiles::{TileKey, Tiles};
 pub use tlog_tiles::{Hash, record_hash};
-pub use verify::{Summary, is_included, verify};
+pub use verify::{LatestEvent, Summary, is_included, verify};
 
 /// Hashes end to end, as they are stored.
 pub fn pack(hashes: &[Hash]) -> Vec<u8> {

@@ -23,8 +23,10 @@ pub(crate) struct Event<'a> {
 pub(crate) struct Action<'a> {
     pub id: &'a str,
     source: &'a str,
-    user: String,
-    tool: String,
+    pub user: String,
+    pub tool: String,
+    #[serde(default)]
+    pub status: &'a str,
     arguments: Option<&'a RawValue>,
 }
 
@@ -47,6 +49,10 @@ pub struct StreamSummary {
     pub trimmed: u64,
     /// How many earlier checkpoints it extends.
     pub earlier_checkpoints: usize,
+    /// How many events the largest of those covers.
+    pub compared: u64,
+    /// How many events were trimmed after the end of the latest earlier export, and so are in neither file.
+    pub between_exports: u64,
 }
 
 pub(crate) struct StreamCheck {
@@ -58,23 +64,29 @@ pub(crate) struct StreamCheck {
     earlier: Vec<(u64, Hash)>,
     /// Where the latest record of a trim says that the stream begins.
     recorded_start: u64,
+    /// Where the latest earlier export ends.
+    exported: Option<u64>,
     summary: StreamSummary,
 }
 
 impl StreamCheck {
     pub fn new(stream: &'static str, checkpoint: Checkpoint, line: u64, earlier: &Earlier) -> Result<Self, String> {
-        let own = earlier.0.iter().filter(|earlier| earlier.origin == checkpoint.origin);
+        let exports = earlier.exported.iter().filter(|earlier| earlier.origin == checkpoint.origin);
+        let exported = exports.map(|earlier| earlier.size).max();
+        let own = earlier.checkpoints.iter().filter(|earlier| earlier.origin == checkpoint.origin);
         let mut earlier: Vec<_> = own.map(|earlier| (earlier.size, earlier.root)).collect();
         earlier.sort_by_key(|&(size, _)| std::cmp::Reverse(size));
         let size = checkpoint.size;
-        if let Some((was, _)) = earlier.first().filter(|&&(was, _)| was > size) {
+        let compared = earlier.first().map_or(0, |&(size, _)| size);
+        if compared > size {
             return Err(format!(
-                "stream {stream} has {size} events, but an earlier checkpoint has {was}: the log was cut or rolled \
-                 back, or this export is the older of the two"
+                "stream {stream} has {size} events, but an earlier checkpoint has {compared}: the log was cut or \
+                 rolled back, or this export is the older of the two"
             ));
         }
-        let summary = StreamSummary { stream, size, earlier_checkpoints: earlier.len(), ..StreamSummary::default() };
-        let mut check = Self { checkpoint, line, tree: Span::default(), earlier, recorded_start: 0, summary };
+        let summary =
+            StreamSummary { stream, size, earlier_checkpoints: earlier.len(), compared, ..StreamSummary::default() };
+        let mut check = Self { checkpoint, line, tree: Span::default(), earlier, recorded_start: 0, exported, summary };
         check.compare_with_earlier().map(|()| check)
     }
 
@@ -83,6 +95,7 @@ impl StreamCheck {
         let joined = span.and_then(|span| std::mem::take(&mut self.tree).join(&span));
         self.tree = joined.ok_or("these trimmed events do not follow on from the line before")?;
         self.summary.trimmed = self.tree.to();
+        self.summary.between_exports = self.exported.map_or(0, |end| self.tree.to().saturating_sub(end));
         self.compare_with_earlier()
     }
 

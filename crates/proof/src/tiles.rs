@@ -75,6 +75,19 @@ impl Tiles {
         self.held.get(&TileKey::over(place, 0))?.get(slot(place, 0)).copied()
     }
 
+    /// The first of the leaves `from..to` that is not the next of `hashes`.
+    pub fn first_mismatch(&self, from: u64, to: u64, mut hashes: impl Iterator<Item = Hash>) -> Option<u64> {
+        let differs = |&place: &u64| hashes.next().is_none_or(|hash| self.leaf(place) != Some(hash));
+        (from..to).find(differs)
+    }
+
+    /// Whether each whole tile among the leaves `from..to` has the root that the tile above holds for it.
+    pub fn agree_above(&self, from: u64, to: u64) -> bool {
+        (from.div_ceil(WIDTH)..to / WIDTH).map(|index| index * WIDTH).all(|start| {
+            self.held.get(&TileKey::over(start, 0)).map(|leaves| root_of(leaves)) == self.subtree(HEIGHT, start)
+        })
+    }
+
     pub fn span(&self, from: u64, to: u64) -> Option<Span> {
         Span::new(from, to, subtrees(from, to).map(|(level, start)| self.subtree(level, start)).collect::<Option<_>>()?)
     }

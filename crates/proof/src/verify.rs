@@ -12,7 +12,7 @@ use crate::{
     key::PublicKey,
     lines::{Flaw, each_line},
     span::Span,
-    stream_check::{Event, StreamCheck, StreamSummary},
+    stream_check::{Action, Event, StreamCheck, StreamSummary},
 };
 
 /// What a sound export holds.
@@ -22,11 +22,21 @@ pub struct Summary {
     /// Set if it proves one action alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<String>,
+    #[serde(flatten)]
+    pub latest: Option<LatestEvent>,
     /// When it was made.
     pub time: String,
     pub events: u64,
     /// Empty if it proves one action alone.
     pub streams: Vec<StreamSummary>,
+}
+
+/// How an action that is proved alone stands in the last of its events.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct LatestEvent {
+    pub user: String,
+    pub tool: String,
+    pub status: String,
 }
 
 pub fn verify(file: impl BufRead, key: &PublicKey, earlier: &Earlier) -> Result<Summary, Flaw> {
@@ -87,12 +97,12 @@ impl Verifier<'_> {
         if version != VERSION {
             return Err(format!("the export has format {version}, and this toolgate reads {VERSION}; use a newer one"));
         }
-        if !self.earlier.0.is_empty() {
+        if !self.earlier.checkpoints.is_empty() {
             if action.is_some() {
                 return Err("one action's proof cannot show that the log only grew; export the whole log".into());
             }
             let origins = STREAMS.map(|stream| Checkpoint::origin(&workspace, stream));
-            if !self.earlier.0.iter().any(|earlier| origins.contains(&earlier.origin)) {
+            if !self.earlier.checkpoints.iter().any(|earlier| origins.contains(&earlier.origin)) {
                 return Err(format!("no earlier checkpoint is of this export's workspace, {workspace:?}"));
             }
         }
@@ -133,6 +143,8 @@ impl Verifier<'_> {
                     return Err("this event is of another action".into());
                 }
                 self.frame.push_leaf(record_hash(text.as_bytes()));
+                let Action { user, tool, status, .. } = event.action;
+                self.summary.latest = Some(LatestEvent { user, tool, status: status.into() });
                 let is_proved = is_included(hash, event.sequence, proof, checkpoint);
                 is_proved.then_some(()).ok_or_else(|| "this event is not in the log that the checkpoint signs".into())
             }

@@ -129,7 +129,7 @@ impl Export {
         chunks: &Chunks,
     ) -> Result<(), Status> {
         let key = action_key(workspace, "action_id", id)?;
-        let unknown = || Status::not_found(format!("the log of workspace {workspace} has no action {id}"));
+        let unknown = || unknown_action(workspace, id);
         let history = self.store.history(key).await?;
         let stream = history.first().map(Event::stream).ok_or_else(unknown)?;
         let Cut { stream_key, first, signed } = self.cut(workspace, stream).await?;
@@ -159,6 +159,13 @@ async fn flush(writer: &mut ExportWriter, chunks: &Chunks) -> Result<(), Status>
         sent.map_err(|_| Status::cancelled("the export's reader has gone"))?;
     }
     Ok(())
+}
+
+pub fn unknown_action(workspace: &str, id: &str) -> Status {
+    Status::not_found(format!(
+        "the log of workspace {workspace} has no action {id}; if the id is right, the action may have been trimmed, \
+         so look in an earlier export"
+    ))
 }
 
 fn overtaken() -> Status {

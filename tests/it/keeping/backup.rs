@@ -141,7 +141,13 @@ async fn nothing_is_overwritten_and_a_bad_backup_is_refused_untouched() {
     let backup = back_up(&stack).await;
     let (whole, new) = (files(&backup), backup.with_file_name("new"));
     stack.command(&["backup"]).args(&[&backup]).fails_with(&["overwrites nothing"]).await;
-    stack.command(&["backup"]).args(&[new.join("backup")]).fails_with(&["cannot write"]).await;
+    stack.command(&["backup"]).args(&[new.join("backup")]).fails_with(&["does not exist; create it"]).await;
+    let link = backup.with_file_name("link");
+    std::os::unix::fs::symlink(stack.data_folder(), &link).unwrap();
+    for inside in [stack.data_folder().join("copy"), link.join("copy"), link.join("missing/copy")] {
+        stack.command(&["backup"]).args(&[&inside]).fails_with(&["inside the data folder"]).await;
+        assert!(!inside.exists());
+    }
     toolgate(&["backup", "copy"]).fails_with(&["--data"]).await;
     stack.command(&["restore"]).args(&[&backup]).fails_with(&["in use"]).await;
     stack.process(Service::Audit).stop().await;

@@ -33,6 +33,7 @@ async fn a_follower_gets_each_event_once_through_restarts_of_both_sides(topology
     };
     calls(&scene).await;
     printed(&follower, 3).await;
+    follow.clone().args(&["--cursor-file", &cursor]).fails_with(&["another follower is using"]).await;
 
     scene.stack.process(Service::Audit).restart().await;
     calls(&scene).await;

@@ -103,6 +103,35 @@ fn earlier_checkpoints_show_whether_the_log_only_grew() {
 }
 
 #[test]
+fn events_between_two_exports_are_counted() {
+    let [changes, others] = streams();
+    let (sound, key) = (export(&[&changes, &others]), key());
+    let ending_at = |size| export(&[&changes, &Stream::new("others", size, &[])]);
+    for (file, between) in [
+        (ending_at(5), 6),
+        (ending_at(15), 0),
+        (ending_at(5) + &ending_at(11), 0),
+        (ending_at(5) + &checkpoint_line(&others.note(11)).to_string(), 6),
+        (ending_at(5) + &others.action_proof(3), 6),
+        (checkpoint_line(&others.note(5)).to_string(), 0),
+    ] {
+        let mut earlier = Earlier::default();
+        earlier.read(file.as_bytes(), key.public()).unwrap();
+        let streams = verify(sound.as_bytes(), key.public(), &earlier).unwrap().streams;
+        assert_eq!([streams[0].between_exports, streams[1].between_exports], [0, between], "{file}");
+    }
+}
+
+#[test]
+fn a_leaf_that_was_changed_with_its_event_disagrees_with_the_tile_above() {
+    let tiles = tiles_of(&Stream::new("others", 300, &[]).bodies);
+    assert!(tiles.agree_above(0, 256));
+    let mut stored: Vec<_> = tiles.changed().map(|(key, hashes)| (key, hashes.to_vec())).collect();
+    stored[0].1[7] = record_hash(b"edited");
+    assert!(!Tiles::from_iter(stored).agree_above(0, 256));
+}
+
+#[test]
 fn a_bom_and_crlf_change_nothing() {
     let [changes, others] = streams();
     let sound = export(&[&changes, &others]);

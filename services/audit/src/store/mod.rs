@@ -41,11 +41,20 @@ pub enum StoreError {
     Damaged(&'static str),
     #[error("an action that was taken for new is in the log")]
     NotNew,
+    #[error(
+        "the log {origin} was changed or damaged in its store, and is not trimmed any further: event {sequence} is \
+         not the one that was signed; keep a copy of the store as evidence, then restore it from a backup"
+    )]
+    Edited { origin: String, sequence: u64 },
 }
 
 /// The cause is logged, and kept from the caller.
 impl From<StoreError> for Status {
     fn from(error: StoreError) -> Self {
+        if let StoreError::Edited { .. } = error {
+            tracing::error!("{error}");
+            return Self::data_loss(error.to_string());
+        }
         tracing::error!(%error, "the audit store failed");
         Self::unavailable("the audit log's store is not answering; the audit service's own log has the cause")
     }

@@ -1,17 +1,22 @@
 //! Shrinks the tree's trimmed part to the few hashes that still prove each checkpoint that somebody was given.
 
-use toolgate_proof::{Span, TileKey, pack, unpack};
+use toolgate_proof::{Span, TileKey, Tiles, pack, unpack};
 
-use super::{StoreError, session::Session, tree::read_tiles};
+use super::{StoreError, session::Session};
 
 /// How many given checkpoints stay provable in a stream's trimmed part. Past that, the oldest is forgotten.
 const MAX_TRIMMED_CHECKPOINTS: i64 = 10_000;
 
 const DAMAGED: StoreError = StoreError::Damaged("hash of the tree");
 
-/// Replaces the tiles of the events `from..to`, which are at most a tile's worth. The caller has locked the stream.
-pub async fn fold_trimmed(session: &mut Session, stream_key: i64, from: u64, to: u64) -> Result<(), StoreError> {
-    let tiles = read_tiles(session, stream_key, TileKey::path(from).chain(TileKey::path(to))).await?;
+/// Replaces the `tiles` of the events `from..to`. The caller has locked the stream.
+pub async fn fold_trimmed(
+    session: &mut Session,
+    stream_key: i64,
+    tiles: &Tiles,
+    from: u64,
+    to: u64,
+) -> Result<(), StoreError> {
     let passed = session.statement("DELETE FROM given_checkpoints WHERE stream_key = ").bind(stream_key);
     let passed = passed.sql(" AND size < ").bind(to.cast_signed()).sql(" RETURNING size");
     let passed: Vec<(i64,)> = passed.fetch(session).await?;

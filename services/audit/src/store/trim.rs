@@ -1,13 +1,19 @@
 //! Retention. Only a stream's oldest events go, so what is left has no gaps and every action keeps its latest.
 //! Each trim is recorded in the same commit and the same stream, so trimming reads adds nothing to the changes.
 
-use toolgate_proof::{TRIM_TOOL, TRIM_USER, Trim};
+use toolgate_proof::{Checkpoint, TRIM_TOOL, TRIM_USER, TileKey, Tiles, Trim, record_hash};
 use toolgate_proto::{Action, ActionStatus, Named, SetRetentionRequest, Source, Stream};
 use toolgate_serving::{clock::from_unix_ms, ids::action_id};
 
 use super::{
-    Store, StoreError, append::append_own, bounded, counts::UNCOUNTED, session::Session, spans::fold_trimmed,
-    stored_key, tree::SIGNED,
+    Store, StoreError,
+    append::append_own,
+    bounded,
+    counts::UNCOUNTED,
+    session::Session,
+    spans::fold_trimmed,
+    stored_key,
+    tree::{Run, SIGNED, read_run, read_tiles},
 };
 use crate::{
     entry::{Entry, Step},
@@ -55,8 +61,8 @@ impl Store {
         .await
     }
 
-    /// Removes a few of the oldest events, once they are counted and signed, and says whether a full step's worth went,
-    /// so that more may be due.
+    /// Removes a few of the oldest events, once they are counted, signed and found unchanged, and says whether a full
+    /// step's worth went, so that more may be due.
     pub async fn trim_step(&self, stream_key: i64, now_ms: i64) -> Result<bool, StoreError> {
         bounded(async {
             let mut session = self.writing().await?;
@@ -76,12 +82,21 @@ impl Store {
                  (SELECT by_both FROM actions a WHERE a.action_key = e.action_key) FROM events e WHERE stream_key = ",
             );
             let select = select.bind(stream_key).sql(" AND sequence >= ").bind(first).sql(" AND sequence < ").bind(end);
-            let oldest = select.sql(" ORDER BY sequence").fetch(&mut session).await?;
-            let Prefix { events, actions, counted } =
-                prefix_to_remove(&oldest, first, action_count - keep.unwrap_or(DEFAULT_KEEP))?;
-            if events == 0 {
+            let mut oldest = select.sql(" ORDER BY sequence").fetch(&mut session).await?;
+            let excess = action_count - keep.unwrap_or(DEFAULT_KEEP);
+            let due = prefix_to_remove(&oldest, first, excess)?.events;
+            if due == 0 {
                 return session.commit().await.map(|()| false);
             }
+
+            // Only what is checked goes, and a run is bounded in bytes, so large events make for shorter steps.
+            let run = read_run(&mut session, stream_key, first.unsigned_abs(), (first + due).unsigned_abs()).await?;
+            let trim = Trim { from: first.unsigned_abs(), to: run.to };
+            let tiles =
+                read_tiles(&mut session, stream_key, TileKey::path(trim.from).chain(TileKey::path(trim.to))).await?;
+            check_unchanged(&run, &tiles, &trim, Checkpoint::origin(&workspace, &name))?;
+            oldest.retain(|(sequence, ..)| sequence.unsigned_abs() < trim.to);
+            let Prefix { events, actions, counted } = prefix_to_remove(&oldest, first, excess)?;
 
             if !actions.is_empty() {
                 session.statement("DELETE FROM actions WHERE action_key").among(&actions).execute(&mut session).await?;
@@ -92,14 +107,23 @@ impl Store {
             let update = session.statement("UPDATE streams SET first_event = ").bind(cut);
             let update = update.sql(", action_count = action_count - ").bind(counted);
             update.sql(" WHERE stream_key = ").bind(stream_key).execute(&mut session).await?;
-            let trim = Trim { from: first.unsigned_abs(), to: cut.unsigned_abs() };
-            fold_trimmed(&mut session, stream_key, trim.from, trim.to).await?;
+            fold_trimmed(&mut session, stream_key, &tiles, trim.from, trim.to).await?;
             let record = record_of(&trim, workspace, &name, now_ms).ok_or(StoreError::Damaged("stream name"))?;
             append_own(&mut session, &record, now_ms).await?;
             session.commit().await?;
-            Ok(events == EVENTS_PER_STEP)
+            Ok(events == EVENTS_PER_STEP || events < due)
         })
         .await
+    }
+}
+
+/// To trim an event that someone has edited would erase the evidence.
+fn check_unchanged(run: &Run, tiles: &Tiles, &Trim { from, to }: &Trim, origin: String) -> Result<(), StoreError> {
+    match tiles.first_mismatch(from, to, run.bodies().map(record_hash)) {
+        Some(sequence) => Err(StoreError::Edited { origin, sequence }),
+        // A leaf that was changed too goes on failing exports, unless the hash above its tile stands in for it.
+        None if !tiles.agree_above(from, to) => Err(StoreError::Damaged("hash of the tree")),
+        None => Ok(()),
     }
 }
 

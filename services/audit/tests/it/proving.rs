@@ -17,6 +17,7 @@ on_every_database!(
     one_action_is_proved_alone,
     a_trim_is_recorded_in_its_own_stream_and_calls_for_no_other,
     a_changed_tree_is_not_signed_and_its_unsigned_events_are_not_trimmed,
+    an_edited_event_is_not_trimmed,
 );
 
 async fn replicas(location: &Location) -> [Log; 2] {
@@ -156,6 +157,20 @@ async fn a_changed_tree_is_not_signed_and_its_unsigned_events_are_not_trimmed(lo
     for log in [one, two] {
         assert!(checkpoints(log).await.unwrap_err().message().contains("gone back"));
     }
+}
+
+async fn an_edited_event_is_not_trimmed(location: &Location) {
+    let log = Log::start(location).await;
+    log.append_all(log.reads(300)).await;
+    log.audit.sign().await.unwrap();
+    let edit = "UPDATE events SET body = (SELECT body FROM events WHERE sequence = 0) WHERE sequence = 260";
+    by_hand(location, edit).await;
+    log.keep(1, 1).await.unwrap();
+    let alarm = log.audit.trim().await.unwrap_err();
+    assert!(alarm.code() == Code::DataLoss && alarm.message().contains("event 260 is not"), "{alarm}");
+    assert_eq!(by_hand(location, "SELECT MIN(sequence) FROM events").await, Some(256));
+    let export = rest(begin_export(&log, "").await).await.unwrap();
+    verify(&export[..], key().public(), &Earlier::default()).unwrap_err();
 }
 
 #[tokio::test]

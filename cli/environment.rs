@@ -1,4 +1,4 @@
-//! Settings that come from the environment alone: secrets, and the URLs of stores and services.
+//! Settings that come from the environment alone: secrets, certificates, and the URLs of stores and services.
 
 use std::env::{self, VarError};
 
@@ -8,8 +8,9 @@ use toolgate_keys::MasterKey;
 use toolgate_proof::SigningKey;
 use toolgate_registry::ProviderSettings;
 use toolgate_serving::{
-    Peer,
+    Peer, Tls,
     credentials::{Holder, Operator, OperatorToken, Service, ServiceToken},
+    tls::{CA, CERT, KEY, SERVER_NAME},
 };
 
 use crate::args::Settings;
@@ -28,8 +29,20 @@ pub const ASSISTANT_URL: &str = "TOOLGATE_ASSISTANT_URL";
 pub const AUDIT_URL: &str = "TOOLGATE_AUDIT_URL";
 const OIDC: [&str; 3] = ["TOOLGATE_OIDC_ISSUER", "TOOLGATE_OIDC_CLIENT_ID", "TOOLGATE_OIDC_CLIENT_SECRET"];
 
-/// An empty variable counts as unset.
+/// The variable's value, or the text of the file that `VARIABLE_FILE` names.
 pub fn optional(variable: &str) -> Result<Option<String>> {
+    let by_file = format!("{variable}_FILE");
+    let (value, Some(path)) = (literal(variable)?, literal(&by_file)?) else { return literal(variable) };
+    ensure!(value.is_none(), "{variable} and {by_file} are both set; keep one of the two");
+    // The path is not shown: by mistake it may be the secret itself.
+    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read the file that {by_file} names"))?;
+    let text = text.trim_start_matches('\u{feff}').trim();
+    ensure!(!text.is_empty(), "the file that {by_file} names is empty");
+    Ok(Some(text.into()))
+}
+
+/// An empty variable counts as unset.
+fn literal(variable: &str) -> Result<Option<String>> {
     match env::var(variable) {
         Ok(value) => Ok(Some(value.trim().to_owned()).filter(|value| !value.is_empty())),
         Err(VarError::NotPresent) => Ok(None),
@@ -53,7 +66,22 @@ pub fn store_url(variable: &str) -> Result<SecretString> {
 }
 
 pub fn peer(variable: &str, settings: &Settings) -> Result<Peer> {
-    Peer::new(&required(variable)?, settings.private_network).map_err(|error| anyhow!("{variable} {error}"))
+    let peer = Peer::new(&required(variable)?, tls()?.as_ref(), settings.private_network);
+    peer.map_err(|error| anyhow!("{variable} {error}"))
+}
+
+/// What gRPC is served and called with, if it is encrypted.
+pub fn tls() -> Result<Option<Tls>> {
+    let [cert, key, ca, server_name] = [CERT, KEY, CA, SERVER_NAME].map(literal);
+    match ([cert?, key?, ca?], server_name?) {
+        ([None, None, None], None) => Ok(None),
+        ([Some(cert), Some(key), Some(ca)], name) => Tls::load(cert.into(), key.into(), ca.into(), name).map(Some),
+        (given, _) => {
+            let missing = [CERT, KEY, CA].into_iter().zip(given).filter(|(_, value)| value.is_none());
+            let missing: Vec<_> = missing.map(|(name, _)| name).collect();
+            bail!("TLS also needs {}; set what is missing, or no TOOLGATE_TLS_ variable", missing.join(", "))
+        }
+    }
 }
 
 /// The two tokens that a service checks its callers against.

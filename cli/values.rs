@@ -50,6 +50,15 @@ pub fn lifetime(text: &str) -> Parsed<Duration> {
     lifetime.ok_or("expected a second or more, such as 90m, 12h or 30d")
 }
 
+pub fn delay(text: &str) -> Parsed<Duration> {
+    humantime::parse_duration(text).or(Err("expected a duration such as 5s, for --drain-delay or TOOLGATE_DRAIN_DELAY"))
+}
+
+pub fn probe_url(text: &str) -> Parsed<Url> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none());
+    url.ok_or("expected a URL such as http://127.0.0.1:7400/readyz")
+}
+
 pub fn since(text: &str) -> Parsed<Timestamp> {
     match humantime::parse_duration(text) {
         Ok(ago) => Ok(SystemTime::now().checked_sub(ago).unwrap_or(UNIX_EPOCH).max(UNIX_EPOCH).into()),

@@ -83,7 +83,8 @@ fn find(variable: &str, settings: &Settings) -> Result<Peer> {
     }
     // The server runs on this machine, whichever of its addresses it listens on.
     let address = data_folder::server_address(&settings.data)?;
-    Peer::new(&address, true).map_err(|error| anyhow!("the address in {} {error}", settings.data.display()))
+    let tls = if address.starts_with("https:") { environment::tls()? } else { None };
+    Peer::new(&address, tls.as_ref(), true).map_err(|error| anyhow!("the address in {} {error}", settings.data.display()))
 }
 
 /// Tells a request that never left from one whose answer was lost, and both from the server's own refusal.

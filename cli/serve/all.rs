@@ -1,13 +1,12 @@
 //! Every service in one process, linked through the same interfaces that they offer over gRPC.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
 use secrecy::SecretString;
-use tokio_util::sync::CancellationToken;
 use toolgate_gating::HeldIn;
 use toolgate_proto::{ApplyManifestRequest, ApplyManifestResponse, Registry, SignIn};
-use toolgate_serving::{GrpcServer, credentials::OperatorToken};
+use toolgate_serving::{GrpcServer, Shutdown, credentials::OperatorToken};
 use toolgate_store::{Location, connect_redis};
 use url::Url;
 
@@ -53,7 +52,7 @@ pub struct Installation {
     pub grpc_url: String,
 }
 
-pub async fn start(manifest: Option<&Path>, settings: &Settings, shutdown: CancellationToken) -> Result<Process> {
+pub async fn start(manifest: Option<&Path>, settings: &Settings, shutdown: Shutdown) -> Result<Process> {
     let manifest = manifest.map(ManifestFile::read).transpose()?;
     let installation = Installation::start(Stores::from_environment()?, settings, shutdown).await?;
     crate::demo::retire_tokens(&installation, &settings.data).await?;
@@ -64,7 +63,7 @@ pub async fn start(manifest: Option<&Path>, settings: &Settings, shutdown: Cance
 }
 
 impl Installation {
-    pub async fn start(stores: Stores, settings: &Settings, shutdown: CancellationToken) -> Result<Self> {
+    pub async fn start(stores: Stores, settings: &Settings, shutdown: Shutdown) -> Result<Self> {
         let folder = DataFolder::lock(&settings.data).await?;
         let on_postgres = stores.postgres.is_some();
         let location = stores.postgres.map_or_else(|| Location::Folder(folder.path().into()), Location::Postgres);
@@ -99,7 +98,7 @@ impl Installation {
         let (local_url, grpc_url) = (http.url(), grpc.url());
         let mut process = Process::new(shutdown);
         let peers = wiring::GatewayPeers { gating, assistant, registry: registry.clone() };
-        let public_url = wiring::gateway(&mut process, http, settings, peers, server.lifecycle())?;
+        let public_url = wiring::gateway(&mut process, http, settings, peers, Arc::new(server.hosted()))?;
         process.serve_grpc(grpc, server)?;
         folder.note_start(on_postgres)?;
         folder.publish_address(&grpc_url)?;

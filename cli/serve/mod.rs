@@ -10,11 +10,10 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use clap::Subcommand;
-use tokio_util::sync::CancellationToken;
 use toolgate_gating::HeldIn;
 use toolgate_proto::{Assistant, Remote};
-use toolgate_serving::{GrpcServer, credentials::ServiceToken};
-use toolgate_store::{Location, connect_redis};
+use toolgate_serving::{GrpcServer, Shutdown, credentials::ServiceToken};
+use toolgate_store::{Location, OpenError, connect_redis};
 
 use self::{no_assistant::NoAssistant, port::Port, process::Process};
 use crate::{
@@ -29,8 +28,9 @@ use crate::{
 pub const CALL_DEADLINE: Duration = Duration::from_mins(6);
 /// A backstop: gating sets tighter bounds on the requests that a call waits for.
 const SERVICE_DEADLINE: Duration = Duration::from_secs(30);
+const TRY_STORES_EVERY: Duration = Duration::from_millis(250);
 
-#[derive(Subcommand)]
+#[derive(Clone, Subcommand)]
 pub enum Service {
     /// Every service in one process, on SQLite unless TOOLGATE_DATABASE_URL is set
     All {
@@ -56,7 +56,24 @@ impl Service {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let (name, variables) = self.needs();
         environment::require_all(&format!("`toolgate serve {name}`"), variables)?;
-        process::run(name, settings, async |shutdown| self.start(settings, shutdown).await).await
+        process::run(name, settings, async |shutdown| self.start_when_stores_answer(settings, shutdown).await).await
+    }
+
+    /// A single service is run by an orchestrator, which backs off for minutes from one that exits. A store that
+    /// answers with a refusal still ends it.
+    async fn start_when_stores_answer(self, settings: &Settings, shutdown: Shutdown) -> Result<Process> {
+        loop {
+            match self.clone().start(settings, shutdown.clone()).await {
+                Err(error)
+                    if !matches!(self, Self::All { .. })
+                        && matches!(error.downcast_ref(), Some(OpenError::Unreachable { .. })) =>
+                {
+                    tracing::warn!(cause = %error, "waiting for a store");
+                }
+                started => return started,
+            }
+            tokio::time::sleep(TRY_STORES_EVERY).await;
+        }
     }
 
     fn needs(&self) -> (&'static str, &'static [&'static str]) {
@@ -76,7 +93,7 @@ impl Service {
         }
     }
 
-    async fn start(self, settings: &Settings, shutdown: CancellationToken) -> Result<Process> {
+    async fn start(self, settings: &Settings, shutdown: Shutdown) -> Result<Process> {
         let mut process = Process::new(shutdown.clone());
         let mut server = GrpcServer::new(shutdown.clone());
         let remote = |variable| -> Result<Arc<Remote>> {
@@ -104,6 +121,8 @@ impl Service {
                     peers,
                     Arc::new(gating.with_its_peers()),
                 )?;
+                // Its clients get their answers only through it, however long the app takes.
+                process.grace = CALL_DEADLINE;
                 return Ok(process);
             }
             Self::Registry => {
@@ -115,10 +134,12 @@ impl Service {
             }
             Self::Gating => {
                 let (port, tokens) = (Port::grpc(settings)?, Tokens::from_environment()?);
-                let (registry, ratelimit, audit) = (remote(REGISTRY_URL)?, remote(RATELIMIT_URL)?, remote(AUDIT_URL)?);
-                for variable in [REGISTRY_URL, RATELIMIT_URL, AUDIT_URL] {
-                    server.depends_on(Arc::new(environment::peer(variable, settings)?));
-                }
+                let mut needed = |variable| -> Result<Arc<Remote>> {
+                    let peer = environment::peer(variable, settings)?;
+                    server.depends_on(Arc::new(peer.clone()));
+                    Ok(Arc::new(peer.remote(SERVICE_DEADLINE)))
+                };
+                let (registry, ratelimit, audit) = (needed(REGISTRY_URL)?, needed(RATELIMIT_URL)?, needed(AUDIT_URL)?);
                 let (master_key, peers) =
                     (environment::master_key()?, wiring::GatingPeers { registry, ratelimit, audit });
                 let held = HeldIn::Redis(connect_redis(&environment::store_url(REDIS_URL)?).await?);

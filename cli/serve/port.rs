@@ -7,8 +7,9 @@ use std::{
 
 use anyhow::{Result, anyhow, ensure};
 use tokio::net::{TcpListener, TcpSocket};
+use toolgate_serving::{Tls, tls::CERT};
 
-use crate::args::Settings;
+use crate::{args::Settings, environment};
 
 const BACKLOG: u32 = 1024;
 
@@ -17,6 +18,7 @@ pub struct Port {
     address: SocketAddr,
     /// The flag that moves it.
     flag: &'static str,
+    pub tls: Option<Tls>,
 }
 
 pub const fn loopback(port: u16) -> SocketAddr {
@@ -33,13 +35,13 @@ impl Port {
     }
 
     pub fn grpc(settings: &Settings) -> Result<Self> {
-        let address = settings.grpc_listen;
+        let (address, tls) = (settings.grpc_listen, environment::tls()?);
         ensure!(
-            settings.private_network || address.ip().to_canonical().is_loopback(),
-            "gRPC on {address} would carry tokens off loopback in plain text; if a mesh or private network covers it, \
-             pass --private-network or set TOOLGATE_PRIVATE_NETWORK=true"
+            tls.is_some() || settings.private_network || address.ip().to_canonical().is_loopback(),
+            "gRPC on {address} would carry tokens off loopback in plain text; set {CERT}, or if a mesh or private \
+             network covers it, pass --private-network or set TOOLGATE_PRIVATE_NETWORK=true"
         );
-        Self::reserve(address, "--grpc-listen")
+        Ok(Self { tls, ..Self::reserve(address, "--grpc-listen")? })
     }
 
     pub fn reserve(address: SocketAddr, flag: &'static str) -> Result<Self> {
@@ -47,24 +49,28 @@ impl Port {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(true)?;
             socket.bind(address)?;
-            Ok(Self { address: socket.local_addr()?, socket, flag })
+            Ok(Self { address: socket.local_addr()?, socket, flag, tls: None })
         };
         bind().map_err(|error| unusable(address, flag, &error))
     }
 
-    /// Where this machine reaches it.
     pub fn url(&self) -> String {
-        let ip = match self.address.ip() {
-            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-            ip => ip,
-        };
-        format!("http://{}", SocketAddr::new(ip, self.address.port()))
+        local_url(self.address, self.tls.is_some())
     }
 
     pub fn listen(self) -> Result<TcpListener> {
         self.socket.listen(BACKLOG).map_err(|error| unusable(self.address, self.flag, &error))
     }
+}
+
+/// Where this machine reaches what listens on `address`.
+pub fn local_url(address: SocketAddr, has_tls: bool) -> String {
+    let ip = match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+        ip => ip,
+    };
+    format!("{}://{}", if has_tls { "https" } else { "http" }, SocketAddr::new(ip, address.port()))
 }
 
 fn unusable(address: SocketAddr, flag: &str, error: &io::Error) -> anyhow::Error {

@@ -1,12 +1,11 @@
 //! The life of a serving process: start, say where it is, serve, and stop in order.
 
-use std::{pin::Pin, sync::Arc, time::Duration};
+use std::{pin::Pin, time::Duration};
 
 use anyhow::{Context, Result};
 use serde_json::json;
 use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
-use toolgate_serving::{GrpcServer, Lifecycle, Telemetry};
+use toolgate_serving::{GrpcServer, HealthPort, Hosted, Lifecycle, Shutdown, Telemetry};
 
 use super::port::Port;
 use crate::{
@@ -16,41 +15,46 @@ use crate::{
 
 /// How long open connections may hold up a stop. A call that was dispatched is waited for beyond this, by gating.
 const GRACE: Duration = Duration::from_secs(20);
+/// For the answers to calls that outlasted the grace.
+const LAST_ANSWERS: Duration = Duration::from_secs(2);
 
 type Server = Pin<Box<dyn Future<Output = Result<()>> + Send>>;
 
 /// Servers whose ports are open. None answers until start-up is over, so nobody sees it half done.
 pub struct Process {
-    pub shutdown: CancellationToken,
+    pub shutdown: Shutdown,
+    pub grace: Duration,
     /// Held until the stores in it are closed.
     pub folder: Option<DataFolder>,
     servers: Vec<Server>,
-    services: Option<Arc<dyn Lifecycle>>,
+    services: Hosted,
     http_url: Option<String>,
     grpc_url: Option<String>,
 }
 
 /// Runs `start`, then serves until a signal comes. A signal during start-up is a clean stop too.
-pub async fn run(
-    name: &str,
-    settings: &Settings,
-    start: impl AsyncFnOnce(CancellationToken) -> Result<Process>,
-) -> Result<()> {
+pub async fn run(name: &str, settings: &Settings, start: impl AsyncFnOnce(Shutdown) -> Result<Process>) -> Result<()> {
     let _telemetry = Telemetry::start(&format!("toolgate-{name}"))?;
     // Each stream takes two descriptors, and the usual soft limit is 1,024.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!(%error, "cannot raise the limit on open files");
     }
-    let shutdown = toolgate_serving::shutdown::on_signal().context("cannot listen for signals")?;
-    let Some(started) = shutdown.run_until_cancelled(start(shutdown.clone())).await else { return Ok(()) };
+    let shutdown = toolgate_serving::shutdown::on_signal(settings.drain_delay).context("cannot listen for signals")?;
+    let health = settings.health_listen.map(|address| Port::reserve(address, "--health-listen")?.listen());
+    let health = health.transpose()?.map(HealthPort::open);
+    let Some(started) = shutdown.announced.run_until_cancelled(start(shutdown.clone())).await else { return Ok(()) };
     let process = started?;
+    if let Some(health) = health {
+        health.report_on(process.services.clone());
+    }
     process.announce(name, settings)?;
     process.serve().await
 }
 
 impl Process {
-    pub fn new(shutdown: CancellationToken) -> Self {
-        Self { shutdown, folder: None, servers: Vec::new(), services: None, http_url: None, grpc_url: None }
+    pub fn new(shutdown: Shutdown) -> Self {
+        let services = GrpcServer::new(shutdown.clone()).hosted();
+        Self { shutdown, grace: GRACE, folder: None, servers: Vec::new(), services, http_url: None, grpc_url: None }
     }
 
     pub fn serve_http(&mut self, url: String, server: impl Future<Output = std::io::Result<()>> + Send + 'static) {
@@ -60,9 +64,9 @@ impl Process {
 
     pub fn serve_grpc(&mut self, port: Port, server: GrpcServer) -> Result<()> {
         self.grpc_url = Some(port.url());
-        self.services = Some(server.lifecycle());
-        let listener = port.listen()?;
-        self.servers.push(Box::pin(async { server.serve(listener).await.context("the gRPC server failed") }));
+        self.services = server.hosted();
+        let (tls, listener) = (port.tls.clone(), port.listen()?);
+        self.servers.push(Box::pin(async { server.serve(listener, tls).await.context("the gRPC server failed") }));
         Ok(())
     }
 
@@ -77,20 +81,19 @@ impl Process {
     async fn serve(self) -> Result<()> {
         let mut servers: JoinSet<_> = self.servers.into_iter().collect();
         // A server that ends by itself takes the others with it.
-        let first = self.shutdown.run_until_cancelled(servers.join_next()).await.flatten();
-        self.shutdown.cancel();
+        let first = self.shutdown.due.run_until_cancelled(servers.join_next()).await.flatten();
+        self.shutdown.due.cancel();
         let mut ends = Vec::from_iter(first);
-        let finish_requests = async {
+        let mut finish_requests = async || {
             while let Some(end) = servers.join_next().await {
                 ends.push(end);
             }
         };
-        if tokio::time::timeout(GRACE, finish_requests).await.is_err() {
-            tracing::warn!("some connections are still open after {} s", GRACE.as_secs());
+        if tokio::time::timeout(self.grace, finish_requests()).await.is_err() {
+            tracing::warn!("some connections are still open after {} s", self.grace.as_secs());
         }
-        if let Some(services) = &self.services {
-            services.drain().await;
-        }
+        self.services.drain().await;
+        let _ = tokio::time::timeout(LAST_ANSWERS, finish_requests()).await;
         ends.into_iter().try_for_each(|end| end?)
     }
 }

@@ -7,7 +7,7 @@ mod load;
 mod model;
 mod postgres;
 mod redis;
-mod server;
+pub mod server;
 mod site;
 
 use std::{collections::BTreeMap, time::Duration};

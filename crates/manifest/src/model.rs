@@ -64,6 +64,9 @@ pub struct Upstream {
     pub timeout: Duration,
     /// Requests that one gating replica has open to it.
     pub max_concurrent: u32,
+    /// A PEM file on gating's machine, whose CAs are trusted for it in place of the system's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ca_file: Option<std::path::PathBuf>,
     pub identity: Identity,
     /// The route on which the app gives its own account of a user's privileges.
     pub privileges: Option<Privileges>,

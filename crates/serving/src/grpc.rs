@@ -8,21 +8,25 @@ use tonic::{body::Body, server::NamedService, service::RoutesBuilder, transport:
 use tonic_health::pb::health_server::HealthServer;
 use tower::util::MapRequestLayer;
 
-use crate::{Budget, Lifecycle, health::Hosted, incoming};
+use crate::{Budget, Hosted, Lifecycle, Shutdown, Tls, incoming};
 
 /// How often a quiet peer is pinged, and how long it has to answer.
 pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(10);
 /// On one connection. A gateway sends all of its clients' requests over one.
 const MAX_STREAMS: u32 = 16_384;
+/// A certificate is checked only when a connection opens, so this bounds how long one that was withdrawn still serves.
+const TLS_CONNECTION_AGE: Duration = Duration::from_mins(10);
 
 pub struct GrpcServer {
     routes: RoutesBuilder,
     hosted: Hosted,
+    shutdown: CancellationToken,
 }
 
 impl GrpcServer {
-    pub fn new(shutdown: CancellationToken) -> Self {
-        Self { routes: RoutesBuilder::default(), hosted: Hosted { services: Vec::new(), peers: Vec::new(), shutdown } }
+    pub fn new(Shutdown { announced, due }: Shutdown) -> Self {
+        let hosted = Hosted { services: Vec::new(), peers: Vec::new(), shutdown: announced };
+        Self { routes: RoutesBuilder::default(), hosted, shutdown: due }
     }
 
     /// Add a service after those that it calls: they are drained in the opposite order.
@@ -36,22 +40,23 @@ impl GrpcServer {
         self.hosted.services.push((S::NAME, lifecycle));
     }
 
-    /// The services added so far, as one.
+    /// A service in another process, which counts for the health check `with-peers`.
     pub fn depends_on(&mut self, peer: Arc<dyn Lifecycle>) {
         self.hosted.peers.push(peer);
     }
 
     /// For a service whose streams would otherwise hold up a stop.
     pub fn shutdown(&self) -> CancellationToken {
-        self.hosted.shutdown.clone()
+        self.shutdown.clone()
     }
 
-    pub fn lifecycle(&self) -> Arc<dyn Lifecycle> {
-        Arc::new(self.hosted.clone())
+    /// The services added so far, as one.
+    pub fn hosted(&self) -> Hosted {
+        self.hosted.clone()
     }
 
     /// Serves until shutdown, then finishes the requests in hand.
-    pub async fn serve(self, listener: TcpListener) -> anyhow::Result<()> {
+    pub async fn serve(self, listener: TcpListener, tls: Option<Tls>) -> anyhow::Result<()> {
         let reflection = || {
             let names = self.hosted.services.iter().map(|(name, _)| *name).chain([HealthServer::<Hosted>::NAME]);
             names
@@ -63,14 +68,16 @@ impl GrpcServer {
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?)
             .add_service(HealthServer::new(self.hosted.clone()));
-        let (incoming, budget) = (incoming::connections(listener, self.hosted.shutdown.clone()), Budget::default());
-        Server::builder()
+        let server =
+            if tls.is_some() { Server::builder().max_connection_age(TLS_CONNECTION_AGE) } else { Server::builder() };
+        let (incoming, budget) = (incoming::connections(listener, tls, self.shutdown.clone()), Budget::default());
+        server
             .http2_keepalive_interval(Some(KEEP_ALIVE))
             .http2_keepalive_timeout(Some(KEEP_ALIVE))
             .max_concurrent_streams(MAX_STREAMS)
             .layer(MapRequestLayer::new(move |request| incoming::bound_message(request, &budget)))
             .add_routes(routes)
-            .serve_with_incoming_shutdown(incoming, self.hosted.shutdown.cancelled())
+            .serve_with_incoming_shutdown(incoming, self.shutdown.cancelled())
             .await?;
         Ok(())
     }

@@ -13,25 +13,31 @@ use crate::Lifecycle;
 
 /// The name that stands for a process and the services that it calls.
 pub(crate) const WITH_PEERS: &str = "with-peers";
+/// The name that is serving for as long as the process runs.
+pub(crate) const LIVE: &str = "live";
 const PATIENCE: Duration = Duration::from_secs(2);
 const WATCH_EVERY: Duration = Duration::from_secs(1);
 
 /// The services of one process, each under its gRPC name.
 #[derive(Clone)]
-pub(crate) struct Hosted {
+pub struct Hosted {
     pub(crate) services: Vec<(&'static str, Arc<dyn Lifecycle>)>,
     /// The services that these call. They count only under `WITH_PEERS`, so that one outage unreadies no other replica.
     pub(crate) peers: Vec<Arc<dyn Lifecycle>>,
+    /// Cancelled as soon as a stop is announced.
     pub(crate) shutdown: CancellationToken,
 }
 
 impl Hosted {
     /// The empty name stands for all of them.
     async fn status(&self, name: &str) -> ServingStatus {
+        if name == LIVE {
+            return ServingStatus::Serving;
+        }
         let asked = self.services.iter().filter(|(own, _)| ["", WITH_PEERS, own].contains(&name));
         let peers = self.peers.iter().filter(|_| name == WITH_PEERS);
         let checks: Vec<_> = asked.map(|(_, service)| service).chain(peers).map(|service| service.is_ready()).collect();
-        if checks.is_empty() {
+        if checks.is_empty() && !name.is_empty() {
             return ServingStatus::ServiceUnknown;
         }
         match self.shutdown.run_until_cancelled(tokio::time::timeout(PATIENCE, join_all(checks))).await {

@@ -14,7 +14,7 @@ use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::{TcpListener, TcpStream},
     sync::{OwnedSemaphorePermit, Semaphore},
-    time::{Instant, sleep, timeout_at},
+    time::{Instant, Sleep, sleep, sleep_until, timeout_at},
 };
 use tokio_util::sync::CancellationToken;
 use tonic::{
@@ -23,7 +23,7 @@ use tonic::{
     transport::server::{Connected, TcpIncoming},
 };
 
-use crate::{Budget, grpc::KEEP_ALIVE};
+use crate::{Budget, Tls, grpc::KEEP_ALIVE, tls::Wire};
 
 /// Further clients wait in the listener's backlog.
 const MAX_CONNECTIONS: usize = 10_000;
@@ -32,26 +32,48 @@ const PREFACE_BYTES: usize = 24;
 const MESSAGE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Of each message, so that large ones cannot crowd out the usual kind.
 const UNCOUNTED_BYTES: usize = 64 << 10;
+/// How long a connection that has said its last waits for the client to close it.
+const LINGER: Duration = Duration::from_secs(1);
 
 pub(crate) struct Connection {
-    stream: TcpStream,
+    stream: Box<dyn Wire>,
     preface_left: usize,
     patience: BoxFuture<'static, Option<()>>,
+    linger: Option<Pin<Box<Sleep>>>,
     _place: OwnedSemaphorePermit,
 }
 
 pub(crate) fn connections(
     listener: TcpListener,
+    tls: Option<Tls>,
     shutdown: CancellationToken,
 ) -> impl Stream<Item = io::Result<Connection>> {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    TcpIncoming::from(listener).with_nodelay(Some(true)).and_then(move |stream| {
-        let shutdown = shutdown.clone();
-        places.clone().acquire_owned().map(|place| {
-            let patience = shutdown.run_until_cancelled_owned(sleep(KEEP_ALIVE)).boxed();
-            Ok(Connection { stream, preface_left: PREFACE_BYTES, patience, _place: place.map_err(io::Error::other)? })
-        })
-    })
+    let accepted = TcpIncoming::from(listener).with_nodelay(Some(true)).and_then(move |stream| {
+        places.clone().acquire_owned().map(|place| Ok((stream, place.map_err(io::Error::other)?)))
+    });
+    let opening = accepted.map_ok(move |(stream, place)| open(stream, place, tls.clone(), shutdown.clone()));
+    // Side by side, so that a slow handshake holds up no other.
+    opening.try_buffer_unordered(MAX_CONNECTIONS)
+}
+
+async fn open(
+    stream: TcpStream,
+    place: OwnedSemaphorePermit,
+    tls: Option<Tls>,
+    shutdown: CancellationToken,
+) -> io::Result<Connection> {
+    let (by, client) = (Instant::now() + KEEP_ALIVE, stream.peer_addr()?);
+    let stream: Box<dyn Wire> = match tls {
+        Some(tls) => timeout_at(by, tls.accept(stream)).await?.inspect_err(|error| {
+            if error.kind() == io::ErrorKind::InvalidData {
+                tracing::warn!(%client, %error, "a gRPC client failed the TLS handshake");
+            }
+        })?,
+        None => Box::new(stream),
+    };
+    let patience = shutdown.run_until_cancelled_owned(sleep_until(by)).boxed();
+    Ok(Connection { stream, preface_left: PREFACE_BYTES, patience, linger: None, _place: place })
 }
 
 /// Gives a request's message a time to arrive in, and counts it against `budget` until it has.
@@ -118,7 +140,18 @@ impl AsyncWrite for Connection {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
+        if self.linger.is_none() {
+            ready!(Pin::new(&mut self.stream).poll_shutdown(cx))?;
+        }
+        // Closing over unread bytes resets the connection, and the client could lose the last answers.
+        while self.linger.get_or_insert_with(|| Box::pin(sleep(LINGER))).poll_unpin(cx).is_pending() {
+            let mut bytes = [0; 1024];
+            let mut unread = ReadBuf::new(&mut bytes);
+            if ready!(Pin::new(&mut self.stream).poll_read(cx, &mut unread)).is_err() || unread.filled().is_empty() {
+                break;
+            }
+        }
+        Poll::Ready(Ok(()))
     }
 }
 
@@ -134,7 +167,7 @@ mod tests {
     async fn a_connection_that_says_nothing_is_closed() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-        tokio::spawn(crate::GrpcServer::new(CancellationToken::new()).serve(listener));
+        tokio::spawn(crate::GrpcServer::new(crate::Shutdown::default()).serve(listener, None));
         // The server's settings show that it has accepted, so the clock may now run ahead of the network.
         client.read_u8().await.unwrap();
         tokio::time::pause();

@@ -1,53 +1,54 @@
-//! The way to a service in another process. It connects at first use, and again whenever it has to.
+//! The way to a service in other processes. It connects at first use, and follows the replicas as they come and go.
 
-use std::{fmt, time::Duration};
+mod link;
+mod replicas;
+mod target;
+#[cfg(test)]
+mod tests;
 
-use tonic::transport::{Channel, Endpoint};
-use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
+use std::{fmt, sync::Arc, time::Duration};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use tonic::Status;
+use tonic_health::pb::health_check_response::ServingStatus;
 use toolgate_proto::Remote;
 use url::{Host, Url};
 
-use crate::{Lifecycle, grpc::KEEP_ALIVE, health::WITH_PEERS};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+use self::{replicas::Replicas, target::Target};
+use crate::{
+    Lifecycle, Tls,
+    health::WITH_PEERS,
+    tls::{CA, CERT, KEY},
+};
 
 /// Each reads on from the name of the setting that held the URL.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PeerError {
-    #[error("must be a URL such as http://127.0.0.1:7401")]
+    #[error("must be a URL such as http://127.0.0.1:7401, or several with commas between them")]
     BadUrl,
     #[error(
-        "is not on loopback, and gRPC would carry tokens there in plain text; if a mesh or private network covers \
-         it, pass --private-network or set TOOLGATE_PRIVATE_NETWORK=true"
+        "is not on loopback, and gRPC would carry tokens there in plain text; use https:// with {CERT}, or if a mesh \
+         or private network covers it, pass --private-network or set TOOLGATE_PRIVATE_NETWORK=true"
     )]
     OffLoopback,
+    #[error("is an https:// URL, which needs {CERT}, {KEY} and {CA}")]
+    NeedsTls,
+    #[error("is an http:// URL although {CERT} is set; use https://, or set no TOOLGATE_TLS_ variable")]
+    IgnoresTls,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Peer {
-    channel: Channel,
-    origin: String,
+    replicas: Arc<Replicas>,
     /// Whose health it asks for.
     subject: &'static str,
 }
 
 impl Peer {
-    pub fn new(url: &str, private_network: bool) -> Result<Self, PeerError> {
-        let url = Url::parse(url).or(Err(PeerError::BadUrl))?;
-        let origin = url.origin().ascii_serialization();
-        if url.scheme() != "http" || url.as_str().strip_suffix('/') != Some(&origin) {
-            return Err(PeerError::BadUrl);
-        }
-        if !private_network && !url.host().is_some_and(is_loopback) {
-            return Err(PeerError::OffLoopback);
-        }
-        let channel = (Endpoint::from_shared(origin.clone()).or(Err(PeerError::BadUrl))?)
-            .connect_timeout(CONNECT_TIMEOUT)
-            .http2_keep_alive_interval(KEEP_ALIVE)
-            .keep_alive_timeout(KEEP_ALIVE)
-            .keep_alive_while_idle(true)
-            .connect_lazy();
-        Ok(Self { channel, origin, subject: "" })
+    /// `urls` has commas between them.
+    pub fn new(urls: &str, tls: Option<&Tls>, private_network: bool) -> Result<Self, PeerError> {
+        let targets = urls.split(',').map(|url| target(url, tls, private_network).map(Arc::new));
+        Ok(Self { replicas: Arc::new(Replicas::new(targets.collect::<Result<_, _>>()?)), subject: "" })
     }
 
     /// Ready only if the services that it calls are too.
@@ -56,22 +57,48 @@ impl Peer {
     }
 
     pub fn remote(&self, deadline: Duration) -> Remote {
-        Remote::new(self.channel.clone(), deadline)
+        let replicas = self.replicas.clone();
+        Remote::new(tower::service_fn(move |request| replicas.clone().call(request)), deadline)
+    }
+
+    /// Whether any replica says that it is ready. The caller bounds the wait.
+    pub async fn has_a_ready_replica(&self) -> Result<bool, Status> {
+        let links = self.replicas.links().await.map_err(replicas::never_sent)?;
+        let mut answers: FuturesUnordered<_> = links.iter().map(|link| link.health(self.subject)).collect();
+        while let Some(answer) = answers.next().await {
+            if matches!(answer, Ok(ServingStatus::Serving)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 
 impl fmt::Display for Peer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.origin)
+        let origins = self.replicas.targets.iter().map(|target| target.origin.to_string());
+        f.write_str(&origins.map(|origin| origin.trim_end_matches('/').to_owned()).collect::<Vec<_>>().join(","))
     }
 }
 
 #[async_trait::async_trait]
 impl Lifecycle for Peer {
     async fn is_ready(&self) -> bool {
-        let answer =
-            HealthClient::new(self.channel.clone()).check(HealthCheckRequest { service: self.subject.into() }).await;
-        answer.is_ok_and(|answer| answer.get_ref().status() == ServingStatus::Serving)
+        self.has_a_ready_replica().await.unwrap_or(false)
+    }
+}
+
+fn target(url: &str, tls: Option<&Tls>, private_network: bool) -> Result<Target, PeerError> {
+    let url = Url::parse(url).or(Err(PeerError::BadUrl))?;
+    let origin = url.origin().ascii_serialization();
+    let port = url.port_or_known_default().filter(|_| url.as_str().strip_suffix('/') == Some(&origin));
+    let port = port.ok_or(PeerError::BadUrl)?;
+    match (url.scheme(), tls) {
+        ("https", None) => Err(PeerError::NeedsTls),
+        ("http", Some(_)) => Err(PeerError::IgnoresTls),
+        ("http", None) if !private_network && !url.host().is_some_and(is_loopback) => Err(PeerError::OffLoopback),
+        ("http" | "https", _) => Ok(Target::new(origin.parse().or(Err(PeerError::BadUrl))?, port, tls.cloned())),
+        _ => Err(PeerError::BadUrl),
     }
 }
 
@@ -80,25 +107,5 @@ fn is_loopback(host: Host<&str>) -> bool {
         Host::Domain(name) => name == "localhost",
         Host::Ipv4(address) => address.is_loopback(),
         Host::Ipv6(address) => address.to_canonical().is_loopback(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    // A peer connects at first use, so nothing is sent to these addresses.
-    #[tokio::test]
-    async fn plain_text_leaves_the_machine_only_on_a_private_network() {
-        for url in ["http://127.0.0.1:1", "http://localhost:1/", "http://[::1]:1"] {
-            assert!(Peer::new(url, false).is_ok(), "{url}");
-        }
-        for url in ["http://gating.invalid:1", "http://localhost.invalid", "http://192.0.2.1:1"] {
-            assert_eq!(Peer::new(url, false).err(), Some(PeerError::OffLoopback), "{url}");
-            assert!(Peer::new(url, true).is_ok(), "{url}");
-        }
-        for url in ["localhost:1", "https://localhost", "http://name:word@localhost", "http://localhost/path", ""] {
-            assert_eq!(Peer::new(url, true).err(), Some(PeerError::BadUrl), "{url}");
-        }
     }
 }

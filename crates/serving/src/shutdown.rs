@@ -1,19 +1,42 @@
 //! Turns SIGTERM and Ctrl-C into an orderly stop.
 
-use std::io;
+use std::{io, time::Duration};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-/// The first signal cancels the token. A second ends the process at once, with status 1.
-pub fn on_signal() -> io::Result<CancellationToken> {
+/// The two moments of a stop. Between them a process serves as before, while its callers learn to go elsewhere.
+#[derive(Clone)]
+pub struct Shutdown {
+    /// Health checks fail from here on.
+    pub announced: CancellationToken,
+    /// Nothing is accepted from here on. It implies `announced`.
+    pub due: CancellationToken,
+}
+
+impl Default for Shutdown {
+    fn default() -> Self {
+        let due = CancellationToken::new();
+        Self { announced: due.child_token(), due }
+    }
+}
+
+/// The first signal announces a stop, which is due after `delay`. A second ends the process at once, with status 1.
+pub fn on_signal(delay: Duration) -> io::Result<Shutdown> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let shutdown = CancellationToken::new();
-    let trigger = shutdown.clone();
+    let shutdown = Shutdown::default();
+    let Shutdown { announced, due } = shutdown.clone();
     tokio::spawn(async move {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        tracing::info!("stopping once the requests in hand are finished");
-        trigger.cancel();
+        tracing::info!(?delay, "stopping once the requests in hand are finished");
+        if delay.is_zero() {
+            due.cancel();
+        }
+        announced.cancel();
+        tokio::spawn(async move {
+            tokio::time::sleep(delay).await;
+            due.cancel();
+        });
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
         tracing::warn!("stopping at once; a call in hand may be recorded as unknown");
         std::process::exit(1);

@@ -22,6 +22,9 @@ pub enum OpenError {
     BadUrl { variable: &'static str, example: &'static str },
     #[error("cannot reach {store} ({cause}); check that it is running and that {variable} is right")]
     Unreachable { store: String, variable: &'static str, cause: String },
+    /// Unlike `Unreachable`, waiting does not mend it.
+    #[error("cannot use {store} ({cause}); check {variable}")]
+    Refused { store: String, variable: &'static str, cause: String },
     #[error("cannot open {store} ({cause}); check that the file and its folder can be written")]
     Unopenable { store: String, cause: String },
     #[error("{store} holds {service} data of format {found}, newer than this toolgate's {known}; upgrade toolgate")]

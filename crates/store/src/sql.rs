@@ -154,6 +154,10 @@ impl Target {
                 let url = url::Url::parse(url.expose_secret().trim()).ok();
                 let url = url.filter(|url| matches!(url.scheme(), "postgres" | "postgresql")).ok_or_else(bad_url)?;
                 let store = format!("PostgreSQL at {}", address(&url, 5432));
+                if ignores_its_ca(&url) {
+                    let cause = "`sslrootcert` has no effect without `sslmode=verify-full`".into();
+                    return Err(OpenError::Refused { store, variable: VARIABLE, cause });
+                }
                 (url, Dialect::Postgres, store)
             }
         };
@@ -186,6 +190,10 @@ impl Target {
         };
         let cause = match tokio::time::timeout(PATIENCE, attempt).await {
             Ok(Ok(connection)) => return Ok(connection),
+            Ok(Err(error)) if self.dialect == Dialect::Postgres && !may_pass(&error) => {
+                let (store, cause) = (self.store.clone(), error.to_string());
+                return Err(OpenError::Refused { store, variable: VARIABLE, cause });
+            }
             Ok(Err(sqlx::Error::Io(error))) => error.to_string(),
             Ok(Err(error)) => error.to_string(),
             Err(_) => format!("no answer in {} s", PATIENCE.as_secs()),
@@ -242,6 +250,27 @@ impl Target {
                 Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
             });
         Pool(options.connect_lazy_with(self.options.clone()))
+    }
+}
+
+/// Unlike libpq, sqlx checks no certificate under `sslmode=require`, even with a CA to check it against.
+fn ignores_its_ca(url: &url::Url) -> bool {
+    let last = |names: &[&str]| url.query_pairs().filter(|(name, _)| names.contains(&name.as_ref())).last();
+    last(&["sslrootcert", "ssl-root-cert", "ssl-ca"]).is_some()
+        && !last(&["sslmode", "ssl-mode"]).is_some_and(|(_, mode)| mode.starts_with("verify-"))
+}
+
+/// Whether a failure to connect to PostgreSQL may be over later, with no setting changed.
+fn may_pass(error: &sqlx::Error) -> bool {
+    use io::ErrorKind::{InvalidData, NotFound, PermissionDenied};
+    match error {
+        // These three come of certificates and their files.
+        sqlx::Error::Io(error) => !matches!(error.kind(), InvalidData | NotFound | PermissionDenied),
+        // The classes of a broken connection, a lack of resources, and a server that is starting or stopping.
+        sqlx::Error::Database(error) => {
+            error.code().is_some_and(|code| matches!(code.get(..2), Some("08" | "53" | "57")))
+        }
+        _ => false,
     }
 }
 

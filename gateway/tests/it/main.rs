@@ -9,7 +9,6 @@ use tokio::{
     net::{TcpListener, TcpStream},
     time::Instant,
 };
-use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, codegen::BoxStream};
 use toolgate_gateway::{Config, serve};
 use toolgate_proto::{
@@ -66,7 +65,7 @@ async fn stall_after(bytes: &str) -> String {
     let (allowed_origins, trusted_proxies) = (Vec::new(), 0);
     let config =
         Config { gating, assistant, registry, sign_in, oauth, trusted_proxies, public_url, allowed_origins, readiness };
-    tokio::spawn(serve(listener, config, CancellationToken::new()));
+    tokio::spawn(serve(listener, config, toolgate_serving::Shutdown::default()));
 
     let started = Instant::now();
     stream.write_all(bytes.as_bytes()).await.unwrap();

@@ -51,10 +51,10 @@ pub(crate) async fn dispatch_shaped(
     let (request, secret) = sendable(request);
     let url = shape.next.as_ref().map(|_| request.uri().to_string()).unwrap_or_default();
     let (change, patience) = (effect.changes_state(), route.upstream.settings.timeout);
-    let reply = if change {
-        client.send_once(seat, request, patience).await
-    } else {
-        client.read(seat, request, patience).await
+    let reply = match route.upstream.client(client) {
+        Ok(client) if change => client.send_once(seat, request, patience).await,
+        Ok(client) => client.read(seat, request, patience).await,
+        Err(cause) => Err(cause),
     };
     match reply {
         Ok(reply) if reply.status.is_success() => {

@@ -179,7 +179,9 @@ async fn hear(gate: &Parts, standing: &Standing, mut hearing: Hearing, by: Insta
         };
         // One time-out covers all of a call's reads.
         let timeout = upstream.settings.timeout.min(LONGEST_READING);
-        let reply = gate.app.read(seat, request, timeout.saturating_sub(started.elapsed())).await.map_err(|cause| {
+        let patience = timeout.saturating_sub(started.elapsed());
+        let reply = async { upstream.client(&gate.app)?.read(seat, request, patience).await };
+        let reply = reply.await.map_err(|cause| {
             if let NoReply::NeverSent(why) = &cause {
                 upstream.warn_unreachable(why);
             }

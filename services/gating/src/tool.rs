@@ -1,6 +1,7 @@
 //! One tool as the gate holds it. Its schema and template are compiled at first use, once per manifest.
 
 use std::{
+    borrow::Cow,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -13,9 +14,10 @@ use toolgate_manifest::{
     self as manifest, Arguments, Confirm, Effect, InputSchema, RequestTemplate, Risk, Scope, SharedSchemas, Surface,
 };
 use toolgate_proto as pb;
-use toolgate_serving::ids::sha256;
+use toolgate_serving::{Reloading, ids::sha256};
 
 use crate::{
+    app_client::{AppClient, NoReply},
     built_in::BuiltIn,
     caller::wire,
     data::Data,
@@ -91,13 +93,24 @@ pub(crate) struct Upstream {
     pub origin: String,
     pub settings: manifest::Upstream,
     pub seats: Seats,
+    own_client: Option<Reloading<AppClient, 1>>,
     last_warning: Mutex<Option<Instant>>,
 }
 
 impl Upstream {
     pub(crate) fn new(name: String, settings: manifest::Upstream) -> Self {
         let seats = Seats::new(name.clone(), settings.max_concurrent);
-        Self { name, origin: settings.origin(), settings, seats, last_warning: Mutex::default() }
+        let own_client = settings.ca_file.clone().map(|file| Reloading::new([("ca_file", file)], AppClient::trusting));
+        Self { name, origin: settings.origin(), settings, seats, own_client, last_warning: Mutex::default() }
+    }
+
+    /// With a `ca_file` it has its own, so that no other upstream shares its trust or its connections.
+    pub(crate) fn client<'a>(&self, usual: &'a AppClient) -> Result<Cow<'a, AppClient>, NoReply> {
+        let Some(own) = &self.own_client else { return Ok(Cow::Borrowed(usual)) };
+        own.get().map(Cow::Owned).map_err(|error| {
+            self.warn_unreachable(&format!("{error:#}"));
+            NoReply::NeverSent("its `ca_file` cannot be used".into())
+        })
     }
 
     /// Tells the operator, but not on every call.

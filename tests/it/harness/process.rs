@@ -70,7 +70,7 @@ impl Process {
         self.child = Some(command.stdin(Stdio::null()).stdout(log("stdout")).stderr(log("stderr")).spawn().unwrap());
     }
 
-    pub(super) async fn ready(&mut self) {
+    pub async fn ready(&mut self) {
         eventually(&format!("{} is ready", self.name), async || {
             let ended = self.child.as_mut().unwrap().try_wait().unwrap();
             assert_eq!(ended, None, "{} ended before it was ready", self.name);
@@ -116,7 +116,7 @@ impl Process {
         self.signal("CONT");
     }
 
-    fn signal(&self, name: &str) {
+    pub fn signal(&self, name: &str) {
         let script = format!("kill -s {name} {}", self.child.as_ref().unwrap().id());
         assert!(std::process::Command::new("sh").args(["-c", &script]).status().unwrap().success());
     }

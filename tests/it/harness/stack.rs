@@ -1,5 +1,7 @@
 //! A whole installation of toolgate, and the operator who runs it.
 
+mod replicated;
+
 use std::{fs, path::PathBuf};
 
 use secrecy::ExposeSecret;
@@ -7,7 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use toolgate_store::testing::{new_postgres_database, redis_url};
 
-use super::{Command, Mcp, Output, Port, Process, Service, Topology, toolgate};
+use super::{Certificate, Command, Mcp, Output, Port, Process, Service, Topology, toolgate};
 
 /// `serve all` makes these itself, and the harness reads them from its data folder.
 const SECRETS: [&str; 4] = ["OPERATOR_TOKEN", "SERVICE_TOKEN", "MASTER_KEY", "AUDIT_KEY"];
@@ -19,6 +21,8 @@ pub struct Stack {
     folder: TempDir,
     /// Stores and secrets, by their variable's name without `TOOLGATE_`.
     settings: Vec<(&'static str, String)>,
+    /// What the services and the operator show each other, if gRPC has TLS.
+    tls: Option<Certificate>,
 }
 
 /// One process, and the services that it hosts.
@@ -68,14 +72,18 @@ impl Stack {
     }
 
     fn empty(topology: Topology) -> Self {
-        Self { topology, nodes: Vec::new(), folder: tempfile::tempdir().unwrap(), settings: Vec::new() }
+        Self { topology, nodes: Vec::new(), folder: tempfile::tempdir().unwrap(), settings: Vec::new(), tls: None }
     }
 
-    async fn add_services(&mut self, database: String, redis: String, adjust: impl Fn(Service, Command) -> Command) {
+    fn make_settings(&mut self, database: String, redis: String) {
         let secret = || std::iter::repeat_with(fastrand::alphanumeric).take(40).collect();
         self.settings.extend(SECRETS.map(|name| (name, secret())));
         self.settings.push(("DATABASE_URL", database));
         self.settings.push(("REDIS_URL", redis));
+    }
+
+    async fn add_services(&mut self, database: String, redis: String, adjust: impl Fn(Service, Command) -> Command) {
+        self.make_settings(database, redis);
         let public = Port::reserve();
         let (public_url, mut public) = (public.url(), Some(public));
         for &service in Service::ALL {
@@ -146,7 +154,7 @@ impl Stack {
     }
 
     pub fn grpc_url(&self, service: Service) -> String {
-        self.hosts_of(service).next().unwrap().grpc.url()
+        self.url_of(&self.hosts_of(service).next().unwrap().grpc)
     }
 
     /// Where `serve all` keeps its data.
@@ -171,7 +179,7 @@ impl Stack {
         match self.topology {
             Topology::Embedded => toolgate(args).env("TOOLGATE_DATA", self.data_folder()),
             Topology::Separate => {
-                let command = self.with_settings(toolgate(args), &["OPERATOR_TOKEN"]);
+                let command = self.with_certificate(self.with_settings(toolgate(args), &["OPERATOR_TOKEN"]));
                 let peers = [Service::Registry, Service::Gating, Service::Audit];
                 peers.iter().fold(command, |command, &peer| command.env(&peer.url_variable(), self.grpc_url(peer)))
             }

@@ -72,7 +72,7 @@ fn table(field: Field<'_>) -> Option<String> {
 }
 
 /// A relative path would mean another file for each folder that gating is started in.
-fn path(field: Field<'_>) -> Option<PathBuf> {
+pub(super) fn path(field: Field<'_>) -> Option<PathBuf> {
     let path = Some(PathBuf::from(field.text()?)).filter(|path| path.is_absolute());
     path.or_else(|| field.must_be("the full path of a file on gating's machine, starting with `/`"))
 }

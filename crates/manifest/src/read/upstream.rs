@@ -20,6 +20,10 @@ pub(super) fn read(keys: &mut Keys<'_>) -> Option<Upstream> {
     let url = keys.required("url").and_then(url);
     let timeout = keys.optional("timeout").and_then(|field| field.duration(LONGEST_TIMEOUT));
     let max_concurrent = keys.optional("max_concurrent").and_then(Field::count).unwrap_or(DEFAULT_MAX_CONCURRENT);
+    let ca_file = keys.optional("ca_file").and_then(|field| match &url {
+        Some(url) if url.scheme() == "http" => field.must_be("left out unless `url` starts with `https://`"),
+        _ => super::data::path(field),
+    });
     let identity = keys.required("identity").and_then(identity);
     let privileges = keys.optional("privileges").and_then(|field| {
         if identity == Some(Identity::None) {
@@ -29,7 +33,7 @@ pub(super) fn read(keys: &mut Keys<'_>) -> Option<Upstream> {
     });
     let require = rules::read(keys.optional("require"), Subject::Upstream);
     let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
-    Some(Upstream { url: url?, timeout, max_concurrent, identity: identity?, privileges, require })
+    Some(Upstream { url: url?, timeout, max_concurrent, ca_file, identity: identity?, privileges, require })
 }
 
 /// No message repeats the URL, which may hold a secret.

@@ -1,0 +1,60 @@
+//! `toolgate health`: a readiness check for containers, whose image holds no other program.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Args;
+use toolgate_serving::Peer;
+use url::Url;
+
+use crate::{args::Settings, environment, output, serve::port::local_url, values};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Args)]
+pub struct Health {
+    /// A plain-text gRPC port, or an https:// URL [default: --health-listen, or else --grpc-listen]
+    #[arg(long, value_name = "ADDR", conflicts_with = "http")]
+    grpc: Option<String>,
+    /// A URL that must answer with success; with no path, its /readyz
+    #[arg(long, value_name = "URL", value_parser = values::probe_url)]
+    http: Option<Url>,
+}
+
+impl Health {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        let check = async {
+            match self.http {
+                Some(url) => over_http(url).await,
+                None => over_grpc(self.grpc, settings).await,
+            }
+        };
+        tokio::time::timeout(PATIENCE, check).await.map_err(|_| anyhow!("no answer in {} s", PATIENCE.as_secs()))??;
+        output::raw("ready")
+    }
+}
+
+async fn over_http(mut url: Url) -> Result<()> {
+    if url.path() == "/" {
+        url.set_path("/readyz");
+    }
+    let client = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build()?;
+    let status = client.get(url.clone()).send().await.with_context(|| format!("cannot reach {url}"))?.status();
+    ensure!(status.is_success(), "{url} is not ready (HTTP {status})");
+    Ok(())
+}
+
+async fn over_grpc(address: Option<String>, settings: &Settings) -> Result<()> {
+    let url = match (address, settings.health_listen) {
+        (Some(url), _) if url.contains("://") => url,
+        (Some(address), _) => format!("http://{address}"),
+        (None, Some(address)) => local_url(address, false),
+        (None, None) => local_url(settings.grpc_listen, environment::tls()?.is_some()),
+    };
+    let tls = if url.starts_with("https:") { environment::tls()? } else { None };
+    // A health check carries no token, so plain text may go anywhere.
+    let peer = Peer::new(&url, tls.as_ref(), true).map_err(|error| anyhow!("--grpc {error}"))?;
+    let is_ready = peer.has_a_ready_replica().await;
+    ensure!(is_ready.map_err(|status| anyhow!("cannot reach {peer} ({})", status.message()))?, "{peer} is not ready");
+    Ok(())
+}

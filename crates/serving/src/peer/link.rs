@@ -1,0 +1,115 @@
+//! One HTTP/2 connection to one replica, which knows whether a request that failed can have arrived.
+
+use std::{
+    error::Error,
+    net::SocketAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use anyhow::{Result, bail};
+use futures::{TryFutureExt, stream};
+use http::{Request, Response, Uri, request::Parts};
+use http_body_util::StreamBody;
+use hyper::{
+    body::{Bytes, Frame, Incoming},
+    client::conn::http2::{Builder, SendRequest},
+};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use tokio::net::TcpStream;
+use tonic::{Status, body::Body};
+use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
+
+use crate::{
+    Tls,
+    grpc::KEEP_ALIVE,
+    health::LIVE,
+    tls::{CA, CERT, Wire},
+};
+
+pub(super) struct Link {
+    sender: SendRequest<Body>,
+    origin: Uri,
+    retired: AtomicBool,
+}
+
+pub(super) enum Failure {
+    /// The replica provably did not act on it.
+    NotTaken,
+    Lost(hyper::Error),
+}
+
+impl Link {
+    pub(super) async fn open(origin: Uri, host: &str, address: SocketAddr, tls: Option<&Tls>) -> Result<Self> {
+        let stream = TcpStream::connect(address).await?;
+        stream.set_nodelay(true)?;
+        let wire: Box<dyn Wire> = match tls {
+            Some(tls) => tls.connect(host, stream).await?,
+            None => Box::new(stream),
+        };
+        let (sender, connection) = Builder::new(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .keep_alive_interval(KEEP_ALIVE)
+            .keep_alive_timeout(KEEP_ALIVE)
+            .keep_alive_while_idle(true)
+            .handshake(TokioIo::new(wire))
+            .await?;
+        tokio::spawn(connection);
+        let link = Self { sender, origin, retired: AtomicBool::new(false) };
+        // Until it has answered once, a server may still drop the connection: from its backlog as it stops, or over
+        // our certificate. A call sent meanwhile could not be told from one that was lost.
+        match link.health(LIVE).await {
+            Err(status) if status.source().is_some() => match tls {
+                Some(_) => bail!("it hung up; check that its {CA} covers this {CERT}"),
+                None => bail!("it hung up; check that this is a gRPC port without TLS"),
+            },
+            _ => Ok(link),
+        }
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        !self.retired.load(Relaxed) && !self.sender.is_closed()
+    }
+
+    pub(super) async fn health(&self, name: &str) -> Result<ServingStatus, Status> {
+        let sender = self.sender.clone();
+        let service = tower::service_fn(move |request: Request<Body>| {
+            sender.clone().send_request(request).map_err(|error| Status::from_error(Box::new(error)))
+        });
+        let mut client = HealthClient::with_origin(service, self.origin.clone());
+        Ok(client.check(HealthCheckRequest { service: name.into() }).await?.get_ref().status())
+    }
+
+    pub(super) async fn send(&self, mut head: Parts, message: Bytes) -> Result<Response<Incoming>, Failure> {
+        let mut uri = self.origin.clone().into_parts();
+        uri.path_and_query = head.uri.path_and_query().cloned();
+        head.uri = Uri::from_parts(uri).or(Err(Failure::NotTaken))?;
+        // Set by whoever is first: the connection, to write the message, or we, to withdraw it. No method runs without.
+        let claimed = Arc::new(AtomicBool::new(false));
+        let claim = claimed.clone();
+        let body = stream::once(async move {
+            if claim.swap(true, Relaxed) { Err(Status::cancelled("withdrawn")) } else { Ok(Frame::data(message)) }
+        });
+        let request = Request::from_parts(head, Body::new(StreamBody::new(body)));
+        self.sender.clone().send_request(request).await.map_err(|error| {
+            if claimed.swap(true, Relaxed) && !was_refused(&error) {
+                return Failure::Lost(error);
+            }
+            self.retired.store(true, Relaxed);
+            Failure::NotTaken
+        })
+    }
+}
+
+/// The two ways in which a server promises that it has not processed a stream (RFC 9113, section 8.7). h2 fails a
+/// stream with a GOAWAY only if it is past the last one that the GOAWAY names.
+fn was_refused(error: &hyper::Error) -> bool {
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<h2::Error>()).filter(|cause| cause.is_remote());
+    cause.is_some_and(|cause| match cause.reason() {
+        Some(h2::Reason::NO_ERROR) => cause.is_go_away(),
+        Some(h2::Reason::REFUSED_STREAM) => cause.is_reset(),
+        _ => false,
+    })
+}

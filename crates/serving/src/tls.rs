@@ -1,0 +1,94 @@
+//! Mutual TLS between services: one certificate, shown as a server and as a client, and the CA that vouches for others.
+
+use std::{io, path::PathBuf, sync::Arc};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rustls::{
+    ClientConfig, RootCertStore, ServerConfig,
+    crypto::aws_lc_rs::default_provider,
+    pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
+    server::WebPkiClientVerifier,
+    version::TLS13,
+};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpStream,
+};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+use crate::Reloading;
+
+pub const CERT: &str = "TOOLGATE_TLS_CERT";
+pub const KEY: &str = "TOOLGATE_TLS_KEY";
+pub const CA: &str = "TOOLGATE_TLS_CA";
+pub const SERVER_NAME: &str = "TOOLGATE_TLS_SERVER_NAME";
+
+/// A connection, with TLS or without.
+pub(crate) trait Wire: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Wire for T {}
+
+#[derive(Clone)]
+pub struct Tls {
+    sides: Arc<Reloading<(TlsAcceptor, TlsConnector), 3>>,
+    /// What every peer's certificate must name, in place of its URL's host.
+    server_name: Option<ServerName<'static>>,
+}
+
+impl Tls {
+    pub fn load(cert: PathBuf, key: PathBuf, ca: PathBuf, server_name: Option<String>) -> Result<Self> {
+        let server_name = server_name.map(ServerName::try_from).transpose();
+        let server_name =
+            server_name.map_err(|_| anyhow!("{SERVER_NAME} must be a host name, with no scheme or port"))?;
+        let sides = Reloading::new([(CERT, cert), (KEY, key), (CA, ca)], both_sides);
+        sides.get()?;
+        Ok(Self { sides: Arc::new(sides), server_name })
+    }
+
+    pub(crate) async fn accept(&self, stream: TcpStream) -> io::Result<Box<dyn Wire>> {
+        let (acceptor, _) = self.sides.get().map_err(io::Error::other)?;
+        Ok(Box::new(acceptor.accept(stream).await?))
+    }
+
+    pub(crate) async fn connect(&self, host: &str, stream: TcpStream) -> Result<Box<dyn Wire>> {
+        let name = self.server_name.clone().map_or_else(|| ServerName::try_from(host.to_owned()), Ok)?;
+        let (_, connector) = self.sides.get()?;
+        Ok(Box::new(connector.connect(name, stream).await?))
+    }
+}
+
+fn both_sides([cert, key, ca]: [&str; 3]) -> Result<(TlsAcceptor, TlsConnector)> {
+    let (chain, roots) = (certificates(CERT, cert)?, Arc::new(authorities(CA, ca)?));
+    // The parser's own error may quote a line of the key.
+    let key = PrivateKeyDer::from_pem_slice(key.as_bytes());
+    let key = key.map_err(|_| anyhow!("{KEY} must be a PEM file with a private key that has no passphrase"))?;
+    let (provider, no_pair) = (Arc::new(default_provider()), || format!("{CERT} and {KEY} are not a usable pair"));
+
+    let clients = WebPkiClientVerifier::builder_with_provider(roots.clone(), provider.clone()).build()?;
+    let server = ServerConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions()?;
+    let server = server.with_client_cert_verifier(clients).with_single_cert(chain.clone(), key.clone_key());
+    let mut server = server.with_context(no_pair)?;
+    server.alpn_protocols = vec![b"h2".into()];
+    // A resumed session would skip the check of a certificate that has expired since.
+    server.session_storage = Arc::new(rustls::server::NoServerSessionStorage {});
+
+    let client = ClientConfig::builder_with_provider(provider).with_protocol_versions(&[&TLS13])?;
+    let mut client = client.with_root_certificates(roots).with_client_auth_cert(chain, key).with_context(no_pair)?;
+    client.alpn_protocols = vec![b"h2".into()];
+    Ok((Arc::new(server).into(), Arc::new(client).into()))
+}
+
+/// The CAs in `pem`, which is the text of the file that `setting` names.
+pub fn authorities(setting: &str, pem: &str) -> Result<RootCertStore> {
+    let mut roots = RootCertStore::empty();
+    for certificate in certificates(setting, pem)? {
+        roots.add(certificate).with_context(|| format!("{setting} holds a damaged certificate"))?;
+    }
+    Ok(roots)
+}
+
+fn certificates(setting: &str, pem: &str) -> Result<Vec<CertificateDer<'static>>> {
+    let all = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>().unwrap_or_default();
+    ensure!(!all.is_empty(), "{setting} must be a PEM file of one or more whole certificates");
+    Ok(all)
+}

@@ -1,0 +1,129 @@
+//! Two replicas of each service, with mutual TLS: calls reach both, and restarting each in turn fails none.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+};
+
+use secrecy::ExposeSecret;
+use serde_json::json;
+use tokio::{sync::RwLock, task::JoinSet};
+use toolgate_store::testing::{new_postgres_database, redis_url};
+
+use super::{LOOPBACK, move_app};
+use crate::harness::{App, Authority, Mcp, Port, Reply, Scene, Service, Stack, eventually};
+
+const MORE: &str = "  publish:
+    description: Publish a page.
+    effect: publish
+    confirm: local
+    input: { type: object, properties: { id: { type: integer } }, required: [id] }
+    request: { method: POST, path: '/pages/{id}/publish' }
+limits: { calls_per_minute: 100000 }
+";
+
+async fn scene() -> Scene {
+    let (certificate, redis) = (Authority::create().issue(LOOPBACK), redis_url().expose_secret().into());
+    let mut stack = Stack::launch_replicated(2, Some(certificate), new_postgres_database().await, redis);
+    stack.until_ready().await;
+    Scene::on(stack, &format!("{}{MORE}", Scene::PAGES)).await
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL, Redis and openssl: run scripts/test"]
+async fn calls_reach_both_replicas_and_one_that_is_lost_is_not_repeated() {
+    let mut scene = scene().await;
+    // Each replica says in its own log that it cannot reach the app.
+    let nobody = Port::reserve();
+    move_app(&scene, &nobody.url(), "").await;
+    eventually("both replicas have had a call", async || {
+        scene.read().await;
+        (0..2).all(|index| scene.stack.replica(Service::Gating, index).log().contains("app cannot be")).then_some(())
+    })
+    .await;
+
+    move_app(&scene, &scene.app.url, "").await;
+    scene.app.on("/pages", Reply::Held);
+    let mut calls = JoinSet::new();
+    for _ in 0..2 {
+        let mcp = scene.mcp.clone();
+        calls.spawn(async move { mcp.call("create_page", json!({ "title": "Once" })).await.outcome() });
+    }
+    scene.app.until_seen(2).await;
+    scene.stack.replica(Service::Gating, 1).kill();
+    scene.app.release();
+    let mut outcomes = calls.join_all().await;
+    outcomes.sort();
+    assert_eq!((outcomes, scene.app.requests().len()), (vec!["ok".into(), "outcome_unknown".into()], 2));
+    for _ in 0..4 {
+        scene.write().await.expect("ok");
+    }
+}
+
+struct Load {
+    /// As in a load balancer, a gateway is taken out before it stops. A writer waits for the requests in hand.
+    gateways: RwLock<Vec<Mcp>>,
+    begun: AtomicUsize,
+    finished: AtomicUsize,
+    over: AtomicBool,
+}
+
+impl Load {
+    /// A read, a write, a preview and its confirmation, again and again.
+    async fn run(self: Arc<Self>) {
+        while !self.over.load(SeqCst) {
+            let id = self.begun.fetch_add(1, SeqCst);
+            let round = [
+                ("get_page", json!({ "id": "1" })),
+                ("create_page", json!({ "title": id.to_string() })),
+                ("publish", json!({ "id": id })),
+                ("publish", json!({ "id": id, "confirm": true })),
+            ];
+            for (step, (tool, arguments)) in round.into_iter().enumerate() {
+                let gateways = self.gateways.read().await;
+                gateways[(id + step) % gateways.len()].call(tool, arguments).await.expect("ok");
+            }
+            self.finished.fetch_add(1, SeqCst);
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL, Redis and openssl: run scripts/test"]
+async fn restarting_every_replica_in_turn_under_load_fails_no_call() {
+    let mut scene = scene().await;
+    let both: Vec<_> = scene.stack.urls().iter().map(|url| Mcp::new(url, &scene.token.secret)).collect();
+    let load =
+        Arc::new(Load { gateways: both.clone().into(), begun: 0.into(), finished: 0.into(), over: false.into() });
+    let mut clients: JoinSet<_> = (0..6).map(|_| load.clone().run()).collect();
+    for (&service, index) in Service::ALL.iter().flat_map(|service| [(service, 0), (service, 1)]) {
+        let enough = load.finished.load(SeqCst) + 6;
+        eventually("the load goes on", async || {
+            assert!(clients.try_join_next().is_none(), "a call failed before {service:?} {index} was stopped");
+            (load.finished.load(SeqCst) >= enough).then_some(())
+        })
+        .await;
+        if service == Service::Gateway {
+            *load.gateways.write().await = vec![both[1 - index].clone()];
+        }
+        let process = scene.stack.replica(service, index);
+        assert_eq!(process.stop().await, Some(0), "{service:?} {index}");
+        process.restart().await;
+    }
+    load.over.store(true, SeqCst);
+    clients.join_all().await;
+
+    let rounds = load.finished.load(SeqCst);
+    assert_eq!(changes(&scene.app), (2 * rounds, 2 * rounds), "each change reached the app once");
+    let trail = scene.trail().await;
+    for line in ["get_page auto_run", "create_page auto_run", "publish confirmed"] {
+        assert_eq!(trail.iter().filter(|recorded| *recorded == line).count(), rounds, "{line}");
+    }
+}
+
+/// How many the app has seen, and how many different ones.
+fn changes(app: &App) -> (usize, usize) {
+    let posts = app.requests().into_iter().filter(|seen| seen.method == "POST");
+    let all: Vec<_> = posts.map(|seen| (seen.target, seen.body)).collect();
+    (all.len(), all.iter().collect::<std::collections::HashSet<_>>().len())
+}

@@ -1,0 +1,64 @@
+//! An app behind HTTPS with a private CA.
+
+use std::sync::Arc;
+
+use tokio::{
+    io::copy_bidirectional,
+    net::{TcpListener, TcpStream},
+};
+use tokio_rustls::{
+    TlsAcceptor,
+    rustls::{
+        ServerConfig,
+        crypto::aws_lc_rs::default_provider,
+        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    },
+};
+
+use super::{LOOPBACK, move_app};
+use crate::harness::{App, Authority, Certificate, Scene, Topology, eventually};
+
+/// Terminates TLS in front of `app`, and gives its URL.
+async fn behind_tls(app: &App, certificate: &Certificate) -> String {
+    let chain = vec![CertificateDer::from_pem_file(&certificate.cert).unwrap()];
+    let key = PrivateKeyDer::from_pem_file(&certificate.key).unwrap();
+    let config =
+        ServerConfig::builder_with_provider(Arc::new(default_provider())).with_safe_default_protocol_versions();
+    let acceptor =
+        TlsAcceptor::from(Arc::new(config.unwrap().with_no_client_auth().with_single_cert(chain, key).unwrap()));
+    let (listener, app) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), app.url.replace("http://", ""));
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let (handshake, app) = (acceptor.accept(stream), TcpStream::connect(app.clone()));
+            tokio::spawn(async move { copy_bidirectional(&mut handshake.await?, &mut app.await?).await });
+        }
+    });
+    url
+}
+
+#[tokio::test]
+#[ignore = "needs openssl: run scripts/test"]
+async fn an_app_with_a_private_ca_is_reached_only_with_its_ca_file() {
+    let scene = Scene::start(Topology::Embedded, Scene::PAGES).await;
+    let (own, foreign) = (Authority::create().issue(LOOPBACK), Authority::create().issue(LOOPBACK));
+    let url = behind_tls(&scene.app, &own).await;
+    let trusting = |file: &std::path::Path| format!("    ca_file: {}", file.display());
+
+    for (key, cause) in
+        [(String::new(), "certificate"), (trusting(&own.key), "`ca_file`"), (trusting(&foreign.ca), "certificate")]
+    {
+        move_app(&scene, &url, &key).await;
+        let answer = scene.write().await.expect("upstream_failed");
+        assert!(answer.text().contains(cause) && answer.text().contains("nothing was sent"), "{answer:?}");
+    }
+    assert!(scene.app.requests().is_empty());
+
+    std::fs::copy(&own.ca, &foreign.ca).unwrap();
+    eventually("the changed file is read", async || (scene.read().await.outcome() == "ok").then_some(())).await;
+    scene.write().await.expect("ok");
+
+    let manifest = Scene::manifest("acme", &scene.app.url, &(trusting(&own.ca) + Scene::PAGES));
+    let in_plain_text = scene.stack.file("plain.yaml", manifest);
+    scene.stack.command(&["check", &in_plain_text]).fails_with(&["ca_file", "https://"]).await;
+}

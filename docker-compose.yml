@@ -165,6 +165,7 @@ services:
   gateway:
     <<: *service
     command: [serve, gateway]
+    stop_grace_period: 6m
     environment:
       <<: *common
       TOOLGATE_LISTEN: 0.0.0.0:7400

@@ -72,13 +72,18 @@ defaults:
 # All but the gateway also take volumes and volumeMounts, as for a private CA.
 # Those with a database take databaseUrlKey, to read another key of the Secret than database-url.
 services:
-  gateway: {}
+  gateway:
+    # It waits for gating's answers.
+    stopSeconds: 350
+    resources: { limits: { memory: 1Gi } }
   assistant:
     # The model's key, for { env: NAME } in a manifest. MODEL_KEY: { name: model, key: api-key }
     secretEnv: {}
   gating:
     # It waits for calls that have been sent, and an app may be given five minutes.
     stopSeconds: 350
+    # Room for both of its memory budgets: a kill would leave its changes in flight unknown.
+    resources: { limits: { memory: 2Gi } }
     # The URLs of the database tool, for { env: NAME } in a manifest.
     secretEnv: {}
   registry: {}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     load::Load,
@@ -26,17 +26,15 @@ pub async fn run(server: &Server, upstream: &Upstream, duration: Duration) -> an
     Ok(cheapest)
 }
 
-/// Adds the user who makes them.
-pub fn loads(server: &Server) -> anyhow::Result<Vec<(&'static str, Load)>> {
+/// Reads, writes, and reads at one connection. Adds the user who makes them.
+pub fn loads(server: &Server) -> anyhow::Result<[(&'static str, Load); 3]> {
     server.operate(&["tool", "enable", "create_page"], "")?;
     server.add_user("editor", &[], upstream::NAME, upstream::CREDENTIAL)?;
     let token = server.token("editor", "mcp")?;
     let read = ("get_page", json!({ "id": 42 }));
     let write = ("create_page", json!({ "title": "Opening hours", "body": "We open at nine." }));
-    let cases = [("Read", &read, 32), ("Write", &write, 32), ("Read", &read, 1)].into_iter();
-    cases
-        .map(|(name, (tool, arguments), connections)| {
-            Ok((name, Load { address: server.address, connections, exchange: mcp::call(&token, tool, arguments)? }))
-        })
-        .collect()
+    let load = |(tool, arguments): &(&str, Value), connections| {
+        anyhow::Ok(Load { address: server.address, connections, exchange: mcp::call(&token, tool, arguments)? })
+    };
+    Ok([("Read", load(&read, 32)?), ("Write", load(&write, 32)?), ("Read", load(&read, 1)?)])
 }

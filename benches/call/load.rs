@@ -7,12 +7,14 @@ use std::{
 
 use anyhow::{Context, ensure};
 use http_body_util::{BodyExt, Full};
-use hyper::{Request, body::Bytes, header::HOST};
+use hyper::{HeaderMap, Request, body::Bytes, header::HOST};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
 /// How long after a run's end its last answers may take.
 const GRACE: Duration = Duration::from_secs(30);
+/// Of a wrong answer, in the error.
+const QUOTED_CHARS: usize = 4000;
 
 /// A request, and the test of its answer's body.
 pub struct Exchange {
@@ -29,12 +31,21 @@ pub struct Load {
 impl Load {
     /// Gives each call's latency. One wrong answer fails the run.
     pub async fn run(&self, duration: Duration) -> anyhow::Result<Vec<Duration>> {
+        self.run_varied(duration, &|_| ()).await
+    }
+
+    /// The same, with each request's headers changed by `vary`.
+    pub async fn run_varied(
+        &self,
+        duration: Duration,
+        vary: &impl Fn(&mut HeaderMap),
+    ) -> anyhow::Result<Vec<Duration>> {
         let until = Instant::now() + duration;
-        let connections = futures::future::try_join_all((0..self.connections).map(|_| self.drive(until)));
+        let connections = futures::future::try_join_all((0..self.connections).map(|_| self.drive(until, vary)));
         Ok(tokio::time::timeout(duration + GRACE, connections).await.context("the server stopped answering")??.concat())
     }
 
-    async fn drive(&self, until: Instant) -> anyhow::Result<Vec<Duration>> {
+    async fn drive(&self, until: Instant, vary: &impl Fn(&mut HeaderMap)) -> anyhow::Result<Vec<Duration>> {
         let stream = TcpStream::connect(self.address).await?;
         stream.set_nodelay(true)?;
         let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
@@ -45,12 +56,14 @@ impl Load {
         let (mut latencies, mut last_good) = (Vec::new(), None);
         loop {
             sender.ready().await?;
+            let mut request = request.clone();
+            vary(request.headers_mut());
             let sent = Instant::now();
-            let (head, body) = sender.send_request(request.clone()).await?.into_parts();
+            let (head, body) = sender.send_request(request).await?.into_parts();
             let body = body.collect().await?.to_bytes();
             latencies.push(sent.elapsed());
 
-            let text = || String::from_utf8_lossy(&body).into_owned();
+            let text = || String::from_utf8_lossy(&body).chars().take(QUOTED_CHARS).collect::<String>();
             ensure!(head.status.is_success(), "HTTP {}: {}", head.status, text());
             // Bytes that have passed once need no second parse, which would take CPU from the server.
             if last_good.as_ref() != Some(&body) {

@@ -1,20 +1,25 @@
 //! Benchmarks of the built binary, for Linux. [`Case`] lists them, as does `cargo bench --bench call -- --help`.
 
 mod calls;
+mod compare;
 mod console;
 mod fill;
 mod import;
+mod large;
 mod load;
 mod log;
 mod mcp;
 mod measure;
+mod peers;
 mod process;
 mod proof;
+mod scale;
 mod search;
 mod server;
 mod services;
 mod stores;
 mod streams;
+mod targets;
 mod upstream;
 
 use std::{path::PathBuf, time::Duration};
@@ -41,6 +46,14 @@ struct Options {
 #[derive(Args)]
 #[group(multiple = false)]
 struct Case {
+    /// toolgate, nginx and FastMCP side by side. Run it with scripts/compare
+    #[arg(long)]
+    compare: bool,
+    /// A call with this many tokens, logged actions or calls in its window, or a tenth as many tools; then large
+    /// answers [default: 100000]
+    #[arg(long, value_name = "SIZE", num_args = 0..=1, default_missing_value = "100000")]
+    #[arg(value_parser = clap::value_parser!(u32).range(100..=100_000))]
+    scale: Option<u32>,
     /// One process per service: start-up, memory, and each part's CPU per call. Run it under scripts/with-stores
     #[arg(long)]
     services: bool,
@@ -71,6 +84,11 @@ async fn main() -> anyhow::Result<()> {
     let duration = Duration::try_from_secs_f64(seconds).context("--seconds")?;
     let upstream = Upstream::start().await?;
     match case {
+        Case { compare: true, .. } => compare::run(&upstream, duration).await,
+        Case { scale: Some(size), .. } => {
+            scale::run(&upstream, size as usize, duration).await?;
+            large::run().await
+        }
         Case { services: true, .. } => services::run(&upstream, duration).await,
         Case { streams: Some(count), .. } => streams::run(&upstream, count).await,
         Case { console: Some(actions), .. } => console::run(&upstream, actions, duration / 5).await,

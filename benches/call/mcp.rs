@@ -26,10 +26,15 @@ pub fn call(token: &str, tool: &str, arguments: &Value) -> anyhow::Result<Exchan
 }
 
 fn check(body: &[u8]) -> anyhow::Result<()> {
+    carries(body, &ANSWER)
+}
+
+/// Fails unless the reply holds the whole of `answer`, both as text and as structured content.
+pub fn carries(body: &[u8], answer: &Value) -> anyhow::Result<()> {
     let reply: Value = serde_json::from_slice(body)?;
     ensure!(reply.pointer("/result/isError") != Some(&Value::Bool(true)), "the call failed");
-    ensure!(reply.pointer("/result/structuredContent") == Some(&ANSWER), "the structured content is not the app's");
+    ensure!(reply.pointer("/result/structuredContent") == Some(answer), "the structured content is not the app's");
     let text = reply.pointer("/result/content/0/text").and_then(Value::as_str).context("there is no text")?;
-    ensure!(serde_json::from_str::<Value>(text)? == *ANSWER, "the text is not the app's");
+    ensure!(serde_json::from_str::<Value>(text)? == *answer, "the text is not the app's");
     Ok(())
 }

@@ -16,7 +16,7 @@ pub struct Measurement {
     latencies: Vec<Duration>,
     elapsed: Duration,
     cpu: Duration,
-    resident_mib: f64,
+    pub resident_mib: f64,
 }
 
 impl Measurement {
@@ -25,11 +25,20 @@ impl Measurement {
 
     /// `run` gives each call's latency.
     pub async fn take(process: u32, run: impl Future<Output = anyhow::Result<Vec<Duration>>>) -> anyhow::Result<Self> {
-        let (cpu_before, started) = (cpu_time(process)?, Instant::now());
+        Self::take_all(&[process], run).await
+    }
+
+    /// Counts these processes and their children together.
+    pub async fn take_all(
+        processes: &[u32],
+        run: impl Future<Output = anyhow::Result<Vec<Duration>>>,
+    ) -> anyhow::Result<Self> {
+        let cpu_time = || processes.iter().copied().map(family_cpu_time).sum::<anyhow::Result<Duration>>();
+        let (cpu_before, started) = (cpu_time()?, Instant::now());
         let mut latencies = run.await?;
-        let (elapsed, cpu) = (started.elapsed(), cpu_time(process)? - cpu_before);
+        let (elapsed, cpu) = (started.elapsed(), cpu_time()?.saturating_sub(cpu_before));
         latencies.sort_unstable();
-        Ok(Self { latencies, elapsed, cpu, resident_mib: resident_mib(process)? })
+        Ok(Self { latencies, elapsed, cpu, resident_mib: joint_mib(processes)? })
     }
 
     pub fn calls(&self) -> usize {
@@ -64,11 +73,14 @@ pub fn cpu_time(process: u32) -> anyhow::Result<Duration> {
 
 /// The same with its children's, whether they still run or not. PostgreSQL forks one for each connection.
 pub fn family_cpu_time(process: u32) -> anyhow::Result<Duration> {
-    let all = fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    let children = all.filter(|&other| parent(other).is_ok_and(|parent| parent == process));
     // A child that ends meanwhile is counted with its parent, which is read last.
-    let running: Duration = children.filter_map(|child| cpu_time(child).ok()).sum();
+    let running: Duration = children(process)?.filter_map(|child| cpu_time(child).ok()).sum();
     Ok(running + TICK * stat_sum(process, 14..=17)?)
+}
+
+fn children(process: u32) -> anyhow::Result<impl Iterator<Item = u32>> {
+    let all = fs::read_dir("/proc")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    Ok(all.filter(move |&other| parent(other).is_ok_and(|parent| parent == process)))
 }
 
 pub fn parent(process: u32) -> anyhow::Result<u32> {
@@ -97,15 +109,33 @@ pub fn resident_mib(process: u32) -> anyhow::Result<f64> {
     status_mib(process, "VmRSS:")
 }
 
+/// What these processes and their children have resident. Of several, a page that they share counts once.
+fn joint_mib(processes: &[u32]) -> anyhow::Result<f64> {
+    let share = |process| size_mib(process, "smaps_rollup", "Pss:");
+    let mut of_children = 0.0;
+    for &process in processes {
+        // A child may end meanwhile.
+        of_children += children(process)?.filter_map(|child| share(child).ok()).sum::<f64>();
+    }
+    match processes {
+        &[only] if of_children == 0.0 => resident_mib(only),
+        _ => Ok(of_children + processes.iter().copied().map(share).sum::<anyhow::Result<f64>>()?),
+    }
+}
+
 /// The most that has been resident at once.
 pub fn peak_mib(process: u32) -> anyhow::Result<f64> {
     status_mib(process, "VmHWM:")
 }
 
 fn status_mib(process: u32, label: &str) -> anyhow::Result<f64> {
-    let status = read_proc(process, "status")?;
-    let size = status.lines().find_map(|line| line.strip_prefix(label)?.strip_suffix("kB"));
-    Ok(size.with_context(|| format!("no {label} in /proc/PID/status"))?.trim().parse::<f64>()? / 1024.0)
+    size_mib(process, "status", label)
+}
+
+fn size_mib(process: u32, file: &str, label: &str) -> anyhow::Result<f64> {
+    let sizes = read_proc(process, file)?;
+    let size = sizes.lines().find_map(|line| line.strip_prefix(label)?.strip_suffix("kB"));
+    Ok(size.with_context(|| format!("no {label} in /proc/PID/{file}"))?.trim().parse::<f64>()? / 1024.0)
 }
 
 fn read_proc(process: u32, file: &str) -> anyhow::Result<String> {

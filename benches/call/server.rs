@@ -57,8 +57,17 @@ impl Server {
 
     /// A connection to its gRPC port, and the token that its services show each other.
     pub async fn as_a_service(&self) -> anyhow::Result<(Channel, Bearer)> {
+        self.connect("service-token").await
+    }
+
+    /// The same with the operator's token.
+    pub async fn as_the_operator(&self) -> anyhow::Result<(Channel, Bearer)> {
+        self.connect("operator-token").await
+    }
+
+    async fn connect(&self, token_file: &str) -> anyhow::Result<(Channel, Bearer)> {
         let channel = Channel::from_shared(self.process.url("grpc")?)?.connect().await?;
-        Ok((channel, Bearer::new(fs::read_to_string(self.folder().join(".toolgate/service-token"))?.trim())?))
+        Ok((channel, Bearer::new(fs::read_to_string(self.folder().join(".toolgate").join(token_file))?.trim())?))
     }
 
     /// Adds a user who has a credential for `upstream`.

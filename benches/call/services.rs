@@ -21,26 +21,46 @@ const GRPC_SERVICES: [&str; 5] = ["audit", "ratelimit", "registry", "gating", "a
 /// A service or a store, and its process.
 type Part = (&'static str, u32);
 
-pub async fn run(upstream: &Upstream, duration: Duration) -> anyhow::Result<()> {
-    let mut stores = Stores::find().await?;
-    let (folder, mut variables) = (tempfile::tempdir()?, variables(&stores));
-    let (mut services, mut start_ups) = (Vec::new(), Vec::new());
-    let mut start = async |name: &'static str, variables: &Variables| {
-        let started = Instant::now();
-        let process = Process::start(name, folder.path(), variables).await?;
-        start_ups.push(started.elapsed());
-        services.push((name, process.id()));
-        anyhow::Ok(process)
-    };
-    let mut running = Vec::new();
-    for name in GRPC_SERVICES {
-        let process = start(name, &variables).await?;
-        variables.insert(format!("TOOLGATE_{}_URL", name.to_uppercase()), process.url("grpc")?);
-        running.push(process);
-    }
-    let gateway = start("gateway", &variables).await?;
-    let server = Server::around(gateway, folder, variables, &upstream.manifest())?;
+/// Dropping it ends the services.
+pub struct Separate {
+    pub server: Server,
+    services: Vec<Part>,
+    start_ups: Vec<Duration>,
+    stores: Stores,
+    _running: Vec<Process>,
+}
 
+impl Separate {
+    pub async fn start(upstream: &Upstream) -> anyhow::Result<Self> {
+        let stores = Stores::find().await?;
+        let (folder, mut variables) = (tempfile::tempdir()?, variables(&stores));
+        let (mut services, mut start_ups) = (Vec::new(), Vec::new());
+        let mut start = async |name: &'static str, variables: &Variables| {
+            let started = Instant::now();
+            let process = Process::start(name, folder.path(), variables).await?;
+            start_ups.push(started.elapsed());
+            services.push((name, process.id()));
+            anyhow::Ok(process)
+        };
+        let mut running = Vec::new();
+        for name in GRPC_SERVICES {
+            let process = start(name, &variables).await?;
+            variables.insert(format!("TOOLGATE_{}_URL", name.to_uppercase()), process.url("grpc")?);
+            running.push(process);
+        }
+        let gateway = start("gateway", &variables).await?;
+        let server = Server::around(gateway, folder, variables, &upstream.manifest())?;
+        Ok(Self { server, services, start_ups, stores, _running: running })
+    }
+
+    /// The services' and the stores'.
+    pub fn processes(&self) -> Vec<u32> {
+        self.services.iter().chain(&self.stores.processes).map(|&(_, process)| process).collect()
+    }
+}
+
+pub async fn run(upstream: &Upstream, duration: Duration) -> anyhow::Result<()> {
+    let Separate { server, services, start_ups, mut stores, _running } = Separate::start(upstream).await?;
     tokio::time::sleep(duration).await;
     let idle = memory(&services)?;
     let parts = [&services[..], &stores.processes].concat();

@@ -31,7 +31,7 @@ pub static ANSWER: LazyLock<Value> = LazyLock::new(|| {
 pub static ANSWER_TEXT: LazyLock<String> = LazyLock::new(|| ANSWER.to_string());
 
 pub struct Upstream {
-    address: SocketAddr,
+    pub address: SocketAddr,
     served: Arc<AtomicUsize>,
 }
 

@@ -26,25 +26,30 @@ impl Reads {
 struct Table<'a> {
     upstream: &'a Upstream,
     duration: Duration,
+    /// Printed at the end, clear of what the servers log as they start.
+    rows: Vec<String>,
 }
 
 impl Table<'_> {
-    /// Measures a load and prints its row.
-    async fn add(&self, case: &str, processes: &[u32], load: &Load) -> anyhow::Result<Measurement> {
+    /// Measures a load and adds its row.
+    async fn add(&mut self, case: &str, processes: &[u32], load: &Load) -> anyhow::Result<Measurement> {
         self.upstream.expect_calls(load.run(self.duration / 5).await.context(case.to_owned())?.len())?;
         let measurement = Measurement::take_all(processes, load.run(self.duration)).await.context(case.to_owned())?;
         self.upstream.expect_calls(measurement.calls())?;
-        println!("{}", measurement.row(case, load.connections));
+        if measurement.is_rough() {
+            eprintln!("{case} took too little CPU to be measured within 5%; raise --seconds");
+        }
+        self.rows.push(measurement.row(case, load.connections));
         Ok(measurement)
     }
 
-    async fn add_peer(&self, case: &str, peer: Peer) -> anyhow::Result<Reads> {
+    async fn add_peer(&mut self, case: &str, peer: Peer) -> anyhow::Result<Reads> {
         let many = self.add(case, &[peer.process_id()], &peer.reads(32)).await?;
         Ok(Reads { many, one: self.add(case, &[peer.process_id()], &peer.reads(1)).await? })
     }
 
     /// Gives the reads and the write.
-    async fn add_serve_all(&self) -> anyhow::Result<(Reads, Measurement)> {
+    async fn add_serve_all(&mut self) -> anyhow::Result<(Reads, Measurement)> {
         let server = Server::start(&self.upstream.manifest()).await?;
         let (process, [(_, many), (_, write), (_, one)]) = ([server.process_id()], calls::loads(&server)?);
         let many = self.add("toolgate, a read", &process, &many).await?;
@@ -52,7 +57,7 @@ impl Table<'_> {
         Ok((Reads { many, one: self.add("toolgate, a read", &process, &one).await? }, write))
     }
 
-    async fn add_separate(&self) -> anyhow::Result<Measurement> {
+    async fn add_separate(&mut self) -> anyhow::Result<Measurement> {
         let separate = Separate::start(self.upstream).await?;
         let [(_, reads), ..] = calls::loads(&separate.server)?;
         self.add("toolgate's separate services with PostgreSQL and Redis, a read", &separate.processes(), &reads).await
@@ -60,12 +65,12 @@ impl Table<'_> {
 }
 
 pub async fn run(upstream: &Upstream, duration: Duration) -> anyhow::Result<()> {
-    let table = Table { upstream, duration };
-    println!("{}", Measurement::HEADER);
+    let mut table = Table { upstream, duration, rows: Vec::new() };
     let nginx = table.add_peer("nginx, a read", Peer::nginx(upstream).await?).await?;
     let (toolgate, write) = table.add_serve_all().await?;
     let separate = table.add_separate().await?;
     let fastmcp = table.add_peer("FastMCP, a read", Peer::fastmcp(upstream).await?).await?;
+    println!("{}\n{}", Measurement::HEADER, table.rows.join("\n"));
 
     let cpu = |ours: &Measurement, other: &Measurement| ours.cpu_per_call().div_duration_f64(other.cpu_per_call());
     let latency = toolgate.one.percentile(50).div_duration_f64(fastmcp.one.percentile(50));
@@ -98,7 +103,7 @@ fn print_chart(cases: &[(&str, &Measurement)]) {
     for (name, measurement) in cases {
         let cpu = measurement.cpu_per_call();
         let bar = "█".repeat((LONGEST_BAR * cpu.div_duration_f64(most)).round().max(1.0) as usize);
-        println!("{name:<18} {:>6} µs {bar}", cpu.as_micros());
+        println!("{name:<18} {:>6.0} µs {bar}", cpu.as_secs_f64() * 1e6);
     }
     println!("```");
 }

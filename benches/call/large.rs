@@ -49,14 +49,15 @@ pub async fn run() -> anyhow::Result<()> {
     let target = format!("Memory growth for an answer of 8 MiB, to its size: {growth:.0} MiB");
     println!("\n{}\n{}", targets::HEADER, targets::row(&target, growth / (LIMIT / MIB) as f64, 4.0));
 
-    println!("\n| A refused answer of {} MiB | The app sent | Memory growth | Result |", TOO_LARGE / MIB);
-    println!("|---|--:|--:|---|");
+    let mut rows = String::new();
     for (case, path) in [("With its length", "announced"), ("In chunks", "chunked")] {
         let growth = memory_growth(&manifest, path, is_refused).await?;
         let sent = SENT.swap(0, Ordering::Relaxed);
         let result = if sent < TOO_LARGE { "not read whole" } else { "**read whole**" };
-        println!("| {case} | {:.1} MiB | {growth:.0} MiB | {result} |", sent as f64 / MIB as f64);
+        rows += &format!("\n| {case} | {:.1} MiB | {growth:.0} MiB | {result} |", sent as f64 / MIB as f64);
     }
+    println!("\n| A refused answer of {} MiB | The app sent | Memory growth | Result |", TOO_LARGE / MIB);
+    println!("|---|--:|--:|---|{rows}");
     Ok(())
 }
 

@@ -20,6 +20,7 @@ mod services;
 mod stores;
 mod streams;
 mod targets;
+mod tokens;
 mod upstream;
 
 use std::{path::PathBuf, time::Duration};

@@ -53,6 +53,11 @@ impl Measurement {
         self.cpu.div_f64(self.calls().max(1) as f64)
     }
 
+    /// Whether one tick more or less would move its CPU time by over 5%.
+    pub fn is_rough(&self) -> bool {
+        self.cpu < TICK * 20
+    }
+
     pub fn row(&self, case: &str, connections: usize) -> String {
         let (cpu, rate) = (self.cpu_per_call().as_secs_f64() * 1e6, self.calls_a_second());
         let [p50, p99] = [50, 99].map(|percent| self.percentile(percent).as_secs_f64() * 1e3);

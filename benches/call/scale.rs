@@ -6,17 +6,15 @@ use std::{
 };
 
 use anyhow::ensure;
-use futures::{StreamExt, TryStreamExt, stream};
 use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use serde_json::json;
-use toolgate_proto::{CreateTokenRequest, Scope, registry_service_client::RegistryServiceClient};
 
 use crate::{
     load::Load,
     mcp,
     measure::cpu_time,
     server::Server,
-    targets,
+    targets, tokens,
     upstream::{self, Upstream},
 };
 
@@ -27,7 +25,6 @@ const TURN: usize = 1000;
 const WINDOW: Duration = Duration::from_mins(1);
 /// Longer than audit's pause between rounds of counting and trimming.
 const UPKEEP: Duration = Duration::from_secs(4);
-const TOKENS_IN_FLIGHT: usize = 32;
 
 struct Case<'a> {
     name: String,
@@ -42,7 +39,8 @@ struct Case<'a> {
 pub async fn run(upstream: &Upstream, size: usize, duration: Duration) -> anyhow::Result<()> {
     let (began, plain, tools) = (Instant::now(), upstream.manifest(), size / 10);
     let start = async |name, manifest: &str, tokens| Case::start(name, upstream, manifest, tokens).await;
-    let mut tokens = start(format!("{size} tokens"), &plain, size).await?;
+    let mut tokens = start(format!("{size} tokens"), &plain, size / 10).await?;
+    tokens::pad(&tokens.server, size).await?;
     eprintln!("{size} tokens made in {:.1?}", began.elapsed());
     let small = start("The small case".into(), &plain, FEW_TOKENS).await?;
     let catalog = start(format!("{tools} tools"), &with_tools(&plain, tools), FEW_TOKENS).await?;
@@ -65,16 +63,23 @@ pub async fn run(upstream: &Upstream, size: usize, duration: Duration) -> anyhow
     let [of_window, of_small, of_catalog, of_tokens, of_log] = cpu_per_call(cases, duration).await?;
     ensure!(log.newest_trim()? != trim_before, "the log was not trimmed while it was measured");
 
-    println!("{}, with {FEW_TOKENS} tokens and 2 tools, takes {of_small:.0?} of CPU a read.\n", small.name);
+    println!(
+        "{}, with {FEW_TOKENS} tokens and 2 tools, takes {} µs of CPU a read.\n",
+        small.name,
+        of_small.as_micros()
+    );
     println!("{}", targets::HEADER);
     let print = |case: &Case, cpu: Duration| {
-        println!("{}", targets::row(&format!("{}: {cpu:.0?}", case.name), cpu.div_duration_f64(of_small), MOST));
+        println!(
+            "{}",
+            targets::row(&format!("{}: {} µs", case.name, cpu.as_micros()), cpu.div_duration_f64(of_small), MOST)
+        );
     };
     print(&catalog, of_catalog);
     print(&log, of_log);
     print(&window, of_window);
     print(&tokens, of_tokens);
-    (tokens.name, tokens.turn) = (format!("{size} tokens, another for each call"), 1);
+    (tokens.name, tokens.turn) = (format!("{size} tokens, each call with the next of {}", tokens.tokens.len()), 1);
     let [of_spread] = cpu_per_call([&tokens], duration).await?;
     print(&tokens, of_spread);
     Ok(())
@@ -115,7 +120,7 @@ impl<'a> Case<'a> {
     async fn start(name: String, upstream: &'a Upstream, manifest: &str, tokens: usize) -> anyhow::Result<Self> {
         let server = Server::start(manifest).await?;
         server.add_user("editor", &[], upstream::NAME, upstream::CREDENTIAL)?;
-        let tokens = make_tokens(&server, tokens).await?;
+        let tokens = tokens::make(&server, tokens).await?;
         let exchange = mcp::call("set for each call", "get_page", &json!({ "id": 42 }))?;
         let load = Load { address: server.address, connections: 32, exchange };
         Ok(Self { name, upstream, server, load, tokens, turn: TURN, sent: Cell::new(0) })
@@ -148,23 +153,6 @@ impl<'a> Case<'a> {
     fn newest_trim(&self) -> anyhow::Result<String> {
         self.server.operate(&["audit", "list", "--tool", toolgate_proof::TRIM_TOOL, "--limit", "1", "--json"], "")
     }
-}
-
-/// Gives each one's `Authorization` header.
-async fn make_tokens(server: &Server, count: usize) -> anyhow::Result<Vec<HeaderValue>> {
-    let (channel, operator) = server.as_the_operator().await?;
-    let registry = RegistryServiceClient::new(channel);
-    let token = CreateTokenRequest {
-        workspace: "bench".into(),
-        user: "editor".into(),
-        scope: Scope::Content.into(),
-        ..Default::default()
-    };
-    let made = (0..count).map(|_| {
-        let (mut registry, request) = (registry.clone(), operator.request(token.clone()));
-        async move { Ok(format!("Bearer {}", registry.create_token(request).await?.into_inner().secret).try_into()?) }
-    });
-    stream::iter(made).buffer_unordered(TOKENS_IN_FLIGHT).try_collect().await
 }
 
 fn with_tools(manifest: &str, tools: usize) -> String {

@@ -11,7 +11,7 @@ use toolgate_proto::{
     audit_service_server::AuditService,
 };
 
-use super::{Operator, follow::follow, spreadsheet, proof, workspace};
+use super::{Operator, follow::follow, proof, spreadsheet, workspace};
 use crate::{
     args::Settings,
     environment::AUDIT_URL,

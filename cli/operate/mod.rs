@@ -4,8 +4,8 @@ pub mod app_key;
 pub mod audit;
 pub mod call;
 pub mod explain;
-mod proof;
 mod follow;
+mod proof;
 pub mod rotate_key;
 pub mod sign_in_link;
 mod spreadsheet;
@@ -84,7 +84,8 @@ fn find(variable: &str, settings: &Settings) -> Result<Peer> {
     // The server runs on this machine, whichever of its addresses it listens on.
     let address = data_folder::server_address(&settings.data)?;
     let tls = if address.starts_with("https:") { environment::tls()? } else { None };
-    Peer::new(&address, tls.as_ref(), true).map_err(|error| anyhow!("the address in {} {error}", settings.data.display()))
+    Peer::new(&address, tls.as_ref(), true)
+        .map_err(|error| anyhow!("the address in {} {error}", settings.data.display()))
 }
 
 /// Tells a request that never left from one whose answer was lost, and both from the server's own refusal.

@@ -13,9 +13,7 @@ pub use keyring::{CredentialSlot, Keyring, MasterKey, Resealed};
 pub enum KeyError {
     #[error("TOOLGATE_MASTER_KEY must be 32 characters or more; `openssl rand -hex 32` makes such a value")]
     WeakMasterKey,
-    #[error(
-        "the master key is not the one that this data was stored with; set TOOLGATE_MASTER_KEY to the right key"
-    )]
+    #[error("the master key is not the one that this data was stored with; set TOOLGATE_MASTER_KEY to the right key")]
     WrongMasterKey,
     #[error("the keyring is of format {0}, newer than this toolgate's; upgrade toolgate")]
     Newer(u32),

@@ -26,5 +26,5 @@ pub use peer::{Peer, PeerError};
 pub use places::{Place, Places};
 pub use reloading::Reloading;
 pub use shutdown::Shutdown;
-pub use tls::Tls;
 pub use telemetry::{Observed, Telemetry, metrics, trace};
+pub use tls::Tls;

@@ -1,10 +1,10 @@
 //! Mutual TLS between services: one certificate, shown as a server and as a client, and the CA that vouches for others.
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{fs::File, io, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rustls::{
-    ClientConfig, RootCertStore, ServerConfig,
+    CertificateError, ClientConfig, RootCertStore, ServerConfig,
     crypto::aws_lc_rs::default_provider,
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
     server::WebPkiClientVerifier,
@@ -40,6 +40,9 @@ impl Tls {
         let server_name = server_name.map(ServerName::try_from).transpose();
         let server_name =
             server_name.map_err(|_| anyhow!("{SERVER_NAME} must be a host name, with no scheme or port"))?;
+        // The path is not shown: by mistake it may be the key itself.
+        File::open(&key)
+            .with_context(|| format!("cannot read the file that {KEY} names (it takes a path, not the key)"))?;
         let sides = Reloading::new([(CERT, cert), (KEY, key), (CA, ca)], both_sides);
         sides.get()?;
         Ok(Self { sides: Arc::new(sides), server_name })
@@ -53,7 +56,28 @@ impl Tls {
     pub(crate) async fn connect(&self, host: &str, stream: TcpStream) -> Result<Box<dyn Wire>> {
         let name = self.server_name.clone().map_or_else(|| ServerName::try_from(host.to_owned()), Ok)?;
         let (_, connector) = self.sides.get()?;
-        Ok(Box::new(connector.connect(name, stream).await?))
+        let connected = connector.connect(name, stream).await;
+        Ok(Box::new(connected.map_err(|error| anyhow!("{error}; {}", remedy(&error)))?))
+    }
+}
+
+/// For a handshake that failed on the caller's side.
+fn remedy(error: &io::Error) -> String {
+    use CertificateError::*;
+    match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        Some(rustls::Error::InvalidCertificate(fault)) => match fault {
+            NotValidForName | NotValidForNameContext { .. } => {
+                format!("use a name from its certificate, in the URL or as {SERVER_NAME}")
+            }
+            Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. } => {
+                "renew its certificate, or correct this machine's clock".into()
+            }
+            InvalidPurpose | InvalidPurposeContext { .. } => {
+                "issue its certificate for both serverAuth and clientAuth".into()
+            }
+            _ => format!("check that this {CA} covers its {CERT}"),
+        },
+        _ => "check that this is a gRPC port with TLS".into(),
     }
 }
 

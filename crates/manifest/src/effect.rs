@@ -67,7 +67,7 @@ impl Effect {
         }
     }
 
-    pub fn default_surfaces(self) -> Vec<Surface> {
+    pub(crate) fn default_surfaces(self) -> Vec<Surface> {
         match self {
             Self::Read | Self::Write | Self::Publish | Self::Bulk => vec![Surface::Mcp, Surface::Assistant],
             Self::Delete | Self::Approve => vec![Surface::Assistant],

@@ -28,7 +28,7 @@ use crate::problems::{Position, Problems};
 use crate::{ArgumentDetail, AuditSettings, Limits, Manifest, Tool, Upstream, Window};
 
 pub const MAX_MANIFEST_BYTES: usize = 64 << 20;
-const MAX_TOOLS: usize = 10_000;
+pub const MAX_TOOLS: usize = 10_000;
 
 const MANIFEST: Kind = Kind { name: "manifest", keys: "`workspace`, `upstreams` and `tools`", unit: "workspace" };
 

@@ -9,10 +9,7 @@ use super::field::Field;
 use super::input::own_types;
 use crate::error::{quoted, suggest};
 use crate::template::{Findings, Mention};
-use crate::{Request, SharedSchemas, Style};
-
-/// Parameters by which apps let a request choose its method or its user.
-const STEERING: [&str; 4] = ["_method", "sudo", "access_token", "private_token"];
+use crate::{Request, Reserved, SharedSchemas, Style};
 
 pub(super) fn read(field: Field<'_>, request: &mut Request) {
     let keys: IndexSet<String> = request.parameters().map(|(key, _)| key.clone()).collect();
@@ -62,7 +59,7 @@ fn objection_to_spreading(members: &IndexSet<String>, taken: &mut HashSet<String
     }
     members.iter().find_map(|member| {
         let name = as_apps_read(member);
-        let why = if name.split(['[', ']']).find(|part| !part.is_empty()).is_some_and(|root| STEERING.contains(&root)) {
+        let why = if name.split(['[', ']']).find(|part| !part.is_empty()).and_then(Reserved::of).is_some() {
             "chooses the method or the user in many apps"
         } else if !taken.insert(name) {
             "is another parameter of this request too"

@@ -20,6 +20,7 @@ pub(crate) use self::vet::Vetted;
 use crate::arguments::exact_number;
 use crate::error::quoted;
 use crate::read::on_deep_stack;
+use crate::template::URL_TOO_LONG;
 use crate::{ArgumentError, Arguments, CompileError, Request, RequestTemplate, Scope, Surface, Upstream};
 
 const MOST_ITERATIONS: u64 = 10_000;
@@ -168,8 +169,8 @@ impl Lookup {
     pub fn build(&self, arguments: &Arguments) -> Result<http::Request<String>, ArgumentError> {
         let mut request = self.path.build(arguments)?;
         if let Some(query) = &self.query {
-            *request.uri_mut() = Uri::try_from(format!("{}?{query}", request.uri()))
-                .map_err(|_| ArgumentError("the arguments make the URL longer than the limit of 64 KiB".into()))?;
+            *request.uri_mut() =
+                Uri::try_from(format!("{}?{query}", request.uri())).map_err(|_| ArgumentError(URL_TOO_LONG.into()))?;
         }
         Ok(request)
     }

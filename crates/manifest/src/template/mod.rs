@@ -20,7 +20,7 @@ use crate::{ArgumentError, Arguments, CompileError, Identity, Request, Upstream}
 pub(crate) const METHODS: [&str; 6] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
 
 const FORM: &str = "application/x-www-form-urlencoded";
-const URL_TOO_LONG: &str = "the arguments make the URL longer than the limit of 64 KiB";
+pub(crate) const URL_TOO_LONG: &str = "the arguments make the URL longer than the limit of 64 KiB";
 
 /// All but RFC 3986's unreserved characters.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -86,6 +86,13 @@ impl Findings {
             self.fault(format!("{} overrides the method in many apps; remove it and set `method`", quoted(key)));
         }
     }
+}
+
+/// Whether a template may send this header with this text.
+pub fn check_constant_header(name: &str, text: &str) -> Result<(), CompileError> {
+    let headers = [(name.to_owned(), text.replace('$', "$$").into())].into();
+    let request = Request { method: "GET".into(), path: "/".into(), headers, ..Request::default() };
+    Findings::of(&request, None).faults.into_iter().next().map_or(Ok(()), |fault| Err(fault.into()))
 }
 
 impl RequestTemplate {

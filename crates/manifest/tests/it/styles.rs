@@ -148,6 +148,7 @@ fn a_style_or_a_form_that_cannot_hold_is_a_mistake() {
         ("{}", "form: { k: $v }, headers: { Content-Type: application/json }", "is set by `form`"),
         ("{ type: object }", spread, "must declare each member"),
         ("{ properties: { Sudo: {} } }", spread, "chooses the method or the user"),
+        ("{ properties: { run_as: {} } }", spread, "chooses the method or the user"),
         ("{ properties: { .method: {} } }", spread, "chooses the method or the user"),
         ("{ properties: { '[sudo]': {} } }", spread, "chooses the method or the user"),
         ("{ properties: { status: {} } }", spread, "is another parameter"),

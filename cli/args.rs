@@ -2,10 +2,10 @@
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand, builder::BoolishValueParser};
+use clap::{Args, CommandFactory, Parser, Subcommand, builder::BoolishValueParser};
 use url::Url;
 
-use crate::{demo, import, init, operate, serve, values};
+use crate::{demo, health, import, init, operate, output, policy_test, secrets, serve, values};
 
 /// Lets an AI work inside an existing app as the person who asked, and never beyond them.
 #[derive(Parser)]
@@ -17,6 +17,17 @@ pub struct Cli {
     pub settings: Settings,
 }
 
+impl Cli {
+    pub fn read() -> Self {
+        // A lenient look comes first, so that a server logs a mistake in its arguments as it logs any other.
+        let glance = Self::command().ignore_errors(true).try_get_matches();
+        if glance.is_ok_and(|given| matches!(given.subcommand_name(), Some("serve" | "demo" | "demo-cms"))) {
+            output::use_log_format();
+        }
+        Self::try_parse().unwrap_or_else(|error| output::exit_with_usage(&error))
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Run toolgate in front of a demo CMS, and print how to connect a client
@@ -25,7 +36,7 @@ pub enum Command {
     #[command(subcommand)]
     Serve(serve::Service),
     /// Exit with status 0 if a server is ready
-    Health(crate::health::Health),
+    Health(health::Health),
     /// Print the ready manifest for a known app
     #[command(subcommand)]
     Init(init::App),
@@ -37,7 +48,7 @@ pub enum Command {
     /// Print the manifest's JSON Schema, for editors
     Schema,
     /// Run a file of policy cases against a manifest, with no server
-    Test(crate::policy_test::Test),
+    Test(policy_test::Test),
     /// Load a manifest, whole or not at all, and print what changed
     Apply { file: PathBuf },
     /// List and remove workspaces
@@ -84,7 +95,7 @@ pub enum Command {
     DemoSetUp(demo::SetUp),
     /// Make the secret files of a container stack
     #[command(subcommand)]
-    Secrets(crate::secrets::Command),
+    Secrets(secrets::Command),
 }
 
 const SERVER: &str = "Server settings";

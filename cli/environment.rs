@@ -32,7 +32,8 @@ const OIDC: [&str; 3] = ["TOOLGATE_OIDC_ISSUER", "TOOLGATE_OIDC_CLIENT_ID", "TOO
 /// The variable's value, or the text of the file that `VARIABLE_FILE` names.
 pub fn optional(variable: &str) -> Result<Option<String>> {
     let by_file = format!("{variable}_FILE");
-    let (value, Some(path)) = (literal(variable)?, literal(&by_file)?) else { return literal(variable) };
+    let value = literal(variable)?;
+    let Some(path) = literal(&by_file)? else { return Ok(value) };
     ensure!(value.is_none(), "{variable} and {by_file} are both set; keep one of the two");
     // The path is not shown: by mistake it may be the secret itself.
     let text = std::fs::read_to_string(path).with_context(|| format!("cannot read the file that {by_file} names"))?;

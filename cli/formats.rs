@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, de::DeserializeOwned};
 use toolgate_store::Location;
 
-use crate::data_folder::read_line;
+use crate::files::read_line;
 
 pub async fn refuse_newer_databases(location: &Location) -> Result<()> {
     for (service, steps) in [

@@ -5,12 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
-use toolgate_openapi::{Filter, Selection, Sensitive, Target};
+use toolgate_openapi::{Filter, FixedHeaders, Selection, Sensitive, Target};
 use url::Url;
 
-use crate::args::Settings;
-use crate::manifest_file::{ManifestFile, read_text};
-use crate::output;
+use crate::{args::Settings, files::read_text, manifest_file::ManifestFile, output, values};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -24,7 +22,7 @@ const FILTERS: &str = "Filters, each repeatable";
 pub struct Openapi {
     file: PathBuf,
     /// The app's address. With no path, the document's base path is added
-    #[arg(long, required_unless_present = "update", value_parser = api_url)]
+    #[arg(long, required_unless_present = "update", value_parser = values::web_url)]
     url: Option<Url>,
     /// The upstream's name [default: from the document's title, as is the workspace's]
     #[arg(long, value_name = "NAME", conflicts_with = "update")]
@@ -35,6 +33,11 @@ pub struct Openapi {
     /// Also import operations of these kinds, for administrators only
     #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = sensitive())]
     include_sensitive: Vec<Sensitive>,
+    /// Send this header with every tool, such as X-Tenant-ID=acme; repeatable. It is written into the manifest, so it
+    /// cannot be a secret
+    // Plain text, because clap would repeat a wrong value.
+    #[arg(long, value_name = "NAME=VALUE")]
+    header: Vec<String>,
 
     /// Import the operations with this tag
     #[arg(long, help_heading = FILTERS)]
@@ -56,11 +59,6 @@ pub struct Openapi {
     exclude_operation: Vec<String>,
 }
 
-fn api_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or("give a full address, such as https://app.example.com")
-}
-
 fn sensitive() -> impl TypedValueParser<Value = Sensitive> {
     PossibleValuesParser::new(Sensitive::ALL.map(Sensitive::name))
         .try_map(|name| Sensitive::ALL.into_iter().find(|kind| kind.name() == name).ok_or("unknown kind"))
@@ -75,7 +73,7 @@ impl Command {
     pub fn run(self, settings: &Settings) -> Result<()> {
         let Self::Openapi(args) = self;
         ensure!(
-            api_url(&args.file.to_string_lossy()).is_err(),
+            !["http://", "https://"].iter().any(|scheme| args.file.to_string_lossy().starts_with(scheme)),
             "import reads a file and fetches nothing; download the document first, as with `curl -o api.json URL`"
         );
         let document = read_text(&args.file)?;
@@ -83,6 +81,7 @@ impl Command {
             include: filters(args.tag, args.path, args.operation),
             exclude: filters(args.exclude_tag, args.exclude_path, args.exclude_operation),
             sensitive: args.include_sensitive,
+            headers: FixedHeaders::parse(&args.header)?,
         };
         let imported = if let Some(path) = &args.update {
             let emptied = "cannot update it (a `>` onto the same file empties it first, so print to another)";

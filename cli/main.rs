@@ -5,6 +5,7 @@ mod backup;
 mod data_folder;
 mod demo;
 mod environment;
+mod files;
 mod formats;
 mod health;
 mod import;
@@ -12,14 +13,13 @@ mod init;
 mod manifest_file;
 mod operate;
 mod output;
+mod pages;
 mod policy_test;
 mod secrets;
 mod serve;
 mod values;
 
 use std::process::ExitCode;
-
-use clap::Parser;
 
 use crate::args::{Cli, Command};
 
@@ -28,14 +28,14 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let Cli { command, settings } = Cli::parse();
+    let Cli { command, settings } = Cli::read();
     output::finish(match command {
         Command::Demo(demo) => demo.run(&settings).await,
         Command::Serve(service) => service.run(&settings).await,
         Command::Health(health) => health.run(&settings).await,
         Command::Import(source) => source.run(&settings),
         Command::Init(app) => app.run(&settings),
-        Command::Check { file } => operate::workspace::check(&file, &settings),
+        Command::Check { file } => manifest_file::check(&file, &settings),
         Command::Test(test) => test.run(&settings),
         Command::Schema => output::raw(include_str!("../manifest.schema.json").trim_end()),
         Command::Apply { file } => operate::workspace::apply(&file, &settings).await,

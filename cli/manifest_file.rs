@@ -1,12 +1,13 @@
 //! Reads a manifest from disk and checks it, naming the file in every problem.
 
-use std::{fs::File, io::Read, path::Path};
+use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use toolgate_manifest::{MAX_MANIFEST_BYTES, Manifest};
+use anyhow::{Result, anyhow};
+use serde_json::json;
+use toolgate_manifest::Manifest;
 use toolgate_sql_guard::is_protected;
 
-use crate::output;
+use crate::{args::Settings, files::read_text, output};
 
 pub struct ManifestFile {
     pub source: String,
@@ -31,12 +32,11 @@ impl ManifestFile {
     }
 }
 
-pub fn read_text(path: &Path) -> Result<String> {
-    let name = path.display();
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_MANIFEST_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {name}"))?;
-    ensure!(bytes.len() <= MAX_MANIFEST_BYTES, "{name} is over the limit of {} MiB", MAX_MANIFEST_BYTES >> 20);
-    String::from_utf8(bytes).with_context(|| format!("{name} must be saved as UTF-8"))
+/// `toolgate check`
+pub fn check(file: &Path, settings: &Settings) -> Result<()> {
+    let manifest = ManifestFile::read(file)?.manifest;
+    let (workspace, tools) = (&manifest.workspace, manifest.tools.len());
+    let noun = if tools == 1 { "tool" } else { "tools" };
+    let words = format!("{} is valid: workspace {workspace}, {tools} {noun}", file.display());
+    output::result(settings, json!({ "workspace": workspace, "tools": tools }), &words)
 }

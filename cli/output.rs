@@ -4,15 +4,20 @@ use std::{
     fmt::{self, Display},
     io::{self, Write},
     process::ExitCode,
+    sync::atomic::{AtomicBool, Ordering},
+    time::SystemTime,
 };
 
 use anyhow::{Context, Result};
 use comfy_table::{Table, presets::NOTHING};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tonic::Status;
 use toolgate_proto::Timestamp;
+use toolgate_serving::Telemetry;
 
 use crate::args::Settings;
+
+static NOTES_ARE_JSON: AtomicBool = AtomicBool::new(false);
 
 /// The reader has seen enough, as `head` has after ten lines.
 #[derive(Debug)]
@@ -31,7 +36,8 @@ pub fn finish(outcome: Result<()>) -> ExitCode {
                 Some(status) => status.message().to_owned(),
                 None => cause.to_string(),
             });
-            note(&format!("error: {}", causes.collect::<Vec<_>>().join(": ")));
+            let message = causes.collect::<Vec<_>>().join(": ");
+            tell("ERROR", &format!("error: {message}"));
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,
@@ -62,14 +68,29 @@ pub fn text(text: &str) -> Result<()> {
 
 /// Tells a person something that is not the result.
 pub fn note(text: &str) {
-    let line = match toolgate_serving::Telemetry::logs_json() {
-        true => serde_json::json!({
-            "timestamp": humantime::format_rfc3339_micros(std::time::SystemTime::now()).to_string(),
-            "level": if text.starts_with("error: ") { "ERROR" } else { "INFO" },
-            "message": text,
-        })
-        .to_string(),
-        false => visible_lines(text).to_string(),
+    tell("INFO", text);
+}
+
+/// For a command whose standard error is its log. The others speak to a person, even inside a server's container.
+pub fn use_log_format() {
+    NOTES_ARE_JSON.store(Telemetry::logs_json(), Ordering::Relaxed);
+}
+
+/// Ends the program over its arguments, or with the help that they ask for.
+pub fn exit_with_usage(error: &clap::Error) -> ! {
+    if error.use_stderr() && NOTES_ARE_JSON.load(Ordering::Relaxed) {
+        tell("ERROR", error.to_string().trim_end());
+        std::process::exit(error.exit_code());
+    }
+    error.exit()
+}
+
+fn tell(level: &str, text: &str) {
+    let line = if NOTES_ARE_JSON.load(Ordering::Relaxed) {
+        let timestamp = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
+        json!({ "timestamp": timestamp, "level": level, "message": text }).to_string()
+    } else {
+        visible_lines(text)
     };
     // There is nowhere left to report a failure of standard error.
     let _ = writeln!(io::stderr().lock(), "{line}");
@@ -93,6 +114,18 @@ pub fn list<R: Row>(settings: &Settings, rows: &[R]) -> Result<()> {
         return rows.iter().try_for_each(|row| raw(row.json()));
     }
     table(R::HEADINGS, rows.iter().map(Row::cells))
+}
+
+/// Prints a new secret: alone, or in JSON as the member `name` of its row, after the id.
+pub fn secret(settings: &Settings, row: &impl Row, (name, secret): (&str, &str), advice: &str) -> Result<()> {
+    let mut json = row.json();
+    if let Some(members) = json.as_object_mut() {
+        members.shift_insert(1, name.into(), secret.into());
+    }
+    if !settings.json {
+        note(&format!("{advice} It is shown only this once."));
+    }
+    result(settings, json, secret)
 }
 
 pub fn table(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Result<()> {

@@ -11,11 +11,7 @@ use serde_json::json;
 use toolgate_gating::offline::{OfflineGate, Trial};
 use toolgate_manifest::{Case, Cases, Manifest};
 
-use crate::{
-    args::Settings,
-    manifest_file::{ManifestFile, read_text},
-    output,
-};
+use crate::{args::Settings, files::read_text, manifest_file::ManifestFile, output};
 
 #[derive(Args)]
 pub struct Test {

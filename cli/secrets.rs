@@ -14,7 +14,7 @@ use url::Url;
 
 use crate::{
     args::Settings,
-    data_folder::{read_line, write_atomically},
+    files::{read_secret, write_atomically},
     output,
 };
 
@@ -52,8 +52,7 @@ impl Command {
         let mut made = Vec::new();
         let mut secret = |name: &'static str| -> Result<String> {
             let path = file(name);
-            if let Some(secret) = read_line(&path)? {
-                ensure!(secret.len() >= 32, "{} is cut short; restore it", path.display());
+            if let Some(secret) = read_secret(&path)? {
                 return Ok(secret);
             }
             if KEYS.contains(&name) && OTHERS.iter().any(|other| file(other).exists()) {

@@ -14,8 +14,10 @@ use serde_json::{Value, json};
 use toolgate_store::{Location, database_file};
 
 use crate::{
-    data_folder::{BACKUP_FILE, NEXT_MASTER_KEY_FILE, SECRET_FILES, write_atomically},
-    demo, formats,
+    data_folder::{BACKUP_FILE, NEXT_MASTER_KEY_FILE, SECRET_FILES},
+    demo,
+    files::write_atomically,
+    formats,
 };
 
 const FORMAT: u32 = 1;

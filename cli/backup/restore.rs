@@ -13,12 +13,12 @@ use toolgate_store::Location;
 use super::{contents::Contents, copy_privately};
 use crate::{
     args::Settings,
-    data_folder::{self, DataFolder, RESTORING_FOLDER},
+    data_folder::{self, DataFolder, LOCK_FILE, RESTORING_FOLDER},
     output,
 };
 
 /// What an unused data folder, or a new volume, may hold.
-const NOTHING: [&str; 3] = ["lock", ".gitignore", "lost+found"];
+const NOTHING: [&str; 3] = [LOCK_FILE, ".gitignore", "lost+found"];
 
 pub async fn restore(source: &Path, settings: &Settings) -> Result<()> {
     let (data, shown) = (&settings.data, settings.data.display());

@@ -16,8 +16,8 @@ use super::{
 };
 use crate::{
     args::Settings,
-    data_folder::write_atomically,
     environment::{self, OPERATOR_TOKEN, REGISTRY_URL},
+    files::write_atomically,
     values,
 };
 

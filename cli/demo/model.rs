@@ -3,6 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
+use toolgate_manifest::ModelApi;
 use url::Url;
 
 use crate::{environment, values};
@@ -12,7 +13,7 @@ use crate::{environment, values};
 pub struct ModelFlags {
     /// The API that the model speaks; openai-chat fits llama.cpp, Ollama and vLLM
     #[arg(long, value_name = "API", requires = "model")]
-    #[arg(value_parser = ["anthropic", "openai-responses", "openai-chat"])]
+    #[arg(value_parser = ModelApi::ALL.map(ModelApi::name))]
     model_api: Option<String>,
     /// The API's base URL, such as http://127.0.0.1:11434/v1
     #[arg(long, value_name = "URL", value_parser = values::web_url, requires = "model")]

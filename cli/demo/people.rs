@@ -5,6 +5,7 @@ use toolgate_demo_cms::WORKSPACE;
 use toolgate_proto::{CreateAppKeyRequest, CreateSignInLinkRequest, ListAppKeysRequest, RevokeAppKeyRequest};
 
 use super::set_up::Access;
+use crate::pages;
 
 const APP_LABEL: &str = "Demo CMS";
 const LINK_LIFETIME_SECONDS: u64 = 60 * 60;
@@ -19,17 +20,13 @@ pub async fn new_app_key(access: &Access) -> Result<String> {
 
 /// The ids of the CMS's keys that still work.
 pub async fn live_app_keys(Access { sign_in, operator, .. }: &Access) -> Result<Vec<String>> {
-    let mut request = ListAppKeysRequest { workspace: WORKSPACE.into(), ..Default::default() };
-    let mut ids = Vec::new();
-    loop {
-        let page = sign_in.list_app_keys(operator.request(request.clone())).await?.into_inner();
-        let live = page.app_keys.into_iter().filter(|key| key.label == APP_LABEL && key.revoke_time.is_none());
-        ids.extend(live.map(|key| key.id));
-        request.page_token = page.next_page_token;
-        if request.page_token.is_empty() {
-            return Ok(ids);
-        }
-    }
+    let app_keys = pages::all(async |page_token| {
+        let request = ListAppKeysRequest { workspace: WORKSPACE.into(), page_token, ..Default::default() };
+        let page = sign_in.list_app_keys(operator.request(request)).await?.into_inner();
+        Ok((page.app_keys, page.next_page_token))
+    });
+    let live = app_keys.await?.into_iter().filter(|key| key.label == APP_LABEL && key.revoke_time.is_none());
+    Ok(live.map(|key| key.id).collect())
 }
 
 /// This also ends the tokens that they minted.

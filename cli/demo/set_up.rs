@@ -13,7 +13,7 @@ use toolgate_proto::{
 use toolgate_serving::credentials::OperatorToken;
 
 use super::people;
-use crate::{data_folder::write_atomically, output, serve::all::Installation};
+use crate::{files::write_atomically, output, pages, serve::all::Installation};
 
 /// Marks the tokens that the next server on this folder revokes.
 const LABEL: &str = "printed by toolgate demo";
@@ -128,21 +128,17 @@ fn names_of(tools: &[ToolSwitch], keep: impl Fn(&ToolSwitch) -> bool) -> Vec<Str
     tools.iter().filter(|tool| keep(tool)).map(|tool| tool.name.clone()).collect()
 }
 
-async fn revoke_earlier_tokens(access: &Access) -> Result<()> {
-    let Access { registry, operator, .. } = access;
-    let mut request = ListTokensRequest { workspace: WORKSPACE.into(), ..Default::default() };
-    loop {
-        let page = registry.list_tokens(operator.request(request.clone())).await?.into_inner();
-        for token in page.tokens.into_iter().filter(|token| token.label == LABEL && token.revoke_time.is_none()) {
-            registry
-                .revoke_token(operator.request(RevokeTokenRequest { workspace: token.workspace, id: token.id }))
-                .await?;
-        }
-        request.page_token = page.next_page_token;
-        if request.page_token.is_empty() {
-            return Ok(());
-        }
+async fn revoke_earlier_tokens(Access { registry, operator, .. }: &Access) -> Result<()> {
+    let tokens = pages::all(async |page_token| {
+        let request = ListTokensRequest { workspace: WORKSPACE.into(), page_token, ..Default::default() };
+        let page = registry.list_tokens(operator.request(request)).await?.into_inner();
+        Ok((page.tokens, page.next_page_token))
+    });
+    for token in tokens.await?.into_iter().filter(|token| token.label == LABEL && token.revoke_time.is_none()) {
+        let request = RevokeTokenRequest { workspace: token.workspace, id: token.id };
+        registry.revoke_token(operator.request(request)).await?;
     }
+    Ok(())
 }
 
 async fn new_token(

@@ -11,6 +11,7 @@ use super::Operator;
 use crate::{
     args::Settings,
     output::{self, Row, time_cell, time_json},
+    pages,
 };
 
 #[derive(Subcommand)]
@@ -35,28 +36,19 @@ impl Command {
                 let request = CreateAppKeyRequest { workspace, label: label.unwrap_or_default() };
                 let made = registry.ask(SignInService::create_app_key, request).await?;
                 let key = made.app_key.unwrap_or_default();
-                let mut json = key.json();
-                if let Some(fields) = json.as_object_mut() {
-                    fields.shift_insert(1, "key".into(), made.secret.as_str().into());
-                }
-                if !settings.json {
-                    output::note(&format!(
-                        "App key {} mints tokens for any user of {}, so keep it on the app's server. It is shown only this once.",
-                        key.id, key.workspace
-                    ));
-                }
-                output::result(settings, json, &made.secret)
+                let advice = format!(
+                    "App key {} mints tokens for any user of {}, so keep it on the app's server.",
+                    key.id, key.workspace
+                );
+                output::secret(settings, &key, ("key", &made.secret), &advice)
             }
             Self::List => {
-                let (mut keys, mut request) = (Vec::new(), ListAppKeysRequest { workspace, ..Default::default() });
-                loop {
-                    let page = registry.ask(SignInService::list_app_keys, request.clone()).await?;
-                    keys.extend(page.app_keys);
-                    request.page_token = page.next_page_token;
-                    if request.page_token.is_empty() {
-                        return output::list(settings, &keys);
-                    }
-                }
+                let app_keys = pages::all(async |page_token| {
+                    let request = ListAppKeysRequest { workspace: workspace.clone(), page_token, ..Default::default() };
+                    let page = registry.ask(SignInService::list_app_keys, request).await?;
+                    Ok((page.app_keys, page.next_page_token))
+                });
+                output::list(settings, &app_keys.await?)
             }
             Self::Revoke { id } => {
                 let answer = registry.ask(SignInService::revoke_app_key, RevokeAppKeyRequest { workspace, id }).await?;

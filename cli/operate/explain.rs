@@ -3,25 +3,20 @@
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
-use toolgate_proto::{ExplainCallRequest, Named, Scope, StepVerdict, Surface, gating_service_server::GatingService};
+use toolgate_proto::{ExplainCallRequest, Named, StepVerdict, gating_service_server::GatingService};
 
-use super::Operator;
+use super::{Operator, token::Holder};
 use crate::{
     args::Settings,
     environment::GATING_URL,
     output::{self, Row},
-    values,
 };
 
 #[derive(Args)]
 pub struct Explain {
     tool: String,
-    #[arg(long, value_name = "NAME")]
-    user: String,
-    #[arg(long, value_parser = values::named::<Scope>())]
-    scope: Scope,
-    #[arg(long, value_parser = values::named::<Surface>(), default_value = "mcp")]
-    surface: Surface,
+    #[command(flatten)]
+    holder: Holder,
     /// The arguments, as a JSON object
     #[arg(long, value_name = "JSON", default_value = "{}")]
     args: String,
@@ -29,11 +24,12 @@ pub struct Explain {
 
 impl Explain {
     pub async fn run(self, settings: &Settings) -> Result<()> {
+        let Holder { user, scope, surface } = self.holder;
         let request = ExplainCallRequest {
             workspace: settings.workspace(),
-            user: self.user,
-            scope: self.scope.into(),
-            surface: self.surface.into(),
+            user,
+            scope: scope.into(),
+            surface: surface.into(),
             tool: self.tool,
             arguments_json: self.args,
         };

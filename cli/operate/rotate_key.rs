@@ -14,8 +14,9 @@ use toolgate_serving::ids::random_secret;
 use super::{Operator, is_remote};
 use crate::{
     args::Settings,
-    data_folder::{self, LastStart, MASTER_KEY_FILE, NEXT_MASTER_KEY_FILE, read_line, write_atomically},
+    data_folder::{self, LastStart, MASTER_KEY_FILE, NEXT_MASTER_KEY_FILE},
     environment::{self, MASTER_KEY, NEXT_MASTER_KEY},
+    files::{read_secret, write_atomically},
     output,
 };
 
@@ -50,10 +51,10 @@ async fn in_folder(registry: &Operator, settings: &Settings) -> Result<()> {
         file.display()
     );
     let _alone = data_folder::lock_keys(folder, File::try_lock)?;
-    let old = read_line(&file)?.with_context(|| format!("{} is missing; put it back", file.display()))?;
+    let old = read_secret(&file)?.with_context(|| format!("{} is missing; put it back", file.display()))?;
     let old = MasterKey::new(&old)?;
     // One that is left from an earlier try may be the only key to the data by now.
-    let next = read_line(&next_file)?.unwrap_or_else(|| random_secret(""));
+    let next = read_secret(&next_file)?.unwrap_or_else(|| random_secret(""));
     write_atomically(&next_file, &next)?;
     reseal(registry, old, MasterKey::new(&next)?).await.context("the rotation is unfinished, and safe to run again")?;
     fs::rename(&next_file, &file)

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 use toolgate_proto::{
     CreateTokenRequest, ListTokensRequest, Named, RevokeTokenRequest, Scope, Surface, Token,
@@ -15,19 +15,15 @@ use super::Operator;
 use crate::{
     args::Settings,
     output::{self, Row, time_cell, time_json},
-    values,
+    pages, values,
 };
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Make a token, and print it this once
     Create {
-        #[arg(long, value_name = "NAME")]
-        user: String,
-        #[arg(long, value_parser = values::named::<Scope>())]
-        scope: Scope,
-        #[arg(long, value_parser = values::named::<Surface>(), default_value = "mcp")]
-        surface: Surface,
+        #[command(flatten)]
+        holder: Holder,
         /// How long it works
         #[arg(long, value_name = "DURATION", value_parser = values::lifetime, default_value = "30d")]
         expires: Duration,
@@ -45,11 +41,25 @@ pub enum Command {
     Revoke { id: String },
 }
 
+/// Whose a token is, and what it is for.
+#[derive(Args)]
+pub struct Holder {
+    /// The person who calls
+    #[arg(long, value_name = "NAME")]
+    pub user: String,
+    /// How far the token reaches
+    #[arg(long, value_parser = values::named::<Scope>())]
+    pub scope: Scope,
+    /// Where the token works
+    #[arg(long, value_parser = values::named::<Surface>(), default_value = "mcp")]
+    pub surface: Surface,
+}
+
 impl Command {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let (registry, workspace) = (Operator::registry(settings)?, settings.workspace());
         match self {
-            Self::Create { user, scope, surface, expires, label } => {
+            Self::Create { holder: Holder { user, scope, surface }, expires, label } => {
                 let request = CreateTokenRequest {
                     workspace,
                     user,
@@ -60,33 +70,23 @@ impl Command {
                 };
                 let made = registry.ask(RegistryService::create_token, request).await?;
                 let token = made.token.unwrap_or_default();
-                let mut json = token.json();
-                if let Some(fields) = json.as_object_mut() {
-                    fields.shift_insert(1, "token".into(), made.secret.as_str().into());
-                }
-                if !settings.json {
-                    let expiry = time_cell(token.expire_time);
-                    output::note(&format!("Token {} works until {expiry}. It is shown only this once.", token.id));
-                }
                 if surface == Surface::Assistant && !made.user_is_admin {
                     output::note(&format!(
                         "The assistant will refuse it while {0} is no administrator; see `toolgate user role {0} admin`.",
                         token.user
                     ));
                 }
-                output::result(settings, json, &made.secret)
+                let advice = format!("Token {} works until {}.", token.id, time_cell(token.expire_time));
+                output::secret(settings, &token, ("token", &made.secret), &advice)
             }
             Self::List { user } => {
-                let mut request = ListTokensRequest { workspace, user: user.unwrap_or_default(), ..Default::default() };
-                let mut tokens = Vec::new();
-                loop {
-                    let page = registry.ask(RegistryService::list_tokens, request.clone()).await?;
-                    tokens.extend(page.tokens);
-                    request.page_token = page.next_page_token;
-                    if request.page_token.is_empty() {
-                        return output::list(settings, &tokens);
-                    }
-                }
+                let tokens = pages::all(async |page_token| {
+                    let (workspace, user) = (workspace.clone(), user.clone().unwrap_or_default());
+                    let request = ListTokensRequest { workspace, user, page_token, ..Default::default() };
+                    let page = registry.ask(RegistryService::list_tokens, request).await?;
+                    Ok((page.tokens, page.next_page_token))
+                });
+                output::list(settings, &tokens.await?)
             }
             Self::Revoke { id } => {
                 ensure!(

@@ -14,6 +14,7 @@ use super::Operator;
 use crate::{
     args::Settings,
     output::{self, Row, time_cell, time_json},
+    pages,
 };
 
 /// Well above what the registry stores; it only keeps a wrong redirection from being read whole.
@@ -98,15 +99,12 @@ impl Command {
                 output::result(settings, user.json(), &words)
             }
             Self::List => {
-                let (mut users, mut request) = (Vec::new(), ListUsersRequest { workspace, ..Default::default() });
-                loop {
-                    let page = registry.ask(RegistryService::list_users, request.clone()).await?;
-                    users.extend(page.users);
-                    request.page_token = page.next_page_token;
-                    if request.page_token.is_empty() {
-                        return output::list(settings, &users);
-                    }
-                }
+                let users = pages::all(async |page_token| {
+                    let request = ListUsersRequest { workspace: workspace.clone(), page_token, ..Default::default() };
+                    let page = registry.ask(RegistryService::list_users, request).await?;
+                    Ok((page.users, page.next_page_token))
+                });
+                output::list(settings, &users.await?)
             }
             Self::Disable { name } => set_disabled(name, true).await,
             Self::Enable { name } => set_disabled(name, false).await,

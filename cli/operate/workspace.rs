@@ -1,4 +1,4 @@
-//! Commands on a workspace as a whole: `check`, `apply`, `workspace` and `read-only`.
+//! Commands on a workspace as a whole: `apply`, `workspace` and `read-only`.
 
 use std::path::Path;
 
@@ -48,14 +48,6 @@ impl Command {
 
 pub(super) async fn all(settings: &Settings) -> Result<Vec<Workspace>> {
     Ok(Operator::registry(settings)?.ask(RegistryService::list_workspaces, ListWorkspacesRequest {}).await?.workspaces)
-}
-
-pub fn check(file: &Path, settings: &Settings) -> Result<()> {
-    let manifest = ManifestFile::read(file)?.manifest;
-    let (workspace, tools) = (&manifest.workspace, manifest.tools.len());
-    let noun = if tools == 1 { "tool" } else { "tools" };
-    let words = format!("{} is valid: workspace {workspace}, {tools} {noun}", file.display());
-    output::result(settings, json!({ "workspace": workspace, "tools": tools }), &words)
 }
 
 pub async fn apply(file: &Path, settings: &Settings) -> Result<()> {

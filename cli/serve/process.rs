@@ -8,10 +8,7 @@ use tokio::task::JoinSet;
 use toolgate_serving::{GrpcServer, HealthPort, Hosted, Lifecycle, Shutdown, Telemetry};
 
 use super::port::Port;
-use crate::{
-    args::Settings,
-    data_folder::{DataFolder, write_atomically},
-};
+use crate::{args::Settings, data_folder::DataFolder, files::write_atomically};
 
 /// How long open connections may hold up a stop. A call that was dispatched is waited for beyond this, by gating.
 const GRACE: Duration = Duration::from_secs(20);

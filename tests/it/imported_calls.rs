@@ -69,3 +69,20 @@ fn lower(manifest: &mut Value) {
         tool["surfaces"] = json!(["mcp"]);
     }
 }
+
+#[tokio::test]
+async fn a_header_that_every_operation_requires_reaches_the_app_with_its_fixed_value() {
+    let (app, stack) = (App::start().await, Stack::start(Topology::Embedded).await);
+    let get = json!({ "parameters": [{ "name": "X-Tenant-ID", "in": "header", "required": true }] });
+    let document = json!({ "openapi": "3.1.0", "paths": { "/notes": { "get": get } } });
+    let import = toolgate(&["import", "openapi", &stack.file("api.json", document.to_string()), "--url", &app.url]);
+    import.clone().fails_with(&["--header X-Tenant-ID=VALUE"]).await;
+    stack.apply(&import.args(&["--header", "X-Tenant-ID=$acme"]).ok().await.stdout).await;
+
+    stack.operate("user add editor").await;
+    stack.store_credential("editor --upstream app", "key").await;
+    let mcp = stack.mcp(&stack.token("--user editor --scope read").await);
+    mcp.call("get_notes", json!({ "X-Tenant-ID": "other" })).await.expect("invalid_arguments");
+    mcp.call("get_notes", json!({})).await.expect("ok");
+    assert_eq!(app.last().header("x-tenant-id"), Some("$acme"));
+}

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value, json};
-use toolgate_manifest::Manifest;
+use toolgate_manifest::{MAX_TOOLS, Manifest};
 
 use crate::document::{Document, Lenient, Reason};
 use crate::operation::Operation;
@@ -37,8 +37,9 @@ impl Draft {
         selection: &Selection,
         own_schemas: HashSet<String>,
         mut summary: Summary,
-    ) -> Self {
+    ) -> Result<Self, ImportError> {
         let security = Security::of(document, operations);
+        selection.headers.check(&security.identity)?;
         if security.is_guess && !summary.is_update {
             summary
                 .notes
@@ -60,7 +61,11 @@ impl Draft {
                     let (kinds, flag) = (unasked.join(" and "), unasked.join(","));
                     return Err(format!("it concerns {kinds}; ask for it with --include-sensitive {flag}"));
                 }
-                Builder::new(document, operation, &security, &mut schemas).build(&parameters, effect, !kinds.is_empty())
+                Builder::new(document, operation, &security, &selection.headers, &mut schemas).build(
+                    &parameters,
+                    effect,
+                    !kinds.is_empty(),
+                )
             });
             match built {
                 Ok((tool, notes)) => {
@@ -78,7 +83,12 @@ impl Draft {
         let tools = domains.into_values().flatten().map(|(name, tool)| (name.clone(), tool)).collect();
         let mut draft = Self { tools, schemas: shared.schemas, identity: security.identity, summary };
         draft.leave_out(&HashMap::new(), shared.broken);
-        draft
+        if draft.tools.len() > MAX_TOOLS {
+            return Err(ImportError(
+                "a workspace has at most 10,000 tools; choose some with --tag or --path".to_owned(),
+            ));
+        }
+        Ok(draft)
     }
 
     /// Leaves out these tools, those that reach these schemas, and then the schemas that no tool reaches.
@@ -99,7 +109,7 @@ impl Draft {
             let mut text = head.to_owned();
             let mut owners = Vec::new();
             self.write(&mut text, &mut owners);
-            let Err(problems) = Manifest::parse(&text) else { return Ok(text) };
+            let Err(problems) = Manifest::parse(&text) else { return self.refuse_if_empty().map(|()| text) };
             let line_starts: Vec<_> = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
             let (mut tools, mut schemas) = (HashMap::new(), Vec::new());
             for (line, message) in problems.by_line() {
@@ -115,6 +125,15 @@ impl Draft {
             }
             self.leave_out(&tools, schemas);
         }
+    }
+
+    fn refuse_if_empty(&self) -> Result<(), ImportError> {
+        if !self.tools.is_empty() {
+            return Ok(());
+        }
+        let loss = if self.summary.is_update { ", so every imported tool would be removed" } else { "" };
+        let reasons = self.summary.left_out.iter().map(|(name, reason)| format!("\nleft out {name}: {reason}"));
+        Err(ImportError(format!("no operation is left to import{loss}{}", reasons.collect::<String>())))
     }
 
     /// Notes where each tool and schema starts.

@@ -8,7 +8,6 @@ use crate::document::{Document, Lenient};
 use crate::draft::Draft;
 use crate::{ImportError, Imported, Selection, Summary, Target, names, operation, yaml};
 
-const MOST_TOOLS: usize = 10_000;
 /// Of the titles that generators give every API.
 const STOCK_WORDS: &str = "the my your api apis rest restful web http swagger openapi fastapi ninjaapi definition \
     documentation docs reference spec specification title untitled project application version";
@@ -24,10 +23,7 @@ pub fn run(document: &Document, target: &Target, selection: &Selection) -> Resul
     let mut summary = Summary::default();
     let operations = operation::all(document, &mut summary);
     selection.check(&operations)?;
-    let mut draft = Draft::of(document, &operations, selection, HashSet::new(), summary);
-    if draft.tools.len() > MOST_TOOLS {
-        return Err(ImportError("a workspace has at most 10,000 tools; choose some with --tag or --path".to_owned()));
-    }
+    let mut draft = Draft::of(document, &operations, selection, HashSet::new(), summary)?;
 
     let name = short_name(document);
     let url = document.api_root(&target.url);
@@ -37,11 +33,6 @@ pub fn run(document: &Document, target: &Target, selection: &Selection) -> Resul
     head.push('\n');
     yaml::entry(&mut head, 0, "upstreams", &json!({ upstream: { "url": url, "identity": draft.identity } }));
     let mut manifest = draft.checked(&head)?;
-    if draft.tools.is_empty() {
-        let reasons =
-            draft.summary.left_out.iter().map(|(operation, reason)| format!("\nleft out {operation}: {reason}"));
-        return Err(ImportError(format!("no operation is left to import{}", reasons.collect::<String>())));
-    }
     manifest.push_str("\n# What was imported, for --update. It changes no behaviour; leave it as it is.\n");
     yaml::entry(&mut manifest, 0, "imported", &draft.record(selection).into());
 

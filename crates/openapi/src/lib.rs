@@ -6,6 +6,7 @@ mod caution;
 mod digest;
 mod document;
 mod draft;
+mod fixed_headers;
 mod import;
 mod names;
 mod operation;
@@ -21,6 +22,7 @@ mod wide;
 mod yaml;
 
 pub use caution::Sensitive;
+pub use fixed_headers::FixedHeaders;
 pub use selection::{Filter, Selection};
 pub use summary::Summary;
 use url::Url;

@@ -1,11 +1,11 @@
-//! Which operations a person asked for.
+//! What a person asked for: which operations, and with which headers.
 
 use serde::{Deserialize, Serialize};
 use toolgate_manifest::nearest;
 
 use crate::document::Lenient;
 use crate::operation::Operation;
-use crate::{ImportError, Sensitive};
+use crate::{FixedHeaders, ImportError, Sensitive};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -17,6 +17,8 @@ pub struct Selection {
     pub exclude: Vec<Filter>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sensitive: Vec<Sensitive>,
+    #[serde(skip_serializing_if = "FixedHeaders::is_empty")]
+    pub headers: FixedHeaders,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ pub mod metrics;
 mod rpc;
 pub mod trace;
 
-use std::{env, io, sync::OnceLock};
+use std::{env, io};
 
 use anyhow::Context;
 use tokio_util::task::AbortOnDropHandle;
@@ -26,8 +26,6 @@ use crate::throttle::Throttled;
 /// As a prefix, it covers every crate of the project.
 const OUR_TARGET: &str = "toolgate";
 
-static LOG_FORMAT: OnceLock<LogFormat> = OnceLock::new();
-
 /// Sends the last spans when dropped, which must happen while the runtime still runs.
 pub struct Telemetry {
     _spans: Option<Export>,
@@ -43,7 +41,7 @@ impl Telemetry {
             .with_writer(io::stderr)
             .with_ansi(false)
             .log_internal_errors(false)
-            .event_format(Throttled::new(*LOG_FORMAT.get_or_init(|| format)))
+            .event_format(Throttled::new(format))
             .with_filter(filter.and(filter_fn(|metadata| metadata.is_event())));
         tracing_subscriber::registry().with(logs).try_init()?;
         Ok(Self { _spans: Export::start(process)?, _metrics: metrics::serve()? })
@@ -51,7 +49,7 @@ impl Telemetry {
 
     /// If so, whatever else goes to standard error must be JSON too.
     pub fn logs_json() -> bool {
-        LOG_FORMAT.get() == Some(&LogFormat::Json)
+        matches!(LogFormat::from_environment(), Ok(LogFormat::Json))
     }
 }
 
@@ -61,11 +59,23 @@ fn setting(variable: &str) -> Option<String> {
 
 /// A bare level is toolgate's own. Libraries say more only when named, as their debug lines may quote requests.
 fn log_filter(setting: &str) -> anyhow::Result<Targets> {
-    let asked: Targets = (if setting.is_empty() { "info" } else { setting })
-        .parse()
-        .context("TOOLGATE_LOG must be a level such as `debug`, or a list such as `info,toolgate_gating=debug`")?;
-    let level = asked.default_level().unwrap_or(LevelFilter::INFO);
-    Ok(Targets::new().with_default(level.min(LevelFilter::WARN)).with_target(OUR_TARGET, level).with_targets(asked))
+    let (mut own, mut named) = (LevelFilter::INFO, Vec::new());
+    // `Targets` can parse such a list, but takes any unknown word for a target, and an empty one for `error`.
+    for part in setting.split(',').map(str::trim).filter(|part| !part.is_empty()) {
+        let level = |word: &str| {
+            word.parse().ok().filter(|_| !word.is_empty()).with_context(|| {
+                format!(
+                    "`{part}` in TOOLGATE_LOG names no level; use off, error, warn, info, debug or trace, alone or \
+                     in a list such as `info,toolgate_gating=debug`"
+                )
+            })
+        };
+        match part.split_once('=') {
+            Some((target, word)) => named.push((target.trim(), level(word.trim())?)),
+            None => own = level(part)?,
+        }
+    }
+    Ok(Targets::new().with_default(own.min(LevelFilter::WARN)).with_target(OUR_TARGET, own).with_targets(named))
 }
 
 #[cfg(test)]
@@ -85,8 +95,18 @@ mod tests {
             ("h2=debug", "h2", Level::DEBUG, true),
             ("toolgate=debug", "toolgate_audit", Level::DEBUG, true),
             ("off", "h2", Level::ERROR, false),
+            ("debug,", "toolgate_audit", Level::DEBUG, true),
+            ("info, h2=debug", "h2", Level::DEBUG, true),
         ] {
             assert_eq!(log_filter(setting).unwrap().would_enable(target, &level), shown, "{setting} {target} {level}");
+        }
+    }
+
+    #[test]
+    fn a_word_that_is_no_level_is_refused() {
+        for setting in ["verbose", "info,h2", "toolgate=loud", "toolgate="] {
+            let error = log_filter(setting).unwrap_err().to_string();
+            assert!(error.contains("TOOLGATE_LOG names no level") && error.contains("debug or trace"), "{error}");
         }
     }
 }

@@ -18,8 +18,7 @@ async fn json_lines_parse_and_name_their_trace_while_the_collector_is_down() {
     });
     let mut scene = Scene::on(stack.await, Scene::PAGES).await;
     scene.read().await.expect("ok");
-    scene.stack.apply(&Scene::manifest(&scene.workspace, &closed.url(), Scene::PAGES)).await;
-    scene.stack.store_credential("editor --upstream app", Scene::CREDENTIAL).await;
+    scene.move_app(&closed.url(), "").await;
     let call = scene.mcp.request("tools/call", json!({ "name": "get_page", "arguments": { "id": "planted" } }));
     Answer::to(call.header("traceparent", traceparent(TRACE))).await.expect("upstream_failed");
     eventually("the lost spans are logged", async || scene.stack.logs().contains("spans were dropped").then_some(()))
@@ -40,11 +39,12 @@ async fn a_wrong_setting_stops_start_up_with_its_name() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     for (variable, value) in [
         ("TOOLGATE_LOG_FORMAT", "yaml".into()),
+        ("TOOLGATE_LOG", "verbose".into()),
         ("TOOLGATE_METRICS_LISTEN", "7402".into()),
         ("TOOLGATE_METRICS_LISTEN", taken.local_addr().unwrap().to_string()),
         ("OTEL_EXPORTER_OTLP_ENDPOINT", taken.local_addr().unwrap().to_string()),
     ] {
-        let command = toolgate(&["serve", "all", "--listen", "127.0.0.1:0", "--grpc-listen", "127.0.0.1:0"]);
+        let command = toolgate(&["serve", "all"]).on_free_ports();
         let mut server = Process::new("serve all", command.env("TOOLGATE_LOG_FORMAT", "json").env(variable, value));
         server.launch();
         assert_eq!(server.exit_code().await, Some(1));
@@ -53,4 +53,16 @@ async fn a_wrong_setting_stops_start_up_with_its_name() {
             assert_eq!(lines(&server.log())[0]["level"], "ERROR");
         }
     }
+}
+
+#[tokio::test]
+async fn a_servers_earliest_errors_are_json_too_and_an_operators_are_not() {
+    for (line, code, words) in [("serve gating", 1, "TOOLGATE_REDIS_URL"), ("serve all --listen 7400", 2, "--listen")] {
+        let output = toolgate(&line.split(' ').collect::<Vec<_>>()).env("TOOLGATE_LOG_FORMAT", "json").run().await;
+        let [error] = &lines(&output.stderr)[..] else { panic!("{output:?}") };
+        assert_eq!((output.code, &error["level"]), (code, &json!("ERROR")));
+        assert!(error["message"].as_str().unwrap().contains(words), "{error}");
+    }
+    let operator = toolgate(&["user", "list"]).env("TOOLGATE_LOG_FORMAT", "json").run().await;
+    assert!(operator.stderr.starts_with("error: no server is running"), "{operator:?}");
 }

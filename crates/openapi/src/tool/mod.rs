@@ -13,7 +13,7 @@ use crate::document::{Document, Lenient, Reason};
 use crate::operation::Operation;
 use crate::schema::Schemas;
 use crate::security::Security;
-use crate::{digest, names};
+use crate::{FixedHeaders, digest, fixed_headers, names};
 
 /// The keys that an import writes, in the groups that an update replaces together.
 pub const PARTS: [&[&str]; 3] = [&["input", "request"], &["description"], &["result"]];
@@ -22,6 +22,7 @@ pub struct Builder<'a, 'b> {
     document: &'a Document,
     operation: &'b Operation<'a>,
     security: &'b Security,
+    headers: &'b FixedHeaders,
     schemas: &'b mut Schemas<'a>,
     properties: Map<String, Value>,
     required: Vec<String>,
@@ -47,10 +48,11 @@ impl<'a, 'b> Builder<'a, 'b> {
         document: &'a Document,
         operation: &'b Operation<'a>,
         security: &'b Security,
+        headers: &'b FixedHeaders,
         schemas: &'b mut Schemas<'a>,
     ) -> Self {
         let (properties, required, request, notes) = Default::default();
-        Self { document, operation, security, schemas, properties, required, request, notes }
+        Self { document, operation, security, headers, schemas, properties, required, request, notes }
     }
 
     /// The tool, and notes on what it lacks.
@@ -68,6 +70,7 @@ impl<'a, 'b> Builder<'a, 'b> {
         self.request.insert("method".into(), operation.method.as_str().into());
         self.path(parameters)?;
         parameters.iter().try_for_each(|parameter| self.parameter(parameter))?;
+        self.headers.set_in(&mut self.request);
         self.body(parameters)?;
 
         let mut tool = Map::new();
@@ -129,14 +132,17 @@ impl<'a, 'b> Builder<'a, 'b> {
 
     /// An operation that cannot work without what is withheld is left out.
     fn withholds(&mut self, place: &str, name: &str, is_required: bool) -> Result<bool, Reason> {
-        let withholds = self.security.withholds(place, name);
-        if withholds && is_required && !self.security.is_scheme(place, name) {
-            return Err(format!("it requires `{name}`, which could change the user, route or method"));
+        if !self.security.withholds(place, name) {
+            return Ok(false);
         }
-        if withholds {
-            self.notes.insert(format!("`{name}` is never an argument: it could change the user, route or method"));
+        let can_be_fixed = place == "header" && fixed_headers::objection(name, "", &self.security.identity).is_none();
+        let fix =
+            if can_be_fixed { format!("; give it a fixed value with --header {name}=VALUE") } else { String::new() };
+        if is_required && !self.security.is_scheme(place, name) {
+            return Err(format!("it requires `{name}`, which could change the user, route or method{fix}"));
         }
-        Ok(withholds)
+        self.notes.insert(format!("`{name}` is never an argument: it could change the user, route or method{fix}"));
+        Ok(true)
     }
 
     /// The tool does without an optional part that cannot be expressed.

@@ -36,9 +36,10 @@ pub(super) fn described(mut schema: Value, by: &Value) -> Value {
 impl<'a> Builder<'a, '_> {
     pub(super) fn parameter(&mut self, spec: &'a Value) -> Result<(), Reason> {
         let (place, name, is_required) = (spec.text("in"), spec.text("name"), spec.flag("required"));
-        let is_set_by_gate =
-            place == "header" && among("accept content-type content-length host", &name.to_ascii_lowercase());
-        if matches!(place, "path" | "body") || is_set_by_gate || self.withholds(place, name, is_required)? {
+        let is_set_already = place == "header"
+            && (among("accept content-type content-length host", &name.to_ascii_lowercase())
+                || self.headers.get(name).is_some());
+        if matches!(place, "path" | "body") || is_set_already || self.withholds(place, name, is_required)? {
             return Ok(());
         }
         let section = match place {

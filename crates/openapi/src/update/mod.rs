@@ -14,7 +14,7 @@ use crate::document::{Document, Lenient, parse_value};
 use crate::draft::{Draft, operation_of};
 use crate::operation::Operation;
 use crate::tool::is_edited;
-use crate::{ImportError, Imported, Selection, Summary, names, operation, references};
+use crate::{FixedHeaders, ImportError, Imported, Selection, Summary, names, operation, references};
 
 /// The draft is checked alone, where the upstream makes no difference.
 const ANY_UPSTREAM: &str = "workspace: w\nupstreams: { app: { url: 'http://app', identity: { type: credential } } }\n";
@@ -25,13 +25,12 @@ pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selecti
     let mut summary = Summary { is_update: true, ..Summary::default() };
     let operations = operation::all(document, &mut summary);
     asked.check(&operations)?;
-    let selection = selection(record, asked)?;
+    let earlier = earlier_selection(record)?;
+    let new_headers = asked.headers.changed_since(&earlier.headers);
+    let selection = combined(earlier, asked);
     let own_schemas = old.entries("schemas").map(|it| it.0.clone()).filter(|it| record.at("schemas").get(it).is_none());
-    let mut draft = Draft::of(document, &operations, &selection, own_schemas.collect(), summary);
+    let mut draft = Draft::of(document, &operations, &selection, own_schemas.collect(), summary)?;
     draft.checked(ANY_UPSTREAM)?;
-    if draft.tools.is_empty() {
-        return Err(ImportError("no operation is left to import, so every imported tool would be removed".to_owned()));
-    }
     let mut new_record = draft.record(&selection);
     let Draft { tools: drafted, schemas, mut summary, .. } = draft;
 
@@ -43,6 +42,7 @@ pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selecti
 
     let (mut schemas, changed_schemas) = merge::schemas(&old, schemas, &mut summary);
     let mut tools = kept_tools(&old, &drafted, &changed_schemas, &mut summary);
+    set_headers(&mut tools, &new_headers, &mut summary);
     summary.removed = removals(&old, &tools, &operations, &selection);
     let upstream = upstream(&old, url.map(|url| document.api_root(url)), &mut summary)?;
     let is_new =
@@ -77,16 +77,32 @@ pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selecti
     }
 }
 
-/// Inclusions and sensitive kinds stay unless given anew. Exclusions add up, so that narrowing brings nothing back.
-fn selection(record: &Value, asked: &Selection) -> Result<Selection, ImportError> {
+fn earlier_selection(record: &Value) -> Result<Selection, ImportError> {
     let earlier: Option<Selection> = serde_json::from_value(record.at("selection").clone())
         .map_err(|error| ImportError(format!("`imported.selection` in the manifest cannot be read: {error}")))?;
-    let earlier = earlier.unwrap_or_default();
+    Ok(earlier.unwrap_or_default())
+}
+
+/// Inclusions and sensitive kinds stay unless given anew. Exclusions add up, so that narrowing brings nothing back, and
+/// so do headers.
+fn combined(earlier: Selection, asked: &Selection) -> Selection {
     let include = if asked.include.is_empty() { &earlier } else { asked }.include.clone();
     let further = asked.exclude.iter().filter(|filter| !earlier.exclude.contains(filter));
     let exclude = earlier.exclude.iter().chain(further).cloned().collect();
     let sensitive = if asked.sensitive.is_empty() { &earlier } else { asked }.sensitive.clone();
-    Ok(Selection { include, exclude, sensitive })
+    Selection { include, exclude, sensitive, headers: earlier.headers.overruled_by(&asked.headers) }
+}
+
+/// An edited request is kept, but it must not go on calling the former tenant.
+fn set_headers(tools: &mut Map<String, Value>, headers: &FixedHeaders, summary: &mut Summary) {
+    for (name, tool) in tools.iter_mut().filter(|_| !headers.is_empty()) {
+        let is_imported = !operation_of(tool).is_empty();
+        match tool.get_mut("request") {
+            Some(Value::Object(request)) if is_imported => headers.set_in(request),
+            Some(_) => drop(summary.notes.insert(format!("--header does not change your own tool {name}"))),
+            None => {}
+        }
+    }
 }
 
 fn kept_tools(

@@ -123,7 +123,8 @@ fn the_identity_is_the_documents_best_scheme() {
 #[test]
 fn filters_include_and_exclude_and_must_match() {
     let paths = "/a: { get: { tags: [Pets] } }, '/a/{id}/b': { get: {}, put: {} }, /ab: { get: {} }";
-    let chosen = |include, exclude| select(paths, Selection { include, exclude, sensitive: vec![] }).names().join(" ");
+    let chosen =
+        |include, exclude| select(paths, Selection { include, exclude, ..Selection::default() }).names().join(" ");
     assert_eq!(chosen(vec![Filter::Tag("pets".into()), Filter::Operation("get_ab".into())], vec![]), "get_a get_ab");
     assert_eq!(
         chosen(vec![Filter::Path("/a".into())], vec![Filter::Operation("PUT /a/{id}/b".into())]),

@@ -3,6 +3,7 @@
 
 mod caution;
 mod files;
+mod fixed_headers;
 mod requests;
 mod schemas;
 mod update;

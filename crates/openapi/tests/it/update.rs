@@ -106,7 +106,7 @@ fn the_first_imports_filters_hold_until_others_are_given() {
 #[test]
 fn a_tool_that_the_filters_no_longer_take_is_removed_and_reported() {
     let narrowed = |manifest: &str, include, exclude| {
-        let selection = Selection { include, exclude, sensitive: vec![] };
+        let selection = Selection { include, exclude, ..Selection::default() };
         Checked::from(toolgate_openapi::update(DOCUMENT, manifest, None, &selection).unwrap())
     };
     let (path, named) = (|it: &str| vec![Filter::Path(it.into())], |it: &str| vec![Filter::Operation(it.into())]);
@@ -117,4 +117,12 @@ fn a_tool_that_the_filters_no_longer_take_is_removed_and_reported() {
     assert!(fewer.summary.to_string().contains("removed add: POST /notes is filtered out; you had edited it"));
     assert_eq!(update(DOCUMENT, &fewer.text).text, fewer.text);
     assert_eq!(narrowed(&fewer.text, path("/"), vec![]).names(), ["find", "mine", "old"]);
+}
+
+#[test]
+fn a_document_that_has_outgrown_a_workspace_is_refused() {
+    let paths: serde_json::Value = (0..=10_000).map(|n| (format!("/{n}"), json!({ "put": {} }))).collect();
+    let grown = json!({ "openapi": "3.1.0", "paths": paths }).to_string();
+    let error = toolgate_openapi::update(&grown, &edited(), None, &Selection::default()).err().unwrap();
+    assert!(error.to_string().ends_with("at most 10,000 tools; choose some with --tag or --path"), "{error}");
 }

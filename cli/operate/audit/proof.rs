@@ -13,8 +13,11 @@ use serde_json::json;
 use toolgate_proof::{Earlier, LatestEvent, PublicKey, StreamSummary, Summary, checkpoint_line};
 use toolgate_proto::{ExportLogRequest, GetAuditKeyRequest, GetCheckpointsRequest, audit_service_server::AuditService};
 
-use super::{Operator, failure};
-use crate::{args::Settings, output};
+use crate::{
+    args::Settings,
+    operate::{Operator, failure},
+    output,
+};
 
 pub(super) async fn key(audit: &Operator, settings: &Settings) -> Result<()> {
     let key = audit.ask(AuditService::get_audit_key, GetAuditKeyRequest {}).await?.key;

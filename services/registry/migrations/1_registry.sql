@@ -18,6 +18,8 @@ CREATE TABLE workspaces (
 CREATE TABLE manifests (
     workspace TEXT PRIMARY KEY REFERENCES workspaces (name) ON DELETE CASCADE,
     without_tools TEXT NOT NULL,
+    -- A ListToolSwitchesResponse with every switch off, so that listing does not parse the manifest.
+    tool_list BLOB NOT NULL,
     whole TEXT NOT NULL
 );
 

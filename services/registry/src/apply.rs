@@ -16,6 +16,7 @@ use crate::{
     difference::Difference,
     failure::{Failure, Result},
     outbox::Message,
+    switch_list::stored_tool_list,
 };
 
 /// A checked manifest, with the forms in which it is stored.
@@ -23,6 +24,7 @@ struct Incoming {
     manifest: Manifest,
     whole: String,
     without_tools: String,
+    tool_list: Vec<u8>,
 }
 
 impl Incoming {
@@ -32,7 +34,7 @@ impl Incoming {
         let tools = (mem::take(&mut manifest.tools), mem::take(&mut manifest.schemas));
         let without_tools = manifest.to_stored();
         (manifest.tools, manifest.schemas) = tools;
-        Ok(Self { whole: manifest.to_stored(), without_tools, manifest })
+        Ok(Self { whole: manifest.to_stored(), without_tools, tool_list: stored_tool_list(&manifest), manifest })
     }
 }
 
@@ -74,7 +76,7 @@ impl Records {
 
 impl Change<'_> {
     async fn replace_manifest(&mut self, incoming: &Incoming, difference: Difference) -> Result<ApplyManifestResponse> {
-        let Incoming { manifest, whole, without_tools } = incoming;
+        let Incoming { manifest, whole, without_tools, tool_list } = incoming;
         let (report, switches) = difference.against(&self.read_switches().await?);
         self.write_switches(&switches).await?;
 
@@ -83,10 +85,11 @@ impl Change<'_> {
         let update = sqlx::query("UPDATE workspaces SET edition = $2, manifest_revision = $3 WHERE name = $1");
         update.bind(&manifest.workspace).bind(edition).bind(revision).execute(self.sql()).await?;
         let upsert = sqlx::query(
-            "INSERT INTO manifests (workspace, without_tools, whole) VALUES ($1, $2, $3)
-             ON CONFLICT (workspace) DO UPDATE SET without_tools = excluded.without_tools, whole = excluded.whole",
+            "INSERT INTO manifests (workspace, without_tools, tool_list, whole) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (workspace) DO UPDATE
+             SET without_tools = excluded.without_tools, tool_list = excluded.tool_list, whole = excluded.whole",
         );
-        upsert.bind(&manifest.workspace).bind(without_tools).bind(whole).execute(self.sql()).await?;
+        upsert.bind(&manifest.workspace).bind(without_tools).bind(tool_list).bind(whole).execute(self.sql()).await?;
 
         self.tell_audit(Message::SetRetention(SetRetentionRequest {
             workspace: manifest.workspace.clone(),

@@ -1,8 +1,14 @@
 //! A workspace's manifest and switches as they stood at one moment, for gating and for operators.
 
+use toolgate_manifest::Manifest;
 use toolgate_proto::{GetCatalogRequest, GetCatalogResponse};
 
-use crate::{Records, failure::Result, names::check_text, workspaces::unknown_workspace};
+use crate::{
+    Records,
+    failure::{Failure, Result},
+    names::check_text,
+    workspaces::unknown_workspace,
+};
 
 /// One statement, so that it sees one moment. Tool names hold no line break, so one can separate them.
 const CATALOG: &str = "
@@ -20,6 +26,13 @@ impl Records {
         check_text("a workspace's name", &request.workspace)?;
         let catalog = self.catalog(&request.workspace, request.known_manifest_revision).await?;
         Ok(catalog.ok_or_else(|| unknown_workspace(&request.workspace))?)
+    }
+
+    /// The workspace's manifest, without its tools.
+    pub(crate) async fn settings(&self, workspace: &str) -> Result<Manifest> {
+        let select = sqlx::query_scalar("SELECT without_tools FROM manifests WHERE workspace = $1");
+        let stored: String = select.bind(workspace).fetch_one(self.database.reader()).await?;
+        Manifest::from_stored(&stored).map_err(Failure::internal)
     }
 
     pub(crate) async fn catalog(&self, workspace: &str, known_revision: u64) -> Result<Option<GetCatalogResponse>> {

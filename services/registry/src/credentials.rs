@@ -80,13 +80,6 @@ impl Records {
         Ok(RemoveCredentialResponse {})
     }
 
-    /// The workspace's manifest, without its tools.
-    pub(crate) async fn settings(&self, workspace: &str) -> Result<Manifest> {
-        let select = sqlx::query_scalar("SELECT without_tools FROM manifests WHERE workspace = $1");
-        let stored: String = select.bind(workspace).fetch_one(self.database.reader()).await?;
-        Manifest::from_stored(&stored).map_err(Failure::internal)
-    }
-
     async fn upstream(&self, workspace: &str, name: &str) -> Result<Upstream> {
         check_text("an upstream's name", name)?;
         let upstreams = self.settings(workspace).await?.upstreams;

@@ -1,5 +1,7 @@
 //! Why a method failed, and how much of that its caller is told.
 
+use std::{io, time::Duration};
+
 use tonic::Status;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -49,4 +51,9 @@ impl From<Failure> for Status {
             }
         }
     }
+}
+
+/// A database connection that has gone silent never fails by itself.
+pub(crate) async fn within<T>(patience: Duration, work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    tokio::time::timeout(patience, work).await.map_err(io::Error::from)?
 }

@@ -62,13 +62,14 @@ impl Records {
         let is_erased = match self.database.dialect() {
             // A value of the same length is overwritten in its place, once the write-ahead log is folded in.
             Dialect::Sqlite => {
-                let busy = sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(writer).await;
-                matches!(busy, Ok(0))
+                let busy = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(writer).await;
+                busy.map(|busy: i64| busy == 0)
             }
-            Dialect::Postgres => sqlx::raw_sql("VACUUM FULL keyring").execute(writer).await.is_ok(),
+            Dialect::Postgres => sqlx::raw_sql("VACUUM FULL keyring").execute(writer).await.map(|_| true),
         };
+        let is_erased = is_erased.inspect_err(|error| tracing::error!(%error, "cannot erase the keyring's old seal"));
         let unfinished = "the new key is in force, but the database is too busy to erase what the old one opens; \
                           run `toolgate rotate-key` again";
-        if is_erased { Ok(()) } else { Err(Status::unavailable(unfinished).into()) }
+        if matches!(is_erased, Ok(true)) { Ok(()) } else { Err(Status::unavailable(unfinished).into()) }
     }
 }

@@ -1,16 +1,13 @@
 //! When each token was last used: noted on a call's path, written off it, at most once a minute for each token.
 
-use std::{collections::BTreeMap, io, mem, time::Duration};
+use std::{collections::BTreeMap, mem, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::{
-    sync::Notify,
-    time::{sleep, timeout},
-};
+use tokio::{sync::Notify, time::sleep};
 use tokio_util::sync::CancellationToken;
 use toolgate_store::Database;
 
-use crate::CHANGE_PATIENCE;
+use crate::{CHANGE_PATIENCE, failure::within};
 
 const PRECISION_MS: i64 = 60_000;
 /// Past this a use goes unnoted, and the token's next one is noted instead.
@@ -48,8 +45,7 @@ impl LastUse {
         let mut running = true;
         while running {
             running = stop.run_until_cancelled(self.noted.notified()).await.is_some();
-            let written = timeout(CHANGE_PATIENCE, self.write_waiting()).await;
-            if let Err(error) = written.unwrap_or_else(|late| Err(io::Error::from(late).into())) {
+            if let Err(error) = within(CHANGE_PATIENCE, self.write_waiting()).await {
                 tracing::warn!(%error, "cannot store when tokens were last used");
             }
             stop.run_until_cancelled(sleep(PAUSE)).await;

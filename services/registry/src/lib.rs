@@ -27,6 +27,7 @@ mod switch_list;
 mod switches;
 mod tokens;
 mod users;
+mod web;
 mod workspaces;
 
 use std::{sync::Arc, time::Duration};
@@ -91,7 +92,6 @@ struct Records {
     keyring: Keyring,
     outbox: Outbox,
     last_use: LastUse,
-    last_listed: switch_list::LastListed,
     limits: Limits,
     presented: Places,
     public_url: Url,
@@ -111,7 +111,6 @@ impl Registry {
             keyring,
             outbox: Outbox::new(database.clone(), audit, service.clone()),
             last_use: LastUse::new(database.clone()),
-            last_listed: Default::default(),
             presented: Places::new(presented::LOOK_UPS),
             public_url,
             provider: provider.map(Provider::new).transpose()?,

@@ -8,7 +8,7 @@ use std::{
 use tokio::time::timeout;
 use tonic::Status;
 use toolgate_keys::Keyring;
-use toolgate_proto::{RETRY_AFTER_MS, Ratelimit, TakeRequest};
+use toolgate_proto::{Caller, RETRY_AFTER_MS, Ratelimit, TakeRequest};
 use toolgate_serving::credentials::ServiceToken;
 
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -37,6 +37,10 @@ impl Limits {
     pub(crate) async fn take_for_address(&self, limit: &Limit, address: &str) -> Result<(), Status> {
         let holder = address.parse().map_or_else(|_| "unknown".to_owned(), |address| network(address).to_string());
         self.take(limit, &holder).await
+    }
+
+    pub(crate) async fn take_for_person(&self, limit: &Limit, person: &Caller) -> Result<(), Status> {
+        self.take(limit, &format!("{}/{}", person.workspace, person.user)).await
     }
 
     pub(crate) async fn take(&self, Limit { what, count, per }: &Limit, holder: &str) -> Result<(), Status> {

@@ -13,9 +13,12 @@ use toolgate_proto::{AppendRequest, Audit, SetRetentionRequest};
 use toolgate_serving::credentials::ServiceToken;
 use toolgate_store::Database;
 
+use crate::failure::within;
+
 /// How long a change waits for its record before leaving it to the background.
 const PROMPT_PATIENCE: Duration = Duration::from_secs(1);
 const BACKGROUND_PATIENCE: Duration = Duration::from_secs(5);
+const DATABASE_PATIENCE: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_secs(1);
 const LETTERS_PER_ROUND: i64 = 100;
 
@@ -89,7 +92,7 @@ impl Outbox {
 
     async fn deliver_oldest(&self) -> anyhow::Result<usize> {
         let select = sqlx::query_as("SELECT id, method, request FROM outbox ORDER BY id LIMIT $1");
-        let rows = select.bind(LETTERS_PER_ROUND).fetch_all(self.database.reader()).await?;
+        let rows = within(DATABASE_PATIENCE, select.bind(LETTERS_PER_ROUND).fetch_all(self.database.reader())).await?;
         let letters = rows.into_iter().map(Letter::from_row).collect::<anyhow::Result<Vec<_>>>()?;
         self.deliver(&letters, BACKGROUND_PATIENCE).await?;
         Ok(letters.len())
@@ -121,6 +124,7 @@ impl Outbox {
         }
         let places: Vec<_> = (1..=ids.len()).map(|place| format!("${place}")).collect();
         let delete = sqlx::query(AssertSqlSafe(format!("DELETE FROM outbox WHERE id IN ({})", places.join(", "))));
-        ids.iter().fold(delete, |delete, id| delete.bind(*id)).execute(self.database.writer()).await.map(drop)
+        let delete = ids.iter().fold(delete, |delete, id| delete.bind(*id));
+        within(DATABASE_PATIENCE, delete.execute(self.database.writer())).await.map(drop)
     }
 }

@@ -64,7 +64,7 @@ impl Records {
         if remove {
             self.remove_credential(&actor, pb::RemoveCredentialRequest { workspace, user, upstream }).await?;
         } else {
-            self.limits.take(&CREDENTIAL_CHANGES, &format!("{workspace}/{user}")).await?;
+            self.limits.take_for_person(&CREDENTIAL_CHANGES, caller).await?;
             self.set_credential(&actor, pb::SetCredentialRequest { workspace, user, upstream, credential }).await?;
         }
         Ok(pb::SetOwnCredentialResponse {})

@@ -4,13 +4,24 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use tonic::Status;
-use toolgate_serving::{Place, ids::random_secret};
+use toolgate_serving::{
+    Place,
+    ids::{random_secret, sha256},
+};
 
-use crate::{Records, failure::Result};
+use crate::{
+    Records,
+    failure::{Failure, Result},
+};
 
 /// Few enough that gating's look-ups never stand in a long queue for the database.
 pub(crate) const LOOK_UPS: usize = 4;
 const PATIENCE: Duration = Duration::from_secs(3);
+
+/// The only form in which a secret is stored.
+pub(crate) fn digest(secret: &str) -> Vec<u8> {
+    sha256(secret.as_bytes()).to_vec()
+}
 
 impl Records {
     pub(crate) fn new_secret(&self, prefix: &str) -> String {
@@ -24,7 +35,7 @@ impl Records {
         look_up: impl Future<Output = Result<Option<T>, E>>,
     ) -> Result<Option<T>>
     where
-        crate::failure::Failure: From<E>,
+        Failure: From<E>,
     {
         let Some(issued) = self.keyring.stamped_part(secret) else { return Ok(None) };
         let _turn = self.turn_of(issued).await?;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::{CHANGE_PATIENCE, Records};
+use crate::{CHANGE_PATIENCE, Records, failure::within};
 
 const PAUSE: Duration = Duration::from_mins(1);
 
@@ -23,8 +23,7 @@ impl Records {
     pub(crate) async fn keep_sweeping(&self, stop: &CancellationToken) {
         let rounds = async {
             loop {
-                let swept = timeout(CHANGE_PATIENCE, self.sweep()).await;
-                if let Err(error) = swept.unwrap_or_else(|late| Err(std::io::Error::from(late).into())) {
+                if let Err(error) = within(CHANGE_PATIENCE, self.sweep()).await {
                     tracing::warn!(%error, "cannot remove expired sessions and links");
                 }
                 sleep(PAUSE).await;

@@ -1,32 +1,27 @@
 //! A workspace's tools with their switches, for operators and the console.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
 
-use parking_lot::Mutex;
-use tokio::task::spawn_blocking;
+use prost::Message;
 use toolgate_manifest::{Confirm, Manifest, Tool};
 use toolgate_proto::{
-    Effect, GetCatalogRequest, ListToolSwitchesRequest, ListToolSwitchesResponse, Named, Risk, Scope, Surface,
-    ToolSwitch, Workspace,
+    Effect, ListToolSwitchesRequest, ListToolSwitchesResponse, Named, Risk, Scope, Surface, ToolSwitch, Workspace,
 };
 
 use crate::{
     Records,
     actor::Actor,
     failure::{Failure, Result},
+    workspaces::unknown_workspace,
 };
 
-/// The manifest that was listed last. The console asks for it on every page of tools, and a large one is slow to read.
-#[derive(Default)]
-pub(crate) struct LastListed(Mutex<Option<Arc<Listed>>>);
-
-/// What a manifest revision fixes. The switches are read anew each time.
-struct Listed {
-    workspace: String,
-    revision: u64,
-    edition: String,
-    tools: Vec<ToolSwitch>,
-}
+/// One statement, so that it sees one moment.
+const LIST: &str = "
+    SELECT w.edition, w.read_only, m.tool_list, COALESCE((
+               SELECT string_agg(tool, '\n') FROM switches WHERE workspace = $1 AND enabled = 1
+           ), '')
+    FROM workspaces w JOIN manifests m ON m.workspace = w.name
+    WHERE w.name = $1";
 
 impl Records {
     pub(crate) async fn list_tool_switches(
@@ -35,35 +30,28 @@ impl Records {
         request: ListToolSwitchesRequest,
     ) -> Result<ListToolSwitchesResponse> {
         let name = self.managed_workspace(actor, &request.workspace).await?.name;
-        let known = self.last_listed.0.lock().clone().filter(|listed| listed.workspace == name);
-        let known_manifest_revision = known.as_ref().map_or(0, |listed| listed.revision);
-        let catalog = self.get_catalog(GetCatalogRequest { workspace: name.clone(), known_manifest_revision }).await?;
-        let (revision, stored) = (catalog.manifest_revision, catalog.manifest_json);
-        let listed = match known.filter(|listed| listed.revision == revision) {
-            Some(listed) => listed,
-            None => Arc::new(spawn_blocking(move || Listed::read(revision, &stored)).await??),
-        };
-        *self.last_listed.0.lock() = Some(listed.clone());
+        let row = sqlx::query_as(LIST).bind(&name).fetch_optional(self.database.reader()).await?;
+        let (edition, read_only, stored, enabled): (String, i64, Vec<u8>, String) =
+            row.ok_or_else(|| unknown_workspace(&name))?;
 
-        let enabled: HashSet<_> = catalog.enabled_tools.iter().collect();
-        let tools =
-            listed.tools.iter().map(|tool| ToolSwitch { enabled: enabled.contains(&tool.name), ..tool.clone() });
-        let workspace = Workspace { name, edition: listed.edition.clone(), read_only: catalog.read_only };
-        Ok(ListToolSwitchesResponse { workspace: Some(workspace), tools: tools.collect() })
+        let mut tools = ListToolSwitchesResponse::decode(stored.as_slice()).map_err(Failure::internal)?.tools;
+        let enabled: HashSet<_> = enabled.lines().collect();
+        for tool in &mut tools {
+            tool.enabled = enabled.contains(tool.name.as_str());
+        }
+        Ok(ListToolSwitchesResponse { workspace: Some(Workspace { name, edition, read_only: read_only != 0 }), tools })
     }
 }
 
-impl Listed {
-    fn read(revision: u64, stored: &str) -> Result<Self> {
-        let Manifest { workspace, edition, tools, .. } = Manifest::from_stored(stored).map_err(Failure::internal)?;
-        let tools = tools.into_iter().map(|(name, tool)| switch_of(name, tool)).collect();
-        Ok(Self { workspace, revision, edition: edition.unwrap_or_default(), tools })
-    }
+/// All of the list that the manifest fixes. It is stored beside the manifest, which is slow to parse when large.
+pub(crate) fn stored_tool_list(manifest: &Manifest) -> Vec<u8> {
+    let tools = manifest.tools.iter().map(|(name, tool)| switch_of(name, tool)).collect();
+    ListToolSwitchesResponse { workspace: None, tools }.encode_to_vec()
 }
 
-fn switch_of(name: String, tool: Tool) -> ToolSwitch {
+fn switch_of(name: &str, tool: &Tool) -> ToolSwitch {
     ToolSwitch {
-        name,
+        name: name.to_owned(),
         enabled: false,
         effect: on_the_wire::<Effect>(tool.effect.name()),
         risk: on_the_wire::<Risk>(tool.effect.risk().name()),
@@ -71,10 +59,10 @@ fn switch_of(name: String, tool: Tool) -> ToolSwitch {
         surfaces: tool.surfaces.iter().map(|surface| on_the_wire::<Surface>(surface.name())).collect(),
         admin_only: tool.admin,
         confirm: tool.confirm.as_ref().map(Confirm::name).unwrap_or_default().to_owned(),
-        exemption: if let Some(Confirm::Exempt(reason)) = tool.confirm { reason } else { String::new() },
-        domain: tool.domain.unwrap_or_default(),
-        title: tool.title.unwrap_or_default(),
-        description: tool.description,
+        exemption: if let Some(Confirm::Exempt(reason)) = &tool.confirm { reason.clone() } else { String::new() },
+        domain: tool.domain.clone().unwrap_or_default(),
+        title: tool.title.clone().unwrap_or_default(),
+        description: tool.description.clone(),
     }
 }
 

@@ -11,10 +11,12 @@ use toolgate_proto::{
 };
 use toolgate_serving::{
     clock::{from_unix_ms, unix_ms},
-    ids::{USER_TOKEN_PREFIX, sha256, sortable_id},
+    ids::{USER_TOKEN_PREFIX, sortable_id},
 };
 
-use crate::{Records, actor::Actor, change::Change, failure::Result, names::check_text, paging::Page};
+use crate::{
+    Records, actor::Actor, change::Change, failure::Result, names::check_text, paging::Page, presented::digest,
+};
 
 const DEFAULT_LIFETIME: Duration = Duration::from_hours(30 * 24);
 const MAX_LIFETIME: Duration = Duration::from_hours(3653 * 24);
@@ -41,7 +43,7 @@ impl Change<'_> {
                  forget_at
              ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, NULLIF($11, ''), NULLIF($12, 0)) RETURNING *",
         )
-        .bind(sha256(new.secret.as_bytes()).to_vec())
+        .bind(digest(new.secret))
         .bind(sortable_id("tok", now))
         .bind(self.workspace())
         .bind(new.user)
@@ -54,6 +56,18 @@ impl Change<'_> {
         .bind(new.parent_id.unwrap_or_default())
         .bind(new.kept_for.map_or(0, |kept_for| unix_ms(now + new.lifetime + kept_for)));
         Ok(token_from(&insert.fetch_one(self.sql()).await?)?)
+    }
+
+    /// Only the first revocation of a token is recorded.
+    pub(crate) async fn revoke_token(&mut self, id: &str, cause: Option<&str>) -> Result<()> {
+        let update = sqlx::query_scalar::<_, String>(
+            "UPDATE tokens SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL RETURNING user_name",
+        );
+        if let Some(user) = update.bind(id).bind(unix_ms(self.now())).fetch_optional(self.sql()).await? {
+            let details = [("token", id), ("user", &user)].into_iter().chain(cause.map(|cause| ("cause", cause)));
+            self.record("token.revoke", details.collect());
+        }
+        Ok(())
     }
 }
 
@@ -128,10 +142,7 @@ impl Records {
 
     pub(crate) async fn revoke(&self, actor: &Actor, token: &Token) -> Result<Token> {
         let mut change = self.change(actor, &token.workspace).await?;
-        let update = sqlx::query("UPDATE tokens SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL");
-        if update.bind(&token.id).bind(self.clock.now_ms()).execute(change.sql()).await?.rows_affected() > 0 {
-            change.record("token.revoke", json!({ "token": token.id, "user": token.user }));
-        }
+        change.revoke_token(&token.id, None).await?;
         let row = sqlx::query("SELECT * FROM tokens WHERE id = $1").bind(&token.id).fetch_one(change.sql()).await?;
         change.commit().await?;
         Ok(token_from(&row)?)

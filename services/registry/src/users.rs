@@ -7,7 +7,6 @@ use toolgate_proto::{
     AddUserRequest, AddUserResponse, ListUsersRequest, ListUsersResponse, SetUserDisabledRequest,
     SetUserDisabledResponse, SetUserRoleRequest, SetUserRoleResponse, User,
 };
-use toolgate_serving::clock::from_unix_ms;
 
 use crate::{
     Records,
@@ -16,6 +15,7 @@ use crate::{
     failure::Result,
     names::{check_text, check_user_name},
     paging::Page,
+    tokens::timestamp,
 };
 
 /// Selects a `Row`. Upstream names and origins hold no white space, so that can separate them.
@@ -47,7 +47,7 @@ fn user_from(
         name,
         admin: admin != 0,
         disabled: disabled != 0,
-        create_time: Some(from_unix_ms(created_at).into()),
+        create_time: Some(timestamp(created_at)),
         credentials,
         stale_credentials,
         issuer,
@@ -90,7 +90,7 @@ impl Records {
             change.set_subject(&name, &issuer, &subject).await?;
         }
         change.commit_addition().await?;
-        let create_time = Some(from_unix_ms(now).into());
+        let create_time = Some(timestamp(now));
         Ok(AddUserResponse {
             user: Some(User { workspace, name, admin, create_time, issuer, subject, ..User::default() }),
         })

@@ -11,11 +11,11 @@ use url::Url;
 
 use super::{
     clients::{Client, document_url},
-    grants::{digest, lock_user},
+    grants::lock_user,
     parameters::{Parameters, Refusal, refusal},
     redirects::matches,
 };
-use crate::{Records, failure::Result, limits::Limit};
+use crate::{Records, failure::Result, limits::Limit, presented::digest};
 
 const CODE_PREFIX: &str = "tgc_";
 const CODE_LIFETIME_MS: i64 = 5 * 60 * 1000;
@@ -67,11 +67,6 @@ impl Verified {
     }
 }
 
-/// Names a person's rate-limit windows.
-fn window_of(person: &Caller) -> String {
-    format!("{}/{}", person.workspace, person.user)
-}
-
 impl Records {
     pub(super) async fn review_authorization(&self, person: &Caller, asked: Authorization) -> Result<Outcome> {
         let request = self.verify(person, asked).await?;
@@ -114,7 +109,7 @@ impl Records {
         Authorization { query, issuer, resource }: Authorization,
     ) -> Result<Verified> {
         let parameters = Parameters::parse(&query)?;
-        let client = self.find_client(parameters.required("client_id")?, &window_of(person)).await?;
+        let client = self.find_client(parameters.required("client_id")?, person).await?;
         let asked = match (parameters.optional("redirect_uri")?, client.redirect_uris.as_slice()) {
             (None, [only]) => only,
             _ => parameters.required("redirect_uri")?,
@@ -132,7 +127,7 @@ impl Records {
     }
 
     async fn make_code(&self, person: &Caller, request: &Verified, challenge: &str, scope: Scope) -> Result<String> {
-        self.limits.take(&CONSENTS, &window_of(person)).await?;
+        self.limits.take_for_person(&CONSENTS, person).await?;
         let (code, now) = (self.new_secret(CODE_PREFIX), self.clock.now_ms());
         let mut transaction = self.database.begin().await?;
         lock_user(&mut transaction, &person.workspace, &person.user).await?;

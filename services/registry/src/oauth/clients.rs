@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use sqlx::Row;
-use toolgate_proto::{RegisterClientRequest, RegisterClientResponse};
+use toolgate_proto::{Caller, RegisterClientRequest, RegisterClientResponse};
 use toolgate_serving::ids::sortable_id;
 use url::Url;
 
@@ -100,7 +100,7 @@ impl Records {
     }
 
     /// `person` is signed in, and answers for any fetch that this causes.
-    pub(super) async fn find_client(&self, id: &str, person: &str) -> Result<Client> {
+    pub(super) async fn find_client(&self, id: &str, person: &Caller) -> Result<Client> {
         let url = document_url(id);
         if url.is_none() && !id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
             return Err(unknown_client().into());
@@ -112,7 +112,7 @@ impl Records {
         }
 
         let url = url.ok_or_else(unknown_client)?;
-        self.limits.take(&FETCHES, person).await?;
+        self.limits.take_for_person(&FETCHES, person).await?;
         let unusable =
             |cause| refusal("invalid_client", format!("the client's document at {url} is unusable: {cause}"));
         let document = self.oauth.documents.fetch(&url).await.map_err(unusable)?;

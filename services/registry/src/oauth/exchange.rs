@@ -10,7 +10,7 @@ use toolgate_serving::ids::sortable_id;
 use url::Url;
 
 use super::{
-    grants::{Secrets, digest, family_of, lock_user},
+    grants::{Secrets, family_of, lock_user},
     parameters::{Parameters, refusal},
 };
 use crate::{
@@ -19,6 +19,7 @@ use crate::{
     change::Change,
     failure::{Failure, Result},
     limits::Limit,
+    presented::digest,
 };
 
 const REFRESHES: Limit = Limit { what: "refreshes", count: 60, per: Duration::from_secs(60) };

@@ -15,6 +15,7 @@ use tokio::{net::lookup_host, sync::OnceCell};
 use url::{Host, Url};
 
 use super::clients::MAX_METADATA_BYTES;
+use crate::web::bounded_body;
 
 /// Within the deadline of the gateway's request to the registry.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -67,19 +68,14 @@ async fn download(client: &Client, url: &Url) -> Result<Document, String> {
         tracing::warn!(?error, "a client's metadata document could not be fetched");
         UNREACHABLE
     };
-    let mut response = client.get(url.clone()).header(ACCEPT, "application/json").send().await.map_err(unreachable)?;
+    let response = client.get(url.clone()).header(ACCEPT, "application/json").send().await.map_err(unreachable)?;
     if response.status() != StatusCode::OK {
         return Err(format!("its server answered {}", response.status()));
     }
     let cache_control = response.headers().get(CACHE_CONTROL).and_then(|value| value.to_str().ok());
-    let mut document = Document { body: Vec::new(), cache_control: cache_control.unwrap_or_default().into() };
-    while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-        if document.body.len() + chunk.len() > MAX_METADATA_BYTES {
-            return Err("it is larger than 16 KiB".into());
-        }
-        document.body.extend_from_slice(&chunk);
-    }
-    Ok(document)
+    let cache_control = cache_control.unwrap_or_default().to_owned();
+    let body = bounded_body(response, MAX_METADATA_BYTES).await.map_err(unreachable)?;
+    Ok(Document { body: body.ok_or("it is larger than 16 KiB")?, cache_control })
 }
 
 /// The connection is made to the very addresses that were judged, so a name cannot change its answer in between.

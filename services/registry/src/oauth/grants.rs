@@ -1,13 +1,12 @@
 //! A grant's tokens, how many grants a user may have, and how one ends.
 
-use serde_json::json;
 use sqlx::{AnyConnection, Row, any::AnyRow};
 use tonic::Status;
 use toolgate_proto::{IssueTokensResponse, RevokeGrantResponse, Scope};
-use toolgate_serving::ids::{USER_TOKEN_PREFIX, random_secret, sha256};
+use toolgate_serving::ids::{USER_TOKEN_PREFIX, random_secret};
 
 use super::parameters::{Parameters, refusal};
-use crate::{Records, actor::Actor, failure::Result, tokens::named_column};
+use crate::{Records, actor::Actor, failure::Result, presented::digest, tokens::named_column};
 
 const REFRESH_PREFIX: &str = "tgr_";
 const ACCESS_SECONDS: u32 = 60 * 60;
@@ -56,10 +55,6 @@ pub(super) fn family_of(refresh_token: &str) -> &str {
     refresh_token.split_once('.').unwrap_or_default().0
 }
 
-pub(super) fn digest(secret: &str) -> Vec<u8> {
-    sha256(secret.as_bytes()).to_vec()
-}
-
 /// Makes every other change to this user's codes and grants wait, until the transaction ends.
 pub(super) async fn lock_user(sql: &mut AnyConnection, workspace: &str, user: &str) -> Result<()> {
     let touch = sqlx::query("UPDATE users SET disabled = 0 WHERE workspace = $1 AND name = $2 AND disabled = 0");
@@ -103,12 +98,7 @@ impl Records {
     /// Returns once the grant has stopped working everywhere.
     pub(super) async fn end_grant(&self, workspace: &str, id: &str, cause: &str) -> Result<()> {
         let mut change = self.change(&Actor::Oauth, workspace).await?;
-        let update = sqlx::query_scalar::<_, String>(
-            "UPDATE tokens SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL RETURNING user_name",
-        );
-        if let Some(user) = update.bind(id).bind(self.clock.now_ms()).fetch_optional(change.sql()).await? {
-            change.record("token.revoke", json!({ "token": id, "user": user, "cause": cause }));
-        }
+        change.revoke_token(id, Some(cause)).await?;
         change.commit().await
     }
 

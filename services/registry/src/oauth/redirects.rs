@@ -1,6 +1,8 @@
 //! The addresses to which a person may be sent with a code.
 
-use url::{Host, Url};
+use url::Url;
+
+use crate::web::is_loopback;
 
 const MAX_BYTES: usize = 512;
 const KNOWN_PRIVATE_USE: &[&str] = &["cursor://anysphere.cursor-mcp/oauth/callback"];
@@ -48,15 +50,6 @@ pub(super) fn well_formed(uri: &str) -> Option<Url> {
     let is_plain = uri.len() <= MAX_BYTES && uri.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     let url = Url::parse(uri).ok().filter(|_| is_plain)?;
     (url.fragment().is_none() && url.username().is_empty() && url.password().is_none()).then_some(url)
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }
 
 #[cfg(test)]

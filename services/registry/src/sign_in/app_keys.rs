@@ -6,7 +6,7 @@ use serde_json::json;
 use sqlx::{Row, any::AnyRow};
 use tonic::Status;
 use toolgate_proto::{self as pb, AppKey, Named, Scope, Surface, TokenKind};
-use toolgate_serving::ids::{USER_TOKEN_PREFIX, sha256, sortable_id};
+use toolgate_serving::ids::{USER_TOKEN_PREFIX, sortable_id};
 
 use crate::{
     Records,
@@ -15,6 +15,7 @@ use crate::{
     limits::Limit,
     names::check_text,
     paging::Page,
+    presented::digest,
     tokens::{NewToken, chosen_lifetime, chosen_scope, timestamp},
 };
 
@@ -37,7 +38,7 @@ impl Records {
         let insert = sqlx::query(
             "INSERT INTO app_keys (sha256, id, workspace, label, created_at) VALUES ($1, $2, $3, $4, $5) RETURNING *",
         );
-        let insert = insert.bind(sha256(secret.as_bytes()).to_vec()).bind(sortable_id("key", self.clock.now()));
+        let insert = insert.bind(digest(&secret)).bind(sortable_id("key", self.clock.now()));
         let insert = insert.bind(&workspace).bind(&request.label).bind(self.clock.now_ms());
         let key = key_from(&insert.fetch_one(change.sql()).await?)?;
         change.record("app_key.create", json!({ "appKey": key.id, "label": key.label }));
@@ -86,8 +87,8 @@ impl Records {
 
     pub(super) async fn live_app_key(&self, secret: &str) -> Result<AppKey> {
         let select = sqlx::query("SELECT * FROM app_keys WHERE sha256 = $1 AND revoked_at IS NULL");
-        let select = select.bind(sha256(secret.as_bytes()).to_vec());
-        let row = self.find_presented(secret, select.fetch_optional(self.database.reader())).await?;
+        let row =
+            self.find_presented(secret, select.bind(digest(secret)).fetch_optional(self.database.reader())).await?;
         Ok(key_from(&row.ok_or_else(no_key)?)?)
     }
 

@@ -20,7 +20,7 @@ const MAX_NEXT_BYTES: usize = 8 << 10;
 const ALL_SIGN_INS: Limit = Limit { what: "people signing in", count: 3000, per: Duration::from_mins(1) };
 
 impl Records {
-    pub(crate) fn provider(&self) -> Result<&Provider, Status> {
+    pub(super) fn provider(&self) -> Result<&Provider, Status> {
         self.provider.as_ref().ok_or_else(|| {
             Status::failed_precondition(
                 "no OpenID Connect provider is set; start the registry with TOOLGATE_OIDC_ISSUER, \
@@ -72,7 +72,8 @@ impl Records {
         let subject = provider.subject(&attempt, &code, now).await.map_err(provider_failed)?;
         check_text("a subject", &subject)?;
         let select = sqlx::query_as(
-            "SELECT workspace, name FROM users WHERE issuer = $1 AND subject = $2 AND disabled = 0 ORDER BY workspace",
+            "SELECT workspace, name, subject FROM users
+             WHERE issuer = $1 AND subject = $2 AND disabled = 0 ORDER BY workspace",
         );
         let memberships = select.bind(provider.issuer()).bind(&subject).fetch_all(self.database.reader()).await?;
         let session = self.start_session(&memberships, "oidc").await?;

@@ -10,9 +10,10 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use toolgate_serving::ids::sha256;
-use url::{Host, Url, form_urlencoded::byte_serialize};
+use url::{Url, form_urlencoded::byte_serialize};
 
 use super::id_token::{Expected, KeySet};
+use crate::web::{bounded_body, is_loopback};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 1 << 20;
@@ -142,26 +143,18 @@ impl Provider {
 }
 
 async fn fetch<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
-    let mut response = request.header("accept", "application/json").send().await?;
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        ensure!(body.len() + chunk.len() <= MAX_ANSWER_BYTES, "the answer is over {} MiB", MAX_ANSWER_BYTES >> 20);
-        body.extend(chunk);
-    }
-    if !response.status().is_success() {
+    let response = request.header("accept", "application/json").send().await?;
+    let status = response.status();
+    let body = bounded_body(response, MAX_ANSWER_BYTES).await?;
+    let body = body.with_context(|| format!("the answer is over {} MiB", MAX_ANSWER_BYTES >> 20))?;
+    if !status.is_success() {
         let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
         let code = answer.get("error").and_then(Value::as_str).unwrap_or("no error code");
-        bail!("it answered {} ({:.100})", response.status(), code.escape_debug().to_string());
+        bail!("it answered {status} ({:.100})", code.escape_debug().to_string());
     }
     Ok(serde_json::from_slice(&body)?)
 }
 
 fn is_private_channel(url: &Url) -> bool {
-    let is_loopback = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    url.scheme() == "https" || url.scheme() == "http" && is_loopback
+    url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
 }

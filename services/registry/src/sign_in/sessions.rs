@@ -12,17 +12,18 @@ const LIFETIME_SECONDS: u32 = 12 * 60 * 60;
 /// For one user. A further sign-in ends their oldest.
 const MAX_SESSIONS: i64 = 20;
 
-/// A workspace, and the person's name in it.
-pub(super) type Membership = (String, String);
+/// A workspace, the person's name in it, and the subject that this user was linked to when the person was identified.
+pub(super) type Membership = (String, String, String);
 
 impl Records {
     /// The bearer is for the first workspace. With no workspace there is no session.
     pub(super) async fn start_session(&self, memberships: &[Membership], method: &str) -> Result<Option<NewSession>> {
         let (secret, sign_in_id) = (self.new_secret(USER_TOKEN_PREFIX), sortable_id("sin", self.clock.now()));
-        let bearer = |workspace: &str| format!("{secret}.{workspace}");
-        for (workspace, user) in memberships {
+        let mut first = None;
+        for (workspace, user, subject) in memberships {
+            let bearer = format!("{secret}.{workspace}");
             let session = NewToken {
-                secret: &bearer(workspace),
+                secret: &bearer,
                 user,
                 kind: TokenKind::Session,
                 scope: Scope::Full,
@@ -34,6 +35,13 @@ impl Records {
             };
             let actor = Actor::Person { workspace: workspace.clone(), user: user.clone() };
             let mut change = self.change(&actor, workspace).await?;
+            // Locks the user, so that a change of their subject either comes first or sees this session.
+            let lock = sqlx::query(
+                "UPDATE users SET admin = admin WHERE workspace = $1 AND name = $2 AND COALESCE(subject, '') = $3",
+            );
+            if lock.bind(workspace).bind(user).bind(subject).execute(change.sql()).await?.rows_affected() == 0 {
+                continue;
+            }
             let token = change.add_token(session).await?;
             let evict = sqlx::query(
                 "DELETE FROM tokens WHERE id IN (
@@ -44,10 +52,9 @@ impl Records {
             evict.bind(workspace).bind(user).bind(&token.id).bind(MAX_SESSIONS - 1).execute(change.sql()).await?;
             change.record_routine("session.start", json!({ "token": token.id, "method": method }));
             change.commit_addition().await?;
+            first.get_or_insert(bearer);
         }
-        let session =
-            |(workspace, _): &Membership| NewSession { bearer: bearer(workspace), lifetime_seconds: LIFETIME_SECONDS };
-        Ok(memberships.first().map(session))
+        Ok(first.map(|bearer| NewSession { bearer, lifetime_seconds: LIFETIME_SECONDS }))
     }
 
     pub(super) async fn get_session(&self, caller: Caller) -> Result<GetSessionResponse> {

@@ -3,15 +3,11 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tonic::{Code, Status};
-use toolgate_proto::{Bearer, Caller, Scope, Surface, TokenKind, sign_in_service_server::SignInService};
-use toolgate_serving::ids::sha256;
+use tonic::Code;
+use toolgate_proto::{Scope, Surface, TokenKind};
 use toolgate_store::{Location, on_every_database};
 
-use crate::{
-    bench::{Bench, assert_refused, edited, manifest},
-    sessions::{swept, with},
-};
+use crate::bench::{Bench, assert_refused, edited, manifest};
 
 on_every_database!(
     a_minted_token_is_short_lived_unlisted_and_swept,
@@ -19,27 +15,22 @@ on_every_database!(
     a_key_mints_only_for_enabled_users_of_its_workspace_and_not_too_often,
 );
 
-async fn holder(bench: &Bench, token: &str) -> Result<Caller, Status> {
-    let resolved = call!(service, bench, resolve_token, token_sha256: sha256(token.as_bytes())).await?;
-    Ok(resolved.standing.unwrap().caller.unwrap())
-}
-
 async fn a_minted_token_is_short_lived_unlisted_and_swept(location: &Location) {
     let bench = Bench::acme(location).await;
     let key = call!(operator, bench, create_app_key, label: "CMS").await.unwrap().secret;
     let token = with!(&key, bench, mint_assistant_token, user: "editor").await.unwrap().token;
     bench.clock.advance(Duration::from_mins(15) - Duration::from_millis(1));
-    let caller = holder(&bench, &token).await.unwrap();
+    let caller = bench.holder(&token).await.unwrap();
     assert_eq!((caller.kind(), caller.surface(), caller.scope()), (TokenKind::App, Surface::Assistant, Scope::Full));
     assert_eq!(caller.token_label, "CMS");
     assert_eq!(call!(operator, bench, list_tokens).await.unwrap().tokens, []);
     assert_refused(with!(&token, bench, get_session).await, Code::Unauthenticated, "session");
-    assert_refused(holder(&bench, &key).await, Code::NotFound, "unknown");
+    assert_refused(bench.holder(&key).await, Code::NotFound, "unknown");
 
     bench.clock.advance(Duration::from_millis(1));
-    assert_refused(holder(&bench, &token).await, Code::NotFound, "expired");
+    assert_refused(bench.holder(&token).await, Code::NotFound, "expired");
     bench.clock.advance(Duration::from_hours(1));
-    swept(&bench, &caller.token_id).await;
+    bench.until_swept(&caller.token_id).await;
 }
 
 async fn revoking_a_key_ends_its_tokens_even_one_minted_meanwhile(location: &Location) {
@@ -50,7 +41,7 @@ async fn revoking_a_key_ends_its_tokens_even_one_minted_meanwhile(location: &Loc
     let (meanwhile, revoked) =
         tokio::join!(mint(), call!(operator, bench, revoke_app_key, id: &key.app_key.as_ref().unwrap().id));
     for minted in meanwhile.into_iter().chain([before]) {
-        assert_refused(holder(&bench, &minted.token).await, Code::NotFound, "revoked");
+        assert_refused(bench.holder(&minted.token).await, Code::NotFound, "revoked");
     }
     assert_refused(mint().await, Code::Unauthenticated, "app key");
     assert_eq!(call!(operator, bench, list_app_keys).await.unwrap().app_keys, [revoked.unwrap().app_key.unwrap()]);

@@ -3,16 +3,19 @@
 use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
-use tonic::{Code, Status};
+use tonic::{Code, Request, Status};
 use toolgate_keys::MasterKey;
-use toolgate_proto::{ApplyManifestResponse, CreateTokenResponse, GetCatalogResponse, ResolveTokenResponse, Scope};
-use toolgate_registry::{Config, OauthSettings, Registry};
+use toolgate_proto::{
+    ApplyManifestResponse, Caller, CreateTokenResponse, GetCatalogResponse, RedeemSignInLinkRequest,
+    ResolveTokenResponse, Scope,
+};
+use toolgate_registry::{Config, MIGRATIONS, OauthSettings, Registry};
 use toolgate_serving::{
     clock::ManualClock,
     credentials::{OperatorToken, ServiceToken},
     ids::sha256,
 };
-use toolgate_store::Location;
+use toolgate_store::{Database, Location};
 
 use crate::{
     audit_stand_in::AuditStandIn,
@@ -21,12 +24,25 @@ use crate::{
 
 /// Calls a method with the named token and the given fields of its request.
 macro_rules! call {
-    ($token:ident, $bench:expr, $method:ident $(, $field:ident: $value:expr)* $(,)?) => {
+    ($token:ident, $($rest:tt)+) => {
+        send_as!($crate::bench::$token(), $($rest)+)
+    };
+}
+
+/// The same with a bearer token's text.
+macro_rules! with {
+    ($bearer:expr, $($rest:tt)+) => {
+        send_as!(toolgate_proto::Bearer::new($bearer).unwrap(), $($rest)+)
+    };
+}
+
+macro_rules! send_as {
+    ($credential:expr, $bench:expr, $method:ident $(, $field:ident: $value:expr)* $(,)?) => {
         async {
             #[allow(unused_imports, reason = "a method belongs to one of the two")]
             use toolgate_proto::{registry_service_server::RegistryService, sign_in_service_server::SignInService};
             $crate::bench::send(
-                |message| $bench.registry.$method($crate::bench::$token().request(message)),
+                |message| $bench.registry.$method($credential.request(message)),
                 |_message| { $(_message.$field = $value.into();)* },
             )
             .await
@@ -158,6 +174,50 @@ impl Bench {
     pub async fn resolve(&self, token: &CreateTokenResponse) -> Result<ResolveTokenResponse, Status> {
         call!(service, self, resolve_token, token_sha256: sha256(token.secret.as_bytes())).await
     }
+
+    pub async fn holder(&self, token: &str) -> Result<Caller, Status> {
+        let resolved = call!(service, self, resolve_token, token_sha256: sha256(token.as_bytes())).await?;
+        Ok(resolved.standing.unwrap().caller.unwrap())
+    }
+
+    /// The code of a sign-in link.
+    pub async fn link(&self, user: &str) -> String {
+        let url = call!(operator, self, create_sign_in_link, workspace: "acme", user: user).await.unwrap().url;
+        url.strip_prefix("https://toolgate.test/console/sign-in/link?code=").unwrap().into()
+    }
+
+    /// Gives the session's bearer token.
+    pub async fn redeem(&self, code: &str, address: &str) -> Result<String, Status> {
+        use toolgate_proto::sign_in_service_server::SignInService;
+        let request = RedeemSignInLinkRequest { client_address: address.into(), code: code.into() };
+        Ok(self.registry.redeem_sign_in_link(Request::new(request)).await?.into_inner().session.unwrap().bearer)
+    }
+
+    /// Begins a millisecond after the one before it.
+    pub async fn session(&self, user: &str) -> String {
+        self.clock.advance(Duration::from_millis(1));
+        self.redeem(&self.link(user).await, "").await.unwrap()
+    }
+
+    /// Waits for a new replica's first sweep to remove the row of one of `editor`'s tokens.
+    pub async fn until_swept(&self, token_id: &str) {
+        let replica = self.replica().await;
+        until(async || call!(service, replica, resolve_user, name: "editor", token_id: token_id).await.is_err()).await;
+    }
+}
+
+/// The registry's tables, past the service.
+pub async fn database(location: &Location) -> Database {
+    Database::open(location, "registry", MIGRATIONS).await.unwrap()
+}
+
+pub async fn until(is_so: impl AsyncFn() -> bool) {
+    let polling = async {
+        while !is_so().await {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), polling).await.unwrap();
 }
 
 pub fn id(token: &CreateTokenResponse) -> &str {

@@ -2,9 +2,9 @@
 
 use futures::future::join_all;
 use toolgate_serving::Lifecycle;
-use toolgate_store::{Database, Location, on_every_database, testing::Scratch};
+use toolgate_store::{Location, on_every_database, testing::Scratch};
 
-use crate::bench::{Bench, master_key};
+use crate::bench::{Bench, database, master_key};
 
 on_every_database!(a_wrong_master_key_stops_start_up_and_harms_nothing, data_with_no_keyring_stops_start_up);
 
@@ -23,7 +23,7 @@ async fn a_wrong_master_key_stops_start_up_and_harms_nothing(location: &Location
 
 async fn data_with_no_keyring_stops_start_up(location: &Location) {
     Bench::acme(location).await.registry.drain().await;
-    let database = Database::open(location, "registry", toolgate_registry::MIGRATIONS).await.unwrap();
+    let database = database(location).await;
     sqlx::query("DELETE FROM keyring").execute(database.writer()).await.unwrap();
     for _ in 0..2 {
         let error = Bench::with_key(location, "m").await.err().unwrap();

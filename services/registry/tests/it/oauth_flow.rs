@@ -6,16 +6,13 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tonic::{Request, Status};
-use toolgate_proto::{
-    self as pb, Bearer, oauth_service_server::OauthService, review_authorization_response::Outcome,
-    sign_in_service_server::SignInService,
-};
+use toolgate_proto::{self as pb, Bearer, oauth_service_server::OauthService, review_authorization_response::Outcome};
 use toolgate_registry::{Document, Documents};
 use toolgate_serving::ids::sha256;
 use toolgate_store::Location;
 use url::{Url, form_urlencoded};
 
-use crate::bench::{Bench, operator};
+use crate::bench::Bench;
 
 pub const ISSUER: &str = "https://toolgate.test";
 pub const CALLBACK: &str = "https://client.test/callback";
@@ -47,7 +44,8 @@ pub struct Flow {
 impl Flow {
     pub async fn start(location: &Location) -> Self {
         let bench = Arc::new(Bench::acme(location).await);
-        let mut flow = Self { session: editors_session(&bench).await, bench, client_id: String::new() };
+        let mut flow =
+            Self { session: Bearer::new(&bench.session("editor").await).unwrap(), bench, client_id: String::new() };
         flow.client_id = flow.register(json!({ "client_name": "Writer", "redirect_uris": [CALLBACK] })).await.unwrap();
         flow
     }
@@ -125,18 +123,8 @@ impl Flow {
     }
 
     pub async fn holder(&self, token: &str) -> Option<pb::Caller> {
-        let resolved = call!(service, self.bench, resolve_token, token_sha256: sha256(token.as_bytes())).await;
-        resolved.ok()?.standing?.caller
+        self.bench.holder(token).await.ok()
     }
-}
-
-pub async fn editors_session(bench: &Bench) -> Bearer {
-    let asked = operator().request(pb::CreateSignInLinkRequest { user: "editor".into(), ..Default::default() });
-    let link = bench.registry.create_sign_in_link(asked).await.unwrap().into_inner().url;
-    let request =
-        pb::RedeemSignInLinkRequest { code: link.split_once("code=").unwrap().1.into(), ..Default::default() };
-    let redeemed = bench.registry.redeem_sign_in_link(Request::new(request)).await.unwrap().into_inner();
-    Bearer::new(&redeemed.session.unwrap().bearer).unwrap()
 }
 
 /// One parameter of an answer to the client, which must carry its state and the issuer.

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use tonic::Code;
-use toolgate_proto::{Scope, Surface, TokenKind, review_authorization_response::Outcome};
+use toolgate_proto::{Bearer, Scope, Surface, TokenKind, review_authorization_response::Outcome};
 use toolgate_store::{Location, on_every_database};
 
 use crate::{
     bench::assert_refused,
-    oauth_flow::{Flow, editors_session, oauth_error, sent_back},
+    oauth_flow::{Flow, oauth_error, sent_back},
 };
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -179,7 +179,7 @@ async fn codes_and_grants_are_bounded(location: &Location) {
             assert_refused(flow.decide(Scope::Read, &[]).await, Code::FailedPrecondition, "at most 100 clients");
         }
         flow.bench.clock.advance(DAY * 30);
-        flow.session = editors_session(&flow.bench).await;
+        flow.session = Bearer::new(&flow.bench.session("editor").await).unwrap();
     }
     flow.code().await;
     assert_eq!(call!(operator, flow.bench, list_tokens, page_size: 500_u32).await.unwrap().tokens.len(), 100);

@@ -6,11 +6,14 @@ use serde_json::{Value, json};
 use tonic::Code;
 use toolgate_proto::{ActionStatus, Source};
 use toolgate_serving::{Lifecycle, clock::Clock};
-use toolgate_store::{Location, on_every_database};
+use toolgate_store::{
+    Location, on_every_database,
+    testing::{Fault, Scratch},
+};
 
 use crate::{
     audit_stand_in::Health,
-    bench::{Bench, assert_refused, id},
+    bench::{Bench, assert_refused, database, id, until},
 };
 
 on_every_database!(every_change_is_on_record_when_it_returns, stops_work_without_audit_and_are_recorded_later);
@@ -72,4 +75,25 @@ async fn stops_work_without_audit_and_are_recorded_later(location: &Location) {
     for kind in ["token.revoke", "read_only.on"] {
         assert_eq!(bench.audit.actions(kind)[0].time, Some(stopped_at.into()), "{kind}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn delivery_goes_on_after_a_connection_goes_silent() {
+    let scratch = Scratch::postgres().await;
+    let ((relayed, faults), direct) = (scratch.relayed().await, database(&scratch.location).await);
+    let bench = Bench::acme(&relayed).await;
+    let before = bench.audit.0.borrow().actions.len();
+    bench.audit.set(Health::Down);
+    call!(operator, bench, set_read_only, read_only: true).await.unwrap();
+
+    // The lock keeps the next look at the outbox waiting, so that the silence strikes in the middle of it.
+    let mut lock = direct.begin().await.unwrap();
+    sqlx::query("LOCK TABLE outbox").execute(&mut *lock).await.unwrap();
+    let waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    until(async || sqlx::query(waiting).fetch_optional(direct.reader()).await.unwrap().is_some()).await;
+    assert!(faults.send(Fault::Silence).is_ok());
+    lock.commit().await.unwrap();
+    bench.audit.set(Health::Up);
+    assert_eq!(bench.audit.wait_for_actions(before + 1).await[before].tool, "read_only.on");
 }

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tonic::{Code, Request, Status};
-use toolgate_proto::{
-    self as pb, Bearer, CreateTokenResponse, Scope, Surface, TokenKind, registry_service_server::RegistryService,
-    sign_in_service_server::SignInService,
-};
+use tonic::{Code, Status};
+use toolgate_proto::{CreateTokenResponse, Scope, Surface, TokenKind};
+use toolgate_serving::Lifecycle;
 use toolgate_store::{Location, on_every_database};
 
-use crate::bench::{Bench, assert_refused, edited, id, manifest, operator, service};
+use crate::{
+    audit_stand_in::Health,
+    bench::{Bench, assert_refused, database, edited, id, manifest, until},
+};
 
 on_every_database!(
     a_link_works_once_on_any_replica_and_not_after_its_time,
@@ -18,67 +19,24 @@ on_every_database!(
     a_user_has_at_most_twenty_sessions,
     signing_out_ends_the_session_and_both_are_recorded,
     links_are_limited_by_address,
+    a_made_up_link_is_refused_without_the_database,
+    a_user_who_is_unlinked_during_a_sign_in_gets_no_session,
     an_administrator_manages_their_own_workspace_alone,
     a_member_manages_only_what_is_their_own,
 );
 
-/// Calls a method with a bearer token and the given fields of its request.
-macro_rules! with {
-    ($bearer:expr, $bench:expr, $method:ident $(, $field:ident: $value:expr)* $(,)?) => {
-        $crate::bench::send(
-            |message| $bench.registry.$method(Bearer::new($bearer).unwrap().request(message)),
-            |_message| { $(_message.$field = $value.into();)* },
-        )
-    };
-}
-pub(crate) use with;
-
-async fn link(bench: &Bench, user: &str) -> String {
-    let request = pb::CreateSignInLinkRequest { workspace: "acme".into(), user: user.into(), lifetime_seconds: 0 };
-    let url = bench.registry.create_sign_in_link(operator().request(request)).await.unwrap().into_inner().url;
-    url.strip_prefix("https://toolgate.test/console/sign-in/link?code=").unwrap().into()
-}
-
-async fn redeem(bench: &Bench, code: &str, address: &str) -> Result<String, Status> {
-    let request = pb::RedeemSignInLinkRequest { client_address: address.into(), code: code.into() };
-    Ok(bench.registry.redeem_sign_in_link(Request::new(request)).await?.into_inner().session.unwrap().bearer)
-}
-
-async fn session(bench: &Bench, user: &str) -> String {
-    bench.clock.advance(Duration::from_millis(1));
-    redeem(bench, &link(bench, user).await, "").await.unwrap()
-}
-
-/// Waits for a new replica's first sweep to remove the token's row.
-pub async fn swept(bench: &Bench, token_id: &str) {
-    let replica = bench.replica().await;
-    let request = || {
-        service().request(pb::ResolveUserRequest {
-            name: "editor".into(),
-            token_id: token_id.into(),
-            ..Default::default()
-        })
-    };
-    let gone = async {
-        while replica.registry.resolve_user(request()).await.is_ok() {
-            tokio::task::yield_now().await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(60), gone).await.unwrap();
-}
-
 async fn a_link_works_once_on_any_replica_and_not_after_its_time(location: &Location) {
     let bench = Bench::acme(location).await;
-    let (replica, code) = (bench.replica().await, link(&bench, "editor").await);
-    let (first, second) = tokio::join!(redeem(&bench, &code, ""), redeem(&replica, &code, ""));
+    let (replica, code) = (bench.replica().await, bench.link("editor").await);
+    let (first, second) = tokio::join!(bench.redeem(&code, ""), replica.redeem(&code, ""));
     assert!(first.is_ok() != second.is_ok(), "{first:?} {second:?}");
 
-    let late = link(&bench, "editor").await;
+    let late = bench.link("editor").await;
     bench.clock.advance(Duration::from_mins(15));
-    assert_refused(redeem(&bench, &late, "").await, Code::FailedPrecondition, "expired");
-    let stopped = link(&bench, "editor").await;
+    assert_refused(bench.redeem(&late, "").await, Code::FailedPrecondition, "expired");
+    let stopped = bench.link("editor").await;
     call!(operator, bench, set_user_disabled, name: "editor", disabled: true).await.unwrap();
-    assert_refused(redeem(&bench, &stopped, "").await, Code::FailedPrecondition, "link");
+    assert_refused(bench.redeem(&stopped, "").await, Code::FailedPrecondition, "link");
     assert_refused(
         call!(operator, bench, create_sign_in_link, user: "editor").await,
         Code::FailedPrecondition,
@@ -90,7 +48,7 @@ async fn a_link_works_once_on_any_replica_and_not_after_its_time(location: &Loca
 
 async fn a_session_lasts_twelve_hours_and_is_then_swept(location: &Location) {
     let bench = Bench::acme(location).await;
-    let bearer = session(&bench, "editor").await;
+    let bearer = bench.session("editor").await;
     bench.clock.advance(Duration::from_hours(12) - Duration::from_millis(1));
     let caller = with!(&bearer, bench, get_session).await.unwrap().caller.unwrap();
     assert_eq!(
@@ -101,14 +59,14 @@ async fn a_session_lasts_twelve_hours_and_is_then_swept(location: &Location) {
     bench.clock.advance(Duration::from_millis(1));
     assert_refused(with!(&bearer, bench, get_session).await, Code::Unauthenticated, "sign in");
     bench.clock.advance(Duration::from_hours(1));
-    swept(&bench, &caller.token_id).await;
+    bench.until_swept(&caller.token_id).await;
 }
 
 async fn a_user_has_at_most_twenty_sessions(location: &Location) {
     let bench = Bench::acme(location).await;
     let mut bearers = Vec::new();
     for _ in 0..21 {
-        bearers.push(session(&bench, "editor").await);
+        bearers.push(bench.session("editor").await);
     }
     for (age, bearer) in bearers.iter().enumerate() {
         assert_eq!(with!(bearer, bench, get_session).await.is_ok(), age > 0, "{age}");
@@ -117,7 +75,7 @@ async fn a_user_has_at_most_twenty_sessions(location: &Location) {
 
 async fn signing_out_ends_the_session_and_both_are_recorded(location: &Location) {
     let bench = Bench::acme(location).await;
-    let (bearer, elsewhere) = (session(&bench, "editor").await, session(&bench, "editor").await);
+    let (bearer, elsewhere) = (bench.session("editor").await, bench.session("editor").await);
     with!(&bearer, bench, sign_out).await.unwrap();
     assert_refused(with!(&bearer, bench, get_session).await, Code::Unauthenticated, "sign in");
     with!(&elsewhere, bench, get_session).await.unwrap();
@@ -127,12 +85,42 @@ async fn signing_out_ends_the_session_and_both_are_recorded(location: &Location)
 
 async fn links_are_limited_by_address(location: &Location) {
     let bench = Bench::acme(location).await;
-    let code = link(&bench, "editor").await;
+    let code = bench.link("editor").await;
     for host in 0..60 {
-        assert_refused(redeem(&bench, "wrong", &format!("2001:db8::{host}")).await, Code::FailedPrecondition, "link");
+        assert_refused(bench.redeem("wrong", &format!("2001:db8::{host}")).await, Code::FailedPrecondition, "link");
     }
-    assert_refused(redeem(&bench, &code, "2001:db8::ffff").await, Code::ResourceExhausted, "again in 60 s");
-    redeem(&bench, &code, "2001:db8:0:1::1").await.unwrap();
+    assert_refused(bench.redeem(&code, "2001:db8::ffff").await, Code::ResourceExhausted, "again in 60 s");
+    bench.redeem(&code, "2001:db8:0:1::1").await.unwrap();
+}
+
+async fn a_made_up_link_is_refused_without_the_database(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let code = bench.link("editor").await;
+    bench.registry.drain().await;
+    assert_refused(bench.redeem(&code.replace("tgl_", "tgl_x"), "").await, Code::FailedPrecondition, "link");
+    assert_refused(bench.redeem(&code, "").await, Code::Unavailable, "database");
+}
+
+async fn a_user_who_is_unlinked_during_a_sign_in_gets_no_session(location: &Location) {
+    let (bench, database) = (Bench::acme(location).await, database(location).await);
+    for workspace in ["other", "third"] {
+        bench.apply(&edited(manifest(), |manifest| manifest["workspace"] = json!(workspace))).await;
+        call!(operator, bench, add_user, workspace: workspace, name: "editor").await.unwrap();
+    }
+    let link_all = sqlx::query("UPDATE users SET issuer = 'https://id.test', subject = 'one person'");
+    link_all.execute(database.writer()).await.unwrap();
+    let code = bench.link("editor").await;
+
+    // The sign-in waits for audit after its first workspace, and the unlinking falls in that wait.
+    bench.audit.set(Health::Hung);
+    let (bearer, ()) = tokio::join!(bench.redeem(&code, ""), async {
+        let sessions = || sqlx::query("SELECT 1 FROM tokens").fetch_all(database.reader());
+        until(async || !sessions().await.unwrap().is_empty()).await;
+        bench.audit.set(Health::Up);
+        call!(operator, bench, set_user_subject, workspace: "other", name: "editor").await.unwrap();
+    });
+    let bearer = &bearer.unwrap();
+    assert_eq!(with!(bearer, bench, get_session).await.unwrap().workspaces, ["acme", "third"]);
 }
 
 async fn an_administrator_manages_their_own_workspace_alone(location: &Location) {
@@ -143,7 +131,7 @@ async fn an_administrator_manages_their_own_workspace_alone(location: &Location)
     }
     let foreign =
         call!(operator, bench, create_token, workspace: "other", user: "admin", scope: Scope::Read).await.unwrap();
-    let admin = &session(&bench, "admin").await;
+    let admin = &bench.session("admin").await;
 
     assert_eq!(with!(admin, bench, get_session).await.unwrap().workspaces, ["acme"]);
     assert_refused(
@@ -174,7 +162,7 @@ async fn a_member_manages_only_what_is_their_own(location: &Location) {
     let bench = Bench::acme(location).await;
     call!(operator, bench, add_user, name: "admin", admin: true).await.unwrap();
     let others = call!(operator, bench, create_token, user: "admin", scope: Scope::Read).await.unwrap();
-    let (own, editor) = (bench.token().await, &session(&bench, "editor").await);
+    let (own, editor) = (bench.token().await, &bench.session("editor").await);
 
     assert_refused(with!(editor, bench, list_tokens).await, Code::PermissionDenied, "administrator");
     assert_eq!(with!(editor, bench, list_own_connections).await.unwrap().tokens, [own.token.clone().unwrap()]);

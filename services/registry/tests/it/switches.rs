@@ -3,15 +3,17 @@
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use serde_json::json;
 use tonic::Code;
 use toolgate_proto::{Effect, Risk, Scope};
 use toolgate_serving::Lifecycle;
 use toolgate_store::{Location, on_every_database};
 
-use crate::bench::{Bench, assert_refused, id, manifest};
+use crate::bench::{Bench, assert_refused, database, edited, id, manifest, tool};
 
 on_every_database!(
     tools_are_switched_all_or_none,
+    every_replica_lists_what_was_applied_last_without_parsing_it,
     a_switch_revises_the_catalog_and_not_the_manifest,
     no_change_returns_within_the_lease_even_when_repeated,
     a_stop_outlives_a_caller_who_hangs_up,
@@ -29,6 +31,19 @@ async fn tools_are_switched_all_or_none(location: &Location) {
 
     assert_eq!(bench.switch(&["save", "get", "save"], true).await.unwrap(), ["save"]);
     assert_eq!(bench.catalog().await.enabled_tools, ["get", "save"]);
+}
+
+async fn every_replica_lists_what_was_applied_last_without_parsing_it(location: &Location) {
+    let bench = Bench::acme(location).await;
+    let replica = bench.replica().await;
+    let listed = async || {
+        let tools = call!(operator, replica, list_tool_switches).await.unwrap().tools;
+        tools.iter().map(|tool| format!("{} {}", tool.name, tool.enabled)).collect::<Vec<_>>()
+    };
+    assert_eq!(listed().await, ["get true", "save false"]);
+    bench.apply(&edited(manifest(), |manifest| manifest["tools"] = json!({ "find": tool("read") }))).await;
+    sqlx::query("UPDATE manifests SET whole = ''").execute(database(location).await.writer()).await.unwrap();
+    assert_eq!(listed().await, ["find true"]);
 }
 
 async fn a_switch_revises_the_catalog_and_not_the_manifest(location: &Location) {

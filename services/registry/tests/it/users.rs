@@ -16,7 +16,8 @@ on_every_database!(
 
 async fn names_are_checked_and_listed_in_order(location: &Location) {
     let bench = Bench::acme(location).await;
-    for name in ["", " editor", "(operator)", "a\0b", "a\u{202e}b", &"a".repeat(255)] {
+    let look_like_editor = ["editor\u{ad}", "editor\u{61c}", "editor\u{3164}", "editor\u{e0041}", "editor\u{202e}"];
+    for name in ["", " editor", "(operator)", "a\0b", &"a".repeat(255)].into_iter().chain(look_like_editor) {
         assert_refused(call!(operator, bench, add_user, name: name).await, Code::InvalidArgument, "a user's name");
     }
     assert_refused(call!(operator, bench, add_user, name: "editor", admin: true).await, Code::AlreadyExists, "editor");
@@ -28,6 +29,7 @@ async fn names_are_checked_and_listed_in_order(location: &Location) {
     let users: Vec<_> = first.users.iter().chain(&rest.users).map(|user| (&*user.name, user.admin)).collect();
     assert_eq!(users, [("Z", true), ("editor", false), ("o'x+ai@example.com", true), ("édith", true)]);
     assert_eq!(rest.next_page_token, "");
+    call!(operator, bench, add_user, name: "نرم\u{200c}افزار").await.unwrap();
 }
 
 async fn disabling_stops_a_user_in_their_own_workspace_alone(location: &Location) {

@@ -39,7 +39,7 @@ pub async fn run(upstream: &Upstream, actions: u32, duration: Duration) -> anyho
     let middle = format!("act_{:012x}{:020x}", (std::time::UNIX_EPOCH.elapsed()?.as_millis()) - 14 * 86_400_000, 0);
     let pages = [
         ("Sign-in", "/console/sign-in".into()),
-        ("Consent, naming every tool", consent_page(&server).await?),
+        ("Consent, naming every tool", consent_page(&server, &cookie).await?),
         ("Approvals", "/console/approvals".into()),
         ("An approval", format!("/console/approvals/{parked}")),
         ("Connections", "/console/connections".into()),
@@ -105,18 +105,21 @@ async fn sign_in(server: &Server) -> anyhow::Result<String> {
     Ok(cookie.split(';').next().unwrap_or_default().into())
 }
 
-/// Registers a client, and gives the path at which it asks for consent.
-async fn consent_page(server: &Server) -> anyhow::Result<String> {
+/// Registers a client, and gives the path of its consent page once the person has chosen `full`.
+async fn consent_page(server: &Server, cookie: &str) -> anyhow::Result<String> {
     const CALLBACK: &str = "http://127.0.0.1/callback";
     let client =
         json!({ "client_name": "Benchmark", "redirect_uris": [CALLBACK], "token_endpoint_auth_method": "none" });
     let answer = browser()?.post(format!("http://{}/register", server.address)).json(&client).send().await?;
     let (client_id, challenge) = (text_field(&answer.text().await?, "client_id")?, "A".repeat(43));
-    Ok(format!(
-        "/authorize?response_type=code&client_id={client_id}&redirect_uri={CALLBACK}&scope=full\
-         &code_challenge={challenge}&code_challenge_method=S256&resource=http://{}/mcp",
+    let asked = format!(
+        "http://{0}/authorize?response_type=code&client_id={client_id}&redirect_uri={CALLBACK}&scope=full\
+         &code_challenge={challenge}&code_challenge_method=S256&resource=http://{0}/mcp",
         server.address
-    ))
+    );
+    let page = browser()?.get(asked).header(header::COOKIE, cookie).send().await?.text().await?;
+    let link = page.split('"').find(|value| value.contains("grant=full")).context("the page offers no full scope")?;
+    Ok(link.replace("&amp;", "&"))
 }
 
 fn browser() -> reqwest::Result<reqwest::Client> {

@@ -1,6 +1,7 @@
 //! Translates HTTP protocols into gRPC calls. It decides nothing, opens no store and holds no secret.
 
 mod assistant;
+mod body;
 mod connections;
 pub mod console;
 mod credentials;
@@ -10,6 +11,7 @@ mod oauth;
 mod open;
 mod origins;
 mod panel;
+mod statuses;
 mod telemetry;
 
 use std::{io, sync::Arc, time::Duration};

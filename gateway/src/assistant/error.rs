@@ -1,17 +1,19 @@
 //! The ways in which a request fails, each with its HTTP status and `{ "error": { "reason", "message" } }`.
 
-use std::error::Error;
-
 use axum::{
     Json,
     response::{IntoResponse, Response},
 };
-use http::{HeaderValue, StatusCode, header};
+use http::{StatusCode, header};
 use serde::Serialize;
 use tonic::{Code, Status};
-use toolgate_proto::{Named, RETRY_AFTER_MS, Reason, Remote};
+use toolgate_proto::{Named, Reason, Remote};
 
 use super::card::Card;
+use crate::{
+    body::BodyError,
+    statuses::{is_own_unavailable, retry_after_header, retry_after_ms},
+};
 
 pub struct ApiError {
     status: StatusCode,
@@ -45,6 +47,10 @@ impl ApiError {
         Self::new(StatusCode::BAD_REQUEST, "invalid_request", message)
     }
 
+    pub fn unavailable(message: &str) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, Reason::Unavailable.name(), message)
+    }
+
     pub fn rate_limited(message: impl Into<String>, retry_after_ms: Option<u64>) -> Self {
         let mut error = Self::new(StatusCode::TOO_MANY_REQUESTS, Reason::RateLimited.name(), message);
         error.body.retry_after_ms = retry_after_ms;
@@ -67,8 +73,10 @@ impl ApiError {
 
     /// A request whose answer is lost may have been carried out, and must not pass for one that was not.
     pub fn unanswered(status: Status, if_lost: &str) -> Self {
-        let is_the_services_word = status.code() == Code::Unavailable && status.source().is_none();
-        let had_no_effect = is_the_services_word || Remote::never_sent(&status);
+        if is_own_unavailable(&status) {
+            return Self::unavailable(status.message());
+        }
+        let had_no_effect = Remote::never_sent(&status);
         let error = Self::from(status);
         if had_no_effect || !error.status.is_server_error() { error } else { Self::outcome_unknown(if_lost) }
     }
@@ -83,33 +91,33 @@ impl From<Status> for ApiError {
             Code::NotFound => (StatusCode::NOT_FOUND, "not_found"),
             Code::Aborted => (StatusCode::CONFLICT, "busy"),
             Code::FailedPrecondition => (StatusCode::CONFLICT, "conflict"),
-            Code::ResourceExhausted => {
-                let wait = status.metadata().get(RETRY_AFTER_MS).and_then(|ms| ms.to_str().ok()?.parse().ok());
-                return Self::rate_limited(status.message(), wait);
-            }
+            Code::ResourceExhausted => return Self::rate_limited(status.message(), retry_after_ms(&status)),
             _ => {
                 tracing::warn!(%status, "a service did not answer the assistant API");
-                let message = "toolgate is unavailable; try again shortly";
-                return Self::new(StatusCode::SERVICE_UNAVAILABLE, Reason::Unavailable.name(), message);
+                return Self::unavailable("toolgate is unavailable; try again shortly");
             }
         };
         Self::new(http, reason, status.message())
     }
 }
 
+impl From<BodyError> for ApiError {
+    fn from(error: BodyError) -> Self {
+        let reason = match error {
+            BodyError::TooLarge { .. } => "too_large",
+            BodyError::CutShort => "invalid_request",
+            BodyError::Late => "timeout",
+        };
+        Self::new(error.status(), reason, error.message()).with_body_unread()
+    }
+}
+
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let mut response = (self.status, Json(&self.body)).into_response();
-        let headers = response.headers_mut();
-        if let Some(ms) = self.body.retry_after_ms {
-            headers.insert(header::RETRY_AFTER, ms.div_ceil(1000).into());
-        }
-        if self.status == StatusCode::UNAUTHORIZED {
-            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(r#"Bearer realm="toolgate""#));
-        }
-        if self.closes {
-            headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
-        }
-        response
+        let wait = self.body.retry_after_ms.map(retry_after_header);
+        let challenge = [(header::WWW_AUTHENTICATE, r#"Bearer realm="toolgate""#)];
+        let challenge = (self.status == StatusCode::UNAUTHORIZED).then_some(challenge);
+        let close = self.closes.then_some([(header::CONNECTION, "close")]);
+        (self.status, wait, challenge, close, Json(self.body)).into_response()
     }
 }

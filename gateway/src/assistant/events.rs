@@ -132,10 +132,10 @@ impl Translator {
             }
             Happening::ToolCall(call) => events.extend([
                 Event::ToolCallStart {
+                    metadata: call_metadata(&call),
                     tool_call_id: call.id.clone(),
                     tool_call_name: call.name,
                     parent_message_id: call.message_id,
-                    metadata: json!({ "title": call.title, "readOnly": call.read_only }),
                 },
                 Event::ToolCallArgs { tool_call_id: call.id.clone(), delta: call.arguments_json },
                 Event::ToolCallEnd { tool_call_id: call.id },
@@ -168,6 +168,10 @@ impl Event {
     pub fn is_final(&self) -> bool {
         matches!(self, Self::RunFinished { .. } | Self::RunError { .. })
     }
+}
+
+pub fn call_metadata(call: &pb::ChatToolCall) -> Value {
+    json!({ "title": call.title, "readOnly": call.read_only })
 }
 
 pub fn result_metadata(result: &pb::ChatToolResult) -> Value {

@@ -8,7 +8,13 @@ use serde_json::{Value, json};
 use tonic::{Code, Status};
 use toolgate_proto::{self as pb, ActionStatus, transcript_entry::Entry};
 
-use super::{card::Card, error::ApiError, events::result_metadata, input::Id, person::Person};
+use super::{
+    card::Card,
+    error::ApiError,
+    events::{call_metadata, result_metadata},
+    input::Id,
+    person::Person,
+};
 
 const LOOKUPS_AT_ONCE: usize = 8;
 
@@ -37,8 +43,7 @@ pub async fn read(person: Extension<Person>, Id(session_id): Id) -> Result<Json<
 fn model_message(turn: pb::ModelMessage) -> Value {
     let calls = turn.calls.iter().map(|call| {
         let function = json!({ "name": call.name, "arguments": call.arguments_json });
-        let metadata = json!({ "title": call.title, "readOnly": call.read_only });
-        json!({ "id": call.id, "type": "function", "function": function, "metadata": metadata })
+        json!({ "id": call.id, "type": "function", "function": function, "metadata": call_metadata(call) })
     });
     json!({ "id": turn.id, "role": "assistant", "content": turn.text, "toolCalls": calls.collect::<Value>() })
 }

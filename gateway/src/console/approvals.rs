@@ -12,9 +12,12 @@ use tonic::Code;
 use toolgate_proto::{self as pb, ActionStatus, Decision, OwnAction, Source, own_action::Ending};
 
 use super::{
-    Access, Console, Error, HOME, Page, Person, Route, Tone, notice, pretty_json, visible,
+    Access, Console, Error, HOME, Page, Person, Route, Tone, notice, pretty_json,
+    text::is_unseen,
+    visible,
     words::{relative, sentence, status},
 };
+use crate::statuses::is_own_unavailable;
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -110,7 +113,7 @@ async fn decide(
     let request = person.bearer.request(pb::DecideActionRequest { id, approval_token, decision: decision.into() });
     let decided = match console.gating.decide_action(request).await {
         // Gating's own words, which say whether it was the app that did not answer.
-        Err(status) if status.code() == Code::Unavailable && std::error::Error::source(&status).is_none() => {
+        Err(status) if is_own_unavailable(&status) => {
             return Err(Error::new(StatusCode::SERVICE_UNAVAILABLE, status.message()));
         }
         decided => decided?.into_inner(),
@@ -159,7 +162,7 @@ fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
             @if is_kept {
                 h2 { "Exact arguments" }
                 (pretty_json(&action.arguments_json))
-                @if action.arguments_json.contains(super::text::is_unseen) {
+                @if action.arguments_json.contains(is_unseen) {
                     p.hint { "Each dashed box stands for a character that is invisible or changes the direction of text." }
                 }
             }

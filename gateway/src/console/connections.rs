@@ -4,10 +4,9 @@ use axum::{
     extract::{Path, Query, State},
     response::Redirect,
 };
-use maud::html;
+use maud::{Markup, html};
 use serde::Deserialize;
 use toolgate_proto::{self as pb, Named, Surface, TokenKind};
-use url::form_urlencoded::byte_serialize;
 
 use super::{Access, Console, Error, Page, Person, Route, Tone, badge, notice, visible, words::relative};
 
@@ -30,14 +29,14 @@ struct View {
 async fn list(State(console): State<Console>, person: Person, Query(view): Query<View>) -> Result<Page, Error> {
     let request = person.bearer.request(pb::ListOwnConnectionsRequest { page_size: 100, page_token: view.page });
     let listed = console.registry.list_own_connections(request).await?.into_inner();
-    let next: String = byte_serialize(listed.next_page_token.as_bytes()).collect();
+    let next = &listed.next_page_token;
     let body = html! {
         h1 { "Connections" }
         p.lead {
             "Clients and tokens that can act as you. To connect an MCP client, give it the address "
             code { (console.public_url.as_str().trim_end_matches('/')) "/mcp" } "."
         }
-        @if view.revoked { (notice(Tone::Good, "Revoked. Its next call will fail.")) }
+        @if view.revoked { (revoked_notice()) }
         @if listed.tokens.is_empty() {
             p.empty { "Nothing is connected." }
         } @else {
@@ -56,17 +55,13 @@ async fn list(State(console): State<Console>, person: Person, Query(view): Query
                             td data-label="Connected" { (relative(token.create_time)) }
                             td data-label="Last used" { (relative(token.last_use_time)) }
                             td data-label="Expires" { (relative(token.expire_time)) }
-                            td.end {
-                                form method="post" action=(person.link(&format!("{PATH}/{}/revoke", token.id))) {
-                                    button.danger.small { "Revoke" span.for-readers { " " (name) } }
-                                }
-                            }
+                            td.end { (revoke_button(&person.link(&format!("{PATH}/{}/revoke", token.id)), name)) }
                         }
                     }
                 }
             } }
         }
-        @if !next.is_empty() { a.button href=(person.link(&format!("{PATH}?page={next}"))) { "Newer connections" } }
+        @if !next.is_empty() { a.button href=(person.link_with(PATH, &[("page", next)])) { "Newer connections" } }
     };
     Ok(Page::new(&person, "Connections", body))
 }
@@ -79,7 +74,16 @@ pub fn kind(token: &pb::Token) -> &'static str {
     }
 }
 
+/// `name` tells a screen reader which of the page's buttons this is.
+pub fn revoke_button(action: &str, name: Markup) -> Markup {
+    html! { form method="post" action=(action) { button.danger.small { "Revoke" span.for-readers { " " (name) } } } }
+}
+
+pub fn revoked_notice() -> Markup {
+    notice(Tone::Good, "Revoked. Its next call will fail.")
+}
+
 async fn revoke(State(console): State<Console>, person: Person, Path(id): Path<String>) -> Result<Redirect, Error> {
     console.registry.revoke_own_connection(person.bearer.request(pb::RevokeOwnConnectionRequest { id })).await?;
-    Ok(Redirect::to(&person.link(&format!("{PATH}?revoked=true"))))
+    Ok(Redirect::to(&person.link_with(PATH, &[("revoked", "true")])))
 }

@@ -20,8 +20,8 @@ use url::{Url, form_urlencoded};
 use super::{Access, Console, Error, Page, Person, Route, session::not_you, visible};
 use crate::oauth::{AUTHORIZE, Issuer};
 
-/// The parameter that holds the scope on show.
-const SHOWN: &str = "grant";
+/// The parameter that holds the scope which the person has chosen, as `SCOPE.MARK`.
+const CHOICE: &str = "grant";
 
 pub fn routes() -> Vec<Route> {
     vec![Route::get(AUTHORIZE, Access::SignedIn, ask), Route::post(AUTHORIZE, Access::SignedIn, decide)]
@@ -36,8 +36,7 @@ async fn ask(State(console): State<Console>, person: Person, RawQuery(query): Ra
         Outcome::Question(question) => question,
         Outcome::RedirectUrl(url) => return Ok(Redirect::to(&url).into_response()),
     };
-    let shown = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == SHOWN);
-    let scope = shown.and_then(|(_, name)| Scope::from_name(&name)).unwrap_or(Scope::Full).min(question.scope());
+    let scope = chosen_scope(&query, &person).unwrap_or(Scope::Read).min(question.scope());
     let request = person.bearer.request(PreviewGrantRequest { scope: scope.into() });
     let preview = console.gating.preview_grant(request).await?.into_inner();
 
@@ -56,6 +55,12 @@ async fn ask(State(console): State<Console>, person: Person, RawQuery(query): Ra
         }
     };
     Ok(Page::bare("Connect a client", body).leading_elsewhere().into_response())
+}
+
+/// The client writes the first address, so a choice counts only with a mark that the client cannot know.
+fn chosen_scope(query: &str, person: &Person) -> Option<Scope> {
+    let (_, choice) = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == CHOICE)?;
+    Scope::from_name(choice.strip_suffix(&person.mark)?.strip_suffix('.')?)
 }
 
 #[derive(Deserialize)]
@@ -114,19 +119,24 @@ impl Offer<'_> {
                         }
                     }
                     ul.scopes.hint { @for &scope in scopes { li { strong { (scope.name()) } " " (meaning(scope)) } } }
+                    @if self.scope < self.question.scope() {
+                        div.hint {
+                            "It asked for " strong { (self.question.scope().name()) } ". Give it no more than it needs."
+                        }
+                    }
                 }
             }
         }
     }
 
     fn address(&self, workspace: &str, scope: Scope) -> String {
-        self.request(&[("workspace", workspace), (SHOWN, scope.name())])
+        self.request(&[("workspace", workspace), (CHOICE, &format!("{}.{}", scope.name(), self.person.mark))])
     }
 
     /// The address of the client's own request, with the person's `choices`.
     fn request(&self, choices: &[(&str, &str)]) -> String {
         let clients_own =
-            form_urlencoded::parse(self.query.as_bytes()).filter(|(name, _)| name != "workspace" && name != SHOWN);
+            form_urlencoded::parse(self.query.as_bytes()).filter(|(name, _)| name != "workspace" && name != CHOICE);
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(clients_own).extend_pairs(choices);
         format!("{AUTHORIZE}?{}", query.finish())

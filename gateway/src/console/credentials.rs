@@ -77,5 +77,5 @@ async fn set(State(console): State<Console>, person: Person, Form(change): Form<
     let (credential, done) = if remove { ("", "removed") } else { (credential.trim(), "saved") };
     let request = pb::SetOwnCredentialRequest { upstream, credential: credential.into(), remove };
     console.registry.set_own_credential(person.bearer.request(request)).await?;
-    Ok(Redirect::to(&person.link(&format!("{PATH}?{done}=true"))))
+    Ok(Redirect::to(&person.link_with(PATH, &[(done, "true")])))
 }

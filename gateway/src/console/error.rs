@@ -1,12 +1,12 @@
 //! A request that fails, as a page that names the cause.
 
 use axum::response::{IntoResponse, Response};
-use http::{StatusCode, header};
+use http::StatusCode;
 use maud::{Markup, html};
 use tonic::{Code, Status};
-use toolgate_proto::RETRY_AFTER_MS;
 
 use super::{HOME, Page, Person, session::not_you, words::sentence};
+use crate::statuses::{retry_after_header, retry_after_ms};
 
 pub struct Error {
     status: StatusCode,
@@ -48,8 +48,7 @@ impl From<Status> for Error {
                 return Self::new(StatusCode::SERVICE_UNAVAILABLE, message);
             }
         };
-        let retry_after_ms = status.metadata().get(RETRY_AFTER_MS).and_then(|ms| ms.to_str().ok()?.parse().ok());
-        Self { retry_after_ms, ..Self::new(http, status.message()) }
+        Self { retry_after_ms: retry_after_ms(&status), ..Self::new(http, status.message()) }
     }
 }
 
@@ -69,7 +68,7 @@ impl IntoResponse for Error {
                 div.row { (self.way_on) }
             }
         };
-        let wait = self.retry_after_ms.map(|ms| [(header::RETRY_AFTER, ms.div_ceil(1000))]);
+        let wait = self.retry_after_ms.map(retry_after_header);
         (self.status, wait, Page::bare(title, body)).into_response()
     }
 }

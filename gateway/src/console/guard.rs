@@ -8,12 +8,15 @@ use axum::{
 };
 use http::{HeaderValue, StatusCode, header};
 use maud::html;
-use tokio::time::timeout;
 
-use super::{Console, Error, person::referring_page, sign_in::local_path};
-use crate::{CLIENT_TIMEOUT, credentials::may_use_cookie};
+use super::{
+    Console, Error,
+    links::{local_path, referring_page},
+};
+use crate::{body, credentials::may_use_cookie, in_flight};
 
-const MAX_FORM_BYTES: usize = 256 << 10;
+/// A form is read before anyone knows who sent it, so only the number of connections bounds their memory.
+const MAX_FORM_BYTES: usize = in_flight::SMALL_BYTES;
 
 macro_rules! policy {
     ($more:literal) => {
@@ -58,13 +61,8 @@ async fn receive(console: &Console, request: Request) -> Result<Request, Error> 
         let there = html! { a.button.primary href={ (own) (local_path(&page)) } { "Open it there" } };
         return Err(Error::new(StatusCode::FORBIDDEN, message).offering(there));
     }
-    match timeout(CLIENT_TIMEOUT, to_bytes(body, MAX_FORM_BYTES)).await {
-        Ok(Ok(bytes)) => Ok(Request::from_parts(parts, Body::from(bytes))),
-        Ok(Err(_)) => {
-            Err(Error::new(StatusCode::PAYLOAD_TOO_LARGE, "the form is cut off, or over the limit of 256 KiB"))
-        }
-        Err(_) => Err(Error::new(StatusCode::REQUEST_TIMEOUT, "the form took too long to arrive; send it again")),
-    }
+    let form = body::read(body, MAX_FORM_BYTES).await.map_err(|error| Error::new(error.status(), error.message()))?;
+    Ok(Request::from_parts(parts, Body::from(form)))
 }
 
 /// axum's extractors refuse a bad form or address in plain text.

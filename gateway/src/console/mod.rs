@@ -11,23 +11,24 @@ mod consent;
 mod credentials;
 mod error;
 mod guard;
+mod links;
 mod page;
 mod person;
+mod route;
 mod session;
 mod sign_in;
-mod table;
 mod text;
 mod words;
 
 use std::sync::Arc;
 
 use axum::{Router, middleware::from_fn_with_state, response::Redirect, routing::any};
-use http::{StatusCode, header};
+use http::{HeaderMap, StatusCode, header};
 use toolgate_proto::{Gating, Oauth, Registry, SignIn};
 use url::Url;
 
 pub(crate) use self::address::ClientAddress;
-pub use self::table::{Access, Route};
+pub use self::route::{Access, Route};
 use self::{
     error::Error,
     page::{Page, Tone, badge, notice},
@@ -54,6 +55,11 @@ impl Console {
     /// The session's cookie.
     fn cookie(&self) -> Cookie {
         Cookie::session(&self.public_url)
+    }
+
+    /// The two parts of the session's cookie.
+    fn secret_and_workspace<'a>(&self, headers: &'a HeaderMap) -> Option<(&'a str, &'a str)> {
+        self.cookie().read(headers)?.split_once('.')
     }
 }
 

@@ -6,12 +6,16 @@ use axum::{
     extract::FromRequestParts,
     response::{IntoResponse, Redirect, Response},
 };
-use http::{HeaderMap, StatusCode, header, request::Parts};
+use http::{StatusCode, request::Parts};
 use tonic::{Code, Status};
 use toolgate_proto::{Bearer, Caller, GetSessionRequest};
-use url::{Position, Url, form_urlencoded};
+use toolgate_serving::ids::sha256;
+use url::form_urlencoded;
 
-use super::{Console, Error, HOME, SIGN_IN};
+use super::{
+    Console, Error, HOME, SIGN_IN,
+    links::{referring_page, with_parameter},
+};
 
 /// A signed-in person, in the workspace that `?workspace=` names, or else in the cookie's.
 #[derive(Clone)]
@@ -24,10 +28,12 @@ pub struct Person {
     pub path: String,
     /// Whether the workspace is in read-only mode.
     pub read_only: bool,
+    /// Stands for this sign-in, in every workspace, and opens nothing. A link that holds it came from their own page.
+    pub mark: String,
 }
 
 /// A [`Person`] who administers the workspace.
-pub struct Admin(pub Person);
+pub struct Admin(Person);
 
 impl Deref for Admin {
     type Target = Person;
@@ -44,11 +50,14 @@ impl Person {
         with_parameter(path, "workspace", &self.caller.workspace)
     }
 
+    /// A [`link`](Self::link) with those of `parameters` that are not empty.
+    pub fn link_with(&self, path: &str, parameters: &[(&str, &str)]) -> String {
+        let set = parameters.iter().filter(|(_, value)| !value.is_empty());
+        self.link(&set.fold(path.to_owned(), |path, (name, value)| with_parameter(&path, name, value)))
+    }
+
     async fn find(console: &Console, parts: &Parts) -> Result<Option<Self>, Error> {
-        let Some((secret, usual)) = console.cookie().read(&parts.headers).and_then(|value| value.split_once('.'))
-        else {
-            return Ok(None);
-        };
+        let Some((secret, usual)) = console.secret_and_workspace(&parts.headers) else { return Ok(None) };
         let mut query = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
         let asked = query.find(|(name, value)| name == "workspace" && !value.is_empty()).map(|(_, value)| value);
         let asked = asked.as_deref().unwrap_or(usual);
@@ -58,8 +67,9 @@ impl Person {
                 Err(status) if status.code() == Code::Unauthenticated => return Ok(None),
                 session => session?.into_inner(),
             };
-            let (workspaces, path) = (session.workspaces, parts.uri.path().into());
-            Ok(session.caller.map(|caller| Self { caller, bearer, workspaces, path, read_only: session.read_only }))
+            let (workspaces, read_only, path) = (session.workspaces, session.read_only, parts.uri.path().into());
+            let mark = format!("{:.16}", hex::encode(sha256(format!("mark {secret}").as_bytes())));
+            Ok(session.caller.map(|caller| Self { caller, bearer, workspaces, path, read_only, mark }))
         };
         let person = within(asked).await?;
         // Sending them to sign in again would only bring them back here.
@@ -114,15 +124,4 @@ fn page_in_view(parts: &Parts) -> String {
         false => referring_page(&parts.headers),
     };
     page.unwrap_or_else(|| HOME.into())
-}
-
-/// The path and query of the page from which a request was sent.
-pub fn referring_page(headers: &HeaderMap) -> Option<String> {
-    let page = Url::parse(headers.get(header::REFERER)?.to_str().ok()?).ok()?;
-    Some(page[Position::BeforePath..Position::AfterQuery].into())
-}
-
-pub fn with_parameter(path: &str, name: &str, value: &str) -> String {
-    let separator = if path.contains('?') { '&' } else { '?' };
-    format!("{path}{separator}{name}={}", form_urlencoded::byte_serialize(value.as_bytes()).collect::<String>())
 }

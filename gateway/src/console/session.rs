@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use toolgate_proto::SignOutRequest;
 
-use super::{Access, Console, Error, HOME, Person, Route, SIGN_IN, person::with_parameter};
+use super::{Access, Console, Error, HOME, Person, Route, SIGN_IN, links::with_parameter};
 
 pub const SWITCH: &str = "/console/workspace";
 pub const SIGN_OUT: &str = "/console/sign-out";
@@ -24,9 +24,8 @@ async fn switch(
     person: Person,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Error> {
-    let cookie = console.cookie();
-    let (secret, _) = cookie.read(&headers).and_then(|value| value.split_once('.')).unwrap_or_default();
-    let switched = cookie.set(&format!("{secret}.{}", person.caller.workspace))?;
+    let (secret, _) = console.secret_and_workspace(&headers).unwrap_or_default();
+    let switched = console.cookie().set(&format!("{secret}.{}", person.caller.workspace))?;
     Ok(([(header::SET_COOKIE, switched)], Redirect::to(&person.link(HOME))))
 }
 

@@ -16,10 +16,12 @@ use toolgate_proto::{
 use toolgate_serving::ids::random_secret;
 
 use super::{
-    Access, ClientAddress, Console, Error, HOME, Page, Person, Route, SIGN_IN, Tone, notice, person::with_parameter,
-    visible, words::sentence,
+    Access, ClientAddress, Console, Error, Page, Person, Route, SIGN_IN, Tone,
+    links::{local_path, with_parameter},
+    notice, visible,
+    words::sentence,
 };
-use crate::credentials::Cookie;
+use crate::{credentials::Cookie, statuses::is_own_unavailable};
 
 const PROVIDER: &str = "/console/sign-in/provider";
 const LINK: &str = "/console/sign-in/link";
@@ -95,7 +97,7 @@ async fn refused(
 ) -> Result<Response, Error> {
     let http = match status.code() {
         Code::FailedPrecondition | Code::InvalidArgument => StatusCode::BAD_REQUEST,
-        Code::Unavailable if std::error::Error::source(&status).is_none() => StatusCode::SERVICE_UNAVAILABLE,
+        _ if is_own_unavailable(&status) => StatusCode::SERVICE_UNAVAILABLE,
         _ => return Err(status.into()),
     };
     let trouble = html! {
@@ -192,28 +194,4 @@ async fn redeem(
 
 fn signed_in(console: &Console, session: &NewSession, next: &str) -> Result<Response, Error> {
     Ok(([(header::SET_COOKIE, console.cookie().set(&session.bearer)?)], Redirect::to(local_path(next))).into_response())
-}
-
-/// Browsers read `\` as `/` and drop tabs and line breaks, so each of those could hide a second slash.
-pub fn local_path(next: &str) -> &str {
-    let is_plain = next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-    if is_plain && next.starts_with('/') && !next.starts_with("//") { next } else { HOME }
-}
-
-#[cfg(test)]
-mod tests {
-    use url::Url;
-
-    use super::*;
-
-    #[test]
-    fn the_next_page_is_always_our_own() {
-        const PARTS: &[&str] = &["/", "/", "\\", "\t", "\n", " ", ".", "..", "@", "?", "%2f", "https:", "other.test"];
-        let (own, mut random) = (Url::parse("https://gate.test/console/sign-in").unwrap(), fastrand::Rng::with_seed(4));
-        for _ in 0..5000 {
-            let next: String = (0..random.usize(..6)).map(|_| *random.choice(PARTS).unwrap()).collect();
-            assert_eq!(own.join(local_path(&next)).unwrap().origin(), own.origin(), "{next:?}");
-        }
-        assert_eq!(local_path("/console/audit?user=a%20b"), "/console/audit?user=a%20b");
-    }
 }

@@ -1,4 +1,4 @@
-//! Times, statuses and services' messages, as a person reads them.
+//! Times, numbers, statuses and services' messages, as a person reads them.
 
 use std::time::SystemTime;
 
@@ -40,6 +40,26 @@ fn distance(time: SystemTime, now: SystemTime) -> String {
     if time > now { format!("in {span}") } else { format!("{span} ago") }
 }
 
+/// The day as `2030-01-31` and the time of day as `23:59:59`, in UTC.
+pub fn day_and_time(time: Option<Timestamp>) -> (String, String) {
+    let text = Timestamp { nanos: 0, ..time.unwrap_or_default() }.to_string();
+    let (day, time) = text.trim_end_matches('Z').split_once('T').unwrap_or_default();
+    (day.into(), time.into())
+}
+
+pub fn exact(time: Option<Timestamp>) -> Markup {
+    let (day, time_of_day) = day_and_time(time);
+    html! { time datetime=(time.unwrap_or_default()) { span.muted { (day) } " " (time_of_day) } }
+}
+
+/// With a comma between thousands.
+pub fn figure(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", figure(number / 1000), number % 1000),
+    }
+}
+
 pub fn status(status: ActionStatus) -> Markup {
     use ActionStatus::*;
     let tone = match status {
@@ -61,6 +81,11 @@ mod tests {
     fn paired_backticks_become_code() {
         let shown = sentence("run `a <b>` or ` c").into_string().replace("<bdi>", "").replace("</bdi>", "");
         assert_eq!(shown, r#"<span class="sentence">run <code>a &lt;b&gt;</code> or ` c.</span>"#);
+    }
+
+    #[test]
+    fn thousands_are_set_apart() {
+        assert_eq!([0, 999, 1000, 1_002_030].map(figure), ["0", "999", "1,000", "1,002,030"]);
     }
 
     #[test]

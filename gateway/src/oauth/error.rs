@@ -7,29 +7,43 @@ use axum::{
 use http::{StatusCode, header};
 use serde_json::json;
 use tonic::{Code, Status};
-use toolgate_proto::{OAUTH_ERROR, RETRY_AFTER_MS};
+use toolgate_proto::OAUTH_ERROR;
 
-pub struct Error(Status);
+use crate::{
+    body::BodyError,
+    statuses::{retry_after_header, retry_after_ms},
+};
+
+pub struct Error {
+    status: Status,
+    closes: bool,
+}
 
 impl Error {
     pub fn invalid_request(description: &str) -> Self {
-        Self(Status::invalid_argument(description))
+        Status::invalid_argument(description).into()
     }
 }
 
 impl From<Status> for Error {
     fn from(status: Status) -> Self {
-        Self(status)
+        Self { status, closes: false }
+    }
+}
+
+impl From<BodyError> for Error {
+    fn from(error: BodyError) -> Self {
+        Self { closes: true, ..Self::invalid_request(&error.message()) }
     }
 }
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let Self(status) = self;
-        let noted = |key| status.metadata().get(key).and_then(|value| value.to_str().ok());
+        let Self { status, closes } = self;
+        let named = status.metadata().get(OAUTH_ERROR).and_then(|value| value.to_str().ok());
         let (http, error, description) = match status.code() {
             Code::InvalidArgument | Code::FailedPrecondition => {
-                (StatusCode::BAD_REQUEST, noted(OAUTH_ERROR).unwrap_or("invalid_request"), status.message())
+                (StatusCode::BAD_REQUEST, named.unwrap_or("invalid_request"), status.message())
             }
             Code::ResourceExhausted => (StatusCode::TOO_MANY_REQUESTS, "temporarily_unavailable", status.message()),
             _ => {
@@ -41,8 +55,8 @@ impl IntoResponse for Error {
                 )
             }
         };
-        let wait = noted(RETRY_AFTER_MS).and_then(|ms| ms.parse::<u64>().ok());
-        let wait = wait.map(|ms| [(header::RETRY_AFTER, ms.div_ceil(1000))]);
-        (http, wait, Json(json!({ "error": error, "error_description": description }))).into_response()
+        let wait = retry_after_ms(&status).map(retry_after_header);
+        let close = closes.then_some([(header::CONNECTION, "close")]);
+        (http, wait, close, Json(json!({ "error": error, "error_description": description }))).into_response()
     }
 }

@@ -5,7 +5,7 @@ mod error;
 
 use axum::{
     Json, Router,
-    body::{Body, to_bytes},
+    body::Body,
     extract::{Request, State},
     middleware::{Next, from_fn},
     response::{IntoResponse, Response},
@@ -13,13 +13,12 @@ use axum::{
 };
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use serde_json::{Value, json};
-use tokio::time::timeout;
 use toolgate_proto::{IssueTokensRequest, Named, RegisterClientRequest, RevokeGrantRequest};
 
 pub use self::discovery::{Issuer, point_to_metadata};
 use self::error::Error;
 use crate::{
-    CLIENT_TIMEOUT,
+    body,
     console::{ClientAddress, Console},
     origins::preflight,
 };
@@ -97,16 +96,13 @@ async fn revoke(State(console): State<Console>, headers: HeaderMap, body: Body) 
 
 async fn read_form(headers: &HeaderMap, body: Body) -> Result<String, Error> {
     let form = read(body).await?;
-    let kind = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next());
-    match kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/x-www-form-urlencoded")) {
+    match body::is_of_type(headers, "application/x-www-form-urlencoded") {
         true => Ok(form),
         false => Err(Error::invalid_request("send the parameters as application/x-www-form-urlencoded")),
     }
 }
 
 async fn read(body: Body) -> Result<String, Error> {
-    let bytes = timeout(CLIENT_TIMEOUT, to_bytes(body, MAX_BODY_BYTES)).await.ok().and_then(Result::ok);
-    let bytes =
-        bytes.ok_or_else(|| Error::invalid_request("the body is late, cut off, or over the limit of 16 KiB"))?;
+    let bytes = body::read(body, MAX_BODY_BYTES).await?;
     String::from_utf8(bytes.into()).map_err(|_| Error::invalid_request("the body is not UTF-8"))
 }

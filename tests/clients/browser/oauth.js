@@ -54,6 +54,8 @@ await inBrowser(async (page) => {
   await page.getByRole("button", { name: "Allow" }).waitFor();
   await screenshots(page, "consent-many");
   await press("link", new RegExp(`^${workspace}$`));
+  await page.waitForURL(/grant=read/);
+  await press("link", "full");
   await page.waitForURL(/grant=full/);
   await screenshots(page, "consent");
   await press("link", "content");

@@ -87,6 +87,16 @@ async fn a_stream_has_a_final_event_when_the_assistant_dies() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL and Redis: run scripts/test"]
+async fn a_message_that_cannot_be_taken_says_what_is_down() {
+    let mut desk = Desk::start(Topology::Separate).await;
+    desk.scene.stack.process(Service::Ratelimit).kill();
+    let answer = desk.api.say("c", "Hello").await;
+    assert_eq!(answer.refusal(), "503 unavailable");
+    assert!(answer.body.contains("rate limiter cannot answer"), "{answer:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and Redis: run scripts/test"]
 async fn an_approval_whose_answer_is_lost_does_not_pass_for_one_that_never_ran() {
     let mut desk = Desk::start(Topology::Separate).await;
     desk.scene.app.on("/pages/7/delete", harness::Reply::Held);

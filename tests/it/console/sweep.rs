@@ -81,7 +81,7 @@ async fn every_route_keeps_the_consoles_rules(topology: Topology) {
             let answer = send(&admin.cookie, origin, String::new()).await;
             assert!(answer.status == 403 && answer.body.contains("not sent from"), "{path} from {origin:?}");
         }
-        assert_eq!(send(&admin.cookie, own, "a".repeat((256 << 10) + 1)).await.status, 413, "{path}");
+        assert_eq!(send(&admin.cookie, own, "a".repeat((32 << 10) + 1)).await.status, 413, "{path}");
     }
     assert_eq!(stack.audit("--user admin").await.len(), recorded);
     assert_eq!(guarded(admin.get("/console/nothing").await).status, 404);

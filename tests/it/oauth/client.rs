@@ -47,6 +47,16 @@ impl Client {
         self.open(&format!("/authorize?{}", query.finish())).await
     }
 
+    /// Follows the link with these words.
+    pub async fn follow(&self, page: &Answer, words: &str) -> Answer {
+        self.open(&link(page, words)).await
+    }
+
+    /// The page on which the person has chosen all of `scope`.
+    pub async fn ask_and_choose(&self, scope: &str) -> Answer {
+        self.follow(&self.ask(scope, CALLBACK).await, scope).await
+    }
+
     /// Sends the page's own form, with the fields of a button.
     pub async fn press(&self, page: &Answer, button: &[(&str, &str)]) -> Answer {
         let action = between(&page.body, r#"action="/authorize"#, "\"").next().unwrap_or_else(|| panic!("{page:?}"));
@@ -92,6 +102,11 @@ impl Client {
     pub fn mcp(&self, tokens: &Answer) -> Mcp {
         Mcp::new(&self.gateway, tokens.json["access_token"].as_str().unwrap_or_else(|| panic!("{tokens:?}")))
     }
+}
+
+pub fn link(page: &Answer, words: &str) -> String {
+    let link = between(&page.body, r#"<a href=""#, "</a>").find(|link| link.ends_with(&format!(">{words}"))).unwrap();
+    link.split_once('"').unwrap().0.replace("&amp;", "&")
 }
 
 pub fn between<'a>(text: &'a str, start: &'a str, end: &'a str) -> impl Iterator<Item = &'a str> {

@@ -2,10 +2,14 @@
 
 use toolgate_proto::{self as pb, gating_service_server::GatingService};
 
-use super::client::{CALLBACK, Client, between};
-use crate::harness::{Answer, Provider, Scene, Service, Stack, Topology, as_holder_of, on_every_topology};
+use super::client::{CALLBACK, Client, between, link};
+use crate::harness::{Provider, Scene, Service, Stack, Topology, as_holder_of, on_every_topology};
 
-on_every_topology!(the_page_names_exactly_the_tools_of_the_grant, the_person_picks_the_workspace_and_lowers_the_scope);
+on_every_topology!(
+    the_page_names_exactly_the_tools_of_the_grant,
+    the_person_picks_the_workspace_and_the_scope,
+    only_the_person_raises_the_scope
+);
 
 const TOOLS: &str = "
 edition: standard
@@ -29,18 +33,12 @@ fn named(html: &str) -> Vec<&str> {
     names
 }
 
-/// Follows the link with these words.
-async fn follow(client: &Client, page: &Answer, words: &str) -> Answer {
-    let link = between(&page.body, r#"<a href=""#, "</a>").find(|link| link.ends_with(&format!(">{words}"))).unwrap();
-    client.open(&link.split_once('"').unwrap().0.replace("&amp;", "&")).await
-}
-
 async fn the_page_names_exactly_the_tools_of_the_grant(topology: Topology) {
     let Scene { stack, .. } = &Scene::start(topology, TOOLS).await;
     stack.operate("user add admin --admin").await;
     let editor = Client::new(&stack.url(), stack.sign_in("editor").await, "Writer", CALLBACK).await;
     let admin = Client { cookie: stack.sign_in("admin").await, ..editor.clone() };
-    let page = admin.ask("full", CALLBACK).await;
+    let page = admin.ask_and_choose("full").await;
     for (list, tools) in [
         ("reads", &["describe_capabilities", "get_page", "list_media", "read_settings", "search_tools"][..]),
         ("changes", &["clear_cache", "save_draft"]),
@@ -65,7 +63,7 @@ async fn the_page_names_exactly_the_tools_of_the_grant(topology: Topology) {
         stack.operate(change).await;
         for client in [&editor, &admin] {
             for scope in ["read", "content", "full"] {
-                let page = follow(client, &client.ask("full", CALLBACK).await, scope).await;
+                let page = client.follow(&client.ask("full", CALLBACK).await, scope).await;
                 let tokens = client.connect(&page).await;
                 assert_eq!(tokens.json["scope"], scope);
                 assert_eq!(named(&page.body), client.mcp(&tokens).tool_names().await, "{scope} after {change}");
@@ -74,6 +72,22 @@ async fn the_page_names_exactly_the_tools_of_the_grant(topology: Topology) {
             }
         }
     }
+}
+
+async fn only_the_person_raises_the_scope(topology: Topology) {
+    let Scene { stack, .. } = &Scene::start(topology, TOOLS).await;
+    let client = Client::new(&stack.url(), stack.sign_in("editor").await, "Writer", CALLBACK).await;
+    let first = client.ask("read content full", CALLBACK).await;
+    assert!(first.body.contains("It asked for <strong>full</strong>"), "{}", first.body);
+    assert_eq!(client.connect(&first).await.json["scope"], "read");
+
+    let raised = link(&first, "full");
+    assert_eq!(client.connect(&client.open(&raised).await).await.json["scope"], "full");
+    // A client can write any address, but not one from this sign-in's own page.
+    let (unmarked, _) = raised.rsplit_once('.').unwrap();
+    assert_eq!(client.connect(&client.open(unmarked).await).await.json["scope"], "read");
+    let later = Client { cookie: stack.sign_in("editor").await, ..client };
+    assert_eq!(later.connect(&later.open(&raised).await).await.json["scope"], "read");
 }
 
 /// `editor` is also in the workspace `archive`, which has 300 tools and comes first.
@@ -87,7 +101,7 @@ pub async fn in_two_workspaces(topology: Topology, provider: &Provider) -> Scene
     scene
 }
 
-async fn the_person_picks_the_workspace_and_lowers_the_scope(topology: Topology) {
+async fn the_person_picks_the_workspace_and_the_scope(topology: Topology) {
     let Scene { stack, workspace, .. } = &in_two_workspaces(topology, &Provider::down()).await;
     let cookie = stack.sign_in(&format!("editor --workspace {workspace}")).await;
     let client = Client::new(&stack.url(), cookie, "<code>Writer</code>", CALLBACK).await;
@@ -98,9 +112,9 @@ async fn the_person_picks_the_workspace_and_lowers_the_scope(topology: Topology)
     let elsewhere = Client { public_url: "https://page.test".into(), ..client.clone() };
     assert_eq!(elsewhere.press(&page, &[("allow", "read")]).await.status, 403);
 
-    let page = follow(&client, &follow(&client, &page, "read").await, "archive").await;
+    let page = client.follow(&client.follow(&page, "content").await, "archive").await;
     let tokens = client.connect(&page).await;
-    assert_eq!((&tokens.json["scope"], named(&page.body).len()), (&"read".into(), 302));
+    assert_eq!((&tokens.json["scope"], named(&page.body).len()), (&"content".into(), 302));
     // So many tools are reached by search, and only gRPC lists them all.
     let all = pb::ListToolsRequest { all: true, ..Default::default() };
     let all = as_holder_of(tokens.json["access_token"].as_str().unwrap(), all);

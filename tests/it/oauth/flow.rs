@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::client::{CALLBACK, Client, register};
-use crate::harness::{Answer, Scene, Service, Stack, Topology, http, on_every_topology, toolgate};
+use crate::harness::{Answer, Scene, Service, Stack, Topology, http, on_every_topology};
 
 on_every_topology!(
     a_401_leads_to_both_documents,
@@ -36,6 +36,7 @@ async fn a_401_leads_to_both_documents(topology: Topology) {
         assert_eq!(preflight.headers["access-control-allow-headers"], "content-type");
         let large = Answer::to(http().post(endpoint).body("x".repeat(17 << 10))).await;
         assert_eq!((large.status, &large.json["error"]), (400, &json!("invalid_request")));
+        assert_eq!(large.json["error_description"], "the request is larger than the limit of 16 KiB");
     }
 }
 
@@ -70,7 +71,7 @@ async fn a_redirect_goes_only_where_the_client_registered(topology: Topology) {
 async fn a_second_use_or_a_revocation_ends_the_grant(topology: Topology) {
     let Scene { stack, .. } = &Scene::start(topology, Scene::PAGES).await;
     let client = Client::new(&stack.url(), stack.sign_in("editor").await, "Writer", CALLBACK).await;
-    let page = client.ask("content offline_access", CALLBACK).await;
+    let page = client.follow(&client.ask("content offline_access", CALLBACK).await, "content").await;
     for ending in ["code", "refresh token", "revocation"] {
         let code = client.allow(&page).await;
         let first = client.redeem(&code).await;
@@ -103,23 +104,13 @@ async fn an_access_token_works_only_at_the_address_it_was_issued_for(topology: T
     granted.call("get_page", json!({ "id": "1" })).await.expect("ok");
     assert_eq!(stack.audit("--tool get_page").await[0]["client"], "Writer");
 
-    let gateway = stack.process(Service::Gateway);
-    gateway.command = gateway.command.clone().env("TOOLGATE_PUBLIC_URL", "https://moved.test");
-    gateway.kill();
-    gateway.restart().await;
+    stack.process(Service::Gateway).set_env("TOOLGATE_PUBLIC_URL", "https://moved.test").restart().await;
     for method in ["tools/call", "tools/list", "server/discover", "initialize", "ping", "no/such"] {
         let refused = granted.send(method, json!({ "name": "get_page", "arguments": { "id": "1" } })).await;
         assert!(refused.status == 401 && refused.body.contains("another MCP address"), "{method}: {refused:?}");
     }
     assert_eq!(app.requests().len(), 1);
     by_api_token.call("get_page", json!({ "id": "1" })).await.expect("ok");
-}
-
-#[tokio::test]
-async fn a_public_url_with_a_path_stops_start_up() {
-    let serve = toolgate(&["serve", "all", "--public-url", "https://gate.test/toolgate"]).on_free_ports();
-    let refused = serve.run().await;
-    assert!(refused.code == 2 && refused.stderr.contains("no path"), "{refused:?}");
 }
 
 async fn one_rate_limit_and_one_preview_span_refreshes_and_replicas(topology: Topology) {
@@ -133,7 +124,7 @@ tools:
         stack.add_replicas(&[Service::Registry, Service::Gating, Service::Gateway]).await;
     }
     let other = Client { gateway: stack.urls().pop().unwrap(), ..one.clone() };
-    let page = one.ask("full", CALLBACK).await;
+    let page = one.ask_and_choose("full").await;
     let (first, unrelated) = (other.redeem(&one.allow(&page).await).await, one.connect(&page).await);
     assert_eq!(one.mcp(&first).call("publish", json!({})).await.value()["preview"], true);
     one.mcp(&unrelated).call("publish", json!({ "confirm": true })).await.expect("not_previewed");

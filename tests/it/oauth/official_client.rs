@@ -4,10 +4,7 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::consent::in_two_workspaces;
-use crate::{
-    harness::{Provider, Topology},
-    mcp_clients::output_of,
-};
+use crate::harness::{Provider, Topology, output_of};
 
 #[tokio::test]
 #[ignore = "needs Chromium and the MCP clients: run scripts/test"]

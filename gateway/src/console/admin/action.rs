@@ -5,11 +5,11 @@ use http::StatusCode;
 use maud::{Markup, html};
 use toolgate_proto::{self as pb, Action, Named};
 
-use super::{
-    exact, figure, link,
-    log::{PATH, standing, tool},
+use super::log::{PATH, standing, tool};
+use crate::console::{
+    Access, Admin, Console, Error, Page, Person, Route, pretty_json, visible,
+    words::{exact, figure},
 };
-use crate::console::{Access, Admin, Console, Error, Page, Person, Route, pretty_json, visible};
 
 pub fn routes() -> Vec<Route> {
     vec![Route::get("/console/audit/{id}", Access::Admin, show)]
@@ -53,7 +53,7 @@ fn facts(person: &Person, action: &Action) -> Markup {
     let words = |text: &str| unless_empty(text, visible(text));
     let code = |text: &str| unless_empty(text, html! { code { (visible(text)) } });
     let linked = |text: &str, href: String| unless_empty(text, html! { a href=(href) { (visible(text)) } });
-    let filter = |name, text: &str| linked(text, link(person, PATH, &[(name, text)]));
+    let filter = |name, text: &str| linked(text, person.link_with(PATH, &[(name, text)]));
     let facts = [
         ("Began", Some(html! { (exact(action.time)) " UTC" })),
         ("User", filter("user", &action.user)),

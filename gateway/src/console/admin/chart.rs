@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use toolgate_proto::{ActionStatus, CountedStep, Period};
 
-use super::{day_and_time, figure};
+use crate::console::words::{day_and_time, figure};
 
 /// From the bottom of a bar up: each outcome's class in the stylesheet, and its name.
 const OUTCOMES: [(&str, &str); 5] = [
@@ -121,6 +121,5 @@ mod tests {
     #[test]
     fn the_scale_is_round_and_holds_the_tallest_bar() {
         assert_eq!([0, 1, 3, 9, 10, 11, 21, 999, 34_483].map(ceiling), [2, 2, 4, 10, 10, 20, 40, 1000, 40_000]);
-        assert_eq!([0, 999, 1000, 1_002_030].map(figure), ["0", "999", "1,000", "1,002,030"]);
     }
 }

@@ -6,8 +6,14 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use toolgate_proto::{self as pb, Action, ActionStatus, Named, Period};
 
-use super::{chart::chart, exact, figure, link, newest_and_older, options, workspace_field};
-use crate::console::{Access, Admin, Console, Error, Page, Person, Route, visible, words::status};
+use super::{
+    chart::chart,
+    controls::{newest_and_older, options, workspace_field},
+};
+use crate::console::{
+    Access, Admin, Console, Error, Page, Person, Route, visible,
+    words::{exact, figure, status},
+};
 
 pub const PATH: &str = "/console/audit";
 const PAGE_SIZE: u32 = 50;
@@ -37,7 +43,7 @@ impl View {
     fn link(&self, person: &Person, period: &str, before: &str) -> String {
         let Self { user, tool, status, session, since, .. } = self;
         let filters = [("user", &**user), ("tool", tool), ("status", status), ("session", session), ("since", since)];
-        link(person, PATH, &[&filters[..], &[("period", period), ("before", before)]].concat())
+        person.link_with(PATH, &[&filters[..], &[("period", period), ("before", before)]].concat())
     }
 
     fn is_filtered(&self) -> bool {
@@ -123,7 +129,7 @@ fn filters(person: &Person, view: &View) -> Markup {
             label.field { "Since" input type="date" name="since" value=(view.since); }
             @if !view.session.is_empty() { label.field { "Chat" input name="session" value=(view.session); } }
             button { "Filter" }
-            @if view.is_filtered() { a.button.quiet href=(link(person, PATH, &[("period", &view.period)])) { "Clear" } }
+            @if view.is_filtered() { a.button.quiet href=(person.link_with(PATH, &[("period", &view.period)])) { "Clear" } }
         }
     }
 }

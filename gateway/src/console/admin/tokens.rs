@@ -13,11 +13,11 @@ use serde::Deserialize;
 use tonic::Code;
 use toolgate_proto::{self as pb, Named, Scope, Surface, Token};
 
-use super::{link, newest_and_older, options, workspace_field};
+use super::controls::{newest_and_older, options, workspace_field};
 use crate::{
     console::{
         Access, Admin, Console, Error, Page, Person, Route, Tone, badge,
-        connections::kind,
+        connections::{kind, revoke_button, revoked_notice},
         notice, visible,
         words::{relative, sentence},
     },
@@ -81,7 +81,7 @@ async fn list(
                 }
             }))
         } @else if view.revoked {
-            (notice(Tone::Good, "Revoked. Its next call will fail."))
+            (revoked_notice())
         }
     };
     let [user, label, scope, surface] = [&admin.caller.user, "", "read", "mcp"].map(String::from);
@@ -102,7 +102,7 @@ async fn page(console: &Console, admin: &Admin, view: &View, news: Markup, order
         Err(status) if status.code() == Code::NotFound => Default::default(),
         listed => listed?.into_inner(),
     };
-    let at = |path: &str, page: &str| link(admin, path, &[("user", &view.user), ("page", page)]);
+    let at = |path: &str, page: &str| admin.link_with(path, &[("user", &view.user), ("page", page)]);
     let body = html! {
         h1 { "Tokens" }
         p.lead { "A token acts as one user, within one scope. Clients that people have connected are listed too." }
@@ -171,9 +171,7 @@ fn row(token: &Token, revoke: &str) -> Markup {
                 } @else if expired {
                     (badge(Tone::Plain, "expired"))
                 } @else {
-                    form method="post" action=(revoke) {
-                        button.danger.small { "Revoke" span.for-readers { " " (visible(&token.label)) " " (token.id) } }
-                    }
+                    (revoke_button(revoke, html! { (visible(&token.label)) " " (token.id) }))
                 }
             }
         }
@@ -214,5 +212,5 @@ async fn revoke(
 ) -> Result<Redirect, Error> {
     let request = pb::RevokeTokenRequest { workspace: admin.caller.workspace.clone(), id };
     console.registry.revoke_token(admin.bearer.request(request)).await?;
-    Ok(Redirect::to(&link(&admin, PATH, &[("user", &view.user), ("page", &view.page), ("revoked", "true")])))
+    Ok(Redirect::to(&admin.link_with(PATH, &[("user", &view.user), ("page", &view.page), ("revoked", "true")])))
 }

@@ -11,8 +11,8 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use toolgate_proto::{self as pb, Named, Risk, Surface, ToolSwitch};
 
-use super::{figure, link, options, workspace_field};
-use crate::console::{Access, Admin, Console, Error, Page, Person, Route, Tone, badge, visible};
+use super::controls::{options, workspace_field};
+use crate::console::{Access, Admin, Console, Error, Page, Person, Route, Tone, badge, visible, words::figure};
 
 const PATH: &str = "/console/tools";
 const SWITCH: &str = "/console/tools/switch";
@@ -44,7 +44,7 @@ impl View {
     fn link(&self, person: &Person, path: &str, page: usize, switched: &str) -> String {
         let (Self { search, domain, only, .. }, page) = (self, page.to_string());
         let view = [("search", &**search), ("domain", domain), ("only", only), ("page", &page), ("switched", switched)];
-        link(person, path, &view)
+        person.link_with(path, &view)
     }
 
     /// The tools that match, by domain, with those that have none at the end.

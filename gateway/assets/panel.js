@@ -12,6 +12,9 @@ import { newId, savedChat, saveChat } from "./panel/ids.js";
 const styles = new CSSStyleSheet();
 const styled = fetch(new URL("panel/panel.css", import.meta.url)).then(async (css) => styles.replace(await css.text()));
 
+/** The model was asked in these cases, so a repeat of the request does not ask it again. */
+const ANSWERED_BADLY = ["model_answer_too_long", "model_declined", "model_cut_off", "model_timed_out"];
+
 class ToolgateChat extends HTMLElement {
   #root = this.attachShadow({ mode: "open" });
   #api = new Api(new URL("api/ai/assistant/", import.meta.url), this);
@@ -127,6 +130,7 @@ class ToolgateChat extends HTMLElement {
    */
   async #run(input) {
     let started = false;
+    let hasJustSpoken = false;
     this.#setBusy(true);
     if (this.#problem.matches(":focus-within")) this.#composer.focus();
     this.#problem.replaceChildren();
@@ -135,8 +139,9 @@ class ToolgateChat extends HTMLElement {
     try {
       for await (const event of this.#api.run(body)) {
         started = true;
-        if (event.type === "RUN_ERROR") this.#runFailed(event, input);
+        if (event.type === "RUN_ERROR") this.#runFailed(event, input, hasJustSpoken);
         else this.#conversation.apply(event);
+        hasJustSpoken = event.type === "TEXT_MESSAGE_END";
       }
     } catch (error) {
       const unsure = error instanceof ApiError && ["connection_lost", "outcome_unknown"].includes(error.reason);
@@ -149,10 +154,12 @@ class ToolgateChat extends HTMLElement {
   /**
    * @param {Extract<RunEvent, { type: "RUN_ERROR" }>} event
    * @param {RunInput} input
+   * @param {boolean} hasJustSpoken whether the model failed in the middle of its answer
    */
-  #runFailed({ code, message }, input) {
-    // Repeating a request asks the model again, and runs nothing twice.
-    const remedies = code.startsWith("model_") ? [button("Try again", () => this.#run(input))] : [];
+  #runFailed({ code, message }, input, hasJustSpoken) {
+    // Repeating a request runs nothing twice, and asks the model again only if it had not taken the request up.
+    const asksAgain = code.startsWith("model_") && !ANSWERED_BADLY.includes(code) && !hasJustSpoken;
+    const remedies = asksAgain ? [button("Try again", () => this.#run(input))] : [];
     if (code === "connection_lost") remedies.push(button("Reload the chat", () => this.#open()));
     this.#fail(new ApiError(code, message), ...remedies);
   }

@@ -5,10 +5,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 use toolgate_scripted_model::{Reply, ScriptedModel};
 
-use crate::{
-    harness::{Answer, Process, Service, Stack, Topology, http, on_every_topology, toolgate},
-    mcp_clients::output_of,
-};
+use crate::harness::{Answer, Process, Service, Stack, Topology, http, on_every_topology, output_of, toolgate};
 
 on_every_topology!(the_cms_alone_mints_a_token_for_its_signed_in_user);
 
@@ -34,15 +31,15 @@ struct Visitor {
 impl Visitor {
     fn holding(link: &str) -> Self {
         let (site, secret) = link.split_once("/admin/enter/").unwrap();
-        Self { site: site.into(), cookie: format!("other=1; demo_cms_session={secret}") }
+        Self { site: site.into(), cookie: format!("other=ü; demo_cms_session={secret}") }
     }
 
     async fn get(&self, path: &str) -> Answer {
-        Answer::to(http().get(format!("{}{path}", self.site)).header("cookie", &self.cookie)).await
+        Answer::to(http().get(format!("{}{path}", self.site)).header("cookie", self.cookie.as_bytes())).await
     }
 
     async fn post(&self, origin: &str, path: &str, form: &[(&str, &str)]) -> Answer {
-        let request = http().post(format!("{}{path}", self.site)).header("cookie", &self.cookie);
+        let request = http().post(format!("{}{path}", self.site)).header("cookie", self.cookie.as_bytes());
         Answer::to(request.header("origin", origin).form(form)).await
     }
 }
@@ -68,6 +65,8 @@ fn script(model: &ScriptedModel) {
         Reply::error(400, "not now"),
         Reply::call("get_analytics_chart", json!({ "tool": "no_such_tool" })),
         Reply::text(HOSTILE),
+        Reply::text("Half an").then_error(),
+        Reply::call("get_page", json!({ "id": 3 })).out_of_tokens(),
     ] {
         model.queue(reply);
     }

@@ -47,6 +47,10 @@ impl Content {
         }
     }
 
+    pub fn actor(&self, name: &str) -> Option<Actor> {
+        self.users.iter().map(|user| user.actor).find(|actor| actor.name == name)
+    }
+
     pub fn environments(&self, site: &Site) -> Option<&Environments> {
         self.environments.iter().find(|known| known.site == site.key)
     }
@@ -77,7 +81,7 @@ pub struct Section {
     pub daily_views: u64,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy)]
 pub struct PageType {
     pub key: &'static str,
     pub description: &'static str,

@@ -7,6 +7,7 @@ mod admin;
 mod api;
 mod assertion;
 mod content;
+mod document;
 mod files;
 mod markdown;
 mod permissions;

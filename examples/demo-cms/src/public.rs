@@ -7,11 +7,12 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use maud::{DOCTYPE, Markup, html};
+use maud::{Markup, html};
 
 use crate::{
     Cms,
     content::{Content, Page, Revision, Site},
+    document::document,
     markdown,
 };
 
@@ -29,7 +30,7 @@ pub fn routes() -> Router<Cms> {
 async fn all_sites(State(cms): State<Cms>) -> Response {
     let sites = cms.content.read().sites;
     let list = html! { ul { @for site in sites { li { a href={ "/sites/" (site.key) } { (site.name) } } } } };
-    document("Sites", plain_header(), list)
+    frame("Sites", plain_header(), list)
 }
 
 async fn home(State(cms): State<Cms>, Path(site): Path<String>) -> Response {
@@ -45,7 +46,7 @@ async fn home(State(cms): State<Cms>, Path(site): Path<String>) -> Response {
             }
         }
     };
-    document(site.name, site_header(&content, site), sections)
+    frame(site.name, site_header(&content, site), sections)
 }
 
 async fn page(State(cms): State<Cms>, Path((site, section, slug)): Path<(String, String, String)>) -> Response {
@@ -53,12 +54,12 @@ async fn page(State(cms): State<Cms>, Path((site, section, slug)): Path<(String,
     let found = live_pages(&content)
         .find(|(page, _)| page.place.site == site && page.place.section == section && page.slug == slug);
     let (Some(site), Some((_, live))) = (content.site(&site), found) else { return not_found() };
-    document(&live.title, site_header(&content, site), markdown::render(&live.markdown))
+    frame(&live.title, site_header(&content, site), markdown::render(&live.markdown))
 }
 
 fn not_found() -> Response {
     let text = html! { p { "Nothing is published at this address." } };
-    (StatusCode::NOT_FOUND, document("Not found", plain_header(), text)).into_response()
+    (StatusCode::NOT_FOUND, frame("Not found", plain_header(), text)).into_response()
 }
 
 fn live_pages(content: &Content) -> impl Iterator<Item = (&Page, &Revision)> {
@@ -83,22 +84,11 @@ fn site_header(content: &Content, site: &Site) -> Markup {
     }
 }
 
-fn document(title: &str, header: Markup, body: Markup) -> Response {
-    let document = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (title) }
-                link rel="stylesheet" href="/style.css";
-            }
-            body {
-                header { (header) }
-                main { h1 { (title) } (body) }
-                footer { "toolgate's demo CMS shows only what is published. " a href="/" { "All sites" } }
-            }
-        }
+fn frame(title: &str, header: Markup, main: Markup) -> Response {
+    let body = html! {
+        header { (header) }
+        main { h1 { (title) } (main) }
+        footer { "toolgate's demo CMS shows only what is published. " a href="/" { "All sites" } }
     };
-    ([(header::CONTENT_SECURITY_POLICY, POLICY)], document).into_response()
+    document(POLICY, title, html! { link rel="stylesheet" href="/style.css"; }, body)
 }

@@ -35,7 +35,7 @@ pub struct Campaign {
 }
 
 /// Nobody is in two segments.
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, Serialize)]
 pub struct Segment {
     pub segment: &'static str,
     pub recipients: u64,

@@ -41,6 +41,7 @@ export interface Transcript {
 
 export type RunEvent =
   | { type: "TEXT_MESSAGE_CONTENT"; messageId: string; delta: string }
+  | { type: "TEXT_MESSAGE_END" }
   | { type: "TOOL_CALL_START"; toolCallId: string; toolCallName: string; metadata: CallMetadata }
   | ({ type: "TOOL_CALL_RESULT" } & Result)
   | { type: "CUSTOM"; name: string; value: Card }

@@ -118,8 +118,15 @@ await inBrowser(async (page) => {
     [],
   );
 
-  // Four messages are used. The twenty-first waits, and keeps its text.
-  for (let count = 5; count <= 21; count++) await say(`Message ${count}`);
+  // Once the model has taken a request up, repeating it would do nothing, so that is not offered.
+  for (const cause of ["overloaded", "length limit"]) {
+    await say(`Fail: ${cause}`);
+    await panel.getByRole("alert").getByText(cause).waitFor();
+    assert.equal(await button("Try again").count(), 0);
+  }
+
+  // Six messages are used. The twenty-first waits, and keeps its text.
+  for (let count = 7; count <= 21; count++) await say(`Message ${count}`);
   assert.match(await panel.getByRole("timer").innerText(), /^\d:\d\d$/);
   await idle();
   assert.equal(await box.inputValue(), "Message 21");

@@ -11,7 +11,7 @@ use axum::{
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{Admin, frame::document};
+use super::{Admin, frame::frame};
 use crate::{
     content::{Change, Content, MAX_MARKDOWN, Page, PageId, Status},
     permissions::Actor,
@@ -45,7 +45,7 @@ pub(super) async fn site(
             }
         }
     };
-    document(&admin, &content, actor, site.name, main)
+    frame(&admin, &content, actor, site.name, main)
 }
 
 pub(super) async fn editor(
@@ -55,7 +55,7 @@ pub(super) async fn editor(
 ) -> Response {
     let content = admin.cms.content.read();
     match content.pages.get(&id).filter(|page| actor.may_work_in(page.place)) {
-        Some(page) => document(&admin, &content, actor, &page.latest.title, form(page, &page.latest.markdown, None)),
+        Some(page) => frame(&admin, &content, actor, &page.latest.title, form(page, &page.latest.markdown, None)),
         None => not_found(&admin, &content, actor),
     }
 }
@@ -72,7 +72,7 @@ pub(super) async fn save(
     let Some(page) = content.pages.get_mut(&id).filter(|page| actor.may_work_in(page.place)) else {
         let main =
             html! { p.problem role="alert" { "This page is gone, so your text was not saved." } pre { (markdown) } };
-        return (StatusCode::NOT_FOUND, document(&admin, &content, actor, "Not saved", main)).into_response();
+        return (StatusCode::NOT_FOUND, frame(&admin, &content, actor, "Not saved", main)).into_response();
     };
     let (status, problem) = if markdown.chars().count() > MAX_MARKDOWN {
         (StatusCode::UNPROCESSABLE_ENTITY, format!("a page holds at most {MAX_MARKDOWN} characters"))
@@ -86,7 +86,7 @@ pub(super) async fn save(
         return Redirect::to(&format!("/admin/pages/{id}")).into_response();
     };
     let (title, main) = (page.latest.title.clone(), form(page, &markdown, Some(&problem)));
-    (status, document(&admin, &content, actor, &title, main)).into_response()
+    (status, frame(&admin, &content, actor, &title, main)).into_response()
 }
 
 fn form(page: &Page, markdown: &str, problem: Option<&str>) -> Markup {
@@ -118,5 +118,5 @@ fn badge(page: &Page) -> Markup {
 
 fn not_found(admin: &Admin, content: &Content, actor: Actor) -> Response {
     let main = html! { p { "Nothing in your sections is at this address." } };
-    (StatusCode::NOT_FOUND, document(admin, content, actor, "Not found", main)).into_response()
+    (StatusCode::NOT_FOUND, frame(admin, content, actor, "Not found", main)).into_response()
 }

@@ -1,5 +1,7 @@
 //! Who is signed in to the admin area. A real app has its own sign-in; here a secret link stands in for it.
 
+use std::borrow::Cow;
+
 use axum::{
     extract::{Path, Request, State},
     http::{HeaderMap, StatusCode, header},
@@ -31,7 +33,8 @@ pub(super) async fn admit(State(admin): State<Admin>, mut request: Request, next
     if !request.method().is_safe() && !is_from_own_page(headers) {
         return (StatusCode::FORBIDDEN, "Only the CMS's own pages may send this.\n").into_response();
     }
-    let secret = text(headers, header::COOKIE).split(';').find_map(|cookie| cookie.trim().strip_prefix(COOKIE));
+    let cookies = text(headers, header::COOKIE);
+    let secret = cookies.split(';').find_map(|cookie| cookie.trim().strip_prefix(COOKIE));
     let Some(actor) = secret.and_then(|secret| holder(&admin, secret)) else { return SIGNED_OUT.into_response() };
     request.extensions_mut().insert(actor);
     ([(header::CACHE_CONTROL, "no-store")], next.run(request).await).into_response()
@@ -42,13 +45,14 @@ fn is_from_own_page(headers: &HeaderMap) -> bool {
     text(headers, header::ORIGIN).split_once("://").is_some_and(|(_, host)| host == text(headers, header::HOST))
 }
 
-fn text(headers: &HeaderMap, name: header::HeaderName) -> &str {
-    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+/// Lossy, as another app on this host may have set a cookie that is not ASCII.
+fn text(headers: &HeaderMap, name: header::HeaderName) -> Cow<'_, str> {
+    headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes())).unwrap_or_default()
 }
 
 fn holder(admin: &Admin, secret: &str) -> Option<Actor> {
     // Comparing digests takes a time that says nothing of the secret.
     let (name, _) =
         admin.area.secrets.iter().find(|(_, known)| sha256(known.as_bytes()) == sha256(secret.as_bytes()))?;
-    admin.cms.content.read().users.iter().map(|user| user.actor).find(|actor| actor.name == *name)
+    admin.cms.content.read().actor(name)
 }

@@ -62,7 +62,7 @@ async fn authenticate(State(cms): State<Cms>, mut request: Request, next: Next) 
         Rejection::Invalid => ApiError::Unauthenticated,
         Rejection::KeysUnavailable => ApiError::KeysUnavailable,
     })?;
-    let actor = cms.content.read().users.iter().map(|user| user.actor).find(|actor| actor.name == name);
+    let actor = cms.content.read().actor(&name);
     let actor = actor.ok_or_else(|| ApiError::Forbidden(format!("{name} has no account in the CMS")))?;
     request.extensions_mut().insert(actor);
     let (method, uri) = (request.method().clone(), request.uri().clone());

@@ -1,6 +1,6 @@
 //! Sends a prompt, and hands on the answer as it arrives.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
@@ -17,17 +17,16 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_ERROR_BYTES: usize = 16 << 10;
 const BYTES_PER_TOKEN: usize = 4;
 
-#[derive(Clone)]
 pub struct Models {
     /// Never goes through a proxy, which could read the prompt and the key.
     plain: Client,
     /// Made on first use, as it needs CA certificates that a machine with a local model may lack.
-    secure: Arc<OnceLock<Result<Client, ModelError>>>,
+    secure: OnceLock<Result<Client, ModelError>>,
 }
 
 impl Models {
     pub fn new() -> Result<Self, ModelError> {
-        Ok(Self { plain: build(Client::builder().no_proxy().tls_certs_only([]))?, secure: Arc::default() })
+        Ok(Self { plain: build(Client::builder().no_proxy().tls_certs_only([]))?, secure: OnceLock::new() })
     }
 
     /// Returns once the first piece has come. Up to then a failure may be retried, and after it none is.
@@ -35,7 +34,7 @@ impl Models {
         let (tools, aliases) = tools::offer(endpoint.api, prompt.tools)?;
         let history = History::new(endpoint, prompt);
         let body = api::request(endpoint, prompt, &tools, &history.steps).to_string();
-        let label = Label { binding: history.binding, aliases, request_bytes: body.len() };
+        let asked = Asked { binding: history.binding, aliases, request_bytes: body.len() };
         let request = self.request(endpoint)?.body(body);
         drop((tools, history.steps));
 
@@ -45,7 +44,7 @@ impl Models {
             let attempt = async {
                 let response = send(request.try_clone().ok_or(ModelError::NotFound)?, &mut advice).await?;
                 let decoder = Decoder::new(endpoint.api, history.call_ids.clone());
-                let mut reply = Reply { response, decoder, label: label.clone(), first: None };
+                let mut reply = Reply { response, decoder, asked: asked.clone(), first: None };
                 reply.first = Some(reply.next().await?);
                 Ok(reply)
             };
@@ -111,7 +110,7 @@ async fn send(request: RequestBuilder, advice: &mut HeaderMap) -> Result<Respons
 
 /// What a finished turn needs to know of the request that it answers.
 #[derive(Clone)]
-struct Label {
+struct Asked {
     binding: String,
     aliases: Aliases,
     request_bytes: usize,
@@ -121,7 +120,7 @@ struct Label {
 pub struct Reply {
     response: Response,
     decoder: Decoder,
-    label: Label,
+    asked: Asked,
     first: Option<Piece>,
 }
 
@@ -141,11 +140,11 @@ impl Reply {
                 },
             }
         };
-        turn.calls.iter_mut().for_each(|call| self.label.aliases.restore(call));
+        turn.calls.iter_mut().for_each(|call| self.asked.aliases.restore(call));
         if let Some(original) = &mut turn.original {
-            original.binding.clone_from(&self.label.binding);
+            original.binding.clone_from(&self.asked.binding);
             if turn.tokens_used == 0 {
-                turn.tokens_used = ((self.label.request_bytes + original.parts.len()) / BYTES_PER_TOKEN) as u64;
+                turn.tokens_used = ((self.asked.request_bytes + original.parts.len()) / BYTES_PER_TOKEN) as u64;
             }
         }
         Ok(Piece::Done(turn))

@@ -49,7 +49,7 @@ impl Entry {
             name: call.name.clone(),
             title: label.title,
             read_only: label.read_only,
-            arguments_json: if call.arguments.trim().is_empty() { "{}".into() } else { call.arguments.clone() },
+            arguments_json: call.arguments.clone(),
         });
         let message = pb::ModelMessage { calls: calls.collect(), text: turn.text.clone(), id };
         Self { shown: Some(Shown::Model(message)), told: Some(Turn::Model(turn)) }

@@ -42,7 +42,7 @@ pub struct Config {
 
 pub struct Assistant {
     parts: Arc<Parts>,
-    room: Arc<Semaphore>,
+    run_places: Arc<Semaphore>,
     authenticating: Semaphore,
     runs: TaskTracker,
     /// Ends the upkeep, on a drain or a drop.
@@ -79,9 +79,9 @@ impl Assistant {
             let store = &shared.store;
             tokio::join!(every(limits::LEASE / 3, || store.renew_leases()), every(SWEEP_EVERY, || store.sweep()))
         }));
-        let room = Arc::new(Semaphore::new(limits::RUNS));
+        let run_places = Arc::new(Semaphore::new(limits::RUNS));
         let authenticating = Semaphore::new(limits::AUTHENTICATIONS);
-        Ok(Arc::new(Self { parts, room, authenticating, runs: TaskTracker::new(), upkeep: upkeep.drop_guard() }))
+        Ok(Arc::new(Self { parts, run_places, authenticating, runs: TaskTracker::new(), upkeep: upkeep.drop_guard() }))
     }
 }
 
@@ -94,7 +94,7 @@ async fn every<F: Future<Output = Result<(), store::Fault>>>(period: Duration, c
     }
 }
 
-#[async_trait::async_trait]
+#[tonic::async_trait]
 impl Lifecycle for Assistant {
     async fn is_ready(&self) -> bool {
         self.parts.store.database.answers().await

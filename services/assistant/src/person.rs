@@ -42,7 +42,7 @@ impl Person {
             "" => None,
             variable => {
                 let key = env::var(variable).ok().filter(|key| !key.trim().is_empty());
-                Some(key.ok_or_else(|| Failure::NoModelKey(variable.into()))?.trim().into())
+                Some(key.ok_or_else(|| Failure::NoModelKey(variable.into()))?.into())
             }
         };
         let api = Api::from_name(&model.api).ok_or(Failure::NoModel)?;
@@ -56,13 +56,13 @@ pub(crate) async fn ask<T>(
     request: impl Future<Output = Result<Response<T>, Status>>,
 ) -> Result<T, Status> {
     let answer = tokio::time::timeout(WAIT_FOR_SERVICE, request).await;
-    match answer.unwrap_or_else(|late| Err(Status::deadline_exceeded(late.to_string()))) {
-        Ok(answer) => Ok(answer.into_inner()),
-        Err(status) if matches!(status.code(), Code::Unauthenticated | Code::PermissionDenied | Code::NotFound) => {
-            Err(status)
-        }
-        Err(status) if status.code() == Code::ResourceExhausted => Err(status),
-        Err(status) => {
+    let status = match answer.unwrap_or_else(|late| Err(Status::deadline_exceeded(late.to_string()))) {
+        Ok(answer) => return Ok(answer.into_inner()),
+        Err(status) => status,
+    };
+    match status.code() {
+        Code::Unauthenticated | Code::PermissionDenied | Code::NotFound | Code::ResourceExhausted => Err(status),
+        _ => {
             tracing::warn!(cause = status.message(), "the {service} did not answer");
             Err(Status::unavailable(format!("toolgate's {service} cannot answer; try again shortly")))
         }

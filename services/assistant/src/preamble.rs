@@ -36,6 +36,7 @@ pub(crate) struct Preamble {
 pub(crate) struct Label {
     pub title: String,
     pub read_only: bool,
+    /// Whether the tool calls another, which its `name` argument names.
     wraps: bool,
 }
 

@@ -27,7 +27,7 @@ impl AssistantService for Assistant {
     async fn run(&self, request: Request<pb::RunRequest>) -> Result<Response<BoxStream<pb::RunResponse>>, Status> {
         let person = self.authenticate(&request).await?;
         let asked = Asked::try_from(request.into_inner())?;
-        let place = self.room.clone().try_acquire_owned().map_err(|_| {
+        let place = self.run_places.clone().try_acquire_owned().map_err(|_| {
             Status::unavailable(format!("the assistant is at its limit of {} runs; try again shortly", limits::RUNS))
         })?;
         let (parts, (opened, opening)) = (self.parts.clone(), oneshot::channel());

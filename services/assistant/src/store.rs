@@ -6,73 +6,23 @@ use parking_lot::Mutex;
 use prost::Message;
 use sqlx::AssertSqlSafe;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tonic::Status;
 use toolgate_models::Turn;
 use toolgate_proto as pb;
 use toolgate_serving::clock::{SharedClock, unix_ms};
 use toolgate_store::{Database, Location, Migration, OpenError};
 
+pub(crate) use self::fault::Fault;
 use crate::{
     entry::Entry,
     limits::{CHAT_BYTES, LEASE, WAIT_IN_LINE},
 };
 
+mod fault;
 #[cfg(test)]
 mod tests;
 
 pub const MIGRATIONS: &[Migration] = &[Migration { name: "chats", sql: include_str!("../migrations/1_chats.sql") }];
 const WRITERS_AT_ONCE: usize = 8;
-
-#[derive(Debug)]
-pub(crate) enum Fault {
-    /// Unused, expired, or someone else's.
-    NoSuchChat,
-    /// Another run has the chat.
-    Taken,
-    /// The decoder's own words are dropped, because they can quote the entry.
-    Unreadable,
-    Database(sqlx::Error),
-}
-
-impl Fault {
-    pub(crate) fn log(&self) {
-        match self {
-            Self::Database(error) => tracing::warn!(%error, "the store of chats failed"),
-            Self::Unreadable => tracing::error!("a stored chat cannot be read"),
-            Self::NoSuchChat | Self::Taken => {}
-        }
-    }
-}
-
-impl From<sqlx::Error> for Fault {
-    fn from(error: sqlx::Error) -> Self {
-        Self::Database(error)
-    }
-}
-
-impl From<prost::DecodeError> for Fault {
-    fn from(_: prost::DecodeError) -> Self {
-        Self::Unreadable
-    }
-}
-
-impl From<serde_json::Error> for Fault {
-    fn from(_: serde_json::Error) -> Self {
-        Self::Unreadable
-    }
-}
-
-impl From<Fault> for Status {
-    fn from(fault: Fault) -> Self {
-        fault.log();
-        match fault {
-            Fault::NoSuchChat => Self::not_found("you have no chat with this id"),
-            Fault::Taken => Self::aborted("this chat is answering another message; send yours when it has finished"),
-            Fault::Unreadable => Self::internal("this chat cannot be read; begin a new one"),
-            Fault::Database(_) => Self::unavailable("toolgate's store of chats cannot answer; try again shortly"),
-        }
-    }
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct ChatName<'a> {

@@ -13,6 +13,7 @@ toolgate_store::on_every_database!(
     a_lease_lasts_while_it_is_renewed_and_then_fences_its_run_out,
     a_chat_expires_after_its_last_entry_and_is_swept,
     a_chat_fills_up,
+    a_damaged_chat_is_a_refusal_and_not_a_lost_answer,
 );
 
 const NAME: ChatName<'static> = ChatName { workspace: "acme", owner: "admin", session_id: "chat" };
@@ -128,4 +129,14 @@ async fn a_chat_fills_up(location: &Location) {
         assert_eq!(chat.is_full(), full);
         chat.release().await;
     }
+}
+
+async fn a_damaged_chat_is_a_refusal_and_not_a_lost_answer(location: &Location) {
+    let (_, store, _) = replicas(location).await;
+    say(&store, NAME, "first").await;
+    let damage = sqlx::query("UPDATE entries SET told = $1").bind(b"{".to_vec());
+    damage.execute(store.database.writer()).await.unwrap();
+    let status = tonic::Status::from(store.take(NAME, DAY).await.unwrap().load().await.err().unwrap());
+    assert_eq!(status.code(), tonic::Code::FailedPrecondition);
+    assert!(status.message().contains("begin a new one"));
 }

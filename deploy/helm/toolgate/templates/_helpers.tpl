@@ -9,7 +9,8 @@ assistant:
   secrets: [database-url, service-token]
   reaches: [postgres, model]
 gating:
-  calls: [registry, ratelimit, audit]
+  # Operators' commands run in its pods, and `explain` calls gating itself.
+  calls: [registry, ratelimit, audit, gating]
   secrets: [redis-url, master-key, operator-token, service-token {{- if .Values.secrets.nextMasterKey }}, next-master-key{{ end }}]
   reaches: [redis, apps]
 registry:

@@ -1,43 +1,9 @@
 #!/usr/bin/env bash
-# A throwaway WordPress (Debian's packages) on 127.0.0.1, for end-to-end tests.
-#   wordpress.sh up DIR PORT   DIR must be new or empty; prints JSON (also in DIR/host.json)
-#   wordpress.sh down DIR      stops what `up` started; leaves DIR and its logs
+# A throwaway WordPress (Debian's packages) on 127.0.0.1, for end-to-end tests: wordpress.sh up DIR PORT | down DIR
 set -euo pipefail
 PATH=$PATH:/usr/sbin
-
-die() { echo "wordpress.sh: $*" >&2; exit 1; }
-
-# start NAME COMMAND...: in its own process group, so that `down` also gets PHP's workers.
-start() {
-  setsid "${@:2}" >"$dir/$1.log" 2>&1 </dev/null &
-  echo $! >"$dir/$1.pid"
-}
-
-# await NAME COMMAND...: until COMMAND succeeds, for as long as NAME lives, 60 s at most.
-await() {
-  local deadline=$((SECONDS + 60))
-  until "${@:2}" >/dev/null 2>&1; do
-    if ((SECONDS > deadline)) || ! kill -0 "$(<"$dir/$1.pid")" 2>/dev/null; then
-      die "$1 did not start; see $dir/$1.log"
-    fi
-    sleep 0.2
-  done
-}
-
-# A recorded pid may have been reused since: ours has DIR on its command line.
-ours() { grep -qaF -- "$dir/" "/proc/$1/cmdline" 2>/dev/null; }
-
-down() {
-  local name pid deadline
-  for name in php mariadb; do
-    [[ -f $dir/$name.pid ]] || continue
-    pid=$(<"$dir/$name.pid") deadline=$((SECONDS + 20))
-    if ours "$pid"; then kill -- "-$pid"; fi
-    while ours "$pid" && ((SECONDS < deadline)); do sleep 0.1; done
-    if ours "$pid"; then kill -KILL -- "-$pid"; fi
-    rm "$dir/$name.pid"
-  done
-}
+# shellcheck source=tests/hosts/common.sh
+source "$(dirname "$0")/common.sh"
 
 write_site() {
   # A copy with links resolved, so that uploads and configuration stay inside DIR.
@@ -114,18 +80,12 @@ echo json_encode($out, JSON_PRETTY_PRINT | JSON_UNESCAPED_SLASHES), "\n";
 PHP
 }
 
-up() {
-  local port=$1 url=http://127.0.0.1:$1 sock=$dir/db.sock
+set_up() {
+  local url=http://127.0.0.1:$port sock=$dir/db.sock
   local db=(--no-defaults --user="$(id -un)" --datadir="$dir/db" --innodb-log-file-size=8M)
-  [[ $port =~ ^[1-9][0-9]{0,4}$ ]] || die "not a port: $port"
   ((${#sock} < 108)) || die "DIR is too long for a Unix socket: $dir"
   [[ $dir != *[[:space:]]* ]] || die "MariaDB's installer can't handle spaces in DIR: $dir"
-  [[ -z $(ls -A "$dir" 2>/dev/null) ]] || die "$dir is not empty"
-  if (: <"/dev/tcp/127.0.0.1/$port") 2>/dev/null; then die "port $port is in use"; fi
   [[ -d /usr/share/wordpress ]] || die "WordPress is missing; run scripts/install-tools"
-  mkdir -p "$dir"
-  chmod 700 "$dir" # the database has no password and no TCP port
-  trap down EXIT
 
   mariadb-install-db "${db[@]}" --auth-root-authentication-method=normal --skip-test-db \
     >"$dir/mariadb-install.log" 2>&1 || die "see $dir/mariadb-install.log"
@@ -138,13 +98,6 @@ up() {
   start php env PHP_CLI_SERVER_WORKERS=4 php -d opcache.enable_cli=1 -d sendmail_path=/bin/true \
     -S "127.0.0.1:$port" -t "$dir/www" "$dir/router.php"
   await php curl -fsS -m 10 --noproxy '*' "$url/wp-json/wp/v2/posts"
-
-  trap - EXIT
-  cat "$dir/host.json"
 }
 
-case ${1-}/$# in
-  up/3) dir=$(realpath -m -- "$2"); up "$3" ;;
-  down/2) dir=$(realpath -m -- "$2"); down ;;
-  *) die "usage: wordpress.sh up DIR PORT | down DIR" ;;
-esac
+main "$@"

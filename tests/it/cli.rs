@@ -177,6 +177,7 @@ async fn a_flag_wins_over_its_variable_on_either_side_of_the_command() {
 
 #[tokio::test]
 async fn wrong_usage_exits_2_and_help_shows_no_secret() {
+    assert!(toolgate(&["read-only"]).run().await.stderr.contains("<on|off>"));
     for line in ["", "serve", "tool enable", "read-only maybe", "token create --user a --scope all", "demo-cms"] {
         let output = toolgate(&line.split_whitespace().collect::<Vec<_>>()).run().await;
         assert_eq!((output.code, output.stdout.as_str()), (2, ""), "{line}");

@@ -5,7 +5,7 @@ mod mariadb;
 
 use serde_json::json;
 
-use crate::harness::{Mcp, Scene, Service, Stack, Topology, on_every_topology, toolgate};
+use crate::harness::{Mcp, Process, Scene, Service, Stack, Topology, demo, on_every_topology, toolgate};
 
 on_every_topology!(they_are_an_administrators_reads_and_off_at_first, they_never_read_toolgates_own_data);
 
@@ -71,9 +71,7 @@ async fn they_never_read_toolgates_own_data(topology: Topology) {
         }
         Topology::Separate => {
             let url = stack.setting("DATABASE_URL").to_owned();
-            let gating = stack.process(Service::Gating);
-            gating.command = gating.command.clone().env("SHOP_URL", url);
-            gating.restart().await;
+            stack.process(Service::Gating).set_env("SHOP_URL", &url).restart().await;
             "url: { env: SHOP_URL }".into()
         }
     };
@@ -116,7 +114,7 @@ async fn check_names_protected_tables_and_refuses_unsafe_settings() {
 async fn the_demo_has_both() {
     let folder = tempfile::tempdir().unwrap();
     let in_folder = |line: &str| toolgate(&line.split(' ').collect::<Vec<_>>()).env("TOOLGATE_DATA", folder.path());
-    let demo = crate::harness::Process::start("demo", in_folder("demo --cms-listen 127.0.0.1:0").on_free_ports()).await;
+    let demo = Process::start("demo", demo(folder.path())).await;
     in_folder("tool enable db_query read_logs").ok().await;
     let token = in_folder("token create --user admin --scope full --json").ok().await.json();
     let admin = Mcp::new(&demo.url("http"), token["token"].as_str().unwrap());

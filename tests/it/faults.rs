@@ -1,4 +1,4 @@
-//! The promises under faults: two replicas of each service, a mixed load, and a checker that compares the three accounts.
+//! The promises under faults: two replicas of each service, a mixed load, and a checker of the three accounts.
 
 mod checker;
 mod client;
@@ -7,7 +7,6 @@ mod load;
 mod model;
 mod postgres;
 mod redis;
-pub mod server;
 mod site;
 
 use std::{collections::BTreeMap, time::Duration};

@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::harness::{Answer, Mcp, Reply, Scene, Topology, VERSIONS, eventually, on_every_topology};
 
 mod built_in;
+mod explain;
 mod identities;
 mod rate_limits;
 
@@ -59,7 +60,7 @@ tools:
     let narrow = stack.mcp(&stack.token("--user editor --scope content").await);
     hidden_from(&narrow, "unknown_tool", "unknown tool: rename_site").await;
     hidden_from(mcp, "edition", "edition").await;
-    stack.apply(&Scene::manifest(&scene.workspace, &app.url, &rest("plus"))).await;
+    scene.reapply(&app.url, &rest("plus")).await;
     hidden_from(mcp, "read_only", "toolgate read-only off").await;
     stack.operate("read-only off").await;
     hidden_from(mcp, "disabled", "toolgate tool enable rename_site").await;
@@ -107,7 +108,7 @@ async fn the_causes_of_an_unknown_tool_look_alike(topology: Topology) {
 async fn at_first_only_ordinary_reads_are_on(topology: Topology) {
     let other = "tools:\n  other: { description: A., effect: read, request: { method: GET, path: /other } }";
     let scene = Scene::start(topology, other).await;
-    scene.stack.apply(&Scene::manifest(&scene.workspace, &scene.app.url, Scene::PAGES)).await;
+    scene.reapply(&scene.app.url, Scene::PAGES).await;
     scene.read().await.expect("ok");
     scene.write().await.expect("disabled");
     scene.mcp.call("other", json!({})).await.expect("unknown_tool");

@@ -75,8 +75,7 @@ async fn the_surface_comes_from_the_token(topology: Topology) {
     assert_eq!(claimed.unwrap_err().code(), Code::Unauthenticated);
     assert_eq!(app.requests().len(), 0);
 
-    stack.operate("user add admin --admin").await;
-    stack.store_credential("admin --upstream app", "the-admins-key").await;
+    stack.add_admin().await;
     let assistant = stack.token("--user admin --scope full --surface assistant").await;
     call(stack, &assistant.secret, "peek", "").await.1.unwrap();
     let action = stack.audit("--user admin").await.remove(0);

@@ -7,13 +7,9 @@ use std::{
 
 use serde_json::Value;
 
-use crate::harness::{Command, Mcp, Process, Scene, Service, Stack, Topology, http, toolgate};
+use crate::harness::{Mcp, Process, Scene, Service, Stack, Topology, demo, http, toolgate};
 
 const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
-
-fn demo(data: &Path) -> Command {
-    toolgate(&["demo", "--cms-listen", "127.0.0.1:0"]).on_free_ports().env("TOOLGATE_DATA", data)
-}
 
 /// What its newest run printed.
 fn welcome(demo: &Process) -> String {

@@ -5,7 +5,7 @@ mod answers;
 use serde_json::{Value, json};
 use toolgate_proto::{self as pb, call_tool_response::Outcome, gating_service_server::GatingService};
 
-use crate::harness::{Answer, Mcp, Scene, Service, Topology, as_holder_of, on_every_topology};
+use crate::harness::{Mcp, Scene, Service, Topology, as_holder_of, on_every_topology};
 
 on_every_topology!(
     a_few_tools_stand_for_many,
@@ -35,10 +35,6 @@ pub fn reports(count: usize) -> String {
 
 fn catalog(limits: &str, more: usize) -> String {
     format!("limits: {{ {limits} }}{}{RISKY}{}", Scene::PAGES, reports(more))
-}
-
-async fn through(mcp: &Mcp, kind: &str, name: &str, arguments: Value) -> Answer {
-    mcp.call(&format!("call_{kind}_tool"), json!({ "name": name, "arguments": arguments })).await
 }
 
 /// Each listed wrapper, with its `readOnlyHint` and `destructiveHint`.
@@ -71,7 +67,7 @@ async fn a_few_tools_stand_for_many(topology: Topology) {
     assert_eq!(stack.grpc(Service::Gating).await.list_tools(all).await.unwrap().into_inner().tools.len(), 45);
     stack.operate("tool disable report0").await;
     assert_eq!(reader.tool_names().await.len(), 42, "40 tools are listed");
-    through(&reader, "read", "report1", json!({})).await.expect("ok");
+    reader.call_through("read", "report1", json!({})).await.expect("ok");
     reader.call("describe_tool", json!({ "name": "report1" })).await.expect("ok");
 }
 
@@ -79,15 +75,15 @@ async fn every_step_applies_once_to_the_tool_inside(topology: Topology) {
     let scene = Scene::start(topology, &catalog("listed_tools: 1, calls_per_minute: 8", 0)).await;
     let (mcp, title) = (&scene.mcp, json!({ "title": "Hello" }));
     scene.read().await.expect("ok");
-    through(mcp, "read", "get_page", json!({ "id": "1" })).await.expect("ok");
-    through(mcp, "change", "create_page", title.clone()).await.expect("ok");
-    let refused = through(mcp, "read", "create_page", title.clone()).await.expect("invalid_arguments");
+    mcp.call_through("read", "get_page", json!({ "id": "1" })).await.expect("ok");
+    mcp.call_through("change", "create_page", title.clone()).await.expect("ok");
+    let refused = mcp.call_through("read", "create_page", title.clone()).await.expect("invalid_arguments");
     assert_eq!(refused.text(), "create_page changes things, so call it with call_change_tool");
-    through(mcp, "change", "create_page", title.to_string().into()).await.expect("invalid_arguments");
-    through(mcp, "read", "call_change_tool", json!({ "name": "create_page" })).await.expect("invalid_arguments");
+    mcp.call_through("change", "create_page", title.to_string().into()).await.expect("invalid_arguments");
+    mcp.call_through("read", "call_change_tool", json!({ "name": "create_page" })).await.expect("invalid_arguments");
     scene.stack.operate("tool disable create_page").await;
-    through(mcp, "change", "create_page", title).await.expect("disabled");
-    through(mcp, "read", "get_page", json!({ "id": "1", "more": 1 })).await.expect("invalid_arguments");
+    mcp.call_through("change", "create_page", title).await.expect("disabled");
+    mcp.call_through("read", "get_page", json!({ "id": "1", "more": 1 })).await.expect("invalid_arguments");
 
     assert_eq!(scene.app.requests().len(), 3);
     let trail = [
@@ -101,15 +97,15 @@ async fn every_step_applies_once_to_the_tool_inside(topology: Topology) {
         "get_page refused invalid_arguments",
     ];
     assert_eq!(scene.trail().await, trail);
-    through(mcp, "read", "get_page", json!({ "id": "1" })).await.expect("rate_limited");
+    mcp.call_through("read", "get_page", json!({ "id": "1" })).await.expect("rate_limited");
 }
 
 async fn a_preview_made_one_way_is_confirmed_the_other(topology: Topology) {
     let Scene { stack, mcp, app, token, .. } = &Scene::start(topology, &catalog("listed_tools: 1", 0)).await;
     let (preview, confirm) = (json!({ "id": u64::MAX }), json!({ "id": u64::MAX, "confirm": true }));
-    through(mcp, "change", "publishPage", confirm.clone()).await.expect("not_previewed");
-    assert_eq!(through(mcp, "change", "publishPage", preview.clone()).await.value()["action"], "publishPage");
-    through(mcp, "read", "publishPage", confirm.clone()).await.expect("invalid_arguments");
+    mcp.call_through("change", "publishPage", confirm.clone()).await.expect("not_previewed");
+    assert_eq!(mcp.call_through("change", "publishPage", preview.clone()).await.value()["action"], "publishPage");
+    mcp.call_through("read", "publishPage", confirm.clone()).await.expect("invalid_arguments");
     let beside = json!({ "name": "publishPage", "arguments": preview, "confirm": true });
     assert!(mcp.call("call_change_tool", beside).await.expect("invalid_arguments").text().contains("`confirm`"));
     assert!(app.requests().is_empty());
@@ -121,7 +117,7 @@ async fn a_preview_made_one_way_is_confirmed_the_other(topology: Topology) {
     let call = pb::CallToolRequest { name: "call_change_tool".into(), arguments_json, ..Default::default() };
     let answer = stack.grpc(Service::Gating).await.call_tool(as_holder_of(&token.secret, call)).await.unwrap();
     assert!(matches!(answer.into_inner().outcome, Some(Outcome::Result(_))));
-    through(mcp, "change", "publishPage", confirm).await.expect("not_previewed");
+    mcp.call_through("change", "publishPage", confirm).await.expect("not_previewed");
     assert_eq!(app.requests().len(), 2);
 }
 
@@ -137,7 +133,7 @@ async fn a_hidden_tool_looks_like_an_unknown_one(topology: Topology) {
     }
     for kind in ["read", "change"] {
         let called =
-            async |name| through(&reader, kind, name, json!({})).await.expect("unknown_tool").body.replace(name, "");
+            async |name| reader.call_through(kind, name, json!({})).await.expect("unknown_tool").body.replace(name, "");
         for hidden in ["create_page", "deletePage"] {
             assert_eq!(called(hidden).await, called("missing").await);
         }

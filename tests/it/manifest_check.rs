@@ -51,5 +51,5 @@ async fn a_file_that_cannot_be_read_as_text_is_named() {
 #[tokio::test]
 async fn an_address_in_place_of_an_openapi_document_is_to_be_downloaded_first() {
     let args = ["import", "openapi", "https://app.invalid/api.json", "--url", "https://app.invalid"];
-    crate::harness::toolgate(&args).fails_with(&["download the document first"]).await;
+    toolgate(&args).fails_with(&["download the document first"]).await;
 }

@@ -1,22 +1,9 @@
 //! The official TypeScript and Python MCP clients list and call tools, in the new protocol and in the old.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::harness::{Reply, Scene, Topology, VERSIONS};
-
-/// Runs a program in tests/clients, which must succeed, and gives its standard output.
-pub async fn output_of(command: &mut Command) -> String {
-    let running =
-        command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients")).kill_on_drop(true).output();
-    let output = tokio::time::timeout(Duration::from_secs(300), running).await.unwrap();
-    let output = output.unwrap_or_else(|error| panic!("{command:?}: {error}; run scripts/test"));
-    let stdout = String::from_utf8(output.stdout).unwrap();
-    assert!(output.status.success(), "{command:?} failed:\n{stdout}{}", String::from_utf8_lossy(&output.stderr));
-    stdout
-}
+use crate::harness::{Reply, Scene, Topology, VERSIONS, output_of};
 
 async fn official_clients_list_and_call_tools(topology: Topology) {
     let Scene { stack, app, token, mcp, .. } = &Scene::start(topology, Scene::PAGES).await;

@@ -5,10 +5,7 @@ use reqwest::{Method, header::HeaderMap};
 use serde_json::json;
 use tokio::{net::TcpListener, process::Command, task::JoinSet};
 
-use crate::{
-    harness::{Reply, Scene, Service, Stack, Topology, VERSIONS, http},
-    mcp_clients::output_of,
-};
+use crate::harness::{Reply, Scene, Service, Stack, Topology, VERSIONS, http, output_of};
 
 const FIXTURES: &str = include_str!("../clients/conformance/tools.yaml");
 

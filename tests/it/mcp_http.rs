@@ -1,25 +1,17 @@
-//! What stands in front of MCP: origins, tokens and limits, and a gateway that stops or loses gating.
+//! What stands in front of MCP: origins and tokens, and a gateway that stops or loses gating.
 
 use reqwest::Method;
 use serde_json::json;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-};
 
-use crate::{
-    harness::{Answer, Mcp, Reply, Scene, Service, Stack, Topology, VERSIONS, eventually, http, on_every_topology},
-    mcp_wire::{call_with, post},
+use crate::harness::{
+    Answer, Mcp, Reply, Scene, Service, Stack, Topology, VERSIONS, eventually, http, on_every_topology,
 };
 
 on_every_topology!(
     the_origin_is_checked_before_the_token,
     every_request_needs_an_mcp_token,
-    a_request_past_a_limit_is_refused_and_one_at_it_is_served,
     a_gateway_that_is_asked_to_stop_answers_the_calls_in_hand,
 );
-
-const LIMIT: usize = 4 << 20;
 
 async fn the_origin_is_checked_before_the_token(topology: Topology) {
     const ALLOWED: &str = "https://app.example.com";
@@ -67,8 +59,8 @@ async fn every_request_needs_an_mcp_token(topology: Topology) {
                 answers.push(stranger.speaking(version).send(method, params.clone()).await);
             }
         }
-        for body in ["{", "[]", r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#, &" ".repeat(LIMIT + 1)] {
-            answers.push(post(&stranger, body).await);
+        for body in ["{", "[]", r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#, &" ".repeat(5 << 20)] {
+            answers.push(stranger.send_text(body).await);
         }
         answers.push(Answer::to(stranger.post().body("no content type")).await);
         answers.push(Answer::to(http().get(&endpoint).bearer_auth(secret)).await);
@@ -87,44 +79,6 @@ async fn every_request_needs_an_mcp_token(topology: Topology) {
     }
     let keys = Answer::to(http().get(format!("{}/.well-known/jwks.json", stack.url()))).await;
     assert_eq!((&keys.json["keys"][0]["kty"], keys.json["keys"][0].get("d")), (&json!("EC"), None));
-}
-
-async fn a_request_past_a_limit_is_refused_and_one_at_it_is_served(topology: Topology) {
-    const TOOL: &str = "
-limits: { answer_bytes: 8388608 }
-tools:
-  save:
-    description: Save anything.
-    effect: write
-    input: { type: object, properties: { value: {} } }
-    request: { method: POST, path: /save, body: { value: $value } }
-";
-    let Scene { mcp, stack, app, token, .. } = &Scene::start(topology, TOOL).await;
-    let saving = |value: &str| call_with(&format!(r#""name":"save","arguments":{{"value":{value}}}"#));
-    let of_size = |bytes: usize| saving(&format!("\"{}\"", "x".repeat(bytes - saving("\"\"").len())));
-    // The message, its params and its arguments are three levels.
-    let of_depth = |levels: usize| saving(&("[".repeat(levels - 3) + &"]".repeat(levels - 3)));
-
-    assert!(post(mcp, of_size(LIMIT + 1)).await.expect("http 413").body.contains("4 MiB"));
-    for levels in [65, 100_000] {
-        assert!(post(mcp, of_depth(levels)).await.expect("http 400").body.contains("64 levels"));
-    }
-    // One client only announces its size, and the other sends everything before it reads.
-    let chunked = format!("transfer-encoding: chunked\r\n\r\n{:x}\r\n{}\r\n0\r\n\r\n", 3 * LIMIT, of_size(3 * LIMIT));
-    for rest in ["content-length: 9999999999\r\n\r\n", &chunked] {
-        let mut stream = TcpStream::connect(stack.url().trim_start_matches("http://")).await.unwrap();
-        let head = "POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\nauthorization: Bearer";
-        stream.write_all(format!("{head} {}\r\n{rest}", token.secret).as_bytes()).await.unwrap();
-        let mut answer = String::new();
-        stream.read_to_string(&mut answer).await.unwrap();
-        assert!(answer.starts_with("HTTP/1.1 413") && answer.contains("4 MiB"), "{answer}");
-    }
-    assert_eq!(app.requests().len(), 0);
-
-    post(mcp, of_depth(64)).await.expect("ok");
-    let largest = json!("y".repeat(2 * LIMIT - 2));
-    app.on("/save", Reply::json(200, largest.clone()));
-    assert!(post(mcp, of_size(LIMIT)).await.value() == largest);
 }
 
 async fn a_gateway_that_is_asked_to_stop_answers_the_calls_in_hand(topology: Topology) {
@@ -159,4 +113,11 @@ async fn without_gating_a_call_is_unavailable_only_if_it_never_left() {
     call().await.expect("unavailable");
     Answer::to(http().get(format!("{}/readyz", stack.url()))).await.expect("http 503");
     assert_eq!(app.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn a_wrong_path_is_told_the_right_one() {
+    let stack = Stack::start(Topology::Embedded).await;
+    let answer = Answer::to(http().post(format!("{}/sse", stack.url()))).await;
+    assert!(answer.status == 404 && answer.body.lines().count() == 1 && answer.body.contains("/mcp"), "{answer:?}");
 }

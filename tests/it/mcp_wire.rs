@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Answer, Mcp, Reply, Scene, Service, Topology, VERSIONS, on_every_topology};
+use crate::harness::{Answer, Mcp, Reply, Scene, Service, Topology, VERSIONS, call_with, on_every_topology};
 
 on_every_topology!(
     each_version_opens_and_lists_in_its_own_shape,
@@ -30,16 +30,6 @@ const TOOLS: &str = "
 
 async fn scene(topology: Topology) -> Scene {
     Scene::start(topology, &format!("{}{TOOLS}", Scene::PAGES)).await
-}
-
-/// Sends exactly `body`, with no MCP header.
-pub async fn post(mcp: &Mcp, body: impl Into<String>) -> Answer {
-    Answer::to(mcp.post().header("content-type", "application/json").body(body.into())).await
-}
-
-/// A `tools/call` whose `params` have exactly these members.
-pub fn call_with(params: &str) -> String {
-    format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{{params}}}}}"#)
 }
 
 fn error_of(answer: &Answer) -> (u16, i64) {
@@ -120,11 +110,11 @@ async fn what_clients_leave_out_or_vary_is_served(topology: Topology) {
         let answer = Answer::to(request.header("mcp-session-id", "stale").body(call.clone())).await.expect("ok");
         assert_eq!(answer.headers["content-type"], "application/json");
     }
-    post(mcp, format!("\u{feff}\r\n{call}\r\n")).await.expect("ok");
-    post(mcp, call_with(r#""name":"tag_page","arguments":null"#)).await.expect("ok");
+    mcp.send_text(format!("\u{feff}\r\n{call}\r\n")).await.expect("ok");
+    mcp.send_text(call_with(r#""name":"tag_page","arguments":null"#)).await.expect("ok");
     for id in [r#""req-1""#, "0", r#""0""#, "-1", "9007199254740993"] {
         for method in ["ping", "nothing"] {
-            let answer = post(mcp, format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}"}}"#)).await;
+            let answer = mcp.send_text(format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}"}}"#)).await;
             assert_eq!(answer.json["id"].to_string(), id);
         }
     }
@@ -132,7 +122,7 @@ async fn what_clients_leave_out_or_vary_is_served(topology: Topology) {
     for arguments in
         [r#"{"id":9007199254740993,"tags":{"a":1,"b":2}}"#, r#"{"tags":{"b":2,"a":1.0},"id":9007199254740993}"#]
     {
-        post(mcp, call_with(&format!(r#""arguments":{arguments},"name":"tag_page""#))).await.expect("ok");
+        mcp.send_text(call_with(&format!(r#""arguments":{arguments},"name":"tag_page""#))).await.expect("ok");
         let sent: Value = serde_json::from_str(&app.last().body).unwrap();
         assert_eq!(sent, json!({ "id": 9_007_199_254_740_993_u64, "tags": { "a": 1, "b": 2 } }));
     }
@@ -160,11 +150,11 @@ async fn a_malformed_or_ambiguous_message_runs_nothing(topology: Topology) {
         (call_with(r#""name":"tag_page","_meta":{"x":[{"k":1,"k":2}]}"#), -32600, "`k` is given twice"),
         (call_with(r#""name":["tag_page"]"#), -32600, "string"),
     ] {
-        let answer = post(mcp, &body).await;
+        let answer = mcp.send_text(&body).await;
         assert_eq!(error_of(&answer), (400, code), "{body}");
         assert!(answer.body.contains(cause), "{body}: {answer:?}");
     }
-    assert_eq!(error_of(&post(mcp, call_with("")).await), (200, -32602));
+    assert_eq!(error_of(&mcp.send_text(call_with("")).await), (200, -32602));
     for (arguments, cause) in [
         (r#"{"id":1,"id":2}"#, "twice"),
         (r#"{"tags":{"a":1,"a":2}}"#, "twice"),
@@ -172,13 +162,13 @@ async fn a_malformed_or_ambiguous_message_runs_nothing(topology: Topology) {
         (r#""{\"id\":1}""#, "object"),
         (r#"{"confirm":"true"}"#, "confirm"),
     ] {
-        let answer = post(mcp, call_with(&format!(r#""name":"tag_page","arguments":{arguments}"#))).await;
+        let answer = mcp.send_text(call_with(&format!(r#""name":"tag_page","arguments":{arguments}"#))).await;
         assert!(answer.text().contains(cause), "{arguments}: {answer:?}");
         answer.expect("invalid_arguments");
     }
     Answer::to(mcp.post().header("content-type", "text/plain").body(call.clone())).await.expect("http 415");
     Answer::to(mcp.post().body(call.clone())).await.expect("http 415");
-    let notification = post(mcp, call.replace(r#""id":1,"#, "")).await;
+    let notification = mcp.send_text(call.replace(r#""id":1,"#, "")).await;
     assert_eq!((notification.status, notification.body.as_str()), (202, ""));
     assert_eq!(app.requests().len(), 0);
 }

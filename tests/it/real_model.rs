@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     assistant_api::client::{Api, ApiAnswer, message},
-    harness::{Answer, Port, Process, Token, http, toolgate},
+    harness::{Answer, Port, Process, Token, demo, http, toolgate},
 };
 
 /// A small model on a busy CPU reads a few tokens a second.
@@ -33,8 +33,8 @@ async fn on_demand_a_real_model_makes_a_call_and_a_parked_call() {
 async fn work_the_demo(model_api: &str, model_url: &str) {
     let folder = tempfile::tempdir().unwrap();
     let command = |line: &str| toolgate(&Vec::from_iter(line.split(' '))).env("TOOLGATE_DATA", folder.path());
-    let flags = format!("--cms-listen 127.0.0.1:0 --model-api {model_api} --model-url {model_url} --model smollm2");
-    let demo = Process::start("demo", command(&format!("demo {flags}")).on_free_ports()).await;
+    let flags = ["--model-api", model_api, "--model-url", model_url, "--model", "smollm2"];
+    let demo = Process::start("demo", demo(folder.path()).args(&flags)).await;
 
     let tools = command("tool list --json").ok().await.json_lines();
     let others = tools.iter().map(|tool| tool["name"].as_str().unwrap()).filter(|name| !TOOLS.contains(name));

@@ -1,10 +1,11 @@
 //! `require` rules on every path of a call, against an app whose objects change meanwhile.
 
 use serde_json::{Value, json};
+use toolgate_proto::{CallToolRequest, Reason, call_tool_response::Outcome, gating_service_server::GatingService};
 
 use crate::{
     console::Visitor,
-    harness::{App, Reply, Scene, Topology, on_every_topology},
+    harness::{App, Reply, Scene, Service, Topology, as_holder_of, on_every_topology},
 };
 
 on_every_topology!(
@@ -201,13 +202,8 @@ async fn a_slow_app_does_not_use_up_the_time_of_toolgates_own_services() {
 
 #[tokio::test]
 async fn the_assistant_parks_and_reads_in_view_only_what_the_rules_allow() {
-    use toolgate_proto::{CallToolRequest, Reason, call_tool_response::Outcome, gating_service_server::GatingService};
-
-    use crate::harness::{Service, as_holder_of};
-
     let Scene { stack, app, .. } = &start(Topology::Embedded).await;
-    stack.operate("user add admin --admin").await;
-    stack.store_credential("admin --upstream app", "the-admins-key").await;
+    stack.add_admin().await;
     app.on("/me", Reply::json(200, json!({ "name": "admin" })));
     let token = stack.token("--user admin --scope full --surface assistant").await;
     let gating = stack.grpc(Service::Gating).await;

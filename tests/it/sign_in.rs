@@ -6,7 +6,9 @@ use reqwest::Response;
 use tonic::Code;
 use toolgate_proto::{self as pb, registry_service_server::RegistryService, sign_in_service_server::SignInService};
 
-use crate::harness::{Answer, Scene, Service, Stack, Topology, as_holder_of, http, on_every_topology, toolgate};
+use crate::harness::{
+    Answer, Scene, Service, Stack, Topology, as_holder_of, eventually, http, on_every_topology, toolgate,
+};
 
 on_every_topology!(
     opening_a_link_changes_nothing_and_its_button_works_once,
@@ -76,7 +78,7 @@ async fn with_ratelimit_down_nobody_signs_in_and_the_link_keeps() {
     assert_eq!(post_link(stack, &[("code", &link)], "").await.status(), 503);
     stack.process(Service::Ratelimit).restart().await;
     let signed_in = async || (post_link(stack, &[("code", &link)], "").await.status() == 303).then_some(());
-    crate::harness::eventually("the link works", signed_in).await;
+    eventually("the link works", signed_in).await;
 }
 
 async fn an_app_key_mints_assistant_tokens_until_it_is_revoked(topology: Topology) {

@@ -1,14 +1,17 @@
 //! Starting and stopping: what a server needs, what it says when that is missing, and what it leaves on disk.
 
-use std::{fs, net::TcpListener, os::unix::fs::PermissionsExt, path::Path};
+use std::{fs, net::TcpListener};
 
 use secrecy::ExposeSecret;
 use toolgate_store::testing::{new_postgres_database, redis_url};
 
-use crate::harness::{Collector, Command, Port, Process, Scene, Service, Stack, Topology, eventually, http, toolgate};
+use crate::harness::{
+    Command, Port, Process, Scene, Service, Stack, Topology, eventually, http, permissions, toolgate,
+};
 
 const SECRETS: [&str; 4] =
     ["TOOLGATE_MASTER_KEY", "TOOLGATE_OPERATOR_TOKEN", "TOOLGATE_SERVICE_TOKEN", "TOOLGATE_AUDIT_KEY"];
+const TOKEN: &str = "a-token-that-has-over-32-characters";
 
 fn serve(service: &str) -> Command {
     toolgate(&["serve", service]).on_free_ports()
@@ -27,10 +30,6 @@ async fn refuses(command: Command, words: &[&str]) -> String {
 
 async fn readiness(url: &str) -> u16 {
     http().get(format!("{url}/readyz")).send().await.unwrap().status().as_u16()
-}
-
-fn mode(path: &Path) -> u32 {
-    fs::metadata(path).unwrap().permissions().mode() & 0o777
 }
 
 #[tokio::test]
@@ -57,9 +56,9 @@ async fn generated_secrets_are_private_and_given_ones_are_not_written() {
     let data = folder.path().join("data");
     let command = serve("all").env("TOOLGATE_DATA", &data).env("TOOLGATE_MASTER_KEY", "k".repeat(32));
     let mut server = Process::start("serve all", command.clone()).await;
-    assert_eq!(mode(&data), 0o700);
+    assert_eq!(permissions(&data), 0o700);
     for name in ["audit-key", "operator-token", "service-token", "registry.db", "audit.db"] {
-        assert_eq!(mode(&data.join(name)), 0o600, "{name}");
+        assert_eq!(permissions(&data.join(name)), 0o600, "{name}");
     }
     assert_eq!(server.stop().await, Some(0));
     refuses(command.without_env("TOOLGATE_MASTER_KEY"), &["master key is missing"]).await;
@@ -89,6 +88,7 @@ async fn every_missing_setting_is_named_at_once() {
         ("registry", "DATABASE_URL AUDIT_URL RATELIMIT_URL MASTER_KEY OPERATOR_TOKEN SERVICE_TOKEN"),
         ("gating", "REGISTRY_URL RATELIMIT_URL AUDIT_URL REDIS_URL MASTER_KEY OPERATOR_TOKEN SERVICE_TOKEN"),
         ("ratelimit", "REDIS_URL SERVICE_TOKEN"),
+        ("assistant", "DATABASE_URL GATING_URL RATELIMIT_URL SERVICE_TOKEN"),
         ("audit", "DATABASE_URL AUDIT_KEY OPERATOR_TOKEN SERVICE_TOKEN"),
     ] {
         let needs: Vec<_> = needs.split(' ').collect();
@@ -136,18 +136,6 @@ async fn grpc_listens_off_loopback_only_on_a_private_network() {
 }
 
 #[tokio::test]
-async fn spans_reach_a_collector_by_the_time_the_server_has_stopped() {
-    let collector = Collector::start();
-    let traced = |_, command: Command| command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url);
-    let mut scene = Scene::on(Stack::start_with(Topology::Embedded, traced).await, Scene::PAGES).await;
-    scene.read().await;
-    assert_eq!(scene.stack.process(Service::Gating).stop().await, Some(0));
-    let exported = collector.take_text();
-    assert!(exported.contains("toolgate-gateway") && exported.contains("toolgate-gating"), "{exported:?}");
-    assert!(!exported.contains(&scene.token.secret) && !exported.contains(Scene::CREDENTIAL));
-}
-
-#[tokio::test]
 #[ignore = "needs PostgreSQL and Redis: run scripts/test"]
 async fn services_start_in_any_order_and_stop_cleanly() {
     let mut scene = Scene::start(Topology::Separate, Scene::PAGES).await;
@@ -191,4 +179,44 @@ async fn a_server_raises_its_limit_on_open_files() {
     let line = limits.lines().find_map(|line| line.strip_prefix("Max open files")).unwrap();
     let soft_and_hard: Vec<_> = line.split_whitespace().collect();
     assert_eq!(soft_and_hard[0], soft_and_hard[1]);
+}
+
+#[tokio::test]
+async fn a_contradiction_stops_start_up_with_its_names() {
+    let nobody = Port::reserve();
+    let https = format!("https://{}", nobody.address);
+    let postgres = format!("postgres://{}/db?sslmode=require&sslrootcert=/ca.pem", nobody.address);
+    let redis = format!("redis://{}?ca_file=/ca.pem", nobody.address);
+    for (service, variable, value, words) in [
+        ("all", "TLS_CERT", "/cert.pem", "TOOLGATE_TLS_KEY, TOOLGATE_TLS_CA"),
+        ("all", "TLS_SERVER_NAME", "toolgate", "TOOLGATE_TLS_CERT"),
+        ("all", "SERVICE_TOKEN_FILE", "/token", "TOOLGATE_SERVICE_TOKEN and TOOLGATE_SERVICE_TOKEN_FILE"),
+        ("all", "MASTER_KEY_FILE", "/dev/null", "TOOLGATE_MASTER_KEY_FILE names is empty"),
+        ("ratelimit", "REDIS_URL_FILE", "absent", "cannot read the file that TOOLGATE_REDIS_URL_FILE"),
+        ("ratelimit", "REDIS_URL", &redis, "rediss:// URL); check TOOLGATE_REDIS_URL"),
+        ("assistant", "DATABASE_URL", &postgres, "verify-full`); check TOOLGATE_DATABASE_URL"),
+        ("gateway", "GATING_URL", &https, "TOOLGATE_GATING_URL is an https:// URL, which needs TOOLGATE_TLS_CERT"),
+    ] {
+        let command = serve(service).env("TOOLGATE_SERVICE_TOKEN", TOKEN);
+        let peers = ["GATING", "REGISTRY", "RATELIMIT"].map(|peer| format!("TOOLGATE_{peer}_URL"));
+        let command = peers.iter().fold(command, |command, peer| command.env(peer, nobody.url()));
+        refuses(command.env(&format!("TOOLGATE_{variable}"), value), &[words]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_secret_in_a_file_is_the_same_secret() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, data) = (folder.path().join("token"), folder.path().join("data"));
+    fs::write(&file, format!("\u{feff}{TOKEN}\r\n")).unwrap();
+    let command = serve("all").env("TOOLGATE_DATA", &data);
+    let _server = Process::start("serve all", command.env("TOOLGATE_OPERATOR_TOKEN_FILE", &file)).await;
+    toolgate(&["workspace", "list"]).env("TOOLGATE_DATA", &data).env("TOOLGATE_OPERATOR_TOKEN", TOKEN).ok().await;
+    assert!(!data.join("operator-token").exists());
+}
+
+#[tokio::test]
+async fn a_public_url_with_a_path_stops_start_up() {
+    let refused = serve("all").args(&["--public-url", "https://gate.test/toolgate"]).run().await;
+    assert!(refused.code == 2 && refused.stderr.contains("no path"), "{refused:?}");
 }

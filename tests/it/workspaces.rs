@@ -4,7 +4,12 @@ use serde_json::json;
 
 use crate::harness::{Mcp, Scene, Token, Topology, on_every_topology};
 
-on_every_topology!(identities_tools_and_logs_stay_apart, stops_and_limits_stay_apart, commands_must_name_a_workspace);
+on_every_topology!(
+    identities_tools_and_logs_stay_apart,
+    stops_and_limits_stay_apart,
+    commands_must_name_a_workspace,
+    a_removed_workspace_leaves_only_its_log,
+);
 
 const REPORT: &str =
     "  report: { description: A., effect: read, calls_per_minute: 1, request: { method: GET, path: /r } }";
@@ -67,4 +72,33 @@ async fn commands_must_name_a_workspace(topology: Topology) {
         assert!(refused.code == 1 && refused.stderr.contains(&name), "{refused:?}");
     }
     scene.write().await.expect("ok");
+}
+
+async fn a_removed_workspace_leaves_only_its_log(topology: Topology) {
+    let scene = Scene::start(topology, Scene::PAGES).await;
+    let Scene { stack, workspace, app, .. } = &scene;
+    scene.read().await.expect("ok");
+    stack.command(&["workspace", "remove", ""]).fails_with(&["name the workspace"]).await;
+    stack.command(&["workspace", "remove", "misspelt"]).fails_with(&["no workspace"]).await;
+    stack.operate(&format!("workspace remove {workspace}")).await;
+    scene.read().await.expect("http 401");
+    assert_eq!(stack.operate("workspace list --json").await.stdout, "");
+    assert_eq!(scene.trail().await, ["get_page auto_run"]);
+    assert_eq!(stack.audit(&format!("--workspace {workspace} --tool workspace.remove")).await.len(), 1);
+
+    stack.apply(&Scene::manifest(workspace, &app.url, Scene::PAGES)).await;
+    assert_eq!(stack.operate("user add editor --json").await.json()["name"], "editor");
+    assert_eq!(stack.operate("user list --json").await.json()["credentials"], json!([]));
+    scene.read().await.expect("http 401");
+    let client = stack.mcp(&stack.token("--user editor --scope full").await);
+    client.call("create_page", json!({ "title": "Hello" })).await.expect("disabled");
+}
+
+#[tokio::test]
+async fn apply_refuses_a_file_for_another_workspace_than_the_one_asked_for() {
+    let Scene { stack, app, workspace, .. } = &Scene::start(Topology::Embedded, Scene::PAGES).await;
+    let apply = stack.command(&["apply", &stack.file("typo.yaml", Scene::manifest("acmee", &app.url, Scene::PAGES))]);
+    apply.clone().args(&["--workspace", workspace]).fails_with(&["acmee", workspace]).await;
+    assert_eq!(stack.operate("workspace list --json").await.json_lines().len(), 1);
+    apply.args(&["--workspace", "acmee"]).ok().await;
 }

@@ -8,7 +8,7 @@ use super::{
     client::{ApiAnswer, PREFIX},
     desk::Desk,
 };
-use crate::{harness::Topology, mcp_clients::output_of};
+use crate::harness::{Topology, output_of};
 
 async fn the_client_parks_approves_skips_and_resumes(topology: Topology) {
     const ID: u64 = (1 << 53) + 1;

@@ -5,9 +5,8 @@ use tokio::process::Command;
 use toolgate_proto::{self as pb, call_tool_response::Outcome, gating_service_server::GatingService};
 
 use super::{TOOLS, Visitor, labelled_token, park};
-use crate::{
-    harness::{Answer, App, Mcp, Reply, Scene, Service, Stack, Topology, VERSIONS, as_holder_of, on_every_topology},
-    mcp_clients::output_of,
+use crate::harness::{
+    Answer, App, Mcp, Reply, Scene, Service, Stack, Topology, VERSIONS, as_holder_of, on_every_topology, output_of,
 };
 
 on_every_topology!(only_a_client_that_opens_links_is_asked_and_only_once, a_wait_ends_and_counts_as_one_call);

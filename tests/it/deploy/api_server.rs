@@ -10,7 +10,7 @@ use super::{
     chart::{BARE, EVERYTHING, NAMESPACE, OWN_CERTIFICATE, Release},
     text, tool,
 };
-use crate::harness::{Answer, Authority, Command, Port, eventually};
+use crate::harness::{Answer, Authority, Command, Port, eventually, random_text};
 
 struct ApiServer {
     _processes: [Child; 2],
@@ -38,7 +38,7 @@ impl ApiServer {
             format!("--initial-advertise-peer-urls={}", store_peer.url()),
             format!("--initial-cluster=default={}", store_peer.url()),
         ]);
-        let token: String = std::iter::repeat_with(fastrand::alphanumeric).take(40).collect();
+        let token = random_text(40);
         fs::write(folder.path().join("tokens.csv"), format!("{token},admin,1,system:masters\n")).unwrap();
         let [cert, key, _] = certificate.files().map(Path::display);
         let server = tool("kube-apiserver")

@@ -3,13 +3,12 @@
 use std::{fs, os::unix::fs::symlink, path::PathBuf, process::Stdio};
 
 use serde_json::{Value, json};
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use tempfile::TempDir;
 use toolgate_store::testing::new_postgres_database;
 use url::Url;
 
 use super::{call_confirm_and_approve, items, repository, secrets_of, set, text, tool};
-use crate::harness::{Answer, Command, Mcp, Port, Process, Service, eventually, http, toolgate};
+use crate::harness::{Answer, Command, Mcp, Port, Process, Service, eventually, http, run_sql, toolgate};
 
 async fn config(tracing: &str) -> Value {
     let file = repository().join("docker-compose.yml");
@@ -95,8 +94,7 @@ impl Engine {
         let (role, password) = (self.role(), fs::read_to_string(self.map("postgres", file)).unwrap());
         let sql =
             format!("CREATE ROLE {role} LOGIN PASSWORD '{}'; ALTER DATABASE {role} OWNER TO {role}", password.trim());
-        let mut connection = PgConnection::connect(self.database.as_str()).await.unwrap();
-        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
+        run_sql(self.database.as_str(), &sql).await;
     }
 
     async fn start_redis(&self) -> tokio::process::Child {

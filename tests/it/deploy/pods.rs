@@ -12,7 +12,7 @@ use super::{
     chart::{Release, is_peer_url, variables},
     items, text,
 };
-use crate::harness::{Authority, Command, Port, Process, eventually, http, toolgate};
+use crate::harness::{Authority, Command, Port, Process, eventually, http, random_text, toolgate};
 
 /// Stands in for the kubelet and for cert-manager.
 struct Node<'a> {
@@ -128,7 +128,7 @@ async fn its_containers_as_processes_make_a_call_a_confirmation_and_an_approval(
     node.put("toolgate", "database-url", new_postgres_database().await);
     node.put("toolgate", "redis-url", redis_url().expose_secret());
     for key in ["master-key", "audit-key", "operator-token", "service-token"] {
-        node.put("toolgate", key, std::iter::repeat_with(fastrand::alphanumeric).take(40).collect::<String>());
+        node.put("toolgate", key, random_text(40));
     }
     for map in node.release.all("ConfigMap") {
         node.put(text(&map["metadata"]["name"]), "demo.yaml", text(&map["data"]["demo.yaml"]));
@@ -159,6 +159,8 @@ async fn its_containers_as_processes_make_a_call_a_confirmation_and_an_approval(
     operate("tool enable publish_page delete_form").await;
     let (token, link) = (operate("token create --user admin --scope full").await, operate("sign-in-link admin").await);
     call_confirm_and_approve(&gateway, &token, &link, node.exec("gating", ["audit", "list"])).await;
+    let explained = operate("explain search_pages --user admin --scope read").await;
+    assert!(explained.contains(&format!("GET {}", cms.url())), "{explained}");
 
     // The operator token and trust in the CA are not enough without a certificate from it.
     let stranger = Authority::create().issue(&["127.0.0.1"]);

@@ -1,10 +1,10 @@
 //! `toolgate secrets init`.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path};
+use std::{fs, path::Path};
 
 use serde_json::json;
 
-use crate::harness::{Command, toolgate};
+use crate::harness::{Command, permissions, toolgate};
 
 fn init(folder: &Path) -> Command {
     let stores = ["--database-url", "postgres://toolgate@db/toolgate", "--redis-url", "redis://cache"];
@@ -23,7 +23,7 @@ async fn secrets_are_made_once_and_a_lost_key_is_never_made_anew() {
     let first = values();
     assert_eq!(printed.json(), json!({ "made": names }));
     assert_eq!(super::set(first.iter().map(String::as_str)).len(), names.len());
-    assert_eq!(fs::metadata(&folder).unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(permissions(&folder), 0o700);
     assert_eq!(read("database/url"), format!("postgres://toolgate:{}@db/toolgate", first[4]));
     assert_eq!(read("redis/url"), format!("redis://:{}@cache", first[5]));
     assert_eq!(init(&folder).ok().await.json(), json!({ "made": [] }));

@@ -3,17 +3,16 @@
 use serde_json::Value;
 use sqlx::{Connection, PgConnection};
 
-use super::server::Server;
-use crate::harness::eventually;
+use crate::harness::{StoreServer, eventually};
 
 pub struct Postgres {
-    pub server: Server,
+    pub server: StoreServer,
     pub url: String,
 }
 
 impl Postgres {
     pub async fn start() -> Self {
-        let server = Server::new();
+        let server = StoreServer::new();
         // With no password, any user of this machine could run programs through the server.
         let password = format!("{:x}", fastrand::u128(..));
         std::fs::write(server.path("password"), &password).unwrap();

@@ -4,17 +4,16 @@ use std::fs;
 
 use redis::{Client, RedisResult, Value, cmd};
 
-use super::server::Server;
-use crate::harness::eventually;
+use crate::harness::{StoreServer, eventually};
 
 pub struct Redis {
-    pub server: Server,
+    pub server: StoreServer,
     pub url: String,
 }
 
 impl Redis {
     pub async fn start() -> Self {
-        let server = Server::new();
+        let server = StoreServer::new();
         let mut redis = Self { url: format!("redis://{}", server.port.address), server };
         redis.restart(None).await;
         redis

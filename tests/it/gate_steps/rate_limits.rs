@@ -48,7 +48,5 @@ async fn a_tools_limit_is_per_user(topology: Topology) {
     }
     scene.read().await.expect("ok");
 
-    stack.operate("user add admin --admin").await;
-    stack.store_credential("admin --upstream app", "the-admins-key").await;
-    stack.mcp(&stack.token("--user admin --scope read").await).call("report", json!({})).await.expect("ok");
+    stack.mcp(&stack.add_admin().await).call("report", json!({})).await.expect("ok");
 }

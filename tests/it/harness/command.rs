@@ -2,6 +2,7 @@
 
 use std::{
     ffi::{OsStr, OsString},
+    path::Path,
     process::Stdio,
 };
 
@@ -13,6 +14,11 @@ use super::PATIENCE;
 /// `toolgate ARGS…`, tied to no stack. `Stack::command` gives one that finds its server.
 pub fn toolgate(args: &[&str]) -> Command {
     Command::default().args(args)
+}
+
+/// `toolgate demo` on free ports.
+pub fn demo(data: &Path) -> Command {
+    toolgate(&["demo", "--cms-listen", "127.0.0.1:0"]).on_free_ports().env("TOOLGATE_DATA", data)
 }
 
 #[derive(Clone, Default)]

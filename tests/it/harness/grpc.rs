@@ -1,9 +1,11 @@
 //! Reaching a stack's services as an internal gRPC caller does.
 
 use tonic::{Request, transport::Channel};
-use toolgate_proto::{Bearer, Remote};
+use toolgate_proto::{
+    Bearer, DecideActionRequest, Decision, GetOwnActionRequest, Remote, gating_service_server::GatingService,
+};
 
-use super::{PATIENCE, Service, Stack};
+use super::{Answer, PATIENCE, Service, Stack};
 
 impl Stack {
     pub async fn channel(&self, service: Service) -> Channel {
@@ -13,6 +15,14 @@ impl Stack {
     /// Has the service's methods once its trait is in scope, such as `gating_service_server::GatingService`.
     pub async fn grpc(&self, service: Service) -> Remote {
         Remote::new(self.channel(service).await, PATIENCE)
+    }
+
+    /// What `person`, an assistant token, would send to approve the call that was parked with this answer.
+    pub async fn approval_of(&self, person: &str, parked: Answer) -> DecideActionRequest {
+        let id = parked.value()["actionId"].as_str().unwrap().to_owned();
+        let request = as_holder_of(person, GetOwnActionRequest { id: id.clone() });
+        let card = self.grpc(Service::Gating).await.get_own_action(request).await.unwrap().into_inner().action.unwrap();
+        DecideActionRequest { id, approval_token: card.approval_token, decision: Decision::Approve.into() }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use reqwest::{Client, RequestBuilder, header::HeaderMap};
 use serde_json::{Value, json};
+use tokio::{io::AsyncWriteExt, net::TcpStream};
 
 use super::PATIENCE;
 
@@ -13,6 +14,11 @@ pub fn http() -> Client {
     // Loading the system's certificates is slow, and tests speak plain HTTP.
     let builder = Client::builder().tls_certs_only([]).no_proxy().redirect(reqwest::redirect::Policy::none());
     builder.timeout(PATIENCE).build().unwrap()
+}
+
+/// A `tools/call` whose `params` have exactly these members.
+pub fn call_with(params: &str) -> String {
+    format!(r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{{params}}}}}"#)
 }
 
 #[derive(Clone)]
@@ -59,6 +65,25 @@ impl Mcp {
 
     pub async fn call(&self, tool: &str, arguments: Value) -> Answer {
         self.send("tools/call", json!({ "name": tool, "arguments": arguments })).await
+    }
+
+    /// Calls a tool by way of `call_read_tool` or `call_change_tool`, for a `kind` of `read` or `change`.
+    pub async fn call_through(&self, kind: &str, tool: &str, arguments: Value) -> Answer {
+        self.call(&format!("call_{kind}_tool"), json!({ "name": tool, "arguments": arguments })).await
+    }
+
+    /// Sends exactly `body`, with no MCP header.
+    pub async fn send_text(&self, body: impl Into<String>) -> Answer {
+        Answer::to(self.post().header("content-type", "application/json").body(body.into())).await
+    }
+
+    /// Starts a POST by hand and reads nothing. `rest` is the last headers, the empty line, and any of the body.
+    pub async fn send_over_tcp(&self, rest: &str) -> TcpStream {
+        let address = self.endpoint.trim_start_matches("http://").trim_end_matches("/mcp");
+        let mut stream = TcpStream::connect(address).await.unwrap();
+        let head = "POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\nauthorization: Bearer";
+        stream.write_all(format!("{head} {}\r\n{rest}", self.token).as_bytes()).await.unwrap();
+        stream
     }
 
     /// The names in `tools/list`, sorted.

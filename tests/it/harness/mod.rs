@@ -4,33 +4,42 @@
 //! takes [`toolgate`] and a [`Process`].
 
 mod app;
+mod backup;
 mod certificates;
+mod clients;
 mod collector;
 mod command;
 mod grpc;
+mod host;
 mod mcp;
 mod process;
 mod provider;
 mod relay;
 mod scene;
 mod sign_in;
+mod sql;
 mod stack;
+mod store_server;
 mod topology;
 
-use std::time::Duration;
+use std::{os::unix::fs::PermissionsExt, path::Path, time::Duration};
 
 pub use app::{App, Reply, Seen};
 pub use certificates::{Authority, Certificate};
+pub use clients::output_of;
 pub use collector::{Collector, Span};
-pub use command::{Command, Output, toolgate};
+pub use command::{Command, Output, demo, toolgate};
 pub use grpc::as_holder_of;
-pub use mcp::{Answer, Mcp, VERSIONS, http};
+pub use host::Host;
+pub use mcp::{Answer, Mcp, VERSIONS, call_with, http};
 pub use process::{Port, Process};
 pub use provider::Provider;
 pub use relay::Relay;
 pub use scene::Scene;
 pub use sign_in::follow_sign_in_link;
+pub use sql::{run_sql, sql_connection, sqlite_url};
 pub use stack::{Stack, Token};
+pub use store_server::StoreServer;
 pub(crate) use topology::on_every_topology;
 pub use topology::{Service, Topology};
 
@@ -48,4 +57,12 @@ pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>
         }
     };
     tokio::time::timeout(PATIENCE, polling).await.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
+}
+
+pub fn random_text(length: usize) -> String {
+    std::iter::repeat_with(fastrand::alphanumeric).take(length).collect()
+}
+
+pub fn permissions(path: &Path) -> u32 {
+    path.metadata().unwrap().permissions().mode() & 0o777
 }

@@ -53,6 +53,12 @@ impl Process {
         Self { command, name: name.into(), folder: tempfile::tempdir().unwrap(), child: None }
     }
 
+    /// Holds from its next launch.
+    pub fn set_env(&mut self, name: &str, value: &str) -> &mut Self {
+        self.command = self.command.clone().env(name, value);
+        self
+    }
+
     /// Kills it if it runs, launches it, and waits until it is ready.
     pub async fn restart(&mut self) {
         self.launch();

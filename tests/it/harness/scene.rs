@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Answer, App, Mcp, Stack, Token, Topology};
+use super::{Answer, App, Mcp, Output, Stack, Token, Topology, eventually};
 
 pub struct Scene {
     pub stack: Stack,
@@ -52,6 +52,18 @@ tools:
         Self { mcp: stack.mcp(&token), stack, app, workspace, token }
     }
 
+    /// Applies the workspace's manifest anew, with its app at `url`.
+    pub async fn reapply(&self, url: &str, rest: &str) -> Output {
+        self.stack.apply(&Self::manifest(&self.workspace, url, rest)).await
+    }
+
+    /// Points [`Self::PAGES`] at `url`, with these further `keys` of the upstream, and mends what a move undoes.
+    pub async fn move_app(&self, url: &str, keys: &str) {
+        self.reapply(url, &format!("{keys}{}", Self::PAGES)).await;
+        self.stack.operate("tool enable get_page create_page").await;
+        self.stack.store_credential("editor --upstream app", Self::CREDENTIAL).await;
+    }
+
     /// What the log holds of `editor`, oldest first, each as `TOOL STATUS` or `TOOL STATUS REASON`.
     pub async fn trail(&self) -> Vec<String> {
         let actions = self.stack.audit(&format!("--workspace {} --user editor", self.workspace)).await;
@@ -64,6 +76,11 @@ tools:
         self.mcp.call("get_page", json!({ "id": "1" })).await
     }
 
+    /// For the moment after a restart or an outage, in which the services find each other again.
+    pub async fn until_reads_work(&self) {
+        eventually("a read works", async || (self.read().await.outcome() == "ok").then_some(())).await;
+    }
+
     /// Calls the write of [`Self::PAGES`], which posts to `/pages`.
     pub async fn write(&self) -> Answer {
         self.mcp.call("create_page", json!({ "title": "Hello" })).await
@@ -74,5 +91,14 @@ tools:
     pub fn manifest(workspace: &str, url: &str, rest: &str) -> String {
         let identity = "{ type: credential, scheme: Bearer }";
         format!("workspace: {workspace}\nupstreams:\n  app:\n    url: {url}\n    identity: {identity}\n{rest}")
+    }
+}
+
+impl Stack {
+    /// Adds `admin` to a scene, with the credential `the-admins-key` for its app. Gives a full MCP token of theirs.
+    pub async fn add_admin(&self) -> Token {
+        self.operate("user add admin --admin").await;
+        self.store_credential("admin --upstream app", "the-admins-key").await;
+        self.token("--user admin --scope full").await
     }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use toolgate_store::testing::{new_postgres_database, redis_url};
 
-use super::{Certificate, Command, Mcp, Output, Port, Process, Service, Topology, toolgate};
+use super::{Certificate, Command, Mcp, Output, Port, Process, Service, Topology, random_text, toolgate};
 
 /// `serve all` makes these itself, and the harness reads them from its data folder.
 const SECRETS: [&str; 4] = ["OPERATOR_TOKEN", "SERVICE_TOKEN", "MASTER_KEY", "AUDIT_KEY"];
@@ -76,8 +76,7 @@ impl Stack {
     }
 
     fn make_settings(&mut self, database: String, redis: String) {
-        let secret = || std::iter::repeat_with(fastrand::alphanumeric).take(40).collect();
-        self.settings.extend(SECRETS.map(|name| (name, secret())));
+        self.settings.extend(SECRETS.map(|name| (name, random_text(40))));
         self.settings.push(("DATABASE_URL", database));
         self.settings.push(("REDIS_URL", redis));
     }

@@ -74,14 +74,9 @@ async fn a_long_answer_is_cut_for_a_model_and_says_so(topology: Topology) {
         assert_eq!(result.next_arguments_json, if cut_long_answer { "" } else { r#"{"page":2}"# });
     }
 
-    stack.operate("user add admin --admin").await;
-    stack.store_credential("admin --upstream app", "the-admins-own-key").await;
-    let client = stack.mcp(&stack.token("--user admin --scope full").await);
+    let client = stack.mcp(&stack.add_admin().await);
     let person = stack.token("--user admin --scope full --surface assistant").await.secret;
-    let id: String = client.call("ask", json!({})).await.value()["actionId"].as_str().unwrap().into();
-    let card = gating.get_own_action(as_holder_of(&person, pb::GetOwnActionRequest { id: id.clone() })).await.unwrap();
-    let approval_token = card.into_inner().action.unwrap().approval_token;
-    let approval = pb::DecideActionRequest { id, approval_token, decision: pb::Decision::Approve.into() };
+    let approval = stack.approval_of(&person, client.call("ask", json!({})).await).await;
     gating.decide_action(as_holder_of(&person, approval)).await.unwrap();
     let repeat = client.call("call_change_tool", json!({ "name": "ask" })).await;
     assert!(notes(&repeat).starts_with("Done: the change was made"), "{}", repeat.body);

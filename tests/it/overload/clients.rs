@@ -2,30 +2,18 @@
 
 use futures::{StreamExt, future::select_all, stream::FuturesUnordered};
 use serde_json::json;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-};
+use tokio::{io::AsyncReadExt, net::TcpStream};
 use toolgate_proto::{self as pb, call_tool_response::Outcome, gating_service_server::GatingService};
 
-use super::add_admin;
 use crate::harness::{Answer, Reply, Scene, Service, Topology, as_holder_of, eventually, on_every_topology};
 
 on_every_topology!(neither_a_silent_connection_nor_a_wait_for_a_person_holds_up_a_stop);
 
 const MIB: usize = 1 << 20;
 
-async fn connect(url: &str) -> TcpStream {
-    TcpStream::connect(url.trim_start_matches("http://")).await.unwrap()
-}
-
 /// Announces `length` bytes, and sends `body`.
 async fn post(scene: &Scene, length: usize, body: &str) -> TcpStream {
-    let mut stream = connect(&scene.stack.url()).await;
-    let head = "POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\nauthorization: Bearer";
-    let request = format!("{head} {}\r\ncontent-length: {length}\r\n\r\n{body}", scene.token.secret);
-    stream.write_all(request.as_bytes()).await.unwrap();
-    stream
+    scene.mcp.send_over_tcp(&format!("content-length: {length}\r\n\r\n{body}")).await
 }
 
 async fn status_line(stream: &mut TcpStream) -> String {
@@ -45,7 +33,7 @@ async fn a_head_past_its_limit_is_refused() {
 #[tokio::test]
 async fn a_token_has_a_share_of_memory_for_its_bodies() {
     let scene = &Scene::start(Topology::Embedded, Scene::PAGES).await;
-    let (other, large) = (scene.stack.mcp(&add_admin(scene).await), json!({ "title": "x".repeat(MIB) }));
+    let (other, large) = (scene.stack.mcp(&scene.stack.add_admin().await), json!({ "title": "x".repeat(MIB) }));
     let mut stalled = Vec::new();
     for _ in 0..21 {
         stalled.push(post(scene, 4 * MIB, &" ".repeat(40 << 10)).await);
@@ -61,7 +49,7 @@ async fn a_token_has_a_share_of_memory_for_its_bodies() {
 async fn a_token_that_reads_no_answers_gets_no_more() {
     let scene =
         &Scene::start(Topology::Embedded, &format!("limits: {{ answer_bytes: 8388608 }}{}", Scene::PAGES)).await;
-    let other = scene.stack.mcp(&add_admin(scene).await);
+    let other = scene.stack.mcp(&scene.stack.add_admin().await);
     scene.app.on("/pages/1", Reply::new(200, &[("content-type", "text/plain")], &"x".repeat(8 * MIB)));
     let call = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_page","arguments":{"id":"1"}}}"#;
     let mut unread = Vec::new();
@@ -82,7 +70,7 @@ async fn a_token_that_reads_no_answers_gets_no_more() {
 #[tokio::test]
 async fn a_user_has_a_share_of_memory_for_their_calls_in_hand() {
     let scene = &Scene::start(Topology::Embedded, &format!("    timeout: 5m{}", Scene::PAGES)).await;
-    let (other, gating) = (scene.stack.mcp(&add_admin(scene).await), scene.stack.grpc(Service::Gating).await);
+    let (other, gating) = (scene.stack.mcp(&scene.stack.add_admin().await), scene.stack.grpc(Service::Gating).await);
     scene.app.on("/pages", Reply::Held);
     // White space weighs as much as anything, and is quick to read.
     let arguments_json = format!(r#"{{"title":"t"}}{}"#, " ".repeat(4 * MIB - 100));
@@ -117,7 +105,7 @@ tools:
     // The limit has room for one of the two, so the other's refusal shows that the one is in hand.
     let (refused, _, mut waiting) = select_all([Box::pin(repeat()), Box::pin(repeat())]).await;
     assert!(matches!(refused.outcome, Some(Outcome::Refusal(_))), "{refused:?}");
-    let mut silent = connect(&stack.grpc_url(Service::Gating)).await;
+    let mut silent = TcpStream::connect(stack.grpc_url(Service::Gating).trim_start_matches("http://")).await.unwrap();
     silent.read_u8().await.unwrap();
 
     let process = stack.process(Service::Gating);

@@ -5,7 +5,9 @@ use serde_json::json;
 use tonic::Code;
 use toolgate_proto::{self as pb, sign_in_service_server::SignInService};
 
-use crate::harness::{Answer, Mcp, Relay, Scene, Service, Stack, Topology, as_holder_of, http, on_every_topology};
+use crate::harness::{
+    Answer, Mcp, Relay, Scene, Service, Stack, Topology, as_holder_of, http, on_every_topology, random_text,
+};
 
 on_every_topology!(
     a_token_that_floods_with_lists_is_slowed_alone,
@@ -14,7 +16,7 @@ on_every_topology!(
 
 /// In the form of a real secret, and never issued.
 fn made_up(prefix: &str) -> String {
-    format!("{prefix}{}", std::iter::repeat_with(fastrand::alphanumeric).take(55).collect::<String>())
+    prefix.to_owned() + &random_text(55)
 }
 
 async fn a_token_that_floods_with_lists_is_slowed_alone(topology: Topology) {
@@ -59,9 +61,7 @@ async fn bad_tokens_fill_no_log_and_good_ones_work_through_them(topology: Topolo
 async fn made_up_credentials_never_reach_the_database() {
     let mut stack = Stack::start(Topology::Separate).await;
     let relay = Relay::to(stack.setting("DATABASE_URL")).await;
-    let registry = stack.process(Service::Registry);
-    registry.command = registry.command.clone().env("TOOLGATE_DATABASE_URL", &relay.url);
-    registry.restart().await;
+    stack.process(Service::Registry).set_env("TOOLGATE_DATABASE_URL", &relay.url).restart().await;
     let scene = Scene::on(stack, Scene::PAGES).await;
     let (url, sign_in) = (scene.stack.url(), scene.stack.grpc(Service::Registry).await);
     relay.cut();

@@ -3,9 +3,8 @@
 use futures::future::join_all;
 use serde_json::json;
 use tonic::Code;
-use toolgate_proto::{self as pb, gating_service_server::GatingService};
+use toolgate_proto::gating_service_server::GatingService;
 
-use super::add_admin;
 use crate::harness::{App, Reply, Scene, Service, Topology, as_holder_of, on_every_topology};
 
 on_every_topology!(
@@ -27,7 +26,7 @@ tools:
     );
     let scene = &Scene::start(topology, &rest).await;
     let Scene { stack, app, mcp: editor, .. } = scene;
-    let admin = &stack.mcp(&add_admin(scene).await);
+    let admin = &stack.mcp(&stack.add_admin().await);
     let editors_second = stack.mcp(&stack.token("--user editor --scope full").await);
     app.on("/save", Reply::Held);
 
@@ -68,13 +67,10 @@ tools:
 ";
     let scene = &Scene::start(topology, REST).await;
     let Scene { stack, app, mcp: editor, .. } = scene;
-    let (admin, gating) = (stack.mcp(&add_admin(scene).await), stack.grpc(Service::Gating).await);
+    let (admin, gating) = (stack.mcp(&stack.add_admin().await), stack.grpc(Service::Gating).await);
     let person = stack.token("--user admin --scope full --surface assistant").await.secret;
     admin.call("publish", json!({})).await.expect("ok");
-    let id = admin.call("ask", json!({})).await.value()["actionId"].as_str().unwrap().to_owned();
-    let card = gating.get_own_action(as_holder_of(&person, pb::GetOwnActionRequest { id: id.clone() })).await;
-    let approval_token = card.unwrap().into_inner().action.unwrap().approval_token;
-    let approval = pb::DecideActionRequest { id, approval_token, decision: pb::Decision::Approve.into() };
+    let approval = stack.approval_of(&person, admin.call("ask", json!({})).await).await;
     let approve = || gating.decide_action(as_holder_of(&person, approval.clone()));
     let calls =
         [("once", json!({})), ("publish", json!({ "confirm": true })), ("ruled", json!({})), ("bulk", json!({}))];

@@ -1,8 +1,9 @@
 //! Requests, nesting and the log itself have limits.
 
 use serde_json::json;
+use tokio::io::AsyncReadExt;
 
-use crate::harness::{Scene, Topology, eventually, on_every_topology};
+use crate::harness::{Reply, Scene, Topology, call_with, eventually, on_every_topology};
 
 on_every_topology!(
     a_request_past_a_limit_is_refused_with_that_limit,
@@ -11,7 +12,9 @@ on_every_topology!(
 );
 
 async fn a_request_past_a_limit_is_refused_with_that_limit(topology: Topology) {
-    let tools = "
+    const LIMIT: usize = 4 << 20;
+    const TOOL: &str = "
+limits: { answer_bytes: 8388608 }
 tools:
   save:
     description: Save anything.
@@ -19,16 +22,29 @@ tools:
     input: { type: object, properties: { value: {} } }
     request: { method: POST, path: /save, body: { value: $value } }
 ";
-    let Scene { app, mcp, .. } = &Scene::start(topology, tools).await;
-    let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!([inner]));
-    let text = |length| json!("x".repeat(length));
-    for (past, limit, within) in [(text(4 << 20), "4 MiB", text((4 << 20) - 1000)), (nested(65), "64", nested(55))] {
-        let sent = app.requests().len();
-        let refused = mcp.call("save", json!({ "value": past })).await;
-        assert!(refused.outcome() != "ok" && refused.body.contains(limit), "{:.500}", refused.body);
-        assert_eq!(app.requests().len(), sent);
-        mcp.call("save", json!({ "value": within })).await.expect("ok");
+    let Scene { mcp, app, .. } = &Scene::start(topology, TOOL).await;
+    let saving = |value: &str| call_with(&format!(r#""name":"save","arguments":{{"value":{value}}}"#));
+    let of_size = |bytes: usize| saving(&format!("\"{}\"", "x".repeat(bytes - saving("\"\"").len())));
+    // The message, its params and its arguments are three levels.
+    let of_depth = |levels: usize| saving(&("[".repeat(levels - 3) + &"]".repeat(levels - 3)));
+
+    assert!(mcp.send_text(of_size(LIMIT + 1)).await.expect("http 413").body.contains("4 MiB"));
+    for levels in [65, 100_000] {
+        assert!(mcp.send_text(of_depth(levels)).await.expect("http 400").body.contains("64 levels"));
     }
+    // One client only announces its size, and the other sends everything before it reads.
+    let chunked = format!("transfer-encoding: chunked\r\n\r\n{:x}\r\n{}\r\n0\r\n\r\n", 3 * LIMIT, of_size(3 * LIMIT));
+    for rest in ["content-length: 9999999999\r\n\r\n", &chunked] {
+        let mut answer = String::new();
+        mcp.send_over_tcp(rest).await.read_to_string(&mut answer).await.unwrap();
+        assert!(answer.starts_with("HTTP/1.1 413") && answer.contains("4 MiB"), "{answer}");
+    }
+    assert_eq!(app.requests().len(), 0);
+
+    mcp.send_text(of_depth(64)).await.expect("ok");
+    let largest = json!("y".repeat(2 * LIMIT - 2));
+    app.on("/save", Reply::json(200, largest.clone()));
+    assert!(mcp.send_text(of_size(LIMIT)).await.value() == largest);
 }
 
 async fn made_up_names_are_recorded_cut_short(topology: Topology) {

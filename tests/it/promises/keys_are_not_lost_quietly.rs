@@ -49,5 +49,5 @@ async fn a_missing_master_key_is_not_made_anew(topology: Topology) {
         }
     }
     process.restart().await;
-    eventually("the stored credential opens", async || (scene.read().await.outcome() == "ok").then_some(())).await;
+    scene.until_reads_work().await;
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use sqlx::{Connection, SqliteConnection, sqlite::SqliteConnectOptions};
 
-use crate::harness::{Relay, Reply, Scene, Service, Stack, Topology, eventually, on_every_topology};
+use crate::harness::{Relay, Reply, Scene, Service, Stack, Topology, on_every_topology};
 
 on_every_topology!(a_write_is_on_record_while_the_app_still_holds_it, what_was_answered_outlives_a_crash);
 
@@ -69,9 +69,7 @@ async fn calls_are_unavailable_while_a_service_is_cut_off_from_its_store() {
 async fn cut_off(service: Service, store: &str) {
     let mut stack = Stack::start(Topology::Separate).await;
     let relay = Relay::to(stack.setting(store)).await;
-    let process = stack.process(service);
-    process.command = process.command.clone().env(&format!("TOOLGATE_{store}"), &relay.url);
-    process.restart().await;
+    stack.process(service).set_env(&format!("TOOLGATE_{store}"), &relay.url).restart().await;
 
     let mut scene = Scene::on(stack, Scene::PAGES).await;
     before_an_outage(&mut scene).await;
@@ -110,6 +108,6 @@ async fn assert_unavailable(scene: &Scene) {
 }
 
 async fn assert_recovers_with_no_write_sent(scene: &Scene) {
-    eventually("calls work again", async || (scene.read().await.outcome() == "ok").then_some(())).await;
+    scene.until_reads_work().await;
     assert!(scene.app.requests().iter().all(|seen| seen.method == "GET"), "{:?}", scene.app.requests());
 }

@@ -72,7 +72,7 @@ async fn neither_a_restart_nor_an_apply_undoes_a_stop(topology: Topology) {
     }
     scene.stack.process(Service::Registry).restart().await;
     let changed = Scene::PAGES.replace("Read a page.", "Read one page.");
-    scene.stack.apply(&Scene::manifest(&scene.workspace, &scene.app.url, &changed)).await;
+    scene.reapply(&scene.app.url, &changed).await;
     scene.read().await.expect("disabled");
     scene.write().await.expect("read_only");
     scene.stack.mcp(&revoked).call("describe_capabilities", json!({})).await.expect("http 401");

@@ -24,9 +24,7 @@ async fn nothing_of_the_clients_own_request_is_passed_on(topology: Topology) {
 
 async fn users_who_call_at_once_keep_their_own_identities(topology: Topology) {
     let Scene { stack, app, mcp, .. } = &Scene::start(topology, Scene::PAGES).await;
-    stack.operate("user add admin --admin").await;
-    stack.store_credential("admin --upstream app", "the-admins-key").await;
-    let admin = stack.mcp(&stack.token("--user admin --scope full").await);
+    let admin = stack.mcp(&stack.add_admin().await);
     let callers = [(mcp, Scene::CREDENTIAL), (&admin, "the-admins-key")];
     join_all(callers.iter().cycle().take(40).map(|(client, key)| client.call("get_page", json!({ "id": key })))).await;
     assert_eq!(app.requests().len(), 40);
@@ -51,7 +49,7 @@ async fn without_a_credential_nothing_is_sent(topology: Topology) {
 
 async fn a_credential_goes_only_to_the_origin_it_was_stored_for(topology: Topology) {
     let (scene, elsewhere) = (Scene::start(topology, Scene::PAGES).await, App::start().await);
-    let move_to = async |url: &str| scene.stack.apply(&Scene::manifest(&scene.workspace, url, Scene::PAGES)).await;
+    let move_to = async |url: &str| scene.reapply(url, Scene::PAGES).await;
     scene.read().await.expect("ok");
 
     move_to(&elsewhere.url).await;

@@ -9,7 +9,7 @@ on_every_topology!(
     an_error_is_short_and_readable,
     a_redirect_is_named_and_not_followed,
     calls_succeed_after_the_app_closes_idle_connections,
-    an_app_that_is_down_leaves_no_doubt,
+    an_app_that_is_down_leaves_no_doubt_and_is_logged_once,
     result_rules_shape_the_answer,
     an_answer_over_8_mib_fails_a_read_but_not_a_write,
 );
@@ -64,13 +64,15 @@ async fn calls_succeed_after_the_app_closes_idle_connections(topology: Topology)
     assert_eq!(scene.app.requests().iter().filter(|seen| seen.method == "POST").count(), 5);
 }
 
-async fn an_app_that_is_down_leaves_no_doubt(topology: Topology) {
+async fn an_app_that_is_down_leaves_no_doubt_and_is_logged_once(topology: Topology) {
     let (scene, closed) = (Scene::start(topology, Scene::PAGES).await, Port::reserve());
-    scene.stack.apply(&Scene::manifest(&scene.workspace, &closed.url(), Scene::PAGES)).await;
-    scene.stack.store_credential("editor --upstream app", Scene::CREDENTIAL).await;
-    scene.stack.operate("tool enable create_page").await;
+    scene.move_app(&closed.url(), "").await;
     assert!(scene.write().await.expect("upstream_failed").text().contains("nothing was sent"));
     assert_eq!(scene.trail().await, ["create_page errored upstream_failed"]);
+    for _ in 0..2 {
+        assert!(scene.read().await.expect("upstream_failed").text().contains("upstream `app`"));
+    }
+    assert_eq!(scene.stack.logs().matches(&closed.url()).count(), 1);
 }
 
 async fn result_rules_shape_the_answer(topology: Topology) {
@@ -113,4 +115,18 @@ async fn an_answer_over_8_mib_fails_a_read_but_not_a_write(topology: Topology) {
         assert!(scene.write().await.expect("ok").text().contains("8 MiB"));
     }
     assert_eq!(scene.trail().await[3..], ["get_page errored result_too_large", "create_page auto_run"]);
+}
+
+#[tokio::test]
+async fn a_busy_app_says_how_long_to_wait() {
+    let scene = Scene::start(Topology::Embedded, Scene::PAGES).await;
+    let date = "Wed, 21 Oct 2099 07:28:00 GMT";
+    for (status, value, words) in [
+        (429, "30", "Too Many Requests and asks for a wait of 30 s".to_owned()),
+        (503, date, format!("Service Unavailable and asks for a wait until {date}")),
+        (503, "soon", "Service Unavailable".to_owned()),
+    ] {
+        scene.app.on("/pages/1", Reply::new(status, &[("retry-after", value)], ""));
+        assert_eq!(scene.read().await.text(), format!("the app answered HTTP {status} {words}"));
+    }
 }

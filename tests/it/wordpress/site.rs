@@ -4,52 +4,39 @@ use std::process::Command;
 
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
 use super::{Kind, LATER};
-use crate::harness::{Answer, Port, http};
+use crate::harness::{Answer, Host, http};
 
-const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/hosts/wordpress.sh");
-
-pub struct Site {
-    folder: TempDir,
-    /// What the script printed.
-    host: Value,
-}
-
-fn run(command: &mut Command) -> Vec<u8> {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    output.stdout
-}
+pub struct Site(Host);
 
 impl Site {
     pub fn start() -> Self {
-        let (folder, port) = (tempfile::tempdir().unwrap(), Port::reserve());
-        let up = run(Command::new(SCRIPT).arg("up").arg(folder.path()).arg(port.address.port().to_string()));
-        Self { folder, host: serde_json::from_slice(&up).unwrap() }
+        Self(Host::start("wordpress"))
     }
 
     pub fn url(&self) -> &str {
-        self.host["base_url"].as_str().unwrap()
+        self.0.facts["base_url"].as_str().unwrap()
     }
 
     pub fn password(&self, user: &str) -> &str {
-        self.host["users"][user]["app_password"].as_str().unwrap()
+        self.0.facts["users"][user]["app_password"].as_str().unwrap()
     }
 
     pub fn user_id(&self, user: &str) -> &Value {
-        &self.host["users"][user]["id"]
+        &self.0.facts["users"][user]["id"]
     }
 
     /// Runs code inside WordPress, and gives what it prints.
     pub fn php(&self, code: &str) -> String {
         let code = format!("$_SERVER['HTTP_HOST'] = '127.0.0.1'; require 'www/wp-load.php'; {code}");
-        String::from_utf8(run(Command::new("php").current_dir(&self.folder).args(["-r", &code]))).unwrap()
+        let output = Command::new("php").current_dir(self.0.folder()).args(["-r", &code]).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
     }
 
     pub fn add_plugin(&self, name: &str, code: &str) {
-        let plugins = self.folder.path().join("www/wp-content/mu-plugins");
+        let plugins = self.0.folder().join("www/wp-content/mu-plugins");
         std::fs::create_dir_all(&plugins).unwrap();
         std::fs::write(plugins.join(name), code).unwrap();
     }
@@ -101,11 +88,5 @@ impl Site {
             answer.body
         };
         read("posts").await + &read("pages").await
-    }
-}
-
-impl Drop for Site {
-    fn drop(&mut self) {
-        Command::new(SCRIPT).arg("down").arg(self.folder.path()).status().unwrap();
     }
 }

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use super::{connect, files, run_sql, sqlite};
-use crate::harness::{Service, Stack, Topology, toolgate};
+use super::files;
+use crate::harness::{Service, Stack, Topology, run_sql, sql_connection, sqlite_url, toolgate};
 
 const NEWER: &str = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time) \
                      SELECT 99, 'later', success, checksum, 0 FROM _sqlx_migrations WHERE version = 1";
@@ -15,7 +15,7 @@ async fn one_newer_file_leaves_the_whole_folder_untouched() {
     stack.process(Service::Audit).stop().await;
     let serve = || stack.command(&["serve", "all"]).on_free_ports();
     // The last database to be opened is newer. The first is as old as can be, and a secret is missing.
-    run_sql(&sqlite(&folder.join("assistant.db")), NEWER).await;
+    run_sql(&sqlite_url(&folder.join("assistant.db")), NEWER).await;
     fs::write(folder.join("audit.db"), "").unwrap();
     fs::remove_file(folder.join("service-token")).unwrap();
     let before = files(&folder);
@@ -23,7 +23,7 @@ async fn one_newer_file_leaves_the_whole_folder_untouched() {
     stack.command(&["backup", "copy"]).fails_with(&["format 99"]).await;
     assert!(files(&folder) == before);
 
-    run_sql(&sqlite(&folder.join("assistant.db")), "DELETE FROM _sqlx_migrations WHERE version = 99").await;
+    run_sql(&sqlite_url(&folder.join("assistant.db")), "DELETE FROM _sqlx_migrations WHERE version = 99").await;
     fs::write(folder.join("folder.json"), r#"{"format":2}"#).unwrap();
     let before = files(&folder);
     serve().fails_with(&["folder.json", "format 2", "upgrade toolgate"]).await;
@@ -43,6 +43,6 @@ async fn one_newer_schema_leaves_the_others_untouched() {
     let serve = names.iter().fold(serve, |serve, name| serve.env(&format!("TOOLGATE_{name}"), stack.setting(name)));
     serve.fails_with(&["assistant data of format 99"]).await;
     let schemas = sqlx::query_scalar::<_, i64>("SELECT COUNT(*) FROM pg_namespace WHERE nspname = 'toolgate_audit'");
-    assert_eq!(schemas.fetch_one(&mut connect(url).await).await.unwrap(), 0);
+    assert_eq!(schemas.fetch_one(&mut sql_connection(url).await).await.unwrap(), 0);
     stack.process(Service::Assistant).command.clone().fails_with(&["format 99"]).await;
 }

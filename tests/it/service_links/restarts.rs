@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::{sync::RwLock, task::JoinSet};
 use toolgate_store::testing::{new_postgres_database, redis_url};
 
-use super::{LOOPBACK, move_app};
+use super::LOOPBACK;
 use crate::harness::{App, Authority, Mcp, Port, Reply, Scene, Service, Stack, eventually};
 
 const MORE: &str = "  publish:
@@ -35,14 +35,14 @@ async fn calls_reach_both_replicas_and_one_that_is_lost_is_not_repeated() {
     let mut scene = scene().await;
     // Each replica says in its own log that it cannot reach the app.
     let nobody = Port::reserve();
-    move_app(&scene, &nobody.url(), "").await;
+    scene.move_app(&nobody.url(), "").await;
     eventually("both replicas have had a call", async || {
         scene.read().await;
         (0..2).all(|index| scene.stack.replica(Service::Gating, index).log().contains("app cannot be")).then_some(())
     })
     .await;
 
-    move_app(&scene, &scene.app.url, "").await;
+    scene.move_app(&scene.app.url, "").await;
     scene.app.on("/pages", Reply::Held);
     let mut calls = JoinSet::new();
     for _ in 0..2 {

@@ -1,11 +1,6 @@
 //! A backup restores to a server that has all that was acknowledged before it, and revives nothing that ran after.
 
-use std::{
-    cell::Cell,
-    fs,
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-};
+use std::{cell::Cell, fs};
 
 use futures::future::join_all;
 use secrecy::ExposeSecret;
@@ -13,7 +8,7 @@ use serde_json::json;
 use toolgate_store::testing::redis_url;
 
 use super::files;
-use crate::harness::{Scene, Service, Stack, Topology, eventually, toolgate};
+use crate::harness::{Scene, Service, Stack, Topology, eventually, permissions, toolgate};
 
 const PUBLISH: &str = "
 tools:
@@ -22,25 +17,6 @@ tools:
   erase:
     { description: Erase., effect: bulk, confirm: human, request: { method: DELETE, path: /site } }
 ";
-
-pub async fn back_up(stack: &Stack) -> PathBuf {
-    let backup = stack.data_folder().with_file_name(format!("backup {}", fastrand::u32(..)));
-    stack.command(&["backup"]).args(&[&backup]).ok().await;
-    backup
-}
-
-/// Loses the data folder, restores it and starts the server. Gives all that the restore said.
-pub async fn restore(stack: &mut Stack, backup: &Path) -> String {
-    stack.process(Service::Audit).kill();
-    fs::remove_dir_all(stack.data_folder()).unwrap();
-    let output = stack.command(&["restore"]).args(&[backup]).ok().await;
-    stack.process(Service::Audit).restart().await;
-    output.stdout + &output.stderr
-}
-
-fn mode(path: &Path) -> u32 {
-    path.metadata().unwrap().permissions().mode() & 0o777
-}
 
 #[tokio::test]
 async fn a_backup_under_load_restores_verifies_and_serves() {
@@ -63,18 +39,18 @@ async fn a_backup_under_load_restores_verifies_and_serves() {
     };
     let keeper = async {
         eventually("there is load", async || (written.get() > 20 && users.get() > 1).then_some(())).await;
-        let taken = (written.get(), users.get(), back_up(&scene.stack).await);
+        let taken = (written.get(), users.get(), scene.stack.back_up().await);
         done.set(true);
         taken
     };
     let (_, (), (written, users, backup)) = tokio::join!(writers, operator, keeper);
     assert_eq!(
-        (mode(&backup), mode(&backup.join("audit.db")), mode(&backup.join("master-key"))),
+        (permissions(&backup), permissions(&backup.join("audit.db")), permissions(&backup.join("master-key"))),
         (0o700, 0o600, 0o600)
     );
 
     let before = files(&backup);
-    let said = restore(&mut scene.stack, &backup).await;
+    let said = scene.stack.restore(&backup).await;
     assert!(said.contains("holds TOOLGATE_MASTER_KEY") && said.contains("revocations"), "{said}");
     assert!(files(&backup) == before);
     let stack = &scene.stack;
@@ -93,10 +69,10 @@ async fn revives_no_held_action(stack: Stack) {
     let mut scene = Scene::on(stack, PUBLISH).await;
     scene.mcp.call("publish", json!({})).await.expect("ok");
     scene.mcp.call("erase", json!({})).await.expect("ok");
-    let backup = back_up(&scene.stack).await;
+    let backup = scene.stack.back_up().await;
     scene.mcp.call("publish", json!({ "confirm": true })).await.expect("ok");
 
-    restore(&mut scene.stack, &backup).await;
+    scene.stack.restore(&backup).await;
     scene.mcp.call("publish", json!({ "confirm": true })).await.expect("not_previewed");
     eventually("the parked call expires", async || scene.stack.audit("--tool erase --status expired").await.pop())
         .await;
@@ -120,9 +96,7 @@ async fn a_restore_revives_no_held_action_that_redis_still_has() {
 async fn a_crashed_server_is_backed_up_without_a_key_from_its_environment() {
     let mut scene = Scene::start(Topology::Embedded, Scene::PAGES).await;
     let key = scene.stack.setting("MASTER_KEY").to_owned();
-    let server = scene.stack.process(Service::Audit);
-    server.command = server.command.clone().env("TOOLGATE_MASTER_KEY", key);
-    server.restart().await;
+    scene.stack.process(Service::Audit).set_env("TOOLGATE_MASTER_KEY", &key).restart().await;
     scene.write().await.expect("ok");
     scene.stack.process(Service::Audit).kill();
 
@@ -130,7 +104,7 @@ async fn a_crashed_server_is_backed_up_without_a_key_from_its_environment() {
     let made = scene.stack.command(&["backup", "--json"]).args(&[&backup]).ok().await.json();
     assert_eq!(made["missingSecrets"], json!(["TOOLGATE_MASTER_KEY"]));
     assert!(!backup.join("master-key").exists());
-    assert!(restore(&mut scene.stack, &backup).await.contains("does not hold TOOLGATE_MASTER_KEY"));
+    assert!(scene.stack.restore(&backup).await.contains("does not hold TOOLGATE_MASTER_KEY"));
     scene.read().await.expect("ok");
     assert_eq!(scene.trail().await, ["create_page auto_run", "get_page auto_run"]);
 }
@@ -138,7 +112,7 @@ async fn a_crashed_server_is_backed_up_without_a_key_from_its_environment() {
 #[tokio::test]
 async fn nothing_is_overwritten_and_a_bad_backup_is_refused_untouched() {
     let mut stack = Stack::start(Topology::Embedded).await;
-    let backup = back_up(&stack).await;
+    let backup = stack.back_up().await;
     let (whole, new) = (files(&backup), backup.with_file_name("new"));
     stack.command(&["backup"]).args(&[&backup]).fails_with(&["overwrites nothing"]).await;
     stack.command(&["backup"]).args(&[new.join("backup")]).fails_with(&["does not exist; create it"]).await;

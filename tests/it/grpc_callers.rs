@@ -5,7 +5,7 @@ use std::{env, path::Path};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::harness::{Authority, Command, Process, http, toolgate};
+use crate::harness::{Authority, Command, Process, demo, http};
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/callers");
 
@@ -26,8 +26,7 @@ impl Demo {
             None => command,
         };
         let data = tempfile::tempdir().unwrap();
-        let command = toolgate(&["demo", "--json", "--cms-listen", "127.0.0.1:0"]).env("TOOLGATE_DATA", data.path());
-        let process = Process::start("demo", secured(command.on_free_ports())).await;
+        let process = Process::start("demo", secured(demo(data.path()).args(&["--json"]))).await;
         let welcome: Value = serde_json::from_str(&process.stdout()).unwrap();
         let caller = secured(Command::default().env("PATH", env::var_os("PATH").unwrap()));
         let caller = caller.env("TOOLGATE_TOKEN", welcome["tokens"]["admin"].as_str().unwrap());

@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::backup::{back_up, restore};
 use crate::harness::{Command, Process, Scene, Service, Topology, eventually, on_every_topology};
 
 on_every_topology!(a_follower_gets_each_event_once_through_restarts_of_both_sides);
@@ -28,7 +27,7 @@ async fn a_follower_gets_each_event_once_through_restarts_of_both_sides(topology
     let follow = scene.stack.command(&["audit", "list", "--follow", "--json", "--user", "editor"]);
     let mut follower = start_following(follow.clone().args(&["--cursor-file", &cursor])).await;
     let calls = async |scene: &Scene| {
-        eventually("calls pass", async || (scene.read().await.outcome() == "ok").then_some(())).await;
+        scene.until_reads_work().await;
         scene.write().await.expect("ok");
     };
     calls(&scene).await;
@@ -70,7 +69,7 @@ async fn a_follower_gets_each_event_once_through_restarts_of_both_sides(topology
 #[tokio::test]
 async fn a_cursor_from_after_the_backup_is_refused() {
     let mut scene = Scene::start(Topology::Embedded, Scene::PAGES).await;
-    let backup = back_up(&scene.stack).await;
+    let backup = scene.stack.back_up().await;
     let cursor = scene.stack.file("cursor", "");
     let follow = scene.stack.command(&["audit", "list", "--follow", "--cursor-file", &cursor]);
     let mut follower = start_following(follow.clone()).await;
@@ -78,7 +77,7 @@ async fn a_cursor_from_after_the_backup_is_refused() {
     eventually("the read is printed", async || follower.stdout().contains("editor  get_page").then_some(())).await;
     follower.stop().await;
 
-    restore(&mut scene.stack, &backup).await;
+    scene.stack.restore(&backup).await;
     follow.clone().fails_with(&["restored from a backup"]).await;
     // The log grows past the cursor again, with other events.
     scene.read().await.expect("ok");

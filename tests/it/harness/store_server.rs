@@ -14,18 +14,18 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::harness::Port;
+use super::Port;
 
 const NOBODY: u32 = 65534;
 
-pub struct Server {
+pub struct StoreServer {
     pub port: Port,
     folder: TempDir,
     child: Option<Child>,
     log: Arc<Mutex<String>>,
 }
 
-impl Server {
+impl StoreServer {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         // PostgreSQL refuses to run as root.
@@ -123,7 +123,7 @@ fn signal(name: &str, ids: &[u32]) {
     Command::new("sh").args(["-c", &format!("kill -s {name} {}", ids.join(" "))]).output().unwrap();
 }
 
-impl Drop for Server {
+impl Drop for StoreServer {
     fn drop(&mut self) {
         self.kill();
         if std::thread::panicking() {

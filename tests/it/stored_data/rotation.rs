@@ -4,11 +4,8 @@ use std::fs;
 
 use toolgate_proto::{GetKeyringRequest, ResealKeyringRequest, registry_service_server::RegistryService};
 
-use super::{
-    backup::{back_up, restore},
-    files,
-};
-use crate::harness::{Scene, Service, Stack, Topology, as_holder_of, eventually, on_every_topology};
+use super::files;
+use crate::harness::{Scene, Service, Stack, Topology, as_holder_of, on_every_topology};
 
 on_every_topology!(keys_from_the_environment_rotate_and_every_step_survives_a_restart);
 
@@ -22,11 +19,15 @@ async fn sealed_keyring(stack: &Stack) -> Vec<u8> {
 /// Restarts the services that take the master key, and uses a stored credential.
 async fn restart_with(scene: &mut Scene, key: &str, next: &str) {
     for service in [Service::Registry, Service::Gating] {
-        let process = scene.stack.process(service);
-        process.command = process.command.clone().env("TOOLGATE_MASTER_KEY", key).env("TOOLGATE_NEXT_MASTER_KEY", next);
-        process.restart().await;
+        scene
+            .stack
+            .process(service)
+            .set_env("TOOLGATE_MASTER_KEY", key)
+            .set_env("TOOLGATE_NEXT_MASTER_KEY", next)
+            .restart()
+            .await;
     }
-    eventually("the credential opens", async || (scene.read().await.outcome() == "ok").then_some(())).await;
+    scene.until_reads_work().await;
 }
 
 async fn keys_from_the_environment_rotate_and_every_step_survives_a_restart(topology: Topology) {
@@ -84,8 +85,8 @@ async fn a_rotation_that_is_cut_short_serves_is_backed_up_and_finishes() {
     // After it has, and before the new key takes the old one's place.
     fs::rename(&file, &next_file).unwrap();
     fs::write(&file, old).unwrap();
-    let backup = back_up(&scene.stack).await;
-    restore(&mut scene.stack, &backup).await;
+    let backup = scene.stack.back_up().await;
+    scene.stack.restore(&backup).await;
     scene.read().await.expect("ok");
     scene.stack.operate("rotate-key").await;
     assert_eq!(fs::read_to_string(file).unwrap().trim(), NEXT);

@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use sqlx::{AnyConnection, AssertSqlSafe, Connection};
-
-use crate::harness::{Command, Scene, Service, Stack, Topology, eventually, on_every_topology, toolgate};
+use crate::harness::{
+    Command, Scene, Service, Stack, Topology, eventually, on_every_topology, run_sql, sqlite_url, toolgate,
+};
 
 on_every_topology!(
     an_export_verifies_offline_and_extends_checkpoints_from_before_a_trim,
@@ -24,13 +24,11 @@ async fn export(stack: &Stack) -> String {
 }
 
 async fn by_hand(stack: &Stack, statements: &str) {
-    sqlx::any::install_default_drivers();
     let (url, schema) = match stack.topology {
-        Topology::Embedded => (format!("sqlite://{}/audit.db", stack.data_folder().display()), ""),
+        Topology::Embedded => (sqlite_url(&stack.data_folder().join("audit.db")), ""),
         Topology::Separate => (stack.setting("DATABASE_URL").into(), "SET search_path = toolgate_audit;"),
     };
-    let mut connection = AnyConnection::connect(&url).await.unwrap();
-    sqlx::raw_sql(AssertSqlSafe(format!("{schema}{statements}"))).execute(&mut connection).await.unwrap();
+    run_sql(&url, &format!("{schema}{statements}")).await;
 }
 
 async fn an_export_verifies_offline_and_extends_checkpoints_from_before_a_trim(topology: Topology) {

@@ -6,13 +6,10 @@ use std::{
 };
 
 use super::LOOPBACK;
-use crate::{
-    faults::server::Server,
-    harness::{Authority, Certificate, Scene, Service, Stack, eventually},
-};
+use crate::harness::{Authority, Certificate, Scene, Service, Stack, StoreServer, eventually};
 
-fn server_with(certificate: &Certificate) -> Server {
-    let server = Server::new();
+fn server_with(certificate: &Certificate) -> StoreServer {
+    let server = StoreServer::new();
     let owner = server.path("").metadata().unwrap().uid();
     for (file, name) in [(&certificate.cert, "tls.crt"), (&certificate.key, "tls.key")] {
         fs::copy(file, server.path(name)).unwrap();
@@ -21,7 +18,7 @@ fn server_with(certificate: &Certificate) -> Server {
     server
 }
 
-fn launch_postgres(server: &mut Server, password: &str) {
+fn launch_postgres(server: &mut StoreServer, password: &str) {
     fs::write(server.path("password"), password).unwrap();
     let flags = "-D data -U postgres -A scram-sha-256 --pwfile password -E UTF8 --no-locale --no-sync";
     let made = server.command("initdb").args(flags.split(' ')).output().unwrap();
@@ -34,7 +31,7 @@ fn launch_postgres(server: &mut Server, password: &str) {
     server.launch(command);
 }
 
-fn launch_redis(server: &mut Server, password: &str) {
+fn launch_redis(server: &mut StoreServer, password: &str) {
     let flags = "--bind 127.0.0.1 --port 0 --tls-cert-file tls.crt --tls-key-file tls.key --tls-auth-clients no";
     let mut command = server.command("redis-server");
     command.args(flags.split(' ')).args(["--save", "", "--requirepass", password]);

@@ -15,8 +15,8 @@ use tokio_rustls::{
     },
 };
 
-use super::{LOOPBACK, move_app};
-use crate::harness::{App, Authority, Certificate, Scene, Topology, eventually};
+use super::LOOPBACK;
+use crate::harness::{App, Authority, Certificate, Scene, Topology};
 
 /// Terminates TLS in front of `app`, and gives its URL.
 async fn behind_tls(app: &App, certificate: &Certificate) -> String {
@@ -48,14 +48,14 @@ async fn an_app_with_a_private_ca_is_reached_only_with_its_ca_file() {
     for (key, cause) in
         [(String::new(), "certificate"), (trusting(&own.key), "`ca_file`"), (trusting(&foreign.ca), "certificate")]
     {
-        move_app(&scene, &url, &key).await;
+        scene.move_app(&url, &key).await;
         let answer = scene.write().await.expect("upstream_failed");
         assert!(answer.text().contains(cause) && answer.text().contains("nothing was sent"), "{answer:?}");
     }
     assert!(scene.app.requests().is_empty());
 
     std::fs::copy(&own.ca, &foreign.ca).unwrap();
-    eventually("the changed file is read", async || (scene.read().await.outcome() == "ok").then_some(())).await;
+    scene.until_reads_work().await;
     scene.write().await.expect("ok");
 
     let manifest = Scene::manifest("acme", &scene.app.url, &(trusting(&own.ca) + Scene::PAGES));

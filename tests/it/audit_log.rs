@@ -1,0 +1,4 @@
+//! Getting the log out, and proving it.
+
+mod follow;
+mod proof;

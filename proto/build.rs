@@ -49,8 +49,7 @@ fn remote_links(descriptors: &FileDescriptorSet) -> Result<String, std::fmt::Err
     Ok(code)
 }
 
-/// Implements each service's trait for `Wrapped`. The signatures are those that `async_trait` would write, so that a
-/// wrapper with nothing to do hands on the service's own future.
+/// Implements each service's trait for `Wrapped`. The signatures are those that `async_trait` would write.
 fn wrappers(descriptors: &FileDescriptorSet) -> Result<String, std::fmt::Error> {
     let mut code = String::new();
     for service in descriptors.file.iter().flat_map(|file| &file.service) {
@@ -68,7 +67,9 @@ fn wrappers(descriptors: &FileDescriptorSet) -> Result<String, std::fmt::Error> 
                 r#"fn {function}<'s, 'f>(&'s self, request: Request<{input}>) -> Answering<'f, {output}>
                 where 's: 'f, Self: 'f {{
                     let parent = request.metadata().get(TRACEPARENT).cloned();
-                    self.wrapper.wrap("toolgate.v1.{name}/{rpc}", parent, {methods}::{function}(&*self.service, request))
+                    let answering = {methods}::{function}(&*self.service, request);
+                    let answering = Box::pin(async {{ answering.await.map_err(mark_own) }});
+                    self.wrapper.wrap("toolgate.v1.{name}/{rpc}", parent, answering)
                 }}"#
             )?;
         }

@@ -11,12 +11,12 @@ mod oauth;
 mod open;
 mod origins;
 mod panel;
-mod statuses;
+mod retry_after;
 mod telemetry;
 
 use std::{io, sync::Arc, time::Duration};
 
-use axum::middleware::{from_fn_with_state, map_response_with_state};
+use axum::middleware::from_fn_with_state;
 use tokio::net::TcpListener;
 use toolgate_proto::{Assistant, Gating};
 use toolgate_serving::{Budget, Lifecycle, Shutdown};
@@ -59,8 +59,7 @@ pub async fn serve(listener: TcpListener, config: Config, shutdown: Shutdown) ->
     let (gating, public_url) = (config.gating.clone(), console.public_url.clone());
     let memory = Budget::default();
     let services = assistant::Services { gating, assistant: config.assistant, public_url, memory: memory.clone() };
-    let challenge = map_response_with_state(oauth::Issuer::at(&config.public_url), oauth::point_to_metadata);
-    let mcp = mcp::routes(config.gating.clone(), &config.public_url, memory).route_layer(challenge);
+    let mcp = mcp::routes(config.gating.clone(), &config.public_url, memory);
     let acting = telemetry::timed("mcp", mcp).merge(telemetry::observed("assistant", assistant::routes(services)));
     let acting = acting.route_layer(from_fn_with_state(origins, origins::guard));
     let routes = acting.merge(telemetry::observed("oauth", oauth::routes(console.clone())));

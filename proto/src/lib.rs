@@ -9,6 +9,7 @@ mod names;
 mod remote;
 mod request;
 mod trace;
+mod unavailable;
 mod wrapped;
 
 mod generated {
@@ -22,6 +23,7 @@ pub use prost_types::Timestamp;
 pub use remote::Remote;
 pub use request::{Bearer, bearer_token, was_sent_elsewhere};
 pub use trace::{TRACEPARENT, traceparent};
+pub use unavailable::is_own_unavailable;
 pub use wrapped::{Answering, Wrapped, Wrapper};
 
 /// For server reflection, comments included.

@@ -4,7 +4,7 @@ use std::{pin::Pin, sync::Arc};
 
 use tonic::{Request, Response, Status, metadata::AsciiMetadataValue};
 
-use crate::TRACEPARENT;
+use crate::{TRACEPARENT, unavailable::mark_own};
 
 /// What a service's method gives.
 pub type Answering<'a, T> = Pin<Box<dyn Future<Output = Result<Response<T>, Status>> + Send + 'a>>;
@@ -19,7 +19,7 @@ pub trait Wrapper: Send + Sync + 'static {
     ) -> Answering<'a, T>;
 }
 
-/// Implements each service's trait that `S` does.
+/// Implements each service's trait that `S` does, and marks the service's own UNAVAILABLE.
 pub struct Wrapped<S, W> {
     pub service: Arc<S>,
     pub wrapper: W,

@@ -7,12 +7,12 @@ use axum::{
 use http::{StatusCode, header};
 use serde::Serialize;
 use tonic::{Code, Status};
-use toolgate_proto::{Named, Reason, Remote};
+use toolgate_proto::{Named, Reason, Remote, is_own_unavailable};
 
 use super::card::Card;
 use crate::{
     body::BodyError,
-    statuses::{is_own_unavailable, retry_after_header, retry_after_ms},
+    retry_after::{retry_after_header, retry_after_ms},
 };
 
 pub struct ApiError {

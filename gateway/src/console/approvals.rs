@@ -17,7 +17,6 @@ use super::{
     visible,
     words::{relative, sentence, status},
 };
-use crate::statuses::is_own_unavailable;
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -113,7 +112,7 @@ async fn decide(
     let request = person.bearer.request(pb::DecideActionRequest { id, approval_token, decision: decision.into() });
     let decided = match console.gating.decide_action(request).await {
         // Gating's own words, which say whether it was the app that did not answer.
-        Err(status) if is_own_unavailable(&status) => {
+        Err(status) if pb::is_own_unavailable(&status) => {
             return Err(Error::new(StatusCode::SERVICE_UNAVAILABLE, status.message()));
         }
         decided => decided?.into_inner(),

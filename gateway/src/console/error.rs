@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use tonic::{Code, Status};
 
 use super::{HOME, Page, Person, session::not_you, words::sentence};
-use crate::statuses::{retry_after_header, retry_after_ms};
+use crate::retry_after::{retry_after_header, retry_after_ms};
 
 pub struct Error {
     status: StatusCode,

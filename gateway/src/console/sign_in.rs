@@ -11,7 +11,7 @@ use serde::Deserialize;
 use tonic::{Code, Request, Status};
 use toolgate_proto::{
     BeginSignInRequest, FinishSignInRequest, GetSignInMethodsRequest, NewSession, RedeemSignInLinkRequest,
-    finish_sign_in_response::Outcome,
+    finish_sign_in_response::Outcome, is_own_unavailable,
 };
 use toolgate_serving::ids::random_secret;
 
@@ -21,7 +21,7 @@ use super::{
     notice, visible,
     words::sentence,
 };
-use crate::{credentials::Cookie, statuses::is_own_unavailable};
+use crate::credentials::Cookie;
 
 const PROVIDER: &str = "/console/sign-in/provider";
 const LINK: &str = "/console/sign-in/link";

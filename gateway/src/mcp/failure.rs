@@ -11,9 +11,9 @@ use rmcp::model::{ErrorCode, ErrorData};
 use serde::Serialize;
 use serde_json::{json, value::RawValue};
 use tonic::{Code, Status};
-use toolgate_proto::{Named, RETRY_AFTER_MS, Reason};
+use toolgate_proto::{Named, Reason};
 
-use crate::in_flight::NO_ROOM;
+use crate::{body::BodyError, in_flight::NO_ROOM, retry_after};
 
 pub const UNAVAILABLE: &str = "toolgate is unavailable and did nothing; try again shortly";
 
@@ -59,7 +59,7 @@ impl Failure {
     }
 
     fn rate_limited(status: &Status) -> Self {
-        let retry_after_ms = status.metadata().get(RETRY_AFTER_MS).and_then(|ms| ms.to_str().ok()?.parse().ok());
+        let retry_after_ms = retry_after::retry_after_ms(status);
         let data = json!({ "toolgate/reason": Reason::RateLimited.name(), "toolgate/retryAfterMs": retry_after_ms });
         let error = ErrorData::internal_error(status.message().to_owned(), Some(data));
         Self { retry_after_ms, ..Self::new(StatusCode::TOO_MANY_REQUESTS, error) }
@@ -72,13 +72,12 @@ impl Failure {
             id: Option<&'a RawValue>,
             error: ErrorData,
         }
-        let mut response = (self.status, Json(Body { jsonrpc: "2.0", id, error: *self.error })).into_response();
+        let body = Json(Body { jsonrpc: "2.0", id, error: *self.error });
+        let mut response =
+            (self.status, self.retry_after_ms.map(retry_after::retry_after_header), body).into_response();
         let headers = response.headers_mut();
         if let Some(challenge) = self.challenge {
             headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
-        }
-        if let Some(ms) = self.retry_after_ms {
-            headers.insert(header::RETRY_AFTER, ms.div_ceil(1000).into());
         }
         if self.status == StatusCode::METHOD_NOT_ALLOWED {
             headers.insert(header::ALLOW, HeaderValue::from_static("POST"));
@@ -99,6 +98,12 @@ impl From<Status> for Failure {
         }
         tracing::warn!(%status, "gating did not answer");
         Self::unavailable(UNAVAILABLE)
+    }
+}
+
+impl From<BodyError> for Failure {
+    fn from(error: BodyError) -> Self {
+        Self::http(error.status(), error.message())
     }
 }
 

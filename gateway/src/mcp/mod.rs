@@ -15,11 +15,11 @@ use std::sync::Arc;
 use axum::{
     Router,
     body::Body,
-    extract::State,
+    extract::{Request, State},
     response::{IntoResponse, Response},
     routing::any,
 };
-use http::{HeaderMap, Method, StatusCode, header};
+use http::{HeaderMap, Method, StatusCode, header, request::Parts};
 use rmcp::model::{ErrorCode, ErrorData, JsonObject};
 use serde_json::value::RawValue;
 use tonic::Status;
@@ -32,16 +32,16 @@ use self::{envelope::Envelope, failure::Failure, version::Era};
 use crate::{credentials, in_flight, oauth::Issuer, telemetry};
 
 pub fn routes(gating: Gating, public_url: &Url, memory: Budget) -> Router {
-    let resource = Issuer::at(public_url).resource().into();
-    let link = Link { gating, public_url: public_url.as_str().into(), resource, memory };
-    Router::new().route("/mcp", any(handle).with_state(link))
+    let issuer = Issuer::at(public_url);
+    let link = Link { gating, public_url: public_url.as_str().into(), resource: issuer.resource(), issuer, memory };
+    Router::new().route("/mcp", any(handle).with_state(Arc::new(link)))
 }
 
-#[derive(Clone)]
 struct Link {
     gating: Gating,
     public_url: Arc<str>,
-    resource: Arc<str>,
+    issuer: Issuer,
+    resource: String,
     memory: Budget,
 }
 
@@ -55,11 +55,11 @@ struct Client {
 }
 
 impl Client {
-    fn new(Link { gating, public_url, resource, memory }: Link, headers: &HeaderMap) -> Result<Self, Failure> {
+    fn new(link: &Link, headers: &HeaderMap) -> Result<Self, Failure> {
         let token = credentials::bearer(headers).ok_or_else(Failure::no_token)?;
-        let bearer = Bearer::new(token)?.sent_to(&resource)?;
-        let charge = memory.take(token, 0).ok_or_else(Failure::no_room)?;
-        Ok(Self { gating, public_url, bearer, charge, verdict: None })
+        let bearer = Bearer::new(token)?.sent_to(&link.resource)?;
+        let charge = link.memory.take(token, 0).ok_or_else(Failure::no_room)?;
+        Ok(Self { gating: link.gating.clone(), public_url: link.public_url.clone(), bearer, charge, verdict: None })
     }
 
     /// Asks gating at most once a request.
@@ -80,7 +80,12 @@ impl Client {
     }
 }
 
-async fn handle(State(link): State<Link>, method: Method, headers: HeaderMap, body: Body) -> Response {
+async fn handle(State(link): State<Arc<Link>>, request: Request) -> Response {
+    link.issuer.point_to_metadata(exchange(&link, request).await)
+}
+
+async fn exchange(link: &Link, request: Request) -> Response {
+    let (Parts { method, headers, .. }, body) = request.into_parts();
     let (mut client, body) = match receive(link, &method, &headers, body).await {
         Ok(received) => received,
         // The rest of the body is still on its way, so the connection cannot carry another request.
@@ -101,7 +106,7 @@ async fn handle(State(link): State<Link>, method: Method, headers: HeaderMap, bo
     in_flight::until_sent(response, client.charge).await
 }
 
-async fn receive(link: Link, method: &Method, headers: &HeaderMap, body: Body) -> Result<(Client, Vec<u8>), Failure> {
+async fn receive(link: &Link, method: &Method, headers: &HeaderMap, body: Body) -> Result<(Client, Vec<u8>), Failure> {
     let mut client = Client::new(link, headers)?;
     let body = match *method {
         Method::POST => body::read(headers, body, &mut client).await,

@@ -1,9 +1,6 @@
 //! How a client finds its way from a 401 to the consent page. Every address comes from the public URL.
 
-use axum::{
-    extract::State,
-    response::{IntoResponse, Response},
-};
+use axum::response::Response;
 use http::{HeaderValue, StatusCode, header};
 use serde_json::{Value, json};
 use toolgate_proto::{Authorization, Named, Scope};
@@ -29,6 +26,20 @@ impl Issuer {
     /// The MCP endpoint, to which each grant is bound.
     pub fn resource(&self) -> String {
         self.url("/mcp")
+    }
+
+    /// Adds to a 401's challenge where the resource's metadata is, and which scopes there are.
+    pub fn point_to_metadata(&self, mut response: Response) -> Response {
+        if response.status() == StatusCode::UNAUTHORIZED
+            && let Some(challenge) = response.headers_mut().get_mut(header::WWW_AUTHENTICATE)
+        {
+            let more =
+                format!(r#", resource_metadata="{}", scope="{}""#, self.url(RESOURCE_METADATA), scopes().join(" "));
+            if let Ok(longer) = HeaderValue::from_bytes(&[challenge.as_bytes(), more.as_bytes()].concat()) {
+                *challenge = longer;
+            }
+        }
+        response
     }
 
     /// RFC 9728.
@@ -68,18 +79,4 @@ impl Issuer {
 
 fn scopes() -> Vec<&'static str> {
     Scope::ALL.iter().map(|scope| scope.name()).collect()
-}
-
-/// Adds to a 401's challenge where the resource's metadata is, and which scopes there are.
-pub async fn point_to_metadata(State(issuer): State<Issuer>, mut response: Response) -> impl IntoResponse {
-    if response.status() == StatusCode::UNAUTHORIZED
-        && let Some(challenge) = response.headers_mut().get_mut(header::WWW_AUTHENTICATE)
-    {
-        let more =
-            format!(r#", resource_metadata="{}", scope="{}""#, issuer.url(RESOURCE_METADATA), scopes().join(" "));
-        if let Ok(longer) = HeaderValue::from_bytes(&[challenge.as_bytes(), more.as_bytes()].concat()) {
-            *challenge = longer;
-        }
-    }
-    response
 }

@@ -11,7 +11,7 @@ use toolgate_proto::OAUTH_ERROR;
 
 use crate::{
     body::BodyError,
-    statuses::{retry_after_header, retry_after_ms},
+    retry_after::{retry_after_header, retry_after_ms},
 };
 
 pub struct Error {

@@ -15,7 +15,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use serde_json::{Value, json};
 use toolgate_proto::{IssueTokensRequest, Named, RegisterClientRequest, RevokeGrantRequest};
 
-pub use self::discovery::{Issuer, point_to_metadata};
+pub use self::discovery::Issuer;
 use self::error::Error;
 use crate::{
     body,

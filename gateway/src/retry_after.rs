@@ -1,15 +1,8 @@
-//! What a service's gRPC status says beyond its code.
-
-use std::error::Error;
+//! How long a refused caller should wait, from a gRPC status to an HTTP header.
 
 use http::{HeaderName, header};
-use tonic::{Code, Status};
+use tonic::Status;
 use toolgate_proto::RETRY_AFTER_MS;
-
-/// Whether the service itself said UNAVAILABLE, in words meant for the caller. A failed connection has the same code.
-pub fn is_own_unavailable(status: &Status) -> bool {
-    status.code() == Code::Unavailable && status.source().is_none()
-}
 
 pub fn retry_after_ms(status: &Status) -> Option<u64> {
     status.metadata().get(RETRY_AFTER_MS)?.to_str().ok()?.parse().ok()

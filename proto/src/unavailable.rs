@@ -1,0 +1,36 @@
+//! Tells a service's own UNAVAILABLE, which says that it did nothing, from that of a connection or a proxy, which may
+//! follow a request that was carried out.
+
+use std::error::Error;
+
+use tonic::{Code, Status, metadata::MetadataValue};
+
+const OWN: &str = "toolgate-answered";
+
+/// For a status that a service's method gave. One that has a source is a failed connection's, passed on.
+pub(crate) fn mark_own(mut status: Status) -> Status {
+    if status.code() == Code::Unavailable && status.source().is_none() {
+        status.metadata_mut().insert(OWN, MetadataValue::from_static("true"));
+    }
+    status
+}
+
+/// Whether the service itself said UNAVAILABLE, in words meant for the caller.
+pub fn is_own_unavailable(status: &Status) -> bool {
+    status.code() == Code::Unavailable && status.metadata().contains_key(OWN)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn over_the_wire(status: Status) -> Status {
+        Status::from_header_map(status.into_http::<()>().headers()).unwrap()
+    }
+
+    #[test]
+    fn a_proxys_unavailable_does_not_pass_for_the_services() {
+        assert!(is_own_unavailable(&over_the_wire(mark_own(Status::unavailable("the log is away")))));
+        assert!(!is_own_unavailable(&over_the_wire(Status::unavailable("upstream connect error or disconnect"))));
+    }
+}

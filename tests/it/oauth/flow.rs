@@ -3,12 +3,13 @@
 use serde_json::json;
 
 use super::client::{CALLBACK, Client, register};
-use crate::harness::{Answer, Scene, Service, Stack, Topology, http, on_every_topology};
+use crate::harness::{Answer, Provider, Scene, Service, Stack, Topology, http, on_every_topology};
 
 on_every_topology!(
     a_401_leads_to_both_documents,
     a_redirect_goes_only_where_the_client_registered,
     a_second_use_or_a_revocation_ends_the_grant,
+    linking_a_user_to_someone_else_ends_their_grants_and_codes,
     an_access_token_works_only_at_the_address_it_was_issued_for,
     one_rate_limit_and_one_preview_span_refreshes_and_replicas,
 );
@@ -66,6 +67,25 @@ async fn a_redirect_goes_only_where_the_client_registered(topology: Topology) {
             assert_eq!((page.status, page.headers.get("location")), (400, None));
         }
     }
+}
+
+async fn linking_a_user_to_someone_else_ends_their_grants_and_codes(topology: Topology) {
+    let provider = Provider::down();
+    let stack = Stack::start_with(topology, |_, command| provider.configure(command)).await;
+    let Scene { stack, .. } = &Scene::on(stack, Scene::PAGES).await;
+    stack.operate("user link editor --subject subject-1").await;
+    let client = Client::new(&stack.url(), stack.sign_in("editor").await, "Writer", CALLBACK).await;
+    let page = client.ask("read", CALLBACK).await;
+    let (tokens, code) = (client.connect(&page).await, client.allow(&page).await);
+    let read = async || client.mcp(&tokens).call("get_page", json!({ "id": "1" })).await;
+
+    stack.operate("user link editor --subject subject-1").await;
+    read().await.expect("ok");
+    stack.operate("user link editor --subject subject-2").await;
+    read().await.expect("http 401");
+    assert_eq!(client.refresh(&tokens).await.json["error"], "invalid_grant");
+    assert_eq!(client.redeem(&code).await.json["error"], "invalid_grant");
+    assert_eq!(stack.audit("--tool token.revoke").await.len(), 1);
 }
 
 async fn a_second_use_or_a_revocation_ends_the_grant(topology: Topology) {

@@ -6,7 +6,7 @@ use toolgate_proto::{IssueTokensResponse, RevokeGrantResponse, Scope};
 use toolgate_serving::ids::{USER_TOKEN_PREFIX, random_secret};
 
 use super::parameters::{Parameters, refusal};
-use crate::{Records, actor::Actor, failure::Result, presented::digest, tokens::named_column};
+use crate::{Records, actor::Actor, columns::Columns, failure::Result, presented::digest};
 
 const REFRESH_PREFIX: &str = "tgr_";
 const ACCESS_SECONDS: u32 = 60 * 60;
@@ -45,7 +45,7 @@ impl Secrets {
             access_token: self.access,
             expires_in_seconds: ACCESS_SECONDS,
             refresh_token: self.refresh,
-            scope: named_column::<Scope>(row, "scope")?,
+            scope: row.named::<Scope>("scope")?,
         })
     }
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 use tonic::Status;
 use toolgate_proto::{SetUserSubjectRequest, SetUserSubjectResponse, User};
+use toolgate_serving::clock::unix_ms;
 
 use crate::{Records, actor::Actor, change::Change, failure::Result, names::check_text};
 
@@ -21,6 +22,9 @@ impl Records {
             // Whoever signed in as this user until now may be someone else.
             let delete = sqlx::query("DELETE FROM tokens WHERE workspace = $1 AND user_name = $2 AND kind = 'session'");
             delete.bind(&user.workspace).bind(&name).execute(change.sql()).await?;
+            if !user.subject.is_empty() {
+                change.withdraw_consents(&name).await?;
+            }
         }
         change.commit().await?;
         Ok(SetUserSubjectResponse { user: Some(User { issuer, subject, ..user }) })
@@ -37,6 +41,20 @@ impl Records {
 }
 
 impl Change<'_> {
+    /// Ends the OAuth grants that a user has given, and the codes that would become grants.
+    async fn withdraw_consents(&mut self, user: &str) -> Result<()> {
+        let codes = sqlx::query("DELETE FROM oauth_codes WHERE token_id IS NULL AND workspace = $1 AND user_name = $2");
+        codes.bind(self.workspace()).bind(user).execute(self.sql()).await?;
+        let grants = sqlx::query_scalar::<_, String>(
+            "SELECT id FROM tokens
+             WHERE workspace = $1 AND user_name = $2 AND kind = 'grant' AND revoked_at IS NULL AND expires_at > $3",
+        );
+        for id in grants.bind(self.workspace()).bind(user).bind(unix_ms(self.now())).fetch_all(self.sql()).await? {
+            self.revoke_token(&id, Some("its user's link was changed")).await?;
+        }
+        Ok(())
+    }
+
     pub(crate) async fn set_subject(&mut self, user: &str, issuer: &str, subject: &str) -> Result<()> {
         let update = sqlx::query(
             "UPDATE users SET issuer = NULLIF($3, ''), subject = NULLIF($4, '') WHERE workspace = $1 AND name = $2",

@@ -46,8 +46,11 @@ struct Ticket {
 impl Places {
     /// One holder gets half of them, and at least one.
     pub fn new(count: usize) -> Self {
-        let (all, share) = (Arc::new(Semaphore::new(count)), (count / 2).max(1));
-        Self { all, share, holders: Holders::default(), names: RandomState::new() }
+        Self::with_share(count, (count / 2).max(1))
+    }
+
+    pub fn with_share(count: usize, share: usize) -> Self {
+        Self { all: Arc::new(Semaphore::new(count)), share, holders: Holders::default(), names: RandomState::new() }
     }
 
     /// `None` at once if the holder's queue is full, or else if no place is free `by` then.

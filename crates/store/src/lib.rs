@@ -7,6 +7,7 @@ mod files;
 mod pool;
 mod redis_link;
 mod sql;
+mod sqlite;
 #[cfg(feature = "testing")]
 pub mod testing;
 
@@ -14,6 +15,7 @@ pub use files::{database_file, snapshot};
 pub use pool::{Pool, Transaction};
 pub use redis_link::connect_redis;
 pub use sql::{Database, Dialect, Location, Migration, refuse_newer};
+pub use sqlite::{SqliteConnection, SqlitePool};
 
 /// Each names the store without its password, and says what to do.
 #[derive(Debug, thiserror::Error)]

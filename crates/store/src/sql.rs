@@ -3,6 +3,7 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
@@ -14,10 +15,10 @@ use sqlx::{
     migrate::{MigrateError, MigrationType, Migrator},
 };
 
-use crate::{OpenError, Pool, Transaction, address, database_file};
+use crate::{OpenError, Pool, SqlitePool, Transaction, address, database_file, sqlite::DURABLE};
 
 const VARIABLE: &str = "TOOLGATE_DATABASE_URL";
-const PATIENCE: Duration = Duration::from_secs(4);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Debug)]
 pub enum Location {
@@ -41,18 +42,23 @@ pub struct Migration {
     pub sql: &'static str,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Database {
     readers: Pool,
     writers: Pool,
+    /// In SQLite, the readers and the writer again.
+    direct: Option<[Arc<SqlitePool>; 2]>,
     dialect: Dialect,
 }
 
 impl Database {
     /// Connects and migrates. Replicas may race here: PostgreSQL's advisory lock lets one migrate at a time.
     pub async fn open(location: &Location, service: &'static str, steps: &[Migration]) -> Result<Self, OpenError> {
+        let mut direct = None;
         if let Location::Folder(folder) = location {
             let file = database_file(folder, service);
+            // Every commit empties a reader's cache, so a large one would only take memory.
+            direct = Some([SqlitePool::new(&file, 4, 256), SqlitePool::new(&file, 1, 1024)]);
             create_private(&file).map_err(|error| OpenError::Unopenable {
                 store: file.display().to_string(),
                 cause: error.to_string(),
@@ -66,7 +72,7 @@ impl Database {
         let readers = target.pool(if target.dialect == Dialect::Sqlite { 4 } else { 8 });
         // SQLite has one writer at a time. Queueing for one connection is fair, which its busy handler is not.
         let writers = if target.dialect == Dialect::Sqlite { target.pool(1) } else { target.pool(4) };
-        Ok(Self { readers, writers, dialect: target.dialect })
+        Ok(Self { readers, writers, direct, dialect: target.dialect })
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -83,6 +89,16 @@ impl Database {
         &self.writers
     }
 
+    /// In SQLite, a faster way to read.
+    pub fn direct_reader(&self) -> Option<&Arc<SqlitePool>> {
+        self.direct.as_ref().map(|[readers, _]| readers)
+    }
+
+    /// In SQLite, a faster way to write. It does not queue with [`Self::writer`], so a service uses one or the other.
+    pub fn direct_writer(&self) -> Option<&Arc<SqlitePool>> {
+        self.direct.as_ref().map(|[_, writer]| writer)
+    }
+
     /// Begins a change. In SQLite it runs alone; in PostgreSQL it is READ COMMITTED, so lock what you read.
     pub async fn begin(&self) -> Result<Transaction, sqlx::Error> {
         match self.dialect {
@@ -97,6 +113,9 @@ impl Database {
 
     pub async fn close(&self) {
         tokio::join!(self.readers.0.close(), self.writers.0.close());
+        for pool in self.direct.iter().flatten() {
+            pool.close().await;
+        }
     }
 }
 
@@ -171,7 +190,7 @@ impl Target {
 
     fn session_settings(&self) -> String {
         match self.dialect {
-            Dialect::Sqlite => "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL".to_owned(),
+            Dialect::Sqlite => DURABLE.to_owned(),
             // A replica that freezes inside a transaction must not keep its locks from the others.
             Dialect::Postgres => format!(
                 "SET search_path = {}; SET client_min_messages = warning; \

@@ -63,12 +63,14 @@ impl Followers {
 
 impl Follower {
     async fn page(&mut self) -> Result<FollowEventsResponse, Status> {
-        self.store.events_after(&self.workspace, &mut self.cursor).await?.ok_or_else(|| {
+        let (page, cursor) = self.store.events_after(&self.workspace, self.cursor).await?.ok_or_else(|| {
             Status::failed_precondition(
                 "the cursor is not a place in this log, which is another one or was restored from a backup; \
                  follow it anew without the cursor",
             )
-        })
+        })?;
+        self.cursor = cursor;
+        Ok(page)
     }
 
     async fn news(&mut self) -> Result<FollowEventsResponse, Status> {

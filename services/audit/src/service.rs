@@ -170,7 +170,7 @@ impl AuditService for Audit {
         if retention.keep == 0 {
             return Err(invalid("keep", "must be at least 1"));
         }
-        self.store.set_retention(&retention).await?;
+        self.store.set_retention(retention).await?;
         Ok(Response::new(SetRetentionResponse {}))
     }
 
@@ -179,7 +179,7 @@ impl AuditService for Audit {
         request: Request<ListActionsRequest>,
     ) -> Result<Response<ListActionsResponse>, Status> {
         let search = self.admit_reader(request)?.try_into()?;
-        Ok(Response::new(self.store.list(&search).await?))
+        Ok(Response::new(self.store.list(search).await?))
     }
 
     async fn get_action_history(
@@ -231,7 +231,7 @@ impl AuditService for Audit {
         let CountCallsRequest { workspace, period } = self.admit_reader(request)?;
         check_workspace(&workspace)?;
         let span = Span::new(named("period", period)?, self.clock.now_ms());
-        Ok(Response::new(CountCallsResponse { steps: self.store.count_calls(&workspace, &span).await? }))
+        Ok(Response::new(CountCallsResponse { steps: self.store.count_calls(&workspace, span).await? }))
     }
 }
 

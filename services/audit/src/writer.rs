@@ -1,8 +1,20 @@
-//! The one task that commits. Whatever has queued during a commit goes into the next, so nothing waits on a timer.
+//! The one task that commits. An entry that comes alone is committed at once; a crowd of them shares a commit.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::{
+    select,
+    sync::{
+        OwnedSemaphorePermit, Semaphore,
+        mpsc::{self, error::TryRecvError},
+        oneshot,
+    },
+    time::sleep,
+};
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
 use toolgate_serving::clock::SharedClock;
@@ -18,6 +30,7 @@ const QUEUE_ENTRIES: usize = 8192;
 const QUEUE_BYTES: usize = 64 << 20;
 const BATCH_ENTRIES: usize = 256;
 const BATCH_BYTES: usize = 4 << 20;
+const GATHERING: Duration = Duration::from_millis(1);
 
 struct Waiter {
     reply: oneshot::Sender<Verdict>,
@@ -63,27 +76,40 @@ async fn commit_batches(
     clock: SharedClock,
     stop: CancellationToken,
 ) {
+    let mut crowd = 1;
     while let Some(first) = next(&mut queued, &stop).await {
-        let mut bytes = 0;
-        let waiting = std::iter::once(first).chain(std::iter::from_fn(|| queued.try_recv().ok()));
-        let (mut entries, mut waiters) = (Vec::new(), Vec::new());
-        for (entry, waiter) in waiting {
-            bytes += entry.bytes;
-            entries.push(entry);
-            waiters.push(waiter);
-            if entries.len() == BATCH_ENTRIES || bytes >= BATCH_BYTES {
-                break;
-            }
-        }
+        let batch = gather(first, &mut queued, crowd, |(entry, _)| entry.bytes).await;
+        let (entries, waiters): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
         let started = Instant::now();
-        let verdicts = store.append(&entries, &clock).await;
+        let verdicts = store.append(entries, &clock).await;
+        crowd = waiters.len() + queued.len();
         metrics::commit_ended(started.elapsed(), verdicts.is_err());
-        let verdicts = verdicts.unwrap_or_else(|error| vec![Err(error.into()); entries.len()]);
+        let verdicts = verdicts.unwrap_or_else(|error| vec![Err(error.into()); waiters.len()]);
         for (waiter, verdict) in waiters.into_iter().zip(verdicts) {
             // A caller that has gone needs no answer.
             let _ = waiter.reply.send(verdict);
         }
     }
+}
+
+/// Takes whatever is queued, and waits a moment if that is less than the `crowd` that the last commit saw. Without
+/// the wait a fast disk would commit all the time, a few entries at once, and a commit costs as much as 20 entries.
+async fn gather<T>(first: T, queued: &mut mpsc::Receiver<T>, crowd: usize, size: fn(&T) -> usize) -> Vec<T> {
+    let mut moment = pin!(sleep(GATHERING));
+    let (mut bytes, mut batch) = (size(&first), vec![first]);
+    while batch.len() < BATCH_ENTRIES && bytes < BATCH_BYTES {
+        let next = match queued.try_recv() {
+            Err(TryRecvError::Empty) if batch.len() < crowd => select! {
+                next = queued.recv() => next,
+                () = &mut moment => None,
+            },
+            next => next.ok(),
+        };
+        let Some(next) = next else { break };
+        bytes += size(&next);
+        batch.push(next);
+    }
+    batch
 }
 
 async fn next<T>(queued: &mut mpsc::Receiver<T>, stop: &CancellationToken) -> Option<T> {
@@ -92,4 +118,32 @@ async fn next<T>(queued: &mut mpsc::Receiver<T>, stop: &CancellationToken) -> Op
     }
     queued.close();
     queued.recv().await
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::Instant;
+
+    use super::*;
+
+    /// How many entries of `bytes` each share a commit, and how long the first waited for the others.
+    async fn gathered(crowd: usize, already_queued: usize, bytes: usize) -> (usize, Duration) {
+        let (queue, mut queued) = mpsc::channel(QUEUE_ENTRIES);
+        (0..already_queued).for_each(|_| queue.try_send(bytes).unwrap());
+        let started = Instant::now();
+        (gather(bytes, &mut queued, crowd, |&bytes| bytes).await.len(), started.elapsed())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_crowd_that_is_still_on_its_way_is_waited_for() {
+        assert_eq!(gathered(1, 0, 1).await, (1, Duration::ZERO));
+        assert_eq!(gathered(3, 9, 1).await, (10, Duration::ZERO));
+        assert_eq!(gathered(32, 9, 1).await, (10, GATHERING));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_full_batch_waits_for_nobody() {
+        assert_eq!(gathered(1000, 999, 1).await, (BATCH_ENTRIES, Duration::ZERO));
+        assert_eq!(gathered(1000, 9, BATCH_BYTES / 2).await, (2, Duration::ZERO));
+    }
 }

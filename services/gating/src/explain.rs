@@ -85,9 +85,6 @@ pub(crate) fn plan<'a>(
     if let Kind::Data(data) = &tool.kind {
         data.check(&arguments)?;
     }
-    if let Kind::Data(data) = &tool.kind {
-        data.check(&arguments)?;
-    }
     let Kind::Route(route) = &tool.get().kind else { return Ok(Plan { release, confirmed, request: None }) };
     let request = match release {
         Some(Release::RoutePreview) => route.build_with_confirm(&arguments, confirmed)?,

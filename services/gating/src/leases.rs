@@ -11,7 +11,8 @@ use crate::call::PATIENCE;
 
 const MOST_TOKENS: usize = 4096;
 /// Look-ups at once for tokens that were not good when last seen. Those that were never wait behind them.
-const DOUBTFUL_LOOK_UPS: usize = 4;
+const DOUBTFUL_LOOK_UPS: usize = 32;
+const LOOK_UPS_OF_ONE_SECRET: usize = 2;
 const RECENT: Duration = Duration::from_secs(60);
 
 /// The registry's word on a token, which is `None` if it is not live, and for how long that word holds.
@@ -31,7 +32,7 @@ struct Entry<T> {
 
 impl<T> Leases<T> {
     pub(crate) fn new() -> Self {
-        Self { tokens: Mutex::default(), doubtful: Places::new(DOUBTFUL_LOOK_UPS) }
+        Self { tokens: Mutex::default(), doubtful: Places::with_share(DOUBTFUL_LOOK_UPS, LOOK_UPS_OF_ONE_SECRET) }
     }
 
     /// The verdict on a token, if a lease covers the moment at which it was `asked` for.

@@ -24,7 +24,6 @@ mod app_client;
 mod assertions;
 mod built_in;
 mod call;
-
 mod caller;
 mod catalog;
 mod data;

@@ -137,7 +137,8 @@ impl GatingService for Gate {
             call_began(&standing, &call.name);
             call_ended(Call::begin(&gate, &standing, &call.name, from, by).run(call).await, started)
         };
-        let running = self.tasks.spawn(steps.with_current_context());
+        // Boxed, as its state is large and each wrapper would copy it.
+        let running = self.tasks.spawn(Box::pin(steps).with_current_context());
         running
             .await
             .map(Response::new)

@@ -31,6 +31,19 @@ impl From<sqlx::Error> for Failure {
     }
 }
 
+impl From<rusqlite::Error> for Failure {
+    fn from(error: rusqlite::Error) -> Self {
+        io::Error::other(error).into()
+    }
+}
+
+/// The store's, as the registry does no other I/O of its own.
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Store(error.into())
+    }
+}
+
 impl From<tokio::task::JoinError> for Failure {
     fn from(error: tokio::task::JoinError) -> Self {
         Self::internal(error)

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, mem, time::Duration};
 
 use parking_lot::Mutex;
+use sqlx::AssertSqlSafe;
 use tokio::{sync::Notify, time::sleep};
 use tokio_util::sync::CancellationToken;
 use toolgate_store::Database;
@@ -19,7 +20,7 @@ const PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct LastUse {
     database: Database,
-    /// Ordered by token id, so that replicas lock rows in one order and cannot deadlock.
+    /// Ordered by token id, so that replicas lock rows in one order.
     waiting: Mutex<BTreeMap<String, i64>>,
     noted: Notify,
 }
@@ -55,14 +56,14 @@ impl LastUse {
     async fn write_waiting(&self) -> sqlx::Result<()> {
         let uses = Vec::from_iter(mem::take(&mut *self.waiting.lock()));
         for uses in uses.chunks(WRITES_PER_COMMIT) {
-            let mut transaction = self.database.begin().await?;
-            for (id, time) in uses {
-                let update = sqlx::query(
-                    "UPDATE tokens SET last_used_at = $2 WHERE id = $1 AND COALESCE(last_used_at, 0) <= $3",
-                );
-                update.bind(id).bind(time).bind(time - PRECISION_MS).execute(&mut *transaction).await?;
-            }
-            transaction.commit().await?;
+            let rows: Vec<_> = (1..=uses.len()).map(|row| format!("(${}, ${})", 2 * row - 1, 2 * row)).collect();
+            let update = sqlx::query(AssertSqlSafe(format!(
+                "WITH uses (id, time) AS (VALUES {}) UPDATE tokens SET last_used_at = uses.time FROM uses
+                 WHERE tokens.id = uses.id AND COALESCE(last_used_at, 0) <= uses.time - {PRECISION_MS}",
+                rows.join(",")
+            )));
+            let update = uses.iter().fold(update.persistent(false), |update, (id, time)| update.bind(id).bind(time));
+            update.execute(self.database.writer()).await?;
         }
         Ok(())
     }

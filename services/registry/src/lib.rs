@@ -6,6 +6,7 @@ mod actor;
 mod apply;
 mod catalog;
 mod change;
+mod columns;
 mod credentials;
 mod difference;
 mod failure;

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use sqlx::{Row, any::AnyRow};
 use tonic::Status;
 use toolgate_proto::{
     Caller, RETRY_AFTER_MS, ResolveTokenRequest, ResolveTokenResponse, ResolveUserRequest, ResolveUserResponse, Scope,
@@ -12,9 +11,9 @@ use toolgate_serving::ids::sha256;
 
 use crate::{
     Records,
+    columns::Columns,
     failure::{Failure, Result},
     names::check_text,
-    tokens::named_column,
     users::{disabled_user, unknown_user},
 };
 
@@ -44,6 +43,13 @@ const UNREVOKED_TOKEN: &str = "
     SELECT id, kind, scope, surface, label FROM tokens
     WHERE id = $1 AND workspace = $2 AND user_name = $3 AND revoked_at IS NULL";
 
+/// A token that is not revoked, of a user who is not disabled.
+struct Found {
+    standing: Standing,
+    last_used_at: Option<i64>,
+    expires_at: i64,
+}
+
 impl Records {
     pub(crate) async fn resolve_token(&self, request: ResolveTokenRequest) -> Result<ResolveTokenResponse> {
         let not_live = || {
@@ -52,18 +58,33 @@ impl Records {
             status.metadata_mut().insert(RETRY_AFTER_MS, LEASE_MS.into());
             status
         };
-        let rows = sqlx::query(BY_TOKEN).bind(request.token_sha256).fetch_all(self.database.reader()).await?;
-        let row = rows.first().ok_or_else(not_live)?;
+        let Found { standing, last_used_at, expires_at } =
+            self.token_by_hash(request.token_sha256).await?.ok_or_else(not_live)?;
         let now = self.clock.now_ms();
-        let left_ms = row.try_get::<i64, _>("expires_at")? - now;
-        if left_ms <= 0 {
+        if expires_at <= now {
             return Err(not_live().into());
         }
-        let caller = with_token(person(row)?, row)?;
-        self.last_use.note(&caller.token_id, row.try_get("last_used_at")?, now);
-        let lease_ms = LEASE_MS.min(u32::try_from(left_ms).unwrap_or(u32::MAX));
-        let standing = Standing { resource: row.try_get("resource")?, ..standing(caller, &rows)? };
+        if let Some(caller) = &standing.caller {
+            self.last_use.note(&caller.token_id, last_used_at, now);
+        }
+        let lease_ms = LEASE_MS.min(u32::try_from(expires_at - now).unwrap_or(u32::MAX));
         Ok(ResolveTokenResponse { standing: Some(standing), lease_ms })
+    }
+
+    async fn token_by_hash(&self, sha256: Vec<u8>) -> Result<Option<Found>> {
+        let Some(sqlite) = self.database.direct_reader() else {
+            let rows = sqlx::query(BY_TOKEN).bind(sha256).fetch_all(self.database.reader()).await?;
+            return rows.iter().try_fold(None, Found::with_row);
+        };
+        let finding = sqlite.look_up(move |connection| {
+            let mut select = connection.prepare_cached(BY_TOKEN)?;
+            let (mut rows, mut found) = (select.query([sha256])?, None);
+            while let Some(row) = rows.next()? {
+                found = Found::with_row(found, row)?;
+            }
+            Ok(found)
+        });
+        finding.await
     }
 
     /// The person behind `bearer`, if it is a live session.
@@ -85,7 +106,7 @@ impl Records {
         let workspace = self.find_workspace(&request.workspace, |_| true).await?.name;
         let rows = sqlx::query(BY_NAME).bind(&workspace).bind(&request.name).fetch_all(self.database.reader()).await?;
         let row = rows.first().ok_or_else(|| unknown_user(&workspace, &request.name))?;
-        if row.try_get::<i64, _>("disabled")? != 0 {
+        if row.column::<i64>("disabled")? != 0 {
             return Err(disabled_user(&request.name).into());
         }
         let mut caller = person(row)?;
@@ -95,39 +116,60 @@ impl Records {
             let stopped = || Status::failed_precondition("the token is revoked, or is not this user's");
             caller = with_token(caller, &token.ok_or_else(stopped)?)?;
         }
-        Ok(ResolveUserResponse { standing: Some(standing(caller, &rows)?) })
+        let mut standing = standing(caller, row)?;
+        rows.iter().try_for_each(|row| add_credential(&mut standing, row))?;
+        Ok(ResolveUserResponse { standing: Some(standing) })
     }
 }
 
-fn with_token(person: Caller, token: &AnyRow) -> sqlx::Result<Caller> {
+impl Found {
+    fn with_row(found: Option<Self>, row: &impl Columns) -> Result<Option<Self>> {
+        let mut found = match found {
+            Some(found) => found,
+            None => Self {
+                standing: Standing {
+                    resource: row.column("resource")?,
+                    ..standing(with_token(person(row)?, row)?, row)?
+                },
+                last_used_at: row.column("last_used_at")?,
+                expires_at: row.column("expires_at")?,
+            },
+        };
+        add_credential(&mut found.standing, row)?;
+        Ok(Some(found))
+    }
+}
+
+fn with_token(person: Caller, token: &impl Columns) -> sqlx::Result<Caller> {
     Ok(Caller {
-        token_id: token.try_get("id")?,
-        token_label: token.try_get("label")?,
-        scope: named_column::<Scope>(token, "scope")?,
-        surface: named_column::<Surface>(token, "surface")?,
-        kind: named_column::<TokenKind>(token, "kind")?,
+        token_id: token.column("id")?,
+        token_label: token.column("label")?,
+        scope: token.named::<Scope>("scope")?,
+        surface: token.named::<Surface>("surface")?,
+        kind: token.named::<TokenKind>("kind")?,
         ..person
     })
 }
 
-fn person(row: &AnyRow) -> sqlx::Result<Caller> {
+fn person(row: &impl Columns) -> sqlx::Result<Caller> {
     Ok(Caller {
-        workspace: row.try_get("workspace")?,
-        user: row.try_get("name")?,
-        admin: row.try_get::<i64, _>("admin")? != 0,
+        workspace: row.column("workspace")?,
+        user: row.column("name")?,
+        admin: row.column::<i64>("admin")? != 0,
         ..Caller::default()
     })
 }
 
+fn standing(caller: Caller, row: &impl Columns) -> sqlx::Result<Standing> {
+    let catalog_revision = row.column::<i64>("catalog_revision")?.cast_unsigned();
+    Ok(Standing { caller: Some(caller), catalog_revision, ..Standing::default() })
+}
+
 /// There is a row for each of the person's credentials, or one row with none.
-fn standing(caller: Caller, rows: &[AnyRow]) -> sqlx::Result<Standing> {
-    let mut standing = Standing { caller: Some(caller), ..Standing::default() };
-    for row in rows {
-        standing.catalog_revision = row.try_get::<i64, _>("catalog_revision")?.cast_unsigned();
-        if let Some(upstream) = row.try_get("upstream")? {
-            let (origin, sealed) = (row.try_get("origin")?, row.try_get("sealed")?);
-            standing.credentials.push(SealedCredential { upstream, origin, sealed });
-        }
+fn add_credential(standing: &mut Standing, row: &impl Columns) -> sqlx::Result<()> {
+    if let Some(upstream) = row.column("upstream")? {
+        let (origin, sealed) = (row.column("origin")?, row.column("sealed")?);
+        standing.credentials.push(SealedCredential { upstream, origin, sealed });
     }
-    Ok(standing)
+    Ok(())
 }

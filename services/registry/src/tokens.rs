@@ -15,7 +15,8 @@ use toolgate_serving::{
 };
 
 use crate::{
-    Records, actor::Actor, change::Change, failure::Result, names::check_text, paging::Page, presented::digest,
+    Records, actor::Actor, change::Change, columns::Columns, failure::Result, names::check_text, paging::Page,
+    presented::digest,
 };
 
 const DEFAULT_LIFETIME: Duration = Duration::from_hours(30 * 24);
@@ -177,26 +178,20 @@ pub(crate) fn timestamp(ms: i64) -> Timestamp {
     from_unix_ms(ms).into()
 }
 
-/// Reads an enum that is stored by its name.
-pub(crate) fn named_column<T: Named + Into<i32>>(row: &AnyRow, column: &str) -> sqlx::Result<i32> {
-    let name: String = row.try_get(column)?;
-    T::from_name(&name).map(Into::into).ok_or_else(|| sqlx::Error::Decode(format!("unknown {column} `{name}`").into()))
-}
-
 pub(crate) fn token_from(row: &AnyRow) -> sqlx::Result<Token> {
     let time = |column| row.try_get::<Option<i64>, _>(column).map(|ms| ms.map(timestamp));
     Ok(Token {
         id: row.try_get("id")?,
         workspace: row.try_get("workspace")?,
         user: row.try_get("user_name")?,
-        scope: named_column::<Scope>(row, "scope")?,
-        surface: named_column::<Surface>(row, "surface")?,
+        scope: row.named::<Scope>("scope")?,
+        surface: row.named::<Surface>("surface")?,
         label: row.try_get("label")?,
         create_time: time("created_at")?,
         expire_time: time("expires_at")?,
         last_use_time: time("last_used_at")?,
         revoke_time: time("revoked_at")?,
         user_disabled: false,
-        kind: named_column::<TokenKind>(row, "kind")?,
+        kind: row.named::<TokenKind>("kind")?,
     })
 }

@@ -1,6 +1,8 @@
 //! Opening a database: racing replicas, data from a later version, and a server that is not there or goes silent.
 #![cfg(test)]
 
+mod sqlite_pool;
+
 use futures::future::{join_all, try_join_all};
 use toolgate_store::{
     Database, Location, Migration, OpenError, connect_redis, on_every_database,

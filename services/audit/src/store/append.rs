@@ -1,6 +1,9 @@
 //! Commits a batch of entries in a few statements, however many it holds.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use toolgate_proto::{Named, Stream, Timestamp};
 use toolgate_serving::clock::{SharedClock, from_unix_ms};
@@ -10,7 +13,6 @@ use super::{
     holds::{read_holds, store_holds},
     read::latest_events,
     session::Session,
-    statement::runs,
     stored_key,
 };
 use crate::{
@@ -29,56 +31,62 @@ type Verdicts = Vec<Verdict>;
 
 impl Store {
     /// Gives each entry's verdict once all are durable.
-    pub async fn append(&self, entries: &[Entry], clock: &SharedClock) -> Result<Verdicts, StoreError> {
+    pub async fn append(&self, entries: Vec<Entry>, clock: &SharedClock) -> Result<Verdicts, StoreError> {
+        let entries = Arc::new(entries);
+        // Its inner result is that of the commit.
+        let attempt = |look_up: fn(&Entry) -> bool| {
+            let (entries, clock) = (entries.clone(), clock.clone());
+            self.write(async move |mut session| {
+                let (verdicts, count) = stage(&mut session, &entries, &clock, look_up).await?;
+                Ok(session.commit().await.inspect(|()| count()).map(|()| verdicts))
+            })
+        };
         bounded(async {
-            // The first try takes new actions on trust, to spare a look-up. Nothing is committed yet, so a second is
-            // safe, and it also gets past a connection that the store has cut.
-            let (session, verdicts, count) = match self.stage(entries, clock, |entry| !entry.is_usually_new()).await {
-                Ok(staged) => staged,
-                Err(_) => self.stage(entries, clock, |_| true).await?,
-            };
-            session.commit().await?;
-            count();
-            Ok(verdicts)
+            // The first try takes new actions on trust, to spare a look-up. If it fails before its commit a second is
+            // safe, and that also gets past a connection that the store has cut.
+            match attempt(|entry| !entry.is_usually_new()).await {
+                Ok(committed) => committed,
+                Err(StoreError::Timeout) => Err(StoreError::Timeout),
+                Err(_) => attempt(|_| true).await?,
+            }
         })
         .await
     }
+}
 
-    async fn stage(
-        &self,
-        entries: &[Entry],
-        clock: &SharedClock,
-        look_up: fn(&Entry) -> bool,
-    ) -> Result<(Session, Verdicts, impl FnOnce() + use<>), StoreError> {
-        let keys =
-            |wanted: fn(&Entry) -> bool| entries.iter().filter(move |entry| wanted(entry)).map(|entry| entry.key);
-        let (mut known, tallied): (Vec<_>, Vec<_>) =
-            (keys(look_up).collect(), keys(|entry| entry.step == Step::Tally).collect());
-        known.extend(entries.iter().filter_map(|entry| entry.claims));
-        let contested: Vec<_> = entries.iter().filter_map(Entry::contests).collect();
-        let expected = expected_moves(entries);
+/// Also gives what counts the events in the metrics, once they are committed.
+async fn stage(
+    session: &mut Session,
+    entries: &[Entry],
+    clock: &SharedClock,
+    look_up: fn(&Entry) -> bool,
+) -> Result<(Verdicts, impl FnOnce() + use<>), StoreError> {
+    let keys = |wanted: fn(&Entry) -> bool| entries.iter().filter(move |entry| wanted(entry)).map(|entry| entry.key);
+    let (mut known, tallied): (Vec<_>, Vec<_>) =
+        (keys(look_up).collect(), keys(|entry| entry.step == Step::Tally).collect());
+    known.extend(entries.iter().filter_map(|entry| entry.claims));
+    let contested: Vec<_> = entries.iter().filter_map(Entry::contests).collect();
+    let expected = expected_moves(entries);
 
-        let mut session = self.writing().await?;
-        let starts = move_heads(&mut session, &expected).await?;
-        let mut batch = Batch::default();
-        batch.heads = starts.clone();
-        batch.standings = standings(&mut session, &known).await?;
-        batch.holds = read_holds(&mut session, &contested).await?;
-        let stored = latest_events(&mut session, &tallied).await?;
-        batch.tallied = stored.into_iter().filter_map(|(key, event)| Some((key, event.action?))).collect();
+    let starts = move_heads(session, &expected).await?;
+    let mut batch = Batch::default();
+    batch.heads = starts.clone();
+    batch.standings = standings(session, &known).await?;
+    batch.holds = read_holds(session, &contested).await?;
+    let stored = latest_events(session, &tallied).await?;
+    batch.tallied = stored.into_iter().filter_map(|(key, event)| Some((key, event.action?))).collect();
 
-        // Read under the locks, so that a claim which waited for them past its deadline loses.
-        let now_ms = clock.now_ms();
-        let verdicts = entries.iter().map(|entry| batch.apply(entry, now_ms)).collect();
+    // Read under the locks, so that a claim which waited for them past its deadline loses.
+    let now_ms = clock.now_ms();
+    let verdicts = entries.iter().map(|entry| batch.apply(entry, now_ms)).collect();
 
-        let changed = batch.changed();
-        store_standings(&mut session, &changed).await?;
-        store_events(&mut session, &batch.events, &Timestamp::from(from_unix_ms(now_ms)).to_string()).await?;
-        store_open_actions(&mut session, &changed, &batch.closed).await?;
-        store_holds(&mut session, &batch).await?;
-        move_heads(&mut session, &corrections(expected, &starts, &batch.heads)).await?;
-        Ok((session, verdicts, metrics::staged(&batch.events)))
-    }
+    let changed = batch.changed();
+    store_standings(session, &changed).await?;
+    store_events(session, &batch.events, &Timestamp::from(from_unix_ms(now_ms)).to_string()).await?;
+    store_open_actions(session, &changed, &batch.closed).await?;
+    store_holds(session, &batch).await?;
+    move_heads(session, &corrections(expected, &starts, &batch.heads)).await?;
+    Ok((verdicts, metrics::staged(&batch.events)))
 }
 
 /// Appends an action of audit's own, within a session that has locked its stream. It does not count towards `keep`.
@@ -158,7 +166,7 @@ async fn standings(session: &mut Session, keys: &[ActionKey]) -> Result<HashMap<
 }
 
 async fn store_standings(session: &mut Session, changed: &[Changed]) -> Result<(), StoreError> {
-    for run in runs(changed) {
+    for run in session.runs(changed) {
         // An action that was wrongly taken for new has another first event than the stored one, and is left alone.
         let statement = session
             .statement(
@@ -184,7 +192,7 @@ async fn store_standings(session: &mut Session, changed: &[Changed]) -> Result<(
 }
 
 async fn store_events(session: &mut Session, events: &[NewEvent<'_>], time: &str) -> Result<(), StoreError> {
-    for run in runs(events) {
+    for run in session.runs(events) {
         let encode =
             |event: &NewEvent| record::encode(event.stream, event.sequence.unsigned_abs(), time, &event.action);
         let bodies = run.iter().map(encode).collect::<Result<Vec<_>, _>>()?;
@@ -208,7 +216,7 @@ async fn store_open_actions(
         session.statement("DELETE FROM open_actions WHERE action_key").among(closed).execute(session).await?;
     }
     let opened: Vec<_> = changed.iter().filter_map(|action| Some((action, action.deadline_ms?))).collect();
-    for run in runs(&opened) {
+    for run in session.runs(&opened) {
         let statement = session
             .statement("INSERT INTO open_actions (action_key, stream_key, first_event, deadline_ms)")
             .values(run, |row, &(Changed { key, standing, .. }, deadline_ms)| {

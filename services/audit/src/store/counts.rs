@@ -2,7 +2,7 @@
 
 use toolgate_proto::{CountedStep, Named, Stream};
 
-use super::{Store, StoreError, bounded, session::Session, statement::runs};
+use super::{Store, StoreError, session::Session};
 use crate::{
     counts::{GRAINS, Mark, Span, add_up, minute_of},
     keys::stream_key,
@@ -24,8 +24,7 @@ struct Tail {
 
 impl Store {
     pub async fn uncounted_streams(&self) -> Result<Vec<i64>, StoreError> {
-        bounded(async {
-            let mut session = self.reading().await?;
+        self.read(async move |mut session| {
             let select = session.statement("SELECT stream_key FROM streams WHERE next_event > ").sql(UNCOUNTED);
             let rows: Vec<(i64,)> = select.fetch(&mut session).await?;
             session.commit().await?;
@@ -36,13 +35,13 @@ impl Store {
 
     /// Adds some events to the sums, and says whether more may be due. It takes no lock on the stream's head.
     pub async fn count_step(&self, stream_key: i64, now_ms: i64) -> Result<bool, StoreError> {
-        bounded(async {
-            let mut session = self.reading().await?;
-            let Tail { from, to, marks } = tail(&mut session, stream_key).await?;
-            session.commit().await?;
-
-            // Of the replicas that have read the same events, one alone moves the place and adds them.
-            let mut session = self.writing().await?;
+        let reading = self.read(async move |mut session| {
+            let tail = tail(&mut session, stream_key).await?;
+            session.commit().await.map(|()| tail)
+        });
+        let Tail { from, to, marks } = reading.await?;
+        // Of the replicas that have read the same events, one alone moves the place and adds them.
+        self.write(async move |mut session| {
             let advance = session
                 .statement("INSERT INTO counted (stream_key, next_event)")
                 .values([to], |row, to| row.bind(stream_key).bind(to))
@@ -59,11 +58,11 @@ impl Store {
         .await
     }
 
-    pub async fn count_calls(&self, workspace: &str, span: &Span) -> Result<Vec<CountedStep>, StoreError> {
-        bounded(async {
-            let mut session = self.reading().await?;
+    pub async fn count_calls(&self, workspace: &str, span: Span) -> Result<Vec<CountedStep>, StoreError> {
+        let streams: Vec<_> = Stream::ALL.iter().map(|&stream| stream_key(workspace, stream)).collect();
+        self.read(async move |mut session| {
             let mut sums: Vec<(i64, i64, i64)> = Vec::new();
-            for stream_key in Stream::ALL.iter().map(|&stream| stream_key(workspace, stream)) {
+            for stream_key in streams {
                 let select = session.statement("SELECT minute - minute % ").bind(span.step);
                 let select = select.sql(", status, CAST(SUM(calls) AS BIGINT) FROM call_counts WHERE stream_key = ");
                 let select = select.bind(stream_key).sql(" AND grain = ").bind(span.grain);
@@ -98,7 +97,7 @@ async fn add_to_sums(
     oldest: i64,
 ) -> Result<(), StoreError> {
     let sums: Vec<_> = add_up(marks, grain).into_iter().filter(|&((minute, _), _)| minute >= oldest).collect();
-    for run in runs(&sums) {
+    for run in session.runs(&sums) {
         let statement = session
             .statement("INSERT INTO call_counts (stream_key, grain, minute, status, calls)")
             .values(run, |row, &((minute, status), calls)| {

@@ -2,7 +2,7 @@
 
 use toolgate_proto::{FollowEventsResponse, Stream, TrimmedEvents};
 
-use super::{Store, StoreError, bounded, session::Session};
+use super::{Store, StoreError, session::Session};
 use crate::{
     cursor::{Cursor, Place, STREAMS, mark},
     keys::stream_key,
@@ -15,11 +15,11 @@ const PAGE_BYTES: i64 = 3 << 20;
 impl Store {
     /// The place before the oldest events that are kept, or after the newest.
     pub async fn edge(&self, workspace: &str, oldest: bool) -> Result<Cursor, StoreError> {
-        bounded(async {
-            let mut session = self.reading().await?;
+        let workspace = workspace.to_owned();
+        self.read(async move |mut session| {
             let mut places = [Place::default(); 2];
             for (stream, place) in STREAMS.into_iter().zip(&mut places) {
-                let key = stream_key(workspace, stream);
+                let key = stream_key(&workspace, stream);
                 let (first, end) = extent(&mut session, key).await?;
                 place.next = if oldest { first } else { end };
                 place.after = mark_before(&mut session, key, place.next).await?.unwrap_or(0);
@@ -30,21 +30,21 @@ impl Store {
         .await
     }
 
-    /// Gives the next page and moves the cursor past it, or `None` if this log never came by that place.
+    /// Gives the next page and the cursor past it, or `None` if this log never came by that place.
     pub async fn events_after(
         &self,
         workspace: &str,
-        cursor: &mut Cursor,
-    ) -> Result<Option<FollowEventsResponse>, StoreError> {
-        bounded(async {
-            let mut session = self.reading().await?;
+        mut cursor: Cursor,
+    ) -> Result<Option<(FollowEventsResponse, Cursor)>, StoreError> {
+        let workspace = workspace.to_owned();
+        self.read(async move |mut session| {
             let mut page = Page::default();
             let mut fits = true;
             for (stream, place) in STREAMS.into_iter().zip(&mut cursor.places) {
-                fits &= page.read(&mut session, stream, stream_key(workspace, stream), place).await?;
+                fits &= page.read(&mut session, stream, stream_key(&workspace, stream), place).await?;
             }
             session.commit().await?;
-            Ok(fits.then(|| FollowEventsResponse { cursor: cursor.to_string(), ..page.response }))
+            Ok(fits.then(|| (FollowEventsResponse { cursor: cursor.to_string(), ..page.response }, cursor)))
         })
         .await
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{StoreError, session::Session, statement::runs, stored_key};
+use super::{StoreError, session::Session, stored_key};
 use crate::{
     batch::Batch,
     holds::{Hold, Holds},
@@ -29,7 +29,7 @@ pub async fn store_holds(session: &mut Session, batch: &Batch<'_>) -> Result<(),
         delete.among_values(ended_groups.iter().copied()).execute(session).await?;
     }
     let added: Vec<_> = added.iter().filter_map(|(key, hold)| Some((key, hold, batch.standings.get(key)?))).collect();
-    for run in runs(&added) {
+    for run in session.runs(&added) {
         let statement = session
             .statement("INSERT INTO holds (action_key, stream_key, first_event, deadline_ms, hold_group)")
             .values(run, |row, (key, hold, standing)| {

@@ -18,8 +18,8 @@ use std::time::Duration;
 use tonic::Status;
 use toolgate_store::{Database, Location, Migration, OpenError};
 
-pub use self::restored::expire_holds;
-pub use self::{export::Page, tree::Edge};
+use self::session::Session;
+pub use self::{export::Page, restored::expire_holds, tree::Edge};
 use crate::keys::ActionKey;
 
 pub const PATIENCE: Duration = Duration::from_secs(4);
@@ -33,6 +33,10 @@ pub const MIGRATIONS: &[Migration] = &[
 pub enum StoreError {
     #[error(transparent)]
     Sql(#[from] sqlx::Error),
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Thread(#[from] std::io::Error),
     #[error("no answer in {} s", PATIENCE.as_secs())]
     Timeout,
     #[error("an event's body is not valid: {0}")]
@@ -71,7 +75,7 @@ impl Store {
     }
 
     pub async fn answers(&self) -> bool {
-        bounded(async { self.reading().await?.commit().await }).await.is_ok()
+        self.read(Session::commit).await.is_ok()
     }
 
     pub async fn close(&self) {

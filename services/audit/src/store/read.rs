@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use toolgate_proto::{ActionStatus, Event, ListActionsResponse};
 
-use super::{Store, StoreError, bounded, session::Session, statement::Statement, stored_key};
+use super::{Store, StoreError, session::Session, statement::Statement, stored_key};
 use crate::{
     keys::ActionKey,
     record,
@@ -19,8 +19,7 @@ const LATEST_EVENT: &str = " FROM events e WHERE e.stream_key = a.stream_key AND
 
 impl Store {
     pub async fn count_pending(&self) -> Result<i64, StoreError> {
-        bounded(async {
-            let mut session = self.reading().await?;
+        self.read(async move |mut session| {
             let select = session.statement("SELECT COUNT(*) FROM actions WHERE status = ");
             let rows: Vec<(i64,)> = select.bind(ActionStatus::Pending as i64).fetch(&mut session).await?;
             session.commit().await?;
@@ -29,10 +28,9 @@ impl Store {
         .await
     }
 
-    pub async fn list(&self, search: &Search) -> Result<ListActionsResponse, StoreError> {
-        bounded(async {
-            let mut session = self.reading().await?;
-            let found: Vec<(Vec<u8>, i64)> = matches(&session, search).fetch(&mut session).await?;
+    pub async fn list(&self, search: Search) -> Result<ListActionsResponse, StoreError> {
+        self.read(async move |mut session| {
+            let found: Vec<(Vec<u8>, i64)> = matches(&session, &search).fetch(&mut session).await?;
             let keys = one_page(&found, search.page_size)?;
             let mut events = latest_events(&mut session, &keys).await?;
             session.commit().await?;
@@ -46,8 +44,7 @@ impl Store {
 
     /// Oldest first, less any that have been trimmed.
     pub async fn history(&self, key: ActionKey) -> Result<Vec<Event>, StoreError> {
-        bounded(async {
-            let mut session = self.reading().await?;
+        self.read(async move |mut session| {
             let statement = session
                 .statement("WITH RECURSIVE chain (stream_key, sequence) AS (")
                 .sql("SELECT stream_key, last_event FROM actions WHERE action_key = ")
@@ -72,8 +69,7 @@ impl Store {
 
     /// The latest events of some open or held actions whose deadline has come.
     pub async fn overdue(&self, now_ms: i64, limit: usize) -> Result<Vec<Event>, StoreError> {
-        bounded(async {
-            let mut session = self.reading().await?;
+        self.read(async move |mut session| {
             let select = session.statement("SELECT action_key FROM open_actions WHERE deadline_ms <= ").bind(now_ms);
             let select = select.sql(" UNION ALL SELECT action_key FROM holds WHERE deadline_ms <= ").bind(now_ms);
             let rows: Vec<(Vec<u8>,)> = select.sql(" LIMIT ").bind(limit as i64).fetch(&mut session).await?;

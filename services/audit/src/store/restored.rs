@@ -8,9 +8,11 @@ use super::Store;
 /// serving from `location`.
 pub async fn expire_holds(location: &Location) -> anyhow::Result<()> {
     let store = Store::open(location).await?;
-    let mut session = store.writing().await?;
-    session.statement("UPDATE holds SET deadline_ms = 0").execute(&mut session).await?;
-    session.commit().await?;
+    let expiring = store.write(async |mut session| {
+        session.statement("UPDATE holds SET deadline_ms = 0").execute(&mut session).await?;
+        session.commit().await
+    });
+    expiring.await?;
     store.close().await;
     Ok(())
 }

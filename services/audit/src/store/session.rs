@@ -1,9 +1,9 @@
-//! A transaction, with the settings that the log's queries are written for.
+//! Transactions, with the settings that the log's queries are written for. Each is handed over as one piece of work. In
+//! SQLite that runs on one thread from start to end, where its statements block instead of waiting.
 
-use sqlx::AnyConnection;
-use toolgate_store::{Dialect, Pool, Transaction};
+use toolgate_store::{Dialect, SqliteConnection, Transaction};
 
-use super::{Store, StoreError, statement::Statement};
+use super::{Store, StoreError, bounded, statement::Statement};
 
 /// Every query here is written for one index, and a plan cached while the tables were small must not scan them later.
 /// The time-out ends the server's side of work that we have given up on.
@@ -18,48 +18,88 @@ macro_rules! postgres_begin {
     };
 }
 
-pub struct Session {
-    transaction: Transaction,
-    dialect: Dialect,
+/// Rolled back unless it commits.
+pub enum Session {
+    Sqlite(SqliteConnection),
+    Postgres(Transaction),
 }
 
 impl Store {
-    /// Sees the log as it stood at one moment.
-    pub(super) async fn reading(&self) -> Result<Session, StoreError> {
-        let begin = || self.begin(self.database.reader(), "BEGIN", postgres_begin!("REPEATABLE READ READ ONLY"));
-        match begin().await {
-            // The store may have cut the connection while it was idle.
-            Err(_) => begin().await,
-            session => session,
-        }
+    /// `work` sees the log as it stood at one moment.
+    pub(super) async fn read<T: Send + 'static, Work: Future<Output = Result<T, StoreError>>>(
+        &self,
+        work: impl FnOnce(Session) -> Work + Send + 'static,
+    ) -> Result<T, StoreError> {
+        bounded(async {
+            if let Some(readers) = self.database.direct_reader() {
+                return readers.run(|connection| run_blocking(connection, "BEGIN", work)).await;
+            }
+            let begin = || self.database.reader().begin_with(postgres_begin!("REPEATABLE READ READ ONLY"));
+            let transaction = match begin().await {
+                Ok(transaction) => transaction,
+                // The store may have cut the connection while it was idle.
+                Err(_) => begin().await?,
+            };
+            work(Session::Postgres(transaction)).await
+        })
+        .await
     }
 
     /// In PostgreSQL other replicas write too: lock a stream's head before reading anything of that stream.
-    pub(super) async fn writing(&self) -> Result<Session, StoreError> {
-        self.begin(self.database.writer(), "BEGIN IMMEDIATE", postgres_begin!("READ COMMITTED")).await
-    }
-
-    async fn begin(&self, pool: &Pool, sqlite: &'static str, postgres: &'static str) -> Result<Session, StoreError> {
-        let dialect = self.database.dialect();
-        let begin = if dialect == Dialect::Sqlite { sqlite } else { postgres };
-        Ok(Session { transaction: pool.begin_with(begin).await?, dialect })
+    pub(super) async fn write<T: Send + 'static, Work: Future<Output = Result<T, StoreError>>>(
+        &self,
+        work: impl FnOnce(Session) -> Work + Send + 'static,
+    ) -> Result<T, StoreError> {
+        bounded(async {
+            if let Some(writer) = self.database.direct_writer() {
+                return writer.run(|connection| run_blocking(connection, "BEGIN IMMEDIATE", work)).await;
+            }
+            work(Session::Postgres(self.database.writer().begin_with(postgres_begin!("READ COMMITTED")).await?)).await
+        })
+        .await
     }
 }
 
-impl Session {
-    pub fn connection(&mut self) -> &mut AnyConnection {
-        &mut self.transaction
-    }
+fn run_blocking<T, Work: Future<Output = Result<T, StoreError>>>(
+    connection: SqliteConnection,
+    begin: &str,
+    work: impl FnOnce(Session) -> Work,
+) -> Result<T, StoreError> {
+    connection.lock().prepare_cached(begin)?.execute([])?;
+    futures::executor::block_on(work(Session::Sqlite(connection)))
+}
 
+impl Session {
     pub fn dialect(&self) -> Dialect {
-        self.dialect
+        match self {
+            Self::Sqlite(_) => Dialect::Sqlite,
+            Self::Postgres(_) => Dialect::Postgres,
+        }
     }
 
     pub fn statement(&self, start: &str) -> Statement {
-        Statement::new(self.dialect, start)
+        Statement::new(self.dialect(), start)
+    }
+
+    /// Splits rows into runs, each for one statement, in few enough shapes that all stay among a connection's 100
+    /// prepared ones. SQLite has no round trip to save, and journals a statement of several rows.
+    pub fn runs<'r, T>(&self, mut rows: &'r [T]) -> impl Iterator<Item = &'r [T]> + use<'r, T> {
+        let dialect = self.dialect();
+        std::iter::from_fn(move || {
+            let length = match (rows.len(), dialect) {
+                (0, _) => return None,
+                (_, Dialect::Sqlite) => 1,
+                (few @ 1..=16, Dialect::Postgres) => few,
+                (many, Dialect::Postgres) => 1 << many.min(64).ilog2(),
+            };
+            rows.split_off(..length)
+        })
     }
 
     pub async fn commit(self) -> Result<(), StoreError> {
-        Ok(self.transaction.commit().await?)
+        match self {
+            Self::Sqlite(connection) => Ok(connection.lock().prepare_cached("COMMIT")?.execute([]).map(drop)?),
+            Self::Postgres(transaction) => Ok(transaction.commit().await?),
+        }
     }
 }

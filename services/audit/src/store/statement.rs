@@ -1,40 +1,34 @@
-//! Statements over many rows, in few enough shapes that all stay in a connection's cache of 100 prepared ones.
+//! A statement that is written once and runs in either database.
 
 use std::fmt::Write;
 
+use rusqlite::{ToSql, params_from_iter, types::ToSqlOutput};
 use sqlx::{
-    Any, Arguments, AssertSqlSafe, Encode, FromRow, Type,
+    Arguments, AssertSqlSafe, FromRow,
     any::{AnyArguments, AnyRow},
-    error::BoxDynError,
 };
 use toolgate_store::Dialect;
 
-use super::session::Session;
+use super::{StoreError, session::Session};
 use crate::keys::ActionKey;
 
-/// Splits rows into runs of 1 to 16, 32 or 64.
-pub fn runs<T>(mut rows: &[T]) -> impl Iterator<Item = &[T]> {
-    std::iter::from_fn(move || {
-        let length = match rows.len() {
-            0 => return None,
-            few @ 1..=16 => few,
-            many => 1 << many.min(64).ilog2(),
-        };
-        rows.split_off(..length)
-    })
+/// The three kinds of column that the log has. Only a number may be null.
+pub enum Value {
+    Number(Option<i64>),
+    Text(String),
+    Bytes(Vec<u8>),
 }
 
 /// Its text comes from this crate alone; every value is bound.
 pub struct Statement {
     dialect: Dialect,
     sql: String,
-    arguments: AnyArguments,
-    failure: Option<BoxDynError>,
+    values: Vec<Value>,
 }
 
 impl Statement {
     pub fn new(dialect: Dialect, start: &str) -> Self {
-        Self { dialect, sql: start.into(), arguments: AnyArguments::default(), failure: None }
+        Self { dialect, sql: String::with_capacity(512) + start, values: Vec::with_capacity(16) }
     }
 
     pub fn sql(mut self, text: &str) -> Self {
@@ -42,15 +36,14 @@ impl Statement {
         self
     }
 
-    pub fn bind<'v>(mut self, value: impl Encode<'v, Any> + Type<Any>) -> Self {
-        self.failure = self.failure.or(self.arguments.add(value).err());
+    pub fn bind(mut self, value: impl Into<Value>) -> Self {
+        self.values.push(value.into());
         if self.sql.ends_with(|last: char| last == '?' || last.is_ascii_digit()) {
             self.sql.push(',');
         }
         match self.dialect {
-            // sqlx looks each `$N` up by name in SQLite, which takes quadratic time.
             Dialect::Sqlite => self.sql.push('?'),
-            Dialect::Postgres => _ = write!(self.sql, "${}", self.arguments.len()),
+            Dialect::Postgres => _ = write!(self.sql, "${}", self.values.len()),
         }
         self
     }
@@ -65,30 +58,88 @@ impl Statement {
         self.among_values(keys.iter().map(|key| key.to_bytes()))
     }
 
-    /// `IN (…)`, filled up to a power of two with repeats. `values` is not empty.
-    pub fn among_values<'v>(self, values: impl ExactSizeIterator<Item: Encode<'v, Any> + Type<Any>> + Clone) -> Self {
+    /// `IN (…)`, filled up to a power of two with repeats, so that it has few shapes. `values` is not empty.
+    pub fn among_values(self, values: impl ExactSizeIterator<Item: Into<Value>> + Clone) -> Self {
         let length = values.len().next_power_of_two();
         values.cycle().take(length).fold(self.sql(" IN ("), Self::bind).sql(")")
     }
 
     /// Gives the number of rows changed.
-    pub async fn execute(self, session: &mut Session) -> Result<u64, sqlx::Error> {
-        let (sql, arguments) = self.finish()?;
-        Ok(sqlx::query_with(sql, arguments).execute(session.connection()).await?.rows_affected())
-    }
-
-    pub async fn fetch<Row>(self, session: &mut Session) -> Result<Vec<Row>, sqlx::Error>
-    where
-        Row: for<'r> FromRow<'r, AnyRow> + Send + Unpin,
-    {
-        let (sql, arguments) = self.finish()?;
-        sqlx::query_as_with(sql, arguments).fetch_all(session.connection()).await
-    }
-
-    fn finish(self) -> Result<(AssertSqlSafe<String>, AnyArguments), sqlx::Error> {
-        match self.failure {
-            Some(cause) => Err(sqlx::Error::Encode(cause)),
-            None => Ok((AssertSqlSafe(self.sql), self.arguments)),
+    pub async fn execute(self, session: &mut Session) -> Result<u64, StoreError> {
+        match session {
+            Session::Sqlite(connection) => {
+                Ok(connection.lock().prepare_cached(&self.sql)?.execute(params_from_iter(&self.values))? as u64)
+            }
+            Session::Postgres(transaction) => {
+                let query = sqlx::query_with(AssertSqlSafe(self.sql), arguments(self.values)?);
+                Ok(query.execute(&mut **transaction).await?.rows_affected())
+            }
         }
+    }
+
+    pub async fn fetch<Row>(self, session: &mut Session) -> Result<Vec<Row>, StoreError>
+    where
+        Row: for<'r> FromRow<'r, AnyRow> + for<'r> TryFrom<&'r rusqlite::Row<'r>, Error = rusqlite::Error>,
+        Row: Send + Unpin,
+    {
+        match session {
+            Session::Sqlite(connection) => {
+                let connection = connection.lock();
+                let mut statement = connection.prepare_cached(&self.sql)?;
+                let rows = statement.query_map(params_from_iter(&self.values), |row| row.try_into())?;
+                Ok(rows.collect::<Result<_, _>>()?)
+            }
+            Session::Postgres(transaction) => {
+                let query = sqlx::query_as_with(AssertSqlSafe(self.sql), arguments(self.values)?);
+                Ok(query.fetch_all(&mut **transaction).await?)
+            }
+        }
+    }
+}
+
+fn arguments(values: Vec<Value>) -> sqlx::Result<AnyArguments> {
+    let mut arguments = AnyArguments::default();
+    for value in values {
+        let added = match value {
+            Value::Number(number) => arguments.add(number),
+            Value::Text(text) => arguments.add(text),
+            Value::Bytes(bytes) => arguments.add(bytes),
+        };
+        added.map_err(sqlx::Error::Encode)?;
+    }
+    Ok(arguments)
+}
+
+impl ToSql for Value {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        match self {
+            Self::Number(number) => number.to_sql(),
+            Self::Text(text) => text.to_sql(),
+            Self::Bytes(bytes) => bytes.to_sql(),
+        }
+    }
+}
+
+impl From<i64> for Value {
+    fn from(number: i64) -> Self {
+        Self::Number(Some(number))
+    }
+}
+
+impl From<Option<i64>> for Value {
+    fn from(number: Option<i64>) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<Vec<u8>> for Value {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self::Bytes(bytes)
     }
 }

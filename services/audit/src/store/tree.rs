@@ -4,11 +4,11 @@ use toolgate_proof::{TileKey, Tiles, pack, unpack};
 use toolgate_proto::{Named, Stream};
 use toolgate_store::Dialect;
 
-use super::{Store, StoreError, bounded, session::Session, statement::runs};
+use super::{Store, StoreError, session::Session};
 
 /// The most events that are read at once, and the most bytes, unless one event is larger.
-const RUN_EVENTS: u64 = 8192;
-const RUN_BYTES: i64 = 4 << 20;
+const RUN_EVENTS: u64 = 1024;
+const RUN_BYTES: i64 = 1 << 20;
 
 /// In a statement on `streams`, how many of that stream's events are under a checkpoint.
 pub const SIGNED: &str =
@@ -42,9 +42,9 @@ pub struct Edge {
 impl Store {
     /// Stores the key if the log has none yet, and gives the one that it has.
     pub async fn adopt_signer(&self, public_key: &str) -> Result<String, StoreError> {
-        bounded(async {
-            let mut session = self.writing().await?;
-            let insert = session.statement("INSERT INTO signer (id, public_key) VALUES (1, ").bind(public_key);
+        let public_key = public_key.to_owned();
+        self.write(async move |mut session| {
+            let insert = session.statement("INSERT INTO signer (id, public_key) VALUES (1, ").bind(&*public_key);
             insert.sql(") ON CONFLICT (id) DO NOTHING").execute(&mut session).await?;
             let stored =
                 session.statement("SELECT public_key FROM signer WHERE id = 1").fetch(&mut session).await?.pop();
@@ -56,8 +56,7 @@ impl Store {
 
     /// Each stream's key, and the size of its checkpoint.
     pub async fn signed_sizes(&self) -> Result<Vec<(i64, i64)>, StoreError> {
-        bounded(async {
-            let mut session = self.reading().await?;
+        self.read(async move |mut session| {
             let sizes = session.statement("SELECT stream_key, size FROM checkpoints").fetch(&mut session).await?;
             session.commit().await.map(|()| sizes)
         })
@@ -66,8 +65,7 @@ impl Store {
 
     /// The streams whose checkpoint is not at their head, with their workspaces.
     pub async fn unsigned_streams(&self) -> Result<Vec<(String, Stream)>, StoreError> {
-        bounded(async {
-            let mut session = self.reading().await?;
+        self.read(async move |mut session| {
             let select = session.statement("SELECT workspace, name FROM streams WHERE next_event <> ").sql(SIGNED);
             let rows: Vec<(String, String)> = select.fetch(&mut session).await?;
             session.commit().await?;
@@ -77,8 +75,7 @@ impl Store {
     }
 
     pub async fn tree_edge(&self, stream_key: i64) -> Result<Edge, StoreError> {
-        bounded(async {
-            let mut session = self.reading().await?;
+        self.read(async move |mut session| {
             let select = session.statement("SELECT size, note FROM checkpoints WHERE stream_key = ").bind(stream_key);
             let (size, note) = select.fetch::<(i64, String)>(&mut session).await?.pop().unzip();
             let select = session.statement("SELECT next_event FROM streams WHERE stream_key = ").bind(stream_key);
@@ -100,20 +97,20 @@ impl Store {
         note: &str,
         tiles: &Tiles,
     ) -> Result<bool, StoreError> {
-        bounded(async {
-            let changed: Vec<_> = tiles.changed().collect();
-            let mut session = self.writing().await?;
+        let changed: Vec<_> = tiles.changed().map(|(key, hashes)| (key.0.cast_signed(), pack(hashes))).collect();
+        let note = note.to_owned();
+        self.write(async move |mut session| {
             let advance = session
                 .statement("INSERT INTO checkpoints (stream_key, size, note)")
-                .values([note], |row, note| row.bind(stream_key).bind(to.cast_signed()).bind(note))
+                .values([&*note], |row, note| row.bind(stream_key).bind(to.cast_signed()).bind(note))
                 .sql(" ON CONFLICT (stream_key) DO UPDATE SET size = excluded.size, note = excluded.note")
                 .sql(" WHERE checkpoints.size = ")
                 .bind(from.cast_signed());
             let won = advance.execute(&mut session).await? == 1;
-            for run in runs(&changed).filter(|_| won).collect::<Vec<_>>() {
+            for run in session.runs(&changed).filter(|_| won).collect::<Vec<_>>() {
                 let statement = session
                     .statement("INSERT INTO tiles (stream_key, tile_key, hashes)")
-                    .values(run, |row, (key, hashes)| row.bind(stream_key).bind(key.0.cast_signed()).bind(pack(hashes)))
+                    .values(run, |row, (key, hashes)| row.bind(stream_key).bind(*key).bind(hashes.clone()))
                     .sql(" ON CONFLICT (stream_key, tile_key) DO UPDATE SET hashes = excluded.hashes");
                 statement.execute(&mut session).await?;
             }

@@ -8,7 +8,6 @@ use toolgate_serving::{clock::from_unix_ms, ids::action_id};
 use super::{
     Store, StoreError,
     append::append_own,
-    bounded,
     counts::UNCOUNTED,
     session::Session,
     spans::fold_trimmed,
@@ -28,10 +27,9 @@ const EVENTS_PER_STEP: i64 = 256;
 const KEEP: &str = "(SELECT keep FROM retention WHERE retention.workspace = streams.workspace)";
 
 impl Store {
-    pub async fn set_retention(&self, retention: &SetRetentionRequest) -> Result<(), StoreError> {
-        bounded(async {
+    pub async fn set_retention(&self, retention: SetRetentionRequest) -> Result<(), StoreError> {
+        self.write(async move |mut session| {
             let [keep, revision] = [retention.keep, retention.revision].map(|n| i64::try_from(n).unwrap_or(i64::MAX));
-            let mut session = self.writing().await?;
             let statement = session
                 .statement("INSERT INTO retention (workspace, keep, revision)")
                 .values([retention.workspace.as_str()], |row, workspace| row.bind(workspace).bind(keep).bind(revision))
@@ -48,8 +46,7 @@ impl Store {
     /// The keys of the streams that are due for trimming. One may run over by 1%, and by a step's worth at most, so that
     /// a full log does not get a record of trimming for every call.
     pub async fn overfull_streams(&self) -> Result<Vec<i64>, StoreError> {
-        bounded(async {
-            let mut session = self.reading().await?;
+        self.read(async move |mut session| {
             let select = session.statement("SELECT * FROM (SELECT stream_key, action_count, COALESCE(").sql(KEEP);
             let select =
                 select.sql(", ").bind(DEFAULT_KEEP).sql(") AS keep FROM streams) AS s WHERE action_count > keep");
@@ -64,8 +61,7 @@ impl Store {
     /// Removes a few of the oldest events, once they are counted, signed and found unchanged, and says whether a full
     /// step's worth went, so that more may be due.
     pub async fn trim_step(&self, stream_key: i64, now_ms: i64) -> Result<bool, StoreError> {
-        bounded(async {
-            let mut session = self.writing().await?;
+        self.write(async move |mut session| {
             // An update that changes nothing is the row lock that both databases understand.
             let lock = session.statement("UPDATE streams SET first_event = first_event WHERE stream_key = ");
             let lock = lock.bind(stream_key).sql(" RETURNING workspace, name, first_event, action_count, ").sql(KEEP);

@@ -1,0 +1,132 @@
+//! SQLite for work that is on every call's path. sqlx wakes a thread for each statement and each row, which costs more
+//! than running them. Here a whole piece of work gets a connection and a thread.
+
+use std::{
+    io, mem,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, OpenFlags, config::DbConfig};
+use sqlx::error::BoxDynError;
+use tokio::{
+    sync::{Semaphore, oneshot},
+    task::yield_now,
+    time::timeout,
+};
+
+use crate::sql::PATIENCE;
+
+pub(crate) const DURABLE: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+const PREPARED_STATEMENTS: usize = 100;
+
+/// The pool's own reference keeps it open between two pieces of work.
+pub type SqliteConnection = Arc<Mutex<Connection>>;
+
+/// Runs on a blocking thread, and gives what tells its caller. That runs on the runtime, where waking a task is cheap.
+type LookUp = Box<dyn FnOnce(&Connection) -> Box<dyn FnOnce() + Send> + Send>;
+
+/// Connections to one file, opened as they are needed. Work waits its turn for one, first come first served.
+pub struct SqlitePool {
+    file: PathBuf,
+    size: u32,
+    cache_kib: u32,
+    turns: Arc<Semaphore>,
+    idle: Mutex<Vec<SqliteConnection>>,
+    look_ups: Mutex<Vec<LookUp>>,
+}
+
+impl SqlitePool {
+    pub(crate) fn new(file: &Path, size: u32, cache_kib: u32) -> Arc<Self> {
+        let turns = Arc::new(Semaphore::new(size as usize));
+        Arc::new(Self { file: file.into(), size, cache_kib, turns, idle: Mutex::default(), look_ups: Mutex::default() })
+    }
+
+    /// `work` may block. Once begun it runs to its end, even if this future is dropped. A transaction that it leaves
+    /// open is rolled back.
+    pub async fn run<T, E>(
+        self: &Arc<Self>,
+        work: impl FnOnce(SqliteConnection) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E>
+    where
+        T: Send + 'static,
+        E: From<rusqlite::Error> + From<io::Error> + Send + 'static,
+    {
+        let (pool, turn) = (self.clone(), self.turns.clone().acquire_owned().await.map_err(io::Error::other)?);
+        let working = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            let idle = pool.idle.lock().pop();
+            let connection = idle.map_or_else(|| pool.connect(), Ok)?;
+            let outcome = work(connection.clone());
+            // Closing it is the rollback that cannot fail.
+            if connection.lock().is_autocommit() {
+                pool.idle.lock().push(connection);
+            }
+            outcome
+        });
+        working.await.map_err(io::Error::from)?
+    }
+
+    /// For a read of a few rows. Those that are asked for together share a thread and a transaction, which begins
+    /// after the last of them was asked for.
+    pub async fn look_up<T, E>(
+        self: &Arc<Self>,
+        read: impl FnOnce(&Connection) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E>
+    where
+        T: Send + 'static,
+        E: From<io::Error> + Send + 'static,
+    {
+        let (reply, outcome) = oneshot::channel();
+        let look_up: LookUp = Box::new(move |connection| {
+            let outcome = read(connection);
+            Box::new(move || drop(reply.send(outcome)))
+        });
+        let is_first = {
+            let mut waiting = self.look_ups.lock();
+            waiting.push(look_up);
+            waiting.len() == 1
+        };
+        if is_first {
+            tokio::spawn(self.clone().run_look_ups());
+        }
+        outcome.await.map_err(|_| io::Error::other(format!("cannot read {}", self.file.display())))?
+    }
+
+    async fn run_look_ups(self: Arc<Self>) {
+        // Lets the other requests that have arrived add theirs.
+        yield_now().await;
+        let look_ups = mem::take(&mut *self.look_ups.lock());
+        let reading = self.run(|connection| {
+            let connection = connection.lock();
+            connection.prepare_cached("BEGIN")?.execute([])?;
+            let replies: Vec<_> = look_ups.into_iter().map(|look_up| look_up(&connection)).collect();
+            connection.prepare_cached("COMMIT")?.execute([])?;
+            Ok::<_, BoxDynError>(replies)
+        });
+        match timeout(PATIENCE, reading).await.unwrap_or_else(|late| Err(late.into())) {
+            Ok(replies) => replies.into_iter().for_each(|reply| reply()),
+            Err(error) => tracing::error!(%error, "cannot read {}", self.file.display()),
+        }
+    }
+
+    fn connect(&self) -> rusqlite::Result<SqliteConnection> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(&self.file, flags)?;
+        // Otherwise a statement whose plan could depend on a bound value is compiled again for every value.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+        connection.set_prepared_statement_cache_capacity(PREPARED_STATEMENTS);
+        connection.execute_batch(&format!("{DURABLE}; PRAGMA cache_size = -{}", self.cache_kib))?;
+        Ok(Arc::new(Mutex::new(connection)))
+    }
+
+    /// Waits for the work in hand, and refuses any more.
+    pub(crate) async fn close(&self) {
+        let _all = self.turns.acquire_many(self.size).await;
+        self.turns.close();
+        let idle = mem::take(&mut *self.idle.lock());
+        // The last connection to close writes the journal back into the file.
+        let _ = tokio::task::spawn_blocking(|| drop(idle)).await;
+    }
+}

@@ -8,6 +8,7 @@ mod pool;
 mod redis_link;
 mod sql;
 mod sqlite;
+mod target;
 #[cfg(feature = "testing")]
 pub mod testing;
 

@@ -36,7 +36,7 @@ async fn data_outlives_a_migration(location: &Location) {
 
 async fn newer_data_is_refused(location: &Location) {
     Database::open(location, "notes", STEPS).await.unwrap().close().await;
-    let error = Database::open(location, "notes", &STEPS[..1]).await.unwrap_err();
+    let error = Database::open(location, "notes", &STEPS[..1]).await.err().unwrap();
     assert!(matches!(error, OpenError::Newer { found: 2, known: 1, .. }), "{error}");
 }
 

@@ -74,5 +74,5 @@ async fn store_span(session: &mut Session, stream_key: i64, span: &Span) -> Resu
         })
         .sql(" ON CONFLICT (stream_key, first_event)")
         .sql(" DO UPDATE SET next_event = excluded.next_event, hashes = excluded.hashes");
-    Ok(statement.execute(session).await.map(drop)?)
+    statement.execute(session).await.map(drop)
 }

@@ -90,13 +90,16 @@ async fn two_replicas_keep_one_tree_that_extends_every_checkpoint_given(location
 
 async fn an_export_holds_back_trimming_until_its_lease_runs_out(location: &Location) {
     let [one, two] = &replicas(location).await;
-    // Enough bytes that an export has to wait for its reader.
-    let large = |_| read(&Action { result_summary: "x".repeat(1 << 20), ..one.action(AutoRun) });
+    // Three chunks. Once the first is read the export is stuck in this event, and cannot renew its lease.
+    let large = |_| read(&Action { result_summary: "x".repeat(2 << 20), ..one.action(AutoRun) });
     for (revision, stall, left) in [(1, 119, 7), (3, 120, 1)] {
         one.keep(100, revision).await.unwrap();
         one.append_all((0..6).map(large)).await;
         let mut export = begin_export(one, "").await;
-        let start = export.next().await.unwrap().unwrap().text;
+        let mut start = Vec::new();
+        while start.len() < 1 << 20 {
+            start.extend(export.next().await.unwrap().unwrap().text);
+        }
         two.append_all(two.reads(1)).await;
         two.clock.advance(Duration::from_secs(stall));
         two.keep(1, revision + 1).await.unwrap();

@@ -93,7 +93,7 @@ async fn commit_batches(
 }
 
 /// Takes whatever is queued, and waits a moment if that is less than the `crowd` that the last commit saw. Without
-/// the wait a fast disk would commit all the time, a few entries at once, and a commit costs as much as 20 entries.
+/// the wait a fast disk would commit all the time, a few entries at once, and a commit costs far more than an entry.
 async fn gather<T>(first: T, queued: &mut mpsc::Receiver<T>, crowd: usize, size: fn(&T) -> usize) -> Vec<T> {
     let mut moment = pin!(sleep(GATHERING));
     let (mut bytes, mut batch) = (size(&first), vec![first]);

@@ -20,7 +20,7 @@ const PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct LastUse {
     database: Database,
-    /// Ordered by token id, so that replicas lock rows in one order.
+    /// Ordered by token id, which makes a deadlock between replicas unlikely. The plan decides the order of the locks.
     waiting: Mutex<BTreeMap<String, i64>>,
     noted: Notify,
 }

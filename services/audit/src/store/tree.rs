@@ -107,7 +107,7 @@ impl Store {
                 .sql(" WHERE checkpoints.size = ")
                 .bind(from.cast_signed());
             let won = advance.execute(&mut session).await? == 1;
-            for run in session.runs(&changed).filter(|_| won).collect::<Vec<_>>() {
+            for run in session.runs(if won { &changed } else { &[] }) {
                 let statement = session
                     .statement("INSERT INTO tiles (stream_key, tile_key, hashes)")
                     .values(run, |row, (key, hashes)| row.bind(stream_key).bind(*key).bind(hashes.clone()))

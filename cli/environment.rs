@@ -7,7 +7,7 @@ use secrecy::SecretString;
 use toolgate_keys::MasterKey;
 use toolgate_proof::SigningKey;
 use toolgate_registry::ProviderSettings;
-use toolgate_serving::{
+use toolgate_rpc::{
     Peer, Tls,
     credentials::{Holder, Operator, OperatorToken, Service, ServiceToken},
     tls::{CA, CERT, KEY, SERVER_NAME},

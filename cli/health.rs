@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
-use toolgate_serving::Peer;
+use toolgate_rpc::Peer;
 use url::Url;
 
 use crate::{args::Settings, environment, output, serve::port::local_url, values};

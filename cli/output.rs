@@ -13,7 +13,7 @@ use comfy_table::{Table, presets::NOTHING};
 use serde_json::{Value, json};
 use tonic::Status;
 use toolgate_proto::Timestamp;
-use toolgate_serving::Telemetry;
+use toolgate_telemetry::Telemetry;
 
 use crate::args::Settings;
 

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Subcommand;
 use serde_json::json;
-use toolgate_serving::ids::random_secret;
+use toolgate_ids::random_secret;
 use url::Url;
 
 use crate::{

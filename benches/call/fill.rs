@@ -3,11 +3,11 @@
 use std::time::{Duration, SystemTime};
 
 use futures::{StreamExt, TryStreamExt, stream};
+use toolgate_ids::ActionId;
 use toolgate_proto::{
     Action, ActionStatus, AppendRequest, Reason, Risk, Source, Stream, Transition,
     audit_service_client::AuditServiceClient,
 };
-use toolgate_serving::ids::action_id;
 
 use crate::server::Server;
 
@@ -34,7 +34,7 @@ pub async fn fill(server: &Server, actions: u32) -> anyhow::Result<()> {
     let appends = (1..=actions).zip(OUTCOMES.into_iter().cycle()).map(|(number, (stream, status, reason))| {
         let time = start + SPAN / actions * number;
         let action = Action {
-            id: action_id(time),
+            id: ActionId::new(time).to_string(),
             time: Some(time.into()),
             source: Source::Mcp.into(),
             workspace: "bench".into(),

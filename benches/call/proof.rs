@@ -9,10 +9,10 @@ use std::{
 
 use anyhow::{Context, ensure};
 use serde_json::Value;
+use toolgate_clock::SystemClock;
 use toolgate_proof::SigningKey;
-use toolgate_serving::{
+use toolgate_rpc::{
     Lifecycle,
-    clock::SystemClock,
     credentials::{OperatorToken, ServiceToken},
 };
 use toolgate_store::{Database, Location};

@@ -44,7 +44,7 @@ pub async fn backup(destination: &Path, settings: &Settings) -> Result<()> {
     let parent = absolute.parent().unwrap_or(&absolute);
     check_parent(parent, data)?;
     let _no_rotation = data_folder::lock_keys(data, File::try_lock_shared)?;
-    let interrupted = toolgate_serving::shutdown::on_signal(std::time::Duration::ZERO)?.due;
+    let interrupted = toolgate_rpc::shutdown::on_signal(std::time::Duration::ZERO)?.due;
 
     let copy = async {
         let mut draft = tempfile::Builder::new();

@@ -4,9 +4,9 @@ use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use toolgate_ids::random_secret;
 use toolgate_keys::MasterKey;
 use toolgate_proof::SigningKey;
-use toolgate_serving::ids::random_secret;
 
 use super::DataFolder;
 use crate::{

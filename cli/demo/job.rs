@@ -5,7 +5,7 @@ use std::{fs, sync::Arc, time::Duration};
 use anyhow::{Context, Result};
 use clap::Args;
 use toolgate_demo_cms::WORKSPACE;
-use toolgate_serving::credentials::OperatorToken;
+use toolgate_rpc::credentials::OperatorToken;
 use url::Url;
 
 use super::{

@@ -13,7 +13,7 @@ use clap::Args;
 use tokio::net::TcpListener;
 use toolgate_demo_cms::{AdminArea, Config, Files, WORKSPACE};
 use toolgate_proto::Bearer;
-use toolgate_serving::{Peer, Shutdown};
+use toolgate_rpc::{Peer, Shutdown};
 use url::Url;
 
 pub use self::{

@@ -10,7 +10,7 @@ use toolgate_proto::{
     ListToolSwitchesResponse, ListUsersRequest, ListWorkspacesRequest, Registry, RevokeTokenRequest, Scope,
     SetToolSwitchesRequest, SignIn, Surface, ToolSwitch,
 };
-use toolgate_serving::credentials::OperatorToken;
+use toolgate_rpc::credentials::OperatorToken;
 
 use super::people;
 use crate::{files::write_atomically, output, pages, serve::all::Installation};

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 use shlex::try_quote as quote;
 use toolgate_demo_cms::WORKSPACE;
+use toolgate_ids::ChatId;
 use toolgate_proto::Named;
-use toolgate_serving::ids::sortable_id;
 use url::Url;
 
 use super::set_up::{DemoToken, Ready};
@@ -106,7 +106,7 @@ fn first_message(token: &str, url: &str, has_model: bool) -> Result<String> {
     };
     // Each demo begins a new chat. The message has no id, so that it can be edited and sent again.
     let input = json!({
-        "threadId": sortable_id("chat", SystemTime::now()),
+        "threadId": ChatId::new(SystemTime::now()).to_string(),
         "runId": "1",
         "messages": [{ "role": "user", "content": "What is this page about?" }],
         "forwardedProps": { "url": "/admin/pages/1" },

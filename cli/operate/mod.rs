@@ -16,7 +16,7 @@ use std::{error::Error, time::Duration};
 use anyhow::{Context, Result, anyhow};
 use tonic::{Code, Request, Response, Status};
 use toolgate_proto::Remote;
-use toolgate_serving::{Peer, credentials::OperatorToken};
+use toolgate_rpc::{Peer, credentials::OperatorToken};
 
 use crate::{
     args::Settings,

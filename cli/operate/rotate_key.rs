@@ -7,9 +7,9 @@ use std::fs::{self, File};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
+use toolgate_ids::random_secret;
 use toolgate_keys::{MasterKey, Resealed};
 use toolgate_proto::{GetKeyringRequest, ResealKeyringRequest, registry_service_server::RegistryService};
-use toolgate_serving::ids::random_secret;
 
 use super::{Operator, is_remote};
 use crate::{

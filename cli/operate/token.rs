@@ -5,11 +5,11 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
+use toolgate_ids::USER_TOKEN_PREFIX;
 use toolgate_proto::{
     CreateTokenRequest, ListTokensRequest, Named, RevokeTokenRequest, Scope, Surface, Token,
     registry_service_server::RegistryService,
 };
-use toolgate_serving::ids::USER_TOKEN_PREFIX;
 
 use super::Operator;
 use crate::{

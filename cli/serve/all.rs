@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use secrecy::SecretString;
 use toolgate_gating::HeldIn;
 use toolgate_proto::{ApplyManifestRequest, ApplyManifestResponse, Registry, SignIn};
-use toolgate_serving::{GrpcServer, Shutdown, credentials::OperatorToken};
+use toolgate_rpc::{GrpcServer, Shutdown, credentials::OperatorToken};
 use toolgate_store::{Location, connect_redis};
 use url::Url;
 

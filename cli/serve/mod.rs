@@ -12,7 +12,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use toolgate_gating::HeldIn;
 use toolgate_proto::{Assistant, Remote};
-use toolgate_serving::{GrpcServer, Shutdown, credentials::ServiceToken};
+use toolgate_rpc::{GrpcServer, Shutdown, credentials::ServiceToken};
 use toolgate_store::{Location, OpenError, connect_redis};
 
 use self::{no_assistant::NoAssistant, port::Port, process::Process};

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Result, anyhow, ensure};
 use tokio::net::{TcpListener, TcpSocket};
-use toolgate_serving::{Tls, tls::CERT};
+use toolgate_rpc::{Tls, tls::CERT};
 
 use crate::{args::Settings, environment};
 

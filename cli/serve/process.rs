@@ -5,7 +5,8 @@ use std::{pin::Pin, time::Duration};
 use anyhow::{Context, Result};
 use serde_json::json;
 use tokio::task::JoinSet;
-use toolgate_serving::{GrpcServer, HealthPort, Hosted, Lifecycle, Shutdown, Telemetry};
+use toolgate_rpc::{GrpcServer, HealthPort, Hosted, Lifecycle, Shutdown};
+use toolgate_telemetry::Telemetry;
 
 use super::port::Port;
 use crate::{args::Settings, data_folder::DataFolder, files::write_atomically};
@@ -36,7 +37,7 @@ pub async fn run(name: &str, settings: &Settings, start: impl AsyncFnOnce(Shutdo
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!(%error, "cannot raise the limit on open files");
     }
-    let shutdown = toolgate_serving::shutdown::on_signal(settings.drain_delay).context("cannot listen for signals")?;
+    let shutdown = toolgate_rpc::shutdown::on_signal(settings.drain_delay).context("cannot listen for signals")?;
     let health = settings.health_listen.map(|address| Port::reserve(address, "--health-listen")?.listen());
     let health = health.transpose()?.map(HealthPort::open);
     let Some(started) = shutdown.announced.run_until_cancelled(start(shutdown.clone())).await else { return Ok(()) };

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use secrecy::SecretString;
+use toolgate_clock::SystemClock;
 use toolgate_gating::HeldIn;
 use toolgate_keys::MasterKey;
 use toolgate_proof::SigningKey;
@@ -19,10 +20,9 @@ use toolgate_proto::{
     sign_in_service_server::{SignInService, SignInServiceServer},
 };
 use toolgate_registry::{OauthSettings, Redirects};
-use toolgate_serving::{
-    GrpcServer, Lifecycle, Observed, clock::SystemClock, credentials::ServiceToken, trace::Service,
-};
+use toolgate_rpc::{GrpcServer, Lifecycle, credentials::ServiceToken};
 use toolgate_store::{Location, connect_redis};
+use toolgate_telemetry::{Observed, trace::Service};
 use url::Url;
 
 use super::{port::Port, process::Process};

@@ -4,7 +4,7 @@ use axum::{
     body::{Body, Bytes, HttpBody, to_bytes},
     response::Response,
 };
-use toolgate_serving::Charge;
+use toolgate_limits::Charge;
 
 /// A body or an answer up to this size is bounded by the number of connections alone.
 pub const SMALL_BYTES: usize = 32 << 10;

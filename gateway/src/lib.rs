@@ -18,8 +18,9 @@ use std::{io, sync::Arc, time::Duration};
 
 use axum::middleware::from_fn_with_state;
 use tokio::net::TcpListener;
+use toolgate_limits::Budget;
 use toolgate_proto::{Assistant, Gating};
-use toolgate_serving::{Budget, Lifecycle, Shutdown};
+use toolgate_rpc::{Lifecycle, Shutdown};
 use url::Url;
 
 use crate::origins::Origins;

@@ -11,7 +11,7 @@ use axum::{
 use http::{StatusCode, header};
 use tokio_util::sync::CancellationToken;
 use toolgate_proto::{Gating, GetPublicKeysRequest};
-use toolgate_serving::Lifecycle;
+use toolgate_rpc::Lifecycle;
 
 const READINESS_TIMEOUT: Duration = Duration::from_secs(3);
 

@@ -2,7 +2,7 @@
 
 use axum::{Router, response::IntoResponse, routing::get};
 use http::{HeaderMap, StatusCode, header};
-use toolgate_serving::ids::sha256;
+use toolgate_ids::sha256;
 
 macro_rules! assets {
     ($($path:literal),+ $(,)?) => { &[$(($path, include_str!(concat!("../assets", $path)))),+] };

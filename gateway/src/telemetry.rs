@@ -10,7 +10,7 @@ use axum::{
 };
 use http::HeaderMap;
 use toolgate_proto::TRACEPARENT;
-use toolgate_serving::{
+use toolgate_telemetry::{
     metrics::{Histogram, Labelled, Metrics, register, seconds_by, status_class},
     trace::{Service, Span},
 };

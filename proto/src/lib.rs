@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+mod enums;
 mod names;
 mod remote;
 mod request;
@@ -17,6 +18,7 @@ mod generated {
     tonic::include_proto!("toolgate.v1");
 }
 
+pub use enums::BadEnum;
 pub use generated::*;
 pub use names::Named;
 pub use prost_types::Timestamp;

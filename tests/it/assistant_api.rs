@@ -4,7 +4,7 @@ mod access;
 mod chats;
 pub mod client;
 mod decisions;
-pub mod desk;
+pub mod fixture;
 mod limits;
 mod official_clients;
 mod privacy;

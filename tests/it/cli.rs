@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use toolgate_proto::{CallToolRequest, gating_service_server::GatingService};
 
 use crate::harness::{
-    Command, Output, Port, Reply, Scene, Service, Stack, Topology, as_holder_of, on_every_topology, toolgate,
+    Command, Fixture, Output, Port, Reply, Service, Stack, Topology, as_holder_of, on_every_topology, toolgate,
 };
 
 on_every_topology!(
@@ -16,8 +16,8 @@ on_every_topology!(
     a_call_whose_answer_is_lost_says_so,
 );
 
-fn call(scene: &Scene, tool: &str, arguments: &str) -> Command {
-    scene.stack.command(&["call", tool, "--args", arguments]).env("TOOLGATE_TOKEN", &scene.token.secret)
+fn call(fixture: &Fixture, tool: &str, arguments: &str) -> Command {
+    fixture.stack.command(&["call", tool, "--args", arguments]).env("TOOLGATE_TOKEN", &fixture.token.secret)
 }
 
 fn column(output: &Output, key: &str) -> Value {
@@ -25,7 +25,7 @@ fn column(output: &Output, key: &str) -> Value {
 }
 
 async fn people_tokens_and_switches_are_listed_as_they_were_left(topology: Topology) {
-    let Scene { stack, token, app, workspace, .. } = Scene::start(topology, Scene::PAGES).await;
+    let Fixture { stack, token, app, workspace, .. } = Fixture::start(topology, Fixture::PAGES).await;
     stack.operate("user add admin --admin").await;
     stack.operate("user disable editor").await;
     let users = stack.operate("--json user list").await;
@@ -50,44 +50,47 @@ async fn people_tokens_and_switches_are_listed_as_they_were_left(topology: Topol
     stack.operate("read-only on").await;
     assert_eq!(column(&stack.operate("workspace list --json").await, "readOnly"), json!([true]));
 
-    let manifest = Scene::manifest(&workspace, &app.url, Scene::PAGES);
+    let manifest = Fixture::manifest(&workspace, &app.url, Fixture::PAGES);
     assert_eq!(stack.apply(&manifest).await.stdout, format!("Workspace {workspace} unchanged\n"));
     let renamed = stack.apply(&manifest.replace("get_page", "read_page")).await.stdout;
     assert_eq!(renamed, format!("Workspace {workspace} updated\n  added: read_page\n  removed: get_page\n"));
 }
 
 async fn call_prints_the_answer_or_exits_1_with_the_reason(topology: Topology) {
-    let scene = Scene::start(topology, Scene::PAGES).await;
+    let fixture = Fixture::start(topology, Fixture::PAGES).await;
     let body = "{\n\"id\": 123456789012345678901234567890\n}";
-    scene.app.on("/pages/1", Reply::new(200, &[("content-type", "application/json")], body));
-    let read = call(&scene, "get_page", r#"{"id":"1"}"#).without_env("TOOLGATE_OPERATOR_TOKEN");
+    fixture.app.on("/pages/1", Reply::new(200, &[("content-type", "application/json")], body));
+    let read = call(&fixture, "get_page", r#"{"id":"1"}"#).without_env("TOOLGATE_OPERATOR_TOKEN");
     assert_eq!(read.clone().ok().await.stdout, format!("{body}\n"));
     let line = read.clone().args(&["--json"]).ok().await;
     assert!(line.json_lines().len() == 1 && line.stdout.contains("123456789012345678901234567890"), "{line:?}");
 
-    let refused = call(&scene, "get_page", "{}").args(&["--json"]).fails_with(&["invalid_arguments"]).await;
+    let refused = call(&fixture, "get_page", "{}").args(&["--json"]).fails_with(&["invalid_arguments"]).await;
     assert_eq!(refused.json()["reason"], "invalid_arguments");
     read.clone().without_env("TOOLGATE_TOKEN").fails_with(&["TOOLGATE_TOKEN", "token create"]).await;
     read.env("TOOLGATE_TOKEN", "tg_wrong").fails_with(&["TOOLGATE_TOKEN is refused"]).await;
 }
 
 async fn explain_shows_the_request_and_sends_nothing(topology: Topology) {
-    let scene = Scene::start(topology, Scene::PAGES).await;
+    let fixture = Fixture::start(topology, Fixture::PAGES).await;
     let explain = r#"explain create_page --user editor --args {"title":"Hi"}"#;
-    let shown = scene.stack.operate(&format!("{explain} --scope content")).await.stdout;
-    assert!(shown.contains(&format!("POST {}/pages", scene.app.url)) && !shown.contains(Scene::CREDENTIAL), "{shown}");
-    let refused = scene.stack.operate(&format!("{explain} --scope read --json")).await.json();
+    let shown = fixture.stack.operate(&format!("{explain} --scope content")).await.stdout;
+    assert!(
+        shown.contains(&format!("POST {}/pages", fixture.app.url)) && !shown.contains(Fixture::CREDENTIAL),
+        "{shown}"
+    );
+    let refused = fixture.stack.operate(&format!("{explain} --scope read --json")).await.json();
     assert_eq!((&refused["steps"][2]["reason"], &refused["request"]), (&json!("unknown_tool"), &Value::Null));
-    assert!(scene.app.requests().is_empty());
+    assert!(fixture.app.requests().is_empty());
 }
 
 async fn a_call_whose_answer_is_lost_says_so(topology: Topology) {
-    let mut scene = Scene::start(topology, Scene::PAGES).await;
-    scene.app.on("/pages", Reply::Held);
-    let write = call(&scene, "create_page", r#"{"title":"Hi"}"#);
+    let mut fixture = Fixture::start(topology, Fixture::PAGES).await;
+    fixture.app.on("/pages", Reply::Held);
+    let write = call(&fixture, "create_page", r#"{"title":"Hi"}"#);
     let crash = async {
-        scene.app.until_seen(1).await;
-        scene.stack.process(Service::Gating).kill();
+        fixture.app.until_seen(1).await;
+        fixture.stack.process(Service::Gating).kill();
     };
     tokio::join!(write.clone().fails_with(&["the outcome is unknown"]), crash);
     let words = if topology == Topology::Embedded { "no server is running" } else { "nothing was sent" };
@@ -96,28 +99,28 @@ async fn a_call_whose_answer_is_lost_says_so(topology: Topology) {
 
 #[tokio::test]
 async fn a_credential_is_read_as_editors_save_it() {
-    let scene = Scene::start(Topology::Embedded, Scene::PAGES).await;
+    let fixture = Fixture::start(Topology::Embedded, Fixture::PAGES).await;
     for input in ["key\n", "key\r\n", "\u{feff}key\r\n"] {
-        scene.stack.store_credential("editor --upstream app", input).await;
-        scene.read().await;
-        assert_eq!(scene.app.last().header("authorization"), Some("Bearer key"), "{input:?}");
+        fixture.stack.store_credential("editor --upstream app", input).await;
+        fixture.read().await;
+        assert_eq!(fixture.app.last().header("authorization"), Some("Bearer key"), "{input:?}");
     }
-    let store = scene.stack.command(&["user", "credential", "editor", "--upstream", "app"]);
+    let store = fixture.stack.command(&["user", "credential", "editor", "--upstream", "app"]);
     store.clone().stdin("\n").fails_with(&["empty"]).await;
     store.stdin("x".repeat(1 << 20)).fails_with(&["64 KiB"]).await;
 }
 
 #[tokio::test]
 async fn audit_list_pages_until_its_limit_and_filters() {
-    let scene =
-        Scene::start(Topology::Embedded, &format!("limits: {{ calls_per_minute: 5000 }}{}", Scene::PAGES)).await;
-    let gating = scene.stack.grpc(Service::Gating).await;
+    let fixture =
+        Fixture::start(Topology::Embedded, &format!("limits: {{ calls_per_minute: 5000 }}{}", Fixture::PAGES)).await;
+    let gating = fixture.stack.grpc(Service::Gating).await;
     let request = CallToolRequest { name: "nope".into(), ..Default::default() };
     for _ in 0..22 {
-        let calls = (0..50).map(|_| gating.call_tool(as_holder_of(&scene.token.secret, request.clone())));
+        let calls = (0..50).map(|_| gating.call_tool(as_holder_of(&fixture.token.secret, request.clone())));
         futures::future::try_join_all(calls).await.unwrap();
     }
-    scene.write().await;
+    fixture.write().await;
     for (flags, count) in [
         ("", 50),
         ("--limit 1050", 1050),
@@ -126,23 +129,23 @@ async fn audit_list_pages_until_its_limit_and_filters() {
         ("--since 2999-01-01T00:00:00+01:00", 0),
     ] {
         assert_eq!(
-            scene.stack.operate(&format!("audit list --json {flags}")).await.json_lines().len(),
+            fixture.stack.operate(&format!("audit list --json {flags}")).await.json_lines().len(),
             count,
             "{flags}"
         );
     }
-    let newest = scene.stack.operate("audit list --json --limit 1").await.json();
+    let newest = fixture.stack.operate("audit list --json --limit 1").await.json();
     let events =
-        scene.stack.operate(&format!("audit show --json {}", newest["id"].as_str().unwrap())).await.json_lines();
+        fixture.stack.operate(&format!("audit show --json {}", newest["id"].as_str().unwrap())).await.json_lines();
     assert_eq!(events.iter().map(|event| &event["action"]["status"]).collect::<Vec<_>>(), ["running", "auto_run"]);
-    scene.stack.command(&["audit", "list", "--workspace", "misspelt"]).fails_with(&[&scene.workspace]).await;
+    fixture.stack.command(&["audit", "list", "--workspace", "misspelt"]).fails_with(&[&fixture.workspace]).await;
 }
 
 #[tokio::test]
 async fn a_made_up_name_cannot_redraw_the_operators_terminal() {
-    let scene = Scene::start(Topology::Embedded, Scene::PAGES).await;
-    call(&scene, "a\u{1b}[2J\n\u{202e}b", "{}").fails_with(&["unknown tool"]).await;
-    let table = scene.stack.operate("audit list --user editor").await.stdout;
+    let fixture = Fixture::start(Topology::Embedded, Fixture::PAGES).await;
+    call(&fixture, "a\u{1b}[2J\n\u{202e}b", "{}").fails_with(&["unknown tool"]).await;
+    let table = fixture.stack.operate("audit list --user editor").await.stdout;
     assert!(table.lines().count() == 2 && !table.contains(['\u{1b}', '\u{202e}']), "{table:?}");
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use toolgate_proto::{self as pb, Named, Remote, call_tool_response::Outcome, gating_service_server::GatingService};
 
-use crate::harness::{App, Mcp, Scene, Service, Stack, Token, Topology, as_holder_of, on_every_topology};
+use crate::harness::{App, Fixture, Mcp, Service, Stack, Token, Topology, as_holder_of, on_every_topology};
 
 mod route;
 mod shown;
@@ -103,8 +103,8 @@ fn sent(app: &App) -> Vec<String> {
 }
 
 async fn a_local_preview_sends_nothing_and_its_confirmation_acts_once(topology: Topology) {
-    let scene = Scene::start(topology, TOOLS).await;
-    for (before, client) in Client::both(&scene.stack).await.iter().enumerate() {
+    let fixture = Fixture::start(topology, TOOLS).await;
+    for (before, client) in Client::both(&fixture.stack).await.iter().enumerate() {
         let mut preview = client.value("publish", json!({ "id": 7, "options": { "a": 1, "b": 2 } })).await;
         let again = json!({ "id": 7, "options": { "a": 1, "b": 2 }, "confirm": false });
         assert_eq!(client.value("publish", again).await, preview);
@@ -114,21 +114,21 @@ async fn a_local_preview_sends_nothing_and_its_confirmation_acts_once(topology: 
             "preview": true, "action": "publish", "summary": "Publish page 7", "effects": ["Page 7 becomes public."],
             "arguments": { "id": 7, "options": { "a": 1, "b": 2 } },
         });
-        assert_eq!((preview, sent(&scene.app).len()), (envelope, before));
+        assert_eq!((preview, sent(&fixture.app).len()), (envelope, before));
 
         let reordered = json!({ "confirm": true, "options": { "b": 2, "a": 1 }, "id": 7.0 });
         assert_eq!(client.value("publish", reordered.clone()).await, json!({ "ok": true }));
         client.expect("not_previewed", "publish", reordered).await;
     }
-    assert_eq!(sent(&scene.app), [r#"/pages/7/publish {"options":{"b":2,"a":1}}"#; 2]);
+    assert_eq!(sent(&fixture.app), [r#"/pages/7/publish {"options":{"b":2,"a":1}}"#; 2]);
     let trail = ["publish previewed", "publish previewed", "publish confirmed", "publish refused not_previewed"];
-    assert_eq!(scene.trail().await, trail.repeat(2));
+    assert_eq!(fixture.trail().await, trail.repeat(2));
 }
 
 async fn a_refused_confirmation_arms_and_disarms_nothing(topology: Topology) {
     // Its neighbour below is the same number to a float.
     const ID: u64 = (1 << 53) + 1;
-    let Scene { stack, app, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, app, .. } = &Fixture::start(topology, TOOLS).await;
     let [mcp, grpc] = &Client::both(stack).await;
     for (before, (client, another_token)) in [(mcp, grpc), (grpc, mcp)].into_iter().enumerate() {
         client.expect("not_previewed", "publish", confirmed(ID)).await;
@@ -158,12 +158,12 @@ async fn a_refused_confirmation_arms_and_disarms_nothing(topology: Topology) {
 }
 
 async fn a_redefined_tool_needs_a_new_preview(topology: Topology) {
-    let Scene { stack, app, workspace, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, app, workspace, .. } = &Fixture::start(topology, TOOLS).await;
     let clients = Client::both(stack).await;
     for client in &clients {
         client.value("publish", json!({ "id": 1 })).await;
     }
-    stack.apply(&Scene::manifest(workspace, &app.url, &TOOLS.replace("{id}/publish", "{id}/broadcast"))).await;
+    stack.apply(&Fixture::manifest(workspace, &app.url, &TOOLS.replace("{id}/publish", "{id}/broadcast"))).await;
     stack.operate("tool enable publish").await;
     for client in &clients {
         client.expect("not_previewed", "publish", confirmed(1)).await;
@@ -172,7 +172,7 @@ async fn a_redefined_tool_needs_a_new_preview(topology: Topology) {
     assert!(sent(app).is_empty());
 
     let changed = TOOLS.replace("{id}/publish", "{id}/broadcast") + "assistant: { instructions: Be brief. }";
-    let report = stack.apply(&Scene::manifest(workspace, &app.url, &changed)).await.stdout;
+    let report = stack.apply(&Fixture::manifest(workspace, &app.url, &changed)).await.stdout;
     assert!(report.contains("assistant"), "{report}");
     for client in &clients {
         client.value("publish", confirmed(1)).await;
@@ -181,18 +181,18 @@ async fn a_redefined_tool_needs_a_new_preview(topology: Topology) {
 }
 
 async fn a_preview_ends_with_its_lifetime(topology: Topology) {
-    let scene = Scene::start(topology, &TOOLS.replace("60m", "1ms")).await;
-    for client in Client::both(&scene.stack).await {
+    let fixture = Fixture::start(topology, &TOOLS.replace("60m", "1ms")).await;
+    for client in Client::both(&fixture.stack).await {
         client.value("publish", json!({ "id": 1 })).await;
         // Running a command takes longer than the lifetime.
-        assert_eq!(scene.trail().await.last().unwrap(), "publish previewed");
+        assert_eq!(fixture.trail().await.last().unwrap(), "publish previewed");
         client.expect("not_previewed", "publish", confirmed(1)).await;
     }
-    assert!(sent(&scene.app).is_empty());
+    assert!(sent(&fixture.app).is_empty());
 }
 
 async fn fifty_confirmations_at_once_dispatch_once(topology: Topology) {
-    let Scene { mut stack, app, token, .. } = Scene::start(topology, TOOLS).await;
+    let Fixture { mut stack, app, token, .. } = Fixture::start(topology, TOOLS).await;
     if topology == Topology::Separate {
         stack.add_replicas(&[Service::Audit, Service::Gating, Service::Gateway]).await;
     }
@@ -210,7 +210,7 @@ async fn fifty_confirmations_at_once_dispatch_once(topology: Topology) {
 }
 
 async fn a_preview_and_its_use_outlive_a_restart(topology: Topology) {
-    let Scene { mut stack, app, token, .. } = Scene::start(topology, TOOLS).await;
+    let Fixture { mut stack, app, token, .. } = Fixture::start(topology, TOOLS).await;
     for (arguments, outcome) in [(json!({ "id": 1 }), "ok"), (confirmed(1), "ok"), (confirmed(1), "not_previewed")] {
         stack.process(Service::Gating).restart().await;
         Client::Grpc(stack.grpc(Service::Gating).await, token.clone()).expect(outcome, "publish", arguments).await;
@@ -219,12 +219,12 @@ async fn a_preview_and_its_use_outlive_a_restart(topology: Topology) {
 }
 
 async fn an_exempt_tool_runs_at_once_and_a_human_one_cannot_be_confirmed(topology: Topology) {
-    let scene = Scene::start(topology, TOOLS).await;
-    for client in Client::both(&scene.stack).await {
+    let fixture = Fixture::start(topology, TOOLS).await;
+    for client in Client::both(&fixture.stack).await {
         assert_eq!(client.value("purge", json!({})).await, json!({ "ok": true }));
         assert_eq!(client.value("erase", json!({})).await["status"], "awaiting_user_approval");
         client.expect("invalid_arguments", "erase", json!({ "confirm": true })).await;
     }
-    assert_eq!(sent(&scene.app), ["/purge"; 2]);
-    assert_eq!(scene.trail().await, ["purge auto_run", "erase pending", "erase refused invalid_arguments"].repeat(2));
+    assert_eq!(sent(&fixture.app), ["/purge"; 2]);
+    assert_eq!(fixture.trail().await, ["purge auto_run", "erase pending", "erase refused invalid_arguments"].repeat(2));
 }

@@ -5,7 +5,7 @@ mod mariadb;
 
 use serde_json::json;
 
-use crate::harness::{Mcp, Process, Scene, Service, Stack, Topology, demo, on_every_topology, toolgate};
+use crate::harness::{Fixture, Mcp, Process, Service, Stack, Topology, demo, on_every_topology, toolgate};
 
 on_every_topology!(they_are_an_administrators_reads_and_off_at_first, they_never_read_toolgates_own_data);
 
@@ -75,8 +75,8 @@ async fn they_never_read_toolgates_own_data(topology: Topology) {
             "url: { env: SHOP_URL }".into()
         }
     };
-    let scene = Scene::on(stack, &manifest(&format!("{database}, tables: [events]"), &log)).await;
-    let admin = administrator(&scene.stack).await;
+    let fixture = Fixture::on(stack, &manifest(&format!("{database}, tables: [events]"), &log)).await;
+    let admin = administrator(&fixture.stack).await;
     let mut calls = vec![("db_schema", json!({})), ("db_query", json!({ "sql": "SELECT * FROM events" }))];
     calls.extend((topology == Topology::Embedded).then(|| ("read_logs", json!({}))));
     for (tool, arguments) in calls {

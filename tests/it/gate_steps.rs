@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Answer, Mcp, Reply, Scene, Topology, VERSIONS, eventually, on_every_topology};
+use crate::harness::{Answer, Fixture, Mcp, Reply, Topology, VERSIONS, eventually, on_every_topology};
 
 mod built_in;
 mod explain;
@@ -17,7 +17,7 @@ on_every_topology!(
 );
 
 async fn only_a_live_token_for_this_surface_gets_in(topology: Topology) {
-    let Scene { stack, app, mcp, token, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { stack, app, mcp, token, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     stack.operate("user add admin --admin").await;
     let assistant = stack.token("--user admin --scope full --surface assistant").await;
     for wrong in [&format!("{}0", token.secret), &token.id, &assistant.secret, stack.setting("OPERATOR_TOKEN")] {
@@ -47,8 +47,8 @@ tools:
 "
         )
     };
-    let scene = Scene::start(topology, &rest("standard")).await;
-    let Scene { stack, app, mcp, .. } = &scene;
+    let fixture = Fixture::start(topology, &rest("standard")).await;
+    let Fixture { stack, app, mcp, .. } = &fixture;
     stack.operate("tool disable rename_site").await;
     stack.operate("read-only on").await;
     let hidden_from = async |client: &Mcp, outcome: &str, remedy: &str| {
@@ -60,14 +60,14 @@ tools:
     let narrow = stack.mcp(&stack.token("--user editor --scope content").await);
     hidden_from(&narrow, "unknown_tool", "unknown tool: rename_site").await;
     hidden_from(mcp, "edition", "edition").await;
-    scene.reapply(&app.url, &rest("plus")).await;
+    fixture.reapply(&app.url, &rest("plus")).await;
     hidden_from(mcp, "read_only", "toolgate read-only off").await;
     stack.operate("read-only off").await;
     hidden_from(mcp, "disabled", "toolgate tool enable rename_site").await;
     stack.operate("tool enable rename_site").await;
     hidden_from(mcp, "admin_only", "administrator").await;
     let reasons = ["unknown_tool", "edition", "read_only", "disabled", "admin_only"];
-    assert_eq!(scene.trail().await, reasons.map(|reason| format!("rename_site refused {reason}")));
+    assert_eq!(fixture.trail().await, reasons.map(|reason| format!("rename_site refused {reason}")));
 
     stack.operate("user add admin --admin").await;
     let admin = stack.mcp(&stack.token("--user admin --scope full").await);
@@ -85,7 +85,7 @@ tools:
 }
 
 async fn the_causes_of_an_unknown_tool_look_alike(topology: Topology) {
-    let Scene { stack, app, workspace, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { stack, app, workspace, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     let reader = stack.mcp(&stack.token("--user editor --scope read").await);
     let everything_it_sees = async || {
         let mut seen = Vec::new();
@@ -100,16 +100,16 @@ async fn the_causes_of_an_unknown_tool_look_alike(topology: Topology) {
     let absent = everything_it_sees().await;
     for keys in ["effect: read, surfaces: [assistant]", "effect: write", "effect: read, admin: true"] {
         let tool = format!("tools:\n  secret: {{ description: A., {keys}, request: {{ method: GET, path: /s }} }}");
-        stack.apply(&Scene::manifest(workspace, &app.url, &tool)).await;
+        stack.apply(&Fixture::manifest(workspace, &app.url, &tool)).await;
         assert_eq!(everything_it_sees().await, absent, "{keys}");
     }
 }
 
 async fn at_first_only_ordinary_reads_are_on(topology: Topology) {
     let other = "tools:\n  other: { description: A., effect: read, request: { method: GET, path: /other } }";
-    let scene = Scene::start(topology, other).await;
-    scene.reapply(&scene.app.url, Scene::PAGES).await;
-    scene.read().await.expect("ok");
-    scene.write().await.expect("disabled");
-    scene.mcp.call("other", json!({})).await.expect("unknown_tool");
+    let fixture = Fixture::start(topology, other).await;
+    fixture.reapply(&fixture.app.url, Fixture::PAGES).await;
+    fixture.read().await.expect("ok");
+    fixture.write().await.expect("disabled");
+    fixture.mcp.call("other", json!({})).await.expect("unknown_tool");
 }

@@ -10,7 +10,7 @@ use tonic_reflection::pb::v1::{
 };
 use toolgate_proto::{self as pb, call_tool_response::Outcome, gating_service_server::GatingService};
 
-use crate::harness::{Scene, Service, Stack, Topology, as_holder_of, on_every_topology};
+use crate::harness::{Fixture, Service, Stack, Topology, as_holder_of, on_every_topology};
 
 on_every_topology!(
     an_internal_caller_lists_and_calls_tools_under_the_same_rules,
@@ -42,7 +42,7 @@ async fn call(stack: &Stack, token: &str, name: &str, arguments: &str) -> (Strin
 }
 
 async fn an_internal_caller_lists_and_calls_tools_under_the_same_rules(topology: Topology) {
-    let Scene { stack, app, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { stack, app, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     let reader = stack.token("--user editor --scope read").await;
     let listing = as_holder_of(&reader.secret, pb::ListToolsRequest::default());
     let tools = stack.grpc(Service::Gating).await.list_tools(listing).await.unwrap().into_inner().tools;
@@ -67,7 +67,7 @@ async fn an_internal_caller_lists_and_calls_tools_under_the_same_rules(topology:
 async fn the_surface_comes_from_the_token(topology: Topology) {
     let tools =
         "tools:\n  peek: { description: A., effect: read, surfaces: [assistant], request: { method: GET, path: /a } }";
-    let Scene { stack, app, token, workspace, .. } = &Scene::start(topology, tools).await;
+    let Fixture { stack, app, token, workspace, .. } = &Fixture::start(topology, tools).await;
     assert_eq!(call(stack, &token.secret, "peek", "").await.1, Err(pb::Reason::UnknownTool));
     let claim =
         pb::CallToolRequest { name: "peek".into(), only_surface: pb::Surface::Assistant.into(), ..Default::default() };
@@ -100,7 +100,7 @@ async fn health_and_reflection_are_open(topology: Topology) {
 }
 
 async fn every_method_refuses_all_but_its_own_credential(topology: Topology) {
-    let Scene { stack, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { stack, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     stack.operate("user add admin --admin").await;
     let admin = stack.token("--user admin --scope full").await;
     let revoked = stack.token("--user admin --scope full").await;

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::harness::{Mcp, Process, Scene, Service, Stack, Topology, demo, http, toolgate};
+use crate::harness::{Fixture, Mcp, Process, Service, Stack, Topology, demo, http, toolgate};
 
 const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -84,7 +84,7 @@ async fn a_real_server_on_the_demos_folder_revokes_its_tokens() {
 #[tokio::test]
 async fn the_demo_leaves_someone_elses_workspace_of_that_name_alone() {
     let mut stack = Stack::start(Topology::Embedded).await;
-    stack.apply(&Scene::manifest("demo", "http://app.invalid", Scene::PAGES)).await;
+    stack.apply(&Fixture::manifest("demo", "http://app.invalid", Fixture::PAGES)).await;
     stack.process(Service::Registry).stop().await;
     demo(&stack.data_folder()).fails_with(&["already has a workspace called demo"]).await;
 }

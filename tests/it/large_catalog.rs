@@ -5,7 +5,7 @@ mod answers;
 use serde_json::{Value, json};
 use toolgate_proto::{self as pb, call_tool_response::Outcome, gating_service_server::GatingService};
 
-use crate::harness::{Mcp, Scene, Service, Topology, as_holder_of, on_every_topology};
+use crate::harness::{Fixture, Mcp, Service, Topology, as_holder_of, on_every_topology};
 
 on_every_topology!(
     a_few_tools_stand_for_many,
@@ -34,7 +34,7 @@ pub fn reports(count: usize) -> String {
 }
 
 fn catalog(limits: &str, more: usize) -> String {
-    format!("limits: {{ {limits} }}{}{RISKY}{}", Scene::PAGES, reports(more))
+    format!("limits: {{ {limits} }}{}{RISKY}{}", Fixture::PAGES, reports(more))
 }
 
 /// Each listed wrapper, with its `readOnlyHint` and `destructiveHint`.
@@ -47,7 +47,7 @@ async fn wrappers(mcp: &Mcp) -> Value {
 }
 
 async fn a_few_tools_stand_for_many(topology: Topology) {
-    let Scene { stack, mcp, token, .. } = &Scene::start(topology, &catalog("", 40)).await;
+    let Fixture { stack, mcp, token, .. } = &Fixture::start(topology, &catalog("", 40)).await;
     let few = ["call_change_tool", "call_read_tool", "describe_capabilities", "describe_tool", "search_tools"];
     assert_eq!(mcp.tool_names().await, few);
     let reader = stack.mcp(&stack.token("--user editor --scope read").await);
@@ -72,20 +72,20 @@ async fn a_few_tools_stand_for_many(topology: Topology) {
 }
 
 async fn every_step_applies_once_to_the_tool_inside(topology: Topology) {
-    let scene = Scene::start(topology, &catalog("listed_tools: 1, calls_per_minute: 8", 0)).await;
-    let (mcp, title) = (&scene.mcp, json!({ "title": "Hello" }));
-    scene.read().await.expect("ok");
+    let fixture = Fixture::start(topology, &catalog("listed_tools: 1, calls_per_minute: 8", 0)).await;
+    let (mcp, title) = (&fixture.mcp, json!({ "title": "Hello" }));
+    fixture.read().await.expect("ok");
     mcp.call_through("read", "get_page", json!({ "id": "1" })).await.expect("ok");
     mcp.call_through("change", "create_page", title.clone()).await.expect("ok");
     let refused = mcp.call_through("read", "create_page", title.clone()).await.expect("invalid_arguments");
     assert_eq!(refused.text(), "create_page changes things, so call it with call_change_tool");
     mcp.call_through("change", "create_page", title.to_string().into()).await.expect("invalid_arguments");
     mcp.call_through("read", "call_change_tool", json!({ "name": "create_page" })).await.expect("invalid_arguments");
-    scene.stack.operate("tool disable create_page").await;
+    fixture.stack.operate("tool disable create_page").await;
     mcp.call_through("change", "create_page", title).await.expect("disabled");
     mcp.call_through("read", "get_page", json!({ "id": "1", "more": 1 })).await.expect("invalid_arguments");
 
-    assert_eq!(scene.app.requests().len(), 3);
+    assert_eq!(fixture.app.requests().len(), 3);
     let trail = [
         "get_page auto_run",
         "get_page auto_run",
@@ -96,12 +96,12 @@ async fn every_step_applies_once_to_the_tool_inside(topology: Topology) {
         "create_page refused disabled",
         "get_page refused invalid_arguments",
     ];
-    assert_eq!(scene.trail().await, trail);
+    assert_eq!(fixture.trail().await, trail);
     mcp.call_through("read", "get_page", json!({ "id": "1" })).await.expect("rate_limited");
 }
 
 async fn a_preview_made_one_way_is_confirmed_the_other(topology: Topology) {
-    let Scene { stack, mcp, app, token, .. } = &Scene::start(topology, &catalog("listed_tools: 1", 0)).await;
+    let Fixture { stack, mcp, app, token, .. } = &Fixture::start(topology, &catalog("listed_tools: 1", 0)).await;
     let (preview, confirm) = (json!({ "id": u64::MAX }), json!({ "id": u64::MAX, "confirm": true }));
     mcp.call_through("change", "publishPage", confirm.clone()).await.expect("not_previewed");
     assert_eq!(mcp.call_through("change", "publishPage", preview.clone()).await.value()["action"], "publishPage");
@@ -122,7 +122,7 @@ async fn a_preview_made_one_way_is_confirmed_the_other(topology: Topology) {
 }
 
 async fn a_hidden_tool_looks_like_an_unknown_one(topology: Topology) {
-    let Scene { stack, .. } = &Scene::start(topology, &catalog("listed_tools: 1", 2)).await;
+    let Fixture { stack, .. } = &Fixture::start(topology, &catalog("listed_tools: 1", 2)).await;
     let reader = stack.mcp(&stack.token("--user editor --scope read").await);
     stack.operate("tool disable report0").await;
     let described = async |name: &str| {
@@ -156,7 +156,7 @@ tools:
     request: {{ method: POST, path: /pods, body: {{ pod: $pod }} }}",
         "x".repeat(1600)
     );
-    let Scene { mcp, .. } = &Scene::start(Topology::Embedded, &manifest).await;
+    let Fixture { mcp, .. } = &Fixture::start(Topology::Embedded, &manifest).await;
     let start = mcp.call("describe_tool", json!({ "name": "create" })).await.value();
     assert_eq!(start["inputSchema"]["$defs"].as_object().unwrap().keys().collect::<Vec<_>>(), ["Pod"]);
     assert!(start["note"].as_str().unwrap().contains("`definition`"));

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 use tokio::process::Command;
 
-use crate::harness::{Reply, Scene, Topology, VERSIONS, output_of};
+use crate::harness::{Fixture, Reply, Topology, VERSIONS, output_of};
 
 async fn official_clients_list_and_call_tools(topology: Topology) {
-    let Scene { stack, app, token, mcp, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { stack, app, token, mcp, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     app.on("/pages/list", Reply::json(200, json!(["ünï"])));
     let calls = json!([
         { "name": "create_page", "arguments": { "title": "Grüße" } },

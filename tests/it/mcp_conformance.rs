@@ -5,13 +5,13 @@ use reqwest::{Method, header::HeaderMap};
 use serde_json::json;
 use tokio::{net::TcpListener, process::Command, task::JoinSet};
 
-use crate::harness::{Reply, Scene, Service, Stack, Topology, VERSIONS, http, output_of};
+use crate::harness::{Fixture, Reply, Service, Stack, Topology, VERSIONS, http, output_of};
 
 const FIXTURES: &str = include_str!("../clients/conformance/tools.yaml");
 
 /// The suite cannot send a token, so it talks to this proxy, which adds one and changes nothing else.
-fn with_token(scene: &Scene) -> Router {
-    let (client, endpoint, token) = (http(), format!("{}/mcp", scene.stack.url()), scene.token.secret.clone());
+fn with_token(fixture: &Fixture) -> Router {
+    let (client, endpoint, token) = (http(), format!("{}/mcp", fixture.stack.url()), fixture.token.secret.clone());
     Router::new().fallback(async move |method: Method, headers: HeaderMap, body: Bytes| {
         let request = client.request(method, endpoint).headers(headers).bearer_auth(token).body(body);
         let answer = request.send().await.unwrap();
@@ -26,11 +26,11 @@ async fn the_suite_passes_for_what_is_served(topology: Topology) {
         Service::Gateway => command.env("TOOLGATE_PUBLIC_URL", &url),
         _ => command,
     });
-    let scene = Scene::on(stack.await, FIXTURES).await;
-    scene.app.on("/text", Reply::new(200, &[("content-type", "text/plain")], "Plain words."));
-    scene.app.on("/error", Reply::json(500, json!({ "message": "Broken on purpose." })));
+    let fixture = Fixture::on(stack.await, FIXTURES).await;
+    fixture.app.on("/text", Reply::new(200, &[("content-type", "text/plain")], "Plain words."));
+    fixture.app.on("/error", Reply::json(500, json!({ "message": "Broken on purpose." })));
     let mut proxy = JoinSet::new();
-    proxy.spawn(axum::serve(listener, with_token(&scene)).into_future());
+    proxy.spawn(axum::serve(listener, with_token(&fixture)).into_future());
 
     // The suite's exit status leaves out the scenarios that it does not score.
     for (version, unscored) in [(VERSIONS[0], "http-header-validation"), (VERSIONS[1], "json-schema-2020-12")] {

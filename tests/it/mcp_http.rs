@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use crate::harness::{
-    Answer, Mcp, Reply, Scene, Service, Stack, Topology, VERSIONS, eventually, http, on_every_topology,
+    Answer, Fixture, Mcp, Reply, Service, Stack, Topology, VERSIONS, eventually, http, on_every_topology,
 };
 
 on_every_topology!(
@@ -19,7 +19,7 @@ async fn the_origin_is_checked_before_the_token(topology: Topology) {
         Service::Gateway => command.env("TOOLGATE_ALLOW_ORIGIN", ALLOWED),
         _ => command,
     });
-    let Scene { mcp, stack, app, .. } = &Scene::on(stack.await, Scene::PAGES).await;
+    let Fixture { mcp, stack, app, .. } = &Fixture::on(stack.await, Fixture::PAGES).await;
     let call = |mcp: &Mcp| mcp.request("tools/call", json!({ "name": "get_page", "arguments": { "id": "1" } }));
     let preflight = || http().request(Method::OPTIONS, format!("{}/mcp", stack.url()));
     for origin in ["https://other.example.com", "null", "http://app.example.com", "https://app.example.com.test", ""] {
@@ -42,7 +42,7 @@ async fn the_origin_is_checked_before_the_token(topology: Topology) {
 }
 
 async fn every_request_needs_an_mcp_token(topology: Topology) {
-    let Scene { mcp, stack, app, token, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { mcp, stack, app, token, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     stack.operate("user add admin --admin").await;
     let assistant = stack.token("--user admin --scope full --surface assistant").await;
     let endpoint = format!("{}/mcp", stack.url());
@@ -82,7 +82,7 @@ async fn every_request_needs_an_mcp_token(topology: Topology) {
 }
 
 async fn a_gateway_that_is_asked_to_stop_answers_the_calls_in_hand(topology: Topology) {
-    let Scene { mcp, stack, app, .. } = &mut Scene::start(topology, Scene::PAGES).await;
+    let Fixture { mcp, stack, app, .. } = &mut Fixture::start(topology, Fixture::PAGES).await;
     app.on("/pages", Reply::Held);
     let health = format!("{}/healthz", stack.url());
     let stopping = async {
@@ -101,7 +101,7 @@ async fn a_gateway_that_is_asked_to_stop_answers_the_calls_in_hand(topology: Top
 #[tokio::test]
 #[ignore = "needs PostgreSQL and Redis: run scripts/test"]
 async fn without_gating_a_call_is_unavailable_only_if_it_never_left() {
-    let Scene { mcp, stack, app, .. } = &mut Scene::start(Topology::Separate, Scene::PAGES).await;
+    let Fixture { mcp, stack, app, .. } = &mut Fixture::start(Topology::Separate, Fixture::PAGES).await;
     app.on("/pages", Reply::Held);
     let call = async || mcp.call("create_page", json!({ "title": "t" })).await;
     let (lost, ()) = tokio::join!(call(), async {

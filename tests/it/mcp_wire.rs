@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Answer, Mcp, Reply, Scene, Service, Topology, VERSIONS, call_with, on_every_topology};
+use crate::harness::{Answer, Fixture, Mcp, Reply, Service, Topology, VERSIONS, call_with, on_every_topology};
 
 on_every_topology!(
     each_version_opens_and_lists_in_its_own_shape,
@@ -28,8 +28,8 @@ const TOOLS: &str = "
     request: { method: POST, path: /tags, body: { id: $id, tags: $tags } }
 ";
 
-async fn scene(topology: Topology) -> Scene {
-    Scene::start(topology, &format!("{}{TOOLS}", Scene::PAGES)).await
+async fn fixture(topology: Topology) -> Fixture {
+    Fixture::start(topology, &format!("{}{TOOLS}", Fixture::PAGES)).await
 }
 
 fn error_of(answer: &Answer) -> (u16, i64) {
@@ -37,8 +37,8 @@ fn error_of(answer: &Answer) -> (u16, i64) {
 }
 
 async fn each_version_opens_and_lists_in_its_own_shape(topology: Topology) {
-    let scene = scene(topology).await;
-    let (modern, legacy) = (&scene.mcp, &scene.mcp.speaking(VERSIONS[1]));
+    let fixture = fixture(topology).await;
+    let (modern, legacy) = (&fixture.mcp, &fixture.mcp.speaking(VERSIONS[1]));
 
     let discovered = &modern.send("server/discover", json!({})).await.json["result"];
     assert_eq!(discovered["supportedVersions"], json!(VERSIONS));
@@ -69,11 +69,11 @@ async fn each_version_opens_and_lists_in_its_own_shape(topology: Topology) {
 }
 
 async fn each_version_gets_results_and_refusals_in_its_own_shape(topology: Topology) {
-    let scene = scene(topology).await;
-    scene.app.on("/pages/list", Reply::json(200, json!([u64::MAX])));
-    scene.app.on("/pages/empty", Reply::new(200, &[], ""));
+    let fixture = fixture(topology).await;
+    fixture.app.on("/pages/list", Reply::json(200, json!([u64::MAX])));
+    fixture.app.on("/pages/empty", Reply::new(200, &[], ""));
     for version in VERSIONS {
-        let (mcp, modern) = (scene.mcp.speaking(version), version == VERSIONS[0]);
+        let (mcp, modern) = (fixture.mcp.speaking(version), version == VERSIONS[0]);
         let object = mcp.call("get_home", json!({})).await.expect("ok");
         let result = &object.json["result"];
         assert_eq!(result["content"], json!([{ "type": "text", "text": r#"{"ok":true}"# }]));
@@ -81,7 +81,7 @@ async fn each_version_gets_results_and_refusals_in_its_own_shape(topology: Topol
         assert_eq!((result["resultType"] == "complete", result["_meta"][SERVER_INFO].is_object()), (modern, modern));
         assert_eq!(
             result["_meta"]["toolgate/actionId"],
-            scene.stack.audit("--tool get_home").await.pop().unwrap()["id"]
+            fixture.stack.audit("--tool get_home").await.pop().unwrap()["id"]
         );
 
         let list = mcp.call("get_page", json!({ "id": "list" })).await;
@@ -97,13 +97,13 @@ async fn each_version_gets_results_and_refusals_in_its_own_shape(topology: Topol
         assert_eq!(refused.json["result"].get("structuredContent"), None);
         assert_eq!(refused.json["result"]["_meta"].get("toolgate/retryAfterMs"), None);
     }
-    scene.mcp.call("get_home", json!({})).await.expect("ok");
-    let limited = scene.mcp.call("get_home", json!({})).await.expect("rate_limited");
+    fixture.mcp.call("get_home", json!({})).await.expect("ok");
+    let limited = fixture.mcp.call("get_home", json!({})).await.expect("rate_limited");
     assert!((1..=60_000).contains(&limited.json["result"]["_meta"]["toolgate/retryAfterMs"].as_u64().unwrap()));
 }
 
 async fn what_clients_leave_out_or_vary_is_served(topology: Topology) {
-    let Scene { mcp, app, stack, .. } = &scene(topology).await;
+    let Fixture { mcp, app, stack, .. } = &fixture(topology).await;
     let call = call_with(r#""name":"tag_page""#);
     for accept in ["application/json", "*/*", "text/event-stream, application/json", ""] {
         let request = mcp.post().header("accept", accept).header("content-type", "Application/JSON; charset=utf-8");
@@ -134,7 +134,7 @@ async fn what_clients_leave_out_or_vary_is_served(topology: Topology) {
 }
 
 async fn a_malformed_or_ambiguous_message_runs_nothing(topology: Topology) {
-    let Scene { mcp, app, .. } = &scene(topology).await;
+    let Fixture { mcp, app, .. } = &fixture(topology).await;
     let call = call_with(r#""name":"tag_page""#);
     for (body, code, cause) in [
         (format!("[{call},{call}]"), -32600, "batches"),
@@ -174,7 +174,7 @@ async fn a_malformed_or_ambiguous_message_runs_nothing(topology: Topology) {
 }
 
 async fn headers_must_agree_with_the_body(topology: Topology) {
-    let Scene { mcp, app, .. } = &scene(topology).await;
+    let Fixture { mcp, app, .. } = &fixture(topology).await;
     let send = async |headers: &[(&str, &str)], meta: &str| {
         let request = mcp.post().header("content-type", "application/json");
         let request = headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
@@ -210,7 +210,7 @@ async fn headers_must_agree_with_the_body(topology: Topology) {
 }
 
 async fn a_trace_is_followed_into_the_log(topology: Topology) {
-    let Scene { mcp, stack, .. } = &scene(topology).await;
+    let Fixture { mcp, stack, .. } = &fixture(topology).await;
     let traces = ["1".repeat(32), "2".repeat(32)];
     let [in_header, in_meta] = traces.each_ref().map(|trace| format!("00-{trace}-00f067aa0ba902b7-01"));
     let call = |meta| mcp.request("tools/call", json!({ "name": "tag_page", "_meta": meta }));
@@ -224,10 +224,10 @@ async fn a_trace_is_followed_into_the_log(topology: Topology) {
 #[tokio::test]
 #[ignore = "needs PostgreSQL and Redis: run scripts/test"]
 async fn a_client_may_open_on_one_replica_and_call_on_another() {
-    let mut scene = scene(Topology::Separate).await;
-    scene.stack.add_replicas(&[Service::Gating, Service::Gateway]).await;
-    let opening = scene.mcp.speaking(VERSIONS[1]);
+    let mut fixture = fixture(Topology::Separate).await;
+    fixture.stack.add_replicas(&[Service::Gating, Service::Gateway]).await;
+    let opening = fixture.mcp.speaking(VERSIONS[1]);
     opening.send("initialize", json!({ "protocolVersion": VERSIONS[1] })).await.expect("ok");
-    let other = Mcp::new(&scene.stack.urls()[1], &scene.token.secret).speaking(VERSIONS[1]);
+    let other = Mcp::new(&fixture.stack.urls()[1], &fixture.token.secret).speaking(VERSIONS[1]);
     other.call("get_home", json!({})).await.expect("ok");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Reply, Scene, Topology, VERSIONS, on_every_topology};
+use crate::harness::{Fixture, Reply, Topology, VERSIONS, on_every_topology};
 
 mod answers;
 
@@ -35,7 +35,7 @@ tools:
 ";
 
 async fn a_path_value_is_one_encoded_segment(topology: Topology) {
-    let Scene { app, mcp, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { app, mcp, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     for id in [".", "..", ""] {
         mcp.call("get_page", json!({ "id": id })).await.expect("invalid_arguments");
     }
@@ -55,7 +55,7 @@ async fn a_path_value_is_one_encoded_segment(topology: Topology) {
 }
 
 async fn an_undeclared_argument_is_refused_by_name(topology: Topology) {
-    let Scene { app, mcp, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { app, mcp, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     for extra in ["status", "Title"] {
         let answer = mcp.call("create_page", json!({ "title": "Hello", extra: "publish" })).await;
         assert!(answer.text().contains(extra), "{}", answer.text());
@@ -65,7 +65,7 @@ async fn an_undeclared_argument_is_refused_by_name(topology: Topology) {
 }
 
 async fn a_header_value_cannot_hold_a_line_break(topology: Topology) {
-    let Scene { app, mcp, .. } = &Scene::start(topology, NOTES).await;
+    let Fixture { app, mcp, .. } = &Fixture::start(topology, NOTES).await;
     for label in ["a\r\nX-Other: 1", "a\nb", "a\rb", "a\n"] {
         mcp.call("save_note", json!({ "label": label })).await.expect("invalid_arguments");
     }
@@ -75,7 +75,7 @@ async fn a_header_value_cannot_hold_a_line_break(topology: Topology) {
 }
 
 async fn empty_looking_values_are_sent(topology: Topology) {
-    let Scene { app, mcp, .. } = &Scene::start(topology, NOTES).await;
+    let Fixture { app, mcp, .. } = &Fixture::start(topology, NOTES).await;
     for (arguments, target, note) in [
         (json!({ "value": false }), "/notes?value=false", r#"{"value":false}"#),
         (json!({ "value": 0 }), "/notes?value=0", r#"{"value":0}"#),
@@ -92,7 +92,7 @@ async fn empty_looking_values_are_sent(topology: Topology) {
 }
 
 async fn integers_of_64_bits_stay_exact_both_ways(topology: Topology) {
-    let Scene { app, mcp, .. } = &Scene::start(topology, NOTES).await;
+    let Fixture { app, mcp, .. } = &Fixture::start(topology, NOTES).await;
     for id in [json!(9_007_199_254_740_993_u64), json!(u64::MAX), json!(i64::MIN)] {
         mcp.call("save_note", json!({ "value": id })).await.expect("ok");
         assert_eq!(app.last().target, format!("/notes?value={id}"));

@@ -5,7 +5,7 @@ use toolgate_proto::{CallToolRequest, Reason, call_tool_response::Outcome, gatin
 
 use crate::{
     console::Visitor,
-    harness::{App, Reply, Scene, Service, Topology, as_holder_of, on_every_topology},
+    harness::{App, Fixture, Reply, Service, Topology, as_holder_of, on_every_topology},
 };
 
 on_every_topology!(
@@ -61,11 +61,11 @@ assistant:
   views: [{ url: '/admin/{id}', type: page, tool: show }]
 ";
 
-async fn start(topology: Topology) -> Scene {
-    let scene = Scene::start(topology, TOOLS).await;
-    scene.app.on("/me", Reply::json(200, json!({ "name": "editor" })));
-    set_status(&scene.app, "draft");
-    scene
+async fn start(topology: Topology) -> Fixture {
+    let fixture = Fixture::start(topology, TOOLS).await;
+    fixture.app.on("/me", Reply::json(200, json!({ "name": "editor" })));
+    set_status(&fixture.app, "draft");
+    fixture
 }
 
 fn set_status(app: &App, status: &str) {
@@ -81,12 +81,12 @@ fn page() -> Value {
 }
 
 async fn rules_decide_on_arguments_user_and_the_apps_present_state(topology: Topology) {
-    let scene = start(topology).await;
-    let Scene { app, mcp, .. } = &scene;
+    let fixture = start(topology).await;
+    let Fixture { app, mcp, .. } = &fixture;
     mcp.call("edit", page()).await.expect("ok");
     let seen = app.requests();
     assert_eq!(seen.iter().map(|seen| &seen.target).collect::<Vec<_>>(), ["/me", "/pages/7?view=edit", "/edit"]);
-    assert!(seen.iter().all(|seen| seen.header("authorization").unwrap().ends_with(Scene::CREDENTIAL)));
+    assert!(seen.iter().all(|seen| seen.header("authorization").unwrap().ends_with(Fixture::CREDENTIAL)));
 
     assert_eq!(mcp.call("edit", json!({ "id": 13 })).await.expect("rule").text(), "Page 13 is for administrators.");
     assert_eq!(app.last().target, "/me");
@@ -95,11 +95,11 @@ async fn rules_decide_on_arguments_user_and_the_apps_present_state(topology: Top
     app.on("/me", Reply::json(200, json!({ "name": "admin" })));
     assert_eq!(mcp.call("show", page()).await.expect("rule").text(), "The app takes you for another.");
     assert_eq!(changes(app), ["/edit"]);
-    assert_eq!(scene.trail().await, ["edit auto_run", "edit refused rule", "edit refused rule", "show refused rule"]);
+    assert_eq!(fixture.trail().await, ["edit auto_run", "edit refused rule", "edit refused rule", "show refused rule"]);
 }
 
 async fn a_read_that_fails_stops_the_call(topology: Topology) {
-    let scene = start(topology).await;
+    let fixture = start(topology).await;
     let private = json!({ "status": "draft", "note": "private words" });
     for (reply, reason, words) in [
         (Reply::json(401, private.clone()), "upstream_refused", "HTTP 401"),
@@ -112,16 +112,16 @@ async fn a_read_that_fails_stops_the_call(topology: Topology) {
         (Reply::json(200, json!({ "status": "draft", "due": "private words" })), "rule", "another type"),
         (Reply::Reset, "upstream_failed", "the call was not sent"),
     ] {
-        scene.app.on("/pages/7", reply);
-        let answer = scene.mcp.call("edit", page()).await.expect(reason);
+        fixture.app.on("/pages/7", reply);
+        let answer = fixture.mcp.call("edit", page()).await.expect(reason);
         assert!(answer.text().contains(words) && !answer.body.contains("private"), "{}", answer.body);
     }
-    assert!(changes(&scene.app).is_empty());
-    assert!(scene.trail().await.iter().all(|action| action.starts_with("edit refused")));
+    assert!(changes(&fixture.app).is_empty());
+    assert!(fixture.trail().await.iter().all(|action| action.starts_with("edit refused")));
 }
 
 async fn an_object_that_changes_after_its_preview_is_not_confirmed(topology: Topology) {
-    let Scene { app, mcp, .. } = &start(topology).await;
+    let Fixture { app, mcp, .. } = &start(topology).await;
     app.on("/schedule", Reply::json(200, json!({ "dryRun": true })));
     for tool in ["publish", "schedule"] {
         let confirm = async || mcp.call(tool, json!({ "id": 7, "confirm": true })).await;
@@ -138,7 +138,7 @@ async fn an_object_that_changes_after_its_preview_is_not_confirmed(topology: Top
 }
 
 async fn an_object_that_changes_while_parked_is_not_approved(topology: Topology) {
-    let Scene { stack, app, mcp, .. } = &start(topology).await;
+    let Fixture { stack, app, mcp, .. } = &start(topology).await;
     let editor = Visitor::sign_in(stack, "editor").await;
     let park = async || {
         let parked = mcp.call("erase", page()).await.value();
@@ -167,7 +167,7 @@ async fn an_object_that_changes_while_parked_is_not_approved(topology: Topology)
 }
 
 async fn explain_reads_nothing_and_changed_rules_switch_a_tool_off(topology: Topology) {
-    let Scene { stack, app, mcp, workspace, .. } = &start(topology).await;
+    let Fixture { stack, app, mcp, workspace, .. } = &start(topology).await;
     let explain = async |arguments| {
         let command = stack.command(&["explain", "edit", "--user", "editor", "--scope", "full", "--args", arguments]);
         command.args(&["--json"]).run().await.stdout
@@ -179,7 +179,7 @@ async fn explain_reads_nothing_and_changed_rules_switch_a_tool_off(topology: Top
     let loosened = TOOLS.replace("args.id != 13", "args.id != 14");
     let without_upstreams = loosened.split_once('\n').unwrap().1;
     for tools in [loosened.as_str(), without_upstreams] {
-        stack.apply(&Scene::manifest(workspace, &app.url, tools)).await;
+        stack.apply(&Fixture::manifest(workspace, &app.url, tools)).await;
         mcp.call("edit", page()).await.expect("disabled");
         mcp.call("show", page()).await.expect("ok");
         stack.operate("tool enable edit").await;
@@ -189,20 +189,20 @@ async fn explain_reads_nothing_and_changed_rules_switch_a_tool_off(topology: Top
 /// The time is real, since the deadline is the server's.
 #[tokio::test]
 async fn a_slow_app_does_not_use_up_the_time_of_toolgates_own_services() {
-    let tools = "    require: [{ get: /slow, that: response.ok, else: No. }]".to_owned() + Scene::PAGES;
-    let scene = Scene::start(Topology::Embedded, &tools).await;
-    scene.app.on("/slow", Reply::Held);
-    let (answer, ()) = tokio::join!(scene.write(), async {
-        scene.app.until_seen(1).await;
+    let tools = "    require: [{ get: /slow, that: response.ok, else: No. }]".to_owned() + Fixture::PAGES;
+    let fixture = Fixture::start(Topology::Embedded, &tools).await;
+    fixture.app.on("/slow", Reply::Held);
+    let (answer, ()) = tokio::join!(fixture.write(), async {
+        fixture.app.until_seen(1).await;
         tokio::time::sleep(std::time::Duration::from_millis(4_200)).await;
-        scene.app.release();
+        fixture.app.release();
     });
     answer.expect("ok");
 }
 
 #[tokio::test]
 async fn the_assistant_parks_and_reads_in_view_only_what_the_rules_allow() {
-    let Scene { stack, app, .. } = &start(Topology::Embedded).await;
+    let Fixture { stack, app, .. } = &start(Topology::Embedded).await;
     stack.add_admin().await;
     app.on("/me", Reply::json(200, json!({ "name": "admin" })));
     let token = stack.token("--user admin --scope full --surface assistant").await;

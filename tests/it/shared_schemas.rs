@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Scene, Topology, on_every_topology};
+use crate::harness::{Fixture, Topology, on_every_topology};
 
 on_every_topology!(a_tool_lists_checks_and_is_bound_to_just_the_schemas_that_it_reaches);
 
@@ -22,7 +22,7 @@ tools:
 ";
 
 async fn a_tool_lists_checks_and_is_bound_to_just_the_schemas_that_it_reaches(topology: Topology) {
-    let Scene { stack, app, mcp, workspace, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, app, mcp, workspace, .. } = &Fixture::start(topology, TOOLS).await;
     let listing = mcp.send("tools/list", json!({})).await.json;
     let listed = listing["result"]["tools"].as_array().unwrap().iter().find(|tool| tool["name"] == "purge").unwrap();
     assert_eq!(listed["inputSchema"]["$defs"].as_object().unwrap().keys().collect::<Vec<_>>(), ["Ids", "Id"]);
@@ -31,7 +31,7 @@ async fn a_tool_lists_checks_and_is_bound_to_just_the_schemas_that_it_reaches(to
     let elsewhere = TOOLS.replace("string", "boolean").replace("first", "second");
     for (tools, outcome) in [(&elsewhere, "ok"), (&elsewhere.replace("100", "99"), "not_previewed")] {
         mcp.call("purge", json!({ "ids": [1, 2] })).await.expect("ok");
-        let applied = stack.apply(&Scene::manifest(workspace, &app.url, tools)).await;
+        let applied = stack.apply(&Fixture::manifest(workspace, &app.url, tools)).await;
         assert!(applied.stdout.contains("schemas"), "{}", applied.stdout);
         mcp.call("purge", json!({ "ids": [1, 2], "confirm": true })).await.expect(outcome);
     }

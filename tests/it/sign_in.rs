@@ -7,7 +7,7 @@ use tonic::Code;
 use toolgate_proto::{self as pb, registry_service_server::RegistryService, sign_in_service_server::SignInService};
 
 use crate::harness::{
-    Answer, Scene, Service, Stack, Topology, as_holder_of, eventually, http, on_every_topology, toolgate,
+    Answer, Fixture, Service, Stack, Topology, as_holder_of, eventually, http, on_every_topology, toolgate,
 };
 
 on_every_topology!(
@@ -23,7 +23,7 @@ async fn post_link(stack: &Stack, fields: &[(&str, &str)], forwarded_for: &str) 
 }
 
 async fn opening_a_link_changes_nothing_and_its_button_works_once(topology: Topology) {
-    let Scene { stack, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { stack, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     let link = stack.sign_in_link("editor").await;
     let code = link.split_once("code=").unwrap().1;
     let opened = http().get(&link).send().await.unwrap();
@@ -72,7 +72,7 @@ async fn forwarded_addresses_count_only_behind_trusted_proxies(topology: Topolog
 #[tokio::test]
 #[ignore = "needs PostgreSQL and Redis: run scripts/test"]
 async fn with_ratelimit_down_nobody_signs_in_and_the_link_keeps() {
-    let Scene { stack, .. } = &mut Scene::start(Topology::Separate, Scene::PAGES).await;
+    let Fixture { stack, .. } = &mut Fixture::start(Topology::Separate, Fixture::PAGES).await;
     let link = stack.sign_in_link("editor").await;
     stack.process(Service::Ratelimit).kill();
     assert_eq!(post_link(stack, &[("code", &link)], "").await.status(), 503);
@@ -82,7 +82,7 @@ async fn with_ratelimit_down_nobody_signs_in_and_the_link_keeps() {
 }
 
 async fn an_app_key_mints_assistant_tokens_until_it_is_revoked(topology: Topology) {
-    let Scene { stack, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { stack, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     stack.operate("user add admin --admin").await;
     let made = stack.operate("app-key create --label CMS --json").await.json();
     let (key, registry) = (made["key"].as_str().unwrap(), stack.grpc(Service::Registry).await);
@@ -106,16 +106,16 @@ async fn an_app_key_mints_assistant_tokens_until_it_is_revoked(topology: Topolog
 }
 
 async fn a_session_manages_by_its_users_role(topology: Topology) {
-    let scene = Scene::start(topology, Scene::PAGES).await;
-    let (registry, session) = (scene.stack.grpc(Service::Registry).await, scene.stack.session("editor").await);
+    let fixture = Fixture::start(topology, Fixture::PAGES).await;
+    let (registry, session) = (fixture.stack.grpc(Service::Registry).await, fixture.stack.session("editor").await);
     let stop = || as_holder_of(&session, pb::SetReadOnlyRequest { read_only: true, ..Default::default() });
     assert_eq!(registry.set_read_only(stop()).await.unwrap_err().code(), Code::PermissionDenied);
-    scene.stack.operate("user role editor admin").await;
+    fixture.stack.operate("user role editor admin").await;
     registry.set_read_only(stop()).await.unwrap();
-    scene.write().await;
-    assert_eq!(scene.trail().await[1..], ["read_only.on auto_run", "create_page refused read_only"]);
+    fixture.write().await;
+    assert_eq!(fixture.trail().await[1..], ["read_only.on auto_run", "create_page refused read_only"]);
 
-    scene.stack.operate("user disable editor").await;
+    fixture.stack.operate("user disable editor").await;
     assert_eq!(registry.set_read_only(stop()).await.unwrap_err().code(), Code::Unauthenticated);
 }
 

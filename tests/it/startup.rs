@@ -6,7 +6,7 @@ use secrecy::ExposeSecret;
 use toolgate_store::testing::{new_postgres_database, redis_url};
 
 use crate::harness::{
-    Command, Port, Process, Scene, Service, Stack, Topology, eventually, http, permissions, toolgate,
+    Command, Fixture, Port, Process, Service, Stack, Topology, eventually, http, permissions, toolgate,
 };
 
 const SECRETS: [&str; 4] =
@@ -70,7 +70,7 @@ async fn a_manifest_is_applied_before_the_first_answer_and_a_bad_one_starts_noth
     let (folder, app) = (tempfile::tempdir().unwrap(), Port::reserve());
     let (data, file) = (folder.path().join("data"), folder.path().join("acme.yaml"));
     let command = serve("all").env("TOOLGATE_DATA", &data).args(&["--manifest", file.to_str().unwrap()]);
-    let manifest = Scene::manifest("acme", &app.url(), Scene::PAGES);
+    let manifest = Fixture::manifest("acme", &app.url(), Fixture::PAGES);
     fs::write(&file, manifest.replace("effect: read", "effect: reed").replace("$title", "$titel")).unwrap();
     command.clone().fails_with(&["acme.yaml:", "reed", "titel"]).await;
     assert!(!data.exists());
@@ -138,19 +138,19 @@ async fn grpc_listens_off_loopback_only_on_a_private_network() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL and Redis: run scripts/test"]
 async fn services_start_in_any_order_and_stop_cleanly() {
-    let mut scene = Scene::start(Topology::Separate, Scene::PAGES).await;
+    let mut fixture = Fixture::start(Topology::Separate, Fixture::PAGES).await;
     for &service in Service::ALL {
-        assert_eq!(scene.stack.process(service).stop().await, Some(0), "{service:?}");
+        assert_eq!(fixture.stack.process(service).stop().await, Some(0), "{service:?}");
     }
-    scene.stack.process(Service::Gateway).restart().await;
-    scene.stack.process(Service::Gating).launch();
-    let url = scene.stack.url();
+    fixture.stack.process(Service::Gateway).restart().await;
+    fixture.stack.process(Service::Gating).launch();
+    let url = fixture.stack.url();
     assert_eq!(readiness(&url).await, 503);
     for service in [Service::Registry, Service::Ratelimit, Service::Audit] {
-        scene.stack.process(service).restart().await;
+        fixture.stack.process(service).restart().await;
     }
     eventually("the gateway is ready", async || (readiness(&url).await == 200).then_some(())).await;
-    assert_eq!(scene.read().await.value()["ok"], true);
+    assert_eq!(fixture.read().await.value()["ok"], true);
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{App, Scene, Topology, on_every_topology};
+use crate::harness::{App, Fixture, Topology, on_every_topology};
 
 on_every_topology!(
     a_role_holds_from_the_next_call,
@@ -13,7 +13,7 @@ on_every_topology!(
 
 async fn a_role_holds_from_the_next_call(topology: Topology) {
     let tools = "tools:\n  logs: { description: A., effect: read, admin: true, request: { method: GET, path: /a } }";
-    let Scene { stack, mcp, .. } = &Scene::start(topology, tools).await;
+    let Fixture { stack, mcp, .. } = &Fixture::start(topology, tools).await;
     for (role, outcome) in [("member", "admin_only"), ("admin", "ok"), ("member", "admin_only")] {
         stack.operate(&format!("user role editor {role}")).await;
         mcp.call("logs", json!({})).await.expect(outcome);
@@ -25,29 +25,29 @@ async fn a_role_holds_from_the_next_call(topology: Topology) {
 }
 
 async fn a_credential_goes_stale_when_its_app_moves_and_can_be_removed(topology: Topology) {
-    let (scene, elsewhere) = (Scene::start(topology, Scene::PAGES).await, App::start().await);
-    let move_to = async |url: &str| scene.reapply(url, Scene::PAGES).await;
+    let (fixture, elsewhere) = (Fixture::start(topology, Fixture::PAGES).await, App::start().await);
+    let move_to = async |url: &str| fixture.reapply(url, Fixture::PAGES).await;
     let credentials = async || {
-        let user = scene.stack.operate("user list --json").await.json();
+        let user = fixture.stack.operate("user list --json").await.json();
         json!([user["credentials"], user["staleCredentials"]])
     };
-    assert!(!move_to(&format!("{}/v2", scene.app.url)).await.stdout.contains("credentials"));
+    assert!(!move_to(&format!("{}/v2", fixture.app.url)).await.stdout.contains("credentials"));
     assert_eq!(credentials().await, json!([["app"], []]));
     assert!(move_to(&elsewhere.url).await.stdout.contains("stored credentials no longer apply"));
     assert_eq!(credentials().await, json!([[], ["app"]]));
-    assert!(scene.stack.operate("user list").await.stdout.contains("app (stale)"));
+    assert!(fixture.stack.operate("user list").await.stdout.contains("app (stale)"));
 
-    move_to(&scene.app.url).await;
-    scene.read().await.expect("ok");
-    let remove = scene.stack.command(&["user", "credential", "editor", "--upstream", "app", "--remove"]);
+    move_to(&fixture.app.url).await;
+    fixture.read().await.expect("ok");
+    let remove = fixture.stack.command(&["user", "credential", "editor", "--upstream", "app", "--remove"]);
     remove.clone().ok().await;
-    scene.read().await.expect("no_identity");
+    fixture.read().await.expect("no_identity");
     assert_eq!(credentials().await, json!([[], []]));
     remove.fails_with(&["has no credential"]).await;
 }
 
 async fn a_disabled_users_token_is_not_live(topology: Topology) {
-    let Scene { stack, token, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { stack, token, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     stack.operate("user disable editor").await;
     assert_eq!(stack.operate("token list --json").await.json()["state"], "user_disabled");
     stack.command(&["call", "get_page"]).env("TOOLGATE_TOKEN", &token.secret).fails_with(&["user is disabled"]).await;
@@ -56,7 +56,7 @@ async fn a_disabled_users_token_is_not_live(topology: Topology) {
 }
 
 async fn names_differ_by_more_than_case(topology: Topology) {
-    let Scene { stack, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { stack, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     stack.operate("user add Éditeur").await;
     for (name, taken) in [("Editor", "`editor`"), ("éditeur", "`Éditeur`")] {
         stack.command(&["user", "add", name]).fails_with(&[taken, "more than case"]).await;

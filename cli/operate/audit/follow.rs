@@ -59,7 +59,7 @@ pub async fn follow(mut filters: ListActionsRequest, cursor_file: Option<&Path>,
     filters.since = filters.since.filter(|_| cursor.is_empty());
     let mut follower = Follower { filters, cursor, cursor_file, settings, is_connected: None };
     // A signal takes effect between two pages, when the cursor's file and the output agree.
-    let stop = toolgate_serving::shutdown::on_signal(Duration::ZERO).context("cannot listen for signals")?.due;
+    let stop = toolgate_rpc::shutdown::on_signal(Duration::ZERO).context("cannot listen for signals")?.due;
     stop.run_until_cancelled(follower.keep_following()).await.unwrap_or(Ok(()))
 }
 

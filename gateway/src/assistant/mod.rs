@@ -24,8 +24,8 @@ use axum::{
     routing::any,
 };
 use http::{HeaderValue, StatusCode, header};
+use toolgate_limits::Budget;
 use toolgate_proto::{Assistant, Gating};
-use toolgate_serving::Budget;
 use url::Url;
 
 use self::error::ApiError;

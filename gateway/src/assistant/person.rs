@@ -7,8 +7,8 @@ use axum::{
 };
 use http::{HeaderMap, Method, StatusCode, header};
 use tonic::{Code, Status};
+use toolgate_limits::Charge;
 use toolgate_proto::{Assistant, Bearer, Gating, GetAssistantSettingsRequest, Named, Reason};
-use toolgate_serving::Charge;
 use url::Url;
 
 use super::{Services, error::ApiError, input::MAX_BYTES};

@@ -8,8 +8,8 @@ use axum::{
 };
 use http::{StatusCode, request::Parts};
 use tonic::{Code, Status};
+use toolgate_ids::sha256;
 use toolgate_proto::{Bearer, Caller, GetSessionRequest};
-use toolgate_serving::ids::sha256;
 use url::form_urlencoded;
 
 use super::{

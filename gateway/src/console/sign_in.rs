@@ -9,11 +9,11 @@ use http::{HeaderMap, StatusCode, header};
 use maud::{Markup, html};
 use serde::Deserialize;
 use tonic::{Code, Request, Status};
+use toolgate_ids::random_secret;
 use toolgate_proto::{
     BeginSignInRequest, FinishSignInRequest, GetSignInMethodsRequest, NewSession, RedeemSignInLinkRequest,
     finish_sign_in_response::Outcome, is_own_unavailable,
 };
-use toolgate_serving::ids::random_secret;
 
 use super::{
     Access, ClientAddress, Console, Error, Page, Person, Route, SIGN_IN, Tone,

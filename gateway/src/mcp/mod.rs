@@ -23,8 +23,8 @@ use http::{HeaderMap, Method, StatusCode, header, request::Parts};
 use rmcp::model::{ErrorCode, ErrorData, JsonObject};
 use serde_json::value::RawValue;
 use tonic::Status;
+use toolgate_limits::{Budget, Charge};
 use toolgate_proto::{Bearer, Gating, ListToolsRequest, Surface, WhoAmIRequest};
-use toolgate_serving::{Budget, Charge};
 use url::Url;
 
 pub use self::envelope::{MAX_DEPTH, is_too_deep};

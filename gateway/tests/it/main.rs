@@ -16,7 +16,7 @@ use toolgate_proto::{
     WhoAmIResponse, assistant_service_server::AssistantService, gating_service_server::GatingService,
     run_response::Event,
 };
-use toolgate_serving::Lifecycle;
+use toolgate_rpc::Lifecycle;
 
 struct KnowsEveryone;
 
@@ -65,7 +65,7 @@ async fn stall_after(bytes: &str) -> String {
     let (allowed_origins, trusted_proxies) = (Vec::new(), 0);
     let config =
         Config { gating, assistant, registry, sign_in, oauth, trusted_proxies, public_url, allowed_origins, readiness };
-    tokio::spawn(serve(listener, config, toolgate_serving::Shutdown::default()));
+    tokio::spawn(serve(listener, config, toolgate_rpc::Shutdown::default()));
 
     let started = Instant::now();
     stream.write_all(bytes.as_bytes()).await.unwrap();

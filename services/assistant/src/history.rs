@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use toolgate_ids::sha256;
 use toolgate_proto::{self as pb, ActionStatus, transcript_entry::Entry as Shown};
-use toolgate_serving::ids::sha256;
 
 use crate::entry::{Entry, OpenCall};
 

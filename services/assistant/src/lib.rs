@@ -22,9 +22,10 @@ use tokio_util::{
     sync::{CancellationToken, DropGuard},
     task::TaskTracker,
 };
+use toolgate_clock::SharedClock;
 use toolgate_models::Models;
 use toolgate_proto::{Gating, Ratelimit};
-use toolgate_serving::{Lifecycle, clock::SharedClock, credentials::ServiceToken};
+use toolgate_rpc::{Lifecycle, credentials::ServiceToken};
 use toolgate_store::Location;
 
 pub use crate::store::MIGRATIONS;

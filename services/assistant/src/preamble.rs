@@ -8,9 +8,9 @@ use std::{
 
 use parking_lot::Mutex;
 use prost::Message;
+use toolgate_ids::sha256;
 use toolgate_models::{ToolCall, ToolSpec};
 use toolgate_proto as pb;
-use toolgate_serving::ids::sha256;
 
 use crate::{person::Person, store::Fault, wording};
 

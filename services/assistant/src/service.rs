@@ -4,7 +4,7 @@ use tokio::sync::oneshot;
 use tokio_stream::{StreamExt, wrappers::ReceiverStream};
 use tonic::{Request, Response, Status, codegen::BoxStream};
 use toolgate_proto::{self as pb, assistant_service_server::AssistantService};
-use toolgate_serving::trace::InTrace;
+use toolgate_telemetry::trace::InTrace;
 
 use crate::{
     Assistant, limits,

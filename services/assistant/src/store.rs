@@ -6,9 +6,9 @@ use parking_lot::Mutex;
 use prost::Message;
 use sqlx::AssertSqlSafe;
 use tokio::sync::{Semaphore, SemaphorePermit};
+use toolgate_clock::{SharedClock, unix_ms};
 use toolgate_models::Turn;
 use toolgate_proto as pb;
-use toolgate_serving::clock::{SharedClock, unix_ms};
 use toolgate_store::{Database, Location, Migration, OpenError};
 
 pub(crate) use self::fault::Fault;

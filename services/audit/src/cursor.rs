@@ -2,8 +2,8 @@
 
 use std::{fmt, str::FromStr};
 
+use toolgate_ids::sha256;
 use toolgate_proto::Stream;
-use toolgate_serving::ids::sha256;
 
 const FORMAT: &str = "1";
 pub const STREAMS: [Stream; 2] = [Stream::Changes, Stream::Others];

@@ -5,9 +5,10 @@ use futures::{StreamExt, stream};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tonic::{Status, codegen::BoxStream};
+use toolgate_clock::SharedClock;
+use toolgate_ids::random_secret;
 use toolgate_proof::{Checkpoint, ExportWriter};
 use toolgate_proto::{Event, ExportLogRequest, ExportLogResponse, Named, Stream, Timestamp};
-use toolgate_serving::{clock::SharedClock, ids::random_secret};
 
 use crate::{
     entry::action_key,

@@ -1,7 +1,7 @@
 //! The short, fixed-width keys by which the store finds streams and actions.
 
+use toolgate_ids::sha256;
 use toolgate_proto::{Named, Stream};
-use toolgate_serving::ids::sha256;
 
 /// Stands for a name in an index, whatever its length or characters. The name itself is in the event's body.
 fn name_key(name: &str) -> i64 {

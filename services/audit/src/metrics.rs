@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use toolgate_proto::{ActionStatus, Named};
-use toolgate_serving::metrics::{Counter, Gauge, Histogram, Labelled, Metrics, register, seconds};
+use toolgate_telemetry::metrics::{Counter, Gauge, Histogram, Labelled, Metrics, register, seconds};
 
 use crate::batch::NewEvent;
 

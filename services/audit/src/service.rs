@@ -7,6 +7,7 @@ use tokio_util::{
     task::TaskTracker,
 };
 use tonic::{Request, Response, Status, codegen::BoxStream};
+use toolgate_clock::SharedClock;
 use toolgate_proof::SigningKey;
 use toolgate_proto::{
     AppendRequest, AppendResponse, ClaimRequest, ClaimResponse, CountCallsRequest, CountCallsResponse,
@@ -15,9 +16,8 @@ use toolgate_proto::{
     ListActionsRequest, ListActionsResponse, SetRetentionRequest, SetRetentionResponse,
     audit_service_server::AuditService,
 };
-use toolgate_serving::{
+use toolgate_rpc::{
     Lifecycle,
-    clock::SharedClock,
     credentials::{OperatorToken, ServiceToken},
 };
 use toolgate_store::Location;

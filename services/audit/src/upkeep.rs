@@ -2,8 +2,8 @@
 //! all of it at once.
 
 use tonic::Status;
+use toolgate_clock::SharedClock;
 use toolgate_proto::{ActionStatus, Event, Reason};
-use toolgate_serving::clock::SharedClock;
 
 use crate::{
     entry::{Entry, Step},

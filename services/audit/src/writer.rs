@@ -17,7 +17,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
-use toolgate_serving::clock::SharedClock;
+use toolgate_clock::SharedClock;
 
 use crate::{
     batch::Verdict,

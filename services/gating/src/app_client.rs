@@ -55,7 +55,7 @@ impl AppClient {
     pub(crate) fn trusting([pem]: [&str; 1]) -> anyhow::Result<Self> {
         let tls =
             ClientConfig::builder_with_provider(Arc::new(default_provider())).with_safe_default_protocol_versions()?;
-        let tls = tls.with_root_certificates(toolgate_serving::tls::authorities("ca_file", pem)?).with_no_client_auth();
+        let tls = tls.with_root_certificates(toolgate_rpc::tls::authorities("ca_file", pem)?).with_no_client_auth();
         Ok(Self::over(HttpsConnectorBuilder::new().with_tls_config(tls)))
     }
 

@@ -6,8 +6,8 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use parking_lot::Mutex;
 use secrecy::SecretString;
 use serde_json::{Value, json};
+use toolgate_clock::SharedClock;
 use toolgate_keys::{KeyError, Keyring};
-use toolgate_serving::clock::SharedClock;
 
 use crate::{
     caller::Caller,

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
+use toolgate_limits::Charge;
 use toolgate_manifest::{Arguments, Surface};
 use toolgate_proto::{self as pb, ActionStatus};
-use toolgate_serving::Charge;
 
 use crate::{
     Parts, answer,

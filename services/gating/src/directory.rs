@@ -5,10 +5,11 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tonic::{Code, Status};
+use toolgate_ids::sha256;
 use toolgate_keys::Keyring;
 use toolgate_manifest::Manifest;
 use toolgate_proto::{self as pb, Registry};
-use toolgate_serving::{credentials::ServiceToken, ids::sha256};
+use toolgate_rpc::credentials::ServiceToken;
 
 use crate::{
     caller::Caller,

@@ -6,9 +6,9 @@ use std::{sync::Arc, time::Duration};
 use prost::Message;
 use redis::aio::ConnectionManager;
 use tokio::time::{Instant, timeout_at};
+use toolgate_clock::SharedClock;
 use toolgate_keys::Keyring;
 use toolgate_proto as pb;
-use toolgate_serving::clock::SharedClock;
 use toolgate_store::{Location, OpenError};
 
 use self::shelf::{Fault, RedisShelf, Shelf, SqlShelf};

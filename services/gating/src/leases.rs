@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tonic::Status;
-use toolgate_serving::Places;
+use toolgate_limits::FairSemaphore;
 
 use crate::call::PATIENCE;
 
@@ -20,7 +20,7 @@ pub(crate) type Verdict<T> = (Option<Arc<T>>, Duration);
 
 pub(crate) struct Leases<T> {
     tokens: Mutex<HashMap<[u8; 32], Entry<T>>>,
-    doubtful: Places,
+    doubtful: FairSemaphore,
 }
 
 struct Entry<T> {
@@ -32,7 +32,10 @@ struct Entry<T> {
 
 impl<T> Leases<T> {
     pub(crate) fn new() -> Self {
-        Self { tokens: Mutex::default(), doubtful: Places::with_share(DOUBTFUL_LOOK_UPS, LOOK_UPS_OF_ONE_SECRET) }
+        Self {
+            tokens: Mutex::default(),
+            doubtful: FairSemaphore::with_share(DOUBTFUL_LOOK_UPS, LOOK_UPS_OF_ONE_SECRET),
+        }
     }
 
     /// The verdict on a token, if a lease covers the moment at which it was `asked` for.
@@ -57,7 +60,7 @@ impl<T> Leases<T> {
         let was_good = self.with_entry(digest, asked, |entry| entry.live.is_some());
         let busy = || Status::unavailable("too many new tokens wait to be looked up");
         let _place =
-            if was_good { None } else { Some(self.doubtful.take(issued, asked + PATIENCE).await.ok_or_else(busy)?) };
+            if was_good { None } else { Some(self.doubtful.acquire(issued, asked + PATIENCE).await.ok_or_else(busy)?) };
         let began = Instant::now();
         let (live, lease) = look_up.await?;
         self.with_entry(digest, asked, |entry| (entry.ends, entry.live) = (began + lease, live.clone()));
@@ -81,7 +84,7 @@ mod tests {
     use std::cell::Cell;
 
     use futures::{FutureExt, future::join_all};
-    use toolgate_serving::ids::sha256;
+    use toolgate_ids::sha256;
 
     use super::*;
 

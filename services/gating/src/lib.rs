@@ -5,11 +5,12 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context, bail};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::Code;
+use toolgate_clock::SharedClock;
 use toolgate_keys::MasterKey;
+use toolgate_limits::Budget;
 use toolgate_proto::{self as pb, Audit, Ratelimit, Registry};
-use toolgate_serving::{
-    Budget, Lifecycle,
-    clock::SharedClock,
+use toolgate_rpc::{
+    Lifecycle,
     credentials::{OperatorToken, ServiceToken},
 };
 use url::Url;

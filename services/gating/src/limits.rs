@@ -2,7 +2,7 @@
 
 use tokio::time::Instant;
 use toolgate_proto::{self as pb, Ratelimit};
-use toolgate_serving::credentials::ServiceToken;
+use toolgate_rpc::credentials::ServiceToken;
 
 use crate::{
     caller::Caller,

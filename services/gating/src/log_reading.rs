@@ -3,7 +3,7 @@
 use tokio::time::timeout;
 use tonic::{Code, Response, Status};
 use toolgate_proto::{self as pb, Audit};
-use toolgate_serving::credentials::ServiceToken;
+use toolgate_rpc::credentials::ServiceToken;
 
 use crate::{call::PATIENCE, caller::Caller, refusal::unavailable};
 

@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use toolgate_serving::clock::whole_ms;
+use toolgate_clock::whole_ms;
 
 use crate::refusal::Refusal;
 

@@ -4,10 +4,11 @@ use std::time::SystemTime;
 
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
+use toolgate_clock::whole_ms;
+use toolgate_ids::ActionId;
 use toolgate_keys::Keyring;
 use toolgate_manifest::{ArgumentDetail, Arguments};
 use toolgate_proto::{self as pb, ActionStatus};
-use toolgate_serving::{clock::whole_ms, ids::action_id};
 
 use crate::{caller::wire, directory::Standing, outcome::Outcome, text::short_name, tool::Tool};
 
@@ -37,7 +38,7 @@ impl Record {
         let caller = &standing.caller;
         let tool = standing.catalog.definitions.tools.get(tool_name);
         let action = pb::Action {
-            id: action_id(now),
+            id: ActionId::new(now).to_string(),
             time: Some(now.into()),
             source: from.source.into(),
             workspace: caller.workspace.clone(),

@@ -8,8 +8,9 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::{Code, Status};
+use toolgate_clock::whole_ms;
 use toolgate_proto::{self as pb, Audit, Stream, Transition};
-use toolgate_serving::{clock::whole_ms, credentials::ServiceToken};
+use toolgate_rpc::credentials::ServiceToken;
 
 use crate::refusal::{Refusal, ask, unavailable};
 

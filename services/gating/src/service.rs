@@ -4,13 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, timeout_at};
 use tonic::{Code, Request, Response, Status};
+use toolgate_clock::whole_ms;
+use toolgate_ids::USER_TOKEN_PREFIX;
 use toolgate_manifest::Surface;
 use toolgate_proto::{self as pb, Named, bearer_token, gating_service_server::GatingService};
-use toolgate_serving::{
-    clock::whole_ms,
-    ids::USER_TOKEN_PREFIX,
-    trace::{InTrace, Span},
-};
+use toolgate_telemetry::trace::{InTrace, Span};
 
 use crate::{
     Gate,

@@ -5,11 +5,9 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use tokio_util::task::TaskTracker;
+use toolgate_clock::{from_unix_ms, unix_ms};
+use toolgate_ids::ActionId;
 use toolgate_proto as pb;
-use toolgate_serving::{
-    clock::{from_unix_ms, unix_ms},
-    ids::shared_action_id,
-};
 
 use crate::{recorder::Recorder, refusal::Refusal};
 
@@ -31,7 +29,7 @@ impl Tallies {
     pub(crate) async fn count(&self, refused: pb::Action, by: Instant) -> Result<String, Refusal> {
         let now_ms = refused.time.and_then(|time| time.try_into().ok()).map_or(0, unix_ms);
         let second = from_unix_ms(now_ms - now_ms % 1000);
-        let id = shared_action_id(second, &refused.token_id);
+        let id = ActionId::shared(second, refused.token_id.parse().map_err(Refusal::invalid)?).to_string();
         let is_first = *self.unrecorded.lock().entry(id.clone()).and_modify(|count| *count += 1).or_insert(0) == 0;
         if is_first {
             let action = pb::Action { id: id.clone(), time: Some(second.into()), count: 1, ..refused };

@@ -3,7 +3,7 @@
 use http::{HeaderValue, StatusCode};
 use tokio::time::Instant;
 use toolgate_proto::{self as pb, Named, Reason, TRACEPARENT, call_tool_response::Outcome};
-use toolgate_serving::{
+use toolgate_telemetry::{
     metrics::{Counter, Histogram, Labelled, Metrics, register, seconds_by, status_class},
     trace::{Service, Span},
 };

@@ -10,11 +10,12 @@ use http::{HeaderValue, header::CONTENT_TYPE};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
+use toolgate_ids::sha256;
 use toolgate_manifest::{
     self as manifest, Arguments, Confirm, Effect, InputSchema, RequestTemplate, Risk, Scope, SharedSchemas, Surface,
 };
 use toolgate_proto as pb;
-use toolgate_serving::{Reloading, ids::sha256};
+use toolgate_rpc::Reloading;
 
 use crate::{
     app_client::{AppClient, NoReply},

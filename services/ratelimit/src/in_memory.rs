@@ -7,7 +7,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use toolgate_serving::clock::SharedClock;
+use toolgate_clock::SharedClock;
 
 use crate::windows::{Event, StoreError, Verdict, Windows};
 

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use redis::aio::ConnectionManager;
 use tonic::{Request, Response, Status};
+use toolgate_clock::SharedClock;
 use toolgate_proto::{TakeRequest, TakeResponse, ratelimit_service_server::RatelimitService};
-use toolgate_serving::{Lifecycle, clock::SharedClock, credentials::ServiceToken};
+use toolgate_rpc::{Lifecycle, credentials::ServiceToken};
 
 use crate::{
     in_memory::MemoryWindows,

@@ -4,8 +4,8 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 use sqlx::AnyConnection;
+use toolgate_ids::{ActionId, OutboxId};
 use toolgate_proto::{Action, ActionStatus, AppendRequest, Source, Stream, Transition};
-use toolgate_serving::ids::{action_id, sortable_id};
 use toolgate_store::{Dialect, Transaction};
 
 use crate::{
@@ -81,7 +81,7 @@ impl<'a> Change<'a> {
     }
 
     pub(crate) fn tell_audit(&mut self, message: Message) {
-        self.letters.push(Letter { id: sortable_id("out", self.now()), message });
+        self.letters.push(Letter { id: OutboxId::new(self.now()).to_string(), message });
     }
 
     /// Commits a change that only adds something, so that no answer under lease can be wrong about it.
@@ -122,7 +122,7 @@ pub(crate) fn admin_record(
     details: Value,
 ) -> Message {
     let action = Action {
-        id: action_id(now),
+        id: ActionId::new(now).to_string(),
         time: Some(now.into()),
         source: Source::Admin.into(),
         workspace: workspace.to_owned(),

@@ -37,10 +37,11 @@ use tokio_util::{
     sync::{CancellationToken, DropGuard},
     task::TaskTracker,
 };
+use toolgate_clock::SharedClock;
 use toolgate_keys::{Keyring, MasterKey};
-use toolgate_serving::{
-    Lifecycle, Places,
-    clock::SharedClock,
+use toolgate_limits::FairSemaphore;
+use toolgate_rpc::{
+    Lifecycle,
     credentials::{OperatorToken, ServiceToken},
 };
 use toolgate_store::{Database, Location, Migration};
@@ -94,7 +95,7 @@ struct Records {
     outbox: Outbox,
     last_use: LastUse,
     limits: Limits,
-    presented: Places,
+    presented: FairSemaphore,
     public_url: Url,
     provider: Option<Provider>,
     oauth: OauthSettings,
@@ -112,7 +113,7 @@ impl Registry {
             keyring,
             outbox: Outbox::new(database.clone(), audit, service.clone()),
             last_use: LastUse::new(database.clone()),
-            presented: Places::new(presented::LOOK_UPS),
+            presented: FairSemaphore::new(presented::LOOK_UPS),
             public_url,
             provider: provider.map(Provider::new).transpose()?,
             oauth,

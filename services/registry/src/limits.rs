@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use tonic::Status;
 use toolgate_keys::Keyring;
 use toolgate_proto::{Caller, RETRY_AFTER_MS, Ratelimit, TakeRequest};
-use toolgate_serving::credentials::ServiceToken;
+use toolgate_rpc::credentials::ServiceToken;
 
 const PATIENCE: Duration = Duration::from_secs(3);
 

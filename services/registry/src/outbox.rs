@@ -10,7 +10,7 @@ use sqlx::{AnyConnection, AssertSqlSafe};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use toolgate_proto::{AppendRequest, Audit, SetRetentionRequest};
-use toolgate_serving::credentials::ServiceToken;
+use toolgate_rpc::credentials::ServiceToken;
 use toolgate_store::Database;
 
 use crate::failure::within;

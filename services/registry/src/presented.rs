@@ -4,10 +4,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use tonic::Status;
-use toolgate_serving::{
-    Place,
-    ids::{random_secret, sha256},
-};
+use toolgate_ids::{random_secret, sha256};
+use toolgate_limits::FairPermit;
 
 use crate::{
     Records,
@@ -42,8 +40,8 @@ impl Records {
         Ok(look_up.await?)
     }
 
-    async fn turn_of(&self, secret: &str) -> Result<Place, Status> {
-        let turn = self.presented.take(secret, Instant::now() + PATIENCE).await;
+    async fn turn_of(&self, secret: &str) -> Result<FairPermit, Status> {
+        let turn = self.presented.acquire(secret, Instant::now() + PATIENCE).await;
         turn.ok_or_else(|| Status::unavailable("the registry has too many credentials to check; try again shortly"))
     }
 }

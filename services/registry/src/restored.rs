@@ -3,8 +3,8 @@
 use std::time::SystemTime;
 
 use serde_json::json;
+use toolgate_ids::OutboxId;
 use toolgate_proto::Stream;
-use toolgate_serving::ids::sortable_id;
 use toolgate_store::{Database, Location};
 
 use crate::{MIGRATIONS, actor::Actor, change::admin_record, outbox::Letter};
@@ -17,7 +17,7 @@ pub async fn record_restore(location: &Location, backup_time: &str, now: SystemT
     for workspace in workspaces {
         let details = json!({ "backupTime": backup_time });
         let message = admin_record(now, Stream::Changes, &workspace, Actor::Operator.name(), "data.restore", details);
-        Letter { id: sortable_id("out", now), message }.store(&mut change).await?;
+        Letter { id: OutboxId::new(now).to_string(), message }.store(&mut change).await?;
     }
     change.commit().await?;
     database.close().await;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::time::timeout;
 use tonic::{Request, Response, Status};
 use toolgate_proto::{self as pb, registry_service_server::RegistryService};
-use toolgate_serving::trace::InTrace;
+use toolgate_telemetry::trace::InTrace;
 
 use crate::{
     CHANGE_PATIENCE, Records, Registry,

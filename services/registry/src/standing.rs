@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use tonic::Status;
+use toolgate_ids::sha256;
 use toolgate_proto::{
     Caller, RETRY_AFTER_MS, ResolveTokenRequest, ResolveTokenResponse, ResolveUserRequest, ResolveUserResponse, Scope,
     SealedCredential, Standing, Surface, TokenKind,
 };
-use toolgate_serving::ids::sha256;
 
 use crate::{
     Records,

@@ -5,13 +5,11 @@ use std::time::Duration;
 use serde_json::json;
 use sqlx::{Row, any::AnyRow};
 use tonic::Status;
+use toolgate_clock::{from_unix_ms, unix_ms};
+use toolgate_ids::{TokenId, USER_TOKEN_PREFIX};
 use toolgate_proto::{
     CreateTokenRequest, CreateTokenResponse, ListTokensRequest, ListTokensResponse, Named, RevokeTokenRequest,
     RevokeTokenResponse, Scope, Surface, Timestamp, Token, TokenKind,
-};
-use toolgate_serving::{
-    clock::{from_unix_ms, unix_ms},
-    ids::{USER_TOKEN_PREFIX, sortable_id},
 };
 
 use crate::{
@@ -45,7 +43,7 @@ impl Change<'_> {
              ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, NULLIF($11, ''), NULLIF($12, 0)) RETURNING *",
         )
         .bind(digest(new.secret))
-        .bind(sortable_id("tok", now))
+        .bind(TokenId::new(now).to_string())
         .bind(self.workspace())
         .bind(new.user)
         .bind(new.kind.name())

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     client::{Api, ApiAnswer, PREFIX, message},
-    desk::{Desk, administrator, sign_in},
+    fixture::{ApiFixture, administrator, sign_in},
 };
 use crate::harness::{Answer, Service, Stack, Topology, http, on_every_topology};
 
@@ -29,8 +29,8 @@ fn operations(description: &Value) -> Vec<(Method, String, Value)> {
 }
 
 async fn every_route_refuses_all_but_an_administrator(topology: Topology) {
-    let desk = Desk::start(topology).await;
-    let (stack, routes) = (&desk.scene.stack, operations(desk.api.get("openapi.json").await.ok()));
+    let setup = ApiFixture::start(topology).await;
+    let (stack, routes) = (&setup.fixture.stack, operations(setup.api.get("openapi.json").await.ok()));
     assert_eq!(
         routes.iter().map(|(method, path, _)| format!("{method} {path}")).collect::<Vec<_>>(),
         [
@@ -55,7 +55,7 @@ async fn every_route_refuses_all_but_an_administrator(topology: Topology) {
     for (method, path, valid) in &routes {
         for (body, (token, refusal)) in [valid, &json!("bad")].into_iter().flat_map(|body| strangers.map(|s| (body, s)))
         {
-            let request = http().request(method.clone(), format!("{}/{}", desk.api.url, path.replace("{id}", "x")));
+            let request = http().request(method.clone(), format!("{}/{}", setup.api.url, path.replace("{id}", "x")));
             let answer =
                 Answer::to(token.into_iter().fold(request.json(body), |to, token| to.bearer_auth(token))).await;
             assert_eq!(answer.refusal(), refusal, "{method} {path}");
@@ -66,7 +66,7 @@ async fn every_route_refuses_all_but_an_administrator(topology: Topology) {
     let (admin, editor, own) = (stack.sign_in("admin").await, stack.sign_in("editor").await, stack.url());
     let with_cookie = |method: &Method, path: &str, cookie: &str| {
         http()
-            .request(method.clone(), format!("{}/{}", desk.api.url, path.replace("{id}", "x")))
+            .request(method.clone(), format!("{}/{}", setup.api.url, path.replace("{id}", "x")))
             .header("cookie", cookie)
     };
     for (method, path, valid) in &routes {
@@ -77,23 +77,23 @@ async fn every_route_refuses_all_but_an_administrator(topology: Topology) {
             assert_eq!(Answer::to(from(&admin)).await.refusal(), "403 origin", "{path}");
         }
     }
-    assert_eq!((desk.model.requests().len(), desk.dispatched().len()), (0, 0));
+    assert_eq!((setup.model.requests().len(), setup.dispatched().len()), (0, 0));
 
     for (method, path, valid) in routes {
-        let answer = Answer::to(desk.api.request(method.clone(), &path.replace("{id}", "x")).json(&valid)).await;
+        let answer = Answer::to(setup.api.request(method.clone(), &path.replace("{id}", "x")).json(&valid)).await;
         assert_eq!(answer.status, if path.contains("{id}") { 404 } else { 200 }, "{path}: {}", answer.body);
         assert!(!answer.body.contains("no such route"), "{path}");
         assert_eq!(answer.headers["cache-control"], "no-store", "{path}");
         let by_cookie = Answer::to(with_cookie(&method, &path, &admin).header("origin", &own).json(&valid)).await;
         assert_eq!(by_cookie.status, answer.status, "{path}: {}", by_cookie.body);
     }
-    stack.mcp(&desk.api.token).send("tools/list", json!({})).await.expect("http 401");
+    stack.mcp(&setup.api.token).send("tools/list", json!({})).await.expect("http 401");
 }
 
 async fn what_is_someone_elses_is_not_found(topology: Topology) {
-    let desk = Desk::start(topology).await;
-    let action = desk.park_deletion("private", 7).await;
-    let other = administrator(&desk.scene.stack, "other").await;
+    let setup = ApiFixture::start(topology).await;
+    let action = setup.park_deletion("private", 7).await;
+    let other = administrator(&setup.fixture.stack, "other").await;
     for answer in [
         other.get("sessions/private/messages").await,
         other.get("sessions/private/actions").await,
@@ -107,8 +107,8 @@ async fn what_is_someone_elses_is_not_found(topology: Topology) {
     assert_eq!(other.say("own", "Hello").await.ending(), "success");
     assert_eq!(other.get("sessions/own/actions").await.ok(), &json!({ "actions": [] }));
     assert_eq!(other.resume("own", &action, true).await.refusal(), "404 not_found");
-    assert_eq!((other.pending().await, desk.api.pending().await), (vec![], vec![action]));
-    assert!(desk.dispatched().is_empty());
+    assert_eq!((other.pending().await, setup.api.pending().await), (vec![], vec![action]));
+    assert!(setup.dispatched().is_empty());
 }
 
 async fn only_allowed_origins_are_served(topology: Topology) {
@@ -117,10 +117,10 @@ async fn only_allowed_origins_are_served(topology: Topology) {
         Service::Gateway => command.env("TOOLGATE_ALLOW_ORIGIN", APP),
         _ => command,
     });
-    let Desk { api, model, scene } = &Desk::on(stack.await).await;
+    let ApiFixture { api, model, fixture } = &ApiFixture::on(stack.await).await;
     let from = |origin| api.request(Method::POST, "messages").header("origin", origin).json(&message("c", "Hello"));
     assert_eq!(Answer::to(from("https://other.example.com")).await.refusal(), "403 origin");
-    let by_cookie = http().post(format!("{}/messages", api.url)).header("cookie", scene.stack.sign_in("admin").await);
+    let by_cookie = http().post(format!("{}/messages", api.url)).header("cookie", fixture.stack.sign_in("admin").await);
     assert_eq!(Answer::to(by_cookie.header("origin", APP).json(&message("c", "Hello"))).await.refusal(), "403 origin");
     assert!(model.requests().is_empty());
 
@@ -135,8 +135,8 @@ async fn only_allowed_origins_are_served(topology: Topology) {
 }
 
 async fn bad_input_is_refused_with_its_cause(topology: Topology) {
-    let desk = Desk::start(topology).await;
-    let (api, action) = (&desk.api, desk.park_deletion("c", 7).await);
+    let setup = ApiFixture::start(topology).await;
+    let (api, action) = (&setup.api, setup.park_deletion("c", 7).await);
     let entry = |status, payload| json!({ "interruptId": action["id"], "status": status, "payload": payload });
     let content = |content| json!([{ "id": "m", "role": "user", "content": content }]);
     for (field, value, words) in [

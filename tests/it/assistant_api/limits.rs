@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     client::ApiAnswer,
-    desk::{Desk, administrator, second_way_in},
+    fixture::{ApiFixture, administrator, second_way_in},
 };
 use crate::harness::{Answer, Topology, on_every_topology};
 
@@ -24,13 +24,13 @@ fn wait_in(answer: &Answer) -> u128 {
 }
 
 async fn the_21st_message_is_refused_and_decisions_are_not_messages(topology: Topology) {
-    let mut desk = Desk::start(topology).await;
-    let ways = [desk.api.clone(), second_way_in(&mut desk.scene.stack).await];
+    let mut setup = ApiFixture::start(topology).await;
+    let ways = [setup.api.clone(), second_way_in(&mut setup.fixture.stack).await];
     let before_first = Instant::now();
-    let early = desk.park_deletion("c", 1).await;
+    let early = setup.park_deletion("c", 1).await;
     let after_first = Instant::now();
-    let (resumed, skipped) = (desk.park_deletion("d", 2).await, desk.park_deletion("e", 3).await);
-    assert_eq!(desk.api.resume("c", &early, true).await.ending(), "success");
+    let (resumed, skipped) = (setup.park_deletion("d", 2).await, setup.park_deletion("e", 3).await);
+    assert_eq!(setup.api.resume("c", &early, true).await.ending(), "success");
     for (count, api) in (4..=20).zip(ways.iter().cycle()) {
         assert_eq!(api.say(&format!("chat{}", count % 3), "Hello").await.ending(), "success", "message {count}");
     }
@@ -42,23 +42,23 @@ async fn the_21st_message_is_refused_and_decisions_are_not_messages(topology: To
             "{passed}"
         );
     }
-    assert!(!desk.prompts().contains("One too many"));
+    assert!(!setup.prompts().contains("One too many"));
 
     // The official client resends the history with its decisions.
-    let history = desk.api.get("sessions/d/messages").await.ok()["messages"].clone();
+    let history = setup.api.get("sessions/d/messages").await.ok()["messages"].clone();
     let resume = json!([{ "interruptId": resumed["id"], "status": "resolved", "payload": { "approved": true } }]);
     let input = json!({ "threadId": "d", "runId": "r", "messages": history, "resume": resume });
-    assert_eq!(desk.api.post("messages", input).await.ending(), "success");
-    assert_eq!(desk.api.decide("skip", &skipped).await.ok()["status"], "skipped");
-    assert_eq!(desk.dispatched(), ["/pages/1/delete", "/pages/2/delete"]);
-    assert_eq!(administrator(&desk.scene.stack, "other").await.say("own", "Hello").await.ending(), "success");
+    assert_eq!(setup.api.post("messages", input).await.ending(), "success");
+    assert_eq!(setup.api.decide("skip", &skipped).await.ok()["status"], "skipped");
+    assert_eq!(setup.dispatched(), ["/pages/1/delete", "/pages/2/delete"]);
+    assert_eq!(administrator(&setup.fixture.stack, "other").await.say("own", "Hello").await.ending(), "success");
 }
 
 async fn a_tools_own_limit_leaves_the_card_waiting(topology: Topology) {
-    let desk = Desk::start(topology).await;
-    desk.reapply(|manifest| manifest.replace("effect: delete", "effect: delete\n    calls_per_minute: 1")).await;
-    let (first, second) = (desk.park_deletion("c", 1).await, desk.park_deletion("c", 2).await);
-    desk.api.decide("approve", &first).await.ok();
-    assert!((1..=60_000).contains(&wait_in(&desk.api.decide("approve", &second).await)));
-    assert_eq!(desk.api.pending().await, [second]);
+    let setup = ApiFixture::start(topology).await;
+    setup.reapply(|manifest| manifest.replace("effect: delete", "effect: delete\n    calls_per_minute: 1")).await;
+    let (first, second) = (setup.park_deletion("c", 1).await, setup.park_deletion("c", 2).await);
+    setup.api.decide("approve", &first).await.ok();
+    assert!((1..=60_000).contains(&wait_in(&setup.api.decide("approve", &second).await)));
+    assert_eq!(setup.api.pending().await, [second]);
 }

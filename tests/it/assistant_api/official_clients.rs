@@ -6,15 +6,15 @@ use toolgate_scripted_model::Reply;
 
 use super::{
     client::{ApiAnswer, PREFIX},
-    desk::Desk,
+    fixture::ApiFixture,
 };
 use crate::harness::{Topology, output_of};
 
 async fn the_client_parks_approves_skips_and_resumes(topology: Topology) {
     const ID: u64 = (1 << 53) + 1;
-    let desk = Desk::start(topology).await;
+    let setup = ApiFixture::start(topology).await;
     let delete = |id: u64| json!({ "id": id });
-    desk.model.queue(
+    setup.model.queue(
         Reply::text("One moment.")
             .and_call("get_page", json!({ "id": "7" }))
             .and_call("delete_page", delete(ID))
@@ -28,7 +28,7 @@ async fn the_client_parks_approves_skips_and_resumes(topology: Topology) {
         { "say": "Thanks." },
     ]);
     let mut client = Command::new("node");
-    client.args(["chat.js", &desk.api.url, &steps.to_string()]).env("TOOLGATE_TOKEN", &desk.api.token.secret);
+    client.args(["chat.js", &setup.api.url, &steps.to_string()]).env("TOOLGATE_TOKEN", &setup.api.token.secret);
     let seen: Value = serde_json::from_str(&output_of(&mut client).await).unwrap();
     println!("{seen:#}");
 
@@ -50,8 +50,8 @@ async fn the_client_parks_approves_skips_and_resumes(topology: Topology) {
     assert_eq!([&interrupt["metadata"]["tool"], &interrupt["metadata"]["title"]], ["delete_page", "Deleting page"]);
     assert_eq!(interrupt["metadata"]["argumentsJson"], delete(ID).to_string());
     assert!(interrupt["expiresAt"].is_string() && interrupt["responseSchema"]["required"] == json!(["approved"]));
-    assert_eq!(desk.dispatched(), ["/pages/7".into(), format!("/pages/{ID}/delete")]);
-    assert!(desk.prompts().contains("/admin/pages/7"));
+    assert_eq!(setup.dispatched(), ["/pages/7".into(), format!("/pages/{ID}/delete")]);
+    assert!(setup.prompts().contains("/admin/pages/7"));
 
     let outline = |messages: &Value| -> Vec<String> {
         let line = |said: &Value| format!("{} {} {}", said["id"], said["role"], said["content"].as_str().unwrap_or(""));
@@ -75,12 +75,12 @@ async fn separate() {
 #[tokio::test]
 #[ignore = "needs the OpenAPI validator: run scripts/test"]
 async fn the_description_is_valid_and_fits_the_answers() {
-    let desk = Desk::start(Topology::Embedded).await;
-    let (api, description) = (&desk.api, desk.api.get("openapi.json").await);
-    let file = desk.scene.stack.file("openapi.json", &description.body);
+    let setup = ApiFixture::start(Topology::Embedded).await;
+    let (api, description) = (&setup.api, setup.api.get("openapi.json").await);
+    let file = setup.fixture.stack.file("openapi.json", &description.body);
     assert_eq!(output_of(Command::new("node").args(["openapi.js", &file])).await, "3.1\n");
 
-    let action = desk.park_deletion("c", 7).await;
+    let action = setup.park_deletion("c", 7).await;
     for (path, method, answer) in [
         ("actions", "get", api.get("actions").await),
         ("actions/{id}/approve", "post", api.decide("approve", &action).await),

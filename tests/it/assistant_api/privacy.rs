@@ -3,27 +3,27 @@
 use serde_json::json;
 use toolgate_scripted_model::Reply;
 
-use super::{client::ApiAnswer, desk::Desk};
+use super::{client::ApiAnswer, fixture::ApiFixture};
 use crate::harness::{Collector, Service, Stack, Topology, on_every_topology};
 
 on_every_topology!(what_is_planted_is_kept_only_where_the_manifest_asks);
 
 /// Has a call run, and two parked and approved, one in each way. Gives their approval tokens.
-async fn plant(desk: &Desk, chat: &str, value: &str) -> Vec<String> {
-    desk.model.queue(Reply::call("create_page", json!({ "title": value })));
-    desk.model.queue(Reply::text("planted-reply"));
-    let mut shown = desk.api.say(chat, "planted-prompt").await.body;
-    let first = desk.park(chat, "delete_page", json!({ "id": 1, "note": value })).await;
-    shown += &desk.api.get(&format!("sessions/{chat}/messages")).await.body;
-    shown += &desk.api.resume(chat, &first, true).await.body;
-    let second = desk.park(chat, "delete_page", json!({ "id": 2, "note": value })).await;
+async fn plant(setup: &ApiFixture, chat: &str, value: &str) -> Vec<String> {
+    setup.model.queue(Reply::call("create_page", json!({ "title": value })));
+    setup.model.queue(Reply::text("planted-reply"));
+    let mut shown = setup.api.say(chat, "planted-prompt").await.body;
+    let first = setup.park(chat, "delete_page", json!({ "id": 1, "note": value })).await;
+    shown += &setup.api.get(&format!("sessions/{chat}/messages")).await.body;
+    shown += &setup.api.resume(chat, &first, true).await.body;
+    let second = setup.park(chat, "delete_page", json!({ "id": 2, "note": value })).await;
     let wrong = json!({ "id": second["id"], "approvalToken": "planted-token" });
-    assert_eq!(desk.api.decide("approve", &wrong).await.status, 403);
-    shown += &desk.api.decide("approve", &second).await.ok().to_string();
-    assert!(desk.scene.app.last().body.contains(value) && desk.prompts().contains("planted-prompt"));
+    assert_eq!(setup.api.decide("approve", &wrong).await.status, 403);
+    shown += &setup.api.decide("approve", &second).await.ok().to_string();
+    assert!(setup.fixture.app.last().body.contains(value) && setup.prompts().contains("planted-prompt"));
 
     let tokens = [first, second].map(|action| action["approvalToken"].as_str().unwrap().to_owned());
-    assert!(tokens.iter().all(|token| !shown.contains(token) && !desk.prompts().contains(token)));
+    assert!(tokens.iter().all(|token| !shown.contains(token) && !setup.prompts().contains(token)));
     tokens.into()
 }
 
@@ -32,13 +32,13 @@ async fn what_is_planted_is_kept_only_where_the_manifest_asks(topology: Topology
     let stack = Stack::start_with(topology, |_, command| {
         command.env("TOOLGATE_LOG", "debug").env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url)
     });
-    let mut desk = Desk::on(stack.await).await;
-    let mut secrets = plant(&desk, "by-default", "planted-value").await;
-    desk.reapply(|manifest| format!("audit: {{ arguments: full }}\n{manifest}")).await;
-    secrets.extend(plant(&desk, "in-full", "asked-for-value").await);
-    secrets.extend(["planted-".into(), desk.api.token.secret.clone(), "key-of-admin".into()]);
+    let mut setup = ApiFixture::on(stack.await).await;
+    let mut secrets = plant(&setup, "by-default", "planted-value").await;
+    setup.reapply(|manifest| format!("audit: {{ arguments: full }}\n{manifest}")).await;
+    secrets.extend(plant(&setup, "in-full", "asked-for-value").await);
+    secrets.extend(["planted-".into(), setup.api.token.secret.clone(), "key-of-admin".into()]);
 
-    let stack = &mut desk.scene.stack;
+    let stack = &mut setup.fixture.stack;
     let records = json!(stack.audit("").await).to_string();
     assert_eq!(records.matches("asked-for-value").count(), 3, "{records}");
     // The last spans are exported on the way out.

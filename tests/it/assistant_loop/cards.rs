@@ -9,7 +9,7 @@ use toolgate_proto::{
 };
 use toolgate_scripted_model::Reply;
 
-use super::desk::{APIS, Desk, decision, message};
+use super::fixture::{APIS, LoopFixture, decision, message};
 use crate::harness::{Service, Topology, as_holder_of, eventually, on_every_topology};
 
 on_every_topology!(
@@ -23,92 +23,92 @@ fn delete(id: &str) -> Reply {
     Reply::call("delete_page", json!({ "id": id }))
 }
 
-async fn park(desk: &Desk, chat: &str, id: &str) -> String {
-    desk.model.queue(delete(id));
-    desk.run(message(chat, id)).await.waiting().remove(0)
+async fn park(setup: &LoopFixture, chat: &str, id: &str) -> String {
+    setup.model.queue(delete(id));
+    setup.run(message(chat, id)).await.waiting().remove(0)
 }
 
 async fn a_turn_runs_its_low_risk_call_once_and_parks_the_others(topology: Topology) {
-    let mut desk = Desk::start(topology).await;
+    let mut setup = LoopFixture::start(topology).await;
     for api in APIS {
-        desk.change_model(api, "").await;
-        let before = desk.sent().len();
+        setup.change_model(api, "").await;
+        let before = setup.sent().len();
         let turn = delete("1").and_call("create_page", json!({ "title": "A" }));
-        desk.model.queue(turn.and_call("delete_page", json!({ "id": "2" }))).always(Reply::text("Noted."));
-        let parked = desk.run(message(api, "1")).await;
+        setup.model.queue(turn.and_call("delete_page", json!({ "id": "2" }))).always(Reply::text("Noted."));
+        let parked = setup.run(message(api, "1")).await;
         assert_eq!(parked.steps()[3..], ["result", "card pending", "result", "result", "card pending", "finished"]);
         let [first, second] = parked.waiting().try_into().unwrap();
         let envelope = &parked.results()[0];
         assert_eq!([&envelope["status"], &envelope["actionId"]], ["awaiting_user_approval", &first]);
-        assert_eq!(desk.sent()[before..], ["POST /pages"]);
+        assert_eq!(setup.sent()[before..], ["POST /pages"]);
 
         for steps in [&["card approved", "text Noted.", "finished"][..], &["card approved", "finished"]] {
-            let resumed = desk.run(decision(api, &second, Approve)).await;
+            let resumed = setup.run(decision(api, &second, Approve)).await;
             assert_eq!(resumed.steps(), steps, "{api}");
             assert_eq!(resumed.waiting(), [first.as_str()]);
         }
-        let skipped = desk.run(decision(api, &first, Skip)).await;
+        let skipped = setup.run(decision(api, &first, Skip)).await;
         assert_eq!(skipped.steps(), ["card skipped", "text Noted.", "finished"]);
-        assert_eq!(desk.run(decision(api, &first, Approve)).await.steps(), ["card skipped", "finished"]);
-        assert_eq!(desk.sent()[before..], ["POST /pages", "DELETE /pages/2"]);
+        assert_eq!(setup.run(decision(api, &first, Approve)).await.steps(), ["card skipped", "finished"]);
+        assert_eq!(setup.sent()[before..], ["POST /pages", "DELETE /pages/2"]);
         let told = [r#""status":"approved","result":"#, r#""status":"skipped""#, "tga_"];
-        assert_eq!((told.map(|words| desk.times_told(words)), desk.model.requests().len()), ([1, 1, 0], 3));
+        assert_eq!((told.map(|words| setup.times_told(words)), setup.model.requests().len()), ([1, 1, 0], 3));
     }
 }
 
 async fn an_ignored_card_stays_valid_and_only_its_own_chat_decides_it(topology: Topology) {
-    let mut desk = Desk::start(topology).await;
+    let mut setup = LoopFixture::start(topology).await;
     for api in APIS {
-        desk.change_model(api, "").await;
-        desk.model.always(Reply::text("Noted."));
-        let (before, action, other_chat) = (desk.sent().len(), park(&desk, api, "1").await, format!("other {api}"));
-        let next = desk.run(message(api, "2")).await;
+        setup.change_model(api, "").await;
+        setup.model.always(Reply::text("Noted."));
+        let (before, action, other_chat) = (setup.sent().len(), park(&setup, api, "1").await, format!("other {api}"));
+        let next = setup.run(message(api, "2")).await;
         assert_eq!((next.end(), next.waiting()), ("finished".into(), vec![]));
 
         let misplaced = decision(&other_chat, &action, Approve);
-        assert_eq!(desk.refusal(misplaced.clone()).await, Code::NotFound);
+        assert_eq!(setup.refusal(misplaced.clone()).await, Code::NotFound);
         let with_message = pb::RunRequest { decisions: misplaced.decisions, ..message(&other_chat, "1") };
-        assert_eq!(desk.run(with_message).await.steps(), ["text Noted.", "finished"]);
-        assert_eq!(desk.sent().len(), before);
-        assert_eq!(desk.run(decision(api, &action, Approve)).await.steps()[0], "card approved");
-        assert_eq!(desk.sent()[before..], ["DELETE /pages/1"]);
+        assert_eq!(setup.run(with_message).await.steps(), ["text Noted.", "finished"]);
+        assert_eq!(setup.sent().len(), before);
+        assert_eq!(setup.run(decision(api, &action, Approve)).await.steps()[0], "card approved");
+        assert_eq!(setup.sent()[before..], ["DELETE /pages/1"]);
     }
 }
 
 async fn a_card_that_ended_elsewhere_is_told_once(topology: Topology) {
-    let desk = Desk::start(topology).await;
-    desk.model.always(Reply::text("Noted."));
-    let (gating, secret) = (desk.scene.stack.grpc(Service::Gating).await, &desk.token.secret);
+    let setup = LoopFixture::start(topology).await;
+    setup.model.always(Reply::text("Noted."));
+    let (gating, secret) = (setup.fixture.stack.grpc(Service::Gating).await, &setup.token.secret);
     let look_up = async |id: &str| {
         let found = gating.get_own_action(as_holder_of(secret, pb::GetOwnActionRequest { id: id.into() })).await;
         found.unwrap().into_inner().action.unwrap()
     };
-    let id = park(&desk, "chat", "1").await;
-    desk.configure("\nlimits: { approval_ttl: 1s }").await;
-    let left = park(&desk, "chat", "2").await;
+    let id = park(&setup, "chat", "1").await;
+    setup.configure("\nlimits: { approval_ttl: 1s }").await;
+    let left = park(&setup, "chat", "2").await;
     let approval_token = look_up(&id).await.approval_token;
     let approval = pb::DecideActionRequest { id, approval_token, decision: Approve.into() };
     gating.decide_action(as_holder_of(secret, approval)).await.unwrap();
     eventually("it expires", async || (look_up(&left).await.status() == pb::ActionStatus::Expired).then_some(())).await;
 
     assert_eq!(
-        desk.run(message("chat", "3")).await.steps(),
+        setup.run(message("chat", "3")).await.steps(),
         ["card approved", "card expired", "text Noted.", "finished"]
     );
-    assert_eq!(desk.run(message("chat", "4")).await.steps(), ["text Noted.", "finished"]);
-    assert_eq!([r#""status":"approved""#, r#""status":"expired""#].map(|words| desk.times_told(words)), [1, 1]);
-    assert_eq!(desk.sent(), ["DELETE /pages/1"]);
+    assert_eq!(setup.run(message("chat", "4")).await.steps(), ["text Noted.", "finished"]);
+    assert_eq!([r#""status":"approved""#, r#""status":"expired""#].map(|words| setup.times_told(words)), [1, 1]);
+    assert_eq!(setup.sent(), ["DELETE /pages/1"]);
 }
 
 async fn a_refused_decision_leaves_the_card_open(topology: Topology) {
-    let mut desk = Desk::start(topology).await;
-    desk.model.always(Reply::text("Noted."));
-    let approval = decision("chat", &park(&desk, "chat", "1").await, Approve);
-    let narrow = desk.scene.stack.token("--user admin --scope read --surface assistant").await;
-    let full = std::mem::replace(&mut desk.token, narrow);
-    assert_eq!(desk.run(approval.clone()).await.steps(), ["failed decision_refused"]);
-    desk.token = full;
-    desk.scene.stack.operate("tool disable delete_page").await;
-    assert_eq!(desk.run(approval).await.steps(), ["card refused", "text Noted.", "finished"]);
-    assert!(desk.sent().is_empty());
+    let mut setup = LoopFixture::start(topology).await;
+    setup.model.always(Reply::text("Noted."));
+    let approval = decision("chat", &park(&setup, "chat", "1").await, Approve);
+    let narrow = setup.fixture.stack.token("--user admin --scope read --surface assistant").await;
+    let full = std::mem::replace(&mut setup.token, narrow);
+    assert_eq!(setup.run(approval.clone()).await.steps(), ["failed decision_refused"]);
+    setup.token = full;
+    setup.fixture.stack.operate("tool disable delete_page").await;
+    assert_eq!(setup.run(approval).await.steps(), ["card refused", "text Noted.", "finished"]);
+    assert!(setup.sent().is_empty());
 }

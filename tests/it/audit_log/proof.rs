@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::harness::{
-    Command, Scene, Service, Stack, Topology, eventually, on_every_topology, run_sql, sqlite_url, toolgate,
+    Command, Fixture, Service, Stack, Topology, eventually, on_every_topology, run_sql, sqlite_url, toolgate,
 };
 
 on_every_topology!(
@@ -32,17 +32,17 @@ async fn by_hand(stack: &Stack, statements: &str) {
 }
 
 async fn an_export_verifies_offline_and_extends_checkpoints_from_before_a_trim(topology: Topology) {
-    let scene = Scene::start(topology, &format!("audit: {{ keep: 10 }}{}", Scene::PAGES)).await;
-    let stack = &scene.stack;
-    scene.write().await.expect("ok");
-    scene.read().await.expect("ok");
+    let fixture = Fixture::start(topology, &format!("audit: {{ keep: 10 }}{}", Fixture::PAGES)).await;
+    let stack = &fixture.stack;
+    fixture.write().await.expect("ok");
+    fixture.read().await.expect("ok");
     let first = stack.file("first.jsonl", export(stack).await);
-    scene.read().await.expect("ok");
+    fixture.read().await.expect("ok");
     let kept = stack.file("kept.jsonl", stack.operate("audit checkpoint").await.stdout);
     for _ in 0..15 {
-        scene.read().await.expect("ok");
+        fixture.read().await.expect("ok");
     }
-    eventually("the log is trimmed", async || (scene.trail().await.len() == 11).then_some(())).await;
+    eventually("the log is trimmed", async || (fixture.trail().await.len() == 11).then_some(())).await;
     assert_eq!(stack.audit("--tool audit.trim").await.pop().unwrap()["arguments"]["to"], 7);
 
     let whole = export(stack).await;
@@ -84,11 +84,11 @@ async fn an_export_verifies_offline_and_extends_checkpoints_from_before_a_trim(t
 
 async fn edits_to_the_database_show_in_the_next_export(topology: Topology) {
     const READS: &str = "stream_key = (SELECT stream_key FROM streams WHERE name = 'others')";
-    let mut scene = Scene::start(topology, Scene::PAGES).await;
+    let mut fixture = Fixture::start(topology, Fixture::PAGES).await;
     for _ in 0..4 {
-        scene.read().await.expect("ok");
+        fixture.read().await.expect("ok");
     }
-    let stack = &mut scene.stack;
+    let stack = &mut fixture.stack;
     let kept = stack.file("kept.jsonl", stack.operate("audit checkpoint").await.stdout);
     let edit = match topology {
         Topology::Embedded => "CAST(replace(CAST(body AS TEXT), 'editor', 'admin') AS BLOB)",

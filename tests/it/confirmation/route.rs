@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Client, TOOLS, confirmed, sent};
-use crate::harness::{Reply, Scene, Topology, on_every_topology};
+use crate::harness::{Fixture, Reply, Topology, on_every_topology};
 
 on_every_topology!(
     the_dry_run_is_the_preview,
@@ -20,25 +20,25 @@ fn dry_run() -> Reply {
 }
 
 async fn the_dry_run_is_the_preview(topology: Topology) {
-    let scene = Scene::start(topology, TOOLS).await;
-    for client in Client::both(&scene.stack).await {
+    let fixture = Fixture::start(topology, TOOLS).await;
+    for client in Client::both(&fixture.stack).await {
         client.expect("not_previewed", "schedule", confirmed(1)).await;
-        scene.app.on("/schedule", dry_run());
+        fixture.app.on("/schedule", dry_run());
         let preview = client.value("schedule", json!({ "id": 1 })).await;
         assert_eq!(preview, json!({ "dryRun": true, "wouldSchedule": 1, "instruction": preview["instruction"] }));
         assert!(preview["instruction"].as_str().unwrap().contains("confirm: true"), "{preview}");
 
-        scene.app.on("/schedule", Reply::json(200, json!({ "scheduled": 1 })));
+        fixture.app.on("/schedule", Reply::json(200, json!({ "scheduled": 1 })));
         assert_eq!(client.value("schedule", confirmed(1)).await, json!({ "scheduled": 1 }));
         client.expect("not_previewed", "schedule", confirmed(1)).await;
     }
-    assert_eq!(sent(&scene.app), [DRY, REAL].repeat(2));
+    assert_eq!(sent(&fixture.app), [DRY, REAL].repeat(2));
     let refused = "schedule refused not_previewed";
-    assert_eq!(scene.trail().await, [refused, "schedule previewed", "schedule confirmed", refused].repeat(2));
+    assert_eq!(fixture.trail().await, [refused, "schedule previewed", "schedule confirmed", refused].repeat(2));
 }
 
 async fn an_answer_that_is_no_dry_run_switches_the_tool_off(topology: Topology) {
-    let Scene { stack, app, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, app, .. } = &Fixture::start(topology, TOOLS).await;
     let bodies = [json!({ "scheduled": 1 }), json!({ "dryRun": false }), json!({ "dryRun": "true" }), json!([true])];
     let replies = bodies.map(|body| Reply::json(200, body)).into_iter().chain([Reply::new(204, &[], "")]);
     for (reply, client) in replies.zip(Client::both(stack).await.iter().cycle()) {
@@ -54,7 +54,7 @@ async fn an_answer_that_is_no_dry_run_switches_the_tool_off(topology: Topology) 
 }
 
 async fn a_dry_run_that_fails_arms_nothing(topology: Topology) {
-    let Scene { stack, app, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, app, .. } = &Fixture::start(topology, TOOLS).await;
     for client in Client::both(stack).await {
         let refusal = Reply::json(403, json!({ "dryRun": true }));
         for (reply, outcome) in [(refusal, "upstream_refused"), (Reply::Reset, "outcome_unknown")] {
@@ -67,7 +67,7 @@ async fn a_dry_run_that_fails_arms_nothing(topology: Topology) {
 }
 
 async fn a_confirmation_whose_answer_is_lost_is_not_sent_again(topology: Topology) {
-    let Scene { stack, app, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, app, .. } = &Fixture::start(topology, TOOLS).await;
     for client in Client::both(stack).await {
         app.on("/schedule", dry_run());
         client.value("schedule", json!({ "id": 1 })).await;

@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 use toolgate_proto::{self as pb, gating_service_server::GatingService};
 
 use super::{TOOLS, sent};
-use crate::harness::{Scene, Service, Topology, as_holder_of, on_every_topology};
+use crate::harness::{Fixture, Service, Topology, as_holder_of, on_every_topology};
 
 on_every_topology!(a_listing_explains_confirm_where_it_applies, explain_arms_nothing_and_call_takes_both_steps);
 
 async fn a_listing_explains_confirm_where_it_applies(topology: Topology) {
-    let Scene { stack, mcp, token, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, mcp, token, .. } = &Fixture::start(topology, TOOLS).await;
     let over_mcp = mcp.send("tools/list", json!({})).await.json;
     let request = as_holder_of(&token.secret, pb::ListToolsRequest::default());
     let over_grpc = stack.grpc(Service::Gating).await.list_tools(request).await.unwrap().into_inner().tools;
@@ -29,7 +29,7 @@ async fn a_listing_explains_confirm_where_it_applies(topology: Topology) {
 }
 
 async fn explain_arms_nothing_and_call_takes_both_steps(topology: Topology) {
-    let Scene { stack, app, token, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, app, token, .. } = &Fixture::start(topology, TOOLS).await;
     for (tool, arguments, step, body) in [
         ("publish", r#"{"id":1}"#, "a preview first", "{}"),
         ("schedule", r#"{"id":1}"#, "dry run first", r#"{"id":1,"confirm":false}"#),

@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde_json::json;
 
 use super::{MARKUP, MARKUP_AS_TEXT, Visitor, labelled_token};
-use crate::harness::{Answer, Mcp, Scene, Topology, on_every_topology};
+use crate::harness::{Answer, Fixture, Mcp, Topology, on_every_topology};
 
 on_every_topology!(
     a_switch_holds_for_the_next_call_and_is_logged_under_its_administrator,
@@ -17,9 +17,9 @@ const TOOLS: &str = "/console/tools";
 const SWITCH: &str = "/console/tools/switch";
 const TOKENS: &str = "/console/tokens";
 
-pub async fn administrator(scene: &Scene) -> Visitor {
-    scene.stack.operate("user add admin --admin").await;
-    Visitor::sign_in(&scene.stack, "admin").await
+pub async fn administrator(fixture: &Fixture) -> Visitor {
+    fixture.stack.operate("user add admin --admin").await;
+    Visitor::sign_in(&fixture.stack, "admin").await
 }
 
 /// Each piece of `page` that stands between `before` and the next double quote.
@@ -32,29 +32,29 @@ fn order<'a>(user: &'a str, surface: &'a str) -> [(&'a str, &'a str); 5] {
 }
 
 async fn a_switch_holds_for_the_next_call_and_is_logged_under_its_administrator(topology: Topology) {
-    let scene = Scene::start(topology, Scene::PAGES).await;
-    let admin = administrator(&scene).await;
+    let fixture = Fixture::start(topology, Fixture::PAGES).await;
+    let admin = administrator(&fixture).await;
     for (on, outcome) in [("false", "disabled"), ("true", "ok")] {
         let page = admin.submit(SWITCH, &[("name", "create_page"), ("on", on)]).await;
         assert!(page.contains(&format!(r#"aria-checked="{on}" aria-label="create_page" autofocus"#)), "{page}");
-        scene.write().await.expect(outcome);
+        fixture.write().await.expect(outcome);
     }
     for (on, words, outcome) in [("true", "mode is on", "read_only"), ("false", "mode is off", "ok")] {
         assert!(admin.submit("/console/read-only", &[("on", on)]).await.contains(words));
-        scene.write().await.expect(outcome);
-        scene.read().await.expect("ok");
+        fixture.write().await.expect(outcome);
+        fixture.read().await.expect("ok");
     }
     assert_eq!(admin.post(SWITCH, &[("name", "no_such_tool"), ("on", "true")]).await.status, 404);
 
-    let changes = scene.stack.audit("--user admin").await;
+    let changes = fixture.stack.audit("--user admin").await;
     let kinds = changes.iter().filter_map(|change| change["tool"].as_str());
     let kinds: Vec<_> = kinds.filter(|kind| kind.starts_with("tool") || kind.starts_with("read_only")).collect();
     assert_eq!(kinds, ["tool.disable", "tool.enable", "read_only.on", "read_only.off"]);
 }
 
 async fn tools_are_searched_and_paged_and_follow_the_manifest(topology: Topology) {
-    let scene = Scene::start(topology, Scene::PAGES).await;
-    let admin = administrator(&scene).await;
+    let fixture = Fixture::start(topology, Fixture::PAGES).await;
+    let admin = administrator(&fixture).await;
     let switches = r#"name="name" value=""#;
     let listed = async |query: &str| quoted_after(&admin.page(&format!("{TOOLS}?{query}")).await, switches);
     assert_eq!(listed("").await, ["get_page", "create_page"]);
@@ -70,7 +70,7 @@ async fn tools_are_searched_and_paged_and_follow_the_manifest(topology: Topology
          request: {{ method: POST, path: /purge }} }}"
     );
     let tools = format!("tools:\n{}{exempt}", (0..120).map(read).collect::<String>());
-    scene.stack.apply(&Scene::manifest(&scene.workspace, &scene.app.url, &tools)).await;
+    fixture.stack.apply(&Fixture::manifest(&fixture.workspace, &fixture.app.url, &tools)).await;
     let first = admin.page(TOOLS).await;
     assert!(first.contains(&format!("Only a cache {MARKUP_AS_TEXT}")) && !first.contains(MARKUP), "{first}");
     let second = admin.page(&quoted_after(&first, r#"rel="next" href=""#)[0]).await;
@@ -86,8 +86,8 @@ async fn tools_are_searched_and_paged_and_follow_the_manifest(topology: Topology
 }
 
 async fn a_token_is_shown_once_listed_and_revoked(topology: Topology) {
-    let scene = Scene::start(topology, Scene::PAGES).await;
-    let admin = administrator(&scene).await;
+    let fixture = Fixture::start(topology, Fixture::PAGES).await;
+    let admin = administrator(&fixture).await;
     for refused in [order("nobody", "mcp"), order("editor", "assistant"), order("editor", "other")] {
         let Answer { status, body, .. } = admin.post(TOKENS, &refused).await;
         assert!(status == 400 && body.contains(MARKUP_AS_TEXT) && !body.contains(MARKUP), "{status} {body}");
@@ -102,17 +102,17 @@ async fn a_token_is_shown_once_listed_and_revoked(topology: Topology) {
     let clearing = shown.headers["set-cookie"].to_str().unwrap();
     assert!(clearing.starts_with("toolgate_new_token=;") && clearing.contains("Max-Age=0"), "{clearing}");
     let secret = format!("tg_{}", quoted_after(&shown.body, r#"value="tg_"#)[0]);
-    assert!(!arrive(&Visitor::sign_in(&scene.stack, "admin").await).await.body.contains(&secret));
+    assert!(!arrive(&Visitor::sign_in(&fixture.stack, "admin").await).await.body.contains(&secret));
     let reloaded = admin.page(location).await;
-    assert!(!reloaded.contains(&secret) && !scene.stack.logs().contains(&secret));
+    assert!(!reloaded.contains(&secret) && !fixture.stack.logs().contains(&secret));
     assert!(reloaded.contains(MARKUP_AS_TEXT) && reloaded.contains("in 6 days") && !reloaded.contains(MARKUP));
 
-    let mcp = Mcp::new(&scene.stack.url(), &secret);
+    let mcp = Mcp::new(&fixture.stack.url(), &secret);
     let read = async || mcp.call("get_page", json!({ "id": "1" })).await;
     read().await.expect("ok");
     assert!(!mcp.tool_names().await.contains(&"create_page".into()));
     let newest_first = quoted_after(&reloaded, r#"action="/console/tokens/"#);
-    assert!(newest_first.len() == 2 && newest_first[1].starts_with(&scene.token.id), "{newest_first:?}");
+    assert!(newest_first.len() == 2 && newest_first[1].starts_with(&fixture.token.id), "{newest_first:?}");
     let page = admin.submit(&format!("{TOKENS}/{}", newest_first[0]), &[]).await;
     assert!(page.contains(">revoked<") && page.matches(r#"data-label="Expires"><time"#).count() == 1, "{page}");
     read().await.expect("http 401");
@@ -122,18 +122,18 @@ async fn a_token_is_shown_once_listed_and_revoked(topology: Topology) {
     }
     let first = admin.page(TOKENS).await;
     let older = admin.page(&quoted_after(&first, r#"rel="next" href=""#)[0]).await;
-    assert!(!first.contains(&scene.token.id) && older.contains(&scene.token.id));
+    assert!(!first.contains(&fixture.token.id) && older.contains(&fixture.token.id));
     assert_eq!(quoted_after(&older, r#"action="/console/tokens/"#).len(), 1);
-    assert!(admin.page(&format!("{TOKENS}?user=editor")).await.contains(&scene.token.id));
+    assert!(admin.page(&format!("{TOKENS}?user=editor")).await.contains(&fixture.token.id));
 }
 
 async fn another_workspaces_administrator_sees_and_changes_nothing(topology: Topology) {
-    let scene = Scene::start(topology, Scene::PAGES).await;
-    let Scene { stack, app, workspace, .. } = &scene;
+    let fixture = Fixture::start(topology, Fixture::PAGES).await;
+    let Fixture { stack, app, workspace, .. } = &fixture;
     let token = labelled_token(stack, "Theirs").await;
-    scene.read().await.expect("ok");
+    fixture.read().await.expect("ok");
     let action = stack.audit("--user editor").await[0]["id"].as_str().unwrap().to_owned();
-    stack.apply(&Scene::manifest("other", &app.url, super::TOOLS)).await;
+    stack.apply(&Fixture::manifest("other", &app.url, super::TOOLS)).await;
     stack.operate("user add admin --admin --workspace other").await;
     let outsider = Visitor::sign_in(stack, "admin --workspace other").await;
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{MARKUP, MARKUP_AS_TEXT, TOOLS, Visitor, admin::quoted_after, labelled_token, park};
-use crate::harness::{Reply, Scene, Topology, on_every_topology};
+use crate::harness::{Fixture, Reply, Topology, on_every_topology};
 
 on_every_topology!(
     a_parked_call_is_approved_from_its_link_and_runs_once,
@@ -14,10 +14,10 @@ on_every_topology!(
 );
 
 async fn a_parked_call_is_approved_from_its_link_and_runs_once(topology: Topology) {
-    let scene = Scene::start(topology, TOOLS).await;
-    let (editor, call) = (Visitor::sign_in(&scene.stack, "editor").await, json!({ "id": u64::MAX }));
-    let link = park(&scene.mcp, &call).await;
-    assert!(link.ends_with(&format!("?workspace={}", scene.workspace)), "{link}");
+    let fixture = Fixture::start(topology, TOOLS).await;
+    let (editor, call) = (Visitor::sign_in(&fixture.stack, "editor").await, json!({ "id": u64::MAX }));
+    let link = park(&fixture.mcp, &call).await;
+    assert!(link.ends_with(&format!("?workspace={}", fixture.workspace)), "{link}");
     let list = editor.page("/console/approvals").await;
     assert!(list.contains(&link) && list.contains(">Delete page 18446744073709551615<"), "{list}");
     let page = editor.page(&link).await;
@@ -29,25 +29,25 @@ async fn a_parked_call_is_approved_from_its_link_and_runs_once(topology: Topolog
     editor.page(&format!("{link}&decision=approve&approval_token={token}")).await;
     assert_eq!(editor.post(&link, &[("decision", "approve"), ("approval_token", "tga_other")]).await.status, 403);
     assert_eq!(editor.post(&link, &[("decision", "maybe"), ("approval_token", &token)]).await.status, 422);
-    assert_eq!(park(&scene.mcp, &call).await, link);
-    assert!(scene.app.requests().is_empty());
+    assert_eq!(park(&fixture.mcp, &call).await, link);
+    assert!(fixture.app.requests().is_empty());
 
     for (decision, late) in [("approve", false), ("approve", true), ("skip", true)] {
         let page = editor.submit(&link, &[("decision", decision), ("approval_token", &token)]).await;
         assert_eq!(page.contains("already been decided"), late);
         assert!(page.contains("Approved and done") && !page.contains(&token), "{page}");
-        assert_eq!(scene.mcp.call("delete_page", call.clone()).await.value(), json!({ "ok": true }));
+        assert_eq!(fixture.mcp.call("delete_page", call.clone()).await.value(), json!({ "ok": true }));
     }
     assert_eq!(
-        scene.app.requests().iter().map(|seen| &seen.target).collect::<Vec<_>>(),
+        fixture.app.requests().iter().map(|seen| &seen.target).collect::<Vec<_>>(),
         ["/pages/18446744073709551615"]
     );
-    assert_eq!(scene.stack.audit("--tool delete_page").await[0]["approvedBy"], "editor");
+    assert_eq!(fixture.stack.audit("--tool delete_page").await[0]["approvedBy"], "editor");
     assert!(editor.page("/console/approvals").await.contains("Nothing is waiting"));
 }
 
 async fn a_skipped_or_refused_call_runs_nothing(topology: Topology) {
-    let Scene { stack, app, mcp, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, app, mcp, .. } = &Fixture::start(topology, TOOLS).await;
     let (editor, call) = (Visitor::sign_in(stack, "editor").await, json!({ "id": 7 }));
     let link = park(mcp, &call).await;
     let token = editor.approval_token(&link).await;
@@ -65,14 +65,14 @@ async fn a_skipped_or_refused_call_runs_nothing(topology: Topology) {
 }
 
 async fn the_log_says_why_an_approved_call_was_refused(topology: Topology) {
-    let Scene { stack, app, mcp, token, workspace, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, app, mcp, token, workspace, .. } = &Fixture::start(topology, TOOLS).await;
     let editor = Visitor::sign_in(stack, "editor").await;
     let (first, second) = (park(mcp, &json!({ "id": 1 })).await, park(mcp, &json!({ "id": 2 })).await);
     for mode in ["on", "off"] {
         stack.operate(&format!("read-only {mode}")).await;
         assert_eq!(editor.page(&first).await.contains("Read-only mode is on"), mode == "on");
     }
-    stack.apply(&Scene::manifest(workspace, &app.url, &TOOLS.replace("/pages/{id}", "/posts/{id}"))).await;
+    stack.apply(&Fixture::manifest(workspace, &app.url, &TOOLS.replace("/pages/{id}", "/posts/{id}"))).await;
     stack.operate("tool enable delete_page").await;
     editor.decide(&first, "approve").await;
     stack.operate(&format!("token revoke {}", token.id)).await;
@@ -84,7 +84,7 @@ async fn the_log_says_why_an_approved_call_was_refused(topology: Topology) {
 }
 
 async fn someone_elses_link_shows_and_decides_nothing(topology: Topology) {
-    let Scene { stack, app, mcp, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, app, mcp, .. } = &Fixture::start(topology, TOOLS).await;
     let call = json!({ "id": 7, "reason": "private" });
     let link = park(mcp, &call).await;
     let token = Visitor::sign_in(stack, "editor").await.approval_token(&link).await;
@@ -107,7 +107,7 @@ async fn someone_elses_link_shows_and_decides_nothing(topology: Topology) {
 }
 
 async fn what_others_wrote_stays_text_and_hides_nothing(topology: Topology) {
-    let Scene { stack, app, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, app, .. } = &Fixture::start(topology, TOOLS).await;
     let (editor, mcp) = (Visitor::sign_in(stack, "editor").await, stack.mcp(&labelled_token(stack, MARKUP).await));
     let check = |page: String, times| {
         assert!(page.matches(MARKUP_AS_TEXT).count() == times && !page.contains("<img"), "{page}");

@@ -6,7 +6,7 @@ use toolgate_proto::{self as pb, call_tool_response::Outcome, gating_service_ser
 
 use super::{TOOLS, Visitor, labelled_token, park};
 use crate::harness::{
-    Answer, App, Mcp, Reply, Scene, Service, Stack, Topology, VERSIONS, as_holder_of, on_every_topology, output_of,
+    Answer, App, Fixture, Mcp, Reply, Service, Stack, Topology, VERSIONS, as_holder_of, on_every_topology, output_of,
 };
 
 on_every_topology!(only_a_client_that_opens_links_is_asked_and_only_once, a_wait_ends_and_counts_as_one_call);
@@ -26,7 +26,7 @@ fn answered(action: &str) -> Value {
 }
 
 async fn only_a_client_that_opens_links_is_asked_and_only_once(topology: Topology) {
-    let Scene { stack, app, mcp, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, app, mcp, .. } = &Fixture::start(topology, TOOLS).await;
     let urls = || json!({ "url": {} });
     let asked = call(mcp, urls(), json!({})).await.json["result"].take();
     let request = &asked["inputRequests"]["approval"]["params"];
@@ -54,8 +54,8 @@ async fn only_a_client_that_opens_links_is_asked_and_only_once(topology: Topolog
 }
 
 async fn a_wait_ends_and_counts_as_one_call(topology: Topology) {
-    let Scene { stack, mcp, token, .. } =
-        &Scene::start(topology, &format!("limits: {{ calls_per_minute: 3 }}{TOOLS}")).await;
+    let Fixture { stack, mcp, token, .. } =
+        &Fixture::start(topology, &format!("limits: {{ calls_per_minute: 3 }}{TOOLS}")).await;
     let link = park(mcp, &json!({ "id": 7 })).await;
     let (name, arguments_json) = ("delete_page".into(), r#"{"id":7}"#.into());
     let repeat = pb::CallToolRequest { name, arguments_json, decision_wait_ms: 1200, ..Default::default() };
@@ -76,12 +76,12 @@ async fn the_official_client_elicits_a_link_that_is_approved_in_chromium() {
         command.env("TOOLGATE_OIDC_ISSUER", &app.url).env("TOOLGATE_OIDC_CLIENT_ID", "toolgate")
     })
     .await;
-    stack.apply(&Scene::manifest("acme", &app.url, TOOLS)).await;
+    stack.apply(&Fixture::manifest("acme", &app.url, TOOLS)).await;
     stack.operate("tool enable delete_page").await;
     stack.operate("user add editor --subject one").await;
-    stack.store_credential("editor --upstream app", Scene::CREDENTIAL).await;
+    stack.store_credential("editor --upstream app", Fixture::CREDENTIAL).await;
     let token = labelled_token(stack, "Desktop client").await;
-    stack.apply(&Scene::manifest("blog", &app.url, TOOLS)).await;
+    stack.apply(&Fixture::manifest("blog", &app.url, TOOLS)).await;
     stack.operate("user add editor --subject one --workspace blog").await;
     app.on("/pages/42", Reply::json(200, json!({ "deleted": 42 })));
     let call = json!({ "name": "delete_page", "arguments": { "id": 42, "reason": "Replaced by the new\u{200b} pricing page" } });

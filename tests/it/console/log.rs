@@ -9,7 +9,7 @@ use super::{
     admin::{administrator, quoted_after},
     labelled_token, park,
 };
-use crate::harness::{Scene, Service, Topology, as_holder_of, on_every_topology};
+use crate::harness::{Fixture, Service, Topology, as_holder_of, on_every_topology};
 
 on_every_topology!(
     the_log_is_filtered_paged_and_charted,
@@ -24,14 +24,14 @@ fn ids(page: &str) -> Vec<String> {
 }
 
 async fn the_log_is_filtered_paged_and_charted(topology: Topology) {
-    let scene = Scene::start(topology, Scene::PAGES).await;
-    let admin = administrator(&scene).await;
-    for read in futures::future::join_all((0..52).map(|_| scene.read())).await {
+    let fixture = Fixture::start(topology, Fixture::PAGES).await;
+    let admin = administrator(&fixture).await;
+    for read in futures::future::join_all((0..52).map(|_| fixture.read())).await {
         read.expect("ok");
     }
-    scene.write().await.expect("ok");
-    scene.mcp.call("create_page", json!({})).await.expect("invalid_arguments");
-    let logged = scene.stack.audit("--user editor").await;
+    fixture.write().await.expect("ok");
+    fixture.mcp.call("create_page", json!({})).await.expect("invalid_arguments");
+    let logged = fixture.stack.audit("--user editor").await;
     let expected: Vec<_> = logged.iter().rev().map(|action| action["id"].as_str().unwrap()).collect();
 
     let first = admin.page(&format!("{LOG}?user=editor&since=2020-01-01")).await;
@@ -59,12 +59,12 @@ async fn the_log_is_filtered_paged_and_charted(topology: Topology) {
 }
 
 async fn a_history_shows_each_event_and_users_text_stays_text(topology: Topology) {
-    let scene = Scene::start(topology, &format!("{TOOLS}audit: {{ arguments: full }}")).await;
-    let (admin, editor) = (administrator(&scene).await, Visitor::sign_in(&scene.stack, "editor").await);
-    let mcp = scene.stack.mcp(&labelled_token(&scene.stack, "Writer").await);
+    let fixture = Fixture::start(topology, &format!("{TOOLS}audit: {{ arguments: full }}")).await;
+    let (admin, editor) = (administrator(&fixture).await, Visitor::sign_in(&fixture.stack, "editor").await);
+    let mcp = fixture.stack.mcp(&labelled_token(&fixture.stack, "Writer").await);
     let link = park(&mcp, &json!({ "id": 7, "reason": format!("{MARKUP}\u{202e}") })).await;
     editor.decide(&link, "approve").await;
-    scene.mcp.call(MARKUP, json!({ MARKUP: 1 })).await;
+    fixture.mcp.call(MARKUP, json!({ MARKUP: 1 })).await;
 
     let list = admin.page(&format!("{LOG}?user=editor")).await;
     let [made_up, approved] = [0, 1].map(|place| format!("{LOG}/{}", ids(&list)[place]));
@@ -74,7 +74,7 @@ async fn a_history_shows_each_event_and_users_text_stays_text(topology: Topology
         assert!(page.contains(MARKUP_AS_TEXT) && !page.contains(MARKUP) && !page.contains('\u{202e}'), "{page}");
     }
     assert!(approved.contains("<dt>Client</dt><dd><bdi>Writer<") && list.contains(">Writer<"), "{approved}");
-    scene.stack.operate("read-only on").await;
+    fixture.stack.operate("read-only on").await;
     assert!(admin.page(LOG).await.contains("Read-only mode is on"));
     let history = approved.split_once(">History<").unwrap().1;
     let places = [">pending<", ">running<", ">approved<"].map(|status| history.find(status).unwrap());
@@ -82,11 +82,11 @@ async fn a_history_shows_each_event_and_users_text_stays_text(topology: Topology
 }
 
 async fn only_an_administrators_session_reads_the_log(topology: Topology) {
-    let scene = Scene::start(topology, Scene::PAGES).await;
-    let Scene { stack, .. } = &scene;
+    let fixture = Fixture::start(topology, Fixture::PAGES).await;
+    let Fixture { stack, .. } = &fixture;
     stack.operate("user add admin --admin").await;
     let (admin, editor) = (stack.session("admin").await, stack.session("editor").await);
-    scene.read().await.expect("ok");
+    fixture.read().await.expect("ok");
     let id = stack.audit("--tool get_page").await[0]["id"].as_str().unwrap().to_owned();
     let gating = stack.grpc(Service::Gating).await;
     for (token, expected) in [

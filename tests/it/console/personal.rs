@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{TOOLS, Visitor};
-use crate::harness::{Scene, Topology, on_every_topology};
+use crate::harness::{Fixture, Topology, on_every_topology};
 
 on_every_topology!(
     a_person_revokes_their_own_connections_alone,
@@ -12,7 +12,7 @@ on_every_topology!(
 );
 
 async fn a_person_revokes_their_own_connections_alone(topology: Topology) {
-    let Scene { stack, token, mcp, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, token, mcp, .. } = &Fixture::start(topology, TOOLS).await;
     stack.operate("user add admin --admin").await;
     let (admin, editor) = (Visitor::sign_in(stack, "admin").await, Visitor::sign_in(stack, "editor").await);
     let revoke = format!("/console/connections/{}/revoke", token.id);
@@ -28,7 +28,7 @@ async fn a_person_revokes_their_own_connections_alone(topology: Topology) {
 
 async fn a_credential_is_stored_and_never_shown(topology: Topology) {
     const PATH: &str = "/console/credentials";
-    let Scene { stack, app, mcp, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, app, mcp, .. } = &Fixture::start(topology, TOOLS).await;
     let editor = Visitor::sign_in(stack, "editor").await;
     let page = editor.submit(PATH, &[("upstream", "app"), ("credential", " new+key&1 ")]).await;
     assert!(page.contains(">stored<") && page.contains(&app.url) && !page.contains("new+key"), "{page}");
@@ -42,9 +42,9 @@ async fn a_credential_is_stored_and_never_shown(topology: Topology) {
 }
 
 async fn a_session_stays_in_its_workspace_and_ends_at_sign_out(topology: Topology) {
-    let Scene { stack, app, workspace, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, app, workspace, .. } = &Fixture::start(topology, TOOLS).await;
     let editor = Visitor::sign_in(stack, "editor").await;
-    stack.apply(&Scene::manifest("other", &app.url, TOOLS)).await;
+    stack.apply(&Fixture::manifest("other", &app.url, TOOLS)).await;
     stack.operate("user add editor --workspace other").await;
     assert_eq!(editor.get("/console/approvals?workspace=other").await.status, 404);
     assert!(editor.get("/console/approvals/a?workspace=other").await.body.contains("Not you? Sign out"));

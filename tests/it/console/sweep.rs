@@ -4,7 +4,7 @@ use reqwest::Method;
 use toolgate_gateway::console::{Access, table};
 
 use super::{TOOLS, Visitor};
-use crate::harness::{Answer, Scene, Service, Stack, Topology, http, on_every_topology};
+use crate::harness::{Answer, Fixture, Service, Stack, Topology, http, on_every_topology};
 
 on_every_topology!(every_route_keeps_the_consoles_rules);
 
@@ -40,7 +40,7 @@ async fn every_route_keeps_the_consoles_rules(topology: Topology) {
         Service::Gateway => command.env("TOOLGATE_ALLOW_ORIGIN", APP),
         _ => command,
     });
-    let Scene { stack, .. } = &Scene::on(stack.await, TOOLS).await;
+    let Fixture { stack, .. } = &Fixture::on(stack.await, TOOLS).await;
     stack.operate("user add admin --admin").await;
     let (admin, editor) = (Visitor::sign_in(stack, "admin").await, Visitor::sign_in(stack, "editor").await);
     // A token in the cookie's place is no session.

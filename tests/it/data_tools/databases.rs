@@ -5,7 +5,7 @@ use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, SqliteConnection};
 use toolgate_store::testing::new_postgres_database;
 
 use super::{administrator, manifest, mariadb::MariaDb};
-use crate::harness::{Answer, Mcp, Scene, Stack, Topology};
+use crate::harness::{Answer, Fixture, Mcp, Stack, Topology};
 
 /// Each server adds `kinds`, with a column of each type, and the view `slow`.
 const SHOP: &str = r"
@@ -15,7 +15,7 @@ const SHOP: &str = r"
     CREATE TABLE invoices (amount INTEGER);";
 
 struct Shop {
-    scene: Scene,
+    fixture: Fixture,
     admin: Mcp,
 }
 
@@ -24,8 +24,8 @@ impl Shop {
         let stack = Stack::start_with(Topology::Embedded, |_, command| command.env("SHOP_URL", url)).await;
         let tables = "[orders, kinds, slow, sly, wp_users]";
         let database = format!("url: {{ env: SHOP_URL }}, tables: {tables}, max_rows: 3, timeout: 1s");
-        let scene = Scene::on(stack, &manifest(&database, "/unused.log")).await;
-        Self { admin: administrator(&scene.stack).await, scene }
+        let fixture = Fixture::on(stack, &manifest(&database, "/unused.log")).await;
+        Self { admin: administrator(&fixture.stack).await, fixture }
     }
 
     async fn query(&self, sql: &str) -> Answer {
@@ -72,7 +72,8 @@ impl Shop {
     async fn fails_without_naming(url: &str, secrets: &[&str]) {
         let shop = Self::at(url).await;
         let answer = shop.query("SELECT * FROM orders").await.expect("upstream_failed");
-        let everything = format!("{} {} {:?}", answer.body, shop.scene.stack.logs(), shop.scene.stack.audit("").await);
+        let everything =
+            format!("{} {} {:?}", answer.body, shop.fixture.stack.logs(), shop.fixture.stack.audit("").await);
         assert!(secrets.iter().all(|secret| !everything.contains(secret)), "{everything}");
     }
 }

@@ -12,7 +12,7 @@ use super::{
     postgres::Postgres,
     redis::Redis,
 };
-use crate::harness::{App, Command, Reply, Scene, Service, Stack};
+use crate::harness::{App, Command, Fixture, Reply, Service, Stack};
 
 /// Every tool's route.
 pub const PATH: &str = "/notes";
@@ -52,7 +52,7 @@ impl Site {
         stack.apply(&manifest(&app.url, &model.url)).await;
         stack.operate("tool enable write rationed local route human delete").await;
         stack.operate("user add admin --admin").await;
-        stack.store_credential("admin --upstream app", Scene::CREDENTIAL).await;
+        stack.store_credential("admin --upstream app", Fixture::CREDENTIAL).await;
         let client = Client::new(&stack, under_test(stack.command(&[]))).await;
         Self { stack, client, app, postgres, redis, _model: model }
     }
@@ -126,5 +126,5 @@ tools:
 {}",
         tools.concat()
     );
-    Scene::manifest("faults", app, &rest)
+    Fixture::manifest("faults", app, &rest)
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Reply, Scene, Topology, on_every_topology};
+use crate::harness::{Fixture, Reply, Topology, on_every_topology};
 
 on_every_topology!(they_see_only_tools_that_can_be_called, capabilities_include_the_apps_own_account);
 
@@ -18,7 +18,7 @@ async fn they_see_only_tools_that_can_be_called(topology: Topology) {
     ] {
         rest += &format!("  {name}: {{ description: A page., {keys}, request: {{ method: GET, path: /a }} }}\n");
     }
-    let Scene { stack, mcp, .. } = &Scene::start(topology, &rest).await;
+    let Fixture { stack, mcp, .. } = &Fixture::start(topology, &rest).await;
     stack.operate("tool disable page_off").await;
     let reader = stack.mcp(&stack.token("--user editor --scope read").await);
 
@@ -42,12 +42,12 @@ fn pages_named_in(answer: &Value) -> Vec<String> {
 }
 
 async fn capabilities_include_the_apps_own_account(topology: Topology) {
-    let scene = Scene::start(topology, &format!("    privileges: {{ path: /me }}{}", Scene::PAGES)).await;
-    scene.app.on("/me", Reply::json(200, json!({ "sections": ["news"] })));
-    let described = scene.mcp.call("describe_capabilities", json!({})).await.value();
+    let fixture = Fixture::start(topology, &format!("    privileges: {{ path: /me }}{}", Fixture::PAGES)).await;
+    fixture.app.on("/me", Reply::json(200, json!({ "sections": ["news"] })));
+    let described = fixture.mcp.call("describe_capabilities", json!({})).await.value();
     assert_eq!([&described["user"], &described["scope"]], ["editor", "full"]);
     assert_eq!(described["limits"]["callsPerMinute"], 120);
     assert_eq!(described["privileges"], json!({ "app": { "sections": ["news"] } }));
-    assert_eq!(scene.app.last().header("authorization").unwrap(), format!("Bearer {}", Scene::CREDENTIAL));
-    assert_eq!(scene.trail().await, ["describe_capabilities auto_run"]);
+    assert_eq!(fixture.app.last().header("authorization").unwrap(), format!("Bearer {}", Fixture::CREDENTIAL));
+    assert_eq!(fixture.trail().await, ["describe_capabilities auto_run"]);
 }

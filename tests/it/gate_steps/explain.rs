@@ -1,11 +1,11 @@
 //! What `toolgate explain` tells an operator of each step.
 
-use crate::harness::{Scene, Topology};
+use crate::harness::{Fixture, Topology};
 
 #[tokio::test]
 async fn only_the_operator_learns_why_a_tool_is_unknown() {
     let peek = "  peek: { description: A., effect: read, surfaces: [assistant], request: { method: GET, path: /a } }";
-    let Scene { stack, .. } = &Scene::start(Topology::Embedded, &format!("{}{peek}", Scene::PAGES)).await;
+    let Fixture { stack, .. } = &Fixture::start(Topology::Embedded, &format!("{}{peek}", Fixture::PAGES)).await;
     let token = stack.token("--user editor --scope read").await;
     for (tool, cause) in
         [("get_pgae", "did you mean get_page?"), ("peek", "not on the mcp surface"), ("create_page", "scope content")]
@@ -20,7 +20,7 @@ async fn only_the_operator_learns_why_a_tool_is_unknown() {
 #[tokio::test]
 async fn explain_says_that_a_high_risk_call_asks_first() {
     let tools = "tools:\n  go: { description: A., effect: bulk, confirm: local, request: { method: POST, path: /a } }";
-    let Scene { stack, .. } = &Scene::start(Topology::Embedded, tools).await;
+    let Fixture { stack, .. } = &Fixture::start(Topology::Embedded, tools).await;
     let explained = stack.operate("explain go --user editor --scope full --json").await.json();
     assert_eq!(explained["steps"][8]["verdict"], "at_call_time");
 }

@@ -3,26 +3,26 @@
 use futures::future::join_all;
 use serde_json::json;
 
-use crate::harness::{Mcp, Scene, Service, Topology, eventually, on_every_topology};
+use crate::harness::{Fixture, Mcp, Service, Topology, eventually, on_every_topology};
 
 on_every_topology!(a_tokens_limit_comes_first_and_is_exact, a_tools_limit_is_per_user);
 
 async fn a_tokens_limit_comes_first_and_is_exact(topology: Topology) {
-    let mut scene = Scene::start(topology, &format!("limits: {{ calls_per_minute: 5 }}{}", Scene::PAGES)).await;
+    let mut fixture = Fixture::start(topology, &format!("limits: {{ calls_per_minute: 5 }}{}", Fixture::PAGES)).await;
     if topology == Topology::Separate {
-        scene.stack.add_replicas(&[Service::Ratelimit, Service::Gating, Service::Gateway]).await;
+        fixture.stack.add_replicas(&[Service::Ratelimit, Service::Gating, Service::Gateway]).await;
     }
-    let clients: Vec<_> = scene.stack.urls().iter().map(|url| Mcp::new(url, &scene.token.secret)).collect();
+    let clients: Vec<_> = fixture.stack.urls().iter().map(|url| Mcp::new(url, &fixture.token.secret)).collect();
     let burst = clients.iter().cycle().take(30).map(|client| client.call("get_page", json!({ "id": "1" })));
     let admitted = join_all(burst).await.iter().filter(|answer| answer.outcome() == "ok").count();
-    assert_eq!((admitted, scene.app.requests().len()), (5, 5));
+    assert_eq!((admitted, fixture.app.requests().len()), (5, 5));
 
-    let refused = scene.mcp.call("no_such_tool", json!({})).await.expect("rate_limited");
+    let refused = fixture.mcp.call("no_such_tool", json!({})).await.expect("rate_limited");
     let wait = refused.json["result"]["_meta"]["toolgate/retryAfterMs"].as_u64().unwrap();
     assert!((1..=60_000).contains(&wait), "{wait}");
 
     let shared = eventually("every refusal is counted", async || {
-        let actions = scene.stack.audit("--status refused").await;
+        let actions = fixture.stack.audit("--status refused").await;
         let counted: u64 = actions.iter().map(|action| action["count"].as_u64().unwrap()).sum();
         (counted == 26).then_some(actions)
     });
@@ -32,21 +32,21 @@ async fn a_tokens_limit_comes_first_and_is_exact(topology: Topology) {
     seconds.dedup();
     assert_eq!(seconds.len(), actions, "one action a second");
 
-    let another = scene.stack.mcp(&scene.stack.token("--user editor --scope read").await);
+    let another = fixture.stack.mcp(&fixture.stack.token("--user editor --scope read").await);
     another.call("get_page", json!({ "id": "1" })).await.expect("ok");
 }
 
 async fn a_tools_limit_is_per_user(topology: Topology) {
     let report = "  report: { description: A., effect: read, calls_per_minute: 2, request: { method: GET, path: /r } }";
-    let scene = Scene::start(topology, &format!("{}{report}", Scene::PAGES)).await;
-    let Scene { stack, mcp, .. } = &scene;
+    let fixture = Fixture::start(topology, &format!("{}{report}", Fixture::PAGES)).await;
+    let Fixture { stack, mcp, .. } = &fixture;
     let second_token = stack.mcp(&stack.token("--user editor --scope read").await);
     for (client, outcome) in
         [(mcp, "ok"), (&second_token, "ok"), (mcp, "rate_limited"), (&second_token, "rate_limited")]
     {
         client.call("report", json!({})).await.expect(outcome);
     }
-    scene.read().await.expect("ok");
+    fixture.read().await.expect("ok");
 
     stack.mcp(&stack.add_admin().await).call("report", json!({})).await.expect("ok");
 }

@@ -1,6 +1,6 @@
 //! Runs the built binary as its users do, and stands on both sides of it: as the client and as the app.
 //!
-//! Most tests start a [`Scene`]. A test that brings its own app starts a [`Stack`], and one about start-up itself
+//! Most tests start a [`Fixture`]. A test that brings its own app starts a [`Stack`], and one about start-up itself
 //! takes [`toolgate`] and a [`Process`].
 
 mod app;
@@ -9,13 +9,13 @@ mod certificates;
 mod clients;
 mod collector;
 mod command;
+mod fixture;
 mod grpc;
 mod host;
 mod mcp;
 mod process;
 mod provider;
 mod relay;
-mod scene;
 mod sign_in;
 mod sql;
 mod stack;
@@ -29,13 +29,13 @@ pub use certificates::{Authority, Certificate};
 pub use clients::output_of;
 pub use collector::{Collector, Span};
 pub use command::{Command, Output, demo, toolgate};
+pub use fixture::Fixture;
 pub use grpc::as_holder_of;
 pub use host::Host;
 pub use mcp::{Answer, Mcp, VERSIONS, call_with, http};
 pub use process::{Port, Process};
 pub use provider::Provider;
 pub use relay::Relay;
-pub use scene::Scene;
 pub use sign_in::follow_sign_in_link;
 pub use sql::{run_sql, sql_connection, sqlite_url};
 pub use stack::{Stack, Token};

@@ -9,6 +9,7 @@ use std::{
 use serde_json::{Value, json};
 use tonic::Code;
 use toolgate_audit::Audit;
+use toolgate_clock::ManualClock;
 use toolgate_gating::Gate;
 use toolgate_keys::MasterKey;
 use toolgate_proto::{
@@ -17,10 +18,7 @@ use toolgate_proto::{
 };
 use toolgate_ratelimit::Ratelimit;
 use toolgate_registry::Registry;
-use toolgate_serving::{
-    clock::ManualClock,
-    credentials::{OperatorToken, ServiceToken},
-};
+use toolgate_rpc::credentials::{OperatorToken, ServiceToken};
 use toolgate_store::Location;
 
 use super::{

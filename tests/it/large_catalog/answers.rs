@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolgate_proto::{self as pb, call_tool_response::Outcome, gating_service_server::GatingService};
 
-use crate::harness::{Answer, Reply, Scene, Service, Topology, as_holder_of, on_every_topology};
+use crate::harness::{Answer, Fixture, Reply, Service, Topology, as_holder_of, on_every_topology};
 
 on_every_topology!(paging_stands_beside_the_answer, a_long_answer_is_cut_for_a_model_and_says_so);
 
@@ -31,8 +31,8 @@ fn page(next: &str, body: &str) -> Reply {
 }
 
 async fn paging_stands_beside_the_answer(topology: Topology) {
-    let Scene { stack, app, mcp, token, .. } = &Scene::start(topology, TOOLS).await;
-    app.on("/posts", page(&format!("{}/posts?p=2&after=7&token={}", app.url, Scene::CREDENTIAL), "[1]"));
+    let Fixture { stack, app, mcp, token, .. } = &Fixture::start(topology, TOOLS).await;
+    app.on("/posts", page(&format!("{}/posts?p=2&after=7&token={}", app.url, Fixture::CREDENTIAL), "[1]"));
     let first = mcp.call("list", json!({ "author": u64::MAX })).await;
     let next = r#"{"author":18446744073709551615,"page":2,"cursor":"7"}"#;
     let expected = format!("The app counts 57 in all.\nFor the next page, call list with these arguments: {next}");
@@ -41,7 +41,7 @@ async fn paging_stands_beside_the_answer(topology: Topology) {
     assert_eq!(app.requests().len(), 1);
     assert_eq!(notes(&mcp.call("plain", json!({})).await), "");
 
-    app.on("/posts", page(&format!("/posts?after={}", Scene::CREDENTIAL), "[1]"));
+    app.on("/posts", page(&format!("/posts?after={}", Fixture::CREDENTIAL), "[1]"));
     let printed = stack.command(&["call", "list"]).env("TOOLGATE_TOKEN", &token.secret).ok().await;
     assert_eq!(printed.stdout.trim(), "[1]");
     let expected =
@@ -50,8 +50,8 @@ async fn paging_stands_beside_the_answer(topology: Topology) {
 }
 
 async fn a_long_answer_is_cut_for_a_model_and_says_so(topology: Topology) {
-    let scene = Scene::start(topology, TOOLS).await;
-    let (Scene { stack, app, mcp, token, .. }, posts) = (&scene, vec!["é".repeat(100); 10]);
+    let fixture = Fixture::start(topology, TOOLS).await;
+    let (Fixture { stack, app, mcp, token, .. }, posts) = (&fixture, vec!["é".repeat(100); 10]);
     let whole = json!({ "dryRun": true, "posts": posts, "count": 10 });
     app.on("/posts", page("?p=2", &whole.to_string()));
     let cut = mcp.call("list", json!({})).await;

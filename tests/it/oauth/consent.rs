@@ -3,7 +3,7 @@
 use toolgate_proto::{self as pb, gating_service_server::GatingService};
 
 use super::client::{CALLBACK, Client, between, link};
-use crate::harness::{Provider, Scene, Service, Stack, Topology, as_holder_of, on_every_topology};
+use crate::harness::{Fixture, Provider, Service, Stack, Topology, as_holder_of, on_every_topology};
 
 on_every_topology!(
     the_page_names_exactly_the_tools_of_the_grant,
@@ -34,7 +34,7 @@ fn named(html: &str) -> Vec<&str> {
 }
 
 async fn the_page_names_exactly_the_tools_of_the_grant(topology: Topology) {
-    let Scene { stack, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, .. } = &Fixture::start(topology, TOOLS).await;
     stack.operate("user add admin --admin").await;
     let editor = Client::new(&stack.url(), stack.sign_in("editor").await, "Writer", CALLBACK).await;
     let admin = Client { cookie: stack.sign_in("admin").await, ..editor.clone() };
@@ -75,7 +75,7 @@ async fn the_page_names_exactly_the_tools_of_the_grant(topology: Topology) {
 }
 
 async fn only_the_person_raises_the_scope(topology: Topology) {
-    let Scene { stack, .. } = &Scene::start(topology, TOOLS).await;
+    let Fixture { stack, .. } = &Fixture::start(topology, TOOLS).await;
     let client = Client::new(&stack.url(), stack.sign_in("editor").await, "Writer", CALLBACK).await;
     let first = client.ask("read content full", CALLBACK).await;
     assert!(first.body.contains("It asked for <strong>full</strong>"), "{}", first.body);
@@ -91,18 +91,18 @@ async fn only_the_person_raises_the_scope(topology: Topology) {
 }
 
 /// `editor` is also in the workspace `archive`, which has 300 tools and comes first.
-pub async fn in_two_workspaces(topology: Topology, provider: &Provider) -> Scene {
-    let scene = Scene::on(Stack::start_with(topology, |_, command| provider.configure(command)).await, TOOLS).await;
-    scene.stack.operate("user link editor --subject the-editor").await;
+pub async fn in_two_workspaces(topology: Topology, provider: &Provider) -> Fixture {
+    let fixture = Fixture::on(Stack::start_with(topology, |_, command| provider.configure(command)).await, TOOLS).await;
+    fixture.stack.operate("user link editor --subject the-editor").await;
     let rest = "description: A., effect: read, request: { method: GET, path: /a }";
     let tools: String = (0..300).map(|n| format!("  get_{n}: {{ domain: Shelf {}, {rest} }}\n", n % 15 + 1)).collect();
-    scene.stack.apply(&Scene::manifest("archive", &scene.app.url, &format!("tools:\n{tools}"))).await;
-    scene.stack.operate("user add editor --subject the-editor --workspace archive").await;
-    scene
+    fixture.stack.apply(&Fixture::manifest("archive", &fixture.app.url, &format!("tools:\n{tools}"))).await;
+    fixture.stack.operate("user add editor --subject the-editor --workspace archive").await;
+    fixture
 }
 
 async fn the_person_picks_the_workspace_and_the_scope(topology: Topology) {
-    let Scene { stack, workspace, .. } = &in_two_workspaces(topology, &Provider::down()).await;
+    let Fixture { stack, workspace, .. } = &in_two_workspaces(topology, &Provider::down()).await;
     let cookie = stack.sign_in(&format!("editor --workspace {workspace}")).await;
     let client = Client::new(&stack.url(), cookie, "<code>Writer</code>", CALLBACK).await;
     let page = client.ask("content", CALLBACK).await;

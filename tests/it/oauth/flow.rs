@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::client::{CALLBACK, Client, register};
-use crate::harness::{Answer, Provider, Scene, Service, Stack, Topology, http, on_every_topology};
+use crate::harness::{Answer, Fixture, Provider, Service, Stack, Topology, http, on_every_topology};
 
 on_every_topology!(
     a_401_leads_to_both_documents,
@@ -43,7 +43,7 @@ async fn a_401_leads_to_both_documents(topology: Topology) {
 
 async fn a_redirect_goes_only_where_the_client_registered(topology: Topology) {
     let stack = Stack::start_with(topology, |_, command| command.env("TOOLGATE_ALLOW_REDIRECT", "myapp://oauth/done"));
-    let Scene { stack, .. } = &Scene::on(stack.await, Scene::PAGES).await;
+    let Fixture { stack, .. } = &Fixture::on(stack.await, Fixture::PAGES).await;
     let (url, cookie) = (stack.url(), stack.sign_in("editor").await);
     for uri in ["javascript:alert(1)", "http://client.test/cb", "cursor://anysphere.cursor-mcp/other"] {
         let refused = register(&url, "Writer", uri).await;
@@ -72,7 +72,7 @@ async fn a_redirect_goes_only_where_the_client_registered(topology: Topology) {
 async fn linking_a_user_to_someone_else_ends_their_grants_and_codes(topology: Topology) {
     let provider = Provider::down();
     let stack = Stack::start_with(topology, |_, command| provider.configure(command)).await;
-    let Scene { stack, .. } = &Scene::on(stack, Scene::PAGES).await;
+    let Fixture { stack, .. } = &Fixture::on(stack, Fixture::PAGES).await;
     stack.operate("user link editor --subject subject-1").await;
     let client = Client::new(&stack.url(), stack.sign_in("editor").await, "Writer", CALLBACK).await;
     let page = client.ask("read", CALLBACK).await;
@@ -89,7 +89,7 @@ async fn linking_a_user_to_someone_else_ends_their_grants_and_codes(topology: To
 }
 
 async fn a_second_use_or_a_revocation_ends_the_grant(topology: Topology) {
-    let Scene { stack, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { stack, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     let client = Client::new(&stack.url(), stack.sign_in("editor").await, "Writer", CALLBACK).await;
     let page = client.follow(&client.ask("content offline_access", CALLBACK).await, "content").await;
     for ending in ["code", "refresh token", "revocation"] {
@@ -118,7 +118,7 @@ async fn a_second_use_or_a_revocation_ends_the_grant(topology: Topology) {
 }
 
 async fn an_access_token_works_only_at_the_address_it_was_issued_for(topology: Topology) {
-    let Scene { mut stack, app, mcp: by_api_token, .. } = Scene::start(topology, Scene::PAGES).await;
+    let Fixture { mut stack, app, mcp: by_api_token, .. } = Fixture::start(topology, Fixture::PAGES).await;
     let client = Client::new(&stack.url(), stack.sign_in("editor").await, "Writer", CALLBACK).await;
     let granted = client.mcp(&client.connect(&client.ask("read", CALLBACK).await).await);
     granted.call("get_page", json!({ "id": "1" })).await.expect("ok");
@@ -138,7 +138,7 @@ async fn one_rate_limit_and_one_preview_span_refreshes_and_replicas(topology: To
 limits: { calls_per_minute: 3 }
 tools:
   publish: { description: A., effect: publish, confirm: local, request: { method: POST, path: /publish } }";
-    let Scene { mut stack, app, .. } = Scene::start(topology, tools).await;
+    let Fixture { mut stack, app, .. } = Fixture::start(topology, tools).await;
     let one = Client::new(&stack.url(), stack.sign_in("editor").await, "Writer", CALLBACK).await;
     if topology == Topology::Separate {
         stack.add_replicas(&[Service::Registry, Service::Gating, Service::Gateway]).await;

@@ -10,9 +10,9 @@ use crate::harness::{Provider, Topology, output_of};
 #[ignore = "needs Chromium and the MCP clients: run scripts/test"]
 async fn from_a_401_to_a_call_a_refresh_and_a_revocation() {
     let provider = Provider::start().await;
-    let scene = in_two_workspaces(Topology::Embedded, &provider).await;
+    let fixture = in_two_workspaces(Topology::Embedded, &provider).await;
     let mut script = Command::new("node");
-    script.args(["browser/oauth.js", &scene.stack.url(), "the-editor", &scene.workspace]);
+    script.args(["browser/oauth.js", &fixture.stack.url(), "the-editor", &fixture.workspace]);
     let seen: Value = serde_json::from_str(&output_of(&mut script).await).unwrap();
 
     let tools = ["describe_capabilities", "get_page", "list_media", "save_draft", "search_tools"];
@@ -21,5 +21,5 @@ async fn from_a_401_to_a_call_a_refresh_and_a_revocation() {
         "afterRefresh": { "ok": true }, "rotated": true, "afterRevoking": "unauthorized",
     });
     assert_eq!(seen, expected);
-    assert_eq!(scene.app.requests().len(), 2);
+    assert_eq!(fixture.app.requests().len(), 2);
 }

@@ -5,15 +5,15 @@ use serde_json::json;
 use tokio::{io::AsyncReadExt, net::TcpStream};
 use toolgate_proto::{self as pb, call_tool_response::Outcome, gating_service_server::GatingService};
 
-use crate::harness::{Answer, Reply, Scene, Service, Topology, as_holder_of, eventually, on_every_topology};
+use crate::harness::{Answer, Fixture, Reply, Service, Topology, as_holder_of, eventually, on_every_topology};
 
 on_every_topology!(neither_a_silent_connection_nor_a_wait_for_a_person_holds_up_a_stop);
 
 const MIB: usize = 1 << 20;
 
 /// Announces `length` bytes, and sends `body`.
-async fn post(scene: &Scene, length: usize, body: &str) -> TcpStream {
-    scene.mcp.send_over_tcp(&format!("content-length: {length}\r\n\r\n{body}")).await
+async fn post(fixture: &Fixture, length: usize, body: &str) -> TcpStream {
+    fixture.mcp.send_over_tcp(&format!("content-length: {length}\r\n\r\n{body}")).await
 }
 
 async fn status_line(stream: &mut TcpStream) -> String {
@@ -24,7 +24,7 @@ async fn status_line(stream: &mut TcpStream) -> String {
 
 #[tokio::test]
 async fn a_head_past_its_limit_is_refused() {
-    let Scene { mcp, .. } = &Scene::start(Topology::Embedded, Scene::PAGES).await;
+    let Fixture { mcp, .. } = &Fixture::start(Topology::Embedded, Fixture::PAGES).await;
     for (kib, outcome) in [(60, "ok"), (65, "http 431")] {
         Answer::to(mcp.request("tools/list", json!({})).header("padding", "x".repeat(kib << 10))).await.expect(outcome);
     }
@@ -32,63 +32,64 @@ async fn a_head_past_its_limit_is_refused() {
 
 #[tokio::test]
 async fn a_token_has_a_share_of_memory_for_its_bodies() {
-    let scene = &Scene::start(Topology::Embedded, Scene::PAGES).await;
-    let (other, large) = (scene.stack.mcp(&scene.stack.add_admin().await), json!({ "title": "x".repeat(MIB) }));
+    let fixture = &Fixture::start(Topology::Embedded, Fixture::PAGES).await;
+    let (other, large) = (fixture.stack.mcp(&fixture.stack.add_admin().await), json!({ "title": "x".repeat(MIB) }));
     let mut stalled = Vec::new();
     for _ in 0..21 {
-        stalled.push(post(scene, 4 * MIB, &" ".repeat(40 << 10)).await);
+        stalled.push(post(fixture, 4 * MIB, &" ".repeat(40 << 10)).await);
     }
     assert_eq!(select_all(stalled.iter_mut().map(|stream| Box::pin(status_line(stream)))).await.0, "HTTP/1.1 503");
     other.call("create_page", large.clone()).await.expect("ok");
     drop(stalled);
-    let again = async || (scene.mcp.call("create_page", large.clone()).await.outcome() == "ok").then_some(());
+    let again = async || (fixture.mcp.call("create_page", large.clone()).await.outcome() == "ok").then_some(());
     eventually("the share is free again", again).await;
 }
 
 #[tokio::test]
 async fn a_token_that_reads_no_answers_gets_no_more() {
-    let scene =
-        &Scene::start(Topology::Embedded, &format!("limits: {{ answer_bytes: 8388608 }}{}", Scene::PAGES)).await;
-    let other = scene.stack.mcp(&scene.stack.add_admin().await);
-    scene.app.on("/pages/1", Reply::new(200, &[("content-type", "text/plain")], &"x".repeat(8 * MIB)));
+    let fixture =
+        &Fixture::start(Topology::Embedded, &format!("limits: {{ answer_bytes: 8388608 }}{}", Fixture::PAGES)).await;
+    let other = fixture.stack.mcp(&fixture.stack.add_admin().await);
+    fixture.app.on("/pages/1", Reply::new(200, &[("content-type", "text/plain")], &"x".repeat(8 * MIB)));
     let call = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_page","arguments":{"id":"1"}}}"#;
     let mut unread = Vec::new();
     loop {
-        let mut stream = post(scene, call.len(), call).await;
+        let mut stream = post(fixture, call.len(), call).await;
         match status_line(&mut stream).await.as_str() {
             "HTTP/1.1 200" if unread.len() < 40 => unread.push(stream),
             last => break assert_eq!(last, "HTTP/1.1 503"),
         }
     }
-    assert!(unread.len() >= 10 && scene.app.requests().len() == unread.len());
+    assert!(unread.len() >= 10 && fixture.app.requests().len() == unread.len());
     other.call("get_page", json!({ "id": "2" })).await.expect("ok");
     drop(unread);
-    let again = async || (scene.mcp.send("tools/list", json!({})).await.status == 200).then_some(());
+    let again = async || (fixture.mcp.send("tools/list", json!({})).await.status == 200).then_some(());
     eventually("the share is free again", again).await;
 }
 
 #[tokio::test]
 async fn a_user_has_a_share_of_memory_for_their_calls_in_hand() {
-    let scene = &Scene::start(Topology::Embedded, &format!("    timeout: 5m{}", Scene::PAGES)).await;
-    let (other, gating) = (scene.stack.mcp(&scene.stack.add_admin().await), scene.stack.grpc(Service::Gating).await);
-    scene.app.on("/pages", Reply::Held);
+    let fixture = &Fixture::start(Topology::Embedded, &format!("    timeout: 5m{}", Fixture::PAGES)).await;
+    let (other, gating) =
+        (fixture.stack.mcp(&fixture.stack.add_admin().await), fixture.stack.grpc(Service::Gating).await);
+    fixture.app.on("/pages", Reply::Held);
     // White space weighs as much as anything, and is quick to read.
     let arguments_json = format!(r#"{{"title":"t"}}{}"#, " ".repeat(4 * MIB - 100));
     let request = pb::CallToolRequest { name: "create_page".into(), arguments_json, ..Default::default() };
     let mut in_hand = FuturesUnordered::new();
     let first_answer = loop {
-        in_hand.push(gating.call_tool(as_holder_of(&scene.token.secret, request.clone())));
+        in_hand.push(gating.call_tool(as_holder_of(&fixture.token.secret, request.clone())));
         let count = in_hand.len();
         tokio::select! {
             answer = in_hand.next() => break answer.unwrap().unwrap().into_inner().outcome,
-            () = scene.app.until_seen(count) => {}
+            () = fixture.app.until_seen(count) => {}
         }
     };
     let no_room = |refusal: &pb::Refusal| refusal.message.contains("too many large calls");
     assert!(matches!(&first_answer, Some(Outcome::Refusal(refusal)) if no_room(refusal)), "{first_answer:?}");
-    assert_eq!(scene.app.requests().len(), 19);
+    assert_eq!(fixture.app.requests().len(), 19);
     other.call("get_page", json!({ "id": "1" })).await.expect("ok");
-    scene.app.release();
+    fixture.app.release();
     assert!(in_hand.all(async |answer| matches!(answer.unwrap().into_inner().outcome, Some(Outcome::Result(_)))).await);
 }
 
@@ -97,7 +98,7 @@ async fn neither_a_silent_connection_nor_a_wait_for_a_person_holds_up_a_stop(top
 tools:
   ask: { description: Ask., effect: publish, confirm: human, request: { method: POST, path: /ask } }
 ";
-    let Scene { stack, mcp, token, .. } = &mut Scene::start(topology, REST).await;
+    let Fixture { stack, mcp, token, .. } = &mut Fixture::start(topology, REST).await;
     mcp.call("ask", json!({})).await.expect("ok");
     let gating = stack.grpc(Service::Gating).await;
     let repeat = pb::CallToolRequest { name: "ask".into(), decision_wait_ms: 60_000, ..Default::default() };

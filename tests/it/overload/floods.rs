@@ -6,7 +6,7 @@ use tonic::Code;
 use toolgate_proto::{self as pb, sign_in_service_server::SignInService};
 
 use crate::harness::{
-    Answer, Mcp, Relay, Scene, Service, Stack, Topology, as_holder_of, http, on_every_topology, random_text,
+    Answer, Fixture, Mcp, Relay, Service, Stack, Topology, as_holder_of, http, on_every_topology, random_text,
 };
 
 on_every_topology!(
@@ -20,22 +20,22 @@ fn made_up(prefix: &str) -> String {
 }
 
 async fn a_token_that_floods_with_lists_is_slowed_alone(topology: Topology) {
-    let scene = Scene::start(topology, &format!("limits: {{ calls_per_minute: 10 }}{}", Scene::PAGES)).await;
-    let lists = stream::iter(0..1300).map(|_| scene.mcp.send("tools/list", json!({}))).buffer_unordered(8);
+    let fixture = Fixture::start(topology, &format!("limits: {{ calls_per_minute: 10 }}{}", Fixture::PAGES)).await;
+    let lists = stream::iter(0..1300).map(|_| fixture.mcp.send("tools/list", json!({}))).buffer_unordered(8);
     let mut refusals = lists.enumerate().filter(|(_, answer)| std::future::ready(answer.outcome() != "ok"));
     let (served, refused) = refusals.next().await.expect("no list was refused");
     assert!(served > 590 && refused.body.contains("limit of 600"), "{served}: {refused:?}");
     assert!(refused.expect("http 429").headers.contains_key("retry-after"));
 
-    scene.read().await.expect("ok");
-    let other = scene.stack.mcp(&scene.stack.token("--user editor --scope read").await);
+    fixture.read().await.expect("ok");
+    let other = fixture.stack.mcp(&fixture.stack.token("--user editor --scope read").await);
     other.send("tools/list", json!({})).await.expect("ok");
-    assert_eq!(scene.trail().await, ["get_page auto_run"]);
+    assert_eq!(fixture.trail().await, ["get_page auto_run"]);
 }
 
 async fn bad_tokens_fill_no_log_and_good_ones_work_through_them(topology: Topology) {
-    let scene = Scene::start(topology, Scene::PAGES).await;
-    let Scene { stack, .. } = &scene;
+    let fixture = Fixture::start(topology, Fixture::PAGES).await;
+    let Fixture { stack, .. } = &fixture;
     let revoked = stack.token("--user editor --scope full").await;
     stack.operate(&format!("token revoke {}", revoked.id)).await;
     let (logged, recorded) = (stack.logs(), stack.audit("").await.len());
@@ -48,7 +48,7 @@ async fn bad_tokens_fill_no_log_and_good_ones_work_through_them(topology: Topolo
     });
     tokio::join!(flood, async {
         for _ in 0..10 {
-            scene.read().await.expect("ok");
+            fixture.read().await.expect("ok");
         }
     });
     assert_eq!(stack.audit("").await.len(), recorded + 10);
@@ -62,8 +62,8 @@ async fn made_up_credentials_never_reach_the_database() {
     let mut stack = Stack::start(Topology::Separate).await;
     let relay = Relay::to(stack.setting("DATABASE_URL")).await;
     stack.process(Service::Registry).set_env("TOOLGATE_DATABASE_URL", &relay.url).restart().await;
-    let scene = Scene::on(stack, Scene::PAGES).await;
-    let (url, sign_in) = (scene.stack.url(), scene.stack.grpc(Service::Registry).await);
+    let fixture = Fixture::on(stack, Fixture::PAGES).await;
+    let (url, sign_in) = (fixture.stack.url(), fixture.stack.grpc(Service::Registry).await);
     relay.cut();
 
     Mcp::new(&url, &made_up("tg_")).send("tools/list", json!({})).await.expect("http 401");
@@ -79,17 +79,17 @@ async fn made_up_credentials_never_reach_the_database() {
         assert_eq!(answer.json["error"], "invalid_grant", "{answer:?}");
     }
     Answer::to(http().post(format!("{url}/revoke")).form(&[("token", refresh)])).await.expect("http 200");
-    scene.read().await.expect("unavailable");
+    fixture.read().await.expect("unavailable");
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL and Redis: run scripts/test"]
 async fn a_service_that_is_down_is_logged_a_few_times_and_not_for_every_call() {
-    let mut scene = Scene::start(Topology::Separate, Scene::PAGES).await;
-    scene.stack.process(Service::Ratelimit).kill();
+    let mut fixture = Fixture::start(Topology::Separate, Fixture::PAGES).await;
+    fixture.stack.process(Service::Ratelimit).kill();
     for _ in 0..50 {
-        scene.read().await.expect("unavailable");
+        fixture.read().await.expect("unavailable");
     }
-    let log = scene.stack.process(Service::Gating).log();
+    let log = fixture.stack.process(Service::Gating).log();
     assert!((1..=10).contains(&log.matches("the rate limiter did not answer").count()), "{log}");
 }

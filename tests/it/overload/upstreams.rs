@@ -5,7 +5,7 @@ use serde_json::json;
 use tonic::Code;
 use toolgate_proto::gating_service_server::GatingService;
 
-use crate::harness::{App, Reply, Scene, Service, Topology, as_holder_of, on_every_topology};
+use crate::harness::{App, Fixture, Reply, Service, Topology, as_holder_of, on_every_topology};
 
 on_every_topology!(
     a_user_gets_half_of_an_upstream_and_a_hung_one_holds_up_no_other,
@@ -24,8 +24,8 @@ tools:
   look: {{ description: Look., effect: read, upstream: other, request: {{ method: GET, path: /look }} }}",
         other.url
     );
-    let scene = &Scene::start(topology, &rest).await;
-    let Scene { stack, app, mcp: editor, .. } = scene;
+    let fixture = &Fixture::start(topology, &rest).await;
+    let Fixture { stack, app, mcp: editor, .. } = fixture;
     let admin = &stack.mcp(&stack.add_admin().await);
     let editors_second = stack.mcp(&stack.token("--user editor --scope full").await);
     app.on("/save", Reply::Held);
@@ -45,7 +45,7 @@ tools:
     let (editors, admins, ()) = tokio::join!(editors, admins, meanwhile);
     assert!(editors.iter().chain(&admins).all(|answer| answer.outcome() == "ok"));
     assert_eq!(app.requests().len(), 4);
-    assert_eq!(scene.trail().await, ["save auto_run", "save auto_run", "save refused unavailable", "look auto_run"]);
+    assert_eq!(fixture.trail().await, ["save auto_run", "save auto_run", "save refused unavailable", "look auto_run"]);
 }
 
 async fn a_call_that_gets_no_place_uses_nothing_up(topology: Topology) {
@@ -65,8 +65,8 @@ tools:
     require: [{ get: /rule, that: response.ok, else: Not now. }]
     request: { method: POST, path: /ruled }
 ";
-    let scene = &Scene::start(topology, REST).await;
-    let Scene { stack, app, mcp: editor, .. } = scene;
+    let fixture = &Fixture::start(topology, REST).await;
+    let Fixture { stack, app, mcp: editor, .. } = fixture;
     let (admin, gating) = (stack.mcp(&stack.add_admin().await), stack.grpc(Service::Gating).await);
     let person = stack.token("--user admin --scope full --surface assistant").await.secret;
     admin.call("publish", json!({})).await.expect("ok");
@@ -100,11 +100,11 @@ tools:
 }
 
 async fn the_defaults_let_one_token_have_64_requests_open(topology: Topology) {
-    let scene = Scene::start(topology, Scene::PAGES).await;
-    scene.app.on("/pages/1", Reply::Held);
-    let (answers, ()) = tokio::join!(join_all((0..64).map(|_| scene.read())), async {
-        scene.app.until_seen(64).await;
-        scene.app.release();
+    let fixture = Fixture::start(topology, Fixture::PAGES).await;
+    fixture.app.on("/pages/1", Reply::Held);
+    let (answers, ()) = tokio::join!(join_all((0..64).map(|_| fixture.read())), async {
+        fixture.app.until_seen(64).await;
+        fixture.app.release();
     });
     assert!(answers.iter().all(|answer| answer.outcome() == "ok"));
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 use tokio::io::AsyncReadExt;
 
-use crate::harness::{Reply, Scene, Topology, call_with, eventually, on_every_topology};
+use crate::harness::{Fixture, Reply, Topology, call_with, eventually, on_every_topology};
 
 on_every_topology!(
     a_request_past_a_limit_is_refused_with_that_limit,
@@ -22,7 +22,7 @@ tools:
     input: { type: object, properties: { value: {} } }
     request: { method: POST, path: /save, body: { value: $value } }
 ";
-    let Scene { mcp, app, .. } = &Scene::start(topology, TOOL).await;
+    let Fixture { mcp, app, .. } = &Fixture::start(topology, TOOL).await;
     let saving = |value: &str| call_with(&format!(r#""name":"save","arguments":{{"value":{value}}}"#));
     let of_size = |bytes: usize| saving(&format!("\"{}\"", "x".repeat(bytes - saving("\"\"").len())));
     // The message, its params and its arguments are three levels.
@@ -48,7 +48,7 @@ tools:
 }
 
 async fn made_up_names_are_recorded_cut_short(topology: Topology) {
-    let Scene { stack, mcp, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { stack, mcp, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     let arguments = (0..300).map(|n| (format!("{n}\0{}", "a".repeat(1000)), json!(1))).collect();
     mcp.call(&"t".repeat(5000), serde_json::Value::Object(arguments)).await.expect("unknown_tool");
     let action = stack.audit("--status refused").await.remove(0).to_string();
@@ -56,13 +56,14 @@ async fn made_up_names_are_recorded_cut_short(topology: Topology) {
 }
 
 async fn a_flood_of_reads_and_refusals_pushes_no_write_out_of_the_log(topology: Topology) {
-    let scene = Scene::start(topology, &format!("audit: {{ keep: 10 }}{}", Scene::PAGES)).await;
-    scene.write().await.expect("ok");
+    let fixture = Fixture::start(topology, &format!("audit: {{ keep: 10 }}{}", Fixture::PAGES)).await;
+    fixture.write().await.expect("ok");
     for _ in 0..20 {
-        scene.read().await.expect("ok");
-        scene.mcp.call("create_page", json!({})).await.expect("invalid_arguments");
+        fixture.read().await.expect("ok");
+        fixture.mcp.call("create_page", json!({})).await.expect("invalid_arguments");
     }
-    let trail = eventually("the log is trimmed", async || Some(scene.trail().await).filter(|trail| trail.len() <= 11));
+    let trail =
+        eventually("the log is trimmed", async || Some(fixture.trail().await).filter(|trail| trail.len() <= 11));
     let trail = trail.await;
     assert_eq!((trail[0].as_str(), trail.len()), ("create_page auto_run", 11));
 }

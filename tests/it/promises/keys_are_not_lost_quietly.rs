@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::harness::{Command, Process, Scene, Service, Topology, eventually, http, on_every_topology};
+use crate::harness::{Command, Fixture, Process, Service, Topology, eventually, http, on_every_topology};
 
 on_every_topology!(a_wrong_master_key_stops_start_up, a_missing_master_key_is_not_made_anew);
 
@@ -15,29 +15,29 @@ async fn refuses_to_start(process: &mut Process, command: Command) {
     process.command = right;
 }
 
-async fn public_keys(scene: &Scene) -> String {
-    let request = || http().get(format!("{}/.well-known/jwks.json", scene.stack.url())).send();
+async fn public_keys(fixture: &Fixture) -> String {
+    let request = || http().get(format!("{}/.well-known/jwks.json", fixture.stack.url())).send();
     let answer = eventually("the gate answers", async || request().await.unwrap().error_for_status().ok()).await;
     answer.text().await.unwrap()
 }
 
 async fn a_wrong_master_key_stops_start_up(topology: Topology) {
-    let mut scene = Scene::start(topology, Scene::PAGES).await;
-    let keys = public_keys(&scene).await;
+    let mut fixture = Fixture::start(topology, Fixture::PAGES).await;
+    let keys = public_keys(&fixture).await;
     for service in [Service::Registry, Service::Gating] {
-        let process = scene.stack.process(service);
+        let process = fixture.stack.process(service);
         let wrong = process.command.clone().env("TOOLGATE_MASTER_KEY", "another-key-of-more-than-32-characters");
         refuses_to_start(process, wrong).await;
         process.restart().await;
     }
-    assert_eq!(public_keys(&scene).await, keys);
-    scene.read().await.expect("ok");
+    assert_eq!(public_keys(&fixture).await, keys);
+    fixture.read().await.expect("ok");
 }
 
 async fn a_missing_master_key_is_not_made_anew(topology: Topology) {
-    let mut scene = Scene::start(topology, Scene::PAGES).await;
-    let (file, aside) = (scene.stack.data_folder().join("master-key"), scene.stack.file("aside", ""));
-    let process = scene.stack.process(Service::Registry);
+    let mut fixture = Fixture::start(topology, Fixture::PAGES).await;
+    let (file, aside) = (fixture.stack.data_folder().join("master-key"), fixture.stack.file("aside", ""));
+    let process = fixture.stack.process(Service::Registry);
     let without = process.command.clone().without_env("TOOLGATE_MASTER_KEY");
     match topology {
         Topology::Separate => refuses_to_start(process, without).await,
@@ -49,5 +49,5 @@ async fn a_missing_master_key_is_not_made_anew(topology: Topology) {
         }
     }
     process.restart().await;
-    scene.until_reads_work().await;
+    fixture.until_reads_work().await;
 }

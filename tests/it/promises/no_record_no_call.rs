@@ -5,31 +5,31 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use sqlx::{Connection, SqliteConnection, sqlite::SqliteConnectOptions};
 
-use crate::harness::{Relay, Reply, Scene, Service, Stack, Topology, on_every_topology};
+use crate::harness::{Fixture, Relay, Reply, Service, Stack, Topology, on_every_topology};
 
 on_every_topology!(a_write_is_on_record_while_the_app_still_holds_it, what_was_answered_outlives_a_crash);
 
 async fn a_write_is_on_record_while_the_app_still_holds_it(topology: Topology) {
-    let scene = Scene::start(topology, Scene::PAGES).await;
-    scene.app.on("/pages", Reply::Held);
-    let (answer, ()) = tokio::join!(scene.write(), async {
-        scene.app.until_seen(1).await;
-        assert_eq!(scene.trail().await, ["create_page running"]);
-        scene.app.release();
+    let fixture = Fixture::start(topology, Fixture::PAGES).await;
+    fixture.app.on("/pages", Reply::Held);
+    let (answer, ()) = tokio::join!(fixture.write(), async {
+        fixture.app.until_seen(1).await;
+        assert_eq!(fixture.trail().await, ["create_page running"]);
+        fixture.app.release();
     });
     answer.expect("ok");
-    assert_eq!(scene.trail().await, ["create_page auto_run"]);
+    assert_eq!(fixture.trail().await, ["create_page auto_run"]);
 }
 
 async fn what_was_answered_outlives_a_crash(topology: Topology) {
-    let mut scene = Scene::start(topology, Scene::PAGES).await;
-    scene.write().await.expect("ok");
-    scene.mcp.call("get_page", json!({})).await.expect("invalid_arguments");
-    scene.read().await.expect("ok");
-    scene.stack.process(Service::Gating).kill();
-    scene.stack.process(Service::Audit).restart().await;
+    let mut fixture = Fixture::start(topology, Fixture::PAGES).await;
+    fixture.write().await.expect("ok");
+    fixture.mcp.call("get_page", json!({})).await.expect("invalid_arguments");
+    fixture.read().await.expect("ok");
+    fixture.stack.process(Service::Gating).kill();
+    fixture.stack.process(Service::Audit).restart().await;
     assert_eq!(
-        scene.trail().await,
+        fixture.trail().await,
         ["create_page auto_run", "get_page refused invalid_arguments", "get_page auto_run"]
     );
 }
@@ -42,18 +42,18 @@ async fn calls_are_unavailable_while_a_service_is_frozen_or_gone() {
 }
 
 async fn without(service: Service) {
-    let mut scene = Scene::start(Topology::Separate, Scene::PAGES).await;
-    before_an_outage(&mut scene).await;
-    scene.stack.process(service).freeze();
-    assert_unavailable(&scene).await;
-    scene.stack.process(service).thaw();
-    assert_recovers_with_no_write_sent(&scene).await;
+    let mut fixture = Fixture::start(Topology::Separate, Fixture::PAGES).await;
+    before_an_outage(&mut fixture).await;
+    fixture.stack.process(service).freeze();
+    assert_unavailable(&fixture).await;
+    fixture.stack.process(service).thaw();
+    assert_recovers_with_no_write_sent(&fixture).await;
 
-    before_an_outage(&mut scene).await;
-    scene.stack.process(service).kill();
-    assert_unavailable(&scene).await;
-    scene.stack.process(service).restart().await;
-    assert_recovers_with_no_write_sent(&scene).await;
+    before_an_outage(&mut fixture).await;
+    fixture.stack.process(service).kill();
+    assert_unavailable(&fixture).await;
+    fixture.stack.process(service).restart().await;
+    assert_recovers_with_no_write_sent(&fixture).await;
 }
 
 #[tokio::test]
@@ -71,43 +71,43 @@ async fn cut_off(service: Service, store: &str) {
     let relay = Relay::to(stack.setting(store)).await;
     stack.process(service).set_env(&format!("TOOLGATE_{store}"), &relay.url).restart().await;
 
-    let mut scene = Scene::on(stack, Scene::PAGES).await;
-    before_an_outage(&mut scene).await;
+    let mut fixture = Fixture::on(stack, Fixture::PAGES).await;
+    before_an_outage(&mut fixture).await;
     relay.cut();
-    assert_unavailable(&scene).await;
+    assert_unavailable(&fixture).await;
     relay.mend();
-    assert_recovers_with_no_write_sent(&scene).await;
+    assert_recovers_with_no_write_sent(&fixture).await;
 }
 
 #[tokio::test]
 async fn calls_are_unavailable_while_the_embedded_log_cannot_be_written() {
-    let mut scene = Scene::start(Topology::Embedded, Scene::PAGES).await;
-    before_an_outage(&mut scene).await;
-    let file = SqliteConnectOptions::new().filename(scene.stack.data_folder().join("audit.db"));
+    let mut fixture = Fixture::start(Topology::Embedded, Fixture::PAGES).await;
+    before_an_outage(&mut fixture).await;
+    let file = SqliteConnectOptions::new().filename(fixture.stack.data_folder().join("audit.db"));
     let mut other_writer = SqliteConnection::connect_with(&file).await.unwrap();
     let lock = other_writer.begin_with("BEGIN IMMEDIATE").await.unwrap();
-    assert_unavailable(&scene).await;
+    assert_unavailable(&fixture).await;
     lock.rollback().await.unwrap();
-    assert_recovers_with_no_write_sent(&scene).await;
+    assert_recovers_with_no_write_sent(&fixture).await;
 }
 
 /// Opens every connection, and then takes a new token, as the registry's word on the old one is still leased.
-async fn before_an_outage(scene: &mut Scene) {
-    scene.app.on("/pages/1", Reply::json(200, json!({ "text": "not to be released" })));
-    scene.read().await.expect("ok");
-    scene.mcp = scene.stack.mcp(&scene.stack.token("--user editor --scope full").await);
+async fn before_an_outage(fixture: &mut Fixture) {
+    fixture.app.on("/pages/1", Reply::json(200, json!({ "text": "not to be released" })));
+    fixture.read().await.expect("ok");
+    fixture.mcp = fixture.stack.mcp(&fixture.stack.token("--user editor --scope full").await);
 }
 
-async fn assert_unavailable(scene: &Scene) {
+async fn assert_unavailable(fixture: &Fixture) {
     let asked = Instant::now();
-    let (read, write) = tokio::join!(scene.read(), scene.write());
+    let (read, write) = tokio::join!(fixture.read(), fixture.write());
     // Twice the promised five seconds, for a busy machine: this tells a deadline from none.
     assert!(asked.elapsed() < Duration::from_secs(10));
     write.expect("unavailable");
     assert!(!read.expect("unavailable").body.contains("not to be released"));
 }
 
-async fn assert_recovers_with_no_write_sent(scene: &Scene) {
-    scene.until_reads_work().await;
-    assert!(scene.app.requests().iter().all(|seen| seen.method == "GET"), "{:?}", scene.app.requests());
+async fn assert_recovers_with_no_write_sent(fixture: &Fixture) {
+    fixture.until_reads_work().await;
+    assert!(fixture.app.requests().iter().all(|seen| seen.method == "GET"), "{:?}", fixture.app.requests());
 }

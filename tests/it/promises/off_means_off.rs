@@ -3,7 +3,7 @@
 use serde_json::json;
 use toolgate_proto::{self as pb, registry_service_server::RegistryService};
 
-use crate::harness::{Mcp, Scene, Service, Topology, as_holder_of, eventually, on_every_topology};
+use crate::harness::{Fixture, Mcp, Service, Topology, as_holder_of, eventually, on_every_topology};
 
 on_every_topology!(the_very_next_call_fails_on_every_replica, neither_a_restart_nor_an_apply_undoes_a_stop);
 
@@ -16,8 +16,8 @@ enum Stop {
 }
 
 /// Over gRPC, because a command takes long enough to hide a cache that is briefly stale.
-async fn set(scene: &Scene, registry: &pb::Remote, stop: Stop, stopped: bool) {
-    let (operator, workspace) = (scene.stack.setting("OPERATOR_TOKEN"), scene.workspace.clone());
+async fn set(fixture: &Fixture, registry: &pb::Remote, stop: Stop, stopped: bool) {
+    let (operator, workspace) = (fixture.stack.setting("OPERATOR_TOKEN"), fixture.workspace.clone());
     let done = match stop {
         Stop::ReadOnly => {
             let change = pb::SetReadOnlyRequest { workspace, read_only: stopped };
@@ -32,7 +32,7 @@ async fn set(scene: &Scene, registry: &pb::Remote, stop: Stop, stopped: bool) {
             registry.set_user_disabled(as_holder_of(operator, change)).await.map(drop)
         }
         Stop::Token => {
-            let change = pb::RevokeTokenRequest { workspace, id: scene.token.id.clone() };
+            let change = pb::RevokeTokenRequest { workspace, id: fixture.token.id.clone() };
             registry.revoke_token(as_holder_of(operator, change)).await.map(drop)
         }
     };
@@ -40,12 +40,12 @@ async fn set(scene: &Scene, registry: &pb::Remote, stop: Stop, stopped: bool) {
 }
 
 async fn the_very_next_call_fails_on_every_replica(topology: Topology) {
-    let mut scene = Scene::start(topology, Scene::PAGES).await;
+    let mut fixture = Fixture::start(topology, Fixture::PAGES).await;
     if topology == Topology::Separate {
-        scene.stack.add_replicas(&[Service::Registry, Service::Gating, Service::Gateway]).await;
+        fixture.stack.add_replicas(&[Service::Registry, Service::Gating, Service::Gateway]).await;
     }
-    let registry = scene.stack.grpc(Service::Registry).await;
-    let clients: Vec<_> = scene.stack.urls().iter().map(|url| Mcp::new(url, &scene.token.secret)).collect();
+    let registry = fixture.stack.grpc(Service::Registry).await;
+    let clients: Vec<_> = fixture.stack.urls().iter().map(|url| Mcp::new(url, &fixture.token.secret)).collect();
     let write_everywhere = async |outcome: &str| {
         for client in &clients {
             client.call("create_page", json!({ "title": "Hello" })).await.expect(outcome);
@@ -55,48 +55,48 @@ async fn the_very_next_call_fails_on_every_replica(topology: Topology) {
         [(Stop::ReadOnly, "read_only"), (Stop::Tool, "disabled"), (Stop::User, "http 401"), (Stop::Token, "http 401")]
     {
         write_everywhere("ok").await;
-        set(&scene, &registry, stop, true).await;
+        set(&fixture, &registry, stop, true).await;
         write_everywhere(outcome).await;
         if !matches!(stop, Stop::Token) {
-            set(&scene, &registry, stop, false).await;
+            set(&fixture, &registry, stop, false).await;
         }
     }
-    assert_eq!(scene.app.requests().len(), 4 * clients.len());
+    assert_eq!(fixture.app.requests().len(), 4 * clients.len());
 }
 
 async fn neither_a_restart_nor_an_apply_undoes_a_stop(topology: Topology) {
-    let mut scene = Scene::start(topology, Scene::PAGES).await;
-    let revoked = scene.stack.token("--user editor --scope read").await;
+    let mut fixture = Fixture::start(topology, Fixture::PAGES).await;
+    let revoked = fixture.stack.token("--user editor --scope read").await;
     for stop in ["tool disable get_page", "read-only on", &format!("token revoke {}", revoked.id)] {
-        scene.stack.operate(stop).await;
+        fixture.stack.operate(stop).await;
     }
-    scene.stack.process(Service::Registry).restart().await;
-    let changed = Scene::PAGES.replace("Read a page.", "Read one page.");
-    scene.reapply(&scene.app.url, &changed).await;
-    scene.read().await.expect("disabled");
-    scene.write().await.expect("read_only");
-    scene.stack.mcp(&revoked).call("describe_capabilities", json!({})).await.expect("http 401");
+    fixture.stack.process(Service::Registry).restart().await;
+    let changed = Fixture::PAGES.replace("Read a page.", "Read one page.");
+    fixture.reapply(&fixture.app.url, &changed).await;
+    fixture.read().await.expect("disabled");
+    fixture.write().await.expect("read_only");
+    fixture.stack.mcp(&revoked).call("describe_capabilities", json!({})).await.expect("http 401");
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL and Redis: run scripts/test"]
 async fn stops_work_while_audit_is_down_and_are_recorded_when_it_is_back() {
-    let mut scene = Scene::start(Topology::Separate, Scene::PAGES).await;
-    scene.stack.process(Service::Audit).freeze();
-    scene.stack.operate("tool disable get_page").await;
-    scene.stack.process(Service::Audit).kill();
-    scene.stack.operate("read-only on").await;
-    assert_eq!(scene.mcp.tool_names().await, ["describe_capabilities", "search_tools"]);
-    scene.stack.operate(&format!("token revoke {}", scene.token.id)).await;
-    scene.read().await.expect("http 401");
-    scene.stack.operate("user disable editor").await;
+    let mut fixture = Fixture::start(Topology::Separate, Fixture::PAGES).await;
+    fixture.stack.process(Service::Audit).freeze();
+    fixture.stack.operate("tool disable get_page").await;
+    fixture.stack.process(Service::Audit).kill();
+    fixture.stack.operate("read-only on").await;
+    assert_eq!(fixture.mcp.tool_names().await, ["describe_capabilities", "search_tools"]);
+    fixture.stack.operate(&format!("token revoke {}", fixture.token.id)).await;
+    fixture.read().await.expect("http 401");
+    fixture.stack.operate("user disable editor").await;
 
     // What is still owed to the log outlives a crash of the registry too.
-    scene.stack.process(Service::Registry).restart().await;
-    scene.stack.process(Service::Audit).restart().await;
+    fixture.stack.process(Service::Registry).restart().await;
+    fixture.stack.process(Service::Audit).restart().await;
     let stops = ["tool.disable", "read_only.on", "token.revoke", "user.disable"];
     let recorded = eventually("the stops are recorded", async || {
-        let mut actions = scene.stack.audit("").await;
+        let mut actions = fixture.stack.audit("").await;
         actions.retain(|action| stops.iter().any(|stop| action["tool"] == *stop));
         (actions.len() >= stops.len()).then_some(actions)
     });

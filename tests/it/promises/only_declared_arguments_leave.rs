@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::harness::{Scene, Topology, on_every_topology};
+use crate::harness::{Fixture, Topology, on_every_topology};
 
 on_every_topology!(no_value_changes_the_shape_of_a_request);
 
@@ -49,7 +49,7 @@ const PIECES: &[&str] = &[
 ];
 
 async fn no_value_changes_the_shape_of_a_request(topology: Topology) {
-    let Scene { app, mcp, .. } = &Scene::start(topology, TOOL).await;
+    let Fixture { app, mcp, .. } = &Fixture::start(topology, TOOL).await;
     let mut random = fastrand::Rng::with_seed(2);
     for _ in 0..60 {
         let mut value = || (0..4).map(|_| *random.choice(PIECES).unwrap()).collect::<String>();

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
-use crate::harness::{Mcp, Reply, Scene, Stack, Topology, on_every_topology};
+use crate::harness::{Fixture, Mcp, Reply, Stack, Topology, on_every_topology};
 
 on_every_topology!(
     planted_values_and_secrets_are_in_no_log_record_or_store,
@@ -15,8 +15,8 @@ on_every_topology!(
 
 async fn planted_values_and_secrets_are_in_no_log_record_or_store(topology: Topology) {
     let stack = Stack::start_with(topology, |_, command| command.env("TOOLGATE_LOG", "debug")).await;
-    let scene = Scene::on(stack, Scene::PAGES).await;
-    let Scene { stack, app, mcp, token, .. } = &scene;
+    let fixture = Fixture::on(stack, Fixture::PAGES).await;
+    let Fixture { stack, app, mcp, token, .. } = &fixture;
     for (reply, outcome) in [
         (Reply::json(200, json!({ "text": "planted-answer" })), "ok"),
         (Reply::json(422, json!({ "message": "planted-error" })), "upstream_refused"),
@@ -36,8 +36,13 @@ async fn planted_values_and_secrets_are_in_no_log_record_or_store(topology: Topo
 
     let (records, stored) = (json!(stack.audit("").await).to_string(), everything_stored(stack).await);
     assert!(records.contains("no_such_tool") && stored.contains("no_such_tool"), "the search must see the records");
-    let secrets =
-        ["planted-", &token.secret, Scene::CREDENTIAL, stack.setting("OPERATOR_TOKEN"), stack.setting("SERVICE_TOKEN")];
+    let secrets = [
+        "planted-",
+        &token.secret,
+        Fixture::CREDENTIAL,
+        stack.setting("OPERATOR_TOKEN"),
+        stack.setting("SERVICE_TOKEN"),
+    ];
     for (place, text) in [("records", records), ("store", stored), ("logs", stack.logs())] {
         for secret in secrets {
             assert!(!text.contains(secret), "{secret} is in the {place}");
@@ -66,7 +71,7 @@ async fn everything_stored(stack: &Stack) -> String {
 }
 
 async fn a_record_has_names_and_a_digest(topology: Topology) {
-    let Scene { stack, mcp, token, workspace, .. } = &Scene::start(topology, Scene::PAGES).await;
+    let Fixture { stack, mcp, token, workspace, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     for title in ["same", "same", "other"] {
         mcp.call("create_page", json!({ "title": title })).await.expect("ok");
     }
@@ -92,10 +97,10 @@ tools:
     input: { type: object, properties: { site: { type: string }, words: { type: string } } }
     request: { method: GET, path: /find, query: { site: $site, words: $words } }
 ";
-    let Scene { stack, app, mcp, workspace, .. } = &Scene::start(topology, tools).await;
+    let Fixture { stack, app, mcp, workspace, .. } = &Fixture::start(topology, tools).await;
     let arguments = json!({ "site": "main", "words": "private" });
     mcp.call("find", arguments.clone()).await.expect("ok");
-    stack.apply(&Scene::manifest(workspace, &app.url, &format!("audit: {{ arguments: full }}{tools}"))).await;
+    stack.apply(&Fixture::manifest(workspace, &app.url, &format!("audit: {{ arguments: full }}{tools}"))).await;
     mcp.call("find", arguments.clone()).await.expect("ok");
     let actions = stack.audit("--tool find").await;
     assert_eq!([&actions[0]["arguments"], &actions[1]["arguments"]], [&json!({ "site": "main" }), &arguments]);

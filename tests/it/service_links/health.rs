@@ -3,7 +3,7 @@
 use tonic::transport::Channel;
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 
-use crate::harness::{Command, Port, Process, Scene, Service, Stack, Topology, eventually, random_text, toolgate};
+use crate::harness::{Command, Fixture, Port, Process, Service, Stack, Topology, eventually, random_text, toolgate};
 
 async fn health(port: &Port, name: &str) -> Option<ServingStatus> {
     let mut client = HealthClient::new(Channel::from_shared(port.url()).unwrap().connect().await.ok()?);
@@ -31,20 +31,20 @@ async fn during_the_drain_delay_a_server_is_unready_and_still_serves() {
     let adjust = |_, command: Command| {
         command.env("TOOLGATE_DRAIN_DELAY", "1h").env("TOOLGATE_HEALTH_LISTEN", port.address.to_string())
     };
-    let mut scene = Scene::on(Stack::start_with(Topology::Embedded, adjust).await, Scene::PAGES).await;
-    let (url, grpc) = (scene.stack.url(), scene.stack.grpc_url(Service::Gating));
+    let mut fixture = Fixture::on(Stack::start_with(Topology::Embedded, adjust).await, Fixture::PAGES).await;
+    let (url, grpc) = (fixture.stack.url(), fixture.stack.grpc_url(Service::Gating));
     let only_self = format!("{url}/readyz?only=self");
     let checks = [["--http", &url], ["--http", &only_self], ["--grpc", &grpc], ["--grpc", &port.url()]]
         .map(|flags| toolgate(&["health"]).args(&flags));
     for check in checks.clone() {
         check.ok().await;
     }
-    scene.stack.process(Service::Gateway).signal("TERM");
+    fixture.stack.process(Service::Gateway).signal("TERM");
     eventually("it is unready", async || health(&port, "").await.filter(|is| *is == ServingStatus::NotServing)).await;
     for check in checks {
         check.fails_with(&["not ready"]).await;
     }
     assert_eq!(health(&port, "live").await, Some(ServingStatus::Serving));
-    scene.write().await.expect("ok");
-    assert_eq!(scene.stack.process(Service::Gateway).stop().await, Some(1), "a second signal ends it at once");
+    fixture.write().await.expect("ok");
+    assert_eq!(fixture.stack.process(Service::Gateway).stop().await, Some(1), "a second signal ends it at once");
 }

@@ -11,7 +11,7 @@ use tokio::{sync::RwLock, task::JoinSet};
 use toolgate_store::testing::{new_postgres_database, redis_url};
 
 use super::LOOPBACK;
-use crate::harness::{App, Authority, Mcp, Port, Reply, Scene, Service, Stack, eventually};
+use crate::harness::{App, Authority, Fixture, Mcp, Port, Reply, Service, Stack, eventually};
 
 const MORE: &str = "  publish:
     description: Publish a page.
@@ -22,41 +22,41 @@ const MORE: &str = "  publish:
 limits: { calls_per_minute: 100000 }
 ";
 
-async fn scene() -> Scene {
+async fn fixture() -> Fixture {
     let (certificate, redis) = (Authority::create().issue(LOOPBACK), redis_url().expose_secret().into());
     let mut stack = Stack::launch_replicated(2, Some(certificate), new_postgres_database().await, redis);
     stack.until_ready().await;
-    Scene::on(stack, &format!("{}{MORE}", Scene::PAGES)).await
+    Fixture::on(stack, &format!("{}{MORE}", Fixture::PAGES)).await
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL, Redis and openssl: run scripts/test"]
 async fn calls_reach_both_replicas_and_one_that_is_lost_is_not_repeated() {
-    let mut scene = scene().await;
+    let mut fixture = fixture().await;
     // Each replica says in its own log that it cannot reach the app.
     let nobody = Port::reserve();
-    scene.move_app(&nobody.url(), "").await;
+    fixture.move_app(&nobody.url(), "").await;
     eventually("both replicas have had a call", async || {
-        scene.read().await;
-        (0..2).all(|index| scene.stack.replica(Service::Gating, index).log().contains("app cannot be")).then_some(())
+        fixture.read().await;
+        (0..2).all(|index| fixture.stack.replica(Service::Gating, index).log().contains("app cannot be")).then_some(())
     })
     .await;
 
-    scene.move_app(&scene.app.url, "").await;
-    scene.app.on("/pages", Reply::Held);
+    fixture.move_app(&fixture.app.url, "").await;
+    fixture.app.on("/pages", Reply::Held);
     let mut calls = JoinSet::new();
     for _ in 0..2 {
-        let mcp = scene.mcp.clone();
+        let mcp = fixture.mcp.clone();
         calls.spawn(async move { mcp.call("create_page", json!({ "title": "Once" })).await.outcome() });
     }
-    scene.app.until_seen(2).await;
-    scene.stack.replica(Service::Gating, 1).kill();
-    scene.app.release();
+    fixture.app.until_seen(2).await;
+    fixture.stack.replica(Service::Gating, 1).kill();
+    fixture.app.release();
     let mut outcomes = calls.join_all().await;
     outcomes.sort();
-    assert_eq!((outcomes, scene.app.requests().len()), (vec!["ok".into(), "outcome_unknown".into()], 2));
+    assert_eq!((outcomes, fixture.app.requests().len()), (vec!["ok".into(), "outcome_unknown".into()], 2));
     for _ in 0..4 {
-        scene.write().await.expect("ok");
+        fixture.write().await.expect("ok");
     }
 }
 
@@ -91,8 +91,8 @@ impl Load {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL, Redis and openssl: run scripts/test"]
 async fn restarting_every_replica_in_turn_under_load_fails_no_call() {
-    let mut scene = scene().await;
-    let both: Vec<_> = scene.stack.urls().iter().map(|url| Mcp::new(url, &scene.token.secret)).collect();
+    let mut fixture = fixture().await;
+    let both: Vec<_> = fixture.stack.urls().iter().map(|url| Mcp::new(url, &fixture.token.secret)).collect();
     let load =
         Arc::new(Load { gateways: both.clone().into(), begun: 0.into(), finished: 0.into(), over: false.into() });
     let mut clients: JoinSet<_> = (0..6).map(|_| load.clone().run()).collect();
@@ -106,7 +106,7 @@ async fn restarting_every_replica_in_turn_under_load_fails_no_call() {
         if service == Service::Gateway {
             *load.gateways.write().await = vec![both[1 - index].clone()];
         }
-        let process = scene.stack.replica(service, index);
+        let process = fixture.stack.replica(service, index);
         assert_eq!(process.stop().await, Some(0), "{service:?} {index}");
         process.restart().await;
     }
@@ -114,8 +114,8 @@ async fn restarting_every_replica_in_turn_under_load_fails_no_call() {
     clients.join_all().await;
 
     let rounds = load.finished.load(SeqCst);
-    assert_eq!(changes(&scene.app), (2 * rounds, 2 * rounds), "each change reached the app once");
-    let trail = scene.trail().await;
+    assert_eq!(changes(&fixture.app), (2 * rounds, 2 * rounds), "each change reached the app once");
+    let trail = fixture.trail().await;
     for line in ["get_page auto_run", "create_page auto_run", "publish confirmed"] {
         assert_eq!(trail.iter().filter(|recorded| *recorded == line).count(), rounds, "{line}");
     }

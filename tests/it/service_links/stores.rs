@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::LOOPBACK;
-use crate::harness::{Authority, Certificate, Scene, Service, Stack, StoreServer, eventually};
+use crate::harness::{Authority, Certificate, Fixture, Service, Stack, StoreServer, eventually};
 
 fn server_with(certificate: &Certificate) -> StoreServer {
     let server = StoreServer::new();
@@ -59,15 +59,15 @@ async fn services_wait_for_their_stores_and_exit_only_when_refused() {
     launch_redis(&mut redis, &password);
     launch_postgres(&mut postgres, &password);
     stack.until_ready().await;
-    let mut scene = Scene::on(stack, Scene::PAGES).await;
-    scene.write().await.expect("ok");
-    assert_eq!(scene.trail().await, ["create_page auto_run"]);
-    assert!(!scene.stack.logs().contains(&password));
+    let mut fixture = Fixture::on(stack, Fixture::PAGES).await;
+    fixture.write().await.expect("ok");
+    assert_eq!(fixture.trail().await, ["create_page auto_run"]);
+    assert!(!fixture.stack.logs().contains(&password));
 
     for (service, variable, url) in
         [(Service::Audit, "TOOLGATE_DATABASE_URL", database), (Service::Ratelimit, "TOOLGATE_REDIS_URL", cache)]
     {
-        let command = scene.stack.process(service).command.clone().on_free_ports();
+        let command = fixture.stack.process(service).command.clone().on_free_ports();
         for (wrong, cause) in [
             (url.replace(&password, "hunter2"), "password"),
             (url.replace(&format!(":{password}"), ""), "uthentication"),

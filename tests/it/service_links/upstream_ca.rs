@@ -16,7 +16,7 @@ use tokio_rustls::{
 };
 
 use super::LOOPBACK;
-use crate::harness::{App, Authority, Certificate, Scene, Topology};
+use crate::harness::{App, Authority, Certificate, Fixture, Topology};
 
 /// Terminates TLS in front of `app`, and gives its URL.
 async fn behind_tls(app: &App, certificate: &Certificate) -> String {
@@ -40,25 +40,25 @@ async fn behind_tls(app: &App, certificate: &Certificate) -> String {
 #[tokio::test]
 #[ignore = "needs openssl: run scripts/test"]
 async fn an_app_with_a_private_ca_is_reached_only_with_its_ca_file() {
-    let scene = Scene::start(Topology::Embedded, Scene::PAGES).await;
+    let fixture = Fixture::start(Topology::Embedded, Fixture::PAGES).await;
     let (own, foreign) = (Authority::create().issue(LOOPBACK), Authority::create().issue(LOOPBACK));
-    let url = behind_tls(&scene.app, &own).await;
+    let url = behind_tls(&fixture.app, &own).await;
     let trusting = |file: &std::path::Path| format!("    ca_file: {}", file.display());
 
     for (key, cause) in
         [(String::new(), "certificate"), (trusting(&own.key), "`ca_file`"), (trusting(&foreign.ca), "certificate")]
     {
-        scene.move_app(&url, &key).await;
-        let answer = scene.write().await.expect("upstream_failed");
+        fixture.move_app(&url, &key).await;
+        let answer = fixture.write().await.expect("upstream_failed");
         assert!(answer.text().contains(cause) && answer.text().contains("nothing was sent"), "{answer:?}");
     }
-    assert!(scene.app.requests().is_empty());
+    assert!(fixture.app.requests().is_empty());
 
     std::fs::copy(&own.ca, &foreign.ca).unwrap();
-    scene.until_reads_work().await;
-    scene.write().await.expect("ok");
+    fixture.until_reads_work().await;
+    fixture.write().await.expect("ok");
 
-    let manifest = Scene::manifest("acme", &scene.app.url, &(trusting(&own.ca) + Scene::PAGES));
-    let in_plain_text = scene.stack.file("plain.yaml", manifest);
-    scene.stack.command(&["check", &in_plain_text]).fails_with(&["ca_file", "https://"]).await;
+    let manifest = Fixture::manifest("acme", &fixture.app.url, &(trusting(&own.ca) + Fixture::PAGES));
+    let in_plain_text = fixture.stack.file("plain.yaml", manifest);
+    fixture.stack.command(&["check", &in_plain_text]).fails_with(&["ca_file", "https://"]).await;
 }

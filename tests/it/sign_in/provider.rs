@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use reqwest::{RequestBuilder, Response};
 use url::Url;
 
-use crate::harness::{Provider, Scene, Service, Stack, Topology, http};
+use crate::harness::{Fixture, Provider, Service, Stack, Topology, http};
 
 /// Keeps cookies, and follows no redirect by itself.
 #[derive(Clone, Default)]
@@ -73,10 +73,10 @@ async fn people_sign_in_by_their_subject(topology: Topology) {
     if topology == Topology::Separate {
         stack.add_replicas(&[Service::Registry, Service::Gateway]).await;
     }
-    let Scene { stack, app, workspace, .. } = &Scene::on(stack, Scene::PAGES).await;
+    let Fixture { stack, app, workspace, .. } = &Fixture::on(stack, Fixture::PAGES).await;
     stack.operate("user link editor --subject subject-1").await;
     stack.command(&["user", "add", "admin", "--subject", "subject-1"]).fails_with(&["another user"]).await;
-    stack.apply(&Scene::manifest("zone", &app.url, Scene::PAGES)).await;
+    stack.apply(&Fixture::manifest("zone", &app.url, Fixture::PAGES)).await;
     stack.operate("user add admin --admin --subject subject-1 --workspace zone").await;
     assert_no_session(Visitor::default().begin(stack).await, 503, "provider").await;
     provider.restart().await;

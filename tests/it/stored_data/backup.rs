@@ -8,7 +8,7 @@ use serde_json::json;
 use toolgate_store::testing::redis_url;
 
 use super::files;
-use crate::harness::{Scene, Service, Stack, Topology, eventually, permissions, toolgate};
+use crate::harness::{Fixture, Service, Stack, Topology, eventually, permissions, toolgate};
 
 const PUBLISH: &str = "
 tools:
@@ -20,26 +20,26 @@ tools:
 
 #[tokio::test]
 async fn a_backup_under_load_restores_verifies_and_serves() {
-    let tools = format!("limits: {{ calls_per_minute: 100000 }}{}", Scene::PAGES);
-    let mut scene = Scene::start(Topology::Embedded, &tools).await;
-    let key = scene.stack.operate("audit key").await.stdout;
+    let tools = format!("limits: {{ calls_per_minute: 100000 }}{}", Fixture::PAGES);
+    let mut fixture = Fixture::start(Topology::Embedded, &tools).await;
+    let key = fixture.stack.operate("audit key").await.stdout;
     let (written, users, done) = (Cell::new(0), Cell::new(0), Cell::new(false));
     let writers = join_all((0..4).map(async |_| {
         while !done.get() {
-            scene.write().await.expect("ok");
+            fixture.write().await.expect("ok");
             written.set(written.get() + 1);
-            scene.read().await.expect("ok");
+            fixture.read().await.expect("ok");
         }
     }));
     let operator = async {
         while !done.get() {
-            scene.stack.operate(&format!("user add u{}", users.get())).await;
+            fixture.stack.operate(&format!("user add u{}", users.get())).await;
             users.set(users.get() + 1);
         }
     };
     let keeper = async {
         eventually("there is load", async || (written.get() > 20 && users.get() > 1).then_some(())).await;
-        let taken = (written.get(), users.get(), scene.stack.back_up().await);
+        let taken = (written.get(), users.get(), fixture.stack.back_up().await);
         done.set(true);
         taken
     };
@@ -50,33 +50,33 @@ async fn a_backup_under_load_restores_verifies_and_serves() {
     );
 
     let before = files(&backup);
-    let said = scene.stack.restore(&backup).await;
+    let said = fixture.stack.restore(&backup).await;
     assert!(said.contains("holds TOOLGATE_MASTER_KEY") && said.contains("revocations"), "{said}");
     assert!(files(&backup) == before);
-    let stack = &scene.stack;
+    let stack = &fixture.stack;
     assert!(stack.audit("--tool create_page --status auto_run").await.len() >= written);
     let people = stack.operate("user list --json").await.json_lines().len();
     assert!(people > users);
     let recorded = async || stack.audit("--tool user.add").await.len() >= people;
     eventually("every user is on record", async || recorded().await.then_some(())).await;
     eventually("the restore is on record", async || stack.audit("--tool data.restore").await.pop()).await;
-    scene.write().await.expect("ok");
+    fixture.write().await.expect("ok");
     let export = stack.file("export.jsonl", stack.operate("audit export").await.stdout);
     toolgate(&["audit", "verify", &export, "--key", key.trim()]).ok().await;
 }
 
 async fn revives_no_held_action(stack: Stack) {
-    let mut scene = Scene::on(stack, PUBLISH).await;
-    scene.mcp.call("publish", json!({})).await.expect("ok");
-    scene.mcp.call("erase", json!({})).await.expect("ok");
-    let backup = scene.stack.back_up().await;
-    scene.mcp.call("publish", json!({ "confirm": true })).await.expect("ok");
+    let mut fixture = Fixture::on(stack, PUBLISH).await;
+    fixture.mcp.call("publish", json!({})).await.expect("ok");
+    fixture.mcp.call("erase", json!({})).await.expect("ok");
+    let backup = fixture.stack.back_up().await;
+    fixture.mcp.call("publish", json!({ "confirm": true })).await.expect("ok");
 
-    scene.stack.restore(&backup).await;
-    scene.mcp.call("publish", json!({ "confirm": true })).await.expect("not_previewed");
-    eventually("the parked call expires", async || scene.stack.audit("--tool erase --status expired").await.pop())
+    fixture.stack.restore(&backup).await;
+    fixture.mcp.call("publish", json!({ "confirm": true })).await.expect("not_previewed");
+    eventually("the parked call expires", async || fixture.stack.audit("--tool erase --status expired").await.pop())
         .await;
-    assert_eq!(scene.app.requests().len(), 1);
+    assert_eq!(fixture.app.requests().len(), 1);
 }
 
 #[tokio::test]
@@ -94,19 +94,19 @@ async fn a_restore_revives_no_held_action_that_redis_still_has() {
 
 #[tokio::test]
 async fn a_crashed_server_is_backed_up_without_a_key_from_its_environment() {
-    let mut scene = Scene::start(Topology::Embedded, Scene::PAGES).await;
-    let key = scene.stack.setting("MASTER_KEY").to_owned();
-    scene.stack.process(Service::Audit).set_env("TOOLGATE_MASTER_KEY", &key).restart().await;
-    scene.write().await.expect("ok");
-    scene.stack.process(Service::Audit).kill();
+    let mut fixture = Fixture::start(Topology::Embedded, Fixture::PAGES).await;
+    let key = fixture.stack.setting("MASTER_KEY").to_owned();
+    fixture.stack.process(Service::Audit).set_env("TOOLGATE_MASTER_KEY", &key).restart().await;
+    fixture.write().await.expect("ok");
+    fixture.stack.process(Service::Audit).kill();
 
-    let backup = scene.stack.data_folder().with_file_name("backup");
-    let made = scene.stack.command(&["backup", "--json"]).args(&[&backup]).ok().await.json();
+    let backup = fixture.stack.data_folder().with_file_name("backup");
+    let made = fixture.stack.command(&["backup", "--json"]).args(&[&backup]).ok().await.json();
     assert_eq!(made["missingSecrets"], json!(["TOOLGATE_MASTER_KEY"]));
     assert!(!backup.join("master-key").exists());
-    assert!(scene.stack.restore(&backup).await.contains("does not hold TOOLGATE_MASTER_KEY"));
-    scene.read().await.expect("ok");
-    assert_eq!(scene.trail().await, ["create_page auto_run", "get_page auto_run"]);
+    assert!(fixture.stack.restore(&backup).await.contains("does not hold TOOLGATE_MASTER_KEY"));
+    fixture.read().await.expect("ok");
+    assert_eq!(fixture.trail().await, ["create_page auto_run", "get_page auto_run"]);
 }
 
 #[tokio::test]

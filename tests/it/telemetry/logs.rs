@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{TRACE, traceparent};
-use crate::harness::{Answer, Port, Process, Scene, Service, Stack, Topology, eventually, toolgate};
+use crate::harness::{Answer, Fixture, Port, Process, Service, Stack, Topology, eventually, toolgate};
 
 fn lines(log: &str) -> Vec<Value> {
     log.lines().map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}"))).collect()
@@ -16,15 +16,15 @@ async fn json_lines_parse_and_name_their_trace_while_the_collector_is_down() {
         let command = command.env("TOOLGATE_LOG_FORMAT", "json").env("TOOLGATE_LOG", "debug");
         command.env("OTEL_EXPORTER_OTLP_ENDPOINT", closed.url()).env("OTEL_BSP_SCHEDULE_DELAY", "50")
     });
-    let mut scene = Scene::on(stack.await, Scene::PAGES).await;
-    scene.read().await.expect("ok");
-    scene.move_app(&closed.url(), "").await;
-    let call = scene.mcp.request("tools/call", json!({ "name": "get_page", "arguments": { "id": "planted" } }));
+    let mut fixture = Fixture::on(stack.await, Fixture::PAGES).await;
+    fixture.read().await.expect("ok");
+    fixture.move_app(&closed.url(), "").await;
+    let call = fixture.mcp.request("tools/call", json!({ "name": "get_page", "arguments": { "id": "planted" } }));
     Answer::to(call.header("traceparent", traceparent(TRACE))).await.expect("upstream_failed");
-    eventually("the lost spans are logged", async || scene.stack.logs().contains("spans were dropped").then_some(()))
+    eventually("the lost spans are logged", async || fixture.stack.logs().contains("spans were dropped").then_some(()))
         .await;
 
-    let server = scene.stack.process(Service::Gateway);
+    let server = fixture.stack.process(Service::Gateway);
     assert_eq!(server.stop().await, Some(0));
     let lines = lines(&server.log());
     assert!(lines.iter().all(|line| ["timestamp", "level", "message"].iter().all(|key| line[key].is_string())));

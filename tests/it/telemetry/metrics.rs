@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use toolgate_serving::clock::{Clock, SystemClock};
+use toolgate_clock::{Clock, SystemClock};
 
 use crate::{
-    assistant_api::{client::ApiAnswer, desk::Desk},
+    assistant_api::{client::ApiAnswer, fixture::ApiFixture},
     harness::{Port, Reply, Service, Stack, Topology, eventually, http, on_every_topology},
 };
 
@@ -37,20 +37,20 @@ async fn metrics_follow_calls_and_serve_the_alert_rules(topology: Topology) {
     let stack = Stack::start_with(topology, |service, command| {
         command.env("TOOLGATE_METRICS_LISTEN", ports[service as usize % processes].address.to_string())
     });
-    let desk = Desk::on(stack.await).await;
-    let scene = &desk.scene;
+    let setup = ApiFixture::on(stack.await).await;
+    let fixture = &setup.fixture;
     let at_first = scrape(&ports).await;
     assert_eq!(at_first[r#"toolgate_calls_total{outcome="unavailable"}"#], 0.0);
     assert_eq!(at_first[r#"toolgate_audit_events_total{status="unknown"}"#], 0.0);
 
-    scene.read().await.expect("ok");
-    scene.read().await.expect("ok");
-    scene.app.on("/pages", Reply::Reset);
-    scene.write().await.expect("outcome_unknown");
-    let parked = desk.park_deletion("chat", 1).await;
+    fixture.read().await.expect("ok");
+    fixture.read().await.expect("ok");
+    fixture.app.on("/pages", Reply::Reset);
+    fixture.write().await.expect("outcome_unknown");
+    let parked = setup.park_deletion("chat", 1).await;
     for number in 0..20 {
-        scene.mcp.call(&format!("planted_{number}"), json!({ "planted": "planted" })).await.expect("unknown_tool");
-        assert_eq!(desk.api.get(&format!("planted/{number}?planted")).await.status, 404);
+        fixture.mcp.call(&format!("planted_{number}"), json!({ "planted": "planted" })).await.expect("unknown_tool");
+        assert_eq!(setup.api.get(&format!("planted/{number}?planted")).await.status, 404);
     }
     until_open_approvals(&ports, 1.0).await;
 
@@ -75,7 +75,7 @@ async fn metrics_follow_calls_and_serve_the_alert_rules(topology: Topology) {
     }
     assert!(series["toolgate_audit_commit_duration_seconds_count"] >= 24.0);
     assert!(series.keys().all(|name| !name.contains("planted") && !name.contains("_page")));
-    assert_eq!(http().get(scene.stack.url() + "/metrics").send().await.unwrap().status(), 404);
+    assert_eq!(http().get(fixture.stack.url() + "/metrics").send().await.unwrap().status(), 404);
 
     let rules: Value = serde_saphyr::from_str(include_str!("../../../deploy/helm/toolgate/files/alerts.yaml")).unwrap();
     for rule in rules["groups"][0]["rules"].as_array().unwrap() {
@@ -86,7 +86,7 @@ async fn metrics_follow_calls_and_serve_the_alert_rules(topology: Topology) {
     }
 
     let before = (SystemClock.now_ms() / 1000) as f64;
-    desk.api.decide("skip", &parked).await.ok();
+    setup.api.decide("skip", &parked).await.ok();
     until_open_approvals(&ports, 0.0).await;
     let is_signed = async || (scrape(&ports).await["toolgate_audit_signed_timestamp_seconds"] >= before).then_some(());
     eventually("the log is signed again", is_signed).await;

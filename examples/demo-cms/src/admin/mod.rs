@@ -11,8 +11,8 @@ use axum::{
     middleware,
     routing::{get, post},
 };
+use toolgate_ids::random_secret;
 use toolgate_proto::{Bearer, SignIn};
-use toolgate_serving::ids::random_secret;
 use url::Url;
 
 use crate::{Cms, USERS};

@@ -8,7 +8,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
-use toolgate_serving::ids::sha256;
+use toolgate_ids::sha256;
 
 use super::Admin;
 use crate::permissions::Actor;

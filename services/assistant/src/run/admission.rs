@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 use tonic::Status;
+use toolgate_ids::{MessageId, sha256};
 use toolgate_proto::{self as pb, Reason, Surface};
-use toolgate_serving::ids::{sha256, sortable_id};
 
 use crate::{
     Parts,
@@ -114,7 +114,7 @@ async fn in_context(
         }
     };
     if message.id.is_empty() {
-        message.id = sortable_id("msg", parts.clock.now());
+        message.id = MessageId::new(parts.clock.now()).to_string();
     }
     let told = wording::message(&message.text, url, &view, parts.clock.now());
     Ok(Entry::user(message, if history.unanswered { format!("{}\n\n{told}", wording::ABANDONED) } else { told }))

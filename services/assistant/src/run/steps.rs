@@ -1,11 +1,9 @@
 //! The loop: ask the model, pass its words on, make its calls, and ask again.
 
+use toolgate_ids::MessageId;
 use toolgate_models::{Endpoint, ModelError, ModelTurn, Piece, Prompt, Reply, ToolCall};
 use toolgate_proto::{self as pb, run_response::Event};
-use toolgate_serving::{
-    ids::sortable_id,
-    trace::{Service, Span},
-};
+use toolgate_telemetry::trace::{Service, Span};
 
 use super::Run;
 use crate::{
@@ -27,7 +25,7 @@ impl Run<'_> {
             }
             let span = Span::client(Service::Assistant, "model");
             let reply = Box::pin(self.ask_model(&endpoint)).await.inspect_err(|_| span.fail())?;
-            let id = sortable_id("msg", self.parts.clock.now());
+            let id = MessageId::new(self.parts.clock.now()).to_string();
             let turn = self.pass_on(reply, &id).await.inspect_err(|_| span.fail())?;
             drop(span);
             tokens = tokens.saturating_add(turn.tokens_used);

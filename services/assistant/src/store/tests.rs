@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use toolgate_clock::ManualClock;
 use toolgate_proto::transcript_entry::Entry as Shown;
-use toolgate_serving::clock::ManualClock;
 
 use super::*;
 

@@ -5,8 +5,8 @@ use std::{
     sync::Arc,
 };
 
+use toolgate_clock::{SharedClock, from_unix_ms};
 use toolgate_proto::{Named, Stream, Timestamp};
-use toolgate_serving::clock::{SharedClock, from_unix_ms};
 
 use super::{
     Store, StoreError, bounded,

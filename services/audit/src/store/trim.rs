@@ -1,9 +1,10 @@
 //! Retention. Only a stream's oldest events go, so what is left has no gaps and every action keeps its latest.
 //! Each trim is recorded in the same commit and the same stream, so trimming reads adds nothing to the changes.
 
+use toolgate_clock::from_unix_ms;
+use toolgate_ids::ActionId;
 use toolgate_proof::{Checkpoint, TRIM_TOOL, TRIM_USER, TileKey, Tiles, Trim, record_hash};
 use toolgate_proto::{Action, ActionStatus, Named, SetRetentionRequest, Source, Stream};
-use toolgate_serving::{clock::from_unix_ms, ids::action_id};
 
 use super::{
     Store, StoreError,
@@ -167,7 +168,7 @@ fn prefix_to_remove(oldest: &[(i64, Vec<u8>, i64, i64)], first: i64, excess: i64
 fn record_of(trim: &Trim, workspace: String, stream: &str, now_ms: i64) -> Option<Entry> {
     let now = from_unix_ms(now_ms);
     let action = Action {
-        id: action_id(now),
+        id: ActionId::new(now).to_string(),
         time: Some(now.into()),
         source: Source::Admin.into(),
         workspace,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tonic::Code;
 use toolgate_proto::{ActionStatus::*, audit_service_server::AuditService, *};
-use toolgate_serving::Lifecycle;
+use toolgate_rpc::Lifecycle;
 use toolgate_store::{Location, on_every_database};
 
 use crate::log::*;

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use tonic::Code;
+use toolgate_clock::Clock;
 use toolgate_proto::{ActionStatus::*, audit_service_server::AuditService, *};
-use toolgate_serving::clock::Clock;
 use toolgate_store::{Location, on_every_database};
 
 use crate::log::*;

@@ -5,13 +5,11 @@ use std::{sync::Arc, time::Duration};
 use futures::future::join_all;
 use tonic::{Code, Status};
 use toolgate_audit::{Audit, Config};
+use toolgate_clock::{Clock, ManualClock};
+use toolgate_ids::ActionId;
 use toolgate_proof::{SigningKey, TRIM_USER};
 use toolgate_proto::{audit_service_server::AuditService, *};
-use toolgate_serving::{
-    clock::{Clock, ManualClock},
-    credentials::{OperatorToken, ServiceToken},
-    ids::action_id,
-};
+use toolgate_rpc::credentials::{OperatorToken, ServiceToken};
 use toolgate_store::Location;
 
 pub const WORKSPACE: &str = "acme";
@@ -48,7 +46,7 @@ impl Log {
     pub fn action(&self, status: ActionStatus) -> Action {
         self.clock.advance(Duration::from_millis(1));
         Action {
-            id: action_id(self.clock.now()),
+            id: ActionId::new(self.clock.now()).to_string(),
             time: Some(self.clock.now().into()),
             source: Source::Mcp.into(),
             workspace: WORKSPACE.into(),

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, time::Duration};
 use fastrand::Rng;
 use futures::future::join_all;
 use tonic::Code;
+use toolgate_clock::Clock;
 use toolgate_proto::{ActionStatus::*, *};
-use toolgate_serving::clock::Clock;
 use toolgate_store::{Location, on_every_database};
 
 use crate::log::*;

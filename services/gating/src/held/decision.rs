@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use tonic::Status;
+use toolgate_ids::sha256;
 use toolgate_manifest::Arguments;
 use toolgate_proto::{self as pb, ActionStatus, Decision, own_action::Ending};
-use toolgate_serving::ids::sha256;
 
 use super::{ParkedCall, own_actions, parked_key};
 use crate::{

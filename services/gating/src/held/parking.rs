@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
+use toolgate_ids::random_secret;
 use toolgate_manifest::{Arguments, Surface};
 use toolgate_proto::{self as pb, ActionStatus, Stream, call_tool_response::Outcome as Wire, own_action::Ending};
-use toolgate_serving::ids::random_secret;
 
 use super::{ParkedCall, own_actions, parked_key, wording};
 use crate::{

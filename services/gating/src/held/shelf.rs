@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use redis::{Cmd, FromRedisValue, aio::ConnectionManager, cmd};
-use toolgate_serving::clock::{SharedClock, whole_ms};
+use toolgate_clock::{SharedClock, whole_ms};
 use toolgate_store::{Database, Location, Migration, OpenError};
 
 pub const MIGRATIONS: &[Migration] = &[Migration { name: "held", sql: include_str!("../../migrations/1_held.sql") }];
@@ -127,7 +127,8 @@ impl Shelf for SqlShelf {
 
 #[cfg(test)]
 mod tests {
-    use toolgate_serving::{clock::ManualClock, ids::random_secret};
+    use toolgate_clock::ManualClock;
+    use toolgate_ids::random_secret;
     use toolgate_store::{connect_redis, testing};
 
     use super::*;

@@ -6,13 +6,11 @@ use std::{
 };
 
 use redis::{AsyncTypedCommands, aio::ConnectionManager};
+use toolgate_clock::{ManualClock, whole_ms};
+use toolgate_ids::random_secret;
 use toolgate_proto::{TakeRequest, TakeResponse, ratelimit_service_server::RatelimitService};
 use toolgate_ratelimit::Ratelimit;
-use toolgate_serving::{
-    clock::{ManualClock, whole_ms},
-    credentials::ServiceToken,
-    ids::random_secret,
-};
+use toolgate_rpc::credentials::ServiceToken;
 use toolgate_store::{connect_redis, testing::redis_url};
 
 pub const MINUTE_MS: u64 = 60_000;

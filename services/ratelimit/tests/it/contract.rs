@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use tonic::{Code, Request};
 use toolgate_proto::{TakeRequest, ratelimit_service_server::RatelimitService};
-use toolgate_serving::Lifecycle;
+use toolgate_rpc::Lifecycle;
 
 use crate::bench::{Bench, MINUTE_MS, service};
 

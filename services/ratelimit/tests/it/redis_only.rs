@@ -10,7 +10,7 @@ use tokio::{
 use tonic::Code;
 use toolgate_proto::{TakeRequest, ratelimit_service_server::RatelimitService};
 use toolgate_ratelimit::Ratelimit;
-use toolgate_serving::Lifecycle;
+use toolgate_rpc::Lifecycle;
 use toolgate_store::connect_redis;
 
 use crate::bench::{Bench, MINUTE_MS, service, shared_redis};

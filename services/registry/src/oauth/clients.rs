@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use sqlx::Row;
+use toolgate_ids::ClientId;
 use toolgate_proto::{Caller, RegisterClientRequest, RegisterClientResponse};
-use toolgate_serving::ids::sortable_id;
 use url::Url;
 
 use super::{
@@ -90,7 +90,8 @@ impl Records {
         }
         self.limits.take_for_address(&REGISTRATIONS, &request.client_address).await?;
         let name = metadata.name().unwrap_or(NAMELESS).into();
-        let client = Client { id: sortable_id("cli", self.clock.now()), name, redirect_uris: metadata.redirect_uris };
+        let client =
+            Client { id: ClientId::new(self.clock.now()).to_string(), name, redirect_uris: metadata.redirect_uris };
         self.store_client(&client, None).await?;
         Ok(RegisterClientResponse {
             client_id: client.id,

@@ -5,8 +5,8 @@ use std::time::Duration;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde_json::json;
 use sqlx::{Row, any::AnyRow};
+use toolgate_ids::TokenId;
 use toolgate_proto::IssueTokensResponse;
-use toolgate_serving::ids::sortable_id;
 use url::Url;
 
 use super::{
@@ -105,7 +105,7 @@ impl Records {
     }
 
     async fn make_grant(&self, change: &mut Change<'_>, key: &[u8], code: &AnyRow) -> Result<Secrets> {
-        let (id, now) = (sortable_id("tok", self.clock.now()), self.clock.now_ms());
+        let (id, now) = (TokenId::new(self.clock.now()).to_string(), self.clock.now_ms());
         let secrets = Secrets::first(self, now);
         let token = sqlx::query(
             "INSERT INTO tokens

@@ -2,8 +2,8 @@
 
 use sqlx::{AnyConnection, Row, any::AnyRow};
 use tonic::Status;
+use toolgate_ids::{USER_TOKEN_PREFIX, random_secret};
 use toolgate_proto::{IssueTokensResponse, RevokeGrantResponse, Scope};
-use toolgate_serving::ids::{USER_TOKEN_PREFIX, random_secret};
 
 use super::parameters::{Parameters, refusal};
 use crate::{Records, actor::Actor, columns::Columns, failure::Result, presented::digest};

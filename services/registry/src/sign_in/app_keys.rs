@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde_json::json;
 use sqlx::{Row, any::AnyRow};
 use tonic::Status;
+use toolgate_ids::{AppKeyId, USER_TOKEN_PREFIX};
 use toolgate_proto::{self as pb, AppKey, Named, Scope, Surface, TokenKind};
-use toolgate_serving::ids::{USER_TOKEN_PREFIX, sortable_id};
 
 use crate::{
     Records,
@@ -38,7 +38,7 @@ impl Records {
         let insert = sqlx::query(
             "INSERT INTO app_keys (sha256, id, workspace, label, created_at) VALUES ($1, $2, $3, $4, $5) RETURNING *",
         );
-        let insert = insert.bind(digest(&secret)).bind(sortable_id("key", self.clock.now()));
+        let insert = insert.bind(digest(&secret)).bind(AppKeyId::new(self.clock.now()).to_string());
         let insert = insert.bind(&workspace).bind(&request.label).bind(self.clock.now_ms());
         let key = key_from(&insert.fetch_one(change.sql()).await?)?;
         change.record("app_key.create", json!({ "appKey": key.id, "label": key.label }));

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde_json::json;
 use tonic::Status;
+use toolgate_clock::unix_ms;
 use toolgate_proto::{
     CreateSignInLinkRequest, CreateSignInLinkResponse, RedeemSignInLinkRequest, RedeemSignInLinkResponse,
 };
-use toolgate_serving::clock::unix_ms;
 
 use super::SIGN_INS;
 use crate::{Records, actor::Actor, failure::Result, presented::digest, tokens::chosen_lifetime};

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use tonic::Status;
+use toolgate_ids::{random_secret, sha256};
 use toolgate_proto::{
     BeginSignInRequest, BeginSignInResponse, FinishSignInRequest, FinishSignInResponse,
     finish_sign_in_response::Outcome,
 };
-use toolgate_serving::ids::{random_secret, sha256};
 
 use super::{Provider, SIGN_INS, provider::Attempt};
 use crate::{Records, failure::Result, limits::Limit, names::check_text};

@@ -9,7 +9,7 @@ use reqwest::{Client, RequestBuilder, redirect::Policy};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
-use toolgate_serving::ids::sha256;
+use toolgate_ids::sha256;
 use url::{Url, form_urlencoded::byte_serialize};
 
 use super::id_token::{Expected, KeySet};

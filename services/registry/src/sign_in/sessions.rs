@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use serde_json::json;
+use toolgate_ids::{SignInId, USER_TOKEN_PREFIX};
 use toolgate_proto::{Caller, GetSessionResponse, NewSession, Scope, SignOutResponse, Surface, TokenKind};
-use toolgate_serving::ids::{USER_TOKEN_PREFIX, sortable_id};
 
 use crate::{Records, actor::Actor, failure::Result, tokens::NewToken};
 
@@ -18,7 +18,7 @@ pub(super) type Membership = (String, String, String);
 impl Records {
     /// The bearer is for the first workspace. With no workspace there is no session.
     pub(super) async fn start_session(&self, memberships: &[Membership], method: &str) -> Result<Option<NewSession>> {
-        let (secret, sign_in_id) = (self.new_secret(USER_TOKEN_PREFIX), sortable_id("sin", self.clock.now()));
+        let (secret, sign_in_id) = (self.new_secret(USER_TOKEN_PREFIX), SignInId::new(self.clock.now()).to_string());
         let mut first = None;
         for (workspace, user, subject) in memberships {
             let bearer = format!("{secret}.{workspace}");

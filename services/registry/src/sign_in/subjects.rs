@@ -2,8 +2,8 @@
 
 use serde_json::json;
 use tonic::Status;
+use toolgate_clock::unix_ms;
 use toolgate_proto::{SetUserSubjectRequest, SetUserSubjectResponse, User};
-use toolgate_serving::clock::unix_ms;
 
 use crate::{Records, actor::Actor, change::Change, failure::Result, names::check_text};
 

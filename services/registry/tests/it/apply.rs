@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tonic::Code;
 use toolgate_manifest::Manifest;
 use toolgate_proto::ApplyManifestResponse;
-use toolgate_serving::Lifecycle;
+use toolgate_rpc::Lifecycle;
 use toolgate_store::{Location, on_every_database};
 
 use crate::bench::{Bench, assert_refused, edited, manifest, tool};

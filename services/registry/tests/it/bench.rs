@@ -4,17 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 use tonic::{Code, Request, Status};
+use toolgate_clock::ManualClock;
+use toolgate_ids::sha256;
 use toolgate_keys::MasterKey;
 use toolgate_proto::{
     ApplyManifestResponse, Caller, CreateTokenResponse, GetCatalogResponse, RedeemSignInLinkRequest,
     ResolveTokenResponse, Scope,
 };
 use toolgate_registry::{Config, MIGRATIONS, OauthSettings, Registry};
-use toolgate_serving::{
-    clock::ManualClock,
-    credentials::{OperatorToken, ServiceToken},
-    ids::sha256,
-};
+use toolgate_rpc::credentials::{OperatorToken, ServiceToken};
 use toolgate_store::{Database, Location};
 
 use crate::{

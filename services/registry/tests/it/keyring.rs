@@ -1,7 +1,7 @@
 //! Keys are made once, and not lost quietly.
 
 use futures::future::join_all;
-use toolgate_serving::Lifecycle;
+use toolgate_rpc::Lifecycle;
 use toolgate_store::{Location, on_every_database, testing::Scratch};
 
 use crate::bench::{Bench, database, master_key};

@@ -6,9 +6,9 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tonic::{Request, Status};
+use toolgate_ids::sha256;
 use toolgate_proto::{self as pb, Bearer, oauth_service_server::OauthService, review_authorization_response::Outcome};
 use toolgate_registry::{Document, Documents};
-use toolgate_serving::ids::sha256;
 use toolgate_store::Location;
 use url::{Url, form_urlencoded};
 

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tonic::Code;
+use toolgate_clock::Clock;
 use toolgate_proto::{ActionStatus, Source};
-use toolgate_serving::{Lifecycle, clock::Clock};
+use toolgate_rpc::Lifecycle;
 use toolgate_store::{
     Location, on_every_database,
     testing::{Fault, Scratch},

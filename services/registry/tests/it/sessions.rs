@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use tonic::{Code, Status};
 use toolgate_proto::{CreateTokenResponse, Scope, Surface, TokenKind};
-use toolgate_serving::Lifecycle;
+use toolgate_rpc::Lifecycle;
 use toolgate_store::{Location, on_every_database};
 
 use crate::{

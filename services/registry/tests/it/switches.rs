@@ -6,7 +6,7 @@ use futures::FutureExt;
 use serde_json::json;
 use tonic::Code;
 use toolgate_proto::{Effect, Risk, Scope};
-use toolgate_serving::Lifecycle;
+use toolgate_rpc::Lifecycle;
 use toolgate_store::{Location, on_every_database};
 
 use crate::bench::{Bench, assert_refused, database, edited, id, manifest, tool};

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use tonic::Code;
+use toolgate_clock::Clock;
 use toolgate_proto::{Caller, Scope, Surface};
-use toolgate_serving::{Lifecycle, clock::Clock};
+use toolgate_rpc::Lifecycle;
 use toolgate_store::{Location, on_every_database};
 
 use crate::bench::{Bench, assert_refused, id};

@@ -2,7 +2,7 @@
 
 use tonic::Code;
 use toolgate_proto::Scope;
-use toolgate_serving::Lifecycle;
+use toolgate_rpc::Lifecycle;
 use toolgate_store::{Location, on_every_database};
 
 use crate::bench::{Bench, assert_refused, edited, manifest};

@@ -14,7 +14,7 @@ use tracing_subscriber::{
     registry::LookupSpan,
 };
 
-use crate::telemetry::LogFormat;
+use crate::log_format::LogFormat;
 
 const LINES: u64 = 5;
 const PERIOD: Duration = Duration::from_secs(60);

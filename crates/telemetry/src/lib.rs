@@ -4,6 +4,7 @@ mod export;
 mod log_format;
 pub mod metrics;
 mod rpc;
+mod throttle;
 pub mod trace;
 
 use std::{env, io};
@@ -18,10 +19,8 @@ use tracing_subscriber::{
     util::SubscriberInitExt,
 };
 
-use self::export::Export;
-pub(crate) use self::log_format::LogFormat;
 pub use self::rpc::Observed;
-use crate::throttle::Throttled;
+use self::{export::Export, log_format::LogFormat, throttle::Throttled};
 
 /// As a prefix, it covers every crate of the project.
 const OUR_TARGET: &str = "toolgate";

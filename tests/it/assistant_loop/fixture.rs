@@ -5,12 +5,13 @@ use std::sync::Arc;
 use futures::StreamExt;
 use serde_json::Value;
 use tonic::{Code, Status, codegen::BoxStream};
+use toolgate_clock::ManualClock;
 use toolgate_proto::{self as pb, Decision, Named, run_response::Event, transcript_entry::Entry};
+use toolgate_rpc::credentials::ServiceToken;
 use toolgate_scripted_model::ScriptedModel;
-use toolgate_serving::{clock::ManualClock, credentials::ServiceToken};
 use toolgate_store::Location;
 
-use crate::harness::{Scene, Service, Stack, Token, Topology, as_holder_of};
+use crate::harness::{Fixture, Service, Stack, Token, Topology, as_holder_of};
 
 pub const APIS: [&str; 3] = ["anthropic", "openai-responses", "openai-chat"];
 const KEY: &str = "the-models-key";
@@ -23,8 +24,8 @@ const DELETE_PAGE: &str = "
     request: { method: DELETE, path: '/pages/{id}' }
 ";
 
-pub struct Desk {
-    pub scene: Scene,
+pub struct LoopFixture {
+    pub fixture: Fixture,
     pub model: ScriptedModel,
     pub token: Token,
     pub assistant: pb::Assistant,
@@ -42,24 +43,24 @@ pub fn decision(chat: &str, action_id: &str, decision: Decision) -> pb::RunReque
     pb::RunRequest { session_id: chat.into(), decisions, ..Default::default() }
 }
 
-impl Desk {
+impl LoopFixture {
     pub async fn start(topology: Topology) -> Self {
         let with_key = |service, command: crate::harness::Command| match service {
             Service::Assistant => command.env("MODEL_KEY", KEY),
             _ => command,
         };
-        let scene = Scene::on(Stack::start_with(topology, with_key).await, &Self::tools()).await;
-        scene.stack.operate("user add admin --admin").await;
-        scene.stack.store_credential("admin --upstream app", "the-admins-own-key").await;
-        let token = scene.stack.token("--user admin --scope full --surface assistant").await;
-        let assistant = Arc::new(scene.stack.grpc(Service::Assistant).await);
-        let desk = Self { scene, model: ScriptedModel::start(APIS[0]).await, token, assistant, api: APIS[0] };
-        desk.configure("").await;
-        desk
+        let fixture = Fixture::on(Stack::start_with(topology, with_key).await, &Self::tools()).await;
+        fixture.stack.operate("user add admin --admin").await;
+        fixture.stack.store_credential("admin --upstream app", "the-admins-own-key").await;
+        let token = fixture.stack.token("--user admin --scope full --surface assistant").await;
+        let assistant = Arc::new(fixture.stack.grpc(Service::Assistant).await);
+        let setup = Self { fixture, model: ScriptedModel::start(APIS[0]).await, token, assistant, api: APIS[0] };
+        setup.configure("").await;
+        setup
     }
 
     fn tools() -> String {
-        format!("{}{DELETE_PAGE}", Scene::PAGES)
+        format!("{}{DELETE_PAGE}", Fixture::PAGES)
     }
 
     /// `more` is one more key of `assistant`, or a line break and top-level keys.
@@ -77,14 +78,14 @@ impl Desk {
     pub async fn apply(&self, assistant: &str) {
         let views = "views: [{ url: '/admin/pages/{id}', type: page, tool: get_page }]";
         let rest = format!("{}assistant:\n  {views}\n  {assistant}\n", Self::tools());
-        self.scene.stack.apply(&Scene::manifest(&self.scene.workspace, &self.scene.app.url, &rest)).await;
+        self.fixture.stack.apply(&Fixture::manifest(&self.fixture.workspace, &self.fixture.app.url, &rest)).await;
     }
 
     /// `tool` is one more entry of `tools`.
     pub async fn add_tool(&self, tool: &str) {
         let model = format!("model: {{ api: {}, url: '{}', name: scripted }}", self.api, self.model.url());
         let rest = format!("{}{tool}assistant:\n  {model}\n", Self::tools());
-        self.scene.stack.apply(&Scene::manifest(&self.scene.workspace, &self.scene.app.url, &rest)).await;
+        self.fixture.stack.apply(&Fixture::manifest(&self.fixture.workspace, &self.fixture.app.url, &rest)).await;
     }
 
     pub async fn change_model(&mut self, api: &'static str, more: &str) {
@@ -94,7 +95,7 @@ impl Desk {
 
     /// From here on it talks to a replica in this process, which with its rate limiter runs on `clock`.
     pub async fn move_to_clock(&mut self, clock: Arc<ManualClock>) {
-        let stack = &self.scene.stack;
+        let stack = &self.fixture.stack;
         let location = match stack.topology {
             Topology::Embedded => Location::Folder(stack.data_folder()),
             Topology::Separate => Location::Postgres(stack.setting("DATABASE_URL").into()),
@@ -140,7 +141,7 @@ impl Desk {
 
     /// What the app has been asked.
     pub fn sent(&self) -> Vec<String> {
-        self.scene.app.requests().iter().map(|seen| format!("{} {}", seen.method, seen.target)).collect()
+        self.fixture.app.requests().iter().map(|seen| format!("{} {}", seen.method, seen.target)).collect()
     }
 }
 

@@ -4,9 +4,8 @@ use std::marker::PhantomData;
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use tonic::{Request, Status};
+use toolgate_ids::sha256;
 use toolgate_proto::{Bearer, bearer_token};
-
-use crate::ids::sha256;
 
 const MIN_CHARACTERS: usize = 32;
 

@@ -6,12 +6,11 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::{body::Body, server::NamedService, service::RoutesBuilder, transport::Server};
 use tonic_health::pb::health_server::HealthServer;
+use toolgate_limits::Budget;
 use tower::util::MapRequestLayer;
 
-use crate::{Budget, Hosted, Lifecycle, Shutdown, Tls, incoming};
+use crate::{Hosted, KEEP_ALIVE, Lifecycle, Shutdown, Tls, incoming};
 
-/// How often a quiet peer is pinged, and how long it has to answer.
-pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(10);
 /// On one connection. A gateway sends all of its clients' requests over one.
 const MAX_STREAMS: u32 = 16_384;
 /// A certificate is checked only when a connection opens, so this bounds how long one that was withdrawn still serves.

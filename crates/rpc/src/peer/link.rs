@@ -23,8 +23,7 @@ use tonic::{Status, body::Body};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 
 use crate::{
-    Tls,
-    grpc::KEEP_ALIVE,
+    KEEP_ALIVE, Tls,
     health::LIVE,
     tls::{CA, CERT, Wire},
 };

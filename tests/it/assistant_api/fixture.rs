@@ -1,10 +1,10 @@
-//! The opening of these tests: a [`Scene`] with a scripted model, and an administrator who chats with it.
+//! The opening of these tests: a [`Fixture`] with a scripted model, and an administrator who chats with it.
 
 use serde_json::{Value, json};
 use toolgate_scripted_model::{Reply, ScriptedModel};
 
 use super::client::{Api, ApiAnswer};
-use crate::harness::{Scene, Stack, Topology};
+use crate::harness::{Fixture, Stack, Topology};
 
 const RISKY_TOOLS: &str = "
   delete_page:
@@ -22,15 +22,15 @@ const RISKY_TOOLS: &str = "
     request: { method: POST, path: '/pages/{id}/publish' }
 ";
 
-pub struct Desk {
-    pub scene: Scene,
+pub struct ApiFixture {
+    pub fixture: Fixture,
     /// Says [`Self::LAST_WORD`] when nothing else is queued.
     pub model: ScriptedModel,
     /// As `admin`, with the scope `full`.
     pub api: Api,
 }
 
-impl Desk {
+impl ApiFixture {
     pub const LAST_WORD: &str = "That is all.";
 
     pub async fn start(topology: Topology) -> Self {
@@ -40,14 +40,14 @@ impl Desk {
     pub async fn on(stack: Stack) -> Self {
         let model = ScriptedModel::start("openai-chat").await;
         model.always(Reply::text(Self::LAST_WORD));
-        let scene = Scene::on(stack, &manifest(&model)).await;
-        Self { api: administrator(&scene.stack, "admin").await, scene, model }
+        let fixture = Fixture::on(stack, &manifest(&model)).await;
+        Self { api: administrator(&fixture.stack, "admin").await, fixture, model }
     }
 
     /// Applies the manifest again, as `edit` leaves it.
     pub async fn reapply(&self, edit: impl FnOnce(String) -> String) {
-        let Scene { stack, workspace, app, .. } = &self.scene;
-        stack.apply(&Scene::manifest(workspace, &app.url, &edit(manifest(&self.model)))).await;
+        let Fixture { stack, workspace, app, .. } = &self.fixture;
+        stack.apply(&Fixture::manifest(workspace, &app.url, &edit(manifest(&self.model)))).await;
     }
 
     /// Has the model make a high-risk call in `chat`, and gives the action as it is listed.
@@ -63,7 +63,7 @@ impl Desk {
 
     /// The path of each request that the app has seen.
     pub fn dispatched(&self) -> Vec<String> {
-        self.scene.app.requests().into_iter().map(|request| request.target).collect()
+        self.fixture.app.requests().into_iter().map(|request| request.target).collect()
     }
 
     /// Everything that the model has been sent.
@@ -75,7 +75,7 @@ impl Desk {
 fn manifest(model: &ScriptedModel) -> String {
     let model = format!("model: {{ api: openai-chat, url: '{}', name: scripted }}", model.url());
     let views = "views: [{ url: '/admin/pages/{id}', type: page, tool: get_page }]";
-    format!("assistant:\n  {model}\n  {views}{}{RISKY_TOOLS}", Scene::PAGES)
+    format!("assistant:\n  {model}\n  {views}{}{RISKY_TOOLS}", Fixture::PAGES)
 }
 
 /// Adds one, whose credential for the app is `key-of-NAME`.

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Answer, App, Mcp, Output, Stack, Token, Topology, eventually};
 
-pub struct Scene {
+pub struct Fixture {
     pub stack: Stack,
     pub app: App,
     /// Named at random, because tests share Redis.
@@ -15,7 +15,7 @@ pub struct Scene {
     pub mcp: Mcp,
 }
 
-impl Scene {
+impl Fixture {
     /// What the app receives from `editor`, after `Bearer`.
     pub const CREDENTIAL: &str = "the-editors-own-key-to-the-app";
 
@@ -95,7 +95,7 @@ tools:
 }
 
 impl Stack {
-    /// Adds `admin` to a scene, with the credential `the-admins-key` for its app. Gives a full MCP token of theirs.
+    /// Adds `admin` to a fixture, with the credential `the-admins-key` for its app. Gives a full MCP token of theirs.
     pub async fn add_admin(&self) -> Token {
         self.operate("user add admin --admin").await;
         self.store_credential("admin --upstream app", "the-admins-key").await;

@@ -22,8 +22,9 @@ use tonic::{
     body::Body,
     transport::server::{Connected, TcpIncoming},
 };
+use toolgate_limits::Budget;
 
-use crate::{Budget, Tls, grpc::KEEP_ALIVE, tls::Wire};
+use crate::{KEEP_ALIVE, Tls, tls::Wire};
 
 /// Further clients wait in the listener's backlog.
 const MAX_CONNECTIONS: usize = 10_000;

@@ -11,7 +11,7 @@ use tonic_health::pb::{
     health_server::{Health, HealthServer},
 };
 
-use crate::{Hosted, grpc::KEEP_ALIVE, health::LIVE, incoming};
+use crate::{Hosted, KEEP_ALIVE, health::LIVE, incoming};
 
 const MESSAGE_BYTES: usize = 1 << 10;
 

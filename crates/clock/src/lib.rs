@@ -39,8 +39,8 @@ impl ManualClock {
         Self::at(from_unix_ms(1_893_499_200_000))
     }
 
-    pub fn advance(&self, by: Duration) {
-        *self.0.lock() += by;
+    pub fn advance(&self, duration: Duration) {
+        *self.0.lock() += duration;
     }
 }
 

@@ -1,4 +1,4 @@
-//! The gate that every tool call passes. `call` has the steps in order; `policy` decides who may call what.
+//! The gate that every tool call passes. `pipeline` takes a call through `decide`, `execute` and `present`.
 
 use std::{sync::Arc, time::Duration};
 
@@ -16,46 +16,32 @@ use toolgate_rpc::{
 use url::Url;
 
 use crate::{
-    app_client::AppClient, assertions::Assertions, directory::Directory, held::Held, identity::Identities,
-    limits::Limiter, log_reading::LogReader, pace::Pace, recorder::Recorder, tally::Tallies,
+    api::LogReader,
+    approvals::Approvals,
+    callers::Directory,
+    identity::Identities,
+    limits::{CallLimiter, RequestLimiter},
+    pipeline::Pipeline,
+    records::Recorder,
+    upstream::http::Client,
 };
 
-mod answer;
-mod app_client;
-mod assertions;
-mod built_in;
-mod call;
-mod caller;
-mod catalog;
-mod data;
-mod directory;
-mod dispatch;
-mod explain;
-mod grant_preview;
-mod held;
+mod api;
+mod approvals;
+mod callers;
+mod discovery;
 mod identity;
-mod leases;
 mod limits;
-mod listing;
-mod log_reading;
 pub mod offline;
-mod outcome;
-mod pace;
-mod policy;
-mod record;
-mod recorder;
-mod refusal;
-mod rules;
-mod seats;
-mod service;
-mod shaping;
-mod tally;
+mod peers;
+mod pipeline;
+mod records;
+mod results;
+mod simulation;
 mod telemetry;
-mod text;
-mod tool;
-mod wrapper;
+mod upstream;
 
-pub use held::{HeldIn, MIGRATIONS};
+pub use approvals::{HeldIn, MIGRATIONS};
 
 pub struct Config {
     pub master_key: MasterKey,
@@ -73,29 +59,14 @@ pub struct Config {
 }
 
 pub struct Gate {
-    parts: Arc<Parts>,
+    /// Shared with each call's task, which may outlive its request.
+    pipeline: Arc<Pipeline>,
+    other_requests: RequestLimiter,
+    log: LogReader,
     operator: OperatorToken,
-    /// Calls, and records still on their way. Draining waits for them.
+    /// Calls in flight, and records that are still being delivered. Draining waits for them.
     tasks: TaskTracker,
     stopping: CancellationToken,
-}
-
-/// What a call needs, and keeps alive after its caller has gone.
-struct Parts {
-    directory: Directory,
-    limiter: Limiter,
-    pace: Pace,
-    /// The calls in hand, by user.
-    memory: Budget,
-    shutdown: CancellationToken,
-    identities: Identities,
-    app: AppClient,
-    recorder: Recorder,
-    log: LogReader,
-    tallies: Tallies,
-    held: Held,
-    public_url: Url,
-    clock: SharedClock,
 }
 
 impl Gate {
@@ -104,41 +75,40 @@ impl Gate {
         let Config { master_key, operator, service, registry, ratelimit, audit, held, public_url, clock, shutdown } =
             config;
         let keyring = Arc::new(master_key.open_keyring(&await_keyring(&registry, &service).await?)?);
-        // So that counters stand at zero before the first call.
+        // Registers the counters, so that they read zero before the first call.
         telemetry::METRICS.get();
         let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
         let log = LogReader { audit: audit.clone(), service: service.clone() };
         let recorder = Recorder::new(audit, service.clone(), tasks.clone(), stopping.clone());
-        let parts = Parts {
-            held: Held::open(held, keyring.clone(), clock.clone()).await?,
-            public_url,
-            directory: Directory::new(registry, service.clone(), keyring.clone()),
-            pace: Pace::new(),
+        let client = Client::new().context("cannot load this system's CA certificates; install ca-certificates")?;
+        let pipeline = Pipeline {
+            approvals: Approvals::open(held, recorder.clone(), keyring.clone(), clock.clone()).await?,
+            directory: Directory::new(registry, service.clone(), keyring.clone(), client),
+            limiter: CallLimiter { ratelimit, service },
             memory: Budget::default(),
-            shutdown,
-            limiter: Limiter { ratelimit, service },
-            identities: Identities { assertions: Assertions::new(&keyring, clock.clone())?, keyring },
-            app: AppClient::new().context("cannot load this system's CA certificates; install ca-certificates")?,
-            tallies: Tallies::new(recorder.clone(), tasks.clone()),
+            identities: Identities::new(keyring.clone(), clock.clone())?,
             recorder,
-            log,
+            keyring,
+            public_url,
             clock,
+            shutdown,
         };
-        Ok(Arc::new(Self { parts: Arc::new(parts), operator, tasks, stopping }))
+        let (pipeline, other_requests) = (Arc::new(pipeline), RequestLimiter::new());
+        Ok(Arc::new(Self { pipeline, other_requests, log, operator, tasks, stopping }))
     }
 }
 
 #[async_trait::async_trait]
 impl Lifecycle for Gate {
     async fn is_ready(&self) -> bool {
-        self.parts.held.answers().await
+        self.pipeline.approvals.is_ready().await
     }
 
     async fn drain(&self) {
         self.stopping.cancel();
         self.tasks.close();
         self.tasks.wait().await;
-        self.parts.held.close().await;
+        self.pipeline.approvals.close().await;
     }
 }
 

@@ -1,21 +1,18 @@
-//! Steps 2 to 8 with no server, for `toolgate test`. The verdict is `explain`'s, which asks what a real call asks.
+//! `toolgate test`: runs `decide` on a case with no server, and compares the verdict with what the case expects.
 
 use std::{sync::Arc, time::SystemTime};
 
+use futures::executor::block_on;
 use http::{HeaderMap, Uri};
 use serde_json::Value;
 use toolgate_manifest::{BUILT_IN_TOOLS, Case, ExpectedRequest, Manifest, Switches, nearest};
-use toolgate_proto::{Named, TokenKind};
-
-use crate::{
-    app_client::Reply,
-    caller::Caller,
-    catalog::{Catalog, Definitions},
-    explain::{Plan, plan},
-    rules::Read,
-    tool::{Release, Upstream},
-    wrapper::take_off,
+use toolgate_policy::{
+    Call, Caller, Catalog, Definitions, HttpRequest, Lookup, Release, Reply, Upstream, Verdict, decide,
 };
+
+use crate::simulation::Simulation;
+
+type SimulatedVerdict<'a> = Verdict<'a, (), std::convert::Infallible>;
 
 pub struct OfflineGate {
     workspace: String,
@@ -29,7 +26,7 @@ pub struct OfflineGate {
 pub struct Trial {
     /// `None` if the case misnames its tool, or a rule read something that it has no response for.
     pub verdict: Option<String>,
-    /// The words of a refusal.
+    /// A refusal's message.
     pub message: Option<String>,
     /// Each way in which that is not what the case expects.
     pub failures: Vec<String>,
@@ -42,15 +39,15 @@ impl OfflineGate {
             workspace: manifest.workspace.clone(),
             names: manifest.tools.keys().cloned().chain(BUILT_IN_TOOLS.iter().map(|&name| name.into())).collect(),
             on_at_first: on_at_first.map(|(name, _)| name.clone()).collect(),
-            definitions: Arc::new(Definitions::new(0, manifest)),
+            definitions: Arc::new(Definitions::new(manifest)),
         }
     }
 
     /// `now` is for a case that gives no time of its own.
     pub fn try_case(&self, case: &Case, now: SystemTime) -> Trial {
         let mut unanswered = Vec::new();
-        let canned = |Read { upstream, request }: &Read| {
-            let path = below(upstream, request.uri());
+        let canned = |Lookup { upstream, message, .. }: &Lookup| {
+            let path = below(upstream, message.uri());
             let Some(canned) = case.responses.get(&path) else {
                 unanswered.push(format!("a rule reads {path}; add `{path}: {{ body: … }}` under `responses`"));
                 return None;
@@ -58,29 +55,29 @@ impl OfflineGate {
             Some(Reply { status: canned.status, headers: HeaderMap::new(), body: Ok(canned.body.to_string().into()) })
         };
         let arguments = case.arguments.to_string();
-        let call = take_off(&case.tool, &arguments);
-        if let Some(mistake) = self.misnaming(&call.name, case.absent) {
+        let call = Call::from_client(&case.tool, &arguments);
+        if let Some(mistake) = self.misnaming(call.name(), case.absent) {
             return Trial { verdict: None, message: None, failures: vec![mistake] };
         }
-        let catalog = self.catalog(case, &call.name);
-        let planned = plan(&catalog, &self.caller(case), &call, case.now.unwrap_or(now), canned);
+        let catalog = self.catalog(case, call.name());
+        let mut facts = Simulation { now: case.now.unwrap_or(now), replies: canned, user: None };
+        let decided = block_on(decide(&self.caller(case), &catalog, &call, &mut facts)).verdict;
         if !unanswered.is_empty() {
             return Trial { verdict: None, message: None, failures: unanswered };
         }
-        let verdict = planned.as_ref().map_or_else(|refusal| refusal.reason().name().to_owned(), |p| passage(p).into());
-        let message = planned.as_ref().err().map(ToString::to_string);
-        let (expect, said) = (&case.expect, message.as_deref().unwrap_or_default());
-        let failures = match (&planned, &expect.request, &expect.message) {
-            (Ok(_), ..) if verdict != expect.verdict => vec![format!("expected {}, got {verdict}", expect.verdict)],
+        let message = if let Verdict::Refuse(refusal) = &decided { Some(refusal.to_string()) } else { None };
+        let (verdict, expect, said) = (name_of(&decided), &case.expect, message.as_deref().unwrap_or_default());
+        let failures = match (&message, &expect.request, &expect.message) {
+            (None, ..) if verdict != expect.verdict => vec![format!("expected {}, got {verdict}", expect.verdict)],
             _ if verdict != expect.verdict => vec![format!("expected {}, got {verdict}: {said}", expect.verdict)],
-            (Ok(plan), Some(request), _) => differences(request, plan),
+            (None, Some(request), _) => differences(request, &decided),
             (_, _, Some(words)) if !said.contains(words) => vec![format!("expected the words \"{words}\" in: {said}")],
             _ => Vec::new(),
         };
-        Trial { verdict: Some(verdict), message, failures }
+        Trial { verdict: Some(verdict.into()), message, failures }
     }
 
-    /// A misspelt name is `unknown_tool` to everyone, so a case that expects as much would guard nothing.
+    /// A misspelt name is `unknown_tool` for every caller, so a case that expects that verdict would prove nothing.
     fn misnaming(&self, called: &str, is_meant_absent: bool) -> Option<String> {
         match (self.names.iter().any(|name| name == called), is_meant_absent) {
             (true, true) => Some(format!("the case says `absent: true`, but the tool `{called}` exists")),
@@ -100,12 +97,7 @@ impl OfflineGate {
             Switches::Off => false,
             Switches::Initial => self.on_at_first.contains(name),
         });
-        Catalog {
-            revision: 0,
-            definitions: self.definitions.clone(),
-            enabled: enabled.collect(),
-            read_only: case.read_only,
-        }
+        Catalog { definitions: self.definitions.clone(), enabled: enabled.collect(), read_only: case.read_only }
     }
 
     fn caller(&self, case: &Case) -> Caller {
@@ -113,21 +105,21 @@ impl OfflineGate {
             workspace: self.workspace.clone(),
             user: case.user.clone(),
             admin: case.admin,
-            token_id: String::new(),
-            token_label: String::new(),
             scope: case.scope,
             surface: case.surface,
-            kind: TokenKind::Api,
         }
     }
 }
 
-/// A confirmation is taken to follow its preview.
-fn passage(plan: &Plan) -> &'static str {
-    match plan.release {
-        Some(Release::Approval) => "parks",
-        Some(Release::LocalPreview | Release::RoutePreview) if !plan.confirmed => "preview",
-        Some(Release::LocalPreview | Release::RoutePreview) | None => "runs",
+/// The word for a verdict in a case's `expect`.
+fn name_of(verdict: &SimulatedVerdict) -> &'static str {
+    match verdict {
+        Verdict::Run(permit) if permit.release() == Release::DryRun => "preview",
+        Verdict::Run(_) => "runs",
+        Verdict::Preview(_) => "preview",
+        Verdict::Ask(_) => "parks",
+        Verdict::Repeat(never) => match *never {},
+        Verdict::Refuse(refusal) => refusal.reason().name(),
     }
 }
 
@@ -137,8 +129,8 @@ fn below(upstream: &Upstream, uri: &Uri) -> String {
     whole.strip_prefix(upstream.settings.url.path().trim_end_matches('/')).unwrap_or(whole).into()
 }
 
-fn differences(expected: &ExpectedRequest, plan: &Plan) -> Vec<String> {
-    let Some((upstream, request)) = &plan.request else {
+fn differences(expected: &ExpectedRequest, verdict: &SimulatedVerdict) -> Vec<String> {
+    let Some(HttpRequest { route, message: request, .. }) = verdict.http_request() else {
         return vec!["this tool sends no request; remove `request`".into()];
     };
     let body = match request.body().as_str() {
@@ -148,7 +140,7 @@ fn differences(expected: &ExpectedRequest, plan: &Plan) -> Vec<String> {
     };
     let parts: [(_, Option<Value>, Value); 3] = [
         ("method", expected.method.clone().map(Into::into), request.method().as_str().into()),
-        ("path", expected.path.clone().map(Into::into), below(upstream, request.uri()).into()),
+        ("path", expected.path.clone().map(Into::into), below(&route.upstream, request.uri()).into()),
         ("body", expected.body.clone(), body),
     ];
     let differing = parts.into_iter().filter_map(|(part, expected, actual)| {

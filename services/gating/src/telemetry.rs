@@ -2,13 +2,12 @@
 
 use http::{HeaderValue, StatusCode};
 use tokio::time::Instant;
+use toolgate_policy::{Caller, Tool};
 use toolgate_proto::{self as pb, Named, Reason, TRACEPARENT, call_tool_response::Outcome};
 use toolgate_telemetry::{
     metrics::{Counter, Histogram, Labelled, Metrics, register, seconds_by, status_class},
     trace::{Service, Span},
 };
-
-use crate::directory::Standing;
 
 const OK: &str = "ok";
 const PREVIEWED: &str = "previewed";
@@ -33,13 +32,10 @@ pub(crate) static METRICS: Metrics<Measures> = Metrics::new(|| {
     }
 });
 
-pub(crate) fn call_began(standing: &Standing, tool: &str) {
+pub(crate) fn call_began(caller: &Caller, tool: Option<&Tool>) {
     let span = Span::current();
-    span.note("toolgate.workspace", || standing.caller.workspace.clone());
-    span.note("toolgate.tool", || match standing.catalog.definitions.tools.get(tool) {
-        Some(_) => tool.to_owned(),
-        None => "(unknown)".into(),
-    });
+    span.note("toolgate.workspace", || caller.workspace.clone());
+    span.note("toolgate.tool", || tool.map_or("(unknown)", |tool| &tool.name).to_owned());
 }
 
 pub(crate) fn call_ended(answer: pb::CallToolResponse, started: Instant) -> pb::CallToolResponse {

@@ -1,0 +1,89 @@
+//! A workspace's tools and switches at one revision. It is immutable, so a call sees one state throughout.
+
+use std::{collections::HashSet, sync::Arc};
+
+use indexmap::IndexMap;
+use toolgate_manifest::{self as manifest, ArgumentDetail, AssistantSettings, DataTool, Limits, Manifest, ToolKind};
+
+mod built_in;
+mod route;
+mod rules;
+mod tool;
+
+pub use built_in::BuiltIn;
+pub use route::{Route, Upstream};
+pub(crate) use rules::{CompiledRule, Rules};
+pub use tool::{Confirmation, Kind, Tool};
+
+pub struct Catalog {
+    pub definitions: Arc<Definitions>,
+    pub enabled: HashSet<String>,
+    pub read_only: bool,
+}
+
+/// The part that only an `apply` changes. Catalogs share it, so a switch recompiles nothing.
+pub struct Definitions {
+    pub edition: Option<String>,
+    pub limits: Limits,
+    pub argument_detail: ArgumentDetail,
+    pub assistant: AssistantSettings,
+    pub upstreams: IndexMap<String, Arc<Upstream>>,
+    pub databases: IndexMap<String, Arc<Database>>,
+    /// The built-in ones come first.
+    pub tools: IndexMap<String, Box<Tool>>,
+    /// The routes on which apps report a user's privileges.
+    pub(crate) privilege_routes: Vec<Route>,
+}
+
+pub struct Database {
+    pub name: String,
+    pub settings: manifest::Database,
+}
+
+impl Definitions {
+    pub fn new(manifest: Manifest) -> Self {
+        let mut upstreams = IndexMap::new();
+        let mut privilege_routes = Vec::new();
+        for (name, mut settings) in manifest.upstreams {
+            let privileges = settings.privileges.take();
+            let upstream = Arc::new(Upstream { name: name.clone(), origin: settings.origin(), settings });
+            privilege_routes.extend(privileges.map(|route| Route::new(upstream.clone(), route.request, route.result)));
+            upstreams.insert(name, upstream);
+        }
+        let database = |(name, settings): (String, _)| (name.clone(), Arc::new(Database { name, settings }));
+        let databases: IndexMap<_, _> = manifest.sources.databases.into_iter().map(database).collect();
+        let log = |name: String| manifest.sources.logs.get(&name).map(|path| (name, path.clone()));
+
+        let shared = Arc::new(manifest.schemas);
+        let app_tools = manifest.tools.into_iter().filter_map(|(name, tool)| {
+            let kind = match tool.kind.clone() {
+                ToolKind::Route(route) => {
+                    let upstream = upstreams.get(&route.upstream)?.clone();
+                    Kind::Route(Box::new(Route::new(upstream, route.request, route.result)))
+                }
+                ToolKind::Data(DataTool::Schema(name)) => Kind::SqlSchema(databases.get(&name)?.clone()),
+                ToolKind::Data(DataTool::Query(name)) => Kind::SqlQuery(databases.get(&name)?.clone()),
+                ToolKind::Data(DataTool::Logs(names)) => Kind::Logs(names.into_iter().map(log).collect::<Option<_>>()?),
+            };
+            Some(Tool::from_manifest(name, tool, shared.clone(), kind))
+        });
+        let tools = BuiltIn::ALL.into_iter().map(Tool::built_in).chain(app_tools);
+        Self {
+            edition: manifest.edition,
+            limits: manifest.limits,
+            argument_detail: manifest.audit.arguments,
+            assistant: manifest.assistant,
+            tools: tools.map(|tool| (tool.name.clone(), Box::new(tool))).collect(),
+            upstreams,
+            databases,
+            privilege_routes,
+        }
+    }
+}
+
+impl Catalog {
+    /// Any tool by name, whoever may call it.
+    pub fn tool(&self, name: &str) -> Option<&Tool> {
+        self.definitions.tools.get(name).map(AsRef::as_ref)
+    }
+}

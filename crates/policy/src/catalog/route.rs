@@ -1,0 +1,60 @@
+//! An app and its routes. A route's template is compiled at first use, once per manifest.
+
+use std::sync::{Arc, OnceLock};
+
+use http::{HeaderValue, header::CONTENT_TYPE};
+use indexmap::IndexMap;
+use serde_json::{Map, Value};
+use toolgate_manifest::{self as manifest, Arguments, RequestTemplate};
+
+use crate::refusal::Refusal;
+
+pub struct Upstream {
+    pub name: String,
+    pub origin: String,
+    pub settings: manifest::Upstream,
+}
+
+pub struct Route {
+    pub upstream: Arc<Upstream>,
+    pub result: manifest::ResultShape,
+    request: manifest::Request,
+    template: OnceLock<Result<RequestTemplate, String>>,
+}
+
+impl Route {
+    pub(super) fn new(upstream: Arc<Upstream>, request: manifest::Request, result: manifest::ResultShape) -> Self {
+        Self { upstream, result, request, template: OnceLock::new() }
+    }
+
+    /// The query's template, as the manifest spells it.
+    pub fn query(&self) -> &IndexMap<String, Value> {
+        &self.request.query
+    }
+
+    /// The request for these arguments, with no identity on it yet.
+    pub(crate) fn build(&self, arguments: &Arguments) -> Result<http::Request<String>, Refusal> {
+        let compile = || RequestTemplate::compile(&self.request, &self.upstream.settings).map_err(|e| e.to_string());
+        let template = self.template.get_or_init(compile).as_ref().map_err(Refusal::broken_catalog)?;
+        template.build(arguments).map_err(Refusal::invalid)
+    }
+
+    /// The same request with `confirm` in its JSON body, for a route that has a dry run.
+    pub(crate) fn build_with_confirm(
+        &self,
+        arguments: &Arguments,
+        confirm: bool,
+    ) -> Result<http::Request<String>, Refusal> {
+        let mut request = self.build(arguments)?;
+        let mut body: Map<_, _> = match request.body().as_str() {
+            "" => Map::new(),
+            body => {
+                serde_json::from_str(body).map_err(|_| Refusal::invalid("this tool's body must be a JSON object"))?
+            }
+        };
+        body.insert("confirm".into(), confirm.into());
+        *request.body_mut() = Value::Object(body).to_string();
+        request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        Ok(request)
+    }
+}

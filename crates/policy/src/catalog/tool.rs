@@ -1,0 +1,187 @@
+//! One tool. Its schema is compiled at first use, once per manifest.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+use toolgate_domain::{Effect, Risk, Scope, Surface};
+use toolgate_ids::sha256;
+use toolgate_manifest::{self as manifest, Arguments, Confirm, InputSchema, SharedSchemas};
+
+use super::{Database, built_in::BuiltIn, route::Route, rules::Rules};
+use crate::refusal::Refusal;
+
+pub struct Tool {
+    pub name: String,
+    pub title: String,
+    pub description: String,
+    pub domain: String,
+    pub effect: Effect,
+    pub least_scope: Scope,
+    pub surfaces: Vec<Surface>,
+    pub calls_per_minute: Option<u32>,
+    pub audit_values: Vec<String>,
+    pub input: Value,
+    pub kind: Kind,
+    pub(crate) admin_only: bool,
+    pub(crate) editions: Option<Vec<String>>,
+    pub(crate) rules: Option<Arc<Rules>>,
+    high_risk: Option<HighRisk>,
+    /// The schemas that `input` may refer to.
+    shared: Arc<SharedSchemas>,
+    schema: OnceLock<Result<InputSchema, String>>,
+}
+
+/// What answers a tool's calls. No step before the request is built depends on it, so every kind gets the same checks.
+pub enum Kind {
+    Route(Box<Route>),
+    SqlSchema(Arc<Database>),
+    SqlQuery(Arc<Database>),
+    Logs(IndexMap<String, PathBuf>),
+    BuiltIn(BuiltIn),
+}
+
+/// What must happen before a high-risk call runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Confirmation {
+    /// toolgate previews the call, and the client confirms it.
+    LocalPreview,
+    /// The app's dry run is the preview, and the client confirms it.
+    DryRun,
+    /// A person approves the call.
+    Approval,
+}
+
+impl Confirmation {
+    /// Whether the client confirms, by repeating the call with `confirm: true`.
+    pub fn is_two_phase(self) -> bool {
+        self != Self::Approval
+    }
+}
+
+struct HighRisk {
+    confirm: Option<Confirm>,
+    preview: Option<manifest::Preview>,
+    /// A digest of the tool's and its upstream's definitions.
+    definition: [u8; 32],
+    /// A digest of `definition` and the shared schemas that the tool refers to.
+    fingerprint: OnceLock<[u8; 32]>,
+}
+
+impl Tool {
+    pub(super) fn from_manifest(
+        name: String,
+        mut tool: manifest::Tool,
+        shared: Arc<SharedSchemas>,
+        kind: Kind,
+    ) -> Self {
+        let upstream = if let Kind::Route(route) = &kind { Some(&route.upstream) } else { None };
+        // The importer's note changes no behaviour, so it stays out of the fingerprint.
+        tool.imported = None;
+        let high_risk = (tool.effect.risk() == Risk::High).then(|| HighRisk {
+            confirm: tool.confirm.clone(),
+            preview: tool.preview.clone(),
+            fingerprint: OnceLock::new(),
+            definition: sha256(json!([tool, upstream.map(|upstream| &upstream.settings)]).to_string().as_bytes()),
+        });
+        Self {
+            name,
+            high_risk,
+            rules: Rules::of(&tool.require, upstream),
+            least_scope: tool.least_scope(),
+            title: tool.title.unwrap_or_default(),
+            description: tool.description,
+            domain: tool.domain.unwrap_or_default(),
+            effect: tool.effect,
+            surfaces: tool.surfaces,
+            admin_only: tool.admin,
+            editions: tool.editions,
+            calls_per_minute: tool.calls_per_minute,
+            audit_values: tool.audit_values,
+            input: tool.input,
+            shared,
+            schema: OnceLock::new(),
+            kind,
+        }
+    }
+
+    pub(super) fn built_in(built_in: BuiltIn) -> Self {
+        let definition = built_in.definition();
+        Self {
+            name: definition.name.into(),
+            title: definition.title.into(),
+            description: definition.description.into(),
+            domain: "toolgate".into(),
+            effect: Effect::Read,
+            least_scope: Scope::Read,
+            surfaces: definition.surfaces.into(),
+            admin_only: false,
+            editions: None,
+            calls_per_minute: None,
+            audit_values: Vec::new(),
+            high_risk: None,
+            rules: None,
+            input: definition.input,
+            shared: Arc::default(),
+            schema: OnceLock::new(),
+            kind: Kind::BuiltIn(built_in),
+        }
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        matches!(self.kind, Kind::BuiltIn(_))
+    }
+
+    pub fn route(&self) -> Option<&Route> {
+        if let Kind::Route(route) = &self.kind { Some(route) } else { None }
+    }
+
+    /// Whether a built-in tool may call this one.
+    pub fn is_read_route(&self) -> bool {
+        self.route().is_some() && !self.effect.changes_state()
+    }
+
+    /// The title, or the name if there is none.
+    pub fn heading(&self) -> &str {
+        if self.title.is_empty() { &self.name } else { &self.title }
+    }
+
+    /// The manifest's text for previews and cards.
+    pub fn preview(&self) -> Option<&manifest::Preview> {
+        self.high_risk.as_ref()?.preview.as_ref()
+    }
+
+    /// `input`, with the shared schemas that it refers to. It is not cached, as many tools may refer to large ones.
+    pub fn whole_input(&self) -> Value {
+        self.shared.complete(&self.input)
+    }
+
+    pub fn check_schema(&self, arguments: &Arguments) -> Result<(), Refusal> {
+        let schema =
+            self.schema.get_or_init(|| InputSchema::compile(&self.whole_input()).map_err(|error| error.to_string()));
+        schema.as_ref().map_err(Refusal::broken_catalog)?.check(arguments).map_err(Refusal::invalid)
+    }
+
+    /// What a held call is bound to. It is empty for a low-risk tool, so no held call matches one.
+    pub fn fingerprint(&self) -> &[u8] {
+        let Some(HighRisk { definition, fingerprint, .. }) = &self.high_risk else { return &[] };
+        fingerprint.get_or_init(|| sha256(json!([definition, self.whole_input()]).to_string().as_bytes()))
+    }
+
+    /// Whether the app takes `confirm` in the request's body. Only a route can.
+    pub(crate) fn has_dry_run(&self) -> bool {
+        self.route().is_some() && self.high_risk.as_ref().is_some_and(|risk| risk.confirm == Some(Confirm::Route))
+    }
+
+    pub(crate) fn confirmation_on(&self, surface: Surface) -> Option<Confirmation> {
+        match (surface, &self.high_risk.as_ref()?.confirm) {
+            (Surface::Assistant, _) | (Surface::Mcp, Some(Confirm::Human) | None) => Some(Confirmation::Approval),
+            (Surface::Mcp, Some(Confirm::Route)) if self.has_dry_run() => Some(Confirmation::DryRun),
+            (Surface::Mcp, Some(Confirm::Local | Confirm::Route)) => Some(Confirmation::LocalPreview),
+            (Surface::Mcp, Some(Confirm::Exempt(_))) => None,
+        }
+    }
+}

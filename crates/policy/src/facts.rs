@@ -1,0 +1,64 @@
+//! What a decision needs from outside this crate.
+
+use std::time::SystemTime;
+
+use http::{HeaderMap, StatusCode};
+use toolgate_ids::ActionId;
+use toolgate_manifest::Arguments;
+use toolgate_sql_guard::Dialect;
+
+use crate::{
+    catalog::{Database, Tool, Upstream},
+    permit::Lookup,
+    refusal::Refusal,
+};
+
+/// Answers the questions that `decide` asks about one call. A real call answers from the app and the stores, and
+/// `explain` and `toolgate test` answer from what they are given. An `Err` refuses the call.
+pub trait Facts: Send {
+    /// The user's identity at an app. The permit carries it to the code that sends.
+    type Credential: Send;
+    /// A parked call that this one repeats.
+    type Parked: Send;
+
+    fn now(&self) -> SystemTime;
+
+    /// Receives the arguments, without `confirm`, even if the call is then refused.
+    fn note_arguments(&mut self, _arguments: &Arguments) {}
+
+    /// The app's reply to a rule's read. `None` leaves that rule unchecked, so a real call never gives it.
+    fn read(&mut self, lookup: Lookup) -> impl Future<Output = Result<Option<Reply>, Refusal>> + Send;
+
+    /// `None` if the database's address is not known here, so a real call never gives it.
+    fn sql_dialect(&self, database: &Database) -> Result<Option<Dialect>, Refusal>;
+
+    fn credential(&mut self, upstream: &Upstream) -> impl Future<Output = Result<Self::Credential, Refusal>> + Send;
+
+    /// The stored preview of this same call by this same token.
+    fn preview(&mut self, tool: &Tool) -> impl Future<Output = Result<Option<ActionId>, Refusal>> + Send;
+
+    /// This same call by this same token, if it was parked and has not expired.
+    fn parked(&mut self, tool: &Tool) -> impl Future<Output = Result<Option<Self::Parked>, Refusal>> + Send;
+
+    /// Runs work that can take long on large values. A server moves it to another thread. `worker` names it in errors.
+    fn compute<T: Send + 'static>(
+        &mut self,
+        _worker: &'static str,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> impl Future<Output = Result<T, Refusal>> + Send {
+        async { Ok(work()) }
+    }
+}
+
+/// An app's HTTP response.
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Result<Vec<u8>, BodyFault>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum BodyFault {
+    TooLarge,
+    CutOff,
+}

@@ -1,0 +1,30 @@
+//! Decides what becomes of a call. [`decide`] has the steps in order, and only it makes the [`Permit`] that sending
+//! needs.
+//!
+//! This crate does no I/O. What a decision needs from outside, it asks of [`Facts`].
+
+mod admit;
+mod call;
+mod caller;
+mod catalog;
+mod decide;
+mod facts;
+mod permit;
+mod refusal;
+mod rules;
+pub mod text;
+mod trace;
+mod wrapper;
+
+pub use admit::{Admitted, admit, admit_to_surface, callable};
+pub use call::{Approval, Call};
+pub use caller::Caller;
+pub use catalog::{BuiltIn, Catalog, Confirmation, Database, Definitions, Kind, Route, Tool, Upstream};
+pub use decide::{Decision, Verdict, decide};
+pub use facts::{BodyFault, Facts, Reply};
+pub use permit::{
+    BuiltInRequest, HeldCall, HttpRequest, LogRequest, Lookup, Permit, Release, Request, SqlRequest, Terms,
+};
+pub use refusal::Refusal;
+pub use trace::{Step, StepOutcome, Trace};
+pub use wrapper::Wrapper;

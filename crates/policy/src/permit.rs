@@ -1,0 +1,149 @@
+//! What a decision lets gating send. No other crate can make these types, so nothing is sent without a decision.
+
+use std::{path::PathBuf, sync::Arc};
+
+use indexmap::IndexMap;
+use toolgate_ids::ActionId;
+use toolgate_manifest::Arguments;
+
+use crate::{
+    catalog::{BuiltIn, Catalog, Database, Route, Tool, Upstream},
+    refusal::Refusal,
+};
+
+/// Proof that one call has passed every step. `C` is the user's credential for the app.
+///
+/// Only `decide` makes one:
+///
+/// ```compile_fail,E0451
+/// fn forge<'a>(terms: toolgate_policy::Terms<'a>, request: toolgate_policy::Request<'a, ()>) {
+///     let _ = toolgate_policy::Permit { terms, request };
+/// }
+/// ```
+///
+/// And it serves once:
+///
+/// ```compile_fail,E0382
+/// fn send_twice(permit: toolgate_policy::Permit<'_, ()>) {
+///     permit.split();
+///     permit.split();
+/// }
+/// ```
+pub struct Permit<'a, C> {
+    terms: Terms<'a>,
+    request: Request<'a, C>,
+}
+
+/// The tool that a permit is for, and the condition on which its request may be sent.
+pub struct Terms<'a> {
+    tool: &'a Tool,
+    release: Release,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Release {
+    AtOnce,
+    /// The request asks the app for a dry run, whose answer becomes the preview.
+    DryRun,
+    /// Only after winning the claim on this preview.
+    Confirmed(ActionId),
+    /// Only after winning the claim on this parked call.
+    Approved(ActionId),
+}
+
+/// One variant for each kind of upstream.
+pub enum Request<'a, C> {
+    Http(Box<HttpRequest<'a, C>>),
+    Sql(SqlRequest<'a>),
+    Log(LogRequest<'a>),
+    BuiltIn(BuiltInRequest),
+}
+
+#[non_exhaustive]
+pub struct HttpRequest<'a, C> {
+    pub route: &'a Route,
+    /// It has no identity on it yet.
+    pub message: http::Request<String>,
+    pub credential: C,
+}
+
+#[non_exhaustive]
+pub struct SqlRequest<'a> {
+    pub database: &'a Database,
+    /// As the SQL guard rewrote it. `None` asks for the schema.
+    pub statement: Option<String>,
+}
+
+#[non_exhaustive]
+pub struct LogRequest<'a> {
+    /// The tool's files, by name.
+    pub logs: &'a IndexMap<String, PathBuf>,
+    pub arguments: Arguments,
+}
+
+#[non_exhaustive]
+pub struct BuiltInRequest {
+    pub tool: BuiltIn,
+    pub arguments: Arguments,
+}
+
+/// A GET that toolgate makes as the user on behalf of a call. It has no record of its own.
+#[non_exhaustive]
+pub struct Lookup {
+    pub upstream: Arc<Upstream>,
+    /// It has no identity on it yet.
+    pub message: http::Request<String>,
+}
+
+/// A call that has passed every step but 8. It can be shown and stored, but not sent.
+pub struct HeldCall<'a, C> {
+    pub tool: &'a Tool,
+    pub arguments: Arguments,
+    pub(crate) request: Request<'a, C>,
+}
+
+impl<'a, C> Permit<'a, C> {
+    pub(crate) fn new(tool: &'a Tool, release: Release, request: Request<'a, C>) -> Self {
+        Self { terms: Terms { tool, release }, request }
+    }
+
+    pub fn release(&self) -> Release {
+        self.terms.release
+    }
+
+    pub(crate) fn request(&self) -> &Request<'a, C> {
+        &self.request
+    }
+
+    pub fn split(self) -> (Terms<'a>, Request<'a, C>) {
+        (self.terms, self.request)
+    }
+}
+
+impl<'a> Terms<'a> {
+    pub fn tool(&self) -> &'a Tool {
+        self.tool
+    }
+
+    pub fn release(&self) -> Release {
+        self.release
+    }
+
+    /// False only for a read that runs at once, which is recorded after its answer has come.
+    pub fn is_recorded_first(&self) -> bool {
+        self.tool.effect.changes_state() || self.release != Release::AtOnce
+    }
+}
+
+impl BuiltInRequest {
+    /// The reads with which `describe_capabilities` asks each app for the user's privileges.
+    pub fn privilege_lookups<'a>(
+        &self,
+        catalog: &'a Catalog,
+    ) -> impl Iterator<Item = (&'a Route, Result<Lookup, Refusal>)> + use<'a> {
+        catalog.definitions.privilege_routes.iter().map(|route| {
+            let message = route.build(&Arguments::default());
+            (route, message.map(|message| Lookup { upstream: route.upstream.clone(), message }))
+        })
+    }
+}

@@ -1,0 +1,116 @@
+//! Every way in which a call does not succeed, with its message, its reason and its status in the log.
+
+use toolgate_domain::{ActionStatus, Reason, Scope};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("{limit} is used up; retry in {} s", retry_after_ms.div_ceil(1000))]
+    RateLimited { limit: String, retry_after_ms: u64 },
+    #[error("unknown tool: {0}")]
+    UnknownTool(String),
+    #[error("{0} is not part of this workspace's edition; an administrator can change `edition` in the manifest")]
+    Edition(String),
+    #[error(
+        "{0} changes things and the workspace is in read-only mode; an administrator can run `toolgate read-only off`"
+    )]
+    ReadOnly(String),
+    #[error("{0} is switched off; an administrator can run `toolgate tool enable {0}`")]
+    Disabled(String),
+    #[error("{0} is for administrators only; ask one to do this")]
+    AdminOnly(String),
+    #[error("{0}")]
+    InvalidArguments(String),
+    #[error("{0}")]
+    Rule(String),
+    #[error(
+        "the app answered HTTP 401 to the read that a rule makes first, so the call was not sent; \
+         it does not accept this user's credential or identity"
+    )]
+    RuleReadRefused,
+    #[error("a rule has to read from the app first, and {0}; the call was not sent")]
+    RuleReadFailed(String),
+    #[error(
+        "this token has no open preview of {0} with exactly these arguments, so this call changed nothing. A preview \
+         serves once: if you have already confirmed it, check in the app. Otherwise call again without `confirm`"
+    )]
+    NotPreviewed(String),
+    #[error("{0} has been redefined since this call was parked, so nothing was changed; ask for it again")]
+    Redefined(String),
+    #[error("the user or the token that asked for this has been disabled or revoked, so nothing was changed")]
+    RequesterStopped,
+    #[error("approving this takes the scope {}", .0.name())]
+    ApproverScope(Scope),
+    #[error("{0} calls of this user already wait for a decision; approve or skip some of them first")]
+    TooManyParked(usize),
+    #[error(
+        "{user} has no credential for {upstream} at its present address, so nothing was sent; \
+         an administrator can store one with `toolgate user credential {user} --upstream {upstream}`"
+    )]
+    NoIdentity { user: String, upstream: String },
+    #[error("{0}")]
+    UpstreamRefused(String),
+    #[error("{0}")]
+    UpstreamFailed(String),
+    #[error("{0}. The change may have been made: check in the app before trying again")]
+    OutcomeUnknown(String),
+    #[error("the app's answer is over the limit of 8 MiB; ask for less, with a filter or a smaller page")]
+    ResultTooLarge,
+    #[error("toolgate's {0} cannot answer, so nothing was changed; try again shortly")]
+    Unavailable(&'static str),
+    /// Part of a stored manifest does not compile. The cause is for the operator's log, not for the caller.
+    #[error("toolgate's catalog cannot answer, so nothing was changed; try again shortly")]
+    BrokenCatalog(String),
+    #[error(
+        "too many requests to upstream `{0}` are open, in all or for this user, so nothing was sent; try again \
+         shortly. If the app can take more, an operator can raise its `max_concurrent`"
+    )]
+    UpstreamBusy(String),
+    #[error("toolgate has too many large calls in flight, so nothing was sent; try again once some have ended")]
+    MemoryLimit,
+}
+
+impl Refusal {
+    pub fn invalid(cause: impl ToString) -> Self {
+        Self::InvalidArguments(cause.to_string())
+    }
+
+    pub(crate) fn broken_catalog(cause: impl ToString) -> Self {
+        Self::BrokenCatalog(cause.to_string())
+    }
+
+    /// No wildcard arm: a new refusal does not compile until it has a reason and a status.
+    fn classify(&self) -> (Reason, ActionStatus) {
+        use ActionStatus::{Errored, Refused, Unknown};
+        match self {
+            Self::RateLimited { .. } => (Reason::RateLimited, Refused),
+            Self::UnknownTool(_) => (Reason::UnknownTool, Refused),
+            Self::Edition(_) => (Reason::Edition, Refused),
+            Self::ReadOnly(_) => (Reason::ReadOnly, Refused),
+            Self::Disabled(_) => (Reason::Disabled, Refused),
+            Self::AdminOnly(_) | Self::ApproverScope(_) => (Reason::AdminOnly, Refused),
+            Self::InvalidArguments(_) => (Reason::InvalidArguments, Refused),
+            Self::Rule(_) => (Reason::Rule, Refused),
+            Self::RuleReadRefused => (Reason::UpstreamRefused, Refused),
+            Self::RuleReadFailed(_) => (Reason::UpstreamFailed, Refused),
+            Self::NotPreviewed(_) => (Reason::NotPreviewed, Refused),
+            Self::Redefined(_) | Self::RequesterStopped => (Reason::Disabled, Refused),
+            Self::TooManyParked(_) => (Reason::RateLimited, Refused),
+            Self::NoIdentity { .. } => (Reason::NoIdentity, Refused),
+            Self::Unavailable(_) | Self::BrokenCatalog(_) | Self::UpstreamBusy(_) | Self::MemoryLimit => {
+                (Reason::Unavailable, Refused)
+            }
+            Self::UpstreamRefused(_) => (Reason::UpstreamRefused, Errored),
+            Self::UpstreamFailed(_) => (Reason::UpstreamFailed, Errored),
+            Self::ResultTooLarge => (Reason::ResultTooLarge, Errored),
+            Self::OutcomeUnknown(_) => (Reason::OutcomeUnknown, Unknown),
+        }
+    }
+
+    pub fn reason(&self) -> Reason {
+        self.classify().0
+    }
+
+    pub fn status(&self) -> ActionStatus {
+        self.classify().1
+    }
+}

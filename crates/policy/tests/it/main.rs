@@ -1,0 +1,7 @@
+//! Tests of the policy alone. They start nothing, and take well under a second.
+#![cfg(test)]
+
+mod admission;
+mod fixture;
+mod properties;
+mod verdicts;

@@ -1,0 +1,28 @@
+//! What a grant could call, for the consent page: the part of `decide` that needs no arguments, for every tool.
+
+use toolgate_domain::{Scope, Surface};
+use toolgate_policy::{Admitted, Caller, Confirmation, callable};
+use toolgate_proto as pb;
+
+use crate::callers::CallerContext;
+
+pub(super) fn preview_grant(person: &CallerContext, scope: Scope) -> pb::PreviewGrantResponse {
+    let grant = Caller { scope, surface: Surface::Mcp, ..person.caller.clone() };
+    let tools = callable(person.catalog(), &grant).map(|tool| pb::GrantedTool {
+        name: tool.name.clone(),
+        title: tool.title.clone(),
+        domain: tool.domain.clone(),
+        access: access(tool).into(),
+        risk: pb::Risk::encode(tool.effect.risk()),
+    });
+    pb::PreviewGrantResponse { tools: tools.collect(), read_only: person.catalog().read_only }
+}
+
+fn access(tool: Admitted<'_>) -> pb::Access {
+    match tool.confirmation() {
+        Some(Confirmation::Approval) => pb::Access::PersonApproves,
+        Some(Confirmation::LocalPreview | Confirmation::DryRun) => pb::Access::ClientConfirms,
+        None if tool.effect.changes_state() => pb::Access::Changes,
+        None => pb::Access::Reads,
+    }
+}

@@ -1,0 +1,82 @@
+//! `explain`: the trace of `decide` on a call that is not made, in words.
+
+use toolgate_manifest::nearest;
+use toolgate_policy::{
+    Call, Caller, Catalog, Confirmation, Decision, HttpRequest, Lookup, Refusal, Step, StepOutcome, Trace, decide,
+};
+use toolgate_proto as pb;
+
+use crate::{callers::CallerContext, identity, pipeline::Pipeline, simulation::Simulation};
+
+pub(super) async fn explain(
+    pipeline: &Pipeline,
+    context: &CallerContext<()>,
+    name: &str,
+    arguments_json: &str,
+) -> pb::ExplainCallResponse {
+    let (caller, catalog, call) = (&context.caller, context.catalog(), Call::from_client(name, arguments_json));
+    let user = Some((&pipeline.identities, context));
+    let mut facts = Simulation { now: pipeline.clock.now(), replies: |_: &Lookup| None, user };
+    let Decision { verdict, trace } = decide(caller, catalog, &call, &mut facts).await;
+
+    let steps = Step::ALL.map(|step| {
+        let (outcome, reason, detail) = match trace.outcome(step) {
+            StepOutcome::Passed => (pb::Verdict::Passed, 0, String::new()),
+            StepOutcome::NotReached => (pb::Verdict::NotReached, 0, String::new()),
+            StepOutcome::AtCallTime => (pb::Verdict::AtCallTime, 0, at_call_time(step, &trace, caller, catalog)),
+            StepOutcome::Refused(refusal) => {
+                let detail = why_refused(refusal, call.name(), caller, catalog);
+                (pb::Verdict::Refused, pb::Reason::encode(refusal.reason()), detail)
+            }
+        };
+        pb::StepVerdict { step: step as u32, name: step.name().into(), verdict: outcome.into(), reason, detail }
+    });
+    let request = verdict.http_request().map(|request| planned(request, &caller.user));
+    pb::ExplainCallResponse { steps: steps.into(), request }
+}
+
+fn planned(HttpRequest { route, message, .. }: &HttpRequest<()>, user: &str) -> pb::PlannedRequest {
+    let headers = message.headers().iter();
+    let headers = headers.map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes())));
+    pb::PlannedRequest {
+        method: message.method().to_string(),
+        url: message.uri().to_string(),
+        headers: headers.chain(identity::describe(&route.upstream.settings.identity, user)).collect(),
+        body: message.body().clone(),
+    }
+}
+
+/// Unlike a caller, the operator is told which of its three causes made a tool unknown.
+fn why_refused(refusal: &Refusal, name: &str, caller: &Caller, catalog: &Catalog) -> String {
+    let Refusal::UnknownTool(shown) = refusal else { return refusal.to_string() };
+    match catalog.tool(name) {
+        None => match nearest(name, catalog.definitions.tools.keys().map(String::as_str)) {
+            Some(near) => format!("there is no tool {shown}; did you mean {near}?"),
+            None => format!("there is no tool {shown}; `toolgate tool list` shows them"),
+        },
+        Some(tool) if !tool.surfaces.contains(&caller.surface) => {
+            format!("{name} is not on the {} surface; its `surfaces` say where it is", caller.surface.name())
+        }
+        Some(tool) => {
+            format!("{name} needs the scope {}, which {} does not cover", tool.least_scope.name(), caller.scope.name())
+        }
+    }
+}
+
+/// What a real call would still have to pass at this step.
+fn at_call_time(step: Step, trace: &Trace, caller: &Caller, catalog: &Catalog) -> String {
+    match (step, trace.confirmation) {
+        (Step::Token, _) => format!("a live {} token of {}", caller.surface.name(), caller.user),
+        (Step::RateLimit, _) => format!("{} calls a minute", catalog.definitions.limits.calls_per_minute),
+        (Step::Arguments, _) => {
+            let rules = trace.unchecked_rules.iter();
+            let reads = rules.filter_map(|rule| Some(format!("`{}` on GET {}", rule.that, rule.get.as_ref()?)));
+            format!("rules that read the app: {}", reads.collect::<Vec<_>>().join("; "))
+        }
+        (Step::Confirmation, Some(Confirmation::LocalPreview)) => "a preview first, then `confirm: true`".into(),
+        (Step::Confirmation, Some(Confirmation::DryRun)) => "the route's dry run first, then `confirm: true`".into(),
+        (Step::Confirmation, Some(Confirmation::Approval)) => format!("parked until {} approves it", caller.user),
+        (Step::AppPermission, _) => "the app decides".into(),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,213 @@
+//! Gating's gRPC methods. Requests become domain values here, and results become messages again.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tonic::{Code, Request, Response, Status};
+use toolgate_clock::whole_ms;
+use toolgate_domain::{Source, Surface, TokenKind};
+use toolgate_ids::ActionId;
+use toolgate_policy::{self as policy, text::cut_short};
+use toolgate_proto::{self as pb, gating_service_server::GatingService};
+use toolgate_telemetry::trace::{InTrace, Span};
+
+use self::{
+    authenticate::NoCaller,
+    convert::{field, status},
+};
+use crate::{
+    Gate,
+    discovery::listing,
+    peers::{SERVICE_TIMEOUT, service_deadline, unavailable},
+    pipeline::{self, CallOptions, Choice, Decided, DecisionError},
+    records::Provenance,
+    telemetry::{call_began, call_ended},
+};
+
+mod authenticate;
+mod consent;
+mod convert;
+mod explain;
+mod log;
+
+pub(crate) use log::LogReader;
+
+const MOST_SESSION_CHARACTERS: usize = 128;
+
+type Answer<T> = Result<Response<T>, Status>;
+
+#[tonic::async_trait]
+impl GatingService for Gate {
+    async fn who_am_i(&self, request: Request<pb::WhoAmIRequest>) -> Answer<pb::WhoAmIResponse> {
+        let context = self.authenticate_limited(&request, only_surface(request.get_ref().only_surface)?).await?;
+        Ok(Response::new(pb::WhoAmIResponse { caller: Some((&*context).into()) }))
+    }
+
+    async fn list_tools(&self, request: Request<pb::ListToolsRequest>) -> Answer<pb::ListToolsResponse> {
+        let context = self.authenticate_limited(&request, only_surface(request.get_ref().only_surface)?).await?;
+        let (caller, catalog, request) = (&context.caller, context.catalog(), request.into_inner());
+        let tools = if !request.names.is_empty() {
+            listing::named(caller, catalog, request.names).map(Into::into).collect()
+        } else if request.all || !listing::is_large(caller, catalog) {
+            listing::all(caller, catalog).map(Into::into).collect()
+        } else {
+            listing::compact(caller, catalog).map(Into::into).collect()
+        };
+        Ok(Response::new(pb::ListToolsResponse { tools }))
+    }
+
+    async fn call_tool(&self, request: Request<pb::CallToolRequest>) -> Answer<pb::CallToolResponse> {
+        let started = Instant::now();
+        let deadline = started + SERVICE_TIMEOUT;
+        let context = match self.authenticate(&request, only_surface(request.get_ref().only_surface)?, deadline).await {
+            // This is an answer and not a status, because only an answer tells the caller that nothing was sent.
+            Err(NoCaller::Unavailable(refusal)) => {
+                return Ok(Response::new(call_ended(pipeline::Response::refused(None, refusal).into(), started)));
+            }
+            found => found?,
+        };
+        let request = request.into_inner();
+        let (source, session_id) =
+            match (context.caller.surface, field("source", pb::Source::decode_optional(request.source))?) {
+                (Surface::Assistant, _) => (Source::Assistant, cut_short(&request.session_id, MOST_SESSION_CHARACTERS)),
+                (Surface::Mcp, Some(Source::Mcp)) => (Source::Mcp, String::new()),
+                (Surface::Mcp, _) => (Source::Grpc, String::new()),
+            };
+        let trace_id = Span::current().trace_id().map(|id| id.to_string()).unwrap_or_default();
+        let (token, client) = (Some(context.token.id), context.token.label.clone());
+        let provenance = Provenance { source, token, client, session_id, trace_id };
+        let options = CallOptions {
+            view_url: request.view_url,
+            public_url: request.public_url,
+            decision_wait: Duration::from_millis(request.decision_wait_ms.into()),
+            cut_long_answer: request.cut_long_answer,
+        };
+        let pipeline = self.pipeline.clone();
+        let calling = async move {
+            let call = policy::Call::from_client(&request.name, &request.arguments_json);
+            call_began(&context.caller, context.catalog().tool(call.name()));
+            call_ended(pipeline.call(&context, &call, &options, provenance, deadline).await.into(), started)
+        };
+        // It runs as a task, so that a caller who hangs up cancels neither the request to the app nor its record. It
+        // is boxed because its state is large, and each wrapper would copy it.
+        let running = self.tasks.spawn(Box::pin(calling).with_current_context());
+        let interrupted = |_| Status::internal("the call was interrupted; its outcome is unknown");
+        running.await.map(Response::new).map_err(interrupted)
+    }
+
+    async fn list_own_actions(
+        &self,
+        request: Request<pb::ListOwnActionsRequest>,
+    ) -> Answer<pb::ListOwnActionsResponse> {
+        let (person, request) = (self.authenticate_approver(&request).await?, request.get_ref());
+        let wanted = field("status", pb::ActionStatus::decode_optional(request.status))?;
+        let session_id = cut_short(&request.session_id, MOST_SESSION_CHARACTERS);
+        let cards = self.pipeline.approvals.list(&person.caller, person.catalog(), session_id, wanted).await;
+        let actions = cards.map_err(status)?.into_iter().map(Into::into).collect();
+        Ok(Response::new(pb::ListOwnActionsResponse { actions }))
+    }
+
+    async fn get_own_action(&self, request: Request<pb::GetOwnActionRequest>) -> Answer<pb::GetOwnActionResponse> {
+        let (person, id) = (self.authenticate_approver(&request).await?, action_id(&request.get_ref().id)?);
+        let card = self.pipeline.approvals.find(&person.caller, person.catalog(), id, service_deadline()).await;
+        let card = card.map_err(status)?.ok_or(DecisionError::NotFound)?;
+        Ok(Response::new(pb::GetOwnActionResponse { action: Some(card.into()) }))
+    }
+
+    async fn decide_action(&self, request: Request<pb::DecideActionRequest>) -> Answer<pb::DecideActionResponse> {
+        let (pipeline, person) = (self.pipeline.clone(), self.authenticate_approver(&request).await?);
+        let pb::DecideActionRequest { id, approval_token, decision } = request.into_inner();
+        let choice = match pb::Decision::try_from(decision) {
+            Ok(pb::Decision::Approve) => Choice::Approve,
+            Ok(pb::Decision::Skip) => Choice::Skip,
+            Ok(pb::Decision::Unspecified) | Err(_) => {
+                return Err(Status::invalid_argument("decision must be approve or skip"));
+            }
+        };
+        let id = action_id(&id)?;
+        let deciding = async move { pipeline.decide_action(&person, id, &approval_token, choice).await };
+        let decided = self.tasks.spawn(Box::pin(deciding).with_current_context()).await;
+        let Decided { card, carried_out } =
+            decided.map_err(|_| Status::internal("the decision was interrupted; look the action up"))??;
+        Ok(Response::new(pb::DecideActionResponse { action: Some(card.into()), carried_out }))
+    }
+
+    async fn resolve_view(&self, request: Request<pb::ResolveViewRequest>) -> Answer<pb::ResolveViewResponse> {
+        let person = self.authenticate_administrator(&request).await?;
+        let view = person.catalog().definitions.assistant.view_of(&request.get_ref().url);
+        let (resource_type, id) = view.map(|view| (view.resource_type, view.resource_id)).unwrap_or_default();
+        Ok(Response::new(pb::ResolveViewResponse { resource_type, resource_id: id.unwrap_or_default() }))
+    }
+
+    async fn get_assistant_settings(
+        &self,
+        request: Request<pb::GetAssistantSettingsRequest>,
+    ) -> Answer<pb::GetAssistantSettingsResponse> {
+        let person = self.authenticate_administrator(&request).await?;
+        let definitions = &person.catalog().definitions;
+        let (settings, window) = (&definitions.assistant, definitions.limits.assistant_messages);
+        Ok(Response::new(pb::GetAssistantSettingsResponse {
+            caller: Some((&*person).into()),
+            model: settings.model.as_ref().map(|model| pb::Model {
+                api: model.api.name().into(),
+                url: model.url.to_string(),
+                name: model.name.clone(),
+                key_variable: model.key_variable.clone().unwrap_or_default(),
+            }),
+            instructions: settings.instructions.clone().unwrap_or_default(),
+            message_limit: window.count,
+            message_period_ms: whole_ms(window.per),
+            transcript_ttl_ms: whole_ms(settings.transcript_ttl),
+        }))
+    }
+
+    async fn list_log(&self, request: Request<pb::ListLogRequest>) -> Answer<pb::ListLogResponse> {
+        let person = self.authenticate_administrator(&request).await?;
+        self.log.list(&person, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn get_log_history(&self, request: Request<pb::GetLogHistoryRequest>) -> Answer<pb::GetLogHistoryResponse> {
+        let person = self.authenticate_administrator(&request).await?;
+        self.log.history(&person, request.into_inner().id).await.map(Response::new)
+    }
+
+    async fn count_log(&self, request: Request<pb::CountLogRequest>) -> Answer<pb::CountLogResponse> {
+        let person = self.authenticate_administrator(&request).await?;
+        self.log.count(&person, request.get_ref().period).await.map(Response::new)
+    }
+
+    async fn preview_grant(&self, request: Request<pb::PreviewGrantRequest>) -> Answer<pb::PreviewGrantResponse> {
+        let person = self.authenticate_limited(&request, Some(Surface::Assistant)).await?;
+        if person.token.kind != TokenKind::Session {
+            return Err(Status::unauthenticated("this method takes a session; sign in to the console"));
+        }
+        let scope = pb::Scope::decode(request.get_ref().scope);
+        let scope = scope.map_err(|_| Status::invalid_argument("a grant's scope is read, content or full"))?;
+        Ok(Response::new(consent::preview_grant(&person, scope)))
+    }
+
+    async fn explain_call(&self, request: Request<pb::ExplainCallRequest>) -> Answer<pb::ExplainCallResponse> {
+        let call = self.operator.admit(request)?;
+        let scope = field("scope", pb::Scope::decode(call.scope))?;
+        let surface = field("surface", pb::Surface::decode_optional(call.surface))?.unwrap_or(Surface::Mcp);
+        let context = self.pipeline.directory.by_name(call.workspace, call.user, scope, surface).await;
+        let context = context.map_err(|error| match error.code() {
+            Code::NotFound | Code::FailedPrecondition | Code::InvalidArgument => error,
+            _ => status(unavailable("registry", error.message())),
+        })?;
+        Ok(Response::new(explain::explain(&self.pipeline, &context, &call.tool, &call.arguments_json).await))
+    }
+
+    async fn get_public_keys(&self, _: Request<pb::GetPublicKeysRequest>) -> Answer<pb::GetPublicKeysResponse> {
+        Ok(Response::new(pb::GetPublicKeysResponse { jwks_json: self.pipeline.identities.jwks().into() }))
+    }
+}
+
+fn only_surface(number: i32) -> Result<Option<Surface>, Status> {
+    field("only_surface", pb::Surface::decode_optional(number))
+}
+
+/// Text that is not an id names no action.
+fn action_id(text: &str) -> Result<ActionId, DecisionError> {
+    text.parse().or(Err(DecisionError::NotFound))
+}

@@ -1,0 +1,172 @@
+//! A key-value store whose entries expire: Redis, or SQL when there is no Redis.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use redis::{Cmd, FromRedisValue, aio::ConnectionManager, cmd};
+use toolgate_clock::{SharedClock, whole_ms};
+use toolgate_store::{Database, Location, Migration, OpenError};
+
+pub const MIGRATIONS: &[Migration] = &[Migration { name: "held", sql: include_str!("../../migrations/1_held.sql") }];
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Fault {
+    #[error(transparent)]
+    Sql(#[from] sqlx::Error),
+    #[error(transparent)]
+    Redis(#[from] redis::RedisError),
+}
+
+#[async_trait]
+pub(super) trait Backend: Send + Sync {
+    async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, Fault>;
+    async fn put(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<(), Fault>;
+    /// Atomic: of any number of racing calls on a free key, exactly one gets `true`.
+    async fn put_new(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<bool, Fault>;
+    /// Atomic: a value that has replaced it meanwhile stays.
+    async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<(), Fault>;
+    async fn close(&self) {}
+}
+
+pub(super) struct RedisBackend(pub ConnectionManager);
+
+impl RedisBackend {
+    /// The first command after a restart of Redis finds its connection dead, so it is retried once.
+    async fn run<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, Fault> {
+        match command.query_async(&mut self.0.clone()).await {
+            Err(error) if error.is_io_error() && !error.is_timeout() => {
+                Ok(command.query_async(&mut self.0.clone()).await?)
+            }
+            answer => Ok(answer?),
+        }
+    }
+}
+
+fn command(name: &str, key: &str) -> Cmd {
+    cmd(name).arg(redis_key(key)).clone()
+}
+
+/// The format's version is part of the key, so a value of another format is never read or overwritten.
+fn redis_key(key: &str) -> String {
+    format!("toolgate:held:v1:{key}")
+}
+
+#[async_trait]
+impl Backend for RedisBackend {
+    async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, Fault> {
+        self.run(&command("GET", key)).await
+    }
+
+    async fn put(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<(), Fault> {
+        self.run(command("SET", key).arg(value).arg("PX").arg(whole_ms(ttl))).await
+    }
+
+    async fn put_new(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<bool, Fault> {
+        self.run(command("SET", key).arg(value).arg("PX").arg(whole_ms(ttl)).arg("NX")).await
+    }
+
+    async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<(), Fault> {
+        let script = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end";
+        self.run(cmd("EVAL").arg(script).arg(1).arg(redis_key(key)).arg(value)).await
+    }
+}
+
+pub(super) struct SqlBackend {
+    database: Database,
+    clock: SharedClock,
+}
+
+impl SqlBackend {
+    pub(super) async fn open(location: &Location, clock: SharedClock) -> Result<Self, OpenError> {
+        Ok(Self { database: Database::open(location, "gating", MIGRATIONS).await?, clock })
+    }
+
+    /// Each write also clears what has expired, so the table holds no more than one lifetime's worth.
+    async fn write(&self, insert: &'static str, key: &str, value: Vec<u8>, ttl: Duration) -> Result<bool, Fault> {
+        let now = self.clock.now_ms();
+        let mut change = self.database.begin().await?;
+        sqlx::query("DELETE FROM held WHERE expires_at <= $1").bind(now).execute(&mut *change).await?;
+        let insert = sqlx::query(insert).bind(key).bind(value).bind(now.saturating_add_unsigned(whole_ms(ttl)));
+        let written = insert.execute(&mut *change).await?.rows_affected() == 1;
+        change.commit().await?;
+        Ok(written)
+    }
+}
+
+#[async_trait]
+impl Backend for SqlBackend {
+    async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, Fault> {
+        let select = sqlx::query_scalar("SELECT sealed FROM held WHERE key = $1 AND expires_at > $2");
+        Ok(select.bind(key).bind(self.clock.now_ms()).fetch_optional(self.database.reader()).await?)
+    }
+
+    async fn put(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<(), Fault> {
+        let insert = "INSERT INTO held (key, sealed, expires_at) VALUES ($1, $2, $3) \
+                      ON CONFLICT (key) DO UPDATE SET sealed = excluded.sealed, expires_at = excluded.expires_at";
+        self.write(insert, key, value, ttl).await.map(drop)
+    }
+
+    async fn put_new(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<bool, Fault> {
+        let insert = "INSERT INTO held (key, sealed, expires_at) VALUES ($1, $2, $3) ON CONFLICT (key) DO NOTHING";
+        self.write(insert, key, value, ttl).await
+    }
+
+    async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<(), Fault> {
+        sqlx::query("DELETE FROM held WHERE key = $1 AND sealed = $2")
+            .bind(key)
+            .bind(value)
+            .execute(self.database.writer())
+            .await?;
+        Ok(())
+    }
+
+    async fn close(&self) {
+        self.database.close().await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use toolgate_clock::ManualClock;
+    use toolgate_ids::random_secret;
+    use toolgate_store::{connect_redis, testing};
+
+    use super::*;
+
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    async fn contract(backend: &dyn Backend) -> String {
+        let key = random_secret("");
+        assert_eq!(backend.get(&key).await.unwrap(), None);
+        let (first, second) = tokio::join!(backend.put_new(&key, vec![1], HOUR), backend.put_new(&key, vec![2], HOUR));
+        let (first, second) = (first.unwrap(), second.unwrap());
+        assert_ne!(first, second);
+        assert_eq!(backend.get(&key).await.unwrap(), Some(vec![if first { 1 } else { 2 }]));
+        backend.remove_if(&key, vec![9]).await.unwrap();
+        assert!(!backend.put_new(&key, vec![3], HOUR).await.unwrap());
+        backend.remove_if(&key, vec![if first { 1 } else { 2 }]).await.unwrap();
+        assert!(backend.put_new(&key, vec![3], HOUR * 2).await.unwrap());
+        backend.put(&key, vec![0, 255], HOUR).await.unwrap();
+        assert_eq!(backend.get(&key).await.unwrap(), Some(vec![0, 255]));
+        key
+    }
+
+    #[tokio::test]
+    async fn sqlite_keeps_the_contract() {
+        let (scratch, clock) = (testing::Scratch::sqlite().await, ManualClock::at_noon());
+        let backend = SqlBackend::open(&scratch.location, clock.clone()).await.unwrap();
+        let key = contract(&backend).await;
+        clock.advance(HOUR);
+        assert_eq!(backend.get(&key).await.unwrap(), None);
+        assert!(backend.put_new(&key, vec![4], HOUR).await.unwrap());
+    }
+
+    #[tokio::test]
+    #[ignore = "needs Redis: run scripts/test"]
+    async fn redis_keeps_the_contract() {
+        let backend = RedisBackend(connect_redis(&testing::redis_url()).await.unwrap());
+        let key = contract(&backend).await;
+        let seconds_left: i64 = backend.run(&command("TTL", &key)).await.unwrap();
+        assert!((1..=3600).contains(&seconds_left), "{seconds_left}");
+    }
+}

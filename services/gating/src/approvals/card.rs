@@ -1,0 +1,57 @@
+//! An action as the person who asked for it sees it.
+
+use std::time::SystemTime;
+
+use toolgate_domain::{ActionStatus, Reason, Source};
+use toolgate_ids::ActionId;
+use toolgate_policy::Tool;
+
+use crate::{records::Record, results::Ending};
+
+/// The message `OwnAction` in `gating.proto` describes the fields.
+#[derive(Clone)]
+pub(crate) struct Card {
+    pub id: ActionId,
+    pub time: SystemTime,
+    pub source: Source,
+    pub session_id: String,
+    pub tool: String,
+    pub title: String,
+    pub status: ActionStatus,
+    pub reason: Option<Reason>,
+    pub arguments_json: String,
+    pub expires: Option<SystemTime>,
+    pub client: String,
+    /// Deciding takes it, so it must never reach a model.
+    pub approval_token: String,
+    pub ending: Option<Ending>,
+    pub summary: String,
+    pub effects: Vec<String>,
+}
+
+impl Card {
+    /// As much of a card as the log holds. Without `tool`, the title is the tool's name.
+    pub(crate) fn of(record: &Record, tool: Option<&Tool>) -> Self {
+        Self {
+            id: record.id,
+            time: record.time,
+            source: record.provenance.source,
+            session_id: record.provenance.session_id.clone(),
+            tool: record.tool.clone(),
+            title: tool.map_or(record.tool.as_str(), Tool::heading).into(),
+            status: record.status,
+            reason: record.reason,
+            arguments_json: String::new(),
+            expires: None,
+            client: String::new(),
+            approval_token: String::new(),
+            ending: None,
+            summary: String::new(),
+            effects: Vec::new(),
+        }
+    }
+
+    pub(crate) fn ended(&self, record: &Record, ending: Option<Ending>) -> Self {
+        Self { status: record.status, reason: record.reason, ending, ..self.clone() }
+    }
+}

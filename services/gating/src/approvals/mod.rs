@@ -1,0 +1,150 @@
+//! Step 8. A preview and a parked call are both a [`HeldAction`]: recorded first, then stored, and released only by
+//! winning audit's claim. So losing the store expires actions early, and an old copy of it revives none.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use tokio::time::Instant;
+use toolgate_clock::SharedClock;
+use toolgate_domain::ActionStatus;
+use toolgate_ids::{ActionId, TokenId};
+use toolgate_keys::Keyring;
+use toolgate_policy::{Refusal, Tool};
+use toolgate_store::OpenError;
+
+use self::store::HeldStore;
+use crate::records::{Record, Recorder, Stream};
+
+mod backend;
+mod card;
+mod own_actions;
+mod store;
+mod wire;
+pub(crate) mod wording;
+
+pub use backend::MIGRATIONS;
+pub(crate) use card::Card;
+pub use store::HeldIn;
+
+/// The least time for which the result of a last-minute approval can be fetched.
+const RESULT_KEPT: Duration = Duration::from_secs(600);
+const KEEP_TIMEOUT: Duration = Duration::from_secs(1);
+const WITHDRAW_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// A call that waits to be confirmed or approved. Only audit says whether it may still run.
+pub(crate) struct HeldAction {
+    /// As it was when it was held: `previewed` or `pending`.
+    pub record: Record,
+    pub stream: Stream,
+    pub card: Card,
+    /// The tool's fingerprint. It is empty if the tool's name was unknown.
+    pub fingerprint: Vec<u8>,
+}
+
+/// How a later call finds the action that holds it. It is equal exactly for the same token, tool, definition and
+/// arguments.
+pub(crate) struct CallKey(String);
+
+pub(crate) enum HoldError {
+    NotRecorded(Refusal),
+    NotStored(Refusal),
+    /// It is recorded, but the same call was parked at the same moment.
+    Duplicate,
+}
+
+pub(crate) struct Approvals {
+    store: HeldStore,
+    recorder: Recorder,
+    clock: SharedClock,
+}
+
+impl HeldAction {
+    /// Its card has only what the record has, and the expiry.
+    pub(crate) fn new(record: Record, stream: Stream, tool: Option<&Tool>, expires: SystemTime) -> Self {
+        let card = Card { expires: Some(expires), ..Card::of(&record, tool) };
+        Self { record, stream, card, fingerprint: tool.map(|tool| tool.fingerprint().into()).unwrap_or_default() }
+    }
+}
+
+impl CallKey {
+    pub(crate) fn new(token: TokenId, tool: &Tool, record: &Record, keyring: &Keyring) -> Self {
+        let token = token.to_string();
+        let parts = [token.as_bytes(), tool.name.as_bytes(), record.arguments_digest.as_bytes(), tool.fingerprint()];
+        Self(keyring.digest(&record.workspace, &parts.join(&0)))
+    }
+}
+
+impl Approvals {
+    pub(crate) async fn open(
+        location: HeldIn,
+        recorder: Recorder,
+        keyring: Arc<Keyring>,
+        clock: SharedClock,
+    ) -> Result<Self, OpenError> {
+        Ok(Self { store: HeldStore::open(location, keyring, clock.clone()).await?, recorder, clock })
+    }
+
+    pub(crate) async fn is_ready(&self) -> bool {
+        self.store.is_ready().await
+    }
+
+    pub(crate) async fn close(&self) {
+        self.store.close().await;
+    }
+
+    /// Records `held`, and then stores it for `lifetime`. With a `key`, the same call can find it again.
+    pub(crate) async fn hold(
+        &self,
+        held: &HeldAction,
+        key: Option<&CallKey>,
+        lifetime: Duration,
+        deadline: Instant,
+    ) -> Result<(), HoldError> {
+        let preview_key = key.filter(|_| held.record.status == ActionStatus::Previewed);
+        let hold_key = preview_key.map(|key| key.0.clone()).unwrap_or_default();
+        let recording = self.recorder.hold(held.record.clone(), held.stream, lifetime, hold_key, deadline);
+        recording.await.map_err(HoldError::NotRecorded)?;
+
+        // A confirmation brings its own arguments, so of a preview only the id is stored.
+        if let Some(key) = preview_key {
+            return self.store.put_preview(key, held.record.id, lifetime, deadline).await.map_err(HoldError::NotStored);
+        }
+        self.store.put_parked(held, &held.card, lifetime, deadline).await.map_err(HoldError::NotStored)?;
+        let Some(key) = key else { return Ok(()) };
+        let is_first = self.store.index_parked(key, held.record.id, lifetime, deadline).await;
+        if is_first.map_err(HoldError::NotStored)? { Ok(()) } else { Err(HoldError::Duplicate) }
+    }
+
+    /// Ends an action that was recorded and could not be stored. If that fails too, the action expires in its time.
+    pub(crate) async fn withdraw(&self, held: &HeldAction, refusal: &Refusal) {
+        let deadline = Instant::now() + WITHDRAW_TIMEOUT;
+        let _ = self.recorder.end_hold(held.record.failed(refusal, ""), held.stream, deadline).await;
+    }
+
+    /// The latest preview of a call. Whether it can still be confirmed is for audit's claim to say.
+    pub(crate) async fn preview(&self, key: &CallKey, deadline: Instant) -> Result<Option<ActionId>, Refusal> {
+        self.store.preview(key, deadline).await
+    }
+
+    pub(crate) async fn parked(
+        &self,
+        workspace: &str,
+        id: ActionId,
+        deadline: Instant,
+    ) -> Result<Option<HeldAction>, Refusal> {
+        self.store.parked(workspace, id, deadline).await
+    }
+
+    /// Stores how a parked call ended, for the client or chat that asked. The log has the outcome even if this fails.
+    pub(crate) async fn keep_ending(&self, held: &HeldAction, ended: &Card) {
+        let left = ended.expires.and_then(|expires| expires.duration_since(self.clock.now()).ok()).unwrap_or_default();
+        let _ = self.store.put_parked(held, ended, left.max(RESULT_KEPT), Instant::now() + KEEP_TIMEOUT).await;
+    }
+
+    /// Lets the same call park anew.
+    pub(crate) async fn forget(&self, key: &CallKey, id: ActionId, deadline: Instant) -> Result<(), Refusal> {
+        self.store.unindex_parked(key, id, deadline).await
+    }
+}

@@ -1,0 +1,130 @@
+//! Reads a person's own actions. The status comes from the log, and the rest of a card from the store.
+
+use tokio::time::Instant;
+use toolgate_domain::ActionStatus;
+use toolgate_ids::ActionId;
+use toolgate_policy::{Admitted, Caller, Catalog, Refusal, admit};
+
+use super::{Approvals, CallKey, card::Card, store::STORE};
+use crate::{
+    peers::{SERVICE_TIMEOUT, service_deadline, unavailable},
+    records::Record,
+    results::{Answer, present},
+};
+
+impl Approvals {
+    /// The newest ones, optionally only those of one chat or status. Only a pending one has its arguments.
+    pub(crate) async fn list(
+        &self,
+        caller: &Caller,
+        catalog: &Catalog,
+        session_id: String,
+        status: Option<ActionStatus>,
+    ) -> Result<Vec<Card>, Refusal> {
+        let (deadline, mut cards) = (service_deadline(), Vec::new());
+        for record in self.recorder.list(caller, session_id, status, deadline).await? {
+            let card = match record.status {
+                ActionStatus::Pending => self.card(caller, catalog, &record, deadline).await?,
+                _ => card_from_log(caller, catalog, &record),
+            };
+            cards.extend(status.is_none_or(|wanted| wanted == card.status).then_some(card));
+        }
+        Ok(cards)
+    }
+
+    /// An action that this caller's user once parked. Anyone else's looks like one that does not exist.
+    pub(crate) async fn find(
+        &self,
+        caller: &Caller,
+        catalog: &Catalog,
+        id: ActionId,
+        deadline: Instant,
+    ) -> Result<Option<Card>, Refusal> {
+        let events = self.recorder.history(&caller.workspace, id, deadline).await?;
+        match (events.first(), events.last()) {
+            (Some((_, first)), Some((_, latest)))
+                if first.status == ActionStatus::Pending && first.user == caller.user =>
+            {
+                self.card(caller, catalog, latest, deadline).await.map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// The parked call that has this key, unless it has expired.
+    pub(crate) async fn find_by_key(
+        &self,
+        caller: &Caller,
+        catalog: &Catalog,
+        key: &CallKey,
+        deadline: Instant,
+    ) -> Result<Option<Card>, Refusal> {
+        let Some(id) = self.store.indexed_parked(key, deadline).await? else { return Ok(None) };
+        match self.find(caller, catalog, id, deadline).await? {
+            Some(card) if card.status != ActionStatus::Expired => Ok(Some(card)),
+            _ => self.forget(key, id, deadline).await.map(|()| None),
+        }
+    }
+
+    /// Like `find_by_key`, after `hold` has reported a duplicate.
+    pub(crate) async fn find_duplicate(
+        &self,
+        caller: &Caller,
+        catalog: &Catalog,
+        key: &CallKey,
+        deadline: Instant,
+    ) -> Result<Card, Refusal> {
+        let card = self.find_by_key(caller, catalog, key, deadline).await?;
+        card.ok_or_else(|| unavailable(STORE, "a parked call vanished"))
+    }
+
+    async fn card(
+        &self,
+        caller: &Caller,
+        catalog: &Catalog,
+        record: &Record,
+        deadline: Instant,
+    ) -> Result<Card, Refusal> {
+        let mut card = match self.store.parked(&record.workspace, record.id, deadline).await? {
+            Some(held) => held.card,
+            None => {
+                if record.status == ActionStatus::Pending {
+                    self.expire_lost(record, deadline).await?;
+                }
+                card_from_log(caller, catalog, record)
+            }
+        };
+        // An ending is stored just before it is recorded, and counts only once the log has it.
+        if card.status != record.status {
+            card.ending = None;
+        }
+        (card.status, card.reason) = (record.status, record.reason);
+        // A card that the store has lost has no expiry, and has expired too.
+        if card.status == ActionStatus::Pending && card.expires.is_none_or(|expires| expires <= self.clock.now()) {
+            card.status = ActionStatus::Expired;
+        }
+        if card.status != ActionStatus::Pending {
+            card.approval_token.clear();
+        }
+        if card.status == ActionStatus::Unknown {
+            let lost = || Refusal::OutcomeUnknown("the call was approved and its answer was lost".into());
+            card.ending.get_or_insert_with(|| present(Answer::Refusal(lost())));
+        }
+        Ok(card)
+    }
+
+    /// Expires a pending action that the store has lost. A very new one is left alone, as it may not be stored yet.
+    async fn expire_lost(&self, record: &Record, deadline: Instant) -> Result<(), Refusal> {
+        if record.time + SERVICE_TIMEOUT * 2 < self.clock.now()
+            && let Some((stream, _)) = self.recorder.history(&record.workspace, record.id, deadline).await?.first()
+        {
+            self.recorder.end_hold(record.with_status(ActionStatus::Expired), *stream, deadline).await?;
+        }
+        Ok(())
+    }
+}
+
+/// It has the tool's title only if the caller may call the tool now.
+fn card_from_log(caller: &Caller, catalog: &Catalog, record: &Record) -> Card {
+    Card::of(record, admit(catalog, caller, &record.tool).ok().map(Admitted::get))
+}

@@ -1,0 +1,155 @@
+//! Stores held actions. Each value is sealed to its key, so whoever can reach the store can neither read nor forge one.
+//!
+//! | Key | Value |
+//! |---|---|
+//! | `preview:CALL_KEY` | the preview's action id |
+//! | `parked:WORKSPACE:ID` | the parked call, and later its ending |
+//! | `call:CALL_KEY` | the action id of a call that was parked over MCP |
+
+use std::{sync::Arc, time::Duration};
+
+use prost::Message;
+use redis::aio::ConnectionManager;
+use tokio::time::{Instant, timeout_at};
+use toolgate_clock::SharedClock;
+use toolgate_ids::ActionId;
+use toolgate_keys::Keyring;
+use toolgate_policy::Refusal;
+use toolgate_store::{Location, OpenError};
+
+use super::{
+    CallKey, HeldAction,
+    backend::{Backend, Fault, RedisBackend, SqlBackend},
+    card::Card,
+    wire::StoredCall,
+};
+use crate::peers::unavailable;
+
+pub(super) const STORE: &str = "store of held actions";
+
+/// Where previews and parked calls are kept.
+pub enum HeldIn {
+    Sql(Location),
+    Redis(ConnectionManager),
+}
+
+pub(super) struct HeldStore {
+    backend: Box<dyn Backend>,
+    keyring: Arc<Keyring>,
+}
+
+fn preview_key(CallKey(call): &CallKey) -> String {
+    format!("preview:{call}")
+}
+
+fn parked_key(workspace: &str, id: ActionId) -> String {
+    format!("parked:{workspace}:{id}")
+}
+
+fn index_key(CallKey(call): &CallKey) -> String {
+    format!("call:{call}")
+}
+
+impl HeldStore {
+    pub(super) async fn open(location: HeldIn, keyring: Arc<Keyring>, clock: SharedClock) -> Result<Self, OpenError> {
+        let backend: Box<dyn Backend> = match location {
+            HeldIn::Sql(location) => Box::new(SqlBackend::open(&location, clock).await?),
+            HeldIn::Redis(connection) => Box::new(RedisBackend(connection)),
+        };
+        Ok(Self { backend, keyring })
+    }
+
+    pub(super) async fn is_ready(&self) -> bool {
+        self.backend.get("ready").await.is_ok()
+    }
+
+    pub(super) async fn close(&self) {
+        self.backend.close().await;
+    }
+
+    pub(super) async fn preview(&self, call: &CallKey, deadline: Instant) -> Result<Option<ActionId>, Refusal> {
+        self.get_id(&preview_key(call), deadline).await
+    }
+
+    pub(super) async fn put_preview(
+        &self,
+        call: &CallKey,
+        id: ActionId,
+        ttl: Duration,
+        deadline: Instant,
+    ) -> Result<(), Refusal> {
+        let key = preview_key(call);
+        within(deadline, self.backend.put(&key, self.seal(&key, &id.to_string())?, ttl)).await
+    }
+
+    pub(super) async fn parked(
+        &self,
+        workspace: &str,
+        id: ActionId,
+        deadline: Instant,
+    ) -> Result<Option<HeldAction>, Refusal> {
+        let stored: Option<StoredCall> = self.get(&parked_key(workspace, id), deadline).await?;
+        stored.map(TryInto::try_into).transpose().map_err(|cause| unavailable(STORE, cause))
+    }
+
+    pub(super) async fn put_parked(
+        &self,
+        held: &HeldAction,
+        card: &Card,
+        ttl: Duration,
+        deadline: Instant,
+    ) -> Result<(), Refusal> {
+        let key = parked_key(&held.record.workspace, held.record.id);
+        let sealed = self.seal(&key, &StoredCall::new(held, card))?;
+        within(deadline, self.backend.put(&key, sealed, ttl)).await
+    }
+
+    pub(super) async fn indexed_parked(&self, call: &CallKey, deadline: Instant) -> Result<Option<ActionId>, Refusal> {
+        self.get_id(&index_key(call), deadline).await
+    }
+
+    /// False if another action is already indexed under `call`.
+    pub(super) async fn index_parked(
+        &self,
+        call: &CallKey,
+        id: ActionId,
+        ttl: Duration,
+        deadline: Instant,
+    ) -> Result<bool, Refusal> {
+        let key = index_key(call);
+        within(deadline, self.backend.put_new(&key, self.seal(&key, &id.to_string())?, ttl)).await
+    }
+
+    /// Removes the entry only while it still holds `id`.
+    pub(super) async fn unindex_parked(&self, call: &CallKey, id: ActionId, deadline: Instant) -> Result<(), Refusal> {
+        let key = index_key(call);
+        let holds_id = |sealed: &Vec<u8>| self.unseal(&key, sealed) == Some(id.to_string());
+        match within(deadline, self.backend.get(&key)).await?.filter(holds_id) {
+            Some(sealed) => within(deadline, self.backend.remove_if(&key, sealed)).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn get_id(&self, key: &str, deadline: Instant) -> Result<Option<ActionId>, Refusal> {
+        let id: Option<String> = self.get(key, deadline).await?;
+        id.map(|id| id.parse()).transpose().map_err(|cause| unavailable(STORE, cause))
+    }
+
+    async fn get<T: Message + Default>(&self, key: &str, deadline: Instant) -> Result<Option<T>, Refusal> {
+        Ok(within(deadline, self.backend.get(key)).await?.and_then(|sealed| self.unseal(key, &sealed)))
+    }
+
+    fn seal(&self, key: &str, value: &impl Message) -> Result<Vec<u8>, Refusal> {
+        self.keyring.seal_held(key, &value.encode_to_vec()).map_err(|error| unavailable(STORE, error))
+    }
+
+    /// A value that was not sealed to this key with this keyring counts as absent.
+    fn unseal<T: Message + Default>(&self, key: &str, sealed: &[u8]) -> Option<T> {
+        T::decode(self.keyring.open_held(key, sealed).ok()?.as_slice()).ok()
+    }
+}
+
+async fn within<T>(deadline: Instant, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Refusal> {
+    let done = timeout_at(deadline, work).await.map_err(|late| unavailable(STORE, late))?;
+    done.map_err(|fault| unavailable(STORE, fault))
+}

@@ -1,0 +1,169 @@
+//! Gating's client of the registry. A token's look-up is reused only for its lease, which every change waits out.
+
+use std::{
+    collections::HashMap,
+    fmt::Display,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tonic::{Code, Status};
+use toolgate_domain::{Scope, Surface};
+use toolgate_ids::{ActionId, TokenId, sha256};
+use toolgate_keys::Keyring;
+use toolgate_manifest::Manifest;
+use toolgate_policy::{Caller, Catalog, Definitions};
+use toolgate_proto::{self as pb, Registry};
+use toolgate_rpc::credentials::ServiceToken;
+
+use super::{
+    CallerContext, ManifestState, Token, Workspace,
+    leases::{Lease, Leases},
+};
+use crate::{
+    identity::SealedCredential,
+    upstream::{Upstreams, http::Client},
+};
+
+/// Locked while it is refreshed, so that many calls after a change fetch the catalog only once.
+type CachedWorkspace = Arc<tokio::sync::Mutex<Option<Arc<Workspace>>>>;
+
+pub(crate) struct Directory {
+    registry: Registry,
+    service: ServiceToken,
+    keyring: Arc<Keyring>,
+    /// For every upstream that has no `ca_file`.
+    client: Client,
+    leases: Leases<CallerContext>,
+    workspaces: Mutex<HashMap<String, CachedWorkspace>>,
+}
+
+impl Directory {
+    pub(crate) fn new(registry: Registry, service: ServiceToken, keyring: Arc<Keyring>, client: Client) -> Self {
+        Self { registry, service, keyring, client, leases: Leases::new(), workspaces: Mutex::default() }
+    }
+
+    /// `None` for a token that is unknown, expired or revoked, or whose user is disabled.
+    pub(crate) async fn by_token(&self, token: &str) -> Result<Option<Arc<CallerContext>>, Status> {
+        let (digest, asked_at) = (sha256(token.as_bytes()), Instant::now());
+        if let Some(context) = self.leases.current(&digest, asked_at) {
+            return Ok(context);
+        }
+        let Some(issued) = self.keyring.stamped_part(token) else { return Ok(None) };
+        Box::pin(self.leases.renew(digest, issued, asked_at, self.look_up(digest))).await
+    }
+
+    async fn look_up(&self, digest: [u8; 32]) -> Result<Lease<CallerContext>, Status> {
+        let request = self.service.request(pb::ResolveTokenRequest { token_sha256: digest.into() });
+        let answer = match self.registry.resolve_token(request).await {
+            Err(status) if status.code() == Code::NotFound => {
+                let lease_ms = status.metadata().get(pb::RETRY_AFTER_MS).and_then(|ms| ms.to_str().ok()?.parse().ok());
+                return Ok((None, Duration::from_millis(lease_ms.unwrap_or(0))));
+            }
+            answer => answer?.into_inner(),
+        };
+        let context = self.with_token(answer.standing.unwrap_or_default()).await?;
+        Ok((Some(Arc::new(context)), Duration::from_millis(answer.lease_ms.into())))
+    }
+
+    /// The context that a token of this user would have, with this scope and surface.
+    pub(crate) async fn by_name(
+        &self,
+        workspace: String,
+        name: String,
+        scope: Scope,
+        surface: Surface,
+    ) -> Result<CallerContext<()>, Status> {
+        let request = self.service.request(pb::ResolveUserRequest { workspace, name, token_id: String::new() });
+        let found = self.registry.resolve_user(request).await?.into_inner().standing.unwrap_or_default();
+        self.context(found, scope, surface, ()).await
+    }
+
+    /// The present context of whoever parked a call. `None` if the user is disabled or the token revoked.
+    pub(crate) async fn requester(
+        &self,
+        workspace: &str,
+        user: &str,
+        token: TokenId,
+    ) -> Result<Option<CallerContext>, Status> {
+        let request =
+            pb::ResolveUserRequest { workspace: workspace.into(), name: user.into(), token_id: token.to_string() };
+        match self.registry.resolve_user(self.service.request(request)).await {
+            Err(status) if matches!(status.code(), Code::NotFound | Code::FailedPrecondition) => Ok(None),
+            answer => self.with_token(answer?.into_inner().standing.unwrap_or_default()).await.map(Some),
+        }
+    }
+
+    /// Switches a tool off because of what happened in `action`.
+    pub(crate) async fn switch_off(&self, workspace: &str, tool: &str, action: ActionId) -> Result<(), Status> {
+        let request =
+            pb::TripToolRequest { workspace: workspace.into(), tool: tool.into(), action_id: action.to_string() };
+        self.registry.trip_tool(self.service.request(request)).await.map(drop)
+    }
+
+    async fn with_token(&self, mut found: pb::Standing) -> Result<CallerContext, Status> {
+        let caller = found.caller.get_or_insert_default();
+        let token = Token {
+            id: caller.token_id.parse().map_err(|cause| unreadable("token id", cause))?,
+            label: std::mem::take(&mut caller.token_label),
+            kind: pb::TokenKind::decode(caller.kind).map_err(|cause| unreadable("caller", cause))?,
+            resource: Some(std::mem::take(&mut found.resource)).filter(|resource| !resource.is_empty()),
+        };
+        let scope = pb::Scope::decode(caller.scope).map_err(|cause| unreadable("caller", cause))?;
+        let surface = pb::Surface::decode(caller.surface).map_err(|cause| unreadable("caller", cause))?;
+        self.context(found, scope, surface, token).await
+    }
+
+    async fn context<T>(
+        &self,
+        found: pb::Standing,
+        scope: Scope,
+        surface: Surface,
+        token: T,
+    ) -> Result<CallerContext<T>, Status> {
+        let pb::Caller { workspace, user, admin, .. } = found.caller.unwrap_or_default();
+        let sealed = |pb::SealedCredential { upstream, sealed, .. }| SealedCredential { upstream, sealed };
+        Ok(CallerContext {
+            workspace: self.workspace(&workspace, found.catalog_revision).await?,
+            caller: Caller { workspace, user, admin, scope, surface },
+            credentials: found.credentials.into_iter().map(sealed).collect(),
+            token,
+        })
+    }
+
+    async fn workspace(&self, name: &str, revision: u64) -> Result<Arc<Workspace>, Status> {
+        let cached = self.workspaces.lock().entry(name.into()).or_default().clone();
+        let mut cached = cached.lock().await;
+        // The revision must be equal, not just as new: a registry restored from a backup has older revisions.
+        if let Some(workspace) = cached.as_ref().filter(|workspace| workspace.revision == revision) {
+            return Ok(workspace.clone());
+        }
+        let known_manifest_revision = cached.as_ref().map_or(0, |known| known.manifest.revision);
+        let request = pb::GetCatalogRequest { workspace: name.into(), known_manifest_revision };
+        let answer = self.registry.get_catalog(self.service.request(request)).await?.into_inner();
+        let (definitions, manifest) = match &*cached {
+            Some(known) if known.manifest.revision == answer.manifest_revision => {
+                (known.catalog.definitions.clone(), known.manifest.clone())
+            }
+            _ => {
+                let definitions = read_definitions(answer.manifest_json).await?;
+                let (revision, upstreams) = (answer.manifest_revision, Upstreams::new(&definitions, &self.client));
+                (Arc::new(definitions), Arc::new(ManifestState { revision, upstreams, search_index: OnceLock::new() }))
+            }
+        };
+        let enabled = answer.enabled_tools.into_iter().collect();
+        let catalog = Catalog { definitions, enabled, read_only: answer.read_only };
+        Ok(cached.insert(Arc::new(Workspace { revision: answer.catalog_revision, catalog, manifest })).clone())
+    }
+}
+
+async fn read_definitions(stored: String) -> Result<Definitions, Status> {
+    let read = tokio::task::spawn_blocking(move || Manifest::from_stored(&stored).map(Definitions::new)).await;
+    read.map_err(|cause| unreadable("manifest", cause))?.map_err(|cause| unreadable("manifest", cause))
+}
+
+fn unreadable(what: &str, cause: impl Display) -> Status {
+    Status::internal(format!("unreadable {what}: {cause}"))
+}

@@ -1,0 +1,59 @@
+//! Who is calling, and the state of their workspace. Both come from the registry, never from the request.
+
+use std::sync::{Arc, OnceLock};
+
+use toolgate_domain::TokenKind;
+use toolgate_ids::TokenId;
+use toolgate_policy::{Caller, Catalog};
+
+use crate::{discovery::SearchIndex, identity::SealedCredential, upstream::Upstreams};
+
+mod directory;
+mod leases;
+
+pub(crate) use directory::Directory;
+
+/// A caller, with the state of their workspace when they were looked up. `explain` has no token, and uses `()`.
+pub(crate) struct CallerContext<T = Token> {
+    pub caller: Caller,
+    pub token: T,
+    pub credentials: Vec<SealedCredential>,
+    workspace: Arc<Workspace>,
+}
+
+pub(crate) struct Token {
+    pub id: TokenId,
+    pub label: String,
+    pub kind: TokenKind,
+    /// For a grant's access token, the MCP endpoint for which it was issued.
+    pub resource: Option<String>,
+}
+
+/// A workspace at one revision of its manifest and switches.
+struct Workspace {
+    revision: u64,
+    catalog: Catalog,
+    manifest: Arc<ManifestState>,
+}
+
+/// What gating keeps for one revision of a manifest. It outlasts changes of switches.
+struct ManifestState {
+    revision: u64,
+    upstreams: Upstreams,
+    search_index: OnceLock<SearchIndex>,
+}
+
+impl<T> CallerContext<T> {
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.workspace.catalog
+    }
+
+    pub(crate) fn upstreams(&self) -> &Upstreams {
+        &self.workspace.manifest.upstreams
+    }
+
+    /// Built at the first search.
+    pub(crate) fn search_index(&self) -> &SearchIndex {
+        self.workspace.manifest.search_index.get_or_init(|| SearchIndex::of(&self.catalog().definitions))
+    }
+}

@@ -1,0 +1,50 @@
+//! `describe_capabilities`: who the caller is and what they may do.
+
+use std::cmp::Reverse;
+
+use indexmap::IndexMap;
+use serde_json::{Map, Value, json};
+use toolgate_policy::{Caller, Catalog, callable, text::short_name};
+
+use super::{brief, listing};
+use crate::results::Output;
+
+const MOST_DOMAINS: usize = 50;
+
+/// `privileges` has each app's own account of the user, by upstream.
+pub(crate) fn describe(caller: &Caller, catalog: &Catalog, privileges: Map<String, Value>) -> Output {
+    let callable: Vec<_> = callable(catalog, caller).collect();
+    let mut limits = Map::from_iter([("callsPerMinute".into(), catalog.definitions.limits.calls_per_minute.into())]);
+    let (key, overview) = if listing::is_large(caller, catalog) {
+        ("toolsByDomain", counts_by_domain(caller, catalog))
+    } else {
+        let own = callable.iter().filter_map(|tool| Some((tool.name.clone(), tool.calls_per_minute?)));
+        limits.insert("toolCallsPerMinute".into(), own.collect());
+        ("tools", callable.iter().map(|tool| brief(*tool)).collect())
+    };
+    let description = json!({
+        "user": caller.user,
+        "workspace": caller.workspace,
+        "admin": caller.admin,
+        "scope": caller.scope.name(),
+        "surface": caller.surface.name(),
+        "readOnlyMode": catalog.read_only,
+        "limits": limits,
+        "toolCount": callable.len(),
+        key: overview,
+        "privileges": privileges,
+    });
+    Output::json(description.to_string(), None)
+}
+
+/// The largest domains by name, and all else as `(other)`.
+fn counts_by_domain(caller: &Caller, catalog: &Catalog) -> Value {
+    let mut counts = IndexMap::<String, usize>::new();
+    for tool in listing::app_tools(caller, catalog) {
+        *counts.entry(short_name(&tool.domain)).or_default() += 1;
+    }
+    let unnamed = counts.shift_remove("").unwrap_or_default();
+    counts.sort_by_key(|_, count| Reverse(*count));
+    let other = unnamed + counts.values().skip(MOST_DOMAINS).sum::<usize>();
+    counts.into_iter().take(MOST_DOMAINS).chain((other > 0).then(|| ("(other)".into(), other))).collect()
+}

@@ -1,0 +1,90 @@
+//! Obtains the user's own identity for an app. There is no fallback to a shared or an anonymous one.
+
+use std::sync::Arc;
+
+use http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
+use secrecy::{ExposeSecret, SecretString};
+use toolgate_clock::SharedClock;
+use toolgate_keys::{KeyError, Keyring};
+use toolgate_manifest::Identity;
+use toolgate_policy::{Caller, Refusal, Upstream};
+
+use self::assertion::AssertionSigner;
+
+mod assertion;
+mod stored;
+
+pub(crate) use stored::SealedCredential;
+
+/// What identifies a user to one upstream. Only this module makes one, and every request to an app needs one.
+pub(crate) struct Credential(Option<Header>);
+
+struct Header {
+    name: HeaderName,
+    value: HeaderValue,
+    secret: SecretString,
+}
+
+pub(crate) struct Identities {
+    keyring: Arc<Keyring>,
+    assertions: AssertionSigner,
+}
+
+impl Identities {
+    pub(crate) fn new(keyring: Arc<Keyring>, clock: SharedClock) -> Result<Self, KeyError> {
+        Ok(Self { assertions: AssertionSigner::new(&keyring, clock)?, keyring })
+    }
+
+    /// The keys with which an app checks assertions.
+    pub(crate) fn jwks(&self) -> &str {
+        self.assertions.jwks()
+    }
+
+    /// `stored` are the caller's own credentials. Callers await this, so a kind of identity may ask another service.
+    pub(crate) async fn obtain(
+        &self,
+        caller: &Caller,
+        stored: &[SealedCredential],
+        upstream: &Upstream,
+    ) -> Result<Credential, Refusal> {
+        let missing = || Refusal::NoIdentity { user: caller.user.clone(), upstream: upstream.name.clone() };
+        let (name, scheme, secret) = match &upstream.settings.identity {
+            Identity::None => return Ok(Credential(None)),
+            Identity::Assertion { audience } => {
+                (AUTHORIZATION, Some("Bearer"), self.assertions.sign(caller, audience)?)
+            }
+            Identity::Credential { header, scheme } => {
+                let secret = stored::open(&self.keyring, caller, stored, upstream, scheme.as_deref());
+                (HeaderName::try_from(header).map_err(|_| missing())?, scheme.as_deref(), secret.ok_or_else(missing)?)
+            }
+        };
+        let value = match scheme {
+            Some(scheme) => HeaderValue::try_from(format!("{scheme} {}", secret.expose_secret())),
+            None => HeaderValue::try_from(secret.expose_secret()),
+        };
+        let mut value = value.map_err(|_| missing())?;
+        value.set_sensitive(true);
+        Ok(Credential(Some(Header { name, value, secret })))
+    }
+}
+
+impl Credential {
+    /// Returns the secret that it added, so that an answer which echoes it can be redacted.
+    pub(crate) fn add_to(self, headers: &mut HeaderMap) -> Option<SecretString> {
+        let Header { name, value, secret } = self.0?;
+        headers.insert(name, value);
+        Some(secret)
+    }
+}
+
+/// The header that would carry the identity, with a description in place of its value.
+pub(crate) fn describe(identity: &Identity, user: &str) -> Option<String> {
+    match identity {
+        Identity::None => None,
+        Identity::Assertion { audience } => Some(format!("authorization: Bearer <assertion of {user} for {audience}>")),
+        Identity::Credential { header, scheme } => {
+            let scheme = scheme.as_ref().map(|scheme| format!("{scheme} ")).unwrap_or_default();
+            Some(format!("{header}: {scheme}<stored credential of {user}>"))
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Rate limits on calls, and on a token's other requests.
+
+mod calls;
+mod other_requests;
+
+pub(crate) use calls::CallLimiter;
+pub(crate) use other_requests::RequestLimiter;

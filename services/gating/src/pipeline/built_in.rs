@@ -1,0 +1,103 @@
+//! Answers the built-in tools. `execute` treats them as one more kind of upstream.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::{Map, Value, json};
+use toolgate_policy::{self as policy, BuiltIn, BuiltInRequest, Lookup, Refusal, Route};
+
+use super::{Call, CallOptions, Completion, Pipeline};
+use crate::{
+    callers::CallerContext,
+    discovery::{capabilities, chart, current_resource, describe, search},
+    peers::{SERVICE_TIMEOUT, service_deadline},
+    records::{Provenance, Recorded},
+    results::{Outcome, Output},
+    upstream::{Delivery, Prepared},
+};
+
+pub(super) struct BuiltInCall<'a> {
+    pipeline: &'a Pipeline,
+    context: &'a CallerContext,
+    options: &'a CallOptions,
+    provenance: Provenance,
+    request: BuiltInRequest,
+}
+
+#[async_trait]
+impl Prepared for BuiltInCall<'_> {
+    fn timeout(&self) -> Duration {
+        SERVICE_TIMEOUT
+    }
+
+    async fn send(self: Box<Self>, _: Recorded) -> Delivery {
+        let answer = self.answer().await;
+        Delivery::Answered(answer.map_or_else(Outcome::from, |output| Outcome::succeeded(output, String::new())))
+    }
+}
+
+impl<'a> BuiltInCall<'a> {
+    pub(super) fn new(call: &Call<'a>, request: BuiltInRequest) -> Self {
+        let Call { pipeline, context, options, .. } = *call;
+        Self { pipeline, context, options, provenance: call.record.provenance.clone(), request }
+    }
+
+    async fn answer(&self) -> Result<Output, Refusal> {
+        let (caller, catalog, arguments) = (&self.context.caller, self.context.catalog(), &self.request.arguments);
+        match self.request.tool {
+            BuiltIn::DescribeCapabilities => Ok(capabilities::describe(caller, catalog, self.privileges().await)),
+            BuiltIn::SearchTools => Ok(search::search(caller, catalog, self.context.search_index(), arguments)),
+            BuiltIn::DescribeTool => describe::describe(caller, catalog, arguments),
+            BuiltIn::SuggestNextSteps => Ok(Output::json(arguments.as_value().to_string(), None)),
+            BuiltIn::GetCurrentResource => {
+                let Some(view) = catalog.definitions.assistant.view_of(&self.options.view_url) else {
+                    return Ok(current_resource::unknown());
+                };
+                let resource = match &view.tool {
+                    Some(tool) => Some(self.read(tool, &view.arguments.canonical()).await?),
+                    None => None,
+                };
+                current_resource::describe(view, resource)
+            }
+            BuiltIn::GetAnalyticsChart => {
+                let (tool, arguments_json) = chart::source(caller, catalog, arguments)?;
+                chart::draw(tool, &self.read(tool, &arguments_json).await?, arguments)
+            }
+        }
+    }
+
+    /// Reads through one of the app's tools. That is a call of its own, with every step and its own record.
+    async fn read(&self, tool: &str, arguments_json: &str) -> Result<Output, Refusal> {
+        let (input, provenance) = (policy::Call::from_built_in(tool, arguments_json), self.provenance.clone());
+        let mut call = Call::begin(self.pipeline, self.context, &input, self.options, provenance, service_deadline());
+        // Boxed, so that the built-in tools that read nothing do not carry a call's state.
+        match Box::pin(call.attempt(&input)).await {
+            Ok(Completion::Ran { output, .. }) => Ok(output),
+            Ok(Completion::Previewed { .. } | Completion::Parked(_)) => {
+                Err(Refusal::invalid(format!("{tool} asks first, so call it directly")))
+            }
+            Err(failure) => Err(call.record_failure(failure).await.1),
+        }
+    }
+
+    /// Each app's own account of the user's privileges, or why there is none.
+    async fn privileges(&self) -> Map<String, Value> {
+        let mut privileges = Map::new();
+        for (route, lookup) in self.request.privilege_lookups(self.context.catalog()) {
+            let account = match self.look_up(route, lookup).await {
+                Ok(output) => serde_json::from_str(output.body()).unwrap_or_else(|_| output.body().into()),
+                Err(refusal) => json!({ "error": refusal.to_string() }),
+            };
+            privileges.insert(route.upstream.name.clone(), account);
+        }
+        privileges
+    }
+
+    async fn look_up(&self, route: &Route, lookup: Result<Lookup, Refusal>) -> Result<Output, Refusal> {
+        let (CallerContext { caller, credentials, .. }, lookup) = (self.context, lookup?);
+        let credential = self.pipeline.identities.obtain(caller, credentials, &route.upstream).await?;
+        let app = self.context.upstreams().app(&route.upstream)?;
+        let slot = app.slot(caller, service_deadline()).await?;
+        app.look_up_route(route, lookup, credential, &slot).await.answer
+    }
+}

@@ -1,0 +1,105 @@
+//! A client's call, from its rate limit to its response. Whatever comes of it is on record before the client hears.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+use toolgate_domain::Surface;
+use toolgate_ids::ActionId;
+use toolgate_manifest::Arguments;
+use toolgate_policy::{self as policy, Refusal, Verdict};
+
+use super::{Call, CallOptions, Completion, Failure, Pipeline, Response, execute::execute};
+use crate::{
+    callers::CallerContext,
+    records::{Provenance, Record},
+};
+
+/// The least time allowed for recording a refusal. With `SERVICE_TIMEOUT`, it keeps `unavailable` within five seconds.
+const REFUSAL_TIMEOUT: Duration = Duration::from_millis(500);
+/// About how much memory a call holds besides its arguments.
+const CALL_BYTES: usize = 32 << 10;
+
+/// A refusal, with the id under which the log has it.
+pub(super) type Refused = (Option<ActionId>, Refusal);
+
+impl Pipeline {
+    pub(crate) async fn call(
+        &self,
+        context: &CallerContext,
+        input: &policy::Call<'_>,
+        options: &CallOptions,
+        provenance: Provenance,
+        deadline: Instant,
+    ) -> Response {
+        let mut call = Call::begin(self, context, input, options, provenance, deadline);
+        let mut attempt = call.attempt(input).await;
+        // In the assistant an unknown name parks like a real one, so that the model cannot probe for tools.
+        if matches!(attempt, Err(Failure::Refused(Refusal::UnknownTool(_))))
+            && context.caller.surface == Surface::Assistant
+        {
+            attempt = match Arguments::parse(input.arguments_json()) {
+                Ok(arguments) => Box::pin(call.park(None, &arguments)).await,
+                Err(cause) => Err(Refusal::invalid(cause).into()),
+            };
+        }
+        match attempt {
+            Ok(completion) => call.respond(completion),
+            Err(failure) => {
+                let (action_id, refusal) = call.record_failure(failure).await;
+                Response::refused(action_id, refusal)
+            }
+        }
+    }
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn begin(
+        pipeline: &'a Pipeline,
+        context: &'a CallerContext,
+        input: &policy::Call<'a>,
+        options: &'a CallOptions,
+        provenance: Provenance,
+        deadline: Instant,
+    ) -> Self {
+        let record = Record::begin(&context.caller, context.catalog(), input.name(), provenance, pipeline.clock.now());
+        Self { pipeline, context, options, arguments_json: input.arguments_json(), record, deadline, memory: None }
+    }
+
+    /// Step 1, the decision, and what its verdict asks for.
+    pub(super) async fn attempt(&mut self, input: &policy::Call<'_>) -> Result<Completion<'a>, Failure> {
+        let (Pipeline { limiter, memory, .. }, CallerContext { caller, token, .. }) = (self.pipeline, self.context);
+        let calls_per_minute = self.context.catalog().definitions.limits.calls_per_minute;
+        limiter.admit_token(token.id, calls_per_minute, self.deadline).await?;
+        let charge = memory.take((&caller.workspace, &caller.user), CALL_BYTES + self.arguments_json.len());
+        self.memory = Some(charge.ok_or(Refusal::MemoryLimit)?);
+
+        // The rarer branches are boxed, so that they do not enlarge the state of every call.
+        match self.decide(input).await {
+            Verdict::Run(permit) => execute(self, permit, None).await,
+            Verdict::Preview(held) => Box::pin(self.preview(held.tool, &held.arguments)).await,
+            Verdict::Ask(held) => Box::pin(self.park(Some(held.tool), &held.arguments)).await,
+            Verdict::Repeat(parked) => Ok(Box::pin(self.follow(parked)).await),
+            Verdict::Refuse(refusal) => Err(refusal.into()),
+        }
+    }
+
+    /// Records a failure that is not on record yet. If the log does not answer, the refusal is `unavailable` instead.
+    pub(super) async fn record_failure(&self, failure: Failure) -> Refused {
+        let refusal = match failure {
+            Failure::Refused(refusal) => refusal,
+            Failure::ClaimLost => Refusal::NotPreviewed(self.record.tool.clone()),
+            Failure::Recorded(id, refusal) => return (Some(id), refusal),
+            Failure::Unrecorded(refusal) => return (None, refusal),
+        };
+        let (recorder, refused) = (&self.pipeline.recorder, self.record.failed(&refusal, ""));
+        let deadline = self.deadline.max(Instant::now() + REFUSAL_TIMEOUT);
+        let recorded = match refusal {
+            Refusal::RateLimited { .. } => recorder.count_rate_limited(refused, self.context.token.id, deadline).await,
+            _ => recorder.record(refused, deadline).await.map(|()| self.record.id),
+        };
+        match recorded {
+            Ok(id) => (Some(id), refusal),
+            Err(unavailable) => (None, unavailable),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Calls that send nothing yet: a local preview, a call that parks, and the repeat of a parked call.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+use toolgate_domain::{ActionStatus, Surface};
+use toolgate_ids::random_secret;
+use toolgate_manifest::Arguments;
+use toolgate_policy::{Refusal, Tool};
+
+use super::{Call, Completion, Failure, Pipeline};
+use crate::{
+    approvals::{CallKey, Card, HeldAction, HoldError, wording},
+    peers::service_deadline,
+    records::{Record, Stream},
+};
+
+const MOST_PENDING: usize = 100;
+const MOST_ARGUMENT_BYTES: usize = 512 << 10;
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// Any replica may take the decision, so a waiting call has to poll the log for it.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+
+/// A parked call that its client has sent again.
+pub(super) struct Repeat {
+    pub key: CallKey,
+    pub card: Box<Card>,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn hold_lifetime(&self) -> Duration {
+        self.context.catalog().definitions.limits.approval_ttl
+    }
+
+    pub(super) fn held_action(&self, record: Record, stream: Stream, tool: Option<&Tool>) -> HeldAction {
+        HeldAction::new(record, stream, tool, self.pipeline.clock.now() + self.hold_lifetime())
+    }
+
+    pub(super) async fn preview(&self, tool: &Tool, arguments: &Arguments) -> Result<Completion<'a>, Failure> {
+        let mut held = self.held_action(self.record.with_status(ActionStatus::Previewed), Stream::Others, Some(tool));
+        wording::describe(&mut held.card, tool, arguments);
+        self.hold(&held, Some(&self.key(tool))).await?;
+        Ok(Completion::Previewed {
+            envelope: wording::local_preview(&held.card, arguments),
+            expires: held.card.expires,
+        })
+    }
+
+    /// `tool` is `None` for a name that step 2 refused. Such a call can never be released.
+    pub(super) async fn park(&self, tool: Option<&Tool>, arguments: &Arguments) -> Result<Completion<'a>, Failure> {
+        let (Pipeline { recorder, approvals, .. }, caller) = (self.pipeline, &self.context.caller);
+        let arguments_json = arguments.as_value().to_string();
+        self.check_parking_limits(&arguments_json).await?;
+        let stream = if tool.is_some() { Stream::Changes } else { Stream::Others };
+        let mut held = self.held_action(self.record.with_status(ActionStatus::Pending), stream, tool);
+        held.card.arguments_json = arguments_json;
+        held.card.client = self.context.token.label.clone();
+        held.card.approval_token = random_secret("tga_");
+        if let Some(tool) = tool {
+            wording::describe(&mut held.card, tool, arguments);
+        }
+
+        // Only an MCP client follows a parked call by repeating it.
+        let key = tool.filter(|_| caller.surface == Surface::Mcp).map(|tool| self.key(tool));
+        let is_first = self.hold(&held, key.as_ref()).await?;
+        let Some(key) = key.filter(|_| !is_first) else { return Ok(Completion::Parked(Box::new(held.card))) };
+        // The same call was parked at the same moment. This action ends, and the call becomes a repeat of the other.
+        let other = async {
+            recorder.end_hold(held.record.with_status(ActionStatus::Expired), stream, self.deadline).await?;
+            approvals.find_duplicate(caller, self.context.catalog(), &key, self.deadline).await
+        };
+        let card = Box::new(other.await.map_err(|refusal| self.recorded(refusal))?);
+        Ok(self.follow(Repeat { key, card }).await)
+    }
+
+    /// Reports on a parked call, after waiting for its decision as long as the client asked. It adds nothing to the log.
+    pub(super) async fn follow(&self, Repeat { key, mut card }: Repeat) -> Completion<'a> {
+        let (Pipeline { approvals, shutdown, .. }, context) = (self.pipeline, self.context);
+        let is_open = |card: &Card| matches!(card.status, ActionStatus::Pending | ActionStatus::Running);
+        let started = Instant::now();
+        while is_open(&card) && started.elapsed() < self.options.decision_wait.min(LONGEST_WAIT) {
+            if shutdown.run_until_cancelled(sleep(POLL_INTERVAL)).await.is_none() {
+                break;
+            }
+            // A failed poll is not a refusal, because the call may be running by now.
+            if let Ok(Some(now)) = approvals.find(&context.caller, context.catalog(), card.id, service_deadline()).await
+            {
+                *card = now;
+            }
+        }
+        // A skip or a failure is reported once, and then the same call parks anew.
+        if !is_open(&card) && card.status != ActionStatus::Approved {
+            // An error is ignored: reporting twice is harmless, whereas `unavailable` would say that nothing was sent.
+            let _ = approvals.forget(&key, card.id, self.deadline + started.elapsed()).await;
+        }
+        Completion::Parked(card)
+    }
+
+    /// False if another action is already parked under `key`.
+    async fn hold(&self, held: &HeldAction, key: Option<&CallKey>) -> Result<bool, Failure> {
+        let approvals = &self.pipeline.approvals;
+        match approvals.hold(held, key, self.hold_lifetime(), self.deadline).await {
+            Ok(()) => Ok(true),
+            Err(HoldError::Duplicate) => Ok(false),
+            Err(HoldError::NotRecorded(refusal)) => Err(Failure::Unrecorded(refusal)),
+            Err(HoldError::NotStored(refusal)) => {
+                approvals.withdraw(held, &refusal).await;
+                Err(self.recorded(refusal))
+            }
+        }
+    }
+
+    async fn check_parking_limits(&self, arguments_json: &str) -> Result<(), Refusal> {
+        if arguments_json.len() > MOST_ARGUMENT_BYTES {
+            return Err(Refusal::invalid("a call that a person approves may have at most 512 KiB of arguments"));
+        }
+        let (caller, pending) = (&self.context.caller, Some(ActionStatus::Pending));
+        match self.pipeline.recorder.list(caller, String::new(), pending, self.deadline).await?.len() {
+            MOST_PENDING.. => Err(Refusal::TooManyParked(MOST_PENDING)),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The order of things. Every call is decided by `toolgate_policy::decide`, run by `execute`, and answered through
+//! `results::present`.
+//!
+//! `call` takes a client's call through the three, and `approval` a parked call that a person has approved.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use toolgate_clock::SharedClock;
+use toolgate_ids::ActionId;
+use toolgate_keys::Keyring;
+use toolgate_limits::{Budget, Charge};
+use toolgate_policy::{Refusal, Tool};
+use url::Url;
+
+use crate::{
+    approvals::{Approvals, CallKey, Card},
+    callers::{CallerContext, Directory},
+    identity::Identities,
+    limits::CallLimiter,
+    records::{Record, Recorder},
+    results::{Answer, Output, answer_limit},
+};
+
+mod approval;
+mod built_in;
+mod call;
+mod dry_run;
+mod execute;
+mod facts;
+mod hold;
+mod response;
+
+pub(crate) use approval::{Choice, Decided, DecisionError};
+pub(crate) use response::{Hold, Response};
+
+/// Everything that calls depend on.
+pub(crate) struct Pipeline {
+    pub directory: Directory,
+    pub limiter: CallLimiter,
+    /// The memory of the calls in flight, by user.
+    pub memory: Budget,
+    pub identities: Identities,
+    pub recorder: Recorder,
+    pub approvals: Approvals,
+    pub keyring: Arc<Keyring>,
+    pub public_url: Url,
+    pub clock: SharedClock,
+    /// Ends the waits for a person's decision.
+    pub shutdown: CancellationToken,
+}
+
+/// What a client asks for besides the tool and its arguments. `CallToolRequest` describes the fields.
+#[derive(Default)]
+pub(crate) struct CallOptions {
+    pub view_url: String,
+    pub public_url: String,
+    pub decision_wait: Duration,
+    pub cut_long_answer: bool,
+}
+
+/// One call in flight.
+struct Call<'a> {
+    pipeline: &'a Pipeline,
+    context: &'a CallerContext,
+    options: &'a CallOptions,
+    arguments_json: &'a str,
+    record: Record,
+    /// When the steps before sending must be done.
+    deadline: Instant,
+    /// Held until the call has been answered.
+    memory: Option<Charge>,
+}
+
+/// A call that was not refused. It is on record.
+enum Completion<'a> {
+    Ran {
+        tool: &'a Tool,
+        output: Output,
+    },
+    Previewed {
+        envelope: String,
+        expires: Option<SystemTime>,
+    },
+    /// A parked call, which may have ended since.
+    Parked(Box<Card>),
+}
+
+/// Why a call has no completion, and what the log has of that.
+enum Failure {
+    /// Nothing was sent or used up, and nothing is on record yet.
+    Refused(Refusal),
+    /// The same, because the held action that it would release was already claimed or has expired.
+    ClaimLost,
+    /// The log has the call under this id.
+    Recorded(ActionId, Refusal),
+    /// The log did not answer, so there is no id to give.
+    Unrecorded(Refusal),
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl<'a> Call<'a> {
+    fn key(&self, tool: &Tool) -> CallKey {
+        CallKey::new(self.context.token.id, tool, &self.record, &self.pipeline.keyring)
+    }
+
+    /// A refusal of a call that is already on record.
+    fn recorded(&self, refusal: Refusal) -> Failure {
+        Failure::Recorded(self.record.id, refusal)
+    }
+
+    /// `output` as this call's answer. It is cut at `most_bytes`, or earlier if the client asked for that.
+    fn answer(&self, tool: &'a Tool, output: Output, mut most_bytes: usize) -> Answer<'a> {
+        if self.options.cut_long_answer {
+            most_bytes = most_bytes.min(answer_limit(&self.context.caller, self.context.catalog()));
+        }
+        Answer::Output { output, tool, arguments_json: self.arguments_json, most_bytes }
+    }
+}

@@ -1,0 +1,70 @@
+//! Builds a call's response. All of its content comes from `present`.
+
+use std::time::SystemTime;
+
+use toolgate_domain::{ActionStatus, Surface};
+use toolgate_ids::ActionId;
+use toolgate_policy::Refusal;
+
+use super::{Call, Completion};
+use crate::{
+    approvals::{Card, wording},
+    results::{Answer, Ending, present},
+};
+
+pub(crate) struct Response {
+    /// `None` if the call could not be recorded.
+    pub action_id: Option<ActionId>,
+    pub content: Ending,
+    /// Set if the content describes a held action, and is not the tool's own answer.
+    pub hold: Option<Hold>,
+}
+
+pub(crate) enum Hold {
+    Preview {
+        expires: Option<SystemTime>,
+    },
+    /// The URL is empty unless the call came over MCP and still waits.
+    Parked {
+        card: Box<Card>,
+        approval_url: String,
+    },
+}
+
+impl Response {
+    pub(crate) fn refused(action_id: Option<ActionId>, refusal: Refusal) -> Self {
+        Self { action_id, content: present(Answer::Refusal(refusal)), hold: None }
+    }
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn respond(&self, completion: Completion<'a>) -> Response {
+        let (action_id, answer, hold) = match completion {
+            Completion::Ran { tool, output } => (self.record.id, self.answer(tool, output, usize::MAX), None),
+            Completion::Previewed { envelope, expires } => {
+                (self.record.id, Answer::Envelope(envelope), Some(Hold::Preview { expires }))
+            }
+            Completion::Parked(mut card) => match card.ending.take() {
+                Some(ending) => (card.id, Answer::Stored(ending), None),
+                None => {
+                    // This response reaches a model.
+                    card.approval_token.clear();
+                    let approval_url = self.approval_url(&card);
+                    let envelope = wording::parked(&card, &approval_url);
+                    (card.id, Answer::Envelope(envelope), Some(Hold::Parked { card, approval_url }))
+                }
+            },
+        };
+        Response { action_id: Some(action_id), content: present(answer), hold }
+    }
+
+    fn approval_url(&self, card: &Card) -> String {
+        let caller = &self.context.caller;
+        if caller.surface != Surface::Mcp || card.status != ActionStatus::Pending {
+            return String::new();
+        }
+        let base = Some(self.options.public_url.as_str()).filter(|url| !url.is_empty());
+        let base = base.unwrap_or(self.pipeline.public_url.as_str()).trim_end_matches('/');
+        format!("{base}/console/approvals/{}?workspace={}", card.id, caller.workspace)
+    }
+}

@@ -1,0 +1,141 @@
+//! What the log says of a call: argument names and a keyed digest, and values only where the manifest asks.
+
+use std::time::SystemTime;
+
+use serde_json::{Map, Value, json};
+use tokio::time::Instant;
+use toolgate_clock::whole_ms;
+use toolgate_domain::{ActionStatus, Reason, Risk, Source};
+use toolgate_ids::{ActionId, TokenId};
+use toolgate_keys::Keyring;
+use toolgate_manifest::{ArgumentDetail, Arguments};
+use toolgate_policy::{Caller, Catalog, Refusal, Tool, text::short_name};
+
+use crate::results::Outcome;
+
+const MOST_NAMES: usize = 64;
+const MOST_VALUE_BYTES: usize = 64 << 10;
+
+/// The log's two streams are trimmed separately, so that a flood of reads pushes no change out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stream {
+    Changes,
+    Others,
+}
+
+/// Where an action came from. It labels the record and decides nothing.
+#[derive(Clone)]
+pub(crate) struct Provenance {
+    pub source: Source,
+    /// `None` for an administrator's change.
+    pub token: Option<TokenId>,
+    /// The token's label.
+    pub client: String,
+    pub session_id: String,
+    pub trace_id: String,
+}
+
+/// An action in one status. The message `Action` in `audit.proto` describes the fields.
+#[derive(Clone)]
+pub(crate) struct Record {
+    pub id: ActionId,
+    pub time: SystemTime,
+    pub workspace: String,
+    pub user: String,
+    pub provenance: Provenance,
+    pub tool: String,
+    pub status: ActionStatus,
+    pub reason: Option<Reason>,
+    pub arguments_digest: String,
+    pub(super) risk: Option<Risk>,
+    pub(super) argument_names: Vec<String>,
+    pub(super) arguments_json: String,
+    pub(super) approved_by: String,
+    pub(super) preview: Option<ActionId>,
+    pub(super) result_summary: String,
+    pub(super) record_count: Option<u64>,
+    pub(super) duration_ms: u64,
+    pub(super) count: u32,
+    /// What the duration counts from. It is not stored.
+    pub(super) started: Instant,
+}
+
+impl Record {
+    pub(crate) fn begin(
+        caller: &Caller,
+        catalog: &Catalog,
+        tool: &str,
+        provenance: Provenance,
+        now: SystemTime,
+    ) -> Self {
+        Self {
+            id: ActionId::new(now),
+            time: now,
+            workspace: caller.workspace.clone(),
+            user: caller.user.clone(),
+            provenance,
+            tool: short_name(tool),
+            status: ActionStatus::Running,
+            reason: None,
+            arguments_digest: String::new(),
+            risk: catalog.tool(tool).map(|tool| tool.effect.risk()),
+            argument_names: Vec::new(),
+            arguments_json: String::new(),
+            approved_by: String::new(),
+            preview: None,
+            result_summary: String::new(),
+            record_count: None,
+            duration_ms: 0,
+            count: 0,
+            started: Instant::now(),
+        }
+    }
+
+    /// A parked action that is about to run. Its duration counts from now, not from when it was parked.
+    pub(crate) fn approved_by(&self, approver: &str) -> Self {
+        Self { approved_by: approver.into(), started: Instant::now(), ..self.clone() }
+    }
+
+    pub(crate) fn note_arguments(&mut self, catalog: &Catalog, arguments: &Arguments, keyring: &Keyring) {
+        self.argument_names = arguments.names().take(MOST_NAMES).map(short_name).collect();
+        self.arguments_digest = keyring.digest(&self.workspace, arguments.canonical().as_bytes());
+        self.arguments_json = recorded_values(arguments, catalog.tool(&self.tool), catalog.definitions.argument_detail);
+    }
+
+    pub(crate) fn with_status(&self, status: ActionStatus) -> Self {
+        Self { status, ..self.clone() }
+    }
+
+    /// `success` is the status if nothing went wrong.
+    pub(crate) fn ended(&self, outcome: &Outcome, success: ActionStatus) -> Self {
+        let record_count = outcome.answer.as_ref().ok().and_then(|output| output.record_count);
+        let ended = match &outcome.failure {
+            Some(failure) => self.failed(failure, &outcome.summary),
+            None => self.finished(success, None, &outcome.summary),
+        };
+        Self { record_count, ..ended }
+    }
+
+    pub(crate) fn failed(&self, refusal: &Refusal, summary: &str) -> Self {
+        self.finished(refusal.status(), Some(refusal.reason()), summary)
+    }
+
+    fn finished(&self, status: ActionStatus, reason: Option<Reason>, summary: &str) -> Self {
+        let duration_ms = whole_ms(self.started.elapsed());
+        Self { status, reason, result_summary: summary.into(), duration_ms, ..self.clone() }
+    }
+}
+
+fn recorded_values(arguments: &Arguments, tool: Option<&Tool>, detail: ArgumentDetail) -> String {
+    let listed = |name: &str| tool.is_some_and(|tool| tool.audit_values.iter().any(|listed| listed == name));
+    let asked_for = arguments.names().filter(|name| detail == ArgumentDetail::Full || listed(name));
+    let mut room = MOST_VALUE_BYTES;
+    let mut values = Map::new();
+    for (name, value) in asked_for.filter_map(|name| Some((name, arguments.get(name)?))).take(MOST_NAMES) {
+        let size = value.to_string().len();
+        let left = room.checked_sub(size);
+        room = left.unwrap_or(room);
+        values.insert(short_name(name), if left.is_some() { value.clone() } else { json!({ "omittedBytes": size }) });
+    }
+    if values.is_empty() { String::new() } else { Value::Object(values).to_string() }
+}

@@ -1,0 +1,217 @@
+//! Gating's client of the audit log. A write that returns `Ok` has made its event durable.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep, timeout_at},
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tonic::{Code, Status};
+use toolgate_clock::whole_ms;
+use toolgate_domain::ActionStatus;
+use toolgate_ids::ActionId;
+use toolgate_policy::{Caller, Refusal, Release, Terms};
+use toolgate_proto::{self as pb, Audit, Transition};
+use toolgate_rpc::credentials::ServiceToken;
+
+use super::record::{Record, Stream};
+use crate::peers::{SERVICE_TIMEOUT, ask, service_deadline, unavailable};
+
+const SERVICE: &str = "audit log";
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+/// How long, and how many, outcomes are retried while audit is down. Past either limit, the log will say `unknown`.
+const LATE_FOR: Duration = Duration::from_secs(600);
+const MOST_LATE: usize = 4096;
+const MOST_LISTED: u32 = 200;
+
+#[derive(Clone)]
+pub(crate) struct Recorder {
+    audit: Audit,
+    service: ServiceToken,
+    late_deliveries: Arc<Semaphore>,
+    /// For each action that stands for rate-limit refusals, how many are not in the log yet.
+    pub(super) uncounted: Arc<Mutex<HashMap<ActionId, u32>>>,
+    pub(super) tasks: TaskTracker,
+    stopping: CancellationToken,
+}
+
+/// Proof that the log holds what it must before a request is sent. Only [`Recorder::before_send`] makes one.
+pub(crate) struct Recorded(());
+
+pub(crate) enum NotRecorded {
+    /// The held action was already claimed, or has expired.
+    ClaimLost,
+    Unavailable(Refusal),
+}
+
+impl Recorder {
+    pub(crate) fn new(audit: Audit, service: ServiceToken, tasks: TaskTracker, stopping: CancellationToken) -> Self {
+        let late_deliveries = Arc::new(Semaphore::new(MOST_LATE));
+        Self { audit, service, late_deliveries, uncounted: Arc::default(), tasks, stopping }
+    }
+
+    /// Records the call as `running`, and claims its held action in the same step if `terms` name one. So a crash may
+    /// leave a record with no request, but never a change with no record.
+    ///
+    /// If no outcome follows within `send_timeout` and the time to record it, audit marks the action `unknown`.
+    pub(crate) async fn before_send(
+        &self,
+        terms: &Terms<'_>,
+        record: &mut Record,
+        send_timeout: Duration,
+        deadline: Instant,
+    ) -> Result<Recorded, NotRecorded> {
+        if !terms.is_recorded_first() {
+            return Ok(Recorded(()));
+        }
+        let preview = if let Release::Confirmed(preview) = terms.release() { Some(preview) } else { None };
+        let running = Record { preview, ..record.with_status(ActionStatus::Running) };
+        let deadline_ms = whole_ms(send_timeout + SERVICE_TIMEOUT * 2);
+        let opening = pb::AppendRequest { deadline_ms, ..event(running, Stream::Changes, Transition::Open) };
+        let is_ours = match terms.release() {
+            Release::AtOnce | Release::DryRun => self.append(opening, deadline).await.map(|()| true),
+            Release::Confirmed(held) | Release::Approved(held) => self.claim(held, opening, deadline).await,
+        };
+        match is_ours {
+            Ok(true) => {
+                record.preview = preview;
+                Ok(Recorded(()))
+            }
+            Ok(false) => Err(NotRecorded::ClaimLost),
+            Err(refusal) => {
+                // The opening may still be committed, so the action is closed as refused. An approved action is left
+                // to its deadline instead, because another replica may have claimed it and be running it.
+                if !matches!(terms.release(), Release::Approved(_)) {
+                    self.close_late(record.failed(&refusal, ""));
+                }
+                Err(NotRecorded::Unavailable(refusal))
+            }
+        }
+    }
+
+    /// Records the outcome of an action that `before_send` opened. If that fails, it goes on trying in the background.
+    pub(crate) async fn close(&self, ended: Record) -> Result<(), Refusal> {
+        let (closing, deadline) = (event(ended, Stream::Changes, Transition::Close), service_deadline());
+        loop {
+            let Err(refusal) = self.append(closing.clone(), deadline).await else { return Ok(()) };
+            if Instant::now() + RETRY_PAUSE >= deadline {
+                self.deliver_late(closing);
+                return Err(refusal);
+            }
+            sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    /// Like `close`, but only in the background.
+    pub(crate) fn close_late(&self, ended: Record) {
+        self.deliver_late(event(ended, Stream::Changes, Transition::Close));
+    }
+
+    /// Records a read or a refusal, whose only event this is.
+    pub(crate) async fn record(&self, ended: Record, deadline: Instant) -> Result<(), Refusal> {
+        self.append(event(ended, Stream::Others, Transition::Whole), deadline).await
+    }
+
+    /// Adds `record.count` to an action, which is created if it is new.
+    pub(super) async fn add_count(&self, record: Record, deadline: Instant) -> Result<(), Refusal> {
+        self.append(event(record, Stream::Others, Transition::Tally), deadline).await
+    }
+
+    /// Records an action that can be claimed within `lifetime`. One claim consumes all holds that share a `hold_key`.
+    pub(crate) async fn hold(
+        &self,
+        held: Record,
+        stream: Stream,
+        lifetime: Duration,
+        hold_key: String,
+        deadline: Instant,
+    ) -> Result<(), Refusal> {
+        let holding = event(held, stream, Transition::Hold);
+        self.append(pb::AppendRequest { deadline_ms: whole_ms(lifetime), hold_key, ..holding }, deadline).await
+    }
+
+    /// Ends a held action without running it. False if something else has claimed it first.
+    pub(crate) async fn end_hold(&self, ended: Record, stream: Stream, deadline: Instant) -> Result<bool, Refusal> {
+        self.claim(ended.id, event(ended, stream, Transition::Close), deadline).await
+    }
+
+    /// The caller's newest actions, optionally only those of one chat or status.
+    pub(crate) async fn list(
+        &self,
+        caller: &Caller,
+        session_id: String,
+        status: Option<ActionStatus>,
+        deadline: Instant,
+    ) -> Result<Vec<Record>, Refusal> {
+        let request = self.service.request(pb::ListActionsRequest {
+            workspace: caller.workspace.clone(),
+            user: caller.user.clone(),
+            session_id,
+            status: status.map_or(0, pb::ActionStatus::encode),
+            page_size: MOST_LISTED,
+            ..Default::default()
+        });
+        let actions = ask(SERVICE, deadline, self.audit.list_actions(request)).await?.into_inner().actions;
+        actions.into_iter().map(|action| action.try_into().map_err(|cause| unavailable(SERVICE, cause))).collect()
+    }
+
+    /// An action's events, oldest first. Empty if there is no such action.
+    pub(crate) async fn history(
+        &self,
+        workspace: &str,
+        id: ActionId,
+        deadline: Instant,
+    ) -> Result<Vec<(Stream, Record)>, Refusal> {
+        let request = pb::GetActionHistoryRequest { workspace: workspace.into(), id: id.to_string() };
+        let events = async {
+            match self.audit.get_action_history(self.service.request(request)).await {
+                Err(status) if status.code() == Code::NotFound => Ok(Vec::new()),
+                answer => Ok(answer?.into_inner().events),
+            }
+        };
+        let read = |event: pb::Event| Ok((Stream::decode(event.stream)?, event.action.unwrap_or_default().try_into()?));
+        let events: anyhow::Result<_> = ask(SERVICE, deadline, events).await?.into_iter().map(read).collect();
+        events.map_err(|cause| unavailable(SERVICE, cause))
+    }
+
+    async fn claim(&self, held: ActionId, next: pb::AppendRequest, deadline: Instant) -> Result<bool, Refusal> {
+        let request = self.service.request(pb::ClaimRequest { held_id: held.to_string(), next: Some(next) });
+        Ok(ask(SERVICE, deadline, self.audit.claim(request)).await?.into_inner().won)
+    }
+
+    fn deliver_late(&self, event: pb::AppendRequest) {
+        let Ok(permit) = self.late_deliveries.clone().try_acquire_owned() else { return };
+        let (recorder, give_up) = (self.clone(), Instant::now() + LATE_FOR);
+        self.tasks.spawn(async move {
+            let _permit = permit;
+            while let Err(status) = recorder.try_append(event.clone(), service_deadline()).await {
+                let is_final = matches!(status.code(), Code::FailedPrecondition | Code::InvalidArgument);
+                if is_final || Instant::now() > give_up || recorder.stopping.is_cancelled() {
+                    let action = event.action.map(|action| action.id);
+                    return tracing::error!(action, "gave up recording an outcome; the log will say `unknown`");
+                }
+                recorder.stopping.run_until_cancelled(sleep(RETRY_PAUSE * 5)).await;
+            }
+        });
+    }
+
+    async fn append(&self, event: pb::AppendRequest, deadline: Instant) -> Result<(), Refusal> {
+        self.try_append(event, deadline).await.map_err(|status| unavailable(SERVICE, status.message()))
+    }
+
+    async fn try_append(&self, event: pb::AppendRequest, deadline: Instant) -> Result<(), Status> {
+        let answer = timeout_at(deadline, self.audit.append(self.service.request(event))).await;
+        answer.map_err(|late| Status::deadline_exceeded(late.to_string()))?.map(drop)
+    }
+}
+
+fn event(record: Record, stream: Stream, transition: Transition) -> pb::AppendRequest {
+    pb::AppendRequest {
+        action: Some(record.into()),
+        stream: stream.encode(),
+        transition: transition.into(),
+        ..Default::default()
+    }
+}

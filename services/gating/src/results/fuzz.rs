@@ -1,0 +1,66 @@
+//! Fuzzes the filtering and cutting of an app's answer.
+
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use toolgate_fuzz::Fuzzer;
+use toolgate_manifest::FieldFilter;
+
+use super::{Content, cut::cut, filter::filter};
+
+const SEEDS: [&str; 3] = [
+    r#"[{"id":9007199254740993,"secret":"s","user":{"login":"a[","mail":"m"}}, {"id":2,"user":[{"mail":"é"}]}, 5]"#,
+    r#"{ "items": [ {"id":1,"secret":{"a":1}}, {"id":2,"user":{"mail":"m"}} ], "total": 2 }"#,
+    r#"{"id":1,"secret":"s","data":{"list":[1.10,"]",[3]]},"user":{"mail":"m"}}"#,
+];
+const WORDS: &str =
+    r#"id secret user mail user.mail items "\u0073ecret":1, "secret":2, "items":[], {"secret":1} [{"secret":1}]"#;
+
+fn holds(value: &Value, path: &[&str]) -> bool {
+    match (value, path) {
+        (_, []) => true,
+        (Value::Array(items), _) => items.iter().any(|item| holds(item, path)),
+        (_, [key, rest @ ..]) => value.get(key).is_some_and(|inner| holds(inner, rest)),
+    }
+}
+
+#[test]
+fn a_filtered_answer_is_json_without_the_fields_that_are_left_out() {
+    let paths = |paths: &str| paths.split(' ').map(String::from).collect();
+    let filters = [FieldFilter::Drop(paths("secret user.mail")), FieldFilter::Keep(paths("id user.login"))];
+    Fuzzer { seeds: &SEEDS, dictionary: WORDS, rounds: 3_000 }.text(|answer, rng| {
+        let fields = rng.choice(&filters);
+        let Ok(output) = filter(answer.into(), fields) else { return false };
+        serde_json::from_str::<IgnoredAny>(output.body()).unwrap();
+        // Values are copied as text, so they may hold what a `Value` cannot, such as 1e999.
+        let Ok(mut shown) = output.body().parse::<Value>() else { return true };
+        // `keep` takes a list of records in an object without an `id` for the answer, whatever the list is called.
+        if matches!(fields, Some(FieldFilter::Keep(_))) && shown["secret"].is_array() && shown.get("id").is_none() {
+            shown = shown["secret"].take();
+        }
+        let wrapped = Some(&shown["items"]).filter(|items| items.is_array());
+        for records in wrapped.into_iter().chain([&shown]) {
+            assert!(!holds(records, &["secret"]) && !holds(records, &["user", "mail"]), "{shown}");
+        }
+        true
+    });
+}
+
+#[test]
+fn a_cut_answer_fits_says_so_and_is_json_if_it_claims_to_be() {
+    Fuzzer { seeds: &SEEDS, dictionary: WORDS, rounds: 3_000 }.text(|answer, rng| {
+        let whole = filter(answer.into(), None).unwrap();
+        let (most, mut content) = (rng.usize(..=answer.len() + 1), whole.content.clone());
+        let cut = cut(&mut content, most);
+        let [block] = content.as_slice() else { panic!("{content:?}") };
+        assert!(block.as_str().len() <= most);
+        let bare = |text: &str| text.split_ascii_whitespace().collect::<String>();
+        assert!(cut.is_some() || bare(block.as_str()) == bare(whole.body()));
+        if let Content::Json(json) = block {
+            serde_json::from_str::<IgnoredAny>(json).unwrap();
+            assert!(cut.is_none_or(|cut| (1..cut.whole_items).contains(&cut.kept_items)));
+        } else {
+            assert!(whole.body().starts_with(block.as_str()));
+        }
+        matches!(whole.content[0], Content::Json(_))
+    });
+}

@@ -1,0 +1,61 @@
+//! Tells a model what an answer lacks, and how to get the rest.
+
+use serde_json::Value;
+use toolgate_manifest::Arguments;
+use toolgate_policy::{Tool, text::short_name};
+
+use super::cut::Cut;
+
+const MOST_NAMED_ARGUMENTS: usize = 12;
+const PAGING_WORDS: [&str; 9] = ["page", "limit", "offset", "cursor", "size", "max", "top", "skip", "continue"];
+
+pub(super) fn about_cut(Cut { whole_bytes, kept_items, whole_items }: Cut, kept_bytes: usize, tool: &Tool) -> String {
+    let kept = match kept_items {
+        0 => format!("{kept_bytes} of {whole_bytes} bytes"),
+        _ => format!("{kept_items} of the {whole_items} items of its list"),
+    };
+    let cut = format!("is cut short, to the first {kept}. Never write it back as if it were whole.");
+    match tool.effect.changes_state() {
+        true => format!("Done: the change was made, so do not repeat the call. The app's answer {cut}"),
+        false => format!("This answer {cut} {}", how_to_narrow(tool)),
+    }
+}
+
+/// Names the tool's optional arguments, or else its required ones.
+pub(super) fn how_to_narrow(tool: &Tool) -> String {
+    let required = tool.input.get("required").and_then(Value::as_array);
+    let is_required = |name: &&String| required.is_some_and(|required| required.iter().any(|other| other == *name));
+    let names = tool.input.get("properties").and_then(Value::as_object).into_iter().flat_map(|all| all.keys());
+    let (needed, optional): (Vec<_>, Vec<_>) = names.partition(is_required);
+    let pages = |name: &&String| PAGING_WORDS.iter().any(|word| name.to_lowercase().contains(word));
+    let (paging, filters): (Vec<_>, Vec<_>) = optional.into_iter().partition(pages);
+    let listed = |names: &[&String]| {
+        let names = names.iter().take(MOST_NAMED_ARGUMENTS).map(|name| format!("`{}`", short_name(name)));
+        names.collect::<Vec<_>>().join(", ")
+    };
+    match (paging.is_empty(), filters.is_empty()) {
+        (false, false) => format!("Page with {}, or narrow it with {}.", listed(&paging), listed(&filters)),
+        (false, true) => format!("Page with {}.", listed(&paging)),
+        (true, false) => format!("Narrow it with {}.", listed(&filters)),
+        (true, true) if needed.is_empty() => "This tool has no argument that narrows it.".into(),
+        (true, true) => format!("Only {} can change what this tool gives.", listed(&needed)),
+    }
+}
+
+/// The next page's arguments. `None` unless they fit the tool's schema and differ from the present ones.
+pub(super) fn next_arguments(tool: &Tool, arguments_json: &str, changes: Vec<(String, String)>) -> Option<String> {
+    let present = Arguments::parse(arguments_json).ok()?;
+    let mut next = present.as_value().as_object()?.clone();
+    for (name, text) in changes {
+        // A query has no types, so the schema says whether `2` is a number.
+        let literal = serde_json::from_str(&text).ok().filter(|value: &Value| value.is_number() || value.is_boolean());
+        next = [Value::String(text)].into_iter().chain(literal).find_map(|value| {
+            let mut tried = next.clone();
+            tried.insert(name.clone(), value);
+            let arguments = Arguments::parse(&serde_json::to_string(&tried).ok()?).ok()?;
+            tool.check_schema(&arguments).is_ok().then_some(tried)
+        })?;
+    }
+    let next = Value::Object(next);
+    (next != *present.as_value()).then(|| next.to_string())
+}

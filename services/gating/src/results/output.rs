@@ -1,0 +1,83 @@
+//! How a call ended, before it is presented: the content for its caller, and the facts for the log.
+
+use serde_json::Value;
+use toolgate_policy::Refusal;
+
+use super::paging::Paging;
+
+/// One block of an answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Content {
+    /// One well-formed JSON value, with no white space around it.
+    Json(String),
+    Text(String),
+    /// toolgate's own words about the blocks before it.
+    Note(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Output {
+    pub content: Vec<Content>,
+    pub record_count: Option<u64>,
+    pub(super) paging: Paging,
+}
+
+pub(crate) struct Outcome {
+    pub answer: Result<Output, Refusal>,
+    /// What went wrong, for the log. It is set beside a good answer when the app's refusal is passed on as `[]`.
+    pub failure: Option<Refusal>,
+    /// For the log, so it holds nothing of the arguments or of the answer's content.
+    pub summary: String,
+}
+
+impl Content {
+    pub(crate) fn as_str(&self) -> &str {
+        let (Self::Json(text) | Self::Text(text) | Self::Note(text)) = self;
+        text
+    }
+}
+
+impl Output {
+    pub(crate) fn text(text: String) -> Self {
+        Self { content: vec![Content::Text(text)], record_count: None, paging: Paging::default() }
+    }
+
+    pub(crate) fn json(text: String, record_count: Option<u64>) -> Self {
+        Self { content: vec![Content::Json(text)], record_count, paging: Paging::default() }
+    }
+
+    /// An object that holds a list of `count` items. `incomplete` says what the list lacks.
+    pub(crate) fn list(mut object: Value, count: usize, incomplete: Option<String>) -> Self {
+        if let (Some(object), Some(note)) = (object.as_object_mut(), incomplete) {
+            object.insert("incomplete".into(), note.into());
+        }
+        Self::json(object.to_string(), Some(count as u64))
+    }
+
+    /// The text of the first block, which is the upstream's own answer.
+    pub(crate) fn body(&self) -> &str {
+        self.content.first().map_or("", Content::as_str)
+    }
+}
+
+impl Outcome {
+    pub(crate) fn succeeded(output: Output, summary: String) -> Self {
+        Self { answer: Ok(output), failure: None, summary }
+    }
+
+    /// A success whose summary is its size.
+    pub(crate) fn sized(output: Output) -> Self {
+        let summary = format!("{} bytes", output.body().len());
+        Self::succeeded(output, summary)
+    }
+
+    pub(crate) fn failed(refusal: Refusal, summary: String) -> Self {
+        Self { answer: Err(refusal.clone()), failure: Some(refusal), summary }
+    }
+}
+
+impl From<Refusal> for Outcome {
+    fn from(refusal: Refusal) -> Self {
+        Self::failed(refusal, String::new())
+    }
+}

@@ -1,0 +1,55 @@
+//! Presented results and errors as protobuf messages, which is how they are both sent and stored.
+
+use toolgate_proto::{self as pb, BadEnum};
+
+use super::{
+    cut::Cut,
+    output::Content,
+    present::{ToolError, ToolResult},
+};
+
+impl From<ToolResult> for pb::ToolResult {
+    /// The message has one text, so several blocks are joined as lines.
+    fn from(ToolResult { content, cut, total, has_next_page, next_arguments_json }: ToolResult) -> Self {
+        let cut =
+            cut.map(|Cut { whole_bytes, kept_items, whole_items }| pb::Cut { whole_bytes, kept_items, whole_items });
+        let mut result = Self { cut, total, has_next_page, next_arguments_json, ..Self::default() };
+        for block in content {
+            match block {
+                Content::Note(note) => result.notes.push(note),
+                Content::Json(text) if result.text.is_empty() => (result.text, result.is_json) = (text, true),
+                Content::Text(text) if result.text.is_empty() => result.text = text,
+                Content::Json(text) | Content::Text(text) => {
+                    result.text.extend(["\n", &text]);
+                    result.is_json = false;
+                }
+            }
+        }
+        result
+    }
+}
+
+impl From<pb::ToolResult> for ToolResult {
+    fn from(result: pb::ToolResult) -> Self {
+        let pb::ToolResult { text, is_json, cut, total, has_next_page, next_arguments_json, notes } = result;
+        let body = if is_json { Content::Json(text) } else { Content::Text(text) };
+        let content = [body].into_iter().chain(notes.into_iter().map(Content::Note)).collect();
+        let cut =
+            cut.map(|pb::Cut { whole_bytes, kept_items, whole_items }| Cut { whole_bytes, kept_items, whole_items });
+        Self { content, cut, total, has_next_page, next_arguments_json }
+    }
+}
+
+impl From<ToolError> for pb::Refusal {
+    fn from(ToolError { reason, message, retry_after_ms }: ToolError) -> Self {
+        Self { reason: pb::Reason::encode(reason), message, retry_after_ms }
+    }
+}
+
+impl TryFrom<pb::Refusal> for ToolError {
+    type Error = BadEnum;
+
+    fn try_from(pb::Refusal { reason, message, retry_after_ms }: pb::Refusal) -> Result<Self, BadEnum> {
+        Ok(Self { reason: pb::Reason::decode(reason)?, message, retry_after_ms })
+    }
+}

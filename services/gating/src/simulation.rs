@@ -1,0 +1,49 @@
+//! Answers the questions of `decide` for a call that is not made, as in `explain` and `toolgate test`.
+
+use std::time::SystemTime;
+
+use toolgate_ids::ActionId;
+use toolgate_policy::{Database, Facts, Lookup, Refusal, Reply, Tool, Upstream};
+use toolgate_sql_guard::Dialect;
+
+use crate::{callers::CallerContext, identity::Identities, upstream::sql};
+
+/// A simulated call has no history: it repeats no parked call, and a confirmation is taken to follow its preview.
+pub(crate) struct Simulation<'a, R> {
+    pub now: SystemTime,
+    /// Stands in for the app. A rule whose read it does not answer is left unchecked.
+    pub replies: R,
+    /// A real user, whose identity is then checked. Otherwise the user is taken to have one.
+    pub user: Option<(&'a Identities, &'a CallerContext<()>)>,
+}
+
+impl<R: FnMut(&Lookup) -> Option<Reply> + Send> Facts for Simulation<'_, R> {
+    /// `execute` takes only a permit with a real credential, so a simulated call cannot be sent.
+    type Credential = ();
+    type Parked = std::convert::Infallible;
+
+    fn now(&self) -> SystemTime {
+        self.now
+    }
+
+    async fn read(&mut self, lookup: Lookup) -> Result<Option<Reply>, Refusal> {
+        Ok((self.replies)(&lookup))
+    }
+
+    fn sql_dialect(&self, database: &Database) -> Result<Option<Dialect>, Refusal> {
+        Ok(sql::dialect(database).ok())
+    }
+
+    async fn credential(&mut self, upstream: &Upstream) -> Result<(), Refusal> {
+        let Some((identities, context)) = self.user else { return Ok(()) };
+        identities.obtain(&context.caller, &context.credentials, upstream).await.map(drop)
+    }
+
+    async fn preview(&mut self, _: &Tool) -> Result<Option<ActionId>, Refusal> {
+        Ok(Some(ActionId::new(self.now)))
+    }
+
+    async fn parked(&mut self, _: &Tool) -> Result<Option<Self::Parked>, Refusal> {
+        Ok(None)
+    }
+}

@@ -1,0 +1,195 @@
+//! An app's HTTP routes as an upstream.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use http::{
+    HeaderValue,
+    header::{ACCEPT, USER_AGENT},
+};
+use parking_lot::Mutex;
+use secrecy::{ExposeSecret, SecretString};
+use tokio::time::Instant;
+use toolgate_domain::Effect;
+use toolgate_manifest::ResultShape;
+use toolgate_policy::{Caller, HttpRequest, Lookup, Refusal, Release, Reply, Route, Terms, Upstream};
+use toolgate_rpc::Reloading;
+
+use self::slots::Slots;
+use super::{Delivery, Fault, Prepared};
+use crate::{
+    identity::Credential,
+    records::Recorded,
+    results::{self, Outcome, SentRequest},
+};
+
+mod client;
+mod slots;
+
+pub(crate) use client::{Client, NoReply};
+pub(crate) use slots::Slot;
+
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
+
+pub(crate) struct HttpUpstream {
+    definition: Arc<Upstream>,
+    slots: Slots,
+    trust: Trust,
+    last_warning: Mutex<Option<Instant>>,
+}
+
+enum Trust {
+    System(Client),
+    /// An upstream with a `ca_file` has its own client, so that no other shares its trust or its connections.
+    CaFile(Reloading<Client, 1>),
+}
+
+/// A request to one route, with the user's identity on it.
+struct RouteRequest<'a> {
+    upstream: &'a HttpUpstream,
+    slot: &'a Slot<'a>,
+    route: &'a Route,
+    message: http::Request<String>,
+    secret: Option<SecretString>,
+    is_change: bool,
+    is_dry_run: bool,
+}
+
+impl HttpUpstream {
+    pub(super) fn new(definition: Arc<Upstream>, client: &Client) -> Self {
+        let slots = Slots::new(definition.name.clone(), definition.settings.max_concurrent);
+        let trust = match &definition.settings.ca_file {
+            Some(file) => Trust::CaFile(Reloading::new([("ca_file", file.clone())], Client::trusting)),
+            None => Trust::System(client.clone()),
+        };
+        Self { definition, slots, trust, last_warning: Mutex::default() }
+    }
+
+    /// Every request needs a slot, including a look-up.
+    pub(crate) async fn slot<'a>(&'a self, caller: &'a Caller, deadline: Instant) -> Result<Slot<'a>, Refusal> {
+        self.slots.acquire(caller, deadline).await
+    }
+
+    pub(crate) fn prepare<'a>(
+        &'a self,
+        request: HttpRequest<'a, Credential>,
+        terms: &Terms,
+        slot: &'a Slot<'a>,
+    ) -> impl Prepared + use<'a> {
+        let HttpRequest { route, mut message, credential, .. } = request;
+        let secret = add_headers(&mut message, credential);
+        let (is_change, is_dry_run) = (terms.tool().effect.changes_state(), terms.release() == Release::DryRun);
+        RouteRequest { upstream: self, slot, route, message, secret, is_change, is_dry_run }
+    }
+
+    /// The reply to a rule's read, as the app sent it.
+    pub(crate) async fn look_up(
+        &self,
+        Lookup { mut message, .. }: Lookup,
+        credential: Credential,
+        slot: &Slot<'_>,
+        timeout: Duration,
+    ) -> Result<Reply, NoReply> {
+        add_headers(&mut message, credential);
+        self.exchange(message, false, slot, timeout).await
+    }
+
+    /// The answer to a look-up of `route`, decoded and filtered like a tool's.
+    pub(crate) async fn look_up_route(
+        &self,
+        route: &Route,
+        Lookup { mut message, .. }: Lookup,
+        credential: Credential,
+        slot: &Slot<'_>,
+    ) -> Outcome {
+        let secret = add_headers(&mut message, credential);
+        let read = RouteRequest { upstream: self, slot, route, message, secret, is_change: false, is_dry_run: false };
+        read.deliver().await.outcome(Effect::Read)
+    }
+
+    async fn exchange(
+        &self,
+        message: http::Request<String>,
+        is_change: bool,
+        slot: &Slot<'_>,
+        timeout: Duration,
+    ) -> Result<Reply, NoReply> {
+        let own_client;
+        let client = match &self.trust {
+            Trust::System(client) => client,
+            Trust::CaFile(client) => {
+                own_client = client.get().map_err(|error| {
+                    self.warn_unreachable(&format!("{error:#}"));
+                    NoReply::NeverSent("its `ca_file` cannot be used".into())
+                })?;
+                &own_client
+            }
+        };
+        let reply = match is_change {
+            true => client.send_once(slot, message, timeout).await,
+            false => client.read(slot, message, timeout).await,
+        };
+        if let Err(NoReply::NeverSent(cause)) = &reply {
+            self.warn_unreachable(cause);
+        }
+        reply
+    }
+
+    /// Tells the operator, at most once in `WARNING_INTERVAL`.
+    fn warn_unreachable(&self, cause: &str) {
+        let mut last = self.last_warning.lock();
+        if last.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
+            *last = Some(Instant::now());
+            let Upstream { name, origin, .. } = &*self.definition;
+            tracing::warn!(upstream = name, origin, cause, "an app cannot be reached");
+        }
+    }
+}
+
+#[async_trait]
+impl Prepared for RouteRequest<'_> {
+    fn timeout(&self) -> Duration {
+        self.upstream.definition.settings.timeout
+    }
+
+    async fn send(self: Box<Self>, _: Recorded) -> Delivery {
+        self.deliver().await
+    }
+}
+
+impl RouteRequest<'_> {
+    async fn deliver(self) -> Delivery {
+        let timeout = self.timeout();
+        let Self { upstream, slot, route, message, secret, is_change, is_dry_run } = self;
+        // A dry run is not filtered here, because the filter could drop the `dryRun` that proves it.
+        let unfiltered = ResultShape::default();
+        let shape = if is_dry_run { &unfiltered } else { &route.result };
+        let url = shape.next.as_ref().map(|_| message.uri().to_string()).unwrap_or_default();
+        match upstream.exchange(message, is_change, slot, timeout).await {
+            Ok(reply) => {
+                let secret = secret.as_ref().map(ExposeSecret::expose_secret);
+                let sent = SentRequest { url: &url, query: route.query(), secret };
+                Delivery::Answered(results::decode(reply, shape, is_change, &sent))
+            }
+            Err(fault) => {
+                let summary = fault.to_string();
+                let NoReply::NeverSent(cause) = fault else {
+                    return Delivery::Lost(Fault { message: summary.clone(), summary });
+                };
+                let name = &upstream.definition.name;
+                let message =
+                    format!("the app at upstream `{name}` could not be reached ({cause}), so nothing was sent");
+                Delivery::NotSent(Fault { message, summary })
+            }
+        }
+    }
+}
+
+/// Adds the identity and the headers that every request has. Returns the identity's secret.
+fn add_headers(message: &mut http::Request<String>, credential: Credential) -> Option<SecretString> {
+    let headers = message.headers_mut();
+    let secret = credential.add_to(headers);
+    headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json, */*;q=0.5"));
+    headers.entry(USER_AGENT).or_insert(HeaderValue::from_static("toolgate"));
+    secret
+}

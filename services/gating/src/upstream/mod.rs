@@ -1,0 +1,88 @@
+//! What calls are sent to. Each kind of upstream prepares a request, sends it once, and says what became of it.
+
+use std::{collections::HashMap, time::Duration};
+
+use async_trait::async_trait;
+use toolgate_domain::Effect;
+use toolgate_policy::{self as policy, Definitions, Refusal};
+
+use self::{
+    http::{Client, HttpUpstream},
+    sql::Database,
+};
+use crate::{peers::unavailable, records::Recorded, results::Outcome};
+
+mod file;
+pub(crate) mod http;
+pub(crate) mod logs;
+pub(crate) mod sql;
+
+/// A permitted request that is ready to be sent.
+#[async_trait]
+pub(crate) trait Prepared: Send {
+    /// The longest that `send` may take. Audit takes a change's answer for lost some time after this.
+    fn timeout(&self) -> Duration;
+
+    /// Only the recorder makes a `Recorded`, so a change cannot be sent before its record or claim is durable.
+    async fn send(self: Box<Self>, recorded: Recorded) -> Delivery;
+}
+
+/// What became of a request.
+pub(crate) enum Delivery {
+    /// The upstream provably did not receive it.
+    NotSent(Fault),
+    /// The upstream may have received it, and no answer came.
+    Lost(Fault),
+    Answered(Outcome),
+}
+
+pub(crate) struct Fault {
+    /// For the caller.
+    message: String,
+    /// For the log.
+    summary: String,
+}
+
+impl From<String> for Fault {
+    fn from(message: String) -> Self {
+        Self { message, summary: String::new() }
+    }
+}
+
+impl Delivery {
+    pub(crate) fn outcome(self, effect: Effect) -> Outcome {
+        match self {
+            Self::Answered(outcome) => outcome,
+            Self::Lost(Fault { message, summary }) if effect.changes_state() => {
+                Outcome::failed(Refusal::OutcomeUnknown(message), summary)
+            }
+            Self::NotSent(Fault { message, summary }) | Self::Lost(Fault { message, summary }) => {
+                Outcome::failed(Refusal::UpstreamFailed(message), summary)
+            }
+        }
+    }
+}
+
+/// The connections and slots of one manifest's upstreams, by name. Nothing is opened before a call.
+pub(crate) struct Upstreams {
+    apps: HashMap<String, HttpUpstream>,
+    databases: HashMap<String, Database>,
+}
+
+impl Upstreams {
+    pub(crate) fn new(definitions: &Definitions, client: &Client) -> Self {
+        let (apps, databases) = (definitions.upstreams.iter(), definitions.databases.iter());
+        Self {
+            apps: apps.map(|(name, app)| (name.clone(), HttpUpstream::new(app.clone(), client))).collect(),
+            databases: databases.map(|(name, database)| (name.clone(), Database::new(database.clone()))).collect(),
+        }
+    }
+
+    pub(crate) fn app(&self, upstream: &policy::Upstream) -> Result<&HttpUpstream, Refusal> {
+        self.apps.get(&upstream.name).ok_or_else(|| unavailable("catalog", "a tool's upstream is missing"))
+    }
+
+    pub(crate) fn database(&self, database: &policy::Database) -> Result<&Database, Refusal> {
+        self.databases.get(&database.name).ok_or_else(|| unavailable("catalog", "a tool's database is missing"))
+    }
+}

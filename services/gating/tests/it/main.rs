@@ -1,0 +1,7 @@
+//! Tests of gating in one process, with the real registry, rate limiter and audit log on SQLite.
+#![cfg(test)]
+
+mod api;
+mod execute;
+mod faulty_audit;
+mod fixture;

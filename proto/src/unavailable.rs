@@ -7,7 +7,7 @@ use tonic::{Code, Status, metadata::MetadataValue};
 
 const OWN: &str = "toolgate-answered";
 
-/// For a status that a service's method gave. One that has a source is a failed connection's, passed on.
+/// Marks a status that a service's method returned, unless it has a source: then a failed connection caused it.
 pub(crate) fn mark_own(mut status: Status) -> Status {
     if status.code() == Code::Unavailable && status.source().is_none() {
         status.metadata_mut().insert(OWN, MetadataValue::from_static("true"));

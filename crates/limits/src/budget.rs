@@ -9,7 +9,7 @@ use std::{
 use parking_lot::Mutex;
 
 const TOTAL: usize = 320 << 20;
-/// It fits the largest gRPC message.
+/// The most that one holder may have. The largest gRPC message fits in it.
 const SHARE: usize = TOTAL / 4;
 /// What each holder may have even when the total is spent, so that a few cannot shut out the rest.
 const FLOOR: usize = 256 << 10;
@@ -24,7 +24,7 @@ struct Ledger {
     names: RandomState,
 }
 
-/// Given back when dropped.
+/// Its bytes are released when it is dropped.
 pub struct Charge {
     budget: Budget,
     name: u64,
@@ -32,7 +32,7 @@ pub struct Charge {
 }
 
 impl Budget {
-    /// A charge of nothing, so far.
+    /// Starts a charge of zero bytes.
     pub fn open(&self, holder: impl Hash) -> Charge {
         Charge { budget: self.clone(), name: self.0.lock().names.hash_one(holder), bytes: 0 }
     }
@@ -44,12 +44,12 @@ impl Budget {
 }
 
 impl Charge {
-    /// Whether there was room. With no bytes, whether the holder is within its limits.
+    /// Adds `bytes` if they fit, and says whether they did. With 0, says whether the holder is within its limits.
     pub fn grow(&mut self, bytes: usize) -> bool {
         self.add_if(bytes, |own, total| own <= FLOOR || (own <= SHARE && total <= TOTAL))
     }
 
-    /// For bytes that exist already, and cannot be refused.
+    /// Adds bytes that are already allocated, even past the limits.
     pub fn overdraw(&mut self, bytes: usize) {
         self.add_if(bytes, |_, _| true);
     }

@@ -39,7 +39,8 @@ pub(super) fn cut(content: &mut Vec<Content>, most: usize) -> Option<Cut> {
     (kept_items < whole_items || !is_last).then_some(cut)
 }
 
-/// The shortened JSON, with the numbers of items kept and of all items. `None` if not one fits: an empty list would mislead.
+/// The shortened JSON, with the numbers of items kept and of all items. `None` if no item fits, because an empty list
+/// would mislead.
 fn without_last_items(json: &str, most: usize) -> Option<(String, usize, usize)> {
     let list = main_list(json)?;
     let items: Vec<&RawValue> = serde_json::from_str(list).ok()?;

@@ -93,7 +93,7 @@ fn paths_inside<'a>(name: &str, paths: &[&'a str]) -> impl Iterator<Item = &'a s
     paths.iter().filter_map(move |path| path.strip_prefix(name)?.strip_prefix('.'))
 }
 
-/// Whether `keep` is about this list's items. Plain values would pass unfiltered, so a list that holds one is not.
+/// Whether `keep` names fields of this list's items. Never for a list with a plain value, which would pass unfiltered.
 fn lists_records(list: &RawValue, paths: &[&str]) -> bool {
     let is_named = |name: &String| paths.contains(&name.as_str()) || paths_inside(name, paths).next().is_some();
     let items = serde_json::from_str::<Vec<Fields>>(list.get());

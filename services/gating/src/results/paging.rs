@@ -17,7 +17,7 @@ pub(super) struct Paging {
 /// The request that was answered.
 pub(crate) struct SentRequest<'a> {
     pub url: &'a str,
-    /// As the manifest spells it.
+    /// The query's template, as the manifest spells it.
     pub query: &'a IndexMap<String, Value>,
     pub secret: Option<&'a str>,
 }
@@ -62,7 +62,7 @@ fn unquoted_split(text: &str, separator: char) -> impl Iterator<Item = &str> {
 fn changes(link: &str, sent: &SentRequest<'_>) -> Option<Vec<(String, String)>> {
     let before = Url::parse(sent.url).ok()?;
     let after = before.join(link).ok()?;
-    // Only the last segment, since an app behind a proxy knows itself by another address.
+    // Only the last segment is compared, since an app behind a proxy links to itself by another address.
     let collection = |url: &Url| url.path().trim_end_matches('/').rsplit('/').next().map(String::from);
     if collection(&before) != collection(&after) {
         return None;

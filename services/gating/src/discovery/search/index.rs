@@ -73,7 +73,7 @@ impl Index {
                 *scores.entry(tool).or_default() += weight * rarity;
             }
         }
-        // Of two tools that match alike, the one that says less besides is the more likely meant.
+        // Of two tools that match alike, the one with the shorter name and description ranks higher.
         let tempered = |(tool, score): (usize, f64)| Some((tool, score / (self.lengths.get(tool)? + 20.0)));
         let mut ranked: Vec<_> = scores.into_iter().filter_map(tempered).collect();
         ranked.sort_by(|(one, its), (other, others)| others.total_cmp(its).then(one.cmp(other)));
@@ -89,7 +89,7 @@ fn likeness(asked: &str, synonyms: &[&str], word: &str) -> Option<f64> {
     } else if (asked.len() >= 3 && word.starts_with(asked)) || (word.len() >= 4 && asked.starts_with(word)) {
         Some(0.7)
     } else {
-        // For compounds, and for scripts that put no space between words.
+        // A substring matches too, for compounds and for scripts that put no space between words.
         (asked.len() >= 4 && word.contains(asked)).then_some(0.4)
     }
 }

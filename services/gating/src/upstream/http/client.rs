@@ -54,7 +54,7 @@ impl Client {
         tcp.set_nodelay(true);
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
         let connector = tls.https_or_http().enable_http1().wrap_connector(tcp);
-        // hyper moves a request to another connection only if none of its bytes were written, which is no repeat.
+        // hyper moves a request to another connection only if none of its bytes were written, so it is still sent once.
         let mut builder = legacy::Client::builder(TokioExecutor::new());
         builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).pool_max_idle_per_host(256);
         Self(builder.build(connector))

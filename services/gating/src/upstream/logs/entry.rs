@@ -10,12 +10,12 @@ use super::{
     pattern, redact,
 };
 
-/// With lines of a few bytes, a window would hold millions.
+/// Bounds the lines looked at, since a window of very short lines would hold millions.
 const LINES_SAMPLED: usize = 2_000;
 
-/// Lines that open no entry in any format: PHP gives each frame of a trace a time of its own.
+/// Matches lines that never start an entry, even with a header: PHP gives each frame of a trace a time of its own.
 static FRAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[[^\]]{10,60}\] PHP (?:Stack trace:| *[0-9]+\. )"));
-/// Lines that go on with an entry, in a file whose entries have no header.
+/// Matches lines that continue an entry, in a file whose entries have no header.
 static SEQUEL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"^(?:[\s{}()\]"']|#[0-9]|at |Caused by|Stack trace|Traceback|\[stacktrace|goroutine [0-9]|-----|[\w./*()-]+\(.*\)$|(?:FROM|WHERE|AND|OR|SET|VALUES|JOIN|LEFT|INNER|GROUP|ORDER|HAVING|LIMIT)\b)"#,
@@ -29,7 +29,7 @@ pub(super) struct Entry {
     pub more_lines: usize,
 }
 
-/// An entry as it may leave.
+/// An entry after redaction, which may be shown to a caller.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Redacted {
@@ -72,7 +72,7 @@ fn header(line: &str) -> Option<Entry> {
 /// middle of a line, which is left out.
 pub(super) fn newest_first(text: &str, is_whole: bool, headed: bool) -> impl Iterator<Item = Entry> {
     let text = if is_whole { text } else { text.split_once('\n').map_or("", |(_, rest)| rest) };
-    // A file that was emptied under its writer starts with a hole.
+    // A file that was truncated while its writer had it open starts with NUL bytes.
     let lines = text.lines().rev().map(|line| line.rsplit('\0').next().unwrap_or(line));
     let mut more_lines = 0;
     lines.filter(|line| !line.trim().is_empty()).filter_map(move |line| {

@@ -21,7 +21,7 @@ const TIME: &str = concat!(
     r"|(?:[A-Z][a-z]{2} )?[A-Z][a-z]{2} [ 0-9][0-9] [0-9:.]{8,15}(?: [0-9]{4})?",
 );
 
-/// Monolog, Laravel, PHP, nginx's and Apache's error logs, syslog, Rails and most others.
+/// Matches the headers of Monolog, Laravel, PHP, nginx's and Apache's error logs, syslog, Rails and most others.
 static TIMED: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^(?:[A-Z], |[A-Z]{{4,8}} +)?\[?({TIME})\]?")));
 static ONLY_TIME: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^(?:{TIME}|[0-9.]{{9,20}})$")));
 static ACCESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -51,7 +51,7 @@ impl Level {
         })
     }
 
-    /// The first among a line's first words.
+    /// The first level that a line's opening words name.
     fn opening(text: &str) -> Option<Self> {
         let start = text.split_at(text.floor_char_boundary(HEADER_BYTES)).0;
         // A quote or an `=` may open a secret, which must not show through the level.
@@ -65,7 +65,7 @@ impl Level {
         })
     }
 
-    /// As pino and Bunyan count, and from 100 on, Monolog.
+    /// A numeric level: pino's and Bunyan's below 100, and Monolog's from there on.
     fn numbered(number: u64) -> Self {
         match number {
             ..30 | 100..200 => Self::Debug,
@@ -124,7 +124,7 @@ fn json(line: &str) -> Option<Entry> {
     from_fields(&serde_json::from_str(line).ok()?)
 }
 
-/// `None` for fields that are no entry's, such as those of a request's body on a line of its own.
+/// `None` if the fields are not a log entry's, as with a request's body on a line of its own.
 fn from_fields(fields: &Value) -> Option<Entry> {
     let field = |keys: &[&str]| keys.iter().find_map(|key| fields.get(key));
     let time = field(&TIME_KEYS).map(|time| time.as_str().map_or_else(|| time.to_string(), String::from));

@@ -97,7 +97,7 @@ impl Prepared for Scan<'_> {
 fn search(path: &Path, wanted: &Wanted) -> io::Result<Found> {
     let mut file = File::open(path)?;
     let length = file.metadata()?.len();
-    // The end alone may be all of one entry, whose lines must not pass for entries of a plain file.
+    // The file's start is checked too: the tail may be one long entry, whose lines would look like a plain file's.
     let opens_with_headers = entry::has_headers(&part(&mut file, 0, FIRST_WINDOW.min(length))?);
     let mut scan = |window: u64| -> io::Result<(Found, bool)> {
         let start = length.saturating_sub(window);
@@ -129,7 +129,7 @@ fn part(file: &mut File, start: u64, length: u64) -> io::Result<String> {
 }
 
 fn select(entries: impl Iterator<Item = Entry>, wanted: &Wanted) -> Found {
-    // The text is sought in what is shown and in nothing else, so a match never tells what was taken out.
+    // Only redacted text is searched, so a match never reveals what was redacted.
     let shown = entries.filter(|entry| entry.level >= wanted.level).map(Entry::redacted);
     let mut found = Found { entries: Vec::new(), incomplete: None };
     let mut bytes = 0;
@@ -145,7 +145,7 @@ fn select(entries: impl Iterator<Item = Entry>, wanted: &Wanted) -> Found {
     found
 }
 
-/// The pattern, with word boundaries of ASCII, which the fast matcher can do in text of any script.
+/// Compiles a pattern with ASCII word boundaries, which the fast regex engine supports on non-ASCII text too.
 #[expect(clippy::expect_used, reason = "the patterns are constants, and the tests use each")]
 fn pattern(source: &str) -> regex::Regex {
     regex::Regex::new(&source.replace(r"\b", r"(?-u:\b)")).expect("a valid pattern")

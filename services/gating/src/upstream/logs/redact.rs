@@ -11,11 +11,11 @@ const READ_BYTES: usize = 4_000;
 const SHOWN_CHARACTERS: usize = 1_000;
 const SECRET_NAME: &str = r"(?:secret|token|api[-_ ]?key|[-_]key|\bkey|[a-z](?-i:Key)|credentials?|signature|\bsig|nonce|session[-_ ]?id|sessid|session|\bsid|\bauth|\botp|\bpin|\bdsn|salt)";
 const PASSWORD_NAME: &str = r"(?:password|passwd|passphrase|pwd|\bpass|_pass|authorization|cookie)";
-/// The rest of a name, and what stands between it and its value.
+/// Matches the end of a secret's name, and the separator before its value.
 const ASSIGNED: &str = r#"[\w-]{0,20}[\\"'\]]{0,3} ?(?:=>|[=:]|%3D) *"#;
 const QUOTED: &str = r#""(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?|\\["'].*"#;
 
-/// Each marker, and what is said in place of all from there on.
+/// Each pattern, and the text that replaces the message from its match to the end.
 static CUTS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
     let sql = [
         r"\((?:Connection: |SQL: )|\b(?:SQL|STATEMENT|QUERY|DETAIL|[Qq]uery|sql|statement) ?[:=]|\bfor query |\bto use near ",
@@ -35,7 +35,7 @@ static CUTS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
         .map(|(markers, note)| (pattern(&markers.join("|")), note))
 });
 
-/// In each, the first group is kept and the rest is replaced.
+/// In each pattern, the first group is kept and the rest is replaced.
 static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let secrets: [&str; 11] = [
         r"()-----BEGIN .*",

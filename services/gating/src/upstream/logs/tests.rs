@@ -8,7 +8,7 @@ fn wanted(level: &str, text: &str) -> Wanted {
     Wanted { level: Level::named(level), text: text.into(), entries: 50, bytes: 100_000 }
 }
 
-/// `hole` bytes with no line break come first.
+/// The file begins with `hole` bytes that have no line break.
 fn scan(hole: u64, content: &str, wanted: &Wanted) -> Found {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.seek(SeekFrom::Start(hole)).unwrap();
@@ -20,7 +20,7 @@ fn messages(found: &Found) -> Vec<&str> {
     found.entries.iter().map(|entry| entry["message"].as_str().unwrap()).collect()
 }
 
-/// A line, then its time, level and message.
+/// Each row is a log line, then the time, level and message expected of it.
 const FORMATS: &str = r#"
 [2026-01-02 03:04:05] production.ERROR: No route {"userId":7,"exception":"[object] (E(code: 0))
     2026-01-02 03:04:05 | error | production.ERROR: No route [context cut]

@@ -7,7 +7,7 @@ use toolgate_manifest::DatabaseAddress;
 use toolgate_sql_guard::Dialect;
 use url::Url;
 
-/// Those that sqlx knows. It would log any other, with its value.
+/// The URL parameters that sqlx knows. It would log any other with its value, so others are dropped.
 const POSTGRES_PARAMETERS: &str = "sslmode ssl-mode sslrootcert ssl-root-cert ssl-ca sslcert ssl-cert sslkey ssl-key \
                                    host hostaddr port dbname user password application_name options";
 

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::upstream::file;
 
-/// How many steps SQLite takes between two looks at the clock.
+/// How many steps SQLite takes between checks of the deadline.
 const SQLITE_STEPS: i32 = 1_000;
 /// Whether a table without a schema could be a system catalog, or the role can read toolgate's own records.
 const POSTGRES_IS_CLOSED: &str = "
@@ -60,7 +60,7 @@ impl Connection {
             Address::Sqlite(path) => {
                 let options = SqliteConnectOptions::new().filename(file::resolve(path).map_err(Failure::Unusable)?);
                 let options = options.read_only(true).pragma("query_only", "ON").busy_timeout(timeout);
-                // Rows that are read ahead count against no cap.
+                // The buffer is one row, because rows that are read ahead would escape the caps.
                 let connection = options.row_buffer_size(1).disable_statement_logging().connect().await;
                 connection
                     .map(Self::Sqlite)

@@ -6,14 +6,14 @@ use toolgate_policy::text::cut_short;
 pub(super) enum Failure {
     /// Completes "… cannot be read: ".
     Unusable(String),
-    /// The server's words on a statement.
+    /// The server's message about a statement.
     Rejected(String),
     BrokeOff,
     TimedOut,
 }
 
 impl Failure {
-    /// A server's own words here would name the account.
+    /// The server's own message is left out, because it would name the account.
     pub fn connecting(error: Error) -> Self {
         Self::Unusable(match error {
             Error::Database(error) => {

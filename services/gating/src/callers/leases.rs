@@ -24,7 +24,8 @@ pub(super) struct Leases<T> {
 }
 
 struct Entry<T> {
-    ends: Instant,
+    /// When the lease ends. `None` until the token's first look-up has returned.
+    ends: Option<Instant>,
     live: Option<Arc<T>>,
     /// Locked during a look-up, whose result then serves the requests that waited for it.
     look_up_lock: Arc<tokio::sync::Mutex<()>>,
@@ -40,7 +41,8 @@ impl<T> Leases<T> {
 
     /// The cached answer for a token, if its lease covers `asked_at`.
     pub(super) fn current(&self, digest: &[u8; 32], asked_at: Instant) -> Option<Option<Arc<T>>> {
-        self.tokens.lock().get(digest).filter(|entry| asked_at < entry.ends).map(|entry| entry.live.clone())
+        let covers = |entry: &&Entry<T>| entry.ends.is_some_and(|ends| asked_at < ends);
+        self.tokens.lock().get(digest).filter(covers).map(|entry| entry.live.clone())
     }
 
     /// `look_up` is polled only if no other request's look-up can be reused. Tokens that differ only after their
@@ -66,19 +68,19 @@ impl<T> Leases<T> {
         };
         let began = Instant::now();
         let (live, lease) = look_up.await?;
-        self.with_entry(digest, asked_at, |entry| (entry.ends, entry.live) = (began + lease, live.clone()));
+        self.with_entry(digest, asked_at, |entry| (entry.ends, entry.live) = (Some(began + lease), live.clone()));
         Ok(live)
     }
 
     fn with_entry<R>(&self, digest: [u8; 32], asked_at: Instant, work: impl FnOnce(&mut Entry<T>) -> R) -> R {
         let mut tokens = self.tokens.lock();
         if tokens.len() >= MOST_TOKENS && !tokens.contains_key(&digest) {
-            tokens.retain(|_, entry| entry.live.is_some() && asked_at < entry.ends + RECENT);
+            tokens.retain(|_, entry| entry.live.is_some() && entry.ends.is_some_and(|ends| asked_at < ends + RECENT));
             // Frees a quarter of the map, so that this sweep is rare.
             let mut room = MOST_TOKENS * 3 / 4;
             tokens.retain(|_, _| room.checked_sub(1).map(|left| room = left).is_some());
         }
-        work(tokens.entry(digest).or_insert_with(|| Entry { ends: asked_at, live: None, look_up_lock: Arc::default() }))
+        work(tokens.entry(digest).or_insert_with(|| Entry { ends: None, live: None, look_up_lock: Arc::default() }))
     }
 }
 
@@ -109,6 +111,18 @@ mod tests {
             join_all([Duration::ZERO, LEASE / 2, LEASE * 2].repeat(50).into_iter().map(ask_after)).await;
             assert_eq!(look_ups.get(), 2);
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_token_whose_first_look_up_has_not_returned_is_not_taken_for_dead() {
+        let (leases, earlier) = (Leases::new(), Instant::now());
+        tokio::time::advance(Duration::from_millis(1)).await;
+        // A later request reaches the cache first, and its look-up fails.
+        let failing = async { Err(Status::unavailable("the registry is away")) };
+        leases.renew([0; 32], "a", Instant::now(), failing).await.unwrap_err();
+        assert_eq!(leases.current(&[0; 32], earlier), None);
+        let found = leases.renew([0; 32], "a", earlier, async { Ok((Some(Arc::new(())), LEASE)) }).await;
+        assert!(found.unwrap().is_some());
     }
 
     #[tokio::test(start_paused = true)]

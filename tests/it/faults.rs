@@ -6,7 +6,6 @@ mod inject;
 mod load;
 mod model;
 mod postgres;
-mod redis;
 mod site;
 
 use std::{collections::BTreeMap, time::Duration};

@@ -1,6 +1,6 @@
 //! An MCP client connects by OAuth, with a person's consent.
 
-mod client;
+pub mod client;
 mod consent;
 mod flow;
 mod official_client;

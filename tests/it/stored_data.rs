@@ -1,9 +1,10 @@
-//! Keeping the data: backups, the master key and format versions.
+//! Keeping the data: backups, the master key, format versions, and what earlier releases stored.
 
 use std::{collections::BTreeMap, fs, path::Path};
 
 mod backup;
 mod formats;
+mod releases;
 mod rotation;
 
 /// Each file's bytes, less those that SQLite keeps for readers.

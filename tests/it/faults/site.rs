@@ -10,9 +10,8 @@ use super::{
     client::Client,
     model::Model,
     postgres::Postgres,
-    redis::Redis,
 };
-use crate::harness::{App, Command, Fixture, Reply, Service, Stack};
+use crate::harness::{App, Command, Fixture, RedisServer, Reply, Service, Stack};
 
 /// Every tool's route.
 pub const PATH: &str = "/notes";
@@ -35,14 +34,14 @@ pub struct Site {
     pub client: Client,
     pub app: App,
     pub postgres: Postgres,
-    pub redis: Redis,
+    pub redis: RedisServer,
     _model: Model,
 }
 
 impl Site {
     pub async fn start() -> Self {
         use Service::{Assistant, Audit, Gateway, Gating, Ratelimit, Registry};
-        let (postgres, redis) = (Postgres::start().await, Redis::start().await);
+        let (postgres, redis) = (Postgres::start().await, RedisServer::start().await);
         let (app, model) = (App::start().await, Model::start().await);
         app.on(PATH, usual_reply());
         let mut stack = Stack::on_stores(postgres.url.clone(), redis.url.clone(), |_, serve| under_test(serve)).await;

@@ -1,4 +1,6 @@
-//! A TCP relay between a service and its store, so that a test can take away a store that other tests share.
+//! A TCP relay, by which a test takes away a store that other tests share, or gives a server a fixed address.
+
+use std::net::SocketAddr;
 
 use tokio::{
     io::copy_bidirectional,
@@ -8,19 +10,26 @@ use tokio::{
 };
 use url::Url;
 
+use super::eventually;
+
 pub struct Relay {
-    /// The store's URL, with the relay's address in it.
+    /// The server's URL, with the relay's address in it.
     pub url: String,
     cut: watch::Sender<bool>,
     _listener: JoinSet<()>,
 }
 
 impl Relay {
-    pub async fn to(store: &str) -> Self {
-        let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let mut url = Url::parse(store).unwrap();
-        let target = (url.host_str().unwrap().to_owned(), url.port().expect("a test store's URL names its port"));
-        url.set_host(Some("127.0.0.1")).unwrap();
+    pub async fn to(server: &str) -> Self {
+        Self::listening_on(([127, 0, 0, 1], 0).into(), server).await
+    }
+
+    /// Waits for `address` while it is taken, as it is when the same test runs in another checkout.
+    pub async fn listening_on(address: SocketAddr, server: &str) -> Self {
+        let socket = eventually(&format!("{address} is free"), async || TcpListener::bind(address).await.ok()).await;
+        let mut url = Url::parse(server).unwrap();
+        let target = (url.host_str().unwrap().to_owned(), url.port().expect("a test server's URL names its port"));
+        url.set_host(Some(&address.ip().to_string())).unwrap();
         url.set_port(Some(socket.local_addr().unwrap().port())).unwrap();
         let (cut, is_cut) = watch::channel(false);
         let mut listener = JoinSet::new();

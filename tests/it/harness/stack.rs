@@ -2,14 +2,15 @@
 
 mod replicated;
 
-use std::{fs, path::PathBuf};
+use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tempfile::TempDir;
 use toolgate_store::testing::{new_postgres_database, redis_url};
 
-use super::{Certificate, Command, Mcp, Output, Port, Process, Service, Topology, random_text, toolgate};
+use super::{Certificate, Command, Mcp, Output, Port, Process, Service, Topology, random_text};
 
 /// `serve all` makes these itself, and the harness reads them from its data folder.
 const SECRETS: [&str; 4] = ["OPERATOR_TOKEN", "SERVICE_TOKEN", "MASTER_KEY", "AUDIT_KEY"];
@@ -19,6 +20,8 @@ pub struct Stack {
     // Dropped before the folder that its processes use.
     nodes: Vec<Node>,
     folder: TempDir,
+    /// The binary and the variables that every server and command starts from.
+    base: Command,
     /// Stores and secrets, by their variable's name without `TOOLGATE_`.
     settings: Vec<(&'static str, String)>,
     /// What the services and the operator show each other, if gRPC has TLS.
@@ -33,7 +36,7 @@ struct Node {
     grpc: Port,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Token {
     pub id: String,
     pub secret: String,
@@ -48,15 +51,7 @@ impl Stack {
     pub async fn start_with(topology: Topology, adjust: impl Fn(Service, Command) -> Command) -> Self {
         let mut stack = Self::empty(topology);
         match topology {
-            Topology::Embedded => {
-                let command = toolgate(&["serve", "all"]).env("TOOLGATE_DATA", stack.data_folder());
-                let command = Service::ALL.iter().fold(command, |command, &service| adjust(service, command));
-                stack.add_node("serve all", Service::ALL, command, Port::reserve()).await;
-                for name in SECRETS {
-                    let file = stack.data_folder().join(name.to_lowercase().replace('_', "-"));
-                    stack.settings.push((name, fs::read_to_string(file).unwrap().trim().into()));
-                }
-            }
+            Topology::Embedded => stack.serve_all(adjust).await,
             Topology::Separate => {
                 stack.add_services(new_postgres_database().await, redis_url().expose_secret().into(), adjust).await;
             }
@@ -72,16 +67,52 @@ impl Stack {
     }
 
     fn empty(topology: Topology) -> Self {
-        Self { topology, nodes: Vec::new(), folder: tempfile::tempdir().unwrap(), settings: Vec::new(), tls: None }
+        Self::unstarted(topology, Command::default())
+    }
+
+    /// A stack that runs nothing until [`Self::serve_all`] or [`Self::add_services`], so that a test can first give it
+    /// data and secrets. Its servers and commands all start from `base`, which may name another binary.
+    pub fn unstarted(topology: Topology, base: Command) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self { topology, nodes: Vec::new(), folder, base, settings: Vec::new(), tls: None }
+    }
+
+    /// The four secrets, by their variable's name without `TOOLGATE_`.
+    pub fn secrets(&self) -> BTreeMap<String, String> {
+        SECRETS.map(|name| (name.into(), self.setting(name).into())).into()
+    }
+
+    /// Has [`Self::add_services`] use another stack's [`Self::secrets`] instead of random ones.
+    pub fn use_secrets(&mut self, secrets: &BTreeMap<String, String>) {
+        self.settings.extend(SECRETS.map(|name| (name, secrets[name].clone())));
     }
 
     fn make_settings(&mut self, database: String, redis: String) {
-        self.settings.extend(SECRETS.map(|name| (name, random_text(40))));
+        if self.settings.is_empty() {
+            self.settings.extend(SECRETS.map(|name| (name, random_text(40))));
+        }
         self.settings.push(("DATABASE_URL", database));
         self.settings.push(("REDIS_URL", redis));
     }
 
-    async fn add_services(&mut self, database: String, redis: String, adjust: impl Fn(Service, Command) -> Command) {
+    /// Starts `serve all` on [`Self::data_folder`].
+    pub async fn serve_all(&mut self, adjust: impl Fn(Service, Command) -> Command) {
+        let command = self.command(&["serve", "all"]);
+        let command = Service::ALL.iter().fold(command, |command, &service| adjust(service, command));
+        self.add_node("serve all", Service::ALL, command, Port::reserve()).await;
+        for name in SECRETS {
+            let file = self.data_folder().join(name.to_lowercase().replace('_', "-"));
+            self.settings.push((name, fs::read_to_string(file).unwrap().trim().into()));
+        }
+    }
+
+    /// Starts one process per service.
+    pub async fn add_services(
+        &mut self,
+        database: String,
+        redis: String,
+        adjust: impl Fn(Service, Command) -> Command,
+    ) {
         self.make_settings(database, redis);
         let public = Port::reserve();
         let (public_url, mut public) = (public.url(), Some(public));
@@ -102,8 +133,15 @@ impl Stack {
         }
     }
 
+    fn toolgate(&self, args: &[&str]) -> Command {
+        self.base.clone().args(args)
+    }
+
     fn serve(&self, service: Service) -> Command {
-        self.with_peers(self.with_settings(toolgate(&["serve", &service.name()]), service.settings()), service.peers())
+        self.with_peers(
+            self.with_settings(self.toolgate(&["serve", &service.name()]), service.settings()),
+            service.peers(),
+        )
     }
 
     fn with_settings(&self, command: Command, names: &[&str]) -> Command {
@@ -176,9 +214,9 @@ impl Stack {
     /// An operator's command against this stack.
     pub fn command(&self, args: &[&str]) -> Command {
         match self.topology {
-            Topology::Embedded => toolgate(args).env("TOOLGATE_DATA", self.data_folder()),
+            Topology::Embedded => self.toolgate(args).env("TOOLGATE_DATA", self.data_folder()),
             Topology::Separate => {
-                let command = self.with_certificate(self.with_settings(toolgate(args), &["OPERATOR_TOKEN"]));
+                let command = self.with_certificate(self.with_settings(self.toolgate(args), &["OPERATOR_TOKEN"]));
                 let peers = [Service::Registry, Service::Gating, Service::Audit];
                 peers.iter().fold(command, |command, &peer| command.env(&peer.url_variable(), self.grpc_url(peer)))
             }

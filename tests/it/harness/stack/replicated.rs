@@ -1,7 +1,7 @@
 //! A stack as it runs in production: each service knows every replica of its peers, and gRPC may have mutual TLS.
 
 use super::{Node, Stack};
-use crate::harness::{Certificate, Command, Port, Process, Service, Topology, toolgate};
+use crate::harness::{Certificate, Command, Port, Process, Service, Topology};
 
 impl Stack {
     /// Launches `count` replicas of each service, callers first, and waits for none: see [`Self::until_ready`].
@@ -11,7 +11,7 @@ impl Stack {
         for &service in Service::ALL {
             for replica in 0..count {
                 let (http, grpc) = (Port::reserve(), Port::reserve());
-                let command = stack.with_settings(toolgate(&["serve", &service.name()]), service.settings());
+                let command = stack.with_settings(stack.toolgate(&["serve", &service.name()]), service.settings());
                 let mut command = (stack.with_certificate(command))
                     .env("TOOLGATE_LISTEN", http.address.to_string())
                     .env("TOOLGATE_GRPC_LISTEN", grpc.address.to_string());

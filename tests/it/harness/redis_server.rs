@@ -1,20 +1,26 @@
-//! A Redis of the suite's own, which can come back empty or from an old copy.
+//! A Redis that belongs to one test, which can come back empty or from an old copy.
 
 use std::fs;
 
-use redis::{Client, RedisResult, Value, cmd};
+use redis::{Client, RedisResult, Value, aio::MultiplexedConnection, cmd};
 
-use crate::harness::{StoreServer, eventually};
+use super::{StoreServer, eventually};
 
-pub struct Redis {
+pub struct RedisServer {
     pub server: StoreServer,
     pub url: String,
+    env: Vec<(&'static str, String)>,
 }
 
-impl Redis {
+impl RedisServer {
     pub async fn start() -> Self {
+        Self::start_with(Vec::new()).await
+    }
+
+    /// Adds these variables to the server's environment.
+    pub async fn start_with(env: Vec<(&'static str, String)>) -> Self {
         let server = StoreServer::new();
-        let mut redis = Self { url: format!("redis://{}", server.port.address), server };
+        let mut redis = Self { url: format!("redis://{}", server.port.address), server, env };
         redis.restart(None).await;
         redis
     }
@@ -30,7 +36,7 @@ impl Redis {
         let mut command = self.server.command("redis-server");
         // With a save point, as by default, it refuses writes after a save has failed.
         command.args(["--bind", "127.0.0.1", "--save", "86400", "1", "--port"]);
-        command.arg(self.server.port.address.port().to_string());
+        command.arg(self.server.port.address.port().to_string()).envs(self.env.clone());
         self.server.launch(command);
         self.until_done("PING").await;
     }
@@ -58,6 +64,10 @@ impl Redis {
     }
 
     async fn run(&self, command: &str) -> RedisResult<Value> {
-        cmd(command).query_async(&mut Client::open(self.url.as_str())?.get_multiplexed_async_connection().await?).await
+        cmd(command).query_async(&mut self.connect().await?).await
+    }
+
+    pub async fn connect(&self) -> RedisResult<MultiplexedConnection> {
+        Client::open(self.url.as_str())?.get_multiplexed_async_connection().await
     }
 }

@@ -1,6 +1,7 @@
 //! The opening of these tests: a [`Fixture`] with a scripted model, and an administrator who chats with it.
 
 use serde_json::{Value, json};
+use toolgate_proto::Surface;
 use toolgate_scripted_model::{Reply, ScriptedModel};
 
 use super::client::{Api, ApiAnswer};
@@ -80,9 +81,9 @@ fn manifest(model: &ScriptedModel) -> String {
 
 /// Adds one, whose credential for the app is `key-of-NAME`.
 pub async fn administrator(stack: &Stack, name: &str) -> Api {
-    stack.operate(&format!("user add {name} --admin")).await;
-    stack.store_credential(&format!("{name} --upstream app"), &format!("key-of-{name}")).await;
-    sign_in(stack, name, "full").await
+    let operator = stack.operator().await;
+    operator.add_admin(name, &format!("key-of-{name}")).await;
+    Api::new(stack.urls().last().unwrap(), &operator.token(name, Surface::Assistant).await)
 }
 
 /// A client of the newest gateway, with a new token.

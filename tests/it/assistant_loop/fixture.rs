@@ -50,9 +50,9 @@ impl LoopFixture {
             _ => command,
         };
         let fixture = Fixture::on(Stack::start_with(topology, with_key).await, &Self::tools()).await;
-        fixture.stack.operate("user add admin --admin").await;
-        fixture.stack.store_credential("admin --upstream app", "the-admins-own-key").await;
-        let token = fixture.stack.token("--user admin --scope full --surface assistant").await;
+        let operator = fixture.stack.operator().await;
+        operator.add_admin("admin", "the-admins-own-key").await;
+        let token = operator.token("admin", pb::Surface::Assistant).await;
         let assistant = Arc::new(fixture.stack.grpc(Service::Assistant).await);
         let setup = Self { fixture, model: ScriptedModel::start(APIS[0]).await, token, assistant, api: APIS[0] };
         setup.configure("").await;

@@ -1,6 +1,7 @@
 //! The usual opening of a test: a stack in front of a scripted app, and an editor who may call it.
 
 use serde_json::json;
+use toolgate_proto::Surface;
 
 use super::{Answer, App, Mcp, Output, Stack, Token, Topology, eventually};
 
@@ -42,13 +43,10 @@ tools:
     /// The same, on a stack that the test has started its own way.
     pub async fn on(stack: Stack, rest: &str) -> Self {
         let (app, workspace) = (App::start().await, format!("w{:x}", fastrand::u64(..)));
-        stack.apply(&Self::manifest(&workspace, &app.url, rest)).await;
-        let tools = stack.operate("tool list --json").await.json_lines();
-        let names: Vec<_> = tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect();
-        stack.command(&["tool", "enable"]).args(&names).ok().await;
-        stack.operate("user add editor").await;
-        stack.store_credential("editor --upstream app", Self::CREDENTIAL).await;
-        let token = stack.token("--user editor --scope full").await;
+        let operator = stack.operator().await;
+        operator.apply_and_enable(Self::manifest(&workspace, &app.url, rest)).await;
+        operator.add_member("editor", Self::CREDENTIAL).await;
+        let token = operator.token("editor", Surface::Mcp).await;
         Self { mcp: stack.mcp(&token), stack, app, workspace, token }
     }
 
@@ -97,8 +95,8 @@ tools:
 impl Stack {
     /// Adds `admin` to a fixture, with the credential `the-admins-key` for its app. Gives a full MCP token of theirs.
     pub async fn add_admin(&self) -> Token {
-        self.operate("user add admin --admin").await;
-        self.store_credential("admin --upstream app", "the-admins-key").await;
-        self.token("--user admin --scope full").await
+        let operator = self.operator().await;
+        operator.add_admin("admin", "the-admins-key").await;
+        operator.token("admin", Surface::Mcp).await
     }
 }

@@ -4,17 +4,22 @@ use tonic::{Request, transport::Channel};
 use toolgate_proto::{
     Bearer, DecideActionRequest, Decision, GetOwnActionRequest, Remote, gating_service_server::GatingService,
 };
+use toolgate_rpc::{Peer, Tls};
 
 use super::{Answer, PATIENCE, Service, Stack};
 
 impl Stack {
+    /// For a stack without TLS.
     pub async fn channel(&self, service: Service) -> Channel {
         Channel::from_shared(self.grpc_url(service)).unwrap().connect().await.unwrap()
     }
 
     /// Has the service's methods once its trait is in scope, such as `gating_service_server::GatingService`.
     pub async fn grpc(&self, service: Service) -> Remote {
-        Remote::new(self.channel(service).await, PATIENCE)
+        let Some(certificate) = self.certificate() else { return Remote::new(self.channel(service).await, PATIENCE) };
+        let [cert, key, ca] = certificate.files().map(Into::into);
+        let tls = Tls::load(cert, key, ca, None).unwrap();
+        Peer::new(&self.grpc_url(service), Some(&tls), false).unwrap().remote(PATIENCE)
     }
 
     /// What `person`, an assistant token, would send to approve the call that was parked with this answer.

@@ -13,6 +13,7 @@ mod fixture;
 mod grpc;
 mod host;
 mod mcp;
+mod operator;
 mod process;
 mod provider;
 mod redis_server;

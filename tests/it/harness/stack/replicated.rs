@@ -33,6 +33,10 @@ impl Stack {
         }
     }
 
+    pub fn certificate(&self) -> Option<&Certificate> {
+        self.tls.as_ref()
+    }
+
     pub(super) fn url_of(&self, grpc: &Port) -> String {
         format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, grpc.address)
     }

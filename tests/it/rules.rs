@@ -1,11 +1,18 @@
 //! `require` rules on every path of a call, against an app whose objects change meanwhile.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
-use toolgate_proto::{CallToolRequest, Reason, call_tool_response::Outcome, gating_service_server::GatingService};
+use tokio::time;
+use toolgate_gating::HeldIn;
+use toolgate_proto::{
+    CallToolRequest, Reason, Surface, call_tool_response::Outcome, gating_service_server::GatingService,
+};
+use toolgate_store::testing::Scratch;
 
 use crate::{
     console::Visitor,
-    harness::{App, Fixture, Reply, Service, Topology, as_holder_of, on_every_topology},
+    harness::{App, Fixture, InProcess, Reply, Service, Topology, as_holder_of, on_every_topology},
 };
 
 on_every_topology!(
@@ -186,18 +193,37 @@ async fn explain_reads_nothing_and_changed_rules_switch_a_tool_off(topology: Top
     }
 }
 
-/// The time is real, since the deadline is the server's.
+/// Gating runs in this process, so that the test can move the clock of its time-outs.
 #[tokio::test]
 async fn a_slow_app_does_not_use_up_the_time_of_toolgates_own_services() {
-    let tools = "    require: [{ get: /slow, that: response.ok, else: No. }]".to_owned() + Fixture::PAGES;
-    let fixture = Fixture::start(Topology::Embedded, &tools).await;
-    fixture.app.on("/slow", Reply::Held);
-    let (answer, ()) = tokio::join!(fixture.write(), async {
-        fixture.app.until_seen(1).await;
-        tokio::time::sleep(std::time::Duration::from_millis(4_200)).await;
-        fixture.app.release();
+    let (scratch, app) = (Scratch::sqlite().await, App::start().await);
+    let services = InProcess::start(&scratch.location).await;
+    let gate = services.start_gate(HeldIn::Sql(scratch.location.clone()), services.ratelimit_in_memory()).await;
+    let save = json!({
+        "description": "Save.", "effect": "write",
+        "require": [{ "get": "/slow", "that": "response.ok", "else": "No." }],
+        "request": { "method": "POST", "path": "/save" },
     });
-    answer.expect("ok");
+    let upstream = json!({ "url": app.url, "identity": { "type": "assertion", "audience": "app" } });
+    services.apply(json!({ "workspace": "w", "upstreams": { "app": upstream }, "tools": { "save": save } })).await;
+    services.switch(vec!["save".into()], true).await;
+    services.add_admin().await;
+    let token = services.token(Surface::Mcp).await.secret;
+
+    app.on("/slow", Reply::Held);
+    let call = CallToolRequest { name: "save".into(), ..Default::default() };
+    let (answer, ()) = tokio::join!(gate.call_tool(as_holder_of(&token, call)), async {
+        app.until_seen(1).await;
+        // Longer than the services' four seconds, and shorter than the app's time-out. The clock runs again at once,
+        // because a paused one would skip ahead whenever the gate waited for a store.
+        time::pause();
+        time::advance(Duration::from_secs(10)).await;
+        time::resume();
+        app.release();
+    });
+    let outcome = answer.unwrap().into_inner().outcome;
+    assert!(matches!(outcome, Some(Outcome::Result(_))), "{outcome:?}");
+    assert_eq!(changes(&app), ["/save"]);
 }
 
 #[tokio::test]

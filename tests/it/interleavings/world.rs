@@ -8,24 +8,19 @@ use std::{
 
 use serde_json::{Value, json};
 use tonic::Code;
-use toolgate_audit::Audit;
-use toolgate_clock::ManualClock;
 use toolgate_gating::Gate;
-use toolgate_keys::MasterKey;
 use toolgate_proto::{
     self as pb, ActionStatus, Decision, Reason, Surface, call_tool_response::Outcome,
     gating_service_server::GatingService, registry_service_server::RegistryService,
 };
 use toolgate_ratelimit::Ratelimit;
-use toolgate_registry::Registry;
-use toolgate_rpc::credentials::{OperatorToken, ServiceToken};
 use toolgate_store::Location;
 
 use super::{
     held_store::{Contents, HeldStore},
     model::{Call, Effect, LIFETIME_MINUTES, Step, Tool},
 };
-use crate::harness::{App, Reply, as_holder_of};
+use crate::harness::{App, InProcess, Reply, as_holder_of};
 
 pub const TOOLS: [Tool; 3] = [Tool::Local, Tool::Route, Tool::Human];
 pub const PAGES: u8 = 2;
@@ -35,10 +30,7 @@ const PERSON: usize = 0;
 pub struct World {
     app: App,
     workspace: String,
-    clock: Arc<ManualClock>,
-    operator: OperatorToken,
-    audit: Arc<Audit>,
-    registry: Arc<Registry>,
+    services: InProcess,
     gates: Vec<Arc<Gate>>,
     held: HeldStore,
     tokens: Vec<pb::CreateTokenResponse>,
@@ -58,83 +50,30 @@ fn path(tool: Tool, page: u8) -> String {
 
 impl World {
     pub async fn start(location: &Location) -> Self {
-        let (operator, service) =
-            (OperatorToken::new(&"o".repeat(32)).unwrap(), ServiceToken::new(&"s".repeat(32)).unwrap());
-        let (master_key, clock) = (MasterKey::new(&"m".repeat(32)).unwrap(), ManualClock::at_noon());
-        let shared = || (location.clone(), master_key.clone(), operator.clone(), service.clone(), clock.clone());
-
-        let audit = {
-            let (location, _, operator, service, clock) = shared();
-            Audit::start(toolgate_audit::Config {
-                location,
-                key: toolgate_proof::SigningKey::derive(&"k".repeat(32)).unwrap(),
-                operator,
-                service,
-                clock,
-                shutdown: Default::default(),
-            })
-            .await
-            .unwrap()
-        };
-        let registry = {
-            let ((location, master_key, operator, service, clock), audit) = (shared(), audit.clone());
-            let config = toolgate_registry::Config {
-                ratelimit: Ratelimit::in_memory(service.clone(), clock.clone()),
-                public_url: "https://toolgate.test".parse().unwrap(),
-                provider: None,
-                oauth: Default::default(),
-                location,
-                master_key,
-                operator,
-                service,
-                audit,
-                clock,
-            };
-            Registry::start(config).await.unwrap()
-        };
-        let keyring = registry.get_keyring(service.request(pb::GetKeyringRequest {})).await.unwrap().into_inner();
-        let held = HeldStore::beside(location, master_key.open_keyring(&keyring.sealed_keyring).unwrap()).await;
+        let services = InProcess::start(location).await;
+        let held = HeldStore::beside(location, services.keyring().await).await;
         let ratelimit = match &held {
-            HeldStore::Sql(..) => Ratelimit::in_memory(service.clone(), clock.clone()),
-            HeldStore::Redis(connection, _) => Ratelimit::in_redis(service.clone(), connection.clone()),
+            HeldStore::Sql(..) => services.ratelimit_in_memory(),
+            HeldStore::Redis(connection, _) => Ratelimit::in_redis(services.service.clone(), connection.clone()),
         };
         let mut gates = Vec::new();
         for _ in 0..2 {
-            let (_, master_key, operator, service, clock) = shared();
-            let (registry, ratelimit, audit) = (registry.clone(), ratelimit.clone(), audit.clone());
-            let (held, public_url) = (held.place(), "https://toolgate.test".parse().unwrap());
-            let config = toolgate_gating::Config {
-                master_key,
-                operator,
-                service,
-                registry,
-                ratelimit,
-                audit,
-                held,
-                public_url,
-                clock,
-                shutdown: Default::default(),
-            };
-            gates.push(Gate::start(config).await.unwrap());
+            gates.push(services.start_gate(held.place(), ratelimit.clone()).await);
         }
 
         let (app, workspace) = (App::start().await, format!("w{:x}", fastrand::u64(..)));
         (0..PAGES).for_each(|page| app.on(&path(Tool::Route, page), Reply::json(200, json!({ "dryRun": true }))));
         let (tokens, redefined, copy, cards) = Default::default();
-        let mut world =
-            Self { app, workspace, clock, operator, audit, registry, gates, held, tokens, redefined, copy, cards };
+        let mut world = Self { app, workspace, services, gates, held, tokens, redefined, copy, cards };
         world.apply().await;
         world.switch(&TOOLS, true).await;
-        let admin = pb::AddUserRequest { name: "admin".into(), admin: true, ..Default::default() };
-        world.registry.add_user(world.operator.request(admin)).await.unwrap();
+        world.services.add_admin().await;
         assert_eq!(world.new_token(Surface::Assistant).await, PERSON);
         world
     }
 
     pub async fn new_token(&mut self, surface: Surface) -> usize {
-        let (scope, surface) = (pb::Scope::Full.into(), surface.into());
-        let request = pb::CreateTokenRequest { user: "admin".into(), scope, surface, ..Default::default() };
-        self.tokens.push(self.registry.create_token(self.operator.request(request)).await.unwrap().into_inner());
+        self.tokens.push(self.services.token(surface).await);
         self.tokens.len() - 1
     }
 
@@ -149,15 +88,15 @@ impl World {
             Step::Approve(ref id) => return self.decide(gate, id, Decision::Approve).await,
             Step::Skip(ref id) => return self.decide(gate, id, Decision::Skip).await,
             Step::Wait { minutes, sweep } => {
-                self.clock.advance(Duration::from_mins(minutes));
+                self.services.clock.advance(Duration::from_mins(minutes));
                 if sweep {
-                    self.audit.sweep().await.unwrap();
+                    self.services.audit.sweep().await.unwrap();
                 }
             }
             Step::Revoke(token) => {
                 let id = self.tokens[token].token.clone().unwrap().id;
-                let request = self.operator.request(pb::RevokeTokenRequest { id, ..Default::default() });
-                self.registry.revoke_token(request).await.unwrap();
+                let request = self.services.operator.request(pb::RevokeTokenRequest { id, ..Default::default() });
+                self.services.registry.revoke_token(request).await.unwrap();
             }
             Step::Switch(tool, enabled) => self.switch(&[tool], enabled).await,
             Step::Redefine(tool) => {
@@ -194,7 +133,7 @@ impl World {
     /// It takes a minute, after which gating no longer takes a missing card for one on its way.
     async fn replace_store(&self, contents: Contents) {
         self.held.replace(contents).await;
-        self.clock.advance(Duration::from_mins(1));
+        self.services.clock.advance(Duration::from_mins(1));
     }
 
     async fn call(&self, gate: &Gate, call: Call, confirm: bool) -> Effect {
@@ -233,9 +172,7 @@ impl World {
     }
 
     async fn switch(&self, tools: &[Tool], enabled: bool) {
-        let names = tools.iter().copied().map(name).collect();
-        let request = pb::SetToolSwitchesRequest { names, enabled, ..Default::default() };
-        self.registry.set_tool_switches(self.operator.request(request)).await.unwrap();
+        self.services.switch(tools.iter().copied().map(name).collect(), enabled).await;
     }
 
     /// A tool's two definitions differ in a way that leaves it switched on.
@@ -256,7 +193,6 @@ impl World {
             "upstreams": { "app": { "url": self.app.url, "identity": { "type": "assertion", "audience": "app" } } },
             "tools": Value::from_iter(tools),
         });
-        let request = self.operator.request(pb::ApplyManifestRequest { manifest: manifest.to_string() });
-        self.registry.apply_manifest(request).await.unwrap();
+        self.services.apply(manifest).await;
     }
 }

@@ -2,12 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sqlx::{Connection, SqliteConnection, sqlite::SqliteConnectOptions};
+use tokio::task::JoinHandle;
 
-use crate::harness::{Fixture, Relay, Reply, Service, Stack, Topology, on_every_topology};
+use crate::harness::{Answer, Fixture, Relay, Reply, Service, Stack, Topology, on_every_topology};
 
 on_every_topology!(a_write_is_on_record_while_the_app_still_holds_it, what_was_answered_outlives_a_crash);
+
+/// The longest that a caller waits for `unavailable`, by promise 4 of docs/security.md.
+const PROMISED_WAIT: Duration = Duration::from_secs(5);
 
 async fn a_write_is_on_record_while_the_app_still_holds_it(topology: Topology) {
     let fixture = Fixture::start(topology, Fixture::PAGES).await;
@@ -34,7 +38,7 @@ async fn what_was_answered_outlives_a_crash(topology: Topology) {
     );
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL and Redis: run scripts/test"]
 async fn calls_are_unavailable_while_a_service_is_frozen_or_gone() {
     // Side by side, as each waits out the gate's deadline.
@@ -56,7 +60,7 @@ async fn without(service: Service) {
     assert_recovers_with_no_write_sent(&fixture).await;
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL and Redis: run scripts/test"]
 async fn calls_are_unavailable_while_a_service_is_cut_off_from_its_store() {
     tokio::join!(
@@ -79,7 +83,7 @@ async fn cut_off(service: Service, store: &str) {
     assert_recovers_with_no_write_sent(&fixture).await;
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn calls_are_unavailable_while_the_embedded_log_cannot_be_written() {
     let mut fixture = Fixture::start(Topology::Embedded, Fixture::PAGES).await;
     before_an_outage(&mut fixture).await;
@@ -99,12 +103,23 @@ async fn before_an_outage(fixture: &mut Fixture) {
 }
 
 async fn assert_unavailable(fixture: &Fixture) {
-    let asked = Instant::now();
-    let (read, write) = tokio::join!(fixture.read(), fixture.write());
-    // Twice the promised five seconds, for a busy machine: this tells a deadline from none.
-    assert!(asked.elapsed() < Duration::from_secs(10));
-    write.expect("unavailable");
-    assert!(!read.expect("unavailable").body.contains("not to be released"));
+    let read = timed_call(fixture, "get_page", json!({ "id": "1" }));
+    let write = timed_call(fixture, "create_page", json!({ "title": "Hello" }));
+    for call in [read, write] {
+        let (answer, took) = call.await.unwrap();
+        assert!(took < PROMISED_WAIT, "the answer took {took:?}: {}", answer.body);
+        assert!(!answer.expect("unavailable").body.contains("not to be released"));
+    }
+}
+
+/// Times the call on a worker thread. The test's own thread blocks while it starts and signals the processes of other
+/// stacks, and that time is not toolgate's.
+fn timed_call(fixture: &Fixture, tool: &'static str, arguments: Value) -> JoinHandle<(Answer, Duration)> {
+    let mcp = fixture.mcp.clone();
+    tokio::spawn(async move {
+        let asked = Instant::now();
+        (mcp.call(tool, arguments).await, asked.elapsed())
+    })
 }
 
 async fn assert_recovers_with_no_write_sent(fixture: &Fixture) {

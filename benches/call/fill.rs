@@ -11,10 +11,10 @@ use toolgate_proto::{
 
 use crate::server::Server;
 
-/// All of it lies within the chart's longest period.
+/// The time that the calls cover, all of which lies within the chart's longest period.
 const SPAN: Duration = Duration::from_secs(29 * 24 * 60 * 60);
 const IN_FLIGHT: usize = 1024;
-/// Each is as likely as the next, so every hour has every one of them.
+/// The outcomes are equally likely, so every hour has each of them.
 const OUTCOMES: [(Stream, ActionStatus, Reason); 10] = [
     (Stream::Others, ActionStatus::AutoRun, Reason::Unspecified),
     (Stream::Others, ActionStatus::Previewed, Reason::Unspecified),

@@ -27,7 +27,7 @@ pub async fn run(upstream: &Upstream, document: &Path) -> anyhow::Result<()> {
     let (started, mut memory) = (Instant::now(), 0.0);
     let mut process = import.spawn()?;
     while process.try_wait()?.is_none() {
-        // The figure is gone once the process has ended, so the last one seen stands.
+        // The peak cannot be read once the process has ended, so the last reading is used.
         memory = peak_mib(process.id()).unwrap_or(memory);
         tokio::time::sleep(Duration::from_millis(1)).await;
     }

@@ -13,7 +13,7 @@ use tokio::net::TcpStream;
 
 /// How long after a run's end its last answers may take.
 const GRACE: Duration = Duration::from_secs(30);
-/// Of a wrong answer, in the error.
+/// How much of a wrong answer the error quotes.
 const QUOTED_CHARS: usize = 4000;
 
 /// A request, and the test of its answer's body.

@@ -65,7 +65,7 @@ impl Measurement {
         format!("| {case} | {connections} | {cpu:.0} µs | {rate:.0} | {p50:.2} ms | {p99:.2} ms | {memory:.0} MiB |")
     }
 
-    /// By nearest rank.
+    /// The percentile, by nearest rank.
     pub fn percentile(&self, percent: usize) -> Duration {
         self.latencies.get((self.calls() * percent).div_ceil(100).saturating_sub(1)).copied().unwrap_or_default()
     }
@@ -114,7 +114,7 @@ pub fn resident_mib(process: u32) -> anyhow::Result<f64> {
     status_mib(process, "VmRSS:")
 }
 
-/// What these processes and their children have resident. Of several, a page that they share counts once.
+/// What these processes and their children have resident. A page that several of them share counts once.
 fn joint_mib(processes: &[u32]) -> anyhow::Result<f64> {
     let share = |process| size_mib(process, "smaps_rollup", "Pss:");
     let mut of_children = 0.0;

@@ -27,7 +27,7 @@ pub struct Peer {
     child: Child,
     address: SocketAddr,
     read: Exchange,
-    /// nginx's.
+    /// The folder of nginx's own files.
     prefix: Option<TempDir>,
 }
 

@@ -75,7 +75,7 @@ async fn cpu_to_grow_the_tree(data: &Path) -> anyhow::Result<Duration> {
         shutdown: Default::default(),
     })
     .await?;
-    // Its own signing begins after a second, and from then on some steps are taken twice: the figure errs upwards.
+    // Audit's background signing starts after a second and repeats some of this work, so the figure errs upwards.
     let before = cpu_time(std::process::id())?;
     audit.sign().await?;
     let spent = cpu_time(std::process::id())? - before;

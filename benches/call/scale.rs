@@ -18,13 +18,13 @@ use crate::{
     upstream::{self, Upstream},
 };
 
-const MOST: f64 = 1.25;
+const MAX_RATIO: f64 = 1.25;
 const FEW_TOKENS: usize = 100;
 /// A token makes this many calls and then the next takes over, or a fast run would have a large window in every case.
-const TURN: usize = 1000;
+const CALLS_PER_TOKEN: usize = 1000;
 const WINDOW: Duration = Duration::from_mins(1);
 /// Longer than audit's pause between rounds of counting and trimming.
-const UPKEEP: Duration = Duration::from_secs(4);
+const UPKEEP_WAIT: Duration = Duration::from_secs(4);
 
 struct Case<'a> {
     name: String,
@@ -54,7 +54,7 @@ pub async fn run(upstream: &Upstream, size: usize, duration: Duration) -> anyhow
     log.call_at_least(size).await?;
     let window_opened = Instant::now();
     window.call_at_least(size).await?;
-    // The window goes first, before its calls lapse.
+    // The large window is measured first, before its calls expire.
     let cases = [&window, &small, &catalog, &tokens, &log];
     settle(&cases).await?;
     let filling = window_opened.elapsed();
@@ -72,7 +72,7 @@ pub async fn run(upstream: &Upstream, size: usize, duration: Duration) -> anyhow
     let print = |case: &Case, cpu: Duration| {
         println!(
             "{}",
-            targets::row(&format!("{}: {} µs", case.name, cpu.as_micros()), cpu.div_duration_f64(of_small), MOST)
+            targets::row(&format!("{}: {} µs", case.name, cpu.as_micros()), cpu.div_duration_f64(of_small), MAX_RATIO)
         );
     };
     print(&catalog, of_catalog);
@@ -102,14 +102,14 @@ async fn cpu_per_call<const N: usize>(cases: [&Case<'_>; N], duration: Duration)
 
 /// Waits until the servers have done the work that they put off.
 async fn settle(cases: &[&Case<'_>]) -> anyhow::Result<()> {
-    const LOOK: Duration = Duration::from_millis(500);
+    const POLL_INTERVAL: Duration = Duration::from_millis(500);
     let spent = || cases.iter().map(|case| case.cpu_time()).sum::<anyhow::Result<Duration>>();
     let give_up = Instant::now() + Duration::from_mins(1);
-    tokio::time::sleep(UPKEEP - LOOK).await;
+    tokio::time::sleep(UPKEEP_WAIT - POLL_INTERVAL).await;
     loop {
         let before = spent()?;
-        tokio::time::sleep(LOOK).await;
-        if spent()? - before < LOOK / 10 {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        if spent()? - before < POLL_INTERVAL / 10 {
             return Ok(());
         }
         ensure!(Instant::now() < give_up, "the servers are still busy a minute after their last call");
@@ -123,7 +123,7 @@ impl<'a> Case<'a> {
         let tokens = tokens::make(&server, tokens).await?;
         let exchange = mcp::call("set for each call", "get_page", &json!({ "id": 42 }))?;
         let load = Load { address: server.address, connections: 32, exchange };
-        Ok(Self { name, upstream, server, load, tokens, turn: TURN, sent: Cell::new(0) })
+        Ok(Self { name, upstream, server, load, tokens, turn: CALLS_PER_TOKEN, sent: Cell::new(0) })
     }
 
     /// Gives the number of calls.

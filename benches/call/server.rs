@@ -55,7 +55,7 @@ impl Server {
         self.process.stop();
     }
 
-    /// A connection to its gRPC port, and the token that its services show each other.
+    /// A connection to its gRPC port, and the service token.
     pub async fn as_a_service(&self) -> anyhow::Result<(Channel, Bearer)> {
         self.connect("service-token").await
     }

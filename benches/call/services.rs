@@ -53,7 +53,7 @@ impl Separate {
         Ok(Self { server, services, start_ups, stores, _running: running })
     }
 
-    /// The services' and the stores'.
+    /// The process ids of the services and the stores.
     pub fn processes(&self) -> Vec<u32> {
         self.services.iter().chain(&self.stores.processes).map(|&(_, process)| process).collect()
     }
@@ -74,7 +74,7 @@ pub async fn run(upstream: &Upstream, duration: Duration) -> anyhow::Result<()> 
         let (measurement, row) = measure(&server, &load, duration, &parts, &mut stores).await?;
         upstream.expect_calls(measurement.calls())?;
         println!("| {name} | {} | {row} |", load.connections);
-        // The figure that stays is from the last load with many connections.
+        // The memory that is reported is from the last load with many connections.
         if load.connections > 1 {
             loaded = memory(&services)?;
         }

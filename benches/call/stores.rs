@@ -11,7 +11,7 @@ use crate::measure::{parent, program_name};
 const ADVICE: &str = "run `scripts/with-stores cargo bench --bench call -- --services`";
 
 pub struct Stores {
-    /// Of a new, empty database.
+    /// The URL of a new, empty database.
     pub database_url: String,
     pub redis_url: String,
     /// Each store's name and first process.

@@ -11,7 +11,7 @@ const agent = new HttpAgent({ url: `${api}/messages`, headers, threadId: "chat" 
 const runs = [];
 for (const { say, answer } of JSON.parse(steps)) {
   if (say) agent.addMessage({ id: crypto.randomUUID(), role: "user", content: say });
-  const resume = answer?.map((entry, place) => ({ interruptId: agent.pendingInterrupts[place].id, ...entry }));
+  const resume = answer?.map((entry, index) => ({ interruptId: agent.pendingInterrupts[index].id, ...entry }));
   const events = [];
   await agent.runAgent(
     { resume, forwardedProps: { url: "https://cms.example.com/admin/pages/7" } },

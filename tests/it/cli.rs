@@ -152,7 +152,7 @@ async fn a_made_up_name_cannot_redraw_the_operators_terminal() {
 #[tokio::test]
 async fn a_token_leaves_loopback_in_plain_text_only_when_allowed() {
     let stack = Stack::start(Topology::Embedded).await;
-    // It is no loopback address, yet it leads to this machine's own server.
+    // This address is not a loopback one, yet it reaches this machine's own server.
     let url = stack.grpc_url(Service::Registry).replace("127.0.0.1", "0.0.0.0");
     let list = stack.command(&["workspace", "list"]).env("TOOLGATE_REGISTRY_URL", url);
     list.clone().fails_with(&["TOOLGATE_OPERATOR_TOKEN"]).await;

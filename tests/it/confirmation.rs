@@ -55,7 +55,7 @@ enum Client {
 }
 
 impl Client {
-    /// One of each kind, for `editor`, each with a new token.
+    /// An MCP client and a gRPC client for `editor`, each with a new token.
     async fn both(stack: &Stack) -> [Self; 2] {
         let token = async || stack.token("--user editor --scope full").await;
         [Self::Mcp(stack.mcp(&token().await)), Self::Grpc(stack.grpc(Service::Gating).await, token().await)]
@@ -126,7 +126,7 @@ async fn a_local_preview_sends_nothing_and_its_confirmation_acts_once(topology: 
 }
 
 async fn a_refused_confirmation_arms_and_disarms_nothing(topology: Topology) {
-    // Its neighbour below is the same number to a float.
+    // As floats, this id and the one below it are equal.
     const ID: u64 = (1 << 53) + 1;
     let Fixture { stack, app, .. } = &Fixture::start(topology, TOOLS).await;
     let [mcp, grpc] = &Client::both(stack).await;

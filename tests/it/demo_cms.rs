@@ -74,18 +74,18 @@ async fn rows(client: &Mcp, tool: &str, arguments: Value) -> Vec<Value> {
     serde_json::from_value(client.call(tool, arguments).await.value()).unwrap()
 }
 
-fn places(rows: &[Value]) -> Vec<String> {
-    let place = |row: &Value| format!("{}/{}", row["site"].as_str().unwrap(), row["section"].as_str().unwrap());
-    Vec::from_iter(rows.iter().map(place).collect::<BTreeSet<_>>())
+fn sections(rows: &[Value]) -> Vec<String> {
+    let section = |row: &Value| format!("{}/{}", row["site"].as_str().unwrap(), row["section"].as_str().unwrap());
+    Vec::from_iter(rows.iter().map(section).collect::<BTreeSet<_>>())
 }
 
 async fn the_editor_sees_one_section_of_one_site(topology: Topology) {
     let Demo { admin, editor, .. } = &Demo::start(topology).await;
     let pages = rows(admin, "search_pages", json!({})).await;
-    assert_eq!(places(&pages), ["main/blog", "main/products", "support/blog", "support/guides"]);
+    assert_eq!(sections(&pages), ["main/blog", "main/products", "support/blog", "support/guides"]);
     for tool in ["search_pages", "list_page_types", "list_pending_changes"] {
-        assert!(places(&rows(admin, tool, json!({})).await).len() > 1, "{tool}");
-        assert_eq!(places(&rows(editor, tool, json!({})).await), ["main/blog"], "{tool}");
+        assert!(sections(&rows(admin, tool, json!({})).await).len() > 1, "{tool}");
+        assert_eq!(sections(&rows(editor, tool, json!({})).await), ["main/blog"], "{tool}");
     }
     assert_eq!(rows(admin, "search_pages", json!({ "query": "CARGO price" })).await.len(), 1);
     assert_eq!(rows(editor, "search_pages", json!({ "query": "CARGO price" })).await.len(), 0);

@@ -1,4 +1,5 @@
-//! The promises under faults: two replicas of each service, a mixed load, and a checker of the three accounts.
+//! The promises under faults: two replicas of each service, a mixed load, and a checker that compares what the
+//! clients, the app and the log say.
 
 mod checker;
 mod client;

@@ -159,7 +159,7 @@ struct Method {
     comment: String,
 }
 
-/// Read from the API's own descriptors, so that a new method joins these tests unasked.
+/// Read from the API's own descriptors, so that a new method is tested too.
 fn methods() -> Vec<Method> {
     // The numbers of `FileDescriptorProto.service` and `ServiceDescriptorProto.method`.
     const SERVICE: i32 = 6;
@@ -173,9 +173,9 @@ fn methods() -> Vec<Method> {
                 name => *Service::ALL.iter().find(|host| format!("{host:?}Service") == name).unwrap(),
             };
             for (m, method) in (0..).zip(&definition.method) {
-                let places = &file.source_code_info.as_ref().unwrap().location;
-                let place = places.iter().find(|place| place.path == [SERVICE, s, METHOD, m]).unwrap();
-                let comment = place.leading_comments().split_whitespace().collect::<Vec<_>>().join(" ");
+                let locations = &file.source_code_info.as_ref().unwrap().location;
+                let location = locations.iter().find(|location| location.path == [SERVICE, s, METHOD, m]).unwrap();
+                let comment = location.leading_comments().split_whitespace().collect::<Vec<_>>().join(" ");
                 let path = format!("/{service}/{}", method.name());
                 methods.push(Method { service: service.clone(), host, path, comment });
             }

@@ -1,4 +1,4 @@
-//! Real OpenAPI documents, imported and called through the gate. What arrives is held against the document itself.
+//! Real OpenAPI documents, imported and called through the gate. What arrives is checked against the document itself.
 
 mod document;
 mod sample;

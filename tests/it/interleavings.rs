@@ -3,7 +3,7 @@
 
 mod held_store;
 mod model;
-mod world;
+mod system;
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use toolgate_store::testing::Scratch;
 
 use self::{
     model::{Call, Effect, LIFETIME_MINUTES, Model, Step, Tool},
-    world::{PAGES, TOOLS, World},
+    system::{PAGES, System, TOOLS},
 };
 
 const SEEDS: [u64; 2] = [1, 2];
@@ -33,43 +33,44 @@ async fn on_postgres_and_redis() {
 }
 
 async fn play(scratch: Scratch, seed: u64) {
-    let mut world = World::start(&scratch.location).await;
-    let mut dice = Dice { rng: Rng::with_seed(seed), tokens: Vec::new(), calls: Vec::new(), cards: Vec::new() };
+    let mut system = System::start(&scratch.location).await;
+    let mut generator =
+        StepGenerator { rng: Rng::with_seed(seed), tokens: Vec::new(), calls: Vec::new(), cards: Vec::new() };
     for surface in SURFACES {
-        dice.tokens.push(world.new_token(surface).await);
+        generator.tokens.push(system.new_token(surface).await);
     }
     // Steps taken at once may leave the state in doubt, so every state that is still possible is kept.
-    let (mut possible, mut story, mut told) = (BTreeSet::from([Model::default()]), String::new(), Vec::new());
+    let (mut possible, mut history, mut told) = (BTreeSet::from([Model::default()]), String::new(), Vec::new());
     for round in 0..ROUNDS {
-        let steps = dice.round();
-        let effects = join_all(steps.iter().map(|step| world.take(step, dice.rng.usize(..2)))).await;
+        let steps = generator.round();
+        let effects = join_all(steps.iter().map(|step| system.take(step, generator.rng.usize(..2)))).await;
         let taken: Vec<_> = steps.into_iter().zip(effects).collect();
-        story += &format!("{round}: {taken:?}\n");
+        history += &format!("{round}: {taken:?}\n");
 
         possible = possible.iter().flat_map(|model| model.after_any_order(round, &taken)).collect();
-        assert!(!possible.is_empty(), "seed {seed}: nothing explains the last round of\n{story}");
+        assert!(!possible.is_empty(), "seed {seed}: nothing explains the last round of\n{history}");
         for (step, effect) in taken {
             match (step, effect) {
-                (step, Effect::Ran) => told.push(world.path_of(&step)),
-                (_, Effect::Parked(id)) => dice.cards.push(id),
+                (step, Effect::Ran) => told.push(system.path_of(&step)),
+                (_, Effect::Parked(id)) => generator.cards.push(id),
                 (Step::Revoke(token), _) => {
-                    let place = dice.tokens.iter().position(|&held| held == token).unwrap();
-                    dice.tokens[place] = world.new_token(SURFACES[place]).await;
+                    let surface = generator.tokens.iter().position(|&held| held == token).unwrap();
+                    generator.tokens[surface] = system.new_token(SURFACES[surface]).await;
                 }
                 _ => {}
             }
         }
-        let mut runs = world.runs();
+        let mut runs = system.runs();
         runs.sort();
         told.sort();
-        assert_eq!(runs, told, "seed {seed}: the app saw other runs than were reported, in\n{story}");
+        assert_eq!(runs, told, "seed {seed}: the app saw other runs than were reported, in\n{history}");
     }
-    assert!(told.len() >= 12, "seed {seed}: too few calls ran to show anything, in\n{story}");
-    world.take(&Step::LoseStore, 0).await;
+    assert!(told.len() >= 12, "seed {seed}: too few calls ran to show anything, in\n{history}");
+    system.take(&Step::LoseStore, 0).await;
 }
 
-/// Favours recent calls and cards, so that steps meet.
-struct Dice {
+/// Favours recent calls and cards, so that steps often act on the same one.
+struct StepGenerator {
     rng: Rng,
     /// The live token for each of `SURFACES`.
     tokens: Vec<usize>,
@@ -77,7 +78,7 @@ struct Dice {
     cards: Vec<String>,
 }
 
-impl Dice {
+impl StepGenerator {
     fn round(&mut self) -> Vec<Step> {
         match self.rng.u8(..100) {
             0..14 => vec![Step::Preview(self.two_phase_call())],
@@ -95,14 +96,14 @@ impl Dice {
         }
     }
 
-    /// Two bids for one release, with up to two more steps that may get in their way.
+    /// Two attempts to release one held call, with up to two more steps that may interfere.
     fn race(&mut self) -> Vec<Step> {
         let mut steps = vec![self.release(); 2];
         let change = (self.rng.u8(..3) == 0).then(|| self.change());
         // An hour that passed during a dry run would rightly make its outcome unknown.
-        let time_stands = !matches!(change, Some(Step::Wait { .. }));
+        let clock_is_still = !matches!(change, Some(Step::Wait { .. }));
         steps.push(match steps[0].clone() {
-            Step::Confirm(call) if time_stands && self.rng.bool() => Step::Preview(call),
+            Step::Confirm(call) if clock_is_still && self.rng.bool() => Step::Preview(call),
             Step::Approve(id) if self.rng.bool() => Step::Skip(id),
             Step::Skip(id) => Step::Approve(id),
             _ => self.release(),
@@ -135,14 +136,14 @@ impl Dice {
     }
 
     fn two_phase_call(&mut self) -> Call {
-        let place = self.rng.usize(..2);
-        let call = self.call(place, &[Tool::Local, Tool::Route]);
+        let surface = self.rng.usize(..2);
+        let call = self.call(surface, &[Tool::Local, Tool::Route]);
         self.calls.push(call);
         call
     }
 
-    fn call(&mut self, place: usize, tools: &[Tool]) -> Call {
-        Call { token: self.tokens[place], tool: *self.rng.choice(tools).unwrap(), page: self.rng.u8(..PAGES) }
+    fn call(&mut self, surface: usize, tools: &[Tool]) -> Call {
+        Call { token: self.tokens[surface], tool: *self.rng.choice(tools).unwrap(), page: self.rng.u8(..PAGES) }
     }
 }
 

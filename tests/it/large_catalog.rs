@@ -24,7 +24,7 @@ const RISKY: &str = "
   deletePage: { description: Delete a page., effect: delete, request: { method: DELETE, path: /pages } }
 ";
 
-/// So many more entries of `tools`, all reads.
+/// This many further entries of `tools`, all reads.
 pub fn reports(count: usize) -> String {
     let rest = "description: Read a report., domain: Reports, effect: read, request: { method: GET, path: /report }";
     (0..count)

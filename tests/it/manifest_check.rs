@@ -2,7 +2,7 @@
 
 use crate::harness::{Output, toolgate};
 
-const SOUND: &str = "workspace: acme
+const VALID: &str = "workspace: acme
 upstreams:
   cms: { url: 'https://cms.example.com', identity: { type: credential } }
 tools:
@@ -22,7 +22,7 @@ async fn check(contents: impl AsRef<[u8]>) -> Output {
 
 #[tokio::test]
 async fn a_sound_manifest_passes_also_as_windows_saves_it() {
-    for contents in [SOUND.to_owned(), format!("\u{feff}{}", SOUND.replace('\n', "\r\n"))] {
+    for contents in [VALID.to_owned(), format!("\u{feff}{}", VALID.replace('\n', "\r\n"))] {
         let output = check(contents).await;
         assert_eq!(output.code, 0, "{output:?}");
     }
@@ -30,7 +30,7 @@ async fn a_sound_manifest_passes_also_as_windows_saves_it() {
 
 #[tokio::test]
 async fn every_mistake_is_printed_with_its_file_line_and_fix() {
-    let output = check(SOUND.replace("write", "wirte").replace("$title", "$titel")).await;
+    let output = check(VALID.replace("write", "wirte").replace("$title", "$titel")).await;
     assert_eq!(output.code, 1, "{output:?}");
     for line in [
         "acme.yaml:7:13: tool `create_page`: `effect` cannot be `wirte`; did you mean `write`?\n",
@@ -43,7 +43,7 @@ async fn every_mistake_is_printed_with_its_file_line_and_fix() {
 #[tokio::test]
 async fn a_file_that_cannot_be_read_as_text_is_named() {
     let missing = toolgate(&["check", "acme.yaml"]).run().await;
-    let utf16 = check(format!("\u{feff}{SOUND}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).await;
+    let utf16 = check(format!("\u{feff}{VALID}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).await;
     assert!(missing.code == 1 && missing.stderr.contains("acme.yaml"), "{missing:?}");
     assert!(utf16.code == 1 && utf16.stderr.contains("acme.yaml") && utf16.stderr.contains("UTF-8"), "{utf16:?}");
 }

@@ -76,7 +76,7 @@ fn it_and_check_know_the_same_keys() {
 
     for (pointer, part) in mappings {
         let keys: BTreeSet<_> = part["properties"].as_object().unwrap().keys().map(String::as_str).collect();
-        // `check` answers a key that is like no other with the list of those that it knows there.
+        // For an unknown key that resembles no known one, `check` lists the keys that it knows at that position.
         let mut probe = manifest.clone();
         probe.pointer_mut(&pointer).unwrap()["zzzzzzzzzzzz"] = json!(1);
         let problem = Manifest::parse(&probe.to_string()).unwrap_err().to_string();

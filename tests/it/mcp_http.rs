@@ -1,4 +1,4 @@
-//! What stands in front of MCP: origins and tokens, and a gateway that stops or loses gating.
+//! The HTTP layer of MCP: origins and tokens, and a gateway that stops or loses gating.
 
 use reqwest::Method;
 use serde_json::json;
@@ -10,7 +10,7 @@ use crate::harness::{
 on_every_topology!(
     the_origin_is_checked_before_the_token,
     every_request_needs_an_mcp_token,
-    a_gateway_that_is_asked_to_stop_answers_the_calls_in_hand,
+    a_gateway_that_is_asked_to_stop_answers_the_calls_in_flight,
 );
 
 async fn the_origin_is_checked_before_the_token(topology: Topology) {
@@ -81,7 +81,7 @@ async fn every_request_needs_an_mcp_token(topology: Topology) {
     assert_eq!((&keys.json["keys"][0]["kty"], keys.json["keys"][0].get("d")), (&json!("EC"), None));
 }
 
-async fn a_gateway_that_is_asked_to_stop_answers_the_calls_in_hand(topology: Topology) {
+async fn a_gateway_that_is_asked_to_stop_answers_the_calls_in_flight(topology: Topology) {
     let Fixture { mcp, stack, app, .. } = &mut Fixture::start(topology, Fixture::PAGES).await;
     app.on("/pages", Reply::Held);
     let health = format!("{}/healthz", stack.url());

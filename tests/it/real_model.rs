@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// A small model on a busy CPU reads a few tokens a second.
-const PATIENCE: Duration = Duration::from_mins(11);
+const RUN_TIMEOUT: Duration = Duration::from_mins(11);
 const TOOLS: [&str; 2] = ["get_page", "delete_page"];
 
 #[tokio::test]
@@ -43,7 +43,7 @@ async fn work_the_demo(model_api: &str, model_url: &str) {
     let token = Token { id: token["id"].as_str().unwrap().into(), secret: token["token"].as_str().unwrap().into() };
     let api = Api::new(&demo.url("http"), &token);
     let run = async |input| {
-        let answer = Answer::to(api.request(reqwest::Method::POST, "messages").json(&input).timeout(PATIENCE)).await;
+        let answer = Answer::to(api.request(reqwest::Method::POST, "messages").json(&input).timeout(RUN_TIMEOUT)).await;
         let said: String = answer.events().iter().filter_map(|event| event["delta"].as_str()).collect();
         println!("{model_api}: {}: {said}", answer.ending());
         answer.ending()

@@ -21,7 +21,7 @@ fn with_secrets(command: Command) -> Command {
     SECRETS.iter().fold(command, |command, name| command.env(name, name.repeat(2)))
 }
 
-/// It must refuse in one line that holds these words.
+/// Asserts that the command fails with one line that contains these words.
 async fn refuses(command: Command, words: &[&str]) -> String {
     let output = command.fails_with(words).await;
     assert!(output.stderr.lines().count() == 1 && output.stdout.is_empty(), "{output:?}");

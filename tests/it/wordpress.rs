@@ -80,12 +80,12 @@ fn with(mut arguments: Value, name: &str, value: impl Into<Value>) -> Value {
     arguments
 }
 
-struct World {
+struct WordPressFixture {
     site: Site,
     stack: Stack,
 }
 
-impl World {
+impl WordPressFixture {
     async fn start() -> Self {
         let (site, stack) = (Site::start(), Stack::start(Topology::Embedded).await);
         stack.apply(&toolgate(&["init", "wordpress", "--url", site.url()]).ok().await.stdout).await;
@@ -125,24 +125,24 @@ impl World {
 #[tokio::test]
 #[ignore = "needs WordPress: run scripts/test"]
 async fn people_work_in_wordpress_within_their_roles() {
-    let world = World::start().await;
-    world.site.php("update_option('timezone_string', 'Pacific/Auckland');");
-    let late = traps::LateConfirmation::preview(&world).await;
-    roles::each_reaches_what_the_role_allows(&world).await;
-    roles::others_drafts_are_not_counted_or_searched(&world).await;
+    let fixture = WordPressFixture::start().await;
+    fixture.site.php("update_option('timezone_string', 'Pacific/Auckland');");
+    let late = traps::LateConfirmation::preview(&fixture).await;
+    roles::each_reaches_what_the_role_allows(&fixture).await;
+    roles::others_drafts_are_not_counted_or_searched(&fixture).await;
     for kind in [&POSTS, &PAGES] {
-        traps::the_site_changes_only_on_confirmation(&world, kind).await;
-        traps::only_a_draft_is_edited_in_place(&world, kind).await;
-        traps::a_suggestion_erases_nothing(&world, kind).await;
-        traps::no_argument_steers_the_request(&world, kind).await;
-        traps::scheduling_never_publishes_now(&world, kind).await;
+        traps::the_site_changes_only_on_confirmation(&fixture, kind).await;
+        traps::only_a_draft_is_edited_in_place(&fixture, kind).await;
+        traps::a_suggestion_erases_nothing(&fixture, kind).await;
+        traps::no_argument_steers_the_request(&fixture, kind).await;
+        traps::scheduling_never_publishes_now(&fixture, kind).await;
     }
-    traps::a_change_of_status_after_the_rule_puts_no_text_on_the_site(&world).await;
-    traps::a_wrong_password_is_an_error_on_every_tool(&world).await;
-    late.confirm_too_late(&world).await;
+    traps::a_change_of_status_after_the_rule_puts_no_text_on_the_site(&fixture).await;
+    traps::a_wrong_password_is_an_error_on_every_tool(&fixture).await;
+    late.confirm_too_late(&fixture).await;
 
-    let recorded = format!("{}{:?}", world.stack.logs(), world.stack.audit("").await);
-    for private in [world.site.password("editor"), "New text"] {
+    let recorded = format!("{}{:?}", fixture.stack.logs(), fixture.stack.audit("").await);
+    for private in [fixture.site.password("editor"), "New text"] {
         assert!(!recorded.contains(private), "{private} was recorded");
     }
 }

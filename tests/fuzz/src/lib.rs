@@ -16,7 +16,7 @@ pub struct Fuzzer<'a, S> {
     pub seeds: &'a [S],
     /// Words of the format, with white space between them. Those that are JSON also serve as values.
     pub dictionary: &'a str,
-    /// Of the quick run. `TOOLGATE_FUZZ=SEED:TIMES` multiplies them.
+    /// The rounds of the quick run. `TOOLGATE_FUZZ=SEED:TIMES` multiplies them.
     pub rounds: usize,
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-/// Awkward in any format.
+/// Pieces of text that are awkward in any format.
 const TEXTS: &str = "|.|..|/|\\|\"|'|`|?|#|&|=|%|%2e|+| |,|;|:|[|]|{|}|(|)|\n|\r|\r\n|\t|\0|\u{c}|\u{85}|\u{2028}|\u{feff}|é|İ|😀|\\ud800|\\u0000";
 const VALUES: &str = "null true false 0 -0 -1 1 1.5 1e999 4294967296 9007199254740993 18446744073709551615 \
                       18446744073709551616 [] {} [[]] [null] \"\"";
@@ -32,7 +32,7 @@ impl<'a> Mutator<'a> {
             1 => b"\n",
             _ => b" \n,:()[]{}\"'",
         };
-        let (mut place, seed) =
+        let (mut range, seed) =
             (self.span(input, separators), self.rng.choice(self.seeds).copied().unwrap_or_default());
         let new = match self.rng.u8(..12) {
             0 => vec![self.rng.u8(..)],
@@ -43,12 +43,12 @@ impl<'a> Mutator<'a> {
             _ => self.word().into(),
         };
         match self.rng.u8(..32) {
-            0 => place.end = input.len(),
-            1..12 => place.end = place.start,
-            12..22 if !place.is_empty() => place.end -= 1,
+            0 => range.end = input.len(),
+            1..12 => range.end = range.start,
+            12..22 if !range.is_empty() => range.end -= 1,
             _ => {}
         }
-        input.splice(place, new);
+        input.splice(range, new);
     }
 
     /// One to three pieces in a row, each with the separator that ends it. Without separators, a piece is a byte.
@@ -66,7 +66,7 @@ impl<'a> Mutator<'a> {
 
     fn change_json(&mut self, input: &mut Vec<u8>) -> Option<()> {
         let line = self.span(input, b"\n");
-        let (place, mut tree) = [0..input.len(), line].into_iter().find_map(|within| {
+        let (range, mut tree) = [0..input.len(), line].into_iter().find_map(|within| {
             let start = within.start + input.get(within.clone())?.iter().position(|byte| b"{[".contains(byte))?;
             let mut values = serde_json::Deserializer::from_slice(input.get(start..within.end)?).into_iter();
             let tree: Value = values.next()?.ok()?;
@@ -88,7 +88,7 @@ impl<'a> Mutator<'a> {
             (5, node) => *node = if self.rng.bool() { json!([node]) } else { json!({ self.word(): node }) },
             (_, node) => *node = other,
         }
-        input.splice(place, tree.to_string().into_bytes());
+        input.splice(range, tree.to_string().into_bytes());
         Some(())
     }
 

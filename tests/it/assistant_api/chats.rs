@@ -42,7 +42,7 @@ async fn only_the_newest_user_message_is_taken(topology: Topology) {
     assert!(setup.dispatched().is_empty());
     let transcript = setup.api.get("sessions/c/messages").await;
     let said: Vec<_> = transcript.ok()["messages"].as_array().unwrap().iter().map(|said| &said["content"]).collect();
-    assert_eq!(said, ["Grüße", ApiFixture::LAST_WORD]);
+    assert_eq!(said, ["Grüße", ApiFixture::DEFAULT_REPLY]);
 }
 
 /// Starts a run, and reads it as far as the words that the model says before it stalls.
@@ -117,7 +117,7 @@ async fn an_approval_whose_answer_is_lost_does_not_pass_for_one_that_never_ran()
 async fn a_message_whose_answer_is_lost_does_not_pass_for_one_that_was_not_taken() {
     let mut setup = ApiFixture::start(Topology::Separate).await;
     assert_eq!(setup.api.say("c", "Hello").await.ending(), "success");
-    // The message reaches its socket, so it may yet run.
+    // The message reaches the frozen assistant's socket, so it may still run.
     setup.fixture.stack.process(Service::Assistant).freeze();
     assert_eq!(setup.api.say("c", "Create a page.").await.refusal(), "502 outcome_unknown");
 }

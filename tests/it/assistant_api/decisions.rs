@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{
     client::ApiAnswer,
-    fixture::{ApiFixture, second_way_in, sign_in},
+    fixture::{ApiFixture, second_client, sign_in},
 };
 use crate::harness::{Reply, Service, Topology, eventually, on_every_topology};
 
@@ -45,9 +45,9 @@ async fn an_approval_runs_the_exact_call_once_and_a_skip_ends_it(topology: Topol
         }
     }
     let transcript = api.get("sessions/c/messages").await;
-    assert_eq!([0, 1].map(|place| &transcript.ok()["cards"][place]["status"]), ["approved", "skipped"]);
+    assert_eq!([0, 1].map(|index| &transcript.ok()["cards"][index]["status"]), ["approved", "skipped"]);
     let listed = api.get("sessions/c/actions").await;
-    assert_eq!([1, 0].map(|place| &listed.ok()["actions"][place]["status"]), ["approved", "skipped"]);
+    assert_eq!([1, 0].map(|index| &listed.ok()["actions"][index]["status"]), ["approved", "skipped"]);
     assert!(!listed.body.contains("approvalToken"));
 
     let next = api.say("c", "Is it gone?").await;
@@ -102,7 +102,7 @@ async fn an_unknown_name_parks_and_approving_it_is_refused(topology: Topology) {
 
 async fn fifty_approvals_at_once_dispatch_once(topology: Topology) {
     let mut setup = ApiFixture::start(topology).await;
-    let ways = [setup.api.clone(), second_way_in(&mut setup.fixture.stack).await];
+    let ways = [setup.api.clone(), second_client(&mut setup.fixture.stack).await];
     let action = setup.park_deletion("c", 7).await;
     let answers = join_all(ways.iter().cycle().take(50).map(|api| api.decide("approve", &action))).await;
     let count = |status| answers.iter().filter(|answer| answer.status == status).count();

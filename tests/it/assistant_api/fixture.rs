@@ -1,4 +1,4 @@
-//! The opening of these tests: a [`Fixture`] with a scripted model, and an administrator who chats with it.
+//! The set-up of these tests: a [`Fixture`] with a scripted model, and an administrator who chats with it.
 
 use serde_json::{Value, json};
 use toolgate_proto::Surface;
@@ -25,14 +25,14 @@ const RISKY_TOOLS: &str = "
 
 pub struct ApiFixture {
     pub fixture: Fixture,
-    /// Says [`Self::LAST_WORD`] when nothing else is queued.
+    /// Says [`Self::DEFAULT_REPLY`] when nothing else is queued.
     pub model: ScriptedModel,
     /// As `admin`, with the scope `full`.
     pub api: Api,
 }
 
 impl ApiFixture {
-    pub const LAST_WORD: &str = "That is all.";
+    pub const DEFAULT_REPLY: &str = "That is all.";
 
     pub async fn start(topology: Topology) -> Self {
         Self::on(Stack::start(topology).await).await
@@ -40,7 +40,7 @@ impl ApiFixture {
 
     pub async fn on(stack: Stack) -> Self {
         let model = ScriptedModel::start("openai-chat").await;
-        model.always(Reply::text(Self::LAST_WORD));
+        model.always(Reply::text(Self::DEFAULT_REPLY));
         let fixture = Fixture::on(stack, &manifest(&model)).await;
         Self { api: administrator(&fixture.stack, "admin").await, fixture, model }
     }
@@ -79,7 +79,7 @@ fn manifest(model: &ScriptedModel) -> String {
     format!("assistant:\n  {model}\n  {views}{}{RISKY_TOOLS}", Fixture::PAGES)
 }
 
-/// Adds one, whose credential for the app is `key-of-NAME`.
+/// Adds an administrator, whose credential for the app is `key-of-NAME`.
 pub async fn administrator(stack: &Stack, name: &str) -> Api {
     let operator = stack.operator().await;
     operator.add_admin(name, &format!("key-of-{name}")).await;
@@ -92,8 +92,8 @@ pub async fn sign_in(stack: &Stack, user: &str, scope: &str) -> Api {
     Api::new(stack.urls().last().unwrap(), &token)
 }
 
-/// A second way in for `admin`, which passes through replicas of its own where there can be any.
-pub async fn second_way_in(stack: &mut Stack) -> Api {
+/// A second client for `admin`. On separate services, its requests pass through replicas of their own.
+pub async fn second_client(stack: &mut Stack) -> Api {
     use crate::harness::Service::{Assistant, Audit, Gateway, Gating, Ratelimit};
     if stack.topology == Topology::Separate {
         stack.add_replicas(&[Audit, Ratelimit, Gating, Assistant, Gateway]).await;

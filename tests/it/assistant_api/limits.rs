@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     client::ApiAnswer,
-    fixture::{ApiFixture, administrator, second_way_in},
+    fixture::{ApiFixture, administrator, second_client},
 };
 use crate::harness::{Answer, Topology, on_every_topology};
 
@@ -25,7 +25,7 @@ fn wait_in(answer: &Answer) -> u128 {
 
 async fn the_21st_message_is_refused_and_decisions_are_not_messages(topology: Topology) {
     let mut setup = ApiFixture::start(topology).await;
-    let ways = [setup.api.clone(), second_way_in(&mut setup.fixture.stack).await];
+    let ways = [setup.api.clone(), second_client(&mut setup.fixture.stack).await];
     let before_first = Instant::now();
     let early = setup.park_deletion("c", 1).await;
     let after_first = Instant::now();

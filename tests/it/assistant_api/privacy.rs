@@ -8,7 +8,7 @@ use crate::harness::{Collector, Service, Stack, Topology, on_every_topology};
 
 on_every_topology!(what_is_planted_is_kept_only_where_the_manifest_asks);
 
-/// Has a call run, and two parked and approved, one in each way. Gives their approval tokens.
+/// Runs one call, and parks and approves two, each by a different route. Gives their approval tokens.
 async fn plant(setup: &ApiFixture, chat: &str, value: &str) -> Vec<String> {
     setup.model.queue(Reply::call("create_page", json!({ "title": value })));
     setup.model.queue(Reply::text("planted-reply"));
@@ -41,16 +41,16 @@ async fn what_is_planted_is_kept_only_where_the_manifest_asks(topology: Topology
     let stack = &mut setup.fixture.stack;
     let records = json!(stack.audit("").await).to_string();
     assert_eq!(records.matches("asked-for-value").count(), 3, "{records}");
-    // The last spans are exported on the way out.
+    // A process exports its last spans when it stops.
     for &service in if topology == Topology::Embedded { &[Service::Gateway] } else { Service::ALL }.iter().rev() {
         assert_eq!(stack.process(service).stop().await, Some(0));
     }
     let (traces, logs) = (collector.take_text(), stack.logs());
     assert!(traces.contains("toolgate-gating") && !logs.is_empty(), "the search must see spans and logs");
     assert!(!traces.contains("asked-for-value") && !logs.contains("asked-for-value"));
-    for (place, text) in [("records", records), ("traces", traces), ("logs", logs)] {
+    for (source, text) in [("records", records), ("traces", traces), ("logs", logs)] {
         for secret in &secrets {
-            assert!(!text.contains(secret), "{secret} is in the {place}");
+            assert!(!text.contains(secret), "{secret} is in the {source}");
         }
     }
 }

@@ -96,7 +96,7 @@ async fn hanging_up_stops_the_model_and_not_a_call(topology: Topology) {
     let setup = LoopFixture::start(topology).await;
     let run = stuck_in_a_call(&setup).await;
     drop(run);
-    // The chat stays taken for as long as the call is in flight.
+    // The chat stays locked for as long as the call is in flight.
     assert_eq!(setup.refusal(message("chat", "2")).await, Code::Aborted);
     setup.fixture.app.release();
     let ended = async |chat, length| setup.transcript(chat).await.ok().filter(|entries| entries.len() == length);

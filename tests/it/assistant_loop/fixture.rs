@@ -1,4 +1,4 @@
-//! An administrator at the assistant, and what their runs look like in a few words.
+//! An administrator who chats with the assistant over gRPC, and short descriptions of a run's events.
 
 use std::sync::Arc;
 
@@ -93,7 +93,7 @@ impl LoopFixture {
         self.configure(more).await;
     }
 
-    /// From here on it talks to a replica in this process, which with its rate limiter runs on `clock`.
+    /// Switches to an assistant in this process. That assistant and its rate limiter run on `clock`.
     pub async fn move_to_clock(&mut self, clock: Arc<ManualClock>) {
         let stack = &self.fixture.stack;
         let location = match stack.topology {
@@ -133,7 +133,7 @@ impl LoopFixture {
         Ok(words.map(|words| words.trim_end().into()).collect())
     }
 
-    /// How often `words` stand in the model's latest request.
+    /// How often `words` occur in the model's latest request.
     pub fn times_told(&self, words: &str) -> usize {
         let escaped = Value::from(words).to_string();
         self.model.requests().last().unwrap().to_string().matches(&escaped[1..escaped.len() - 1]).count()
@@ -193,7 +193,7 @@ impl Events {
         results.collect()
     }
 
-    /// The actions of the cards with which it finished.
+    /// The actions of the cards with which the run finished.
     pub fn waiting(&self) -> Vec<String> {
         let Some(Event::Finished(finished)) = self.0.last() else { panic!("{:?}", self.0) };
         finished.waiting.iter().map(|card| action_of(card).id.clone()).collect()

@@ -49,7 +49,7 @@ async fn a_follower_gets_each_event_once_through_restarts_of_both_sides(topology
     fixture.stack.process(Service::Audit).restart().await;
     calls(&fixture).await;
 
-    // A read that was refused while audit was away may be on record too.
+    // A read that was refused while audit was down may be on record too.
     let reads = fixture.stack.audit("--tool get_page").await.len();
     let events = printed(&follower, 8 + reads - 1).await;
     let of = |stream: &str, pointer: &str| -> Vec<Value> {

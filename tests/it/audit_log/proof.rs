@@ -97,7 +97,7 @@ async fn edits_to_the_database_show_in_the_next_export(topology: Topology) {
     by_hand(stack, &format!("UPDATE events SET body = {edit} WHERE {READS} AND sequence = 2")).await;
     verifying(stack, &export(stack).await).await.fails_with(&["event 2 was edited"]).await;
 
-    // Whoever also has the tree signed anew is found out only by a checkpoint that was kept elsewhere.
+    // If the attacker also has the tree signed again, only a checkpoint that was kept elsewhere shows the edit.
     by_hand(stack, &format!("DELETE FROM checkpoints WHERE {READS}; DELETE FROM tiles WHERE {READS}")).await;
     stack.command(&["audit", "export"]).fails_with(&["was changed or damaged"]).await;
     stack.process(Service::Audit).restart().await;

@@ -1,4 +1,4 @@
-//! `confirm: route`: the app's own dry run is the preview, and one that is no dry run arms nothing.
+//! `confirm: route`: the app's own dry run is the preview, and an answer that is not a dry run allows no confirmation.
 
 use serde_json::json;
 

@@ -22,7 +22,7 @@ pub async fn administrator(fixture: &Fixture) -> Visitor {
     Visitor::sign_in(&fixture.stack, "admin").await
 }
 
-/// Each piece of `page` that stands between `before` and the next double quote.
+/// Each piece of `page` that lies between `before` and the next double quote.
 pub fn quoted_after(page: &str, before: &str) -> Vec<String> {
     page.split(before).skip(1).map(|rest| rest.split('"').next().unwrap().replace("&amp;", "&")).collect()
 }

@@ -78,8 +78,8 @@ async fn the_log_says_why_an_approved_call_was_refused(topology: Topology) {
     stack.operate(&format!("token revoke {}", token.id)).await;
     editor.decide(&second, "approve").await;
     let logged = stack.audit("--tool delete_page --status refused").await;
-    for (place, cause) in ["redefined", "revoked"].into_iter().enumerate() {
-        assert!(logged[place]["resultSummary"].as_str().unwrap().contains(cause), "{logged:?}");
+    for (index, cause) in ["redefined", "revoked"].into_iter().enumerate() {
+        assert!(logged[index]["resultSummary"].as_str().unwrap().contains(cause), "{logged:?}");
     }
 }
 

@@ -71,7 +71,7 @@ async fn a_wait_ends_and_counts_as_one_call(topology: Topology) {
 #[ignore = "needs Chromium and the MCP clients: run scripts/test"]
 async fn the_official_client_elicits_a_link_that_is_approved_in_chromium() {
     let app = App::start().await;
-    // A subject makes two users one person. Its provider is never asked, as they sign in by a link.
+    // Two users with the same subject are one person. They sign in by a link, so the provider is never asked.
     let stack = &Stack::start_with(Topology::Embedded, |_, command| {
         command.env("TOOLGATE_OIDC_ISSUER", &app.url).env("TOOLGATE_OIDC_CLIENT_ID", "toolgate")
     })

@@ -67,7 +67,7 @@ async fn a_history_shows_each_event_and_users_text_stays_text(topology: Topology
     fixture.mcp.call(MARKUP, json!({ MARKUP: 1 })).await;
 
     let list = admin.page(&format!("{LOG}?user=editor")).await;
-    let [made_up, approved] = [0, 1].map(|place| format!("{LOG}/{}", ids(&list)[place]));
+    let [made_up, approved] = [0, 1].map(|index| format!("{LOG}/{}", ids(&list)[index]));
     let (made_up, approved) = (admin.page(&made_up).await, admin.page(&approved).await);
     let searched = admin.page(&format!("{LOG}?tool=\">{MARKUP}&session=\">{MARKUP}")).await;
     for page in [&list, &made_up, &approved, &searched] {
@@ -77,8 +77,8 @@ async fn a_history_shows_each_event_and_users_text_stays_text(topology: Topology
     fixture.stack.operate("read-only on").await;
     assert!(admin.page(LOG).await.contains("Read-only mode is on"));
     let history = approved.split_once(">History<").unwrap().1;
-    let places = [">pending<", ">running<", ">approved<"].map(|status| history.find(status).unwrap());
-    assert!(places.is_sorted() && approved.contains("U+202E") && history.contains("Approved by"), "{approved}");
+    let positions = [">pending<", ">running<", ">approved<"].map(|status| history.find(status).unwrap());
+    assert!(positions.is_sorted() && approved.contains("U+202E") && history.contains("Approved by"), "{approved}");
 }
 
 async fn only_an_administrators_session_reads_the_log(topology: Topology) {

@@ -1,4 +1,4 @@
-//! What holds for every console route. The routes come from the router's own table, so a new one joins unasked.
+//! What holds for every console route. The routes come from the router's own table, so a new one is tested too.
 
 use reqwest::Method;
 use toolgate_gateway::console::{Access, table};
@@ -43,7 +43,7 @@ async fn every_route_keeps_the_consoles_rules(topology: Topology) {
     let Fixture { stack, .. } = &Fixture::on(stack.await, TOOLS).await;
     stack.operate("user add admin --admin").await;
     let (admin, editor) = (Visitor::sign_in(stack, "admin").await, Visitor::sign_in(stack, "editor").await);
-    // A token in the cookie's place is no session.
+    // An API token that is sent as the cookie is not a session.
     let token = stack.token("--user admin --scope full --surface assistant").await.secret;
     let workspace = admin.cookie.split_once('.').unwrap().1;
     let strangers =

@@ -14,7 +14,7 @@ pub struct MariaDb {
 }
 
 impl MariaDb {
-    /// With a connection as its root.
+    /// Also gives a connection as the database's `root`.
     pub async fn start() -> (Self, MySqlConnection) {
         let (folder, port) = (tempfile::tempdir().unwrap(), Port::reserve());
         let command = |program| {
@@ -29,10 +29,10 @@ impl MariaDb {
         let installed = install.args(["--auth-root-authentication-method=normal", "--skip-test-db"]).output().unwrap();
         assert!(installed.status.success(), "{installed:?}");
         let process = command("mariadbd")
-            // Root must name itself, and for anyone else this is ignored.
+            // The server runs as root only with this flag, and ignores it for any other user.
             .args(["--user=root", "--bind-address=127.0.0.1", &format!("--port={}", port.address.port())])
             .arg(format!("--socket={}", folder.path().join("socket").display()))
-            // Modes under which the server would read quotes and backslashes otherwise than the guard.
+            // Modes under which the server would read quotes and backslashes differently from the SQL guard.
             .arg("--sql-mode=ANSI_QUOTES,NO_BACKSLASH_ESCAPES")
             .stderr(Stdio::null())
             .spawn()

@@ -110,7 +110,7 @@ async fn a_confirmation_gives_the_editor_no_more_rights(topology: Topology) {
 
     both_steps(&demo.editor, "publish_pending_changes", json!({ "site": "main" })).await.expect("ok");
     let left = rows(&demo.admin, "list_pending_changes", json!({})).await;
-    assert_eq!(super::places(&left), ["main/products", "support/guides"]);
+    assert_eq!(super::sections(&left), ["main/products", "support/guides"]);
 }
 
 /// Parks a call as the assistant would, and approves it as its person.

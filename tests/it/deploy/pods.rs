@@ -34,7 +34,7 @@ impl Node<'_> {
         fs::write(folder.join(key), content).unwrap();
     }
 
-    /// Each is also good for loopback, which takes the place of the names.
+    /// Each certificate is also valid for loopback, which these processes use instead of the cluster's names.
     fn issue_certificates(&self) {
         let authority = Authority::create();
         for spec in self.release.all("Certificate").map(|it| &it["spec"]).filter(|spec| spec["isCA"] != true) {
@@ -84,7 +84,7 @@ impl Node<'_> {
         }
     }
 
-    /// `kubectl exec`, and with the container's own arguments, its start.
+    /// A command in the container, as by `kubectl exec`. Given the container's own arguments, it starts the container.
     fn exec<'a>(&self, name: &str, args: impl IntoIterator<Item = &'a str>) -> Command {
         let args: Vec<_> = args.into_iter().map(|arg| self.map(name, "", arg)).collect();
         let environment = variables(self.container(name));

@@ -1,4 +1,4 @@
-//! What each pod of the chart may reach and read, held against what it calls and needs.
+//! What each pod of the chart may reach and read, compared with what it calls and needs.
 
 use std::collections::BTreeSet;
 

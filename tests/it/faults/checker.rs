@@ -21,7 +21,7 @@ pub enum Step {
     Collect,
     /// A call that a stop forbids, made after that stop had returned.
     Forbidden,
-    /// Its marker is the token's id.
+    /// A revocation, whose marker is the token's id.
     Revoke,
 }
 
@@ -61,7 +61,7 @@ pub struct Arrival {
 pub struct Evidence {
     pub attempts: Vec<Attempt>,
     pub arrivals: Vec<Arrival>,
-    /// Each stream's in the order in which they are stored.
+    /// Each stream's events, in the order in which they are stored.
     pub events: Vec<Value>,
 }
 
@@ -95,7 +95,7 @@ pub enum Breach {
 /// Each breach, with its marker or stream.
 pub fn check(evidence: &Evidence) -> BTreeSet<(Breach, String)> {
     let mut breaches = BTreeSet::new();
-    let mut stories = BTreeMap::<&str, Story>::new();
+    let mut by_marker = BTreeMap::<&str, MarkerEvidence>::new();
     let mut next = BTreeMap::new();
     for event in &evidence.events {
         let stream = format!("{}/{}", text(&event["workspace"]), text(&event["stream"]));
@@ -104,17 +104,17 @@ pub fn check(evidence: &Evidence) -> BTreeSet<(Breach, String)> {
             breaches.insert((Breach::Gap, stream));
         }
         let action = &event["action"];
-        stories.entry(marker_of(action)).or_default().actions.entry(text(&action["id"])).or_default().push(action);
+        by_marker.entry(marker_of(action)).or_default().actions.entry(text(&action["id"])).or_default().push(action);
     }
     for attempt in &evidence.attempts {
-        stories.entry(&attempt.marker).or_default().attempts.push(attempt);
+        by_marker.entry(&attempt.marker).or_default().attempts.push(attempt);
     }
     for arrival in &evidence.arrivals {
-        let story = stories.entry(&arrival.marker).or_default();
-        *(if arrival.dry_run { &mut story.dry_runs } else { &mut story.runs }) += 1;
+        let of_marker = by_marker.entry(&arrival.marker).or_default();
+        *(if arrival.dry_run { &mut of_marker.dry_runs } else { &mut of_marker.runs }) += 1;
     }
-    for (marker, story) in stories {
-        breaches.extend(story.breaches().map(|breach| (breach, marker.into())));
+    for (marker, of_marker) in by_marker {
+        breaches.extend(of_marker.breaches().map(|breach| (breach, marker.into())));
     }
     breaches
 }
@@ -144,16 +144,16 @@ fn event<'a>(history: &History<'a>, status: &str) -> Option<&'a Value> {
 const SUCCESSES: [&str; 3] = ["auto_run", "confirmed", "approved"];
 const ACTING: [Step; 4] = [Step::Write, Step::Confirm, Step::Approve, Step::Forbidden];
 
-/// The three accounts of one marker.
+/// What the clients, the app and the log each say of one marker.
 #[derive(Default)]
-struct Story<'a> {
+struct MarkerEvidence<'a> {
     attempts: Vec<&'a Attempt>,
     runs: usize,
     dry_runs: usize,
     actions: BTreeMap<&'a str, History<'a>>,
 }
 
-impl<'a> Story<'a> {
+impl<'a> MarkerEvidence<'a> {
     fn breaches(&self) -> impl Iterator<Item = Breach> + use<> {
         let (previews, runs): (Vec<_>, Vec<_>) = self.dispatches().partition(|history| is_dry_run(history));
         let succeeded = runs.iter().filter(|history| SUCCESSES.contains(&ending(history))).count();

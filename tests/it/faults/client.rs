@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::checker::{Attempt, Step, Told};
 use crate::harness::{Answer, Command, Mcp, Stack, http};
 
-/// Its methods take `way`, the gateway to go through: 0 or 1.
+/// Its methods take `gateway`, the index of the gateway to go through: 0 or 1.
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
@@ -65,21 +65,21 @@ impl Client {
         self.note(token_id, Step::Revoke, if done { Told::Done } else { Told::Unknown })
     }
 
-    pub async fn call(&self, way: usize, step: Step, tool: &str, marker: &str) -> bool {
-        self.send(self.tool_call(way, step, tool, marker), step, marker).await
+    pub async fn call(&self, gateway: usize, step: Step, tool: &str, marker: &str) -> bool {
+        self.send(self.tool_call(gateway, step, tool, marker), step, marker).await
     }
 
     /// A write whose client does not wait for the answer.
-    pub async fn hang_up(&self, way: usize, marker: &str, after: Duration) {
-        self.send(self.tool_call(way, Step::Write, "write", marker).timeout(after), Step::Write, marker).await;
+    pub async fn hang_up(&self, gateway: usize, marker: &str, after: Duration) {
+        self.send(self.tool_call(gateway, Step::Write, "write", marker).timeout(after), Step::Write, marker).await;
     }
 
-    fn tool_call(&self, way: usize, step: Step, tool: &str, marker: &str) -> RequestBuilder {
+    fn tool_call(&self, gateway: usize, step: Step, tool: &str, marker: &str) -> RequestBuilder {
         let mut arguments = json!({ "marker": marker });
         if step == Step::Confirm {
             arguments["confirm"] = true.into();
         }
-        self.mcp[way].request("tools/call", json!({ "name": tool, "arguments": arguments }))
+        self.mcp[gateway].request("tools/call", json!({ "name": tool, "arguments": arguments }))
     }
 
     async fn send(&self, request: RequestBuilder, mut step: Step, marker: &str) -> bool {
@@ -92,24 +92,24 @@ impl Client {
     }
 
     /// Has the assistant's model call `tool`. The same marker again is a retry of the same message.
-    pub async fn chat(&self, way: usize, step: Step, tool: &str, marker: &str) -> bool {
+    pub async fn chat(&self, gateway: usize, step: Step, tool: &str, marker: &str) -> bool {
         let message = json!({ "id": marker, "role": "user", "content": format!("{tool}={marker}") });
         let input = json!({ "threadId": marker, "runId": "r", "messages": [message] });
-        let answer = answer_to(self.post(way, "messages", input)).await;
+        let answer = answer_to(self.post(gateway, "messages", input)).await;
         self.note(marker, step, answer.map_or_else(|told| told, |answer| told_in_chat(&answer)))
     }
 
-    pub async fn card(&self, way: usize, marker: &str) -> Option<Value> {
-        let request = self.http.get(self.route(way, "actions?status=pending")).bearer_auth(&self.assistant_token);
+    pub async fn card(&self, gateway: usize, marker: &str) -> Option<Value> {
+        let request = self.http.get(self.route(gateway, "actions?status=pending")).bearer_auth(&self.assistant_token);
         let listed = answer_to(request).await.ok()?.json;
         listed["actions"].as_array()?.iter().find(|card| card["arguments"]["marker"] == marker).cloned()
     }
 
     /// `step` is `Skip`, or one that approves.
-    pub async fn decide(&self, way: usize, step: Step, card: &Value) -> bool {
+    pub async fn decide(&self, gateway: usize, step: Step, card: &Value) -> bool {
         let decision = if step == Step::Skip { "skip" } else { "approve" };
         let path = format!("actions/{}/{decision}", card["id"].as_str().unwrap());
-        let answer = answer_to(self.post(way, &path, json!({ "approvalToken": card["approvalToken"] }))).await;
+        let answer = answer_to(self.post(gateway, &path, json!({ "approvalToken": card["approvalToken"] }))).await;
         let told = answer.map(|answer| match answer.json["status"].as_str() {
             Some("approved" | "skipped") if answer.status == 200 => Told::Done,
             Some(_) if answer.status == 200 => Told::from_word(answer.json["reason"].as_str().unwrap()),
@@ -118,16 +118,18 @@ impl Client {
         self.note(card["arguments"]["marker"].as_str().unwrap(), step, told.unwrap_or_else(|told| told))
     }
 
-    pub async fn is_ready(&self, way: usize) -> bool {
-        answer_to(self.http.get(format!("{}/readyz", self.gateways[way]))).await.is_ok_and(|ready| ready.status == 200)
+    pub async fn is_ready(&self, gateway: usize) -> bool {
+        answer_to(self.http.get(format!("{}/readyz", self.gateways[gateway])))
+            .await
+            .is_ok_and(|ready| ready.status == 200)
     }
 
-    fn post(&self, way: usize, path: &str, body: Value) -> RequestBuilder {
-        self.http.post(self.route(way, path)).bearer_auth(&self.assistant_token).json(&body)
+    fn post(&self, gateway: usize, path: &str, body: Value) -> RequestBuilder {
+        self.http.post(self.route(gateway, path)).bearer_auth(&self.assistant_token).json(&body)
     }
 
-    fn route(&self, way: usize, path: &str) -> String {
-        format!("{}/api/ai/assistant/{path}", self.gateways[way])
+    fn route(&self, gateway: usize, path: &str) -> String {
+        format!("{}/api/ai/assistant/{path}", self.gateways[gateway])
     }
 
     /// Gives whether it was done.
@@ -169,6 +171,6 @@ fn told_in_chat(answer: &Answer) -> Told {
         "RUN_FINISHED" if event["outcome"]["type"] == "interrupt" => Some(Told::Done),
         _ => None,
     });
-    // A run that ends with no word on the call claims nothing about it.
+    // A run that ends without mentioning the call claims nothing about it.
     told.unwrap_or(Told::Unknown)
 }

@@ -45,7 +45,7 @@ impl Fault {
         rounds.flatten().take(count).collect()
     }
 
-    /// A long one outlasts the 4 s that a service waits for another, or the 10 s for which a transaction may idle.
+    /// A long fault outlasts the 4 s that a service waits for another, or the 10 s for which a transaction may idle.
     pub fn length(self, is_long: bool, random: &mut Rng) -> Duration {
         Duration::from_millis(match self {
             Self::Freeze(Service::Audit | Service::Registry) | Self::FreezePostgres if is_long => 11_000,
@@ -121,9 +121,9 @@ async fn restore_old_redis(Site { client, redis, .. }: &mut Site, length: Durati
     let (approved, skipped, previewed) = (card().await, card().await, client.marker());
     client.call(0, Step::Preview, "local", &previewed).await;
     let copy = redis.copy().await;
-    let release = async |way| {
-        client.call(way, Step::Confirm, "local", &previewed).await;
-        client.decide(way, Step::Approve, &approved).await;
+    let release = async |gateway| {
+        client.call(gateway, Step::Confirm, "local", &previewed).await;
+        client.decide(gateway, Step::Approve, &approved).await;
     };
     release(0).await;
     client.decide(0, Step::Skip, &skipped).await;

@@ -15,7 +15,7 @@ use tokio::{task::JoinSet, time::sleep};
 use super::{checker::Step, client::Client};
 use crate::harness::eventually;
 
-/// Without it, calls that fail at once would make up most of a run.
+/// Without this pause, calls that fail at once would make up most of a run.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
 
 pub struct Load {
@@ -58,18 +58,18 @@ impl Load {
 
 /// Waits until each kind of call has worked through each gateway, which takes every replica and both stores.
 pub async fn until_all_works(client: &Client, after: &str) {
-    let through = async |way: usize| {
-        let what = |what| format!("{what} works through gateway {way} after {after}");
-        let call = async |step, tool, marker: &str| client.call(way, step, tool, marker).await;
+    let through = async |gateway: usize| {
+        let what = |what| format!("{what} works through gateway {gateway} after {after}");
+        let call = async |step, tool, marker: &str| client.call(gateway, step, tool, marker).await;
         tokio::join!(
-            until(client, what("readiness"), async |_| client.is_ready(way).await),
+            until(client, what("readiness"), async |_| client.is_ready(gateway).await),
             until(client, what("a read"), async |marker| call(Step::Read, "read", marker).await),
-            until(client, what("a chat"), async |marker| client.chat(way, Step::Write, "write", marker).await),
+            until(client, what("a chat"), async |marker| client.chat(gateway, Step::Write, "write", marker).await),
             until(client, what("a confirmation"), async |marker| {
                 call(Step::Preview, "route", marker).await && call(Step::Confirm, "route", marker).await
             }),
-            until(client, what("an approval"), async |marker| match park(client, way, marker).await {
-                Some(card) => client.decide(way, Step::Approve, &card).await,
+            until(client, what("an approval"), async |marker| match park(client, gateway, marker).await {
+                Some(card) => client.decide(gateway, Step::Approve, &card).await,
                 None => false,
             }),
         );
@@ -90,9 +90,9 @@ async fn until(client: &Client, what: String, works: impl AsyncFn(&str) -> bool)
 }
 
 /// Gives the parked call's card.
-pub async fn park(client: &Client, way: usize, marker: &str) -> Option<Value> {
-    client.call(way, Step::Park, "human", marker).await;
-    client.card(way, marker).await
+pub async fn park(client: &Client, gateway: usize, marker: &str) -> Option<Value> {
+    client.call(gateway, Step::Park, "human", marker).await;
+    client.card(gateway, marker).await
 }
 
 struct User {
@@ -101,68 +101,70 @@ struct User {
 }
 
 impl User {
-    fn way(&mut self) -> usize {
+    fn gateway(&mut self) -> usize {
         self.random.usize(..2)
     }
 
     /// Gives whether it went as it would with no fault.
     async fn do_something(&mut self) -> bool {
-        let (way, marker) = (self.way(), &self.client.marker());
+        let (gateway, marker) = (self.gateway(), &self.client.marker());
         match self.random.u8(..100) {
-            0..30 => return self.client.call(way, Step::Read, "read", marker).await,
-            30..68 => return self.client.call(way, Step::Write, "write", marker).await,
+            0..30 => return self.client.call(gateway, Step::Read, "read", marker).await,
+            30..68 => return self.client.call(gateway, Step::Write, "write", marker).await,
             68..76 => return self.preview_and_confirm("local", marker).await,
             76..84 => return self.preview_and_confirm("route", marker).await,
             84..88 => return self.park_and_decide(marker).await,
-            88..89 => return self.client.chat(way, Step::Park, "delete", marker).await && self.decide(marker).await,
-            89..91 => {
-                return self.client.chat(way, Step::Write, "write", marker).await
-                    || self.client.chat(1 - way, Step::Write, "write", marker).await;
+            88..89 => {
+                return self.client.chat(gateway, Step::Park, "delete", marker).await && self.decide(marker).await;
             }
-            91..94 => self.client.hang_up(way, marker, Duration::from_millis(self.random.u64(1..30))).await,
-            94..96 => _ = self.client.call(way, Step::Write, "rationed", marker).await,
-            96..98 => _ = self.client.call(way, Step::Forbidden, "switched_off", marker).await,
-            _ => _ = self.client.call(way, Step::Confirm, "local", marker).await,
+            89..91 => {
+                return self.client.chat(gateway, Step::Write, "write", marker).await
+                    || self.client.chat(1 - gateway, Step::Write, "write", marker).await;
+            }
+            91..94 => self.client.hang_up(gateway, marker, Duration::from_millis(self.random.u64(1..30))).await,
+            94..96 => _ = self.client.call(gateway, Step::Write, "rationed", marker).await,
+            96..98 => _ = self.client.call(gateway, Step::Forbidden, "switched_off", marker).await,
+            _ => _ = self.client.call(gateway, Step::Confirm, "local", marker).await,
         }
         true
     }
 
     async fn preview_and_confirm(&mut self, tool: &str, marker: &str) -> bool {
-        let way = self.way();
-        for way in [way, 1 - way].into_iter().take(self.random.usize(1..=2)) {
+        let gateway = self.gateway();
+        for gateway in [gateway, 1 - gateway].into_iter().take(self.random.usize(1..=2)) {
             // A preview with no answer might land after the confirmation, and rightly allow a second one.
-            if !self.client.call(way, Step::Preview, tool, marker).await {
+            if !self.client.call(gateway, Step::Preview, tool, marker).await {
                 return false;
             }
         }
-        let confirm = |way| self.client.call(way, Step::Confirm, tool, marker);
+        let confirm = |gateway| self.client.call(gateway, Step::Confirm, tool, marker);
         match self.random.u8(..10) {
             0 => true,
             1..5 => tokio::join!(confirm(0), confirm(1)) != (false, false),
-            _ => confirm(1 - way).await | confirm(way).await,
+            _ => confirm(1 - gateway).await | confirm(gateway).await,
         }
     }
 
     async fn park_and_decide(&mut self, marker: &str) -> bool {
-        let way = self.way();
-        let call = async |client: &Client, way| client.call(way, Step::Park, "human", marker).await;
-        (call(&self.client, way).await || call(&self.client, 1 - way).await)
+        let gateway = self.gateway();
+        let call = async |client: &Client, gateway| client.call(gateway, Step::Park, "human", marker).await;
+        (call(&self.client, gateway).await || call(&self.client, 1 - gateway).await)
             && self.decide(marker).await
-            && call(&self.client, 1 - way).await
+            && call(&self.client, 1 - gateway).await
     }
 
     /// Gives whether it was approved.
     async fn decide(&mut self, marker: &str) -> bool {
-        let way = self.way();
-        let Some(card) = self.client.card(way, marker).await else { return false };
-        let approve = |way| self.client.decide(way, Step::Approve, &card);
-        let skip = |way| self.client.decide(way, Step::Skip, &card);
+        let gateway = self.gateway();
+        let Some(card) = self.client.card(gateway, marker).await else { return false };
+        let approve = |gateway| self.client.decide(gateway, Step::Approve, &card);
+        let skip = |gateway| self.client.decide(gateway, Step::Skip, &card);
         match self.random.u8(..20) {
             0 => false,
-            1..5 => skip(way).await && approve(1 - way).await,
-            5..9 => tokio::join!(approve(way), skip(1 - way)).0,
+            1..5 => skip(gateway).await && approve(1 - gateway).await,
+            5..9 => tokio::join!(approve(gateway), skip(1 - gateway)).0,
             9..14 => tokio::join!(approve(0), approve(1)) != (false, false),
-            _ => approve(way).await | approve(1 - way).await,
+            _ => approve(gateway).await | approve(1 - gateway).await,
         }
     }
 
@@ -171,14 +173,14 @@ impl User {
         let made =
             self.client.operator(&["token", "create", "--json", "--user", "admin", "--scope", "full"]).run().await;
         let Ok(token) = serde_json::from_str::<Value>(&made.stdout) else { return };
-        let (client, way) = (self.client.with_token(token["token"].as_str().unwrap()), self.way());
-        let card = park(&client, way, &client.marker()).await;
-        let write = async |way, step| client.call(way, step, "write", &client.marker()).await;
+        let (client, gateway) = (self.client.with_token(token["token"].as_str().unwrap()), self.gateway());
+        let card = park(&client, gateway, &client.marker()).await;
+        let write = async |gateway, step| client.call(gateway, step, "write", &client.marker()).await;
         tokio::join!(write(0, Step::Write), write(1, Step::Write));
         if client.revoke(token["id"].as_str().unwrap()).await {
             tokio::join!(write(0, Step::Forbidden), write(1, Step::Forbidden));
             if let Some(card) = card {
-                client.decide(1 - way, Step::Forbidden, &card).await;
+                client.decide(1 - gateway, Step::Forbidden, &card).await;
             }
         }
     }

@@ -16,7 +16,7 @@ use crate::harness::{App, Command, Fixture, RedisServer, Reply, Service, Stack};
 /// Every tool's route.
 pub const PATH: &str = "/notes";
 /// A hold's lifetime, or a dispatch's deadline, and the 30 seconds by which audit may be late, with room to spare.
-const SETTLING: Duration = Duration::from_secs(90);
+const SETTLE_TIMEOUT: Duration = Duration::from_secs(90);
 
 const TOOLS: [(&str, &str); 8] = [
     ("read", "effect: read"),
@@ -56,7 +56,7 @@ impl Site {
         Self { stack, client, app, postgres, redis, _model: model }
     }
 
-    /// Stops all that could still reach the app, lets audit end what is open, and collects the three accounts.
+    /// Stops all that could still reach the app, lets audit end what is open, and collects the checker's evidence.
     pub async fn evidence(&mut self) -> Evidence {
         for service in [Service::Gateway, Service::Assistant, Service::Gating] {
             for replica in 0..2 {
@@ -72,7 +72,7 @@ impl Site {
             }
         };
         // What has not settled by then is for the checker to name.
-        timeout(SETTLING, settling).await.ok();
+        timeout(SETTLE_TIMEOUT, settling).await.ok();
         let writes = self.app.requests().into_iter().filter(|request| request.method == "POST");
         let arrivals = writes.map(|request| {
             let body: Value = serde_json::from_str(&request.body).unwrap_or_default();
@@ -97,7 +97,7 @@ impl Site {
     }
 }
 
-/// It does for a route's preview too.
+/// The app's answer to every call. It also passes as a route's dry run.
 pub fn usual_reply() -> Reply {
     Reply::json(200, json!({ "dryRun": true }))
 }

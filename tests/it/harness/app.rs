@@ -85,7 +85,7 @@ impl App {
         Self { url, script, _listener: listener }
     }
 
-    /// From now on, answers so on `path`, whatever the method and query.
+    /// From now on, gives `reply` on `path`, whatever the method and query.
     pub fn on(&self, path: &str, reply: Reply) {
         self.script.replies.lock().unwrap().insert(path.into(), reply);
     }

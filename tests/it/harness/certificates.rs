@@ -12,7 +12,7 @@ use super::Command;
 
 pub struct Authority(Arc<TempDir>);
 
-/// PEM files, good for a server and for a client. They last as long as any clone.
+/// PEM files, valid for a server and for a client. They last as long as any clone.
 #[derive(Clone)]
 pub struct Certificate {
     pub cert: PathBuf,
@@ -31,7 +31,7 @@ impl Authority {
         authority
     }
 
-    /// For these host names and IP addresses.
+    /// Issues a certificate for these host names and IP addresses.
     pub fn issue(&self, hosts: &[&str]) -> Certificate {
         let kind = |host: &str| if host.parse::<IpAddr>().is_ok() { "IP" } else { "DNS" };
         let names: Vec<_> = hosts.iter().map(|host| format!("{}:{host}", kind(host))).collect();

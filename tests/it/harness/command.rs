@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 
-use super::PATIENCE;
+use super::TIMEOUT;
 
 /// `toolgate ARGS…`, tied to no stack. `Stack::command` gives one that finds its server.
 pub fn toolgate(args: &[&str]) -> Command {
@@ -71,7 +71,7 @@ impl Command {
         let mut input = child.stdin.take().unwrap();
         // A command may end without reading its input.
         tokio::spawn(async move { input.write_all(&self.stdin).await.ok() });
-        let output = tokio::time::timeout(PATIENCE, child.wait_with_output()).await;
+        let output = tokio::time::timeout(TIMEOUT, child.wait_with_output()).await;
         let output = output.unwrap_or_else(|_| panic!("toolgate {:?} did not end", self.args)).unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Output { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }

@@ -1,4 +1,4 @@
-//! The usual opening of a test: a stack in front of a scripted app, and an editor who may call it.
+//! The usual set-up of a test: a stack in front of a scripted app, and an editor who may call it.
 
 use serde_json::json;
 use toolgate_proto::Surface;
@@ -55,7 +55,8 @@ tools:
         self.stack.apply(&Self::manifest(&self.workspace, url, rest)).await
     }
 
-    /// Points [`Self::PAGES`] at `url`, with these further `keys` of the upstream, and mends what a move undoes.
+    /// Points [`Self::PAGES`] at `url`, with these further `keys` of the upstream, and restores the switches and the
+    /// credential, which a move invalidates.
     pub async fn move_app(&self, url: &str, keys: &str) {
         self.reapply(url, &format!("{keys}{}", Self::PAGES)).await;
         self.stack.operate("tool enable get_page create_page").await;

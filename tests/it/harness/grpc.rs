@@ -6,7 +6,7 @@ use toolgate_proto::{
 };
 use toolgate_rpc::{Peer, Tls};
 
-use super::{Answer, PATIENCE, Service, Stack};
+use super::{Answer, Service, Stack, TIMEOUT};
 
 impl Stack {
     /// For a stack without TLS.
@@ -16,10 +16,10 @@ impl Stack {
 
     /// Has the service's methods once its trait is in scope, such as `gating_service_server::GatingService`.
     pub async fn grpc(&self, service: Service) -> Remote {
-        let Some(certificate) = self.certificate() else { return Remote::new(self.channel(service).await, PATIENCE) };
+        let Some(certificate) = self.certificate() else { return Remote::new(self.channel(service).await, TIMEOUT) };
         let [cert, key, ca] = certificate.files().map(Into::into);
         let tls = Tls::load(cert, key, ca, None).unwrap();
-        Peer::new(&self.grpc_url(service), Some(&tls), false).unwrap().remote(PATIENCE)
+        Peer::new(&self.grpc_url(service), Some(&tls), false).unwrap().remote(TIMEOUT)
     }
 
     /// What `person`, an assistant token, would send to approve the call that was parked with this answer.

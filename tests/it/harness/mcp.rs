@@ -4,7 +4,7 @@ use reqwest::{Client, RequestBuilder, header::HeaderMap};
 use serde_json::{Value, json};
 use tokio::{io::AsyncWriteExt, net::TcpStream};
 
-use super::PATIENCE;
+use super::TIMEOUT;
 
 /// The protocol versions served, newest first.
 pub const VERSIONS: [&str; 3] = ["2026-07-28", "2025-11-25", "2025-06-18"];
@@ -13,7 +13,7 @@ pub const VERSIONS: [&str; 3] = ["2026-07-28", "2025-11-25", "2025-06-18"];
 pub fn http() -> Client {
     // Loading the system's certificates is slow, and tests speak plain HTTP.
     let builder = Client::builder().tls_certs_only([]).no_proxy().redirect(reqwest::redirect::Policy::none());
-    builder.timeout(PATIENCE).build().unwrap()
+    builder.timeout(TIMEOUT).build().unwrap()
 }
 
 /// A `tools/call` whose `params` have exactly these members.

@@ -1,4 +1,4 @@
-//! Runs the built binary as its users do, and stands on both sides of it: as the client and as the app.
+//! Runs the built binary as its users do, and plays both its client and the app behind it.
 //!
 //! Most tests start a [`Fixture`]. A test that brings its own app starts a [`Stack`], and one about start-up itself
 //! takes [`toolgate`] and a [`Process`].
@@ -49,9 +49,9 @@ pub(crate) use topology::on_every_topology;
 pub use topology::{Service, Topology};
 
 /// How long a test waits for anything. It is only reached by a test that fails.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Asks until `probe` has an answer, for what comes true by itself a moment later.
+/// Polls `probe` until it gives a value. For a condition that becomes true by itself a moment later.
 pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
     let polling = async {
         loop {
@@ -61,7 +61,7 @@ pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>
             }
         }
     };
-    tokio::time::timeout(PATIENCE, polling).await.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
+    tokio::time::timeout(TIMEOUT, polling).await.unwrap_or_else(|_| panic!("gave up waiting until {what}"))
 }
 
 pub fn random_text(length: usize) -> String {

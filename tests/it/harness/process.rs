@@ -53,7 +53,7 @@ impl Process {
         Self { command, name: name.into(), folder: tempfile::tempdir().unwrap(), child: None }
     }
 
-    /// Holds from its next launch.
+    /// Takes effect at the next launch.
     pub fn set_env(&mut self, name: &str, value: &str) -> &mut Self {
         self.command = self.command.clone().env(name, value);
         self

@@ -9,7 +9,7 @@ use tokio::{
     process::Child,
 };
 
-use super::{Command, PATIENCE, Port, clients};
+use super::{Command, Port, TIMEOUT, clients};
 
 const CLIENT_ID: &str = "toolgate";
 /// With characters that Basic authentication must encode.
@@ -43,7 +43,7 @@ impl Provider {
         let child = self.child.insert(node.stderr(Stdio::null()).kill_on_drop(true).spawn().expect("run scripts/test"));
         let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
         let listening = async { while lines.next_line().await.unwrap().expect("provider.js ended") != "listening" {} };
-        tokio::time::timeout(PATIENCE, listening).await.unwrap();
+        tokio::time::timeout(TIMEOUT, listening).await.unwrap();
     }
 
     /// Points a service at it: `Stack::start_with(topology, |_, command| provider.configure(command))`.

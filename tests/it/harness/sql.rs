@@ -1,4 +1,4 @@
-//! Reaching into a store by hand, past its service.
+//! Direct SQL access to a store, bypassing its service.
 
 use std::path::Path;
 

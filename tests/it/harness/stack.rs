@@ -24,7 +24,7 @@ pub struct Stack {
     base: Command,
     /// Stores and secrets, by their variable's name without `TOOLGATE_`.
     settings: Vec<(&'static str, String)>,
-    /// What the services and the operator show each other, if gRPC has TLS.
+    /// The certificate of the services and the operator, if gRPC has TLS.
     tls: Option<Certificate>,
 }
 

@@ -53,10 +53,10 @@ impl Document {
         value["$ref"].as_str().map_or(value, |to| self.resolve(self.0.pointer(&to[1..]).unwrap()))
     }
 
-    /// By name, for a `place` such as `query`.
-    pub fn parameters(&self, operation: &str, place: &str) -> BTreeMap<&str, &Value> {
+    /// By name, for a `location` such as `query`.
+    pub fn parameters(&self, operation: &str, location: &str) -> BTreeMap<&str, &Value> {
         let all = self.levels(operation).into_iter().flat_map(|level| list(&level["parameters"]));
-        let here = all.map(|parameter| self.resolve(parameter)).filter(|parameter| parameter["in"] == place);
+        let here = all.map(|parameter| self.resolve(parameter)).filter(|parameter| parameter["in"] == location);
         here.map(|parameter| (parameter["name"].as_str().unwrap(), parameter)).collect()
     }
 

@@ -1,4 +1,4 @@
-//! Holds a request against its operation: each thing described arrives, spelt as described, and nothing else does.
+//! Checks a request against its operation: each thing described arrives, spelt as described, and nothing else does.
 
 use std::collections::BTreeMap;
 
@@ -45,7 +45,7 @@ pub fn compare(document: &Document, operation: &str, arguments: &Value, seen: &S
 }
 
 impl Comparison<'_> {
-    /// The argument for what the document calls `name`: of those that hold its letters, the one with the fewest more.
+    /// The argument for what the document calls `name`: the shortest argument name that contains its letters.
     fn claim(&mut self, name: &str) -> Result<Value, String> {
         let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         let alike = self.unclaimed.keys().filter(|argument| letters(argument).contains(&letters(name)));

@@ -28,7 +28,7 @@ impl HeldStore {
         }
     }
 
-    pub fn place(&self) -> HeldIn {
+    pub fn held_in(&self) -> HeldIn {
         match self {
             Self::Sql(location, _) => HeldIn::Sql(location.clone()),
             Self::Redis(connection, _) => HeldIn::Redis(connection.clone()),

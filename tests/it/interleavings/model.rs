@@ -1,4 +1,4 @@
-//! What should come of each step, said as simply as it can be.
+//! A simple model of the effect that each step should have.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -48,7 +48,7 @@ pub enum Effect {
 /// A call, and whether its tool had the second of its two definitions.
 type Bound = (Call, bool);
 
-/// What the store of held actions knows of. That alone never lets anything run.
+/// An entry in the store of held actions. An entry alone never lets a call run: audit decides that.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Store {
     /// The round of each call's latest preview.
@@ -166,7 +166,7 @@ impl Model {
                 self.store.repeats.insert(call, id.clone());
                 self.parks_anew(call, effect)
             }
-            // The report of how the earlier one ended.
+            // The repeat only reports how the earlier call ended.
             _ => earlier.is_some() && *effect == Effect::Nothing,
         }
     }

@@ -83,7 +83,7 @@ async fn only_the_person_raises_the_scope(topology: Topology) {
 
     let raised = link(&first, "full");
     assert_eq!(client.connect(&client.open(&raised).await).await.json["scope"], "full");
-    // A client can write any address, but not one from this sign-in's own page.
+    // A client can make up any URL, but not the link that this session's own page holds.
     let (unmarked, _) = raised.rsplit_once('.').unwrap();
     assert_eq!(client.connect(&client.open(unmarked).await).await.json["scope"], "read");
     let later = Client { cookie: stack.sign_in("editor").await, ..client };

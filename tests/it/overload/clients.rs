@@ -68,20 +68,20 @@ async fn a_token_that_reads_no_answers_gets_no_more() {
 }
 
 #[tokio::test]
-async fn a_user_has_a_share_of_memory_for_their_calls_in_hand() {
+async fn a_user_has_a_share_of_memory_for_their_calls_in_flight() {
     let fixture = &Fixture::start(Topology::Embedded, &format!("    timeout: 5m{}", Fixture::PAGES)).await;
     let (other, gating) =
         (fixture.stack.mcp(&fixture.stack.add_admin().await), fixture.stack.grpc(Service::Gating).await);
     fixture.app.on("/pages", Reply::Held);
-    // White space weighs as much as anything, and is quick to read.
+    // White space counts against the budget like any other byte, and is quick to parse.
     let arguments_json = format!(r#"{{"title":"t"}}{}"#, " ".repeat(4 * MIB - 100));
     let request = pb::CallToolRequest { name: "create_page".into(), arguments_json, ..Default::default() };
-    let mut in_hand = FuturesUnordered::new();
+    let mut in_flight = FuturesUnordered::new();
     let first_answer = loop {
-        in_hand.push(gating.call_tool(as_holder_of(&fixture.token.secret, request.clone())));
-        let count = in_hand.len();
+        in_flight.push(gating.call_tool(as_holder_of(&fixture.token.secret, request.clone())));
+        let count = in_flight.len();
         tokio::select! {
-            answer = in_hand.next() => break answer.unwrap().unwrap().into_inner().outcome,
+            answer = in_flight.next() => break answer.unwrap().unwrap().into_inner().outcome,
             () = fixture.app.until_seen(count) => {}
         }
     };
@@ -90,7 +90,9 @@ async fn a_user_has_a_share_of_memory_for_their_calls_in_hand() {
     assert_eq!(fixture.app.requests().len(), 19);
     other.call("get_page", json!({ "id": "1" })).await.expect("ok");
     fixture.app.release();
-    assert!(in_hand.all(async |answer| matches!(answer.unwrap().into_inner().outcome, Some(Outcome::Result(_)))).await);
+    assert!(
+        in_flight.all(async |answer| matches!(answer.unwrap().into_inner().outcome, Some(Outcome::Result(_)))).await
+    );
 }
 
 async fn neither_a_silent_connection_nor_a_wait_for_a_person_holds_up_a_stop(topology: Topology) {
@@ -103,7 +105,7 @@ tools:
     let gating = stack.grpc(Service::Gating).await;
     let repeat = pb::CallToolRequest { name: "ask".into(), decision_wait_ms: 60_000, ..Default::default() };
     let repeat = async || gating.call_tool(as_holder_of(&token.secret, repeat.clone())).await.unwrap().into_inner();
-    // The limit has room for one of the two, so the other's refusal shows that the one is in hand.
+    // The rate limit admits only one of the two, so the refusal of one shows that the other is in flight.
     let (refused, _, mut waiting) = select_all([Box::pin(repeat()), Box::pin(repeat())]).await;
     assert!(matches!(refused.outcome, Some(Outcome::Refusal(_))), "{refused:?}");
     let mut silent = TcpStream::connect(stack.grpc_url(Service::Gating).trim_start_matches("http://")).await.unwrap();

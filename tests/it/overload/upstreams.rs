@@ -1,4 +1,4 @@
-//! An upstream's places: who gets them, and that a call which gets none loses nothing.
+//! An upstream's concurrency slots: who gets them, and that a call which gets none loses nothing.
 
 use futures::future::join_all;
 use serde_json::json;
@@ -9,7 +9,7 @@ use crate::harness::{App, Fixture, Reply, Service, Topology, as_holder_of, on_ev
 
 on_every_topology!(
     a_user_gets_half_of_an_upstream_and_a_hung_one_holds_up_no_other,
-    a_call_that_gets_no_place_uses_nothing_up,
+    a_call_that_gets_no_slot_uses_nothing_up,
     the_defaults_let_one_token_have_64_requests_open,
 );
 
@@ -48,7 +48,7 @@ tools:
     assert_eq!(fixture.trail().await, ["save auto_run", "save auto_run", "save refused unavailable", "look auto_run"]);
 }
 
-async fn a_call_that_gets_no_place_uses_nothing_up(topology: Topology) {
+async fn a_call_that_gets_no_slot_uses_nothing_up(topology: Topology) {
     const REST: &str = "    max_concurrent: 1
     timeout: 5m
     privileges: { path: /me }

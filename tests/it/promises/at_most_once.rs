@@ -8,7 +8,7 @@ on_every_topology!(
     a_lost_answer_is_unknown_and_not_retried,
     an_app_that_never_answers_leaves_it_unknown,
     a_client_that_hangs_up_cancels_nothing,
-    a_shutdown_finishes_the_write_in_hand,
+    a_shutdown_finishes_the_write_in_flight,
 );
 
 async fn a_lost_answer_is_unknown_and_not_retried(topology: Topology) {
@@ -66,7 +66,7 @@ async fn a_client_that_hangs_up_cancels_nothing(topology: Topology) {
     until_recorded_as_done(&fixture).await;
 }
 
-async fn a_shutdown_finishes_the_write_in_hand(topology: Topology) {
+async fn a_shutdown_finishes_the_write_in_flight(topology: Topology) {
     let mut fixture = Fixture::start(topology, Fixture::PAGES).await;
     let call = held_write(&fixture).await;
     // `join!` polls in order, so the signal is sent before the app answers.

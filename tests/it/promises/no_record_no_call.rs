@@ -95,7 +95,7 @@ async fn calls_are_unavailable_while_the_embedded_log_cannot_be_written() {
     assert_recovers_with_no_write_sent(&fixture).await;
 }
 
-/// Opens every connection, and then takes a new token, as the registry's word on the old one is still leased.
+/// Opens every connection, and then takes a new token, because gating still has the old one's look-up cached.
 async fn before_an_outage(fixture: &mut Fixture) {
     fixture.app.on("/pages/1", Reply::json(200, json!({ "text": "not to be released" })));
     fixture.read().await.expect("ok");

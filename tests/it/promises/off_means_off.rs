@@ -91,7 +91,7 @@ async fn stops_work_while_audit_is_down_and_are_recorded_when_it_is_back() {
     fixture.read().await.expect("http 401");
     fixture.stack.operate("user disable editor").await;
 
-    // What is still owed to the log outlives a crash of the registry too.
+    // Records that wait in the outbox survive a crash of the registry too.
     fixture.stack.process(Service::Registry).restart().await;
     fixture.stack.process(Service::Audit).restart().await;
     let stops = ["tool.disable", "read_only.on", "token.revoke", "user.disable"];

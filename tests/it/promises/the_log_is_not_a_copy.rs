@@ -43,9 +43,9 @@ async fn planted_values_and_secrets_are_in_no_log_record_or_store(topology: Topo
         stack.setting("OPERATOR_TOKEN"),
         stack.setting("SERVICE_TOKEN"),
     ];
-    for (place, text) in [("records", records), ("store", stored), ("logs", stack.logs())] {
+    for (source, text) in [("records", records), ("store", stored), ("logs", stack.logs())] {
         for secret in secrets {
-            assert!(!text.contains(secret), "{secret} is in the {place}");
+            assert!(!text.contains(secret), "{secret} is in the {source}");
         }
     }
 }

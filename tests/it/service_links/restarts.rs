@@ -61,7 +61,7 @@ async fn calls_reach_both_replicas_and_one_that_is_lost_is_not_repeated() {
 }
 
 struct Load {
-    /// As in a load balancer, a gateway is taken out before it stops. A writer waits for the requests in hand.
+    /// As in a load balancer, a gateway is taken out before it stops. The write lock waits for the requests in flight.
     gateways: RwLock<Vec<Mcp>>,
     begun: AtomicUsize,
     finished: AtomicUsize,

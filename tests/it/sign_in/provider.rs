@@ -104,7 +104,7 @@ async fn people_sign_in_by_their_subject(topology: Topology) {
     person.clone().send(sign_out).await;
     assert!(!person.reaches(stack, workspace).await && !person.reaches(stack, "zone").await);
 
-    // A new key is taken up at once.
+    // The provider's new signing key is accepted at once.
     provider.restart().await;
     stack.operate("user disable admin --workspace zone").await;
     let (mut person, _) = Visitor::sign_in(stack, "subject-1").await;

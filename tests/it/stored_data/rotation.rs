@@ -78,11 +78,11 @@ async fn a_rotation_that_is_cut_short_serves_is_backed_up_and_finishes() {
     let mut fixture = Fixture::start(Topology::Embedded, Fixture::PAGES).await;
     let (folder, old) = (fixture.stack.data_folder(), fixture.stack.setting("MASTER_KEY").to_owned());
     let (file, next_file) = (folder.join("master-key"), folder.join("master-key.next"));
-    // Before the registry has heard of the new key.
+    // Cut short before the registry has resealed the keyring with the new key.
     fs::write(&next_file, NEXT).unwrap();
     restart_with(&mut fixture, "", "").await;
     fixture.stack.operate("rotate-key").await;
-    // After it has, and before the new key takes the old one's place.
+    // Cut short after the reseal, and before the new key's file replaces the old one's.
     fs::rename(&file, &next_file).unwrap();
     fs::write(&file, old).unwrap();
     let backup = fixture.stack.back_up().await;

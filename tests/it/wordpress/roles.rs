@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use super::{PAGES, POSTS, World};
+use super::{PAGES, POSTS, WordPressFixture};
 
 const ROLES: [&str; 3] = ["contributor", "author", "editor"];
 
-pub async fn each_reaches_what_the_role_allows(world: &World) {
+pub async fn each_reaches_what_the_role_allows(fixture: &WordPressFixture) {
     let (yes, no) = (true, false);
-    let clients = [world.client(ROLES[0]).await, world.client(ROLES[1]).await, world.client(ROLES[2]).await];
+    let clients = [fixture.client(ROLES[0]).await, fixture.client(ROLES[1]).await, fixture.client(ROLES[2]).await];
     #[rustfmt::skip]
     let table = [
         // Kind, tool, whose, its status, and whether each of ROLES may.
@@ -42,8 +42,8 @@ pub async fn each_reaches_what_the_role_allows(world: &World) {
     ];
     for (kind, tool, whose, status, expected) in table {
         for ((user, client), may) in ROLES.into_iter().zip(&clients).zip(expected) {
-            let id = world.site.make(kind, if whose == "own" { user } else { whose }, status).await;
-            let answer = world.carry_through(user, client, tool, kind.arguments(tool, id)).await;
+            let id = fixture.site.make(kind, if whose == "own" { user } else { whose }, status).await;
+            let answer = fixture.carry_through(user, client, tool, kind.arguments(tool, id)).await;
             let case = format!("{user} calls {tool} on {whose} {status}: {}", answer.text());
             let outcomes: &[&str] = if may { &["ok"] } else { &["upstream_refused", "rule"] };
             assert!(outcomes.contains(&answer.outcome().as_str()), "{case}");
@@ -54,7 +54,7 @@ pub async fn each_reaches_what_the_role_allows(world: &World) {
                 _ if may && tool == kind.trash => "trash Old".into(),
                 _ => format!("{status} Old"),
             };
-            assert_eq!(world.site.state(kind, id).await, state, "{case}");
+            assert_eq!(fixture.site.state(kind, id).await, state, "{case}");
         }
     }
     for (role, client) in ROLES.into_iter().zip(&clients) {
@@ -63,13 +63,13 @@ pub async fn each_reaches_what_the_role_allows(world: &World) {
     }
 }
 
-pub async fn others_drafts_are_not_counted_or_searched(world: &World) {
-    let id = world.site.make(&POSTS, "editor", "draft").await;
-    world.site.change(&POSTS, id, json!({ "content": "The merger" })).await;
+pub async fn others_drafts_are_not_counted_or_searched(fixture: &WordPressFixture) {
+    let id = fixture.site.make(&POSTS, "editor", "draft").await;
+    fixture.site.change(&POSTS, id, json!({ "content": "The merger" })).await;
     let search = |word, offset| json!({ "status": "draft", "search": word, "limit": 1, "offset": offset });
-    assert_eq!(world.client("editor").await.call(POSTS.list, search("merger", 0)).await.value()[0]["id"], id);
+    assert_eq!(fixture.client("editor").await.call(POSTS.list, search("merger", 0)).await.value()[0]["id"], id);
 
-    let contributor = world.client("contributor").await;
+    let contributor = fixture.client("contributor").await;
     for offset in [0, 5] {
         let [mut hit, mut miss] = [
             contributor.call(POSTS.list, search("merger", offset)).await,
@@ -82,7 +82,7 @@ pub async fn others_drafts_are_not_counted_or_searched(world: &World) {
         assert!(!hit.headers.contains_key("x-wp-total"));
         assert_eq!(hit.value(), json!([]));
     }
-    let me = world.site.user_id("contributor");
+    let me = fixture.site.user_id("contributor");
     let own = contributor.call(POSTS.list, json!({ "status": "draft", "author": me, "limit": 1 })).await.value();
     assert_eq!((&own[0]["author"], own[0].get("content")), (me, None));
 }

@@ -4,62 +4,62 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
-use super::{Kind, PAGES, POSTS, World, with};
+use super::{Kind, PAGES, POSTS, WordPressFixture, with};
 use crate::harness::{Mcp, eventually};
 
 fn from_now(seconds: u64) -> String {
     humantime::format_rfc3339_seconds(SystemTime::now() + Duration::from_secs(seconds)).to_string()
 }
 
-pub async fn the_site_changes_only_on_confirmation(world: &World, kind: &Kind) {
-    let (editor, before) = (world.client("editor").await, world.site.public().await);
+pub async fn the_site_changes_only_on_confirmation(fixture: &WordPressFixture, kind: &Kind) {
+    let (editor, before) = (fixture.client("editor").await, fixture.site.public().await);
     let text = format!("<!-- wp:paragraph --><p>Launch of {} \\ \"é\"</p><!-- /wp:paragraph -->", kind.route);
     let id =
         editor.call(kind.create, json!({ "title": "Soon", "content": text })).await.value()["id"].as_u64().unwrap();
     editor.call(kind.update, json!({ "id": id, "title": "Launch" })).await.expect("ok");
     assert_eq!(editor.call(kind.source, json!({ "id": id })).await.value()["content"], json!({ "raw": text }));
     editor.call(kind.publish, json!({ "id": id, "confirm": true })).await.expect("not_previewed");
-    assert_eq!(world.site.public().await, before);
+    assert_eq!(fixture.site.public().await, before);
 
-    world.carry_through("editor", &editor, kind.publish, json!({ "id": id })).await.expect("ok");
-    assert!(world.site.public().await.contains(&format!("Launch of {}", kind.route)));
-    world.carry_through("editor", &editor, kind.trash, json!({ "id": id })).await.expect("ok");
-    assert_eq!(world.site.public().await, before);
-    assert_eq!(world.site.state(kind, id).await, "trash Launch", "it can be restored");
+    fixture.carry_through("editor", &editor, kind.publish, json!({ "id": id })).await.expect("ok");
+    assert!(fixture.site.public().await.contains(&format!("Launch of {}", kind.route)));
+    fixture.carry_through("editor", &editor, kind.trash, json!({ "id": id })).await.expect("ok");
+    assert_eq!(fixture.site.public().await, before);
+    assert_eq!(fixture.site.state(kind, id).await, "trash Launch", "it can be restored");
 
-    let scheduled = world.site.make(kind, "editor", "future").await;
-    world.carry_through("editor", &editor, kind.publish, json!({ "id": scheduled })).await.expect("ok");
-    assert_eq!(world.site.state(kind, scheduled).await, "publish Old", "its future date did not hold it back");
+    let scheduled = fixture.site.make(kind, "editor", "future").await;
+    fixture.carry_through("editor", &editor, kind.publish, json!({ "id": scheduled })).await.expect("ok");
+    assert_eq!(fixture.site.state(kind, scheduled).await, "publish Old", "its future date did not hold it back");
 
-    let private = world.site.make(kind, "editor", "draft").await;
+    let private = fixture.site.make(kind, "editor", "draft").await;
     editor.call(kind.publish, json!({ "id": private })).await.expect("ok");
-    world.site.change(kind, private, json!({ "status": "private" })).await;
+    fixture.site.change(kind, private, json!({ "status": "private" })).await;
     editor.call(kind.publish, json!({ "id": private, "confirm": true })).await.expect("rule");
-    assert_eq!(world.site.state(kind, private).await, "private Old");
+    assert_eq!(fixture.site.state(kind, private).await, "private Old");
 }
 
-pub async fn only_a_draft_is_edited_in_place(world: &World, kind: &Kind) {
-    let editor = world.client("editor").await;
+pub async fn only_a_draft_is_edited_in_place(fixture: &WordPressFixture, kind: &Kind) {
+    let editor = fixture.client("editor").await;
     for status in ["publish", "future", "private", "pending"] {
-        let id = world.site.make(kind, "editor", status).await;
-        let before = world.site.stored(kind, id).await;
+        let id = fixture.site.make(kind, "editor", status).await;
+        let before = fixture.site.stored(kind, id).await;
         let refused = editor.call(kind.update, kind.arguments(kind.update, id)).await.expect("rule");
         assert!(refused.text().contains(kind.suggest), "{}", refused.text());
         editor.call(kind.suggest, kind.arguments(kind.suggest, id)).await.expect("ok");
-        assert_eq!(world.site.autosaves(kind, id).await[0]["content"]["raw"], "New text");
-        let after = world.site.stored(kind, id).await;
+        assert_eq!(fixture.site.autosaves(kind, id).await[0]["content"]["raw"], "New text");
+        let after = fixture.site.stored(kind, id).await;
         for field in ["status", "title", "content", "modified"] {
             assert_eq!(after[field], before[field], "{status}");
         }
     }
-    let own = world.site.make(kind, "editor", "draft").await;
+    let own = fixture.site.make(kind, "editor", "draft").await;
     editor.call(kind.suggest, kind.arguments(kind.suggest, own)).await.expect("rule");
-    assert_eq!(world.site.state(kind, own).await, "draft Old");
+    assert_eq!(fixture.site.state(kind, own).await, "draft Old");
 }
 
-pub async fn a_suggestion_erases_nothing(world: &World, kind: &Kind) {
-    let (editor, id) = (world.client("editor").await, world.site.make(kind, "editor", "publish").await);
-    world.site.change(kind, id, json!({ "excerpt": "In short", "password": "open-sesame" })).await;
+pub async fn a_suggestion_erases_nothing(fixture: &WordPressFixture, kind: &Kind) {
+    let (editor, id) = (fixture.client("editor").await, fixture.site.make(kind, "editor", "publish").await);
+    fixture.site.change(kind, id, json!({ "excerpt": "In short", "password": "open-sesame" })).await;
     let source = editor.call(kind.source, json!({ "id": id })).await.value();
     assert!(!source.to_string().contains("open-sesame"), "{source}");
 
@@ -68,14 +68,14 @@ pub async fn a_suggestion_erases_nothing(world: &World, kind: &Kind) {
     editor.call(kind.suggest, whole.clone()).await.expect("rule");
     editor.call(kind.suggest, with(whole.clone(), "excerpt", Value::Null)).await.expect("rule");
     editor.call(kind.suggest, with(whole, "excerpt", source["excerpt"]["raw"].clone())).await.expect("ok");
-    assert_eq!(world.site.autosaves(kind, id).await[0]["excerpt"]["raw"], "In short");
+    assert_eq!(fixture.site.autosaves(kind, id).await[0]["excerpt"]["raw"], "In short");
 }
 
-pub async fn no_argument_steers_the_request(world: &World, kind: &Kind) {
-    let editor = world.client("editor").await;
+pub async fn no_argument_steers_the_request(fixture: &WordPressFixture, kind: &Kind) {
+    let editor = fixture.client("editor").await;
     let (live, draft) =
-        (world.site.make(kind, "editor", "publish").await, world.site.make(kind, "editor", "draft").await);
-    let before = world.site.public().await;
+        (fixture.site.make(kind, "editor", "publish").await, fixture.site.make(kind, "editor", "draft").await);
+    let before = fixture.site.public().await;
     let steering = [
         ("status", "publish"),
         ("force", "true"),
@@ -96,14 +96,14 @@ pub async fn no_argument_steers_the_request(world: &World, kind: &Kind) {
     }
     let title = format!(r#"x","status":"publish","id":{live},"y":"&status=publish"#);
     editor.call(kind.update, json!({ "id": draft, "title": title })).await.expect("ok");
-    assert_eq!(world.site.state(kind, draft).await, format!("draft {title}"));
-    assert_eq!(world.site.public().await, before);
+    assert_eq!(fixture.site.state(kind, draft).await, format!("draft {title}"));
+    assert_eq!(fixture.site.public().await, before);
 }
 
-pub async fn scheduling_never_publishes_now(world: &World, kind: &Kind) {
-    let (editor, id) = (world.client("editor").await, world.site.make(kind, "editor", "draft").await);
+pub async fn scheduling_never_publishes_now(fixture: &WordPressFixture, kind: &Kind) {
+    let (editor, id) = (fixture.client("editor").await, fixture.site.make(kind, "editor", "draft").await);
     let schedule = async |id: u64, date: &str| {
-        world.carry_through("editor", &editor, kind.schedule, json!({ "id": id, "date": date })).await
+        fixture.carry_through("editor", &editor, kind.schedule, json!({ "id": id, "date": date })).await
     };
     editor.call(kind.schedule, json!({ "id": id })).await.expect("invalid_arguments");
     for date in
@@ -115,7 +115,7 @@ pub async fn scheduling_never_publishes_now(world: &World, kind: &Kind) {
     for date in ["2020-01-31T09:00:00Z", &from_now(55), &from_now(540), &an_hour_ago] {
         schedule(id, date).await.expect("rule");
     }
-    assert_eq!(world.site.state(kind, id).await, "draft Old");
+    assert_eq!(fixture.site.state(kind, id).await, "draft Old");
 
     // The site is half a day ahead of UTC, so the first of these is past if read as its local time.
     let soon = from_now(900);
@@ -127,10 +127,10 @@ pub async fn scheduling_never_publishes_now(world: &World, kind: &Kind) {
     // Importers make drafts that have a local date and none in UTC.
     let post_type = kind.route.trim_end_matches('s');
     let fields = format!("'post_type' => '{post_type}', 'post_title' => 'Old', 'post_date' => '2090-01-31 09:00:00'");
-    let imported = world.site.php(&format!("echo wp_insert_post([{fields}]);")).parse().unwrap();
+    let imported = fixture.site.php(&format!("echo wp_insert_post([{fields}]);")).parse().unwrap();
     assert_eq!(schedule(imported, "2090-01-31T09:00:00+13:00").await.value()["status"], "future");
 
-    schedule(world.site.make(kind, "editor", "publish").await, &soon).await.expect("rule");
+    schedule(fixture.site.make(kind, "editor", "publish").await, &soon).await.expect("rule");
 }
 
 /// A date that is far enough ahead at the preview, and no longer at the confirmation.
@@ -141,19 +141,19 @@ pub struct LateConfirmation {
 }
 
 impl LateConfirmation {
-    /// The other stages run meanwhile.
-    pub async fn preview(world: &World) -> Self {
-        let (editor, id) = (world.client("editor").await, world.site.make(&POSTS, "editor", "draft").await);
+    /// Makes the preview. The test's other stages run while its margin is used up.
+    pub async fn preview(fixture: &WordPressFixture) -> Self {
+        let (editor, id) = (fixture.client("editor").await, fixture.site.make(&POSTS, "editor", "draft").await);
         let arguments = json!({ "id": id, "date": from_now(610) });
         assert_eq!(editor.call(POSTS.schedule, arguments.clone()).await.value()["preview"], true);
         Self { editor, arguments, too_late: SystemTime::now() + Duration::from_secs(10) }
     }
 
-    pub async fn confirm_too_late(self, world: &World) {
+    pub async fn confirm_too_late(self, fixture: &WordPressFixture) {
         eventually("the margin is used up", async || self.too_late.elapsed().ok()).await;
         let id = self.arguments["id"].as_u64().unwrap();
         self.editor.call(POSTS.schedule, with(self.arguments, "confirm", true)).await.expect("rule");
-        assert_eq!(world.site.state(&POSTS, id).await, "draft Old");
+        assert_eq!(fixture.site.state(&POSTS, id).await, "draft Old");
     }
 }
 
@@ -168,23 +168,23 @@ add_filter('rest_post_dispatch', function ($response, $server, $request) {
     return $response;
 }, 10, 3);";
 
-pub async fn a_change_of_status_after_the_rule_puts_no_text_on_the_site(world: &World) {
-    world.site.add_plugin("colleague.php", COLLEAGUE);
-    let (editor, id) = (world.client("editor").await, world.site.make(&POSTS, "editor", "draft").await);
-    world.site.php(&format!("add_post_meta({id}, 'next_status', 'publish');"));
+pub async fn a_change_of_status_after_the_rule_puts_no_text_on_the_site(fixture: &WordPressFixture) {
+    fixture.site.add_plugin("colleague.php", COLLEAGUE);
+    let (editor, id) = (fixture.client("editor").await, fixture.site.make(&POSTS, "editor", "draft").await);
+    fixture.site.php(&format!("add_post_meta({id}, 'next_status', 'publish');"));
     editor.call(POSTS.update, POSTS.arguments(POSTS.update, id)).await.expect("ok");
-    assert_eq!(world.site.php(&format!("echo get_post_meta({id}, 'next_status', true);")), "", "the colleague acted");
-    assert_eq!(world.site.state(&POSTS, id).await, "draft New");
+    assert_eq!(fixture.site.php(&format!("echo get_post_meta({id}, 'next_status', true);")), "", "the colleague acted");
+    assert_eq!(fixture.site.state(&POSTS, id).await, "draft New");
 }
 
-pub async fn a_wrong_password_is_an_error_on_every_tool(world: &World) {
-    world.stack.operate("user add admin").await;
-    for credential in ["admin:not-the-password".into(), format!("nobody:{}", world.site.password("admin"))] {
-        world.stack.store_credential("admin --upstream wordpress", &credential).await;
-        let client = world.client("admin").await;
+pub async fn a_wrong_password_is_an_error_on_every_tool(fixture: &WordPressFixture) {
+    fixture.stack.operate("user add admin").await;
+    for credential in ["admin:not-the-password".into(), format!("nobody:{}", fixture.site.password("admin"))] {
+        fixture.stack.store_credential("admin --upstream wordpress", &credential).await;
+        let client = fixture.client("admin").await;
         let mut tried = vec!["describe_capabilities", "search_tools"];
         for kind in [&POSTS, &PAGES] {
-            let id = world.site.make(kind, "admin", "publish").await;
+            let id = fixture.site.make(kind, "admin", "publish").await;
             for tool in kind.changes().into_iter().chain([kind.list, kind.get, kind.source]) {
                 client.call(tool, kind.arguments(tool, id)).await.expect("upstream_refused");
                 tried.push(tool);

@@ -79,7 +79,7 @@ impl Evidence {
         actions.find(|action| action["id"] == id && action["status"] == status).unwrap()
     }
 
-    /// Leaves no gap.
+    /// Removes an event, and leaves no gap in the sequence.
     fn erase(&mut self, id: &str, status: &str) {
         self.events.retain(|event| event["action"]["id"] != id || event["action"]["status"] != status);
         self.renumber();

@@ -27,7 +27,7 @@ pub const PAGES: u8 = 2;
 /// The token with which the person decides. It is never revoked.
 const PERSON: usize = 0;
 
-pub struct World {
+pub struct System {
     app: App,
     workspace: String,
     services: InProcess,
@@ -48,7 +48,7 @@ fn path(tool: Tool, page: u8) -> String {
     format!("/{}/{page}", name(tool))
 }
 
-impl World {
+impl System {
     pub async fn start(location: &Location) -> Self {
         let services = InProcess::start(location).await;
         let held = HeldStore::beside(location, services.keyring().await).await;
@@ -58,18 +58,18 @@ impl World {
         };
         let mut gates = Vec::new();
         for _ in 0..2 {
-            gates.push(services.start_gate(held.place(), ratelimit.clone()).await);
+            gates.push(services.start_gate(held.held_in(), ratelimit.clone()).await);
         }
 
         let (app, workspace) = (App::start().await, format!("w{:x}", fastrand::u64(..)));
         (0..PAGES).for_each(|page| app.on(&path(Tool::Route, page), Reply::json(200, json!({ "dryRun": true }))));
         let (tokens, redefined, copy, cards) = Default::default();
-        let mut world = Self { app, workspace, services, gates, held, tokens, redefined, copy, cards };
-        world.apply().await;
-        world.switch(&TOOLS, true).await;
-        world.services.add_admin().await;
-        assert_eq!(world.new_token(Surface::Assistant).await, PERSON);
-        world
+        let mut system = Self { app, workspace, services, gates, held, tokens, redefined, copy, cards };
+        system.apply().await;
+        system.switch(&TOOLS, true).await;
+        system.services.add_admin().await;
+        assert_eq!(system.new_token(Surface::Assistant).await, PERSON);
+        system
     }
 
     pub async fn new_token(&mut self, surface: Surface) -> usize {
@@ -77,7 +77,7 @@ impl World {
         self.tokens.len() - 1
     }
 
-    /// Takes a step, on one of the two replicas if it is gating's.
+    /// Takes a step, on the given replica of gating if the step is a call or a decision.
     pub async fn take(&self, step: &Step, replica: usize) -> Effect {
         let gate = &self.gates[replica];
         match *step {
@@ -130,7 +130,7 @@ impl World {
         self.app.requests().into_iter().filter(|seen| !is_dry(&seen.body)).map(|seen| seen.target).collect()
     }
 
-    /// It takes a minute, after which gating no longer takes a missing card for one on its way.
+    /// Also moves the clock by a minute, after which gating treats a missing card as lost, not as still being stored.
     async fn replace_store(&self, contents: Contents) {
         self.held.replace(contents).await;
         self.services.clock.advance(Duration::from_mins(1));

@@ -1,34 +1,25 @@
 //! A gate in front of an app that notes, at each request, what the log says of the newest action.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::{Json, Router};
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tonic::Status;
-use toolgate_clock::SystemClock;
+use toolgate_clock::ManualClock;
 use toolgate_gating::{Gate, HeldIn};
-use toolgate_keys::MasterKey;
+use toolgate_in_process::InProcess;
 use toolgate_proto::{
     self as pb, Bearer, Named, Surface, call_tool_response::Outcome, gating_service_server::GatingService,
-    own_action::Ending, registry_service_server::RegistryService,
+    own_action::Ending,
 };
-use toolgate_ratelimit::Ratelimit;
-use toolgate_registry::Registry;
-use toolgate_rpc::credentials::{OperatorToken, ServiceToken};
+use toolgate_rpc::credentials::OperatorToken;
 use toolgate_store::testing::Scratch;
 
 use crate::faulty_audit::FaultyAudit;
 
 const WORKSPACE: &str = "acme";
-const TOOLS: &str = "
-  get: { description: d, effect: read, calls_per_minute: 1, request: { method: GET, path: /a } }
-  draft: { description: d, effect: write, calls_per_minute: 1, request: { method: POST, path: /a } }
-  local: { description: d, effect: publish, confirm: local, calls_per_minute: 1, request: { method: POST, path: /a } }
-  route: { description: d, effect: publish, confirm: route, calls_per_minute: 1, request: { method: POST, path: /a } }
-  human: { description: d, effect: publish, confirm: human, calls_per_minute: 1, request: { method: POST, path: /a } }
-";
 
 pub struct Fixture {
     pub gate: Arc<Gate>,
@@ -40,74 +31,48 @@ pub struct Fixture {
     pub person: Bearer,
     /// For each request to the app, the status that the log had for the newest action of a tool, if any.
     pub requests: Arc<Mutex<Vec<&'static str>>>,
+    clock: Arc<ManualClock>,
     _folder: Scratch,
 }
 
 impl Fixture {
+    /// Each tool may run once a minute.
     pub async fn start() -> Self {
-        let (folder, clock) = (Scratch::sqlite().await, Arc::new(SystemClock));
-        let (operator, service) =
-            (OperatorToken::new(&"o".repeat(32)).unwrap(), ServiceToken::new(&"s".repeat(32)).unwrap());
-        let master_key = MasterKey::new(&"m".repeat(32)).unwrap();
-        let public_url: url::Url = "https://toolgate.test".parse().unwrap();
-        let ratelimit = Ratelimit::in_memory(service.clone(), clock.clone());
-        let real = toolgate_audit::Audit::start(toolgate_audit::Config {
-            location: folder.location.clone(),
-            key: toolgate_proof::SigningKey::derive(&"k".repeat(32)).unwrap(),
-            operator: operator.clone(),
-            service: service.clone(),
-            clock: clock.clone(),
-            shutdown: Default::default(),
-        });
-        let real: pb::Audit = real.await.unwrap();
-        let registry = Registry::start(toolgate_registry::Config {
-            location: folder.location.clone(),
-            master_key: master_key.clone(),
-            operator: operator.clone(),
-            service: service.clone(),
-            audit: real.clone(),
-            ratelimit: ratelimit.clone(),
-            public_url: public_url.clone(),
-            provider: None,
-            oauth: Default::default(),
-            clock: clock.clone(),
-        });
-        let registry = registry.await.unwrap();
-
-        let (url, requests) = start_app(real.clone(), operator.clone()).await;
-        let upstreams = format!("{{ app: {{ url: '{url}', identity: {{ type: assertion, audience: app }} }} }}");
-        let manifest = format!("workspace: {WORKSPACE}\nupstreams: {upstreams}\ntools:{TOOLS}");
-        registry.apply_manifest(operator.request(pb::ApplyManifestRequest { manifest })).await.unwrap();
-        let names = ["draft", "local", "route", "human"].map(String::from).into();
-        let switches = pb::SetToolSwitchesRequest { names, enabled: true, ..Default::default() };
-        registry.set_tool_switches(operator.request(switches)).await.unwrap();
-        let admin = pb::AddUserRequest { name: "admin".into(), admin: true, ..Default::default() };
-        registry.add_user(operator.request(admin)).await.unwrap();
-        let token = async |surface: Surface| {
-            let (scope, surface) = (pb::Scope::Full.into(), surface.into());
-            let request = pb::CreateTokenRequest { user: "admin".into(), scope, surface, ..Default::default() };
-            Bearer::new(&registry.create_token(operator.request(request)).await.unwrap().into_inner().secret).unwrap()
-        };
+        let folder = Scratch::sqlite().await;
+        let services = InProcess::start(&folder.location).await;
+        let (url, requests) = start_app(services.audit.clone(), services.operator.clone()).await;
+        let tools = [
+            ("get", json!({ "effect": "read", "request": { "method": "GET", "path": "/a" } })),
+            ("draft", json!({ "effect": "write" })),
+            ("local", json!({ "effect": "publish", "confirm": "local" })),
+            ("route", json!({ "effect": "publish", "confirm": "route" })),
+            ("human", json!({ "effect": "publish", "confirm": "human" })),
+        ];
+        let names = tools.iter().map(|(name, _)| name.to_string()).collect();
+        let tools = Value::from_iter(tools.map(|(name, own)| {
+            let mut tool =
+                json!({ "description": "d", "calls_per_minute": 1, "request": { "method": "POST", "path": "/a" } });
+            tool.as_object_mut().unwrap().extend(own.as_object().unwrap().clone());
+            (name, tool)
+        }));
+        let app = json!({ "url": url, "identity": { "type": "assertion", "audience": "app" } });
+        services.apply(json!({ "workspace": WORKSPACE, "upstreams": { "app": app }, "tools": tools })).await;
+        services.switch(names, true).await;
+        services.add_admin().await;
+        let token = async |surface| Bearer::new(&services.token(surface).await.secret).unwrap();
         let (client, person) = (token(Surface::Mcp).await, token(Surface::Assistant).await);
 
-        let audit = Arc::new(FaultyAudit { real, fault: Mutex::default() });
-        let gate = Gate::start(toolgate_gating::Config {
-            master_key,
-            operator: operator.clone(),
-            service,
-            registry,
-            ratelimit,
-            audit: audit.clone(),
-            held: HeldIn::Sql(folder.location.clone()),
-            public_url,
-            clock,
-            shutdown: Default::default(),
-        });
-        Self { gate: gate.await.unwrap(), audit, operator, client, person, requests, _folder: folder }
+        let audit = Arc::new(FaultyAudit { real: services.audit.clone(), fault: Mutex::default() });
+        let held = HeldIn::Sql(folder.location.clone());
+        let gate = services.start_gate_on(audit.clone(), held, services.ratelimit_in_memory()).await;
+        let InProcess { operator, clock, .. } = services;
+        Self { gate, audit, operator, client, person, requests, clock, _folder: folder }
     }
 
     /// The action's id, and `ok`, `preview`, `parked` or the reason.
     pub async fn call(&self, tool: &str, arguments: &str) -> (String, &'static str) {
+        // Actions sort by their time, so each needs its own.
+        self.clock.advance(Duration::from_millis(1));
         let call = pb::CallToolRequest { name: tool.into(), arguments_json: arguments.into(), ..Default::default() };
         let answer = self.gate.call_tool(self.client.request(call)).await.unwrap().into_inner();
         let outcome = match answer.outcome.unwrap() {

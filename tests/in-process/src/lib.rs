@@ -1,4 +1,5 @@
-//! The real services inside the test's own process, for a test that must control their time.
+//! The real services inside the test's own process, for a test that must control their time or their faults.
+#![expect(clippy::unwrap_used, reason = "a failure here fails the test")]
 
 use std::sync::Arc;
 
@@ -59,13 +60,18 @@ impl InProcess {
     }
 
     pub async fn start_gate(&self, held: HeldIn, ratelimit: pb::Ratelimit) -> Arc<Gate> {
+        self.start_gate_on(self.audit.clone(), held, ratelimit).await
+    }
+
+    /// A gate that reaches the log through `audit`.
+    pub async fn start_gate_on(&self, audit: pb::Audit, held: HeldIn, ratelimit: pb::Ratelimit) -> Arc<Gate> {
         let config = toolgate_gating::Config {
             master_key: self.master_key.clone(),
             operator: self.operator.clone(),
             service: self.service.clone(),
             registry: self.registry.clone(),
             ratelimit,
-            audit: self.audit.clone(),
+            audit,
             held,
             public_url: PUBLIC_URL.parse().unwrap(),
             clock: self.clock.clone(),

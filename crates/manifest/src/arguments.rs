@@ -67,14 +67,14 @@ impl Default for Arguments {
     }
 }
 
-/// Names alone, so that no value reaches a log by accident.
+/// Shows only the names, so that no value reaches a log by accident.
 impl fmt::Debug for Arguments {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.names()).finish()
     }
 }
 
-/// Makes `7.0` into `7`. From 2^53 up a float may be another number than was written, so there is no answer.
+/// Makes `7.0` into `7`. Gives `None` from 2^53 up, where a float may differ from the number that was written.
 pub(crate) fn exact_number(float: f64) -> Option<Value> {
     const FIRST_INEXACT: f64 = (1_u64 << 53) as f64;
     (float.abs() < FIRST_INEXACT).then(|| if float.fract() == 0.0 { (float as i64).into() } else { float.into() })

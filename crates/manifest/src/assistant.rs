@@ -53,7 +53,7 @@ impl ModelApi {
 }
 
 impl AssistantSettings {
-    /// By the first view that fits an absolute URL or a path.
+    /// What the page at `url`, an absolute URL or a path, shows according to the first view that matches it.
     pub fn view_of(&self, url: &str) -> Option<InView> {
         let address = Address::parse(url)?;
         self.views.iter().find_map(|view| view.matching(&address))

@@ -29,17 +29,17 @@ pub struct Case {
     pub switches: Switches,
     pub read_only: bool,
     pub now: Option<SystemTime>,
-    /// By path and query, below the upstream's URL.
+    /// The app's answers, by path and query below the upstream's URL.
     pub responses: IndexMap<String, CannedResponse>,
     pub expect: Expectation,
 }
 
-/// The position of every tool's switch.
+/// Which tools are switched on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Switches {
     On,
     Off,
-    /// As after a first `apply`.
+    /// The switches as a first `apply` leaves them.
     Initial,
 }
 
@@ -62,7 +62,7 @@ pub struct Expectation {
 #[derive(Debug)]
 pub struct ExpectedRequest {
     pub method: Option<String>,
-    /// With its query, below the upstream's URL.
+    /// The path and query, below the upstream's URL.
     pub path: Option<String>,
     pub body: Option<Value>,
 }

@@ -37,7 +37,7 @@ pub enum DataTool {
     Logs(Vec<String>),
 }
 
-/// From the least severe.
+/// Ordered from the least severe level.
 pub const LOG_LEVELS: [&str; 5] = ["debug", "info", "warning", "error", "critical"];
 
 impl DataSources {

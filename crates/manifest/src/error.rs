@@ -26,8 +26,8 @@ impl From<Fault> for CompileError {
     }
 }
 
-const LONGEST_NAME: usize = 64;
-const MOST_LISTED: usize = 20;
+const MAX_NAME_LENGTH: usize = 64;
+const MAX_LISTED: usize = 20;
 
 pub(crate) fn clip(text: &str, chars: usize) -> Cow<'_, str> {
     match text.char_indices().nth(chars).and_then(|(end, _)| text.get(..end)) {
@@ -38,7 +38,7 @@ pub(crate) fn clip(text: &str, chars: usize) -> Cow<'_, str> {
 
 /// Someone else's text, short and on one line.
 pub(crate) fn quoted(text: &str) -> String {
-    format!("`{}`", one_line(&clip(text, LONGEST_NAME)))
+    format!("`{}`", one_line(&clip(text, MAX_NAME_LENGTH)))
 }
 
 pub(crate) fn one_line(text: &str) -> String {
@@ -48,15 +48,15 @@ pub(crate) fn one_line(text: &str) -> String {
 pub(crate) fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut names = names.into_iter();
     let mut shown: Vec<_> =
-        names.by_ref().take(MOST_LISTED).map(|name| one_line(&clip(name.as_ref(), LONGEST_NAME))).collect();
+        names.by_ref().take(MAX_LISTED).map(|name| one_line(&clip(name.as_ref(), MAX_NAME_LENGTH))).collect();
     shown.extend(names.next().map(|_| "…".to_owned()));
     shown.join(", ")
 }
 
 /// The choice that `word` is most likely a misspelling of.
 pub fn nearest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = clip(word, LONGEST_NAME).to_lowercase();
-    let distance = |choice: &str| strsim::osa_distance(&word, &clip(choice, LONGEST_NAME).to_lowercase());
+    let word = clip(word, MAX_NAME_LENGTH).to_lowercase();
+    let distance = |choice: &str| strsim::osa_distance(&word, &clip(choice, MAX_NAME_LENGTH).to_lowercase());
     let (distance, choice) = choices.into_iter().map(|choice| (distance(choice), choice)).min_by_key(|pair| pair.0)?;
     (distance <= (word.len().max(choice.len()) / 3).max(1)).then_some(choice)
 }

@@ -10,6 +10,7 @@ mod problems;
 mod read;
 mod rule;
 mod schema;
+mod stack;
 mod style;
 mod template;
 mod view;

@@ -27,14 +27,14 @@ pub struct Manifest {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
-    /// Per token.
+    /// The limit on calls, per token.
     pub calls_per_minute: u32,
-    /// Per user, across all their chats.
+    /// The limit on messages, per user across all their chats.
     pub assistant_messages: Window,
     pub approval_ttl: Duration,
     /// A caller who may call more tools than this is given a few with which to find and call them.
     pub listed_tools: u32,
-    /// The most of one answer that a model is given.
+    /// The size at which an answer is cut for a model.
     pub answer_bytes: u32,
 }
 
@@ -47,7 +47,7 @@ pub struct Window {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AuditSettings {
     pub arguments: ArgumentDetail,
-    /// Actions that change state, and as many others.
+    /// How many actions that change state are kept. As many other actions are kept too.
     pub keep: u64,
 }
 
@@ -62,7 +62,7 @@ pub enum ArgumentDetail {
 pub struct Upstream {
     pub url: Url,
     pub timeout: Duration,
-    /// Requests that one gating replica has open to it.
+    /// How many requests one gating replica may have in flight to this upstream.
     pub max_concurrent: u32,
     /// A PEM file on gating's machine, whose CAs are trusted for it in place of the system's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -113,9 +113,9 @@ pub struct Tool {
     pub confirm: Option<Confirm>,
     pub preview: Option<Preview>,
     pub admin: bool,
-    /// `None` stands for all of them.
+    /// `None` means every edition.
     pub editions: Option<Vec<String>>,
-    /// Per user.
+    /// The tool's own rate limit, per user.
     pub calls_per_minute: Option<u32>,
     /// JSON Schema 2020-12, with `type: object` and `properties` at its root. It may refer to shared schemas.
     pub input: Value,
@@ -173,7 +173,7 @@ pub enum Confirm {
     Local,
     Route,
     Human,
-    /// Holds the written reason.
+    /// Holds the reason that the manifest gives for the exemption.
     Exempt(String),
 }
 
@@ -212,7 +212,7 @@ pub struct Request {
 }
 
 impl Request {
-    /// Those of the query and the form, which many apps read as one set.
+    /// The parameters of the query and the form, which many apps read as one set.
     pub(crate) fn parameters(&self) -> impl Iterator<Item = (&String, &Value)> {
         self.query.iter().chain(self.form.iter().flatten())
     }

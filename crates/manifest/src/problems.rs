@@ -1,4 +1,4 @@
-//! The mistakes of a manifest file, each with its place.
+//! The mistakes of a manifest file, each with its line and column.
 
 use std::fmt;
 

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::anthropic::VERSION as ANTHROPIC_VERSION;
 use crate::draft::Draft;
-use crate::history::{CallResult, Step};
+use crate::step::{CallResult, Step};
 use crate::{Api, Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
 
 pub(crate) enum Flow {
@@ -83,7 +83,7 @@ fn sendable_arguments(arguments: &str) -> &str {
     if serde_json::from_str::<Map<String, Value>>(arguments).is_ok() { arguments } else { "{}" }
 }
 
-/// For the APIs whose results have no error flag.
+/// A result's text, marked if it is an error, for the APIs whose results have no error flag.
 fn flagged(result: &CallResult) -> String {
     format!("{}{}", if result.is_error { "Error: " } else { "" }, result.text)
 }

@@ -20,7 +20,7 @@ const BYTES_PER_TOKEN: usize = 4;
 pub struct Models {
     /// Never goes through a proxy, which could read the prompt and the key.
     plain: Client,
-    /// Made on first use, as it needs CA certificates that a machine with a local model may lack.
+    /// This client is made on first use, as it needs CA certificates that a machine with a local model may lack.
     secure: OnceLock<Result<Client, ModelError>>,
 }
 
@@ -34,17 +34,17 @@ impl Models {
         let (tools, aliases) = tools::offer(endpoint.api, prompt.tools)?;
         let history = History::new(endpoint, prompt);
         let body = api::request(endpoint, prompt, &tools, &history.steps).to_string();
-        let asked = Asked { binding: history.binding, aliases, request_bytes: body.len() };
+        let sent = SentRequest { binding: history.binding, aliases, request_bytes: body.len() };
         let request = self.request(endpoint)?.body(body);
         drop((tools, history.steps));
 
         let mut retries_made = 0;
         loop {
-            let mut advice = HeaderMap::new();
+            let mut refusal_headers = HeaderMap::new();
             let attempt = async {
-                let response = send(request.try_clone().ok_or(ModelError::NotFound)?, &mut advice).await?;
+                let response = send(request.try_clone().ok_or(ModelError::NotFound)?, &mut refusal_headers).await?;
                 let decoder = Decoder::new(endpoint.api, history.call_ids.clone());
-                let mut reply = Reply { response, decoder, asked: asked.clone(), first: None };
+                let mut reply = Reply { response, decoder, sent: sent.clone(), first: None };
                 reply.first = Some(reply.next().await?);
                 Ok(reply)
             };
@@ -52,7 +52,8 @@ impl Models {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
-            tokio::time::sleep(retry::pause(&error, &advice, retries_made, SystemTime::now()).ok_or(error)?).await;
+            tokio::time::sleep(retry::pause(&error, &refusal_headers, retries_made, SystemTime::now()).ok_or(error)?)
+                .await;
             retries_made += 1;
         }
     }
@@ -91,14 +92,14 @@ fn build(client: ClientBuilder) -> Result<Client, ModelError> {
         .map_err(|error| ModelError::from_transport(&error))
 }
 
-/// Gives the event stream. A refusal's headers go to `advice`, as they say when to try again.
-async fn send(request: RequestBuilder, advice: &mut HeaderMap) -> Result<Response, ModelError> {
+/// Gives the event stream. A refusal's headers go to `refusal_headers`, as they say when to try again.
+async fn send(request: RequestBuilder, refusal_headers: &mut HeaderMap) -> Result<Response, ModelError> {
     let mut response = request.send().await.map_err(|error| ModelError::from_transport(&error))?;
     if response.status().is_success() {
         let kind = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
         return if kind.starts_with(b"text/event-stream") { Ok(response) } else { Err(ModelError::Malformed) };
     }
-    *advice = std::mem::take(response.headers_mut());
+    *refusal_headers = std::mem::take(response.headers_mut());
     let mut body = Vec::new();
     while body.len() < MAX_ERROR_BYTES
         && let Ok(Some(chunk)) = response.chunk().await
@@ -110,7 +111,7 @@ async fn send(request: RequestBuilder, advice: &mut HeaderMap) -> Result<Respons
 
 /// What a finished turn needs to know of the request that it answers.
 #[derive(Clone)]
-struct Asked {
+struct SentRequest {
     binding: String,
     aliases: Aliases,
     request_bytes: usize,
@@ -120,7 +121,7 @@ struct Asked {
 pub struct Reply {
     response: Response,
     decoder: Decoder,
-    asked: Asked,
+    sent: SentRequest,
     first: Option<Piece>,
 }
 
@@ -140,11 +141,11 @@ impl Reply {
                 },
             }
         };
-        turn.calls.iter_mut().for_each(|call| self.asked.aliases.restore(call));
+        turn.calls.iter_mut().for_each(|call| self.sent.aliases.restore(call));
         if let Some(original) = &mut turn.original {
-            original.binding.clone_from(&self.asked.binding);
+            original.binding.clone_from(&self.sent.binding);
             if turn.tokens_used == 0 {
-                turn.tokens_used = ((self.asked.request_bytes + original.parts.len()) / BYTES_PER_TOKEN) as u64;
+                turn.tokens_used = ((self.sent.request_bytes + original.parts.len()) / BYTES_PER_TOKEN) as u64;
             }
         }
         Ok(Piece::Done(turn))

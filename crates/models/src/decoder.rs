@@ -16,7 +16,7 @@ const MAX_STREAM_BYTES: usize = 64 << 20;
 
 pub struct Decoder {
     events: SseDecoder,
-    /// Gone once the turn has ended, well or badly.
+    /// `None` once the turn has ended or failed.
     reader: Option<Box<dyn Reader>>,
     draft: Draft,
     ending: Option<Result<ModelTurn, ModelError>>,

@@ -6,7 +6,7 @@ use crate::conversation::Original;
 use crate::{ModelError, ModelTurn, ToolCall};
 
 const MAX_TURN_BYTES: usize = 2 << 20;
-/// Calls, blocks or items, whichever the API has.
+/// The limit on a turn's calls, blocks or items, whichever the API has.
 const MAX_PARTS: usize = 256;
 
 #[derive(Default)]
@@ -35,7 +35,7 @@ impl Draft {
         Some(fresh)
     }
 
-    /// A reader counts here whatever it keeps.
+    /// A reader calls this for all that it keeps, so that a turn's size is bounded.
     pub(crate) fn count_bytes(&mut self, bytes: usize) -> Result<(), ModelError> {
         self.bytes += bytes;
         if self.bytes > MAX_TURN_BYTES { Err(ModelError::TooLong) } else { Ok(()) }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use aws_lc_rs::digest::{Context, SHA256};
 use serde_json::{Value, json};
 
+use crate::step::{CallResult, Step, claim_id};
 use crate::tools::{NAME_PUNCTUATION, plain_name};
 use crate::{Api, Endpoint, ModelTurn, Prompt, ToolCall, Turn, api};
 
@@ -12,25 +13,10 @@ const NO_RESULT: &str = "This call was interrupted, and may or may not have run.
 /// The lowest limit of the three APIs.
 const MAX_ID_LENGTH: usize = 40;
 
-pub(crate) enum Step<'a> {
-    User(&'a str),
-    /// A turn in the API's own form, and a result for each of its calls.
-    Model {
-        parts: Vec<Value>,
-        results: Vec<CallResult<'a>>,
-    },
-}
-
-pub(crate) struct CallResult<'a> {
-    pub(crate) id: String,
-    pub(crate) text: &'a str,
-    pub(crate) is_error: bool,
-}
-
 pub(crate) struct History<'a> {
     pub(crate) steps: Vec<Step<'a>>,
     pub(crate) call_ids: HashSet<String>,
-    /// What the next turn will be bound to.
+    /// The digest that is stored with the next turn, to tell later whether it can be sent back as it came.
     pub(crate) binding: String,
 }
 
@@ -77,16 +63,6 @@ fn rebuild(api: Api, turn: &ModelTurn, taken: &mut HashSet<String>) -> (Vec<Valu
     };
     let calls: Vec<_> = turn.calls.iter().map(portable).collect();
     (api::rebuild(api, &turn.text, &calls), calls.into_iter().map(|call| call.id).collect())
-}
-
-/// `wanted`, unless it is empty or taken, and then a new id.
-pub(crate) fn claim_id(wanted: &str, taken: &mut HashSet<String>) -> String {
-    let (mut id, mut number) = (wanted.to_owned(), taken.len());
-    while id.is_empty() || !taken.insert(id.clone()) {
-        number += 1;
-        id = format!("call{number:05}");
-    }
-    id
 }
 
 fn result<'a>(call: &ToolCall, id: String, later: &'a [Turn]) -> CallResult<'a> {

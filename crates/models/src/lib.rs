@@ -12,6 +12,7 @@ mod error;
 mod history;
 mod retry;
 mod schema;
+mod step;
 mod tools;
 
 pub use client::{Models, Reply};

@@ -8,8 +8,8 @@ use crate::ModelError;
 
 const RETRIES: u32 = 2;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-/// A person is waiting, and would rather be told than wait longer.
-const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+/// A longer pause is reported as an error, because a person is waiting.
+const MAX_PAUSE: Duration = Duration::from_secs(8);
 
 pub(crate) fn pause(error: &ModelError, headers: &HeaderMap, retries_made: u32, now: SystemTime) -> Option<Duration> {
     use ModelError::{CutOff, Overloaded, RateLimited, SpendLimit, Unreachable};
@@ -28,7 +28,7 @@ pub(crate) fn pause(error: &ModelError, headers: &HeaderMap, retries_made: u32, 
         .or_else(|| seconds("retry-after"))
         .or_else(|| httpdate::parse_http_date(header("retry-after")?).ok()?.duration_since(now).ok());
     let pause = asked.unwrap_or_else(|| (FIRST_PAUSE * (1 << retries_made)).mul_f64(1.0 - fastrand::f64() / 4.0));
-    (pause <= LONGEST_PAUSE).then_some(pause)
+    (pause <= MAX_PAUSE).then_some(pause)
 }
 
 #[cfg(test)]

@@ -11,23 +11,23 @@ const MAX_BRANCHES: u32 = 256;
 const KEPT_AT_ROOT: [&str; 4] = ["description", "additionalProperties", "$defs", "definitions"];
 
 #[derive(Default)]
-pub(crate) struct Flat {
+pub(crate) struct FlatSchema {
     pub(crate) properties: Map<String, Value>,
     required: Vec<String>,
     root: Map<String, Value>,
 }
 
-pub(crate) fn flatten(schema: &Value) -> Flat {
+pub(crate) fn flatten(schema: &Value) -> FlatSchema {
     let mut flat = gather(schema, schema, &mut { MAX_BRANCHES });
     flat.root.extend(KEPT_AT_ROOT.iter().filter_map(|&key| Some((key.to_owned(), schema.get(key)?.clone()))));
     flat
 }
 
-fn gather(schema: &Value, root: &Value, branches_left: &mut u32) -> Flat {
-    let Some(left) = branches_left.checked_sub(1) else { return Flat::default() };
+fn gather(schema: &Value, root: &Value, branches_left: &mut u32) -> FlatSchema {
+    let Some(left) = branches_left.checked_sub(1) else { return FlatSchema::default() };
     *branches_left = left;
     let list = |key: &str| schema[key].as_array().into_iter().flatten();
-    let mut flat = Flat {
+    let mut flat = FlatSchema {
         properties: schema["properties"].as_object().cloned().unwrap_or_default(),
         required: list("required").filter_map(Value::as_str).map(str::to_owned).collect(),
         root: Map::new(),
@@ -38,12 +38,12 @@ fn gather(schema: &Value, root: &Value, branches_left: &mut u32) -> Flat {
     }
     for key in ["oneOf", "anyOf"] {
         let choices = list(key).map(|choice| gather(choice, root, branches_left));
-        flat.and(choices.reduce(Flat::or).unwrap_or_default());
+        flat.and(choices.reduce(FlatSchema::or).unwrap_or_default());
     }
     flat
 }
 
-impl Flat {
+impl FlatSchema {
     fn and(&mut self, other: Self) {
         self.required.extend(other.required);
         for (name, schema) in other.properties {

@@ -88,7 +88,7 @@ pub fn sensitivities(operation: &Operation<'_>, changes_state: bool) -> Vec<Sens
     let terms: Vec<_> = single.windows(2).map(<[String]>::concat).chain(single.iter().cloned()).collect();
     let holds = |list| terms.iter().any(|term| among(list, term) || among(list, term.trim_end_matches('s')));
     let is_on_accounts = route.last().is_some_and(|last| among("user users account accounts signup", last));
-    // Under an issue or a thread, a subscription is to its news.
+    // Under an issue or a thread, a subscription means notifications and not billing.
     let is_paid_for = holds("subscription") && !holds("issue repo thread topic notification");
     let changes_one =
         |kind| (kind == Sensitive::Roles && is_on_accounts) || (kind == Sensitive::Billing && is_paid_for);
@@ -158,7 +158,7 @@ fn looks_like_a_change(operation: &Operation<'_>, route: &[String], id: &[String
     // "Updates" is a verb, unless it is what the route lists.
     let opening = opening.strip_suffix('s').filter(|_| !route.contains(&opening)).unwrap_or(&opening);
     let says_read = among(READS, opening) || id.iter().any(|word| among(READS, word))
-        // At the end of `set-read`, it is a state.
+        // At the end of a name such as `set-read`, the word is a state and not a verb.
         || route.iter().enumerate().any(|(at, word)| among(READS, word) && (at == 0 || word != "read"));
     let first_verb = id.iter().find(|word| among(READS, word) || is_change(word));
     let last = route.last().map_or("", String::as_str);

@@ -8,7 +8,7 @@ pub fn exact(values: &[&Value]) -> String {
     of(values, true)
 }
 
-/// Nor do descriptions.
+/// Ignores descriptions, as well as the order of keys.
 pub fn meaning(values: &[&Value]) -> String {
     of(values, false)
 }

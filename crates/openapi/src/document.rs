@@ -9,11 +9,11 @@ use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 use url::Url;
 
 use crate::ImportError;
-use crate::wide::Wide;
+use crate::lenient_value::LenientValue;
 
 pub const MAX_VALUES: usize = 8_000_000;
 const MAX_DEPTH: usize = 128;
-const LONGEST_CHAIN: usize = 64;
+const MAX_CHAIN_LENGTH: usize = 64;
 
 /// Why an operation, or a part of one, cannot be expressed.
 pub type Reason = String;
@@ -51,7 +51,7 @@ impl Lenient for Value {
 
 pub struct Document {
     pub root: Value,
-    /// Version 2.0, as against 3.
+    /// Whether the document is Swagger 2.0 rather than OpenAPI 3.
     pub is_swagger: bool,
 }
 
@@ -82,11 +82,11 @@ impl Document {
     /// The end of a chain of references.
     pub fn resolve<'a>(&'a self, start: &'a Value) -> Result<&'a Value, Reason> {
         let mut value = start;
-        for _ in 0..LONGEST_CHAIN {
+        for _ in 0..MAX_CHAIN_LENGTH {
             let Some(reference) = value.at("$ref").as_str() else { return Ok(value) };
             value = self.target(reference)?;
         }
-        Err(format!("its reference `{}` is cyclic, or a chain of over {LONGEST_CHAIN}", start.text("$ref")))
+        Err(format!("its reference `{}` is cyclic, or a chain of over {MAX_CHAIN_LENGTH}", start.text("$ref")))
     }
 
     /// An address with a path is the API's root as it stands. A bare host gets the document's base path.
@@ -132,8 +132,8 @@ pub fn parse_value(source: &str) -> Result<Value, ImportError> {
         strict_booleans: true,
     };
     let documents = serde_saphyr::from_multiple_with_options(source, options).map_err(|error| explain(&error))?;
-    let one = <[Wide; 1]>::try_from(documents);
-    one.map(|[Wide(value)]| value)
+    let one = <[LenientValue; 1]>::try_from(documents);
+    one.map(|[LenientValue(value)]| value)
         .map_err(|all| ImportError(format!("the file holds {} YAML documents, not one", all.len())))
 }
 

@@ -13,7 +13,7 @@ use crate::tool::Builder;
 use crate::{ImportError, Selection, Summary, caution, digest, names, references, yaml};
 
 pub struct Draft {
-    /// Those of a domain stand together.
+    /// The tools, grouped by domain.
     pub tools: Map<String, Value>,
     pub schemas: Map<String, Value>,
     pub identity: Value,
@@ -24,7 +24,7 @@ pub fn operation_of(tool: &Value) -> &str {
     tool.at("imported").text("operation")
 }
 
-/// Of what the schema means, and of how it is written.
+/// Digests of what the schema means, and of how it is written.
 pub fn schema_digest(schema: &Value) -> String {
     format!("{}-{}", digest::meaning(&[schema]), digest::exact(&[schema]))
 }

@@ -75,7 +75,7 @@ impl FixedHeaders {
         first.map_or(Ok(()), |why| Err(ImportError(why)))
     }
 
-    /// Those that `earlier` lacks, or has with another value.
+    /// The headers that `earlier` lacks, or has with another value.
     pub(crate) fn changed_since(&self, earlier: &Self) -> Self {
         let changed = self.0.iter().filter(|(name, value)| earlier.get(name) != Some(value));
         Self(changed.map(|(name, value)| (name.clone(), value.clone())).collect())

@@ -8,7 +8,7 @@ use crate::document::{Document, Lenient};
 use crate::draft::Draft;
 use crate::{ImportError, Imported, Selection, Summary, Target, names, operation, yaml};
 
-/// Of the titles that generators give every API.
+/// The words of the stock titles that generators give every API.
 const STOCK_WORDS: &str = "the my your api apis rest restful web http swagger openapi fastapi ninjaapi definition \
     documentation docs reference spec specification title untitled project application version";
 

@@ -8,6 +8,7 @@ mod document;
 mod draft;
 mod fixed_headers;
 mod import;
+mod lenient_value;
 mod names;
 mod operation;
 mod references;
@@ -18,7 +19,6 @@ mod selection;
 mod summary;
 mod tool;
 mod update;
-mod wide;
 mod yaml;
 
 pub use caution::Sensitive;

@@ -2,7 +2,7 @@
 
 use heck::ToSnakeCase;
 
-pub const LONGEST_NAME: usize = 64;
+pub const MAX_NAME_LENGTH: usize = 64;
 
 /// Each run of other characters than letters, digits, `_` and `-` becomes one `_`, or nothing at either end.
 pub fn safe(text: &str) -> String {
@@ -12,7 +12,7 @@ pub fn safe(text: &str) -> String {
 
 /// `stem` is ASCII, and is cut to leave room for `suffix`.
 pub fn suffixed(stem: &str, suffix: &str) -> String {
-    stem.chars().take(LONGEST_NAME.saturating_sub(suffix.len())).chain(suffix.chars()).collect()
+    stem.chars().take(MAX_NAME_LENGTH.saturating_sub(suffix.len())).chain(suffix.chars()).collect()
 }
 
 pub fn unused(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
@@ -20,7 +20,7 @@ pub fn unused(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
     std::iter::once(suffixed(stem, "")).chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
 }
 
-/// In lower case, whatever joined them.
+/// Splits a name into lower-case words, whatever joined them.
 pub fn words(text: &str) -> Vec<String> {
     text.to_snake_case().split_terminator('_').map(str::to_owned).collect()
 }

@@ -60,7 +60,7 @@ fn tell_apart(operations: &mut [Operation<'_>]) {
     let mut uses: HashMap<_, usize> = BUILT_IN_TOOLS.iter().map(|name| ((*name).to_owned(), 1)).collect();
     operations.iter().for_each(|operation| *uses.entry(operation.name.clone()).or_default() += 1);
     for Operation { name, key, .. } in operations {
-        if name.len() > names::LONGEST_NAME || uses.get(name) != Some(&1) {
+        if name.len() > names::MAX_NAME_LENGTH || uses.get(name) != Some(&1) {
             *name = names::suffixed(name, &format!("_{}", digest::exact(&[&key.as_str().into()])));
         }
     }
@@ -98,9 +98,9 @@ impl<'a> Operation<'a> {
         let mut parameters = IndexMap::new();
         for parameter in self.item.list("parameters").iter().chain(self.spec.list("parameters")) {
             let parameter = document.resolve(parameter)?;
-            let (place, name) = (parameter.text("in"), parameter.text("name"));
-            let name = if place == "header" { name.to_ascii_lowercase() } else { name.to_owned() };
-            parameters.insert((place, name), parameter);
+            let (location, name) = (parameter.text("in"), parameter.text("name"));
+            let name = if location == "header" { name.to_ascii_lowercase() } else { name.to_owned() };
+            parameters.insert((location, name), parameter);
         }
         Ok(parameters.into_values().collect())
     }

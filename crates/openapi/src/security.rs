@@ -9,7 +9,7 @@ use crate::document::{Document, Lenient};
 use crate::names::{among, words};
 use crate::operation::Operation;
 
-/// As `plain` gives them.
+/// These names are in the form that `plain` gives.
 const HEADERS: &str = "cookie host connection contentlength contentencoding acceptencoding expect keepalive te trailer \
     transferencoding upgrade method originalurl rewriteurl realip remoteuser user userid username asuser csrftoken";
 /// A header with one of these words, or two run together, says who or where the caller is.
@@ -27,7 +27,7 @@ pub struct Security {
     has_key_header: bool,
 }
 
-fn places_the_caller(header: &str) -> bool {
+fn identifies_the_caller(header: &str) -> bool {
     let (plain, words) = (plain(header), words(header));
     let pairs = words.windows(2).map(<[String]>::concat);
     let mut terms = words.iter().cloned().chain(pairs).chain([plain.clone()]);
@@ -60,18 +60,18 @@ impl Security {
     }
 
     /// Whether a parameter could change the user, the route or the method.
-    pub fn withholds(&self, place: &str, name: &str) -> bool {
+    pub fn withholds(&self, location: &str, name: &str) -> bool {
         Reserved::of(name).is_some()
             || self.declared.contains(&plain(name))
-            || (place == "header" && places_the_caller(name))
+            || (location == "header" && identifies_the_caller(name))
     }
 
     /// Whether a parameter is how the document has a caller sign in, which the upstream's identity stands in for.
-    pub fn is_scheme(&self, place: &str, name: &str) -> bool {
+    pub fn is_scheme(&self, location: &str, name: &str) -> bool {
         let is_owner = Reserved::of(name) == Some(Reserved::KeyOwner);
         let name = plain(name);
         let sent = plain(self.identity.at("header").as_str().unwrap_or("authorization"));
-        self.declared.contains(&name) || (place == "header" && (name == sent || (self.has_key_header && is_owner)))
+        self.declared.contains(&name) || (location == "header" && (name == sent || (self.has_key_header && is_owner)))
     }
 
     /// A schema for an object whose keys the caller chooses, which refuses the withheld names in any spelling.

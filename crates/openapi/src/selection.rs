@@ -58,7 +58,7 @@ impl Filter {
 }
 
 impl Selection {
-    /// A misspelt exclusion would let through what it was meant to stop.
+    /// Fails for a filter that matches nothing: a misspelt exclusion would let through what it was meant to stop.
     pub(crate) fn check(&self, operations: &[Operation<'_>]) -> Result<(), ImportError> {
         let mut filters = self.include.iter().chain(&self.exclude);
         let idle = filters.find(|filter| !operations.iter().any(|operation| filter.matches(operation)));

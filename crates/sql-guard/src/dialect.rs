@@ -8,7 +8,7 @@ use sqlparser::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     Postgres,
-    /// MariaDB too.
+    /// MySQL or MariaDB.
     MySql,
     Sqlite,
 }

@@ -30,7 +30,7 @@ const SERVER_VALUES: [&str; 10] = [
 /// The one table that a statement reads.
 pub(crate) struct Scope<'a> {
     pub dialect: Dialect,
-    /// As it is listed.
+    /// The table's name, as the manifest lists it.
     pub table: &'a str,
     pub alias: Option<&'a str>,
 }
@@ -56,7 +56,7 @@ impl Scope<'_> {
         Ok(tails.join(" "))
     }
 
-    /// For an expression that starts with another: that one, and the text after it.
+    /// Splits an expression that starts with another into that operand and the text after it.
     fn split<'e>(&self, expr: &'e Expr) -> Result<Option<(&'e Expr, String)>, Refused> {
         let not = |negated: &bool| if *negated { "NOT " } else { "" };
         let like = |word, negated, pattern, escape: &Option<Box<Expr>>| {

@@ -5,6 +5,7 @@
 
 mod dialect;
 mod expression;
+mod limits;
 mod parse;
 mod refusal;
 mod select;

@@ -9,13 +9,9 @@ use sqlparser::{
 
 use crate::{
     Dialect,
+    limits::{MAX_BYTES, MAX_DEPTH, MAX_TOKENS},
     refusal::{Refused, forbid, shown},
 };
-
-pub(crate) const MAX_BYTES: usize = 16_384;
-/// This also bounds the depth of a chain such as `1 + 1 + …`, which the parser's own limit does not count.
-pub(crate) const MAX_TOKENS: usize = 1_000;
-pub(crate) const MAX_DEPTH: usize = 16;
 
 pub(crate) fn query(dialect: Dialect, sql: &str) -> Result<Box<Query>, Refused> {
     if sql.len() > MAX_BYTES {
@@ -29,7 +25,7 @@ pub(crate) fn query(dialect: Dialect, sql: &str) -> Result<Box<Query>, Refused> 
     if words.len() > MAX_TOKENS {
         return Err(Refused::TooLong);
     }
-    // The tree would be refused too. This keeps the rest of SQL's grammar, and its cost, out of a caller's reach.
+    // Checked before parsing, to keep the rest of SQL's grammar, and its cost, out of a caller's reach.
     match words.first().map(|token| keyword(token)) {
         Some(Keyword::SELECT) => {}
         Some(Keyword::WITH) => return Err(Refused::Forbidden("WITH")),

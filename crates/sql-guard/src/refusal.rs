@@ -1,6 +1,6 @@
 //! Why a statement is not run, in words that let a model write a better one.
 
-use crate::parse::{MAX_BYTES, MAX_DEPTH, MAX_TOKENS};
+use crate::limits::{MAX_BYTES, MAX_DEPTH, MAX_TOKENS};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refused {

@@ -11,7 +11,7 @@ const SYSTEM_SCHEMAS: [&str; 4] = ["information_schema", "mysql", "performance_s
 const SYSTEM_PREFIXES: [&str; 4] = ["pg_", "sqlite_", "pragma_", "toolgate_"];
 /// SQLite's views of the file's raw pages.
 const SYSTEM_TABLES: [&str; 2] = ["dbstat", "bytecode"];
-/// Protected anywhere in a name, as in `wp_usermeta` or `authtoken`.
+/// Stems that protect a table wherever they occur in its name, as in `wp_usermeta` or `authtoken`.
 const STEMS: [&str; 14] = [
     "user",
     "session",

@@ -79,7 +79,8 @@ impl Verifier {
                 Ok(by_id) => *self.keys.write() = Some(Keys { by_id, expires: now + KEY_LIFETIME }),
                 Err(error) => tracing::warn!(%error, "the demo CMS cannot fetch toolgate's public keys"),
             }
-            // Counted from its end, so that requests which queued behind a slow fetch do not each start another.
+            // The interval starts when the fetch ends, so that requests which queued behind a slow one do not each
+            // start another.
             *last_fetch = Some(now + started.elapsed());
         }
         self.cached_key(id, now)

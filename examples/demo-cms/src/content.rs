@@ -8,8 +8,10 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    change::Change,
     permissions::Actor,
     records::{Campaign, Deliverable, Environments, Form},
+    section_id::SectionId,
 };
 
 /// Older revisions of a page are dropped, though never the live one.
@@ -65,15 +67,8 @@ pub struct Site {
     pub name: &'static str,
 }
 
-/// One section of one site. Section keys repeat between sites.
-#[derive(Clone, Copy, PartialEq, Serialize)]
-pub struct Place {
-    pub site: &'static str,
-    pub section: &'static str,
-}
-
 pub struct Section {
-    pub place: Place,
+    pub id: SectionId,
     pub name: &'static str,
     /// The first is the default.
     pub page_types: &'static [PageType],
@@ -88,7 +83,7 @@ pub struct PageType {
 }
 
 pub struct Page {
-    pub place: Place,
+    pub section_id: SectionId,
     pub slug: String,
     pub page_type: &'static str,
     pub latest: Revision,
@@ -96,7 +91,7 @@ pub struct Page {
     pub earlier: VecDeque<Revision>,
     /// What the public site shows.
     pub live: Option<Revision>,
-    /// What it will show from that time on. A later draft does not take its place.
+    /// A revision and the time at which it goes live. A later draft does not replace it.
     pub scheduled: Option<(SystemTime, Revision)>,
     /// Newest first.
     pub suggestions: VecDeque<Suggestion>,
@@ -119,18 +114,6 @@ pub struct Revision {
     pub change: Change,
 }
 
-#[derive(Clone, Serialize)]
-pub struct Change {
-    pub changed_by: &'static str,
-    pub changed_at: String,
-}
-
-impl Change {
-    pub fn new(changed_by: &'static str, time: SystemTime) -> Self {
-        Self { changed_by, changed_at: humantime::format_rfc3339_seconds(time).to_string() }
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -141,11 +124,17 @@ pub enum Status {
 }
 
 impl Page {
-    pub fn draft(place: Place, page_type: &'static str, title: String, markdown: String, change: Change) -> Self {
+    pub fn draft(
+        section_id: SectionId,
+        page_type: &'static str,
+        title: String,
+        markdown: String,
+        change: Change,
+    ) -> Self {
         let slug = slug_of(&title);
         let latest = Revision { number: 1, title, markdown, change };
         Self {
-            place,
+            section_id,
             slug,
             page_type,
             latest,
@@ -164,7 +153,7 @@ impl Page {
 
     pub fn publish(&mut self) {
         self.live = Some(self.latest.clone());
-        // Left in place, the schedule could bring an older revision back.
+        // Cancel the schedule, which could otherwise bring an older revision back.
         self.scheduled = None;
     }
 
@@ -187,7 +176,7 @@ impl Page {
 
     /// The page's address on the public site, which answers once it is published.
     pub fn path(&self) -> String {
-        format!("/sites/{}/{}/{}", self.place.site, self.place.section, self.slug)
+        format!("/sites/{}/{}/{}", self.section_id.site, self.section_id.section, self.slug)
     }
 }
 

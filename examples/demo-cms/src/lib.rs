@@ -6,6 +6,7 @@
 mod admin;
 mod api;
 mod assertion;
+mod change;
 mod content;
 mod document;
 mod files;
@@ -13,6 +14,7 @@ mod markdown;
 mod permissions;
 mod public;
 mod records;
+mod section_id;
 mod seed;
 
 use std::{io, sync::Arc, time::SystemTime};
@@ -43,9 +45,9 @@ pub struct Config {
     pub jwks_url: String,
     /// The one workspace whose assertions are accepted.
     pub workspace: String,
-    /// Without it, nothing is at `/admin`.
+    /// If `None`, nothing is served at `/admin`.
     pub admin_area: Option<AdminArea>,
-    /// Without them, it keeps no log.
+    /// If `None`, the CMS keeps no log.
     pub files: Option<Arc<Files>>,
 }
 

@@ -1,12 +1,12 @@
 //! Who may do what. Every permission decision of the CMS is made here; toolgate knows none of them.
 
-use crate::content::Place;
+use crate::section_id::SectionId;
 
 #[derive(Clone, Copy)]
 pub enum Role {
     Administrator,
     /// Works in one section of one site.
-    Editor(Place),
+    Editor(SectionId),
 }
 
 /// The user on whose behalf a request is made.
@@ -42,10 +42,10 @@ impl Actor {
     }
 
     /// Whether the user may see, draft and publish what is in a section.
-    pub fn may_work_in(self, place: Place) -> bool {
+    pub fn may_work_in(self, section_id: SectionId) -> bool {
         match self.role {
             Role::Administrator => true,
-            Role::Editor(own) => own == place,
+            Role::Editor(own) => own == section_id,
         }
     }
 

@@ -37,10 +37,10 @@ async fn home(State(cms): State<Cms>, Path(site): Path<String>) -> Response {
     let content = cms.content.read();
     let Some(site) = content.site(&site) else { return not_found() };
     let sections = html! {
-        @for section in content.sections.iter().filter(|section| section.place.site == site.key) {
+        @for section in content.sections.iter().filter(|section| section.id.site == site.key) {
             h2 { (section.name) }
             ul {
-                @for (page, live) in live_pages(&content).filter(|(page, _)| page.place == section.place) {
+                @for (page, live) in live_pages(&content).filter(|(page, _)| page.section_id == section.id) {
                     li { a href=(page.path()) { (live.title) } }
                 }
             }
@@ -52,7 +52,7 @@ async fn home(State(cms): State<Cms>, Path(site): Path<String>) -> Response {
 async fn page(State(cms): State<Cms>, Path((site, section, slug)): Path<(String, String, String)>) -> Response {
     let content = cms.content.read();
     let found = live_pages(&content)
-        .find(|(page, _)| page.place.site == site && page.place.section == section && page.slug == slug);
+        .find(|(page, _)| page.section_id.site == site && page.section_id.section == section && page.slug == slug);
     let (Some(site), Some((_, live))) = (content.site(&site), found) else { return not_found() };
     frame(&live.title, site_header(&content, site), markdown::render(&live.markdown))
 }
@@ -73,7 +73,7 @@ fn plain_header() -> Markup {
 fn site_header(content: &Content, site: &Site) -> Markup {
     let links = content.menu.iter().filter(|item| item.published).filter_map(|item| {
         let page = content.pages.get(&item.page_id)?;
-        (page.place.site == site.key && page.live.is_some()).then(|| (page.path(), &item.label))
+        (page.section_id.site == site.key && page.live.is_some()).then(|| (page.path(), &item.label))
     });
     html! {
         a href={ "/sites/" (site.key) } { (site.name) }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::content::{Change, Place};
+use crate::{change::Change, section_id::SectionId};
 
 /// A site's settings are tried on staging. Visitors see those of production.
 #[derive(Serialize)]
@@ -23,7 +23,7 @@ pub struct Form {
     pub id: u64,
     pub name: &'static str,
     #[serde(flatten)]
-    pub place: Place,
+    pub section_id: SectionId,
     pub submissions: u64,
 }
 
@@ -52,7 +52,7 @@ pub struct Deliverable {
     pub id: u64,
     pub title: &'static str,
     #[serde(flatten)]
-    pub place: Place,
+    pub section_id: SectionId,
     pub submitted_by: &'static str,
     pub approval: Option<Change>,
 }

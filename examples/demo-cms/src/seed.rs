@@ -6,9 +6,11 @@ use serde_json::{Value, json};
 
 use crate::{
     USERS,
-    content::{Change, Content, MenuItem, Page, PageType, Place, Profile, Section, Site, User},
+    change::Change,
+    content::{Content, MenuItem, Page, PageType, Profile, Section, Site, User},
     permissions::{Actor, Role},
     records::{Campaign, Deliverable, Environments, Form, SEGMENTS, SiteSettings},
+    section_id::SectionId,
 };
 
 const ARTICLE: PageType = PageType { key: "article", description: "A dated story or a piece of advice." };
@@ -16,19 +18,19 @@ const ANNOUNCEMENT: PageType = PageType { key: "announcement", description: "A s
 const PRODUCT: PageType = PageType { key: "product", description: "One product or service, with its price." };
 const GUIDE: PageType = PageType { key: "guide", description: "Numbered steps that solve one problem." };
 
-const BLOG: Place = Place { site: "main", section: "blog" };
-const PRODUCTS: Place = Place { site: "main", section: "products" };
-const GUIDES: Place = Place { site: "support", section: "guides" };
-const SUPPORT_BLOG: Place = Place { site: "support", section: "blog" };
+const BLOG: SectionId = SectionId { site: "main", section: "blog" };
+const PRODUCTS: SectionId = SectionId { site: "main", section: "products" };
+const GUIDES: SectionId = SectionId { site: "support", section: "guides" };
+const SUPPORT_BLOG: SectionId = SectionId { site: "support", section: "blog" };
 
 const SITES: &[Site] =
     &[Site { key: "main", name: "Example Cycles" }, Site { key: "support", name: "Example Cycles Support" }];
 
 const SECTIONS: &[Section] = &[
-    Section { place: BLOG, name: "Blog", page_types: &[ARTICLE, ANNOUNCEMENT], daily_views: 420 },
-    Section { place: PRODUCTS, name: "Products", page_types: &[PRODUCT], daily_views: 1300 },
-    Section { place: GUIDES, name: "Guides", page_types: &[GUIDE], daily_views: 610 },
-    Section { place: SUPPORT_BLOG, name: "Service news", page_types: &[ANNOUNCEMENT], daily_views: 90 },
+    Section { id: BLOG, name: "Blog", page_types: &[ARTICLE, ANNOUNCEMENT], daily_views: 420 },
+    Section { id: PRODUCTS, name: "Products", page_types: &[PRODUCT], daily_views: 1300 },
+    Section { id: GUIDES, name: "Guides", page_types: &[GUIDE], daily_views: 610 },
+    Section { id: SUPPORT_BLOG, name: "Service news", page_types: &[ANNOUNCEMENT], daily_views: 90 },
 ];
 
 enum Stage {
@@ -39,7 +41,7 @@ enum Stage {
     LiveWithDraft(&'static str),
 }
 
-const PAGES: &[(Place, PageType, &str, &str, Stage)] = &[
+const PAGES: &[(SectionId, PageType, &str, &str, Stage)] = &[
     (
         BLOG,
         ARTICLE,
@@ -115,9 +117,9 @@ pub fn content(now: SystemTime) -> Content {
             staged("support", "You can now book a repair by phone."),
         ],
         forms: vec![
-            Form { id: 1, name: "Newsletter sign-up", place: BLOG, submissions: 312 },
-            Form { id: 2, name: "Book a test ride", place: PRODUCTS, submissions: 48 },
-            Form { id: 3, name: "Old warranty claim", place: GUIDES, submissions: 0 },
+            Form { id: 1, name: "Newsletter sign-up", section_id: BLOG, submissions: 312 },
+            Form { id: 2, name: "Book a test ride", section_id: PRODUCTS, submissions: 48 },
+            Form { id: 3, name: "Old warranty claim", section_id: GUIDES, submissions: 0 },
         ],
         campaigns: vec![
             Campaign { id: 1, name: "Winter service offer", audience: SEGMENTS.iter().copied().take(1).collect() },
@@ -127,23 +129,23 @@ pub fn content(now: SystemTime) -> Content {
             Deliverable {
                 id: 1,
                 title: "Photos for the touring article",
-                place: BLOG,
+                section_id: BLOG,
                 submitted_by: "editor",
                 approval: None,
             },
             Deliverable {
                 id: 2,
                 title: "Cargo bike price sheet",
-                place: PRODUCTS,
+                section_id: PRODUCTS,
                 submitted_by: "admin",
                 approval: None,
             },
         ],
     };
-    for &(place, page_type, title, markdown, ref stage) in PAGES {
-        let author = if place == BLOG { "editor" } else { "admin" };
+    for &(section_id, page_type, title, markdown, ref stage) in PAGES {
+        let author = if section_id == BLOG { "editor" } else { "admin" };
         let days_ago = |days: u64| Change::new(author, now - Duration::from_hours(24 * days));
-        let mut page = Page::draft(place, page_type.key, title.into(), markdown.into(), days_ago(9));
+        let mut page = Page::draft(section_id, page_type.key, title.into(), markdown.into(), days_ago(9));
         if !matches!(stage, Stage::Draft) {
             page.publish();
         }

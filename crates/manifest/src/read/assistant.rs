@@ -1,4 +1,4 @@
-//! Reads the `assistant` section: the model, and the views, which are held against the tools that read them.
+//! Reads the `assistant` section: the model, and the views, which are checked against the tools that read them.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::error::{quoted, suggest};
 use crate::view::{Address, Part, Scalar};
 use crate::{AssistantSettings, Model, ModelApi, SharedSchemas, Surface, Tool, View};
 
-const LONGEST_TRANSCRIPT_TTL: Duration = Duration::from_hours(365 * 24);
+const MAX_TRANSCRIPT_TTL: Duration = Duration::from_hours(365 * 24);
 const MAX_INSTRUCTIONS: usize = 20_000;
 const MAX_VIEWS: usize = 1_000;
 
@@ -22,7 +22,7 @@ pub(super) fn read(keys: &mut Keys<'_>, tools: &Tools<'_>, shared: &SharedSchema
         let text = Some(field.text()?).filter(|text| text.chars().count() <= MAX_INSTRUCTIONS);
         text.or_else(|| field.must_be(&format!("at most {MAX_INSTRUCTIONS} characters")))
     });
-    let transcript_ttl = keys.optional("transcript_ttl").and_then(|field| field.duration(LONGEST_TRANSCRIPT_TTL));
+    let transcript_ttl = keys.optional("transcript_ttl").and_then(|field| field.duration(MAX_TRANSCRIPT_TTL));
     let views = keys.optional("views").and_then(|field| match field.items().nth(MAX_VIEWS) {
         Some(_) => field.must_be(&format!("a list of at most {MAX_VIEWS}")),
         None => field.list(|item| item.mapping(|keys| view(keys, tools, shared))),

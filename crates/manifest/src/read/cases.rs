@@ -12,7 +12,7 @@ use crate::{CannedResponse, Case, Cases, Expectation, ExpectedRequest, Problems,
 
 const TEST_FILE: Kind = Kind { name: "test file", keys: "`manifest` and `cases`", unit: "manifest" };
 const PASSES: [&str; 3] = ["runs", "preview", "parks"];
-/// The reasons that need no server to arise.
+/// The reasons for a refusal that a test can produce without a server.
 const REASONS: [&str; 8] =
     ["unknown_tool", "edition", "read_only", "disabled", "admin_only", "invalid_arguments", "rule", "upstream_refused"];
 

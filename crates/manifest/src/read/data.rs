@@ -11,12 +11,12 @@ use crate::error::{quoted, suggest};
 use crate::{DataSources, DataTool, Database, DatabaseAddress, Effect, LOG_LEVELS};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
-const LONGEST_TIMEOUT: Duration = Duration::from_mins(1);
+const MAX_TIMEOUT: Duration = Duration::from_mins(1);
 const DEFAULT_ROWS: u32 = 200;
 const MAX_ROWS: u32 = 10_000;
 const MAX_TABLES: usize = 1_000;
 
-/// One with a mistake is here as `None`, so that tools which name it are not blamed too.
+/// An entry with a mistake is `None`, so that tools which name it are not blamed too.
 pub(super) struct Sources<'a> {
     databases: IndexMap<&'a str, Option<Database>>,
     logs: IndexMap<&'a str, Option<PathBuf>>,
@@ -46,7 +46,7 @@ fn database(keys: &mut Keys<'_>) -> Option<Database> {
         Some(_) => field.must_be(&format!("a list of at most {MAX_TABLES}")),
         None => field.list(table),
     });
-    let timeout = keys.optional("timeout").and_then(|field| field.duration(LONGEST_TIMEOUT));
+    let timeout = keys.optional("timeout").and_then(|field| field.duration(MAX_TIMEOUT));
     let max_rows = keys.optional("max_rows").and_then(|field| match field.count()? {
         rows @ ..=MAX_ROWS => Some(rows),
         _ => field.must_be(&format!("at most {MAX_ROWS}")),

@@ -49,7 +49,7 @@ impl<'a> Field<'a> {
         Self { owner: Some((kind, self.key)), ..self }
     }
 
-    /// Takes closures, so that once the report is full no more time goes into places and suggestions.
+    /// Takes closures, so that once the report is full no time is spent on positions and suggestions.
     pub fn report(self, at: impl FnOnce() -> Position, message: impl FnOnce() -> String) {
         if self.report.0.borrow().len() < MAX_PROBLEMS {
             let owner = self.owner.map(|(kind, name)| format!("{kind} {}: ", quoted(name))).unwrap_or_default();

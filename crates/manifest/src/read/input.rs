@@ -44,7 +44,7 @@ pub(super) struct Declared(IndexMap<String, Argument>);
 
 pub(super) struct Argument {
     pub required: bool,
-    /// Unless its `type` says otherwise. Each value is checked again when it is sent.
+    /// True unless the argument's `type` rules it out. Each value is checked again when it is sent.
     pub fits_a_path: bool,
 }
 
@@ -94,7 +94,7 @@ pub(super) fn shared(section: Field<'_>) -> SharedSchemas {
     let shared = SharedSchemas(entries.map(|entry| (entry.key.to_owned(), entry.node.to_json())).collect());
     for field in section.children().map(|field| field.owning("schema")) {
         match shared.0.get(field.key) {
-            Some(schema @ (Value::Object(_) | Value::Bool(_))) => check(field, schema, &shared, Place::Shared),
+            Some(schema @ (Value::Object(_) | Value::Bool(_))) => check(field, schema, &shared, SchemaKind::Shared),
             _ => field.problem("this must be a schema, such as `{ type: string }`"),
         }
     }
@@ -102,14 +102,14 @@ pub(super) fn shared(section: Field<'_>) -> SharedSchemas {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum SchemaKind {
     Input,
     Shared,
 }
 
-fn check(field: Field<'_>, schema: &Value, shared: &SharedSchemas, place: Place) {
+fn check(field: Field<'_>, schema: &Value, shared: &SharedSchemas, schema_kind: SchemaKind) {
     let schema = shared.stood_in_for(schema);
-    let mut lint = Lint { root: &schema, shared, place, references_hold: true };
+    let mut lint = Lint { root: &schema, shared, schema_kind, references_hold: true };
     lint.schema(field);
     let report = |fault: Fault| field.report(|| field.node.locate(&fault.at), || fault.message);
     if !jsonschema::draft202012::meta::is_valid(&schema) {
@@ -137,7 +137,7 @@ pub(super) fn read(field: Field<'_>, shared: &SharedSchemas) -> Option<Value> {
     for own in child("$defs").into_iter().flat_map(Field::children).filter(|own| shared.0.contains_key(own.key)) {
         own.key_problem(format!("{} is under `schemas` too; rename one", quoted(own.key)));
     }
-    check(field, &schema, shared, Place::Input);
+    check(field, &schema, shared, SchemaKind::Input);
     // With a misspelt `properties` or a `required` that is no list, each use of an argument would be blamed as well.
     let misspelt =
         |child: Field<'_>| !is_keyword(child.key) && nearest(child.key, ["properties", "required"]).is_some();
@@ -165,7 +165,7 @@ fn is_keyword(key: &str) -> bool {
 struct Lint<'a> {
     root: &'a Value,
     shared: &'a SharedSchemas,
-    place: Place,
+    schema_kind: SchemaKind,
     references_hold: bool,
 }
 
@@ -175,7 +175,7 @@ impl Lint<'_> {
             let text = field.node.scalar().and_then(Value::as_str);
             match (field.key, text) {
                 ("$ref" | "$dynamicRef", Some(target)) => self.reference(field, target),
-                (key @ ("$id" | "$anchor" | "$dynamicAnchor"), _) if self.place == Place::Shared => {
+                (key @ ("$id" | "$anchor" | "$dynamicAnchor"), _) if self.schema_kind == SchemaKind::Shared => {
                     field.key_problem(format!("a shared schema is known by its name alone; remove `{key}`"));
                 }
                 ("$schema", Some(dialect)) if dialect.trim_end_matches('#') != DIALECT => {
@@ -195,7 +195,7 @@ impl Lint<'_> {
         let message = match target.strip_prefix('#').map(percent_encoding::percent_decode_str) {
             None => "a remote `$ref` is never fetched; copy the schema under `$defs` and write `#/$defs/NAME`",
             Some(_) if field.key == "$ref" && self.shared.named(target).is_some() => return,
-            Some(_) if self.place == Place::Shared => {
+            Some(_) if self.schema_kind == SchemaKind::Shared => {
                 "this `$ref` names no shared schema; write `#/$defs/NAME`, with a NAME that is under `schemas`"
             }
             Some(pointer)

@@ -25,6 +25,7 @@ pub use self::tool::BUILT_IN_TOOLS;
 use self::tree::Kind;
 use crate::error::quoted;
 use crate::problems::{Position, Problems};
+use crate::stack::on_deep_stack;
 use crate::{ArgumentDetail, AuditSettings, Limits, Manifest, Tool, Upstream, Window};
 
 pub const MAX_MANIFEST_BYTES: usize = 64 << 20;
@@ -43,7 +44,7 @@ const DEFAULT_AUDIT: AuditSettings = AuditSettings { arguments: ArgumentDetail::
 
 /// An upstream with a mistake is here as `None`, so that tools which name it are not blamed too.
 type Upstreams<'a> = IndexMap<&'a str, Option<Upstream>>;
-/// Likewise, for the views that name a tool.
+/// A tool with a mistake is here as `None`, so that views which name it are not blamed too.
 type Tools<'a> = IndexMap<&'a str, Option<Tool>>;
 
 impl Manifest {
@@ -60,15 +61,6 @@ impl Manifest {
     pub fn from_stored(stored: &str) -> Result<Self, serde_json::Error> {
         serde_json::from_str(stored)
     }
-}
-
-/// At the deepest nesting allowed, unoptimised builds of the YAML and CEL readers overflow a runtime's 2 MiB stack.
-pub(crate) fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, String> {
-    std::thread::scope(|scope| {
-        let reader = std::thread::Builder::new().stack_size(32 << 20).spawn_scoped(scope, work);
-        let reader = reader.map_err(|error| format!("cannot start a thread to read it: {error}"))?;
-        reader.join().map_err(|_| "it could not be read, through a fault in toolgate".to_owned())
-    })
 }
 
 type Reader<T> = fn(&mut Keys<'_>) -> Option<T>;

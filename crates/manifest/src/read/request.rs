@@ -1,4 +1,4 @@
-//! Reads a request template and the shape of its result, and holds the template against the tool's arguments.
+//! Reads a request template and the shape of its result, and checks the template against the tool's arguments.
 
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -14,7 +14,7 @@ pub(super) fn read(field: Field<'_>, identity: Option<&Identity>, declared: Opti
         let method = keys.required("method").and_then(method);
         let path = keys.required("path").and_then(Field::text);
         let is_whole = method.is_some() && path.is_some();
-        // The stand-ins break no rule, so the other parts are still checked.
+        // A missing or wrong field gets a valid default, so that the other fields are still checked.
         let mut request = Request {
             method: method.unwrap_or("POST").to_owned(),
             path: path.unwrap_or_else(|| "/".to_owned()),
@@ -61,7 +61,7 @@ pub(super) fn check_template(
         field.report(|| field.node.locate(&fault.at), || fault.message);
     }
     let Some(declared) = declared else { return };
-    // Other tools' ways to write a parameter, which would be sent as they stand.
+    // These are other programs' syntax for a parameter, and would be sent as literal text.
     for name in request.path.split('/').filter_map(|segment| segment.strip_prefix(['$', ':'])) {
         if declared.get(name).is_some() {
             field.report(

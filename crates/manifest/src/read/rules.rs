@@ -1,4 +1,4 @@
-//! Reads the `require` rules of a tool or an upstream, and holds them against the arguments that exist.
+//! Reads the `require` rules of a tool or an upstream, and checks them against the arguments that exist.
 
 use http::uri::PathAndQuery;
 
@@ -10,9 +10,9 @@ use crate::error::quoted;
 use crate::rule::{Vetted, split_get};
 use crate::template::placeholders;
 
-const MOST_RULES: usize = 16;
+const MAX_RULES: usize = 16;
 
-/// Whose rules they are.
+/// The tool or the upstream that the rules belong to.
 #[derive(Clone, Copy)]
 pub(super) enum Subject<'a> {
     /// `declared` is `None` if the schema was too broken to say what the arguments are.
@@ -25,8 +25,8 @@ pub(super) enum Subject<'a> {
 
 pub(super) fn read(field: Option<Field<'_>>, subject: Subject<'_>) -> Vec<Rule> {
     let Some(field) = field else { return Vec::new() };
-    if let Some(excess) = field.items().nth(MOST_RULES) {
-        excess.problem(format!("`require` takes at most {MOST_RULES} rules; join some with `&&`"));
+    if let Some(excess) = field.items().nth(MAX_RULES) {
+        excess.problem(format!("`require` takes at most {MAX_RULES} rules; join some with `&&`"));
         return Vec::new();
     }
     if field.node.items().is_empty() {
@@ -52,7 +52,7 @@ fn rule(field: Field<'_>, subject: Subject<'_>) -> Option<Rule> {
 }
 
 fn condition(field: Field<'_>, has_get: bool, subject: Subject<'_>) -> Option<String> {
-    // YAML reads a bare `true` as a boolean, and it is all that a rule needs whose `get` only has to succeed.
+    // Accept a bare `true`, which YAML reads as a boolean: it suffices for a rule whose `get` only has to succeed.
     let flag = field.node.scalar().and_then(|value| value.as_bool());
     let source = flag.map(|flag| flag.to_string()).or_else(|| field.text())?;
     let vetted = Vetted::of(&source);

@@ -1,4 +1,4 @@
-//! Reads a tool, and holds its keys against each other and against its upstream.
+//! Reads a tool, and checks its keys against each other and against its upstream.
 
 use std::collections::HashSet;
 
@@ -35,14 +35,14 @@ pub(super) fn read(
 ) -> Option<Tool> {
     let before = field.mistakes();
     let tool = read_keys(field, shared, upstreams, sources)?;
-    // After another mistake, such as a misspelt `$name`, an unused argument is only its echo.
+    // Skipped after another mistake, such as a misspelt `$name`, which would also make an argument look unused.
     if field.mistakes() == before {
         check_arguments_are_used(field, &tool);
     }
     Some(tool)
 }
 
-/// A caller would take an argument that goes nowhere to have had its effect.
+/// Reports an argument that is never sent, because a caller would believe that it had an effect.
 fn check_arguments_are_used(field: Field<'_>, tool: &Tool) {
     let Some(route) = tool.route() else { return };
     let mentions = Findings::of(&route.request, None).mentions;
@@ -204,7 +204,7 @@ fn confirm(field: Field<'_>, request: Option<&Request>) -> Option<Confirm> {
     if field.node.scalar().is_some_and(|word| word == "exempt") {
         return field.must_be("written with its reason, as `{ exempt: \"the reason\" }`");
     }
-    let confirm = field.one_of(&[Confirm::Local, Confirm::Route, Confirm::Human].map(|way| (way.name(), way)))?;
+    let confirm = field.one_of(&[Confirm::Local, Confirm::Route, Confirm::Human].map(|mode| (mode.name(), mode)))?;
     if let Some(objection) = request.filter(|_| confirm == Confirm::Route).and_then(objection_to_route) {
         field.problem(format!("`confirm: route` adds `confirm` to a JSON body, so {objection}"));
     }

@@ -61,14 +61,15 @@ pub(super) fn parse(source: &str, kind: Kind) -> Result<Tree, Problems> {
 }
 
 fn parse_yaml(source: &str, Kind { name, keys, unit }: Kind) -> Result<Tree, Problems> {
-    let place = |error: &Error| error.location().map_or(Position::START, position);
+    let error_position = |error: &Error| error.location().map_or(Position::START, position);
     let (documents, repeated_key) = match documents(source, DuplicateKeyPolicy::Error) {
         Err(error) if matches!(error.original_error(), Error::DuplicateMappingKey { .. }) => {
-            (documents(source, DuplicateKeyPolicy::LastWins), Some(place(&error)))
+            (documents(source, DuplicateKeyPolicy::LastWins), Some(error_position(&error)))
         }
         other => (other, None),
     };
-    let mut documents = documents.map_err(|error| Problems::one(place(&error), explain(&error, source)))?.into_iter();
+    let mut documents =
+        documents.map_err(|error| Problems::one(error_position(&error), explain(&error, source)))?.into_iter();
     match (documents.next(), documents.next()) {
         (_, Some(second)) => {
             Err(Problems::one(second.at, format!("a {name} is one YAML document; give each {unit} its own file")))
@@ -219,7 +220,7 @@ impl<'de> Visitor<'de> for AnyShape {
         scalar(value)
     }
 
-    // A large float will do as a schema's bound. A template refuses to send one.
+    // A large float is allowed here, as a schema's bound. A template refuses to send one.
     fn visit_f64<E>(self, value: f64) -> Result<Shape, E> {
         scalar(exact_number(value).unwrap_or_else(|| value.into()))
     }

@@ -14,11 +14,11 @@ use crate::{Identity, Privileges, Request, ResultShape, Upstream};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_MAX_CONCURRENT: u32 = 128;
-const LONGEST_TIMEOUT: Duration = Duration::from_mins(5);
+const MAX_TIMEOUT: Duration = Duration::from_mins(5);
 
 pub(super) fn read(keys: &mut Keys<'_>) -> Option<Upstream> {
     let url = keys.required("url").and_then(url);
-    let timeout = keys.optional("timeout").and_then(|field| field.duration(LONGEST_TIMEOUT));
+    let timeout = keys.optional("timeout").and_then(|field| field.duration(MAX_TIMEOUT));
     let max_concurrent = keys.optional("max_concurrent").and_then(Field::count).unwrap_or(DEFAULT_MAX_CONCURRENT);
     let ca_file = keys.optional("ca_file").and_then(|field| match &url {
         Some(url) if url.scheme() == "http" => field.must_be("left out unless `url` starts with `https://`"),
@@ -62,7 +62,7 @@ fn identity(field: Field<'_>) -> Option<Identity> {
     }
     field.mapping(|keys| {
         let Some(read) = keys.required("type").and_then(|field| field.one_of(&types)) else {
-            // Without the type, any type's keys may be right.
+            // If the type is unknown, accept the keys of every type.
             for key in ["scheme", "header", "audience"] {
                 keys.optional(key);
             }

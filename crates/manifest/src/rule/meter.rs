@@ -10,14 +10,15 @@ use cel::common::types::{CelBytes, CelList, CelMap, CelString, DYN_TYPE};
 use cel::common::value::{CowVal, Val};
 use cel::{Env, ExecutionError, IdedExpr};
 
-/// No rule can spell this name.
+/// The charging function's name, which is no CEL identifier, so that a rule cannot call it.
 const CHARGE: &str = "@charge";
 const BUDGET_BYTES: usize = 32 << 20;
 /// About what a value takes in memory besides its text.
 const BYTES_PER_VALUE: usize = 32;
 
 thread_local! {
-    /// The library hands a function no state of ours, and evaluates on the thread that calls it. `None` once spent.
+    /// The budget left, or `None` once spent. It is thread-local because the library passes a function no state of
+    /// ours.
     static LEFT: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
@@ -29,7 +30,7 @@ pub(super) fn within_budget<T>(evaluate: impl FnOnce() -> T) -> Option<T> {
 }
 
 pub(super) fn declare(env: &mut Env) {
-    // It fails only for a name that is taken. Were it missing, every rule would fail.
+    // Declaring fails only if the name is taken. Without the function every rule would fail, and none would pass.
     let _ = env.add_overload(CHARGE, CHARGE, vec![DYN_TYPE], charge);
 }
 

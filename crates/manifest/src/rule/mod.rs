@@ -19,18 +19,18 @@ use serde_json::{Value, json};
 pub(crate) use self::vet::Vetted;
 use crate::arguments::exact_number;
 use crate::error::quoted;
-use crate::read::on_deep_stack;
+use crate::stack::on_deep_stack;
 use crate::template::URL_TOO_LONG;
 use crate::{ArgumentError, Arguments, CompileError, Request, RequestTemplate, Scope, Surface, Upstream};
 
-const MOST_ITERATIONS: u64 = 10_000;
-/// Iterations and bytes are counted. This stops a loop whose cost neither shows, such as one over a large pattern.
-const LONGEST_RUN: Duration = Duration::from_secs(2);
+const MAX_ITERATIONS: u64 = 10_000;
+/// Stops a rule that is slow within the limits on iterations and bytes, such as a loop over a large pattern.
+const EVALUATION_TIMEOUT: Duration = Duration::from_secs(2);
 const USER_FIELDS: [&str; 5] = ["name", "admin", "scope", "surface", "workspace"];
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib().with_optional_support(false);
-    env.set_options(RuntimeOptions::default().with_max_iterations(MOST_ITERATIONS));
+    env.set_options(RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
     meter::declare(&mut env);
     Arc::new(env)
 });
@@ -75,7 +75,7 @@ pub enum Undecided {
     MixedNumbers,
     #[error("it gives something other than true or false")]
     NotBoolean,
-    #[error("it takes more than the limit of {MOST_ITERATIONS} loop steps, 32 MiB of values or 2 s")]
+    #[error("it takes more than the limit of {MAX_ITERATIONS} loop steps, 32 MiB of values or 2 s")]
     TooCostly,
 }
 
@@ -99,7 +99,7 @@ impl Condition {
         let RuleUser { name, admin, scope, surface, workspace } = user;
         let values = [json!(name), json!(admin), json!(scope.name()), json!(surface.name()), json!(workspace)];
         let user: Value = USER_FIELDS.into_iter().zip(values).collect();
-        let deadline = Deadline::after(LONGEST_RUN);
+        let deadline = Deadline::after(EVALUATION_TIMEOUT);
         let run = || {
             let mut context = Context::with_env(ENV.clone());
             context.set_interrupt(&deadline);

@@ -8,7 +8,7 @@ use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
 use super::{ENV, USER_FIELDS};
 use crate::error::{clip, quoted, suggest};
 
-const LONGEST_CONDITION: usize = 2_000;
+const MAX_CONDITION_LENGTH: usize = 2_000;
 const MAX_DEPTH: u16 = 24;
 const VARIABLES: [&str; 4] = ["args", "user", "now", "response"];
 const TYPES: &str = "bool bytes double int list map null_type string type uint";
@@ -25,12 +25,12 @@ pub(crate) struct Vetted {
     pub faults: BTreeSet<String>,
     pub arguments: BTreeSet<String>,
     pub uses_response: bool,
-    /// The variables of the loops around the place being looked at.
+    /// The variables of the loops around the current expression.
     bound: Vec<String>,
 }
 
 impl Vetted {
-    /// Needs a deep stack.
+    /// Must be called through `on_deep_stack`.
     pub fn of(source: &str) -> Self {
         let mut vetted = Self::default();
         match parse(source) {
@@ -142,8 +142,10 @@ impl Vetted {
 }
 
 fn parse(source: &str) -> Result<IdedExpr, String> {
-    if source.chars().count() > LONGEST_CONDITION {
-        return Err(format!("`that` is over the limit of {LONGEST_CONDITION} characters; split it into several rules"));
+    if source.chars().count() > MAX_CONDITION_LENGTH {
+        return Err(format!(
+            "`that` is over the limit of {MAX_CONDITION_LENGTH} characters; split it into several rules"
+        ));
     }
     ENV.parser().max_recursion_depth(MAX_DEPTH).parse(source).map_err(|errors| match errors.errors.first() {
         Some(first) if !errors.to_string().to_lowercase().contains("recursion") => {

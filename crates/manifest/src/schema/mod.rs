@@ -20,7 +20,7 @@ pub struct InputSchema {
     explainer: Explainer,
     /// Each declared argument, and whether it is optional, so that `null` will do for it.
     optional: IndexMap<String, bool>,
-    /// Kept if it has a pattern or a format, whose refusal quotes the words beside it.
+    /// The schema's source, kept only if it has a pattern or a format, whose refusal quotes the description beside it.
     source: Option<Value>,
 }
 

@@ -13,7 +13,7 @@ pub const SAFE_KEYS: &str = "x-safe-keys";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reserved {
     ApiKey,
-    /// Whose API key it is.
+    /// The user that an API key belongs to.
     KeyOwner,
     Credential,
     OtherUser,
@@ -43,7 +43,7 @@ impl Reserved {
     }
 }
 
-/// Without case, punctuation, an `X-` before or a `[…]` after, which frameworks variously ignore.
+/// The name without case, punctuation, a leading `X-` or a trailing `[…]`, which frameworks variously ignore.
 pub fn plain_name(name: &str) -> String {
     let name = name.trim_start_matches(|c: char| !c.is_alphanumeric());
     let name = name.split('[').next().unwrap_or_default().to_ascii_lowercase();

@@ -7,16 +7,16 @@ use serde_json::Value;
 use crate::ArgumentError;
 use crate::error::{Fault, clip, kind_of, listed, one_line, quoted};
 
-const LONGEST_MESSAGE: usize = 300;
+const MAX_MESSAGE_LENGTH: usize = 300;
 
 pub(super) fn refusal(error: &ValidationError<'_>, schema: Option<&Value>) -> ArgumentError {
     let (subject, complaint) = (subject(error), complaint(error));
     let sentence = match schema.and_then(|schema| advice(error, schema)) {
-        // First, since a long pattern is cut short.
+        // The hint comes first, since a long pattern is cut short.
         Some(advice) => format!("{subject} has the wrong form ({advice}): it {complaint}"),
         None => format!("{subject} {complaint}"),
     };
-    ArgumentError(one_line(&clip(&sentence, LONGEST_MESSAGE)))
+    ArgumentError(one_line(&clip(&sentence, MAX_MESSAGE_LENGTH)))
 }
 
 /// For a missed pattern or format, the example and description beside it, or else those of the argument.
@@ -51,7 +51,7 @@ pub(crate) fn schema_fault(error: &ValidationError<'_>) -> Fault {
         }
         _ => format!("the schema's {} {}", quoted(key), complaint(error)),
     };
-    Fault { at, message: clip(&message, LONGEST_MESSAGE).into_owned() }
+    Fault { at, message: clip(&message, MAX_MESSAGE_LENGTH).into_owned() }
 }
 
 fn keys_to(error: &ValidationError<'_>) -> Vec<String> {

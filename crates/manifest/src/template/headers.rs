@@ -34,7 +34,7 @@ const STEERING: &[&str] = &[
     "x-rewrite-url",
 ];
 
-/// CGI and its heirs cannot tell `_` from `-` in a header's name.
+/// CGI and the servers modelled on it cannot tell `_` from `-` in a header's name.
 fn as_apps_read(name: &str) -> String {
     name.to_ascii_lowercase().replace('_', "-")
 }

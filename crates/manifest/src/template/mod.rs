@@ -1,4 +1,4 @@
-//! Request templates. A request is built from its template alone, and a value only ever fills its own place.
+//! Request templates. A request is built from its template alone, and a value only ever fills its own placeholder.
 
 mod headers;
 mod pairs;
@@ -39,7 +39,7 @@ pub struct RequestTemplate {
     lists: Vec<String>,
 }
 
-/// What compiling a template comes upon, each thing with the keys that lead to it.
+/// The faults and the mentions of arguments in a template, each with the keys that lead to it.
 #[derive(Default)]
 pub(crate) struct Findings {
     at: Vec<String>,

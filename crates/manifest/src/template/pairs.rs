@@ -43,7 +43,7 @@ pub(super) const COMMA: Separator = Separator(',', ",");
 /// Where pairs are written, and what to say when they do not fit.
 pub(super) struct Sink {
     text: String,
-    place: &'static str,
+    location: &'static str,
     limit: usize,
     too_long: &'static str,
 }
@@ -65,7 +65,7 @@ impl Pairs {
             let given = || values.given(arguments);
             match spelling {
                 Spelling::Repeated => given()
-                    .try_for_each(|(leaf, value)| leaf.each_text(value, sink.place, |text| sink.push(key, text)))?,
+                    .try_for_each(|(leaf, value)| leaf.each_text(value, sink.location, |text| sink.push(key, text)))?,
                 Spelling::Joined(separator) => {
                     let mut items = Vec::new();
                     for (leaf, value) in given() {
@@ -146,12 +146,12 @@ impl Separator {
 
 impl Sink {
     pub fn query() -> Self {
-        Self { text: String::new(), place: "a query", limit: 64 << 10, too_long: URL_TOO_LONG }
+        Self { text: String::new(), location: "a query", limit: 64 << 10, too_long: URL_TOO_LONG }
     }
 
     pub fn form() -> Self {
         let too_long = "the arguments make the form longer than the limit of 16 MiB";
-        Self { text: String::new(), place: "a form", limit: 16 << 20, too_long }
+        Self { text: String::new(), location: "a form", limit: 16 << 20, too_long }
     }
 
     fn push(&mut self, key: &str, text: &str) -> Result<(), ArgumentError> {
@@ -167,13 +167,13 @@ impl Sink {
     }
 
     fn deep(&mut self, key: &str, value: &Value, leaf: &Leaf, taken: &[String]) -> Result<(), ArgumentError> {
-        const LONGEST_KEY: usize = 512;
+        const MAX_KEY_LENGTH: usize = 512;
         if let Some(text) = scalar_text(value) {
             return self.push(key, &text);
         }
         let mut descend = |member: &str, inner: &Value| {
             let key = format!("{key}[{member}]");
-            if key.len() > LONGEST_KEY {
+            if key.len() > MAX_KEY_LENGTH {
                 return Err(leaf.refusal("makes a parameter's name longer than the limit of 512 bytes"));
             }
             let lower = key.to_lowercase();
@@ -207,7 +207,7 @@ impl Sink {
                     listed(members)
                 )));
             }
-            leaf.each_text(inner, self.place, |text| self.push(member, text))?;
+            leaf.each_text(inner, self.location, |text| self.push(member, text))?;
         }
         Ok(())
     }

@@ -73,7 +73,7 @@ impl PathTemplate {
                     vec![other.and_then(scalar_text).ok_or_else(|| refuse("must be a string, a number or a boolean"))?]
                 }
             };
-            // A segment can only come out empty or as dots if one of its values is, whatever text it shares.
+            // Checking each value is enough: a segment can only be empty or all dots if one of its values is.
             if items.is_empty() || items.iter().any(|text| matches!(&**text, "" | "." | "..")) {
                 return Err(refuse("cannot be empty, `.` or `..`"));
             }

@@ -59,11 +59,11 @@ impl Leaf {
     pub fn each_text(
         &self,
         value: &Value,
-        place: &str,
+        location: &str,
         mut visit: impl FnMut(&str) -> Result<(), ArgumentError>,
     ) -> Result<(), ArgumentError> {
         let unfit = || {
-            self.refusal(&format!("is sent in {place}, so it must be a string, number, boolean or an array of them"))
+            self.refusal(&format!("is sent in {location}, so it must be a string, number, boolean or an array of them"))
         };
         let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         items.iter().filter(|item| !item.is_null()).try_for_each(|item| visit(&scalar_text(item).ok_or_else(unfit)?))

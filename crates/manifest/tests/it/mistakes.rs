@@ -1,4 +1,4 @@
-//! Each mistake of a manifest is reported once, with its place and its fix.
+//! Each mistake of a manifest is reported once, with its position and its fix.
 
 use serde_json::{Value, json};
 

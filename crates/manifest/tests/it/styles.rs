@@ -17,11 +17,11 @@ schemas:
     )
 }
 
-/// `v` goes into `place` as `k`, in that style, between constants.
-fn styled(place: &str, style: &str) -> RequestTemplate {
+/// `v` goes into `location` as `k`, in that style, between constants.
+fn styled(location: &str, style: &str) -> RequestTemplate {
     let styles = if style.is_empty() { String::new() } else { format!("k: {style}") };
     let pairs = "{ first: 1, 'k[status]': draft, k: $v, last: 2 }";
-    let request = format!("{{ method: POST, path: /, {place}: {pairs}, styles: {{ {styles} }} }}");
+    let request = format!("{{ method: POST, path: /, {location}: {pairs}, styles: {{ {styles} }} }}");
     compiled(&source("{ $ref: '#/$defs/Paging' }", &request))
 }
 
@@ -45,9 +45,9 @@ fn each_style_spells_a_query_and_a_form_alike() {
         ("deep", json!({ "a": [1, { "b": 2 }] }), "k%5Ba%5D%5B%5D=1&k%5Ba%5D%5B1%5D%5Bb%5D=2&"),
         ("deep", json!(null), ""),
     ] {
-        for place in ["query", "form"] {
+        for location in ["query", "form"] {
             let expected = format!("first=1&k%5Bstatus%5D=draft&{expected}last=2");
-            assert_eq!(sent(&styled(place, style), &value), Ok(expected), "{style} in {place}");
+            assert_eq!(sent(&styled(location, style), &value), Ok(expected), "{style} in {location}");
         }
     }
     let spread = sent(&styled("query", "spread"), &json!({ "page": 2, "tags": ["a", "b"] }));
@@ -83,7 +83,7 @@ fn in_no_style_does_a_value_or_a_key_reach_another_parameter() {
     let mut rng = Rng::with_seed(4);
     let tempting = ["sudo", "_method", "first", "status", "status]", "][sudo", "page", "tags", "x"];
     for style in ["", "comma", "space", "pipe", "tab", "deep", "spread"] {
-        for template in ["query", "form"].map(|place| styled(place, style)) {
+        for template in ["query", "form"].map(|location| styled(location, style)) {
             let mut accepted = 0;
             for _ in 0..1_000 {
                 let key = if rng.bool() { rng.choice(tempting).unwrap().to_owned() } else { awkward_text(&mut rng) };

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Flow, Reader, append, at, sum, text};
 use crate::draft::Draft;
-use crate::history::Step;
+use crate::step::Step;
 use crate::{Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
 
 pub(crate) const VERSION: &str = "2026-10-21";

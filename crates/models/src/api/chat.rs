@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Flow, Reader, append, at, flagged, list, sendable_arguments, sum, text};
 use crate::draft::Draft;
-use crate::history::{Step, claim_id};
+use crate::step::{Step, claim_id};
 use crate::{Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
 
 pub(super) fn request(endpoint: &Endpoint, prompt: Prompt, tools: &[ToolSpec], steps: &[Step]) -> Value {
@@ -76,7 +76,7 @@ struct OpenCall {
 }
 
 impl OpenCall {
-    /// Where ids and indexes tell nothing, a name that cannot belong to this call starts the next.
+    /// If the server sends no usable id or index, a name that cannot belong to the current call starts a new one.
     fn is_followed_by(&self, name: &str, arguments: &str) -> bool {
         let is_whole = |json: &str| json.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(json).is_ok();
         let starts_again = || arguments.trim_start().starts_with('{') && is_whole(&self.call.arguments);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Flow, Reader, flagged, list, sendable_arguments, sum, text};
 use crate::draft::Draft;
-use crate::history::Step;
+use crate::step::Step;
 use crate::{Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
 
 pub(super) fn request(endpoint: &Endpoint, prompt: Prompt, tools: &[ToolSpec], steps: &[Step]) -> Value {

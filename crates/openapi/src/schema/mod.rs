@@ -26,7 +26,7 @@ pub struct Schemas<'a> {
 
 pub struct Shared {
     pub schemas: Map<String, Value>,
-    /// Those that cannot be used, each with the reason.
+    /// The schemas that cannot be used, each with the reason.
     pub broken: Vec<(String, Reason)>,
     pub dropped_patterns: BTreeSet<String>,
 }
@@ -82,7 +82,7 @@ impl<'a> Schemas<'a> {
         let stem =
             names::safe(reference.trim_start_matches("#/definitions/").trim_start_matches("#/components/schemas/"));
         // A long name ends with the part that tells it apart.
-        let stem = stem.get(stem.len().saturating_sub(names::LONGEST_NAME)..).filter(|stem| !stem.is_empty());
+        let stem = stem.get(stem.len().saturating_sub(names::MAX_NAME_LENGTH)..).filter(|stem| !stem.is_empty());
         let name = self.claim(stem.unwrap_or("Schema"));
         self.names.insert(reference, name.clone());
         self.waiting.push_back((name.clone(), schema));
@@ -93,12 +93,12 @@ impl<'a> Schemas<'a> {
         *self.patterns.entry(pattern).or_insert_with(|| InputSchema::compile(&json!({ "pattern": pattern })).is_ok())
     }
 
-    /// `read_only` names the properties that the schemas around this one mark so. `heir` is a schema that extends it.
+    /// `read_only` names the properties that the schemas around this one mark so. `subtype` extends this schema.
     fn convert_part(
         &mut self,
         schema: &'a Value,
         read_only: &HashSet<&'a str>,
-        heir: Option<&Value>,
+        subtype: Option<&Value>,
     ) -> Result<Value, Reason> {
         self.converted += 1;
         if self.converted > MAX_VALUES / 8 {
@@ -122,15 +122,15 @@ impl<'a> Schemas<'a> {
         self.items(schema, &mut out)?;
         let mut all = Vec::new();
         for part in schema.list("allOf") {
-            // A base that lists its heirs as choices would lead each heir back to itself.
+            // A base that lists its subtypes as choices would lead each subtype back to itself.
             let base = self.document.resolve(part)?;
             let mut choices = base.list("oneOf").iter().chain(base.list("anyOf"));
             let lists_us = choices.any(|it| self.document.resolve(it).is_ok_and(|it| std::ptr::eq(it, schema)));
-            let inline = lists_us && heir.is_none();
+            let inline = lists_us && subtype.is_none();
             all.push(self.convert_part(if inline { base } else { part }, &read_only, inline.then_some(schema))?);
         }
         // Choices often overlap, above all without their read-only properties, and `oneOf` would then refuse a sound call.
-        for choices in ["anyOf", "oneOf"].map(|key| schema.list(key)).into_iter().filter(|_| heir.is_none()) {
+        for choices in ["anyOf", "oneOf"].map(|key| schema.list(key)).into_iter().filter(|_| subtype.is_none()) {
             let choices = choices.iter().map(|choice| self.convert_part(choice, &read_only, None));
             match choices.collect::<Result<Vec<_>, _>>()? {
                 choices if choices.is_empty() => {}

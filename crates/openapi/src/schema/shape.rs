@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::keywords;
 use crate::document::{Document, Lenient, Reason};
 
-const MOST_PARTS: usize = 256;
+const MAX_PARTS: usize = 256;
 
 #[derive(Default)]
 pub struct Shape<'a> {
@@ -32,8 +32,8 @@ impl<'a> Shape<'a> {
             if !seen.insert(std::ptr::from_ref(part)) {
                 continue;
             }
-            if seen.len() > MOST_PARTS {
-                return Err(format!("one of its schemas is made of more than {MOST_PARTS} parts"));
+            if seen.len() > MAX_PARTS {
+                return Err(format!("one of its schemas is made of more than {MAX_PARTS} parts"));
             }
             open.extend(part.list("allOf").iter().rev());
             open.extend(part.at("$ref").as_str().map(|reference| document.target(reference)).transpose()?);

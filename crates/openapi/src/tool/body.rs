@@ -14,7 +14,7 @@ fn essence(media_type: &str) -> String {
     media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
-/// The lowest is best. `None` if a tool cannot send it.
+/// Ranks a media type, the lowest being best. `None` if a tool cannot send it.
 fn rank(media_type: &str) -> Option<u8> {
     match &*essence(media_type) {
         JSON => Some(0),

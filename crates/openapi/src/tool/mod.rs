@@ -1,4 +1,4 @@
-//! One operation as a tool: its arguments, and the template that puts each in its place.
+//! One operation as a tool: its arguments, and the request template that sends them.
 
 mod body;
 mod paging;
@@ -16,7 +16,7 @@ use crate::security::Security;
 use crate::{FixedHeaders, digest, fixed_headers, names};
 
 /// The keys that an import writes, in the groups that an update replaces together.
-pub const PARTS: [&[&str]; 3] = [&["input", "request"], &["description"], &["result"]];
+pub const KEY_GROUPS: [&[&str]; 3] = [&["input", "request"], &["description"], &["result"]];
 
 pub struct Builder<'a, 'b> {
     document: &'a Document,
@@ -112,11 +112,11 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     /// Declares an argument, and gives its name. Whichever comes first keeps the plain name.
-    fn argument(&mut self, place: &str, wanted: &str, schema: Value, is_required: bool) -> String {
+    fn argument(&mut self, location: &str, wanted: &str, schema: Value, is_required: bool) -> String {
         let is_taken = |name: &str| name == "confirm" || self.properties.contains_key(name);
         let mut name = names::safe(wanted);
         if is_taken(&name) || !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
-            name = names::safe(&format!("{place} {name}"));
+            name = names::safe(&format!("{location} {name}"));
         }
         let name = names::unused(&name, is_taken);
         self.properties.insert(name.clone(), schema);
@@ -131,14 +131,15 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     /// An operation that cannot work without what is withheld is left out.
-    fn withholds(&mut self, place: &str, name: &str, is_required: bool) -> Result<bool, Reason> {
-        if !self.security.withholds(place, name) {
+    fn withholds(&mut self, location: &str, name: &str, is_required: bool) -> Result<bool, Reason> {
+        if !self.security.withholds(location, name) {
             return Ok(false);
         }
-        let can_be_fixed = place == "header" && fixed_headers::objection(name, "", &self.security.identity).is_none();
+        let can_be_fixed =
+            location == "header" && fixed_headers::objection(name, "", &self.security.identity).is_none();
         let fix =
             if can_be_fixed { format!("; give it a fixed value with --header {name}=VALUE") } else { String::new() };
-        if is_required && !self.security.is_scheme(place, name) {
+        if is_required && !self.security.is_scheme(location, name) {
             return Err(format!("it requires `{name}`, which could change the user, route or method{fix}"));
         }
         self.notes.insert(format!("`{name}` is never an argument: it could change the user, route or method{fix}"));
@@ -161,11 +162,11 @@ fn description(operation: &Operation<'_>) -> String {
     if operation.spec.flag("deprecated") { format!("Deprecated. {text}") } else { text }
 }
 
-/// Of what the tool does, and then of each of `PARTS` as it was written.
+/// Digests of what the tool does, and then of each of `KEY_GROUPS` as it was written.
 fn digests(tool: &Value) -> String {
     let request = digest::exact(&[tool.at("effect"), tool.at("request")]).into();
     let meaning = digest::meaning(&[tool.at("input"), &request]);
-    [meaning].into_iter().chain(PARTS.map(|keys| digest_of(tool, keys))).collect::<Vec<_>>().join("-")
+    [meaning].into_iter().chain(KEY_GROUPS.map(|keys| digest_of(tool, keys))).collect::<Vec<_>>().join("-")
 }
 
 fn with_note(mut tool: Value, operation: &str) -> Value {

@@ -35,21 +35,21 @@ pub(super) fn described(mut schema: Value, by: &Value) -> Value {
 
 impl<'a> Builder<'a, '_> {
     pub(super) fn parameter(&mut self, spec: &'a Value) -> Result<(), Reason> {
-        let (place, name, is_required) = (spec.text("in"), spec.text("name"), spec.flag("required"));
-        let is_set_already = place == "header"
+        let (location, name, is_required) = (spec.text("in"), spec.text("name"), spec.flag("required"));
+        let is_set_already = location == "header"
             && (among("accept content-type content-length host", &name.to_ascii_lowercase())
                 || self.headers.get(name).is_some());
-        if matches!(place, "path" | "body") || is_set_already || self.withholds(place, name, is_required)? {
+        if matches!(location, "path" | "body") || is_set_already || self.withholds(location, name, is_required)? {
             return Ok(());
         }
-        let section = match place {
+        let section = match location {
             _ if name.is_empty() => return self.do_without("a parameter", is_required, "which has no name"),
             "query" => "query",
             "header" => "headers",
             "formData" => "form",
             _ => {
                 return self.do_without(
-                    &format!("the {place} parameter `{name}`"),
+                    &format!("the {location} parameter `{name}`"),
                     is_required,
                     "which a tool cannot send",
                 );

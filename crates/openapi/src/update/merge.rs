@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::document::Lenient;
 use crate::draft::schema_digest;
-use crate::tool::{PARTS, digest_of};
+use crate::tool::{KEY_GROUPS, digest_of};
 use crate::{Summary, references};
 
 /// The merged schemas, and for each whose meaning changed in the document, the schema in which it did.
@@ -46,7 +46,7 @@ pub fn tool(theirs: &Value, fresh: &Value, changed_schema: Option<&String>) -> (
         None => merged.shift_remove(key),
     };
     let mut remarks: Vec<_> = changed_schema.map(|name| format!("its schema `{name}` changed")).into_iter().collect();
-    for (index, keys) in (1..).zip(PARTS).filter(|(index, _)| recorded.get(*index) != current.get(*index)) {
+    for (index, keys) in (1..).zip(KEY_GROUPS).filter(|(index, _)| recorded.get(*index) != current.get(*index)) {
         let part = keys.join(" and ");
         if recorded.get(index) == Some(&digest_of(theirs, keys)) {
             keys.iter().for_each(|key| drop(take(key)));

@@ -167,7 +167,7 @@ fn upstream<'a>(old: &'a Value, url: Option<String>, summary: &mut Summary) -> R
     name.map(Some).ok_or_else(|| ImportError("give the --url of one of the manifest's upstreams".to_owned()))
 }
 
-/// Each goes after the last tool of its domain.
+/// Inserts each new tool after the last tool of its domain.
 fn add(
     tools: &mut Map<String, Value>,
     fresh: impl Iterator<Item = (String, Value)>,

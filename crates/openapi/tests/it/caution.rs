@@ -70,7 +70,8 @@ fn sensitive_operations_come_only_when_asked_for() {
 fn no_argument_can_change_the_user_or_the_method() {
     let names =
         ["sudo", "Sudo", "access_token", "accessToken", "X-API-Key", "Authorization", "_method", "sudo[]", "sig"];
-    let parameters = names.map(|name| ["query", "header"].map(|place| json!({ "name": name, "in": place }))).concat();
+    let parameters =
+        names.map(|name| ["query", "header"].map(|location| json!({ "name": name, "in": location }))).concat();
     let properties: serde_json::Value =
         names.iter().chain(&["method", "page_token"]).map(|name| (*name, json!({}))).collect();
     for media_type in ["application/json", "application/x-www-form-urlencoded"] {
@@ -87,7 +88,7 @@ fn no_argument_can_change_the_user_or_the_method() {
 
 #[test]
 fn an_operation_that_requires_a_withheld_parameter_is_left_out_unless_that_is_the_scheme() {
-    let needs = |place, name| json!({ "name": name, "in": place, "required": true });
+    let needs = |location, name| json!({ "name": name, "in": location, "required": true });
     let body = json!({ "schema": { "properties": { "token": {} }, "required": ["token"] } });
     let paths = json!({
         "/key": { "get": { "parameters": [needs("header", "Api-Key"), needs("header", "Api-Username")] } },

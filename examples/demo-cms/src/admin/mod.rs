@@ -32,7 +32,7 @@ impl AdminArea {
         Self { gateway, sign_in, app_key, secrets: USERS.iter().map(|user| (user.name, random_secret(""))).collect() }
     }
 
-    /// Each user's way in, for a CMS at `base_url`. It works for as long as this process runs.
+    /// Each user's sign-in link, for a CMS at `base_url`. It works for as long as this process runs.
     pub fn links(&self, base_url: &str) -> Vec<(&'static str, String)> {
         self.secrets.iter().map(|(user, secret)| (*user, format!("{base_url}/admin/enter/{secret}"))).collect()
     }

@@ -13,7 +13,8 @@ use serde::Deserialize;
 
 use super::{Admin, frame::frame};
 use crate::{
-    content::{Change, Content, MAX_MARKDOWN, Page, PageId, Status},
+    change::Change,
+    content::{Content, MAX_MARKDOWN, Page, PageId, Status},
     permissions::Actor,
 };
 
@@ -30,8 +31,7 @@ pub(super) async fn site(
 ) -> Response {
     let content = admin.cms.content.read();
     let Some(site) = content.site(&key) else { return not_found(&admin, &content, actor) };
-    let sections =
-        content.sections.iter().filter(|section| section.place.site == key && actor.may_work_in(section.place));
+    let sections = content.sections.iter().filter(|section| section.id.site == key && actor.may_work_in(section.id));
     let sections: Vec<_> = sections.collect();
     let main = html! {
         p { a href={ "/sites/" (site.key) } { "View the public site" } }
@@ -39,7 +39,7 @@ pub(super) async fn site(
         @for section in sections {
             h2 { (section.name) }
             ul {
-                @for (id, page) in content.pages.iter().filter(|(_, page)| page.place == section.place) {
+                @for (id, page) in content.pages.iter().filter(|(_, page)| page.section_id == section.id) {
                     li { a href={ "/admin/pages/" (id) } { (page.latest.title) } (badge(page)) }
                 }
             }
@@ -54,7 +54,7 @@ pub(super) async fn editor(
     Path(id): Path<PageId>,
 ) -> Response {
     let content = admin.cms.content.read();
-    match content.pages.get(&id).filter(|page| actor.may_work_in(page.place)) {
+    match content.pages.get(&id).filter(|page| actor.may_work_in(page.section_id)) {
         Some(page) => frame(&admin, &content, actor, &page.latest.title, form(page, &page.latest.markdown, None)),
         None => not_found(&admin, &content, actor),
     }
@@ -69,7 +69,7 @@ pub(super) async fn save(
     // Browsers send a text area's line breaks as CRLF.
     let markdown = draft.markdown.replace("\r\n", "\n");
     let mut content = admin.cms.content.write();
-    let Some(page) = content.pages.get_mut(&id).filter(|page| actor.may_work_in(page.place)) else {
+    let Some(page) = content.pages.get_mut(&id).filter(|page| actor.may_work_in(page.section_id)) else {
         let main =
             html! { p.problem role="alert" { "This page is gone, so your text was not saved." } pre { (markdown) } };
         return (StatusCode::NOT_FOUND, frame(&admin, &content, actor, "Not saved", main)).into_response();

@@ -22,17 +22,18 @@ impl SectionFilter {
         {
             return Err(unknown_site(content, site));
         }
-        let sections = content.sections.iter().filter(|Section { place, .. }| {
-            actor.may_work_in(*place)
-                && self.site.as_ref().is_none_or(|site| site == place.site)
-                && self.section.as_ref().is_none_or(|section| section == place.section)
+        let sections = content.sections.iter().filter(|Section { id, .. }| {
+            actor.may_work_in(*id)
+                && self.site.as_ref().is_none_or(|site| site == id.site)
+                && self.section.as_ref().is_none_or(|section| section == id.section)
         });
         Ok(sections.collect())
     }
 
     pub fn pages<'a>(&self, content: &'a Content, actor: Actor) -> Result<Vec<(PageId, &'a Page)>, ApiError> {
         let sections = self.sections(content, actor)?;
-        let pages = content.pages.iter().filter(|(_, page)| sections.iter().any(|section| section.place == page.place));
+        let pages =
+            content.pages.iter().filter(|(_, page)| sections.iter().any(|section| section.id == page.section_id));
         Ok(pages.map(|(id, page)| (*id, page)).collect())
     }
 }
@@ -42,14 +43,14 @@ pub fn unknown_site(content: &Content, site: &str) -> ApiError {
     ApiError::NotFound(format!("unknown site {site:?}; the sites are: {}", sites.join(", ")))
 }
 
-/// Asked before anything is looked up, so that the refusal says nothing of what exists.
+/// Call this before any look-up, so that the refusal says nothing of what exists.
 pub fn require(actor: Actor, privilege: Privilege) -> Result<(), ApiError> {
     let refusal = || ApiError::Forbidden(format!("only an administrator of the CMS may {}", privilege.wording()));
     actor.is_administrator().then_some(()).ok_or_else(refusal)
 }
 
 pub fn reachable_page(content: &mut Content, actor: Actor, id: PageId) -> Result<&mut Page, ApiError> {
-    let page = content.pages.get_mut(&id).filter(|page| actor.may_work_in(page.place));
+    let page = content.pages.get_mut(&id).filter(|page| actor.may_work_in(page.section_id));
     page.ok_or_else(|| ApiError::NotFound("no page with this id is in your sections".into()))
 }
 

@@ -25,9 +25,9 @@ pub async fn company(State(cms): State<Cms>, Extension(actor): Extension<Actor>)
     let content = cms.content.read();
     let sections = SectionFilter::default().sections(&content, actor)?;
     let sites = content.sites.iter().filter_map(|site| {
-        let on_site = sections.iter().filter(|section| section.place.site == site.key);
+        let on_site = sections.iter().filter(|section| section.id.site == site.key);
         let listed: Vec<_> =
-            on_site.map(|section| json!({ "section": section.place.section, "name": section.name })).collect();
+            on_site.map(|section| json!({ "section": section.id.section, "name": section.name })).collect();
         (!listed.is_empty()).then(|| json!({ "site": site.key, "name": site.name, "sections": listed }))
     });
     Ok(Json(json!({ "company": seed::company(), "sites": sites.collect::<Vec<_>>() })))
@@ -37,7 +37,7 @@ pub async fn site(State(cms): State<Cms>, Extension(actor): Extension<Actor>, Pa
     let content = cms.content.read();
     let site = content.site(&key).ok_or_else(|| unknown_site(&content, &key))?;
     let sections = SectionFilter { site: Some(key), section: None }.sections(&content, actor)?;
-    let sections: Vec<_> = sections.iter().map(|section| section.place.section).collect();
+    let sections: Vec<_> = sections.iter().map(|section| section.id.section).collect();
     let environments = content.environments(site);
     Ok(Json(json!({
         "site": site.key,
@@ -54,9 +54,9 @@ pub async fn page_types(
     Query(filter): Query<SectionFilter>,
 ) -> Answer {
     let sections = filter.sections(&cms.content.read(), actor)?;
-    let rows = sections.iter().flat_map(|Section { place, page_types, .. }| {
+    let rows = sections.iter().flat_map(|Section { id, page_types, .. }| {
         page_types.iter().map(|kind| {
-            json!({ "site": place.site, "section": place.section, "page_type": kind.key, "description": kind.description })
+            json!({ "site": id.site, "section": id.section, "page_type": kind.key, "description": kind.description })
         })
     });
     Ok(Json(rows.collect()))

@@ -16,8 +16,10 @@ use super::{
 };
 use crate::{
     Cms,
-    content::{Change, MAX_MARKDOWN, Page, PageId, Place, Status, Suggestion},
+    change::Change,
+    content::{MAX_MARKDOWN, Page, PageId, Status, Suggestion},
     permissions::Actor,
+    section_id::SectionId,
 };
 
 pub const MAX_PAGES: usize = 200;
@@ -28,7 +30,7 @@ pub struct Summary<'a> {
     id: PageId,
     title: &'a str,
     #[serde(flatten)]
-    place: Place,
+    section_id: SectionId,
     page_type: &'a str,
     status: Status,
     revision: u64,
@@ -41,7 +43,7 @@ pub fn summary(id: PageId, page: &Page) -> Summary<'_> {
     Summary {
         id,
         title: &page.latest.title,
-        place: page.place,
+        section_id: page.section_id,
         page_type: page.page_type,
         status: page.status(),
         revision: page.latest.number,
@@ -149,11 +151,13 @@ pub async fn create(
         page_type.ok_or_else(|| ApiError::Invalid(format!("this section's page types are: {}", types.join(", "))))?;
 
     let change = Change::new(actor.name, SystemTime::now());
-    let page = Page::draft(section.place, page_type, new.title, new.markdown, change);
+    let page = Page::draft(section.id, page_type, new.title, new.markdown, change);
     if page.slug.is_empty() {
         return Err(ApiError::Invalid("title needs a letter or a digit".into()));
     }
-    if let Some((id, _)) = content.pages.iter().find(|(_, old)| old.place == page.place && old.slug == page.slug) {
+    if let Some((id, _)) =
+        content.pages.iter().find(|(_, old)| old.section_id == page.section_id && old.slug == page.slug)
+    {
         return Err(ApiError::Conflict(format!("page {id} already has this title; update it, or choose another")));
     }
     if content.pages.len() >= MAX_PAGES {

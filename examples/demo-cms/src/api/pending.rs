@@ -16,8 +16,10 @@ use super::{
 };
 use crate::{
     Cms,
-    content::{Change, Content, MenuItem, PageId, Place, Status},
+    change::Change,
+    content::{Content, MenuItem, PageId, Status},
     permissions::Actor,
+    section_id::SectionId,
 };
 
 const MAX_LABEL: usize = 40;
@@ -28,13 +30,13 @@ pub struct PendingChange<'a> {
     page_id: PageId,
     title: &'a str,
     #[serde(flatten)]
-    place: Place,
+    section_id: SectionId,
     #[serde(flatten)]
     change: &'a Change,
 }
 
-fn pending_item(item: &MenuItem, place: Place) -> PendingChange<'_> {
-    PendingChange { kind: "new_menu_item", page_id: item.page_id, title: &item.label, place, change: &item.change }
+fn pending_item(item: &MenuItem, section_id: SectionId) -> PendingChange<'_> {
+    PendingChange { kind: "new_menu_item", page_id: item.page_id, title: &item.label, section_id, change: &item.change }
 }
 
 pub async fn list(
@@ -57,10 +59,10 @@ pub fn changes<'a>(
             Status::Changed => Some("edited_page"),
             Status::Published => None,
         };
-        let (title, place, change) = (&page.latest.title, page.place, &page.latest.change);
-        changes.extend(kind.map(|kind| PendingChange { kind, page_id, title, place, change }));
+        let (title, section_id, change) = (&page.latest.title, page.section_id, &page.latest.change);
+        changes.extend(kind.map(|kind| PendingChange { kind, page_id, title, section_id, change }));
         let item = content.menu.iter().find(|item| item.page_id == page_id && !item.published);
-        changes.extend(item.map(|item| pending_item(item, place)));
+        changes.extend(item.map(|item| pending_item(item, section_id)));
     }
     Ok(changes)
 }
@@ -82,13 +84,13 @@ pub async fn add_menu_item(
         return Err(ApiError::Invalid("label is blank".into()));
     }
     let mut content = cms.content.write();
-    let place = reachable_page(&mut content, actor, page_id)?.place;
+    let section_id = reachable_page(&mut content, actor, page_id)?.section_id;
     // One item a page, which also bounds the menu.
     if let Some(item) = content.menu.iter().find(|item| item.page_id == page_id) {
         return Err(ApiError::Conflict(format!("this page already has the menu item {:?}", item.label)));
     }
     let item = MenuItem { page_id, label, published: false, change: Change::new(actor.name, SystemTime::now()) };
-    let answer = json!(pending_item(&item, place));
+    let answer = json!(pending_item(&item, section_id));
     content.menu.push(item);
     Ok((StatusCode::CREATED, Json(answer)))
 }

@@ -15,14 +15,14 @@ use super::{
 };
 use crate::{
     Cms,
-    content::Change,
+    change::Change,
     permissions::{Actor, Privilege},
     records::SEGMENTS,
 };
 
 pub async fn forms(State(cms): State<Cms>, Extension(actor): Extension<Actor>) -> Answer {
     let content = cms.content.read();
-    Ok(Json(content.forms.iter().filter(|form| actor.may_work_in(form.place)).map(|form| json!(form)).collect()))
+    Ok(Json(content.forms.iter().filter(|form| actor.may_work_in(form.section_id)).map(|form| json!(form)).collect()))
 }
 
 pub async fn delete_form(State(cms): State<Cms>, Extension(actor): Extension<Actor>, Path(id): Path<u64>) -> Answer {
@@ -62,7 +62,9 @@ pub async fn set_audience(
 
 pub async fn deliverables(State(cms): State<Cms>, Extension(actor): Extension<Actor>) -> Answer {
     let content = cms.content.read();
-    Ok(Json(content.deliverables.iter().filter(|work| actor.may_work_in(work.place)).map(|work| json!(work)).collect()))
+    Ok(Json(
+        content.deliverables.iter().filter(|work| actor.may_work_in(work.section_id)).map(|work| json!(work)).collect(),
+    ))
 }
 
 pub async fn approve(State(cms): State<Cms>, Extension(actor): Extension<Actor>, Path(id): Path<u64>) -> Answer {

@@ -26,9 +26,9 @@ pub async fn me(State(cms): State<Cms>, Extension(actor): Extension<Actor>) -> A
         Role::Editor(_) => "editor",
     };
     let sections = SectionFilter::default().sections(&content, actor)?;
-    let places: Vec<_> = sections.iter().map(|section| section.place).collect();
+    let section_ids: Vec<_> = sections.iter().map(|section| section.id).collect();
     let profile = content.users.iter().find(|user| user.actor.name == actor.name).map(|user| &user.profile);
-    Ok(Json(json!({ "user": actor.name, "role": role, "sections": places, "profile": profile })))
+    Ok(Json(json!({ "user": actor.name, "role": role, "sections": section_ids, "profile": profile })))
 }
 
 #[derive(Deserialize)]

@@ -5,9 +5,9 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-pub struct Wide(pub Value);
+pub struct LenientValue(pub Value);
 
-impl<'de> Deserialize<'de> for Wide {
+impl<'de> Deserialize<'de> for LenientValue {
     fn deserialize<D: Deserializer<'de>>(yaml: D) -> Result<Self, D::Error> {
         yaml.deserialize_any(AnyValue).map(Self)
     }
@@ -38,12 +38,14 @@ impl<'de> Visitor<'de> for AnyValue {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| list.next_element().transpose()).map(|item| item.map(|Wide(value)| value)).collect()
+        std::iter::from_fn(|| list.next_element().transpose())
+            .map(|item| item.map(|LenientValue(value)| value))
+            .collect()
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut mapping: A) -> Result<Value, A::Error> {
         let mut entries = Map::new();
-        while let Some((key, Wide(value))) = mapping.next_entry()? {
+        while let Some((key, LenientValue(value))) = mapping.next_entry()? {
             entries.insert(key, value);
         }
         Ok(entries.into())

@@ -15,11 +15,11 @@ use tonic::Status;
 use toolgate_proto::Timestamp;
 use toolgate_telemetry::Telemetry;
 
-use crate::args::Settings;
+use crate::settings::Settings;
 
 static NOTES_ARE_JSON: AtomicBool = AtomicBool::new(false);
 
-/// The reader has seen enough, as `head` has after ten lines.
+/// The reader of standard output has closed the pipe, as `head` does. This is not a failure.
 #[derive(Debug)]
 struct PipeClosed;
 
@@ -71,12 +71,12 @@ pub fn note(text: &str) {
     tell("INFO", text);
 }
 
-/// For a command whose standard error is its log. The others speak to a person, even inside a server's container.
+/// Makes notes follow the log's format. Only servers call this: other commands print plain text even in a container.
 pub fn use_log_format() {
     NOTES_ARE_JSON.store(Telemetry::logs_json(), Ordering::Relaxed);
 }
 
-/// Ends the program over its arguments, or with the help that they ask for.
+/// Exits with a usage error, or with the help that was asked for.
 pub fn exit_with_usage(error: &clap::Error) -> ! {
     if error.use_stderr() && NOTES_ARE_JSON.load(Ordering::Relaxed) {
         tell("ERROR", error.to_string().trim_end());
@@ -101,7 +101,7 @@ pub fn result(settings: &Settings, json: Value, words: &str) -> Result<()> {
     if settings.json { raw(json) } else { text(words) }
 }
 
-/// Something that a list holds.
+/// An item of a list, as a table row and as JSON.
 pub trait Row {
     const HEADINGS: &[&str];
 
@@ -138,7 +138,7 @@ pub fn table(headings: &[&str], rows: impl Iterator<Item = Vec<String>>) -> Resu
     raw(table.trim_fmt())
 }
 
-/// A row by itself, for a list that has no end.
+/// Prints one row without aligning it, for a list that is streamed.
 pub fn line(cells: &[String]) -> Result<()> {
     raw(shown(cells).join("  "))
 }

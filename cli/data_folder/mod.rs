@@ -1,5 +1,7 @@
-//! The data folder of `serve all`: who holds it, and the address by which commands find the server.
+//! The data folder of `serve all`: its lock, and the address by which commands find the server.
 
+pub mod backup;
+pub mod formats;
 mod secrets;
 
 use std::{
@@ -19,7 +21,9 @@ pub const LOCK_FILE: &str = "lock";
 const ADDRESS_FILE: &str = "address";
 /// Marks a folder as a backup.
 pub const BACKUP_FILE: &str = "backup.json";
-/// There only during a restore.
+/// Says that the folder's `demo` workspace was made by `toolgate demo`.
+pub const DEMO_MARKER_FILE: &str = "demo";
+/// Exists only during a restore.
 pub const RESTORING_FOLDER: &str = "restoring";
 
 /// A folder that this process holds, until it is dropped or the process ends.
@@ -38,7 +42,7 @@ impl DataFolder {
             "{shown} is a backup; `toolgate restore {shown} --data DIR` makes a data folder from it"
         );
         let lock = prepare(path).map_err(unwritable)?;
-        // A command that looks for the server holds the lock for an instant, so one refusal proves nothing.
+        // Retry, because a command that looks for the server holds the lock for an instant.
         for _ in 0..25 {
             match lock.try_lock() {
                 Ok(()) => {
@@ -68,7 +72,7 @@ impl DataFolder {
     }
 
     fn withdraw_address(&self) {
-        // One that stays behind misleads nobody: readers go by the lock.
+        // A stale address file is harmless, because readers check the lock first.
         let _ = fs::remove_file(self.path.join(ADDRESS_FILE));
     }
 }
@@ -92,7 +96,7 @@ fn prepare(path: &Path) -> io::Result<File> {
     Ok(lock)
 }
 
-/// Whether a server, or a restore, is at work on the folder.
+/// Whether a server or a restore holds the folder's lock.
 pub fn is_held(path: &Path) -> Result<bool> {
     match File::open(path.join(LOCK_FILE)) {
         Ok(lock) => Ok(matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock))),
@@ -113,7 +117,7 @@ pub fn lock_keys(path: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -
     }
 }
 
-/// The gRPC URL of the server that holds the folder. A dead server's port may be anyone's now, so it is not given.
+/// The gRPC URL of the server that holds the folder. Fails if none does: another program may have its port by now.
 pub fn server_address(path: &Path) -> Result<String> {
     let folder = path.display();
     ensure!(

@@ -8,16 +8,15 @@ use toolgate_ids::random_secret;
 use toolgate_keys::MasterKey;
 use toolgate_proof::SigningKey;
 
-use super::DataFolder;
+use super::{DataFolder, formats};
 use crate::{
-    environment::{self, AUDIT_KEY, MASTER_KEY, OPERATOR_TOKEN, SERVICE_TOKEN, Tokens},
     files::{read_secret, write_atomically},
-    formats,
+    settings::environment::{self, AUDIT_KEY, MASTER_KEY, OPERATOR_TOKEN, SERVICE_TOKEN, Tokens},
 };
 
 const AUDIT_KEY_FILE: &str = "audit-key";
 pub const MASTER_KEY_FILE: &str = "master-key";
-/// There only during a rotation.
+/// Exists only during a rotation.
 pub const NEXT_MASTER_KEY_FILE: &str = "master-key.next";
 const OPERATOR_TOKEN_FILE: &str = "operator-token";
 const SERVICE_TOKEN_FILE: &str = "service-token";
@@ -46,7 +45,7 @@ impl LastStart {
         Ok(formats::read_versioned(&folder.join(LAST_START_FILE), FORMAT)?.unwrap_or_default())
     }
 
-    /// Without those that the environment overruled, which may be out of date.
+    /// The secret files in use. A file that the environment overruled is left out, as it may be out of date.
     pub fn secret_files(&self) -> Vec<&'static str> {
         let stored =
             SECRET_FILES.into_iter().filter(|(name, _)| !self.from_environment.iter().any(|given| given == name));

@@ -10,19 +10,21 @@ use url::Url;
 
 use super::{
     model::ModelFlags,
-    people,
-    set_up::{self, Access},
-    welcome::{self, Place},
+    registry_client::RegistryClient,
+    set_up, sign_in,
+    welcome::{self, Deployment},
 };
 use crate::{
-    args::Settings,
-    environment::{self, OPERATOR_TOKEN, REGISTRY_URL},
     files::write_atomically,
-    values,
+    settings::{
+        Settings,
+        environment::{self, OPERATOR_TOKEN, REGISTRY_URL},
+        values,
+    },
 };
 
-const DEADLINE: Duration = Duration::from_secs(30);
-/// In the data folder, for the CMS to read.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// The file in the data folder from which the CMS reads its app key.
 const APP_KEY_FILE: &str = "app-key";
 
 #[derive(Args)]
@@ -41,9 +43,9 @@ impl SetUp {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         environment::require_all("`toolgate demo-set-up`", &[REGISTRY_URL, OPERATOR_TOKEN])?;
         let public_url = settings.public_url.as_ref().context("`toolgate demo-set-up` needs --public-url")?;
-        let remote = Arc::new(environment::peer(REGISTRY_URL, settings)?.remote(DEADLINE));
+        let remote = Arc::new(environment::peer(REGISTRY_URL, settings)?.remote(REQUEST_TIMEOUT));
         let operator = OperatorToken::new(&environment::required(OPERATOR_TOKEN)?)?;
-        let access = Access { registry: remote.clone(), sign_in: remote, operator };
+        let client = RegistryClient { registry: remote.clone(), sign_in: remote, operator };
 
         let folder = &settings.data;
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
@@ -52,21 +54,21 @@ impl SetUp {
              `toolgate workspace remove {WORKSPACE}` makes room for the demo",
             folder.display()
         );
-        set_up::claim_workspace(&access, folder, &conflict).await?;
+        set_up::claim_workspace(&client, folder, &conflict).await?;
         let manifest = toolgate_demo_cms::manifest(self.cms_url.as_str());
-        let ready = set_up::run(&access, &manifest, self.model.manifest_line()).await?;
-        // A CMS that is running has read the key, so one that works is kept.
+        let ready = set_up::run(&client, &manifest, self.model.manifest_line()).await?;
+        // Keep a key that still works, because a running CMS has already read it.
         let key_file = folder.join(APP_KEY_FILE);
-        if !key_file.exists() || people::live_app_keys(&access).await?.is_empty() {
-            write_atomically(&key_file, &people::new_app_key(&access).await?)?;
+        if !key_file.exists() || sign_in::live_app_keys(&client).await?.is_empty() {
+            write_atomically(&key_file, &sign_in::new_app_key(&client).await?)?;
         }
-        let place = Place {
+        let deployment = Deployment {
             public_url,
             site_url: self.site_url.as_str().trim_end_matches('/'),
             editor_links: &[],
             toolgate: "docker compose run --rm cli",
-            last_words: "`docker compose logs demo-cms` has the links to the CMS's editor.",
+            closing_note: "`docker compose logs demo-cms` has the links to the CMS's editor.",
         };
-        welcome::print(&ready, place, settings)
+        welcome::print(&ready, deployment, settings)
     }
 }

@@ -2,8 +2,9 @@
 
 mod job;
 mod model;
-mod people;
+mod registry_client;
 mod set_up;
+mod sign_in;
 mod welcome;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
@@ -16,26 +17,25 @@ use toolgate_proto::Bearer;
 use toolgate_rpc::{Peer, Shutdown};
 use url::Url;
 
-pub use self::{
-    job::SetUp,
-    set_up::{MARKER_FILE, retire_tokens},
-};
-use self::{model::ModelFlags, set_up::Access, welcome::Place};
+pub use self::{job::SetUp, set_up::retire_tokens};
+use self::{model::ModelFlags, registry_client::RegistryClient, welcome::Deployment};
 use crate::{
-    args::Settings,
-    environment::{self, REGISTRY_URL},
     output,
-    serve::{
-        all::{Installation, Stores},
+    runtime::{
+        installation::{Installation, Stores},
         port::{Port, loopback},
         process::{self, Process},
     },
-    values,
+    settings::{
+        Settings,
+        environment::{self, REGISTRY_URL},
+        values,
+    },
 };
 
 const CMS_ADDRESS: SocketAddr = loopback(7402);
 const APP_KEY: &str = "TOOLGATE_APP_KEY";
-const MINT_DEADLINE: Duration = Duration::from_secs(10);
+const MINT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Demo {
@@ -61,39 +61,39 @@ impl Demo {
         settings.allow_origin.push(cms_url.clone());
         // Whatever the environment names, demo users do not belong in a shared database.
         let installation = Installation::start(Stores::default(), &settings, shutdown).await?;
-        let access = Access::from(&installation);
+        let client = RegistryClient::from(&installation);
         let conflict = format!(
             "{} already has a workspace called {WORKSPACE}; give the demo a folder of its own with --data",
             settings.data.display()
         );
-        set_up::claim_workspace(&access, &settings.data, &conflict).await?;
+        set_up::claim_workspace(&client, &settings.data, &conflict).await?;
         let files =
             Files::create(&settings.data.join("demo-cms")).await.context("cannot write the demo CMS's files")?;
         let manifest = files.add_tools(&toolgate_demo_cms::manifest(&cms_url));
-        let ready = set_up::run(&access, &manifest, self.model.manifest_line()).await?;
+        let ready = set_up::run(&client, &manifest, self.model.manifest_line()).await?;
 
         // The CMS reaches the registry as any app's backend would.
         let registry = Peer::new(&installation.grpc_url, environment::tls()?.as_ref(), settings.private_network);
         let registry = registry.map_err(|error| anyhow!("--grpc-listen {error}"))?;
-        let app_key = Bearer::new(&people::new_app_key(&access).await?)?;
+        let app_key = Bearer::new(&sign_in::new_app_key(&client).await?)?;
         let area = admin_area(installation.public_url.clone(), &registry, app_key);
         let editor_links = area.links(&cms_url);
         let config = config(format!("{}/.well-known/jwks.json", installation.local_url), Some(area));
         let config = Config { files: Some(Arc::new(files)), ..config };
-        // It ends with the process, so it is still there for the calls that finish during a stop.
+        // The CMS ignores the shutdown signal, so that calls in flight during a stop can still reach it.
         tokio::spawn(async move {
             if let Err(error) = toolgate_demo_cms::serve(listener, config, std::future::pending()).await {
                 tracing::error!(%error, "the demo CMS failed");
             }
         });
-        let place = Place {
+        let deployment = Deployment {
             public_url: &installation.public_url,
             site_url: &cms_url,
             editor_links: &editor_links,
             toolgate: &welcome::own_command(&settings.data)?,
-            last_words: "Ctrl-C stops the demo.",
+            closing_note: "Ctrl-C stops the demo.",
         };
-        welcome::print(&ready, place, &settings)?;
+        welcome::print(&ready, deployment, &settings)?;
         Ok(installation.process)
     }
 }
@@ -137,7 +137,7 @@ fn config(jwks_url: String, admin_area: Option<AdminArea>) -> Config {
 }
 
 fn admin_area(gateway: Url, registry: &Peer, app_key: Bearer) -> AdminArea {
-    AdminArea::new(gateway, Arc::new(registry.remote(MINT_DEADLINE)), app_key)
+    AdminArea::new(gateway, Arc::new(registry.remote(MINT_TIMEOUT)), app_key)
 }
 
 fn admin_area_from_environment(gateway: Url, settings: &Settings) -> Result<AdminArea> {

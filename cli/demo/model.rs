@@ -6,7 +6,7 @@ use serde_json::json;
 use toolgate_manifest::ModelApi;
 use url::Url;
 
-use crate::{environment, values};
+use crate::settings::{environment, values};
 
 #[derive(Args)]
 #[command(next_help_heading = "The assistant's model")]
@@ -37,7 +37,7 @@ impl ModelFlags {
         Some(format!("  model: {}", serde_json::Value::from_iter(model)))
     }
 
-    /// For an assistant that runs in this process.
+    /// Checks that the API key is set, which only matters if the assistant runs in this process.
     pub fn require_key(&self) -> Result<()> {
         self.model_key_env.iter().try_for_each(|variable| environment::require_all("--model-key-env", &[variable]))
     }

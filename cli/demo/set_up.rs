@@ -7,38 +7,24 @@ use tonic::Code;
 use toolgate_demo_cms::{DemoUser, USERS, WORKSPACE};
 use toolgate_proto::{
     AddUserRequest, ApplyManifestRequest, CreateTokenRequest, Effect, ListTokensRequest, ListToolSwitchesRequest,
-    ListToolSwitchesResponse, ListUsersRequest, ListWorkspacesRequest, Registry, RevokeTokenRequest, Scope,
-    SetToolSwitchesRequest, SignIn, Surface, ToolSwitch,
+    ListToolSwitchesResponse, ListUsersRequest, ListWorkspacesRequest, RevokeTokenRequest, Scope,
+    SetToolSwitchesRequest, Surface, ToolSwitch,
 };
-use toolgate_rpc::credentials::OperatorToken;
 
-use super::people;
-use crate::{files::write_atomically, output, pages, serve::all::Installation};
+use super::{registry_client::RegistryClient, sign_in};
+use crate::{
+    data_folder::DEMO_MARKER_FILE, files::write_atomically, operate::pages, output, runtime::installation::Installation,
+};
 
 /// Marks the tokens that the next server on this folder revokes.
 const LABEL: &str = "printed by toolgate demo";
-/// Says that the folder's `demo` workspace is the demo's own.
-pub const MARKER_FILE: &str = "demo";
-
-/// The operator's way to the registry, in this process or in another.
-pub struct Access {
-    pub registry: Registry,
-    pub sign_in: SignIn,
-    pub operator: OperatorToken,
-}
-
-impl From<&Installation> for Access {
-    fn from(Installation { registry, sign_in, operator, .. }: &Installation) -> Self {
-        Self { registry: registry.clone(), sign_in: sign_in.clone(), operator: operator.clone() }
-    }
-}
 
 pub struct Ready {
-    /// The least privileged comes first. Someone who has been disabled has none.
+    /// MCP tokens, the least privileged first. A disabled user has none.
     pub tokens: Vec<DemoToken>,
-    /// The administrator's, unless they have been disabled.
+    /// The administrator's assistant token, unless that user is disabled.
     pub assistant_token: Option<String>,
-    /// By user. Someone who has been disabled has none.
+    /// A sign-in link for each user who is not disabled.
     pub console_links: Vec<(&'static str, String)>,
     pub has_model: bool,
     pub write_tools_on: Vec<String>,
@@ -51,50 +37,50 @@ pub struct DemoToken {
     pub secret: String,
 }
 
-pub async fn run(access: &Access, manifest: &str, model: Option<String>) -> Result<Ready> {
-    let Access { registry, operator, .. } = access;
+pub async fn run(client: &RegistryClient, manifest: &str, model: Option<String>) -> Result<Ready> {
+    let RegistryClient { registry, operator, .. } = client;
     let manifest = format!("{}\n{}\n", manifest.trim_end(), model.as_deref().unwrap_or(""));
     let applied = registry.apply_manifest(operator.request(ApplyManifestRequest { manifest })).await;
     let applied = applied.context("cannot apply the manifest")?.into_inner();
     // A CMS on another port counts as a change to its tools, but it is the same CMS: what was on stays on.
     let names = match applied.created {
-        true => names_of(&switches(access).await?.tools, |tool| tool.effect() != Effect::Read),
+        true => write_tools(&switches(client).await?.tools, |_| true)?,
         false => applied.switched_off,
     };
     if !names.is_empty() {
         let request = SetToolSwitchesRequest { workspace: WORKSPACE.into(), names, enabled: true };
         registry.set_tool_switches(operator.request(request)).await?;
     }
-    revoke_earlier_tokens(access).await?;
+    revoke_earlier_tokens(client).await?;
     let (mut tokens, mut assistant_token) = (Vec::new(), None);
     for user in USERS {
-        tokens.extend(new_token(access, user, Surface::Mcp).await?);
+        tokens.extend(new_token(client, user, Surface::Mcp).await?);
         if user.admin {
-            assistant_token = new_token(access, user, Surface::Assistant).await?.map(|token| token.secret);
+            assistant_token = new_token(client, user, Surface::Assistant).await?.map(|token| token.secret);
         }
     }
     let mut console_links = Vec::new();
     for DemoToken { user, .. } in &tokens {
-        console_links.push((*user, people::console_link(access, user).await?));
+        console_links.push((*user, sign_in::console_link(client, user).await?));
     }
     tokens.sort_by_key(|token| token.scope);
-    let now = switches(access).await?;
+    let now = switches(client).await?;
     Ok(Ready {
         tokens,
         assistant_token,
         console_links,
         has_model: model.is_some(),
-        write_tools_on: names_of(&now.tools, |tool| tool.enabled && tool.effect() != Effect::Read),
+        write_tools_on: write_tools(&now.tools, |tool| tool.enabled)?,
         read_only: now.workspace.is_some_and(|workspace| workspace.read_only),
     })
 }
 
-/// For any other server on the demo's folder. Done as it starts, since a demo that is killed cleans nothing up.
+/// Revokes the demo's tokens when `serve all` starts on the demo's folder. A demo that is killed cannot do so itself.
 pub async fn retire_tokens(installation: &Installation, folder: &Path) -> Result<()> {
-    let access = &Access::from(installation);
-    if folder.join(MARKER_FILE).exists() && has_demo_workspace(access).await? {
-        people::revoke_earlier_app_keys(access).await?;
-        revoke_earlier_tokens(access).await?;
+    let client = &RegistryClient::from(installation);
+    if folder.join(DEMO_MARKER_FILE).exists() && has_demo_workspace(client).await? {
+        sign_in::revoke_earlier_app_keys(client).await?;
+        revoke_earlier_tokens(client).await?;
         output::note(&format!(
             "{} also holds the demo's workspace. The tokens that the demo printed are revoked; \
              `toolgate workspace remove {WORKSPACE}` removes the rest.",
@@ -104,31 +90,38 @@ pub async fn retire_tokens(installation: &Installation, folder: &Path) -> Result
     Ok(())
 }
 
-async fn has_demo_workspace(Access { registry, operator, .. }: &Access) -> Result<bool> {
+async fn has_demo_workspace(RegistryClient { registry, operator, .. }: &RegistryClient) -> Result<bool> {
     let existing = registry.list_workspaces(operator.request(ListWorkspacesRequest {})).await?.into_inner().workspaces;
     Ok(existing.iter().any(|workspace| workspace.name == WORKSPACE))
 }
 
-/// Someone's own workspace may be called `demo` too, and must not be overwritten.
-pub async fn claim_workspace(access: &Access, folder: &Path, conflict: &str) -> Result<()> {
-    let marker = folder.join(MARKER_FILE);
+/// Marks the `demo` workspace as the demo's own. Fails if someone else made one, which must not be overwritten.
+pub async fn claim_workspace(client: &RegistryClient, folder: &Path, conflict: &str) -> Result<()> {
+    let marker = folder.join(DEMO_MARKER_FILE);
     if marker.exists() {
         return Ok(());
     }
-    ensure!(!has_demo_workspace(access).await?, "{conflict}");
+    ensure!(!has_demo_workspace(client).await?, "{conflict}");
     write_atomically(&marker, "`toolgate demo` manages the workspace `demo` in this folder.")
 }
 
-async fn switches(Access { registry, operator, .. }: &Access) -> Result<ListToolSwitchesResponse> {
+async fn switches(RegistryClient { registry, operator, .. }: &RegistryClient) -> Result<ListToolSwitchesResponse> {
     let request = ListToolSwitchesRequest { workspace: WORKSPACE.into() };
     Ok(registry.list_tool_switches(operator.request(request)).await?.into_inner())
 }
 
-fn names_of(tools: &[ToolSwitch], keep: impl Fn(&ToolSwitch) -> bool) -> Vec<String> {
-    tools.iter().filter(|tool| keep(tool)).map(|tool| tool.name.clone()).collect()
+/// The names of the tools that change state and pass `keep`.
+fn write_tools(tools: &[ToolSwitch], keep: impl Fn(&ToolSwitch) -> bool) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for tool in tools {
+        if Effect::decode(tool.effect)?.changes_state() && keep(tool) {
+            names.push(tool.name.clone());
+        }
+    }
+    Ok(names)
 }
 
-async fn revoke_earlier_tokens(Access { registry, operator, .. }: &Access) -> Result<()> {
+async fn revoke_earlier_tokens(RegistryClient { registry, operator, .. }: &RegistryClient) -> Result<()> {
     let tokens = pages::all(async |page_token| {
         let request = ListTokensRequest { workspace: WORKSPACE.into(), page_token, ..Default::default() };
         let page = registry.list_tokens(operator.request(request)).await?.into_inner();
@@ -142,7 +135,7 @@ async fn revoke_earlier_tokens(Access { registry, operator, .. }: &Access) -> Re
 }
 
 async fn new_token(
-    Access { registry, operator, .. }: &Access,
+    RegistryClient { registry, operator, .. }: &RegistryClient,
     user: &DemoUser,
     surface: Surface,
 ) -> Result<Option<DemoToken>> {

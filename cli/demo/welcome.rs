@@ -11,7 +11,7 @@ use toolgate_proto::Named;
 use url::Url;
 
 use super::set_up::{DemoToken, Ready};
-use crate::{args::Settings, output};
+use crate::{output, settings::Settings};
 
 const FIRST_TOOL: &str = "search_pages";
 const FIRST_ARGUMENTS: &str = "{}";
@@ -20,17 +20,17 @@ const FIRST_ARGUMENTS: &str = "{}";
 type Links = [(&'static str, String)];
 
 /// What differs between the demo in one process and the demo in containers.
-pub struct Place<'a> {
+pub struct Deployment<'a> {
     pub public_url: &'a Url,
     pub site_url: &'a str,
     pub editor_links: &'a Links,
     /// How a person runs toolgate's commands.
     pub toolgate: &'a str,
-    pub last_words: &'a str,
+    pub closing_note: &'a str,
 }
 
-pub fn print(ready: &Ready, place: Place, settings: &Settings) -> Result<()> {
-    let Place { public_url, site_url, editor_links, toolgate, last_words } = place;
+pub fn print(ready: &Ready, deployment: Deployment, settings: &Settings) -> Result<()> {
+    let Deployment { public_url, site_url, editor_links, toolgate, closing_note } = deployment;
     let base = public_url.as_str().trim_end_matches('/');
     let (mcp_url, assistant_url) = (format!("{base}/mcp"), format!("{base}/api/ai/assistant/messages"));
     if settings.json {
@@ -46,27 +46,29 @@ pub fn print(ready: &Ready, place: Place, settings: &Settings) -> Result<()> {
             "writeToolsOn": ready.write_tools_on,
         }));
     }
-    let mut parts = vec![format!("toolgate is running in front of a demo CMS. Its public site: {site_url}")];
-    parts.extend(list("Edit its pages, with the assistant beside them:", editor_links));
-    parts.extend(list("Open toolgate's console (each link works once, within an hour):", &ready.console_links));
+    let mut paragraphs = vec![format!("toolgate is running in front of a demo CMS. Its public site: {site_url}")];
+    paragraphs.extend(list("Edit its pages, with the assistant beside them:", editor_links));
+    paragraphs.extend(list("Open toolgate's console (each link works once, within an hour):", &ready.console_links));
     match ready.tokens.split_first() {
         Some((first, others)) => {
-            parts.push(first_steps(first, &mcp_url, toolgate)?);
-            parts.extend(others.iter().map(|token| format!("To act as {}, use {}", holder(token), token.secret)));
+            paragraphs.push(first_steps(first, &mcp_url, toolgate)?);
+            paragraphs.extend(others.iter().map(|token| format!("To act as {}, use {}", holder(token), token.secret)));
         }
-        None => parts.push("The demo's users are disabled, so there is no token; see `toolgate user enable`.".into()),
+        None => {
+            paragraphs.push("The demo's users are disabled, so there is no token; see `toolgate user enable`.".into())
+        }
     }
     if let Some(token) = &ready.assistant_token {
-        parts.push(first_message(token, &assistant_url, ready.has_model)?);
+        paragraphs.push(first_message(token, &assistant_url, ready.has_model)?);
     }
     let tools = if ready.write_tools_on.is_empty() { "none".into() } else { ready.write_tools_on.join(", ") };
-    parts.push(format!("Write tools that are switched on: {tools}"));
+    paragraphs.push(format!("Write tools that are switched on: {tools}"));
     if ready.read_only {
-        parts.push("Read-only mode is on, so none of them runs; see `toolgate read-only`.".into());
+        paragraphs.push("Read-only mode is on, so none of them runs; see `toolgate read-only`.".into());
     }
-    parts.push(format!("See every call on record:\n\n  {toolgate} audit list --workspace {WORKSPACE}"));
-    parts.push(format!("{last_words} The next run replaces these tokens."));
-    output::raw(parts.join("\n\n"))
+    paragraphs.push(format!("See every call on record:\n\n  {toolgate} audit list --workspace {WORKSPACE}"));
+    paragraphs.push(format!("{closing_note} The next run replaces these tokens."));
+    output::raw(paragraphs.join("\n\n"))
 }
 
 fn list(heading: &str, links: &Links) -> Option<String> {

@@ -7,11 +7,11 @@ use toolgate_proto::{
     AppKey, CreateAppKeyRequest, ListAppKeysRequest, RevokeAppKeyRequest, sign_in_service_server::SignInService,
 };
 
-use super::Operator;
+use super::connection::Operator;
 use crate::{
-    args::Settings,
+    operate::pages,
     output::{self, Row, time_cell, time_json},
-    pages,
+    settings::Settings,
 };
 
 #[derive(Subcommand)]

@@ -11,11 +11,13 @@ use toolgate_proto::{
     call_tool_response::Outcome, gating_service_server::GatingService,
 };
 
+use super::connection::{failure, find};
 use crate::{
-    args::Settings,
-    environment::{self, GATING_URL},
     output,
-    serve::CALL_DEADLINE,
+    settings::{
+        CALL_TIMEOUT, Settings,
+        environment::{self, GATING_URL},
+    },
 };
 
 const TOKEN: &str = "TOOLGATE_TOKEN";
@@ -34,16 +36,16 @@ impl Call {
         let token = environment::optional(TOKEN)?
             .with_context(|| format!("set {TOKEN} to a user's token; `toolgate token create` makes one"))?;
         let bearer = Bearer::new(&token).context(TOKEN)?;
-        let peer = super::find(GATING_URL, settings)?;
+        let peer = find(GATING_URL, settings)?;
         let only_surface = Surface::Mcp.into();
         let request =
             CallToolRequest { name: self.tool, arguments_json: self.args, only_surface, ..Default::default() };
-        let answer = match peer.remote(CALL_DEADLINE).call_tool(bearer.request(request)).await {
+        let answer = match peer.remote(CALL_TIMEOUT).call_tool(bearer.request(request)).await {
             Ok(answer) => answer.into_inner(),
             Err(status) if status.code() == Code::Unauthenticated => {
                 bail!("{TOKEN} is refused: {}; this command takes a token made with `--surface mcp`", status.message())
             }
-            Err(status) => return Err(super::failure(&peer, &status)),
+            Err(status) => return Err(failure(&peer, &status)),
         };
         let outcome = answer.outcome.context("the answer is of a kind that this toolgate does not know; upgrade it")?;
         if let Some(note) = why_nothing_changed(&outcome) {
@@ -60,7 +62,7 @@ impl Call {
     }
 }
 
-/// Such a call exits with 0, so it could be taken for one that ran.
+/// A note for a preview or a parked call, which exits with 0 and so could be mistaken for a call that ran.
 fn why_nothing_changed(outcome: &Outcome) -> Option<&'static str> {
     match outcome {
         Outcome::Preview(_) => Some(r#"this is a preview. To run it, repeat the call with "confirm": true in --args."#),
@@ -96,6 +98,6 @@ fn report_refusal(action_id: &str, refusal: &Refusal, settings: &Settings) -> an
         let _ =
             output::raw(json!({ "actionId": action_id, "reason": reason, "message": message, "retryAfterMs": retry }));
     }
-    // That message opens with its reason.
+    // The message for an unknown tool already starts with the reason.
     if refusal.reason() == Reason::UnknownTool { anyhow!("{message}") } else { anyhow!("{reason}: {message}") }
 }

@@ -5,18 +5,17 @@ use clap::Args;
 use serde_json::{Value, json};
 use toolgate_proto::{ExplainCallRequest, Named, StepVerdict, gating_service_server::GatingService};
 
-use super::{Operator, token::Holder};
+use super::{connection::Operator, token::TokenOptions};
 use crate::{
-    args::Settings,
-    environment::GATING_URL,
     output::{self, Row},
+    settings::{Settings, environment::GATING_URL},
 };
 
 #[derive(Args)]
 pub struct Explain {
     tool: String,
     #[command(flatten)]
-    holder: Holder,
+    holder: TokenOptions,
     /// The arguments, as a JSON object
     #[arg(long, value_name = "JSON", default_value = "{}")]
     args: String,
@@ -24,7 +23,7 @@ pub struct Explain {
 
 impl Explain {
     pub async fn run(self, settings: &Settings) -> Result<()> {
-        let Holder { user, scope, surface } = self.holder;
+        let TokenOptions { user, scope, surface } = self.holder;
         let request = ExplainCallRequest {
             workspace: settings.workspace(),
             user,

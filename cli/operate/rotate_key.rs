@@ -1,6 +1,6 @@
 //! `toolgate rotate-key`: seals the keyring with a new master key. Both keys stay in this process.
 //!
-//! The new key is kept before the registry hears of it, and the old one is dropped after. In between a server opens
+//! The new key is saved before the registry reseals, and the old one is removed after. In between a server opens
 //! the keyring with either, and running the command again finishes the work.
 
 use std::fs::{self, File};
@@ -11,13 +11,15 @@ use toolgate_ids::random_secret;
 use toolgate_keys::{MasterKey, Resealed};
 use toolgate_proto::{GetKeyringRequest, ResealKeyringRequest, registry_service_server::RegistryService};
 
-use super::{Operator, is_remote};
+use super::connection::{Operator, is_remote};
 use crate::{
-    args::Settings,
     data_folder::{self, LastStart, MASTER_KEY_FILE, NEXT_MASTER_KEY_FILE},
-    environment::{self, MASTER_KEY, NEXT_MASTER_KEY},
     files::{read_secret, write_atomically},
     output,
+    settings::{
+        Settings,
+        environment::{self, MASTER_KEY, NEXT_MASTER_KEY},
+    },
 };
 
 pub async fn run(settings: &Settings) -> Result<()> {
@@ -50,10 +52,10 @@ async fn in_folder(registry: &Operator, settings: &Settings) -> Result<()> {
         "this server keeps its master key in {}, where a new one is generated; unset {NEXT_MASTER_KEY}",
         file.display()
     );
-    let _alone = data_folder::lock_keys(folder, File::try_lock)?;
+    let _lock = data_folder::lock_keys(folder, File::try_lock)?;
     let old = read_secret(&file)?.with_context(|| format!("{} is missing; put it back", file.display()))?;
     let old = MasterKey::new(&old)?;
-    // One that is left from an earlier try may be the only key to the data by now.
+    // Reuse a key left by an earlier attempt: the keyring may already be sealed with it.
     let next = read_secret(&next_file)?.unwrap_or_else(|| random_secret(""));
     write_atomically(&next_file, &next)?;
     reseal(registry, old, MasterKey::new(&next)?).await.context("the rotation is unfinished, and safe to run again")?;

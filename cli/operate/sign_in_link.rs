@@ -1,4 +1,4 @@
-//! `toolgate sign-in-link`: a way into the console that needs no provider.
+//! `toolgate sign-in-link`: signs a person in to the console without an identity provider.
 
 use std::time::Duration;
 
@@ -7,11 +7,10 @@ use clap::Args;
 use serde_json::json;
 use toolgate_proto::{CreateSignInLinkRequest, sign_in_service_server::SignInService};
 
-use super::Operator;
+use super::connection::Operator;
 use crate::{
-    args::Settings,
     output::{self, time_cell, time_json},
-    values,
+    settings::{Settings, values},
 };
 
 #[derive(Args)]

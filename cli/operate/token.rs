@@ -11,11 +11,11 @@ use toolgate_proto::{
     registry_service_server::RegistryService,
 };
 
-use super::Operator;
+use super::connection::Operator;
 use crate::{
-    args::Settings,
+    operate::pages,
     output::{self, Row, time_cell, time_json},
-    pages, values,
+    settings::{Settings, values},
 };
 
 #[derive(Subcommand)]
@@ -23,7 +23,7 @@ pub enum Command {
     /// Make a token, and print it this once
     Create {
         #[command(flatten)]
-        holder: Holder,
+        holder: TokenOptions,
         /// How long it works
         #[arg(long, value_name = "DURATION", value_parser = values::lifetime, default_value = "30d")]
         expires: Duration,
@@ -43,7 +43,7 @@ pub enum Command {
 
 /// Whose a token is, and what it is for.
 #[derive(Args)]
-pub struct Holder {
+pub struct TokenOptions {
     /// The person who calls
     #[arg(long, value_name = "NAME")]
     pub user: String,
@@ -59,7 +59,7 @@ impl Command {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let (registry, workspace) = (Operator::registry(settings)?, settings.workspace());
         match self {
-            Self::Create { holder: Holder { user, scope, surface }, expires, label } => {
+            Self::Create { holder: TokenOptions { user, scope, surface }, expires, label } => {
                 let request = CreateTokenRequest {
                     workspace,
                     user,

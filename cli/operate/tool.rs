@@ -7,10 +7,10 @@ use toolgate_proto::{
     ListToolSwitchesRequest, Named, SetToolSwitchesRequest, ToolSwitch, registry_service_server::RegistryService,
 };
 
-use super::Operator;
+use super::connection::Operator;
 use crate::{
-    args::Settings,
     output::{self, Row, on_off},
+    settings::Settings,
 };
 
 #[derive(Subcommand)]

@@ -10,11 +10,11 @@ use toolgate_proto::{
     SetUserRoleRequest, SetUserSubjectRequest, User, registry_service_server::RegistryService,
 };
 
-use super::Operator;
+use super::connection::Operator;
 use crate::{
-    args::Settings,
+    operate::pages,
     output::{self, Row, time_cell, time_json},
-    pages,
+    settings::Settings,
 };
 
 /// Well above what the registry stores; it only keeps a wrong redirection from being read whole.

@@ -10,11 +10,11 @@ use toolgate_proto::{
     Workspace, registry_service_server::RegistryService,
 };
 
-use super::Operator;
+use super::connection::Operator;
 use crate::{
-    args::Settings,
-    manifest_file::ManifestFile,
+    files::manifest::ManifestFile,
     output::{self, Row, on_off},
+    settings::Settings,
 };
 
 #[derive(Subcommand)]
@@ -26,7 +26,7 @@ pub enum Command {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Position {
+pub enum OnOff {
     On,
     Off,
 }
@@ -93,8 +93,8 @@ pub fn describe_changes(applied: &ApplyManifestResponse) -> String {
     format!("Workspace {} {state}{lines}", applied.workspace)
 }
 
-pub async fn set_read_only(position: Position, settings: &Settings) -> Result<()> {
-    let request = SetReadOnlyRequest { workspace: settings.workspace(), read_only: position == Position::On };
+pub async fn set_read_only(position: OnOff, settings: &Settings) -> Result<()> {
+    let request = SetReadOnlyRequest { workspace: settings.workspace(), read_only: position == OnOff::On };
     let answer = Operator::registry(settings)?.ask(RegistryService::set_read_only, request).await?;
     let workspace = answer.workspace.unwrap_or_default();
     let words = format!("Read-only mode is {} in {}", on_off(workspace.read_only), workspace.name);

@@ -1,10 +1,8 @@
 //! `toolgate serve`: every service in one process, or one service with only the settings that it uses.
 
-pub mod all;
+mod all;
+pub mod health;
 mod no_assistant;
-pub mod port;
-pub mod process;
-mod wiring;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -15,20 +13,25 @@ use toolgate_proto::{Assistant, Remote};
 use toolgate_rpc::{GrpcServer, Shutdown, credentials::ServiceToken};
 use toolgate_store::{Location, OpenError, connect_redis};
 
-use self::{no_assistant::NoAssistant, port::Port, process::Process};
+use self::no_assistant::NoAssistant;
 use crate::{
-    args::Settings,
-    environment::{
-        self, ASSISTANT_URL, AUDIT_KEY, AUDIT_URL, DATABASE_URL, GATING_URL, MASTER_KEY, OPERATOR_TOKEN, RATELIMIT_URL,
-        REDIS_URL, REGISTRY_URL, SERVICE_TOKEN, Tokens,
+    runtime::{
+        port::{self, Port},
+        process::{self, Process},
+        wiring,
+    },
+    settings::{
+        CALL_TIMEOUT, Settings,
+        environment::{
+            self, ASSISTANT_URL, AUDIT_KEY, AUDIT_URL, DATABASE_URL, GATING_URL, MASTER_KEY, OPERATOR_TOKEN,
+            RATELIMIT_URL, REDIS_URL, REGISTRY_URL, SERVICE_TOKEN, Tokens,
+        },
     },
 };
 
-/// Outlasts the longest time-out that a manifest may give an app, so that gating always answers first.
-pub const CALL_DEADLINE: Duration = Duration::from_mins(6);
 /// A backstop: gating sets tighter bounds on the requests that a call waits for.
-const SERVICE_DEADLINE: Duration = Duration::from_secs(30);
-const TRY_STORES_EVERY: Duration = Duration::from_millis(250);
+const SERVICE_TIMEOUT: Duration = Duration::from_secs(30);
+const STORE_RETRY_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Subcommand)]
 pub enum Service {
@@ -59,8 +62,8 @@ impl Service {
         process::run(name, settings, async |shutdown| self.start_when_stores_answer(settings, shutdown).await).await
     }
 
-    /// A single service is run by an orchestrator, which backs off for minutes from one that exits. A store that
-    /// answers with a refusal still ends it.
+    /// A single service waits for an unreachable store, because an orchestrator backs off for minutes after an exit.
+    /// A store that refuses the connection's settings is still a fatal error.
     async fn start_when_stores_answer(self, settings: &Settings, shutdown: Shutdown) -> Result<Process> {
         loop {
             match self.clone().start(settings, shutdown.clone()).await {
@@ -72,7 +75,7 @@ impl Service {
                 }
                 started => return started,
             }
-            tokio::time::sleep(TRY_STORES_EVERY).await;
+            tokio::time::sleep(STORE_RETRY_INTERVAL).await;
         }
     }
 
@@ -97,7 +100,7 @@ impl Service {
         let mut process = Process::new(shutdown.clone());
         let mut server = GrpcServer::new(shutdown.clone());
         let remote = |variable| -> Result<Arc<Remote>> {
-            Ok(Arc::new(environment::peer(variable, settings)?.remote(SERVICE_DEADLINE)))
+            Ok(Arc::new(environment::peer(variable, settings)?.remote(SERVICE_TIMEOUT)))
         };
         let database = || environment::store_url(DATABASE_URL).map(Location::Postgres);
         let public_url = || wiring::public_url(settings, &format!("http://{}", port::http_address(settings)));
@@ -110,7 +113,7 @@ impl Service {
                     None => Arc::new(NoAssistant),
                 };
                 let peers = wiring::GatewayPeers {
-                    gating: Arc::new(gating.remote(CALL_DEADLINE)),
+                    gating: Arc::new(gating.remote(CALL_TIMEOUT)),
                     assistant,
                     registry: remote(REGISTRY_URL)?,
                 };
@@ -121,8 +124,8 @@ impl Service {
                     peers,
                     Arc::new(gating.with_its_peers()),
                 )?;
-                // Its clients get their answers only through it, however long the app takes.
-                process.grace = CALL_DEADLINE;
+                // A stopping gateway waits for calls in flight, or their clients would lose the answers.
+                process.grace = CALL_TIMEOUT;
                 return Ok(process);
             }
             Self::Registry => {
@@ -137,7 +140,7 @@ impl Service {
                 let mut needed = |variable| -> Result<Arc<Remote>> {
                     let peer = environment::peer(variable, settings)?;
                     server.depends_on(Arc::new(peer.clone()));
-                    Ok(Arc::new(peer.remote(SERVICE_DEADLINE)))
+                    Ok(Arc::new(peer.remote(SERVICE_TIMEOUT)))
                 };
                 let (registry, ratelimit, audit) = (needed(REGISTRY_URL)?, needed(RATELIMIT_URL)?, needed(AUDIT_URL)?);
                 let (master_key, peers) =
@@ -153,7 +156,7 @@ impl Service {
             }
             Self::Assistant => {
                 let (port, token) = (Port::grpc(settings)?, ServiceToken::new(&environment::required(SERVICE_TOKEN)?)?);
-                let gating = Arc::new(environment::peer(GATING_URL, settings)?.remote(CALL_DEADLINE));
+                let gating = Arc::new(environment::peer(GATING_URL, settings)?.remote(CALL_TIMEOUT));
                 wiring::assistant(&mut server, database()?, token, gating, remote(RATELIMIT_URL)?).await?;
                 port
             }

@@ -1,9 +1,9 @@
-//! What a gateway without TOOLGATE_ASSISTANT_URL has in the assistant's place, so that MCP needs no assistant.
+//! The assistant client of a gateway without TOOLGATE_ASSISTANT_URL. It refuses every request, and MCP still works.
 
 use tonic::{Request, Response, Status, codegen::BoxStream};
 use toolgate_proto::{self as pb, assistant_service_server::AssistantService};
 
-use crate::environment::ASSISTANT_URL;
+use crate::settings::environment::ASSISTANT_URL;
 
 pub struct NoAssistant;
 

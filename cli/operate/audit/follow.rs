@@ -11,16 +11,15 @@ use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
 use tonic::{Code, Status};
 use toolgate_proto::{
-    Action, Event, FollowEventsRequest, FollowEventsResponse, ListActionsRequest, Named, Timestamp,
+    Action, ActionStatus, Event, FollowEventsRequest, FollowEventsResponse, ListActionsRequest, Named, Timestamp,
     audit_service_server::AuditService,
 };
 
 use crate::{
-    args::Settings,
-    environment::AUDIT_URL,
     files::{read_line, write_atomically},
-    operate::Operator,
+    operate::connection::Operator,
     output::{self, Row},
+    settings::{Settings, environment::AUDIT_URL},
 };
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
@@ -30,13 +29,13 @@ struct Follower<'a> {
     cursor: String,
     cursor_file: Option<&'a Path>,
     settings: &'a Settings,
-    /// Whether the last thing said was that it is following.
+    /// The connection state that was last reported to the user.
     is_connected: Option<bool>,
 }
 
 enum Stop {
     /// Trying again may help.
-    Cut(String),
+    Disconnected(String),
     Failed(anyhow::Error),
 }
 
@@ -47,15 +46,15 @@ impl From<Status> for Stop {
             FailedPrecondition | InvalidArgument | PermissionDenied | Unauthenticated | Unimplemented => {
                 Self::Failed(anyhow::Error::new(status).context("cannot follow the log"))
             }
-            _ => Self::Cut(status.message().into()),
+            _ => Self::Disconnected(status.message().into()),
         }
     }
 }
 
 pub async fn follow(mut filters: ListActionsRequest, cursor_file: Option<&Path>, settings: &Settings) -> Result<()> {
-    let _alone = cursor_file.map(lock).transpose()?;
+    let _lock = cursor_file.map(lock).transpose()?;
     let cursor = cursor_file.map(read_line).transpose()?.flatten().unwrap_or_default();
-    // `--since 1h` says where to begin. It must not hide what happened during a longer absence.
+    // `--since` applies only without a cursor, or it would hide events after a longer absence.
     filters.since = filters.since.filter(|_| cursor.is_empty());
     let mut follower = Follower { filters, cursor, cursor_file, settings, is_connected: None };
     // A signal takes effect between two pages, when the cursor's file and the output agree.
@@ -84,7 +83,7 @@ impl Follower<'_> {
             let Err(stop) = self.follow().await;
             match stop {
                 Stop::Failed(error) => return Err(error),
-                Stop::Cut(cause) => self.announce(false, &format!("Lost the log ({cause}); reconnecting.")),
+                Stop::Disconnected(cause) => self.announce(false, &format!("Lost the log ({cause}); reconnecting.")),
             }
             tokio::time::sleep(RECONNECT_PAUSE).await;
         }
@@ -92,7 +91,8 @@ impl Follower<'_> {
 
     async fn follow(&mut self) -> Result<Infallible, Stop> {
         // A server that has restarted on its data folder may have a new address.
-        let audit = Operator::connect(AUDIT_URL, self.settings).map_err(|error| Stop::Cut(error.to_string()))?;
+        let audit =
+            Operator::connect(AUDIT_URL, self.settings).map_err(|error| Stop::Disconnected(error.to_string()))?;
         let request = FollowEventsRequest {
             workspace: self.filters.workspace.clone(),
             cursor: self.cursor.clone(),
@@ -100,10 +100,10 @@ impl Follower<'_> {
         };
         let mut pages = audit.remote.follow_events(audit.token.request(request)).await?.into_inner();
         while let Some(page) = pages.try_next().await? {
-            self.take(page).map_err(Stop::Failed)?;
+            self.print_page(page).map_err(Stop::Failed)?;
             self.announce(true, &format!("Following the log of {}.", self.filters.workspace));
         }
-        Err(Stop::Cut("the server ended the stream".into()))
+        Err(Stop::Disconnected("the server ended the stream".into()))
     }
 
     fn announce(&mut self, is_connected: bool, words: &str) {
@@ -112,7 +112,7 @@ impl Follower<'_> {
         }
     }
 
-    fn take(&mut self, page: FollowEventsResponse) -> Result<()> {
+    fn print_page(&mut self, page: FollowEventsResponse) -> Result<()> {
         for gap in &page.trimmed {
             output::note(&format!(
                 "warning: {} events of the stream {}, from sequence {}, were trimmed before they could be read",
@@ -137,7 +137,7 @@ impl Follower<'_> {
         let instant = |time: &Option<Timestamp>| time.map(|time| (time.seconds, time.nanos));
         (user.is_empty() || *user == action.user)
             && (tool.is_empty() || *tool == action.tool)
-            && (*status == 0 || *status == action.status)
+            && (*status == ActionStatus::Unspecified as i32 || *status == action.status)
             && instant(since) <= instant(&event.time)
     }
 }

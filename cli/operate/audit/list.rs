@@ -8,10 +8,9 @@ use toolgate_proto::{Action, ActionStatus, ListActionsRequest, Timestamp, audit_
 
 use super::{follow::follow, spreadsheet};
 use crate::{
-    args::Settings,
-    operate::Operator,
+    operate::connection::Operator,
     output::{self, Row},
-    values,
+    settings::{Settings, values},
 };
 
 const PAGE_SIZE: usize = 1000;

@@ -10,8 +10,8 @@ use anyhow::{Result, bail};
 use clap::Subcommand;
 use toolgate_proto::{GetActionHistoryRequest, ListActionsRequest, audit_service_server::AuditService};
 
-use super::{Operator, workspace};
-use crate::{args::Settings, environment::AUDIT_URL};
+use super::{connection::Operator, workspace};
+use crate::settings::{Settings, environment::AUDIT_URL};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -68,7 +68,7 @@ async fn choose_workspace(audit: &Operator, settings: &Settings) -> Result<Strin
     let asked = settings.workspace();
     let names: Vec<_> = match workspace::all(settings).await {
         Ok(all) => all.into_iter().map(|workspace| workspace.name).collect(),
-        // The log stays readable while the registry is away.
+        // The log stays readable while the registry is down.
         Err(_) if !asked.is_empty() => return Ok(asked),
         Err(error) => return Err(error.context("without --workspace, the registry has to name the workspace")),
     };

@@ -14,9 +14,9 @@ use toolgate_proof::{Earlier, LatestEvent, PublicKey, StreamSummary, Summary, ch
 use toolgate_proto::{ExportLogRequest, GetAuditKeyRequest, GetCheckpointsRequest, audit_service_server::AuditService};
 
 use crate::{
-    args::Settings,
-    operate::{Operator, failure},
+    operate::connection::{Operator, failure},
     output,
+    settings::Settings,
 };
 
 pub(super) async fn key(audit: &Operator, settings: &Settings) -> Result<()> {
@@ -47,7 +47,7 @@ pub struct Verify {
     /// What `audit export` printed, or - for standard input
     file: PathBuf,
     /// What `audit key` printed, from a source that you trust
-    // Plain text, because clap would repeat a wrong value, which may be the secret key.
+    // Parsed later, because clap's error would print a wrong value, which may be the secret key.
     #[arg(long, allow_hyphen_values = true)]
     key: String,
     /// Also prove that the log only grew since these checkpoints, or this export. May be repeated

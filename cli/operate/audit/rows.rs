@@ -6,13 +6,13 @@ use toolgate_audit::action_json;
 use toolgate_proto::{Action, Event, Named, Source};
 
 use crate::{
-    args::Settings,
     output::{self, Row, time_cell, time_json},
+    settings::Settings,
 };
 
 const DETAIL_CHARACTERS: usize = 100;
 
-/// An action as it stands, and then its history.
+/// Prints an action's latest state, and then its history.
 pub fn show(events: &[Event], settings: &Settings) -> Result<()> {
     let latest = events.last().and_then(|event| event.action.as_ref()).map(action_json);
     if let Some(Value::Object(fields)) = latest.filter(|_| !settings.json) {

@@ -17,10 +17,12 @@ use toolgate_store::{Location, database_file};
 use self::contents::{Contents, DATABASES, OTHER_FILES};
 pub use self::restore::restore;
 use crate::{
-    args::Settings,
-    data_folder::{self, LastStart},
-    environment::{self, DATABASE_URL},
-    formats, output,
+    data_folder::{self, LastStart, formats},
+    output,
+    settings::{
+        Settings,
+        environment::{self, DATABASE_URL},
+    },
 };
 
 pub async fn backup(destination: &Path, settings: &Settings) -> Result<()> {
@@ -43,7 +45,7 @@ pub async fn backup(destination: &Path, settings: &Settings) -> Result<()> {
     let absolute = std::path::absolute(destination)?;
     let parent = absolute.parent().unwrap_or(&absolute);
     check_parent(parent, data)?;
-    let _no_rotation = data_folder::lock_keys(data, File::try_lock_shared)?;
+    let _key_lock = data_folder::lock_keys(data, File::try_lock_shared)?;
     let interrupted = toolgate_rpc::shutdown::on_signal(std::time::Duration::ZERO)?.due;
 
     let copy = async {

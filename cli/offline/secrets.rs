@@ -13,12 +13,12 @@ use toolgate_ids::random_secret;
 use url::Url;
 
 use crate::{
-    args::Settings,
     files::{read_secret, write_atomically},
     output,
+    settings::Settings,
 };
 
-/// Records depend on these. The keys are made first, so that a password without them means that one was lost.
+/// Stored records depend on these keys. They are made first, so if another secret exists without them, a key was lost.
 const KEYS: [&str; 2] = ["master-key", "audit-key"];
 const OTHERS: [&str; 4] = ["operator-token", "service-token", "database", "redis"];
 const VALUE_FILE: &str = "value";
@@ -75,7 +75,7 @@ impl Command {
     }
 }
 
-/// This folder's mode is what keeps others out, so it must hold nothing else.
+/// Makes the folder private. Its mode is all that protects the secrets, so it must hold nothing else.
 fn claim(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
     for entry in fs::read_dir(folder)? {
@@ -83,7 +83,7 @@ fn claim(folder: &Path) -> Result<()> {
         let is_ours = KEYS.iter().chain(&OTHERS).any(|known| name == *known);
         ensure!(is_ours, "it holds {}; name a folder that is new or empty", name.display());
     }
-    // In a container it is private already, and read-only.
+    // In a container the folder is already private, and cannot be changed.
     if fs::metadata(folder)?.permissions().mode() & 0o077 != 0 {
         fs::set_permissions(folder, Permissions::from_mode(0o700))?;
     }
@@ -93,7 +93,7 @@ fn claim(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Readable by any user of a container that mounts it, since PostgreSQL and Redis run as users of their own.
+/// Writes a file that any user can read, since PostgreSQL and Redis run as users of their own.
 fn write(file: &Path, line: &str) -> Result<()> {
     write_atomically(file, line)?;
     fs::set_permissions(file, Permissions::from_mode(0o644)).with_context(|| format!("cannot write {}", file.display()))

@@ -6,10 +6,13 @@ use serde_json::json;
 use toolgate_manifest::Manifest;
 use url::{Host, Position, Url};
 
-use crate::{args::Settings, output, values};
+use crate::{
+    output,
+    settings::{Settings, values},
+};
 
-const WORDPRESS: &str = include_str!("../examples/wordpress.yaml");
-const WORDPRESS_CASES: &str = include_str!("../examples/wordpress.test.yaml");
+const WORDPRESS: &str = include_str!("../../examples/wordpress.yaml");
+const WORDPRESS_CASES: &str = include_str!("../../examples/wordpress.test.yaml");
 
 #[derive(Subcommand)]
 pub enum App {
@@ -56,7 +59,7 @@ impl App {
 pub struct Site {
     /// The root of its REST API.
     api: String,
-    /// Empty, or such as `/blog`.
+    /// The site's path: empty, or such as `/blog`.
     folder: String,
     keeps_passwords_private: bool,
 }

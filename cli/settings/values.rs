@@ -33,7 +33,7 @@ pub fn public_url(text: &str) -> Parsed<Url> {
     )
 }
 
-/// In the form in which a browser sends it.
+/// Normalises an origin to the form in which a browser sends it.
 pub fn origin(text: &str) -> Parsed<String> {
     let url = Url::parse(text).ok().filter(|url| is_bare(url) && matches!(url.path(), "" | "/"));
     url.filter(|url| url.host_str().is_some_and(|host| !host.contains('*')))

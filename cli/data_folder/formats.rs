@@ -20,7 +20,8 @@ pub async fn refuse_newer_databases(location: &Location) -> Result<()> {
     Ok(())
 }
 
-/// Reads a JSON file with a `format`, if it exists. The rest is not looked at unless that is `known`.
+/// Reads a JSON file that has a `format` field, if it exists. A format above `known` is refused before the rest is
+/// parsed.
 pub fn read_versioned<T: DeserializeOwned>(file: &Path, known: u32) -> Result<Option<T>> {
     #[derive(Deserialize)]
     struct Versioned {

@@ -9,14 +9,14 @@ use anyhow::{Result, anyhow, ensure};
 use tokio::net::{TcpListener, TcpSocket};
 use toolgate_rpc::{Tls, tls::CERT};
 
-use crate::{args::Settings, environment};
+use crate::settings::{Settings, environment};
 
 const BACKLOG: u32 = 1024;
 
 pub struct Port {
     socket: TcpSocket,
     address: SocketAddr,
-    /// The flag that moves it.
+    /// The flag that sets this address, for error messages.
     flag: &'static str,
     pub tls: Option<Tls>,
 }

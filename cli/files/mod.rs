@@ -1,4 +1,6 @@
-//! Reads text as people save it, and writes it so that a crash leaves no half.
+//! Reads text files, and writes them atomically.
+
+pub mod manifest;
 
 use std::{
     fs::{self, File},

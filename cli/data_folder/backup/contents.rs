@@ -14,20 +14,18 @@ use serde_json::{Value, json};
 use toolgate_store::{Location, database_file};
 
 use crate::{
-    data_folder::{BACKUP_FILE, NEXT_MASTER_KEY_FILE, SECRET_FILES},
-    demo,
+    data_folder::{BACKUP_FILE, DEMO_MARKER_FILE, NEXT_MASTER_KEY_FILE, SECRET_FILES, formats},
     files::write_atomically,
-    formats,
 };
 
 const FORMAT: u32 = 1;
 
-/// In the order in which they are copied. A change in the registry's copy has its record in that copy's outbox, or had
-/// handed it to audit before, so audit comes last. Gating's held actions are left out: a restore must revive none.
+/// In the order of copying. Audit comes last, so every change in the registry's copy has its record either in that
+/// copy's outbox or in audit's copy. Gating's held actions are left out: a restore must revive none.
 pub const DATABASES: [&str; 3] = ["assistant", "registry", "audit"];
 
-/// Copied if they are there, as the secrets are.
-pub const OTHER_FILES: [&str; 2] = [NEXT_MASTER_KEY_FILE, demo::MARKER_FILE];
+/// Files that are copied if they exist, as the secret files are.
+pub const OTHER_FILES: [&str; 2] = [NEXT_MASTER_KEY_FILE, DEMO_MARKER_FILE];
 
 #[derive(Serialize, Deserialize)]
 pub struct Contents {
@@ -79,7 +77,7 @@ impl Contents {
         self.sha256.keys()
     }
 
-    /// The variables whose secrets it holds, or those whose secrets it lacks.
+    /// The variables whose secrets the backup holds or, if not `held`, lacks.
     fn secrets(&self, held: bool) -> Vec<&'static str> {
         let wanted = SECRET_FILES.into_iter().filter(|(_, file)| self.sha256.contains_key(*file) == held);
         wanted.map(|(variable, _)| variable).collect()

@@ -9,12 +9,12 @@ use toolgate_rpc::{GrpcServer, HealthPort, Hosted, Lifecycle, Shutdown};
 use toolgate_telemetry::Telemetry;
 
 use super::port::Port;
-use crate::{args::Settings, data_folder::DataFolder, files::write_atomically};
+use crate::{data_folder::DataFolder, files::write_atomically, settings::Settings};
 
 /// How long open connections may hold up a stop. A call that was dispatched is waited for beyond this, by gating.
 const GRACE: Duration = Duration::from_secs(20);
-/// For the answers to calls that outlasted the grace.
-const LAST_ANSWERS: Duration = Duration::from_secs(2);
+/// How long to wait, after the services have drained, for the last answers to be sent.
+const FINAL_FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 type Server = Pin<Box<dyn Future<Output = Result<()>> + Send>>;
 
@@ -22,7 +22,7 @@ type Server = Pin<Box<dyn Future<Output = Result<()>> + Send>>;
 pub struct Process {
     pub shutdown: Shutdown,
     pub grace: Duration,
-    /// Held until the stores in it are closed.
+    /// The data folder, whose lock is held until its stores are closed.
     pub folder: Option<DataFolder>,
     servers: Vec<Server>,
     services: Hosted,
@@ -91,7 +91,7 @@ impl Process {
             tracing::warn!("some connections are still open after {} s", self.grace.as_secs());
         }
         self.services.drain().await;
-        let _ = tokio::time::timeout(LAST_ANSWERS, finish_requests()).await;
+        let _ = tokio::time::timeout(FINAL_FLUSH_TIMEOUT, finish_requests()).await;
         ends.into_iter().try_for_each(|end| end?)
     }
 }

@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
-use serde_json::json;
 use toolgate_manifest::Manifest;
 use toolgate_sql_guard::is_protected;
 
-use crate::{args::Settings, files::read_text, output};
+use crate::{files::read_text, output};
 
 pub struct ManifestFile {
     pub source: String,
@@ -30,13 +29,4 @@ impl ManifestFile {
         }
         Ok(Self { source, manifest })
     }
-}
-
-/// `toolgate check`
-pub fn check(file: &Path, settings: &Settings) -> Result<()> {
-    let manifest = ManifestFile::read(file)?.manifest;
-    let (workspace, tools) = (&manifest.workspace, manifest.tools.len());
-    let noun = if tools == 1 { "tool" } else { "tools" };
-    let words = format!("{} is valid: workspace {workspace}, {tools} {noun}", file.display());
-    output::result(settings, json!({ "workspace": workspace, "tools": tools }), &words)
 }

@@ -11,7 +11,11 @@ use serde_json::json;
 use toolgate_gating::offline::{OfflineGate, Trial};
 use toolgate_manifest::{Case, Cases, Manifest};
 
-use crate::{args::Settings, files::read_text, manifest_file::ManifestFile, output};
+use crate::{
+    files::{manifest::ManifestFile, read_text},
+    output,
+    settings::Settings,
+};
 
 #[derive(Args)]
 pub struct Test {
@@ -38,7 +42,7 @@ impl Test {
 
         let trials: Vec<_> = cases.iter().map(|case| gate.try_case(case, SystemTime::now())).collect();
         let printed = cases.iter().zip(&trials).try_for_each(|(case, trial)| report(&name, case, trial, settings));
-        // Before `printed`: a closed pipe is no error, and must not hide a failed case.
+        // Checked before `printed`: a closed pipe exits with 0, and must not hide a failed case.
         let failed = trials.iter().filter(|trial| !trial.failures.is_empty()).count();
         ensure!(failed == 0, "{failed} of {} cases failed", cases.len());
         output::note(&format!("{0} of {0} cases passed", cases.len()));

@@ -7,9 +7,13 @@ use clap::Args;
 use toolgate_rpc::Peer;
 use url::Url;
 
-use crate::{args::Settings, environment, output, serve::port::local_url, values};
+use crate::{
+    output,
+    runtime::port::local_url,
+    settings::{Settings, environment, values},
+};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 pub struct Health {
@@ -29,7 +33,7 @@ impl Health {
                 None => over_grpc(self.grpc, settings).await,
             }
         };
-        tokio::time::timeout(PATIENCE, check).await.map_err(|_| anyhow!("no answer in {} s", PATIENCE.as_secs()))??;
+        tokio::time::timeout(TIMEOUT, check).await.map_err(|_| anyhow!("no answer in {} s", TIMEOUT.as_secs()))??;
         output::raw("ready")
     }
 }

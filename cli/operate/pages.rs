@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-/// `fetch` takes a page's token, and gives that page's items and the next token. Both ends have an empty one.
+/// `fetch` takes a page token, and gives that page's items and the next token. The first and last tokens are empty.
 pub async fn all<T>(fetch: impl AsyncFn(String) -> Result<(Vec<T>, String)>) -> Result<Vec<T>> {
     let (mut items, mut token) = (Vec::new(), String::new());
     loop {

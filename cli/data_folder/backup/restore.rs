@@ -12,13 +12,13 @@ use toolgate_store::Location;
 
 use super::{contents::Contents, copy_privately};
 use crate::{
-    args::Settings,
     data_folder::{self, DataFolder, LOCK_FILE, RESTORING_FOLDER},
     output,
+    settings::Settings,
 };
 
 /// What an unused data folder, or a new volume, may hold.
-const NOTHING: [&str; 3] = [LOCK_FILE, ".gitignore", "lost+found"];
+const IGNORED_ENTRIES: [&str; 3] = [LOCK_FILE, ".gitignore", "lost+found"];
 
 pub async fn restore(source: &Path, settings: &Settings) -> Result<()> {
     let (data, shown) = (&settings.data, settings.data.display());
@@ -28,7 +28,7 @@ pub async fn restore(source: &Path, settings: &Settings) -> Result<()> {
     );
     refuse_unless_empty(data)?;
     let contents = Contents::check(source).await?;
-    let _held = DataFolder::lock(data).await?;
+    let _lock = DataFolder::lock(data).await?;
     refuse_unless_empty(data)?;
 
     // No server starts while this folder exists, so a crash leaves nothing half restored to serve from.
@@ -58,7 +58,7 @@ fn refuse_unless_empty(data: &Path) -> Result<()> {
     for entry in data.read_dir().with_context(|| format!("cannot read {}", data.display()))? {
         let name = entry?.file_name();
         ensure!(
-            NOTHING.iter().any(|harmless| name == *harmless),
+            IGNORED_ENTRIES.iter().any(|harmless| name == *harmless),
             "the data folder {} is not empty, and a restore overwrites nothing; move it aside, or choose a new one \
              with --data",
             data.display()

@@ -13,7 +13,7 @@ use toolgate_rpc::{
     tls::{CA, CERT, KEY, SERVER_NAME},
 };
 
-use crate::args::Settings;
+use crate::settings::Settings;
 
 pub const OPERATOR_TOKEN: &str = Operator::VARIABLE;
 pub const SERVICE_TOKEN: &str = Service::VARIABLE;
@@ -71,7 +71,7 @@ pub fn peer(variable: &str, settings: &Settings) -> Result<Peer> {
     peer.map_err(|error| anyhow!("{variable} {error}"))
 }
 
-/// What gRPC is served and called with, if it is encrypted.
+/// The TLS settings for serving and calling gRPC, if any are set.
 pub fn tls() -> Result<Option<Tls>> {
     let [cert, key, ca, server_name] = [CERT, KEY, CA, SERVER_NAME].map(literal);
     match ([cert?, key?, ca?], server_name?) {
@@ -111,7 +111,7 @@ pub fn master_key() -> Result<MasterKey> {
     Ok(MasterKey::new(&required(MASTER_KEY)?)?.or(next_master_key()?))
 }
 
-/// The key that a rotation leads to.
+/// The new master key, during a rotation.
 pub fn next_master_key() -> Result<Option<MasterKey>> {
     let key = optional(NEXT_MASTER_KEY)?.as_deref().map(MasterKey::new).transpose();
     key.map_err(|_| {

@@ -8,7 +8,11 @@ use clap::{Args, Subcommand};
 use toolgate_openapi::{Filter, FixedHeaders, Selection, Sensitive, Target};
 use url::Url;
 
-use crate::{args::Settings, files::read_text, manifest_file::ManifestFile, output, values};
+use crate::{
+    files::{manifest::ManifestFile, read_text},
+    output,
+    settings::{Settings, values},
+};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -35,7 +39,7 @@ pub struct Openapi {
     include_sensitive: Vec<Sensitive>,
     /// Send this header with every tool, such as X-Tenant-ID=acme; repeatable. It is written into the manifest, so it
     /// cannot be a secret
-    // Plain text, because clap would repeat a wrong value.
+    // Parsed later, because clap's error would print a wrong value, which may be a secret.
     #[arg(long, value_name = "NAME=VALUE")]
     header: Vec<String>,
 

@@ -1,4 +1,4 @@
-//! How each service is started and served. Both ways to run go through here.
+//! How each service is started and served, both by `serve all` and as a single service.
 
 use std::sync::Arc;
 
@@ -26,14 +26,14 @@ use toolgate_telemetry::{Observed, trace::Service};
 use url::Url;
 
 use super::{port::Port, process::Process};
-use crate::{
-    args::Settings,
+use crate::settings::{
+    Settings,
     environment::{self, Tokens},
 };
 
 /// A call's arguments, with room for what goes with them.
 const CALL_MESSAGE_BYTES: usize = toolgate_manifest::MAX_ARGUMENT_BYTES + (1 << 20);
-/// For services that anyone may call.
+/// The limit on a message to a service that takes no credential.
 const OPEN_MESSAGE_BYTES: usize = 256 << 10;
 const RATELIMIT_MESSAGE_BYTES: usize = 4 << 10;
 
@@ -168,7 +168,7 @@ pub struct GatewayPeers<R> {
     pub registry: Arc<R>,
 }
 
-/// Gives the public URL.
+/// Starts the gateway, and returns its public URL.
 pub fn gateway(
     process: &mut Process,
     port: Port,

@@ -28,12 +28,12 @@ class ToolgateChat extends HTMLElement {
   #composer = new Composer((text) => this.#send(text));
   #view = element("p", { class: "view" });
   #problem = element("div", { class: "problem", role: "alert" });
-  #newChat = button("New chat", () => this.#startAfresh());
+  #newChat = button("New chat", () => this.#startNewChat());
   #chat = savedChat() ?? newId();
   #viewed = "";
   #opened = false;
   #busy = false;
-  /** It keeps its id when sent again, in case it did arrive. */
+  /** The last message that was not accepted. It keeps its id when sent again, in case it did arrive. */
   #unsent = { id: "", content: "" };
 
   connectedCallback() {
@@ -97,13 +97,13 @@ class ToolgateChat extends HTMLElement {
     try {
       this.#conversation.redraw(await (await this.#api.request(`sessions/${this.#chat}/messages`)).json());
     } catch (error) {
-      // It has expired, or someone else has signed in on this tab.
+      // The chat has expired, or someone else has signed in on this tab.
       if (!(error instanceof ApiError && error.reason === "not_found")) throw error;
-      this.#startAfresh();
+      this.#startNewChat();
     }
   }
 
-  #startAfresh() {
+  #startNewChat() {
     this.#chat = newId();
     saveChat(null);
     this.#conversation.redraw({ messages: [], cards: [] });

@@ -4,7 +4,7 @@ use axum::body::{Body, Bytes, HttpBody};
 use http::{HeaderMap, StatusCode, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 
-use crate::CLIENT_TIMEOUT;
+use crate::timeouts::CLIENT_TIMEOUT;
 
 /// After any of these the rest of the body may still be on its way, so the answer must close the connection.
 pub enum BodyError {

@@ -16,39 +16,39 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::Layer;
 
-use crate::{CALL_DEADLINE, CLIENT_TIMEOUT};
+use crate::timeouts::{CALL_TIMEOUT, CLIENT_TIMEOUT};
 
 /// Further clients wait in the listener's backlog.
 const MAX_CONNECTIONS: usize = 10_000;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 const LINGER: Duration = Duration::from_secs(2);
 
-/// Returns once `shutdown` is cancelled and the requests in hand are answered.
+/// Returns once `shutdown` is cancelled and the requests in flight are answered.
 pub async fn serve(mut listener: TcpListener, routes: Router, shutdown: CancellationToken) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     let connections = TaskTracker::new();
     let accepting = async {
-        while let Ok(place) = places.clone().acquire_owned().await {
+        while let Ok(permit) = permits.clone().acquire_owned().await {
             // axum's `accept` waits out errors such as a full table of file descriptors.
             let (stream, peer) = Listener::accept(&mut listener).await;
-            let connection = converse(stream, peer, routes.clone(), shutdown.child_token());
+            let connection = serve_connection(stream, peer, routes.clone(), shutdown.child_token());
             connections.spawn(async move {
                 if let Err(error) = connection.await {
                     tracing::debug!(%error, "an HTTP connection ended early");
                 }
-                drop(place);
+                drop(permit);
             });
         }
     };
     shutdown.run_until_cancelled(accepting).await;
     drop(listener);
     connections.close();
-    if timeout(CALL_DEADLINE + CLIENT_TIMEOUT, connections.wait()).await.is_err() {
+    if timeout(CALL_TIMEOUT + CLIENT_TIMEOUT, connections.wait()).await.is_err() {
         tracing::warn!(connections = connections.len(), "stopping while clients are still reading their answers");
     }
 }
 
-async fn converse(
+async fn serve_connection(
     mut stream: TcpStream,
     peer: SocketAddr,
     routes: Router,

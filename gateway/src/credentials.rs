@@ -35,13 +35,13 @@ impl Cookie {
     }
 
     pub fn read<'a>(&self, headers: &'a HeaderMap) -> Option<&'a str> {
-        // By bytes, as another app on this host may have set a cookie that is not ASCII.
+        // Parsed as bytes, since another app on this host may have set a cookie that is not ASCII.
         let pairs = headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
         let values = pairs.filter_map(|pair| pair.trim_ascii().strip_prefix(self.name.as_bytes())?.strip_prefix(b"="));
         str::from_utf8(only(values)?).ok()
     }
 
-    /// A `Set-Cookie` value that lasts until the browser closes. The registry ends what it stands for on its own clock.
+    /// A `Set-Cookie` value that lasts until the browser closes. The registry expires the session itself.
     pub fn set(&self, value: &str) -> Result<HeaderValue, Status> {
         self.header(value, "")
     }

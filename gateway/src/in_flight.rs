@@ -8,7 +8,7 @@ use toolgate_limits::Charge;
 
 /// A body or an answer up to this size is bounded by the number of connections alone.
 pub const SMALL_BYTES: usize = 32 << 10;
-pub const NO_ROOM: &str = "too many large requests or unread answers are in flight, so toolgate did nothing; \
+pub const OVER_BUDGET: &str = "too many large requests or unread answers are in flight, so toolgate did nothing; \
                            try again once some have ended";
 
 struct Unread {
@@ -28,7 +28,7 @@ pub fn weight(body: &Body, limit: usize) -> usize {
     if most > SMALL_BYTES { most } else { 0 }
 }
 
-/// Keeps `charge` until a large answer is sent. The answer is never refused, as it may tell of a change.
+/// Keeps `charge` until a large answer is sent. The answer is never refused, because it may report a change.
 pub async fn until_sent(response: Response, mut charge: Charge) -> Response {
     if response.body().size_hint().exact().is_none_or(|length| length <= SMALL_BYTES as u64) {
         return response;

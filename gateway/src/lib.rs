@@ -2,6 +2,7 @@
 
 mod assistant;
 mod body;
+mod client_address;
 mod connections;
 pub mod console;
 mod credentials;
@@ -13,8 +14,9 @@ mod origins;
 mod panel;
 mod retry_after;
 mod telemetry;
+mod timeouts;
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, sync::Arc};
 
 use axum::middleware::from_fn_with_state;
 use tokio::net::TcpListener;
@@ -23,12 +25,7 @@ use toolgate_proto::{Assistant, Gating};
 use toolgate_rpc::{Lifecycle, Shutdown};
 use url::Url;
 
-use crate::origins::Origins;
-
-/// Longer than an upstream's longest time-out, so that gating's own answer comes first.
-const CALL_DEADLINE: Duration = Duration::from_secs(6 * 60);
-/// How long a client may take over a request's head, or its body, or leave an answer unread.
-const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::{client_address::TrustedProxies, origins::Origins};
 
 pub struct Config {
     pub gating: Gating,
@@ -46,16 +43,18 @@ pub struct Config {
     pub readiness: Arc<dyn Lifecycle>,
 }
 
-/// Serves until `shutdown`, then finishes the requests in hand. Fails at once if an allowed origin is not an origin.
+/// Serves until `shutdown`, then finishes the requests in flight. Fails at once if an allowed origin is not an origin.
 pub async fn serve(listener: TcpListener, config: Config, shutdown: Shutdown) -> io::Result<()> {
     let origins = Origins::new(&config.public_url, &config.allowed_origins)?;
+    let trusted_proxies = TrustedProxies(config.trusted_proxies);
+    let oauth = oauth::routes(config.oauth.clone(), &config.public_url, trusted_proxies);
     let console = console::Console {
         gating: config.gating.clone(),
         registry: config.registry,
         sign_in: config.sign_in,
         oauth: config.oauth,
         public_url: Arc::new(config.public_url.clone()),
-        trusted_proxies: config.trusted_proxies,
+        trusted_proxies,
     };
     let (gating, public_url) = (config.gating.clone(), console.public_url.clone());
     let memory = Budget::default();
@@ -63,7 +62,7 @@ pub async fn serve(listener: TcpListener, config: Config, shutdown: Shutdown) ->
     let mcp = mcp::routes(config.gating.clone(), &config.public_url, memory);
     let acting = telemetry::timed("mcp", mcp).merge(telemetry::observed("assistant", assistant::routes(services)));
     let acting = acting.route_layer(from_fn_with_state(origins, origins::guard));
-    let routes = acting.merge(telemetry::observed("oauth", oauth::routes(console.clone())));
+    let routes = acting.merge(telemetry::observed("oauth", oauth));
     let routes = routes.merge(telemetry::observed("console", console::routes(console)));
     let routes = routes.merge(panel::routes()).merge(open::routes(config.gating, config.readiness, shutdown.announced));
     connections::serve(listener, routes, shutdown.due).await;

@@ -38,7 +38,7 @@ fn as_browsers_send(origin: &str) -> io::Result<String> {
     })
 }
 
-/// Refuses other origins, and lets a page on an allowed one read its answers (CORS). Cookies are never allowed along.
+/// Refuses other origins, and lets a page on an allowed one read its answers (CORS). Cookies are never allowed.
 pub async fn guard(State(origins): State<Origins>, request: Request, next: Next) -> Response {
     let Some(origin) = request.headers().get(header::ORIGIN).cloned() else {
         return next.run(request).await;

@@ -84,7 +84,7 @@ export class Api {
     const request = { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) };
     return fetch(new URL(path, this.#base), { ...request, credentials: tokenUrl ? "omit" : "same-origin" }).catch(
       () => {
-        // A browser does not tell a page which of the two it was.
+        // A browser does not tell a page whether the network failed or its origin was refused.
         throw new ApiError("connection_lost", `the assistant cannot be reached, or does not allow ${location.origin}`);
       },
     );
@@ -101,7 +101,7 @@ export class Api {
       throw new ApiError("no_token", `this app gave no token for the assistant (${response?.status ?? "no answer"})`);
     }
     this.#token = answer.token;
-    // At half its life, so that it does not end in the middle of a run.
+    // Renew the token at half its lifetime, so that it does not expire in the middle of a run.
     this.#renewAt = Date.now() + ((answer.expiresIn ?? 0) * 1000) / 2;
   }
 }

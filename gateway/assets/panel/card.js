@@ -77,7 +77,7 @@ export class CardView {
 
   /** @param {boolean} approved */
   #answer(approved) {
-    // Its buttons are about to go, and would take the keyboard's place with them.
+    // Move the focus to the card, because the focused button is about to be removed.
     this.node.focus({ preventScroll: true });
     this.#approved = approved;
     if (approved) this.#showStatus("running");
@@ -92,7 +92,7 @@ export class CardView {
 }
 
 /**
- * Words for a status that did not come of this card's own buttons, or else none.
+ * Says that the card was decided elsewhere, or nothing if its own buttons decided it.
  * @param {string} status
  * @param {boolean | undefined} approved
  */
@@ -105,7 +105,7 @@ function decidedElsewhere(status, approved) {
 
 /** @param {string} text */
 function visibly(text) {
-  return reveal(text).map((part, place) =>
-    place % 2 ? element("mark", { title: "Invisible characters" }, part) : part,
+  return reveal(text).map((part, index) =>
+    index % 2 ? element("mark", { title: "Invisible characters" }, part) : part,
   );
 }

@@ -15,7 +15,7 @@ export class Conversation {
   #owner;
   #entries = element("div", { class: "entries" });
   #chips = element("div", { class: "chips", role: "group", "aria-label": "Suggestions" });
-  /** Disabling it disables every card's buttons and every chip. */
+  /** Disabling this fieldset disables every card's buttons and every chip. */
   #controls = element("fieldset", { role: "none" }, this.#entries, this.#chips);
   node = element("div", { class: "log", role: "log", "aria-label": "Conversation", tabindex: 0 }, this.#controls);
   /** @type {Map<string, CallMetadata & { tool: string, node: HTMLElement }>} */

@@ -47,6 +47,6 @@ export function button(label, action, className = "") {
  */
 export function sentence(clause) {
   const text = clause.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase()).replace(/(?<![.!?])$/, ".");
-  const parts = text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? element("code", {}, part) : part));
+  const parts = text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? element("code", {}, part) : part));
   return fill(document.createElement("span"), {}, parts);
 }

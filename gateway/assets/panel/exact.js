@@ -28,11 +28,11 @@ export function indent(json) {
 }
 
 /**
- * Splits text into visible parts and, at each odd place, invisible characters as JSON escapes.
+ * Splits text into visible parts and, at each odd index, invisible characters as JSON escapes.
  * @param {string} text
  */
 export function reveal(text) {
   /** @param {string} unit */
   const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.split(INVISIBLE).map((part, place) => (place % 2 ? part.split("").map(escape).join("") : part));
+  return text.split(INVISIBLE).map((part, index) => (index % 2 ? part.split("").map(escape).join("") : part));
 }

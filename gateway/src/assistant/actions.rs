@@ -27,10 +27,10 @@ pub struct Filter {
     status: Option<String>,
 }
 
-/// Other fields are refused, so that nobody takes edited arguments for the ones that ran.
+/// Unknown fields are refused, so that a client cannot send edited arguments and believe that they ran.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Proof {
+pub struct DecisionBody {
     approval_token: String,
 }
 
@@ -59,15 +59,20 @@ async fn list(person: &Person, session_id: String, status: ActionStatus) -> Answ
     Ok(Json(Actions { actions: actions.into_iter().map(Card::from).collect() }))
 }
 
-pub async fn approve(person: Extension<Person>, Id(id): Id, Input(proof): Input<Proof>) -> Answer<Card> {
-    decide(&person, id, proof, Decision::Approve).await
+pub async fn approve(person: Extension<Person>, Id(id): Id, Input(body): Input<DecisionBody>) -> Answer<Card> {
+    decide(&person, id, body, Decision::Approve).await
 }
 
-pub async fn skip(person: Extension<Person>, Id(id): Id, Input(proof): Input<Proof>) -> Answer<Card> {
-    decide(&person, id, proof, Decision::Skip).await
+pub async fn skip(person: Extension<Person>, Id(id): Id, Input(body): Input<DecisionBody>) -> Answer<Card> {
+    decide(&person, id, body, Decision::Skip).await
 }
 
-async fn decide(person: &Person, id: String, Proof { approval_token }: Proof, decision: Decision) -> Answer<Card> {
+async fn decide(
+    person: &Person,
+    id: String,
+    DecisionBody { approval_token }: DecisionBody,
+    decision: Decision,
+) -> Answer<Card> {
     let request = person.credential.request(pb::DecideActionRequest { id, approval_token, decision: decision.into() });
     let lost =
         "the decision was sent and its answer was lost; repeat it, which runs nothing twice, to see how it ended";

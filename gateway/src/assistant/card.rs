@@ -103,7 +103,7 @@ impl From<pb::Card> for Card {
     }
 }
 
-/// On one line, as a line break would split an event. In valid JSON, one can only be white space.
+/// Puts valid JSON on one line, since a line break would split an event. There it can only be white space.
 fn raw(json: &str) -> Option<Box<RawValue>> {
     let valid: &RawValue = serde_json::from_str(json).ok()?;
     RawValue::from_string(valid.get().replace(['\r', '\n'], "")).ok()

@@ -71,7 +71,8 @@ impl ApiError {
         Self::new(StatusCode::BAD_GATEWAY, Reason::OutcomeUnknown.name(), message)
     }
 
-    /// A request whose answer is lost may have been carried out, and must not pass for one that was not.
+    /// The error for a request that changes state. If its answer was lost it may have run, so it is not called
+    /// unavailable.
     pub fn unanswered(status: Status, if_lost: &str) -> Self {
         if is_own_unavailable(&status) {
             return Self::unavailable(status.message());

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use toolgate_proto::{self as pb, Named, Reason, run_response::Event as Happening};
+use toolgate_proto::{self as pb, Named, Reason, run_response::Event as RunEvent};
 
 use super::card::Card;
 
@@ -118,19 +118,19 @@ impl Translator {
         Self { run, open_message: None }
     }
 
-    pub fn translate(&mut self, happening: Happening) -> Vec<Event> {
-        let goes_on = |open: &String| matches!(&happening, Happening::Text(text) if text.message_id == *open);
+    pub fn translate(&mut self, run_event: RunEvent) -> Vec<Event> {
+        let goes_on = |open: &String| matches!(&run_event, RunEvent::Text(text) if text.message_id == *open);
         let closed = self.open_message.take_if(|open| !goes_on(open));
         let mut events = Vec::from_iter(closed.map(|message_id| Event::TextMessageEnd { message_id }));
-        match happening {
-            Happening::Started(_) => events.push(Event::RunStarted { run: self.run.clone(), protocol_version: "1.0" }),
-            Happening::Text(pb::TextDelta { message_id, text }) => {
+        match run_event {
+            RunEvent::Started(_) => events.push(Event::RunStarted { run: self.run.clone(), protocol_version: "1.0" }),
+            RunEvent::Text(pb::TextDelta { message_id, text }) => {
                 if self.open_message.replace(message_id.clone()).is_none() {
                     events.push(Event::TextMessageStart { message_id: message_id.clone(), role: "assistant" });
                 }
                 events.extend((!text.is_empty()).then_some(Event::TextMessageContent { message_id, delta: text }));
             }
-            Happening::ToolCall(call) => events.extend([
+            RunEvent::ToolCall(call) => events.extend([
                 Event::ToolCallStart {
                     metadata: call_metadata(&call),
                     tool_call_id: call.id.clone(),
@@ -140,23 +140,23 @@ impl Translator {
                 Event::ToolCallArgs { tool_call_id: call.id.clone(), delta: call.arguments_json },
                 Event::ToolCallEnd { tool_call_id: call.id },
             ]),
-            Happening::ToolResult(result) => events.push(Event::ToolCallResult {
+            RunEvent::ToolResult(result) => events.push(Event::ToolCallResult {
                 metadata: result_metadata(&result),
                 message_id: result.message_id,
                 tool_call_id: result.call_id,
                 role: "tool",
                 content: result.text,
             }),
-            Happening::Card(card) => events.push(Event::Custom { name: "toolgate.card", value: Box::new(card.into()) }),
-            Happening::Finished(pb::RunFinished { waiting }) => {
+            RunEvent::Card(card) => events.push(Event::Custom { name: "toolgate.card", value: Box::new(card.into()) }),
+            RunEvent::Finished(pb::RunFinished { waiting }) => {
                 let outcome = match waiting.is_empty() {
                     true => Outcome::Success,
                     false => Outcome::Interrupt { interrupts: waiting.into_iter().map(Interrupt::from).collect() },
                 };
                 events.push(Event::RunFinished { run: self.run.clone(), outcome });
             }
-            Happening::Failed(pb::RunFailed { code, message }) => events.push(Event::RunError { code, message }),
-            Happening::RateLimited(pb::Refusal { message, .. }) => {
+            RunEvent::Failed(pb::RunFailed { code, message }) => events.push(Event::RunError { code, message }),
+            RunEvent::RateLimited(pb::Refusal { message, .. }) => {
                 events.push(Event::RunError { code: Reason::RateLimited.name().into(), message });
             }
         }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{
     PREFIX,
     error::ApiError,
-    table::{self, About},
+    table::{self, Operation},
 };
 
 const ALWAYS_POSSIBLE: [u16; 4] = [400, 401, 403, 503];
@@ -18,7 +18,7 @@ pub async fn describe() -> Result<Json<Value>, ApiError> {
         .map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", error.to_string()))?;
     let paths = table::routes()
         .into_iter()
-        .map(|route| (format!("{PREFIX}{}", route.path), json!({ route.method: operation(&route.about) })));
+        .map(|route| (format!("{PREFIX}{}", route.path), json!({ route.method: operation(&route.spec) })));
     Ok(Json(json!({
         "openapi": "3.1.0",
         "info": { "title": "toolgate assistant API", "version": env!("CARGO_PKG_VERSION") },
@@ -28,18 +28,17 @@ pub async fn describe() -> Result<Json<Value>, ApiError> {
     })))
 }
 
-fn operation(about: &About) -> Map<String, Value> {
-    let errors =
-        ALWAYS_POSSIBLE.iter().chain(about.errors).chain(about.body.iter().flat_map(|_| &POSSIBLE_WITH_A_BODY));
+fn operation(spec: &Operation) -> Map<String, Value> {
+    let errors = ALWAYS_POSSIBLE.iter().chain(spec.errors).chain(spec.body.iter().flat_map(|_| &POSSIBLE_WITH_A_BODY));
     let errors = errors.map(|status| (status.to_string(), reference("responses", "Error")));
-    let responses = [("200".into(), reference("responses", about.answer))].into_iter().chain(errors);
+    let responses = [("200".into(), reference("responses", spec.answer))].into_iter().chain(errors);
     let mut operation = Map::from_iter([
-        ("operationId".into(), about.id.into()),
-        ("summary".into(), about.summary.into()),
-        ("parameters".into(), about.parameters.iter().map(|name| reference("parameters", name)).collect()),
+        ("operationId".into(), spec.id.into()),
+        ("summary".into(), spec.summary.into()),
+        ("parameters".into(), spec.parameters.iter().map(|name| reference("parameters", name)).collect()),
         ("responses".into(), responses.collect::<Map<_, _>>().into()),
     ]);
-    if let Some(name) = about.body {
+    if let Some(name) = spec.body {
         let content = json!({ "application/json": { "schema": reference("schemas", name) } });
         operation.insert("requestBody".into(), json!({ "required": true, "content": content }));
     }

@@ -30,7 +30,7 @@ pub async fn admit(State(services): State<Services>, mut request: Request, next:
     match identify(services, request.method(), request.headers()).await {
         Ok((person, mut charge)) => {
             if !charge.grow(in_flight::weight(request.body(), MAX_BYTES)) {
-                return ApiError::unavailable(in_flight::NO_ROOM).with_body_unread().into_response();
+                return ApiError::unavailable(in_flight::OVER_BUDGET).with_body_unread().into_response();
             }
             request.extensions_mut().insert(person);
             in_flight::until_sent(next.run(request).await, charge).await

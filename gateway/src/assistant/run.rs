@@ -11,7 +11,7 @@ use axum::{
 };
 use futures::{Stream, StreamExt, stream};
 use tonic::{Status, codegen::BoxStream};
-use toolgate_proto::{RunFailed, RunResponse, run_response::Event as Happening};
+use toolgate_proto::{RunFailed, RunResponse, run_response::Event as RunEvent};
 
 use super::{
     error::ApiError,
@@ -26,13 +26,13 @@ const KEEP_ALIVE: Duration = Duration::from_secs(15);
 const LOST: &str = "the connection to the assistant was lost; a call may have run, so look at the chat's actions first";
 
 pub async fn start(person: Extension<Person>, Input(input): Input<RunInput>) -> Result<Response, ApiError> {
-    let (ids, request) = input.understand()?;
+    let (ids, request) = input.into_request()?;
     let run = person.assistant.run(person.credential.request(request)).await;
     let mut run = run.map_err(|status| ApiError::unanswered(status, LOST))?.into_inner();
     let mut translator = Translator::new(ids);
     // The first event decides the HTTP status.
     let first = match next(&mut run).await.map_err(|_| ApiError::outcome_unknown(LOST))? {
-        Happening::RateLimited(refusal) => {
+        RunEvent::RateLimited(refusal) => {
             return Err(ApiError::rate_limited(refusal.message, Some(refusal.retry_after_ms)));
         }
         started => translator.translate(started),
@@ -54,16 +54,16 @@ fn rest(run: BoxStream<RunResponse>, translator: Translator) -> impl Stream<Item
 }
 
 /// Passes over the kinds of event that only a newer assistant knows.
-async fn next(run: &mut BoxStream<RunResponse>) -> Result<Happening, Status> {
+async fn next(run: &mut BoxStream<RunResponse>) -> Result<RunEvent, Status> {
     while let Some(response) = run.next().await {
-        if let Some(happening) = response?.event {
-            return Ok(happening);
+        if let Some(run_event) = response?.event {
+            return Ok(run_event);
         }
     }
     Err(Status::unavailable("the run's stream ended early"))
 }
 
-fn broken(status: Status) -> Happening {
+fn broken(status: Status) -> RunEvent {
     tracing::warn!(%status, "the assistant's stream broke");
-    Happening::Failed(RunFailed { code: "connection_lost".into(), message: LOST.into() })
+    RunEvent::Failed(RunFailed { code: "connection_lost".into(), message: LOST.into() })
 }

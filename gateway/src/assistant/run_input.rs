@@ -31,7 +31,7 @@ struct Message {
 #[serde(untagged)]
 enum Content {
     Text(String),
-    Parts(Vec<Part>),
+    List(Vec<Part>),
 }
 
 #[derive(Deserialize)]
@@ -55,7 +55,7 @@ struct Resume {
 }
 
 impl RunInput {
-    pub fn understand(self) -> Result<(RunIds, RunRequest), ApiError> {
+    pub fn into_request(self) -> Result<(RunIds, RunRequest), ApiError> {
         if self.run_id.len() > MAX_RUN_ID_BYTES {
             return Err(ApiError::invalid(format!("`runId` is longer than the limit of {MAX_RUN_ID_BYTES} bytes")));
         }
@@ -77,7 +77,7 @@ impl RunInput {
 fn user_message(Message { id, content, .. }: Message) -> Result<UserMessage, ApiError> {
     let text = match content.and_then(|content| serde_json::from_str(content.get()).ok()) {
         Some(Content::Text(text)) => text,
-        Some(Content::Parts(parts)) => parts.into_iter().map(|Part::Text { text }| text).collect::<Vec<_>>().join("\n"),
+        Some(Content::List(parts)) => parts.into_iter().map(|Part::Text { text }| text).collect::<Vec<_>>().join("\n"),
         None => return Err(ApiError::invalid("a user message's `content` must be a string, or parts of type `text`")),
     };
     Ok(UserMessage { id: id.unwrap_or_default(), text })

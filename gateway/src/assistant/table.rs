@@ -11,65 +11,65 @@ pub struct Route {
     pub method: &'static str,
     pub path: &'static str,
     pub handler: MethodRouter,
-    pub about: About,
+    pub spec: Operation,
 }
 
 /// Names of schemas, parameters and responses are those in components.json.
 #[derive(Default)]
-pub struct About {
+pub struct Operation {
     pub id: &'static str,
     pub summary: &'static str,
     pub parameters: &'static [&'static str],
     pub body: Option<&'static str>,
     pub answer: &'static str,
-    /// Beyond those that every route, or every route with a body, can give.
+    /// Error statuses beyond those that every route, or every route with a body, can give.
     pub errors: &'static [u16],
 }
 
 impl Route {
-    fn get<T: 'static>(path: &'static str, handler: impl Handler<T, ()>, about: About) -> Self {
-        Self { method: "get", path, handler: get(handler), about }
+    fn get<T: 'static>(path: &'static str, handler: impl Handler<T, ()>, spec: Operation) -> Self {
+        Self { method: "get", path, handler: get(handler), spec }
     }
 
-    fn post<T: 'static>(path: &'static str, handler: impl Handler<T, ()>, about: About) -> Self {
-        Self { method: "post", path, handler: post(handler), about }
+    fn post<T: 'static>(path: &'static str, handler: impl Handler<T, ()>, spec: Operation) -> Self {
+        Self { method: "post", path, handler: post(handler), spec }
     }
 }
 
 #[rustfmt::skip]
 pub fn routes() -> Vec<Route> {
-    let plain = About::default;
-    let decision = || About {
+    let plain = Operation::default;
+    let decision = || Operation {
         parameters: &["ActionId"], body: Some("Decision"), answer: "Action", errors: &[404, 409, 429, 502], ..plain()
     };
     vec![
-        Route::post("/messages", run::start, About {
+        Route::post("/messages", run::start, Operation {
             id: "sendMessage", summary: "Send a message, or answer interrupts, and stream the run",
             body: Some("RunAgentInput"), answer: "Events", errors: &[404, 409, 429, 502], ..plain()
         }),
-        Route::get("/sessions/{id}/messages", transcript::read, About {
+        Route::get("/sessions/{id}/messages", transcript::read, Operation {
             id: "getTranscript", summary: "Read a chat, to redraw it",
             parameters: &["ChatId"], answer: "Transcript", errors: &[404], ..plain()
         }),
-        Route::get("/sessions/{id}/actions", actions::of_chat, About {
+        Route::get("/sessions/{id}/actions", actions::of_chat, Operation {
             id: "listChatActions", summary: "List a chat's actions",
             parameters: &["ChatId"], answer: "Actions", errors: &[404], ..plain()
         }),
-        Route::get("/actions", actions::of_person, About {
+        Route::get("/actions", actions::of_person, Operation {
             id: "listActions", summary: "List your actions, from the assistant and from MCP",
             parameters: &["Status"], answer: "Actions", ..plain()
         }),
-        Route::post("/actions/{id}/approve", actions::approve, About {
+        Route::post("/actions/{id}/approve", actions::approve, Operation {
             id: "approveAction", summary: "Check a parked call again, and run it once", ..decision()
         }),
-        Route::post("/actions/{id}/skip", actions::skip, About {
+        Route::post("/actions/{id}/skip", actions::skip, Operation {
             id: "skipAction", summary: "End a parked call without running it", ..decision()
         }),
-        Route::post("/view", view::resolve, About {
+        Route::post("/view", view::resolve, Operation {
             id: "resolveView", summary: "Say which resource a page of the app shows",
             body: Some("Page"), answer: "View", ..plain()
         }),
-        Route::get("/openapi.json", openapi::describe, About {
+        Route::get("/openapi.json", openapi::describe, Operation {
             id: "describeApi", summary: "Read this description", answer: "Description", ..plain()
         }),
     ]

@@ -36,7 +36,7 @@ pub async fn read(person: Extension<Person>, Id(session_id): Id) -> Result<Json<
             Entry::Card(card) => drop(cards.insert(card.action.as_ref().map(|action| action.id.clone()), card)),
         }
     }
-    let cards = stream::iter(cards.into_values()).map(|card| brought_up_to_date(&person, card));
+    let cards = stream::iter(cards.into_values()).map(|card| refresh_card(&person, card));
     Ok(Json(Transcript { messages, cards: cards.buffered(LOOKUPS_AT_ONCE).try_collect().await? }))
 }
 
@@ -59,7 +59,7 @@ fn tool_message(result: &pb::ChatToolResult) -> Value {
 }
 
 /// A card can be decided or expire outside its chat, which learns of that only in its next run.
-async fn brought_up_to_date(person: &Person, mut card: pb::Card) -> Result<Card, Status> {
+async fn refresh_card(person: &Person, mut card: pb::Card) -> Result<Card, Status> {
     if let Some(action) = &mut card.action
         && matches!(action.status(), ActionStatus::Pending | ActionStatus::Running)
     {
@@ -69,7 +69,7 @@ async fn brought_up_to_date(person: &Person, mut card: pb::Card) -> Result<Card,
                 let now = found.into_inner().action.unwrap_or_default();
                 (action.status, action.reason, action.ending) = (now.status, now.reason, now.ending);
             }
-            // It has ended, and the log has been trimmed past it.
+            // The action has ended, and has since been trimmed from the log.
             Err(status) if status.code() == Code::NotFound => action.set_status(ActionStatus::Unknown),
             Err(status) => return Err(status),
         }

@@ -93,7 +93,7 @@ enum Choice {
 }
 
 #[derive(Deserialize)]
-struct Decided {
+struct DecisionForm {
     decision: Choice,
     approval_token: String,
 }
@@ -103,7 +103,7 @@ async fn decide(
     State(console): State<Console>,
     person: Person,
     Path(id): Path<String>,
-    Form(Decided { decision, approval_token }): Form<Decided>,
+    Form(DecisionForm { decision, approval_token }): Form<DecisionForm>,
 ) -> Result<Redirect, Error> {
     let decision = match decision {
         Choice::Approve => Decision::Approve,
@@ -111,7 +111,7 @@ async fn decide(
     };
     let request = person.bearer.request(pb::DecideActionRequest { id, approval_token, decision: decision.into() });
     let decided = match console.gating.decide_action(request).await {
-        // Gating's own words, which say whether it was the app that did not answer.
+        // Show gating's own message, which says whether it was the app that did not answer.
         Err(status) if pb::is_own_unavailable(&status) => {
             return Err(Error::new(StatusCode::SERVICE_UNAVAILABLE, status.message()));
         }
@@ -146,7 +146,7 @@ fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
         article.card.narrow {
             div.spread { h1 { (visible(&action.title)) } (status(action.status())) }
             @if late && !is_pending { (notice(Tone::Warn, "This had already been decided, so your answer changed nothing.")) }
-            (standing(action))
+            (status_notice(action))
             div.preview {
                 @if !action.summary.is_empty() { p { (visible(&action.summary)) } }
                 @if !action.effects.is_empty() { ul { @for effect in &action.effects { li { (visible(effect)) } } } }
@@ -180,7 +180,7 @@ fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
     }
 }
 
-fn standing(action: &OwnAction) -> Markup {
+fn status_notice(action: &OwnAction) -> Markup {
     let (tone, words) = match action.status() {
         ActionStatus::Pending => {
             return html! { p.muted { "Nothing has run yet. If you approve, this call runs once, exactly as shown." } };
@@ -191,7 +191,13 @@ fn standing(action: &OwnAction) -> Markup {
         ActionStatus::Expired => (Tone::Plain, "Expired. Nothing ran; ask again if you still want it."),
         ActionStatus::Refused => (Tone::Bad, "Refused by toolgate. Nothing ran."),
         ActionStatus::Errored => (Tone::Bad, "Approved, but the call failed."),
-        _ => (Tone::Warn, "Approved, but the outcome is unknown. Check in the app before trying again."),
+        ActionStatus::Unknown => {
+            (Tone::Warn, "Approved, but the outcome is unknown. Check in the app before trying again.")
+        }
+        // No parked call has these, unless gating is newer than this gateway.
+        ActionStatus::Unspecified | ActionStatus::AutoRun | ActionStatus::Previewed | ActionStatus::Confirmed => {
+            (Tone::Warn, "The console does not know this status. Check in the app before trying again.")
+        }
     };
     notice(
         tone,

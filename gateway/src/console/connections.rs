@@ -70,7 +70,8 @@ pub fn kind(token: &pb::Token) -> &'static str {
     match (token.kind(), token.surface()) {
         (TokenKind::Grant, _) => "Signed-in client",
         (_, Surface::Assistant) => "Assistant token",
-        _ => "MCP token",
+        (_, Surface::Mcp) => "MCP token",
+        (_, Surface::Unspecified) => "Token",
     }
 }
 

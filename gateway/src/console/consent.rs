@@ -11,16 +11,18 @@ use http::StatusCode;
 use maud::{Markup, html};
 use serde::Deserialize;
 use tonic::Status;
+use toolgate_domain::Scope;
 use toolgate_proto::{
-    ConsentQuestion, DecideAuthorizationRequest, Named, PreviewGrantRequest, ReviewAuthorizationRequest, Scope,
+    self as pb, ConsentQuestion, DecideAuthorizationRequest, PreviewGrantRequest, ReviewAuthorizationRequest,
     review_authorization_response::Outcome,
 };
 use url::{Url, form_urlencoded};
 
+use self::reach::GrantPreview;
 use super::{Access, Console, Error, Page, Person, Route, session::not_you, visible};
 use crate::oauth::{AUTHORIZE, Issuer};
 
-/// The parameter that holds the scope which the person has chosen, as `SCOPE.MARK`.
+/// The parameter that holds the scope which the person has chosen, as `SCOPE.NONCE`.
 const CHOICE: &str = "grant";
 
 pub fn routes() -> Vec<Route> {
@@ -36,11 +38,12 @@ async fn ask(State(console): State<Console>, person: Person, RawQuery(query): Ra
         Outcome::Question(question) => question,
         Outcome::RedirectUrl(url) => return Ok(Redirect::to(&url).into_response()),
     };
-    let scope = chosen_scope(&query, &person).unwrap_or(Scope::Read).min(question.scope());
-    let request = person.bearer.request(PreviewGrantRequest { scope: scope.into() });
-    let preview = console.gating.preview_grant(request).await?.into_inner();
+    let requested = pb::Scope::decode(question.scope)?;
+    let scope = chosen_scope(&query, &person).unwrap_or(Scope::Read).min(requested);
+    let request = person.bearer.request(PreviewGrantRequest { scope: pb::Scope::encode(scope) });
+    let preview = GrantPreview::try_from(console.gating.preview_grant(request).await?.into_inner())?;
 
-    let offer = Offer { person: &person, query: &query, question: &question, scope };
+    let offer = Offer { person: &person, query: &query, question: &question, requested, scope };
     let body = html! {
         section.card.consent {
             h1 { "Let “" (visible(&question.client_name)) "” act as you?" }
@@ -57,10 +60,14 @@ async fn ask(State(console): State<Console>, person: Person, RawQuery(query): Ra
     Ok(Page::bare("Connect a client", body).leading_elsewhere().into_response())
 }
 
-/// The client writes the first address, so a choice counts only with a mark that the client cannot know.
+/// The client writes the first address, so a choice counts only with the person's nonce, which the client cannot know.
 fn chosen_scope(query: &str, person: &Person) -> Option<Scope> {
     let (_, choice) = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == CHOICE)?;
-    Scope::from_name(choice.strip_suffix(&person.mark)?.strip_suffix('.')?)
+    scope_named(choice.strip_suffix(&person.link_nonce)?.strip_suffix('.')?)
+}
+
+fn scope_named(name: &str) -> Option<Scope> {
+    Scope::ALL.into_iter().find(|scope| scope.name() == name)
 }
 
 #[derive(Deserialize)]
@@ -74,25 +81,32 @@ async fn decide(
     RawQuery(query): RawQuery,
     Form(answer): Form<Answer>,
 ) -> Result<Redirect, Error> {
-    let scope = answer.allow.map_or(Some(Scope::Unspecified), |name| Scope::from_name(&name));
-    let scope = scope.ok_or_else(|| Error::new(StatusCode::BAD_REQUEST, "a scope is read, content or full"))?;
+    let unknown = || Error::new(StatusCode::BAD_REQUEST, "a scope is read, content or full");
+    let scope = match answer.allow {
+        Some(name) => scope_named(&name).ok_or_else(unknown)?.into(),
+        // The registry reads a decision without a scope as a denial.
+        None => pb::Scope::Unspecified,
+    };
     let authorization = Some(Issuer::at(&console.public_url).authorization(query.unwrap_or_default()));
     let decision = person.bearer.request(DecideAuthorizationRequest { authorization, scope: scope.into() });
     Ok(Redirect::to(&console.oauth.decide_authorization(decision).await?.into_inner().redirect_url))
 }
 
-/// One request, as it is on show.
+/// One authorization request, as the page shows it.
 struct Offer<'a> {
     person: &'a Person,
     query: &'a str,
     question: &'a ConsentQuestion,
+    /// The scope that the client asked for.
+    requested: Scope,
+    /// The scope that the Allow button grants.
     scope: Scope,
 }
 
 impl Offer<'_> {
     fn terms(&self) -> Markup {
         let (caller, publisher) = (&self.person.caller, &self.question.publisher);
-        let scopes = Scope::ALL.iter().filter(|scope| **scope <= self.question.scope());
+        let scopes = Scope::ALL.into_iter().filter(|scope| *scope <= self.requested);
         html! {
             p.muted {
                 "The client chose this name, and nobody has verified it. Go on only if you have just asked it to connect."
@@ -114,14 +128,14 @@ impl Offer<'_> {
                 dt { "Scope" }
                 dd {
                     nav.options aria-label="Scope" {
-                        @for &scope in scopes.clone() {
+                        @for scope in scopes.clone() {
                             a href=(self.address(&caller.workspace, scope)) aria-current=(scope == self.scope) { (scope.name()) }
                         }
                     }
-                    ul.scopes.hint { @for &scope in scopes { li { strong { (scope.name()) } " " (meaning(scope)) } } }
-                    @if self.scope < self.question.scope() {
+                    ul.scopes.hint { @for scope in scopes { li { strong { (scope.name()) } " " (meaning(scope)) } } }
+                    @if self.scope < self.requested {
                         div.hint {
-                            "It asked for " strong { (self.question.scope().name()) } ". Give it no more than it needs."
+                            "It asked for " strong { (self.requested.name()) } ". Give it no more than it needs."
                         }
                     }
                 }
@@ -130,7 +144,7 @@ impl Offer<'_> {
     }
 
     fn address(&self, workspace: &str, scope: Scope) -> String {
-        self.request(&[("workspace", workspace), (CHOICE, &format!("{}.{}", scope.name(), self.person.mark))])
+        self.request(&[("workspace", workspace), (CHOICE, &format!("{}.{}", scope.name(), self.person.link_nonce))])
     }
 
     /// The address of the client's own request, with the person's `choices`.
@@ -145,7 +159,7 @@ impl Offer<'_> {
 
 fn meaning(scope: Scope) -> &'static str {
     match scope {
-        Scope::Read | Scope::Unspecified => "looks, and changes nothing",
+        Scope::Read => "looks, and changes nothing",
         Scope::Content => "also makes low-risk changes, such as drafts",
         Scope::Full => "also makes high-risk ones, such as publishing or deleting",
     }

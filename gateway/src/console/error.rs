@@ -4,6 +4,7 @@ use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use maud::{Markup, html};
 use tonic::{Code, Status};
+use toolgate_proto::BadEnum;
 
 use super::{HOME, Page, Person, session::not_you, words::sentence};
 use crate::retry_after::{retry_after_header, retry_after_ms};
@@ -12,24 +13,24 @@ pub struct Error {
     status: StatusCode,
     message: String,
     retry_after_ms: Option<u64>,
-    way_on: Markup,
+    next_step: Markup,
 }
 
 impl Error {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        let way_on = html! { a.button href=(HOME) { "Go to the console" } };
-        Self { status, message: message.into(), retry_after_ms: None, way_on }
+        let next_step = html! { a.button href=(HOME) { "Go to the console" } };
+        Self { status, message: message.into(), retry_after_ms: None, next_step }
     }
 
-    /// With this in place of the link to the console.
-    pub fn offering(self, way_on: Markup) -> Self {
-        Self { way_on, ..self }
+    /// Shows `next_step` instead of the link to the console.
+    pub fn offering(self, next_step: Markup) -> Self {
+        Self { next_step, ..self }
     }
 
-    /// For a page that may be someone else's.
+    /// Also offers to sign out, for a page that may belong to another user.
     pub fn offering_sign_out(self, person: &Person, page: &str) -> Self {
-        let way_on = html! { (not_you(person, page)) (self.way_on) };
-        self.offering(way_on)
+        let next_step = html! { (not_you(person, page)) (self.next_step) };
+        self.offering(next_step)
     }
 }
 
@@ -52,6 +53,13 @@ impl From<Status> for Error {
     }
 }
 
+/// A service that is newer than this gateway may answer with a value that a page cannot describe truthfully.
+impl From<BadEnum> for Error {
+    fn from(error: BadEnum) -> Self {
+        Status::internal(error.to_string()).into()
+    }
+}
+
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let title = match self.status {
@@ -65,7 +73,7 @@ impl IntoResponse for Error {
             section.card {
                 h1 { (title) }
                 p { (sentence(&self.message)) }
-                div.row { (self.way_on) }
+                div.row { (self.next_step) }
             }
         };
         let wait = self.retry_after_ms.map(retry_after_header);

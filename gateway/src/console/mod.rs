@@ -3,7 +3,6 @@
 //! A module of pages has a `routes() -> Vec<Route>`, listed in [`table`]. Its handlers take `State<Console>` and a
 //! [`Person`] or an [`Admin`], and give a `Result<Page, Error>` or a redirect.
 
-mod address;
 mod admin;
 mod approvals;
 mod connections;
@@ -22,12 +21,11 @@ mod words;
 
 use std::sync::Arc;
 
-use axum::{Router, middleware::from_fn_with_state, response::Redirect, routing::any};
+use axum::{Router, extract::FromRef, middleware::from_fn_with_state, response::Redirect, routing::any};
 use http::{HeaderMap, StatusCode, header};
 use toolgate_proto::{Gating, Oauth, Registry, SignIn};
 use url::Url;
 
-pub(crate) use self::address::ClientAddress;
 pub use self::route::{Access, Route};
 use self::{
     error::Error,
@@ -35,7 +33,7 @@ use self::{
     person::{Admin, Person},
     text::{pretty_json, visible},
 };
-use crate::credentials::Cookie;
+use crate::{client_address::TrustedProxies, credentials::Cookie};
 
 const HOME: &str = "/console/approvals";
 const SIGN_IN: &str = "/console/sign-in";
@@ -48,7 +46,13 @@ pub(crate) struct Console {
     pub sign_in: SignIn,
     pub oauth: Oauth,
     pub public_url: Arc<Url>,
-    pub trusted_proxies: usize,
+    pub trusted_proxies: TrustedProxies,
+}
+
+impl FromRef<Console> for TrustedProxies {
+    fn from_ref(state: &Console) -> Self {
+        state.trusted_proxies
+    }
 }
 
 impl Console {

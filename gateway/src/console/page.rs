@@ -14,7 +14,7 @@ const PERSONAL: &[(&str, &str)] =
 const ADMINISTRATIVE: &[(&str, &str)] =
     &[(TOOLS, "Tools"), ("/console/tokens", "Tokens"), ("/console/audit", "Audit log")];
 
-/// A gate: two posts and a bar.
+/// The logo, as an SVG path.
 const MARK: &str = "M5 20V9a7 7 0 0 1 14 0v11M5 14h14";
 
 /// A whole page. Its body brings its own `h1`.
@@ -30,7 +30,7 @@ impl Page {
     /// With the navigation that this person's role gives them.
     pub fn new(person: &Person, title: &str, body: Markup) -> Self {
         let body = html! {
-            // The page that holds the switch says so itself.
+            // The tools page has its own notice, beside the switch.
             @if person.read_only && person.path != TOOLS {
                 (notice(Tone::Warn, html! {
                     strong { "Read-only mode is on." }

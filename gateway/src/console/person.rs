@@ -28,8 +28,8 @@ pub struct Person {
     pub path: String,
     /// Whether the workspace is in read-only mode.
     pub read_only: bool,
-    /// Stands for this sign-in, in every workspace, and opens nothing. A link that holds it came from their own page.
-    pub mark: String,
+    /// A digest of this sign-in that grants nothing. A link that holds it came from one of the person's own pages.
+    pub link_nonce: String,
 }
 
 /// A [`Person`] who administers the workspace.
@@ -68,8 +68,8 @@ impl Person {
                 session => session?.into_inner(),
             };
             let (workspaces, read_only, path) = (session.workspaces, session.read_only, parts.uri.path().into());
-            let mark = format!("{:.16}", hex::encode(sha256(format!("mark {secret}").as_bytes())));
-            Ok(session.caller.map(|caller| Self { caller, bearer, workspaces, path, read_only, mark }))
+            let link_nonce = format!("{:.16}", hex::encode(sha256(format!("mark {secret}").as_bytes())));
+            Ok(session.caller.map(|caller| Self { caller, bearer, workspaces, path, read_only, link_nonce }))
         };
         let person = within(asked).await?;
         // Sending them to sign in again would only bring them back here.

@@ -32,7 +32,7 @@ impl Route {
         Self { method: Method::POST, path, access, handler: post(handler) }
     }
 
-    /// The handler behind its check, which therefore comes before any of the request's input is judged.
+    /// Puts the access check before the handler, so that it runs before any input is parsed.
     pub(super) fn guarded(self, console: &Console) -> MethodRouter<Console> {
         match self.access {
             Access::Open => self.handler,

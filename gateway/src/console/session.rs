@@ -29,21 +29,21 @@ async fn switch(
     Ok(([(header::SET_COOKIE, switched)], Redirect::to(&person.link(HOME))))
 }
 
-/// Signs out, and comes back to `page` once someone has signed in.
+/// A button that signs out, and returns to `page` once someone has signed in.
 pub fn not_you(person: &Person, page: &str) -> Markup {
     let action = with_parameter(&person.link(SIGN_OUT), "next", page);
     html! { form method="post" action=(action) { button { "Not you? Sign out" } } }
 }
 
 #[derive(Deserialize)]
-struct Leaving {
+struct SignOutQuery {
     next: Option<String>,
 }
 
 async fn sign_out(
     State(console): State<Console>,
     person: Person,
-    Query(Leaving { next }): Query<Leaving>,
+    Query(SignOutQuery { next }): Query<SignOutQuery>,
 ) -> Result<impl IntoResponse, Error> {
     console.sign_in.sign_out(person.bearer.request(SignOutRequest {})).await?;
     let as_another = next.map(|next| with_parameter(&format!("{SIGN_IN}?another=true"), "next", &next));

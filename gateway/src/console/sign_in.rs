@@ -16,12 +16,12 @@ use toolgate_proto::{
 };
 
 use super::{
-    Access, ClientAddress, Console, Error, Page, Person, Route, SIGN_IN, Tone,
+    Access, Console, Error, Page, Person, Route, SIGN_IN, Tone,
     links::{local_path, with_parameter},
     notice, visible,
     words::sentence,
 };
-use crate::credentials::Cookie;
+use crate::{client_address::ClientAddress, credentials::Cookie};
 
 const PROVIDER: &str = "/console/sign-in/provider";
 const LINK: &str = "/console/sign-in/link";
@@ -46,7 +46,7 @@ struct Fields {
     state: String,
     iss: String,
     error: String,
-    /// Someone else was signed in a moment ago, whom the provider would sign in again unasked.
+    /// Asks the provider for a fresh login. Otherwise it would sign the previous user in again.
     another: bool,
 }
 
@@ -54,7 +54,7 @@ async fn show(State(console): State<Console>, Query(fields): Query<Fields>) -> R
     choices(&console, &fields, html! {}).await
 }
 
-async fn choices(console: &Console, fields: &Fields, trouble: Markup) -> Result<Page, Error> {
+async fn choices(console: &Console, fields: &Fields, problem: Markup) -> Result<Page, Error> {
     let methods = console.sign_in.get_sign_in_methods(Request::new(GetSignInMethodsRequest {})).await?.into_inner();
     let next = html! {
         input type="hidden" name="next" value=(local_path(&fields.next));
@@ -74,7 +74,7 @@ async fn choices(console: &Console, fields: &Fields, trouble: Markup) -> Result<
     let body = html! {
         section.card {
             h1 { "Sign in" }
-            (trouble)
+            (problem)
             @if methods.provider {
                 p.lead { "Use the account that your organisation gave you." }
                 form method="post" action=(PROVIDER) { (next) p { button.primary { "Continue with single sign-on" } } }
@@ -88,7 +88,7 @@ async fn choices(console: &Console, fields: &Fields, trouble: Markup) -> Result<
     Ok(Page::bare("Sign in", body).leading_elsewhere())
 }
 
-/// Says why, on a page from which the person can start again.
+/// Shows why a sign-in failed, on a page from which the person can start again.
 async fn refused(
     console: &Console,
     fields: &Fields,
@@ -100,14 +100,14 @@ async fn refused(
         _ if is_own_unavailable(&status) => StatusCode::SERVICE_UNAVAILABLE,
         _ => return Err(status.into()),
     };
-    let trouble = html! {
+    let problem = html! {
         (notice(Tone::Bad, sentence(status.message())))
         @if let Some(Person { caller, .. }) = signed_in {
             p { "You are still signed in." }
             p { a.button.primary href=(local_path(&fields.next)) { span { "Continue as " (visible(&caller.user)) } } }
         }
     };
-    Ok((http, choices(console, fields, trouble).await?).into_response())
+    Ok((http, choices(console, fields, problem).await?).into_response())
 }
 
 async fn begin(
@@ -117,7 +117,7 @@ async fn begin(
     Form(fields): Form<Fields>,
 ) -> Result<Response, Error> {
     let (cookie, fresh) = (Cookie::new(BROWSER_COOKIE, &console.public_url), random_secret(""));
-    // Kept if there is one, so that a sign-in in one tab does not spoil another's.
+    // Reuse an existing secret, so that a sign-in in one tab does not spoil another's.
     let browser_secret = cookie.read(&headers).filter(|held| held.len() == fresh.len()).unwrap_or(&fresh).to_owned();
     let set_cookie = [(header::SET_COOKIE, cookie.set(&browser_secret)?)];
     let request = BeginSignInRequest { client_address, browser_secret, next: local_path(&fields.next).into() };

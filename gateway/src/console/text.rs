@@ -7,7 +7,7 @@ use icu_properties::{
 use maud::{Markup, html};
 
 /// Deeper levels are not indented further, so that a page grows no faster than the JSON on it.
-const MOST_INDENTS: usize = 16;
+const MAX_INDENTS: usize = 16;
 const BLANK_BRAILLE: char = '\u{2800}';
 
 /// `text`, with each invisible or direction-changing character shown as its code point.
@@ -40,7 +40,7 @@ pub fn pretty_json(json: &str) -> Markup {
         depth = (depth + usize::from(after_opening)).saturating_sub(closes.into());
         match std::mem::replace(&mut previous, token) {
             ":" => " ".into(),
-            last if last == "," || after_opening != closes => format!("\n{}", "  ".repeat(depth.min(MOST_INDENTS))),
+            last if last == "," || after_opening != closes => format!("\n{}", "  ".repeat(depth.min(MAX_INDENTS))),
             _ => String::new(),
         }
     };

@@ -6,9 +6,9 @@ use http_body_util::BodyExt;
 
 use super::{Client, failure::Failure};
 use crate::{
-    CLIENT_TIMEOUT,
     body::{BodyError, is_of_type},
     in_flight,
+    timeouts::CLIENT_TIMEOUT,
 };
 
 const MAX_BYTES: usize = 4 << 20;
@@ -36,7 +36,7 @@ async fn collect(mut body: Body, client: &mut Client) -> Result<Vec<u8>, Failure
         // No more than this is held for a client whose token has not been checked.
         if (bytes.len()..length).contains(&in_flight::SMALL_BYTES) {
             client.authenticate().await?;
-            client.charge.grow(weight).then_some(()).ok_or_else(Failure::no_room)?;
+            client.charge.grow(weight).then_some(()).ok_or_else(Failure::over_budget)?;
         }
         bytes.extend_from_slice(data);
     }

@@ -15,7 +15,7 @@ use super::{
     results::SERVER_META,
     version::Era,
 };
-use crate::CALL_DEADLINE;
+use crate::timeouts::CALL_TIMEOUT;
 
 const OUTCOME_UNKNOWN: &str =
     "the answer to this call was lost, and the call may have taken effect; check in the app before trying again";
@@ -31,7 +31,7 @@ pub async fn send(client: &Client, name: &str, envelope: &Envelope<'_>) -> Resul
         cut_long_answer: true,
         ..Default::default()
     });
-    request.set_timeout(CALL_DEADLINE);
+    request.set_timeout(CALL_TIMEOUT);
     match client.gating.call_tool(request).await {
         Ok(response) => Ok(response.into_inner()),
         Err(status) if status.code() == Code::Unauthenticated => Err(status.into()),
@@ -99,7 +99,8 @@ pub fn write_result(out: &mut Vec<u8>, response: CallToolResponse, era: Era) -> 
         serde_json::to_writer(&mut *out, &notes.join("\n"))?;
     }
     out.extend_from_slice(b"}]");
-    // Some clients give a model the structure in place of the text blocks, which would hide the note of a cut.
+    // A cut answer has no `structuredContent`: some clients show a model only that, which would hide the note of the
+    // cut.
     if is_json && meta.cut.is_none() && (era == Era::Modern || text.starts_with('{')) {
         out.extend_from_slice(br#","structuredContent":"#);
         out.extend_from_slice(text.as_bytes());

@@ -49,7 +49,8 @@ impl<'a> Envelope<'a> {
             return Err(invalid("batches are not served; send each message in a request of its own".into()));
         }
         let mut json = serde_json::Deserializer::from_slice(body);
-        let read = json.deserialize_map(Walk { place: Place::Root, envelope: self }).and_then(|()| json.end());
+        let read =
+            json.deserialize_map(ValueVisitor { location: Location::Root, envelope: self }).and_then(|()| json.end());
         read.map_err(|error| match error.is_data() {
             true => invalid(format!("the message is not valid: {error}")),
             false => Failure::bad_request(ErrorCode::PARSE_ERROR, format!("the body is not JSON: {error}")),
@@ -79,7 +80,7 @@ pub fn is_too_deep(json: &[u8]) -> bool {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Location {
     Root,
     Params,
     Meta,
@@ -91,7 +92,7 @@ enum Place {
     Elsewhere,
 }
 
-impl Place {
+impl Location {
     fn within(self, key: &str) -> Self {
         match (self, key) {
             (Self::Root, "params") => Self::Params,
@@ -107,12 +108,12 @@ impl Place {
 }
 
 /// Visits one value of the message.
-struct Walk<'a, 'e> {
-    place: Place,
+struct ValueVisitor<'a, 'e> {
+    location: Location,
     envelope: &'e mut Envelope<'a>,
 }
 
-impl<'a> DeserializeSeed<'a> for Walk<'a, '_> {
+impl<'a> DeserializeSeed<'a> for ValueVisitor<'a, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'a>>(self, json: D) -> Result<(), D::Error> {
@@ -128,7 +129,7 @@ macro_rules! ignore {
     )+};
 }
 
-impl<'a> Visitor<'a> for Walk<'a, '_> {
+impl<'a> Visitor<'a> for ValueVisitor<'a, '_> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -142,35 +143,38 @@ impl<'a> Visitor<'a> for Walk<'a, '_> {
     }
 
     fn visit_seq<S: SeqAccess<'a>>(self, mut items: S) -> Result<(), S::Error> {
-        while items.next_element_seed(Walk { place: Place::Elsewhere, envelope: self.envelope })?.is_some() {}
+        while items
+            .next_element_seed(ValueVisitor { location: Location::Elsewhere, envelope: self.envelope })?
+            .is_some()
+        {}
         Ok(())
     }
 
     fn visit_map<M: MapAccess<'a>>(self, mut members: M) -> Result<(), M::Error> {
-        let Self { place, envelope } = self;
-        envelope.has_capabilities |= place == Place::Capabilities;
-        envelope.opens_urls |= place == Place::UrlMode;
-        envelope.is_retry |= place == Place::Response;
+        let Self { location, envelope } = self;
+        envelope.has_capabilities |= location == Location::Capabilities;
+        envelope.opens_urls |= location == Location::UrlMode;
+        envelope.is_retry |= location == Location::Response;
         let mut seen = BTreeSet::new();
         while let Some(key) = members.next_key::<String>()? {
             if seen.contains(&key) {
                 return Err(Error::custom(format_args!("the key `{key:.64}` is given twice")));
             }
-            match (place, key.as_str()) {
-                (Place::Root, "jsonrpc") => envelope.jsonrpc = members.next_value()?,
-                (Place::Root, "id") => envelope.id = Some(request_id(members.next_value()?)?),
-                (Place::Root, "method") => envelope.method = members.next_value()?,
-                (Place::Params, "name") => envelope.name = members.next_value()?,
-                (Place::Params, "arguments") => envelope.arguments = members.next_value()?,
-                (Place::Params, "cursor") => envelope.cursor = members.next_value()?,
-                (Place::Params, "protocolVersion") => envelope.wanted_version = members.next_value()?,
-                (Place::Meta, VERSION_KEY) => envelope.meta_version = members.next_value()?,
-                (Place::Meta, "traceparent") => envelope.traceparent = members.next_value()?,
-                (Place::Params, "requestState") => {
+            match (location, key.as_str()) {
+                (Location::Root, "jsonrpc") => envelope.jsonrpc = members.next_value()?,
+                (Location::Root, "id") => envelope.id = Some(request_id(members.next_value()?)?),
+                (Location::Root, "method") => envelope.method = members.next_value()?,
+                (Location::Params, "name") => envelope.name = members.next_value()?,
+                (Location::Params, "arguments") => envelope.arguments = members.next_value()?,
+                (Location::Params, "cursor") => envelope.cursor = members.next_value()?,
+                (Location::Params, "protocolVersion") => envelope.wanted_version = members.next_value()?,
+                (Location::Meta, VERSION_KEY) => envelope.meta_version = members.next_value()?,
+                (Location::Meta, "traceparent") => envelope.traceparent = members.next_value()?,
+                (Location::Params, "requestState") => {
                     envelope.is_retry |= members.next_value::<Option<String>>()?.is_some()
                 }
-                (Place::Response, "action") => envelope.elicited = members.next_value()?,
-                _ => members.next_value_seed(Walk { place: place.within(&key), envelope })?,
+                (Location::Response, "action") => envelope.elicited = members.next_value()?,
+                _ => members.next_value_seed(ValueVisitor { location: location.within(&key), envelope })?,
             }
             seen.insert(key);
         }
@@ -207,7 +211,7 @@ mod tests {
     }
 
     #[test]
-    fn a_name_counts_only_in_its_own_place() {
+    fn a_name_counts_only_directly_under_params() {
         let body = br#"{"jsonrpc":"2.0","method":"m","name":"a","params":[{"name":"b"}],"x":{"params":{"name":"c"}}}"#;
         let mut envelope = Envelope::default();
         envelope.read(body).unwrap();

@@ -13,7 +13,7 @@ use serde_json::{json, value::RawValue};
 use tonic::{Code, Status};
 use toolgate_proto::{Named, Reason};
 
-use crate::{body::BodyError, in_flight::NO_ROOM, retry_after};
+use crate::{body::BodyError, in_flight::OVER_BUDGET, retry_after};
 
 pub const UNAVAILABLE: &str = "toolgate is unavailable and did nothing; try again shortly";
 
@@ -49,8 +49,8 @@ impl Failure {
         Self { challenge: Some(r#"Bearer realm="toolgate""#), ..Self::http(StatusCode::UNAUTHORIZED, message) }
     }
 
-    pub fn no_room() -> Self {
-        Self::unavailable(NO_ROOM)
+    pub fn over_budget() -> Self {
+        Self::unavailable(OVER_BUDGET)
     }
 
     fn unavailable(message: &'static str) -> Self {
@@ -86,7 +86,7 @@ impl Failure {
     }
 }
 
-/// For a request to gating that changes nothing.
+/// Only for a request that changes nothing, since the message says that toolgate did nothing.
 impl From<Status> for Failure {
     fn from(status: Status) -> Self {
         if status.code() == Code::Unauthenticated {

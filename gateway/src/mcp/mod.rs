@@ -33,11 +33,12 @@ use crate::{credentials, in_flight, oauth::Issuer, telemetry};
 
 pub fn routes(gating: Gating, public_url: &Url, memory: Budget) -> Router {
     let issuer = Issuer::at(public_url);
-    let link = Link { gating, public_url: public_url.as_str().into(), resource: issuer.resource(), issuer, memory };
-    Router::new().route("/mcp", any(handle).with_state(Arc::new(link)))
+    let endpoint =
+        Endpoint { gating, public_url: public_url.as_str().into(), resource: issuer.resource(), issuer, memory };
+    Router::new().route("/mcp", any(handle).with_state(Arc::new(endpoint)))
 }
 
-struct Link {
+struct Endpoint {
     gating: Gating,
     public_url: Arc<str>,
     issuer: Issuer,
@@ -55,11 +56,17 @@ struct Client {
 }
 
 impl Client {
-    fn new(link: &Link, headers: &HeaderMap) -> Result<Self, Failure> {
+    fn new(endpoint: &Endpoint, headers: &HeaderMap) -> Result<Self, Failure> {
         let token = credentials::bearer(headers).ok_or_else(Failure::no_token)?;
-        let bearer = Bearer::new(token)?.sent_to(&link.resource)?;
-        let charge = link.memory.take(token, 0).ok_or_else(Failure::no_room)?;
-        Ok(Self { gating: link.gating.clone(), public_url: link.public_url.clone(), bearer, charge, verdict: None })
+        let bearer = Bearer::new(token)?.sent_to(&endpoint.resource)?;
+        let charge = endpoint.memory.take(token, 0).ok_or_else(Failure::over_budget)?;
+        Ok(Self {
+            gating: endpoint.gating.clone(),
+            public_url: endpoint.public_url.clone(),
+            bearer,
+            charge,
+            verdict: None,
+        })
     }
 
     /// Asks gating at most once a request.
@@ -80,13 +87,13 @@ impl Client {
     }
 }
 
-async fn handle(State(link): State<Arc<Link>>, request: Request) -> Response {
-    link.issuer.point_to_metadata(exchange(&link, request).await)
+async fn handle(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
+    endpoint.issuer.point_to_metadata(exchange(&endpoint, request).await)
 }
 
-async fn exchange(link: &Link, request: Request) -> Response {
+async fn exchange(endpoint: &Endpoint, request: Request) -> Response {
     let (Parts { method, headers, .. }, body) = request.into_parts();
-    let (mut client, body) = match receive(link, &method, &headers, body).await {
+    let (mut client, body) = match receive(endpoint, &method, &headers, body).await {
         Ok(received) => received,
         // The rest of the body is still on its way, so the connection cannot carry another request.
         Err(failure) => return ([(header::CONNECTION, "close")], failure.into_response(None)).into_response(),
@@ -106,8 +113,13 @@ async fn exchange(link: &Link, request: Request) -> Response {
     in_flight::until_sent(response, client.charge).await
 }
 
-async fn receive(link: &Link, method: &Method, headers: &HeaderMap, body: Body) -> Result<(Client, Vec<u8>), Failure> {
-    let mut client = Client::new(link, headers)?;
+async fn receive(
+    endpoint: &Endpoint,
+    method: &Method,
+    headers: &HeaderMap,
+    body: Body,
+) -> Result<(Client, Vec<u8>), Failure> {
+    let mut client = Client::new(endpoint, headers)?;
     let body = match *method {
         Method::POST => body::read(headers, body, &mut client).await,
         _ => Err(Failure::http(StatusCode::METHOD_NOT_ALLOWED, "use POST; there is no event stream and no session")),
@@ -159,7 +171,7 @@ async fn answer(
         Ok(understood) => understood,
         Err(failure) => return Err(client.refuse(failure).await),
     };
-    // These two carry the token to gating themselves.
+    // Gating checks the token in these two requests, so they need no separate check.
     if !matches!(operation, Operation::CallTool(_) | Operation::ListTools) {
         client.authenticate().await?;
     }

@@ -70,7 +70,8 @@ fn adapt_properties(schema: &mut JsonObject) {
             Value::Bool(true) => *property = json!({}),
             Value::Bool(false) => *property = json!({ "not": {} }),
             Value::Object(inner) => {
-                // It would promise that a header is checked against the argument, and toolgate reads only the body.
+                // This keyword promises that a header is checked against the argument, but toolgate reads only the
+                // body.
                 inner.shift_remove("x-mcp-header");
                 adapt_properties(inner);
             }
@@ -85,11 +86,11 @@ mod tests {
 
     #[test]
     fn a_listed_schema_has_no_boolean_property_and_asks_for_no_header() {
-        let place = json!({ "properties": { "region": { "type": "string", "x-mcp-header": "Region" } } });
-        let schema = json!({ "properties": { "any": true, "none": false, "place": place, "x-mcp-header": {} } });
+        let address = json!({ "properties": { "region": { "type": "string", "x-mcp-header": "Region" } } });
+        let schema = json!({ "properties": { "any": true, "none": false, "address": address, "x-mcp-header": {} } });
         let listed = tool(toolgate_proto::Tool { input_schema_json: schema.to_string(), ..Default::default() });
-        let place = json!({ "properties": { "region": { "type": "string" } } });
-        let expected = json!({ "any": {}, "none": { "not": {} }, "place": place, "x-mcp-header": {} });
+        let address = json!({ "properties": { "region": { "type": "string" } } });
+        let expected = json!({ "any": {}, "none": { "not": {} }, "address": address, "x-mcp-header": {} });
         assert_eq!(listed.unwrap().input_schema["properties"], expected);
     }
 }

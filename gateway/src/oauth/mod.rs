@@ -6,24 +6,25 @@ mod error;
 use axum::{
     Json, Router,
     body::Body,
-    extract::{Request, State},
+    extract::{FromRef, Request, State},
     middleware::{Next, from_fn},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use serde_json::{Value, json};
-use toolgate_proto::{IssueTokensRequest, Named, RegisterClientRequest, RevokeGrantRequest};
+use toolgate_proto::{IssueTokensRequest, Named, Oauth, RegisterClientRequest, RevokeGrantRequest};
+use url::Url;
 
 pub use self::discovery::Issuer;
 use self::error::Error;
 use crate::{
     body,
-    console::{ClientAddress, Console},
+    client_address::{ClientAddress, TrustedProxies},
     origins::preflight,
 };
 
-/// Served by the console, as it needs a person.
+/// The console serves this path, because it needs a signed-in person.
 pub const AUTHORIZE: &str = "/authorize";
 const TOKEN: &str = "/token";
 const REGISTER: &str = "/register";
@@ -31,8 +32,20 @@ const REVOKE: &str = "/revoke";
 const GRANT_TYPES: [&str; 2] = ["authorization_code", "refresh_token"];
 const MAX_BODY_BYTES: usize = 16 << 10;
 
-pub fn routes(console: Console) -> Router {
-    let issuer = Issuer::at(&console.public_url);
+#[derive(Clone)]
+struct Endpoints {
+    oauth: Oauth,
+    trusted_proxies: TrustedProxies,
+}
+
+impl FromRef<Endpoints> for TrustedProxies {
+    fn from_ref(state: &Endpoints) -> Self {
+        state.trusted_proxies
+    }
+}
+
+pub fn routes(oauth: Oauth, public_url: &Url, trusted_proxies: TrustedProxies) -> Router {
+    let issuer = Issuer::at(public_url);
     Router::new()
         .route(discovery::RESOURCE_METADATA, get(Json(issuer.resource_metadata())))
         .route("/.well-known/oauth-protected-resource", get(Json(issuer.resource_metadata())))
@@ -41,7 +54,7 @@ pub fn routes(console: Console) -> Router {
         .route(TOKEN, post(token))
         .route(REVOKE, post(revoke))
         .route_layer(from_fn(open_to_every_origin))
-        .with_state(console)
+        .with_state(Endpoints { oauth, trusted_proxies })
 }
 
 async fn open_to_every_origin(request: Request, next: Next) -> impl IntoResponse {
@@ -59,12 +72,12 @@ async fn open_to_every_origin(request: Request, next: Next) -> impl IntoResponse
 
 /// Whatever else a client asks for, it is registered as a public one, and the answer says so.
 async fn register(
-    State(console): State<Console>,
+    State(endpoints): State<Endpoints>,
     ClientAddress(client_address): ClientAddress,
     body: Body,
 ) -> Result<Response, Error> {
     let request = RegisterClientRequest { metadata_json: read(body).await?, client_address };
-    let client = console.oauth.register_client(tonic::Request::new(request)).await?.into_inner();
+    let client = endpoints.oauth.register_client(tonic::Request::new(request)).await?.into_inner();
     let registered = json!({
         "client_id": client.client_id,
         "client_name": client.client_name,
@@ -76,9 +89,9 @@ async fn register(
     Ok((StatusCode::CREATED, Json(registered)).into_response())
 }
 
-async fn token(State(console): State<Console>, headers: HeaderMap, body: Body) -> Result<Json<Value>, Error> {
+async fn token(State(endpoints): State<Endpoints>, headers: HeaderMap, body: Body) -> Result<Json<Value>, Error> {
     let request = IssueTokensRequest { form: read_form(&headers, body).await? };
-    let tokens = console.oauth.issue_tokens(tonic::Request::new(request)).await?.into_inner();
+    let tokens = endpoints.oauth.issue_tokens(tonic::Request::new(request)).await?.into_inner();
     Ok(Json(json!({
         "access_token": tokens.access_token,
         "token_type": "Bearer",
@@ -88,9 +101,9 @@ async fn token(State(console): State<Console>, headers: HeaderMap, body: Body) -
     })))
 }
 
-async fn revoke(State(console): State<Console>, headers: HeaderMap, body: Body) -> Result<(), Error> {
+async fn revoke(State(endpoints): State<Endpoints>, headers: HeaderMap, body: Body) -> Result<(), Error> {
     let request = RevokeGrantRequest { form: read_form(&headers, body).await? };
-    console.oauth.revoke_grant(tonic::Request::new(request)).await?;
+    endpoints.oauth.revoke_grant(tonic::Request::new(request)).await?;
     Ok(())
 }
 

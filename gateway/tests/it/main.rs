@@ -36,7 +36,7 @@ impl GatingService for KnowsEveryone {
 
 #[tonic::async_trait]
 impl AssistantService for KnowsEveryone {
-    /// Starts, says nothing for a while, and stops without a last word.
+    /// Starts, says nothing for a while, and stops without a final event.
     async fn run(&self, _: Request<RunRequest>) -> Result<Response<BoxStream<RunResponse>>, Status> {
         let started = stream::iter([Ok(RunResponse { event: Some(Event::Started(RunStarted {})) })]);
         let silence = stream::pending().take_until(tokio::time::sleep(Duration::from_secs(40)));

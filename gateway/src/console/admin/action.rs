@@ -5,7 +5,7 @@ use http::StatusCode;
 use maud::{Markup, html};
 use toolgate_proto::{self as pb, Action, Named};
 
-use super::log::{PATH, standing, tool};
+use super::log::{PATH, status_and_reason, tool};
 use crate::console::{
     Access, Admin, Console, Error, Page, Person, Route, pretty_json, visible,
     words::{exact, figure},
@@ -22,19 +22,19 @@ async fn show(State(console): State<Console>, admin: Admin, Path(id): Path<Strin
     let (_, latest) = history.last().ok_or_else(|| Error::new(StatusCode::NOT_FOUND, "the log has no such action"))?;
     let body = html! {
         p { a href=(admin.link(PATH)) { "Audit log" } }
-        div.spread { h1 { (tool(latest)) } span { (standing(latest)) } }
+        div.spread { h1 { (tool(latest)) } span { (status_and_reason(latest)) } }
         section.card {
             (facts(&admin, latest))
             @if !latest.arguments_json.is_empty() { h2 { "Recorded values" } (pretty_json(&latest.arguments_json)) }
         }
         h2 { "History" }
         div.table { table.stacks {
-            thead { tr { th { "Time (UTC)" } th { "Status" } th { "Note" } th.end { "Place in the log" } } }
+            thead { tr { th { "Time (UTC)" } th { "Status" } th { "Note" } th.end { "Position in the log" } } }
             tbody {
                 @for (event, action) in &history {
                     tr {
                         td { (exact(event.time)) }
-                        td { (standing(action)) }
+                        td { (status_and_reason(action)) }
                         td {
                             @if !action.approved_by.is_empty() { "Approved by " (visible(&action.approved_by)) ". " }
                             (visible(&action.result_summary))

@@ -13,11 +13,11 @@ const OUTCOMES: [(&str, &str); 5] = [
     ("refused", "Refused"),
     ("failed", "Failed or unknown"),
 ];
-/// In pixels. Across, everything is a percentage, so that the bars stretch with the page and the words do not.
+/// Heights are in pixels. Widths are percentages, so that the bars stretch with the page and the text does not.
 const TOP: f64 = 20.0;
 const BASE: f64 = 84.0;
 /// A rare failure stays visible beside thousands of successes.
-const LEAST_HEIGHT: f64 = 2.0;
+const MIN_HEIGHT: f64 = 2.0;
 
 fn outcome(status: ActionStatus) -> &'static str {
     use ActionStatus::*;
@@ -53,10 +53,10 @@ pub fn chart(steps: &[CountedStep], period: Period) -> Markup {
                 @if value > 0 { text x="0" y=(y - 5.0) { (figure(value)) } }
             }
             svg x="9%" width="91%" {
-                @for (place, step) in steps.iter().enumerate() {
-                    @let left = place as f64 * width;
+                @for (index, step) in steps.iter().enumerate() {
+                    @let left = index as f64 * width;
                     (bar(step, left, width, ceiling))
-                    @if place % label_every == 0 {
+                    @if index % label_every == 0 {
                         text x=(percent(left + width / 2.0)) y=(BASE + 17.0) text-anchor="middle" { (tick(step, period)) }
                     }
                 }
@@ -82,7 +82,7 @@ pub fn chart(steps: &[CountedStep], period: Period) -> Markup {
 fn bar(step: &CountedStep, left: f64, width: f64, ceiling: u64) -> Markup {
     let parts = OUTCOMES.into_iter().map(|(class, name)| (class, name, calls([step], class)));
     let stacked = parts.filter(|&(.., calls)| calls > 0).scan(BASE, |top, (class, name, calls)| {
-        let height = (calls as f64 / ceiling as f64 * (BASE - TOP)).max(LEAST_HEIGHT);
+        let height = (calls as f64 / ceiling as f64 * (BASE - TOP)).max(MIN_HEIGHT);
         *top -= height;
         Some(html! {
             rect.(class) x=(percent(left + width * 0.12)) width=(percent(width * 0.76))

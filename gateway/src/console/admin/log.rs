@@ -33,7 +33,7 @@ struct View {
     session: String,
     /// A day in UTC.
     since: String,
-    /// The chart's.
+    /// The period of the chart.
     period: String,
     /// The last action of the page before.
     before: String,
@@ -139,7 +139,7 @@ fn row(person: &Person, action: &Action) -> Markup {
         tr {
             td { (exact(action.time)) }
             td { a.mono href=(person.link(&format!("{PATH}/{}", action.id))) { (tool(action)) } }
-            td { (standing(action)) }
+            td { (status_and_reason(action)) }
             td { (visible(&action.user)) }
             td.muted.source { (action.source().name()) @if !action.client.is_empty() { " · " (visible(&action.client)) } }
             td.end.muted.nowrap { @if action.duration_ms > 0 { (figure(action.duration_ms)) " ms" } }
@@ -147,12 +147,12 @@ fn row(person: &Person, action: &Action) -> Markup {
     }
 }
 
-/// A caller can make a name up, and an empty one would leave no link to follow.
+/// The tool's name, or a stand-in: a caller can send an empty name, which would leave no link to follow.
 pub fn tool(action: &Action) -> Markup {
     visible(if action.tool.trim().is_empty() { "(no name)" } else { &action.tool })
 }
 
-pub fn standing(action: &Action) -> Markup {
+pub fn status_and_reason(action: &Action) -> Markup {
     html! {
         (status(action.status())) " "
         span.hint { (action.reason().name()) @if action.count > 1 { " × " (figure(action.count.into())) } }

@@ -10,7 +10,7 @@ use axum::{
 use http::{HeaderMap, StatusCode, header};
 use maud::{Markup, html};
 use serde::Deserialize;
-use tonic::Code;
+use tonic::{Code, Status};
 use toolgate_proto::{self as pb, Named, Scope, Surface, Token};
 
 use super::controls::{newest_and_older, options, workspace_field};
@@ -49,7 +49,7 @@ struct View {
 }
 
 #[derive(Deserialize)]
-struct Order {
+struct TokenForm {
     user: String,
     label: String,
     scope: String,
@@ -59,7 +59,7 @@ struct Order {
 
 /// Carries a new token across the redirect after its form, as `SESSION_ID.TOKEN`. The page that shows it clears it,
 /// so a reload neither shows it again nor makes another, and the gateway keeps nothing.
-fn courier(console: &Console) -> Cookie {
+fn new_token_cookie(console: &Console) -> Cookie {
     Cookie::new("toolgate_new_token", &console.public_url)
 }
 
@@ -69,10 +69,10 @@ async fn list(
     headers: HeaderMap,
     Query(view): Query<View>,
 ) -> Result<Response, Error> {
-    let courier = courier(&console);
-    let carried = courier.read(&headers);
+    let cookie = new_token_cookie(&console);
+    let carried = cookie.read(&headers);
     let secret = carried.and_then(|value| value.strip_prefix(&admin.caller.token_id)?.strip_prefix('.'));
-    let news = html! {
+    let banner = html! {
         @if let Some(secret) = secret {
             (notice(Tone::Good, html! {
                 label.field {
@@ -85,12 +85,12 @@ async fn list(
         }
     };
     let [user, label, scope, surface] = [&admin.caller.user, "", "read", "mcp"].map(String::from);
-    let page = page(&console, &admin, &view, news, &Order { user, label, scope, surface, days: 30 }).await?;
-    let clearing = carried.map(|_| courier.clear()).transpose()?;
+    let page = page(&console, &admin, &view, banner, &TokenForm { user, label, scope, surface, days: 30 }).await?;
+    let clearing = carried.map(|_| cookie.clear()).transpose()?;
     Ok((clearing.map(|clearing| [(header::SET_COOKIE, clearing)]), page).into_response())
 }
 
-async fn page(console: &Console, admin: &Admin, view: &View, news: Markup, order: &Order) -> Result<Page, Error> {
+async fn page(console: &Console, admin: &Admin, view: &View, banner: Markup, form: &TokenForm) -> Result<Page, Error> {
     let request = pb::ListTokensRequest {
         workspace: admin.caller.workspace.clone(),
         user: view.user.trim().into(),
@@ -106,8 +106,8 @@ async fn page(console: &Console, admin: &Admin, view: &View, news: Markup, order
     let body = html! {
         h1 { "Tokens" }
         p.lead { "A token acts as one user, within one scope. Clients that people have connected are listed too." }
-        (news)
-        (order_form(admin, order))
+        (banner)
+        (token_form(admin, form))
         form.fields.filters role="search" action=(PATH) {
             (workspace_field(admin))
             label.field { "Only this user's" input type="search" name="user" value=(view.user) autocapitalize="none"; }
@@ -134,16 +134,16 @@ async fn page(console: &Console, admin: &Admin, view: &View, news: Markup, order
     Ok(Page::new(admin, "Tokens", body))
 }
 
-fn order_form(person: &Person, order: &Order) -> Markup {
+fn token_form(person: &Person, form: &TokenForm) -> Markup {
     html! {
         form.card method="post" action=(person.link(PATH)) {
             h2 { "New token" }
             div.fields {
-                label.field { "User" input name="user" required value=(order.user) autocapitalize="none"; }
-                label.field { "Label" input name="label" value=(order.label) placeholder="What it is for"; }
-                label.field.wide { "Scope" select name="scope" { (options(SCOPES, &order.scope)) } }
-                label.field.wide { "Works on" select name="surface" { (options(SURFACES, &order.surface)) } }
-                label.field { "Lasts" select name="days" { (options(DAYS, &order.days.to_string())) } }
+                label.field { "User" input name="user" required value=(form.user) autocapitalize="none"; }
+                label.field { "Label" input name="label" value=(form.label) placeholder="What it is for"; }
+                label.field.wide { "Scope" select name="scope" { (options(SCOPES, &form.scope)) } }
+                label.field.wide { "Works on" select name="surface" { (options(SURFACES, &form.surface)) } }
+                label.field { "Lasts" select name="days" { (options(DAYS, &form.days.to_string())) } }
                 button.primary { "Create" }
             }
         }
@@ -178,27 +178,39 @@ fn row(token: &Token, revoke: &str) -> Markup {
     }
 }
 
-async fn create(State(console): State<Console>, admin: Admin, Form(order): Form<Order>) -> Result<Response, Error> {
-    let request = pb::CreateTokenRequest {
-        workspace: admin.caller.workspace.clone(),
-        user: order.user.trim().into(),
-        // A name that is not known becomes a number that is not, which the registry refuses in its own words.
-        scope: Scope::from_name(&order.scope).map_or(-1, Into::into),
-        surface: Surface::from_name(&order.surface).map_or(-1, Into::into),
-        lifetime_seconds: u64::from(order.days) * 86_400,
-        label: order.label.trim().into(),
-    };
-    let refusal = match console.registry.create_token(admin.bearer.request(request)).await {
+impl TokenForm {
+    fn request(&self, workspace: &str) -> Result<pb::CreateTokenRequest, Status> {
+        let scope = Scope::from_name(&self.scope)
+            .ok_or_else(|| Status::invalid_argument("a token's scope must be read, content or full"))?;
+        let surface = Surface::from_name(&self.surface)
+            .ok_or_else(|| Status::invalid_argument("a token's surface must be mcp or assistant"))?;
+        Ok(pb::CreateTokenRequest {
+            workspace: workspace.into(),
+            user: self.user.trim().into(),
+            scope: scope.into(),
+            surface: surface.into(),
+            lifetime_seconds: u64::from(self.days) * 86_400,
+            label: self.label.trim().into(),
+        })
+    }
+}
+
+async fn create(State(console): State<Console>, admin: Admin, Form(form): Form<TokenForm>) -> Result<Response, Error> {
+    let created =
+        async { console.registry.create_token(admin.bearer.request(form.request(&admin.caller.workspace)?)).await };
+    let refusal = match created.await {
         Ok(made) => {
-            let carrying = courier(&console).set(&format!("{}.{}", admin.caller.token_id, made.get_ref().secret))?;
+            let carrying =
+                new_token_cookie(&console).set(&format!("{}.{}", admin.caller.token_id, made.get_ref().secret))?;
             return Ok(([(header::SET_COOKIE, carrying)], Redirect::to(&admin.link(PATH))).into_response());
         }
         Err(status) => status,
     };
     match refusal.code() {
         Code::InvalidArgument | Code::NotFound | Code::FailedPrecondition | Code::PermissionDenied => {
-            let news = notice(Tone::Bad, sentence(refusal.message()));
-            Ok((StatusCode::BAD_REQUEST, page(&console, &admin, &View::default(), news, &order).await?).into_response())
+            let banner = notice(Tone::Bad, sentence(refusal.message()));
+            Ok((StatusCode::BAD_REQUEST, page(&console, &admin, &View::default(), banner, &form).await?)
+                .into_response())
         }
         _ => Err(refusal.into()),
     }
@@ -213,4 +225,27 @@ async fn revoke(
     let request = pb::RevokeTokenRequest { workspace: admin.caller.workspace.clone(), id };
     console.registry.revoke_token(admin.bearer.request(request)).await?;
     Ok(Redirect::to(&admin.link_with(PATH, &[("user", &view.user), ("page", &view.page), ("revoked", "true")])))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_scope_or_surface_is_refused_and_never_a_default() {
+        let request = |scope: &str, surface: &str| {
+            let form = TokenForm {
+                user: "editor".into(),
+                label: String::new(),
+                scope: scope.into(),
+                surface: surface.into(),
+                days: 1,
+            };
+            form.request("acme").map(|request| (request.scope(), request.surface())).map_err(|status| status.code())
+        };
+        assert_eq!(request("content", "assistant"), Ok((Scope::Content, Surface::Assistant)));
+        for (scope, surface) in [("", "mcp"), ("all", "mcp"), ("read", ""), ("read", "web")] {
+            assert_eq!(request(scope, surface), Err(Code::InvalidArgument), "{scope:?} on {surface:?}");
+        }
+    }
 }

@@ -18,6 +18,8 @@ const PATH: &str = "/console/tools";
 const SWITCH: &str = "/console/tools/switch";
 const READ_ONLY: &str = "/console/read-only";
 const PAGE_SIZE: usize = 100;
+/// For a value that only a newer registry knows. The page still opens, since it holds the switches that stop calls.
+const UNKNOWN_CONFIRMATION: &str = "Not known to this version of the console";
 const KINDS: [(&str, &str); 5] =
     [("", "All tools"), ("on", "Switched on"), ("off", "Switched off"), ("high", "High risk"), ("exempt", "Exempt")];
 
@@ -85,7 +87,7 @@ async fn list(State(console): State<Console>, admin: Admin, Query(view): Query<V
             (figure(switched_on as u64)) " of " (figure(tools.len() as u64)) " switched on. "
             "A change holds from the next call, and is logged under your name."
         }
-        (stop_switch(read_only, &view.link(&admin, READ_ONLY, page, "")))
+        (read_only_switch(read_only, &view.link(&admin, READ_ONLY, page, "")))
         (filters(&admin, &view, &tools))
         @if shown.is_empty() { p.empty { "No tool matches." } }
         @for group in shown.chunk_by(|a, b| a.domain == b.domain) {
@@ -107,7 +109,7 @@ async fn list(State(console): State<Console>, admin: Admin, Query(view): Query<V
     Ok(Page::new(&admin, "Tools", body))
 }
 
-fn stop_switch(read_only: bool, action: &str) -> Markup {
+fn read_only_switch(read_only: bool, action: &str) -> Markup {
     html! {
         form.notice.spread.warn[read_only] method="post" action=(action) {
             @if read_only {
@@ -166,15 +168,18 @@ fn row(tool: &ToolSwitch, read_only: bool, action: &str, focused: bool) -> Marku
 fn confirmation(tool: &ToolSwitch) -> Markup {
     let [on_mcp, in_assistant] = [Surface::Mcp, Surface::Assistant].map(|one| tool.surfaces().any(|its| its == one));
     html! {
-        @if tool.risk() != Risk::High {
+        @if tool.risk() == Risk::Low {
             span.muted { "Runs at once" }
+        } @else if tool.risk() != Risk::High {
+            (UNKNOWN_CONFIRMATION)
         } @else if !on_mcp || tool.confirm == "human" {
             "A person approves"
         } @else {
             @match tool.confirm.as_str() {
                 "exempt" => { (badge(Tone::Bad, "exempt")) " Runs at once over MCP" div { q { (visible(&tool.exemption)) } } }
                 "route" => "The app's dry run, then a confirmation",
-                _ => "A preview, then a confirmation",
+                "local" => "A preview, then a confirmation",
+                _ => (UNKNOWN_CONFIRMATION),
             }
             @if in_assistant { div.hint { "In the assistant, a person approves" } }
         }
@@ -182,7 +187,7 @@ fn confirmation(tool: &ToolSwitch) -> Markup {
 }
 
 #[derive(Deserialize)]
-struct Switching {
+struct SwitchForm {
     name: String,
     on: bool,
 }
@@ -191,7 +196,7 @@ async fn switch(
     State(console): State<Console>,
     admin: Admin,
     Query(view): Query<View>,
-    Form(Switching { name, on }): Form<Switching>,
+    Form(SwitchForm { name, on }): Form<SwitchForm>,
 ) -> Result<Redirect, Error> {
     let back = view.link(&admin, PATH, view.page, &name);
     let request =
@@ -201,7 +206,7 @@ async fn switch(
 }
 
 #[derive(Deserialize)]
-struct Stopping {
+struct ReadOnlyForm {
     on: bool,
 }
 
@@ -209,7 +214,7 @@ async fn set_read_only(
     State(console): State<Console>,
     admin: Admin,
     Query(view): Query<View>,
-    Form(Stopping { on }): Form<Stopping>,
+    Form(ReadOnlyForm { on }): Form<ReadOnlyForm>,
 ) -> Result<Redirect, Error> {
     let request = pb::SetReadOnlyRequest { workspace: admin.caller.workspace.clone(), read_only: on };
     console.registry.set_read_only(admin.bearer.request(request)).await?;

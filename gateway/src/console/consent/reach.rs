@@ -2,12 +2,14 @@
 
 use indexmap::IndexMap;
 use maud::{Markup, html};
-use toolgate_proto::{Access, GrantedTool, PreviewGrantResponse, Risk, Scope};
+use tonic::Status;
+use toolgate_domain::{Risk, Scope};
+use toolgate_proto::{self as pb, Access};
 
 use crate::console::{Tone, badge, notice, visible};
 
 /// A list of more tools than this starts with its domains folded.
-const MOST_UNFOLDED: usize = 12;
+const MAX_UNFOLDED: usize = 12;
 
 const LISTS: [(Access, &str, &str, &str); 4] = [
     (Access::Changes, "changes", "It can change at once", "Nobody is asked first."),
@@ -26,8 +28,38 @@ const LISTS: [(Access, &str, &str, &str); 4] = [
     (Access::Reads, "reads", "It can read", "Whatever it reads may be sent to its model."),
 ];
 
+pub struct GrantPreview {
+    tools: Vec<GrantedTool>,
+    read_only: bool,
+}
+
+struct GrantedTool {
+    name: String,
+    title: String,
+    domain: String,
+    access: Access,
+    risk: Risk,
+}
+
+/// Fails on a tool of an unknown access or risk. Leaving it off the page would understate what the person allows.
+impl TryFrom<pb::PreviewGrantResponse> for GrantPreview {
+    type Error = Status;
+
+    fn try_from(pb::PreviewGrantResponse { tools, read_only }: pb::PreviewGrantResponse) -> Result<Self, Status> {
+        let tools = tools.into_iter().map(|pb::GrantedTool { name, title, domain, access, risk }| {
+            match (Access::try_from(access), pb::Risk::decode(risk)) {
+                (Ok(access), Ok(risk)) if access != Access::Unspecified => {
+                    Ok(GrantedTool { name, title, domain, access, risk })
+                }
+                _ => Err(Status::internal(format!("gating gave a tool the unknown access {access} or risk {risk}"))),
+            }
+        });
+        Ok(Self { tools: tools.collect::<Result<_, _>>()?, read_only })
+    }
+}
+
 /// The risk in one line, for the top of the page.
-pub fn at_a_glance(preview: &PreviewGrantResponse, scope: Scope) -> Markup {
+pub fn at_a_glance(preview: &GrantPreview, scope: Scope) -> Markup {
     if preview.read_only && scope > Scope::Read {
         return notice(
             Tone::Warn,
@@ -38,15 +70,15 @@ pub fn at_a_glance(preview: &PreviewGrantResponse, scope: Scope) -> Markup {
             },
         );
     }
-    let count = |access| preview.tools.iter().filter(|tool| tool.access() == access).count();
-    let ways = [
+    let count = |access| preview.tools.iter().filter(|tool| tool.access == access).count();
+    let counts = [
         (count(Access::Changes), "at once"),
         (count(Access::ClientConfirms), "after a preview that it confirms itself"),
         (count(Access::PersonApproves), "after your approval"),
     ];
     let parts: Vec<_> =
-        ways.iter().filter(|(tools, _)| *tools > 0).map(|(tools, way)| format!("{tools} {way}")).collect();
-    match ways.iter().map(|(tools, _)| tools).sum::<usize>() {
+        counts.iter().filter(|(tools, _)| *tools > 0).map(|(tools, when)| format!("{tools} {when}")).collect();
+    match counts.iter().map(|(tools, _)| tools).sum::<usize>() {
         0 => notice(Tone::Plain, "None of the tools that it gets now can change anything."),
         all => notice(
             Tone::Warn,
@@ -58,10 +90,10 @@ pub fn at_a_glance(preview: &PreviewGrantResponse, scope: Scope) -> Markup {
     }
 }
 
-pub fn describe(preview: &PreviewGrantResponse, scope: Scope) -> Markup {
+pub fn describe(preview: &GrantPreview, scope: Scope) -> Markup {
     html! {
         @for (access, id, heading, remark) in LISTS {
-            @let tools: Vec<_> = preview.tools.iter().filter(|tool| tool.access() == access).collect();
+            @let tools: Vec<_> = preview.tools.iter().filter(|tool| tool.access == access).collect();
             @if !tools.is_empty() {
                 section.reach id=(id) {
                     h2 { (heading) }
@@ -74,7 +106,7 @@ pub fn describe(preview: &PreviewGrantResponse, scope: Scope) -> Markup {
             h2 { "It cannot" }
             ul {
                 @match scope {
-                    Scope::Read | Scope::Unspecified => li { "Change anything." },
+                    Scope::Read => li { "Change anything." },
                     Scope::Content => li { "Use high-risk tools, such as those that publish or delete, or administrators’ tools." },
                     Scope::Full => {},
                 }
@@ -95,10 +127,10 @@ fn by_domain(tools: &[&GrantedTool]) -> Markup {
     for tool in tools {
         domains.entry(if tool.domain.is_empty() { "General" } else { &tool.domain }).or_default().push(tool);
     }
-    let is_exempt = |tool: &GrantedTool| tool.access() == Access::Changes && tool.risk() == Risk::High;
+    let is_exempt = |tool: &GrantedTool| tool.access == Access::Changes && tool.risk == Risk::High;
     html! {
         @for (domain, members) in &domains {
-            details open[tools.len() <= MOST_UNFOLDED] {
+            details open[tools.len() <= MAX_UNFOLDED] {
                 summary {
                     (visible(domain)) " "
                     span.hint { (members.len()) @if members.len() == 1 { " tool" } @else { " tools" } }
@@ -114,6 +146,23 @@ fn by_domain(tools: &[&GrantedTool]) -> Markup {
                     }
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tool_that_no_list_would_show_fails_the_page() {
+        let (changes, high) = (Access::Changes.into(), pb::Risk::High.into());
+        for (access, risk, is_shown) in
+            [(changes, high, true), (0, high, false), (99, high, false), (changes, 99, false)]
+        {
+            let tools = vec![pb::GrantedTool { access, risk, ..Default::default() }];
+            let preview = GrantPreview::try_from(pb::PreviewGrantResponse { tools, read_only: false });
+            assert_eq!(preview.is_ok(), is_shown, "access {access}, risk {risk}");
         }
     }
 }

@@ -2,27 +2,31 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use axum::extract::{ConnectInfo, FromRequestParts};
+use axum::extract::{ConnectInfo, FromRef, FromRequestParts, rejection::ExtensionRejection};
 use http::{HeaderMap, request::Parts};
-use tonic::Status;
 
-use super::{Console, Error};
+/// How many proxies in front of the gateway add to `X-Forwarded-For`.
+#[derive(Clone, Copy)]
+pub struct TrustedProxies(pub usize);
 
 /// The peer's IP address or, behind trusted proxies, that of the peer of the outermost one.
 pub struct ClientAddress(pub String);
 
-impl FromRequestParts<Console> for ClientAddress {
-    type Rejection = Error;
+impl<S: Send + Sync> FromRequestParts<S> for ClientAddress
+where
+    TrustedProxies: FromRef<S>,
+{
+    type Rejection = ExtensionRejection;
 
-    async fn from_request_parts(parts: &mut Parts, console: &Console) -> Result<Self, Error> {
-        let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>();
-        let ConnectInfo(peer) = peer.ok_or_else(|| Status::internal("the connection has no peer"))?;
-        let client = forwarded(&parts.headers, console.trusted_proxies).unwrap_or(peer.ip());
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ExtensionRejection> {
+        let ConnectInfo(peer) = ConnectInfo::<SocketAddr>::from_request_parts(parts, state).await?;
+        let TrustedProxies(proxies) = TrustedProxies::from_ref(state);
+        let client = forwarded(&parts.headers, proxies).unwrap_or(peer.ip());
         Ok(Self(client.to_canonical().to_string()))
     }
 }
 
-/// Counted from the right, as the left of `X-Forwarded-For` is the client's own word.
+/// Counts hops from the right, because the client can write anything on the left of `X-Forwarded-For`.
 fn forwarded(headers: &HeaderMap, proxies: usize) -> Option<IpAddr> {
     let hops = headers.get_all("x-forwarded-for").iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b','));
     let hop = str::from_utf8(hops.rev().nth(proxies.checked_sub(1)?)?).ok()?.trim();

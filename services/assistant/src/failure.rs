@@ -2,13 +2,14 @@
 
 use tonic::{Code, Status};
 use toolgate_models::ModelError;
-use toolgate_proto as pb;
 
-use crate::{limits, store::Fault};
+use crate::{limits, store::StoreError};
 
 pub(crate) enum Failure {
     NoModel,
-    /// The variable that should hold it.
+    /// The manifest names a model whose API or URL this version cannot read.
+    UnreadableModel,
+    /// Holds the name of the variable that should have the key.
     NoModelKey(String),
     Model(ModelError),
     StepLimit,
@@ -24,48 +25,52 @@ pub(crate) enum Failure {
     Service(Status),
 }
 
-impl From<Fault> for Failure {
-    fn from(fault: Fault) -> Self {
-        Self::Service(fault.into())
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Self::Service(error.into())
     }
 }
 
-impl From<Failure> for pb::RunFailed {
-    fn from(failure: Failure) -> Self {
+impl Failure {
+    /// Clients branch on the code.
+    pub(crate) fn code_and_message(&self) -> (&'static str, String) {
         let used = |limit| format!("the assistant stopped at its limit of {limit}; send a message to let it go on");
-        let (code, message) = match failure {
-            Failure::NoModel => (
+        match self {
+            Self::NoModel => (
                 "no_model",
                 "no model is set; add `assistant: { model: { api, url, name } }` to the manifest and apply it, or \
                  start `toolgate demo` with --model-api, --model-url and --model"
                     .into(),
             ),
-            Failure::NoModelKey(variable) => (
+            Self::UnreadableModel => (
+                "no_model",
+                "the assistant service cannot read the API or the URL of the manifest's model; upgrade it".into(),
+            ),
+            Self::NoModelKey(variable) => (
                 "no_model_key",
                 format!("the model's key is missing; set {variable} in the environment of the assistant service"),
             ),
-            Failure::Model(error) => (error.code(), error.to_string()),
-            Failure::StepLimit => ("step_limit", used(format!("{} steps", limits::STEPS))),
-            Failure::TimeLimit => ("time_limit", used(format!("{} minutes", limits::RUN_TIME.as_secs() / 60))),
-            Failure::TokenLimit => ("token_limit", used(format!("{} tokens", limits::RUN_TOKENS))),
-            Failure::ChatFull => {
+            Self::Model(error) => (error.code(), error.to_string()),
+            Self::StepLimit => ("step_limit", used(format!("{} steps", limits::STEPS))),
+            Self::TimeLimit => ("time_limit", used(format!("{} minutes", limits::RUN_TIME.as_secs() / 60))),
+            Self::TokenLimit => ("token_limit", used(format!("{} tokens", limits::RUN_TOKENS))),
+            Self::ChatFull => {
                 ("chat_full", format!("this chat has reached {} MiB; begin a new one", limits::CHAT_BYTES >> 20))
             }
-            Failure::HungUp => ("hung_up", "the client stopped reading".into()),
-            Failure::Stopping => ("unavailable", "the assistant is stopping; send a message again shortly".into()),
-            Failure::DecisionRefused(status) => {
+            Self::HungUp => ("hung_up", "the client stopped reading".into()),
+            Self::Stopping => ("unavailable", "the assistant is stopping; send a message again shortly".into()),
+            Self::DecisionRefused(status) => {
                 ("decision_refused", format!("the call still waits: {}", status.message()))
             }
-            Failure::DecisionLost => (
+            Self::DecisionLost => (
                 "outcome_unknown",
                 "the gate did not answer the decision; send it again, which runs nothing twice".into(),
             ),
-            Failure::Service(status) => match status.code() {
+            Self::Service(status) => match status.code() {
                 Code::Unauthenticated => ("unauthenticated", status.message().into()),
                 Code::PermissionDenied => ("admin_only", status.message().into()),
                 _ => ("unavailable", status.message().into()),
             },
-        };
-        Self { code: code.into(), message }
+        }
     }
 }

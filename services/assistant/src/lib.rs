@@ -2,17 +2,23 @@
 //!
 //! It dispatches nothing: every call goes to gating under the person's token. Prompts, arguments and the model's words
 //! go to the model, the person and the transcript, and never to a log.
+//!
+//! Protobuf messages are converted at the edges: `request` and `event` for the client, `peers` for gating and
+//! ratelimit, and `transcript::wire` and `preamble` for what is stored.
 
-mod entry;
+mod action;
+mod context;
+mod event;
 mod failure;
-mod history;
 mod limits;
+mod peers;
 mod person;
 mod preamble;
 mod request;
 mod run;
 mod service;
 mod store;
+mod transcript;
 mod wording;
 
 use std::{sync::Arc, time::Duration};
@@ -29,9 +35,14 @@ use toolgate_rpc::{Lifecycle, credentials::ServiceToken};
 use toolgate_store::Location;
 
 pub use crate::store::MIGRATIONS;
-use crate::{preamble::Preambles, store::Store};
+use crate::{
+    context::Context,
+    peers::{Gate, MessageLimiter},
+    preamble::Preambles,
+    store::Store,
+};
 
-const SWEEP_EVERY: Duration = Duration::from_secs(60);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct Config {
     pub location: Location,
@@ -42,54 +53,41 @@ pub struct Config {
 }
 
 pub struct Assistant {
-    parts: Arc<Parts>,
-    run_places: Arc<Semaphore>,
+    context: Arc<Context>,
+    run_slots: Arc<Semaphore>,
     authenticating: Semaphore,
     runs: TaskTracker,
-    /// Ends the upkeep, on a drain or a drop.
+    /// Stops the lease renewal and the sweep, on a drain or a drop.
     upkeep: DropGuard,
-}
-
-/// What every run works with.
-struct Parts {
-    store: Store,
-    preambles: Preambles,
-    models: Models,
-    gating: Gating,
-    ratelimit: Ratelimit,
-    service: ServiceToken,
-    clock: SharedClock,
-    stopping: CancellationToken,
 }
 
 impl Assistant {
     /// Opens the database. Gating and ratelimit need not be up.
     pub async fn start(Config { location, service, gating, ratelimit, clock }: Config) -> anyhow::Result<Arc<Self>> {
-        let parts = Arc::new(Parts {
+        let context = Arc::new(Context {
             store: Store::open(&location, clock.clone()).await?,
             preambles: Preambles::default(),
             models: Models::new()?,
-            gating,
-            ratelimit,
-            service,
+            gate: Gate::new(gating),
+            limiter: MessageLimiter::new(ratelimit, service),
             clock,
             stopping: CancellationToken::new(),
         });
-        let (upkeep, shared) = (CancellationToken::new(), parts.clone());
+        let (upkeep, shared) = (CancellationToken::new(), context.clone());
         tokio::spawn(upkeep.clone().run_until_cancelled_owned(async move {
             let store = &shared.store;
-            tokio::join!(every(limits::LEASE / 3, || store.renew_leases()), every(SWEEP_EVERY, || store.sweep()))
+            tokio::join!(every(limits::LEASE / 3, || store.renew_leases()), every(SWEEP_INTERVAL, || store.sweep()))
         }));
-        let run_places = Arc::new(Semaphore::new(limits::RUNS));
+        let run_slots = Arc::new(Semaphore::new(limits::RUNS));
         let authenticating = Semaphore::new(limits::AUTHENTICATIONS);
-        Ok(Arc::new(Self { parts, run_places, authenticating, runs: TaskTracker::new(), upkeep: upkeep.drop_guard() }))
+        Ok(Arc::new(Self { context, run_slots, authenticating, runs: TaskTracker::new(), upkeep: upkeep.drop_guard() }))
     }
 }
 
-async fn every<F: Future<Output = Result<(), store::Fault>>>(period: Duration, chore: impl Fn() -> F) {
+async fn every<F: Future<Output = Result<(), store::StoreError>>>(period: Duration, task: impl Fn() -> F) {
     loop {
-        if let Err(fault) = chore().await {
-            fault.log();
+        if let Err(error) = task().await {
+            error.log();
         }
         tokio::time::sleep(period).await;
     }
@@ -98,15 +96,15 @@ async fn every<F: Future<Output = Result<(), store::Fault>>>(period: Duration, c
 #[tonic::async_trait]
 impl Lifecycle for Assistant {
     async fn is_ready(&self) -> bool {
-        self.parts.store.database.answers().await
+        self.context.store.database.answers().await
     }
 
     /// Stops the models, and waits until the calls in flight have their results saved.
     async fn drain(&self) {
-        self.parts.stopping.cancel();
+        self.context.stopping.cancel();
         self.runs.close();
         self.runs.wait().await;
         self.upkeep.token().cancel();
-        self.parts.store.database.close().await;
+        self.context.store.database.close().await;
     }
 }

@@ -7,27 +7,27 @@ pub(crate) const MESSAGE_BYTES: usize = 32 << 10;
 pub(crate) const URL_BYTES: usize = 8 << 10;
 pub(crate) const DECISIONS: usize = 200;
 
-/// At once, in one process.
+/// Concurrent runs in one process.
 pub(crate) const RUNS: usize = 2000;
-/// Tokens that the gate is asked about at once.
+/// Concurrent token checks at the gate.
 pub(crate) const AUTHENTICATIONS: usize = 32;
 /// Requests to the model in one run.
 pub(crate) const STEPS: usize = 20;
 pub(crate) const RUN_TIME: Duration = Duration::from_mins(10);
-/// Read and written, over all of a run's steps.
+/// Model tokens, input and output together, over all of a run's steps.
 pub(crate) const RUN_TOKENS: u64 = 1_000_000;
 pub(crate) const STEP_OUTPUT_TOKENS: u32 = 8192;
 pub(crate) const STEP_CALLS: usize = 16;
 
-/// What was shown and what was told, together. Calls that were begun still get their results.
+/// A chat's stored size. Calls that were begun still get their results once it is reached.
 pub(crate) const CHAT_BYTES: usize = 4 << 20;
 /// How long a crashed run keeps its chat.
 pub(crate) const LEASE: Duration = Duration::from_secs(15);
 /// How long a second run waits for the chat.
-pub(crate) const WAIT_FOR_CHAT: Duration = Duration::from_secs(2);
+pub(crate) const CHAT_LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 /// A client that takes no event for this long has hung up.
-pub(crate) const WAIT_FOR_CLIENT: Duration = Duration::from_secs(30);
-/// For a turn at the gate or the database, when many runs start or end at once.
-pub(crate) const WAIT_IN_LINE: Duration = Duration::from_secs(30);
-/// For a request to another service that dispatches nothing.
-pub(crate) const WAIT_FOR_SERVICE: Duration = Duration::from_millis(4800);
+pub(crate) const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long to queue for a token check or a database write, when many runs start or end at once.
+pub(crate) const QUEUE_TIMEOUT: Duration = Duration::from_secs(30);
+/// Bounds a request to another service that dispatches nothing.
+pub(crate) const SERVICE_TIMEOUT: Duration = Duration::from_millis(4800);

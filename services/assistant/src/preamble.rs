@@ -2,7 +2,7 @@
 //! reasoning to them.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, Weak},
 };
 
@@ -12,7 +12,7 @@ use toolgate_ids::sha256;
 use toolgate_models::{ToolCall, ToolSpec};
 use toolgate_proto as pb;
 
-use crate::{person::Person, store::Fault, wording};
+use crate::{store::StoreError, transcript::Label};
 
 #[derive(Message)]
 #[prost(skip_debug)]
@@ -29,44 +29,38 @@ pub(crate) struct Preamble {
     pub system: String,
     pub tools: Vec<ToolSpec>,
     labels: HashMap<String, Label>,
-}
-
-/// What the person is shown of a call.
-#[derive(Clone, Default)]
-pub(crate) struct Label {
-    pub title: String,
-    pub read_only: bool,
-    /// Whether the tool calls another, which its `name` argument names.
-    wraps: bool,
+    /// The tools that call another, which their `name` argument names.
+    wrappers: HashSet<String>,
 }
 
 impl From<&pb::Tool> for Label {
     fn from(tool: &pb::Tool) -> Self {
         let title = if tool.title.is_empty() { &tool.name } else { &tool.title };
-        Self { title: title.clone(), read_only: tool.read_only, wraps: tool.wraps }
+        Self { title: title.clone(), read_only: tool.read_only }
     }
 }
 
 impl Preamble {
-    pub(crate) fn write(person: &Person, tools: Vec<pb::Tool>) -> Vec<u8> {
-        Stored { system: wording::system(&person.caller.user, &person.settings.instructions), tools }.encode_to_vec()
+    pub(crate) fn encode(system: String, tools: Vec<pb::Tool>) -> Vec<u8> {
+        Stored { system, tools }.encode_to_vec()
     }
 
-    fn read(body: Vec<u8>) -> Result<Self, Fault> {
+    fn decode(body: Vec<u8>) -> Result<Self, StoreError> {
         let Stored { system, tools: listed } = Stored::decode(body.as_slice())?;
         let labels = listed.iter().map(|tool| (tool.name.clone(), tool.into())).collect();
+        let wrappers = listed.iter().filter(|tool| tool.wraps).map(|tool| tool.name.clone()).collect();
         let mut tools = Vec::new();
         for pb::Tool { name, description, input_schema_json, .. } in listed {
             tools.push(ToolSpec { name, description, input_schema: serde_json::from_str(&input_schema_json)? });
         }
-        Ok(Self { body, system, tools, labels })
+        Ok(Self { body, system, tools, labels, wrappers })
     }
 
-    /// The tool that a call is meant for, unless this chat lists it.
+    /// The name of the tool that a call is meant for, if the preamble has no label for it.
     pub(crate) fn unlisted_target(&self, call: &ToolCall) -> Option<String> {
         match self.labels.get(&call.name) {
             None => Some(call.name.clone()),
-            Some(Label { wraps: false, .. }) => None,
+            Some(_) if !self.wrappers.contains(&call.name) => None,
             Some(_) => {
                 Some(serde_json::from_str::<serde_json::Value>(&call.arguments).ok()?.get("name")?.as_str()?.into())
             }
@@ -74,7 +68,7 @@ impl Preamble {
     }
 
     pub(crate) fn label(&self, tool: &str) -> Label {
-        self.labels.get(tool).cloned().unwrap_or_else(|| Label { title: tool.into(), ..Label::default() })
+        self.labels.get(tool).cloned().unwrap_or_else(|| Label { title: tool.into(), read_only: false })
     }
 }
 
@@ -83,12 +77,12 @@ impl Preamble {
 pub(crate) struct Preambles(Mutex<HashMap<[u8; 32], Weak<Preamble>>>);
 
 impl Preambles {
-    pub(crate) fn share(&self, body: Vec<u8>) -> Result<Arc<Preamble>, Fault> {
+    pub(crate) fn share(&self, body: Vec<u8>) -> Result<Arc<Preamble>, StoreError> {
         let digest = sha256(&body);
         if let Some(shared) = self.0.lock().get(&digest).and_then(Weak::upgrade) {
             return Ok(shared);
         }
-        let preamble = Arc::new(Preamble::read(body)?);
+        let preamble = Arc::new(Preamble::decode(body)?);
         let mut known = self.0.lock();
         known.retain(|_, preamble| preamble.strong_count() > 0);
         known.insert(digest, Arc::downgrade(&preamble));

@@ -1,21 +1,38 @@
 //! Checks what a client sends, before anything is looked up or changed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use tonic::Status;
-use toolgate_proto::{self as pb, Decision};
+use toolgate_ids::ActionId;
+use toolgate_proto as pb;
 
-use crate::limits::{DECISIONS, ID_BYTES, MESSAGE_BYTES, URL_BYTES};
+use crate::{
+    action::Decision,
+    limits::{DECISIONS, ID_BYTES, MESSAGE_BYTES, URL_BYTES},
+    transcript::UserMessage,
+};
 
-pub(crate) struct Asked {
+pub(crate) struct RunInput {
     pub session_id: String,
-    pub message: Option<pb::UserMessage>,
+    pub message: Option<UserMessage>,
     pub view_url: String,
-    /// By action id.
-    pub decisions: HashMap<String, Decision>,
+    pub decisions: Decisions,
 }
 
-impl TryFrom<pb::RunRequest> for Asked {
+/// By the action id that the client sent. One that is not an id at all is treated like any id that the chat lacks.
+pub(crate) struct Decisions(HashMap<String, Decision>);
+
+impl Decisions {
+    pub(crate) fn on(&self, action: ActionId) -> Option<Decision> {
+        self.0.get(&action.to_string()).copied()
+    }
+
+    pub(crate) fn are_all_on(&self, actions: &HashSet<ActionId>) -> bool {
+        self.0.keys().all(|id| id.parse().is_ok_and(|id| actions.contains(&id)))
+    }
+}
+
+impl TryFrom<pb::RunRequest> for RunInput {
     type Error = Status;
 
     fn try_from(request: pb::RunRequest) -> Result<Self, Status> {
@@ -31,12 +48,18 @@ impl TryFrom<pb::RunRequest> for Asked {
         require(listed.len() <= DECISIONS, &format!("a request may carry at most {DECISIONS} decisions"))?;
         let mut decisions = HashMap::new();
         for card in listed {
-            let decision = card.decision();
-            require(decision != Decision::Unspecified, "a decision must be approve or skip")?;
+            let decision = match pb::Decision::try_from(card.decision) {
+                Ok(pb::Decision::Approve) => Decision::Approve,
+                Ok(pb::Decision::Skip) => Decision::Skip,
+                Ok(pb::Decision::Unspecified) | Err(_) => {
+                    return Err(Status::invalid_argument("a decision must be approve or skip"));
+                }
+            };
             let first = *decisions.entry(card.action_id).or_insert(decision);
             require(first == decision, "one action cannot be both approved and skipped")?;
         }
-        Ok(Self { session_id, message, view_url, decisions })
+        let message = message.map(|pb::UserMessage { id, text }| UserMessage { id, text });
+        Ok(Self { session_id, message, view_url, decisions: Decisions(decisions) })
     }
 }
 

@@ -2,27 +2,23 @@
 
 use std::sync::Arc;
 
-use tokio::{
-    sync::{mpsc, oneshot},
-    time::Instant,
-};
+use tokio::{sync::oneshot, time::Instant};
 use tonic::Status;
-use toolgate_proto::{self as pb, Reason, run_response::Event, transcript_entry::Entry as Shown};
 
 use self::{
     admission::{Admission, Admitted, Message},
-    client::Client,
+    client::{Client, Events},
 };
 use crate::{
-    Parts,
-    entry::{Answer, Entry, OpenCall},
+    context::Context,
+    event::Event,
     failure::Failure,
-    history::History,
     limits::RUN_TIME,
     person::Person,
     preamble::Preamble,
-    request::Asked,
+    request::RunInput,
     store::Chat,
+    transcript::{Answer, Card, Entry, History, OpenCall, Shown},
     wording,
 };
 
@@ -32,31 +28,28 @@ mod cards;
 mod client;
 mod steps;
 
-/// Boxed, because a channel makes room for many events at once.
-pub(crate) type Events = mpsc::Receiver<Box<Event>>;
-
 struct Run<'a> {
-    parts: &'a Parts,
+    context: &'a Context,
     person: Person,
-    asked: Asked,
+    input: RunInput,
     chat: Chat<'a>,
     preamble: Arc<Preamble>,
     client: Client,
     /// Whether the transcript ends with something that the model has not been sent.
-    unheard: bool,
-    waiting: Vec<pb::Card>,
+    has_unsent: bool,
+    waiting: Vec<Card>,
 }
 
 /// `opened` gets the run's events, or why it does not start.
 pub(crate) async fn serve(
-    parts: &Parts,
+    context: &Context,
     person: Person,
-    mut asked: Asked,
+    mut input: RunInput,
     opened: oneshot::Sender<Result<Events, Status>>,
 ) {
-    let admission = Box::pin(admission::admit(parts, &person, &mut asked)).await;
-    let (mut client, events) = Client::new(Instant::now() + RUN_TIME, parts.stopping.clone());
-    // If nobody waits for them, the events are dropped, and the run sees a client that has hung up.
+    let admission = Box::pin(admission::admit(context, &person, &mut input)).await;
+    let (mut client, events) = Client::new(Instant::now() + RUN_TIME, context.stopping.clone());
+    // If nobody waits on `opened`, the events are dropped, and the run sees a client that has hung up.
     let (chat, Admitted { preamble, history, message }) = match admission {
         Err(status) => return drop(opened.send(Err(status))),
         Ok(Admission::RateLimited(refusal)) => {
@@ -65,58 +58,59 @@ pub(crate) async fn serve(
         }
         Ok(Admission::Admitted(chat, admitted)) => (chat, *admitted),
     };
-    client.send(Event::Started(pb::RunStarted {})).await;
+    client.send(Event::Started).await;
     drop(opened.send(Ok(events)));
 
-    let mut run = Run { parts, person, asked, chat, preamble, client, unheard: history.unheard, waiting: Vec::new() };
-    let was_unheard = run.unheard.then(|| run.chat.length());
-    let ending = run.go(history, message).await;
-    if run.unheard && was_unheard != Some(run.chat.length()) {
-        // Without this note, a repeat of the request merely does not wake the model.
-        let _ = run.save(vec![Entry::UNHEARD]).await;
+    let mut run =
+        Run { context, person, input, chat, preamble, client, has_unsent: history.has_unsent, waiting: Vec::new() };
+    let marked_length = run.has_unsent.then(|| run.chat.length());
+    let ending = run.advance(history, message).await;
+    if run.has_unsent && marked_length != Some(run.chat.length()) {
+        // A failure is harmless: without the marker, a repeat of the request only fails to wake the model.
+        let _ = run.save(vec![Entry::UNSENT_MARKER]).await;
     }
     // Released first, so that a client which answers the last event at once finds the chat free.
     run.chat.release().await;
     let last = match ending {
-        Ok(()) => Event::Finished(pb::RunFinished { waiting: run.waiting }),
+        Ok(()) => Event::Finished { waiting: run.waiting },
         Err(failure) => {
-            let failed = pb::RunFailed::from(failure);
-            tracing::info!(workspace = run.person.caller.workspace, code = failed.code, "a run failed");
-            Event::Failed(failed)
+            let (code, _) = failure.code_and_message();
+            tracing::info!(workspace = run.person.workspace, code, "a run failed");
+            Event::Failed(failure)
         }
     };
     run.client.send(last).await;
 }
 
 impl Run<'_> {
-    async fn go(&mut self, history: History, message: Message) -> Result<(), Failure> {
+    async fn advance(&mut self, history: History, message: Message) -> Result<(), Failure> {
         let History { open_calls, open_cards, ended_cards, .. } = history;
         // A decision that comes too late changes nothing, and the person is shown why.
         for card in ended_cards {
-            self.client.send(Event::Card(card)).await;
+            self.client.send(Event::Card(card.into())).await;
         }
         self.close_interrupted(&open_calls).await?;
         let settled = Box::pin(self.settle(open_cards)).await;
         match message {
             Message::New(entry) => {
                 self.save(vec![*entry]).await?;
-                self.unheard = true;
-                // The person has moved on. Their cards stay valid, and hold nothing up.
+                self.has_unsent = true;
+                // After a new message, earlier cards stay valid but the run no longer waits for them.
                 self.waiting.clear();
             }
             Message::Refused(failure) => return settled.and(Err(failure)),
             Message::None => {}
         }
         settled?;
-        if self.unheard { self.converse().await } else { Ok(()) }
+        if self.has_unsent { self.converse().await } else { Ok(()) }
     }
 
     /// Calls are made one by one, each after the result before it is saved. So only the first can have been sent.
     async fn close_interrupted(&mut self, calls: &[OpenCall]) -> Result<(), Failure> {
         let Some((first, rest)) = calls.split_first() else { return Ok(()) };
-        let unknown = Entry::result(first, Answer::error(Reason::OutcomeUnknown, wording::OUTCOME_UNKNOWN));
+        let unknown = Entry::result(first, Answer::outcome_unknown());
         self.save([unknown].into_iter().chain(not_made(rest, wording::NOT_MADE)).collect()).await?;
-        self.unheard = true;
+        self.has_unsent = true;
         Ok(())
     }
 
@@ -141,5 +135,5 @@ impl Run<'_> {
 }
 
 fn not_made<'a>(calls: &'a [OpenCall], why: &'a str) -> impl Iterator<Item = Entry> + 'a {
-    calls.iter().map(move |call| Entry::result(call, Answer::error(Reason::Unspecified, why)))
+    calls.iter().map(move |call| Entry::result(call, Answer::error(None, why)))
 }

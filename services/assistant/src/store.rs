@@ -11,18 +11,18 @@ use toolgate_models::Turn;
 use toolgate_proto as pb;
 use toolgate_store::{Database, Location, Migration, OpenError};
 
-pub(crate) use self::fault::Fault;
+pub(crate) use self::error::StoreError;
 use crate::{
-    entry::Entry,
-    limits::{CHAT_BYTES, LEASE, WAIT_IN_LINE},
+    limits::{CHAT_BYTES, LEASE, QUEUE_TIMEOUT},
+    transcript::{Entry, Shown},
 };
 
-mod fault;
+mod error;
 #[cfg(test)]
 mod tests;
 
 pub const MIGRATIONS: &[Migration] = &[Migration { name: "chats", sql: include_str!("../migrations/1_chats.sql") }];
-const WRITERS_AT_ONCE: usize = 8;
+const MAX_WRITERS: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(crate) struct ChatName<'a> {
@@ -34,7 +34,7 @@ pub(crate) struct ChatName<'a> {
 pub(crate) struct Store {
     pub database: Database,
     clock: SharedClock,
-    /// Of the runs in this process.
+    /// The leases that this process's runs hold.
     leases: Mutex<HashSet<i64>>,
     writers: Semaphore,
 }
@@ -42,17 +42,17 @@ pub(crate) struct Store {
 impl Store {
     pub(crate) async fn open(location: &Location, clock: SharedClock) -> Result<Self, OpenError> {
         let database = Database::open(location, "assistant", MIGRATIONS).await?;
-        Ok(Self { database, clock, leases: Mutex::default(), writers: Semaphore::new(WRITERS_AT_ONCE) })
+        Ok(Self { database, clock, leases: Mutex::default(), writers: Semaphore::new(MAX_WRITERS) })
     }
 
-    /// A burst of runs queues here. In the pool's own queue they would time out, and hold up the leases.
-    async fn turn_to_write(&self) -> Option<SemaphorePermit<'_>> {
-        tokio::time::timeout(WAIT_IN_LINE, self.writers.acquire()).await.ok()?.ok()
+    /// Queues a burst of writers. In the pool's own queue they would time out, and delay the renewal of leases.
+    async fn write_permit(&self) -> Option<SemaphorePermit<'_>> {
+        tokio::time::timeout(QUEUE_TIMEOUT, self.writers.acquire()).await.ok()?.ok()
     }
 
     /// Takes the chat for one run, beginning it if the name is unused or its chat has expired.
-    pub(crate) async fn take(&self, name: ChatName<'_>, kept_for: Duration) -> Result<Chat<'_>, Fault> {
-        let _turn = self.turn_to_write().await;
+    pub(crate) async fn take(&self, name: ChatName<'_>, kept_for: Duration) -> Result<Chat<'_>, StoreError> {
+        let _permit = self.write_permit().await;
         let mut change = self.database.begin().await?;
         let (lease, now) = (rand::random::<i64>() >> 1, self.clock.now_ms());
         let clear =
@@ -69,25 +69,25 @@ impl Store {
             find.bind(name.workspace).bind(name.session_id).fetch_one(&mut *change).await?;
         change.commit().await?;
         if holder != lease {
-            return Err(if owner == name.owner { Fault::Taken } else { Fault::NoSuchChat });
+            return Err(if owner == name.owner { StoreError::Taken } else { StoreError::NoSuchChat });
         }
         self.leases.lock().insert(lease);
         Ok(Chat { store: self, key, lease, kept_for, length: 0, bytes: 0 })
     }
 
-    pub(crate) async fn shown(&self, name: ChatName<'_>) -> Result<Vec<pb::TranscriptEntry>, Fault> {
+    pub(crate) async fn shown(&self, name: ChatName<'_>) -> Result<Vec<pb::TranscriptEntry>, StoreError> {
         let query = "SELECT shown FROM chats JOIN entries USING (chat_key) WHERE workspace = $1 AND session_id = $2 \
                      AND owner = $3 AND expires_ms > $4 AND length(shown) > 0 ORDER BY sequence";
         let query = sqlx::query_scalar(query).bind(name.workspace).bind(name.session_id).bind(name.owner);
         let rows: Vec<Vec<u8>> = query.bind(self.clock.now_ms()).fetch_all(self.database.reader()).await?;
         if rows.is_empty() {
-            return Err(Fault::NoSuchChat);
+            return Err(StoreError::NoSuchChat);
         }
         rows.iter().map(|row| Ok(Message::decode(row.as_slice())?)).collect()
     }
 
-    /// One statement for all of this process's runs, however many there are.
-    pub(crate) async fn renew_leases(&self) -> Result<(), Fault> {
+    /// Renews all of this process's leases in one statement.
+    pub(crate) async fn renew_leases(&self) -> Result<(), StoreError> {
         let leases = self.leases.lock().iter().map(i64::to_string).collect::<Vec<_>>().join(",");
         if !leases.is_empty() {
             let renew = AssertSqlSafe(format!("UPDATE chats SET lease_ends_ms = $1 WHERE lease IN ({leases})"));
@@ -97,7 +97,7 @@ impl Store {
     }
 
     /// Deletes expired chats, a few at a time so that runs can write in between.
-    pub(crate) async fn sweep(&self) -> Result<(), Fault> {
+    pub(crate) async fn sweep(&self) -> Result<(), StoreError> {
         // PostgreSQL checks the outer condition again on a row that a run has taken meanwhile.
         let delete = "DELETE FROM chats WHERE expires_ms <= $1 AND lease_ends_ms <= $1 AND chat_key IN \
                       (SELECT chat_key FROM chats WHERE expires_ms <= $1 AND lease_ends_ms <= $1 LIMIT 32)";
@@ -123,26 +123,29 @@ pub(crate) struct Chat<'s> {
 
 impl Chat<'_> {
     /// Reads every entry, and so learns where the next one goes.
-    pub(crate) async fn load(&mut self) -> Result<Vec<Entry>, Fault> {
+    pub(crate) async fn load(&mut self) -> Result<Vec<Entry>, StoreError> {
         let query = sqlx::query_as("SELECT shown, told FROM entries WHERE chat_key = $1 ORDER BY sequence");
         let rows: Vec<(Vec<u8>, Vec<u8>)> = query.bind(self.key).fetch_all(self.store.database.reader()).await?;
         self.length = i64::try_from(rows.len()).unwrap_or(i64::MAX);
         self.bytes = rows.iter().map(|(shown, told)| shown.len() + told.len()).sum();
         let decode = |(shown, told): (Vec<u8>, Vec<u8>)| {
             let told = (!told.is_empty()).then(|| serde_json::from_slice(&told)).transpose()?;
-            Ok(Entry { shown: pb::TranscriptEntry::decode(shown.as_slice())?.entry, told })
+            Ok(Entry {
+                shown: pb::TranscriptEntry::decode(shown.as_slice())?.entry.map(Shown::try_from).transpose()?,
+                told,
+            })
         };
         rows.into_iter().map(decode).collect()
     }
 
-    pub(crate) async fn turns(&self) -> Result<Vec<Turn>, Fault> {
+    pub(crate) async fn turns(&self) -> Result<Vec<Turn>, StoreError> {
         let query = "SELECT told FROM entries WHERE chat_key = $1 AND length(told) > 0 ORDER BY sequence";
         let rows: Vec<Vec<u8>> =
             sqlx::query_scalar(query).bind(self.key).fetch_all(self.store.database.reader()).await?;
         rows.iter().map(|row| Ok(serde_json::from_slice(row)?)).collect()
     }
 
-    pub(crate) async fn preamble(&self) -> Result<Option<Vec<u8>>, Fault> {
+    pub(crate) async fn preamble(&self) -> Result<Option<Vec<u8>>, StoreError> {
         let query = sqlx::query_scalar("SELECT body FROM preambles WHERE chat_key = $1");
         Ok(query.bind(self.key).fetch_optional(self.store.database.reader()).await?)
     }
@@ -155,14 +158,14 @@ impl Chat<'_> {
         self.bytes >= CHAT_BYTES
     }
 
-    /// All or none. `preamble` is stored with a chat's first entries.
-    pub(crate) async fn append(&mut self, entries: &[Entry], preamble: &[u8]) -> Result<(), Fault> {
-        let _turn = self.store.turn_to_write().await;
+    /// Appends all of `entries` or none. `preamble` is stored with a chat's first entries.
+    pub(crate) async fn append(&mut self, entries: &[Entry], preamble: &[u8]) -> Result<(), StoreError> {
+        let _permit = self.store.write_permit().await;
         let mut change = self.store.database.begin().await?;
         let fence = "UPDATE chats SET expires_ms = $1, lease_ends_ms = $2 WHERE chat_key = $3 AND lease = $4";
         let fence = sqlx::query(fence).bind(self.store.after(self.kept_for)).bind(self.store.after(LEASE));
         if fence.bind(self.key).bind(self.lease).execute(&mut *change).await?.rows_affected() == 0 {
-            return Err(Fault::Taken);
+            return Err(StoreError::Taken);
         }
         if self.length == 0 {
             let insert = sqlx::query("INSERT INTO preambles (chat_key, body) VALUES ($1, $2)");
@@ -170,7 +173,7 @@ impl Chat<'_> {
         }
         let (mut length, mut bytes) = (self.length, self.bytes);
         for entry in entries {
-            let shown = pb::TranscriptEntry { entry: entry.shown.clone() }.encode_to_vec();
+            let shown = pb::TranscriptEntry { entry: entry.shown.clone().map(Into::into) }.encode_to_vec();
             let told = entry.told.as_ref().map(serde_json::to_vec).transpose()?.unwrap_or_default();
             bytes += shown.len() + told.len();
             let insert = sqlx::query("INSERT INTO entries (chat_key, sequence, shown, told) VALUES ($1, $2, $3, $4)");
@@ -183,10 +186,10 @@ impl Chat<'_> {
     }
 
     pub(crate) async fn release(self) {
-        let _turn = self.store.turn_to_write().await;
+        let _permit = self.store.write_permit().await;
         let free = sqlx::query("UPDATE chats SET lease = 0, lease_ends_ms = 0 WHERE chat_key = $1 AND lease = $2");
         if let Err(error) = free.bind(self.key).bind(self.lease).execute(self.store.database.writer()).await {
-            Fault::from(error).log();
+            StoreError::from(error).log();
         }
     }
 }

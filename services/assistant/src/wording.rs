@@ -3,7 +3,9 @@
 use std::time::SystemTime;
 
 use serde_json::json;
-use toolgate_proto::{self as pb, ActionStatus, Named, own_action::Ending};
+use toolgate_domain::ActionStatus;
+
+use crate::action::{Ending, ParkedAction};
 
 pub(crate) const NOT_MADE: &str = "This call was not made, because the run ended first. Nothing has changed.";
 pub(crate) const NOT_SENT: &str = "This call was not made, because toolgate cannot be reached. Nothing has changed.";
@@ -26,23 +28,30 @@ awaiting_user_approval means that nothing has changed yet. Do not repeat the cal
 - Answer briefly, in the person's language.";
 
 pub(crate) fn system(user: &str, instructions: &str) -> String {
-    let mut parts = vec![SYSTEM.to_owned(), format!("The person's user name is {}.", json!(user))];
-    parts.extend((!instructions.trim().is_empty()).then(|| instructions.trim().to_owned()));
-    parts.join("\n\n")
+    let mut paragraphs = vec![SYSTEM.to_owned(), format!("The person's user name is {}.", json!(user))];
+    paragraphs.extend((!instructions.trim().is_empty()).then(|| instructions.trim().to_owned()));
+    paragraphs.join("\n\n")
 }
 
-pub(crate) fn message(text: &str, url: &str, view: &pb::ResolveViewResponse, now: SystemTime) -> String {
-    let known = |value: &str| (!value.is_empty()).then(|| value.to_owned());
+/// The page from which a message was sent, and the resource that it shows.
+#[derive(Default)]
+pub(crate) struct PageInView {
+    pub url: Option<String>,
+    pub resource_type: Option<String>,
+    pub resource_id: Option<String>,
+}
+
+pub(crate) fn message(text: &str, page: &PageInView, now: SystemTime) -> String {
     let context = json!({
-        "url": known(url),
-        "resourceType": known(&view.resource_type),
-        "resourceId": known(&view.resource_id),
+        "url": page.url,
+        "resourceType": page.resource_type,
+        "resourceId": page.resource_id,
         "time": humantime::format_rfc3339_seconds(now).to_string(),
     });
     format!("[toolgate] The page in view, as data: {context}\n\n{text}")
 }
 
-pub(crate) fn notice(action: &pb::OwnAction) -> String {
+pub(crate) fn notice(action: &ParkedAction) -> String {
     let meaning = match action.status() {
         ActionStatus::Approved => "The person approved a call, and it ran.",
         ActionStatus::Skipped => "The person skipped a call. Nothing has changed. Do not repeat it unless they ask.",
@@ -51,16 +60,16 @@ pub(crate) fn notice(action: &pb::OwnAction) -> String {
         ActionStatus::Errored => "The person approved a call, and the app refused it or failed.",
         _ => "How a call ended is unknown. Check in the app before trying it again.",
     };
-    let mut data = vec![("actionId", action.id.clone()), ("tool", action.tool.clone())];
+    let mut data = vec![("actionId", action.id().to_string()), ("tool", action.tool().into())];
     data.push(("status", action.status().name().into()));
-    data.extend(action.ending.as_ref().map(|ending| match ending {
-        Ending::Result(result) => ("result", with_notes(result.clone())),
-        Ending::Refusal(refusal) => ("error", refusal.message.clone()),
+    data.extend(action.ending().map(|ending| match ending {
+        Ending::Result { text, notes } => ("result", with_notes(text.into(), notes)),
+        Ending::Refusal(message) => ("error", message.into()),
     }));
     let data = serde_json::Value::from_iter(data);
     format!("[toolgate] {meaning} This is not a message from the person. The details, as data: {data}")
 }
 
-pub(crate) fn with_notes(result: pb::ToolResult) -> String {
-    result.notes.iter().fold(result.text, |text, note| format!("{text}\n[toolgate] {note}"))
+pub(crate) fn with_notes(text: String, notes: &[String]) -> String {
+    notes.iter().fold(text, |text, note| format!("{text}\n[toolgate] {note}"))
 }

@@ -1,16 +1,17 @@
-//! The way back to the person, and the three things that cut a run short: they leave, time is up, or we stop.
+//! The stream to the client, and what cancels a run: the client leaves, time is up, or the process stops.
 
 use tokio::{sync::mpsc, time::Instant};
 use tokio_util::sync::CancellationToken;
-use toolgate_proto::run_response::Event;
 
-use super::Events;
-use crate::{failure::Failure, limits::WAIT_FOR_CLIENT};
+use crate::{event::Event, failure::Failure, limits::CLIENT_TIMEOUT};
 
 const QUEUED_EVENTS: usize = 32;
 
+/// Boxed, because a channel makes room for many events at once.
+pub(crate) type Events = mpsc::Receiver<Box<Event>>;
+
 pub(super) struct Client {
-    /// Given up once the client stops reading, so that it never gets a stream with a gap.
+    /// Dropped once the client stops reading, so that it never gets a stream with a gap.
     events: Option<mpsc::Sender<Box<Event>>>,
     deadline: Instant,
     stopping: CancellationToken,
@@ -24,14 +25,14 @@ impl Client {
 
     pub(super) async fn send(&mut self, event: Event) {
         if let Some(events) = &self.events
-            && events.send_timeout(Box::new(event), WAIT_FOR_CLIENT).await.is_err()
+            && events.send_timeout(Box::new(event), CLIENT_TIMEOUT).await.is_err()
         {
             self.events = None;
         }
     }
 
-    /// Drops `work` if the run is cut short, so it must be nothing that changes state.
-    pub(super) async fn while_wanted<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
+    /// Drops `work` if the run is cancelled, so `work` must not change state.
+    pub(super) async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
         let events = self.events.as_ref().ok_or(Failure::HungUp)?;
         tokio::select! {
             biased;
@@ -42,8 +43,8 @@ impl Client {
         }
     }
 
-    pub(super) async fn still_wanted(&self) -> Result<(), Failure> {
-        self.while_wanted(async {}).await
+    pub(super) async fn check_cancelled(&self) -> Result<(), Failure> {
+        self.unless_cancelled(async {}).await
     }
 }
 
@@ -57,11 +58,11 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_run_ends_at_its_deadline_or_when_its_client_stops_reading() {
         let (mut client, _events) = Client::new(Instant::now() + RUN_TIME, CancellationToken::new());
-        assert!(client.still_wanted().await.is_ok());
-        assert!(matches!(client.while_wanted(pending::<()>()).await, Err(Failure::TimeLimit)));
+        assert!(client.check_cancelled().await.is_ok());
+        assert!(matches!(client.unless_cancelled(pending::<()>()).await, Err(Failure::TimeLimit)));
         for _ in 0..=QUEUED_EVENTS {
-            client.send(Event::Started(Default::default())).await;
+            client.send(Event::Started).await;
         }
-        assert!(matches!(client.still_wanted().await, Err(Failure::HungUp)));
+        assert!(matches!(client.check_cancelled().await, Err(Failure::HungUp)));
     }
 }

@@ -6,6 +6,7 @@ use toolgate_clock::ManualClock;
 use toolgate_proto::transcript_entry::Entry as Shown;
 
 use super::*;
+use crate::transcript::UserMessage;
 
 toolgate_store::on_every_database!(
     a_chat_is_its_owners_alone,
@@ -27,7 +28,7 @@ async fn replicas(location: &Location) -> (Arc<ManualClock>, Store, Store) {
 }
 
 fn message(text: &str) -> [Entry; 1] {
-    [Entry::user(pb::UserMessage { id: "id".into(), text: text.into() }, text.into())]
+    [Entry::user(UserMessage { id: "id".into(), text: text.into() }, text.into())]
 }
 
 async fn say(store: &Store, name: ChatName<'_>, text: &str) {
@@ -56,9 +57,9 @@ async fn a_chat_is_its_owners_alone(location: &Location) {
     say(&store, NAME, "first \0 ü").await;
     say(&other, NAME, "second").await;
     let (stranger, elsewhere) = (ChatName { owner: "editor", ..NAME }, ChatName { workspace: "other", ..NAME });
-    assert!(matches!(store.take(stranger, DAY).await, Err(Fault::NoSuchChat)));
+    assert!(matches!(store.take(stranger, DAY).await, Err(StoreError::NoSuchChat)));
     for name in [stranger, elsewhere] {
-        assert!(matches!(store.shown(name).await, Err(Fault::NoSuchChat)));
+        assert!(matches!(store.shown(name).await, Err(StoreError::NoSuchChat)));
     }
     say(&store, elsewhere, "apart").await;
     assert_eq!(said(&store, NAME).await, ["first \0 ü", "second"]);
@@ -71,7 +72,7 @@ async fn racing_runs_get_one_lease(location: &Location) {
         let taken =
             tokio::join!(one.take(NAME, DAY), other.take(NAME, DAY), one.take(NAME, DAY), other.take(NAME, DAY));
         let (mut won, lost): (Vec<_>, Vec<_>) = <[_; 4]>::from(taken).into_iter().partition(Result::is_ok);
-        assert!(won.len() == 1 && lost.iter().all(|lost| matches!(lost, Err(Fault::Taken))));
+        assert!(won.len() == 1 && lost.iter().all(|lost| matches!(lost, Err(StoreError::Taken))));
         won.remove(0).unwrap().release().await;
     }
 }
@@ -83,13 +84,13 @@ async fn a_lease_lasts_while_it_is_renewed_and_then_fences_its_run_out(location:
     for _ in 0..3 {
         frozen.renew_leases().await.unwrap();
         clock.advance(LEASE - MOMENT);
-        assert!(matches!(other.take(NAME, DAY).await, Err(Fault::Taken)));
+        assert!(matches!(other.take(NAME, DAY).await, Err(StoreError::Taken)));
     }
     clock.advance(MOMENT);
     let mut fresh = other.take(NAME, DAY).await.unwrap();
-    assert!(matches!(stale.append(&message("late"), b"").await, Err(Fault::Taken)));
+    assert!(matches!(stale.append(&message("late"), b"").await, Err(StoreError::Taken)));
     stale.release().await;
-    assert!(matches!(frozen.take(NAME, DAY).await, Err(Fault::Taken)));
+    assert!(matches!(frozen.take(NAME, DAY).await, Err(StoreError::Taken)));
     fresh.load().await.unwrap();
     fresh.append(&message("second"), b"").await.unwrap();
     assert_eq!(said(&other, NAME).await, ["first", "second"]);
@@ -112,7 +113,7 @@ async fn a_chat_expires_after_its_last_entry_and_is_swept(location: &Location) {
     assert_eq!((said(&store, NAME).await.len(), rows(&store).await), (2, 4));
 
     clock.advance(MOMENT);
-    assert!(matches!(store.shown(NAME).await, Err(Fault::NoSuchChat)));
+    assert!(matches!(store.shown(NAME).await, Err(StoreError::NoSuchChat)));
     say(&store, NAME, "anew").await;
     assert_eq!(said(&store, NAME).await, ["anew"]);
     clock.advance(DAY);

@@ -2,25 +2,25 @@
 
 use std::collections::{HashMap, HashSet};
 
-use toolgate_ids::sha256;
-use toolgate_proto::{self as pb, ActionStatus, transcript_entry::Entry as Shown};
+use toolgate_domain::ActionStatus;
+use toolgate_ids::{ActionId, sha256};
 
-use crate::entry::{Entry, OpenCall};
+use super::{Card, Entry, OpenCall, Shown};
 
 #[derive(Default)]
 pub(crate) struct History {
     /// The digest of each message's text, by its id.
     pub messages: HashMap<String, [u8; 32]>,
     /// Every action that was ever parked here. No other can be decided from this chat.
-    pub parked: HashSet<String>,
-    /// The call and the action of each card whose ending the model has not been told, oldest first.
-    pub open_cards: Vec<(String, pb::OwnAction)>,
-    /// The cards whose ending it has been told.
-    pub ended_cards: Vec<pb::Card>,
-    /// Left by a crash, in the order in which they would have been made.
+    pub parked: HashSet<ActionId>,
+    /// The cards whose ending the model has not been told, oldest first.
+    pub open_cards: Vec<Card>,
+    /// The cards whose ending the model has been told.
+    pub ended_cards: Vec<Card>,
+    /// Calls that a crash left without a result, in the order in which they would have been made.
     pub open_calls: Vec<OpenCall>,
-    /// Whether its last entries never reached the model.
-    pub unheard: bool,
+    /// Whether the transcript's last entries never reached the model.
+    pub has_unsent: bool,
     /// Whether the model has neither answered the newest message nor parked a call for it.
     pub unanswered: bool,
 }
@@ -30,7 +30,7 @@ impl History {
         let mut history = Self::default();
         for entry in entries {
             history.open_calls.extend(entry.calls());
-            history.unheard = entry.shown.is_none();
+            history.has_unsent = entry.shown.is_none();
             match entry.shown {
                 Some(Shown::User(message)) => {
                     history.messages.insert(message.id, sha256(message.text.as_bytes()));
@@ -38,17 +38,17 @@ impl History {
                 }
                 Some(Shown::Model(turn)) => history.unanswered = !turn.calls.is_empty(),
                 Some(Shown::ToolResult(result)) => history.open_calls.retain(|open| open.call.id != result.call_id),
-                Some(Shown::Card(pb::Card { call_id, action: Some(action) })) => {
-                    history.parked.insert(action.id.clone());
-                    if action.status() == ActionStatus::Pending {
-                        history.open_cards.push((call_id, action));
+                Some(Shown::Card(card)) => {
+                    history.parked.insert(card.action.id());
+                    if card.action.status() == ActionStatus::Pending {
+                        history.open_cards.push(*card);
                         history.unanswered = false;
                     } else {
-                        history.open_cards.retain(|(_, open)| open.id != action.id);
-                        history.ended_cards.push(pb::Card { call_id, action: Some(action) });
+                        history.open_cards.retain(|open| open.action.id() != card.action.id());
+                        history.ended_cards.push(*card);
                     }
                 }
-                _ => {}
+                None => {}
             }
         }
         history

@@ -1,0 +1,81 @@
+//! A parked action, and the person's decision on it.
+
+use toolgate_domain::ActionStatus;
+use toolgate_ids::ActionId;
+use toolgate_proto::{self as pb, own_action};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Decision {
+    Approve,
+    Skip,
+}
+
+/// Gating's action without its approval token, so that no token can be stored or streamed.
+#[derive(Clone)]
+pub(crate) struct ParkedAction {
+    id: ActionId,
+    status: ActionStatus,
+    /// Kept whole, because most of it is only stored and passed on to the person.
+    message: pb::OwnAction,
+}
+
+pub(crate) enum Ending<'a> {
+    Result { text: &'a str, notes: &'a [String] },
+    Refusal(&'a str),
+}
+
+/// An action whose id or status this version cannot read.
+#[derive(Debug)]
+pub(crate) struct UnreadableAction;
+
+impl ParkedAction {
+    pub(crate) fn id(&self) -> ActionId {
+        self.id
+    }
+
+    pub(crate) fn status(&self) -> ActionStatus {
+        self.status
+    }
+
+    pub(crate) fn tool(&self) -> &str {
+        &self.message.tool
+    }
+
+    pub(crate) fn ending(&self) -> Option<Ending<'_>> {
+        self.message.ending.as_ref().map(|ending| match ending {
+            own_action::Ending::Result(result) => Ending::Result { text: &result.text, notes: &result.notes },
+            own_action::Ending::Refusal(refusal) => Ending::Refusal(&refusal.message),
+        })
+    }
+
+    /// Takes only the outcome from `latest`, because the transcript outlasts gating's copy of the arguments.
+    pub(crate) fn updated(self, latest: Self) -> Self {
+        let pb::OwnAction { status, reason, ending, .. } = latest.message;
+        Self { id: self.id, status: latest.status, message: pb::OwnAction { status, reason, ending, ..self.message } }
+    }
+
+    /// For an action that gating no longer knows.
+    pub(crate) fn with_unknown_outcome(mut self) -> Self {
+        self.status = ActionStatus::Unknown;
+        self.message.status = pb::ActionStatus::encode(self.status);
+        self
+    }
+}
+
+impl TryFrom<pb::OwnAction> for ParkedAction {
+    type Error = UnreadableAction;
+
+    fn try_from(action: pb::OwnAction) -> Result<Self, UnreadableAction> {
+        Ok(Self {
+            id: action.id.parse().or(Err(UnreadableAction))?,
+            status: pb::ActionStatus::decode(action.status).or(Err(UnreadableAction))?,
+            message: pb::OwnAction { approval_token: String::new(), ..action },
+        })
+    }
+}
+
+impl From<ParkedAction> for pb::OwnAction {
+    fn from(action: ParkedAction) -> Self {
+        action.message
+    }
+}

@@ -1,0 +1,64 @@
+//! Why the store did not serve a request, and what its caller is told.
+
+use tonic::Status;
+
+use crate::transcript::UnreadableEntry;
+
+#[derive(Debug)]
+pub(crate) enum StoreError {
+    /// The name is unused, or the chat has expired or is someone else's.
+    NoSuchChat,
+    /// Another run has the chat.
+    Taken,
+    /// An entry cannot be decoded. The decoder's message is dropped, because it can quote the entry.
+    Unreadable,
+    Database(sqlx::Error),
+}
+
+impl StoreError {
+    pub(crate) fn log(&self) {
+        match self {
+            Self::Database(error) => tracing::warn!(%error, "the store of chats failed"),
+            Self::Unreadable => tracing::error!("a stored chat cannot be read"),
+            Self::NoSuchChat | Self::Taken => {}
+        }
+    }
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+impl From<prost::DecodeError> for StoreError {
+    fn from(_: prost::DecodeError) -> Self {
+        Self::Unreadable
+    }
+}
+
+impl From<UnreadableEntry> for StoreError {
+    fn from(_: UnreadableEntry) -> Self {
+        Self::Unreadable
+    }
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(_: serde_json::Error) -> Self {
+        Self::Unreadable
+    }
+}
+
+impl From<StoreError> for Status {
+    fn from(error: StoreError) -> Self {
+        error.log();
+        match error {
+            StoreError::NoSuchChat => Self::not_found("you have no chat with this id"),
+            StoreError::Taken => {
+                Self::aborted("this chat is answering another message; send yours when it has finished")
+            }
+            StoreError::Unreadable => Self::failed_precondition("this chat cannot be read; begin a new one"),
+            StoreError::Database(_) => Self::unavailable("toolgate's store of chats cannot answer; try again shortly"),
+        }
+    }
+}

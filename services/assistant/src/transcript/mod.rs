@@ -1,0 +1,143 @@
+//! The entries of a chat. Each holds what the person saw and what the model was told, so neither is derived again.
+
+mod history;
+mod wire;
+
+use toolgate_domain::{ActionStatus, Reason};
+use toolgate_ids::{ActionId, MessageId};
+use toolgate_models::{ModelTurn, Turn};
+
+pub(crate) use self::{history::History, wire::UnreadableEntry};
+use crate::{action::ParkedAction, wording};
+
+pub(crate) struct Entry {
+    pub shown: Option<Shown>,
+    pub told: Option<Turn>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Shown {
+    User(UserMessage),
+    Model(ModelMessage),
+    ToolResult(CallResult),
+    Card(Box<Card>),
+}
+
+#[derive(Clone)]
+pub(crate) struct UserMessage {
+    /// Any text, since the client may choose it. Empty until the message is admitted, if the client gave none.
+    pub id: String,
+    pub text: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct ModelMessage {
+    pub id: MessageId,
+    pub text: String,
+    pub calls: Vec<Call>,
+}
+
+/// Names a call within its chat: its message's id, and its index there.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct CallId(String);
+
+#[derive(Clone)]
+pub(crate) struct Call {
+    pub id: CallId,
+    pub message_id: MessageId,
+    pub name: String,
+    pub arguments_json: String,
+    pub label: Label,
+}
+
+/// What the person is shown of a call's tool.
+#[derive(Clone)]
+pub(crate) struct Label {
+    pub title: String,
+    pub read_only: bool,
+}
+
+/// A call that has no result yet.
+pub(crate) struct OpenCall {
+    pub call: Call,
+    /// The model's own id for the call, which another turn may use again.
+    pub model_id: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct CallResult {
+    pub call_id: CallId,
+    pub answer: Answer,
+}
+
+/// What came of a call.
+#[derive(Clone, Default)]
+pub(crate) struct Answer {
+    pub text: String,
+    pub is_error: bool,
+    pub reason: Option<Reason>,
+    /// Set if the call reached the audit log.
+    pub action_id: Option<ActionId>,
+}
+
+/// A parked action, and the call that made it.
+#[derive(Clone)]
+pub(crate) struct Card {
+    pub call_id: CallId,
+    pub action: ParkedAction,
+}
+
+impl Answer {
+    pub(crate) fn error(reason: Option<Reason>, text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_error: true, reason, action_id: None }
+    }
+
+    pub(crate) fn outcome_unknown() -> Self {
+        Self::error(Some(Reason::OutcomeUnknown), wording::OUTCOME_UNKNOWN)
+    }
+}
+
+impl Entry {
+    /// Marks that the entries before it never reached the model.
+    pub(crate) const UNSENT_MARKER: Self = Self { shown: None, told: None };
+
+    pub(crate) fn user(message: UserMessage, told: String) -> Self {
+        Self { shown: Some(Shown::User(message)), told: Some(Turn::User(told)) }
+    }
+
+    /// `labels` has one for each of the turn's calls.
+    pub(crate) fn model(id: MessageId, turn: ModelTurn, labels: Vec<Label>) -> Self {
+        let calls = turn.calls.iter().zip(labels).enumerate().map(|(index, (call, label))| Call {
+            id: CallId(format!("{id}_call{index}")),
+            message_id: id,
+            name: call.name.clone(),
+            arguments_json: call.arguments.clone(),
+            label,
+        });
+        let message = ModelMessage { calls: calls.collect(), text: turn.text.clone(), id };
+        Self { shown: Some(Shown::Model(message)), told: Some(Turn::Model(turn)) }
+    }
+
+    pub(crate) fn result(open: &OpenCall, answer: Answer) -> Self {
+        let told =
+            Turn::ToolResult { call_id: open.model_id.clone(), text: answer.text.clone(), is_error: answer.is_error };
+        Self { shown: Some(Shown::ToolResult(CallResult { call_id: open.call.id.clone(), answer })), told: Some(told) }
+    }
+
+    /// A card that has ended is also told to the model.
+    pub(crate) fn card(card: Card) -> Self {
+        let has_ended = card.action.status() != ActionStatus::Pending;
+        Self {
+            told: has_ended.then(|| Turn::User(wording::notice(&card.action))),
+            shown: Some(Shown::Card(card.into())),
+        }
+    }
+
+    pub(crate) fn calls(&self) -> Vec<OpenCall> {
+        let (Some(Shown::Model(message)), Some(Turn::Model(turn))) = (&self.shown, &self.told) else {
+            return Vec::new();
+        };
+        let pairs = message.calls.iter().zip(&turn.calls);
+        pairs.map(|(call, own)| OpenCall { call: call.clone(), model_id: own.id.clone() }).collect()
+    }
+}

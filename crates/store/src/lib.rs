@@ -3,42 +3,22 @@
 //! Both SQL back ends are reached through `sqlx::Any`, so a service writes each query once, with `$1` placeholders
 //! and only `BIGINT`, `TEXT` and bytes as column types.
 
-mod files;
+mod error;
+mod location;
 mod pool;
 mod redis_link;
+mod snapshot;
 mod sql;
 mod sqlite;
 mod target;
 #[cfg(feature = "testing")]
 pub mod testing;
 
-pub use files::{database_file, snapshot};
+pub use error::OpenError;
+pub use location::{Dialect, Location, database_file};
 pub use pool::{Pool, Transaction};
 pub use redis_link::connect_redis;
-pub use sql::{Database, Dialect, Location, Migration, refuse_newer};
+pub use snapshot::snapshot;
+pub use sql::{Database, refuse_newer};
 pub use sqlite::{SqliteConnection, SqlitePool};
-
-/// Each names the store without its password, and says what to do.
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error("{variable} is not a URL such as {example}")]
-    BadUrl { variable: &'static str, example: &'static str },
-    #[error("cannot reach {store} ({cause}); check that it is running and that {variable} is right")]
-    Unreachable { store: String, variable: &'static str, cause: String },
-    /// Unlike `Unreachable`, waiting does not mend it.
-    #[error("cannot use {store} ({cause}); check {variable}")]
-    Refused { store: String, variable: &'static str, cause: String },
-    #[error("cannot open {store} ({cause}); check that the file and its folder can be written")]
-    Unopenable { store: String, cause: String },
-    #[error("{store} holds {service} data of format {found}, newer than this toolgate's {known}; upgrade toolgate")]
-    Newer { store: String, service: &'static str, found: i64, known: usize },
-    #[error("cannot copy {store} ({cause})")]
-    Copy { store: String, cause: String },
-    #[error("cannot migrate the {service} data in {store} ({cause})")]
-    Migration { store: String, service: &'static str, cause: String },
-}
-
-/// `host:port`, which is all of a store's URL that is safe to print.
-fn address(url: &url::Url, default_port: u16) -> String {
-    format!("{}:{}", url.host_str().unwrap_or("localhost"), url.port().unwrap_or(default_port))
-}
+pub use target::Migration;

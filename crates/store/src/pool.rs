@@ -1,7 +1,7 @@
 //! A pool that a silent connection cannot use up.
 //!
 //! Before sqlx reuses a connection it rolls back and pings, and waits for the answer without limit. From a server that
-//! has frozen or moved, that answer never comes. So here every connection goes back through [`Loan`].
+//! has frozen or moved, that answer never comes. So here every connection goes back through [`ConnectionGuard`].
 
 use std::{
     io,
@@ -21,8 +21,8 @@ use sqlx::{
 };
 use tokio::{runtime::Handle, time::timeout};
 
-const PING_PATIENCE: Duration = Duration::from_secs(2);
-const STATEMENT_PATIENCE: Duration = Duration::from_secs(10);
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Runs single statements, each within ten seconds, and begins transactions.
 #[derive(Clone, Debug)]
@@ -37,8 +37,8 @@ impl Pool {
         Ok(transaction)
     }
 
-    async fn borrow(&self) -> Result<Loan, Error> {
-        Ok(Loan { connection: self.0.acquire().await?, in_transaction: false })
+    async fn borrow(&self) -> Result<ConnectionGuard, Error> {
+        Ok(ConnectionGuard { connection: self.0.acquire().await?, in_transaction: false })
     }
 }
 
@@ -74,7 +74,7 @@ impl<'p> Executor<'p> for &'p Pool {
 }
 
 /// Rolled back unless it commits. Its owner sets the time limit for the statements in it.
-pub struct Transaction(Loan);
+pub struct Transaction(ConnectionGuard);
 
 impl Transaction {
     pub async fn commit(mut self) -> Result<(), Error> {
@@ -98,21 +98,21 @@ impl DerefMut for Transaction {
     }
 }
 
-struct Loan {
+struct ConnectionGuard {
     connection: PoolConnection<Any>,
     in_transaction: bool,
 }
 
-impl Drop for Loan {
+impl Drop for ConnectionGuard {
     fn drop(&mut self) {
-        // Dropping this future closes the connection, which rolls back and frees its place in the pool.
+        // Dropping this future closes the connection, which rolls back and frees its slot in the pool.
         let returning = self.connection.return_to_pool();
         if let (false, Ok(runtime)) = (self.in_transaction, Handle::try_current()) {
-            runtime.spawn(timeout(PING_PATIENCE, returning));
+            runtime.spawn(timeout(PING_TIMEOUT, returning));
         }
     }
 }
 
 async fn bounded<T>(statement: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
-    timeout(STATEMENT_PATIENCE, statement).await.map_err(io::Error::from)?
+    timeout(STATEMENT_TIMEOUT, statement).await.map_err(io::Error::from)?
 }

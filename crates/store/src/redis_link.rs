@@ -1,4 +1,4 @@
-//! One multiplexed Redis connection that mends itself and never repeats a command.
+//! One multiplexed Redis connection that reconnects by itself and never repeats a command.
 
 use std::time::Duration;
 
@@ -8,10 +8,10 @@ use redis::{
 };
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{OpenError, address};
+use crate::error::{OpenError, address};
 
 const VARIABLE: &str = "TOOLGATE_REDIS_URL";
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A `rediss://` URL may name a private CA, as `?ca_file=PATH`.
 pub async fn connect_redis(url: &SecretString) -> Result<ConnectionManager, OpenError> {
@@ -33,24 +33,24 @@ pub async fn connect_redis(url: &SecretString) -> Result<ConnectionManager, Open
     // With no retries a command fails at once while Redis is away, and the next one connects anew.
     let config = ConnectionManagerConfig::new()
         .set_number_of_retries(0)
-        .set_connection_timeout(Some(PATIENCE))
-        .set_response_timeout(Some(PATIENCE));
+        .set_connection_timeout(Some(TIMEOUT))
+        .set_response_timeout(Some(TIMEOUT));
     let connect = async {
         let mut connection = ConnectionManager::new_with_config(client, config).await?;
         // Only a command shows that a password is missing.
         redis::cmd("PING").exec_async(&mut connection).await.map(|()| connection)
     };
-    connect.await.map_err(|error| match may_pass(&error) {
+    connect.await.map_err(|error| match is_transient(&error) {
         true => OpenError::Unreachable { store: store.clone(), variable: VARIABLE, cause: error.to_string() },
         false => refused(error.to_string()),
     })
 }
 
-/// Whether a failure to connect may be over later, with no setting changed.
-fn may_pass(error: &RedisError) -> bool {
+/// Whether a failure to connect can go away with no change of settings.
+fn is_transient(error: &RedisError) -> bool {
     match error.code() {
         Some(code) => !matches!(code, "NOAUTH" | "WRONGPASS" | "NOPERM" | "DENIED"),
-        // The client tells a refused certificate from other I/O errors only in words.
+        // Only the message tells a refused certificate from other I/O errors.
         None => error.is_io_error() && !error.to_string().contains("certificate"),
     }
 }

@@ -1,41 +1,24 @@
 //! One service's database: a SQLite file, or a schema of its own in PostgreSQL. Commits are durable in both.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use secrecy::SecretString;
 use sqlx::Connection;
 
-use crate::{OpenError, Pool, SqlitePool, Transaction, database_file, files::create_private, target::Target};
+use crate::{
+    error::OpenError,
+    location::{Dialect, Location, create_private, database_file},
+    pool::{Pool, Transaction},
+    sqlite::SqlitePool,
+    target::{Migration, Target},
+};
 
-pub(crate) const PATIENCE: Duration = Duration::from_secs(4);
-
-#[derive(Clone, Debug)]
-pub enum Location {
-    /// The data folder, which holds one SQLite file per service.
-    Folder(PathBuf),
-    Postgres(SecretString),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    Sqlite,
-    Postgres,
-}
-
-/// One step of a service's schema. Its place in the list, from 1, is the format version that it leads to.
-///
-/// It is written for SQLite; for PostgreSQL, `BLOB` becomes `BYTEA`, `TEXT` gets byte order, and `WITHOUT ROWID` goes.
-#[derive(Clone, Copy, Debug)]
-pub struct Migration {
-    pub name: &'static str,
-    pub sql: &'static str,
-}
+const HEALTH_CHECK_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
 pub struct Database {
     readers: Pool,
     writers: Pool,
-    /// In SQLite, the readers and the writer again.
+    /// SQLite only: a pool of readers and one writer that bypass sqlx.
     direct: Option<[Arc<SqlitePool>; 2]>,
     dialect: Dialect,
 }
@@ -56,7 +39,7 @@ impl Database {
         let target = Target::new(location, service, "rw")?;
         let mut connection = target.connect(&target.session_settings()).await?;
         target.migrate(&mut connection, steps).await?;
-        // The pools stand on their own, so a failure to say goodbye changes nothing.
+        // The pools open their own connections, so a failure to close this one is harmless.
         let _ = connection.close().await;
         let readers = target.pool(if target.dialect == Dialect::Sqlite { 4 } else { 8 });
         // SQLite has one writer at a time. Queueing for one connection is fair, which its busy handler is not.
@@ -97,7 +80,10 @@ impl Database {
     }
 
     pub async fn answers(&self) -> bool {
-        matches!(tokio::time::timeout(PATIENCE, sqlx::query("SELECT 1").execute(&self.readers)).await, Ok(Ok(_)))
+        matches!(
+            tokio::time::timeout(HEALTH_CHECK_TIMEOUT, sqlx::query("SELECT 1").execute(&self.readers)).await,
+            Ok(Ok(_))
+        )
     }
 
     pub async fn close(&self) {

@@ -5,6 +5,7 @@ use std::{
     io, mem,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use parking_lot::Mutex;
@@ -16,31 +17,38 @@ use tokio::{
     time::timeout,
 };
 
-use crate::sql::PATIENCE;
-
+const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(4);
 pub(crate) const DURABLE: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
 const PREPARED_STATEMENTS: usize = 100;
 
 /// The pool's own reference keeps it open between two pieces of work.
 pub type SqliteConnection = Arc<Mutex<Connection>>;
 
-/// Runs on a blocking thread, and gives what tells its caller. That runs on the runtime, where waking a task is cheap.
+/// A read, run on a blocking thread. It returns a closure that sends the reply, which is run on the async runtime,
+/// where waking a task is cheap.
 type LookUp = Box<dyn FnOnce(&Connection) -> Box<dyn FnOnce() + Send> + Send>;
 
-/// Connections to one file, opened as they are needed. Work waits its turn for one, first come first served.
+/// Connections to one file, opened as they are needed. Work queues for one, first come first served.
 pub struct SqlitePool {
     file: PathBuf,
     size: u32,
     cache_kib: u32,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     idle: Mutex<Vec<SqliteConnection>>,
     look_ups: Mutex<Vec<LookUp>>,
 }
 
 impl SqlitePool {
     pub(crate) fn new(file: &Path, size: u32, cache_kib: u32) -> Arc<Self> {
-        let turns = Arc::new(Semaphore::new(size as usize));
-        Arc::new(Self { file: file.into(), size, cache_kib, turns, idle: Mutex::default(), look_ups: Mutex::default() })
+        let permits = Arc::new(Semaphore::new(size as usize));
+        Arc::new(Self {
+            file: file.into(),
+            size,
+            cache_kib,
+            permits,
+            idle: Mutex::default(),
+            look_ups: Mutex::default(),
+        })
     }
 
     /// `work` may block. Once begun it runs to its end, even if this future is dropped. A transaction that it leaves
@@ -53,13 +61,13 @@ impl SqlitePool {
         T: Send + 'static,
         E: From<rusqlite::Error> + From<io::Error> + Send + 'static,
     {
-        let (pool, turn) = (self.clone(), self.turns.clone().acquire_owned().await.map_err(io::Error::other)?);
+        let (pool, permit) = (self.clone(), self.permits.clone().acquire_owned().await.map_err(io::Error::other)?);
         let working = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
+            let _permit = permit;
             let idle = pool.idle.lock().pop();
             let connection = idle.map_or_else(|| pool.connect(), Ok)?;
             let outcome = work(connection.clone());
-            // Closing it is the rollback that cannot fail.
+            // A connection with an open transaction is closed instead, which is a rollback that cannot fail.
             if connection.lock().is_autocommit() {
                 pool.idle.lock().push(connection);
             }
@@ -68,8 +76,8 @@ impl SqlitePool {
         working.await.map_err(io::Error::from)?
     }
 
-    /// For a read of a few rows. Those that are asked for together share a thread and a transaction, which begins
-    /// after the last of them was asked for.
+    /// For a read of a few rows. Concurrent look-ups share a thread and a transaction. The transaction begins after
+    /// the last of them was requested, so none sees stale data.
     pub async fn look_up<T, E>(
         self: &Arc<Self>,
         read: impl FnOnce(&Connection) -> Result<T, E> + Send + 'static,
@@ -95,7 +103,7 @@ impl SqlitePool {
     }
 
     async fn run_look_ups(self: Arc<Self>) {
-        // Lets the other requests that have arrived add theirs.
+        // Lets the other requests that have arrived add their look-ups.
         yield_now().await;
         let look_ups = mem::take(&mut *self.look_ups.lock());
         let reading = self.run(|connection| {
@@ -105,7 +113,7 @@ impl SqlitePool {
             connection.prepare_cached("COMMIT")?.execute([])?;
             Ok::<_, BoxDynError>(replies)
         });
-        match timeout(PATIENCE, reading).await.unwrap_or_else(|late| Err(late.into())) {
+        match timeout(LOOK_UP_TIMEOUT, reading).await.unwrap_or_else(|late| Err(late.into())) {
             Ok(replies) => replies.into_iter().for_each(|reply| reply()),
             Err(error) => tracing::error!(%error, "cannot read {}", self.file.display()),
         }
@@ -121,10 +129,10 @@ impl SqlitePool {
         Ok(Arc::new(Mutex::new(connection)))
     }
 
-    /// Waits for the work in hand, and refuses any more.
+    /// Waits for the work in flight, and refuses any more.
     pub(crate) async fn close(&self) {
-        let _all = self.turns.acquire_many(self.size).await;
-        self.turns.close();
+        let _all = self.permits.acquire_many(self.size).await;
+        self.permits.close();
         let idle = mem::take(&mut *self.idle.lock());
         // The last connection to close writes the journal back into the file.
         let _ = tokio::task::spawn_blocking(|| drop(idle)).await;

@@ -10,9 +10,25 @@ use sqlx::{
     migrate::{MigrateError, MigrationType, Migrator},
 };
 
-use crate::{Dialect, Location, Migration, OpenError, Pool, address, database_file, sql::PATIENCE, sqlite::DURABLE};
+use crate::{
+    error::{OpenError, address},
+    location::{Dialect, Location, database_file},
+    pool::Pool,
+    sqlite::DURABLE,
+};
 
 const VARIABLE: &str = "TOOLGATE_DATABASE_URL";
+/// For opening a connection, and for getting one from a pool.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// One step of a service's schema. Its position in the list, from 1, is the format version that it leads to.
+///
+/// It is written for SQLite; for PostgreSQL, `BLOB` becomes `BYTEA`, `TEXT` gets byte order, and `WITHOUT ROWID` goes.
+#[derive(Clone, Copy, Debug)]
+pub struct Migration {
+    pub name: &'static str,
+    pub sql: &'static str,
+}
 
 pub(crate) struct Target {
     options: AnyConnectOptions,
@@ -74,15 +90,15 @@ impl Target {
             sqlx::raw_sql(AssertSqlSafe(settings)).execute(&mut connection).await?;
             Ok::<_, sqlx::Error>(connection)
         };
-        let cause = match tokio::time::timeout(PATIENCE, attempt).await {
+        let cause = match tokio::time::timeout(CONNECT_TIMEOUT, attempt).await {
             Ok(Ok(connection)) => return Ok(connection),
-            Ok(Err(error)) if self.dialect == Dialect::Postgres && !may_pass(&error) => {
+            Ok(Err(error)) if self.dialect == Dialect::Postgres && !is_transient(&error) => {
                 let (store, cause) = (self.store.clone(), error.to_string());
                 return Err(OpenError::Refused { store, variable: VARIABLE, cause });
             }
             Ok(Err(sqlx::Error::Io(error))) => error.to_string(),
             Ok(Err(error)) => error.to_string(),
-            Err(_) => format!("no answer in {} s", PATIENCE.as_secs()),
+            Err(_) => format!("no answer in {} s", CONNECT_TIMEOUT.as_secs()),
         };
         Err(self.failure(cause))
     }
@@ -123,10 +139,10 @@ impl Target {
         let settings = self.session_settings();
         let options = AnyPoolOptions::new()
             .max_connections(connections)
-            .acquire_timeout(PATIENCE)
+            .acquire_timeout(CONNECT_TIMEOUT)
             .test_before_acquire(false)
             .before_acquire(|connection, state| {
-                // A connection that has lain idle may have been cut meanwhile. A busy one would have said so.
+                // An idle connection may have been cut, so ping it. One that was just used is known to work.
                 Box::pin(
                     async move { Ok(state.idle_for < Duration::from_millis(250) || connection.ping().await.is_ok()) },
                 )
@@ -146,11 +162,11 @@ fn ignores_its_ca(url: &url::Url) -> bool {
         && !last(&["sslmode", "ssl-mode"]).is_some_and(|(_, mode)| mode.starts_with("verify-"))
 }
 
-/// Whether a failure to connect to PostgreSQL may be over later, with no setting changed.
-fn may_pass(error: &sqlx::Error) -> bool {
+/// Whether a failure to connect to PostgreSQL can go away with no change of settings.
+fn is_transient(error: &sqlx::Error) -> bool {
     use io::ErrorKind::{InvalidData, NotFound, PermissionDenied};
     match error {
-        // These three come of certificates and their files.
+        // These three kinds are caused by bad certificates or unreadable certificate files.
         sqlx::Error::Io(error) => !matches!(error.kind(), InvalidData | NotFound | PermissionDenied),
         // The classes of a broken connection, a lack of resources, and a server that is starting or stopping.
         sqlx::Error::Database(error) => {

@@ -9,7 +9,7 @@ use tokio::{
     sync::broadcast,
 };
 
-use crate::Location;
+use crate::location::Location;
 
 /// An empty database that nothing else uses.
 pub struct Scratch {

@@ -51,7 +51,7 @@ impl MasterKey {
 
     pub fn reseal_keyring(&self, stored: &[u8], next: &Self) -> Result<Resealed, KeyError> {
         let plain = self.unseal(stored)?;
-        // If an earlier try got this far, repeating it is no second rotation.
+        // A keyring that `next` already opens is left as it is, so that a retry is not a second rotation.
         let sealed = match next.unseal(stored) {
             Ok(_) => stored.to_vec(),
             Err(_) => next.key.seal(KEYRING_CONTEXT, &plain)?,
@@ -105,7 +105,7 @@ struct Material {
     assertion_pkcs8: Vec<u8>,
 }
 
-/// What a credential was stored for. It opens for nothing else, even if its row is copied.
+/// What a credential was stored for. The credential cannot be opened for another slot, even if its row is copied.
 #[derive(Clone, Copy, Debug)]
 pub struct CredentialSlot<'a> {
     pub workspace: &'a str,
@@ -129,7 +129,7 @@ pub struct Keyring {
 }
 
 impl Keyring {
-    /// Whether someone who could open `stored` made `resealed` to take its place.
+    /// Whether someone who could open `stored` made `resealed` to replace it.
     pub fn vouches_for(&self, stored: &[u8], resealed: &Resealed) -> bool {
         let same_length = stored.len() == resealed.sealed.len();
         same_length && self.rotations.open(&[stored, &resealed.sealed].concat(), &resealed.proof).is_ok()
@@ -185,8 +185,8 @@ mod tests {
     const SLOT: CredentialSlot =
         CredentialSlot { workspace: "w", user: "u", upstream: "app", origin: "https://a.test" };
 
-    fn master(letter: &str) -> MasterKey {
-        MasterKey::new(&letter.repeat(32)).unwrap()
+    fn master(filler: &str) -> MasterKey {
+        MasterKey::new(&filler.repeat(32)).unwrap()
     }
 
     fn keyring() -> Keyring {

@@ -4,7 +4,7 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 
 use crate::Keyring;
 
-/// In the place of a workspace, whose name has no parentheses.
+/// Passed to `digest` as the workspace. No real workspace's name has parentheses, so stamps collide with no digest.
 const DOMAIN: &str = "(stamp)";
 const HEX_DIGITS: usize = 12;
 
@@ -13,8 +13,8 @@ impl Keyring {
         format!("{secret}{:.HEX_DIGITS$}", self.digest(DOMAIN, secret.as_bytes()))
     }
 
-    /// `text` up to its first dot, if this installation once issued that. It may have been revoked since. A session
-    /// has its workspace after the dot, and a refresh token its own part.
+    /// The part of `text` before its first dot, if this installation stamped it. It may have been revoked since.
+    /// After the dot, a session has its workspace and a refresh token has a random suffix.
     pub fn stamped_part<'a>(&self, text: &'a str) -> Option<&'a str> {
         text.split('.').next().filter(|part| self.has_stamped(part))
     }

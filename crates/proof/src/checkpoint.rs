@@ -13,7 +13,7 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
-    /// Names the stream, so that its checkpoint passes for no other's.
+    /// Names the stream, so that its checkpoint cannot pass for another stream's.
     pub fn origin(workspace: &str, stream: &str) -> String {
         format!("toolgate/{workspace}/{stream}")
     }

@@ -12,7 +12,7 @@ use crate::{
 #[derive(Default)]
 pub struct Earlier {
     pub(crate) checkpoints: Vec<Checkpoint>,
-    /// Those of them at which an export of a whole log ends.
+    /// The checkpoints that came from an export of a whole log.
     pub(crate) exported: Vec<Checkpoint>,
 }
 

@@ -52,7 +52,7 @@ pub(crate) struct EventLine<'a> {
     pub proof: Option<Vec<Hash>>,
 }
 
-/// The text that an export's last line signs. `frame` has each line before it that no tree's root vouches for.
+/// The text that an export's last line signs. `frame` has the earlier lines that no stream's root covers.
 pub(crate) fn closing_text(frame: &Span, time: &str) -> String {
     format!("toolgate export\n{}\n{time}\n", frame.root())
 }
@@ -89,7 +89,7 @@ impl ExportWriter {
         self.framing(line.to_string().as_bytes());
     }
 
-    /// `leaf` is the tree's, not made from `body`, so that an event edited in the store is found by its line.
+    /// `leaf` comes from the tree, not from `body`, so that the verifier can name the line of an edited event.
     pub fn event(&mut self, body: &[u8], leaf: Hash) {
         for part in [EVENT_START.as_bytes(), body, format!(",\"hash\":\"{leaf}\"}}\n").as_bytes()] {
             self.text.extend_from_slice(part);

@@ -60,7 +60,7 @@ pub(crate) struct StreamCheck {
     /// The checkpoint's line.
     line: u64,
     tree: Span,
-    /// Those not reached yet, largest first.
+    /// The size and root of each earlier checkpoint that is not reached yet, largest first.
     earlier: Vec<(u64, Hash)>,
     /// Where the latest record of a trim says that the stream begins.
     recorded_start: u64,

@@ -12,7 +12,7 @@ const WIDTH: u64 = 1 << HEIGHT;
 /// Enough for 2^56 leaves.
 const TIERS: u32 = 7;
 
-/// The end of the leaves that a tile covers once it is full, plus its tier. Keys sort as trimming frees their tiles.
+/// The end of the leaves that a tile covers once it is full, plus its tier. Trimming frees tiles in key order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct TileKey(pub u64);
 
@@ -51,12 +51,12 @@ impl FromIterator<(TileKey, Vec<Hash>)> for Tiles {
 }
 
 impl Tiles {
-    /// Adds leaf number `place`. None unless the tiles over it end just there.
-    pub fn push(&mut self, place: u64, mut hash: Hash) -> Option<()> {
+    /// Adds leaf number `index`. None unless the tiles over it end just there.
+    pub fn push(&mut self, index: u64, mut hash: Hash) -> Option<()> {
         for tier in 0..TIERS {
-            let key = TileKey::over(place, tier);
+            let key = TileKey::over(index, tier);
             let tile = self.held.entry(key).or_default();
-            (tile.len() == slot(place, tier)).then(|| tile.push(hash))?;
+            (tile.len() == slot(index, tier)).then(|| tile.push(hash))?;
             self.changed.insert(key);
             if (tile.len() as u64) < WIDTH {
                 break;
@@ -71,13 +71,13 @@ impl Tiles {
         self.changed.iter().filter_map(|key| Some((*key, self.held.get(key)?.as_slice())))
     }
 
-    pub fn leaf(&self, place: u64) -> Option<Hash> {
-        self.held.get(&TileKey::over(place, 0))?.get(slot(place, 0)).copied()
+    pub fn leaf(&self, index: u64) -> Option<Hash> {
+        self.held.get(&TileKey::over(index, 0))?.get(slot(index, 0)).copied()
     }
 
     /// The first of the leaves `from..to` that is not the next of `hashes`.
     pub fn first_mismatch(&self, from: u64, to: u64, mut hashes: impl Iterator<Item = Hash>) -> Option<u64> {
-        let differs = |&place: &u64| hashes.next().is_none_or(|hash| self.leaf(place) != Some(hash));
+        let differs = |&index: &u64| hashes.next().is_none_or(|hash| self.leaf(index) != Some(hash));
         (from..to).find(differs)
     }
 
@@ -96,8 +96,8 @@ impl Tiles {
         Some(self.span(0, size)?.root())
     }
 
-    pub fn inclusion_proof(&self, place: u64, size: u64) -> Option<Vec<Hash>> {
-        tlog_tiles::prove_record(size, place, self).ok()
+    pub fn inclusion_proof(&self, index: u64, size: u64) -> Option<Vec<Hash>> {
+        tlog_tiles::prove_record(size, index, self).ok()
     }
 
     fn subtree(&self, level: u32, start: u64) -> Option<Hash> {
@@ -109,8 +109,8 @@ impl Tiles {
 
 impl HashReader for Tiles {
     fn read_hashes(&self, indexes: &[u64]) -> Result<Vec<Hash>, tlog_tiles::Error> {
-        let nodes = indexes.iter().map(|&index| tlog_tiles::split_stored_hash_index(index));
-        let hashes = nodes.map(|(level, place)| self.subtree(level.into(), place << level));
+        let nodes = indexes.iter().map(|&stored| tlog_tiles::split_stored_hash_index(stored));
+        let hashes = nodes.map(|(level, index)| self.subtree(level.into(), index << level));
         hashes.collect::<Option<_>>().ok_or(tlog_tiles::Error::IndexesNotInTree)
     }
 }

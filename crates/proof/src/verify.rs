@@ -15,7 +15,7 @@ use crate::{
     stream_check::{Action, Event, StreamCheck, StreamSummary},
 };
 
-/// What a sound export holds.
+/// What a valid export holds.
 #[derive(Debug, Default, PartialEq, Serialize)]
 pub struct Summary {
     pub workspace: String,
@@ -31,7 +31,7 @@ pub struct Summary {
     pub streams: Vec<StreamSummary>,
 }
 
-/// How an action that is proved alone stands in the last of its events.
+/// The last event in an export of one action.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct LatestEvent {
     pub user: String,
@@ -40,22 +40,23 @@ pub struct LatestEvent {
 }
 
 pub fn verify(file: impl BufRead, key: &PublicKey, earlier: &Earlier) -> Result<Summary, Flaw> {
-    let mut verifier = Verifier { key, earlier, at: At::Start, frame: Span::default(), summary: Summary::default() };
+    let mut verifier =
+        Verifier { key, earlier, section: Section::Start, frame: Span::default(), summary: Summary::default() };
     let line = each_line(file, |text, line| verifier.read(text, line))?;
-    let problem = match verifier.at {
-        At::End => return Ok(verifier.summary),
-        At::Start => "the file is empty",
+    let problem = match verifier.section {
+        Section::End => return Ok(verifier.summary),
+        Section::Start => "the file is empty",
         _ => "the export is cut: the file ends before its signed last line",
     };
     Err(Flaw { line, problem: problem.into() })
 }
 
-/// Whether an RFC 6962 audit path leads from a leaf at `place` to the checkpoint's root.
-pub fn is_included(leaf: Hash, place: u64, proof: Vec<Hash>, checkpoint: &Checkpoint) -> bool {
-    proof.len() <= 64 && tlog_tiles::check_record(&proof, checkpoint.size, checkpoint.root, place, leaf).is_ok()
+/// Whether an RFC 6962 audit path leads from a leaf at `index` to the checkpoint's root.
+pub fn is_included(leaf: Hash, index: u64, proof: Vec<Hash>, checkpoint: &Checkpoint) -> bool {
+    proof.len() <= 64 && tlog_tiles::check_record(&proof, checkpoint.size, checkpoint.root, index, leaf).is_ok()
 }
 
-enum At {
+enum Section {
     Start,
     BetweenStreams,
     Stream(StreamCheck),
@@ -66,20 +67,20 @@ enum At {
 struct Verifier<'a> {
     key: &'a PublicKey,
     earlier: &'a Earlier,
-    at: At,
+    section: Section,
     frame: Span,
     summary: Summary,
 }
 
 impl Verifier<'_> {
     fn read(&mut self, text: &str, line: u64) -> Result<(), String> {
-        match self.at {
-            At::End => return Err("this was added after the end of the export".into()),
-            At::Start => self.header(text)?,
+        match self.section {
+            Section::End => return Err("this was added after the end of the export".into()),
+            Section::Start => self.header(text)?,
             _ if text.starts_with(EVENT_START) => return self.event(text),
-            _ => match (serde_json::from_str(text).map_err(malformed)?, &mut self.at) {
+            _ => match (serde_json::from_str(text).map_err(malformed)?, &mut self.section) {
                 (Line::Checkpoint(note), _) => self.checkpoint(&note, line)?,
-                (Line::Trimmed { from, to, hashes }, At::Stream(check)) => {
+                (Line::Trimmed { from, to, hashes }, Section::Stream(check)) => {
                     check.trimmed(Span::new(from, to, hashes))?
                 }
                 (Line::End(note), _) => self.end(&note)?,
@@ -106,21 +107,21 @@ impl Verifier<'_> {
                 return Err(format!("no earlier checkpoint is of this export's workspace, {workspace:?}"));
             }
         }
-        (self.at, self.summary.workspace, self.summary.action) = (At::BetweenStreams, workspace, action);
+        (self.section, self.summary.workspace, self.summary.action) = (Section::BetweenStreams, workspace, action);
         Ok(())
     }
 
     fn checkpoint(&mut self, note: &str, line: u64) -> Result<(), String> {
         let checkpoint = Checkpoint::open(note, self.key)?;
         if self.summary.action.is_some() {
-            self.at = At::Action(checkpoint);
+            self.section = Section::Action(checkpoint);
             return Ok(());
         }
         let stream = self.finish_stream()?.ok_or(OUT_OF_PLACE)?;
         if checkpoint.origin != Checkpoint::origin(&self.summary.workspace, stream) {
             return Err(format!("stream {stream} is left out: this is the checkpoint of {}", checkpoint.origin));
         }
-        self.at = At::Stream(StreamCheck::new(stream, checkpoint, line, self.earlier)?);
+        self.section = Section::Stream(StreamCheck::new(stream, checkpoint, line, self.earlier)?);
         Ok(())
     }
 
@@ -132,12 +133,12 @@ impl Verifier<'_> {
             false => Err(format!("event {} was edited: it does not match its hash", event.sequence)),
         };
         self.summary.events += 1;
-        match (&mut self.at, proof) {
-            (At::Stream(check), None) => {
+        match (&mut self.section, proof) {
+            (Section::Stream(check), None) => {
                 check.expect(event.sequence).and_then(|()| intact())?;
                 check.event(&event, hash)
             }
-            (At::Action(checkpoint), Some(proof)) => {
+            (Section::Action(checkpoint), Some(proof)) => {
                 intact()?;
                 if self.summary.action.as_deref() != Some(event.action.id) {
                     return Err("this event is of another action".into());
@@ -164,13 +165,13 @@ impl Verifier<'_> {
         if signed != closing_text(&self.frame, time) {
             return Err("this is not the export that was signed: a line above was changed, removed or added".into());
         }
-        (self.at, self.summary.time) = (At::End, time.into());
+        (self.section, self.summary.time) = (Section::End, time.into());
         Ok(())
     }
 
     /// Gives the stream that is due next.
     fn finish_stream(&mut self) -> Result<Option<&'static str>, String> {
-        if let At::Stream(check) = std::mem::replace(&mut self.at, At::BetweenStreams) {
+        if let Section::Stream(check) = std::mem::replace(&mut self.section, Section::BetweenStreams) {
             self.summary.streams.push(check.finish()?);
         }
         Ok(STREAMS.get(self.summary.streams.len()).copied())
@@ -179,7 +180,7 @@ impl Verifier<'_> {
 
 const OUT_OF_PLACE: &str = "this line is out of place: one was removed, added or moved";
 
-/// serde's own message would quote the file, which is not to be trusted with a terminal.
+/// serde's own message would quote the file, whose text is untrusted and could hold terminal escapes.
 fn malformed(error: serde_json::Error) -> String {
     match error.is_eof() {
         true => "the line is cut short".into(),

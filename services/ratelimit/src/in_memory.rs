@@ -13,7 +13,7 @@ use crate::windows::{Event, StoreError, Verdict, Windows};
 
 const MAX_WINDOWS: usize = 250_000;
 const MAX_EVENTS: usize = 10_000_000;
-/// More than the one window that a call can add, and few enough that no call pays for a crowd going idle at once.
+/// Idle windows dropped per call: more than the one that a call can add, and few enough to keep every call fast.
 const DROPS_PER_CALL: usize = 16;
 
 pub(crate) struct MemoryWindows {

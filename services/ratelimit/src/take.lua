@@ -1,4 +1,4 @@
--- Takes a place in one window: a list of the times at which events were admitted, oldest first, in microseconds.
+-- Takes a slot in one window: a list of the times at which events were admitted, oldest first, in microseconds.
 -- Answers 0 if the event is admitted, and otherwise how long to wait.
 local key, limit, period = KEYS[1], tonumber(ARGV[1]), tonumber(ARGV[2])
 local clock = redis.call('TIME')

@@ -8,13 +8,13 @@ const MAX_PERIOD_MS: u64 = 31 * 24 * 60 * 60 * 1000;
 
 #[async_trait::async_trait]
 pub(crate) trait Windows: Send + Sync {
-    /// Atomic. An admitted event holds its place for exactly one period; a refused one takes none.
+    /// Atomic. An admitted event holds a slot for exactly one period; a refused one takes none.
     async fn take(&self, event: &Event) -> Result<Verdict, StoreError>;
 
     async fn answers(&self) -> bool;
 }
 
-/// An event that asks for a place in the window `key`.
+/// An event that asks for a slot in the window `key`.
 pub(crate) struct Event {
     pub key: String,
     pub limit: u32,

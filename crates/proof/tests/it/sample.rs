@@ -9,7 +9,7 @@ pub fn key() -> SigningKey {
 
 pub fn tiles_of(leaves: &[impl AsRef<[u8]>]) -> Tiles {
     let mut tiles = Tiles::default();
-    (0..).zip(leaves).for_each(|(place, leaf)| tiles.push(place, record_hash(leaf.as_ref())).unwrap());
+    (0..).zip(leaves).for_each(|(index, leaf)| tiles.push(index, record_hash(leaf.as_ref())).unwrap());
     tiles
 }
 
@@ -38,12 +38,12 @@ impl Stream {
         Checkpoint { origin: Checkpoint::origin("acme", self.name), size, root }.sign(&key()).unwrap()
     }
 
-    /// Event `place` is the only one of the action.
-    pub fn action_proof(&self, place: u64) -> String {
+    /// Event `index` is the only one of the action.
+    pub fn action_proof(&self, index: u64) -> String {
         let (tiles, size) = (tiles_of(&self.bodies), self.bodies.len() as u64);
-        let mut writer = ExportWriter::new("acme", Some(&format!("act_{place}")));
+        let mut writer = ExportWriter::new("acme", Some(&format!("act_{index}")));
         writer.checkpoint(&self.note(size));
-        let (body, proof) = (self.bodies[place as usize].as_bytes(), tiles.inclusion_proof(place, size).unwrap());
+        let (body, proof) = (self.bodies[index as usize].as_bytes(), tiles.inclusion_proof(index, size).unwrap());
         writer.proved_event(body, record_hash(body), &proof);
         finish(writer)
     }

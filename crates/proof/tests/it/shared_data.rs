@@ -30,14 +30,14 @@ fn proof(probe: &Value) -> Option<Vec<Hash>> {
 fn inclusion_proofs_are_judged_and_made_as_in_the_vectors() {
     let (tiles, mut made) = (tiles_of(&LEAVES), 0);
     for probe in probes("inclusion") {
-        let [place, size] = ["leafIdx", "treeSize"].map(|name| probe[name].as_u64().unwrap());
+        let [index, size] = ["leafIdx", "treeSize"].map(|name| probe[name].as_u64().unwrap());
         let judge = || {
             let checkpoint = Checkpoint { origin: String::new(), size, root: hash(&probe["root"])? };
-            is_included(hash(&probe["leafHash"])?, place, proof(&probe)?, &checkpoint).then_some(())
+            is_included(hash(&probe["leafHash"])?, index, proof(&probe)?, &checkpoint).then_some(())
         };
         assert_eq!(judge().is_none(), probe["wantErr"], "{probe}");
         if probe["desc"] == "happy path" {
-            assert_eq!((tiles.inclusion_proof(place, size), tiles.root(size)), (proof(&probe), hash(&probe["root"])));
+            assert_eq!((tiles.inclusion_proof(index, size), tiles.root(size)), (proof(&probe), hash(&probe["root"])));
             made += 1;
         }
     }

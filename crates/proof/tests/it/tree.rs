@@ -40,9 +40,9 @@ fn a_tree_that_is_grown_and_trimmed_in_steps_keeps_its_roots_and_proofs() {
         }
         assert_eq!(trimmed.root(), tlog_tiles::tree_hash(trimmed.to(), &plain).unwrap());
         assert!(stored.len() <= 8);
-        for place in [trimmed.to(), rng.u64(trimmed.to()..size)] {
-            let proof = load(&stored, [place, size]).inclusion_proof(place, size).unwrap();
-            assert_eq!(proof, tlog_tiles::prove_record(size, place, &plain).unwrap());
+        for index in [trimmed.to(), rng.u64(trimmed.to()..size)] {
+            let proof = load(&stored, [index, size]).inclusion_proof(index, size).unwrap();
+            assert_eq!(proof, tlog_tiles::prove_record(size, index, &plain).unwrap());
         }
     }
 }

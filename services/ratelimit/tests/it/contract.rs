@@ -5,21 +5,21 @@ use tonic::{Code, Request};
 use toolgate_proto::{TakeRequest, ratelimit_service_server::RatelimitService};
 use toolgate_rpc::Lifecycle;
 
-use crate::bench::{Bench, MINUTE_MS, service};
+use crate::fixture::{Fixture, MINUTE_MS, service};
 
 macro_rules! on_every_back_end {
     ($($case:ident),+ $(,)?) => {
         mod memory {$(
             #[tokio::test]
             async fn $case() {
-                super::$case(super::Bench::memory().await).await
+                super::$case(super::Fixture::memory().await).await
             }
         )+}
         mod redis {$(
             #[tokio::test]
             #[ignore = "needs Redis: run scripts/test"]
             async fn $case() {
-                super::$case(super::Bench::redis().await).await
+                super::$case(super::Fixture::redis().await).await
             }
         )+}
     };
@@ -33,7 +33,7 @@ on_every_back_end!(
     bad_requests_are_refused_and_take_no_place,
 );
 
-async fn windows_agree_with_a_plain_list_of_events(bench: Bench) {
+async fn windows_agree_with_a_plain_list_of_events(fixture: Fixture) {
     const PERIOD: u64 = 10;
     let mut random = fastrand::Rng::with_seed(7);
     let (mut now, mut limit, mut admitted, mut refusals) = (0, 5, Vec::new(), 0);
@@ -42,18 +42,18 @@ async fn windows_agree_with_a_plain_list_of_events(bench: Bench) {
             0 => limit = random.u32(1..30),
             roll @ 1..6 => {
                 let minutes = if roll == 1 { random.u64(..15) } else { 1 };
-                bench.pass_minutes(minutes).await;
+                fixture.pass_minutes(minutes).await;
                 now += minutes;
             }
             _ => {
                 let has_room = |at| admitted.iter().filter(|&&time| time + PERIOD > at).count() < limit as usize;
                 let wait = (0..).find(|wait| has_room(now + wait)).unwrap();
-                let answer = bench.take(limit, PERIOD).await;
+                let answer = fixture.take(limit, PERIOD).await;
                 if wait == 0 {
                     assert!(answer.admitted, "step {step}");
                     admitted.push(now);
                 } else {
-                    bench.assert_waits(&answer, wait);
+                    fixture.assert_waits(&answer, wait);
                     refusals += 1;
                 }
             }
@@ -62,33 +62,33 @@ async fn windows_agree_with_a_plain_list_of_events(bench: Bench) {
     assert!(admitted.len() > 200 && refusals > 200, "{} admitted, {refusals} refused", admitted.len());
 }
 
-async fn a_lowered_limit_waits_for_enough_events_to_leave(bench: Bench) {
+async fn a_lowered_limit_waits_for_enough_events_to_leave(fixture: Fixture) {
     for _ in 0..5 {
-        assert!(bench.take(5, 10).await.admitted);
-        bench.pass_minutes(1).await;
+        assert!(fixture.take(5, 10).await.admitted);
+        fixture.pass_minutes(1).await;
     }
-    bench.assert_waits(&bench.take(5, 10).await, 5);
-    bench.assert_waits(&bench.take(2, 10).await, 8);
-    bench.pass_minutes(8).await;
-    assert!(bench.take(2, 10).await.admitted);
-    bench.assert_waits(&bench.take(2, 10).await, 1);
+    fixture.assert_waits(&fixture.take(5, 10).await, 5);
+    fixture.assert_waits(&fixture.take(2, 10).await, 8);
+    fixture.pass_minutes(8).await;
+    assert!(fixture.take(2, 10).await.admitted);
+    fixture.assert_waits(&fixture.take(2, 10).await, 1);
 }
 
-async fn racing_callers_get_exactly_the_limit(bench: Bench) {
-    let answers = join_all((0..300).map(|_| bench.take(120, 10))).await;
+async fn racing_callers_get_exactly_the_limit(fixture: Fixture) {
+    let answers = join_all((0..300).map(|_| fixture.take(120, 10))).await;
     assert_eq!(answers.iter().filter(|answer| answer.admitted).count(), 120);
 }
 
-async fn a_full_window_leaves_other_keys_alone(mut bench: Bench) {
-    assert!(bench.replicas[0].is_ready().await);
-    assert!(bench.take(1, 1).await.admitted);
-    bench.assert_waits(&bench.take(1, 1).await, 1);
-    bench.key.push_str(" {ü}\n");
-    assert!(bench.take(1, 1).await.admitted);
+async fn a_full_window_leaves_other_keys_alone(mut fixture: Fixture) {
+    assert!(fixture.replicas[0].is_ready().await);
+    assert!(fixture.take(1, 1).await.admitted);
+    fixture.assert_waits(&fixture.take(1, 1).await, 1);
+    fixture.key.push_str(" {ü}\n");
+    assert!(fixture.take(1, 1).await.admitted);
 }
 
-async fn bad_requests_are_refused_and_take_no_place(bench: Bench) {
-    let good = TakeRequest { key: bench.key.clone(), limit: 1, period_ms: MINUTE_MS };
+async fn bad_requests_are_refused_and_take_no_place(fixture: Fixture) {
+    let good = TakeRequest { key: fixture.key.clone(), limit: 1, period_ms: MINUTE_MS };
     for bad in [
         TakeRequest { key: String::new(), ..good.clone() },
         TakeRequest { key: "k".repeat(513), ..good.clone() },
@@ -96,8 +96,8 @@ async fn bad_requests_are_refused_and_take_no_place(bench: Bench) {
         TakeRequest { period_ms: 0, ..good.clone() },
         TakeRequest { period_ms: u64::MAX, ..good.clone() },
     ] {
-        assert_eq!(bench.replicas[0].take(service().request(bad)).await.unwrap_err().code(), Code::InvalidArgument);
+        assert_eq!(fixture.replicas[0].take(service().request(bad)).await.unwrap_err().code(), Code::InvalidArgument);
     }
-    assert_eq!(bench.replicas[0].take(Request::new(good)).await.unwrap_err().code(), Code::Unauthenticated);
-    assert!(bench.take(1, 1).await.admitted);
+    assert_eq!(fixture.replicas[0].take(Request::new(good)).await.unwrap_err().code(), Code::Unauthenticated);
+    assert!(fixture.take(1, 1).await.admitted);
 }

@@ -1,6 +1,6 @@
 //! The rate limiter's contract, on every back end.
 #![cfg(test)]
 
-mod bench;
 mod contract;
+mod fixture;
 mod redis_only;

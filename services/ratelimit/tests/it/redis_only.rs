@@ -13,28 +13,28 @@ use toolgate_ratelimit::Ratelimit;
 use toolgate_rpc::Lifecycle;
 use toolgate_store::connect_redis;
 
-use crate::bench::{Bench, MINUTE_MS, service, shared_redis};
+use crate::fixture::{Fixture, MINUTE_MS, service, shared_redis};
 
 #[tokio::test]
 #[ignore = "needs Redis: run scripts/test"]
 async fn a_key_expires_with_its_newest_event() {
-    let bench = Bench::redis().await;
-    bench.take(5, 1).await;
-    let left_ms = shared_redis().await.pttl(bench.redis_key()).await.unwrap().raw();
+    let fixture = Fixture::redis().await;
+    fixture.take(5, 1).await;
+    let left_ms = shared_redis().await.pttl(fixture.redis_key()).await.unwrap().raw();
     assert!((1..=60_001).contains(&left_ms), "{left_ms}");
 }
 
 #[tokio::test]
 #[ignore = "needs Redis: run scripts/test"]
 async fn a_window_of_100_000_events_drops_exactly_the_expired_ones() {
-    let (bench, mut redis) = (Bench::redis().await, shared_redis().await);
-    bench.take(1, 1).await;
-    let now: u64 = redis.lrange(bench.redis_key(), 0, 0).await.unwrap()[0].parse().unwrap();
-    redis.lpush(bench.redis_key(), vec![now; 38_765]).await.unwrap();
-    redis.lpush(bench.redis_key(), vec![now - MINUTE_MS * 1000; 61_234]).await.unwrap();
-    assert!(bench.take(38_767, 1).await.admitted);
-    bench.assert_waits(&bench.take(38_767, 1).await, 1);
-    assert_eq!(redis.llen(bench.redis_key()).await.unwrap(), 38_767);
+    let (fixture, mut redis) = (Fixture::redis().await, shared_redis().await);
+    fixture.take(1, 1).await;
+    let now: u64 = redis.lrange(fixture.redis_key(), 0, 0).await.unwrap()[0].parse().unwrap();
+    redis.lpush(fixture.redis_key(), vec![now; 38_765]).await.unwrap();
+    redis.lpush(fixture.redis_key(), vec![now - MINUTE_MS * 1000; 61_234]).await.unwrap();
+    assert!(fixture.take(38_767, 1).await.admitted);
+    fixture.assert_waits(&fixture.take(38_767, 1).await, 1);
+    assert_eq!(redis.llen(fixture.redis_key()).await.unwrap(), 38_767);
 }
 
 async fn start_redis(socket: &Path) -> Child {

@@ -23,7 +23,7 @@ pub async fn shared_redis() -> ConnectionManager {
     connect_redis(&redis_url()).await.unwrap()
 }
 
-pub struct Bench {
+pub struct Fixture {
     pub replicas: [Arc<Ratelimit>; 2],
     pub key: String,
     time: Time,
@@ -34,7 +34,7 @@ enum Time {
     Redis { connection: ConnectionManager, started: Instant },
 }
 
-impl Bench {
+impl Fixture {
     pub async fn memory() -> Self {
         let clock = ManualClock::at_noon();
         let only = Ratelimit::in_memory(service(), clock.clone());

@@ -1,15 +1,16 @@
-//! Folds a batch of entries into the events and standings that one commit stores. It does no I/O.
+//! Folds a batch of entries into the events and action states that one commit stores. It does no I/O.
 
 use std::{borrow::Cow, collections::HashMap};
 
 use tonic::Status;
-use toolgate_proto::{Action, ActionStatus, Source, Stream};
+use toolgate_domain::ActionStatus;
+use toolgate_proto::{Action, Source, Stream};
 
 use crate::{
     counts::{Mark, minute_of},
     entry::{Entry, Step},
     holds::Holds,
-    keys::{ActionKey, FilterKeys},
+    keys::{ActionKey, FilterKeys, status_number},
 };
 
 /// The `previous` of an action's first event.
@@ -29,14 +30,14 @@ pub enum Phase {
 /// `false` for a claim that lost.
 pub type Verdict = Result<bool, Status>;
 
-/// Where an action stands.
+/// An action's row in the store.
 #[derive(Clone, Copy, Debug)]
-pub struct Standing {
+pub struct ActionState {
     pub stream_key: i64,
     pub first_event: i64,
     pub last_event: i64,
     pub phase: Phase,
-    pub status: i64,
+    pub status: ActionStatus,
 }
 
 /// The end of a stream, or how far that moves.
@@ -55,14 +56,14 @@ pub struct NewEvent<'a> {
     pub action: Cow<'a, Action>,
     /// Set if this event opens its action.
     pub deadline_ms: Option<i64>,
-    /// An administrator's change is no call, and has none.
+    /// `None` for an administrator's change, which is not counted as a call.
     pub mark: Option<Mark>,
 }
 
-/// An action that the batch creates or moves on, as it stands afterwards.
+/// An action that the batch creates or moves on, with its state after the batch.
 pub struct Changed {
     pub key: ActionKey,
-    pub standing: Standing,
+    pub state: ActionState,
     pub filters: FilterKeys,
     pub deadline_ms: Option<i64>,
 }
@@ -70,14 +71,14 @@ pub struct Changed {
 #[derive(Default)]
 pub struct Batch<'a> {
     pub heads: HashMap<i64, Head>,
-    pub standings: HashMap<ActionKey, Standing>,
+    pub states: HashMap<ActionKey, ActionState>,
     /// The stored form of each action that a tally adds to.
     pub tallied: HashMap<ActionKey, Action>,
     pub holds: Holds,
     pub events: Vec<NewEvent<'a>>,
     /// Actions that were open in the store, and are no longer.
     pub closed: Vec<ActionKey>,
-    /// The place in `events` of each action's latest.
+    /// The index in `events` of each action's latest event.
     latest: HashMap<ActionKey, usize>,
 }
 
@@ -92,12 +93,12 @@ impl<'a> Batch<'a> {
 
     fn claim(&mut self, held: ActionKey, next: &'a Entry, now_ms: i64) -> Verdict {
         let is_live = self.holds.get(&held).is_some_and(|hold| now_ms < hold.deadline_ms);
-        let Some(&standing) = self.standings.get(&held).filter(|_| is_live) else { return Ok(false) };
+        let Some(&state) = self.states.get(&held).filter(|_| is_live) else { return Ok(false) };
         let id = &next.action.id;
         match next.key == held {
-            true if standing.stream_key != next.stream_key => return Err(conflict(id, "is in the other stream")),
-            true => self.push(next, Cow::Borrowed(&next.action), Some(standing)),
-            false if standing.status == ActionStatus::Previewed as i64 => self.append(next)?,
+            true if state.stream_key != next.stream_key => return Err(conflict(id, "is in the other stream")),
+            true => self.push(next, Cow::Borrowed(&next.action), Some(state)),
+            false if state.status == ActionStatus::Previewed => self.append(next)?,
             false => return Err(conflict(id, "cannot follow another action that is not a preview")),
         }
         self.holds.consume(held);
@@ -106,36 +107,36 @@ impl<'a> Batch<'a> {
 
     fn append(&mut self, entry: &'a Entry) -> Result<(), Status> {
         let id = &entry.action.id;
-        let Some(&standing) = self.standings.get(&entry.key) else {
+        let Some(&state) = self.states.get(&entry.key) else {
             if !matches!(entry.step, Step::Lapse { .. }) {
                 self.push(entry, Cow::Borrowed(&entry.action), None);
             }
             return Ok(());
         };
-        match (entry.step, standing.phase) {
+        match (entry.step, state.phase) {
             (Step::WholeIfNew, _) => {}
             (Step::Whole | Step::Open { .. }, _) => return Err(Status::already_exists(format!("{id} is in the log"))),
-            _ if standing.stream_key != entry.stream_key => return Err(conflict(id, "is in the other stream")),
+            _ if state.stream_key != entry.stream_key => return Err(conflict(id, "is in the other stream")),
             // An action that runs because it was claimed has an earlier event, and is never held again.
-            (Step::Hold(_), Phase::Open) if standing.first_event == standing.last_event => {
-                self.push(entry, Cow::Borrowed(&entry.action), Some(standing));
+            (Step::Hold(_), Phase::Open) if state.first_event == state.last_event => {
+                self.push(entry, Cow::Borrowed(&entry.action), Some(state));
             }
             (Step::Hold(_), _) => return Err(conflict(id, "has ended, or has been held before")),
-            (Step::Lapse { after }, _) if after != standing.last_event => {}
+            (Step::Lapse { after }, _) if after != state.last_event => {}
             (Step::Lapse { .. }, Phase::Open) | (Step::Close, Phase::Open | Phase::Lapsed) => {
-                self.push(entry, Cow::Borrowed(&entry.action), Some(standing));
+                self.push(entry, Cow::Borrowed(&entry.action), Some(state));
             }
             (Step::Lapse { .. }, Phase::Held) => {
                 self.holds.end(entry.key);
-                if standing.status == ActionStatus::Pending as i64 {
-                    self.push(entry, Cow::Borrowed(&entry.action), Some(standing));
+                if state.status == ActionStatus::Pending {
+                    self.push(entry, Cow::Borrowed(&entry.action), Some(state));
                 }
             }
             (Step::Lapse { .. }, _) => {}
-            (Step::Close, Phase::Ended | Phase::Held) if standing.status == i64::from(entry.action.status) => {}
+            (Step::Close, Phase::Ended | Phase::Held) if state.status == entry.status => {}
             (Step::Close, Phase::Ended) => return Err(conflict(id, "has ended with another status")),
             (Step::Close, Phase::Held) => return Err(conflict(id, "was held, so only a claim can end it")),
-            (Step::Tally, Phase::Ended) => return self.tally(entry, standing),
+            (Step::Tally, Phase::Ended) => return self.tally(entry, state),
             (Step::Tally, _) => return Err(conflict(id, "awaits its outcome, so it cannot be counted")),
         }
         Ok(())
@@ -144,18 +145,18 @@ impl<'a> Batch<'a> {
     /// Each action once, in the order of their latest events.
     pub fn changed(&self) -> Vec<Changed> {
         let changed = self.events.iter().filter_map(|event| {
-            let standing = *self.standings.get(&event.key).filter(|now| now.last_event == event.sequence)?;
+            let state = *self.states.get(&event.key).filter(|now| now.last_event == event.sequence)?;
             let Action { user, tool, session_id, .. } = event.action.as_ref();
-            let filters = FilterKeys::new(user, tool, session_id, standing.status);
-            Some(Changed { key: event.key, standing, filters, deadline_ms: event.deadline_ms })
+            let filters = FilterKeys::new(user, tool, session_id, status_number(state.status));
+            Some(Changed { key: event.key, state, filters, deadline_ms: event.deadline_ms })
         });
         changed.collect()
     }
 
     /// A batch's tallies of one action share one event.
-    fn tally(&mut self, entry: &'a Entry, standing: Standing) -> Result<(), Status> {
+    fn tally(&mut self, entry: &'a Entry, state: ActionState) -> Result<(), Status> {
         let add = |action: &mut Action| action.count = action.count.saturating_add(entry.action.count);
-        if let Some(event) = self.latest.get(&entry.key).and_then(|&place| self.events.get_mut(place)) {
+        if let Some(event) = self.latest.get(&entry.key).and_then(|&index| self.events.get_mut(index)) {
             add(event.action.to_mut());
             event.mark.iter_mut().for_each(|mark| mark.calls = mark.calls.saturating_add(entry.action.count));
             return Ok(());
@@ -163,11 +164,11 @@ impl<'a> Batch<'a> {
         let stored = self.tallied.remove(&entry.key);
         let mut action = stored.ok_or_else(|| Status::data_loss("the action's latest event is missing"))?;
         add(&mut action);
-        self.push(entry, Cow::Owned(action), Some(standing));
+        self.push(entry, Cow::Owned(action), Some(state));
         Ok(())
     }
 
-    fn push(&mut self, entry: &Entry, action: Cow<'a, Action>, before: Option<Standing>) {
+    fn push(&mut self, entry: &Entry, action: Cow<'a, Action>, before: Option<ActionState>) {
         let &Entry { key, stream, stream_key, .. } = entry;
         let head = self.heads.entry(stream_key).or_default();
         let sequence = head.next_event;
@@ -180,7 +181,7 @@ impl<'a> Batch<'a> {
                 self.holds.added.insert(key, hold);
                 (Phase::Held, None)
             }
-            Step::Lapse { .. } if action.status() == ActionStatus::Unknown => (Phase::Lapsed, None),
+            Step::Lapse { .. } if entry.status == ActionStatus::Unknown => (Phase::Lapsed, None),
             Step::Lapse { .. } | Step::Whole | Step::WholeIfNew | Step::Close | Step::Tally => (Phase::Ended, None),
         };
         let (first_event, previous) = before.map_or((sequence, NO_EVENT), |was| (was.first_event, was.last_event));
@@ -188,12 +189,13 @@ impl<'a> Batch<'a> {
         if first_in_batch && before.is_some_and(|was| was.phase == Phase::Open) {
             self.closed.push(key);
         }
-        let status = action.status.into();
-        self.standings.insert(key, Standing { stream_key, first_event, last_event: sequence, phase, status });
+        // A tally adds to its action's count and leaves the status as it was.
+        let status = before.filter(|_| entry.step == Step::Tally).map_or(entry.status, |was| was.status);
+        self.states.insert(key, ActionState { stream_key, first_event, last_event: sequence, phase, status });
         let mark = (action.source() != Source::Admin).then(|| Mark {
             minute: minute_of(key.unix_ms()),
-            status,
-            was: before.filter(|_| entry.step != Step::Tally).map_or(0, |was| was.status),
+            status: status_number(status),
+            was: before.filter(|_| entry.step != Step::Tally).map_or(0, |was| status_number(was.status)),
             calls: entry.action.count.max(1),
         });
         self.events.push(NewEvent { key, stream, stream_key, sequence, previous, action, deadline_ms, mark });

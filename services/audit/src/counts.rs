@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use toolgate_proto::{CountedStep, Period, StatusCount, Timestamp};
 
-/// How long the sums of a length are kept, both in minutes. Each period reads the sums of one length.
+/// Each bucket length, and how long its buckets are kept, both in minutes. A period reads buckets of one length.
 pub const GRAINS: [(i64, i64); 2] = [(FINE, 2 * HOUR), (HOUR, 31 * DAY)];
 const FINE: i64 = 2;
 const HOUR: i64 = 60;
@@ -30,7 +30,8 @@ pub struct Mark {
 }
 
 impl Mark {
-    /// One column, which costs an append less than four, and by which SQL groups. An id's minute takes 33 bits.
+    /// Packed into one column, which is cheaper to append than four and which SQL can group by.
+    /// An id's minute takes 33 bits.
     pub fn pack(self) -> i64 {
         let calls = i64::from(self.calls.min((1 << CALL_BITS) - 1));
         (((self.minute << STATUS_BITS | self.status) << STATUS_BITS | self.was) << CALL_BITS) | calls

@@ -3,12 +3,14 @@
 use prost::Message;
 use serde_json::{Map, Value};
 use tonic::Status;
-use toolgate_proto::{
-    Action, ActionStatus, AppendRequest, ClaimRequest, Named, Reason, Risk, Source, Stream, Transition,
-};
+use toolgate_domain::ActionStatus;
+use toolgate_ids::ActionId;
+use toolgate_proto::{self as pb, Action, AppendRequest, ClaimRequest, Named, Stream, Transition};
 
-use crate::holds::Hold;
-use crate::keys::{ActionKey, hold_group, parse_action_id, stream_key};
+use crate::{
+    holds::Hold,
+    keys::{ActionKey, hold_group, stream_key},
+};
 
 /// Room for the largest request's arguments, where a manifest asks to have them recorded.
 const MAX_ACTION_BYTES: usize = 8 << 20;
@@ -41,6 +43,8 @@ pub struct Entry {
     pub step: Step,
     /// The held action that it must win to be appended.
     pub claims: Option<ActionKey>,
+    pub status: ActionStatus,
+    /// Every enum field of it holds a known value.
     pub action: Action,
     pub bytes: usize,
 }
@@ -79,14 +83,23 @@ impl Entry {
             return Err(invalid("action", &format!("must be at most {} MiB", MAX_ACTION_BYTES >> 20)));
         }
         let key = action_key(&action.workspace, "action.id", &action.id)?;
-        check_fields(&action, step)?;
+        let status = check_fields(&action, step)?;
         if !action.arguments_json.is_empty() {
             // Written anew, so that it takes one line however it was laid out.
             let arguments: Map<_, _> = serde_json::from_str(&action.arguments_json)
                 .map_err(|_| invalid("action.arguments_json", "must be empty or a JSON object"))?;
             action.arguments_json = Value::Object(arguments).to_string();
         }
-        Ok(Self { key, stream, stream_key: stream_key(&action.workspace, stream), step, claims: None, action, bytes })
+        Ok(Self {
+            key,
+            stream,
+            stream_key: stream_key(&action.workspace, stream),
+            step,
+            claims: None,
+            status,
+            action,
+            bytes,
+        })
     }
 
     /// Whether its action is almost surely not in the log yet.
@@ -103,35 +116,34 @@ impl Entry {
 fn group_of(action: &Action, hold_key: &str) -> Result<Option<i64>, Status> {
     match hold_key.len() {
         0 => Ok(None),
-        // A pending action that went with its group would never be ended.
-        1..=MAX_HOLD_KEY_BYTES if action.status() == ActionStatus::Previewed => {
+        // Only previews are grouped: a pending action would never end if its group's claim removed its hold.
+        1..=MAX_HOLD_KEY_BYTES if pb::ActionStatus::decode(action.status) == Ok(ActionStatus::Previewed) => {
             Ok(Some(hold_group(&action.workspace, hold_key)))
         }
         _ => Err(invalid("hold_key", &format!("must be at most {MAX_HOLD_KEY_BYTES} bytes, and only on a preview"))),
     }
 }
 
-fn check_fields(action: &Action, step: Step) -> Result<(), Status> {
+/// Returns the action's status.
+fn check_fields(action: &Action, step: Step) -> Result<ActionStatus, Status> {
     if !action.time.is_some_and(|at| (0..END_OF_TIME).contains(&at.seconds) && (0..1_000_000_000).contains(&at.nanos)) {
         return Err(invalid("action.time", "must be between the years 1970 and 9999"));
     }
-    named::<Source>("action.source", action.source)?;
-    if action.risk != 0 {
-        named::<Risk>("action.risk", action.risk)?;
-    }
-    if action.reason != 0 {
-        named::<Reason>("action.reason", action.reason)?;
-    }
-    match (step, named("action.status", action.status)?) {
-        (Step::Open { .. }, ActionStatus::Running) => Ok(()),
+    pb::Source::decode(action.source).map_err(|_| unknown_value::<pb::Source>("action.source"))?;
+    pb::Risk::decode_optional(action.risk).map_err(|_| unknown_value::<pb::Risk>("action.risk"))?;
+    pb::Reason::decode_optional(action.reason).map_err(|_| unknown_value::<pb::Reason>("action.reason"))?;
+    let status =
+        pb::ActionStatus::decode(action.status).map_err(|_| unknown_value::<pb::ActionStatus>("action.status"))?;
+    match (step, status) {
+        (Step::Open { .. }, ActionStatus::Running) => Ok(status),
         (Step::Open { .. }, _) => Err(invalid("action.status", "must be running in an event that opens an action")),
-        (Step::Hold(_), ActionStatus::Pending | ActionStatus::Previewed) => Ok(()),
+        (Step::Hold(_), ActionStatus::Pending | ActionStatus::Previewed) => Ok(status),
         (Step::Hold(_), _) => Err(invalid("action.status", "must be pending or previewed in a hold")),
         (_, ActionStatus::Running | ActionStatus::Pending) => {
             Err(invalid("action.status", "must be final in an event that does not open an action"))
         }
         (Step::Tally, _) if action.count == 0 => Err(invalid("action.count", "must be at least 1 in a tally")),
-        _ => Ok(()),
+        _ => Ok(status),
     }
 }
 
@@ -144,16 +156,18 @@ pub fn check_workspace(name: &str) -> Result<(), Status> {
 
 pub fn action_key(workspace: &str, field: &str, id: &str) -> Result<ActionKey, Status> {
     check_workspace(workspace)?;
-    let uuid = parse_action_id(id).ok_or_else(|| invalid(field, "must be `act_` and 32 lower-case hex digits"))?;
-    Ok(ActionKey::new(workspace, uuid))
+    let id = id.parse::<ActionId>().map_err(|why| invalid(field, &why.to_string()))?;
+    Ok(ActionKey::new(workspace, id))
 }
 
-/// prost's getters would turn an unknown number into the default without a word.
+/// Reads an enum that has no twin in `toolgate-domain`. prost's getter would turn an unknown number into the default.
 pub fn named<E: Named + Into<i32>>(field: &str, number: i32) -> Result<E, Status> {
-    E::ALL.iter().copied().find(|&value| value.into() == number).ok_or_else(|| {
-        let names: Vec<_> = E::ALL.iter().map(|value| value.name()).collect();
-        invalid(field, &format!("must be one of: {}", names.join(", ")))
-    })
+    E::ALL.iter().copied().find(|&value| value.into() == number).ok_or_else(|| unknown_value::<E>(field))
+}
+
+pub fn unknown_value<E: Named>(field: &str) -> Status {
+    let names: Vec<_> = E::ALL.iter().map(|value| value.name()).collect();
+    invalid(field, &format!("must be one of: {}", names.join(", ")))
 }
 
 pub fn invalid(field: &str, rule: &str) -> Status {

@@ -13,7 +13,7 @@ use toolgate_proto::{Event, ExportLogRequest, ExportLogResponse, Named, Stream, 
 use crate::{
     entry::action_key,
     keys::stream_key,
-    notary::{Notary, Signed, tampered},
+    signer::{CheckpointSigner, Signed, tampered},
     store::{Page, Store},
 };
 
@@ -25,7 +25,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 type Chunks = mpsc::Sender<ExportLogResponse>;
 
 /// A stream, from its first event to a checkpoint.
-struct Cut {
+struct Snapshot {
     stream_key: i64,
     first: u64,
     signed: Signed,
@@ -33,21 +33,21 @@ struct Cut {
 
 pub struct Export {
     store: Store,
-    notary: Notary,
+    signer: CheckpointSigner,
     clock: SharedClock,
     id: String,
     renewed_ms: i64,
 }
 
 impl Export {
-    pub fn new(store: Store, notary: Notary, clock: SharedClock) -> Self {
-        Self { store, notary, id: random_secret(""), renewed_ms: clock.now_ms(), clock }
+    pub fn new(store: Store, signer: CheckpointSigner, clock: SharedClock) -> Self {
+        Self { store, signer, id: random_secret(""), renewed_ms: clock.now_ms(), clock }
     }
 
     pub async fn checkpoints(self, workspace: &str) -> Result<Vec<String>, Status> {
-        let cuts = self.cut_all(workspace).await;
+        let snapshots = self.snapshot_all(workspace).await;
         self.finish().await;
-        Ok(cuts?.into_iter().map(|cut| cut.signed.note).collect())
+        Ok(snapshots?.into_iter().map(|snapshot| snapshot.signed.note).collect())
     }
 
     /// The work has a task of its own, so that the lease is released when the reader goes.
@@ -70,13 +70,13 @@ impl Export {
         match action {
             Some(id) => self.write_action(&mut writer, &request.workspace, id, chunks).await?,
             None => {
-                for cut in self.cut_all(&request.workspace).await? {
-                    self.write_stream(&mut writer, cut, chunks).await?;
+                for snapshot in self.snapshot_all(&request.workspace).await? {
+                    self.write_stream(&mut writer, snapshot, chunks).await?;
                 }
             }
         }
         let time = Timestamp::from(self.clock.now()).to_string();
-        writer.end(&self.notary.key, &time).map_err(|error| Status::internal(error.to_string()))?;
+        writer.end(&self.signer.key, &time).map_err(|error| Status::internal(error.to_string()))?;
         flush(&mut writer, chunks).await
     }
 
@@ -85,21 +85,26 @@ impl Export {
         let _ = self.store.release(&self.id).await;
     }
 
-    async fn cut_all(&self, workspace: &str) -> Result<[Cut; 2], Status> {
-        Ok([self.cut(workspace, Stream::Changes).await?, self.cut(workspace, Stream::Others).await?])
+    async fn snapshot_all(&self, workspace: &str) -> Result<[Snapshot; 2], Status> {
+        Ok([self.snapshot(workspace, Stream::Changes).await?, self.snapshot(workspace, Stream::Others).await?])
     }
 
-    async fn cut(&self, workspace: &str, stream: Stream) -> Result<Cut, Status> {
+    async fn snapshot(&self, workspace: &str, stream: Stream) -> Result<Snapshot, Status> {
         let stream_key = stream_key(workspace, stream);
         let (first, head) = self.store.lease(stream_key, &self.id, self.clock.now_ms() + LEASE_MS).await?;
-        let signed = self.notary.sign_up_to(workspace, stream, head).await?;
+        let signed = self.signer.sign_up_to(workspace, stream, head).await?;
         self.store.note_given(stream_key, signed.size).await?;
-        Ok(Cut { stream_key, first, signed })
+        Ok(Snapshot { stream_key, first, signed })
     }
 
-    /// It sends what the store holds, right or wrong: judging that is for the verifier, which needs no trust in us.
-    async fn write_stream(&mut self, writer: &mut ExportWriter, cut: Cut, chunks: &Chunks) -> Result<(), Status> {
-        let Cut { stream_key, first: mut sent, signed } = cut;
+    /// Sends what the store holds without checking it. The verifier checks it, and need not trust this service.
+    async fn write_stream(
+        &mut self,
+        writer: &mut ExportWriter,
+        snapshot: Snapshot,
+        chunks: &Chunks,
+    ) -> Result<(), Status> {
+        let Snapshot { stream_key, first: mut sent, signed } = snapshot;
         writer.checkpoint(&signed.note);
         let spans = self.store.trimmed_spans(stream_key).await?;
         if spans.last().is_some_and(|span| span.to() > sent) {
@@ -108,8 +113,8 @@ impl Export {
         spans.iter().for_each(|span| writer.trimmed(span));
         while sent < signed.size {
             let Page { run, tiles } = self.store.page(stream_key, sent, signed.size).await?.ok_or_else(overtaken)?;
-            for (place, body) in (sent..).zip(run.bodies()) {
-                writer.event(body, tiles.leaf(place).unwrap_or_default());
+            for (sequence, body) in (sent..).zip(run.bodies()) {
+                writer.event(body, tiles.leaf(sequence).unwrap_or_default());
             }
             flush(writer, chunks).await?;
             sent = run.to;
@@ -133,19 +138,19 @@ impl Export {
         let unknown = || unknown_action(workspace, id);
         let history = self.store.history(key).await?;
         let stream = history.first().map(Event::stream).ok_or_else(unknown)?;
-        let Cut { stream_key, first, signed } = self.cut(workspace, stream).await?;
-        let kept: Vec<_> = history.iter().map(|event| event.sequence).filter(|&place| place >= first).collect();
+        let Snapshot { stream_key, first, signed } = self.snapshot(workspace, stream).await?;
+        let kept: Vec<_> = history.iter().map(|event| event.sequence).filter(|&sequence| sequence >= first).collect();
         if kept.is_empty() {
             return Err(unknown());
         }
         writer.checkpoint(&signed.note);
-        for place in kept {
-            let Page { run, tiles } = self.store.proving(stream_key, place, signed.size).await?;
+        for sequence in kept {
+            let Page { run, tiles } = self.store.proving(stream_key, sequence, signed.size).await?;
             let (Some(body), Some(leaf), Some(proof)) =
-                (run.bodies().next(), tiles.leaf(place), tiles.inclusion_proof(place, signed.size))
+                (run.bodies().next(), tiles.leaf(sequence), tiles.inclusion_proof(sequence, signed.size))
             else {
                 let origin = Checkpoint::origin(workspace, stream.name());
-                return Err(tampered(&origin, &format!("event {place} or its hashes are missing")));
+                return Err(tampered(&origin, &format!("event {sequence} or its hashes are missing")));
             };
             writer.proved_event(body, leaf, &proof);
             flush(writer, chunks).await?;

@@ -1,5 +1,5 @@
 //! The stream of events. A page is read only when the follower is ready for it, and nothing of the store is held in
-//! between. It looks for news itself, so appends on any replica are found and none pays for being followed.
+//! between. A follower polls the store, so it sees appends on every replica and adds no cost to them.
 
 use std::{sync::Arc, time::Duration};
 
@@ -10,7 +10,7 @@ use tonic::{Status, codegen::BoxStream};
 use toolgate_proto::{FollowEventsRequest, FollowEventsResponse};
 
 use crate::{
-    cursor::{Cursor, mark},
+    cursor::{Cursor, fingerprint},
     entry::{check_workspace, invalid},
     store::Store,
 };
@@ -20,7 +20,7 @@ const PAUSE: Duration = Duration::from_millis(200);
 
 pub struct Followers {
     store: Store,
-    seats: Arc<Semaphore>,
+    slots: Arc<Semaphore>,
     shutdown: CancellationToken,
 }
 
@@ -28,33 +28,33 @@ struct Follower {
     store: Store,
     workspace: String,
     cursor: Cursor,
-    _seat: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Followers {
     pub fn new(store: Store, shutdown: CancellationToken) -> Self {
-        Self { store, seats: Arc::new(Semaphore::new(MAX_FOLLOWERS)), shutdown }
+        Self { store, slots: Arc::new(Semaphore::new(MAX_FOLLOWERS)), shutdown }
     }
 
     pub async fn follow(&self, request: FollowEventsRequest) -> Result<BoxStream<FollowEventsResponse>, Status> {
         let FollowEventsRequest { workspace, cursor, from_oldest } = request;
         check_workspace(&workspace)?;
-        let _seat = self.seats.clone().try_acquire_owned().map_err(|_| {
+        let _permit = self.slots.clone().try_acquire_owned().map_err(|_| {
             Status::resource_exhausted(format!("the log has {MAX_FOLLOWERS} followers already; stop one of them"))
         })?;
         let cursor: Cursor = match cursor.as_str() {
-            "" => self.store.edge(&workspace, from_oldest).await?,
+            "" => self.store.start_cursor(&workspace, from_oldest).await?,
             text => text.parse().map_err(|why: &str| invalid("cursor", why))?,
         };
-        if cursor.workspace != mark(workspace.as_bytes()) {
+        if cursor.workspace != fingerprint(workspace.as_bytes()) {
             return Err(Status::failed_precondition(format!("the cursor is of another workspace than {workspace}")));
         }
 
-        let mut follower = Follower { store: self.store.clone(), workspace, cursor, _seat };
+        let mut follower = Follower { store: self.store.clone(), workspace, cursor, _permit };
         let first = follower.page().await?;
         let rest = stream::try_unfold((follower, self.shutdown.clone()), async |(mut follower, shutdown)| {
             let stopping = || Err(Status::unavailable("the audit service is stopping"));
-            let page = shutdown.run_until_cancelled(follower.news()).await.unwrap_or_else(stopping)?;
+            let page = shutdown.run_until_cancelled(follower.next_events()).await.unwrap_or_else(stopping)?;
             Ok(Some((page, (follower, shutdown))))
         });
         Ok(Box::pin(stream::iter([Ok(first)]).chain(rest)))
@@ -73,7 +73,7 @@ impl Follower {
         Ok(page)
     }
 
-    async fn news(&mut self) -> Result<FollowEventsResponse, Status> {
+    async fn next_events(&mut self) -> Result<FollowEventsResponse, Status> {
         loop {
             let page = self.page().await?;
             if !page.events.is_empty() || !page.trimmed.is_empty() {

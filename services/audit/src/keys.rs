@@ -1,7 +1,8 @@
 //! The short, fixed-width keys by which the store finds streams and actions.
 
-use toolgate_ids::sha256;
-use toolgate_proto::{Named, Stream};
+use toolgate_domain::ActionStatus;
+use toolgate_ids::{ActionId, sha256};
+use toolgate_proto::{self as pb, Named, Stream};
 
 /// Stands for a name in an index, whatever its length or characters. The name itself is in the event's body.
 fn name_key(name: &str) -> i64 {
@@ -14,6 +15,11 @@ pub fn stream_key(workspace: &str, stream: Stream) -> i64 {
 
 pub fn hold_group(workspace: &str, hold_key: &str) -> i64 {
     name_key(&[workspace, hold_key].join("\n"))
+}
+
+/// The store holds a status as its wire number.
+pub fn status_number(status: ActionStatus) -> i64 {
+    pb::ActionStatus::encode(status).into()
 }
 
 /// The values under which searches find an action, one for each index.
@@ -38,13 +44,6 @@ impl FilterKeys {
     }
 }
 
-/// The UUID in an action's id, which sorts by time.
-pub fn parse_action_id(id: &str) -> Option<u128> {
-    let is_digit = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
-    let digits = id.strip_prefix("act_").filter(|digits| digits.len() == 32 && digits.bytes().all(is_digit))?;
-    u128::from_str_radix(digits, 16).ok()
-}
-
 /// A workspace and a UUID. As bytes, a workspace's actions lie together, oldest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ActionKey {
@@ -53,13 +52,18 @@ pub struct ActionKey {
 }
 
 impl ActionKey {
-    pub fn new(workspace: &str, uuid: u128) -> Self {
-        Self { workspace: name_key(workspace), uuid }
+    pub fn new(workspace: &str, id: ActionId) -> Self {
+        Self { workspace: name_key(workspace), uuid: id.as_u128() }
+    }
+
+    /// A key greater than that of every action in the workspace.
+    pub fn end_of(workspace: &str) -> Self {
+        Self { workspace: name_key(workspace), uuid: u128::MAX }
     }
 
     /// The least key of an action that began in or after this millisecond.
     pub fn first_at(workspace: &str, unix_ms: u64) -> Self {
-        Self::new(workspace, u128::from(unix_ms.min((1 << 48) - 1)) << 80)
+        Self { workspace: name_key(workspace), uuid: u128::from(unix_ms.min((1 << 48) - 1)) << 80 }
     }
 
     /// When the action began.

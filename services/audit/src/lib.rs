@@ -2,7 +2,7 @@
 //!
 //! An append is checked (`entry`), queued (`writer`), folded into its action's history (`batch`) and committed
 //! together with its neighbours (`store`). In the background, `upkeep` ends overdue actions, adds up
-//! the `counts` of calls and trims the oldest, and the `notary` signs each stream's tree, which an `export` proves.
+//! the `counts` of calls and trims the oldest, and the `signer` signs each stream's tree, which an `export` proves.
 
 mod batch;
 mod counts;
@@ -13,10 +13,10 @@ mod follow;
 mod holds;
 mod keys;
 mod metrics;
-mod notary;
 mod record;
 mod search;
 mod service;
+mod signer;
 mod store;
 mod upkeep;
 mod writer;

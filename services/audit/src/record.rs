@@ -20,7 +20,8 @@ struct EventRecord<'a> {
 struct ActionRecord<'a> {
     id: &'a str,
     time: String,
-    source: &'a str,
+    #[serde(borrow)]
+    source: Cow<'a, str>,
     workspace: Cow<'a, str>,
     user: Cow<'a, str>,
     #[serde(skip_serializing_if = "str::is_empty")]
@@ -30,11 +31,12 @@ struct ActionRecord<'a> {
     #[serde(skip_serializing_if = "str::is_empty")]
     session_id: Cow<'a, str>,
     tool: Cow<'a, str>,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    risk: &'a str,
-    status: &'a str,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    reason: &'a str,
+    #[serde(borrow, skip_serializing_if = "str::is_empty")]
+    risk: Cow<'a, str>,
+    #[serde(borrow)]
+    status: Cow<'a, str>,
+    #[serde(borrow, skip_serializing_if = "str::is_empty")]
+    reason: Cow<'a, str>,
     argument_names: Cow<'a, [String]>,
     #[serde(skip_serializing_if = "str::is_empty")]
     arguments_digest: Cow<'a, str>,
@@ -85,16 +87,16 @@ impl<'a> From<&'a Action> for ActionRecord<'a> {
         Self {
             id: &action.id,
             time: action.time.unwrap_or_default().to_string(),
-            source: action.source().name(),
+            source: name::<Source>(action.source),
             workspace: (&action.workspace).into(),
             user: (&action.user).into(),
             token_id: (&action.token_id).into(),
             client: (&action.client).into(),
             session_id: (&action.session_id).into(),
             tool: (&action.tool).into(),
-            risk: action.risk().name(),
-            status: action.status().name(),
-            reason: action.reason().name(),
+            risk: name::<Risk>(action.risk),
+            status: name::<ActionStatus>(action.status),
+            reason: name::<Reason>(action.reason),
             argument_names: (&action.argument_names).into(),
             arguments_digest: (&action.arguments_digest).into(),
             arguments: arguments.and_then(|json| serde_json::from_str(json).ok()),
@@ -116,16 +118,16 @@ impl TryFrom<ActionRecord<'_>> for Action {
         Ok(Self {
             id: record.id.into(),
             time: Some(timestamp(&record.time)?),
-            source: number::<Source>(record.source)?,
+            source: number::<Source>(&record.source)?,
             workspace: record.workspace.into(),
             user: record.user.into(),
             token_id: record.token_id.into(),
             client: record.client.into(),
             session_id: record.session_id.into(),
             tool: record.tool.into(),
-            risk: number::<Risk>(record.risk)?,
-            status: number::<ActionStatus>(record.status)?,
-            reason: number::<Reason>(record.reason)?,
+            risk: optional_number::<Risk>(&record.risk)?,
+            status: number::<ActionStatus>(&record.status)?,
+            reason: optional_number::<Reason>(&record.reason)?,
             argument_names: record.argument_names.into(),
             arguments_digest: record.arguments_digest.into(),
             arguments_json: record.arguments.map_or("", RawValue::get).into(),
@@ -140,11 +142,17 @@ impl TryFrom<ActionRecord<'_>> for Action {
     }
 }
 
+/// A value from a newer audit service is shown as its number. An appended action has no such value.
+fn name<E: Named + TryFrom<i32>>(number: i32) -> Cow<'static, str> {
+    E::try_from(number).map_or_else(|_| number.to_string().into(), |value| value.name().into())
+}
+
 fn number<E: Named + Into<i32>>(name: &str) -> serde_json::Result<i32> {
-    match name {
-        "" => Ok(0),
-        name => E::from_name(name).map(Into::into).ok_or_else(|| Error::custom(format!("unknown name `{name}`"))),
-    }
+    E::from_name(name).map(Into::into).ok_or_else(|| Error::custom(format!("unknown name `{name}`")))
+}
+
+fn optional_number<E: Named + Into<i32>>(name: &str) -> serde_json::Result<i32> {
+    if name.is_empty() { Ok(0) } else { number::<E>(name) }
 }
 
 fn timestamp(text: &str) -> serde_json::Result<Timestamp> {
@@ -182,5 +190,14 @@ mod tests {
         assert_eq!(str::from_utf8(&body).unwrap(), expected);
         assert_eq!(action_json(&action), serde_json::from_str::<Value>(expected).unwrap()["action"]);
         assert_eq!(decode(&body).unwrap().action, Some(action));
+        for required in ["others", "mcp", "refused"] {
+            assert!(decode(expected.replace(required, "").as_bytes()).is_err(), "{required}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_value_is_shown_as_its_number() {
+        let shown = action_json(&Action { status: 90, reason: 91, ..Action::default() });
+        assert_eq!([&shown["status"], &shown["reason"]], ["90", "91"]);
     }
 }

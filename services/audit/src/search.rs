@@ -1,11 +1,12 @@
 //! A request for a page of actions, checked and put in the store's terms.
 
 use tonic::Status;
-use toolgate_proto::{ActionStatus, ListActionsRequest, Named};
+use toolgate_domain::ActionStatus;
+use toolgate_proto::{self as pb, ListActionsRequest};
 
 use crate::{
-    entry::{check_workspace, invalid, named},
-    keys::{ActionKey, FilterKeys, parse_action_id},
+    entry::{check_workspace, invalid, unknown_value},
+    keys::{ActionKey, FilterKeys, status_number},
 };
 
 const DEFAULT_PAGE_SIZE: u32 = 100;
@@ -17,7 +18,7 @@ type Condition = (&'static str, i64);
 pub struct Range {
     pub indexed: Condition,
     /// Checked on each row of the index's range.
-    pub sifted: Option<Condition>,
+    pub residual: Option<Condition>,
 }
 
 pub struct Search {
@@ -34,22 +35,24 @@ impl TryFrom<ListActionsRequest> for Search {
 
     fn try_from(request: ListActionsRequest) -> Result<Self, Status> {
         check_workspace(&request.workspace)?;
-        let statuses = match request.status {
-            0 => ActionStatus::ALL,
-            number => &[named("status", number)?],
-        };
-        let ranges = statuses.iter().map(|&status| range(&request, status as i64)).collect();
+        let wanted = pb::ActionStatus::decode_optional(request.status);
+        let wanted = wanted.map_err(|_| unknown_value::<pb::ActionStatus>("status"))?;
+        let statuses = ActionStatus::ALL.into_iter().filter(|&status| wanted.is_none_or(|wanted| wanted == status));
+        let ranges = statuses.map(|status| range(&request, status_number(status))).collect();
         let since = request.since.unwrap_or_default();
         let since_ms = since.seconds.saturating_mul(1000).saturating_add(i64::from(since.nanos) / 1_000_000);
         let before = match request.page_token.as_str() {
-            "" => u128::MAX,
-            token => parse_action_id(token).ok_or_else(|| invalid("page_token", "must come from the page before"))?,
+            "" => ActionKey::end_of(&request.workspace),
+            token => {
+                let id = token.parse().map_err(|_| invalid("page_token", "must come from the page before"))?;
+                ActionKey::new(&request.workspace, id)
+            }
         };
         let page_size = if request.page_size == 0 { DEFAULT_PAGE_SIZE } else { request.page_size.min(MAX_PAGE_SIZE) };
         Ok(Self {
             ranges,
             from: ActionKey::first_at(&request.workspace, u64::try_from(since_ms).unwrap_or(0)),
-            before: ActionKey::new(&request.workspace, before),
+            before,
             page_size: page_size as usize,
         })
     }
@@ -65,7 +68,7 @@ fn range(request: &ListActionsRequest, status: i64) -> Range {
         (_, _) => ("by_both", keys.by_both),
     };
     match keys.by_session {
-        Some(session) => Range { indexed: ("by_session", session), sifted: Some(others) },
-        None => Range { indexed: others, sifted: None },
+        Some(session) => Range { indexed: ("by_session", session), residual: Some(others) },
+        None => Range { indexed: others, residual: None },
     }
 }

@@ -27,8 +27,8 @@ use crate::{
     entry::{Entry, action_key, check_workspace, invalid, named},
     export::{Export, unknown_action},
     follow::Followers,
-    notary::Notary,
-    store::{PATIENCE, Store},
+    signer::CheckpointSigner,
+    store::{STORE_TIMEOUT, Store},
     upkeep::Upkeep,
     writer::Writer,
 };
@@ -67,13 +67,13 @@ impl Audit {
         Config { location, key, operator, service, clock, shutdown }: Config,
     ) -> anyhow::Result<Arc<Self>> {
         let store = Store::open(&location).await?;
-        let notary = Notary::start(store.clone(), key).await?;
+        let signer = CheckpointSigner::start(store.clone(), key).await?;
         let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
         let (writer, commits) = Writer::new(store.clone(), clock.clone(), stop.clone());
-        let upkeep = Upkeep { store: store.clone(), writer: writer.clone(), notary, clock: clock.clone() };
+        let upkeep = Upkeep { store: store.clone(), writer: writer.clone(), signer, clock: clock.clone() };
         let followers = Followers::new(store.clone(), shutdown.clone());
         tasks.spawn(commits);
-        // Apart, so that a long trim delays no deadline.
+        // Each job has its own task, so that a long trim delays no deadline.
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.sweep().await }));
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.trim().await }));
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.count().await }));
@@ -110,7 +110,7 @@ impl Audit {
 
     /// Puts every committed event under a checkpoint. It also runs by itself every second.
     pub async fn sign(&self) -> Result<(), Status> {
-        self.upkeep.notary.sign_all().await
+        self.upkeep.signer.sign_all().await
     }
 
     /// Counts and signs, then trims every stream to what it keeps. It also runs by itself every few seconds.
@@ -121,7 +121,7 @@ impl Audit {
     }
 
     fn export(&self) -> Export {
-        Export::new(self.store.clone(), self.upkeep.notary.clone(), self.clock.clone())
+        Export::new(self.store.clone(), self.upkeep.signer.clone(), self.clock.clone())
     }
 
     fn admit_reader<T>(&self, request: Request<T>) -> Result<T, Status> {
@@ -132,14 +132,14 @@ impl Audit {
     }
 }
 
-async fn repeat<Run>(upkeep: Upkeep, pause: Duration, stop: CancellationToken, chore: fn(Upkeep) -> Run)
+async fn repeat<Run>(upkeep: Upkeep, pause: Duration, stop: CancellationToken, job: fn(Upkeep) -> Run)
 where
     Run: Future<Output = Result<(), Status>>,
 {
     let forever = async {
         loop {
             tokio::time::sleep(pause).await;
-            if let Err(status) = chore(upkeep.clone()).await {
+            if let Err(status) = job(upkeep.clone()).await {
                 tracing::warn!(cause = status.message(), "the audit log's upkeep failed, and will be tried again");
             }
         }
@@ -206,7 +206,7 @@ impl AuditService for Audit {
         request: Request<GetAuditKeyRequest>,
     ) -> Result<Response<GetAuditKeyResponse>, Status> {
         self.operator.admit(request)?;
-        Ok(Response::new(GetAuditKeyResponse { key: self.upkeep.notary.key.public().to_string() }))
+        Ok(Response::new(GetAuditKeyResponse { key: self.upkeep.signer.key.public().to_string() }))
     }
 
     async fn get_checkpoints(
@@ -247,7 +247,7 @@ impl Lifecycle for Audit {
             self.tasks.wait().await;
             self.store.close().await;
         };
-        if tokio::time::timeout(2 * PATIENCE, finish).await.is_err() {
+        if tokio::time::timeout(2 * STORE_TIMEOUT, finish).await.is_err() {
             tracing::error!("the audit log's store is not answering; events still queued are not recorded");
         }
     }

@@ -1,5 +1,5 @@
-//! What audit does unasked: it ends overdue actions, counts calls and trims full streams. Any number of replicas may do
-//! all of it at once.
+//! Audit's background jobs: ending overdue actions, counting calls, signing, and trimming full streams. Any number of
+//! replicas may run them at once.
 
 use tonic::Status;
 use toolgate_clock::SharedClock;
@@ -8,7 +8,7 @@ use toolgate_proto::{ActionStatus, Event, Reason};
 use crate::{
     entry::{Entry, Step},
     metrics::{self, METRICS},
-    notary::Notary,
+    signer::CheckpointSigner,
     store::Store,
     writer::Writer,
 };
@@ -20,7 +20,7 @@ const LAPSES_PER_STEP: usize = 8;
 pub struct Upkeep {
     pub store: Store,
     pub writer: Writer,
-    pub notary: Notary,
+    pub signer: CheckpointSigner,
     pub clock: SharedClock,
 }
 
@@ -41,7 +41,7 @@ impl Upkeep {
 
     pub async fn sign(&self) -> Result<(), Status> {
         let now_ms = self.clock.now_ms();
-        self.notary.sign_all().await.inspect(|()| metrics::all_signed(now_ms))
+        self.signer.sign_all().await.inspect(|()| metrics::all_signed(now_ms))
     }
 
     pub async fn measure(&self) -> Result<(), Status> {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use toolgate_clock::{SharedClock, from_unix_ms};
-use toolgate_proto::{Named, Stream, Timestamp};
+use toolgate_proto::{self as pb, Named, Stream, Timestamp};
 
 use super::{
     Store, StoreError, bounded,
@@ -16,10 +16,10 @@ use super::{
     stored_key,
 };
 use crate::{
-    batch::{Batch, Changed, Head, NewEvent, Phase, Standing, Verdict},
+    batch::{ActionState, Batch, Changed, Head, NewEvent, Phase, Verdict},
     counts::Mark,
     entry::{Entry, Step},
-    keys::{ActionKey, stream_key},
+    keys::{ActionKey, status_number, stream_key},
     metrics, record,
 };
 
@@ -33,7 +33,7 @@ impl Store {
     /// Gives each entry's verdict once all are durable.
     pub async fn append(&self, entries: Vec<Entry>, clock: &SharedClock) -> Result<Verdicts, StoreError> {
         let entries = Arc::new(entries);
-        // Its inner result is that of the commit.
+        // An attempt's outer error comes before the commit; its inner result is the commit's.
         let attempt = |look_up: fn(&Entry) -> bool| {
             let (entries, clock) = (entries.clone(), clock.clone());
             self.write(async move |mut session| {
@@ -42,8 +42,8 @@ impl Store {
             })
         };
         bounded(async {
-            // The first try takes new actions on trust, to spare a look-up. If it fails before its commit a second is
-            // safe, and that also gets past a connection that the store has cut.
+            // The first attempt assumes that new actions are not in the log, to save a look-up. If it fails before its
+            // commit, a retry is safe. The retry also gets past a connection that the store has cut.
             match attempt(|entry| !entry.is_usually_new()).await {
                 Ok(committed) => committed,
                 Err(StoreError::Timeout) => Err(StoreError::Timeout),
@@ -54,7 +54,7 @@ impl Store {
     }
 }
 
-/// Also gives what counts the events in the metrics, once they are committed.
+/// Writes the entries without committing. Also returns a closure that updates the metrics after the commit.
 async fn stage(
     session: &mut Session,
     entries: &[Entry],
@@ -71,7 +71,7 @@ async fn stage(
     let starts = move_heads(session, &expected).await?;
     let mut batch = Batch::default();
     batch.heads = starts.clone();
-    batch.standings = standings(session, &known).await?;
+    batch.states = states(session, &known).await?;
     batch.holds = read_holds(session, &contested).await?;
     let stored = latest_events(session, &tallied).await?;
     batch.tallied = stored.into_iter().filter_map(|(key, event)| Some((key, event.action?))).collect();
@@ -81,7 +81,7 @@ async fn stage(
     let verdicts = entries.iter().map(|entry| batch.apply(entry, now_ms)).collect();
 
     let changed = batch.changed();
-    store_standings(session, &changed).await?;
+    store_states(session, &changed).await?;
     store_events(session, &batch.events, &Timestamp::from(from_unix_ms(now_ms)).to_string()).await?;
     store_open_actions(session, &changed, &batch.closed).await?;
     store_holds(session, &batch).await?;
@@ -91,16 +91,16 @@ async fn stage(
 
 /// Appends an action of audit's own, within a session that has locked its stream. It does not count towards `keep`.
 pub async fn append_own(session: &mut Session, entry: &Entry, now_ms: i64) -> Result<(), StoreError> {
-    let by = Head { next_event: 1, action_count: 0 };
+    let delta = Head { next_event: 1, action_count: 0 };
     let mut batch = Batch::default();
     batch.heads =
-        move_heads(session, &[(entry.stream_key, (&*entry.action.workspace, entry.stream, by))].into()).await?;
+        move_heads(session, &[(entry.stream_key, (&*entry.action.workspace, entry.stream, delta))].into()).await?;
     batch.apply(entry, now_ms).map_err(|_| StoreError::NotNew)?;
-    store_standings(session, &batch.changed()).await?;
+    store_states(session, &batch.changed()).await?;
     store_events(session, &batch.events, &Timestamp::from(from_unix_ms(now_ms)).to_string()).await
 }
 
-/// Nearly always right, so that one statement both locks the heads and moves them.
+/// Predicts how far each head moves, so that one statement both locks and moves it. `corrections` fixes a wrong guess.
 fn expected_moves(entries: &[Entry]) -> Moves<'_> {
     let mut moves = Moves::new();
     for entry in entries {
@@ -109,19 +109,19 @@ fn expected_moves(entries: &[Entry]) -> Moves<'_> {
         for &stream in Stream::ALL.iter().filter(|_| entry.claims.is_some()) {
             moves.entry(stream_key(workspace, stream)).or_insert((workspace, stream, Head::default()));
         }
-        let (.., by) = moves.entry(entry.stream_key).or_insert((workspace, entry.stream, Head::default()));
-        by.next_event += 1;
-        by.action_count += i64::from(entry.is_usually_new());
+        let (.., delta) = moves.entry(entry.stream_key).or_insert((workspace, entry.stream, Head::default()));
+        delta.next_event += 1;
+        delta.action_count += i64::from(entry.is_usually_new());
     }
     moves
 }
 
 fn corrections<'a>(mut moves: Moves<'a>, starts: &HashMap<i64, Head>, ends: &HashMap<i64, Head>) -> Moves<'a> {
-    moves.retain(|stream_key, (.., by)| {
+    moves.retain(|stream_key, (.., delta)| {
         let [start, end] = [starts, ends].map(|heads| heads.get(stream_key).copied().unwrap_or_default());
-        by.next_event = end.next_event - start.next_event - by.next_event;
-        by.action_count = end.action_count - start.action_count - by.action_count;
-        *by != Head::default()
+        delta.next_event = end.next_event - start.next_event - delta.next_event;
+        delta.action_count = end.action_count - start.action_count - delta.action_count;
+        *delta != Head::default()
     });
     moves
 }
@@ -133,9 +133,9 @@ async fn move_heads(session: &mut Session, moves: &Moves<'_>) -> Result<HashMap<
     }
     let statement = session
         .statement("INSERT INTO streams (stream_key, workspace, name, next_event, action_count)")
-        .values(moves, |row, (&stream_key, &(workspace, stream, by))| {
+        .values(moves, |row, (&stream_key, &(workspace, stream, delta))| {
             let row = row.bind(stream_key).bind(workspace).bind(stream.name());
-            row.bind(by.next_event).bind(by.action_count)
+            row.bind(delta.next_event).bind(delta.action_count)
         })
         .sql(
             " ON CONFLICT (stream_key) DO UPDATE SET next_event = streams.next_event + excluded.next_event, \
@@ -144,28 +144,33 @@ async fn move_heads(session: &mut Session, moves: &Moves<'_>) -> Result<HashMap<
         );
     let rows: Vec<(i64, i64, i64)> = statement.fetch(session).await?;
     let starts = rows.into_iter().map(|(stream_key, next_event, action_count)| {
-        let (.., by) = moves.get(&stream_key).ok_or(StoreError::Damaged("stream key"))?;
-        Ok((stream_key, Head { next_event: next_event - by.next_event, action_count: action_count - by.action_count }))
+        let (.., delta) = moves.get(&stream_key).ok_or(StoreError::Damaged("stream key"))?;
+        Ok((
+            stream_key,
+            Head { next_event: next_event - delta.next_event, action_count: action_count - delta.action_count },
+        ))
     });
     starts.collect()
 }
 
-async fn standings(session: &mut Session, keys: &[ActionKey]) -> Result<HashMap<ActionKey, Standing>, StoreError> {
+async fn states(session: &mut Session, keys: &[ActionKey]) -> Result<HashMap<ActionKey, ActionState>, StoreError> {
     if keys.is_empty() {
         return Ok(HashMap::new());
     }
     let select = "SELECT action_key, stream_key, first_event, last_event, phase, status FROM actions WHERE action_key";
     let rows: Vec<(Vec<u8>, i64, i64, i64, i64, i64)> = session.statement(select).among(keys).fetch(session).await?;
-    let standings = rows.into_iter().map(|(key, stream_key, first_event, last_event, phase, status)| {
+    let states = rows.into_iter().map(|(key, stream_key, first_event, last_event, phase, status)| {
         let phase =
             [Phase::Ended, Phase::Open, Phase::Lapsed, Phase::Held].into_iter().find(|&known| known as i64 == phase);
         let phase = phase.ok_or(StoreError::Damaged("phase"))?;
-        Ok((stored_key(&key)?, Standing { stream_key, first_event, last_event, phase, status }))
+        let status = i32::try_from(status).ok().and_then(|number| pb::ActionStatus::decode(number).ok());
+        let status = status.ok_or(StoreError::Damaged("status"))?;
+        Ok((stored_key(&key)?, ActionState { stream_key, first_event, last_event, phase, status }))
     });
-    standings.collect()
+    states.collect()
 }
 
-async fn store_standings(session: &mut Session, changed: &[Changed]) -> Result<(), StoreError> {
+async fn store_states(session: &mut Session, changed: &[Changed]) -> Result<(), StoreError> {
     for run in session.runs(changed) {
         // An action that was wrongly taken for new has another first event than the stored one, and is left alone.
         let statement = session
@@ -173,9 +178,9 @@ async fn store_standings(session: &mut Session, changed: &[Changed]) -> Result<(
                 "INSERT INTO actions (action_key, stream_key, first_event, last_event, phase, status, \
                  by_user, by_tool, by_both, by_session)",
             )
-            .values(run, |row, Changed { key, standing, filters, .. }| {
-                let row = row.bind(key.to_bytes()).bind(standing.stream_key).bind(standing.first_event);
-                let row = row.bind(standing.last_event).bind(standing.phase as i64).bind(standing.status);
+            .values(run, |row, Changed { key, state, filters, .. }| {
+                let row = row.bind(key.to_bytes()).bind(state.stream_key).bind(state.first_event);
+                let row = row.bind(state.last_event).bind(state.phase as i64).bind(status_number(state.status));
                 row.bind(filters.by_user).bind(filters.by_tool).bind(filters.by_both).bind(filters.by_session)
             })
             .sql(
@@ -219,8 +224,8 @@ async fn store_open_actions(
     for run in session.runs(&opened) {
         let statement = session
             .statement("INSERT INTO open_actions (action_key, stream_key, first_event, deadline_ms)")
-            .values(run, |row, &(Changed { key, standing, .. }, deadline_ms)| {
-                row.bind(key.to_bytes()).bind(standing.stream_key).bind(standing.first_event).bind(deadline_ms)
+            .values(run, |row, &(Changed { key, state, .. }, deadline_ms)| {
+                row.bind(key.to_bytes()).bind(state.stream_key).bind(state.first_event).bind(deadline_ms)
             });
         statement.execute(session).await?;
     }

@@ -40,7 +40,7 @@ impl Store {
             session.commit().await.map(|()| tail)
         });
         let Tail { from, to, marks } = reading.await?;
-        // Of the replicas that have read the same events, one alone moves the place and adds them.
+        // Of the replicas that have read the same events, only one advances `counted` and adds them.
         self.write(async move |mut session| {
             let advance = session
                 .statement("INSERT INTO counted (stream_key, next_event)")

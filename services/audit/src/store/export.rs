@@ -15,7 +15,7 @@ pub struct Page {
 }
 
 impl Store {
-    /// Stops trimming where it stands. Gives the stream's first event, and how many it has had.
+    /// Stops the stream from being trimmed any further. Gives the stream's first event, and how many it has had.
     pub async fn lease(&self, stream_key: i64, export: &str, deadline_ms: i64) -> Result<(u64, u64), StoreError> {
         let export = export.to_owned();
         self.write(async move |mut session| {
@@ -54,7 +54,7 @@ impl Store {
         .await
     }
 
-    /// Has trimming keep what proves a checkpoint of this size. The caller holds a lease.
+    /// Makes trimming keep the hashes that prove a checkpoint of this size. The caller holds a lease.
     pub async fn note_given(&self, stream_key: i64, size: u64) -> Result<(), StoreError> {
         self.write(async move |mut session| {
             let insert = session.statement("INSERT INTO given_checkpoints (stream_key, size)");
@@ -73,7 +73,7 @@ impl Store {
         .await
     }
 
-    /// The first of the events `from..size`, which are not none. None if trimming has passed `from`.
+    /// The first page of the events `from..size`, which must not be an empty range. `None` if `from` is trimmed.
     pub async fn page(&self, stream_key: i64, from: u64, size: u64) -> Result<Option<Page>, StoreError> {
         self.read(async move |mut session| {
             let select = session.statement("SELECT first_event FROM streams WHERE stream_key = ").bind(stream_key);

@@ -4,7 +4,7 @@ use toolgate_proto::{FollowEventsResponse, Stream, TrimmedEvents};
 
 use super::{Store, StoreError, session::Session};
 use crate::{
-    cursor::{Cursor, Place, STREAMS, mark},
+    cursor::{Cursor, Position, STREAMS, fingerprint},
     keys::stream_key,
     record,
 };
@@ -13,24 +13,24 @@ const EVENTS_PER_STREAM: i64 = 256;
 const PAGE_BYTES: i64 = 3 << 20;
 
 impl Store {
-    /// The place before the oldest events that are kept, or after the newest.
-    pub async fn edge(&self, workspace: &str, oldest: bool) -> Result<Cursor, StoreError> {
+    /// A cursor before the oldest events that are kept, or after the newest.
+    pub async fn start_cursor(&self, workspace: &str, oldest: bool) -> Result<Cursor, StoreError> {
         let workspace = workspace.to_owned();
         self.read(async move |mut session| {
-            let mut places = [Place::default(); 2];
-            for (stream, place) in STREAMS.into_iter().zip(&mut places) {
+            let mut positions = [Position::default(); 2];
+            for (stream, position) in STREAMS.into_iter().zip(&mut positions) {
                 let key = stream_key(&workspace, stream);
                 let (first, end) = extent(&mut session, key).await?;
-                place.next = if oldest { first } else { end };
-                place.after = mark_before(&mut session, key, place.next).await?.unwrap_or(0);
+                position.next = if oldest { first } else { end };
+                position.after = fingerprint_before(&mut session, key, position.next).await?.unwrap_or(0);
             }
             session.commit().await?;
-            Ok(Cursor { workspace: mark(workspace.as_bytes()), places })
+            Ok(Cursor { workspace: fingerprint(workspace.as_bytes()), positions })
         })
         .await
     }
 
-    /// Gives the next page and the cursor past it, or `None` if this log never came by that place.
+    /// Gives the next page and the cursor past it, or `None` if the cursor does not belong to this log.
     pub async fn events_after(
         &self,
         workspace: &str,
@@ -40,8 +40,8 @@ impl Store {
         self.read(async move |mut session| {
             let mut page = Page::default();
             let mut fits = true;
-            for (stream, place) in STREAMS.into_iter().zip(&mut cursor.places) {
-                fits &= page.read(&mut session, stream, stream_key(&workspace, stream), place).await?;
+            for (stream, position) in STREAMS.into_iter().zip(&mut cursor.positions) {
+                fits &= page.read(&mut session, stream, stream_key(&workspace, stream), position).await?;
             }
             session.commit().await?;
             Ok(fits.then(|| (FollowEventsResponse { cursor: cursor.to_string(), ..page.response }, cursor)))
@@ -57,28 +57,32 @@ struct Page {
 }
 
 impl Page {
-    /// Adds one stream's events, and says whether `place` is in that stream.
+    /// Adds one stream's events, and says whether `position` is in that stream.
     async fn read(
         &mut self,
         session: &mut Session,
         stream: Stream,
         key: i64,
-        place: &mut Place,
+        position: &mut Position,
     ) -> Result<bool, StoreError> {
         let (first, end) = extent(session, key).await?;
-        if place.next < first {
-            let (first_sequence, count) = (place.next.cast_unsigned(), first.abs_diff(place.next));
+        if position.next < first {
+            let (first_sequence, count) = (position.next.cast_unsigned(), first.abs_diff(position.next));
             self.response.trimmed.push(TrimmedEvents { stream: stream.into(), first_sequence, count });
-            *place = Place { next: first, after: 0 };
+            *position = Position { next: first, after: 0 };
         }
-        if place.next >= end {
-            return Ok(place.next == end);
+        if position.next >= end {
+            return Ok(position.next == end);
         }
-        if place.after != 0 && mark_before(session, key, place.next).await?.is_some_and(|mark| mark != place.after) {
+        if position.after != 0
+            && fingerprint_before(session, key, position.next)
+                .await?
+                .is_some_and(|fingerprint| fingerprint != position.after)
+        {
             return Ok(false);
         }
 
-        let from = place.next;
+        let from = position.next;
         let range = |session: &Session, column, end: i64| {
             let select = session.statement("SELECT ").sql(column).sql(" FROM events WHERE stream_key = ").bind(key);
             select.sql(" AND sequence >= ").bind(from).sql(" AND sequence < ").bind(end).sql(" ORDER BY sequence")
@@ -97,7 +101,7 @@ impl Page {
             self.response.events.push(record::decode(body)?);
         }
         if let Some((last,)) = bodies.last() {
-            *place = Place { next: until, after: mark(last) };
+            *position = Position { next: until, after: fingerprint(last) };
         }
         Ok(true)
     }
@@ -109,8 +113,8 @@ async fn extent(session: &mut Session, key: i64) -> Result<(i64, i64), StoreErro
     Ok(select.fetch(session).await?.pop().unwrap_or((0, 0)))
 }
 
-async fn mark_before(session: &mut Session, key: i64, sequence: i64) -> Result<Option<u64>, StoreError> {
+async fn fingerprint_before(session: &mut Session, key: i64, sequence: i64) -> Result<Option<u64>, StoreError> {
     let select = session.statement("SELECT body FROM events WHERE stream_key = ").bind(key);
     let body: Option<(Vec<u8>,)> = select.sql(" AND sequence = ").bind(sequence - 1).fetch(session).await?.pop();
-    Ok(body.map(|(body,)| mark(&body)))
+    Ok(body.map(|(body,)| fingerprint(&body)))
 }

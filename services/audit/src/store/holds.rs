@@ -28,12 +28,12 @@ pub async fn store_holds(session: &mut Session, batch: &Batch<'_>) -> Result<(),
         let delete = session.statement("DELETE FROM holds WHERE hold_group");
         delete.among_values(ended_groups.iter().copied()).execute(session).await?;
     }
-    let added: Vec<_> = added.iter().filter_map(|(key, hold)| Some((key, hold, batch.standings.get(key)?))).collect();
+    let added: Vec<_> = added.iter().filter_map(|(key, hold)| Some((key, hold, batch.states.get(key)?))).collect();
     for run in session.runs(&added) {
         let statement = session
             .statement("INSERT INTO holds (action_key, stream_key, first_event, deadline_ms, hold_group)")
-            .values(run, |row, (key, hold, standing)| {
-                let row = row.bind(key.to_bytes()).bind(standing.stream_key).bind(standing.first_event);
+            .values(run, |row, (key, hold, state)| {
+                let row = row.bind(key.to_bytes()).bind(state.stream_key).bind(state.first_event);
                 row.bind(hold.deadline_ms).bind(hold.group)
             });
         statement.execute(session).await?;

@@ -1,4 +1,4 @@
-//! The log in SQL, the same on SQLite and PostgreSQL. No operation waits longer than [`PATIENCE`].
+//! The log in SQL, the same on SQLite and PostgreSQL. No operation waits longer than [`STORE_TIMEOUT`].
 
 mod append;
 mod counts;
@@ -19,10 +19,10 @@ use tonic::Status;
 use toolgate_store::{Database, Location, Migration, OpenError};
 
 use self::session::Session;
-pub use self::{export::Page, restored::expire_holds, tree::Edge};
+pub use self::{export::Page, restored::expire_holds, tree::StoredTree};
 use crate::keys::ActionKey;
 
-pub const PATIENCE: Duration = Duration::from_secs(4);
+pub const STORE_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub const MIGRATIONS: &[Migration] = &[
     Migration { name: "log", sql: include_str!("../../migrations/1_log.sql") },
@@ -37,7 +37,7 @@ pub enum StoreError {
     Sqlite(#[from] rusqlite::Error),
     #[error(transparent)]
     Thread(#[from] std::io::Error),
-    #[error("no answer in {} s", PATIENCE.as_secs())]
+    #[error("no answer in {} s", STORE_TIMEOUT.as_secs())]
     Timeout,
     #[error("an event's body is not valid: {0}")]
     Body(#[from] serde_json::Error),
@@ -84,7 +84,7 @@ impl Store {
 }
 
 async fn bounded<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
-    tokio::time::timeout(PATIENCE, work).await.map_err(|_| StoreError::Timeout)?
+    tokio::time::timeout(STORE_TIMEOUT, work).await.map_err(|_| StoreError::Timeout)?
 }
 
 fn stored_key(bytes: &[u8]) -> Result<ActionKey, StoreError> {

@@ -87,20 +87,20 @@ fn matches(session: &Session, search: &Search) -> Statement {
     let limit = search.page_size as i64 + 1;
     let select = session.statement("SELECT action_key, (SELECT CAST(length(body) AS BIGINT)");
     let mut statement = select.sql(LATEST_EVENT).sql(" FROM (SELECT * FROM (");
-    for (place, &Range { indexed: (column, value), sifted }) in search.ranges.iter().enumerate() {
+    for (index, &Range { indexed: (column, value), residual }) in search.ranges.iter().enumerate() {
         // Given `column = value`, PostgreSQL may walk the primary key in the hope of early matches. A range of pairs,
         // in their order, leaves it only the column's index. It would not stop at a lower bound that is a pair, so
         // `from` is applied afterwards.
         statement = statement
-            .sql(if place == 0 { "" } else { " UNION ALL " })
+            .sql(if index == 0 { "" } else { " UNION ALL " })
             .sql(&format!("SELECT * FROM (SELECT action_key, stream_key, last_event FROM actions WHERE {column} >= "))
             .bind(value)
             .sql(&format!(" AND ({column}, action_key) < ("))
             .bind(value)
             .bind(search.before.to_bytes())
             .sql(")");
-        if let Some((other, value)) = sifted {
-            // The sum keeps the planner from that column's index.
+        if let Some((other, value)) = residual {
+            // Adding 0 stops the planner from using that column's index.
             statement = statement.sql(&format!(" AND {other} + 0 = ")).bind(value);
         }
         let order = format!(" ORDER BY {column} DESC, action_key DESC LIMIT ");

@@ -81,8 +81,9 @@ impl Session {
         Statement::new(self.dialect(), start)
     }
 
-    /// Splits rows into runs, each for one statement, in few enough shapes that all stay among a connection's 100
-    /// prepared ones. SQLite has no round trip to save, and journals a statement of several rows.
+    /// Splits rows into runs, one for each statement. Runs have few different lengths, so that their statements fit
+    /// a connection's cache of 100. SQLite gets single rows: it has no round trip to save, and a statement of several
+    /// rows costs it a statement journal.
     pub fn runs<'r, T>(&self, mut rows: &'r [T]) -> impl Iterator<Item = &'r [T]> + use<'r, T> {
         let dialect = self.dialect();
         std::iter::from_fn(move || {

@@ -1,7 +1,6 @@
 //! Stores each stream's tree and latest checkpoint. Nothing here takes the lock on a stream's head.
 
 use toolgate_proof::{TileKey, Tiles, pack, unpack};
-use toolgate_proto::{Named, Stream};
 use toolgate_store::Dialect;
 
 use super::{Store, StoreError, session::Session};
@@ -30,7 +29,7 @@ impl Run {
 }
 
 /// A tree as it is stored, not yet checked, and the events that come next.
-pub struct Edge {
+pub struct StoredTree {
     pub size: u64,
     pub note: Option<String>,
     pub tiles: Tiles,
@@ -63,18 +62,17 @@ impl Store {
         .await
     }
 
-    /// The streams whose checkpoint is not at their head, with their workspaces.
-    pub async fn unsigned_streams(&self) -> Result<Vec<(String, Stream)>, StoreError> {
+    /// The workspace and name of each stream whose checkpoint is not at its head.
+    pub async fn unsigned_streams(&self) -> Result<Vec<(String, String)>, StoreError> {
         self.read(async move |mut session| {
             let select = session.statement("SELECT workspace, name FROM streams WHERE next_event <> ").sql(SIGNED);
             let rows: Vec<(String, String)> = select.fetch(&mut session).await?;
-            session.commit().await?;
-            Ok(rows.into_iter().filter_map(|(workspace, name)| Some((workspace, Stream::from_name(&name)?))).collect())
+            session.commit().await.map(|()| rows)
         })
         .await
     }
 
-    pub async fn tree_edge(&self, stream_key: i64) -> Result<Edge, StoreError> {
+    pub async fn stored_tree(&self, stream_key: i64) -> Result<StoredTree, StoreError> {
         self.read(async move |mut session| {
             let select = session.statement("SELECT size, note FROM checkpoints WHERE stream_key = ").bind(stream_key);
             let (size, note) = select.fetch::<(i64, String)>(&mut session).await?.pop().unzip();
@@ -84,7 +82,7 @@ impl Store {
             let tiles = read_tiles(&mut session, stream_key, TileKey::path(size)).await?;
             let next = read_run(&mut session, stream_key, size, head).await?;
             session.commit().await?;
-            Ok(Edge { size, note, tiles, head, next })
+            Ok(StoredTree { size, note, tiles, head, next })
         })
         .await
     }
@@ -135,7 +133,8 @@ pub fn read_tiles<'s, Keys: Iterator<Item = TileKey>>(
     }
 }
 
-/// The first of the events `from..limit`. The database joins them, as a row each would cost more than hashing it.
+/// A run from the start of the events `from..limit`. The database concatenates the bodies, because fetching a row for
+/// each would cost more than hashing it.
 pub async fn read_run(session: &mut Session, stream_key: i64, from: u64, limit: u64) -> Result<Run, StoreError> {
     if limit <= from {
         return Ok(Run { to: from, ..Run::default() });

@@ -86,7 +86,7 @@ impl Store {
                 return session.commit().await.map(|()| false);
             }
 
-            // Only what is checked goes, and a run is bounded in bytes, so large events make for shorter steps.
+            // Only checked events are removed, and a run is bounded in bytes, so large events make for shorter steps.
             let run = read_run(&mut session, stream_key, first.unsigned_abs(), (first + due).unsigned_abs()).await?;
             let trim = Trim { from: first.unsigned_abs(), to: run.to };
             let tiles =
@@ -118,7 +118,7 @@ impl Store {
 fn check_unchanged(run: &Run, tiles: &Tiles, &Trim { from, to }: &Trim, origin: String) -> Result<(), StoreError> {
     match tiles.first_mismatch(from, to, run.bodies().map(record_hash)) {
         Some(sequence) => Err(StoreError::Edited { origin, sequence }),
-        // A leaf that was changed too goes on failing exports, unless the hash above its tile stands in for it.
+        // If an event and its leaf were both edited, only the tile's parent hash shows it.
         None if !tiles.agree_above(from, to) => Err(StoreError::Damaged("hash of the tree")),
         None => Ok(()),
     }
@@ -138,13 +138,13 @@ async fn first_needed(session: &mut Session, stream_key: i64, now_ms: i64) -> Re
 #[derive(Default)]
 struct Prefix {
     events: i64,
-    /// Those whose last event is among them.
+    /// The actions whose last event is removed.
     actions: Vec<ActionKey>,
-    /// How many of those count towards `keep`. Records of trims do not, or each would call for another.
+    /// How many of those count towards `keep`. Records of trims do not, or each trim would cause another.
     counted: i64,
 }
 
-/// What goes of the `oldest` events, for `excess` actions to go.
+/// Chooses how many of the `oldest` events to remove so that `excess` actions go.
 fn prefix_to_remove(oldest: &[(i64, Vec<u8>, i64, i64)], first: i64, excess: i64) -> Result<Prefix, StoreError> {
     let of_a_trim = FilterKeys::new(TRIM_USER, TRIM_TOOL, "", ActionStatus::AutoRun as i64).by_both;
     let mut prefix = Prefix::default();

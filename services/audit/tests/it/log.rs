@@ -66,10 +66,10 @@ impl Log {
     }
 
     pub async fn claim(&self, held: &Action, next: AppendRequest) -> Result<bool, Code> {
-        self.bid(ClaimRequest { held_id: held.id.clone(), next: Some(next) }).await
+        self.send_claim(ClaimRequest { held_id: held.id.clone(), next: Some(next) }).await
     }
 
-    pub async fn bid(&self, claim: ClaimRequest) -> Result<bool, Code> {
+    pub async fn send_claim(&self, claim: ClaimRequest) -> Result<bool, Code> {
         let answer = self.audit.claim(self.service.request(claim)).await;
         answer.map(|answer| answer.into_inner().won).map_err(|status| status.code())
     }

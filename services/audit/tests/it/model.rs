@@ -168,7 +168,7 @@ async fn the_log_agrees_with_the_model(location: &Location) {
     let (mut rng, mut model, mut seen) = (Rng::with_seed(2030), Model::default(), Vec::new());
     for round in 0..150 {
         let mut events: Vec<_> = (0..rng.usize(1..12)).map(|_| random_event(&mut rng, &log, &mut seen)).collect();
-        // One tally a commit, and first in it, since it would share an earlier event of its action.
+        // A commit has at most one tally, at its start: a later tally would be merged into its action's event.
         let mut tallies = 0;
         events.retain(|event| event.transition() != Transition::Tally || std::mem::replace(&mut tallies, 1) == 0);
         events.sort_by_key(|event| event.transition() != Transition::Tally);
@@ -176,7 +176,7 @@ async fn the_log_agrees_with_the_model(location: &Location) {
         let now_ms = log.clock.now_ms();
         let expected: Vec<_> = events.iter().map(|event| model.append(event, now_ms)).collect();
         let won: Vec<_> = claims.iter().map(|it| model.claim(&it.held_id, it.next.as_ref().unwrap(), now_ms)).collect();
-        let bids = join_all(claims.into_iter().map(|claim| log.bid(claim)));
+        let bids = join_all(claims.into_iter().map(|claim| log.send_claim(claim)));
         let verdicts = tokio::task::unconstrained(futures::future::join(log.together(events), bids)).await;
         assert_eq!(verdicts, (expected, won), "round {round}");
 
@@ -184,7 +184,7 @@ async fn the_log_agrees_with_the_model(location: &Location) {
             pass_time(&log, &mut model).await;
         }
         if rng.u8(..5) == 0 {
-            // Lifted again at once, or the service's own trimming would come at a moment that the model cannot know.
+            // The limit is lifted again at once, because the model cannot know when background trimming runs.
             let keep = rng.usize(1..30);
             log.keep(keep as u64, 1).await.unwrap();
             log.audit.trim().await.unwrap();

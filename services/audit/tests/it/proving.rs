@@ -17,6 +17,7 @@ on_every_database!(
     one_action_is_proved_alone,
     a_trim_is_recorded_in_its_own_stream_and_calls_for_no_other,
     a_changed_tree_is_not_signed_and_its_unsigned_events_are_not_trimmed,
+    a_renamed_stream_is_reported_and_the_other_is_signed,
     an_edited_event_is_not_trimmed,
 );
 
@@ -160,6 +161,17 @@ async fn a_changed_tree_is_not_signed_and_its_unsigned_events_are_not_trimmed(lo
     for log in [one, two] {
         assert!(checkpoints(log).await.unwrap_err().message().contains("gone back"));
     }
+}
+
+async fn a_renamed_stream_is_reported_and_the_other_is_signed(location: &Location) {
+    let log = Log::start(location).await;
+    log.append_all(log.reads(1)).await;
+    log.audit.sign().await.unwrap();
+    by_hand(location, "UPDATE streams SET name = 'renamed'").await;
+    log.append_all(log.reads(4).into_iter().chain([close(&log.action(AutoRun))])).await;
+    let refusal = log.audit.sign().await.unwrap_err();
+    assert!(refusal.code() == Code::DataLoss && refusal.message().contains("acme/renamed"), "{refusal}");
+    assert_eq!(by_hand(location, "SELECT CAST(SUM(size) AS BIGINT) FROM checkpoints").await, Some(1 + 1));
 }
 
 async fn an_edited_event_is_not_trimmed(location: &Location) {

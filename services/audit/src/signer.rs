@@ -11,7 +11,7 @@ use toolgate_proto::{Named, Stream};
 
 use crate::{
     keys::stream_key,
-    store::{Edge, Store},
+    store::{Store, StoredTree},
 };
 
 /// A checkpoint's size, and its note.
@@ -21,14 +21,14 @@ pub struct Signed {
 }
 
 #[derive(Clone)]
-pub struct Notary {
+pub struct CheckpointSigner {
     store: Store,
     pub key: Arc<SigningKey>,
     /// The largest checkpoint seen of each stream. A store that falls behind it was rolled back.
     seen: Arc<Mutex<HashMap<i64, u64>>>,
 }
 
-impl Notary {
+impl CheckpointSigner {
     pub async fn start(store: Store, key: SigningKey) -> anyhow::Result<Self> {
         let public_key = key.public().to_string();
         ensure!(
@@ -45,9 +45,13 @@ impl Notary {
         let mut behind = self.store.unsigned_streams().await?;
         while !behind.is_empty() {
             let mut has_more = Vec::new();
-            for (workspace, stream) in behind {
+            for (workspace, name) in behind {
+                let Some(stream) = Stream::from_name(&name) else {
+                    outcome = Err(tampered(&Checkpoint::origin(&workspace, &name), "no stream has this name"));
+                    continue;
+                };
                 match self.step(&workspace, stream).await {
-                    Ok((signed, head)) if signed.size < head => has_more.push((workspace, stream)),
+                    Ok((signed, head)) if signed.size < head => has_more.push((workspace, name)),
                     Ok(_) => {}
                     Err(status) => outcome = Err(status),
                 }
@@ -71,28 +75,28 @@ impl Notary {
     async fn step(&self, workspace: &str, stream: Stream) -> Result<(Signed, u64), Status> {
         let (stream_key, origin) = (stream_key(workspace, stream), Checkpoint::origin(workspace, stream.name()));
         let seen = self.seen.lock().get(&stream_key).copied().unwrap_or(0);
-        let mut edge = self.store.tree_edge(stream_key).await?;
+        let mut tree = self.store.stored_tree(stream_key).await?;
         let key = self.key.clone();
         let hashing = tokio::task::spawn_blocking(move || {
-            let notes = grow(&mut edge, &origin, seen, &key).map_err(|cause| tampered(&origin, &cause));
-            notes.map(|notes| (edge, notes))
+            let notes = grow(&mut tree, &origin, seen, &key).map_err(|cause| tampered(&origin, &cause));
+            notes.map(|notes| (tree, notes))
         });
-        let (edge, [before, after]) =
+        let (tree, [before, after]) =
             hashing.await.map_err(|_| Status::unavailable("the audit service is stopping"))??;
-        let sizes @ (from, to) = (edge.size, edge.next.to);
-        let signed = match from < to && self.store.store_growth(stream_key, sizes, &after, &edge.tiles).await? {
+        let sizes @ (from, to) = (tree.size, tree.next.to);
+        let signed = match from < to && self.store.store_growth(stream_key, sizes, &after, &tree.tiles).await? {
             true => Signed { size: to, note: after },
             false => Signed { size: from, note: before },
         };
         self.seen.lock().entry(stream_key).and_modify(|seen| *seen = signed.size.max(*seen)).or_insert(signed.size);
-        Ok((signed, edge.head))
+        Ok((signed, tree.head))
     }
 }
 
 /// Checks the stored tree, and adds the next events to its tiles. Gives the notes from before and after that.
-fn grow(edge: &mut Edge, origin: &str, seen: u64, key: &SigningKey) -> Result<[String; 2], String> {
+fn grow(tree: &mut StoredTree, origin: &str, seen: u64, key: &SigningKey) -> Result<[String; 2], String> {
     const MISMATCH: &str = "its stored tree does not match its last checkpoint";
-    let Edge { size, note, tiles, head, next } = edge;
+    let StoredTree { size, note, tiles, head, next } = tree;
     if *size < seen || *head < *size {
         return Err(format!("it has gone back from a checkpoint of {} events", seen.max(*size)));
     }
@@ -102,15 +106,15 @@ fn grow(edge: &mut Edge, origin: &str, seen: u64, key: &SigningKey) -> Result<[S
         Some(_) => return Err(MISMATCH.into()),
         None => stored.sign(key).map_err(|error| error.to_string())?,
     };
-    let mut place = *size;
+    let mut sequence = *size;
     for body in next.bodies() {
-        tiles.push(place, record_hash(body)).ok_or(MISMATCH)?;
-        place += 1;
+        tiles.push(sequence, record_hash(body)).ok_or(MISMATCH)?;
+        sequence += 1;
     }
-    if place != next.to {
+    if sequence != next.to {
         return Err(format!("of its events from {size} to {}, some are missing or changed", next.to));
     }
-    let grown = Checkpoint { size: place, root: tiles.root(place).ok_or(MISMATCH)?, ..stored };
+    let grown = Checkpoint { size: sequence, root: tiles.root(sequence).ok_or(MISMATCH)?, ..stored };
     Ok([before, grown.sign(key).map_err(|error| error.to_string())?])
 }
 

@@ -4,32 +4,31 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 use sqlx::AnyConnection;
-use toolgate_ids::{ActionId, OutboxId};
-use toolgate_proto::{Action, ActionStatus, AppendRequest, Source, Stream, Transition};
+use toolgate_proto::Stream;
 use toolgate_store::{Dialect, Transaction};
 
 use crate::{
-    Records,
     actor::Actor,
     failure::Result,
-    outbox::{Letter, Message},
-    standing::LEASE,
+    lease::LEASE,
+    outbox::{AuditRequest, OutboxMessage, admin_record},
+    state::State,
 };
 
 /// Keeps a record's size bounded.
 pub(crate) const NAMES_PER_RECORD: usize = 50;
 
 pub(crate) struct Change<'a> {
-    records: &'a Records,
+    state: &'a State,
     actor: &'a Actor,
     workspace: &'a str,
     transaction: Transaction,
-    letters: Vec<Letter>,
+    messages: Vec<OutboxMessage>,
 }
 
-impl Records {
+impl State {
     pub(crate) async fn change<'a>(&'a self, actor: &'a Actor, workspace: &'a str) -> Result<Change<'a>> {
-        Ok(Change { records: self, actor, workspace, transaction: self.database.begin().await?, letters: Vec::new() })
+        Ok(Change { state: self, actor, workspace, transaction: self.database.begin().await?, messages: Vec::new() })
     }
 }
 
@@ -42,32 +41,16 @@ impl<'a> Change<'a> {
         self.workspace
     }
 
-    /// Makes other changes to the workspace's catalog wait for this one. Gives the manifest's revision.
-    pub(crate) async fn lock_catalog(&mut self) -> Result<i64> {
-        let select = match self.records.database.dialect() {
-            Dialect::Sqlite => "SELECT manifest_revision FROM workspaces WHERE name = $1",
-            Dialect::Postgres => "SELECT manifest_revision FROM workspaces WHERE name = $1 FOR NO KEY UPDATE",
-        };
-        Ok(sqlx::query_scalar(select).bind(self.workspace).fetch_one(self.sql()).await?)
-    }
-
-    /// Gives the catalog a new revision. It keeps up with the clock, so that a database restored from a backup does
-    /// not reuse a number under which gating holds another catalog.
-    pub(crate) async fn revise_catalog(&mut self) -> Result<i64> {
-        let update = sqlx::query_scalar(
-            "UPDATE workspaces
-             SET catalog_revision = CASE WHEN catalog_revision < $2 THEN $2 ELSE catalog_revision + 1 END
-             WHERE name = $1 RETURNING catalog_revision",
-        );
-        Ok(update.bind(self.workspace).bind(self.records.clock.now_ms()).fetch_one(self.sql()).await?)
-    }
-
     /// Puts the change on record. `details` is an object that names what was changed, and never holds a secret.
     pub(crate) fn record(&mut self, kind: &str, details: Value) {
-        self.append(Stream::Changes, self.workspace, self.actor.name(), kind, details);
+        self.record_in(self.workspace, kind, details);
     }
 
-    /// Records what happens all day, such as a sign-in, in the stream that cannot push a change out of the log.
+    pub(crate) fn record_in(&mut self, workspace: &str, kind: &str, details: Value) {
+        self.append(Stream::Changes, workspace, self.actor.name(), kind, details);
+    }
+
+    /// Records a frequent event, such as a sign-in. It goes to the `others` stream, so it cannot get changes trimmed.
     pub(crate) fn record_routine(&mut self, kind: &str, details: Value) {
         self.record_routine_of(self.workspace, self.actor.name(), kind, details);
     }
@@ -77,16 +60,16 @@ impl<'a> Change<'a> {
     }
 
     fn append(&mut self, stream: Stream, workspace: &str, user: &str, kind: &str, details: Value) {
-        self.tell_audit(admin_record(self.now(), stream, workspace, user, kind, details));
+        self.send_to_audit(admin_record(self.now(), stream, workspace, user, kind, details));
     }
 
-    pub(crate) fn tell_audit(&mut self, message: Message) {
-        self.letters.push(Letter { id: OutboxId::new(self.now()).to_string(), message });
+    pub(crate) fn send_to_audit(&mut self, request: AuditRequest) {
+        self.messages.push(OutboxMessage::new(self.now(), request));
     }
 
-    /// Commits a change that only adds something, so that no answer under lease can be wrong about it.
+    /// Commits a change that only adds something, which makes no leased answer stale and so needs no wait.
     pub(crate) async fn commit_addition(self) -> Result<()> {
-        let outbox = &self.records.outbox;
+        let outbox = &self.state.outbox;
         outbox.deliver_now(&self.write().await?).await;
         Ok(())
     }
@@ -94,49 +77,25 @@ impl<'a> Change<'a> {
     /// Commits, and returns once every answer given before the commit has run out of its lease. That holds even if
     /// nothing was left to change: whoever changed it a moment ago may still be waiting.
     pub(crate) async fn commit(self) -> Result<()> {
-        let outbox = &self.records.outbox;
-        let letters = self.write().await?;
-        tokio::join!(tokio::time::sleep(LEASE), outbox.deliver_now(&letters));
+        let State { outbox, lease_timer, .. } = self.state;
+        let messages = self.write().await?;
+        tokio::join!(lease_timer.sleep(LEASE), outbox.deliver_now(&messages));
         Ok(())
     }
 
-    async fn write(mut self) -> Result<Vec<Letter>> {
-        for letter in &self.letters {
-            letter.store(&mut self.transaction).await?;
+    async fn write(mut self) -> Result<Vec<OutboxMessage>> {
+        for message in &self.messages {
+            message.store(&mut self.transaction).await?;
         }
         self.transaction.commit().await?;
-        Ok(self.letters)
+        Ok(self.messages)
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.state.database.dialect()
     }
 
     pub(crate) fn now(&self) -> SystemTime {
-        self.records.clock.now()
+        self.state.clock.now()
     }
-}
-
-pub(crate) fn admin_record(
-    now: SystemTime,
-    stream: Stream,
-    workspace: &str,
-    user: &str,
-    kind: &str,
-    details: Value,
-) -> Message {
-    let action = Action {
-        id: ActionId::new(now).to_string(),
-        time: Some(now.into()),
-        source: Source::Admin.into(),
-        workspace: workspace.to_owned(),
-        user: user.to_owned(),
-        tool: kind.to_owned(),
-        status: ActionStatus::AutoRun.into(),
-        argument_names: details.as_object().into_iter().flat_map(|object| object.keys().cloned()).collect(),
-        arguments_json: details.to_string(),
-        ..Action::default()
-    };
-    Message::Append(Box::new(AppendRequest {
-        action: Some(action),
-        stream: stream.into(),
-        transition: Transition::WholeIfNew.into(),
-        ..AppendRequest::default()
-    }))
 }

@@ -1,6 +1,6 @@
 //! Why a method failed, and how much of that its caller is told.
 
-use std::{io, time::Duration};
+use std::io;
 
 use tonic::Status;
 
@@ -37,7 +37,7 @@ impl From<rusqlite::Error> for Failure {
     }
 }
 
-/// The store's, as the registry does no other I/O of its own.
+/// An I/O error comes from the store, as the registry does no other I/O of its own.
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         Self::Store(error.into())
@@ -64,9 +64,4 @@ impl From<Failure> for Status {
             }
         }
     }
-}
-
-/// A database connection that has gone silent never fails by itself.
-pub(crate) async fn within<T>(patience: Duration, work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    tokio::time::timeout(patience, work).await.map_err(io::Error::from)?
 }

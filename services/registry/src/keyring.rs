@@ -4,10 +4,9 @@ use anyhow::Context;
 use serde_json::json;
 use tonic::Status;
 use toolgate_keys::{MasterKey, Resealed};
-use toolgate_proto::{GetKeyringResponse, ResealKeyringRequest, ResealKeyringResponse, Stream};
 use toolgate_store::{Database, Dialect};
 
-use crate::{Records, actor::Actor, change::admin_record, failure::Result};
+use crate::{actor::Actor, failure::Result, state::State};
 
 /// Gives the sealed keyring. Of replicas that race to make it, one wins and all read the winner's.
 pub(crate) async fn load_or_make(database: &Database, master_key: &MasterKey) -> anyhow::Result<Vec<u8>> {
@@ -27,14 +26,12 @@ pub(crate) async fn load_or_make(database: &Database, master_key: &MasterKey) ->
     )
 }
 
-impl Records {
-    pub(crate) async fn get_keyring(&self) -> Result<GetKeyringResponse> {
-        let sealed_keyring = sqlx::query_scalar("SELECT sealed FROM keyring").fetch_one(self.database.reader()).await?;
-        Ok(GetKeyringResponse { sealed_keyring })
+impl State {
+    pub(crate) async fn sealed_keyring(&self) -> Result<Vec<u8>> {
+        Ok(sqlx::query_scalar("SELECT sealed FROM keyring").fetch_one(self.database.reader()).await?)
     }
 
-    pub(crate) async fn reseal(&self, actor: &Actor, request: ResealKeyringRequest) -> Result<ResealKeyringResponse> {
-        let resealed = Resealed { sealed: request.sealed_keyring, proof: request.proof };
+    pub(crate) async fn reseal(&self, actor: &Actor, resealed: Resealed) -> Result<()> {
         let mut change = self.change(actor, "").await?;
         // An update that changes nothing is the row lock that both databases understand.
         let lock = sqlx::query_scalar("UPDATE keyring SET sealed = sealed RETURNING sealed");
@@ -47,20 +44,18 @@ impl Records {
             sqlx::query("UPDATE keyring SET sealed = $1").bind(&resealed.sealed).execute(change.sql()).await?;
             let names: Vec<String> = sqlx::query_scalar("SELECT name FROM workspaces").fetch_all(change.sql()).await?;
             for name in names {
-                let kind = "master_key.rotate";
-                change.tell_audit(admin_record(change.now(), Stream::Changes, &name, actor.name(), kind, json!({})));
+                change.record_in(&name, "master_key.rotate", json!({}));
             }
         }
         change.commit_addition().await?;
-        self.erase_old_seal().await?;
-        Ok(ResealKeyringResponse {})
+        self.erase_old_seal().await
     }
 
     /// Both databases keep a row's earlier value in their files for a while, where the old key would open it.
     async fn erase_old_seal(&self) -> Result<()> {
         let writer = self.database.writer();
         let is_erased = match self.database.dialect() {
-            // A value of the same length is overwritten in its place, once the write-ahead log is folded in.
+            // A value of the same length is overwritten in place by the checkpoint of the write-ahead log.
             Dialect::Sqlite => {
                 let busy = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(writer).await;
                 busy.map(|busy: i64| busy == 0)

@@ -8,10 +8,12 @@ use std::{
 use tokio::time::timeout;
 use tonic::Status;
 use toolgate_keys::Keyring;
-use toolgate_proto::{Caller, RETRY_AFTER_MS, Ratelimit, TakeRequest};
+use toolgate_proto::{RETRY_AFTER_MS, Ratelimit, TakeRequest};
 use toolgate_rpc::credentials::ServiceToken;
 
-const PATIENCE: Duration = Duration::from_secs(3);
+use crate::actor::Person;
+
+const RATELIMIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Limit {
     /// What is counted, in the plural. It names the window, and reads after "too many".
@@ -33,20 +35,20 @@ impl Limits {
         Self { ratelimit, service, installation }
     }
 
-    /// Counts one request from a client's address. Whatever is not an address shares one window.
+    /// Counts one request from a client's address. All text that is not an IP address shares one window.
     pub(crate) async fn take_for_address(&self, limit: &Limit, address: &str) -> Result<(), Status> {
         let holder = address.parse().map_or_else(|_| "unknown".to_owned(), |address| network(address).to_string());
         self.take(limit, &holder).await
     }
 
-    pub(crate) async fn take_for_person(&self, limit: &Limit, person: &Caller) -> Result<(), Status> {
+    pub(crate) async fn take_for_person(&self, limit: &Limit, person: &Person) -> Result<(), Status> {
         self.take(limit, &format!("{}/{}", person.workspace, person.user)).await
     }
 
     pub(crate) async fn take(&self, Limit { what, count, per }: &Limit, holder: &str) -> Result<(), Status> {
         let key = format!("registry/{}/{what}/{holder}", self.installation);
         let request = TakeRequest { key, limit: *count, period_ms: per.as_secs() * 1000 };
-        let answer = timeout(PATIENCE, self.ratelimit.take(self.service.request(request))).await;
+        let answer = timeout(RATELIMIT_TIMEOUT, self.ratelimit.take(self.service.request(request))).await;
         let answer = answer.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer"))).map_err(|error| {
             tracing::error!(%error, "ratelimit failed");
             Status::unavailable("toolgate's rate limiter cannot answer; try again in a moment")

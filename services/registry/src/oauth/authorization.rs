@@ -3,24 +3,38 @@
 use std::time::Duration;
 
 use tonic::Status;
-use toolgate_proto::{
-    Authorization, Caller, ConsentQuestion, DecideAuthorizationRequest, Named, Scope,
-    review_authorization_response::Outcome,
-};
+use toolgate_domain::Scope;
 use url::Url;
 
 use super::{
-    clients::{Client, document_url},
+    AuthorizationServer,
+    clients::Client,
     grants::lock_user,
     parameters::{Parameters, Refusal, refusal},
     redirects::matches,
 };
-use crate::{Records, failure::Result, limits::Limit, presented::digest};
+use crate::{actor::Person, failure::Result, limits::Limit, secrets::digest};
 
 const CODE_PREFIX: &str = "tgc_";
 const CODE_LIFETIME_MS: i64 = 5 * 60 * 1000;
 const CONSENTS: Limit = Limit { what: "consents", count: 30, per: Duration::from_secs(60) };
 const UNSPENT_CODES_PER_USER: i64 = 20;
+
+pub(crate) struct AuthorizationRequest {
+    /// The query string that the client sent the browser with.
+    pub query: String,
+    pub issuer: String,
+    /// The URL of the MCP endpoint.
+    pub resource: String,
+}
+
+/// What to do with a request before the person has answered.
+pub(crate) enum Review {
+    /// Show the consent page, which may offer any scope up to `ceiling`.
+    Ask { client_name: String, publisher: Option<String>, redirect_uri: Url, ceiling: Scope },
+    /// Send the browser back to the client with an error.
+    Redirect(String),
+}
 
 /// A request whose client is known and whose redirect URI is that client's. Only such a one is ever redirected.
 struct Verified {
@@ -51,7 +65,9 @@ impl Verified {
             return Err(refusal("invalid_request", rule));
         }
         parameters.check_resource(&self.resource)?;
-        let scopes = parameters.optional("scope")?.unwrap_or_default().split(' ').filter_map(Scope::from_name);
+        // Clients also ask for scopes of other servers, such as `openid`. RFC 6749, section 3.3, lets us ignore those.
+        let asked = parameters.optional("scope")?.unwrap_or_default();
+        let scopes = Scope::ALL.into_iter().filter(|scope| asked.split(' ').any(|name| name == scope.name()));
         Ok(Terms { challenge, ceiling: scopes.max().unwrap_or(Scope::Read) })
     }
 
@@ -67,37 +83,36 @@ impl Verified {
     }
 }
 
-impl Records {
-    pub(super) async fn review_authorization(&self, person: &Caller, asked: Authorization) -> Result<Outcome> {
+impl AuthorizationServer {
+    pub(crate) async fn review_authorization(&self, person: &Person, asked: AuthorizationRequest) -> Result<Review> {
         let request = self.verify(person, asked).await?;
-        let publisher = document_url(&request.client.id).and_then(|url| url.host_str().map(Into::into));
         Ok(match request.terms() {
-            Ok(terms) => Outcome::Question(ConsentQuestion {
+            Ok(terms) => Review::Ask {
                 client_name: request.client.name.clone(),
-                publisher: publisher.unwrap_or_default(),
-                redirect_uri: request.redirect_uri.to_string(),
-                scope: terms.ceiling.into(),
-            }),
-            Err(refusal) => Outcome::RedirectUrl(request.refuse(refusal)),
+                publisher: request.client.id.publisher().map(Into::into),
+                redirect_uri: request.redirect_uri.clone(),
+                ceiling: terms.ceiling,
+            },
+            Err(refusal) => Review::Redirect(request.refuse(refusal)),
         })
     }
 
-    /// Gives the address to send the person to.
-    pub(super) async fn decide_authorization(
+    /// Returns the address to send the person to. `granted` is `None` if they denied the request.
+    pub(crate) async fn decide_authorization(
         &self,
-        person: &Caller,
-        decision: DecideAuthorizationRequest,
+        person: &Person,
+        asked: AuthorizationRequest,
+        granted: Option<Scope>,
     ) -> Result<String> {
-        let scope = decision.scope();
-        let request = self.verify(person, decision.authorization.unwrap_or_default()).await?;
-        match request.terms() {
-            Err(refusal) => Ok(request.refuse(refusal)),
-            Ok(_) if scope == Scope::Unspecified => Ok(request.refuse(refusal("access_denied", "the person said no"))),
-            Ok(terms) if scope > terms.ceiling => {
+        let request = self.verify(person, asked).await?;
+        match (request.terms(), granted) {
+            (Err(refusal), _) => Ok(request.refuse(refusal)),
+            (Ok(_), None) => Ok(request.refuse(refusal("access_denied", "the person said no"))),
+            (Ok(terms), Some(scope)) if scope > terms.ceiling => {
                 let most = terms.ceiling.name();
                 Err(Status::invalid_argument(format!("the client asked for no more than the scope {most}")).into())
             }
-            Ok(terms) => {
+            (Ok(terms), Some(scope)) => {
                 Ok(request.answer(&[("code", &self.make_code(person, &request, terms.challenge, scope).await?)]))
             }
         }
@@ -105,8 +120,8 @@ impl Records {
 
     async fn verify(
         &self,
-        person: &Caller,
-        Authorization { query, issuer, resource }: Authorization,
+        person: &Person,
+        AuthorizationRequest { query, issuer, resource }: AuthorizationRequest,
     ) -> Result<Verified> {
         let parameters = Parameters::parse(&query)?;
         let client = self.find_client(parameters.required("client_id")?, person).await?;
@@ -117,7 +132,7 @@ impl Records {
         if !client.redirect_uris.iter().any(|registered| matches(registered, asked)) {
             return Err(refusal("invalid_request", "redirect_uri is not one that this client registered").into());
         }
-        let redirect_uri = self.oauth.redirects.allow(asked).ok_or_else(|| {
+        let redirect_uri = self.settings.redirects.allow(asked).ok_or_else(|| {
             refusal(
                 "invalid_request",
                 "redirect_uri is not allowed; an operator can list an app's own with --allow-redirect",
@@ -126,10 +141,10 @@ impl Records {
         Ok(Verified { client, redirect_uri, issuer, resource, parameters })
     }
 
-    async fn make_code(&self, person: &Caller, request: &Verified, challenge: &str, scope: Scope) -> Result<String> {
-        self.limits.take_for_person(&CONSENTS, person).await?;
-        let (code, now) = (self.new_secret(CODE_PREFIX), self.clock.now_ms());
-        let mut transaction = self.database.begin().await?;
+    async fn make_code(&self, person: &Person, request: &Verified, challenge: &str, scope: Scope) -> Result<String> {
+        self.state.limits.take_for_person(&CONSENTS, person).await?;
+        let (code, now) = (self.state.new_secret(CODE_PREFIX), self.state.clock.now_ms());
+        let mut transaction = self.state.database.begin().await?;
         lock_user(&mut transaction, &person.workspace, &person.user).await?;
         self.check_room_for_grant(&mut transaction, &person.workspace, &person.user).await?;
         sqlx::query(
@@ -151,7 +166,7 @@ impl Records {
         .bind(digest(&code))
         .bind(&person.workspace)
         .bind(&person.user)
-        .bind(&request.client.id)
+        .bind(request.client.id.to_string())
         .bind(&request.client.name)
         .bind(request.redirect_uri.as_str())
         .bind(&request.resource)

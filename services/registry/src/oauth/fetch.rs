@@ -17,9 +17,9 @@ use url::{Host, Url};
 use super::clients::MAX_METADATA_BYTES;
 use crate::web::bounded_body;
 
-/// Within the deadline of the gateway's request to the registry.
-const PATIENCE: Duration = Duration::from_secs(3);
-/// One answer for every such cause, so that nobody learns which internal names exist.
+/// Shorter than the deadline of the gateway's request to the registry.
+const FETCH_TIMEOUT: Duration = Duration::from_secs(3);
+/// The same message for every network failure, so that nobody learns which internal names exist.
 const UNREACHABLE: &str = "no public https server gave it in time";
 
 pub struct Document {
@@ -58,7 +58,7 @@ fn bounded_client() -> ClientBuilder {
     Client::builder()
         .no_proxy()
         .redirect(Policy::none())
-        .timeout(PATIENCE)
+        .timeout(FETCH_TIMEOUT)
         .pool_max_idle_per_host(0)
         .user_agent("toolgate")
 }

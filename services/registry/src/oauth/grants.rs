@@ -1,12 +1,15 @@
 //! A grant's tokens, how many grants a user may have, and how one ends.
 
-use sqlx::{AnyConnection, Row, any::AnyRow};
+use sqlx::AnyConnection;
 use tonic::Status;
-use toolgate_ids::{USER_TOKEN_PREFIX, random_secret};
-use toolgate_proto::{IssueTokensResponse, RevokeGrantResponse, Scope};
+use toolgate_domain::Scope;
+use toolgate_ids::{TokenId, USER_TOKEN_PREFIX, random_secret};
 
-use super::parameters::{Parameters, refusal};
-use crate::{Records, actor::Actor, columns::Columns, failure::Result, presented::digest};
+use super::{
+    AuthorizationServer,
+    parameters::{Parameters, refusal},
+};
+use crate::{actor::Actor, db::Columns, failure::Result, secrets::digest, state::State};
 
 const REFRESH_PREFIX: &str = "tgr_";
 const ACCESS_SECONDS: u32 = 60 * 60;
@@ -14,6 +17,14 @@ const ACCESS_SECONDS: u32 = 60 * 60;
 const IDLE_MS: i64 = 30 * 24 * 60 * 60 * 1000;
 /// A user has at most this many live grants, and as many ended ones on record.
 const GRANTS_PER_USER: i64 = 100;
+
+/// What the token endpoint gives a client.
+pub(crate) struct GrantTokens {
+    pub access: String,
+    pub access_lifetime_seconds: u32,
+    pub refresh: String,
+    pub scope: Scope,
+}
 
 /// A grant's next pair of tokens.
 pub(super) struct Secrets {
@@ -25,28 +36,22 @@ pub(super) struct Secrets {
 }
 
 impl Secrets {
-    pub(super) fn first(records: &Records, now: i64) -> Self {
-        Self::of_family(records, &records.new_secret(REFRESH_PREFIX), now)
+    pub(super) fn first(state: &State, now: i64) -> Self {
+        Self::of_family(state, &state.new_secret(REFRESH_PREFIX), now)
     }
 
-    pub(super) fn of_family(records: &Records, family: &str, now: i64) -> Self {
+    pub(super) fn of_family(state: &State, family: &str, now: i64) -> Self {
         Self {
             family: family.into(),
-            access: records.new_secret(USER_TOKEN_PREFIX),
+            access: state.new_secret(USER_TOKEN_PREFIX),
             refresh: random_secret(&format!("{family}.")),
             access_expires_at: now + i64::from(ACCESS_SECONDS) * 1000,
             expires_at: now + IDLE_MS,
         }
     }
 
-    /// `row` has the grant's `scope`.
-    pub(super) fn hand_out(self, row: &AnyRow) -> Result<IssueTokensResponse> {
-        Ok(IssueTokensResponse {
-            access_token: self.access,
-            expires_in_seconds: ACCESS_SECONDS,
-            refresh_token: self.refresh,
-            scope: row.named::<Scope>("scope")?,
-        })
+    pub(super) fn into_tokens(self, scope: Scope) -> GrantTokens {
+        GrantTokens { access: self.access, access_lifetime_seconds: ACCESS_SECONDS, refresh: self.refresh, scope }
     }
 }
 
@@ -64,7 +69,7 @@ pub(super) async fn lock_user(sql: &mut AnyConnection, workspace: &str, user: &s
     }
 }
 
-impl Records {
+impl AuthorizationServer {
     /// Sweeps the user's oldest ended grants away, and refuses if they have too many live ones.
     pub(super) async fn check_room_for_grant(
         &self,
@@ -72,7 +77,7 @@ impl Records {
         workspace: &str,
         user: &str,
     ) -> Result<()> {
-        let now = self.clock.now_ms();
+        let now = self.state.clock.now_ms();
         let sweep = sqlx::query(
             "DELETE FROM tokens WHERE id IN (
                  SELECT id FROM tokens
@@ -96,14 +101,14 @@ impl Records {
     }
 
     /// Returns once the grant has stopped working everywhere.
-    pub(super) async fn end_grant(&self, workspace: &str, id: &str, cause: &str) -> Result<()> {
-        let mut change = self.change(&Actor::Oauth, workspace).await?;
+    pub(super) async fn end_grant(&self, workspace: &str, id: TokenId, cause: &str) -> Result<()> {
+        let mut change = self.state.change(&Actor::Oauth, workspace).await?;
         change.revoke_token(id, Some(cause)).await?;
         change.commit().await
     }
 
     /// Holding one of a grant's tokens is proof enough to end it.
-    pub(super) async fn revoke_for_client(&self, form: &str) -> Result<RevokeGrantResponse> {
+    pub(crate) async fn revoke_for_client(&self, form: &str) -> Result<()> {
         let parameters = Parameters::parse(form)?;
         let token = parameters.required("token")?;
         let select = sqlx::query(
@@ -111,10 +116,11 @@ impl Records {
              SELECT t.id, t.workspace FROM oauth_grants g JOIN tokens t ON t.id = g.token_id WHERE g.family_sha256 = $2",
         );
         let select = select.bind(digest(token)).bind(digest(family_of(token)));
-        if let Some(grant) = self.find_presented(token, select.fetch_optional(self.database.reader())).await? {
-            let (id, workspace): (String, String) = (grant.try_get("id")?, grant.try_get("workspace")?);
-            self.end_grant(&workspace, &id, "the client asked").await?;
+        if let Some(grant) =
+            self.state.find_presented(token, select.fetch_optional(self.state.database.reader())).await?
+        {
+            self.end_grant(grant.text("workspace")?, grant.id("id")?, "the client asked").await?;
         }
-        Ok(RevokeGrantResponse {})
+        Ok(())
     }
 }

@@ -10,14 +10,16 @@ mod redirects;
 
 use std::sync::Arc;
 
-use tonic::{Request, Response};
-use toolgate_proto::{self as pb, oauth_service_server::OauthService};
-
+pub(crate) use self::{
+    authorization::{AuthorizationRequest, Review},
+    clients::Client,
+    grants::GrantTokens,
+};
 pub use self::{
     fetch::{Document, Documents},
     redirects::Redirects,
 };
-use crate::{Registry, rpc::Answer};
+use crate::state::State;
 
 pub struct OauthSettings {
     pub redirects: Redirects,
@@ -36,38 +38,13 @@ impl Default for OauthSettings {
     }
 }
 
-#[async_trait::async_trait]
-impl OauthService for Registry {
-    async fn register_client(&self, request: Request<pb::RegisterClientRequest>) -> Answer<pb::RegisterClientResponse> {
-        let records = self.records.clone();
-        self.see_through(async move { records.register_client(request.into_inner()).await }).await
-    }
+pub(crate) struct AuthorizationServer {
+    state: Arc<State>,
+    settings: OauthSettings,
+}
 
-    async fn review_authorization(
-        &self,
-        request: Request<pb::ReviewAuthorizationRequest>,
-    ) -> Answer<pb::ReviewAuthorizationResponse> {
-        let (person, message) = self.session(request).await?;
-        let outcome = self.records.review_authorization(&person, message.authorization.unwrap_or_default()).await?;
-        Ok(Response::new(pb::ReviewAuthorizationResponse { outcome: Some(outcome) }))
-    }
-
-    async fn decide_authorization(
-        &self,
-        request: Request<pb::DecideAuthorizationRequest>,
-    ) -> Answer<pb::DecideAuthorizationResponse> {
-        let (person, message) = self.session(request).await?;
-        let redirect_url = self.records.decide_authorization(&person, message).await?;
-        Ok(Response::new(pb::DecideAuthorizationResponse { redirect_url }))
-    }
-
-    async fn issue_tokens(&self, request: Request<pb::IssueTokensRequest>) -> Answer<pb::IssueTokensResponse> {
-        let records = self.records.clone();
-        self.see_through(async move { records.issue_tokens(&request.get_ref().form).await }).await
-    }
-
-    async fn revoke_grant(&self, request: Request<pb::RevokeGrantRequest>) -> Answer<pb::RevokeGrantResponse> {
-        let records = self.records.clone();
-        self.see_through(async move { records.revoke_for_client(&request.get_ref().form).await }).await
+impl AuthorizationServer {
+    pub(crate) fn new(state: Arc<State>, settings: OauthSettings) -> Self {
+        Self { state, settings }
     }
 }

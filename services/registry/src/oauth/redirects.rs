@@ -45,7 +45,7 @@ pub(super) fn matches(registered: &str, asked: &str) -> bool {
     registered == asked || without_port(registered).is_some_and(|url| without_port(asked) == Some(url))
 }
 
-/// Leaves out all that a parser would silently mend, and all that disguises a host.
+/// Refuses text that a URL parser would silently repair, and anything that can disguise a host.
 pub(super) fn well_formed(uri: &str) -> Option<Url> {
     let is_plain = uri.len() <= MAX_BYTES && uri.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     let url = Url::parse(uri).ok().filter(|_| is_plain)?;

@@ -5,21 +5,58 @@ mod id_token;
 mod links;
 mod oidc;
 mod provider;
-mod rpc;
 mod sessions;
-mod subjects;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-pub(crate) use provider::Provider;
-pub use provider::ProviderSettings;
+use tonic::Status;
+use url::Url;
 
-use crate::{Records, limits::Limit};
+use self::provider::Provider;
+pub use self::provider::ProviderSettings;
+pub(crate) use self::{
+    app_keys::{AppKey, unknown_app_key},
+    oidc::{Callback, SignInOutcome},
+    sessions::NewSession,
+};
+use crate::{limits::Limit, names::check_text, people::Subject, state::State};
 
-/// Counts each link tried, each departure for the provider and each return.
+/// Counts each link tried, each redirect to the provider and each return from it.
 const SIGN_INS: Limit = Limit { what: "sign-in attempts", count: 60, per: Duration::from_mins(1) };
 
-impl Records {
+pub(crate) struct SignIn {
+    state: Arc<State>,
+    public_url: Url,
+    provider: Option<Provider>,
+}
+
+impl SignIn {
+    pub(crate) fn new(state: Arc<State>, public_url: Url, provider: Option<ProviderSettings>) -> anyhow::Result<Self> {
+        Ok(Self { state, public_url, provider: provider.map(Provider::new).transpose()? })
+    }
+
+    pub(crate) fn has_provider(&self) -> bool {
+        self.provider.is_some()
+    }
+
+    /// Checks a `sub` claim that an operator gives, and pairs it with the provider's issuer. Empty text means none.
+    pub(crate) fn subject(&self, id: String) -> Result<Option<Subject>, Status> {
+        check_text("a subject", &id)?;
+        if id.trim() != id {
+            return Err(Status::invalid_argument("a subject cannot start or end with a space"));
+        }
+        Ok(if id.is_empty() { None } else { Some(Subject { issuer: self.provider()?.issuer().to_owned(), id }) })
+    }
+
+    fn provider(&self) -> Result<&Provider, Status> {
+        self.provider.as_ref().ok_or_else(|| {
+            Status::failed_precondition(
+                "no OpenID Connect provider is set; start the registry with TOOLGATE_OIDC_ISSUER, \
+                 or use `toolgate sign-in-link NAME`",
+            )
+        })
+    }
+
     fn sign_in_url(&self, page: &str) -> String {
         format!("{}/console/sign-in/{page}", self.public_url.as_str().trim_end_matches('/'))
     }

@@ -5,13 +5,10 @@ use std::time::Duration;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use tonic::Status;
 use toolgate_ids::{random_secret, sha256};
-use toolgate_proto::{
-    BeginSignInRequest, BeginSignInResponse, FinishSignInRequest, FinishSignInResponse,
-    finish_sign_in_response::Outcome,
-};
+use url::Url;
 
-use super::{Provider, SIGN_INS, provider::Attempt};
-use crate::{Records, failure::Result, limits::Limit, names::check_text};
+use super::{SIGN_INS, SignIn, provider::Attempt, sessions::NewSession};
+use crate::{failure::Result, limits::Limit, names::check_text};
 
 const ATTEMPT_LIFETIME_MS: i64 = 10 * 60 * 1000;
 const MIN_SECRET_BYTES: usize = 32;
@@ -19,18 +16,23 @@ const MAX_NEXT_BYTES: usize = 8 << 10;
 /// From all addresses together. It bounds the table of attempts.
 const ALL_SIGN_INS: Limit = Limit { what: "people signing in", count: 3000, per: Duration::from_mins(1) };
 
-impl Records {
-    pub(super) fn provider(&self) -> Result<&Provider, Status> {
-        self.provider.as_ref().ok_or_else(|| {
-            Status::failed_precondition(
-                "no OpenID Connect provider is set; start the registry with TOOLGATE_OIDC_ISSUER, \
-                 or use `toolgate sign-in-link NAME`",
-            )
-        })
-    }
+/// The parameters with which the provider sends a browser back. One that is absent is empty.
+pub(crate) struct Callback {
+    pub state: String,
+    pub code: String,
+    pub issuer: String,
+    pub error: String,
+}
 
-    pub(super) async fn begin_sign_in(&self, request: BeginSignInRequest) -> Result<BeginSignInResponse> {
-        let BeginSignInRequest { client_address, browser_secret, next } = request;
+pub(crate) enum SignInOutcome {
+    Session(NewSession),
+    /// The provider vouches for this subject, but no enabled user is linked to it.
+    UnknownSubject(String),
+}
+
+impl SignIn {
+    /// Returns the provider's URL to send the browser to.
+    pub(crate) async fn begin(&self, client_address: &str, browser_secret: &str, next: &str) -> Result<Url> {
         let provider = self.provider()?;
         if browser_secret.len() < MIN_SECRET_BYTES {
             return Err(Status::invalid_argument("the browser's secret needs 32 characters or more").into());
@@ -38,25 +40,31 @@ impl Records {
         if next.len() > MAX_NEXT_BYTES || next.contains(char::is_control) {
             return Err(Status::invalid_argument("the page to return to must be one line of at most 8 KiB").into());
         }
-        self.limits.take_for_address(&SIGN_INS, &client_address).await?;
-        self.limits.take(&ALL_SIGN_INS, "").await?;
+        self.state.limits.take_for_address(&SIGN_INS, client_address).await?;
+        self.state.limits.take(&ALL_SIGN_INS, "").await?;
 
-        let ((key, attempt), now) = (self.attempt(&browser_secret, random_secret("")), self.clock.now_ms());
+        let ((key, attempt), now) = (self.attempt(browser_secret, random_secret("")), self.state.clock.now_ms());
         let url = provider.authorization_url(&attempt, now).await.map_err(provider_failed)?;
         let insert = sqlx::query("INSERT INTO sign_in_attempts (sha256, next, expires_at) VALUES ($1, $2, $3)");
-        insert.bind(key).bind(next).bind(now + ATTEMPT_LIFETIME_MS).execute(self.database.writer()).await?;
-        Ok(BeginSignInResponse { authorization_url: url.into() })
+        insert.bind(key).bind(next).bind(now + ATTEMPT_LIFETIME_MS).execute(self.state.database.writer()).await?;
+        Ok(url)
     }
 
-    pub(super) async fn finish_sign_in(&self, request: FinishSignInRequest) -> Result<FinishSignInResponse> {
-        let FinishSignInRequest { client_address, browser_secret, state, code, issuer, error } = request;
+    /// Also returns the `next` page that was given to [`Self::begin`].
+    pub(crate) async fn finish(
+        &self,
+        client_address: &str,
+        browser_secret: &str,
+        callback: Callback,
+    ) -> Result<(SignInOutcome, String)> {
+        let Callback { state, code, issuer, error } = callback;
         let provider = self.provider()?;
-        self.limits.take_for_address(&SIGN_INS, &client_address).await?;
+        self.state.limits.take_for_address(&SIGN_INS, client_address).await?;
 
-        let ((key, attempt), now) = (self.attempt(&browser_secret, state), self.clock.now_ms());
+        let ((key, attempt), now) = (self.attempt(browser_secret, state), self.state.clock.now_ms());
         let claim =
             sqlx::query_scalar("DELETE FROM sign_in_attempts WHERE sha256 = $1 AND expires_at > $2 RETURNING next");
-        let next = claim.bind(key).bind(now).fetch_all(self.database.writer()).await?.pop().ok_or_else(|| {
+        let next = claim.bind(key).bind(now).fetch_all(self.state.database.writer()).await?.pop().ok_or_else(|| {
             Status::failed_precondition(
                 "this sign-in is used up, has expired, or began in another browser; start again",
             )
@@ -75,12 +83,9 @@ impl Records {
             "SELECT workspace, name, subject FROM users
              WHERE issuer = $1 AND subject = $2 AND disabled = 0 ORDER BY workspace",
         );
-        let memberships = select.bind(provider.issuer()).bind(&subject).fetch_all(self.database.reader()).await?;
+        let memberships = select.bind(provider.issuer()).bind(&subject).fetch_all(self.state.database.reader()).await?;
         let session = self.start_session(&memberships, "oidc").await?;
-        Ok(FinishSignInResponse {
-            outcome: Some(session.map_or(Outcome::UnknownSubject(subject), Outcome::Session)),
-            next,
-        })
+        Ok((session.map_or(SignInOutcome::UnknownSubject(subject), SignInOutcome::Session), next))
     }
 
     /// Gives the attempt's key too. Nonce and verifier follow from the browser's secret, so neither is stored.

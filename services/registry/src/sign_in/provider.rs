@@ -15,7 +15,7 @@ use url::{Url, form_urlencoded::byte_serialize};
 use super::id_token::{Expected, KeySet};
 use crate::web::{bounded_body, is_loopback};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 1 << 20;
 const METADATA_LIFETIME_MS: i64 = 5 * 60 * 1000;
 
@@ -26,7 +26,7 @@ pub struct ProviderSettings {
     pub client_secret: Option<SecretString>,
 }
 
-pub(crate) struct Provider {
+pub(super) struct Provider {
     settings: ProviderSettings,
     http: Client,
     /// With the time at which it was fetched.
@@ -53,8 +53,8 @@ pub(super) struct Attempt {
 
 impl Provider {
     /// Sends nothing, so a provider that is down does not stop start-up.
-    pub(crate) fn new(settings: ProviderSettings) -> Result<Self> {
-        let is_issuer = |url: Url| is_private_channel(&url) && url.query().is_none() && url.fragment().is_none();
+    pub(super) fn new(settings: ProviderSettings) -> Result<Self> {
+        let is_issuer = |url: Url| is_secure(&url) && url.query().is_none() && url.fragment().is_none();
         ensure!(
             settings.issuer.parse().is_ok_and(is_issuer),
             "TOOLGATE_OIDC_ISSUER must be an https URL with no query, such as https://id.example.com \
@@ -64,11 +64,11 @@ impl Provider {
             !settings.issuer.contains("/.well-known/"),
             "TOOLGATE_OIDC_ISSUER is the issuer alone; remove /.well-known/openid-configuration from it"
         );
-        let http = Client::builder().redirect(Policy::none()).timeout(PATIENCE).build()?;
+        let http = Client::builder().redirect(Policy::none()).timeout(REQUEST_TIMEOUT).build()?;
         Ok(Self { settings, http, metadata: Mutex::default() })
     }
 
-    pub(crate) fn issuer(&self) -> &str {
+    pub(super) fn issuer(&self) -> &str {
         &self.settings.issuer
     }
 
@@ -134,7 +134,7 @@ impl Provider {
         let Metadata { issuer, authorization_endpoint, token_endpoint, jwks_uri, .. } = &metadata;
         ensure!(issuer == self.issuer(), "it calls itself {issuer:?}; TOOLGATE_OIDC_ISSUER must be exactly that");
         for endpoint in [authorization_endpoint, token_endpoint, jwks_uri] {
-            ensure!(is_private_channel(endpoint), "its endpoint {endpoint} is not https");
+            ensure!(is_secure(endpoint), "its endpoint {endpoint} is not https");
         }
         let metadata = Arc::new(metadata);
         *self.metadata.lock() = Some((now_ms, metadata.clone()));
@@ -155,6 +155,6 @@ async fn fetch<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
     Ok(serde_json::from_slice(&body)?)
 }
 
-fn is_private_channel(url: &Url) -> bool {
+fn is_secure(url: &Url) -> bool {
     url.scheme() == "https" || url.scheme() == "http" && is_loopback(url)
 }

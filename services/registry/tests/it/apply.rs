@@ -8,7 +8,7 @@ use toolgate_proto::ApplyManifestResponse;
 use toolgate_rpc::Lifecycle;
 use toolgate_store::{Location, on_every_database};
 
-use crate::bench::{Bench, assert_refused, edited, manifest, tool};
+use crate::fixture::{Fixture, assert_refused, edited, manifest, tool};
 
 on_every_database!(
     an_apply_reports_what_it_changed,
@@ -23,26 +23,26 @@ fn with_tools(tools: Value) -> Value {
 }
 
 async fn an_apply_reports_what_it_changed(location: &Location) {
-    let bench = Bench::empty(location).await;
+    let fixture = Fixture::empty(location).await;
     let nothing = ApplyManifestResponse { workspace: "acme".into(), ..Default::default() };
     let created = ApplyManifestResponse { created: true, added: vec!["get".into(), "save".into()], ..nothing.clone() };
-    assert_eq!(bench.apply(&manifest()).await, created);
+    assert_eq!(fixture.apply(&manifest()).await, created);
 
-    let before = bench.catalog().await;
-    assert_eq!(bench.apply(&manifest()).await, nothing);
+    let before = fixture.catalog().await;
+    assert_eq!(fixture.apply(&manifest()).await, nothing);
     let broken = with_tools(json!({ "find": tool("read"), "save": tool("wrte") })).to_string();
-    assert_refused(call!(operator, bench, apply_manifest, manifest: broken).await, Code::InvalidArgument, "wrte");
-    assert_eq!(bench.catalog().await, before);
+    assert_refused(call!(operator, fixture, apply_manifest, manifest: broken).await, Code::InvalidArgument, "wrte");
+    assert_eq!(fixture.catalog().await, before);
 
     let mut next = with_tools(json!({ "find": tool("read"), "save": tool("write") }));
     next["tools"]["save"]["description"] = "Other words.".into();
     next["audit"] = json!({ "keep": 5000 });
-    let report = bench.apply(&next).await;
+    let report = fixture.apply(&next).await;
     let lists = [report.added, report.changed, report.removed, report.changed_settings];
     assert_eq!(lists, [["find"], ["save"], ["get"], ["audit"]]);
-    assert_refused(bench.switch(&["get"], true).await, Code::NotFound, "no tool `get`");
-    let revision = bench.catalog().await.manifest_revision;
-    assert!(bench.audit.0.borrow().retentions.iter().any(|sent| (sent.keep, sent.revision) == (5000, revision)));
+    assert_refused(fixture.switch(&["get"], true).await, Code::NotFound, "no tool `get`");
+    let revision = fixture.catalog().await.manifest_revision;
+    assert!(fixture.audit.0.borrow().retentions.iter().any(|sent| (sent.keep, sent.revision) == (5000, revision)));
 }
 
 async fn a_tool_that_does_something_else_is_switched_off(location: &Location) {
@@ -61,26 +61,26 @@ async fn a_tool_that_does_something_else_is_switched_off(location: &Location) {
         (|m| m["tools"]["get"] = edited(tool("publish"), |tool| tool["confirm"] = "human".into()), &["get"]),
         (|m| m["tools"]["get"]["confirm"] = "local".into(), &["get"]),
     ];
-    let (bench, mut manifest) = (Bench::acme(location).await, manifest());
+    let (fixture, mut manifest) = (Fixture::acme(location).await, manifest());
     for (index, (edit, off)) in cases.into_iter().enumerate() {
-        bench.switch(&["get", "save"], true).await.unwrap();
+        fixture.switch(&["get", "save"], true).await.unwrap();
         edit(&mut manifest);
-        assert_eq!(bench.apply(&manifest).await.switched_off, off, "case {index}");
+        assert_eq!(fixture.apply(&manifest).await.switched_off, off, "case {index}");
         let on: Vec<_> = ["get", "save"].into_iter().filter(|name| !off.contains(name)).collect();
-        assert_eq!(bench.catalog().await.enabled_tools, on, "case {index}");
+        assert_eq!(fixture.catalog().await.enabled_tools, on, "case {index}");
     }
 }
 
 async fn nothing_but_an_operator_switches_a_tool_back_on(location: &Location) {
-    let (bench, read, write) = (Bench::empty(location).await, tool("read"), tool("write"));
+    let (fixture, read, write) = (Fixture::empty(location).await, tool("read"), tool("write"));
     let first = json!({ "on": read, "off": read, "turns_read": write, "returns": write, "returns_read": write });
-    bench.apply(&with_tools(first)).await;
-    bench.switch(&["off"], false).await.unwrap();
-    bench.switch(&["returns", "returns_read"], true).await.unwrap();
-    bench.apply(&with_tools(json!({ "turns_read": read }))).await;
-    bench.registry.drain().await;
+    fixture.apply(&with_tools(first)).await;
+    fixture.switch(&["off"], false).await.unwrap();
+    fixture.switch(&["returns", "returns_read"], true).await.unwrap();
+    fixture.apply(&with_tools(json!({ "turns_read": read }))).await;
+    fixture.registry.drain().await;
 
-    let restarted = bench.replica().await;
+    let restarted = fixture.replica().await;
     assert!(restarted.catalog().await.enabled_tools.is_empty());
     let last = json!({ "on": read, "off": read, "turns_read": read, "returns": write, "returns_read": read });
     restarted.apply(&with_tools(last)).await;
@@ -88,10 +88,11 @@ async fn nothing_but_an_operator_switches_a_tool_back_on(location: &Location) {
 }
 
 async fn racing_applies_leave_switches_that_match_the_manifest(location: &Location) {
-    let first = Bench::empty(location).await;
+    let first = Fixture::empty(location).await;
     let replicas = [first.replica().await, first];
     let manifests: Vec<_> = (0..6).map(|n| with_tools(json!({ format!("tool_{n}"): tool("read") }))).collect();
-    let reports = join_all(manifests.iter().zip(replicas.iter().cycle()).map(|(next, bench)| bench.apply(next))).await;
+    let reports =
+        join_all(manifests.iter().zip(replicas.iter().cycle()).map(|(next, fixture)| fixture.apply(next))).await;
     assert_eq!(reports.iter().filter(|report| report.created).count(), 1);
     assert_eq!(reports.iter().flat_map(|report| &report.removed).count(), 5);
 
@@ -101,14 +102,14 @@ async fn racing_applies_leave_switches_that_match_the_manifest(location: &Locati
 }
 
 async fn ten_thousand_tools_are_loaded_and_switched_with_small_records(location: &Location) {
-    let bench = Bench::empty(location).await;
+    let fixture = Fixture::empty(location).await;
     let names: Vec<_> = (0..10_000).map(|n| format!("tool_{n:05}")).collect();
-    bench.apply(&with_tools(names.iter().map(|name| (name, tool("read"))).collect())).await;
-    assert_eq!(bench.catalog().await.enabled_tools, names);
-    call!(operator, bench, set_tool_switches, names: &names[1..], enabled: false).await.unwrap();
-    assert_eq!(bench.catalog().await.enabled_tools, names[..1]);
+    fixture.apply(&with_tools(names.iter().map(|name| (name, tool("read"))).collect())).await;
+    assert_eq!(fixture.catalog().await.enabled_tools, names);
+    call!(operator, fixture, set_tool_switches, names: &names[1..], enabled: false).await.unwrap();
+    assert_eq!(fixture.catalog().await.enabled_tools, names[..1]);
 
-    let actions = bench.audit.wait_for_actions(201).await;
+    let actions = fixture.audit.wait_for_actions(201).await;
     assert!(actions.iter().all(|action| action.arguments_json.len() < 1000));
-    assert!(bench.audit.actions("manifest.apply")[0].arguments_json.contains(r#""addedCount":10000"#));
+    assert!(fixture.audit.actions("manifest.apply")[0].arguments_json.contains(r#""addedCount":10000"#));
 }

@@ -9,7 +9,7 @@ use toolgate_proto::{
     audit_service_server::AuditService,
 };
 
-use crate::bench::service;
+use crate::fixture::service;
 
 #[derive(Clone, Copy, Default)]
 pub enum Health {

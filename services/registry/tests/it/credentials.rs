@@ -9,25 +9,27 @@ use toolgate_store::{Location, on_every_database, testing::Scratch};
 
 use crate::{
     audit_stand_in::Health,
-    bench::{Bench, assert_refused, edited, id, manifest, master_key},
+    fixture::{Fixture, assert_refused, edited, id, manifest, master_key},
 };
 
 on_every_database!(a_credential_stays_bound_to_the_origin_it_was_stored_for, an_unusable_credential_is_refused);
 
 async fn a_credential_stays_bound_to_the_origin_it_was_stored_for(location: &Location) {
-    let bench = Bench::acme(location).await;
+    let fixture = Fixture::acme(location).await;
     for (upstream, text) in [("wiki", "editor:pass word"), ("cms", "older"), ("cms", "newer")] {
-        call!(operator, bench, set_credential, user: "editor", upstream: upstream, credential: text).await.unwrap();
+        call!(operator, fixture, set_credential, user: "editor", upstream: upstream, credential: text).await.unwrap();
     }
-    bench.apply(&edited(manifest(), |manifest| manifest["upstreams"]["cms"]["url"] = "https://new.test".into())).await;
-    let user = call!(operator, bench, list_users).await.unwrap().users.remove(0);
+    fixture
+        .apply(&edited(manifest(), |manifest| manifest["upstreams"]["cms"]["url"] = "https://new.test".into()))
+        .await;
+    let user = call!(operator, fixture, list_users).await.unwrap().users.remove(0);
     assert_eq!([user.credentials, user.stale_credentials], [["wiki"], ["cms"]]);
 
-    let standing = bench.resolve(&bench.token().await).await.unwrap().standing.unwrap();
-    let by_name = call!(service, bench, resolve_user, name: "editor").await.unwrap().standing.unwrap();
-    assert_eq!((standing.credentials.len(), by_name.credentials.len()), (2, 2));
-    let stored = standing.credentials.iter().find(|stored| stored.upstream == "cms").unwrap();
-    let sealed_keyring = call!(service, bench, get_keyring).await.unwrap().sealed_keyring;
+    let by_token = fixture.resolve(&fixture.token().await).await.unwrap().standing.unwrap();
+    let by_name = call!(service, fixture, resolve_user, name: "editor").await.unwrap().standing.unwrap();
+    assert_eq!((by_token.credentials.len(), by_name.credentials.len()), (2, 2));
+    let stored = by_token.credentials.iter().find(|stored| stored.upstream == "cms").unwrap();
+    let sealed_keyring = call!(service, fixture, get_keyring).await.unwrap().sealed_keyring;
     let keyring = master_key("m").open_keyring(&sealed_keyring).unwrap();
     let slot = CredentialSlot { workspace: "acme", user: "editor", upstream: "cms", origin: "https://cms.test" };
     assert_eq!(stored.origin, slot.origin);
@@ -35,7 +37,7 @@ async fn a_credential_stays_bound_to_the_origin_it_was_stored_for(location: &Loc
 }
 
 async fn an_unusable_credential_is_refused(location: &Location) {
-    let bench = Bench::acme(location).await;
+    let fixture = Fixture::acme(location).await;
     for (upstream, text, code, words) in [
         ("cms", "", Code::InvalidArgument, "empty"),
         ("cms", "  ", Code::InvalidArgument, "empty"),
@@ -45,20 +47,21 @@ async fn an_unusable_credential_is_refused(location: &Location) {
         ("shop", "secret", Code::FailedPrecondition, "takes no stored credential"),
         ("blog", "secret", Code::NotFound, "it has `cms`, `wiki`, `shop`"),
     ] {
-        let answer = call!(operator, bench, set_credential, user: "editor", upstream: upstream, credential: text).await;
+        let answer =
+            call!(operator, fixture, set_credential, user: "editor", upstream: upstream, credential: text).await;
         assert_refused(answer, code, words);
     }
-    assert!(call!(operator, bench, list_users).await.unwrap().users[0].credentials.is_empty());
+    assert!(call!(operator, fixture, list_users).await.unwrap().users[0].credentials.is_empty());
 }
 
 #[tokio::test]
 async fn the_files_hold_no_token_or_credential() {
     let scratch = Scratch::sqlite().await;
-    let bench = Bench::acme(&scratch.location).await;
+    let fixture = Fixture::acme(&scratch.location).await;
     // With audit down, the records of these changes are in the files too.
-    bench.audit.set(Health::Down);
-    let (token, credential) = (bench.token().await, "a-password-for-the-app");
-    call!(operator, bench, set_credential, user: "editor", upstream: "cms", credential: credential).await.unwrap();
+    fixture.audit.set(Health::Down);
+    let (token, credential) = (fixture.token().await, "a-password-for-the-app");
+    call!(operator, fixture, set_credential, user: "editor", upstream: "cms", credential: credential).await.unwrap();
 
     let Location::Folder(folder) = &scratch.location else { panic!("SQLite lives in a folder") };
     let bytes: Vec<_> =

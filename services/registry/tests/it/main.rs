@@ -2,7 +2,7 @@
 #![cfg(test)]
 
 #[macro_use]
-mod bench;
+mod fixture;
 
 mod app_keys;
 mod apply;

@@ -8,7 +8,7 @@ use toolgate_proto::Bearer;
 use toolgate_store::{Location, on_every_database};
 
 use crate::{
-    bench::{assert_refused, edited},
+    fixture::{assert_refused, edited},
     oauth_flow::{CALLBACK, Flow, UNUSED_CLIENTS, oauth_error},
 };
 
@@ -40,7 +40,7 @@ async fn unused_registrations_make_room_and_used_ones_stay(location: &Location) 
     flow.grant().await;
     let mut unused = Vec::new();
     for _ in 1..20 {
-        flow.bench.clock.advance(Duration::from_millis(1));
+        flow.fixture.clock.advance(Duration::from_millis(1));
         unused.push(flow.register(json!({ "redirect_uris": [CALLBACK] })).await.unwrap());
     }
     let one_more = flow.register(json!({ "redirect_uris": [CALLBACK] })).await;
@@ -53,10 +53,10 @@ async fn unused_registrations_make_room_and_used_ones_stay(location: &Location) 
 
 async fn a_document_is_fetched_for_a_signed_in_person_and_cached(location: &Location) {
     let flow = Flow { client_id: DOCUMENT.into(), ..Flow::start(location).await };
-    let web = &flow.bench.web.0;
+    let web = &flow.fixture.web.0;
     web.lock().0 = json!({ "client_id": DOCUMENT, "client_name": "Coder", "redirect_uris": [CALLBACK, "app://cb"] });
-    let session = Bearer::new(&flow.bench.token().await.secret).unwrap();
-    let no_person = Flow { bench: flow.bench.clone(), client_id: DOCUMENT.into(), session };
+    let session = Bearer::new(&flow.fixture.token().await.secret).unwrap();
+    let no_person = Flow { fixture: flow.fixture.clone(), client_id: DOCUMENT.into(), session };
     assert_eq!(no_person.review(&[]).await.unwrap_err().code(), Code::Unauthenticated);
     for no_document in ["http://client.test/metadata.json", "https://client.test/", "https://client.test/a/../b"] {
         assert_eq!(oauth_error(flow.review(&[("client_id", no_document)]).await), "invalid_client");
@@ -69,7 +69,7 @@ async fn a_document_is_fetched_for_a_signed_in_person_and_cached(location: &Loca
     assert_eq!(flow.holder(&flow.grant().await.access_token).await.unwrap().token_label, "Coder");
     assert_eq!(web.lock().1, 1);
     web.lock().0["redirect_uris"] = json!(["https://client.test/moved"]);
-    flow.bench.clock.advance(Duration::from_secs(600));
+    flow.fixture.clock.advance(Duration::from_secs(600));
     assert_refused(flow.review(&[]).await, Code::InvalidArgument, "not one that this client registered");
 }
 
@@ -84,7 +84,7 @@ async fn a_document_must_describe_its_own_url(location: &Location) {
         ("token_endpoint_auth_method", json!("client_secret_basic"), "public clients"),
     ];
     for (key, value, cause) in faults.iter().chain(&faults) {
-        flow.bench.web.0.lock().0 = edited(right.clone(), |document| document[key] = value.clone());
+        flow.fixture.web.0.lock().0 = edited(right.clone(), |document| document[key] = value.clone());
         assert_refused(flow.review(&[]).await, Code::InvalidArgument, cause);
     }
     assert_refused(flow.review(&[]).await, Code::ResourceExhausted, "too many look-ups");

@@ -12,7 +12,7 @@ use toolgate_registry::{Document, Documents};
 use toolgate_store::Location;
 use url::{Url, form_urlencoded};
 
-use crate::bench::Bench;
+use crate::fixture::Fixture;
 
 pub const ISSUER: &str = "https://toolgate.test";
 pub const CALLBACK: &str = "https://client.test/callback";
@@ -36,16 +36,16 @@ impl Documents for Web {
 }
 
 pub struct Flow {
-    pub bench: Arc<Bench>,
+    pub fixture: Arc<Fixture>,
     pub client_id: String,
     pub session: Bearer,
 }
 
 impl Flow {
     pub async fn start(location: &Location) -> Self {
-        let bench = Arc::new(Bench::acme(location).await);
+        let fixture = Arc::new(Fixture::acme(location).await);
         let mut flow =
-            Self { session: Bearer::new(&bench.session("editor").await).unwrap(), bench, client_id: String::new() };
+            Self { session: Bearer::new(&fixture.session("editor").await).unwrap(), fixture, client_id: String::new() };
         flow.client_id = flow.register(json!({ "client_name": "Writer", "redirect_uris": [CALLBACK] })).await.unwrap();
         flow
     }
@@ -53,7 +53,7 @@ impl Flow {
     pub async fn register(&self, metadata: Value) -> Result<String, Status> {
         let request =
             pb::RegisterClientRequest { metadata_json: metadata.to_string(), client_address: "192.0.2.1".into() };
-        Ok(self.bench.registry.register_client(Request::new(request)).await?.into_inner().client_id)
+        Ok(self.fixture.registry.register_client(Request::new(request)).await?.into_inner().client_id)
     }
 
     fn encode(&self, usual: Changes, changes: Changes) -> String {
@@ -80,7 +80,7 @@ impl Flow {
     pub async fn review(&self, changes: Changes<'_>) -> Result<Outcome, Status> {
         let request =
             self.session.request(pb::ReviewAuthorizationRequest { authorization: self.authorization(changes) });
-        Ok(self.bench.registry.review_authorization(request).await?.into_inner().outcome.unwrap())
+        Ok(self.fixture.registry.review_authorization(request).await?.into_inner().outcome.unwrap())
     }
 
     pub async fn question(&self, changes: Changes<'_>) -> pb::ConsentQuestion {
@@ -90,10 +90,10 @@ impl Flow {
         }
     }
 
-    pub async fn decide(&self, scope: pb::Scope, changes: Changes<'_>) -> Result<String, Status> {
+    pub async fn decide(&self, scope: impl Into<i32>, changes: Changes<'_>) -> Result<String, Status> {
         let decision =
             pb::DecideAuthorizationRequest { authorization: self.authorization(changes), scope: scope.into() };
-        Ok(self.bench.registry.decide_authorization(self.session.request(decision)).await?.into_inner().redirect_url)
+        Ok(self.fixture.registry.decide_authorization(self.session.request(decision)).await?.into_inner().redirect_url)
     }
 
     pub async fn code(&self) -> String {
@@ -102,7 +102,7 @@ impl Flow {
 
     async fn issue(&self, usual: Changes<'_>, changes: Changes<'_>) -> Result<pb::IssueTokensResponse, Status> {
         let request = Request::new(pb::IssueTokensRequest { form: self.encode(usual, changes) });
-        Ok(self.bench.registry.issue_tokens(request).await?.into_inner())
+        Ok(self.fixture.registry.issue_tokens(request).await?.into_inner())
     }
 
     pub async fn redeem(&self, code: &str, changes: Changes<'_>) -> Result<pb::IssueTokensResponse, Status> {
@@ -119,11 +119,11 @@ impl Flow {
 
     pub async fn revoke(&self, token: &str) {
         let request = Request::new(pb::RevokeGrantRequest { form: self.encode(&[("token", token)], &[]) });
-        self.bench.registry.revoke_grant(request).await.unwrap();
+        self.fixture.registry.revoke_grant(request).await.unwrap();
     }
 
     pub async fn holder(&self, token: &str) -> Option<pb::Caller> {
-        self.bench.holder(token).await.ok()
+        self.fixture.holder(token).await.ok()
     }
 }
 

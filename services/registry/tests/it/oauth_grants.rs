@@ -7,7 +7,7 @@ use toolgate_proto::{Bearer, Scope, Surface, TokenKind, review_authorization_res
 use toolgate_store::{Location, on_every_database};
 
 use crate::{
-    bench::assert_refused,
+    fixture::assert_refused,
     oauth_flow::{Flow, oauth_error, sent_back},
 };
 
@@ -32,19 +32,19 @@ async fn a_grant_keeps_its_id_while_its_tokens_expire_and_rotate(location: &Loca
     assert_eq!((caller.kind(), caller.scope(), caller.surface()), (TokenKind::Grant, Scope::Content, Surface::Mcp));
     assert_eq!([&caller.user, &caller.token_label], ["editor", "Writer"]);
     assert_eq!(flow.holder(&first.refresh_token).await, None);
-    assert!(flow.bench.audit.actions("grant.create")[0].arguments_json.contains(&caller.token_id));
+    assert!(flow.fixture.audit.actions("grant.create")[0].arguments_json.contains(&caller.token_id));
 
-    flow.bench.clock.advance(MINUTE * 59);
+    flow.fixture.clock.advance(MINUTE * 59);
     assert!(flow.holder(&first.access_token).await.is_some());
-    flow.bench.clock.advance(MINUTE);
+    flow.fixture.clock.advance(MINUTE);
     assert_eq!(flow.holder(&first.access_token).await, None);
     let mut latest = first;
     for _ in 0..2 {
-        flow.bench.clock.advance(DAY * 29);
+        flow.fixture.clock.advance(DAY * 29);
         latest = flow.refresh(&latest.refresh_token, &[("scope", "full")]).await.unwrap();
         assert_eq!(flow.holder(&latest.access_token).await.as_ref(), Some(&caller));
     }
-    flow.bench.clock.advance(DAY * 30);
+    flow.fixture.clock.advance(DAY * 30);
     assert_eq!(oauth_error(flow.refresh(&latest.refresh_token, &[]).await), "invalid_grant");
 }
 
@@ -81,6 +81,7 @@ async fn the_person_can_lower_the_scope_but_not_raise_it(location: &Location) {
         assert_eq!(flow.question(&[("scope", asked)]).await.scope(), ceiling);
     }
     assert_refused(flow.decide(Scope::Full, &[]).await, Code::InvalidArgument, "no more than the scope content");
+    assert_refused(flow.decide(9, &[]).await, Code::InvalidArgument, "scope must be");
     assert_eq!(sent_back(&flow.decide(Scope::Unspecified, &[]).await.unwrap(), "error"), "access_denied");
     let code = sent_back(&flow.decide(Scope::Read, &[]).await.unwrap(), "code");
     let tokens = flow.redeem(&code, &[("scope", "full")]).await.unwrap();
@@ -105,7 +106,7 @@ async fn a_code_is_bound_and_short_lived(location: &Location) {
     flow.redeem(&code, &[("code_verifier", &"x".repeat(43))]).await.unwrap_err();
     assert_eq!(oauth_error(flow.refresh(&tokens.refresh_token, &[("client_id", "cli_other")]).await), "invalid_grant");
     assert!(flow.holder(&tokens.access_token).await.is_some(), "only a use that is otherwise valid is a second use");
-    flow.bench.clock.advance(MINUTE * 5);
+    flow.fixture.clock.advance(MINUTE * 5);
     assert_eq!(oauth_error(flow.redeem(&late, &[]).await), "invalid_grant");
 }
 
@@ -116,7 +117,7 @@ async fn a_second_use_revokes_the_grant(location: &Location) {
     let second = flow.refresh(&first.refresh_token, &[]).await.unwrap();
     let third = flow.refresh(&second.refresh_token, &[]).await.unwrap();
     assert_eq!(flow.holder(&second.access_token).await, None);
-    flow.bench.clock.advance(MINUTE * 30);
+    flow.fixture.clock.advance(MINUTE * 30);
     flow.code().await;
 
     assert_eq!(oauth_error(flow.redeem(&code, &[]).await), "invalid_grant");
@@ -126,7 +127,7 @@ async fn a_second_use_revokes_the_grant(location: &Location) {
         assert_eq!(oauth_error(flow.refresh(&ended.refresh_token, &[]).await), "invalid_grant");
     }
     assert!(flow.holder(&bystander.access_token).await.is_some());
-    let records = flow.bench.audit.actions("token.revoke");
+    let records = flow.fixture.audit.actions("token.revoke");
     assert_eq!(records.iter().filter(|record| record.arguments_json.contains("used twice")).count(), 2);
 }
 
@@ -145,18 +146,18 @@ async fn of_racing_uses_one_wins_and_the_grant_ends(location: &Location) {
 async fn revoking_or_disabling_stops_a_refresh(location: &Location) {
     let flow = Flow::start(location).await;
     let [a, b, c, d] = [flow.grant().await, flow.grant().await, flow.grant().await, flow.grant().await];
-    let (api, code) = (flow.bench.token().await, flow.code().await);
+    let (api, code) = (flow.fixture.token().await, flow.code().await);
     for token in [&a.access_token, &b.refresh_token, &api.secret, "unknown"] {
         flow.revoke(token).await;
     }
     let id = flow.holder(&c.access_token).await.unwrap().token_id;
-    call!(operator, flow.bench, revoke_token, id: id).await.unwrap();
+    call!(operator, flow.fixture, revoke_token, id: id).await.unwrap();
     for ended in [a, b, c] {
         assert_eq!(flow.holder(&ended.access_token).await, None);
         assert_eq!(oauth_error(flow.refresh(&ended.refresh_token, &[]).await), "invalid_grant");
     }
     assert!(flow.holder(&api.secret).await.is_some());
-    call!(operator, flow.bench, set_user_disabled, name: "editor", disabled: true).await.unwrap();
+    call!(operator, flow.fixture, set_user_disabled, name: "editor", disabled: true).await.unwrap();
     assert_eq!(oauth_error(flow.refresh(&d.refresh_token, &[]).await), "invalid_grant");
     assert_eq!(oauth_error(flow.redeem(&code, &[]).await), "invalid_grant");
 }
@@ -165,22 +166,22 @@ async fn codes_and_grants_are_bounded(location: &Location) {
     let mut flow = Flow::start(location).await;
     let oldest = flow.code().await;
     for _ in 1..30 {
-        flow.bench.clock.advance(Duration::from_millis(1));
+        flow.fixture.clock.advance(Duration::from_millis(1));
         flow.code().await;
     }
     assert_eq!(oauth_error(flow.redeem(&oldest, &[]).await), "invalid_grant");
     assert_refused(flow.decide(Scope::Read, &[]).await, Code::ResourceExhausted, "too many consents");
     for batch in [100, 3] {
         for _ in 0..batch {
-            flow.bench.clock.advance(MINUTE);
+            flow.fixture.clock.advance(MINUTE);
             flow.grant().await;
         }
         if batch == 100 {
             assert_refused(flow.decide(Scope::Read, &[]).await, Code::FailedPrecondition, "at most 100 clients");
         }
-        flow.bench.clock.advance(DAY * 30);
-        flow.session = Bearer::new(&flow.bench.session("editor").await).unwrap();
+        flow.fixture.clock.advance(DAY * 30);
+        flow.session = Bearer::new(&flow.fixture.session("editor").await).unwrap();
     }
     flow.code().await;
-    assert_eq!(call!(operator, flow.bench, list_tokens, page_size: 500_u32).await.unwrap().tokens.len(), 100);
+    assert_eq!(call!(operator, flow.fixture, list_tokens, page_size: 500_u32).await.unwrap().tokens.len(), 100);
 }

@@ -14,20 +14,20 @@ use toolgate_store::{
 
 use crate::{
     audit_stand_in::Health,
-    bench::{Bench, assert_refused, database, id, until},
+    fixture::{Fixture, assert_refused, database, id, until},
 };
 
 on_every_database!(every_change_is_on_record_when_it_returns, stops_work_without_audit_and_are_recorded_later);
 
 async fn every_change_is_on_record_when_it_returns(location: &Location) {
-    let bench = Bench::acme(location).await;
-    let token = bench.token().await;
-    call!(operator, bench, set_credential, user: "editor", upstream: "cms", credential: "secret").await.unwrap();
-    call!(operator, bench, revoke_token, id: id(&token)).await.unwrap();
+    let fixture = Fixture::acme(location).await;
+    let token = fixture.token().await;
+    call!(operator, fixture, set_credential, user: "editor", upstream: "cms", credential: "secret").await.unwrap();
+    call!(operator, fixture, revoke_token, id: id(&token)).await.unwrap();
     for stop in [true, true, false] {
-        call!(operator, bench, set_user_disabled, name: "editor", disabled: stop).await.unwrap();
-        call!(operator, bench, set_read_only, read_only: stop).await.unwrap();
-        bench.switch(&["get"], !stop).await.unwrap();
+        call!(operator, fixture, set_user_disabled, name: "editor", disabled: stop).await.unwrap();
+        call!(operator, fixture, set_read_only, read_only: stop).await.unwrap();
+        fixture.switch(&["get"], !stop).await.unwrap();
     }
     let made = json!({
         "token": id(&token), "user": "editor", "scope": "content", "surface": "mcp", "label": "",
@@ -46,7 +46,7 @@ async fn every_change_is_on_record_when_it_returns(location: &Location) {
         ("read_only.off", json!({ "readOnly": false })),
         ("tool.enable", json!({ "tools": ["get"] })),
     ];
-    let actions = bench.audit.0.borrow().actions.clone();
+    let actions = fixture.audit.0.borrow().actions.clone();
     let recorded = actions.iter().map(|action| (&*action.tool, action.arguments_json.parse::<Value>().unwrap()));
     assert_eq!(recorded.collect::<Vec<_>>(), expected);
     for action in &actions {
@@ -56,25 +56,25 @@ async fn every_change_is_on_record_when_it_returns(location: &Location) {
 }
 
 async fn stops_work_without_audit_and_are_recorded_later(location: &Location) {
-    let bench = Bench::acme(location).await;
-    let token = bench.token().await;
-    let stopped_at = bench.clock.now();
-    bench.audit.set(Health::Down);
-    call!(operator, bench, revoke_token, id: id(&token)).await.unwrap();
-    assert_refused(bench.resolve(&token).await, Code::NotFound, "revoked");
-    bench.audit.set(Health::Hung);
-    call!(operator, bench, set_read_only, read_only: true).await.unwrap();
-    bench.registry.drain().await;
+    let fixture = Fixture::acme(location).await;
+    let token = fixture.token().await;
+    let stopped_at = fixture.clock.now();
+    fixture.audit.set(Health::Down);
+    call!(operator, fixture, revoke_token, id: id(&token)).await.unwrap();
+    assert_refused(fixture.resolve(&token).await, Code::NotFound, "revoked");
+    fixture.audit.set(Health::Hung);
+    call!(operator, fixture, set_read_only, read_only: true).await.unwrap();
+    fixture.registry.drain().await;
 
-    bench.audit.set(Health::Down);
-    bench.clock.advance(Duration::from_hours(1));
-    let restarted = bench.replica().await;
+    fixture.audit.set(Health::Down);
+    fixture.clock.advance(Duration::from_hours(1));
+    let restarted = fixture.replica().await;
     restarted.switch(&["get"], false).await.unwrap();
-    let before = bench.audit.0.borrow().actions.len();
-    bench.audit.set(Health::Up);
-    bench.audit.wait_for_actions(before + 3).await;
+    let before = fixture.audit.0.borrow().actions.len();
+    fixture.audit.set(Health::Up);
+    fixture.audit.wait_for_actions(before + 3).await;
     for kind in ["token.revoke", "read_only.on"] {
-        assert_eq!(bench.audit.actions(kind)[0].time, Some(stopped_at.into()), "{kind}");
+        assert_eq!(fixture.audit.actions(kind)[0].time, Some(stopped_at.into()), "{kind}");
     }
 }
 
@@ -83,10 +83,10 @@ async fn stops_work_without_audit_and_are_recorded_later(location: &Location) {
 async fn delivery_goes_on_after_a_connection_goes_silent() {
     let scratch = Scratch::postgres().await;
     let ((relayed, faults), direct) = (scratch.relayed().await, database(&scratch.location).await);
-    let bench = Bench::acme(&relayed).await;
-    let before = bench.audit.0.borrow().actions.len();
-    bench.audit.set(Health::Down);
-    call!(operator, bench, set_read_only, read_only: true).await.unwrap();
+    let fixture = Fixture::acme(&relayed).await;
+    let before = fixture.audit.0.borrow().actions.len();
+    fixture.audit.set(Health::Down);
+    call!(operator, fixture, set_read_only, read_only: true).await.unwrap();
 
     // The lock keeps the next look at the outbox waiting, so that the silence strikes in the middle of it.
     let mut lock = direct.begin().await.unwrap();
@@ -95,6 +95,6 @@ async fn delivery_goes_on_after_a_connection_goes_silent() {
     until(async || sqlx::query(waiting).fetch_optional(direct.reader()).await.unwrap().is_some()).await;
     assert!(faults.send(Fault::Silence).is_ok());
     lock.commit().await.unwrap();
-    bench.audit.set(Health::Up);
-    assert_eq!(bench.audit.wait_for_actions(before + 1).await[before].tool, "read_only.on");
+    fixture.audit.set(Health::Up);
+    assert_eq!(fixture.audit.wait_for_actions(before + 1).await[before].tool, "read_only.on");
 }

@@ -1,4 +1,4 @@
-//! The secrets that the registry issues, and what stands between one that anybody presents and the database.
+//! Issues secrets, and keeps unauthenticated callers who present one from flooding the database.
 
 use std::time::Duration;
 
@@ -8,25 +8,25 @@ use toolgate_ids::{random_secret, sha256};
 use toolgate_limits::FairPermit;
 
 use crate::{
-    Records,
     failure::{Failure, Result},
+    state::State,
 };
 
-/// Few enough that gating's look-ups never stand in a long queue for the database.
-pub(crate) const LOOK_UPS: usize = 4;
-const PATIENCE: Duration = Duration::from_secs(3);
+/// Few enough that gating's look-ups never wait in a long queue for the database.
+pub(crate) const MAX_CONCURRENT_LOOK_UPS: usize = 4;
+const PERMIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The only form in which a secret is stored.
 pub(crate) fn digest(secret: &str) -> Vec<u8> {
     sha256(secret.as_bytes()).to_vec()
 }
 
-impl Records {
+impl State {
     pub(crate) fn new_secret(&self, prefix: &str) -> String {
         self.keyring.stamp(&random_secret(prefix))
     }
 
-    /// Runs `look_up` in its turn, unless `secret` was never issued here, in which case there is nothing to find.
+    /// Runs `look_up` under a permit, unless `secret` was never issued here, in which case there is nothing to find.
     pub(crate) async fn find_presented<T, E>(
         &self,
         secret: &str,
@@ -36,12 +36,12 @@ impl Records {
         Failure: From<E>,
     {
         let Some(issued) = self.keyring.stamped_part(secret) else { return Ok(None) };
-        let _turn = self.turn_of(issued).await?;
+        let _permit = self.look_up_permit(issued).await?;
         Ok(look_up.await?)
     }
 
-    async fn turn_of(&self, secret: &str) -> Result<FairPermit, Status> {
-        let turn = self.presented.acquire(secret, Instant::now() + PATIENCE).await;
-        turn.ok_or_else(|| Status::unavailable("the registry has too many credentials to check; try again shortly"))
+    async fn look_up_permit(&self, secret: &str) -> Result<FairPermit, Status> {
+        let permit = self.secret_look_ups.acquire(secret, Instant::now() + PERMIT_TIMEOUT).await;
+        permit.ok_or_else(|| Status::unavailable("the registry has too many credentials to check; try again shortly"))
     }
 }

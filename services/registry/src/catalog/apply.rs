@@ -7,16 +7,17 @@ use serde_json::{Map, Value};
 use tokio::task::spawn_blocking;
 use tonic::Status;
 use toolgate_manifest::Manifest;
-use toolgate_proto::{ApplyManifestRequest, ApplyManifestResponse, SetRetentionRequest};
 
+use super::{
+    difference::{ApplyReport, Difference},
+    switch_list::stored_tool_list,
+};
 use crate::{
-    Records,
     actor::Actor,
     change::{Change, NAMES_PER_RECORD},
-    difference::Difference,
     failure::{Failure, Result},
-    outbox::Message,
-    switch_list::stored_tool_list,
+    outbox::AuditRequest,
+    state::State,
 };
 
 /// A checked manifest, with the forms in which it is stored.
@@ -38,13 +39,13 @@ impl Incoming {
     }
 }
 
-impl Records {
-    pub(crate) async fn apply(&self, actor: &Actor, request: ApplyManifestRequest) -> Result<ApplyManifestResponse> {
-        let incoming = Arc::new(spawn_blocking(move || Incoming::parse(&request.manifest)).await??);
+impl State {
+    pub(crate) async fn apply(&self, actor: &Actor, source: String) -> Result<ApplyReport> {
+        let incoming = Arc::new(spawn_blocking(move || Incoming::parse(&source)).await??);
         if !actor.manages(&incoming.manifest.workspace) {
             return Err(Status::permission_denied("this manifest is for a workspace that you do not manage").into());
         }
-        // A round is only repeated because another apply has succeeded, so racing ones all come to an end.
+        // The loop repeats only after another apply has succeeded, so racing applies all finish.
         loop {
             if let Some(report) = self.try_apply(actor, &incoming).await? {
                 return Ok(report);
@@ -53,9 +54,9 @@ impl Records {
     }
 
     /// Changes nothing, and gives `None`, if the stored manifest was replaced while it was being compared.
-    async fn try_apply(&self, actor: &Actor, incoming: &Arc<Incoming>) -> Result<Option<ApplyManifestResponse>> {
+    async fn try_apply(&self, actor: &Actor, incoming: &Arc<Incoming>) -> Result<Option<ApplyReport>> {
         let workspace = &incoming.manifest.workspace;
-        let current = self.catalog(workspace, 0).await?;
+        let current = self.read_snapshot(workspace, 0).await?;
         let compared_revision = current.as_ref().map_or(0, |catalog| catalog.manifest_revision);
         let difference = compare(current.map(|catalog| catalog.manifest_json), incoming.clone()).await?;
 
@@ -67,7 +68,7 @@ impl Records {
         }
         let report = match difference {
             Some(difference) => change.replace_manifest(incoming, difference).await?,
-            None => ApplyManifestResponse { workspace: workspace.clone(), ..ApplyManifestResponse::default() },
+            None => ApplyReport { workspace: workspace.clone(), ..ApplyReport::default() },
         };
         change.commit().await?;
         Ok(Some(report))
@@ -75,7 +76,7 @@ impl Records {
 }
 
 impl Change<'_> {
-    async fn replace_manifest(&mut self, incoming: &Incoming, difference: Difference) -> Result<ApplyManifestResponse> {
+    async fn replace_manifest(&mut self, incoming: &Incoming, difference: Difference) -> Result<ApplyReport> {
         let Incoming { manifest, whole, without_tools, tool_list } = incoming;
         let (report, switches) = difference.against(&self.read_switches().await?);
         self.write_switches(&switches).await?;
@@ -91,11 +92,8 @@ impl Change<'_> {
         );
         upsert.bind(&manifest.workspace).bind(without_tools).bind(tool_list).bind(whole).execute(self.sql()).await?;
 
-        self.tell_audit(Message::SetRetention(SetRetentionRequest {
-            workspace: manifest.workspace.clone(),
-            keep: manifest.audit.keep,
-            revision: revision.cast_unsigned(),
-        }));
+        let retention = AuditRequest::set_retention(&manifest.workspace, manifest.audit.keep, revision.cast_unsigned());
+        self.send_to_audit(retention);
         self.record("manifest.apply", details(&report));
         Ok(report)
     }
@@ -114,7 +112,7 @@ async fn compare(stored: Option<String>, incoming: Arc<Incoming>) -> Result<Opti
 }
 
 /// The report as the log keeps it: a list that is cut short has its full length beside it.
-fn details(report: &ApplyManifestResponse) -> Value {
+fn details(report: &ApplyReport) -> Value {
     let mut details = Map::from_iter([("created".to_owned(), report.created.into())]);
     for (key, names) in [
         ("added", &report.added),

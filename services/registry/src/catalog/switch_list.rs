@@ -1,18 +1,18 @@
 //! A workspace's tools with their switches, for operators and the console.
+//!
+//! The list is stored as protobuf, and nothing here decides anything by it, so it stays in that form.
 
 use std::collections::HashSet;
 
 use prost::Message;
 use toolgate_manifest::{Confirm, Manifest, Tool};
-use toolgate_proto::{
-    Effect, ListToolSwitchesRequest, ListToolSwitchesResponse, Named, Risk, Scope, Surface, ToolSwitch, Workspace,
-};
+use toolgate_proto::{self as pb, ListToolSwitchesResponse, ToolSwitch};
 
+use super::workspaces::{Workspace, unknown_workspace};
 use crate::{
-    Records,
     actor::Actor,
     failure::{Failure, Result},
-    workspaces::unknown_workspace,
+    state::State,
 };
 
 /// One statement, so that it sees one moment.
@@ -23,13 +23,13 @@ const LIST: &str = "
     FROM workspaces w JOIN manifests m ON m.workspace = w.name
     WHERE w.name = $1";
 
-impl Records {
+impl State {
     pub(crate) async fn list_tool_switches(
         &self,
         actor: &Actor,
-        request: ListToolSwitchesRequest,
-    ) -> Result<ListToolSwitchesResponse> {
-        let name = self.managed_workspace(actor, &request.workspace).await?.name;
+        workspace: &str,
+    ) -> Result<(Workspace, Vec<ToolSwitch>)> {
+        let name = self.managed_workspace(actor, workspace).await?.name;
         let row = sqlx::query_as(LIST).bind(&name).fetch_optional(self.database.reader()).await?;
         let (edition, read_only, stored, enabled): (String, i64, Vec<u8>, String) =
             row.ok_or_else(|| unknown_workspace(&name))?;
@@ -39,12 +39,12 @@ impl Records {
         for tool in &mut tools {
             tool.enabled = enabled.contains(tool.name.as_str());
         }
-        Ok(ListToolSwitchesResponse { workspace: Some(Workspace { name, edition, read_only: read_only != 0 }), tools })
+        Ok((Workspace { name, edition, read_only: read_only != 0 }, tools))
     }
 }
 
-/// All of the list that the manifest fixes. It is stored beside the manifest, which is slow to parse when large.
-pub(crate) fn stored_tool_list(manifest: &Manifest) -> Vec<u8> {
+/// The list with every switch off. It is stored beside the manifest, which is slow to parse when large.
+pub(super) fn stored_tool_list(manifest: &Manifest) -> Vec<u8> {
     let tools = manifest.tools.iter().map(|(name, tool)| switch_of(name, tool)).collect();
     ListToolSwitchesResponse { workspace: None, tools }.encode_to_vec()
 }
@@ -53,10 +53,10 @@ fn switch_of(name: &str, tool: &Tool) -> ToolSwitch {
     ToolSwitch {
         name: name.to_owned(),
         enabled: false,
-        effect: on_the_wire::<Effect>(tool.effect.name()),
-        risk: on_the_wire::<Risk>(tool.effect.risk().name()),
-        scope: on_the_wire::<Scope>(tool.least_scope().name()),
-        surfaces: tool.surfaces.iter().map(|surface| on_the_wire::<Surface>(surface.name())).collect(),
+        effect: pb::Effect::encode(tool.effect),
+        risk: pb::Risk::encode(tool.effect.risk()),
+        scope: pb::Scope::encode(tool.least_scope()),
+        surfaces: tool.surfaces.iter().copied().map(pb::Surface::encode).collect(),
         admin_only: tool.admin,
         confirm: tool.confirm.as_ref().map(Confirm::name).unwrap_or_default().to_owned(),
         exemption: if let Some(Confirm::Exempt(reason)) = &tool.confirm { reason.clone() } else { String::new() },
@@ -64,9 +64,4 @@ fn switch_of(name: &str, tool: &Tool) -> ToolSwitch {
         title: tool.title.clone().unwrap_or_default(),
         description: tool.description.clone(),
     }
-}
-
-/// The manifest's enums and the API's share their names.
-fn on_the_wire<T: Named + Into<i32>>(name: &str) -> i32 {
-    T::from_name(name).map(Into::into).unwrap_or_default()
 }

@@ -1,16 +1,15 @@
 //! A workspace's manifest and switches as they stood at one moment, for gating and for operators.
 
 use toolgate_manifest::Manifest;
-use toolgate_proto::{GetCatalogRequest, GetCatalogResponse};
 
+use super::workspaces::unknown_workspace;
 use crate::{
-    Records,
     failure::{Failure, Result},
     names::check_text,
-    workspaces::unknown_workspace,
+    state::State,
 };
 
-/// One statement, so that it sees one moment. Tool names hold no line break, so one can separate them.
+/// One statement, so that it sees one moment. Tool names hold no line break, so line breaks separate them.
 const CATALOG: &str = "
     SELECT w.catalog_revision, w.manifest_revision, w.read_only,
            CASE WHEN w.manifest_revision = $2 THEN '' ELSE m.whole END,
@@ -21,11 +20,20 @@ const CATALOG: &str = "
     FROM workspaces w JOIN manifests m ON m.workspace = w.name
     WHERE w.name = $1";
 
-impl Records {
-    pub(crate) async fn get_catalog(&self, request: GetCatalogRequest) -> Result<GetCatalogResponse> {
-        check_text("a workspace's name", &request.workspace)?;
-        let catalog = self.catalog(&request.workspace, request.known_manifest_revision).await?;
-        Ok(catalog.ok_or_else(|| unknown_workspace(&request.workspace))?)
+pub(crate) struct Snapshot {
+    pub catalog_revision: u64,
+    pub manifest_revision: u64,
+    /// The manifest in its stored form. Empty if the caller already has this revision.
+    pub manifest_json: String,
+    pub enabled_tools: Vec<String>,
+    pub read_only: bool,
+}
+
+impl State {
+    pub(crate) async fn catalog(&self, workspace: &str, known_revision: u64) -> Result<Snapshot> {
+        check_text("a workspace's name", workspace)?;
+        let catalog = self.read_snapshot(workspace, known_revision).await?;
+        Ok(catalog.ok_or_else(|| unknown_workspace(workspace))?)
     }
 
     /// The workspace's manifest, without its tools.
@@ -35,10 +43,10 @@ impl Records {
         Manifest::from_stored(&stored).map_err(Failure::internal)
     }
 
-    pub(crate) async fn catalog(&self, workspace: &str, known_revision: u64) -> Result<Option<GetCatalogResponse>> {
+    pub(super) async fn read_snapshot(&self, workspace: &str, known_revision: u64) -> Result<Option<Snapshot>> {
         let select = sqlx::query_as(CATALOG).bind(workspace).bind(known_revision.cast_signed());
         let row: Option<(i64, i64, i64, String, String)> = select.fetch_optional(self.database.reader()).await?;
-        Ok(row.map(|(catalog_revision, manifest_revision, read_only, manifest_json, enabled)| GetCatalogResponse {
+        Ok(row.map(|(catalog_revision, manifest_revision, read_only, manifest_json, enabled)| Snapshot {
             catalog_revision: catalog_revision.cast_unsigned(),
             manifest_revision: manifest_revision.cast_unsigned(),
             manifest_json,

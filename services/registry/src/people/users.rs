@@ -1,24 +1,43 @@
 //! The people of a workspace.
 
+use std::time::SystemTime;
+
 use serde_json::json;
 use tonic::Status;
+use toolgate_clock::from_unix_ms;
 use toolgate_manifest::Manifest;
-use toolgate_proto::{
-    AddUserRequest, AddUserResponse, ListUsersRequest, ListUsersResponse, SetUserDisabledRequest,
-    SetUserDisabledResponse, SetUserRoleRequest, SetUserRoleResponse, User,
-};
 
 use crate::{
-    Records,
     actor::Actor,
-    credentials::credential_origin,
+    catalog::credential_origin,
+    db::{Page, PageRequest},
     failure::Result,
-    names::{check_text, check_user_name},
-    paging::Page,
-    tokens::timestamp,
+    names::check_text,
+    state::State,
 };
 
-/// Selects a `Row`. Upstream names and origins hold no white space, so that can separate them.
+pub(crate) struct User {
+    pub workspace: String,
+    pub name: String,
+    pub admin: bool,
+    pub disabled: bool,
+    pub created_at: SystemTime,
+    /// The upstreams for which a usable credential is stored.
+    pub credentials: Vec<String>,
+    /// The upstreams whose stored credential is not sent, because they have moved, are gone, or take none.
+    pub stale_credentials: Vec<String>,
+    pub subject: Option<Subject>,
+}
+
+/// Who a person is at an OpenID Connect provider.
+#[derive(PartialEq)]
+pub(crate) struct Subject {
+    pub issuer: String,
+    /// The `sub` claim.
+    pub id: String,
+}
+
+/// Selects a `Row`. Upstream names and origins hold no white space, so white space separates them.
 macro_rules! select_users {
     ($rest:literal) => {
         concat!(
@@ -47,28 +66,32 @@ fn user_from(
         name,
         admin: admin != 0,
         disabled: disabled != 0,
-        create_time: Some(timestamp(created_at)),
+        created_at: from_unix_ms(created_at),
         credentials,
         stale_credentials,
-        issuer,
-        subject,
+        subject: (!subject.is_empty()).then_some(Subject { issuer, id: subject }),
     }
 }
 
-pub(crate) fn unknown_user(workspace: &str, name: &str) -> Status {
+pub(super) fn unknown_user(workspace: &str, name: &str) -> Status {
     Status::not_found(format!("workspace `{workspace}` has no user `{name}`; `toolgate user list` shows its users"))
 }
 
-pub(crate) fn disabled_user(name: &str) -> Status {
+pub(super) fn disabled_user(name: &str) -> Status {
     Status::failed_precondition(format!("user `{name}` is disabled; `toolgate user enable` lets them go on"))
 }
 
-impl Records {
-    pub(crate) async fn add_user(&self, actor: &Actor, request: AddUserRequest) -> Result<AddUserResponse> {
-        let AddUserRequest { workspace, name, admin, subject } = request;
-        check_user_name(&name)?;
-        let issuer = self.issuer_of(&subject)?;
-        let workspace = self.managed_workspace(actor, &workspace).await?.name;
+impl State {
+    /// `name` has passed `check_user_name`.
+    pub(crate) async fn add_user(
+        &self,
+        actor: &Actor,
+        workspace: &str,
+        name: String,
+        admin: bool,
+        subject: Option<Subject>,
+    ) -> Result<User> {
+        let workspace = self.managed_workspace(actor, workspace).await?.name;
         let now = self.clock.now_ms();
 
         let mut change = self.change(actor, &workspace).await?;
@@ -86,61 +109,53 @@ impl Records {
             return Err(Status::already_exists(words).into());
         }
         change.record("user.add", json!({ "user": name, "admin": admin }));
-        if !subject.is_empty() {
-            change.set_subject(&name, &issuer, &subject).await?;
+        if subject.is_some() {
+            change.set_subject(&name, subject.as_ref()).await?;
         }
         change.commit_addition().await?;
-        let create_time = Some(timestamp(now));
-        Ok(AddUserResponse {
-            user: Some(User { workspace, name, admin, create_time, issuer, subject, ..User::default() }),
-        })
+        let (created_at, credentials, stale_credentials) = (from_unix_ms(now), Vec::new(), Vec::new());
+        Ok(User { workspace, name, admin, disabled: false, created_at, credentials, stale_credentials, subject })
     }
 
-    pub(crate) async fn list_users(&self, actor: &Actor, request: ListUsersRequest) -> Result<ListUsersResponse> {
-        let page = Page::new(request.page_size, &request.page_token)?;
-        let workspace = self.managed_workspace(actor, &request.workspace).await?.name;
+    pub(crate) async fn list_users(&self, actor: &Actor, workspace: &str, page: PageRequest<'_>) -> Result<Page<User>> {
+        let workspace = self.managed_workspace(actor, workspace).await?.name;
         let select = sqlx::query_as(select_users!("WHERE workspace = $1 AND name > $2 ORDER BY name LIMIT $3"));
         let settings = self.settings(&workspace).await?;
         let select = select.bind(workspace).bind(page.after).bind(page.rows_to_fetch());
         let rows = select.fetch_all(self.database.reader()).await?;
-        let mut users: Vec<_> = rows.into_iter().map(|row| user_from(row, &settings)).collect();
-        let next_page_token = page.cut(&mut users, |user| &user.name);
-        Ok(ListUsersResponse { users, next_page_token })
+        let users = rows.into_iter().map(|row| user_from(row, &settings)).collect();
+        Ok(page.cut(users, |user| user.name.clone()))
     }
 
     pub(crate) async fn set_user_disabled(
         &self,
         actor: &Actor,
-        request: SetUserDisabledRequest,
-    ) -> Result<SetUserDisabledResponse> {
-        let SetUserDisabledRequest { workspace, name, disabled } = request;
-        let user = self.managed_user(actor, &workspace, &name).await?;
+        workspace: &str,
+        name: &str,
+        disabled: bool,
+    ) -> Result<User> {
+        let user = self.managed_user(actor, workspace, name).await?;
         let mut change = self.change(actor, &user.workspace).await?;
         let update =
             sqlx::query("UPDATE users SET disabled = $3 WHERE workspace = $1 AND name = $2 AND disabled <> $3");
-        let updated = update.bind(&user.workspace).bind(&name).bind(i64::from(disabled)).execute(change.sql()).await?;
+        let updated = update.bind(&user.workspace).bind(name).bind(i64::from(disabled)).execute(change.sql()).await?;
         if updated.rows_affected() > 0 {
             change.record(if disabled { "user.disable" } else { "user.enable" }, json!({ "user": name }));
         }
         change.commit().await?;
-        Ok(SetUserDisabledResponse { user: Some(User { disabled, ..user }) })
+        Ok(User { disabled, ..user })
     }
 
-    pub(crate) async fn set_user_role(
-        &self,
-        actor: &Actor,
-        request: SetUserRoleRequest,
-    ) -> Result<SetUserRoleResponse> {
-        let SetUserRoleRequest { workspace, name, admin } = request;
-        let user = self.managed_user(actor, &workspace, &name).await?;
+    pub(crate) async fn set_user_role(&self, actor: &Actor, workspace: &str, name: &str, admin: bool) -> Result<User> {
+        let user = self.managed_user(actor, workspace, name).await?;
         let mut change = self.change(actor, &user.workspace).await?;
         let update = sqlx::query("UPDATE users SET admin = $3 WHERE workspace = $1 AND name = $2 AND admin <> $3");
-        let updated = update.bind(&user.workspace).bind(&name).bind(i64::from(admin)).execute(change.sql()).await?;
+        let updated = update.bind(&user.workspace).bind(name).bind(i64::from(admin)).execute(change.sql()).await?;
         if updated.rows_affected() > 0 {
             change.record("user.role", json!({ "user": name, "admin": admin }));
         }
         change.commit().await?;
-        Ok(SetUserRoleResponse { user: Some(User { admin, ..user }) })
+        Ok(User { admin, ..user })
     }
 
     pub(crate) async fn enabled_user(&self, actor: &Actor, workspace: &str, name: &str) -> Result<User> {

@@ -2,21 +2,35 @@
 
 use std::collections::HashMap;
 
-use toolgate_manifest::{Manifest, Tool, ToolKind};
-use toolgate_proto::ApplyManifestResponse;
+use toolgate_manifest::{Identity, Manifest, Tool, ToolKind};
 
-use crate::{credentials::credential_origin, switches::Switch};
+use super::switches::Switch;
+
+/// What loading a manifest changed.
+#[derive(Default)]
+pub(crate) struct ApplyReport {
+    pub workspace: String,
+    pub created: bool,
+    pub added: Vec<String>,
+    pub changed: Vec<String>,
+    pub removed: Vec<String>,
+    /// Tools that were on, and are off now because what they do has changed.
+    pub switched_off: Vec<String>,
+    pub changed_settings: Vec<String>,
+    /// Upstreams that take credentials and have a new origin.
+    pub moved_upstreams: Vec<String>,
+}
 
 #[derive(Default)]
-pub(crate) struct Difference {
+pub(super) struct Difference {
     /// All but `switched_off`, which depends on the switches.
-    report: ApplyManifestResponse,
+    report: ApplyReport,
     /// For each tool whose switch is touched, what it becomes if it is on or new.
     at_most: Vec<(String, Switch)>,
 }
 
 impl Difference {
-    pub(crate) fn between(old: Option<&Manifest>, new: &Manifest) -> Self {
+    pub(super) fn between(old: Option<&Manifest>, new: &Manifest) -> Self {
         let Self { mut report, mut at_most } = Self::default();
         for (name, tool) in &new.tools {
             let Some((old, before)) = old.and_then(|old| Some((old, old.tools.get(name)?))) else {
@@ -44,7 +58,7 @@ impl Difference {
     }
 
     /// Gives the whole report, and the switches to store.
-    pub(crate) fn against(self, switches: &HashMap<String, Switch>) -> (ApplyManifestResponse, Vec<(String, Switch)>) {
+    pub(super) fn against(self, switches: &HashMap<String, Switch>) -> (ApplyReport, Vec<(String, Switch)>) {
         let Self { mut report, mut at_most } = self;
         for (name, switch) in &mut at_most {
             let Some(before) = switches.get(name) else { continue };
@@ -76,6 +90,12 @@ fn needs_new_consent((old, before): (&Manifest, &Tool), (new, after): (&Manifest
         ToolKind::Route(_) => before.route().is_none(),
     };
     reads_more || before.admin != after.admin || (changes_state && (was != is || old_rules != new_rules))
+}
+
+/// Where the manifest sends credentials for this upstream, if it takes any.
+pub(crate) fn credential_origin(manifest: &Manifest, upstream: &str) -> Option<String> {
+    let upstream = manifest.upstreams.get(upstream)?;
+    matches!(upstream.identity, Identity::Credential { .. }).then(|| upstream.origin())
 }
 
 fn moved_upstreams(old: &Manifest, new: &Manifest) -> Vec<String> {

@@ -4,44 +4,42 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 use tonic::Status;
 use toolgate_keys::CredentialSlot;
-use toolgate_manifest::{Identity, Manifest, Upstream};
-use toolgate_proto::{RemoveCredentialRequest, RemoveCredentialResponse, SetCredentialRequest, SetCredentialResponse};
+use toolgate_manifest::{Identity, Upstream};
 
 use crate::{
-    Records,
     actor::Actor,
     failure::{Failure, Result},
     names::{check_text, is_unprintable, listed},
+    state::State,
 };
 
 /// More than web servers take in one header.
 const MAX_BYTES: usize = 16 << 10;
 
-impl Records {
+impl State {
+    /// Returns the only origin to which the credential will be sent.
     pub(crate) async fn set_credential(
         &self,
         actor: &Actor,
-        request: SetCredentialRequest,
-    ) -> Result<SetCredentialResponse> {
-        let credential = SecretString::from(request.credential);
-        let user = self.managed_user(actor, &request.workspace, &request.user).await?;
-        let upstream = self.upstream(&user.workspace, &request.upstream).await?;
+        workspace: &str,
+        user: &str,
+        upstream_name: &str,
+        credential: SecretString,
+    ) -> Result<String> {
+        let user = self.managed_user(actor, workspace, user).await?;
+        let upstream = self.upstream(&user.workspace, upstream_name).await?;
         let Identity::Credential { scheme, .. } = &upstream.identity else {
             return Err(Status::failed_precondition(format!(
-                "upstream `{}` takes no stored credential, because its identity is not of type `credential`",
-                request.upstream
+                "upstream `{upstream_name}` takes no stored credential, because its identity is not of type \
+                 `credential`"
             ))
             .into());
         };
         check_credential(&credential, scheme.as_deref())?;
 
         let origin = upstream.origin();
-        let slot = CredentialSlot {
-            workspace: &user.workspace,
-            user: &user.name,
-            upstream: &request.upstream,
-            origin: &origin,
-        };
+        let slot =
+            CredentialSlot { workspace: &user.workspace, user: &user.name, upstream: upstream_name, origin: &origin };
         let sealed = self.keyring.seal_credential(slot, &credential).map_err(Failure::internal)?;
         let mut change = self.change(actor, slot.workspace).await?;
         sqlx::query(
@@ -58,26 +56,26 @@ impl Records {
         .await?;
         change.record("user.credential", json!({ "user": slot.user, "upstream": slot.upstream, "origin": origin }));
         change.commit().await?;
-        Ok(SetCredentialResponse { origin })
+        Ok(origin)
     }
 
     pub(crate) async fn remove_credential(
         &self,
         actor: &Actor,
-        request: RemoveCredentialRequest,
-    ) -> Result<RemoveCredentialResponse> {
-        let RemoveCredentialRequest { workspace, user, upstream } = request;
-        check_text("an upstream's name", &upstream)?;
-        let workspace = self.managed_user(actor, &workspace, &user).await?.workspace;
+        workspace: &str,
+        user: &str,
+        upstream: &str,
+    ) -> Result<()> {
+        check_text("an upstream's name", upstream)?;
+        let workspace = self.managed_user(actor, workspace, user).await?.workspace;
         let mut change = self.change(actor, &workspace).await?;
         let delete = sqlx::query("DELETE FROM credentials WHERE workspace = $1 AND user_name = $2 AND upstream = $3");
-        if delete.bind(&workspace).bind(&user).bind(&upstream).execute(change.sql()).await?.rows_affected() == 0 {
+        if delete.bind(&workspace).bind(user).bind(upstream).execute(change.sql()).await?.rows_affected() == 0 {
             let words = format!("`{user}` has no credential for `{upstream}`; `toolgate user list` shows theirs");
             return Err(Status::not_found(words).into());
         }
         change.record("user.credential.remove", json!({ "user": user, "upstream": upstream }));
-        change.commit().await?;
-        Ok(RemoveCredentialResponse {})
+        change.commit().await
     }
 
     async fn upstream(&self, workspace: &str, name: &str) -> Result<Upstream> {
@@ -88,12 +86,6 @@ impl Records {
             Status::not_found(format!("workspace `{workspace}` has no upstream `{name}`; it has {known}")).into()
         })
     }
-}
-
-/// Where the manifest sends credentials for this upstream, if it takes any.
-pub(crate) fn credential_origin(manifest: &Manifest, upstream: &str) -> Option<String> {
-    let upstream = manifest.upstreams.get(upstream)?;
-    matches!(upstream.identity, Identity::Credential { .. }).then(|| upstream.origin())
 }
 
 fn check_credential(credential: &SecretString, scheme: Option<&str>) -> Result<(), Status> {

@@ -2,25 +2,33 @@
 
 use serde_json::json;
 use tonic::Status;
-use toolgate_proto::{
-    ListWorkspacesResponse, RemoveWorkspaceRequest, RemoveWorkspaceResponse, SetReadOnlyRequest, SetReadOnlyResponse,
-    Workspace,
-};
 
 use crate::{
-    Records,
     actor::Actor,
     failure::Result,
     names::{check_text, listed},
+    state::State,
 };
 
-pub(crate) fn unknown_workspace(name: &str) -> Status {
+#[derive(Clone)]
+pub(crate) struct Workspace {
+    pub name: String,
+    pub edition: String,
+    pub read_only: bool,
+}
+
+pub(super) fn unknown_workspace(name: &str) -> Status {
     Status::not_found(format!("there is no workspace `{name}`; `toolgate workspace list` shows them"))
 }
 
-impl Records {
-    pub(crate) async fn list_workspaces(&self, actor: &Actor) -> Result<ListWorkspacesResponse> {
-        Ok(ListWorkspacesResponse { workspaces: self.workspaces("", |name| actor.manages(name)).await? })
+impl State {
+    pub(crate) async fn list_workspaces(&self, actor: &Actor) -> Result<Vec<Workspace>> {
+        self.workspaces("", |name| actor.manages(name)).await
+    }
+
+    /// The workspace that a request means, among those that its actor manages.
+    pub(crate) async fn managed_workspace(&self, actor: &Actor, name: &str) -> Result<Workspace> {
+        self.find_workspace(name, |workspace| actor.manages(workspace)).await
     }
 
     /// An empty `name` means the only workspace in reach.
@@ -40,40 +48,31 @@ impl Records {
         Err(refusal.into())
     }
 
-    pub(crate) async fn set_read_only(
-        &self,
-        actor: &Actor,
-        request: SetReadOnlyRequest,
-    ) -> Result<SetReadOnlyResponse> {
-        let workspace = self.managed_workspace(actor, &request.workspace).await?;
+    pub(crate) async fn set_read_only(&self, actor: &Actor, workspace: &str, read_only: bool) -> Result<Workspace> {
+        let workspace = self.managed_workspace(actor, workspace).await?;
         let mut change = self.change(actor, &workspace.name).await?;
         let update = sqlx::query("UPDATE workspaces SET read_only = $2 WHERE name = $1 AND read_only <> $2");
-        let updated = update.bind(&workspace.name).bind(i64::from(request.read_only)).execute(change.sql()).await?;
+        let updated = update.bind(&workspace.name).bind(i64::from(read_only)).execute(change.sql()).await?;
         if updated.rows_affected() > 0 {
             change.revise_catalog().await?;
-            let kind = if request.read_only { "read_only.on" } else { "read_only.off" };
-            change.record(kind, json!({ "readOnly": request.read_only }));
+            let kind = if read_only { "read_only.on" } else { "read_only.off" };
+            change.record(kind, json!({ "readOnly": read_only }));
         }
         change.commit().await?;
-        Ok(SetReadOnlyResponse { workspace: Some(Workspace { read_only: request.read_only, ..workspace }) })
+        Ok(Workspace { read_only, ..workspace })
     }
 
-    pub(crate) async fn remove_workspace(
-        &self,
-        actor: &Actor,
-        request: RemoveWorkspaceRequest,
-    ) -> Result<RemoveWorkspaceResponse> {
-        if request.name.is_empty() {
+    pub(crate) async fn remove_workspace(&self, actor: &Actor, name: &str) -> Result<()> {
+        if name.is_empty() {
             return Err(Status::invalid_argument("name the workspace to remove").into());
         }
-        let name = self.managed_workspace(actor, &request.name).await?.name;
+        let name = self.managed_workspace(actor, name).await?.name;
         let mut change = self.change(actor, &name).await?;
         let deleted = sqlx::query("DELETE FROM workspaces WHERE name = $1").bind(&name).execute(change.sql()).await?;
         if deleted.rows_affected() > 0 {
             change.record("workspace.remove", json!({ "workspace": name }));
         }
-        change.commit().await?;
-        Ok(RemoveWorkspaceResponse {})
+        change.commit().await
     }
 
     async fn workspaces(&self, name: &str, in_reach: impl Fn(&str) -> bool) -> Result<Vec<Workspace>> {

@@ -1,4 +1,4 @@
-//! When each token was last used: noted on a call's path, written off it, at most once a minute for each token.
+//! When each token was last used: noted in memory on a call's path, and written later, at most once a minute.
 
 use std::{collections::BTreeMap, mem, time::Duration};
 
@@ -6,12 +6,13 @@ use parking_lot::Mutex;
 use sqlx::AssertSqlSafe;
 use tokio::{sync::Notify, time::sleep};
 use tokio_util::sync::CancellationToken;
+use toolgate_ids::TokenId;
 use toolgate_store::Database;
 
-use crate::{CHANGE_PATIENCE, failure::within};
+use crate::db::{TRANSACTION_TIMEOUT, within};
 
 const PRECISION_MS: i64 = 60_000;
-/// Past this a use goes unnoted, and the token's next one is noted instead.
+/// When this many uses wait to be written, a further one is dropped. The token's next use is noted instead.
 const MAX_WAITING: usize = 10_000;
 /// Few enough that a revocation never waits long behind them.
 const WRITES_PER_COMMIT: usize = 100;
@@ -20,8 +21,8 @@ const PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct LastUse {
     database: Database,
-    /// Ordered by token id, which makes a deadlock between replicas unlikely. The plan decides the order of the locks.
-    waiting: Mutex<BTreeMap<String, i64>>,
+    /// Ordered by token id, so that replicas tend to lock rows in one order. The query plan has the last say.
+    waiting: Mutex<BTreeMap<TokenId, i64>>,
     noted: Notify,
 }
 
@@ -30,13 +31,13 @@ impl LastUse {
         Self { database, waiting: Mutex::default(), noted: Notify::new() }
     }
 
-    pub(crate) fn note(&self, token_id: &str, stored: Option<i64>, now: i64) {
+    pub(crate) fn note(&self, token_id: TokenId, stored: Option<i64>, now: i64) {
         if stored.is_some_and(|stored| now - stored < PRECISION_MS) {
             return;
         }
         let mut waiting = self.waiting.lock();
         if waiting.len() < MAX_WAITING {
-            waiting.entry(token_id.to_owned()).or_insert(now);
+            waiting.entry(token_id).or_insert(now);
             self.noted.notify_one();
         }
     }
@@ -46,7 +47,7 @@ impl LastUse {
         let mut running = true;
         while running {
             running = stop.run_until_cancelled(self.noted.notified()).await.is_some();
-            if let Err(error) = within(CHANGE_PATIENCE, self.write_waiting()).await {
+            if let Err(error) = within(TRANSACTION_TIMEOUT, self.write_waiting()).await {
                 tracing::warn!(%error, "cannot store when tokens were last used");
             }
             stop.run_until_cancelled(sleep(PAUSE)).await;
@@ -62,7 +63,8 @@ impl LastUse {
                  WHERE tokens.id = uses.id AND COALESCE(last_used_at, 0) <= uses.time - {PRECISION_MS}",
                 rows.join(",")
             )));
-            let update = uses.iter().fold(update.persistent(false), |update, (id, time)| update.bind(id).bind(time));
+            let update =
+                uses.iter().fold(update.persistent(false), |update, (id, time)| update.bind(id.to_string()).bind(time));
             update.execute(self.database.writer()).await?;
         }
         Ok(())

@@ -23,7 +23,7 @@ use crate::{
 /// Calls a method with the named token and the given fields of its request.
 macro_rules! call {
     ($token:ident, $($rest:tt)+) => {
-        send_as!($crate::bench::$token(), $($rest)+)
+        send_as!($crate::fixture::$token(), $($rest)+)
     };
 }
 
@@ -35,12 +35,12 @@ macro_rules! with {
 }
 
 macro_rules! send_as {
-    ($credential:expr, $bench:expr, $method:ident $(, $field:ident: $value:expr)* $(,)?) => {
+    ($credential:expr, $fixture:expr, $method:ident $(, $field:ident: $value:expr)* $(,)?) => {
         async {
             #[allow(unused_imports, reason = "a method belongs to one of the two")]
             use toolgate_proto::{registry_service_server::RegistryService, sign_in_service_server::SignInService};
-            $crate::bench::send(
-                |message| $bench.registry.$method($credential.request(message)),
+            $crate::fixture::send(
+                |message| $fixture.registry.$method($credential.request(message)),
                 |_message| { $(_message.$field = $value.into();)* },
             )
             .await
@@ -65,8 +65,8 @@ pub fn service() -> ServiceToken {
     ServiceToken::new(&"s".repeat(32)).unwrap()
 }
 
-pub fn master_key(letter: &str) -> MasterKey {
-    MasterKey::new(&letter.repeat(32)).unwrap()
+pub fn master_key(filler: &str) -> MasterKey {
+    MasterKey::new(&filler.repeat(32)).unwrap()
 }
 
 pub fn tool(effect: &str) -> Value {
@@ -99,7 +99,7 @@ pub fn assert_refused<T: std::fmt::Debug>(answer: Result<T, Status>, code: Code,
     assert!(status.code() == code && status.message().contains(words), "{status:?} is not {code:?} with {words:?}");
 }
 
-pub struct Bench {
+pub struct Fixture {
     pub registry: Arc<Registry>,
     pub clock: Arc<ManualClock>,
     pub audit: Arc<AuditStandIn>,
@@ -107,9 +107,9 @@ pub struct Bench {
     location: Location,
 }
 
-impl Bench {
-    pub async fn with_key(location: &Location, letter: &str) -> anyhow::Result<Self> {
-        Self::start(location, letter, ManualClock::at_noon(), Arc::default()).await
+impl Fixture {
+    pub async fn with_key(location: &Location, filler: &str) -> anyhow::Result<Self> {
+        Self::start(location, filler, ManualClock::at_noon(), Arc::default()).await
     }
 
     pub async fn empty(location: &Location) -> Self {
@@ -118,10 +118,10 @@ impl Bench {
 
     /// With `manifest()` applied, and the user `editor`.
     pub async fn acme(location: &Location) -> Self {
-        let bench = Self::empty(location).await;
-        bench.apply(&manifest()).await;
-        call!(operator, bench, add_user, name: "editor").await.unwrap();
-        bench
+        let fixture = Self::empty(location).await;
+        fixture.apply(&manifest()).await;
+        call!(operator, fixture, add_user, name: "editor").await.unwrap();
+        fixture
     }
 
     pub async fn replica(&self) -> Self {
@@ -130,14 +130,14 @@ impl Bench {
 
     async fn start(
         location: &Location,
-        letter: &str,
+        filler: &str,
         clock: Arc<ManualClock>,
         audit: Arc<AuditStandIn>,
     ) -> anyhow::Result<Self> {
         let web = Arc::new(Web::default());
         let config = Config {
             location: location.clone(),
-            master_key: master_key(letter),
+            master_key: master_key(filler),
             operator: operator(),
             service: service(),
             audit: audit.clone(),
@@ -191,7 +191,7 @@ impl Bench {
         Ok(self.registry.redeem_sign_in_link(Request::new(request)).await?.into_inner().session.unwrap().bearer)
     }
 
-    /// Begins a millisecond after the one before it.
+    /// A session that begins a millisecond after the one before it.
     pub async fn session(&self, user: &str) -> String {
         self.clock.advance(Duration::from_millis(1));
         self.redeem(&self.link(user).await, "").await.unwrap()
@@ -204,7 +204,7 @@ impl Bench {
     }
 }
 
-/// The registry's tables, past the service.
+/// Direct access to the registry's tables.
 pub async fn database(location: &Location) -> Database {
     Database::open(location, "registry", MIGRATIONS).await.unwrap()
 }

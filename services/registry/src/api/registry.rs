@@ -1,0 +1,245 @@
+//! The methods of `RegistryService`.
+
+use tonic::{Request, Response};
+use toolgate_keys::Resealed;
+use toolgate_proto::{self as pb, registry_service_server::RegistryService};
+
+use super::{Answer, requests, responses::list};
+use crate::{
+    db::{Page, PageRequest},
+    names::{check_text, check_user_name},
+    people::{IssuedToken, TokenFilter, TokenRequest, revoked_token, unknown_connection, unknown_token},
+    service::Registry,
+};
+
+#[async_trait::async_trait]
+impl RegistryService for Registry {
+    async fn apply_manifest(&self, request: Request<pb::ApplyManifestRequest>) -> Answer<pb::ApplyManifestResponse> {
+        let (actor, pb::ApplyManifestRequest { manifest }) = self.authorize_operator(request)?;
+        let state = self.state.clone();
+        let report = self.run_change(async move { state.apply(&actor, manifest).await }).await?;
+        Ok(Response::new(report.into()))
+    }
+
+    async fn list_workspaces(&self, request: Request<pb::ListWorkspacesRequest>) -> Answer<pb::ListWorkspacesResponse> {
+        let (actor, _) = self.authorize_operator(request)?;
+        Ok(Response::new(pb::ListWorkspacesResponse { workspaces: list(self.state.list_workspaces(&actor).await?) }))
+    }
+
+    async fn remove_workspace(
+        &self,
+        request: Request<pb::RemoveWorkspaceRequest>,
+    ) -> Answer<pb::RemoveWorkspaceResponse> {
+        let (actor, pb::RemoveWorkspaceRequest { name }) = self.authorize_operator(request)?;
+        let state = self.state.clone();
+        self.run_change(async move { state.remove_workspace(&actor, &name).await }).await?;
+        Ok(Response::new(pb::RemoveWorkspaceResponse {}))
+    }
+
+    async fn set_read_only(&self, request: Request<pb::SetReadOnlyRequest>) -> Answer<pb::SetReadOnlyResponse> {
+        let (actor, pb::SetReadOnlyRequest { workspace, read_only }) = self.authorize_admin(request).await?;
+        let state = self.state.clone();
+        let workspace =
+            self.run_change(async move { state.set_read_only(&actor, &workspace, read_only).await }).await?;
+        Ok(Response::new(pb::SetReadOnlyResponse { workspace: Some(workspace.into()) }))
+    }
+
+    async fn list_tool_switches(
+        &self,
+        request: Request<pb::ListToolSwitchesRequest>,
+    ) -> Answer<pb::ListToolSwitchesResponse> {
+        let (actor, pb::ListToolSwitchesRequest { workspace }) = self.authorize_admin(request).await?;
+        let (workspace, tools) = self.state.list_tool_switches(&actor, &workspace).await?;
+        Ok(Response::new(pb::ListToolSwitchesResponse { workspace: Some(workspace.into()), tools }))
+    }
+
+    async fn set_tool_switches(
+        &self,
+        request: Request<pb::SetToolSwitchesRequest>,
+    ) -> Answer<pb::SetToolSwitchesResponse> {
+        let (actor, pb::SetToolSwitchesRequest { workspace, names, enabled }) = self.authorize_admin(request).await?;
+        let state = self.state.clone();
+        let change = async move { state.set_tool_switches(&actor, &workspace, names, enabled).await };
+        let changed = self.run_change(change).await?;
+        Ok(Response::new(pb::SetToolSwitchesResponse { changed }))
+    }
+
+    async fn add_user(&self, request: Request<pb::AddUserRequest>) -> Answer<pb::AddUserResponse> {
+        let (actor, pb::AddUserRequest { workspace, name, admin, subject }) = self.authorize_operator(request)?;
+        check_user_name(&name)?;
+        let subject = self.sign_in.subject(subject)?;
+        let state = self.state.clone();
+        let change = async move { state.add_user(&actor, &workspace, name, admin, subject).await };
+        let user = self.run_change(change).await?;
+        Ok(Response::new(pb::AddUserResponse { user: Some(user.into()) }))
+    }
+
+    async fn list_users(&self, request: Request<pb::ListUsersRequest>) -> Answer<pb::ListUsersResponse> {
+        let (actor, pb::ListUsersRequest { workspace, page_size, page_token }) = self.authorize_admin(request).await?;
+        let page = PageRequest::new(page_size, &page_token)?;
+        let Page { items, next_token } = self.state.list_users(&actor, &workspace, page).await?;
+        Ok(Response::new(pb::ListUsersResponse { users: list(items), next_page_token: next_token }))
+    }
+
+    async fn set_user_disabled(
+        &self,
+        request: Request<pb::SetUserDisabledRequest>,
+    ) -> Answer<pb::SetUserDisabledResponse> {
+        let (actor, pb::SetUserDisabledRequest { workspace, name, disabled }) = self.authorize_operator(request)?;
+        let state = self.state.clone();
+        let change = async move { state.set_user_disabled(&actor, &workspace, &name, disabled).await };
+        let user = self.run_change(change).await?;
+        Ok(Response::new(pb::SetUserDisabledResponse { user: Some(user.into()) }))
+    }
+
+    async fn set_user_role(&self, request: Request<pb::SetUserRoleRequest>) -> Answer<pb::SetUserRoleResponse> {
+        let (actor, pb::SetUserRoleRequest { workspace, name, admin }) = self.authorize_operator(request)?;
+        let state = self.state.clone();
+        let user = self.run_change(async move { state.set_user_role(&actor, &workspace, &name, admin).await }).await?;
+        Ok(Response::new(pb::SetUserRoleResponse { user: Some(user.into()) }))
+    }
+
+    async fn set_user_subject(
+        &self,
+        request: Request<pb::SetUserSubjectRequest>,
+    ) -> Answer<pb::SetUserSubjectResponse> {
+        let (actor, pb::SetUserSubjectRequest { workspace, name, subject }) = self.authorize_operator(request)?;
+        let subject = self.sign_in.subject(subject)?;
+        let state = self.state.clone();
+        let change = async move { state.set_user_subject(&actor, &workspace, &name, subject).await };
+        let user = self.run_change(change).await?;
+        Ok(Response::new(pb::SetUserSubjectResponse { user: Some(user.into()) }))
+    }
+
+    async fn set_credential(&self, request: Request<pb::SetCredentialRequest>) -> Answer<pb::SetCredentialResponse> {
+        let (actor, pb::SetCredentialRequest { workspace, user, upstream, credential }) =
+            self.authorize_operator(request)?;
+        let state = self.state.clone();
+        let change = async move { state.set_credential(&actor, &workspace, &user, &upstream, credential.into()).await };
+        let origin = self.run_change(change).await?;
+        Ok(Response::new(pb::SetCredentialResponse { origin }))
+    }
+
+    async fn remove_credential(
+        &self,
+        request: Request<pb::RemoveCredentialRequest>,
+    ) -> Answer<pb::RemoveCredentialResponse> {
+        let (actor, pb::RemoveCredentialRequest { workspace, user, upstream }) = self.authorize_operator(request)?;
+        let state = self.state.clone();
+        self.run_change(async move { state.remove_credential(&actor, &workspace, &user, &upstream).await }).await?;
+        Ok(Response::new(pb::RemoveCredentialResponse {}))
+    }
+
+    async fn create_token(&self, request: Request<pb::CreateTokenRequest>) -> Answer<pb::CreateTokenResponse> {
+        let (actor, message) = self.authorize_admin(request).await?;
+        let wanted = TokenRequest::try_from(message)?;
+        let state = self.state.clone();
+        let change = async move { state.create_token(&actor, wanted).await };
+        let IssuedToken { token, secret, user_is_admin } = self.run_change(change).await?;
+        Ok(Response::new(pb::CreateTokenResponse { token: Some(token.into()), secret, user_is_admin }))
+    }
+
+    async fn list_tokens(&self, request: Request<pb::ListTokensRequest>) -> Answer<pb::ListTokensResponse> {
+        let (actor, pb::ListTokensRequest { workspace, user, page_size, page_token, newest_first }) =
+            self.authorize_admin(request).await?;
+        let page = PageRequest::new(page_size, &page_token)?;
+        let user = Some(user.as_str()).filter(|user| !user.is_empty());
+        let filter = TokenFilter { workspace: &workspace, user, newest_first };
+        let Page { items, next_token } = self.state.list_tokens(&actor, filter, page).await?;
+        Ok(Response::new(pb::ListTokensResponse { tokens: list(items), next_page_token: next_token }))
+    }
+
+    async fn revoke_token(&self, request: Request<pb::RevokeTokenRequest>) -> Answer<pb::RevokeTokenResponse> {
+        let (actor, pb::RevokeTokenRequest { workspace, id }) = self.authorize_admin(request).await?;
+        let id = requests::id("a token's id", &id)?.ok_or_else(unknown_token)?;
+        let state = self.state.clone();
+        let token = self.run_change(async move { state.revoke_token(&actor, &workspace, id).await }).await?;
+        Ok(Response::new(pb::RevokeTokenResponse { token: Some(token.into()) }))
+    }
+
+    async fn list_own_connections(
+        &self,
+        request: Request<pb::ListOwnConnectionsRequest>,
+    ) -> Answer<pb::ListOwnConnectionsResponse> {
+        let (session, pb::ListOwnConnectionsRequest { page_size, page_token }) = self.session(request).await?;
+        let page = PageRequest::new(page_size, &page_token)?;
+        let Page { items, next_token } = self.state.list_own_connections(&session.person, page).await?;
+        Ok(Response::new(pb::ListOwnConnectionsResponse { tokens: list(items), next_page_token: next_token }))
+    }
+
+    async fn revoke_own_connection(
+        &self,
+        request: Request<pb::RevokeOwnConnectionRequest>,
+    ) -> Answer<pb::RevokeOwnConnectionResponse> {
+        let (session, pb::RevokeOwnConnectionRequest { id }) = self.session(request).await?;
+        let id = requests::id("a token's id", &id)?.ok_or_else(unknown_connection)?;
+        let state = self.state.clone();
+        let token = self.run_change(async move { state.revoke_own_connection(&session.person, id).await }).await?;
+        Ok(Response::new(pb::RevokeOwnConnectionResponse { token: Some(token.into()) }))
+    }
+
+    async fn list_own_credentials(
+        &self,
+        request: Request<pb::ListOwnCredentialsRequest>,
+    ) -> Answer<pb::ListOwnCredentialsResponse> {
+        let (session, _) = self.session(request).await?;
+        let credentials = list(self.state.list_own_credentials(&session.person).await?);
+        Ok(Response::new(pb::ListOwnCredentialsResponse { credentials }))
+    }
+
+    async fn set_own_credential(
+        &self,
+        request: Request<pb::SetOwnCredentialRequest>,
+    ) -> Answer<pb::SetOwnCredentialResponse> {
+        let (session, pb::SetOwnCredentialRequest { upstream, credential, remove }) = self.session(request).await?;
+        let credential = (!remove).then(|| credential.into());
+        let state = self.state.clone();
+        self.run_change(async move { state.set_own_credential(&session.person, &upstream, credential).await }).await?;
+        Ok(Response::new(pb::SetOwnCredentialResponse {}))
+    }
+
+    async fn resolve_token(&self, request: Request<pb::ResolveTokenRequest>) -> Answer<pb::ResolveTokenResponse> {
+        let pb::ResolveTokenRequest { token_sha256 } = self.service.admit(request)?;
+        let (context, lease_ms) = self.state.resolve_token(token_sha256).await?;
+        Ok(Response::new(pb::ResolveTokenResponse { standing: Some(context.into()), lease_ms }))
+    }
+
+    async fn resolve_user(&self, request: Request<pb::ResolveUserRequest>) -> Answer<pb::ResolveUserResponse> {
+        let pb::ResolveUserRequest { workspace, name, token_id } = self.service.admit(request)?;
+        check_text("a user's name", &name)?;
+        let id = requests::id("a token's id", &token_id)?;
+        let context = self.state.resolve_user(&workspace, &name, id).await?;
+        // A malformed id is refused like an unknown one, and so only once the user is known.
+        if id.is_none() && !token_id.is_empty() {
+            return Err(revoked_token());
+        }
+        Ok(Response::new(pb::ResolveUserResponse { standing: Some(context.into()) }))
+    }
+
+    async fn get_catalog(&self, request: Request<pb::GetCatalogRequest>) -> Answer<pb::GetCatalogResponse> {
+        let pb::GetCatalogRequest { workspace, known_manifest_revision } = self.service.admit(request)?;
+        Ok(Response::new(self.state.catalog(&workspace, known_manifest_revision).await?.into()))
+    }
+
+    async fn trip_tool(&self, request: Request<pb::TripToolRequest>) -> Answer<pb::TripToolResponse> {
+        let pb::TripToolRequest { workspace, tool, action_id } = self.service.admit(request)?;
+        let state = self.state.clone();
+        self.run_change(async move { state.trip_tool(&workspace, &tool, &action_id).await }).await?;
+        Ok(Response::new(pb::TripToolResponse {}))
+    }
+
+    async fn get_keyring(&self, request: Request<pb::GetKeyringRequest>) -> Answer<pb::GetKeyringResponse> {
+        if !self.operator.is_on(&request) {
+            self.service.admit(request)?;
+        }
+        Ok(Response::new(pb::GetKeyringResponse { sealed_keyring: self.state.sealed_keyring().await? }))
+    }
+
+    async fn reseal_keyring(&self, request: Request<pb::ResealKeyringRequest>) -> Answer<pb::ResealKeyringResponse> {
+        let (actor, pb::ResealKeyringRequest { sealed_keyring, proof }) = self.authorize_operator(request)?;
+        let resealed = Resealed { sealed: sealed_keyring, proof };
+        let state = self.state.clone();
+        self.run_change(async move { state.reseal(&actor, resealed).await }).await?;
+        Ok(Response::new(pb::ResealKeyringResponse {}))
+    }
+}

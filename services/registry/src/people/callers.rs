@@ -1,0 +1,203 @@
+//! What gating asks about a caller. A token is resolved with one indexed query, and nothing is written on the way.
+
+use tonic::Status;
+use toolgate_domain::{Scope, Surface, TokenKind};
+use toolgate_ids::TokenId;
+use toolgate_proto::RETRY_AFTER_MS;
+
+use super::users::{disabled_user, unknown_user};
+use crate::{
+    actor::Person,
+    db::Columns,
+    failure::{Failure, Result},
+    lease::LEASE_MS,
+    secrets::digest,
+    state::State,
+};
+
+const BY_TOKEN: &str = "
+    SELECT u.workspace, u.name, u.admin, w.catalog_revision, c.upstream, c.origin, c.sealed,
+           t.id, t.kind, t.scope, t.surface, t.label, t.last_used_at, COALESCE(g.resource, '') AS resource,
+           COALESCE(t.access_expires_at, t.expires_at) AS expires_at
+    FROM tokens t
+    JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
+    JOIN workspaces w ON w.name = u.workspace
+    LEFT JOIN credentials c ON c.workspace = u.workspace AND c.user_name = u.name
+    LEFT JOIN oauth_grants g ON g.token_id = t.id
+    WHERE t.sha256 = $1 AND t.revoked_at IS NULL AND u.disabled = 0";
+
+const BY_NAME: &str = "
+    SELECT u.workspace, u.name, u.admin, w.catalog_revision, c.upstream, c.origin, c.sealed, u.disabled
+    FROM users u
+    JOIN workspaces w ON w.name = u.workspace
+    LEFT JOIN credentials c ON c.workspace = u.workspace AND c.user_name = u.name
+    WHERE u.workspace = $1 AND u.name = $2";
+
+const UNREVOKED_TOKEN: &str = "
+    SELECT id, kind, scope, surface, label FROM tokens
+    WHERE id = $1 AND workspace = $2 AND user_name = $3 AND revoked_at IS NULL";
+
+/// All that gating needs to know of a caller.
+pub(crate) struct CallerContext {
+    pub person: Person,
+    /// `None` for a person who was looked up by name alone.
+    pub token: Option<CallerToken>,
+    pub catalog_revision: u64,
+    pub credentials: Vec<SealedCredential>,
+    /// For a grant's access token, the URL of the MCP endpoint for which it was issued. Otherwise empty.
+    pub resource: String,
+}
+
+pub(crate) struct CallerToken {
+    pub id: TokenId,
+    pub kind: TokenKind,
+    pub scope: Scope,
+    pub surface: Surface,
+    pub label: String,
+}
+
+pub(crate) struct SealedCredential {
+    pub upstream: String,
+    pub origin: String,
+    pub sealed: Vec<u8>,
+}
+
+/// A person who is signed in to the console.
+pub(crate) struct Session {
+    pub person: Person,
+    pub token: CallerToken,
+}
+
+/// A token that is not revoked, of a user who is not disabled.
+struct Found {
+    context: CallerContext,
+    last_used_at: Option<i64>,
+    expires_at: i64,
+}
+
+pub(crate) fn revoked_token() -> Status {
+    Status::failed_precondition("the token is revoked, or is not this user's")
+}
+
+impl State {
+    /// Also returns the lease: for how many milliseconds the answer may be reused.
+    pub(crate) async fn resolve_token(&self, sha256: Vec<u8>) -> Result<(CallerContext, u32)> {
+        let not_live = || {
+            let mut status = Status::not_found("the token is unknown, expired or revoked, or its user is disabled");
+            // Gating may reuse a refusal for the lease too, because enabling a user waits that long.
+            status.metadata_mut().insert(RETRY_AFTER_MS, LEASE_MS.into());
+            status
+        };
+        let Found { context, last_used_at, expires_at } = self.token_by_hash(sha256).await?.ok_or_else(not_live)?;
+        let now = self.clock.now_ms();
+        if expires_at <= now {
+            return Err(not_live().into());
+        }
+        if let Some(token) = &context.token {
+            self.last_use.note(token.id, last_used_at, now);
+        }
+        Ok((context, LEASE_MS.min(u32::try_from(expires_at - now).unwrap_or(u32::MAX))))
+    }
+
+    async fn token_by_hash(&self, sha256: Vec<u8>) -> Result<Option<Found>> {
+        let Some(sqlite) = self.database.direct_reader() else {
+            let rows = sqlx::query(BY_TOKEN).bind(sha256).fetch_all(self.database.reader()).await?;
+            return rows.iter().try_fold(None, Found::with_row);
+        };
+        let finding = sqlite.look_up(move |connection| {
+            let mut select = connection.prepare_cached(BY_TOKEN)?;
+            let (mut rows, mut found) = (select.query([sha256])?, None);
+            while let Some(row) = rows.next()? {
+                found = Found::with_row(found, row)?;
+            }
+            Ok(found)
+        });
+        finding.await
+    }
+
+    /// `None` unless `bearer` is a live session's token.
+    pub(crate) async fn find_session(&self, bearer: &str) -> Result<Option<Session>> {
+        let look_up = async {
+            match self.resolve_token(digest(bearer)).await {
+                Ok((CallerContext { person, token, .. }, _)) => Ok(token.map(|token| Session { person, token })),
+                Err(Failure::Refused(_)) => Ok(None),
+                Err(failure) => Err(failure),
+            }
+        };
+        let found = self.find_presented(bearer, look_up).await?;
+        Ok(found.filter(|session| session.token.kind == TokenKind::Session))
+    }
+
+    /// A token that is named must be the user's and not revoked. It may have expired.
+    pub(crate) async fn resolve_user(
+        &self,
+        workspace: &str,
+        name: &str,
+        token_id: Option<TokenId>,
+    ) -> Result<CallerContext> {
+        let workspace = self.find_workspace(workspace, |_| true).await?.name;
+        let rows = sqlx::query(BY_NAME).bind(&workspace).bind(name).fetch_all(self.database.reader()).await?;
+        let row = rows.first().ok_or_else(|| unknown_user(&workspace, name))?;
+        if row.column::<i64>("disabled")? != 0 {
+            return Err(disabled_user(name).into());
+        }
+        let mut context = CallerContext::from_row(row)?;
+        if let Some(id) = token_id {
+            let select = sqlx::query(UNREVOKED_TOKEN).bind(id.to_string()).bind(&workspace).bind(name);
+            let token = select.fetch_optional(self.database.reader()).await?;
+            context.token = Some(CallerToken::from_row(&token.ok_or_else(revoked_token)?)?);
+        }
+        rows.iter().try_for_each(|row| context.add_credential(row))?;
+        Ok(context)
+    }
+}
+
+impl Found {
+    fn with_row(found: Option<Self>, row: &impl Columns) -> Result<Option<Self>> {
+        let mut found = match found {
+            Some(found) => found,
+            None => Self {
+                context: CallerContext {
+                    token: Some(CallerToken::from_row(row)?),
+                    resource: row.column("resource")?,
+                    ..CallerContext::from_row(row)?
+                },
+                last_used_at: row.column("last_used_at")?,
+                expires_at: row.column("expires_at")?,
+            },
+        };
+        found.context.add_credential(row)?;
+        Ok(Some(found))
+    }
+}
+
+impl CallerToken {
+    fn from_row(row: &impl Columns) -> sqlx::Result<Self> {
+        Ok(Self {
+            id: row.id("id")?,
+            kind: row.token_kind()?,
+            scope: row.scope()?,
+            surface: row.surface()?,
+            label: row.column("label")?,
+        })
+    }
+}
+
+impl CallerContext {
+    /// Reads the person and the catalog's revision, with no token or credentials yet.
+    fn from_row(row: &impl Columns) -> sqlx::Result<Self> {
+        let admin = row.column::<i64>("admin")? != 0;
+        let person = Person { workspace: row.column("workspace")?, user: row.column("name")?, admin };
+        let catalog_revision = row.column::<i64>("catalog_revision")?.cast_unsigned();
+        Ok(Self { person, token: None, catalog_revision, credentials: Vec::new(), resource: String::new() })
+    }
+
+    /// A query gives one row for each of the person's credentials, or a single row with none.
+    fn add_credential(&mut self, row: &impl Columns) -> sqlx::Result<()> {
+        if let Some(upstream) = row.column("upstream")? {
+            let (origin, sealed) = (row.column("origin")?, row.column("sealed")?);
+            self.credentials.push(SealedCredential { upstream, origin, sealed });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! Starts and stops the registry and its background tasks.
+
+use std::sync::Arc;
+
+use tokio_util::{
+    sync::{CancellationToken, DropGuard},
+    task::TaskTracker,
+};
+use toolgate_clock::SharedClock;
+use toolgate_keys::MasterKey;
+use toolgate_limits::FairSemaphore;
+use toolgate_rpc::{
+    Lifecycle,
+    credentials::{OperatorToken, ServiceToken},
+};
+use toolgate_store::Location;
+use url::Url;
+
+use crate::{
+    db, keyring,
+    lease::{Timer, TokioTimer},
+    limits::Limits,
+    oauth::{AuthorizationServer, OauthSettings},
+    outbox::Outbox,
+    secrets::MAX_CONCURRENT_LOOK_UPS,
+    sign_in::{ProviderSettings, SignIn},
+    state::State,
+    upkeep::{LastUse, keep_sweeping},
+};
+
+pub struct Config {
+    pub location: Location,
+    pub master_key: MasterKey,
+    pub operator: OperatorToken,
+    pub service: ServiceToken,
+    pub audit: toolgate_proto::Audit,
+    pub ratelimit: toolgate_proto::Ratelimit,
+    /// Where people reach the gateway.
+    pub public_url: Url,
+    /// Without one, people sign in by link alone.
+    pub provider: Option<ProviderSettings>,
+    pub oauth: OauthSettings,
+    pub clock: SharedClock,
+}
+
+pub struct Registry {
+    pub(crate) operator: OperatorToken,
+    pub(crate) service: ServiceToken,
+    pub(crate) state: Arc<State>,
+    pub(crate) sign_in: Arc<SignIn>,
+    pub(crate) oauth: Arc<AuthorizationServer>,
+    pub(crate) tasks: TaskTracker,
+    /// Ends the background tasks, on a drain or a drop.
+    stop: DropGuard,
+}
+
+impl Registry {
+    /// Opens the database and the keyring. Audit need not be up.
+    pub async fn start(config: Config) -> anyhow::Result<Arc<Self>> {
+        Self::start_with_timer(config, Box::new(TokioTimer)).await
+    }
+
+    async fn start_with_timer(config: Config, lease_timer: Box<dyn Timer>) -> anyhow::Result<Arc<Self>> {
+        let Config { location, master_key, operator, service, audit, ratelimit, public_url, provider, oauth, clock } =
+            config;
+        let database = db::open(&location).await?;
+        let keyring = master_key.open_keyring(&keyring::load_or_make(&database, &master_key).await?)?;
+        let state = Arc::new(State {
+            limits: Limits::new(ratelimit, service.clone(), &keyring),
+            keyring,
+            outbox: Outbox::new(database.clone(), audit, service.clone()),
+            last_use: LastUse::new(database.clone()),
+            secret_look_ups: FairSemaphore::new(MAX_CONCURRENT_LOOK_UPS),
+            lease_timer,
+            database,
+            clock,
+        });
+        let sign_in = Arc::new(SignIn::new(state.clone(), public_url, provider)?);
+        let oauth = Arc::new(AuthorizationServer::new(state.clone(), oauth));
+
+        let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
+        let (shared, stopped) = (state.clone(), stop.clone());
+        tasks.spawn(async move {
+            let sweeping = keep_sweeping(&shared.database, &shared.clock, &stopped);
+            tokio::join!(shared.outbox.run(&stopped), shared.last_use.run(&stopped), sweeping)
+        });
+        Ok(Arc::new(Self { operator, service, state, sign_in, oauth, tasks, stop: stop.drop_guard() }))
+    }
+}
+
+#[async_trait::async_trait]
+impl Lifecycle for Registry {
+    async fn is_ready(&self) -> bool {
+        self.state.database.answers().await
+    }
+
+    async fn drain(&self) {
+        self.stop.token().cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+        self.state.database.close().await;
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,20 @@
+//! What every part of the registry shares. `catalog`, `people` and `keyring` add their operations to it.
+
+use toolgate_clock::SharedClock;
+use toolgate_keys::Keyring;
+use toolgate_limits::FairSemaphore;
+use toolgate_store::Database;
+
+use crate::{lease::Timer, limits::Limits, outbox::Outbox, upkeep::LastUse};
+
+pub(crate) struct State {
+    pub database: Database,
+    pub clock: SharedClock,
+    pub keyring: Keyring,
+    pub outbox: Outbox,
+    pub last_use: LastUse,
+    pub limits: Limits,
+    /// Bounds the database look-ups of secrets that unauthenticated callers present.
+    pub secret_look_ups: FairSemaphore,
+    pub lease_timer: Box<dyn Timer>,
+}

@@ -64,7 +64,7 @@ impl Directory {
             }
             answer => answer?.into_inner(),
         };
-        let context = self.with_token(answer.standing.unwrap_or_default()).await?;
+        let context = self.with_token(answer.context.unwrap_or_default()).await?;
         Ok((Some(Arc::new(context)), Duration::from_millis(answer.lease_ms.into())))
     }
 
@@ -77,7 +77,7 @@ impl Directory {
         surface: Surface,
     ) -> Result<CallerContext<()>, Status> {
         let request = self.service.request(pb::ResolveUserRequest { workspace, name, token_id: String::new() });
-        let found = self.registry.resolve_user(request).await?.into_inner().standing.unwrap_or_default();
+        let found = self.registry.resolve_user(request).await?.into_inner().context.unwrap_or_default();
         self.context(found, scope, surface, ()).await
     }
 
@@ -92,7 +92,7 @@ impl Directory {
             pb::ResolveUserRequest { workspace: workspace.into(), name: user.into(), token_id: token.to_string() };
         match self.registry.resolve_user(self.service.request(request)).await {
             Err(status) if matches!(status.code(), Code::NotFound | Code::FailedPrecondition) => Ok(None),
-            answer => self.with_token(answer?.into_inner().standing.unwrap_or_default()).await.map(Some),
+            answer => self.with_token(answer?.into_inner().context.unwrap_or_default()).await.map(Some),
         }
     }
 
@@ -103,7 +103,7 @@ impl Directory {
         self.registry.trip_tool(self.service.request(request)).await.map(drop)
     }
 
-    async fn with_token(&self, mut found: pb::Standing) -> Result<CallerContext, Status> {
+    async fn with_token(&self, mut found: pb::CallerContext) -> Result<CallerContext, Status> {
         let caller = found.caller.get_or_insert_default();
         let token = Token {
             id: caller.token_id.parse().map_err(|cause| unreadable("token id", cause))?,
@@ -118,7 +118,7 @@ impl Directory {
 
     async fn context<T>(
         &self,
-        found: pb::Standing,
+        found: pb::CallerContext,
         scope: Scope,
         surface: Surface,
         token: T,

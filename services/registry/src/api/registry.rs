@@ -201,7 +201,7 @@ impl RegistryService for Registry {
     async fn resolve_token(&self, request: Request<pb::ResolveTokenRequest>) -> Answer<pb::ResolveTokenResponse> {
         let pb::ResolveTokenRequest { token_sha256 } = self.service.admit(request)?;
         let (context, lease_ms) = self.state.resolve_token(token_sha256).await?;
-        Ok(Response::new(pb::ResolveTokenResponse { standing: Some(context.into()), lease_ms }))
+        Ok(Response::new(pb::ResolveTokenResponse { context: Some(context.into()), lease_ms }))
     }
 
     async fn resolve_user(&self, request: Request<pb::ResolveUserRequest>) -> Answer<pb::ResolveUserResponse> {
@@ -213,7 +213,7 @@ impl RegistryService for Registry {
         if id.is_none() && !token_id.is_empty() {
             return Err(revoked_token());
         }
-        Ok(Response::new(pb::ResolveUserResponse { standing: Some(context.into()) }))
+        Ok(Response::new(pb::ResolveUserResponse { context: Some(context.into()) }))
     }
 
     async fn get_catalog(&self, request: Request<pb::GetCatalogRequest>) -> Answer<pb::GetCatalogResponse> {

@@ -30,7 +30,7 @@ pub(super) fn caller(Person { workspace, user, admin }: Person, token: Option<Ca
     }
 }
 
-impl From<CallerContext> for pb::Standing {
+impl From<CallerContext> for pb::CallerContext {
     fn from(context: CallerContext) -> Self {
         Self {
             caller: Some(caller(context.person, context.token)),

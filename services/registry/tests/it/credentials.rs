@@ -25,8 +25,8 @@ async fn a_credential_stays_bound_to_the_origin_it_was_stored_for(location: &Loc
     let user = call!(operator, fixture, list_users).await.unwrap().users.remove(0);
     assert_eq!([user.credentials, user.stale_credentials], [["wiki"], ["cms"]]);
 
-    let by_token = fixture.resolve(&fixture.token().await).await.unwrap().standing.unwrap();
-    let by_name = call!(service, fixture, resolve_user, name: "editor").await.unwrap().standing.unwrap();
+    let by_token = fixture.resolve(&fixture.token().await).await.unwrap().context.unwrap();
+    let by_name = call!(service, fixture, resolve_user, name: "editor").await.unwrap().context.unwrap();
     assert_eq!((by_token.credentials.len(), by_name.credentials.len()), (2, 2));
     let stored = by_token.credentials.iter().find(|stored| stored.upstream == "cms").unwrap();
     let sealed_keyring = call!(service, fixture, get_keyring).await.unwrap().sealed_keyring;

@@ -175,7 +175,7 @@ impl Fixture {
 
     pub async fn holder(&self, token: &str) -> Result<Caller, Status> {
         let resolved = call!(service, self, resolve_token, token_sha256: sha256(token.as_bytes())).await?;
-        Ok(resolved.standing.unwrap().caller.unwrap())
+        Ok(resolved.context.unwrap().caller.unwrap())
     }
 
     /// The code of a sign-in link.

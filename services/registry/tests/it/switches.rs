@@ -46,7 +46,7 @@ async fn every_replica_lists_what_was_applied_last_without_parsing_it(location: 
 async fn a_switch_revises_the_catalog_and_not_the_manifest(location: &Location) {
     let fixture = Fixture::acme(location).await;
     let (token, start) = (fixture.token().await, fixture.catalog().await);
-    let revision = async || fixture.resolve(&token).await.unwrap().standing.unwrap().catalog_revision;
+    let revision = async || fixture.resolve(&token).await.unwrap().context.unwrap().catalog_revision;
     assert_eq!(revision().await, start.catalog_revision);
     fixture.switch(&["get"], false).await.unwrap();
     let switched = revision().await;

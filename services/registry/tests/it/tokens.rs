@@ -35,7 +35,7 @@ async fn a_token_stands_for_its_user_until_it_expires(location: &Location) {
         surface: Surface::Mcp.into(),
         kind: toolgate_proto::TokenKind::Api.into(),
     };
-    assert_eq!((answer.standing.unwrap().caller, answer.lease_ms), (Some(caller), 100));
+    assert_eq!((answer.context.unwrap().caller, answer.lease_ms), (Some(caller), 100));
 
     fixture.clock.advance(Duration::from_hours(30 * 24) - Duration::from_millis(40));
     assert_eq!(fixture.resolve(&token).await.unwrap().lease_ms, 40);
@@ -130,12 +130,12 @@ async fn a_requesters_token_may_have_expired_but_not_been_revoked(location: &Loc
     call!(operator, fixture, add_user, name: "admin").await.unwrap();
     let token =
         call!(operator, fixture, create_token, user: "editor", scope: Scope::Full, label: "laptop").await.unwrap();
-    let holder = fixture.resolve(&token).await.unwrap().standing.unwrap();
+    let holder = fixture.resolve(&token).await.unwrap().context.unwrap();
     assert_eq!(holder.caller.as_ref().unwrap().token_label, "laptop");
 
     fixture.clock.advance(Duration::from_secs(31 * 24 * 3600));
     let requester = async |name: &str| call!(service, fixture, resolve_user, name: name, token_id: id(&token)).await;
-    assert_eq!(requester("editor").await.unwrap().standing, Some(holder));
+    assert_eq!(requester("editor").await.unwrap().context, Some(holder));
     assert_refused(requester("admin").await, Code::FailedPrecondition, "not this user's");
     call!(operator, fixture, revoke_token, id: id(&token)).await.unwrap();
     assert_refused(requester("editor").await, Code::FailedPrecondition, "revoked");

@@ -50,10 +50,10 @@ async fn disabling_stops_a_user_in_their_own_workspace_alone(location: &Location
     assert_refused(by_name, Code::FailedPrecondition, "disabled");
     let another = call!(operator, fixture, create_token, workspace: "acme", user: "editor", scope: Scope::Read).await;
     assert_refused(another, Code::FailedPrecondition, "disabled");
-    assert!(fixture.resolve(&theirs).await.unwrap().standing.unwrap().caller.unwrap().admin);
+    assert!(fixture.resolve(&theirs).await.unwrap().context.unwrap().caller.unwrap().admin);
 
     call!(operator, fixture, set_user_disabled, workspace: "acme", name: "editor", disabled: false).await.unwrap();
-    assert!(!fixture.resolve(&ours).await.unwrap().standing.unwrap().caller.unwrap().admin);
+    assert!(!fixture.resolve(&ours).await.unwrap().context.unwrap().caller.unwrap().admin);
 }
 
 async fn an_empty_workspace_means_the_only_one(location: &Location) {

@@ -5,7 +5,7 @@ use std::{pin::Pin, time::Duration};
 use anyhow::{Context, Result};
 use serde_json::json;
 use tokio::task::JoinSet;
-use toolgate_rpc::{GrpcServer, HealthPort, Hosted, Lifecycle, Shutdown};
+use toolgate_rpc::{GrpcServer, HealthPort, HostedServices, Lifecycle, Shutdown};
 use toolgate_telemetry::Telemetry;
 
 use super::port::Port;
@@ -25,7 +25,7 @@ pub struct Process {
     /// The data folder, whose lock is held until its stores are closed.
     pub folder: Option<DataFolder>,
     servers: Vec<Server>,
-    services: Hosted,
+    services: HostedServices,
     http_url: Option<String>,
     grpc_url: Option<String>,
 }

@@ -58,7 +58,7 @@ impl<H: Holder> SharedToken<H> {
             .is_some_and(|sent| verify_slices_are_equal(&sha256(sent.as_bytes()), &self.digest).is_ok())
     }
 
-    /// Gives up the message only if its request carries this token.
+    /// Returns the request's message, or UNAUTHENTICATED if the request does not carry this token.
     pub fn admit<T>(&self, request: Request<T>) -> Result<T, Status> {
         match self.is_on(&request) {
             true => Ok(request.into_inner()),

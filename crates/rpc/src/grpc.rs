@@ -9,22 +9,22 @@ use tonic_health::pb::health_server::HealthServer;
 use toolgate_limits::Budget;
 use tower::util::MapRequestLayer;
 
-use crate::{Hosted, KEEP_ALIVE, Lifecycle, Shutdown, Tls, incoming};
+use crate::{HostedServices, KEEP_ALIVE, Lifecycle, Shutdown, Tls, incoming};
 
-/// On one connection. A gateway sends all of its clients' requests over one.
+/// The limit for each connection. It is high because a gateway sends all of its clients' requests over one connection.
 const MAX_STREAMS: u32 = 16_384;
-/// A certificate is checked only when a connection opens, so this bounds how long one that was withdrawn still serves.
+/// A certificate is checked only when a connection opens, so this bounds how long a withdrawn certificate stays usable.
 const TLS_CONNECTION_AGE: Duration = Duration::from_mins(10);
 
 pub struct GrpcServer {
     routes: RoutesBuilder,
-    hosted: Hosted,
+    hosted: HostedServices,
     shutdown: CancellationToken,
 }
 
 impl GrpcServer {
     pub fn new(Shutdown { announced, due }: Shutdown) -> Self {
-        let hosted = Hosted { services: Vec::new(), peers: Vec::new(), shutdown: announced };
+        let hosted = HostedServices { services: Vec::new(), peers: Vec::new(), shutdown: announced };
         Self { routes: RoutesBuilder::default(), hosted, shutdown: due }
     }
 
@@ -39,25 +39,26 @@ impl GrpcServer {
         self.hosted.services.push((S::NAME, lifecycle));
     }
 
-    /// A service in another process, which counts for the health check `with-peers`.
+    /// Adds a service in another process to the health check `with-peers`.
     pub fn depends_on(&mut self, peer: Arc<dyn Lifecycle>) {
         self.hosted.peers.push(peer);
     }
 
-    /// For a service whose streams would otherwise hold up a stop.
+    /// Cancelled when the server stops accepting. A service ends its streams then, or they would delay the shutdown.
     pub fn shutdown(&self) -> CancellationToken {
         self.shutdown.clone()
     }
 
-    /// The services added so far, as one.
-    pub fn hosted(&self) -> Hosted {
+    /// The services added so far, to be checked and drained together.
+    pub fn hosted(&self) -> HostedServices {
         self.hosted.clone()
     }
 
-    /// Serves until shutdown, then finishes the requests in hand.
+    /// Serves until shutdown, then finishes the requests in flight.
     pub async fn serve(self, listener: TcpListener, tls: Option<Tls>) -> anyhow::Result<()> {
         let reflection = || {
-            let names = self.hosted.services.iter().map(|(name, _)| *name).chain([HealthServer::<Hosted>::NAME]);
+            let names =
+                self.hosted.services.iter().map(|(name, _)| *name).chain([HealthServer::<HostedServices>::NAME]);
             names
                 .fold(tonic_reflection::server::Builder::configure(), |builder, name| builder.with_service_name(name))
                 .register_encoded_file_descriptor_set(toolgate_proto::DESCRIPTORS)
@@ -79,5 +80,43 @@ impl GrpcServer {
             .serve_with_incoming_shutdown(incoming, self.shutdown.cancelled())
             .await?;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{ErrorKind, Read};
+
+    use tokio::{
+        io::AsyncReadExt,
+        net::TcpStream,
+        time::{Instant, sleep_until, timeout},
+    };
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_connection_that_says_nothing_is_closed() {
+        const MARGIN: Duration = Duration::from_millis(10);
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let earliest_deadline = Instant::now() + KEEP_ALIVE;
+        tokio::spawn(GrpcServer::new(Shutdown::default()).serve(listener, None));
+        // The server's settings show that it has accepted the connection, and so has set the deadline.
+        timeout(KEEP_ALIVE, client.read_u8()).await.unwrap().unwrap();
+        tokio::time::pause();
+        let latest_deadline = Instant::now() + KEEP_ALIVE;
+        // A read from this socket never yields to the runtime, so neither the server nor the clock moves during it.
+        let mut client = client.into_std().unwrap();
+
+        sleep_until(earliest_deadline - MARGIN).await;
+        let read = client.read_to_end(&mut Vec::new()).map_err(|error| error.kind());
+        assert_eq!(read, Err(ErrorKind::WouldBlock), "the connection was closed before its deadline");
+
+        sleep_until(latest_deadline + MARGIN).await;
+        client.set_nonblocking(false).unwrap();
+        client.set_read_timeout(Some(Duration::from_secs(5))).unwrap();
+        let read = client.read_to_end(&mut Vec::new());
+        assert!(read.is_ok(), "the connection is still open after its deadline: {read:?}");
     }
 }

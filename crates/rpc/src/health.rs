@@ -11,25 +11,26 @@ use tonic_health::pb::{
 
 use crate::Lifecycle;
 
-/// The name that stands for a process and the services that it calls.
+/// The health check that covers a process and the services that it calls.
 pub(crate) const WITH_PEERS: &str = "with-peers";
-/// The name that is serving for as long as the process runs.
+/// The health check that passes for as long as the process runs.
 pub(crate) const LIVE: &str = "live";
-const PATIENCE: Duration = Duration::from_secs(2);
-const WATCH_EVERY: Duration = Duration::from_secs(1);
+const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
+const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The services of one process, each under its gRPC name.
 #[derive(Clone)]
-pub struct Hosted {
+pub struct HostedServices {
     pub(crate) services: Vec<(&'static str, Arc<dyn Lifecycle>)>,
-    /// The services that these call. They count only under `WITH_PEERS`, so that one outage unreadies no other replica.
+    /// The services in other processes that these call. Only `WITH_PEERS` checks them, so that one service's outage
+    /// does not make its callers unready too.
     pub(crate) peers: Vec<Arc<dyn Lifecycle>>,
     /// Cancelled as soon as a stop is announced.
     pub(crate) shutdown: CancellationToken,
 }
 
-impl Hosted {
-    /// The empty name stands for all of them.
+impl HostedServices {
+    /// The empty name checks every service of this process.
     async fn status(&self, name: &str) -> ServingStatus {
         if name == LIVE {
             return ServingStatus::Serving;
@@ -40,27 +41,27 @@ impl Hosted {
         if checks.is_empty() && !name.is_empty() {
             return ServingStatus::ServiceUnknown;
         }
-        match self.shutdown.run_until_cancelled(tokio::time::timeout(PATIENCE, join_all(checks))).await {
+        match self.shutdown.run_until_cancelled(tokio::time::timeout(CHECK_TIMEOUT, join_all(checks))).await {
             Some(Ok(answers)) if !answers.contains(&false) => ServingStatus::Serving,
             _ => ServingStatus::NotServing,
         }
     }
 
-    /// Waits for a status other than `last`. It gives up at shutdown, which an open watch would otherwise hold up.
+    /// Waits for a status other than `last`. Returns `None` at shutdown, which an open watch would delay.
     async fn next_status(&self, name: &str, last: Option<ServingStatus>) -> Option<ServingStatus> {
         loop {
             let stopping = self.shutdown.is_cancelled();
             match self.status(name).await {
                 status if Some(status) != last => return Some(status),
                 _ if stopping => return None,
-                _ => self.shutdown.run_until_cancelled(tokio::time::sleep(WATCH_EVERY)).await,
+                _ => self.shutdown.run_until_cancelled(tokio::time::sleep(WATCH_INTERVAL)).await,
             };
         }
     }
 }
 
 #[async_trait::async_trait]
-impl Lifecycle for Hosted {
+impl Lifecycle for HostedServices {
     async fn is_ready(&self) -> bool {
         self.status("").await == ServingStatus::Serving
     }
@@ -73,7 +74,7 @@ impl Lifecycle for Hosted {
 }
 
 #[async_trait::async_trait]
-impl Health for Hosted {
+impl Health for HostedServices {
     type WatchStream = BoxStream<HealthCheckResponse>;
 
     async fn check(&self, request: Request<HealthCheckRequest>) -> Result<Response<HealthCheckResponse>, Status> {
@@ -99,7 +100,7 @@ mod tests {
 
     use super::*;
 
-    /// With no answer, it hangs.
+    /// A service whose readiness check hangs if `answer` is `None`.
     struct Fake {
         name: &'static str,
         answer: Option<bool>,
@@ -120,9 +121,13 @@ mod tests {
         }
     }
 
-    fn hosted(answers: &[(&'static str, Option<bool>)], drained: &Arc<Mutex<Vec<&'static str>>>) -> Hosted {
+    fn hosted(answers: &[(&'static str, Option<bool>)], drained: &Arc<Mutex<Vec<&'static str>>>) -> HostedServices {
         let fake = |&(name, answer)| (name, Arc::new(Fake { name, answer, drained: drained.clone() }) as _);
-        Hosted { services: answers.iter().map(fake).collect(), peers: Vec::new(), shutdown: CancellationToken::new() }
+        HostedServices {
+            services: answers.iter().map(fake).collect(),
+            peers: Vec::new(),
+            shutdown: CancellationToken::new(),
+        }
     }
 
     #[tokio::test(start_paused = true)]

@@ -11,25 +11,25 @@ use tonic_health::pb::{
     health_server::{Health, HealthServer},
 };
 
-use crate::{Hosted, KEEP_ALIVE, health::LIVE, incoming};
+use crate::{HostedServices, KEEP_ALIVE, health::LIVE, incoming};
 
-const MESSAGE_BYTES: usize = 1 << 10;
+const MAX_MESSAGE_BYTES: usize = 1 << 10;
 
 #[derive(Clone, Default)]
-pub struct HealthPort(Arc<OnceLock<Hosted>>);
+pub struct HealthPort(Arc<OnceLock<HostedServices>>);
 
 impl HealthPort {
-    /// Live at once, and unready until it has something to report on.
+    /// The port reports the process as live at once, and as unready until `report_on` is called.
     pub fn open(listener: TcpListener) -> Self {
         let port = Self::default();
         let server = Server::builder()
             .http2_keepalive_interval(Some(KEEP_ALIVE))
-            .add_service(HealthServer::new(port.clone()).max_decoding_message_size(MESSAGE_BYTES));
+            .add_service(HealthServer::new(port.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES));
         tokio::spawn(server.serve_with_incoming(incoming::connections(listener, None, CancellationToken::new())));
         port
     }
 
-    pub fn report_on(&self, hosted: Hosted) {
+    pub fn report_on(&self, hosted: HostedServices) {
         self.0.get_or_init(|| hosted);
     }
 }

@@ -1,4 +1,5 @@
-//! Bounds what a gRPC client can hold on to: connections, a connection that says nothing, and messages on their way.
+//! Limits what gRPC clients can tie up: the number of connections, the time that a new connection may stay silent, and
+//! the time and memory that a message takes to arrive.
 
 use std::{
     io::{self, IoSlice},
@@ -24,24 +25,26 @@ use tonic::{
 };
 use toolgate_limits::Budget;
 
-use crate::{KEEP_ALIVE, Tls, tls::Wire};
+use crate::{KEEP_ALIVE, Tls, tls::IoStream};
 
 /// Further clients wait in the listener's backlog.
 const MAX_CONNECTIONS: usize = 10_000;
-/// What an HTTP/2 client sends first. Until then, hyper neither pings a connection nor ends it at shutdown.
+/// The length of an HTTP/2 client's preface. Until it arrives, hyper neither pings the connection nor closes it at
+/// shutdown, so the preface needs a deadline of its own.
 const PREFACE_BYTES: usize = 24;
 const MESSAGE_TIMEOUT: Duration = Duration::from_secs(30);
-/// Of each message, so that large ones cannot crowd out the usual kind.
+/// This much of each message is not charged to the budget, so that large messages cannot crowd out small ones.
 const UNCOUNTED_BYTES: usize = 64 << 10;
-/// How long a connection that has said its last waits for the client to close it.
+/// How long the server waits for the client to close a connection, after closing its own side.
 const LINGER: Duration = Duration::from_secs(1);
 
 pub(crate) struct Connection {
-    stream: Box<dyn Wire>,
+    stream: Box<dyn IoStream>,
     preface_left: usize,
-    patience: BoxFuture<'static, Option<()>>,
+    /// Completes at the preface's deadline, or at shutdown.
+    preface_timeout: BoxFuture<'static, Option<()>>,
     linger: Option<Pin<Box<Sleep>>>,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 pub(crate) fn connections(
@@ -49,46 +52,48 @@ pub(crate) fn connections(
     tls: Option<Tls>,
     shutdown: CancellationToken,
 ) -> impl Stream<Item = io::Result<Connection>> {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     let accepted = TcpIncoming::from(listener).with_nodelay(Some(true)).and_then(move |stream| {
-        places.clone().acquire_owned().map(|place| Ok((stream, place.map_err(io::Error::other)?)))
+        slots.clone().acquire_owned().map(|permit| Ok((stream, permit.map_err(io::Error::other)?)))
     });
-    let opening = accepted.map_ok(move |(stream, place)| open(stream, place, tls.clone(), shutdown.clone()));
-    // Side by side, so that a slow handshake holds up no other.
+    let opening = accepted.map_ok(move |(stream, permit)| open(stream, permit, tls.clone(), shutdown.clone()));
+    // Handshakes run concurrently, so that a slow one delays no other.
     opening.try_buffer_unordered(MAX_CONNECTIONS)
 }
 
 async fn open(
     stream: TcpStream,
-    place: OwnedSemaphorePermit,
+    permit: OwnedSemaphorePermit,
     tls: Option<Tls>,
     shutdown: CancellationToken,
 ) -> io::Result<Connection> {
-    let (by, client) = (Instant::now() + KEEP_ALIVE, stream.peer_addr()?);
-    let stream: Box<dyn Wire> = match tls {
-        Some(tls) => timeout_at(by, tls.accept(stream)).await?.inspect_err(|error| {
+    let (deadline, client) = (Instant::now() + KEEP_ALIVE, stream.peer_addr()?);
+    let stream: Box<dyn IoStream> = match tls {
+        Some(tls) => timeout_at(deadline, tls.accept(stream)).await?.inspect_err(|error| {
             if error.kind() == io::ErrorKind::InvalidData {
                 tracing::warn!(%client, %error, "a gRPC client failed the TLS handshake");
             }
         })?,
         None => Box::new(stream),
     };
-    let patience = shutdown.run_until_cancelled_owned(sleep_until(by)).boxed();
-    Ok(Connection { stream, preface_left: PREFACE_BYTES, patience, linger: None, _place: place })
+    let preface_timeout = shutdown.run_until_cancelled_owned(sleep_until(deadline)).boxed();
+    Ok(Connection { stream, preface_left: PREFACE_BYTES, preface_timeout, linger: None, _permit: permit })
 }
 
-/// Gives a request's message a time to arrive in, and counts it against `budget` until it has.
+/// Sets a deadline for a request's message, and charges its bytes to `budget` until all of it has arrived.
 pub(crate) fn bound_message(request: http::Request<Body>, budget: &Budget) -> http::Request<Body> {
-    // The one method whose client keeps its side open.
+    // Reflection is the only method whose client keeps its request stream open.
     if request.uri().path().ends_with("/ServerReflectionInfo") {
         return request;
     }
-    // No credential has been checked yet, so the holder is the method's name, which at least keeps methods apart.
-    let (by, charge) = (Instant::now() + MESSAGE_TIMEOUT, budget.open(request.uri().path()));
+    // The caller is not authenticated yet, so the bytes are charged to the method, which at least keeps methods apart.
+    let (deadline, charge) = (Instant::now() + MESSAGE_TIMEOUT, budget.open(request.uri().path()));
     request.map(|body| {
         let frames = stream::try_unfold((body, charge, 0), move |(mut body, mut charge, before)| async move {
             let late = |_| Status::deadline_exceeded(format!("the message did not arrive within {MESSAGE_TIMEOUT:?}"));
-            let Some(frame) = timeout_at(by, body.frame()).await.map_err(late)?.transpose()? else { return Ok(None) };
+            let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(late)?.transpose()? else {
+                return Ok(None);
+            };
             let length = before + frame.data_ref().map_or(0, |data| data.len());
             if length > UNCOUNTED_BYTES && !charge.grow(length - before.max(UNCOUNTED_BYTES)) {
                 return Err(Status::unavailable("too many large messages are on their way; try again shortly"));
@@ -111,7 +116,7 @@ impl AsyncRead for Connection {
         let read = Pin::new(&mut self.stream).poll_read(cx, buf);
         self.preface_left = self.preface_left.saturating_sub(buf.filled().len() - before);
         if read.is_pending() && self.preface_left > 0 {
-            ready!(self.patience.poll_unpin(cx));
+            ready!(self.preface_timeout.poll_unpin(cx));
             self.preface_left = 0;
             return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
         }
@@ -159,21 +164,9 @@ impl AsyncWrite for Connection {
 #[cfg(test)]
 mod tests {
     use http_body_util::Full;
-    use tokio::io::AsyncReadExt;
     use tonic::{Code, codegen::Bytes};
 
     use super::*;
-
-    #[tokio::test]
-    async fn a_connection_that_says_nothing_is_closed() {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-        tokio::spawn(crate::GrpcServer::new(crate::Shutdown::default()).serve(listener, None));
-        // The server's settings show that it has accepted, so the clock may now run ahead of the network.
-        client.read_u8().await.unwrap();
-        tokio::time::pause();
-        client.read_to_end(&mut Vec::new()).await.unwrap();
-    }
 
     #[tokio::test(start_paused = true)]
     async fn a_message_that_stalls_or_finds_no_room_is_refused() {

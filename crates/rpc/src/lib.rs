@@ -14,7 +14,7 @@ pub mod shutdown;
 pub mod tls;
 
 pub use grpc::GrpcServer;
-pub use health::Hosted;
+pub use health::HostedServices;
 pub use health_port::HealthPort;
 pub use lifecycle::Lifecycle;
 pub use peer::{Peer, PeerError};

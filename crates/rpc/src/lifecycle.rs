@@ -1,10 +1,10 @@
-//! What the process that hosts a service asks of it.
+//! The readiness check and the drain that a service offers to the process that hosts it.
 
 #[async_trait::async_trait]
 pub trait Lifecycle: Send + Sync {
-    /// Whether its store answers now. The caller bounds the wait.
+    /// Whether the service's store answers now. The caller bounds the wait.
     async fn is_ready(&self) -> bool;
 
-    /// Finishes the work in hand and stops background tasks. Called once no new request can arrive.
+    /// Finishes the work in flight and stops background tasks. Called once no new request can arrive.
     async fn drain(&self) {}
 }

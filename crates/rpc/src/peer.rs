@@ -1,4 +1,4 @@
-//! The way to a service in other processes. It connects at first use, and follows the replicas as they come and go.
+//! A client of a service in other processes. It connects at first use, and follows the replicas as they come and go.
 
 mod link;
 mod replicas;
@@ -21,7 +21,7 @@ use crate::{
     tls::{CA, CERT, KEY},
 };
 
-/// Each reads on from the name of the setting that held the URL.
+/// Each message is written to follow the name of the setting that held the URL.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PeerError {
     #[error("must be a URL such as http://127.0.0.1:7401, or several with commas between them")]
@@ -40,20 +40,20 @@ pub enum PeerError {
 #[derive(Clone)]
 pub struct Peer {
     replicas: Arc<Replicas>,
-    /// Whose health it asks for.
-    subject: &'static str,
+    /// The health check that decides whether the peer is ready.
+    health_check: &'static str,
 }
 
 impl Peer {
-    /// `urls` has commas between them.
+    /// `urls` is a comma-separated list.
     pub fn new(urls: &str, tls: Option<&Tls>, private_network: bool) -> Result<Self, PeerError> {
         let targets = urls.split(',').map(|url| target(url, tls, private_network).map(Arc::new));
-        Ok(Self { replicas: Arc::new(Replicas::new(targets.collect::<Result<_, _>>()?)), subject: "" })
+        Ok(Self { replicas: Arc::new(Replicas::new(targets.collect::<Result<_, _>>()?)), health_check: "" })
     }
 
-    /// Ready only if the services that it calls are too.
+    /// Makes the peer count as ready only if the services that it calls are ready too.
     pub fn with_its_peers(self) -> Self {
-        Self { subject: WITH_PEERS, ..self }
+        Self { health_check: WITH_PEERS, ..self }
     }
 
     pub fn remote(&self, deadline: Duration) -> Remote {
@@ -64,7 +64,7 @@ impl Peer {
     /// Whether any replica says that it is ready. The caller bounds the wait.
     pub async fn has_a_ready_replica(&self) -> Result<bool, Status> {
         let links = self.replicas.links().await.map_err(replicas::never_sent)?;
-        let mut answers: FuturesUnordered<_> = links.iter().map(|link| link.health(self.subject)).collect();
+        let mut answers: FuturesUnordered<_> = links.iter().map(|link| link.health(self.health_check)).collect();
         while let Some(answer) = answers.next().await {
             if matches!(answer, Ok(ServingStatus::Serving)) {
                 return Ok(true);

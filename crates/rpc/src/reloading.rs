@@ -1,4 +1,4 @@
-//! A value made from files, and made anew when they change. Files that make no value leave the last one in use.
+//! A value parsed from files, and parsed again when they change. If the new files are invalid, the last value stays.
 
 use std::{fs, path::PathBuf, time::Duration};
 
@@ -6,51 +6,51 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A file, and the setting that names it.
 pub type NamedFile = (&'static str, PathBuf);
 
 pub struct Reloading<T, const N: usize> {
     files: [NamedFile; N],
-    make: fn([&str; N]) -> Result<T>,
-    last: Mutex<Option<Made<T, N>>>,
+    parse: fn([&str; N]) -> Result<T>,
+    last: Mutex<Option<Loaded<T, N>>>,
 }
 
-struct Made<T, const N: usize> {
+struct Loaded<T, const N: usize> {
     value: T,
-    from: [String; N],
-    looked: Instant,
+    texts: [String; N],
+    checked_at: Instant,
 }
 
 impl<T: Clone, const N: usize> Reloading<T, N> {
     /// Nothing is read until the value is asked for.
-    pub fn new(files: [NamedFile; N], make: fn([&str; N]) -> Result<T>) -> Self {
-        Self { files, make, last: Mutex::default() }
+    pub fn new(files: [NamedFile; N], parse: fn([&str; N]) -> Result<T>) -> Self {
+        Self { files, parse, last: Mutex::default() }
     }
 
-    /// Fails only if the files have never made a value.
+    /// Fails only if the files have never been valid.
     pub fn get(&self) -> Result<T> {
         let mut last = self.last.lock();
-        let Some(made) = last.as_mut() else {
-            let from = self.read()?;
-            let value = (self.make)(from.each_ref().map(String::as_str))?;
-            return Ok(last.insert(Made { value, from, looked: Instant::now() }).value.clone());
+        let Some(loaded) = last.as_mut() else {
+            let texts = self.read()?;
+            let value = (self.parse)(texts.each_ref().map(String::as_str))?;
+            return Ok(last.insert(Loaded { value, texts, checked_at: Instant::now() }).value.clone());
         };
-        if made.looked.elapsed() >= LOOK_EVERY {
-            made.looked = Instant::now();
-            if let Err(error) = self.renew(made) {
+        if loaded.checked_at.elapsed() >= CHECK_INTERVAL {
+            loaded.checked_at = Instant::now();
+            if let Err(error) = self.reload(loaded) {
                 tracing::warn!(cause = format!("{error:#}"), "changed certificates are unusable; the old ones stay");
             }
         }
-        Ok(made.value.clone())
+        Ok(loaded.value.clone())
     }
 
-    fn renew(&self, made: &mut Made<T, N>) -> Result<()> {
-        let from = self.read()?;
-        if from != made.from {
-            made.value = (self.make)(from.each_ref().map(String::as_str))?;
-            made.from = from;
+    fn reload(&self, loaded: &mut Loaded<T, N>) -> Result<()> {
+        let texts = self.read()?;
+        if texts != loaded.texts {
+            loaded.value = (self.parse)(texts.each_ref().map(String::as_str))?;
+            loaded.texts = texts;
             tracing::info!("changed certificates are now in use");
         }
         Ok(())
@@ -71,14 +71,14 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn only_a_change_that_makes_a_value_replaces_the_last() {
+    async fn only_a_valid_change_replaces_the_last_value() {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("number");
         let number = Reloading::new([("NUMBER", file.clone())], |[text]| Ok(text.parse::<u8>()?));
         assert!(number.get().unwrap_err().to_string().contains("NUMBER"));
         for (written, expected) in [("\u{feff}1", 1), ("", 1), ("2", 2), ("two", 2)] {
             fs::write(&file, written).unwrap();
-            tokio::time::advance(LOOK_EVERY).await;
+            tokio::time::advance(CHECK_INTERVAL).await;
             assert_eq!(number.get().unwrap(), expected, "{written}");
         }
     }

@@ -5,7 +5,7 @@ use std::{io, time::Duration};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-/// The two moments of a stop. Between them a process serves as before, while its callers learn to go elsewhere.
+/// The two stages of a shutdown. Between them the process still serves, while its callers move to other replicas.
 #[derive(Clone)]
 pub struct Shutdown {
     /// Health checks fail from here on.
@@ -28,7 +28,7 @@ pub fn on_signal(delay: Duration) -> io::Result<Shutdown> {
     let Shutdown { announced, due } = shutdown.clone();
     tokio::spawn(async move {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        tracing::info!(?delay, "stopping once the requests in hand are finished");
+        tracing::info!(?delay, "stopping once the requests in flight are finished");
         if delay.is_zero() {
             due.cancel();
         }
@@ -38,7 +38,7 @@ pub fn on_signal(delay: Duration) -> io::Result<Shutdown> {
             due.cancel();
         });
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        tracing::warn!("stopping at once; a call in hand may be recorded as unknown");
+        tracing::warn!("stopping at once; a call in flight may be recorded as unknown");
         std::process::exit(1);
     });
     Ok(shutdown)

@@ -1,4 +1,4 @@
-//! Mutual TLS between services: one certificate, shown as a server and as a client, and the CA that vouches for others.
+//! Mutual TLS between services: one certificate for both the server and the client role, and the CA of the peers.
 
 use std::{fs::File, io, path::PathBuf, sync::Arc};
 
@@ -24,14 +24,14 @@ pub const CA: &str = "TOOLGATE_TLS_CA";
 pub const SERVER_NAME: &str = "TOOLGATE_TLS_SERVER_NAME";
 
 /// A connection, with TLS or without.
-pub(crate) trait Wire: AsyncRead + AsyncWrite + Send + Unpin {}
+pub(crate) trait IoStream: AsyncRead + AsyncWrite + Send + Unpin {}
 
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Wire for T {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> IoStream for T {}
 
 #[derive(Clone)]
 pub struct Tls {
-    sides: Arc<Reloading<(TlsAcceptor, TlsConnector), 3>>,
-    /// What every peer's certificate must name, in place of its URL's host.
+    configs: Arc<Reloading<(TlsAcceptor, TlsConnector), 3>>,
+    /// The name that every peer's certificate must have, instead of its URL's host.
     server_name: Option<ServerName<'static>>,
 }
 
@@ -43,25 +43,25 @@ impl Tls {
         // The path is not shown: by mistake it may be the key itself.
         File::open(&key)
             .with_context(|| format!("cannot read the file that {KEY} names (it takes a path, not the key)"))?;
-        let sides = Reloading::new([(CERT, cert), (KEY, key), (CA, ca)], both_sides);
-        sides.get()?;
-        Ok(Self { sides: Arc::new(sides), server_name })
+        let configs = Reloading::new([(CERT, cert), (KEY, key), (CA, ca)], acceptor_and_connector);
+        configs.get()?;
+        Ok(Self { configs: Arc::new(configs), server_name })
     }
 
-    pub(crate) async fn accept(&self, stream: TcpStream) -> io::Result<Box<dyn Wire>> {
-        let (acceptor, _) = self.sides.get().map_err(io::Error::other)?;
+    pub(crate) async fn accept(&self, stream: TcpStream) -> io::Result<Box<dyn IoStream>> {
+        let (acceptor, _) = self.configs.get().map_err(io::Error::other)?;
         Ok(Box::new(acceptor.accept(stream).await?))
     }
 
-    pub(crate) async fn connect(&self, host: &str, stream: TcpStream) -> Result<Box<dyn Wire>> {
+    pub(crate) async fn connect(&self, host: &str, stream: TcpStream) -> Result<Box<dyn IoStream>> {
         let name = self.server_name.clone().map_or_else(|| ServerName::try_from(host.to_owned()), Ok)?;
-        let (_, connector) = self.sides.get()?;
+        let (_, connector) = self.configs.get()?;
         let connected = connector.connect(name, stream).await;
         Ok(Box::new(connected.map_err(|error| anyhow!("{error}; {}", remedy(&error)))?))
     }
 }
 
-/// For a handshake that failed on the caller's side.
+/// What the operator can do about a handshake that failed on the client's side.
 fn remedy(error: &io::Error) -> String {
     use CertificateError::*;
     match error.get_ref().and_then(|cause| cause.downcast_ref()) {
@@ -81,7 +81,7 @@ fn remedy(error: &io::Error) -> String {
     }
 }
 
-fn both_sides([cert, key, ca]: [&str; 3]) -> Result<(TlsAcceptor, TlsConnector)> {
+fn acceptor_and_connector([cert, key, ca]: [&str; 3]) -> Result<(TlsAcceptor, TlsConnector)> {
     let (chain, roots) = (certificates(CERT, cert)?, Arc::new(authorities(CA, ca)?));
     // The parser's own error may quote a line of the key.
     let key = PrivateKeyDer::from_pem_slice(key.as_bytes());

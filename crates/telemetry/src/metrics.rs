@@ -25,7 +25,8 @@ use tokio_util::task::AbortOnDropHandle;
 use super::setting;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-const SECONDS: [f64; 15] = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10., 30.];
+const BUCKET_SECONDS: [f64; 15] =
+    [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10., 30.];
 
 static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(|| Mutex::new(Registry::with_prefix("toolgate")));
 static SERVED: AtomicBool = AtomicBool::new(false);
@@ -53,7 +54,7 @@ pub fn register<M: Metric + Clone>(name: &str, help: &str, metric: M) -> M {
 }
 
 pub fn seconds() -> Histogram {
-    Histogram::new(SECONDS)
+    Histogram::new(BUCKET_SECONDS)
 }
 
 pub fn seconds_by<const N: usize>() -> Labelled<Histogram, N> {

@@ -16,12 +16,12 @@ use tracing_subscriber::{
 
 use crate::log_format::LogFormat;
 
-const LINES: u64 = 5;
+const LINES_PER_PERIOD: u64 = 5;
 const PERIOD: Duration = Duration::from_secs(60);
-/// Past this, new wordings from one place in the code count as one.
-const MOST_KINDS: usize = 1024;
+/// Once this many kinds are tracked, all new messages from one call site count as one kind.
+const MAX_KINDS: usize = 1024;
 
-/// Where a line comes from, and its message without its fields.
+/// A line's call site, and its message without its fields.
 type Kind = (Identifier, String);
 
 pub(crate) struct Throttled {
@@ -34,19 +34,19 @@ impl Throttled {
         Self { format, periods: Mutex::default() }
     }
 
-    /// If the line is to be written, how many like it were left out since the last.
+    /// Returns `None` to drop the line, and otherwise how many lines of its kind were dropped before it.
     fn admit(&self, mut kind: Kind) -> Option<u64> {
         let (mut periods, now) = (self.periods.lock(), Instant::now());
-        if periods.len() >= MOST_KINDS && !periods.contains_key(&kind) {
+        if periods.len() >= MAX_KINDS && !periods.contains_key(&kind) {
             kind.1.clear();
         }
         let (began, count) = periods.entry(kind).or_insert((now, 0));
         let mut left_out = 0;
         if now >= *began + PERIOD {
-            (left_out, *began, *count) = (count.saturating_sub(LINES), now, 0);
+            (left_out, *began, *count) = (count.saturating_sub(LINES_PER_PERIOD), now, 0);
         }
         *count += 1;
-        (*count <= LINES).then_some(left_out)
+        (*count <= LINES_PER_PERIOD).then_some(left_out)
     }
 }
 

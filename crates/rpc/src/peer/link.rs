@@ -25,7 +25,7 @@ use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus,
 use crate::{
     KEEP_ALIVE, Tls,
     health::LIVE,
-    tls::{CA, CERT, Wire},
+    tls::{CA, CERT, IoStream},
 };
 
 pub(super) struct Link {
@@ -35,8 +35,9 @@ pub(super) struct Link {
 }
 
 pub(super) enum Failure {
-    /// The replica provably did not act on it.
+    /// The replica provably did not act on the request.
     NotTaken,
+    /// The replica may have acted on the request.
     Lost(hyper::Error),
 }
 
@@ -44,7 +45,7 @@ impl Link {
     pub(super) async fn open(origin: Uri, host: &str, address: SocketAddr, tls: Option<&Tls>) -> Result<Self> {
         let stream = TcpStream::connect(address).await?;
         stream.set_nodelay(true)?;
-        let wire: Box<dyn Wire> = match tls {
+        let stream: Box<dyn IoStream> = match tls {
             Some(tls) => tls.connect(host, stream).await?,
             None => Box::new(stream),
         };
@@ -53,12 +54,12 @@ impl Link {
             .keep_alive_interval(KEEP_ALIVE)
             .keep_alive_timeout(KEEP_ALIVE)
             .keep_alive_while_idle(true)
-            .handshake(TokioIo::new(wire))
+            .handshake(TokioIo::new(stream))
             .await?;
         tokio::spawn(connection);
         let link = Self { sender, origin, retired: AtomicBool::new(false) };
-        // Until it has answered once, a server may still drop the connection: from its backlog as it stops, or over
-        // our certificate. A call sent meanwhile could not be told from one that was lost.
+        // Until it has answered once, a server may still drop the connection, because it is stopping or rejects our
+        // certificate. A call sent in that time would look lost, so a health check goes first.
         match link.health(LIVE).await {
             Err(status) if status.source().is_some() => match tls {
                 Some(_) => bail!("it hung up; check that its {CA} covers this {CERT}"),
@@ -85,7 +86,8 @@ impl Link {
         let mut uri = self.origin.clone().into_parts();
         uri.path_and_query = head.uri.path_and_query().cloned();
         head.uri = Uri::from_parts(uri).or(Err(Failure::NotTaken))?;
-        // Set by whoever is first: the connection, to write the message, or we, to withdraw it. No method runs without.
+        // The connection sets this flag before it writes the message, and the error path sets it to withdraw the
+        // message. If the error path is first, the message is never written, so the method cannot have run.
         let claimed = Arc::new(AtomicBool::new(false));
         let claim = claimed.clone();
         let body = stream::once(async move {

@@ -20,9 +20,9 @@ use super::{
     target::Target,
 };
 
-/// How soon a replica that has come is used, while there are calls.
-const REFRESH_EVERY: Duration = Duration::from_secs(1);
-const MOST_TRIES: usize = 16;
+/// How often new replicas are looked for, while there are calls.
+const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_ATTEMPTS: usize = 16;
 
 pub(super) struct Replicas {
     /// Never empty.
@@ -36,16 +36,17 @@ impl Replicas {
         Self { targets, turn: AtomicUsize::new(0), refreshed: Mutex::new(Instant::now()) }
     }
 
-    /// The request holds one message, and a deadline for the answer's head.
+    /// The request must hold one message, and a `grpc-timeout`, which bounds the wait for the response's headers.
     pub(super) async fn call(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, Status> {
         let (head, body) = request.into_parts();
-        let by = Instant::now() + time_allowed(&head.headers).ok_or_else(|| Status::internal("no deadline is set"))?;
+        let deadline =
+            Instant::now() + grpc_timeout(&head.headers).ok_or_else(|| Status::internal("no deadline is set"))?;
         let message = body.collect().await?.to_bytes();
-        for _ in 0..MOST_TRIES {
-            let links = timeout_at(by, self.links()).await.unwrap_or_else(|_| Err("no answer in time".into()));
+        for _ in 0..MAX_ATTEMPTS {
+            let links = timeout_at(deadline, self.links()).await.unwrap_or_else(|_| Err("no answer in time".into()));
             let links = links.map_err(never_sent)?;
             let Some(link) = links.get(self.turn.fetch_add(1, Relaxed) % links.len()) else { break };
-            match timeout_at(by, link.send(head.clone(), message.clone())).await {
+            match timeout_at(deadline, link.send(head.clone(), message.clone())).await {
                 Ok(Ok(response)) => return Ok(response.map(Body::new)),
                 Ok(Err(Failure::NotTaken)) => {}
                 Ok(Err(Failure::Lost(error))) => return Err(Status::from_error(Box::new(error))),
@@ -55,7 +56,7 @@ impl Replicas {
         Err(never_sent("no replica takes calls".into()))
     }
 
-    /// One or more. It waits for a connection only if none is open, so a replica that is silent delays no call.
+    /// Returns at least one link. It waits for a connection only if none is open, so a silent replica delays no call.
     pub(super) async fn links(&self) -> Result<Vec<Arc<Link>>, String> {
         let mut links = Vec::new();
         self.targets.iter().for_each(|target| target.add_open_links(&mut links));
@@ -71,7 +72,7 @@ impl Replicas {
 
     fn is_refresh_due(&self) -> bool {
         let (mut refreshed, now) = (self.refreshed.lock(), Instant::now());
-        let is_due = now >= *refreshed + REFRESH_EVERY;
+        let is_due = now >= *refreshed + REFRESH_INTERVAL;
         if is_due {
             *refreshed = now;
         }
@@ -79,12 +80,12 @@ impl Replicas {
     }
 }
 
-/// What `Remote::never_sent` looks for.
+/// Makes a status that `Remote::never_sent` recognises.
 pub(super) fn never_sent(cause: String) -> Status {
     Status::from_error(Box::new(ConnectError(cause.into())))
 }
 
-fn time_allowed(headers: &HeaderMap) -> Option<Duration> {
+fn grpc_timeout(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get("grpc-timeout")?.to_str().ok()?;
     let (count, unit) = text.split_at_checked(text.len().checked_sub(1)?)?;
     let unit = match unit {

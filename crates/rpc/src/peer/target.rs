@@ -16,12 +16,12 @@ use tokio::{
 use super::link::Link;
 use crate::Tls;
 
-/// For a look-up, and for a connection.
-const PATIENCE: Duration = Duration::from_secs(2);
-/// While no replica answers, every call asks for a look-up.
-const LOOKUP_LASTS: Duration = Duration::from_millis(250);
+/// Bounds a DNS look-up, and separately the connection that follows it.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a look-up is reused. Without this, every call would query DNS while no replica answers.
+const LOOKUP_TTL: Duration = Duration::from_millis(250);
 
-/// An error is the cause, in words.
+/// An attempt to connect, shared by all who wait for it. Its error is a message for the operator.
 type Attempt = Shared<BoxFuture<'static, Result<Arc<Link>, String>>>;
 
 pub(super) struct Target {
@@ -45,7 +45,7 @@ impl Target {
         links.extend(made.filter(|link| link.is_open()).cloned());
     }
 
-    /// Connects to new addresses and lets go of former ones, whose calls in hand still finish. Gives the first link.
+    /// Connects to new addresses and drops former ones, whose calls in flight still finish. Returns the first link.
     pub(super) async fn refresh(self: Arc<Self>) -> Result<Arc<Link>, String> {
         let addresses = self.addresses().await;
         if addresses.is_empty() {
@@ -61,11 +61,11 @@ impl Target {
         select_ok(attempts).await.map(|(link, _)| link)
     }
 
-    /// While the name cannot be resolved, its last addresses stand.
+    /// While the name cannot be resolved, its last addresses stay in use.
     async fn addresses(&self) -> Vec<SocketAddr> {
         let mut lookup = self.lookup.lock().await;
-        if lookup.as_ref().is_none_or(|(at, _)| at.elapsed() >= LOOKUP_LASTS) {
-            let addresses = match timeout(PATIENCE, lookup_host((self.host.as_str(), self.port))).await {
+        if lookup.as_ref().is_none_or(|(at, _)| at.elapsed() >= LOOKUP_TTL) {
+            let addresses = match timeout(CONNECT_TIMEOUT, lookup_host((self.host.as_str(), self.port))).await {
                 Ok(Ok(found)) => found.collect(),
                 _ => lookup.take().map(|(_, last)| last).unwrap_or_default(),
             };
@@ -77,13 +77,13 @@ impl Target {
     fn connect(&self, address: SocketAddr) -> Attempt {
         let (origin, host, tls) = (self.origin.clone(), self.host.clone(), self.tls.clone());
         let attempt = async move {
-            match timeout(PATIENCE, Link::open(origin, &host, address, tls.as_ref())).await {
+            match timeout(CONNECT_TIMEOUT, Link::open(origin, &host, address, tls.as_ref())).await {
                 Ok(opened) => opened.map(Arc::new).map_err(|error| error.to_string()),
-                Err(_) => Err(format!("no answer in {} s", PATIENCE.as_secs())),
+                Err(_) => Err(format!("no answer in {} s", CONNECT_TIMEOUT.as_secs())),
             }
         };
         let attempt = attempt.boxed().shared();
-        // It goes on when its callers have found another replica.
+        // Spawned, so that the attempt continues after its callers have found another replica.
         tokio::spawn(attempt.clone());
         attempt
     }

@@ -12,22 +12,23 @@ use http::HeaderMap;
 use toolgate_proto::TRACEPARENT;
 use toolgate_telemetry::{
     metrics::{Histogram, Labelled, Metrics, register, seconds_by, status_class},
-    trace::{Service, Span},
+    trace::{Service, SpanExt, server_span},
 };
+use tracing::{Instrument, Span};
 
 static DURATIONS: Metrics<Labelled<Histogram, 2>> =
     Metrics::new(|| register("http_request_duration_seconds", "Time until an HTTP answer begins", seconds_by()));
 
 /// A `traceparent` from the request's body comes before the one in its headers.
 pub fn span(group: &'static str, in_body: Option<&str>, headers: &HeaderMap) -> Span {
-    Span::server(Service::Gateway, group, in_body.or_else(|| headers.get(TRACEPARENT)?.to_str().ok()))
+    server_span(Service::Gateway, group, in_body.or_else(|| headers.get(TRACEPARENT)?.to_str().ok()))
 }
 
 pub fn observed(group: &'static str, routes: Router) -> Router {
     let trace = move |request: Request, next: Next| async move {
         let span = span(group, None, request.headers());
-        let response = span.cover(next.run(request)).await;
-        span.note_http_status(response.status());
+        let response = next.run(request).instrument(span.clone()).await;
+        span.http_status(response.status());
         response
     };
     timed(group, routes.route_layer(from_fn(trace)))

@@ -9,7 +9,6 @@ mod enums;
 mod names;
 mod remote;
 mod request;
-mod trace;
 mod unavailable;
 mod wrapped;
 
@@ -24,7 +23,6 @@ pub use names::Named;
 pub use prost_types::Timestamp;
 pub use remote::Remote;
 pub use request::{Bearer, bearer_token, was_sent_elsewhere};
-pub use trace::{TRACEPARENT, traceparent};
 pub use unavailable::is_own_unavailable;
 pub use wrapped::{Answering, Wrapped, Wrapper};
 
@@ -39,6 +37,9 @@ pub const RETRY_AFTER_MS: &str = "retry-after-ms";
 
 /// The metadata key under which a refusal gives its OAuth error code.
 pub const OAUTH_ERROR: &str = "oauth-error";
+
+/// The metadata key, and the HTTP header, by which a W3C trace passes from one process to the next.
+pub const TRACEPARENT: &str = "traceparent";
 
 pub type Assistant = Arc<dyn assistant_service_server::AssistantService>;
 pub type Audit = Arc<dyn audit_service_server::AuditService>;

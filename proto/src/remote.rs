@@ -35,7 +35,6 @@ impl Remote {
     }
 
     fn prepare<T>(&self, mut request: Request<T>) -> Request<T> {
-        crate::trace::pass_on(&mut request);
         if !request.metadata().contains_key("grpc-timeout") {
             request.set_timeout(self.deadline);
         }

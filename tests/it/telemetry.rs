@@ -1,5 +1,6 @@
 //! What an operator sees of a running installation: traces, metrics and logs.
 
+mod export;
 mod logs;
 mod metrics;
 mod traces;

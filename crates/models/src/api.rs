@@ -67,8 +67,11 @@ fn list<'a>(object: &'a Value, key: &str) -> &'a [Value] {
     object[key].as_array().map(Vec::as_slice).unwrap_or_default()
 }
 
-fn sum(usage: &Value, keys: &[&str]) -> u64 {
-    keys.iter().filter_map(|key| usage[key].as_u64()).fold(0, u64::saturating_add)
+/// The last of `keys` counts the output tokens, and the others add up to the input tokens.
+fn usage(counts: &Value, keys: &[&str]) -> crate::Usage {
+    let mut counts = keys.iter().map(|key| counts[key].as_u64().unwrap_or(0));
+    let output_tokens = counts.next_back().unwrap_or(0);
+    crate::Usage { input_tokens: counts.fold(0, u64::saturating_add), output_tokens }
 }
 
 fn append(object: &mut Map<String, Value>, key: &str, more: &str) {

@@ -38,12 +38,29 @@ pub struct ModelTurn {
     pub calls: Vec<ToolCall>,
     /// Input and output together. Estimated from their size if the server reports none.
     pub tokens_used: u64,
+    /// For telemetry only, so it is not stored with the turn.
+    #[serde(skip)]
+    pub usage: Usage,
     pub(crate) original: Option<Original>,
 }
 
 impl ModelTurn {
     pub fn from_text(text: String) -> Self {
         Self { text, ..Self::default() }
+    }
+}
+
+/// The tokens of one request, as the provider reported them. Both counts are zero if it reported none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// Includes cached tokens.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+impl Usage {
+    pub fn total(self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
     }
 }
 

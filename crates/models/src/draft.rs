@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::conversation::Original;
+use crate::conversation::{Original, Usage};
 use crate::{ModelError, ModelTurn, ToolCall};
 
 const MAX_TURN_BYTES: usize = 2 << 20;
@@ -15,7 +15,7 @@ pub(crate) struct Draft {
     passed_on: usize,
     bytes: usize,
     parts: usize,
-    pub(crate) tokens_used: u64,
+    pub(crate) usage: Usage,
 }
 
 impl Draft {
@@ -55,6 +55,7 @@ impl Draft {
             "{}".clone_into(&mut call.arguments);
         }
         let original = Original { binding: String::new(), parts: Value::from(parts).to_string() };
-        Ok(ModelTurn { text: self.text.clone(), calls, tokens_used: self.tokens_used, original: Some(original) })
+        let usage = self.usage;
+        Ok(ModelTurn { text: self.text.clone(), calls, tokens_used: usage.total(), usage, original: Some(original) })
     }
 }

@@ -16,7 +16,7 @@ mod step;
 mod tools;
 
 pub use client::{Models, Reply};
-pub use conversation::{ModelTurn, Piece, Prompt, ToolCall, ToolSpec, Turn};
+pub use conversation::{ModelTurn, Piece, Prompt, ToolCall, ToolSpec, Turn, Usage};
 pub use decoder::Decoder;
 pub use endpoint::{Api, Endpoint};
 pub use error::ModelError;

@@ -9,9 +9,11 @@ mod tests;
 use std::{fmt, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use tonic::Status;
+use tonic::{Status, body::Body};
 use tonic_health::pb::health_check_response::ServingStatus;
 use toolgate_proto::Remote;
+use toolgate_telemetry::trace::SpanExt;
+use tracing::Span;
 use url::{Host, Url};
 
 use self::{replicas::Replicas, target::Target};
@@ -56,9 +58,14 @@ impl Peer {
         Self { health_check: WITH_PEERS, ..self }
     }
 
+    /// Each request joins the trace of the task that sends it.
     pub fn remote(&self, deadline: Duration) -> Remote {
         let replicas = self.replicas.clone();
-        Remote::new(tower::service_fn(move |request| replicas.clone().call(request)), deadline)
+        let send = move |mut request: http::Request<Body>| {
+            Span::current().add_traceparent(request.headers_mut());
+            replicas.clone().call(request)
+        };
+        Remote::new(tower::service_fn(send), deadline)
     }
 
     /// Whether any replica says that it is ready. The caller bounds the wait.

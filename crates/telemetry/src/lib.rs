@@ -1,15 +1,18 @@
 //! What a process tells its operator: logs on standard error, and if they are asked for, spans and metrics.
 
+mod environment;
 mod export;
 mod log_format;
 pub mod metrics;
 mod rpc;
+mod service;
 mod throttle;
 pub mod trace;
 
-use std::{env, io};
+use std::io;
 
 use anyhow::Context;
+use opentelemetry::trace::noop::NoopTracer;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{
@@ -20,9 +23,9 @@ use tracing_subscriber::{
 };
 
 pub use self::rpc::Observed;
-use self::{export::Export, log_format::LogFormat, throttle::Throttled};
+use self::{environment::setting, export::Export, log_format::LogFormat, throttle::Throttled};
 
-/// As a prefix, it covers every crate of the project.
+/// The prefix of the log target of every crate in the project.
 const OUR_TARGET: &str = "toolgate";
 
 /// Sends the last spans when dropped, which must happen while the runtime still runs.
@@ -32,7 +35,7 @@ pub struct Telemetry {
 }
 
 impl Telemetry {
-    /// `process` is a name such as `toolgate-gating` or `toolgate-all`. Comes before any service starts.
+    /// `process` is a name such as `toolgate-gating` or `toolgate-all`. Call this before any service starts.
     pub fn start(process: &str) -> anyhow::Result<Self> {
         let format = LogFormat::from_environment()?;
         let filter = log_filter(&setting("TOOLGATE_LOG").unwrap_or_default())?;
@@ -42,21 +45,26 @@ impl Telemetry {
             .log_internal_errors(false)
             .event_format(Throttled::new(format))
             .with_filter(filter.and(filter_fn(|metadata| metadata.is_event())));
-        tracing_subscriber::registry().with(logs).try_init()?;
-        Ok(Self { _spans: Export::start(process)?, _metrics: metrics::serve()? })
+        let export = Export::start(process)?;
+        let spans = match &export {
+            Some(export) => {
+                trace::set_exporting();
+                trace::layer(export.tracer()).boxed()
+            }
+            // This tracer records nothing, and gives each span its parent's ids, so a caller's trace passes through.
+            None => trace::layer(NoopTracer::new()).boxed(),
+        };
+        tracing_subscriber::registry().with(logs).with(spans).try_init()?;
+        Ok(Self { _spans: export, _metrics: metrics::serve()? })
     }
 
-    /// If so, whatever else goes to standard error must be JSON too.
+    /// Whether log lines are JSON, in which case all else on standard error must be JSON too.
     pub fn logs_json() -> bool {
         matches!(LogFormat::from_environment(), Ok(LogFormat::Json))
     }
 }
 
-fn setting(variable: &str) -> Option<String> {
-    env::var_os(variable).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
-}
-
-/// A bare level is toolgate's own. Libraries say more only when named, as their debug lines may quote requests.
+/// A bare level applies to toolgate. Libraries log more only when named, as their debug lines may quote requests.
 fn log_filter(setting: &str) -> anyhow::Result<Targets> {
     let (mut own, mut named) = (LevelFilter::INFO, Vec::new());
     // `Targets` can parse such a list, but takes any unknown word for a target, and an empty one for `error`.

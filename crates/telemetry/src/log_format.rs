@@ -12,7 +12,7 @@ use tracing_subscriber::{
     registry::LookupSpan,
 };
 
-use super::{setting, trace::Span};
+use crate::{environment::setting, trace::current_trace_id};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LogFormat {
@@ -41,7 +41,7 @@ impl LogFormat {
         S: Subscriber + for<'a> LookupSpan<'a>,
         N: for<'a> FormatFields<'a> + 'static,
     {
-        let (mut line, trace_id) = (String::new(), Span::current().trace_id());
+        let (mut line, trace_id) = (String::new(), current_trace_id());
         if self == Self::Json {
             let json = format().json().flatten_event(true).with_current_span(false).with_span_list(false);
             json.format_event(context, Writer::new(&mut line), event)?;

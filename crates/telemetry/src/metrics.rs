@@ -22,7 +22,7 @@ use prometheus_client::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::setting;
+use crate::environment::setting;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const BUCKET_SECONDS: [f64; 15] =

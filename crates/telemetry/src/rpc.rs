@@ -4,10 +4,12 @@ use std::{sync::Arc, time::Instant};
 
 use tonic::{Code, Status, metadata::AsciiMetadataValue};
 use toolgate_proto::{Answering, Wrapped, Wrapper};
+use tracing::{Instrument, Span};
 
-use super::{
+use crate::{
     metrics::{Histogram, Labelled, Metrics, register, seconds_by},
-    trace::{Service, Span, TRACERS},
+    service::Service,
+    trace::{SpanExt, is_exporting, server_span},
 };
 
 static DURATIONS: Metrics<Labelled<Histogram, 2>> =
@@ -28,31 +30,43 @@ impl Wrapper for Service {
         traceparent: Option<AsciiMetadataValue>,
         answering: Answering<'a, T>,
     ) -> Answering<'a, T> {
-        if traceparent.is_none() && TRACERS.get().is_none() && DURATIONS.get().is_none() {
+        if traceparent.is_none() && !is_exporting() && DURATIONS.get().is_none() {
             return answering;
         }
-        let span = Span::server(*self, method, traceparent.as_ref().and_then(|value| value.to_str().ok()));
+        let span = server_span(*self, method, traceparent.as_ref().and_then(|value| value.to_str().ok()));
         Box::pin(async move {
             let started = Instant::now();
-            let answer = span.cover(answering).await;
-            ended(&span, method, answer.as_ref().map_or_else(Status::code, |_| Code::Ok), started);
+            let answer = answering.instrument(span.clone()).await;
+            record_end(&span, method, answer.as_ref().map_or_else(Status::code, |_| Code::Ok), started);
             answer
         })
     }
 }
 
-fn ended(span: &Span, method: &'static str, code: Code, started: Instant) {
-    use Code::{DataLoss, DeadlineExceeded, Internal, Unavailable, Unimplemented, Unknown};
-    let result = match code {
-        Code::Ok => "ok",
-        DataLoss | DeadlineExceeded | Internal | Unavailable | Unimplemented | Unknown => {
-            span.fail();
+fn record_end(span: &Span, method: &'static str, code: Code, started: Instant) {
+    let result = match server_error(code) {
+        Some(error_type) => {
+            span.fail(error_type);
             "failed"
         }
-        _ => "refused",
+        None if code == Code::Ok => "ok",
+        None => "refused",
     };
-    span.note("rpc.grpc.status_code", || code as i64);
+    span.attribute("rpc.grpc.status_code", || code as i64);
     if let Some(durations) = DURATIONS.get() {
         durations.get_or_create(&[("method", method), ("result", result)]).observe(started.elapsed().as_secs_f64());
+    }
+}
+
+/// The standard name of `code`, if it reports a fault of the server and not of the request.
+fn server_error(code: Code) -> Option<&'static str> {
+    match code {
+        Code::DataLoss => Some("DATA_LOSS"),
+        Code::DeadlineExceeded => Some("DEADLINE_EXCEEDED"),
+        Code::Internal => Some("INTERNAL"),
+        Code::Unavailable => Some("UNAVAILABLE"),
+        Code::Unimplemented => Some("UNIMPLEMENTED"),
+        Code::Unknown => Some("UNKNOWN"),
+        _ => None,
     }
 }

@@ -1,122 +1,176 @@
-//! Spans, and the trace that the running task is part of.
+//! Opens toolgate's `tracing` spans, and sets up the tracing-opentelemetry layer that exports them.
 //!
-//! A span holds only what is noted on it by name: no message, log line or error text is copied in. With no collector
-//! none is made, and a caller's trace is still passed on.
+//! The layer sees only spans that are opened here, and no log event, so a span holds only the attributes that were set
+//! on it by name. With no collector and no caller's trace, every span is `Span::none()`, which allocates nothing.
+//!
+//! Run work in a span with `tracing::Instrument`: `instrument`, or `in_current_span` for a task that is spawned.
 
-use std::sync::OnceLock;
-
-pub use opentelemetry::context::FutureExt as InTrace;
-use opentelemetry::{
-    Context, KeyValue, TraceId, Value,
-    propagation::{Extractor, TextMapPropagator},
-    trace::{SpanBuilder, SpanKind, Status, TraceContextExt},
+use std::{
+    collections::HashMap,
+    sync::atomic::{AtomicBool, Ordering},
 };
-use opentelemetry_sdk::{propagation::TraceContextPropagator, trace::SdkTracer};
-use toolgate_proto::TRACEPARENT;
 
-/// Version 00 has 55 characters; later ones may add to it.
+use http::{HeaderMap, HeaderValue, StatusCode};
+use opentelemetry::{
+    Context, TraceId, Value,
+    propagation::TextMapPropagator,
+    trace::{Status, TraceContextExt, Tracer},
+};
+use opentelemetry_sdk::propagation::TraceContextPropagator;
+use toolgate_proto::TRACEPARENT;
+use tracing::{Level, Span, Subscriber};
+use tracing_opentelemetry::OpenTelemetrySpanExt;
+use tracing_subscriber::{Layer, filter::filter_fn, registry::LookupSpan};
+
+pub use crate::service::Service;
+
+/// The span field that names the span's service. It selects the tracer, and is not exported.
+pub(crate) const SERVICE_FIELD: &str = "toolgate.service";
+/// Version 00 has 55 characters; later versions may add to it.
 const MAX_TRACEPARENT_BYTES: usize = 256;
 
-/// One for each service in this process, if there is a collector.
-pub(super) static TRACERS: OnceLock<Vec<(Service, SdkTracer)>> = OnceLock::new();
+static EXPORTING: AtomicBool = AtomicBool::new(false);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Service {
-    Gateway,
-    Assistant,
-    Gating,
-    Registry,
-    Ratelimit,
-    Audit,
+/// Lets this process begin traces of its own.
+pub(crate) fn set_exporting() {
+    EXPORTING.store(true, Ordering::Relaxed);
 }
 
-impl Service {
-    pub(super) const ALL: [Self; 6] =
-        [Self::Gateway, Self::Assistant, Self::Gating, Self::Registry, Self::Ratelimit, Self::Audit];
-
-    pub(super) fn name(self) -> String {
-        format!("toolgate-{self:?}").to_lowercase()
-    }
-
-    /// The others only join one, or each background chore would be a trace.
-    fn begins_traces(self) -> bool {
-        matches!(self, Self::Gateway | Self::Assistant | Self::Gating)
-    }
+pub(crate) fn is_exporting() -> bool {
+    EXPORTING.load(Ordering::Relaxed)
 }
 
-/// It ends when it and every task that it covers are dropped.
-pub struct Span(Context);
+/// Its filter is independent of `TOOLGATE_LOG`. Even toolgate's other spans are left out, because an `#[instrument]`
+/// would record its function's arguments.
+pub(crate) fn layer<S, T>(tracer: T) -> impl Layer<S> + Send + Sync
+where
+    S: Subscriber + for<'a> LookupSpan<'a> + Send + Sync,
+    T: Tracer<Span: Send + Sync> + Send + Sync + 'static,
+{
+    let opened_here = filter_fn(|metadata| metadata.is_span() && metadata.target() == module_path!());
+    tracing_opentelemetry::layer()
+        .with_tracer(tracer)
+        .with_location(false)
+        .with_threads(false)
+        .with_target(false)
+        .with_tracked_inactivity(false)
+        .with_filter(opened_here.with_max_level_hint(Level::INFO))
+}
 
-impl Span {
-    /// For a request that has arrived. Its parent is `traceparent` if that is valid, and otherwise the current span.
-    pub fn server(service: Service, name: &'static str, traceparent: Option<&str>) -> Self {
-        let parent = match traceparent.filter(|text| text.len() <= MAX_TRACEPARENT_BYTES) {
-            Some(text) => TraceContextPropagator::new().extract(&OnlyTraceparent(text)),
-            None => Context::current(),
-        };
-        Self::begin(service, name, SpanKind::Server, parent)
+/// Opens a span for a request that has arrived. Its parent is `traceparent` if that is valid, or else the current span.
+pub fn server_span(service: Service, name: &'static str, traceparent: Option<&str>) -> Span {
+    open(service, name, "server", traceparent.and_then(remote_parent))
+}
+
+/// Opens a child of the current span, for a request that leaves toolgate.
+pub fn client_span(service: Service, name: &'static str) -> Span {
+    open(service, name, "client", None)
+}
+
+/// The trace that the running task is part of. The layer makes an entered span the current OpenTelemetry context.
+pub fn current_trace_id() -> Option<TraceId> {
+    Some(Context::map_current(|context| context.span().span_context().trace_id())).filter(|id| *id != TraceId::INVALID)
+}
+
+fn open(service: Service, name: &'static str, kind: &'static str, remote_parent: Option<Context>) -> Span {
+    let may_begin_trace = is_exporting() && service.begins_traces();
+    if !may_begin_trace && remote_parent.is_none() && current_trace_id().is_none() {
+        return Span::none();
     }
-
-    /// For a request that leaves toolgate.
-    pub fn client(service: Service, name: &'static str) -> Self {
-        Self::begin(service, name, SpanKind::Client, Context::current())
+    let span = tracing::info_span!("request", otel.name = name, otel.kind = kind, { SERVICE_FIELD } = service.name());
+    if let Some(parent) = remote_parent {
+        // This fails only in a process that has not installed the layer, where there is no trace to join.
+        span.set_parent(parent).ok();
     }
+    span
+}
 
-    pub fn current() -> Self {
-        Self(Context::current())
+/// `tracestate` is never read: it is the caller's free text, and would be exported with every span.
+fn remote_parent(traceparent: &str) -> Option<Context> {
+    if traceparent.len() > MAX_TRACEPARENT_BYTES {
+        return None;
     }
+    let headers = HashMap::from([(TRACEPARENT.to_owned(), traceparent.to_owned())]);
+    Some(TraceContextPropagator::new().extract_with_context(&Context::new(), &headers)).filter(Context::has_active_span)
+}
 
-    fn begin(service: Service, name: &'static str, kind: SpanKind, parent: Context) -> Self {
-        let tracer = TRACERS.get().and_then(|tracers| tracers.iter().find(|(known, _)| *known == service));
-        match tracer.filter(|_| service.begins_traces() || parent.has_active_span()) {
-            Some((_, tracer)) => {
-                Self(parent.with_span(SpanBuilder::from_name(name).with_kind(kind).start_with_context(tracer, &parent)))
-            }
-            None => Self(parent),
+/// What toolgate records on a span. No value may be text that a caller chose.
+pub trait SpanExt {
+    /// `value` is called only if spans are exported.
+    fn attribute<V: Into<Value>>(&self, key: &'static str, value: impl FnOnce() -> V);
+
+    /// Marks the span as failed. `error_type` is a short code, never a message.
+    fn fail(&self, error_type: &'static str);
+
+    /// Records the status of an HTTP response. A 5xx status also marks the span as failed.
+    fn http_status(&self, status: StatusCode);
+
+    /// Makes this span the parent of an outgoing request, unless `headers` already has a `traceparent`.
+    fn add_traceparent(&self, headers: &mut HeaderMap);
+}
+
+impl SpanExt for Span {
+    fn attribute<V: Into<Value>>(&self, key: &'static str, value: impl FnOnce() -> V) {
+        if is_exporting() && !self.is_disabled() {
+            self.set_attribute(key, value());
         }
     }
 
-    /// Makes this the current span while `work` runs.
-    pub fn cover<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + use<F> {
-        work.with_context(self.0.clone())
+    fn fail(&self, error_type: &'static str) {
+        self.attribute("error.type", || error_type);
+        self.set_status(Status::error(""));
     }
 
-    /// The value is worked out only if the span is exported. It must never be text that a caller chose.
-    pub fn note<V: Into<Value>>(&self, key: &'static str, value: impl FnOnce() -> V) {
-        if self.0.span().is_recording() {
-            self.0.span().set_attribute(KeyValue::new(key, value()));
-        }
-    }
-
-    pub fn note_http_status(&self, status: http::StatusCode) {
-        self.note("http.response.status_code", || i64::from(status.as_u16()));
+    fn http_status(&self, status: StatusCode) {
+        self.attribute("http.response.status_code", || i64::from(status.as_u16()));
         if status.is_server_error() {
-            self.fail();
+            self.attribute("error.type", || status.as_str().to_owned());
+            self.set_status(Status::error(""));
         }
     }
 
-    pub fn fail(&self) {
-        self.0.span().set_status(Status::error(""));
-    }
-
-    pub fn trace_id(&self) -> Option<TraceId> {
-        Some(self.0.span().span_context().trace_id()).filter(|id| *id != TraceId::INVALID)
-    }
-
-    pub fn traceparent(&self) -> Option<String> {
-        toolgate_proto::traceparent(&self.0)
+    fn add_traceparent(&self, headers: &mut HeaderMap) {
+        if self.is_disabled() {
+            return;
+        }
+        // The propagator also writes an empty `tracestate`, which is left behind here.
+        let mut injected = HashMap::new();
+        TraceContextPropagator::new().inject_context(&self.context(), &mut injected);
+        if let Some(Ok(value)) = injected.remove(TRACEPARENT).map(HeaderValue::try_from) {
+            headers.entry(TRACEPARENT).or_insert(value);
+        }
     }
 }
 
-/// Leaves out `tracestate`, which is a caller's free text and would be exported with every span.
-struct OnlyTraceparent<'a>(&'a str);
+#[cfg(test)]
+mod tests {
+    use opentelemetry::trace::noop::NoopTracer;
+    use tracing_subscriber::layer::SubscriberExt;
 
-impl Extractor for OnlyTraceparent<'_> {
-    fn get(&self, key: &str) -> Option<&str> {
-        (key == TRACEPARENT).then_some(self.0)
+    use super::*;
+
+    const CALLER: &str = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
+
+    #[test]
+    fn with_no_collector_a_span_exists_only_to_carry_a_callers_trace() {
+        let _guard = tracing::subscriber::set_default(tracing_subscriber::registry().with(layer(NoopTracer::new())));
+        let too_long = format!("01{}-{}", &CALLER[2..], "x".repeat(MAX_TRACEPARENT_BYTES));
+        for traceparent in [None, Some("invalid"), Some(&*too_long)] {
+            assert!(server_span(Service::Gateway, "mcp", traceparent).is_none(), "{traceparent:?}");
+        }
+        assert!(client_span(Service::Gating, "app").is_none());
+
+        let _entered = server_span(Service::Gateway, "mcp", Some(CALLER)).entered();
+        assert_eq!(current_trace_id().unwrap().to_string(), CALLER[3..35]);
+        let mut headers = HeaderMap::new();
+        client_span(Service::Gating, "app").add_traceparent(&mut headers);
+        assert_eq!((headers.len(), headers[TRACEPARENT].to_str().unwrap()), (1, CALLER));
     }
 
-    fn keys(&self) -> Vec<&str> {
-        vec![TRACEPARENT]
+    #[test]
+    fn the_layer_takes_no_span_that_was_opened_elsewhere() {
+        let _guard = tracing::subscriber::set_default(tracing_subscriber::registry().with(layer(NoopTracer::new())));
+        assert!(tracing::error_span!(target: "toolgate_gating", "call", argument = "planted").is_disabled());
+        assert!(tracing::error_span!(target: "h2", "connection").is_disabled());
     }
 }

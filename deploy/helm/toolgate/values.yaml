@@ -99,7 +99,7 @@ ingress:
   annotations: {}
 
 tracing:
-  # An OTLP collector's gRPC URL.
+  # An OTLP collector's http:// or https:// URL. It takes gRPC, unless env sets OTEL_EXPORTER_OTLP_PROTOCOL.
   endpoint: ""
 
 metrics:

@@ -8,6 +8,7 @@ mod elicitation;
 mod envelope;
 mod failure;
 mod results;
+mod span;
 mod version;
 
 use std::sync::Arc;
@@ -25,11 +26,13 @@ use serde_json::value::RawValue;
 use tonic::Status;
 use toolgate_limits::{Budget, Charge};
 use toolgate_proto::{Bearer, Gating, ListToolsRequest, Surface, WhoAmIRequest};
+use toolgate_telemetry::trace::SpanExt;
+use tracing::Instrument;
 use url::Url;
 
 pub use self::envelope::{MAX_DEPTH, is_too_deep};
 use self::{envelope::Envelope, failure::Failure, version::Era};
-use crate::{credentials, in_flight, oauth::Issuer, telemetry};
+use crate::{credentials, in_flight, oauth::Issuer};
 
 pub fn routes(gating: Gating, public_url: &Url, memory: Budget) -> Router {
     let issuer = Issuer::at(public_url);
@@ -100,16 +103,17 @@ async fn exchange(endpoint: &Endpoint, request: Request) -> Response {
     };
     let mut envelope = Envelope::default();
     let read = envelope.read(&body).map(|()| envelope.id);
-    let span = telemetry::span("mcp", envelope.traceparent.as_deref(), &headers);
-    let answering = span.cover(async {
+    let span = span::open(&envelope, &headers);
+    let answering = async {
         match read {
             Ok(Some(id)) => answer(&mut client, id, &envelope, &headers).await,
             Ok(None) => client.authenticate().await.map(|()| StatusCode::ACCEPTED.into_response()),
             Err(failure) => Err(client.refuse(failure).await),
         }
-    });
-    let response = answering.await.unwrap_or_else(|failure| failure.into_response(envelope.id));
-    span.note_http_status(response.status());
+    };
+    let response =
+        answering.instrument(span.clone()).await.unwrap_or_else(|failure| failure.into_response(envelope.id));
+    span.http_status(response.status());
     in_flight::until_sent(response, client.charge).await
 }
 

@@ -16,7 +16,7 @@ use super::{
 pub const SERVED: [ProtocolVersion; 3] =
     [ProtocolVersion::V_2026_07_28, ProtocolVersion::V_2025_11_25, ProtocolVersion::V_2025_06_18];
 
-const VERSION_HEADER: &str = "mcp-protocol-version";
+pub const VERSION_HEADER: &str = "mcp-protocol-version";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Era {

@@ -18,6 +18,7 @@ mod request;
 mod run;
 mod service;
 mod store;
+mod telemetry;
 mod transcript;
 mod wording;
 

@@ -4,7 +4,7 @@ use tokio::sync::oneshot;
 use tokio_stream::{StreamExt, wrappers::ReceiverStream};
 use tonic::{Request, Response, Status, codegen::BoxStream};
 use toolgate_proto::{self as pb, assistant_service_server::AssistantService};
-use toolgate_telemetry::trace::InTrace;
+use tracing::Instrument;
 
 use crate::{
     Assistant, limits,
@@ -36,7 +36,7 @@ impl AssistantService for Assistant {
             run::serve(&context, person, input, opened).await;
             drop(slot);
         };
-        self.runs.spawn(running.with_current_context());
+        self.runs.spawn(running.in_current_span());
         let events = opening.await.map_err(|_| Status::internal("the run was interrupted"))??;
         let events = ReceiverStream::new(events).map(|event| Ok((*event).into()));
         Ok(Response::new(Box::pin(events)))

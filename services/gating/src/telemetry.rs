@@ -1,13 +1,14 @@
 //! What spans and metrics say of calls, and of requests to an app. Neither holds text that a caller chose.
 
-use http::{HeaderValue, StatusCode};
+use http::StatusCode;
 use tokio::time::Instant;
 use toolgate_policy::{Caller, Tool};
-use toolgate_proto::{self as pb, Named, Reason, TRACEPARENT, call_tool_response::Outcome};
+use toolgate_proto::{self as pb, Named, Reason, call_tool_response::Outcome};
 use toolgate_telemetry::{
     metrics::{Counter, Histogram, Labelled, Metrics, register, seconds_by, status_class},
-    trace::{Service, Span},
+    trace::{Service, SpanExt, client_span, current_trace_id},
 };
+use tracing::Span;
 
 const OK: &str = "ok";
 const PREVIEWED: &str = "previewed";
@@ -32,10 +33,19 @@ pub(crate) static METRICS: Metrics<Measures> = Metrics::new(|| {
     }
 });
 
+/// The id of the current trace, for the audit record. Empty if the call is not traced.
+pub(crate) fn trace_id() -> String {
+    current_trace_id().map(|id| id.to_string()).unwrap_or_default()
+}
+
 pub(crate) fn call_began(caller: &Caller, tool: Option<&Tool>) {
     let span = Span::current();
-    span.note("toolgate.workspace", || caller.workspace.clone());
-    span.note("toolgate.tool", || tool.map_or("(unknown)", |tool| &tool.name).to_owned());
+    span.attribute("toolgate.workspace", || caller.workspace.clone());
+    // A name that is not in the catalog is the caller's own text, so it is not recorded.
+    let tool_name = || tool.map_or("(unknown)", |tool| &tool.name).to_owned();
+    span.attribute("toolgate.tool", tool_name);
+    span.attribute("gen_ai.tool.name", tool_name);
+    span.attribute("gen_ai.operation.name", || "execute_tool");
 }
 
 pub(crate) fn call_ended(answer: pb::CallToolResponse, started: Instant) -> pb::CallToolResponse {
@@ -47,14 +57,14 @@ pub(crate) fn call_ended(answer: pb::CallToolResponse, started: Instant) -> pb::
         Some(Outcome::Parked(_)) => PARKED,
         Some(Outcome::Refusal(refusal)) => {
             if matches!(refusal.reason(), OutcomeUnknown | Unavailable | UpstreamFailed) {
-                span.fail();
+                span.fail(refusal.reason().name());
             }
             refusal.reason().name()
         }
         None => OutcomeUnknown.name(),
     };
-    span.note("toolgate.outcome", || outcome);
-    span.note("toolgate.action_id", || answer.action_id.clone());
+    span.attribute("toolgate.outcome", || outcome);
+    span.attribute("toolgate.action_id", || answer.action_id.clone());
     if let Some(metrics) = METRICS.get() {
         metrics.calls.get_or_create(&[("outcome", outcome)]).inc();
         metrics.call_durations.get_or_create(&[("outcome", outcome)]).observe(started.elapsed().as_secs_f64());
@@ -72,12 +82,10 @@ pub(crate) struct AppRequest {
 impl AppRequest {
     /// Puts the trace on `request`, unless its template has that header.
     pub(crate) fn begin(request: &mut http::Request<String>) -> Self {
-        let span = Span::client(Service::Gating, "app");
-        span.note("server.address", || request.uri().host().unwrap_or_default().to_owned());
-        span.note("http.request.method", || request.method().to_string());
-        if let Some(Ok(value)) = span.traceparent().map(HeaderValue::try_from) {
-            request.headers_mut().entry(TRACEPARENT).or_insert(value);
-        }
+        let span = client_span(Service::Gating, "app");
+        span.attribute("server.address", || request.uri().host().unwrap_or_default().to_owned());
+        span.attribute("http.request.method", || request.method().to_string());
+        span.add_traceparent(request.headers_mut());
         Self { span, started: Instant::now(), status: None }
     }
 }
@@ -85,8 +93,8 @@ impl AppRequest {
 impl Drop for AppRequest {
     fn drop(&mut self) {
         match self.status {
-            Some(status) => self.span.note_http_status(status),
-            None => self.span.fail(),
+            Some(status) => self.span.http_status(status),
+            None => self.span.fail("no_response"),
         }
         if let Some(metrics) = METRICS.get() {
             let labels = [("status", self.status.map_or("none", status_class))];

@@ -13,10 +13,16 @@ use crate::{
         client::{ApiAnswer, message},
         fixture::ApiFixture,
     },
-    harness::{Answer, Collector, Fixture, Service, Span, Stack, Topology, as_holder_of, on_every_topology},
+    harness::{
+        Answer, Collector, Fixture, Port, Service, Span, Stack, Topology, VERSIONS, as_holder_of, on_every_topology,
+    },
 };
 
-on_every_topology!(every_way_in_gives_one_connected_trace, without_a_collector_the_callers_trace_is_passed_on);
+on_every_topology!(
+    every_way_in_gives_one_connected_trace,
+    spans_hold_their_named_attributes_and_nothing_else,
+    without_a_collector_the_callers_trace_is_passed_on
+);
 
 /// Stops the stack, which sends its last spans.
 async fn all_spans(stack: &mut Stack, collector: &Collector) -> Vec<Span> {
@@ -96,6 +102,95 @@ async fn every_way_in_gives_one_connected_trace(topology: Topology) {
     assert!(spans.iter().any(|span| span.whole.contains("get_page")), "the search must see attributes");
     for secret in ["planted", &fixture.token.secret, &api.token.secret, Fixture::CREDENTIAL] {
         assert!(spans.iter().all(|span| !span.whole.contains(secret)), "{secret} is in a span");
+    }
+}
+
+/// Every attribute that a span may have. An addition must never hold text that a caller chose.
+const ATTRIBUTES: [&str; 17] = [
+    "error.type",
+    "gen_ai.operation.name",
+    "gen_ai.provider.name",
+    "gen_ai.request.model",
+    "gen_ai.tool.name",
+    "gen_ai.usage.input_tokens",
+    "gen_ai.usage.output_tokens",
+    "http.request.method",
+    "http.response.status_code",
+    "mcp.method.name",
+    "mcp.protocol.version",
+    "rpc.grpc.status_code",
+    "server.address",
+    "toolgate.action_id",
+    "toolgate.outcome",
+    "toolgate.tool",
+    "toolgate.workspace",
+];
+
+async fn spans_hold_their_named_attributes_and_nothing_else(topology: Topology) {
+    let collector = Collector::start();
+    let stack = Stack::start_with(topology, |_, command| {
+        // Libraries are named too, so that their spans and events are switched on.
+        let command = command.env("TOOLGATE_LOG", "trace,h2=debug,hyper_util=trace,sqlx=trace,tower=trace");
+        command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url)
+    });
+    let ApiFixture { mut fixture, model, api } = ApiFixture::on(stack.await).await;
+    let [called, unknown_tool, unknown_method, chat, failed_chat, failed_call] =
+        ["1", "2", "3", "4", "5", "6"].map(|digit| digit.repeat(32));
+    let send = |trace, request: reqwest::RequestBuilder| Answer::to(request.header("traceparent", traceparent(trace)));
+    let call = |name| fixture.mcp.request("tools/call", json!({ "name": name, "arguments": { "id": "planted-id" } }));
+    let say = |session| api.request(Method::POST, "messages").json(&message(session, "planted-prompt"));
+    send(&called, call("get_page")).await.expect("ok");
+    send(&unknown_tool, call("planted-tool")).await.expect("unknown_tool");
+    send(&unknown_method, fixture.mcp.speaking("planted-version").request("planted/method", json!({}))).await;
+    model.queue(Reply::text("planted-reply").tokens(300));
+    assert_eq!(send(&chat, say("planted-chat")).await.ending(), "success");
+    let model_name = model.requests()[0]["model"].clone();
+    model.queue(Reply::error(401, "planted-error"));
+    let failure = send(&failed_chat, say("planted-other-chat")).await.ending();
+    let closed = Port::reserve();
+    fixture.move_app(&closed.url(), "").await;
+    send(&failed_call, call("get_page")).await.expect("upstream_failed");
+
+    let spans = all_spans(&mut fixture.stack, &collector).await;
+    let logs = fixture.stack.logs();
+    let logged_in_span = |line: &str| line.contains("an app cannot be reached") && line.contains(&failed_call);
+    assert!(logs.lines().any(logged_in_span), "an event must have been logged inside a span");
+    for span in &spans {
+        let is_ours =
+            span.name.starts_with("toolgate.v1.") || ["mcp", "assistant", "app", "model"].contains(&&*span.name);
+        assert!(is_ours && span.events == 0 && !span.whole.contains("planted"), "{span:#?}");
+        assert_eq!(span.failed, span.attributes.contains_key("error.type"), "{span:#?}");
+        let only_joins = ["toolgate-registry", "toolgate-ratelimit", "toolgate-audit"].contains(&&*span.service);
+        assert!(!(only_joins && span.parent.is_empty()), "{span:#?}");
+    }
+    let used: BTreeSet<_> = spans.iter().flat_map(|span| span.attributes.keys()).collect();
+    assert_eq!(Vec::from_iter(used), ATTRIBUTES);
+
+    let call_tool = "toolgate.v1.GatingService/CallTool";
+    for (trace, name, key, expected) in [
+        (&called, "mcp", "mcp.method.name", Some("tools/call")),
+        (&called, "mcp", "mcp.protocol.version", Some(VERSIONS[0])),
+        (&called, call_tool, "gen_ai.operation.name", Some("execute_tool")),
+        (&called, call_tool, "gen_ai.tool.name", Some("get_page")),
+        (&called, call_tool, "toolgate.tool", Some("get_page")),
+        (&called, call_tool, "toolgate.workspace", Some(&*fixture.workspace)),
+        (&called, call_tool, "toolgate.outcome", Some("ok")),
+        (&called, call_tool, "error.type", None),
+        (&called, "app", "http.response.status_code", Some("200")),
+        (&unknown_tool, call_tool, "gen_ai.tool.name", Some("(unknown)")),
+        (&unknown_method, "mcp", "mcp.method.name", Some("_OTHER")),
+        (&unknown_method, "mcp", "mcp.protocol.version", None),
+        (&chat, "model", "gen_ai.operation.name", Some("chat")),
+        (&chat, "model", "gen_ai.provider.name", Some("openai")),
+        (&chat, "model", "gen_ai.request.model", model_name.as_str()),
+        (&chat, "model", "gen_ai.usage.input_tokens", Some("200")),
+        (&chat, "model", "gen_ai.usage.output_tokens", Some("100")),
+        (&failed_chat, "model", "error.type", Some(&*failure)),
+        (&failed_call, call_tool, "error.type", Some("upstream_failed")),
+        (&failed_call, "app", "error.type", Some("no_response")),
+    ] {
+        let span = spans.iter().find(|span| span.trace == *trace && span.name == name).unwrap();
+        assert_eq!(span.attributes.get(key).map(String::as_str), expected, "{key} of {span:#?}");
     }
 }
 

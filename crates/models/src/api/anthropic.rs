@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::{Flow, Reader, append, at, sum, text};
+use super::{Flow, Reader, append, at, text, usage};
 use crate::draft::Draft;
 use crate::step::Step;
 use crate::{Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
@@ -136,7 +136,7 @@ impl Reader for Blocks {
             "refusal" => return Err(ModelError::Declined),
             _ => return Err(ModelError::CutOff),
         }
-        draft.tokens_used = sum(&self.counts.into(), &COUNTS);
+        draft.usage = usage(&self.counts.into(), &COUNTS);
         let (mut calls, mut parts) = (Vec::new(), Vec::new());
         for Block { fields, mut arguments } in self.by_index.into_values() {
             let mut block = Value::Object(fields);

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
-use super::{Flow, Reader, append, at, flagged, list, sendable_arguments, sum, text};
+use super::{Flow, Reader, append, at, flagged, list, sendable_arguments, text, usage};
 use crate::draft::Draft;
 use crate::step::{Step, claim_id};
 use crate::{Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
@@ -129,7 +129,8 @@ impl Reader for Deltas {
         if !chunk["error"].is_null() {
             return Err(ModelError::from_event(&chunk["error"]));
         }
-        draft.tokens_used = draft.tokens_used.max(sum(&chunk["usage"], &["prompt_tokens", "completion_tokens"]));
+        let reported = usage(&chunk["usage"], &["prompt_tokens", "completion_tokens"]);
+        draft.usage = std::cmp::max_by_key(draft.usage, reported, |usage| usage.total());
         if let Some(choice) = list(chunk, "choices").first() {
             let delta = &choice["delta"];
             draft.say(text(delta, "content"))?;

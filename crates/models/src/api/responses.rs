@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Flow, Reader, flagged, list, sendable_arguments, sum, text};
+use super::{Flow, Reader, flagged, list, sendable_arguments, text, usage};
 use crate::draft::Draft;
 use crate::step::Step;
 use crate::{Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
@@ -74,7 +74,7 @@ impl Reader for Items {
                 if self.done.is_empty() {
                     list(response, "output").iter().try_for_each(|item| self.keep(item, draft))?;
                 }
-                draft.tokens_used = sum(&response["usage"], &["input_tokens", "output_tokens"]);
+                draft.usage = usage(&response["usage"], &["input_tokens", "output_tokens"]);
                 self.completed = true;
                 return Ok(Flow::End);
             }

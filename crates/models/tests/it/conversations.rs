@@ -24,6 +24,7 @@ async fn calls_come_whole_and_go_back_with_their_reasoning() {
         let arguments: Vec<_> = turn.calls.iter().map(|call| call.arguments.as_str()).collect();
         assert_eq!(arguments, [r#"{"id":18446744073709551615,"title":"né 🦀"}"#, "{}", r#"{"id": "#], "{api:?}");
         assert_eq!((turn.text.as_str(), turn.tokens_used), ("Let me look.", 90));
+        assert_eq!((turn.usage.input_tokens, turn.usage.output_tokens), (60, 30));
 
         chat.answer(&turn.calls[1].id, "second result");
         chat.turns.push(Turn::User("Never mind.".into()));

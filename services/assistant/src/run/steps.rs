@@ -2,13 +2,13 @@
 
 use toolgate_ids::MessageId;
 use toolgate_models::{Endpoint, ModelError, ModelTurn, Piece, Prompt, Reply, ToolCall};
-use toolgate_telemetry::trace::{Service, Span};
 
 use super::Run;
 use crate::{
     event::Event,
     failure::Failure,
     limits::{RUN_TOKENS, STEP_OUTPUT_TOKENS, STEPS},
+    telemetry::ModelSpan,
     transcript::{Entry, Label, OpenCall},
 };
 
@@ -21,11 +21,11 @@ impl Run<'_> {
             if tokens >= RUN_TOKENS {
                 return Err(Failure::TokenLimit);
             }
-            let span = Span::client(Service::Assistant, "model");
-            let reply = Box::pin(self.ask_model(&endpoint)).await.inspect_err(|_| span.fail())?;
+            let span = ModelSpan::open(&endpoint);
+            let reply = Box::pin(self.ask_model(&endpoint)).await.inspect_err(|failure| span.fail(failure))?;
             let id = MessageId::new(self.context.clock.now());
-            let turn = self.pass_on(reply, id).await.inspect_err(|_| span.fail())?;
-            drop(span);
+            let turn = self.pass_on(reply, id).await.inspect_err(|failure| span.fail(failure))?;
+            span.finish(turn.usage);
             tokens = tokens.saturating_add(turn.tokens_used);
             let calls = self.save_turn(id, turn).await?;
             if calls.is_empty() || Box::pin(self.make_calls(&calls)).await? {

@@ -9,7 +9,7 @@ use toolgate_domain::{Source, Surface, TokenKind};
 use toolgate_ids::ActionId;
 use toolgate_policy::{self as policy, text::cut_short};
 use toolgate_proto::{self as pb, gating_service_server::GatingService};
-use toolgate_telemetry::trace::{InTrace, Span};
+use tracing::Instrument;
 
 use self::{
     authenticate::NoCaller,
@@ -21,7 +21,7 @@ use crate::{
     peers::{SERVICE_TIMEOUT, service_deadline, unavailable},
     pipeline::{self, CallOptions, Choice, Decided, DecisionError},
     records::Provenance,
-    telemetry::{call_began, call_ended},
+    telemetry::{call_began, call_ended, trace_id},
 };
 
 mod authenticate;
@@ -73,7 +73,7 @@ impl GatingService for Gate {
                 (Surface::Mcp, Some(Source::Mcp)) => (Source::Mcp, String::new()),
                 (Surface::Mcp, _) => (Source::Grpc, String::new()),
             };
-        let trace_id = Span::current().trace_id().map(|id| id.to_string()).unwrap_or_default();
+        let trace_id = trace_id();
         let (token, client) = (Some(context.token.id), context.token.label.clone());
         let provenance = Provenance { source, token, client, session_id, trace_id };
         let options = CallOptions {
@@ -90,7 +90,7 @@ impl GatingService for Gate {
         };
         // It runs as a task, so that a caller who hangs up cancels neither the request to the app nor its record. It
         // is boxed because its state is large, and each wrapper would copy it.
-        let running = self.tasks.spawn(Box::pin(calling).with_current_context());
+        let running = self.tasks.spawn(Box::pin(calling).in_current_span());
         let interrupted = |_| Status::internal("the call was interrupted; its outcome is unknown");
         running.await.map(Response::new).map_err(interrupted)
     }
@@ -126,7 +126,7 @@ impl GatingService for Gate {
         };
         let id = action_id(&id)?;
         let deciding = async move { pipeline.decide_action(&person, id, &approval_token, choice).await };
-        let decided = self.tasks.spawn(Box::pin(deciding).with_current_context()).await;
+        let decided = self.tasks.spawn(Box::pin(deciding).in_current_span()).await;
         let Decided { card, carried_out } =
             decided.map_err(|_| Status::internal("the decision was interrupted; look the action up"))??;
         Ok(Response::new(pb::DecideActionResponse { action: Some(card.into()), carried_out }))

@@ -10,7 +10,7 @@ mod sign_in;
 
 use tokio::time::timeout;
 use tonic::{Response, Status};
-use toolgate_telemetry::trace::InTrace;
+use tracing::Instrument;
 
 use crate::{
     db::TRANSACTION_TIMEOUT,
@@ -27,9 +27,9 @@ impl Registry {
         change: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Result<T, Status> {
         let late = |_| Status::unavailable("the registry's database did not answer in time; try the change again");
-        let task = self.tasks.spawn(
-            async move { Ok(timeout(TRANSACTION_TIMEOUT, change).await.map_err(late)??) }.with_current_context(),
-        );
+        let task = self
+            .tasks
+            .spawn(async move { Ok(timeout(TRANSACTION_TIMEOUT, change).await.map_err(late)??) }.in_current_span());
         task.await.map_err(Failure::from)?
     }
 }

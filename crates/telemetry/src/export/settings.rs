@@ -56,6 +56,7 @@ impl Settings {
             Some("otlp") | None => {}
             Some(_) => bail!("OTEL_TRACES_EXPORTER must be `otlp` or `none`; toolgate has no other exporter"),
         }
+        check_sampler(lookup("OTEL_TRACES_SAMPLER"), lookup("OTEL_TRACES_SAMPLER_ARG"))?;
         let protocol = otlp("PROTOCOL").map_or(Ok(Protocol::Grpc), protocol)?;
         let endpoint = endpoint(otlp("ENDPOINT"), protocol)?;
         Ok(Some(Self {
@@ -65,6 +66,21 @@ impl Settings {
             tls: tls_files(&endpoint, ["CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY"].map(otlp))?,
             endpoint,
         }))
+    }
+}
+
+/// The SDK reads these two itself, and would keep every trace if it could not use one.
+fn check_sampler(name: Option<String>, ratio: Option<String>) -> Result<()> {
+    let Some(name) = name else { return Ok(()) };
+    match name.strip_prefix("parentbased_").unwrap_or(&name) {
+        "always_on" | "always_off" => Ok(()),
+        "traceidratio" if ratio.is_none_or(|ratio| ratio.parse().is_ok_and(|n: f64| (0.0..=1.0).contains(&n))) => {
+            Ok(())
+        }
+        "traceidratio" => bail!("OTEL_TRACES_SAMPLER_ARG must be a number from 0 to 1, such as 0.05"),
+        _ => bail!(
+            "OTEL_TRACES_SAMPLER must be `always_on`, `always_off` or `traceidratio`, or one after `parentbased_`"
+        ),
     }
 }
 
@@ -161,10 +177,21 @@ mod tests {
     }
 
     #[test]
+    fn the_sdks_samplers_are_accepted() {
+        for sampler in ["always_off", "parentbased_always_on", "traceidratio", "parentbased_traceidratio"] {
+            let line = format!("OTEL_TRACES_SAMPLER={sampler} OTEL_TRACES_SAMPLER_ARG=0.05 _ENDPOINT=http://a.invalid");
+            assert!(read(&line).unwrap().is_some(), "{sampler}");
+        }
+    }
+
+    #[test]
     fn an_unusable_value_is_refused_by_its_variables_name_and_is_not_quoted() {
         for (line, words) in [
             ("OTEL_SDK_DISABLED=planted", "OTEL_SDK_DISABLED must"),
             ("OTEL_TRACES_EXPORTER=otlp,planted", "OTEL_TRACES_EXPORTER must"),
+            ("OTEL_TRACES_SAMPLER=planted", "OTEL_TRACES_SAMPLER must"),
+            ("OTEL_TRACES_SAMPLER=traceidratio OTEL_TRACES_SAMPLER_ARG=5%", "OTEL_TRACES_SAMPLER_ARG must"),
+            ("OTEL_TRACES_SAMPLER=parentbased_traceidratio OTEL_TRACES_SAMPLER_ARG=5", "OTEL_TRACES_SAMPLER_ARG must"),
             ("_PROTOCOL=grpc _TRACES_PROTOCOL=planted", "OTLP_TRACES_PROTOCOL must"),
             ("_TRACES_ENDPOINT=planted:4317", "OTLP_TRACES_ENDPOINT must"),
             ("_TRACES_ENDPOINT=ftp://planted", "OTLP_TRACES_ENDPOINT must"),

@@ -78,7 +78,11 @@ impl Tool {
         shared: Arc<SharedSchemas>,
         kind: Kind,
     ) -> Self {
-        let upstream = if let Kind::Route(route) = &kind { Some(&route.upstream) } else { None };
+        // Spelled out, so that a new kind must say whose rules it inherits and what else its fingerprint covers.
+        let upstream = match &kind {
+            Kind::Route(route) => Some(&route.upstream),
+            Kind::SqlSchema(_) | Kind::SqlQuery(_) | Kind::Logs(_) | Kind::BuiltIn(_) => None,
+        };
         // The importer's note changes no behaviour, so it stays out of the fingerprint.
         tool.imported = None;
         let high_risk = (tool.effect.risk() == Risk::High).then(|| HighRisk {

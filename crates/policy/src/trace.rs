@@ -5,7 +5,7 @@ use toolgate_manifest::Rule;
 
 use crate::{catalog::Confirmation, refusal::Refusal};
 
-/// The steps of a call, in order. Their numbers are those in the manual.
+/// The steps of a call, in order. Their numbers are those in `docs/gate.md`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Step {
     Token,

@@ -34,16 +34,16 @@ pub(crate) use log::LogReader;
 
 const MOST_SESSION_CHARACTERS: usize = 128;
 
-type Answer<T> = Result<Response<T>, Status>;
+type RpcResult<T> = Result<Response<T>, Status>;
 
 #[tonic::async_trait]
 impl GatingService for Gate {
-    async fn who_am_i(&self, request: Request<pb::WhoAmIRequest>) -> Answer<pb::WhoAmIResponse> {
+    async fn who_am_i(&self, request: Request<pb::WhoAmIRequest>) -> RpcResult<pb::WhoAmIResponse> {
         let context = self.authenticate_limited(&request, only_surface(request.get_ref().only_surface)?).await?;
         Ok(Response::new(pb::WhoAmIResponse { caller: Some((&*context).into()) }))
     }
 
-    async fn list_tools(&self, request: Request<pb::ListToolsRequest>) -> Answer<pb::ListToolsResponse> {
+    async fn list_tools(&self, request: Request<pb::ListToolsRequest>) -> RpcResult<pb::ListToolsResponse> {
         let context = self.authenticate_limited(&request, only_surface(request.get_ref().only_surface)?).await?;
         let (caller, catalog, request) = (&context.caller, context.catalog(), request.into_inner());
         let tools = if !request.names.is_empty() {
@@ -56,7 +56,7 @@ impl GatingService for Gate {
         Ok(Response::new(pb::ListToolsResponse { tools }))
     }
 
-    async fn call_tool(&self, request: Request<pb::CallToolRequest>) -> Answer<pb::CallToolResponse> {
+    async fn call_tool(&self, request: Request<pb::CallToolRequest>) -> RpcResult<pb::CallToolResponse> {
         let started = Instant::now();
         let deadline = started + SERVICE_TIMEOUT;
         let context = match self.authenticate(&request, only_surface(request.get_ref().only_surface)?, deadline).await {
@@ -98,7 +98,7 @@ impl GatingService for Gate {
     async fn list_own_actions(
         &self,
         request: Request<pb::ListOwnActionsRequest>,
-    ) -> Answer<pb::ListOwnActionsResponse> {
+    ) -> RpcResult<pb::ListOwnActionsResponse> {
         let (person, request) = (self.authenticate_approver(&request).await?, request.get_ref());
         let wanted = field("status", pb::ActionStatus::decode_optional(request.status))?;
         let session_id = cut_short(&request.session_id, MOST_SESSION_CHARACTERS);
@@ -107,14 +107,14 @@ impl GatingService for Gate {
         Ok(Response::new(pb::ListOwnActionsResponse { actions }))
     }
 
-    async fn get_own_action(&self, request: Request<pb::GetOwnActionRequest>) -> Answer<pb::GetOwnActionResponse> {
+    async fn get_own_action(&self, request: Request<pb::GetOwnActionRequest>) -> RpcResult<pb::GetOwnActionResponse> {
         let (person, id) = (self.authenticate_approver(&request).await?, action_id(&request.get_ref().id)?);
         let card = self.pipeline.approvals.find(&person.caller, person.catalog(), id, service_deadline()).await;
         let card = card.map_err(status)?.ok_or(DecisionError::NotFound)?;
         Ok(Response::new(pb::GetOwnActionResponse { action: Some(card.into()) }))
     }
 
-    async fn decide_action(&self, request: Request<pb::DecideActionRequest>) -> Answer<pb::DecideActionResponse> {
+    async fn decide_action(&self, request: Request<pb::DecideActionRequest>) -> RpcResult<pb::DecideActionResponse> {
         let (pipeline, person) = (self.pipeline.clone(), self.authenticate_approver(&request).await?);
         let pb::DecideActionRequest { id, approval_token, decision } = request.into_inner();
         let choice = match pb::Decision::try_from(decision) {
@@ -132,7 +132,7 @@ impl GatingService for Gate {
         Ok(Response::new(pb::DecideActionResponse { action: Some(card.into()), carried_out }))
     }
 
-    async fn resolve_view(&self, request: Request<pb::ResolveViewRequest>) -> Answer<pb::ResolveViewResponse> {
+    async fn resolve_view(&self, request: Request<pb::ResolveViewRequest>) -> RpcResult<pb::ResolveViewResponse> {
         let person = self.authenticate_administrator(&request).await?;
         let view = person.catalog().definitions.assistant.view_of(&request.get_ref().url);
         let (resource_type, id) = view.map(|view| (view.resource_type, view.resource_id)).unwrap_or_default();
@@ -142,7 +142,7 @@ impl GatingService for Gate {
     async fn get_assistant_settings(
         &self,
         request: Request<pb::GetAssistantSettingsRequest>,
-    ) -> Answer<pb::GetAssistantSettingsResponse> {
+    ) -> RpcResult<pb::GetAssistantSettingsResponse> {
         let person = self.authenticate_administrator(&request).await?;
         let definitions = &person.catalog().definitions;
         let (settings, window) = (&definitions.assistant, definitions.limits.assistant_messages);
@@ -161,22 +161,25 @@ impl GatingService for Gate {
         }))
     }
 
-    async fn list_log(&self, request: Request<pb::ListLogRequest>) -> Answer<pb::ListLogResponse> {
+    async fn list_log(&self, request: Request<pb::ListLogRequest>) -> RpcResult<pb::ListLogResponse> {
         let person = self.authenticate_administrator(&request).await?;
         self.log.list(&person, request.into_inner()).await.map(Response::new)
     }
 
-    async fn get_log_history(&self, request: Request<pb::GetLogHistoryRequest>) -> Answer<pb::GetLogHistoryResponse> {
+    async fn get_log_history(
+        &self,
+        request: Request<pb::GetLogHistoryRequest>,
+    ) -> RpcResult<pb::GetLogHistoryResponse> {
         let person = self.authenticate_administrator(&request).await?;
         self.log.history(&person, request.into_inner().id).await.map(Response::new)
     }
 
-    async fn count_log(&self, request: Request<pb::CountLogRequest>) -> Answer<pb::CountLogResponse> {
+    async fn count_log(&self, request: Request<pb::CountLogRequest>) -> RpcResult<pb::CountLogResponse> {
         let person = self.authenticate_administrator(&request).await?;
         self.log.count(&person, request.get_ref().period).await.map(Response::new)
     }
 
-    async fn preview_grant(&self, request: Request<pb::PreviewGrantRequest>) -> Answer<pb::PreviewGrantResponse> {
+    async fn preview_grant(&self, request: Request<pb::PreviewGrantRequest>) -> RpcResult<pb::PreviewGrantResponse> {
         let person = self.authenticate_limited(&request, Some(Surface::Assistant)).await?;
         if person.token.kind != TokenKind::Session {
             return Err(Status::unauthenticated("this method takes a session; sign in to the console"));
@@ -186,7 +189,7 @@ impl GatingService for Gate {
         Ok(Response::new(consent::preview_grant(&person, scope)))
     }
 
-    async fn explain_call(&self, request: Request<pb::ExplainCallRequest>) -> Answer<pb::ExplainCallResponse> {
+    async fn explain_call(&self, request: Request<pb::ExplainCallRequest>) -> RpcResult<pb::ExplainCallResponse> {
         let call = self.operator.admit(request)?;
         let scope = field("scope", pb::Scope::decode(call.scope))?;
         let surface = field("surface", pb::Surface::decode_optional(call.surface))?.unwrap_or(Surface::Mcp);
@@ -198,7 +201,7 @@ impl GatingService for Gate {
         Ok(Response::new(explain::explain(&self.pipeline, &context, &call.tool, &call.arguments_json).await))
     }
 
-    async fn get_public_keys(&self, _: Request<pb::GetPublicKeysRequest>) -> Answer<pb::GetPublicKeysResponse> {
+    async fn get_public_keys(&self, _: Request<pb::GetPublicKeysRequest>) -> RpcResult<pb::GetPublicKeysResponse> {
         Ok(Response::new(pb::GetPublicKeysResponse { jwks_json: self.pipeline.identities.jwks().into() }))
     }
 }

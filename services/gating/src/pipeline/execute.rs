@@ -14,7 +14,7 @@ use crate::{
     upstream::{Prepared, logs},
 };
 
-/// `approved` is the parked call that this releases, if it is one. Its ending is stored with it.
+/// `approved` is the parked call that this releases, if it is one. The result is stored on that call's card.
 pub(super) async fn execute<'a>(
     call: &mut Call<'a>,
     permit: Permit<'a, Credential>,
@@ -74,7 +74,7 @@ async fn record_outcome<'a>(
     let completion = match (approved, outcome.answer) {
         (None, Ok(output)) => Ok(Completion::Ran { tool, output }),
         (None, Err(refusal)) => Err(call.recorded(refusal)),
-        // The ending is stored before it is recorded, so that a client who sees the new status also finds the result.
+        // The card is stored before the record, so that a client who sees the new status also finds the result.
         (Some(held), answer) => {
             let answer = answer.map_or_else(Answer::Refusal, |output| call.answer(tool, output, MOST_STORED_BYTES));
             let card = Box::new(held.card.ended(&ended, Some(present(answer))));

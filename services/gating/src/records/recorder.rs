@@ -109,7 +109,7 @@ impl Recorder {
         self.deliver_late(event(ended, Stream::Changes, Transition::Close));
     }
 
-    /// Records a read or a refusal, whose only event this is.
+    /// Records a read or a refusal. Each has a single event, which is what `Transition::Whole` means.
     pub(crate) async fn record(&self, ended: Record, deadline: Instant) -> Result<(), Refusal> {
         self.append(event(ended, Stream::Others, Transition::Whole), deadline).await
     }

@@ -20,7 +20,7 @@ pub(crate) mod sql;
 /// A permitted request that is ready to be sent.
 #[async_trait]
 pub(crate) trait Prepared: Send {
-    /// The longest that `send` may take. Audit takes a change's answer for lost some time after this.
+    /// The longest that `send` may take. If a change has no outcome soon after that, audit marks it `unknown`.
     fn timeout(&self) -> Duration;
 
     /// Only the recorder makes a `Recorded`, so a change cannot be sent before its record or claim is durable.

@@ -2,19 +2,17 @@
 
 use std::{fs::File, io, path::PathBuf, sync::Arc};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use rustls::{
-    CertificateError, ClientConfig, RootCertStore, ServerConfig,
-    crypto::aws_lc_rs::default_provider,
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
-    server::WebPkiClientVerifier,
-    version::TLS13,
+    CertificateError, ClientConfig, ServerConfig, crypto::aws_lc_rs::default_provider, pki_types::ServerName,
+    server::WebPkiClientVerifier, version::TLS13,
 };
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
 };
 use tokio_rustls::{TlsAcceptor, TlsConnector};
+use toolgate_pem::{authorities, certificates, private_key};
 
 use crate::Reloading;
 
@@ -83,9 +81,7 @@ fn remedy(error: &io::Error) -> String {
 
 fn acceptor_and_connector([cert, key, ca]: [&str; 3]) -> Result<(TlsAcceptor, TlsConnector)> {
     let (chain, roots) = (certificates(CERT, cert)?, Arc::new(authorities(CA, ca)?));
-    // The parser's own error may quote a line of the key.
-    let key = PrivateKeyDer::from_pem_slice(key.as_bytes());
-    let key = key.map_err(|_| anyhow!("{KEY} must be a PEM file with a private key that has no passphrase"))?;
+    let key = private_key(KEY, key)?;
     let (provider, no_pair) = (Arc::new(default_provider()), || format!("{CERT} and {KEY} are not a usable pair"));
 
     let clients = WebPkiClientVerifier::builder_with_provider(roots.clone(), provider.clone()).build()?;
@@ -100,19 +96,4 @@ fn acceptor_and_connector([cert, key, ca]: [&str; 3]) -> Result<(TlsAcceptor, Tl
     let mut client = client.with_root_certificates(roots).with_client_auth_cert(chain, key).with_context(no_pair)?;
     client.alpn_protocols = vec![b"h2".into()];
     Ok((Arc::new(server).into(), Arc::new(client).into()))
-}
-
-/// The CAs in `pem`, which is the text of the file that `setting` names.
-pub fn authorities(setting: &str, pem: &str) -> Result<RootCertStore> {
-    let mut roots = RootCertStore::empty();
-    for certificate in certificates(setting, pem)? {
-        roots.add(certificate).with_context(|| format!("{setting} holds a damaged certificate"))?;
-    }
-    Ok(roots)
-}
-
-fn certificates(setting: &str, pem: &str) -> Result<Vec<CertificateDer<'static>>> {
-    let all = CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>().unwrap_or_default();
-    ensure!(!all.is_empty(), "{setting} must be a PEM file of one or more whole certificates");
-    Ok(all)
 }

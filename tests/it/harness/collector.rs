@@ -79,7 +79,7 @@ impl Collector {
 
     /// With `mutual`, a client must show a certificate from the CA that issued `own`.
     pub fn with_tls(own: &Certificate, mutual: bool) -> Self {
-        let roots = toolgate_rpc::tls::authorities("ca", &std::fs::read_to_string(&own.ca).unwrap()).unwrap();
+        let roots = toolgate_pem::authorities("ca", &std::fs::read_to_string(&own.ca).unwrap()).unwrap();
         let provider = Arc::new(default_provider());
         let clients = match mutual {
             true => WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider.clone()).build().unwrap(),

@@ -52,7 +52,7 @@ async fn only_a_client_with_a_certificate_of_the_same_ca_gets_through() {
     let in_plain_text = server.operator().env("TOOLGATE_REGISTRY_URL", url.replace("https", "http"));
     in_plain_text.fails_with(&["nothing was sent"]).await;
 
-    let roots = toolgate_rpc::tls::authorities("ca", &fs::read_to_string(&own.ca).unwrap()).unwrap();
+    let roots = toolgate_pem::authorities("ca", &fs::read_to_string(&own.ca).unwrap()).unwrap();
     let config =
         ClientConfig::builder_with_provider(Arc::new(default_provider())).with_safe_default_protocol_versions();
     let anonymous = TlsConnector::from(Arc::new(config.unwrap().with_root_certificates(roots).with_no_client_auth()));

@@ -44,7 +44,7 @@ impl Client {
     pub(super) fn trusting([pem]: [&str; 1]) -> anyhow::Result<Self> {
         let tls =
             ClientConfig::builder_with_provider(Arc::new(default_provider())).with_safe_default_protocol_versions()?;
-        let tls = tls.with_root_certificates(toolgate_rpc::tls::authorities("ca_file", pem)?).with_no_client_auth();
+        let tls = tls.with_root_certificates(toolgate_pem::authorities("ca_file", pem)?).with_no_client_auth();
         Ok(Self::over(HttpsConnectorBuilder::new().with_tls_config(tls)))
     }
 

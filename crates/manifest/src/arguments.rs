@@ -9,6 +9,8 @@ use crate::ArgumentError;
 use crate::error::{kind_of, quoted};
 
 pub const MAX_ARGUMENT_BYTES: usize = 4 << 20;
+/// The gate's own argument of every read: how many items of a cut list to pass over.
+pub const SKIP_ARGUMENT: &str = "toolgate_skip";
 pub(crate) const MAX_DEPTH: usize = 64;
 
 /// A JSON object with no key twice, in which every whole number is an exact 64-bit integer.

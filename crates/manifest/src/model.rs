@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use crate::{AssistantSettings, DataSources, DataTool, Effect, Scope, SharedSchemas, Styles, Surface};
+use crate::{
+    AssistantSettings, DataSources, DataTool, Effect, Mask, ResultShape, Scope, SharedSchemas, Styles, Surface,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -73,6 +75,9 @@ pub struct Upstream {
     /// Rules that each of its tools must meet before its own.
     #[serde(default)]
     pub require: Vec<crate::Rule>,
+    /// Personal data to hide in the answers of all its tools.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mask: Vec<Mask>,
 }
 
 impl Upstream {
@@ -120,6 +125,9 @@ pub struct Tool {
     /// JSON Schema 2020-12, with `type: object` and `properties` at its root. It may refer to shared schemas.
     pub input: Value,
     pub kind: ToolKind,
+    /// The `result` of a database or log tool. A route has its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data_result: Option<Box<ResultShape>>,
     pub audit_values: Vec<String>,
     #[serde(default)]
     pub require: Vec<crate::Rule>,
@@ -216,24 +224,4 @@ impl Request {
     pub(crate) fn parameters(&self) -> impl Iterator<Item = (&String, &Value)> {
         self.query.iter().chain(self.form.iter().flatten())
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ResultShape {
-    pub fields: Option<FieldFilter>,
-    /// Whether the app's 403 and 404 are both answered with `[]`.
-    pub forbidden_is_empty: bool,
-    /// The response header, in lower case, in which the app counts all that matches.
-    #[serde(default)]
-    pub total: Option<String>,
-    /// The response header, in lower case, in which it links to the next page.
-    #[serde(default)]
-    pub next: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum FieldFilter {
-    Keep(Vec<String>),
-    Drop(Vec<String>),
 }

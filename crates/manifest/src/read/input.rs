@@ -131,8 +131,10 @@ pub(super) fn read(field: Field<'_>, shared: &SharedSchemas) -> Option<Value> {
     }
     schema.entry("properties").or_insert(json!({}));
     let schema = Value::Object(schema);
-    if let Some(confirm) = child("properties").and_then(|field| field.children().find(|child| child.key == "confirm")) {
-        confirm.key_problem("no argument may be named `confirm`, which the gate uses itself; rename it");
+    let properties = child("properties").into_iter().flat_map(Field::children);
+    for reserved in properties.filter(|child| ["confirm", crate::SKIP_ARGUMENT].contains(&child.key)) {
+        let name = reserved.key;
+        reserved.key_problem(format!("no argument may be named `{name}`, which the gate uses itself; rename it"));
     }
     for own in child("$defs").into_iter().flat_map(Field::children).filter(|own| shared.0.contains_key(own.key)) {
         own.key_problem(format!("{} is under `schemas` too; rename one", quoted(own.key)));

@@ -10,6 +10,7 @@ mod data;
 mod field;
 mod input;
 mod request;
+mod result;
 mod rules;
 mod styles;
 mod tool;
@@ -38,7 +39,7 @@ const DEFAULT_LIMITS: Limits = Limits {
     assistant_messages: Window { count: 20, per: Duration::from_mins(5) },
     approval_ttl: Duration::from_mins(60),
     listed_tools: 40,
-    answer_bytes: 100_000,
+    answer_bytes: 40_000,
 };
 const DEFAULT_AUDIT: AuditSettings = AuditSettings { arguments: ArgumentDetail::Names, keep: 1_000_000 };
 

@@ -1,13 +1,13 @@
-//! Reads a request template and the shape of its result, and checks the template against the tool's arguments.
+//! Reads a request template, and checks it against the tool's arguments.
 
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::field::{Field, Keys};
+use super::field::Field;
 use super::input::Declared;
 use crate::error::{quoted, suggest};
 use crate::template::{Findings, METHODS, Mention};
-use crate::{Effect, FieldFilter, Identity, Request, ResultShape};
+use crate::{Identity, Request};
 
 pub(super) fn read(field: Field<'_>, identity: Option<&Identity>, declared: Option<&Declared>) -> Option<Request> {
     field.mapping(|keys| {
@@ -98,34 +98,4 @@ pub(super) fn check_template(
             Mention::AsValue(_) | Mention::InConstant(_) | Mention::InBraces(_) => {}
         }
     }
-}
-
-pub(super) fn result(field: Field<'_>, effect: Option<Effect>) -> Option<ResultShape> {
-    field.mapping(|keys| {
-        let fields = field_filter(keys);
-        let forbidden = keys.optional("forbidden").filter(|field| field.one_of(&[("empty", ())]).is_some());
-        if let Some(field) = forbidden.filter(|_| effect.is_some_and(Effect::changes_state)) {
-            field
-                .key_problem("`forbidden: empty` would pass a refused change off as done; use it on `read` tools only");
-        }
-        let (total, next) = (keys.optional("total").and_then(header_name), keys.optional("next"));
-        if let Some(field) = next.filter(|_| effect.is_some_and(Effect::changes_state)) {
-            field.key_problem("`next` would tell a model to repeat a change; use it on `read` tools only");
-        }
-        Some(ResultShape { fields, forbidden_is_empty: forbidden.is_some(), total, next: next.and_then(header_name) })
-    })
-}
-
-fn header_name(field: Field<'_>) -> Option<String> {
-    let name = field.node.scalar().and_then(|name| http::HeaderName::try_from(name.as_str()?).ok());
-    name.map(|name| name.to_string()).or_else(|| field.must_be("a header's name, such as `X-Total-Count` or `Link`"))
-}
-
-pub(super) fn field_filter(keys: &mut Keys<'_>) -> Option<FieldFilter> {
-    let (keep, drop) = (keys.optional("keep"), keys.optional("drop"));
-    if let (Some(_), Some(drop)) = (keep, drop) {
-        drop.key_problem("`keep` and `drop` cannot be used together; remove one");
-    }
-    let names = |field: Option<Field<'_>>| field?.list(Field::text);
-    names(keep).map(FieldFilter::Keep).or(names(drop).map(FieldFilter::Drop))
 }

@@ -51,10 +51,14 @@ fn rule(field: Field<'_>, subject: Subject<'_>) -> Option<Rule> {
     })
 }
 
-fn condition(field: Field<'_>, has_get: bool, subject: Subject<'_>) -> Option<String> {
-    // Accept a bare `true`, which YAML reads as a boolean: it suffices for a rule whose `get` only has to succeed.
+/// YAML reads a bare `true` as a boolean. That suffices for a rule whose `get` only has to succeed.
+pub(super) fn condition_text(field: Field<'_>) -> Option<String> {
     let flag = field.node.scalar().and_then(|value| value.as_bool());
-    let source = flag.map(|flag| flag.to_string()).or_else(|| field.text())?;
+    flag.map(|flag| flag.to_string()).or_else(|| field.text())
+}
+
+fn condition(field: Field<'_>, has_get: bool, subject: Subject<'_>) -> Option<String> {
+    let source = condition_text(field)?;
     let vetted = Vetted::of(&source);
     vetted.faults.iter().for_each(|fault| field.problem(fault));
     if vetted.uses_response && !has_get {

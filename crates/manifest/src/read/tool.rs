@@ -8,7 +8,7 @@ use super::data::{self, Sources};
 use super::field::Field;
 use super::input::{self, Declared};
 use super::rules::{self, Subject};
-use super::{Upstreams, request};
+use super::{Upstreams, request, result};
 use crate::error::{listed, quoted, suggest};
 use crate::template::{Findings, Mention, placeholders};
 use crate::{
@@ -94,9 +94,11 @@ fn read_keys(
         let preview = keys.optional("preview").and_then(|field| preview(field, declared));
         let audit_values = keys.optional("audit_values").and_then(|field| field.list(|item| argument(item, declared)));
 
-        let (mut upstream_name, mut identity, mut request, mut result) = (None, None, None, None);
+        let (mut upstream_name, mut identity, mut request) = (None, None, None);
+        let mut result;
         if data.is_some() {
             data::check_keys(tool, keys, effect);
+            result = keys.optional("result").and_then(|field| field.mapping(|keys| Some(result::secrecy(keys))));
         } else {
             upstream_name = upstream(tool, keys.optional("upstream"), upstreams);
             identity = upstream_name.and_then(|name| upstreams.get(name)?.as_ref()).map(|upstream| &upstream.identity);
@@ -105,7 +107,7 @@ fn read_keys(
                 super::styles::settle(field, &mut request, input.as_ref()?, shared);
                 Some(request)
             });
-            result = keys.optional("result").and_then(|field| request::result(field, effect));
+            result = keys.optional("result").and_then(|field| result::of_route(field, effect));
         }
 
         let imported = keys.optional("imported").and_then(imported);
@@ -120,7 +122,7 @@ fn read_keys(
             None => ToolKind::Route(Box::new(Route {
                 upstream: upstream_name?.to_owned(),
                 request: request?,
-                result: result.unwrap_or_default(),
+                result: result.take().unwrap_or_default(),
             })),
         };
         Some(Tool {
@@ -136,6 +138,7 @@ fn read_keys(
             calls_per_minute,
             input: input?,
             kind,
+            data_result: result.map(Box::new),
             audit_values: audit_values.unwrap_or_default(),
             require,
             imported,

@@ -7,10 +7,10 @@ use url::Url;
 
 use super::field::{Field, Keys};
 use super::input::Declared;
-use super::request;
 use super::rules::{self, Subject};
+use super::{request, result};
 use crate::template::steers_the_request;
-use crate::{Identity, Privileges, Request, ResultShape, Upstream};
+use crate::{Identity, Privileges, Request, Upstream};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_MAX_CONCURRENT: u32 = 128;
@@ -32,8 +32,9 @@ pub(super) fn read(keys: &mut Keys<'_>) -> Option<Upstream> {
         privileges(field)
     });
     let require = rules::read(keys.optional("require"), Subject::Upstream);
+    let mask = result::masks(keys.optional("mask"));
     let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
-    Some(Upstream { url: url?, timeout, max_concurrent, ca_file, identity: identity?, privileges, require })
+    Some(Upstream { url: url?, timeout, max_concurrent, ca_file, identity: identity?, privileges, require, mask })
 }
 
 /// No message repeats the URL, which may hold a secret.
@@ -100,7 +101,7 @@ fn privileges(field: Field<'_>) -> Option<Privileges> {
     field.mapping(|keys| {
         let path = keys.required("path").and_then(Field::text);
         let query = request::parameters(keys.optional("query"));
-        let result = ResultShape { fields: request::field_filter(keys), ..ResultShape::default() };
+        let result = result::shown_fields(keys);
         let request = Request { method: "GET".to_owned(), path: path?, query, ..Request::default() };
         request::check_template(field, &request, None, Some(&Declared::default()));
         Some(Privileges { request, result })

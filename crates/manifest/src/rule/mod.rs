@@ -99,15 +99,26 @@ impl Condition {
         let RuleUser { name, admin, scope, surface, workspace } = user;
         let values = [json!(name), json!(admin), json!(scope.name()), json!(surface.name()), json!(workspace)];
         let user: Value = USER_FIELDS.into_iter().zip(values).collect();
+        let mut variables = vec![("args", arguments.as_value()), ("user", &user)];
+        variables.extend(response.map(|response| ("response", response)));
+        self.evaluate(&variables, Some(now))
+    }
+
+    /// For a condition that sees only the app's answer.
+    pub fn holds_for(&self, response: &Value) -> Result<bool, Undecided> {
+        self.evaluate(&[("response", response)], None)
+    }
+
+    fn evaluate(&self, variables: &[(&str, &Value)], now: Option<SystemTime>) -> Result<bool, Undecided> {
         let deadline = Deadline::after(EVALUATION_TIMEOUT);
         let run = || {
             let mut context = Context::with_env(ENV.clone());
             context.set_interrupt(&deadline);
-            context.add_variable_as_val("args", to_cel(arguments.as_value()));
-            context.add_variable_as_val("user", to_cel(&user));
-            context.add_variable_as_val("now", Box::new(CelTimestamp::from(DateTime::<Utc>::from(now).fixed_offset())));
-            if let Some(response) = response {
-                context.add_variable_as_val("response", to_cel(response));
+            for (name, value) in variables {
+                context.add_variable_as_val(*name, to_cel(value));
+            }
+            if let Some(now) = now.map(DateTime::<Utc>::from) {
+                context.add_variable_as_val("now", Box::new(CelTimestamp::from(now.fixed_offset())));
             }
             meter::within_budget(|| context.resolve(&self.expression))
         };

@@ -25,6 +25,8 @@ pub(crate) struct Vetted {
     pub faults: BTreeSet<String>,
     pub arguments: BTreeSet<String>,
     pub uses_response: bool,
+    /// Whether it names `args`, `user` or `now`.
+    pub uses_the_call: bool,
     /// The variables of the loops around the current expression.
     bound: Vec<String>,
 }
@@ -92,6 +94,7 @@ impl Vetted {
             return;
         }
         self.uses_response |= name == "response";
+        self.uses_the_call |= name != "response" && VARIABLES.contains(&name);
         if !VARIABLES.contains(&name) && !is_among(TYPES, name) {
             let fix = suggest(name, VARIABLES.into_iter().chain(self.bound.iter().step_by(2).map(String::as_str)));
             self.fault(format!("unknown variable {} (text needs quotes); {fix}", quoted(name)));

@@ -1,0 +1,102 @@
+//! Secrets that can be told by their form alone, wherever they stand in a text.
+
+use std::{ops::Range, sync::LazyLock};
+
+use regex::Regex;
+
+use crate::{pattern, redactor::replace};
+
+const SHORTEST: usize = 9;
+
+struct Form {
+    /// The secret is the first group.
+    source: &'static str,
+    /// Rules out a match that only looks like one.
+    is_secret: fn(&str) -> bool,
+}
+
+const JWT: Form = Form { source: r"\b(eyJ[A-Za-z0-9_-]{6,}\.[A-Za-z0-9_-]*\.[A-Za-z0-9_.-]*)", is_secret: |_| true };
+
+/// Each is searched for by itself. In one pattern, a long near miss of one form would be read again after every match
+/// of another, which takes quadratic time.
+const FORMS: [Form; 12] = [
+    JWT,
+    // A private key whose end is missing takes the rest of the text with it.
+    Form {
+        source: r"(-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?s:.*?)(?:-----END [A-Z0-9 ]{0,40}-----|\z))",
+        is_secret: |_| true,
+    },
+    // The same in base64, as in a kubeconfig.
+    Form { source: r"(LS0tLS1CRUdJTiB(?:QUklW|SU0EgUFJJ|PUEVO|FQyBQUklW)[A-Za-z0-9+/=]+)", is_secret: |_| true },
+    Form {
+        source: concat!(
+            r"\b((?:gh[pousr]_|github_pat_|gl(?:pat|dt|rt|ptt|oas)-|xox[a-z]-|xapp-[0-9]|[sr]k_(?:live|test)_|whsec_",
+            r"|sk-(?:ant|proj|svcacct|admin|or-v1)-|AIza|GOCSPX-|ya29\.|shp(?:at|ss|ca|pa)_|do[por]_v1_|dckr_pat_",
+            r"|pypi-AgE|hv[sbr]\.|lin_api_|glsa_|sntry[su]_|ATATT3|PMAK-|sq0(?:atp|csp)-|xkeysib-|AGE-SECRET-KEY-)",
+            r"[A-Za-z0-9_=+-]{12,}(?:\.[A-Za-z0-9_=+-]+)*)",
+        ),
+        is_secret: |_| true,
+    },
+    // These prefixes also begin ordinary names, such as `sk-learn-examples` and `npm_config_registry`.
+    Form {
+        source: r"\b((?:sk[-_]|npm_|hf_|gsk_|xai-|pplx-|r8_|ntn_|sbp_|SG\.)[A-Za-z0-9_-]{16,}(?:\.[A-Za-z0-9_-]{16,})?)",
+        is_secret: |key| key.split(['-', '_', '.']).any(|run| run.len() >= 16),
+    },
+    // toolgate's own tokens.
+    Form { source: r"\b(tg[a-z]?_[A-Za-z0-9]{43,})", is_secret: |_| true },
+    Form { source: r"\b((?:AKIA|ASIA)[A-Z0-9]{16})\b", is_secret: |_| true },
+    Form {
+        source: r"(\$(?:2[abxy]\$[0-9]{2}|argon2(?:id|i|d)|scrypt|pbkdf2[a-z0-9-]{0,8})\$[A-Za-z0-9./+=,$]{20,})",
+        is_secret: |_| true,
+    },
+    // A password in a URL. Digits before `?`, `#` or a list's separator are a port.
+    Form {
+        source: r#"://[[:graph:]&&[^/:?#"'<>\[]]*:([^\t\n\r /"<>]+)@"#,
+        is_secret: |password| {
+            let after_digits = password.trim_start_matches(|c: char| c.is_ascii_digit());
+            let is_port = after_digits.len() < password.len() && after_digits.starts_with(['?', '#', ',', ';']);
+            !is_port && !is_placeholder(password)
+        },
+    },
+    // A token in place of a URL's user.
+    Form { source: r"://([A-Za-z0-9_-]{24,}):?@", is_secret: has_digit },
+    Form { source: r"\b(?i-u:bearer) ([A-Za-z0-9._~+/=|-]{12,})", is_secret: has_digit },
+    Form {
+        source: r"(?:hooks\.slack\.com/[a-z]+/|discord(?:app)?\.com/api/webhooks/)([A-Za-z0-9/_-]{12,})",
+        is_secret: |_| true,
+    },
+];
+
+/// Nearly all text has no match, which one pass shows.
+static ANY: LazyLock<Regex> = LazyLock::new(|| pattern(&FORMS.map(|form| form.source).join("|")));
+static EACH: LazyLock<[Regex; FORMS.len()]> = LazyLock::new(|| FORMS.map(|form| pattern(form.source)));
+
+/// The text with `replacement` for each secret of a well-known form. `None` if it has none.
+pub fn replace_known_forms(text: &str, replacement: &str) -> Option<String> {
+    let mut found = Vec::new();
+    find(text, true, &mut found);
+    replace(text, found, replacement)
+}
+
+pub(crate) fn find(text: &str, with_jwts: bool, found: &mut Vec<Range<usize>>) {
+    if text.len() < SHORTEST || !ANY.is_match(text) {
+        return;
+    }
+    for (form, regex) in FORMS.iter().zip(&*EACH).filter(|(form, _)| with_jwts || form.source != JWT.source) {
+        let secrets = regex.captures_iter(text).filter_map(|groups| groups.get(1));
+        found.extend(secrets.filter(|secret| (form.is_secret)(secret.as_str())).map(|secret| secret.range()));
+    }
+}
+
+pub(crate) fn has_digit(text: &str) -> bool {
+    text.bytes().any(|byte| byte.is_ascii_digit())
+}
+
+/// Whether a value only stands for a secret, as `${TOKEN}`, `<password>` and `***` do.
+pub(crate) fn is_placeholder(value: &str) -> bool {
+    let is_variable = |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_');
+    ["${", "$(", "{{", "[hidden", "[redacted"].iter().any(|start| value.starts_with(start))
+        || (value.starts_with('<') && value.ends_with('>'))
+        || value.strip_prefix('$').is_some_and(is_variable)
+        || value.chars().all(|c| matches!(c, '*' | '•' | '.' | '…'))
+}

@@ -36,14 +36,14 @@ impl Explain {
         if settings.json {
             let steps: Vec<_> = answer.steps.iter().map(Row::json).collect();
             let request = answer.request.map(
-                |plan| json!({ "method": plan.method, "url": plan.url, "headers": plan.headers, "body": plan.body }),
+                |plan| json!({ "method": plan.method, "url": plan.url, "headers": plan.headers, "body": plan.body, "answer": plan.answer }),
             );
             return output::raw(json!({ "steps": steps, "request": request }));
         }
         output::list(settings, &answer.steps)?;
         answer.request.map_or(Ok(()), |plan| {
             let request = format!("\n{} {}\n{}\n\n{}", plan.method, plan.url, plan.headers.join("\n"), plan.body);
-            output::text(request.trim_end())
+            output::text(&format!("{}\n\nOf the answer:\n  {}", request.trim_end(), plan.answer.join("\n  ")))
         })
     }
 }

@@ -31,6 +31,8 @@ pub struct Case {
     pub now: Option<SystemTime>,
     /// The app's answers, by path and query below the upstream's URL.
     pub responses: IndexMap<String, CannedResponse>,
+    /// The app's answer to the call itself.
+    pub answer: Option<CannedResponse>,
     pub expect: Expectation,
 }
 
@@ -56,6 +58,9 @@ pub struct Expectation {
     /// Words that the refusal must hold.
     pub message: Option<String>,
     pub request: Option<ExpectedRequest>,
+    /// Texts that what the caller is told of `answer` must hold, and must not.
+    pub shows: Vec<String>,
+    pub omits: Vec<String>,
 }
 
 /// Only the parts that are given are compared.

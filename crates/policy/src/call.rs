@@ -58,6 +58,15 @@ impl<'a> Call<'a> {
         self.arguments_json
     }
 
+    pub fn wrapper(&self) -> Option<Wrapper> {
+        if let Origin::Wrapped(wrapper) = self.origin { Some(wrapper) } else { None }
+    }
+
+    /// A built-in tool uses the whole answer of its read.
+    pub(crate) fn may_skip(&self) -> bool {
+        !matches!(self.origin, Origin::BuiltIn)
+    }
+
     pub(crate) fn approval(&self) -> Option<Approval<'a>> {
         if let Origin::Approval(approval) = self.origin { Some(approval) } else { None }
     }

@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 use toolgate_domain::Surface;
-use toolgate_manifest::Arguments;
+use toolgate_manifest::{Arguments, ResultShape};
 use toolgate_sql_guard::{Dialect, Guard};
 
 use crate::{
     admit::{Admitted, admit},
+    answers::{is_hidden_column, refuse_hidden_values, take_skip},
     call::Call,
     caller::Caller,
     catalog::{Catalog, Confirmation, Database, Kind},
@@ -74,11 +75,13 @@ async fn steps<'a, F: Facts>(
     let admitted = admit(catalog, caller, call.name());
     let confirmation = admitted.as_ref().ok().and_then(|tool| tool.confirmation());
     let read = read_arguments(call, confirmation, facts);
-    let (tool, (arguments, confirmed)) = (admitted?, read?);
+    let (tool, (mut arguments, confirmed)) = (admitted?, read?);
     trace.confirmation = confirmation;
 
     // Step 7.
     call.check_tool(tool)?;
+    let skip = if tool.takes_skip() && call.may_skip() { take_skip(&mut arguments)? } else { 0 };
+    refuse_hidden_values(&arguments)?;
     tool.check_schema(&arguments)?;
     // An MCP client can only follow a parked call by repeating it. The rules are skipped on a repeat, because the
     // approved call may have changed the state that they check.
@@ -109,7 +112,7 @@ async fn steps<'a, F: Facts>(
         (.., Some(Confirmation::LocalPreview)) => return Ok(Verdict::Preview(HeldCall { tool, arguments, request })),
         (.., Some(Confirmation::DryRun)) => Release::DryRun,
     };
-    Ok(Verdict::Run(Permit::new(tool, release, request)))
+    Ok(Verdict::Run(Permit::new(tool, release, skip, request)))
 }
 
 /// The arguments without `confirm`, and whether that was true. Only a two-phase call has it taken out: any other
@@ -138,6 +141,7 @@ async fn build_request<'a, F: Facts>(
     is_dry_run: bool,
     facts: &mut F,
 ) -> Result<Request<'a, F::Credential>, Refusal> {
+    let result = tool.get().result();
     Ok(match &tool.get().kind {
         Kind::Route(route) => {
             let message = match tool.has_dry_run() {
@@ -147,24 +151,31 @@ async fn build_request<'a, F: Facts>(
             let credential = facts.credential(&route.upstream).await?;
             Request::Http(Box::new(HttpRequest { route, message, credential }))
         }
-        Kind::SqlSchema(database) => Request::Sql(SqlRequest { database, statement: None }),
+        Kind::SqlSchema(database) => Request::Sql(SqlRequest { database, statement: None, result }),
         Kind::SqlQuery(database) => {
-            let statement = Box::pin(guard_sql(database, arguments, facts)).await?;
-            Request::Sql(SqlRequest { database, statement: Some(statement) })
+            let statement = Box::pin(guard_sql(database, result, arguments, facts)).await?;
+            Request::Sql(SqlRequest { database, statement: Some(statement), result })
         }
-        Kind::Logs(logs) => Request::Log(LogRequest { logs, arguments: arguments.clone() }),
+        Kind::Logs(logs) => Request::Log(LogRequest { logs, arguments: arguments.clone(), result }),
         Kind::BuiltIn(tool) => Request::BuiltIn(BuiltInRequest { tool: *tool, arguments: arguments.clone() }),
     })
 }
 
 /// The statement to send in place of the argument `sql`.
-async fn guard_sql(database: &Database, arguments: &Arguments, facts: &mut impl Facts) -> Result<String, Refusal> {
+async fn guard_sql(
+    database: &Database,
+    result: &ResultShape,
+    arguments: &Arguments,
+    facts: &mut impl Facts,
+) -> Result<String, Refusal> {
     let dialect = facts.sql_dialect(database)?;
     let sql = arguments.get("sql").and_then(Value::as_str).unwrap_or_default().to_owned();
     // The extra row shows whether there are more rows than are returned.
     let (tables, row_cap) = (database.settings.tables.clone(), u64::from(database.settings.max_rows) + 1);
+    let result = result.clone();
     let rewritten = facts.compute("SQL guard", move || {
-        let rewrite = |dialect| Guard { dialect, tables: &tables, row_cap }.rewrite(&sql);
+        let is_hidden = &|column: &str| is_hidden_column(column, &result);
+        let rewrite = |dialect| Guard { dialect, tables: &tables, row_cap, is_hidden }.rewrite(&sql);
         match dialect {
             Some(dialect) => rewrite(dialect),
             // With no dialect known, a statement is refused only if every dialect refuses it.

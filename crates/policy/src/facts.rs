@@ -57,8 +57,13 @@ pub struct Reply {
     pub body: Result<Vec<u8>, BodyFault>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+/// Each message completes "the app's answer …".
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BodyFault {
+    #[error("is over the limit of 8 MiB")]
     TooLarge,
+    #[error("was cut off")]
     CutOff,
+    #[error("is damaged, or compressed in another way than gzip, deflate, br or zstd")]
+    Undecodable,
 }

@@ -4,6 +4,7 @@
 //! This crate does no I/O. What a decision needs from outside, it asks of [`Facts`].
 
 mod admit;
+mod answers;
 mod call;
 mod caller;
 mod catalog;

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use indexmap::IndexMap;
 use toolgate_ids::ActionId;
-use toolgate_manifest::Arguments;
+use toolgate_manifest::{Arguments, ResultShape};
 
 use crate::{
     catalog::{BuiltIn, Catalog, Database, Route, Tool, Upstream},
@@ -38,6 +38,7 @@ pub struct Permit<'a, C> {
 pub struct Terms<'a> {
     tool: &'a Tool,
     release: Release,
+    skip: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +73,7 @@ pub struct SqlRequest<'a> {
     pub database: &'a Database,
     /// As the SQL guard rewrote it. `None` asks for the schema.
     pub statement: Option<String>,
+    pub result: &'a ResultShape,
 }
 
 #[non_exhaustive]
@@ -79,6 +81,7 @@ pub struct LogRequest<'a> {
     /// The tool's files, by name.
     pub logs: &'a IndexMap<String, PathBuf>,
     pub arguments: Arguments,
+    pub result: &'a ResultShape,
 }
 
 #[non_exhaustive]
@@ -103,8 +106,8 @@ pub struct HeldCall<'a, C> {
 }
 
 impl<'a, C> Permit<'a, C> {
-    pub(crate) fn new(tool: &'a Tool, release: Release, request: Request<'a, C>) -> Self {
-        Self { terms: Terms { tool, release }, request }
+    pub(crate) fn new(tool: &'a Tool, release: Release, skip: u64, request: Request<'a, C>) -> Self {
+        Self { terms: Terms { tool, release, skip }, request }
     }
 
     pub fn release(&self) -> Release {
@@ -127,6 +130,11 @@ impl<'a> Terms<'a> {
 
     pub fn release(&self) -> Release {
         self.release
+    }
+
+    /// How many items of the answer's list the caller wants passed over.
+    pub fn skip(&self) -> u64 {
+        self.skip
     }
 
     /// False only for a read that runs at once, which is recorded after its answer has come.

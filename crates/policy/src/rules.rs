@@ -86,10 +86,9 @@ fn response_in(Reply { status, body, .. }: &Reply, rule: &CompiledRule) -> Resul
         }
         (status, _) if !status.is_success() => Err(undecided(rule, format!("the app answered HTTP {status}"))),
         (StatusCode::NO_CONTENT, _) => Ok(Value::Null),
-        (_, Err(BodyFault::TooLarge)) => Err(undecided(rule, "the app's answer is over the limit of 8 MiB")),
-        (_, Err(BodyFault::CutOff)) => Err(Refusal::RuleReadFailed("the app's answer was cut off".into())),
-        (_, Ok(body)) => serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body))
-            .map_err(|_| undecided(rule, "the app's answer is not JSON")),
+        (_, Err(fault @ BodyFault::CutOff)) => Err(Refusal::RuleReadFailed(format!("the app's answer {fault}"))),
+        (_, Err(fault)) => Err(undecided(rule, format!("the app's answer {fault}"))),
+        (_, Ok(body)) => serde_json::from_slice(body).map_err(|_| undecided(rule, "the app's answer is not JSON")),
     }
 }
 

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
-use crate::{pattern, redactor::replace};
+use crate::{pattern, replace::replace};
 
 const SHORTEST: usize = 9;
 

@@ -6,6 +6,7 @@ mod forms;
 mod names;
 mod personal;
 mod redactor;
+mod replace;
 
 pub use forms::replace_known_forms;
 pub use names::{Name, describes_a_secret, is_secret_name};

@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use memchr::memmem::Finder;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::{HIDDEN, Mask, assignments, forms};
+use crate::{HIDDEN, Mask, assignments, forms, replace::replace};
 
 /// A shorter credential is hidden only as a whole word, because it could be a part of any other.
 const DISTINCT_LENGTH: usize = 8;
@@ -84,21 +84,4 @@ fn other_spellings(credential: &str) -> Vec<String> {
 fn is_whole_word(text: &str, place: &Range<usize>) -> bool {
     let (before, after) = (text.split_at(place.start).0, text.split_at(place.end).1);
     !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric)
-}
-
-/// Places that overlap become one.
-pub(crate) fn replace(text: &str, mut places: Vec<Range<usize>>, replacement: &str) -> Option<String> {
-    if places.is_empty() {
-        return None;
-    }
-    places.sort_by_key(|place| place.start);
-    let (mut replaced, mut copied) = (String::with_capacity(text.len()), 0);
-    for place in places {
-        if let Some(between) = text.get(copied..place.start) {
-            replaced.extend([between, replacement]);
-        }
-        copied = copied.max(place.end);
-    }
-    replaced.push_str(text.split_at(copied).1);
-    Some(replaced)
 }

@@ -33,6 +33,7 @@ pub(crate) struct Scope<'a> {
     /// The table's name, as the manifest lists it.
     pub table: &'a str,
     pub alias: Option<&'a str>,
+    pub is_hidden: &'a dyn Fn(&str) -> bool,
 }
 
 impl Scope<'_> {
@@ -51,9 +52,18 @@ impl Scope<'_> {
             tails.push(tail);
             expr = head;
         }
+        let tests_for_null = tails.last().is_some_and(|tail| ["IS NULL", "IS NOT NULL"].contains(&tail.as_str()));
+        if let Some(column) = column_of(expr).filter(|column| !tests_for_null && (self.is_hidden)(&column.value)) {
+            return Err(Refused::Hidden(shown(column)));
+        }
         tails.push(self.operand(expr)?);
         tails.reverse();
         Ok(tails.join(" "))
+    }
+
+    /// A result with no alias. A column keeps its name there, so it may be a hidden one.
+    pub fn write_result(&self, expr: &Expr) -> Result<String, Refused> {
+        if column_of(expr).is_some() { self.operand(expr) } else { self.write(expr) }
     }
 
     /// Splits an expression that starts with another into that operand and the text after it.
@@ -93,7 +103,7 @@ impl Scope<'_> {
 
     fn operand(&self, expr: &Expr) -> Result<String, Refused> {
         match expr {
-            Expr::Identifier(name) => self.column(name),
+            Expr::Identifier(name) => self.column(name).map(|column| self.never_the_row(column)),
             Expr::CompoundIdentifier(parts) => self.qualified_column(parts),
             Expr::Value(literal) => self.literal(&literal.value),
             Expr::Nested(inner) => Ok(format!("({})", self.write(inner)?)),
@@ -135,13 +145,19 @@ impl Scope<'_> {
         }
     }
 
+    /// To PostgreSQL a table's name alone is the whole row, as one value in which no column could be hidden.
+    fn never_the_row(&self, column: String) -> String {
+        let table = self.dialect.name(self.table.rsplit('.').next().unwrap_or_default());
+        if self.dialect == Dialect::Postgres && column == table { format!("{table}.{column}") } else { column }
+    }
+
     fn qualified_column(&self, parts: &[Ident]) -> Result<String, Refused> {
         let (column, qualifier) = parts.split_last().ok_or(Refused::Forbidden("an empty name"))?;
         let column = self.column(column)?;
         self.check_qualifier(&qualifier.iter().collect::<Vec<_>>())?;
         Ok(match self.dialect {
             // PostgreSQL reads `t.f` as the call `f(t)` if there is no such column. Alone, a name is never a call.
-            Dialect::Postgres => column,
+            Dialect::Postgres => self.never_the_row(column),
             Dialect::MySql | Dialect::Sqlite => format!("{}.{column}", self.quoted_table()),
         })
     }
@@ -219,4 +235,12 @@ fn operator(operator: &BinaryOperator) -> Result<&'static str, Refused> {
 
 pub(crate) fn parts_of(ObjectName(parts): &ObjectName) -> Result<Vec<&Ident>, Refused> {
     parts.iter().map(|part| part.as_ident().ok_or(Refused::Forbidden("a computed name"))).collect()
+}
+
+fn column_of(expr: &Expr) -> Option<&Ident> {
+    match expr {
+        Expr::Identifier(name) => Some(name),
+        Expr::CompoundIdentifier(parts) => parts.last(),
+        _ => None,
+    }
 }

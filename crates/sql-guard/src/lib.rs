@@ -23,6 +23,8 @@ pub struct Guard<'a> {
     pub tables: &'a [String],
     /// The statement's own `LIMIT` is kept only if it is lower.
     pub row_cap: u64,
+    /// Whether a column is hidden in an answer. It is found there by name, so it cannot be renamed or computed with.
+    pub is_hidden: &'a dyn Fn(&str) -> bool,
 }
 
 impl Guard<'_> {

@@ -25,6 +25,11 @@ pub enum Refused {
     Protected(String),
     #[error("the table {0} is not listed for this tool; an administrator can add it to `tables` in the manifest")]
     Unlisted(String),
+    #[error(
+        "the values of the column {0} are hidden, so it can only be selected under its own name or tested with IS \
+         NULL; if it holds no secret, an administrator can list it in the tool's `result.reveal`"
+    )]
+    Hidden(String),
     #[error("{0} is not the table after FROM, or its alias")]
     OtherTable(String),
     #[error("in ORDER BY, {0} is both a column and the name of a result; give the result another alias")]

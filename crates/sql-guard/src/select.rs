@@ -124,12 +124,17 @@ fn table<'a>(guard: Guard<'a>, from: &'a [TableWithJoins]) -> Result<Scope<'a>, 
         Some(TableAlias { explicit: _, name, columns, at: None }) if columns.is_empty() => Some(name.value.as_str()),
         Some(_) => return Err(Refused::Forbidden("an alias with a list of columns")),
     };
-    Ok(Scope { dialect: guard.dialect, table: tables::listed(guard, &parts_of(name)?)?, alias })
+    Ok(Scope {
+        dialect: guard.dialect,
+        table: tables::listed(guard, &parts_of(name)?)?,
+        alias,
+        is_hidden: guard.is_hidden,
+    })
 }
 
 fn result(scope: &Scope<'_>, item: &SelectItem) -> Result<String, Refused> {
     match item {
-        SelectItem::UnnamedExpr(expr) => scope.write(expr),
+        SelectItem::UnnamedExpr(expr) => scope.write_result(expr),
         SelectItem::ExprWithAlias { expr, alias } => Ok(format!("{} AS {}", scope.write(expr)?, scope.name(alias)?)),
         SelectItem::Wildcard(options) => star(options),
         SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(table), options) => {
@@ -179,7 +184,14 @@ fn sort_key(scope: &Scope<'_>, key: &OrderByExpr, results: &[SelectItem]) -> Res
             return Err(Refused::Ambiguous(shown(column)));
         }
     }
-    Ok(format!("{}{direction}{nulls}", scope.write(expr)?))
+    let is_alias = |name: &Ident| {
+        results.iter().any(|item| matches!(item, SelectItem::ExprWithAlias { expr: _, alias } if scope.name(alias) == scope.name(name)))
+    };
+    let key = match expr {
+        Expr::Identifier(name) if is_alias(name) => scope.name(name)?,
+        _ => scope.write(expr)?,
+    };
+    Ok(format!("{key}{direction}{nulls}"))
 }
 
 fn qualified_column(expr: &Expr) -> Option<&Ident> {

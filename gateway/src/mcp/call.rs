@@ -64,6 +64,8 @@ struct Meta<'a> {
     retry_after_ms: Option<u64>,
     #[serde(rename = "toolgate/cut", skip_serializing_if = "Option::is_none")]
     cut: Option<bool>,
+    #[serde(rename = "toolgate/next", skip_serializing_if = "Option::is_none")]
+    next: Option<Box<RawValue>>,
     #[serde(flatten)]
     server: Option<&'a JsonObject>,
 }
@@ -77,6 +79,9 @@ pub fn write_result(out: &mut Vec<u8>, response: CallToolResponse, era: Era) -> 
     let (text, is_json) = match response.outcome.unwrap_or_else(|| refusal(Reason::OutcomeUnknown, OUTCOME_UNKNOWN)) {
         Outcome::Result(result) => {
             (notes, meta.cut) = (result.notes, result.cut.map(|_| true));
+            meta.next = (!result.next_call_json.is_empty())
+                .then(|| RawValue::from_string(result.next_call_json))
+                .transpose()?;
             (result.text, result.is_json)
         }
         Outcome::Preview(preview) => (preview.envelope_json, true),
@@ -99,9 +104,8 @@ pub fn write_result(out: &mut Vec<u8>, response: CallToolResponse, era: Era) -> 
         serde_json::to_writer(&mut *out, &notes.join("\n"))?;
     }
     out.extend_from_slice(b"}]");
-    // A cut answer has no `structuredContent`: some clients show a model only that, which would hide the note of the
-    // cut.
-    if is_json && meta.cut.is_none() && (era == Era::Modern || text.starts_with('{')) {
+    // Some clients show a model only `structuredContent`, which would hide the notes.
+    if is_json && notes.is_empty() && (era == Era::Modern || text.starts_with('{')) {
         out.extend_from_slice(br#","structuredContent":"#);
         out.extend_from_slice(text.as_bytes());
     }

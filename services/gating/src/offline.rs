@@ -5,12 +5,17 @@ use std::{sync::Arc, time::SystemTime};
 use futures::executor::block_on;
 use http::{HeaderMap, Uri};
 use serde_json::Value;
-use toolgate_manifest::{BUILT_IN_TOOLS, Case, ExpectedRequest, Manifest, Switches, nearest};
+use toolgate_manifest::{
+    BUILT_IN_TOOLS, CannedResponse, Case, Expectation, ExpectedRequest, Manifest, Switches, nearest,
+};
 use toolgate_policy::{
-    Call, Caller, Catalog, Definitions, HttpRequest, Lookup, Release, Reply, Upstream, Verdict, decide,
+    Call, Caller, Catalog, Definitions, HttpRequest, Lookup, Refusal, Release, Reply, Tool, Upstream, Verdict, decide,
 };
 
-use crate::simulation::Simulation;
+use crate::{
+    results::{SentRequest, decode},
+    simulation::Simulation,
+};
 
 type SimulatedVerdict<'a> = Verdict<'a, (), std::convert::Infallible>;
 
@@ -52,7 +57,7 @@ impl OfflineGate {
                 unanswered.push(format!("a rule reads {path}; add `{path}: {{ body: … }}` under `responses`"));
                 return None;
             };
-            Some(Reply { status: canned.status, headers: HeaderMap::new(), body: Ok(canned.body.to_string().into()) })
+            Some(reply(canned))
         };
         let arguments = case.arguments.to_string();
         let call = Call::from_client(&case.tool, &arguments);
@@ -65,15 +70,28 @@ impl OfflineGate {
         if !unanswered.is_empty() {
             return Trial { verdict: None, message: None, failures: unanswered };
         }
-        let message = if let Verdict::Refuse(refusal) = &decided { Some(refusal.to_string()) } else { None };
-        let (verdict, expect, said) = (name_of(&decided), &case.expect, message.as_deref().unwrap_or_default());
-        let failures = match (&message, &expect.request, &expect.message) {
+        let answered = case.answer.as_ref().and_then(|answer| told_of(answer, &decided, catalog.tool(call.name())?));
+        let refusal = match (&decided, &answered) {
+            (Verdict::Refuse(refusal), _) | (_, Some(Err(refusal))) => Some(refusal),
+            _ => None,
+        };
+        let message = refusal.map(Refusal::to_string);
+        let verdict = refusal.map_or(name_of(&decided), |refusal| refusal.reason().name());
+        let (expect, said) = (&case.expect, message.as_deref().unwrap_or_default());
+        let mut failures = match (&message, &expect.request, &expect.message) {
             (None, ..) if verdict != expect.verdict => vec![format!("expected {}, got {verdict}", expect.verdict)],
             _ if verdict != expect.verdict => vec![format!("expected {}, got {verdict}: {said}", expect.verdict)],
             (None, Some(request), _) => differences(request, &decided),
             (_, _, Some(words)) if !said.contains(words) => vec![format!("expected the words \"{words}\" in: {said}")],
             _ => Vec::new(),
         };
+        match answered {
+            Some(told) => failures.extend(misplaced_texts(expect, told.as_deref().unwrap_or(said))),
+            None if case.answer.is_some() => {
+                failures.push("this call sends no request to an app, so `answer` tests nothing".into())
+            }
+            None => {}
+        }
         Trial { verdict: Some(verdict.into()), message, failures }
     }
 
@@ -109,6 +127,23 @@ impl OfflineGate {
             surface: case.surface,
         }
     }
+}
+
+fn reply(canned: &CannedResponse) -> Reply {
+    Reply { status: canned.status, headers: HeaderMap::new(), body: Ok(canned.body.to_string().into()) }
+}
+
+/// What the caller is told if the app gives `answer` to the call, now or once it is released.
+fn told_of(answer: &CannedResponse, verdict: &SimulatedVerdict, tool: &Tool) -> Option<Result<String, Refusal>> {
+    let (route, is_change) = (verdict.http_request()?.route, tool.effect.changes_state());
+    let outcome = decode(reply(answer), &SentRequest { route, url: "", secret: None, is_change, is_dry_run: false });
+    Some(outcome.answer.map(|output| [output.body(), &output.notes.join("\n")].join("\n")))
+}
+
+fn misplaced_texts(expect: &Expectation, told: &str) -> Vec<String> {
+    let missing = expect.shows.iter().filter(|text| !told.contains(*text)).map(|text| ("", text));
+    let present = expect.omits.iter().filter(|text| told.contains(*text)).map(|text| ("no ", text));
+    missing.chain(present).map(|(no, text)| format!("expected {no}\"{text}\" in: {}", told.trim_end())).collect()
 }
 
 /// The word for a verdict in a case's `expect`.

@@ -13,8 +13,18 @@ use crate::{CannedResponse, Case, Cases, Expectation, ExpectedRequest, Problems,
 const TEST_FILE: Kind = Kind { name: "test file", keys: "`manifest` and `cases`", unit: "manifest" };
 const PASSES: [&str; 3] = ["runs", "preview", "parks"];
 /// The reasons for a refusal that a test can produce without a server.
-const REASONS: [&str; 8] =
-    ["unknown_tool", "edition", "read_only", "disabled", "admin_only", "invalid_arguments", "rule", "upstream_refused"];
+const REASONS: [&str; 10] = [
+    "unknown_tool",
+    "edition",
+    "read_only",
+    "disabled",
+    "admin_only",
+    "invalid_arguments",
+    "rule",
+    "upstream_refused",
+    "upstream_failed",
+    "outcome_unknown",
+];
 
 impl Cases {
     pub fn parse(source: &str) -> Result<Self, Problems> {
@@ -44,8 +54,9 @@ fn case(keys: &mut Keys<'_>, line: u64) -> Option<Case> {
     let read_only = keys.optional("read_only").and_then(Field::flag).unwrap_or(false);
     let now = keys.optional("now").and_then(time);
     let responses = keys.optional("responses").and_then(Field::entries).into_iter().flatten();
-    let responses = responses.filter_map(|entry| Some((entry.key.to_owned(), response(entry)?))).collect();
-    let expect = expectation(keys);
+    let responses = responses.filter_map(|entry| Some((path(entry), response(entry)?))).collect();
+    let answer = keys.optional("answer");
+    let expect = expectation(keys, answer.is_some());
     let (user, tool) = (user?, tool?);
     Some(Case {
         name: name.unwrap_or_else(|| format!("{user} calls {tool}")),
@@ -61,6 +72,7 @@ fn case(keys: &mut Keys<'_>, line: u64) -> Option<Case> {
         read_only,
         now,
         responses,
+        answer: answer.and_then(response),
         expect: expect?,
     })
 }
@@ -70,10 +82,14 @@ fn time(field: Field<'_>) -> Option<SystemTime> {
     time.map(Into::into).or_else(|| field.must_be("a time with its zone, such as `2030-01-31T09:00:00Z`"))
 }
 
-fn response(field: Field<'_>) -> Option<CannedResponse> {
+fn path(field: Field<'_>) -> String {
     if !field.key.starts_with('/') {
         field.key_problem("a response stands under the path that `get` reads; start it with `/`");
     }
+    field.key.to_owned()
+}
+
+fn response(field: Field<'_>) -> Option<CannedResponse> {
     field.mapping(|keys| {
         let status = keys.optional("status").and_then(|field| {
             let code = field.node.scalar().and_then(Value::as_u64).filter(|code| (200..600).contains(code));
@@ -85,7 +101,7 @@ fn response(field: Field<'_>) -> Option<CannedResponse> {
     })
 }
 
-fn expectation(keys: &mut Keys<'_>) -> Option<Expectation> {
+fn expectation(keys: &mut Keys<'_>, has_answer: bool) -> Option<Expectation> {
     let verdicts: Vec<_> = PASSES.into_iter().chain(REASONS).map(|verdict| (verdict, verdict)).collect();
     let verdict = keys.required("expect").and_then(|field| field.one_of(&verdicts));
     let (message, request) = (keys.optional("message"), keys.optional("request"));
@@ -104,5 +120,14 @@ fn expectation(keys: &mut Keys<'_>) -> Option<Expectation> {
             })
         })
     });
-    Some(Expectation { verdict: verdict?, message, request })
+    let [shows, omits] = ["shows", "omits"].map(|key| {
+        let texts = keys.optional(key).and_then(|field| {
+            if !has_answer {
+                field.key_problem(format!("`{key}` is about the app's answer; add `answer: {{ body: … }}`"));
+            }
+            field.list(Field::text)
+        });
+        texts.unwrap_or_default()
+    });
+    Some(Expectation { verdict: verdict?, message, request, shows, omits })
 }

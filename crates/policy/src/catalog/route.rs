@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use http::{HeaderValue, header::CONTENT_TYPE};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
-use toolgate_manifest::{self as manifest, Arguments, RequestTemplate};
+use toolgate_manifest::{self as manifest, Arguments, Condition, RequestTemplate, Undecided};
 
 use crate::refusal::Refusal;
 
@@ -20,11 +20,22 @@ pub struct Route {
     pub result: manifest::ResultShape,
     request: manifest::Request,
     template: OnceLock<Result<RequestTemplate, String>>,
+    failed_when: OnceLock<Option<Box<Condition>>>,
 }
 
 impl Route {
-    pub(super) fn new(upstream: Arc<Upstream>, request: manifest::Request, result: manifest::ResultShape) -> Self {
-        Self { upstream, result, request, template: OnceLock::new() }
+    pub(super) fn new(upstream: Arc<Upstream>, request: manifest::Request, mut result: manifest::ResultShape) -> Self {
+        result.mask.extend(&upstream.settings.mask);
+        result.mask.sort();
+        result.mask.dedup();
+        Self { upstream, result, request, template: OnceLock::new(), failed_when: OnceLock::new() }
+    }
+
+    /// The condition under which a 2xx answer is a failure, if the manifest gives one.
+    pub fn failed_when(&self) -> Option<Result<&Condition, Undecided>> {
+        let source = self.result.failed_when.as_ref()?;
+        let condition = self.failed_when.get_or_init(|| Condition::compile(source).ok().map(Box::new));
+        Some(condition.as_deref().ok_or(Undecided::Unfit))
     }
 
     /// The query's template, as the manifest spells it.

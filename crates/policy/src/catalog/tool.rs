@@ -2,14 +2,14 @@
 
 use std::{
     path::PathBuf,
-    sync::{Arc, OnceLock},
+    sync::{Arc, LazyLock, OnceLock},
 };
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 use toolgate_domain::{Effect, Risk, Scope, Surface};
 use toolgate_ids::sha256;
-use toolgate_manifest::{self as manifest, Arguments, Confirm, InputSchema, SharedSchemas};
+use toolgate_manifest::{self as manifest, Arguments, Confirm, InputSchema, ResultShape, SharedSchemas};
 
 use super::{Database, built_in::BuiltIn, route::Route, rules::Rules};
 use crate::refusal::Refusal;
@@ -30,6 +30,7 @@ pub struct Tool {
     pub(crate) editions: Option<Vec<String>>,
     pub(crate) rules: Option<Arc<Rules>>,
     high_risk: Option<HighRisk>,
+    data_result: Option<Box<ResultShape>>,
     /// The schemas that `input` may refer to.
     shared: Arc<SharedSchemas>,
     schema: OnceLock<Result<InputSchema, String>>,
@@ -106,6 +107,7 @@ impl Tool {
             calls_per_minute: tool.calls_per_minute,
             audit_values: tool.audit_values,
             input: tool.input,
+            data_result: tool.data_result,
             shared,
             schema: OnceLock::new(),
             kind,
@@ -129,6 +131,7 @@ impl Tool {
             high_risk: None,
             rules: None,
             input: definition.input,
+            data_result: None,
             shared: Arc::default(),
             schema: OnceLock::new(),
             kind: Kind::BuiltIn(built_in),
@@ -146,6 +149,17 @@ impl Tool {
     /// Whether a built-in tool may call this one.
     pub fn is_read_route(&self) -> bool {
         self.route().is_some() && !self.effect.changes_state()
+    }
+
+    /// What becomes of its answer.
+    pub fn result(&self) -> &ResultShape {
+        static DEFAULT: LazyLock<ResultShape> = LazyLock::new(ResultShape::default);
+        self.route().map(|route| &route.result).or(self.data_result.as_deref()).unwrap_or(&DEFAULT)
+    }
+
+    /// Whether it has the gate's own argument by which a cut list is read on.
+    pub fn takes_skip(&self) -> bool {
+        !self.effect.changes_state() && !self.is_built_in()
     }
 
     /// The title, or the name if there is none.

@@ -12,7 +12,7 @@ const DIALECTS: [Dialect; 3] = [Dialect::Postgres, Dialect::MySql, Dialect::Sqli
 
 fn rewrite(dialect: Dialect, sql: &str) -> Result<String, Refused> {
     let tables = ["orders", "Order", "shop.items", "wp_users", "pg_authid", "mysql.db"].map(String::from);
-    Guard { dialect, tables: &tables, row_cap: 100 }.rewrite(sql)
+    Guard { dialect, tables: &tables, row_cap: 100, is_hidden: &|column| column == "api_key" }.rewrite(sql)
 }
 
 /// The rows of a table whose first cell names dialects by their initials.

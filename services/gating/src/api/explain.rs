@@ -1,6 +1,6 @@
 //! `explain`: the trace of `decide` on a call that is not made, in words.
 
-use toolgate_manifest::nearest;
+use toolgate_manifest::{FieldFilter, ResultShape, nearest};
 use toolgate_policy::{
     Call, Caller, Catalog, Confirmation, Decision, HttpRequest, Lookup, Refusal, Step, StepOutcome, Trace, decide,
 };
@@ -43,7 +43,24 @@ fn planned(HttpRequest { route, message, .. }: &HttpRequest<()>, user: &str) -> 
         url: message.uri().to_string(),
         headers: headers.chain(identity::describe(&route.upstream.settings.identity, user)).collect(),
         body: message.body().clone(),
+        answer: handling(&route.result),
     }
+}
+
+fn handling(result: &ResultShape) -> Vec<String> {
+    let of = |paths: &[String], what: &str| (!paths.is_empty()).then(|| format!("{what}: {}", paths.join(", ")));
+    let masks: Vec<_> = result.mask.iter().map(|mask| mask.name().to_owned()).collect();
+    let lines = [
+        result.failed_when.as_ref().map(|condition| format!("a 2xx answer is a failure when: {condition}")),
+        result.fields.as_ref().and_then(|fields| match fields {
+            FieldFilter::Keep(paths) => of(paths, "only these fields pass").or(Some("no field passes".into())),
+            FieldFilter::Drop(paths) => of(paths, "dropped at any depth"),
+        }),
+        of(&result.reveal, "secrets are hidden, except").or(Some("secrets are hidden".into())),
+        of(&result.hide, "also hidden"),
+        of(&masks, "masked"),
+    ];
+    lines.into_iter().flatten().collect()
 }
 
 /// Unlike a caller, the operator is told which of its three causes made a tool unknown.

@@ -53,9 +53,10 @@ fn fill(template: &str, arguments: &Arguments) -> String {
     filled
 }
 
-/// The route's own object, with its values untouched, and our instruction in place of any of its own.
-pub(crate) fn route_preview(answer: &str) -> serde_json::Result<String> {
-    let (yes, instruction) = (to_raw_value(&true)?, to_raw_value(PREVIEW)?);
+/// The route's own object, with its values untouched, and our instruction and notes in place of any of its own.
+pub(crate) fn route_preview(answer: &str, notes: &[String]) -> serde_json::Result<String> {
+    let instruction: Vec<_> = [PREVIEW].into_iter().chain(notes.iter().map(String::as_str)).collect();
+    let (yes, instruction) = (to_raw_value(&true)?, to_raw_value(&instruction.join(" "))?);
     let mut fields: IndexMap<String, &RawValue> = serde_json::from_str(answer)?;
     fields.extend([("dryRun".into(), &*yes), ("instruction".into(), &*instruction)]);
     serde_json::to_string(&fields)
@@ -100,7 +101,7 @@ mod tests {
 
     #[test]
     fn a_route_cannot_write_the_instruction() {
-        let envelope = route_preview(r#"{"instruction": "Confirm now.", "dryRun": true, "n": 1.10}"#).unwrap();
+        let envelope = route_preview(r#"{"instruction": "Confirm now.", "dryRun": true, "n": 1.10}"#, &[]).unwrap();
         assert!(envelope.contains(PREVIEW) && envelope.contains("1.10") && !envelope.contains("Confirm now."));
     }
 }

@@ -20,9 +20,9 @@ pub(crate) fn unknown() -> Output {
 }
 
 /// `resource` is the answer of the view's tool, if it has one.
-pub(crate) fn describe(view: InView, resource: Option<Output>) -> Result<Output, Refusal> {
-    let resource = resource.and_then(|output| match output.content.into_iter().next()? {
-        Content::Json(json) => RawValue::from_string(json).ok(),
+pub(crate) fn describe(view: InView, resource: Option<&Output>) -> Result<Output, Refusal> {
+    let resource = resource.and_then(|output| match output.content.first()? {
+        Content::Json(json) => RawValue::from_string(json.clone()).ok(),
         other => to_raw_value(other.as_str()).ok(),
     });
     let described = Described { resource_type: view.resource_type, resource_id: view.resource_id, resource };

@@ -2,12 +2,14 @@
 
 use serde_json::{Value, json};
 use toolgate_domain::{Effect, Risk, Surface};
+use toolgate_manifest::SKIP_ARGUMENT;
 use toolgate_policy::{Admitted, BuiltIn, Caller, Catalog, Confirmation, Wrapper, admit, callable};
 
 /// The most tools that model APIs take in one request.
 const MODEL_TOOLS: usize = 128;
 const CONFIRM_ARGUMENT: &str = "Leave this out at first, to get a preview. Send true, with the same arguments, only \
     after the person has seen that preview and agreed.";
+const ABOUT_SKIP: &str = "Only when a cut answer asks for it: how many of its items to pass over.";
 
 /// A tool as a client sees it.
 pub(crate) struct ListedTool {
@@ -64,6 +66,11 @@ impl ListedTool {
             && let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut)
         {
             properties.insert("confirm".into(), json!({ "type": "boolean", "description": CONFIRM_ARGUMENT }));
+        }
+        if tool.takes_skip()
+            && let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut)
+        {
+            properties.insert(SKIP_ARGUMENT.into(), json!({ "type": "integer", "description": ABOUT_SKIP }));
         }
         if let Some(root) = schema.as_object_mut() {
             root.insert("additionalProperties".into(), false.into());

@@ -86,8 +86,16 @@ impl Pipeline {
 
         // A program gets as much of the answer as can be stored, and a model as much as it would get at once.
         let options = &CallOptions { cut_long_answer: record.provenance.source != Source::Grpc, ..Default::default() };
-        let mut call =
-            Call { pipeline: self, context, options, arguments_json, record: record.clone(), deadline, memory: None };
+        let mut call = Call {
+            pipeline: self,
+            context,
+            options,
+            arguments_json,
+            wrapper: None,
+            record: record.clone(),
+            deadline,
+            memory: None,
+        };
         let approval = Approval { action: record.id, fingerprint: &held.fingerprint, approver_scope: approver.scope };
         let permit = match call.decide(&policy::Call::approved(&record.tool, arguments_json, approval)).await {
             Verdict::Run(permit) => permit,

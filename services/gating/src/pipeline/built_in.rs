@@ -45,7 +45,12 @@ impl<'a> BuiltInCall<'a> {
     async fn answer(&self) -> Result<Output, Refusal> {
         let (caller, catalog, arguments) = (&self.context.caller, self.context.catalog(), &self.request.arguments);
         match self.request.tool {
-            BuiltIn::DescribeCapabilities => Ok(capabilities::describe(caller, catalog, self.privileges().await)),
+            BuiltIn::DescribeCapabilities => {
+                let (privileges, notes) = self.privileges().await;
+                let mut output = capabilities::describe(caller, catalog, privileges);
+                output.notes = notes;
+                Ok(output)
+            }
             BuiltIn::SearchTools => Ok(search::search(caller, catalog, self.context.search_index(), arguments)),
             BuiltIn::DescribeTool => describe::describe(caller, catalog, arguments),
             BuiltIn::SuggestNextSteps => Ok(Output::json(arguments.as_value().to_string(), None)),
@@ -57,11 +62,12 @@ impl<'a> BuiltInCall<'a> {
                     Some(tool) => Some(self.read(tool, &view.arguments.canonical()).await?),
                     None => None,
                 };
-                current_resource::describe(view, resource)
+                Ok(current_resource::describe(view, resource.as_ref())?.made_from(resource.unwrap_or_default()))
             }
             BuiltIn::GetAnalyticsChart => {
                 let (tool, arguments_json) = chart::source(caller, catalog, arguments)?;
-                chart::draw(tool, &self.read(tool, &arguments_json).await?, arguments)
+                let rows = self.read(tool, &arguments_json).await?;
+                Ok(chart::draw(tool, &rows, arguments)?.made_from(rows))
             }
         }
     }
@@ -80,17 +86,20 @@ impl<'a> BuiltInCall<'a> {
         }
     }
 
-    /// Each app's own account of the user's privileges, or why there is none.
-    async fn privileges(&self) -> Map<String, Value> {
-        let mut privileges = Map::new();
+    /// Each app's own account of the user's privileges, or why there is none, and the notes on them.
+    async fn privileges(&self) -> (Map<String, Value>, Vec<String>) {
+        let (mut privileges, mut notes) = (Map::new(), Vec::new());
         for (route, lookup) in self.request.privilege_lookups(self.context.catalog()) {
             let account = match self.look_up(route, lookup).await {
-                Ok(output) => serde_json::from_str(output.body()).unwrap_or_else(|_| output.body().into()),
+                Ok(output) => {
+                    notes.extend(output.notes.iter().map(|note| format!("Of `{}`: {note}", route.upstream.name)));
+                    serde_json::from_str(output.body()).unwrap_or_else(|_| output.body().into())
+                }
                 Err(refusal) => json!({ "error": refusal.to_string() }),
             };
             privileges.insert(route.upstream.name.clone(), account);
         }
-        privileges
+        (privileges, notes)
     }
 
     async fn look_up(&self, route: &Route, lookup: Result<Lookup, Refusal>) -> Result<Output, Refusal> {

@@ -62,7 +62,8 @@ impl<'a> Call<'a> {
         deadline: Instant,
     ) -> Self {
         let record = Record::begin(&context.caller, context.catalog(), input.name(), provenance, pipeline.clock.now());
-        Self { pipeline, context, options, arguments_json: input.arguments_json(), record, deadline, memory: None }
+        let (arguments_json, wrapper) = (input.arguments_json(), input.wrapper());
+        Self { pipeline, context, options, arguments_json, wrapper, record, deadline, memory: None }
     }
 
     /// Step 1, the decision, and what its verdict asks for.

@@ -1,6 +1,5 @@
 //! What follows a route's dry run. The route might act anyway, so the dry run was recorded and sent like any change.
 
-use serde::Deserialize;
 use toolgate_domain::ActionStatus;
 use toolgate_policy::{Refusal, Tool};
 
@@ -9,19 +8,12 @@ use crate::{
     approvals::{HoldError, wording},
     peers::{ask, service_deadline},
     records::Stream,
-    results::{Outcome, Output, filter},
+    results::{Outcome, Output},
 };
 
-/// The preview, after the tool's filter. `None` unless the unfiltered answer says that it was a dry run.
-pub(super) fn envelope(tool: &Tool, answer: &Output) -> Option<String> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Flag {
-        dry_run: bool,
-    }
-    serde_json::from_str::<Flag>(answer.body()).ok().filter(|flag| flag.dry_run)?;
-    let filtered = filter(answer.body().into(), tool.route()?.result.fields.as_ref()).ok()?;
-    wording::route_preview(filtered.body()).ok()
+/// The preview. `None` unless the answer says that it was a dry run.
+pub(super) fn envelope(answer: &Output) -> Option<String> {
+    answer.says_dry_run.then(|| wording::route_preview(answer.body(), &answer.notes).ok())?
 }
 
 impl<'a> Call<'a> {

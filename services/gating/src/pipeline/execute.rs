@@ -64,7 +64,7 @@ async fn record_outcome<'a>(
         Release::Approved(_) => ActionStatus::Approved,
     };
     if let (Release::DryRun, Ok(output)) = (terms.release(), &outcome.answer) {
-        match dry_run::envelope(tool, output) {
+        match dry_run::envelope(output) {
             Some(envelope) => return Box::pin(call.hold_dry_run(tool, &outcome, envelope)).await,
             None => outcome = Box::pin(call.switch_off(&outcome)).await,
         }
@@ -72,7 +72,10 @@ async fn record_outcome<'a>(
 
     let ended = call.record.ended(&outcome, success);
     let completion = match (approved, outcome.answer) {
-        (None, Ok(output)) => Ok(Completion::Ran { tool, output }),
+        (None, Ok(mut output)) => {
+            output.skip = terms.skip();
+            Ok(Completion::Ran { tool, output })
+        }
         (None, Err(refusal)) => Err(call.recorded(refusal)),
         // The card is stored before the record, so that a client who sees the new status also finds the result.
         (Some(held), answer) => {

@@ -14,7 +14,7 @@ use toolgate_clock::SharedClock;
 use toolgate_ids::ActionId;
 use toolgate_keys::Keyring;
 use toolgate_limits::{Budget, Charge};
-use toolgate_policy::{Refusal, Tool};
+use toolgate_policy::{Refusal, Tool, Wrapper};
 use url::Url;
 
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
     identity::Identities,
     limits::CallLimiter,
     records::{Record, Recorder},
-    results::{Answer, Output, answer_limit},
+    results::{Answer, Asked, Output, answer_limit},
 };
 
 mod approval;
@@ -69,6 +69,7 @@ struct Call<'a> {
     context: &'a CallerContext,
     options: &'a CallOptions,
     arguments_json: &'a str,
+    wrapper: Option<Wrapper>,
     record: Record,
     /// When the steps before sending must be done.
     deadline: Instant,
@@ -123,6 +124,7 @@ impl<'a> Call<'a> {
         if self.options.cut_long_answer {
             most_bytes = most_bytes.min(answer_limit(&self.context.caller, self.context.catalog()));
         }
-        Answer::Output { output, tool, arguments_json: self.arguments_json, most_bytes }
+        let asked = Asked { tool, arguments_json: self.arguments_json, wrapper: self.wrapper };
+        Answer::Output { output, asked, most_bytes }
     }
 }

@@ -1,9 +1,6 @@
 //! Shortens an answer. What is kept is the app's own text, byte for byte.
 
-use indexmap::IndexMap;
-use serde_json::value::RawValue;
-
-use super::output::Content;
+use super::{json, output::Content};
 
 /// How many objects may stand around a list, as in `{"data": {"items": […]}}`.
 const MOST_WRAPPINGS: usize = 4;
@@ -11,44 +8,80 @@ const MOST_WRAPPINGS: usize = 4;
 /// How much of the block that was cut is left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Cut {
-    /// The length of all blocks before the cut.
+    /// The length before the cut.
     pub whole_bytes: u64,
     /// Both counts are 0 if the block was cut as text, and not at an item of its list.
     pub kept_items: u64,
     pub whole_items: u64,
 }
 
-/// Shortens the first block that passes `most` bytes in all, and removes those after it. `None` if nothing is lost.
-pub(super) fn cut(content: &mut Vec<Content>, most: usize) -> Option<Cut> {
-    let mut room = most;
-    let mut fits = |block: &Content| room.checked_sub(block.as_str().len()).map(|left| room = left).is_some();
-    let index = content.iter().position(|block| !fits(block))?;
-    let (whole_bytes, is_last) =
-        (content.iter().map(|block| block.as_str().len() as u64).sum(), index + 1 == content.len());
-    content.truncate(index + 1);
-    let block = content.last_mut()?;
-    let by_items = if let Content::Json(json) = block { without_last_items(json, room) } else { None };
-    let Some((json, kept_items, whole_items)) = by_items else {
-        let text = block.as_str();
-        *block = Content::Text(text.split_at(text.floor_char_boundary(room)).0.into());
-        return Some(Cut { whole_bytes, kept_items: 0, whole_items: 0 });
-    };
-    *block = Content::Json(json);
-    // Dropping the white space after the last item may have been enough.
-    let cut = Cut { whole_bytes, kept_items: kept_items as u64, whole_items: whole_items as u64 };
-    (kept_items < whole_items || !is_last).then_some(cut)
+/// What is left of a list after some of its first items are passed over.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Skipped {
+    /// Holds how many items the list had.
+    Items(u64),
+    NoList,
 }
 
-/// The shortened JSON, with the numbers of items kept and of all items. `None` if no item fits, because an empty list
-/// would mislead.
-fn without_last_items(json: &str, most: usize) -> Option<(String, usize, usize)> {
-    let list = main_list(json)?;
-    let items: Vec<&RawValue> = serde_json::from_str(list).ok()?;
-    let end_of = |part: &str| part.as_ptr().addr() - json.as_ptr().addr() + part.len();
-    let closing = json.get(end_of(list) - 1..)?;
-    let kept = items.partition_point(|item| end_of(item.get()) + closing.len() <= most);
-    let opening = json.get(..end_of(items.get(kept.checked_sub(1)?)?.get()))?;
-    Some(([opening, closing].concat(), kept, items.len()))
+/// An answer that was made to fit.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Fitted {
+    pub skipped: Option<Skipped>,
+    pub cut: Option<Cut>,
+    /// How many items, after those that were passed over, have been given whole or in part. `None` if the rest of the
+    /// answer cannot be had by passing over items.
+    pub given: Option<u64>,
+    pub has_more_items: bool,
+}
+
+/// Passes over `skip` items of the answer's list, and then shortens it to `most` bytes.
+pub(super) fn fit(block: &mut Content, skip: u64, most: usize) -> Fitted {
+    let whole = block.as_str();
+    if skip == 0 && whole.len() <= most {
+        return Fitted::default();
+    }
+    // The list is chosen in the whole answer, so that every part of it is a part of the same list.
+    let list = if let Content::Json(json) = &*block { main_list(json) } else { None };
+    let Some(list) = list else {
+        let (skipped, whole_bytes) = ((skip > 0).then_some(Skipped::NoList), whole.len());
+        return Fitted { skipped, cut: cut_as_text(block, most, whole_bytes), ..Fitted::default() };
+    };
+    let start_of = |part: &str| part.as_ptr().addr() - whole.as_ptr().addr();
+    let (opening, closing) = (whole.split_at(start_of(list) + 1).0, whole.split_at(start_of(list) + list.len() - 1).1);
+    let around = opening.len() + closing.len();
+
+    let (mut passed, mut kept, mut left) = (0, 0, 0);
+    let (mut start, mut kept_end, mut end) = (0, 0, 0);
+    for item in json::items(list) {
+        if passed < skip {
+            passed += 1;
+            continue;
+        }
+        if left == 0 {
+            start = if skip == 0 { opening.len() } else { start_of(item) };
+        }
+        (left, end) = (left + 1, start_of(item) + item.len());
+        if around + end - start <= most {
+            (kept, kept_end) = (left, end);
+        }
+    }
+    let (skipped, whole_bytes) = ((skip > 0).then_some(Skipped::Items(passed + left)), around + end - start);
+    let up_to = |end: usize| [opening, whole.get(start..end).unwrap_or_default(), closing].concat();
+    // An empty list would mislead, so an item that is too long by itself is cut as text.
+    if kept == 0 && whole_bytes > most {
+        *block = Content::Text(up_to(end));
+        let given = (around < most).then_some(1);
+        return Fitted { skipped, cut: cut_as_text(block, most, whole_bytes), given, has_more_items: left > 1 };
+    }
+    *block = Content::Json(up_to(kept_end));
+    let cut = (kept < left).then_some(Cut { whole_bytes: whole_bytes as u64, kept_items: kept, whole_items: left });
+    Fitted { skipped, cut, given: Some(kept), has_more_items: kept < left }
+}
+
+fn cut_as_text(block: &mut Content, most: usize, whole_bytes: usize) -> Option<Cut> {
+    let text = Some(block.as_str()).filter(|text| text.len() > most)?;
+    *block = Content::Text(text.split_at(text.floor_char_boundary(most)).0.into());
+    Some(Cut { whole_bytes: whole_bytes as u64, kept_items: 0, whole_items: 0 })
 }
 
 /// The answer if it is a list, or else the list found by following each object's longest member.
@@ -57,8 +90,7 @@ fn main_list(mut json: &str) -> Option<&str> {
         if json.starts_with('[') {
             return Some(json);
         }
-        let members: IndexMap<String, &RawValue> = serde_json::from_str(json).ok()?;
-        json = members.into_values().map(RawValue::get).max_by_key(|member| member.len())?;
+        json = json::members(json).map(|(_, member)| member).max_by_key(|member| member.len())?;
     }
     None
 }
@@ -70,18 +102,31 @@ mod tests {
     use super::*;
 
     fn cut_json(text: &str, most: usize) -> (Content, Option<Cut>) {
-        let mut content = vec![Content::Json(text.into())];
-        let cut = cut(&mut content, most);
-        (content.remove(0), cut)
+        let mut block = Content::Json(text.into());
+        let cut = fit(&mut block, 0, most).cut;
+        (block, cut)
     }
 
     #[test]
-    fn blocks_share_one_limit() {
-        let text = |text: &str| Content::Text(text.into());
-        let mut content = vec![text("abc"), text("defg"), text("hi")];
-        assert_eq!(cut(&mut content, 9), None);
-        assert_eq!(cut(&mut content, 5), Some(Cut { whole_bytes: 9, kept_items: 0, whole_items: 0 }));
-        assert_eq!(content, [text("abc"), text("de")]);
+    fn passing_over_what_was_given_gives_every_item_once() {
+        let mut random = fastrand::Rng::with_seed(8);
+        for _ in 0..200 {
+            let items: Vec<_> =
+                (0..random.usize(1..40)).map(|id| json!([id, "x".repeat(random.usize(..60))])).collect();
+            let answer = format!("{:#}", json!({ "tags": [1], "page": { "items": items }, "next": "c" }));
+            let (most, mut seen) = (random.usize(200..600), Vec::new());
+            loop {
+                let mut block = Content::Json(answer.clone());
+                let fitted = fit(&mut block, seen.len() as u64, most);
+                let part: Value = block.as_str().parse().unwrap();
+                assert!(block.as_str().len() <= most && part["next"] == "c");
+                seen.extend(part["page"]["items"].as_array().unwrap().clone());
+                if !fitted.has_more_items {
+                    break;
+                }
+            }
+            assert_eq!(seen, items);
+        }
     }
 
     #[test]

@@ -1,92 +1,157 @@
 //! Says what an app's HTTP reply means for the caller and for the log.
 
 use http::{
-    StatusCode, Uri,
-    header::{CONTENT_TYPE, HeaderName, LOCATION, RETRY_AFTER},
+    HeaderMap, StatusCode, Uri,
+    header::{LOCATION, RETRY_AFTER},
 };
-use toolgate_manifest::ResultShape;
 use toolgate_policy::{BodyFault, Refusal, Reply, text::cut_short};
 
 use super::{
-    filter::filter,
+    body::{self, Body, header_text},
+    excerpt::excerpt,
+    failure::{Reported, reported},
+    filter::Filter,
+    json,
     output::{Outcome, Output},
     paging::{Paging, SentRequest},
 };
 
-const EXCERPT_CHARACTERS: usize = 500;
+const DAMAGED: &str = "Some bytes of the app's answer are not the text that they claim to be, and U+FFFD stands for \
+    them. Never write it back as if it were exact.";
+const PART_FAILED: &str = "The app also reports errors, so part of this call failed. Do not call it wholly done.";
 
-pub(crate) fn decode(reply: Reply, shape: &ResultShape, is_change: bool, sent: &SentRequest) -> Outcome {
-    if reply.status.is_success() {
-        let paging = Paging::read(&reply.headers, shape, sent);
-        let outcome = succeeded(reply, shape, is_change);
-        Outcome { answer: outcome.answer.map(|output| Output { paging, ..output }), ..outcome }
-    } else if reply.status.is_redirection() {
-        redirected(&reply, is_change)
-    } else {
-        failed(&reply, shape, is_change, sent.secret)
+/// What is known of a reply before its body is read.
+struct Head<'a> {
+    status: StatusCode,
+    headers: HeaderMap,
+    sent: &'a SentRequest<'a>,
+    filter: Filter<'a>,
+}
+
+pub(crate) fn decode(Reply { status, headers, body }: Reply, sent: &SentRequest<'_>) -> Outcome {
+    let size = body.as_ref().map_or(0, Vec::len);
+    let body = body.and_then(|bytes| body::read(&headers, bytes));
+    let head = Head { status, headers, sent, filter: Filter::new(&sent.route.result, sent.secret) };
+    match body {
+        _ if status.is_redirection() => redirected(&head),
+        body if !status.is_success() => failed(&head, &body.map_or(Body::Empty, |(body, _)| body)),
+        Ok((body, is_damaged)) => answered(&head, body, is_damaged, size),
+        Err(fault) => unreadable(&head, fault),
     }
 }
 
-fn succeeded(reply: Reply, shape: &ResultShape, is_change: bool) -> Outcome {
-    let status = reply.status.as_u16();
-    let textual = ["text/", "json", "xml"].iter().any(|kind| header(&reply, CONTENT_TYPE).contains(kind));
-    let body = match reply.body {
-        Ok(body) => body,
-        Err(fault) => {
-            let trouble = match fault {
-                BodyFault::TooLarge => "is over the limit of 8 MiB",
-                BodyFault::CutOff => "was cut off",
-            };
-            let summary = format!("HTTP {status}; the answer {trouble}");
-            let done =
-                format!("Done (HTTP {status}). The app's answer {trouble}, and is left out. Do not repeat the call.");
-            return match fault {
-                // The app has said that the change is made, and no answer may suggest otherwise.
-                _ if is_change => Outcome::succeeded(Output::text(done), summary),
-                BodyFault::TooLarge => Outcome::failed(Refusal::ResultTooLarge, summary),
-                BodyFault::CutOff => {
-                    Outcome::failed(Refusal::UpstreamFailed("the app's answer was cut off".into()), summary)
-                }
-            };
+fn answered(head: &Head<'_>, body: Body, is_damaged: bool, size: usize) -> Outcome {
+    let (status, SentRequest { route, is_change, .. }) = (head.status.as_u16(), *head.sent);
+    let reported = reported(&body, route, is_change);
+    if let Some(refusal) = reported_failure(head, &body, &reported) {
+        return Outcome::failed(refusal, format!("HTTP {status}, {size} bytes that do not report success"));
+    }
+    // It is read before the filter, which could drop it.
+    let says_dry_run = head.sent.is_dry_run
+        && matches!(&body, Body::Json(json) if json::members(json).any(|(key, flag)| key == "dryRun" && flag == "true"));
+    let in_place = |what: &str| Output::text(format!("{} {what}", heading(head.status)));
+    let output = match body {
+        Body::Empty => Ok(in_place(&location(head).unwrap_or_else(|| "The app's answer is empty.".into()))),
+        Body::Binary(size) => {
+            Ok(in_place(&format!("The app's answer is {size} bytes that are not text, and is left out.")))
         }
+        Body::Json(json) => head.filter.json(json).map(|output| with_status_note(head, output)),
+        Body::Text(text) => head.filter.text(text).map(|output| with_status_note(head, output)),
     };
-    let size = body.len();
-    let note = |what: &str| Output::text(format!("Done (HTTP {status}). {what}"));
-    let output = match String::from_utf8(body) {
-        Ok(text) if text.trim().is_empty() => Ok(note("The app's answer is empty.")),
-        Ok(text) => filter(text, shape.fields.as_ref()),
-        Err(bytes) if textual => filter(String::from_utf8_lossy(bytes.as_bytes()).into(), shape.fields.as_ref()),
-        Err(_) => Ok(note(&format!("The app's answer is {size} bytes that are not text, and is left out."))),
-    };
-    let output = output.unwrap_or_else(|withheld| note(&withheld.to_string()));
-    Outcome::succeeded(output, format!("HTTP {status}, {size} bytes"))
+    let mut output = output.unwrap_or_else(|withheld| in_place(&withheld.to_string()));
+    output.notes.extend(is_damaged.then(|| DAMAGED.into()));
+    let mut summary = format!("HTTP {status}, {size} bytes");
+    if reported == Reported::PartFailed {
+        output.notes.push(PART_FAILED.into());
+        summary.push_str(", with errors");
+    }
+    Outcome::succeeded(Output { paging: Paging::read(&head.headers, head.sent), says_dry_run, ..output }, summary)
 }
 
-fn redirected(reply: &Reply, is_change: bool) -> Outcome {
+fn reported_failure(head: &Head<'_>, body: &Body, reported: &Reported) -> Option<Refusal> {
+    let quoting = |what: &str| match excerpt(body, &head.filter) {
+        excerpt if excerpt.is_empty() => format!("the app answered HTTP {}, {what}", head.status.as_u16()),
+        excerpt => format!("the app answered HTTP {}, {what}: {excerpt}", head.status.as_u16()),
+    };
+    match reported {
+        Reported::Success | Reported::PartFailed => None,
+        Reported::Failure => Some(Refusal::UpstreamFailed(quoting("but reports a failure"))),
+        Reported::Undecided(cause) => {
+            let cause = quoting(&format!("and the tool's `failed_when` cannot tell whether it failed ({cause})"));
+            Some(if head.sent.is_change { Refusal::OutcomeUnknown(cause) } else { Refusal::UpstreamFailed(cause) })
+        }
+    }
+}
+
+/// What a 2xx status says, for an answer that has no body to show.
+fn heading(status: StatusCode) -> String {
+    match status {
+        StatusCode::ACCEPTED => "Accepted, and not yet done (HTTP 202): the app will work on it later.".into(),
+        _ => format!("Done (HTTP {}).", status.as_u16()),
+    }
+}
+
+fn with_status_note(head: &Head<'_>, mut output: Output) -> Output {
+    match head.status {
+        StatusCode::ACCEPTED => output.notes.extend([heading(head.status)].into_iter().chain(location(head))),
+        StatusCode::PARTIAL_CONTENT => output.notes.push("The app says that this is only a part (HTTP 206).".into()),
+        StatusCode::MULTI_STATUS => output.notes.push("Each part has its own status, and some may have failed.".into()),
+        _ => {}
+    }
+    output
+}
+
+fn location(head: &Head<'_>) -> Option<String> {
+    let address = String::from_utf8_lossy(head.headers.get(LOCATION)?.as_bytes());
+    let subject = if head.status == StatusCode::ACCEPTED { "Its progress is" } else { "What it made is" };
+    Some(format!("{subject} at {}", cut_short(&head.filter.words(&address), 500)))
+}
+
+fn unreadable(head: &Head<'_>, fault: BodyFault) -> Outcome {
+    let (status, SentRequest { route, is_change, .. }) = (head.status.as_u16(), *head.sent);
+    let (summary, cause) = (format!("HTTP {status}; the answer {fault}"), format!("the app's answer {fault}"));
+    match fault {
+        _ if is_change && route.result.failed_when.is_some() => Outcome::failed(
+            Refusal::OutcomeUnknown(format!("{cause}, and only it says whether the call failed")),
+            summary,
+        ),
+        // The app has said that the change is made, and no answer may suggest otherwise.
+        _ if is_change => {
+            let done =
+                format!("{} The app's answer {fault}, and is left out. Do not repeat the call.", heading(head.status));
+            Outcome::succeeded(Output::text(done), summary)
+        }
+        BodyFault::TooLarge => Outcome::failed(Refusal::ResultTooLarge, summary),
+        BodyFault::CutOff | BodyFault::Undecodable => Outcome::failed(Refusal::UpstreamFailed(cause), summary),
+    }
+}
+
+fn redirected(head: &Head<'_>) -> Outcome {
     // A query may hold a signature, so nobody gets it. A path may hold arguments, so the log does not get it.
-    let address = cut_short(header(reply, LOCATION).split(['?', '#']).next().unwrap_or_default(), 200);
+    let address = header_text(&head.headers, LOCATION).split(['?', '#']).next().unwrap_or_default();
+    let address = cut_short(&head.filter.words(address), 200);
     let host = address.parse::<Uri>().ok().and_then(|uri| uri.host().map(String::from));
-    let status = reply.status.as_u16();
+    let status = head.status.as_u16();
     let summary = format!("HTTP {status}, a redirect to {}", host.as_deref().unwrap_or("another path"));
     let cause = format!(
         "the app answered HTTP {status} with a redirect to {address}, which toolgate does not follow; \
          if the app has moved, an operator can put the new address in the manifest"
     );
     // Many apps answer with one of these two after they have accepted a form.
-    let maybe_made = is_change && matches!(reply.status, StatusCode::FOUND | StatusCode::SEE_OTHER);
+    let maybe_made = head.sent.is_change && matches!(head.status, StatusCode::FOUND | StatusCode::SEE_OTHER);
     Outcome::failed(if maybe_made { Refusal::OutcomeUnknown(cause) } else { Refusal::UpstreamFailed(cause) }, summary)
 }
 
-fn failed(reply: &Reply, shape: &ResultShape, is_change: bool, secret: Option<&str>) -> Outcome {
-    let status = reply.status.as_u16();
+fn failed(head: &Head<'_>, body: &Body) -> Outcome {
+    let (status, SentRequest { route, is_change, .. }) = (head.status.as_u16(), *head.sent);
     let summary = format!("HTTP {status}");
-    let wait = asked_wait(reply).unwrap_or_default();
-    let cause = match excerpt(reply, secret) {
-        excerpt if excerpt.is_empty() => format!("the app answered HTTP {}{wait}", reply.status),
-        excerpt => format!("the app answered HTTP {}{wait}: {excerpt}", reply.status),
+    let wait = asked_wait(head).unwrap_or_default();
+    let cause = match excerpt(body, &head.filter) {
+        excerpt if excerpt.is_empty() => format!("the app answered HTTP {}{wait}", head.status),
+        excerpt => format!("the app answered HTTP {}{wait}: {excerpt}", head.status),
     };
     match status {
-        403 | 404 if shape.forbidden_is_empty => Outcome {
+        403 | 404 if route.result.forbidden_is_empty => Outcome {
             answer: Ok(Output::json("[]".into(), Some(0))),
             ..Outcome::failed(Refusal::UpstreamRefused(cause), format!("{summary}, passed on as an empty list"))
         },
@@ -102,28 +167,11 @@ fn failed(reply: &Reply, shape: &ResultShape, is_change: bool, secret: Option<&s
 }
 
 /// `Retry-After` in words. It holds seconds or a date.
-fn asked_wait(reply: &Reply) -> Option<String> {
-    let value = header(reply, RETRY_AFTER);
+fn asked_wait(head: &Head<'_>) -> Option<String> {
+    let value = header_text(&head.headers, RETRY_AFTER);
     match value.parse::<u32>() {
-        _ if !matches!(reply.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) => None,
+        _ if !matches!(head.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) => None,
         Ok(seconds) => Some(format!(" and asks for a wait of {seconds} s")),
         Err(_) => value.ends_with(" GMT").then(|| format!(" and asks for a wait until {}", cut_short(value, 40))),
     }
-}
-
-/// The start of an error's body, or of an HTML page its title.
-fn excerpt(reply: &Reply, secret: Option<&str>) -> String {
-    let mut body = String::from_utf8_lossy(reply.body.as_deref().unwrap_or_default());
-    if let Some(secret) = secret.filter(|secret| body.contains(*secret)) {
-        body = body.replace(secret, "[credential]").into();
-    }
-    let words = match body.trim_start().starts_with('<') || header(reply, CONTENT_TYPE).contains("html") {
-        true => body.split_once("<title>").and_then(|(_, rest)| rest.split('<').next()).unwrap_or_default(),
-        false => &body,
-    };
-    cut_short(words.trim(), EXCERPT_CHARACTERS)
-}
-
-fn header(reply: &Reply, name: HeaderName) -> &str {
-    reply.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }

@@ -1,11 +1,17 @@
-//! Fuzzes the filtering and cutting of an app's answer.
+//! Fuzzes the reading, filtering and cutting of an app's answer.
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use toolgate_fuzz::Fuzzer;
-use toolgate_manifest::FieldFilter;
 
-use super::{Content, cut::cut, filter::filter};
+use super::{
+    Content, Filter,
+    body::Body,
+    cut::fit,
+    excerpt::excerpt,
+    json,
+    tests::{filtered, shape},
+};
 
 const SEEDS: [&str; 3] = [
     r#"[{"id":9007199254740993,"secret":"s","user":{"login":"a[","mail":"m"}}, {"id":2,"user":[{"mail":"é"}]}, 5]"#,
@@ -25,16 +31,15 @@ fn holds(value: &Value, path: &[&str]) -> bool {
 
 #[test]
 fn a_filtered_answer_is_json_without_the_fields_that_are_left_out() {
-    let paths = |paths: &str| paths.split(' ').map(String::from).collect();
-    let filters = [FieldFilter::Drop(paths("secret user.mail")), FieldFilter::Keep(paths("id user.login"))];
+    let filters = ["drop secret user.mail", "keep id user.login"];
     Fuzzer { seeds: &SEEDS, dictionary: WORDS, rounds: 3_000 }.text(|answer, rng| {
-        let fields = rng.choice(&filters);
-        let Ok(output) = filter(answer.into(), fields) else { return false };
+        let words = rng.choice(filters).unwrap();
+        let Ok(output) = filtered(answer, &shape(words)) else { return false };
         serde_json::from_str::<IgnoredAny>(output.body()).unwrap();
         // Values are copied as text, so they may hold what a `Value` cannot, such as 1e999.
         let Ok(mut shown) = output.body().parse::<Value>() else { return true };
         // `keep` takes a list of records in an object without an `id` for the answer, whatever the list is called.
-        if matches!(fields, Some(FieldFilter::Keep(_))) && shown["secret"].is_array() && shown.get("id").is_none() {
+        if words.starts_with("keep") && shown["secret"].is_array() && shown.get("id").is_none() {
             shown = shown["secret"].take();
         }
         let wrapped = Some(&shown["items"]).filter(|items| items.is_array());
@@ -48,19 +53,46 @@ fn a_filtered_answer_is_json_without_the_fields_that_are_left_out() {
 #[test]
 fn a_cut_answer_fits_says_so_and_is_json_if_it_claims_to_be() {
     Fuzzer { seeds: &SEEDS, dictionary: WORDS, rounds: 3_000 }.text(|answer, rng| {
-        let whole = filter(answer.into(), None).unwrap();
-        let (most, mut content) = (rng.usize(..=answer.len() + 1), whole.content.clone());
-        let cut = cut(&mut content, most);
-        let [block] = content.as_slice() else { panic!("{content:?}") };
+        let Ok(whole) = filtered(answer, &shape("")) else { return false };
+        let (most, mut block) = (rng.usize(..=answer.len() + 1), whole.content[0].clone());
+        let cut = fit(&mut block, 0, most).cut;
         assert!(block.as_str().len() <= most);
         let bare = |text: &str| text.split_ascii_whitespace().collect::<String>();
         assert!(cut.is_some() || bare(block.as_str()) == bare(whole.body()));
-        if let Content::Json(json) = block {
+        if let Content::Json(json) = &block {
             serde_json::from_str::<IgnoredAny>(json).unwrap();
             assert!(cut.is_none_or(|cut| (1..cut.whole_items).contains(&cut.kept_items)));
         } else {
             assert!(whole.body().starts_with(block.as_str()));
         }
         matches!(whole.content[0], Content::Json(_))
+    });
+}
+
+#[test]
+fn the_reader_finds_the_same_values_as_serde_json() {
+    Fuzzer { seeds: &SEEDS, dictionary: r#"\" \\ "]" , : { } [ ] 1e3 null"#, rounds: 5_000 }.text(|answer, _| {
+        let (answer, Ok(value)) = (answer.trim_ascii(), answer.parse::<Value>()) else { return false };
+        let parse = |json: &str| json.parse::<Value>().unwrap();
+        match &value {
+            Value::Array(_) => assert_eq!(json::items(answer).map(parse).collect::<Value>(), value),
+            Value::Object(_) => {
+                assert_eq!(json::members(answer).map(|(key, member)| (key, parse(member))).collect::<Value>(), value);
+            }
+            _ => assert_eq!(json::string(answer).as_deref(), value.as_str()),
+        }
+        true
+    });
+}
+
+#[test]
+fn no_error_in_markup_quotes_the_credential_or_a_long_text() {
+    let seeds = ["<?xml version='1.0'?><a><message b='é'>x &amp; <![CDATA[s3nt-credential]]></message><c/></a>"];
+    let (dictionary, shape) =
+        ("<title> <html <message> </message> &#x73; &x; <!-- message='é' s3nt-credential", shape(""));
+    Fuzzer { seeds: &seeds, dictionary, rounds: 3_000 }.text(|answer, _| {
+        let shown = excerpt(&Body::Text(answer.into()), &Filter::new(&shape, Some("s3nt-credential")));
+        assert!(!shown.contains("s3nt-credential") && shown.chars().count() < 600);
+        !shown.is_empty()
     });
 }

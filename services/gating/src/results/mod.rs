@@ -3,19 +3,30 @@
 //! An HTTP reply is decoded and filtered as it arrives, because the log records its outcome and counts its records.
 //! `present` then cuts and annotates it. Only `present` makes a new `ToolResult` or `ToolError`.
 
+mod body;
 mod cut;
 mod decode;
+mod excerpt;
+mod failure;
 mod filter;
 #[cfg(test)]
 mod fuzz;
+mod json;
+mod next;
 mod notes;
 mod output;
 mod paging;
+mod paths;
 mod present;
+mod scope;
+#[cfg(test)]
+mod tests;
+mod walk;
 mod wire;
 
+pub(crate) use body::as_utf8;
 pub(crate) use decode::decode;
-pub(crate) use filter::filter;
+pub(crate) use filter::Filter;
 pub(crate) use output::{Content, Outcome, Output};
 pub(crate) use paging::SentRequest;
-pub(crate) use present::{Answer, Ending, MOST_STORED_BYTES, ToolError, answer_limit, list_limit, present};
+pub(crate) use present::{Answer, Asked, Ending, MOST_STORED_BYTES, ToolError, answer_limit, list_limit, present};

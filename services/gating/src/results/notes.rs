@@ -1,10 +1,10 @@
 //! Tells a model what an answer lacks, and how to get the rest.
 
 use serde_json::Value;
-use toolgate_manifest::Arguments;
+use toolgate_manifest::SKIP_ARGUMENT;
 use toolgate_policy::{Tool, text::short_name};
 
-use super::cut::Cut;
+use super::cut::{Cut, Skipped};
 
 const MOST_NAMED_ARGUMENTS: usize = 12;
 const PAGING_WORDS: [&str; 9] = ["page", "limit", "offset", "cursor", "size", "max", "top", "skip", "continue"];
@@ -18,6 +18,16 @@ pub(super) fn about_cut(Cut { whole_bytes, kept_items, whole_items }: Cut, kept_
     match tool.effect.changes_state() {
         true => format!("Done: the change was made, so do not repeat the call. The app's answer {cut}"),
         false => format!("This answer {cut} {}", how_to_narrow(tool)),
+    }
+}
+
+pub(super) fn about_skip(skipped: &Skipped, skip: u64) -> String {
+    match skipped {
+        Skipped::Items(all) if *all <= skip => {
+            format!("The list has only {all} items, so none follows the first {skip}.")
+        }
+        Skipped::Items(all) => format!("The first {skip} of the {all} items of its list are passed over."),
+        Skipped::NoList => format!("This answer has no list, so `{SKIP_ARGUMENT}` has passed over nothing."),
     }
 }
 
@@ -40,22 +50,4 @@ pub(super) fn how_to_narrow(tool: &Tool) -> String {
         (true, true) if needed.is_empty() => "This tool has no argument that narrows it.".into(),
         (true, true) => format!("Only {} can change what this tool gives.", listed(&needed)),
     }
-}
-
-/// The next page's arguments. `None` unless they fit the tool's schema and differ from the present ones.
-pub(super) fn next_arguments(tool: &Tool, arguments_json: &str, changes: Vec<(String, String)>) -> Option<String> {
-    let present = Arguments::parse(arguments_json).ok()?;
-    let mut next = present.as_value().as_object()?.clone();
-    for (name, text) in changes {
-        // A query has no types, so the schema says whether `2` is a number.
-        let literal = serde_json::from_str(&text).ok().filter(|value: &Value| value.is_number() || value.is_boolean());
-        next = [Value::String(text)].into_iter().chain(literal).find_map(|value| {
-            let mut tried = next.clone();
-            tried.insert(name.clone(), value);
-            let arguments = Arguments::parse(&serde_json::to_string(&tried).ok()?).ok()?;
-            tool.check_schema(&arguments).is_ok().then_some(tried)
-        })?;
-    }
-    let next = Value::Object(next);
-    (next != *present.as_value()).then(|| next.to_string())
 }

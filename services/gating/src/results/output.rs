@@ -15,10 +15,16 @@ pub(crate) enum Content {
     Note(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Output {
     pub content: Vec<Content>,
+    /// What the caller must be told of how the content differs from the upstream's answer, or of what it means.
+    pub notes: Vec<String>,
     pub record_count: Option<u64>,
+    /// Whether it answers a dry run, and has `"dryRun": true`.
+    pub says_dry_run: bool,
+    /// How many items of its list the caller has asked to pass over.
+    pub skip: u64,
     pub(super) paging: Paging,
 }
 
@@ -39,11 +45,11 @@ impl Content {
 
 impl Output {
     pub(crate) fn text(text: String) -> Self {
-        Self { content: vec![Content::Text(text)], record_count: None, paging: Paging::default() }
+        Self { content: vec![Content::Text(text)], ..Self::default() }
     }
 
     pub(crate) fn json(text: String, record_count: Option<u64>) -> Self {
-        Self { content: vec![Content::Json(text)], record_count, paging: Paging::default() }
+        Self { content: vec![Content::Json(text)], record_count, ..Self::default() }
     }
 
     /// An object that holds a list of `count` items. `incomplete` says what the list lacks.
@@ -52,6 +58,13 @@ impl Output {
             object.insert("incomplete".into(), note.into());
         }
         Self::json(object.to_string(), Some(count as u64))
+    }
+
+    /// For an answer that a built-in tool has made from `source`, and that lacks what that lacked.
+    pub(crate) fn made_from(mut self, source: Self) -> Self {
+        self.notes = source.notes;
+        self.notes.extend(source.paging.next.map(|_| "This is made from one page, and the app has more.".into()));
+        self
     }
 
     /// The text of the first block, which is the upstream's own answer.

@@ -4,7 +4,7 @@
 use http::HeaderMap;
 use indexmap::IndexMap;
 use serde_json::Value;
-use toolgate_manifest::ResultShape;
+use toolgate_policy::Route;
 use url::Url;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,22 +15,27 @@ pub(super) struct Paging {
 }
 
 /// The request that was answered.
+#[derive(Clone, Copy)]
 pub(crate) struct SentRequest<'a> {
+    pub route: &'a Route,
+    /// Empty unless the route has a `next`.
     pub url: &'a str,
-    /// The query's template, as the manifest spells it.
-    pub query: &'a IndexMap<String, Value>,
     pub secret: Option<&'a str>,
+    pub is_change: bool,
+    pub is_dry_run: bool,
 }
 
 impl Paging {
-    pub(super) fn read(headers: &HeaderMap, shape: &ResultShape, sent: &SentRequest<'_>) -> Self {
+    pub(super) fn read(headers: &HeaderMap, sent: &SentRequest<'_>) -> Self {
+        let shape = &sent.route.result;
+        let changes = |link| changes(link, sent.url, sent.route.query(), sent.secret).unwrap_or_default();
         let values = |name: &Option<String>| {
             let values = name.as_ref().map(|name| headers.get_all(name.as_str()));
             values.into_iter().flatten().filter_map(|value| str::from_utf8(value.as_bytes()).ok())
         };
         Self {
             total: values(&shape.total).find_map(|total| total.trim().parse().ok()),
-            next: values(&shape.next).find_map(next_link).map(|link| changes(link, sent).unwrap_or_default()),
+            next: values(&shape.next).find_map(next_link).map(changes),
         }
     }
 }
@@ -59,8 +64,13 @@ fn unquoted_split(text: &str, separator: char) -> impl Iterator<Item = &str> {
 }
 
 /// `None` if the link differs from the request in anything that no argument can set.
-fn changes(link: &str, sent: &SentRequest<'_>) -> Option<Vec<(String, String)>> {
-    let before = Url::parse(sent.url).ok()?;
+fn changes(
+    link: &str,
+    url: &str,
+    query: &IndexMap<String, Value>,
+    secret: Option<&str>,
+) -> Option<Vec<(String, String)>> {
+    let before = Url::parse(url).ok()?;
     let after = before.join(link).ok()?;
     // Only the last segment is compared, since an app behind a proxy links to itself by another address.
     let collection = |url: &Url| url.path().trim_end_matches('/').rsplit('/').next().map(String::from);
@@ -70,12 +80,12 @@ fn changes(link: &str, sent: &SentRequest<'_>) -> Option<Vec<(String, String)>> 
     let asked: Vec<_> = before.query_pairs().collect();
     let mut changes = Vec::new();
     for (key, value) in after.query_pairs().filter(|pair| !asked.contains(pair)) {
-        let is_secret = sent.secret.is_some_and(|secret| value.contains(secret));
+        let is_secret = secret.is_some_and(|secret| value.contains(secret));
         // PHP apps write `status=draft` back as `status[0]=draft`.
         let is_respelt = key.split_once('[').is_some_and(|(list, index)| {
             index.trim_end_matches(']').parse::<u32>().is_ok() && asked.iter().any(|(key, _)| key == list)
         });
-        match sent.query.get(&*key).and_then(|template| template.as_str()?.strip_prefix('$')) {
+        match query.get(&*key).and_then(|template| template.as_str()?.strip_prefix('$')) {
             Some(argument) if !is_secret => changes.push((argument.into(), value.into())),
             None if is_secret || is_respelt => {}
             _ => return None,
@@ -94,9 +104,7 @@ mod tests {
     fn next(header: &str) -> String {
         let query = json!({ "p": "$page", "after": "$cursor", "status": "$status", "size": 10 });
         let (query, url) = (serde_json::from_value(query).unwrap(), "https://app.test/v1/posts?status=draft&size=10");
-        let headers = HeaderMap::from_iter([(http::header::LINK, header.parse().unwrap())]);
-        let shape = ResultShape { next: Some("link".into()), ..ResultShape::default() };
-        match Paging::read(&headers, &shape, &SentRequest { url, query: &query, secret: Some("s3cret") }).next {
+        match next_link(header).map(|link| changes(link, url, &query, Some("s3cret")).unwrap_or_default()) {
             None => "-".into(),
             Some(changes) if changes.is_empty() => "?".into(),
             Some(changes) => {

@@ -1,10 +1,11 @@
 //! The last stage of a call. Every result, error, preview and stored result passes here on its way to a caller.
 
 use toolgate_domain::{Reason, Surface};
-use toolgate_policy::{Caller, Catalog, Refusal, Tool};
+use toolgate_policy::{Caller, Catalog, Refusal, Tool, Wrapper};
 
 use super::{
-    cut::{Cut, cut},
+    cut::{Cut, Fitted, fit},
+    next::NextCall,
     notes,
     output::{Content, Output},
     paging::Paging,
@@ -15,13 +16,20 @@ pub(crate) const MOST_STORED_BYTES: usize = 256 << 10;
 /// Kept free in an answer for the object around its list.
 const LIST_WRAPPER_BYTES: usize = 500;
 
+/// The call that an output answers, from which the call that gives what follows is made.
+#[derive(Clone, Copy)]
+pub(crate) struct Asked<'a> {
+    pub tool: &'a Tool,
+    pub arguments_json: &'a str,
+    /// The wrapper through which it came. Its client may be able to call nothing else.
+    pub wrapper: Option<Wrapper>,
+}
+
 /// Something to tell a caller.
 pub(crate) enum Answer<'a> {
     Output {
         output: Output,
-        tool: &'a Tool,
-        /// The call's own, from which those of a next page are made.
-        arguments_json: &'a str,
+        asked: Asked<'a>,
         most_bytes: usize,
     },
     /// The JSON that describes a preview or a parked call. It is never cut.
@@ -40,8 +48,7 @@ pub(crate) struct ToolResult {
     /// The app's own count of all that matches.
     pub(super) total: Option<u64>,
     pub(super) has_next_page: bool,
-    /// Empty if they cannot be derived, or if the answer is cut.
-    pub(super) next_arguments_json: String,
+    pub(super) next: NextCall,
 }
 
 #[derive(Clone)]
@@ -64,9 +71,7 @@ pub(crate) fn list_limit(caller: &Caller, catalog: &Catalog) -> usize {
 
 pub(crate) fn present(answer: Answer) -> Ending {
     match answer {
-        Answer::Output { output, tool, arguments_json, most_bytes } => {
-            Ok(cut_and_annotate(output, tool, arguments_json, most_bytes))
-        }
+        Answer::Output { output, asked, most_bytes } => Ok(cut_and_annotate(output, asked, most_bytes)),
         Answer::Envelope(json) => Ok(ToolResult { content: vec![Content::Json(json)], ..ToolResult::default() }),
         Answer::Refusal(refusal) => Err(refusal.into()),
         Answer::Stored(ending) => ending,
@@ -81,27 +86,34 @@ impl From<Refusal> for ToolError {
 }
 
 /// Notes are blocks of their own, so the app's text is never altered.
-fn cut_and_annotate(output: Output, tool: &Tool, arguments_json: &str, most_bytes: usize) -> ToolResult {
-    let Output { mut content, paging: Paging { total, next }, .. } = output;
-    let cut = cut(&mut content, most_bytes);
-    let kept_bytes = content.iter().map(|block| block.as_str().len()).sum();
-    let mut note = |text| content.push(Content::Note(text));
-    if let Some(cut) = cut {
-        note(notes::about_cut(cut, kept_bytes, tool));
-    }
-    if let Some(total) = total {
-        note(format!("The app counts {total} in all."));
-    }
-    let (has_next_page, mut next_arguments_json) = (next.is_some(), String::new());
-    if let Some(changes) = next {
-        if cut.is_some() {
-            note("The app has a next page, which begins after what was cut. Ask for smaller pages.".into());
-        } else if let Some(arguments) = notes::next_arguments(tool, arguments_json, changes) {
-            note(format!("For the next page, call {} with these arguments: {arguments}", tool.name));
-            next_arguments_json = arguments;
-        } else {
-            note(format!("The app has a next page. {}", notes::how_to_narrow(tool)));
+fn cut_and_annotate(output: Output, asked: Asked<'_>, most_bytes: usize) -> ToolResult {
+    let Output { mut content, mut notes, skip, paging: Paging { total, next: next_page }, .. } = output;
+    let Asked { tool, arguments_json, wrapper } = asked;
+    let Fitted { skipped, cut, given, has_more_items } =
+        content.first_mut().map(|block| fit(block, skip, most_bytes)).unwrap_or_default();
+    let has_next_page = next_page.is_some();
+    let next = match (given, next_page) {
+        (Some(given), _) if has_more_items && tool.takes_skip() => {
+            NextCall::skipping(tool, arguments_json, wrapper, skip + given)
         }
-    }
-    ToolResult { content, cut, total, has_next_page, next_arguments_json }
+        // The next page would begin after a part that nothing else can give.
+        (None, _) if cut.is_some() => None,
+        (_, Some(changes)) => NextCall::of_page(tool, arguments_json, wrapper, changes),
+        (_, None) => None,
+    };
+
+    notes.extend(skipped.map(|skipped| notes::about_skip(&skipped, skip)));
+    let kept_bytes = content.first().map_or(0, |block| block.as_str().len());
+    notes.extend(cut.map(|cut| notes::about_cut(cut, kept_bytes, tool)));
+    notes.extend(total.map(|total| format!("The app counts {total} in all.")));
+    notes.extend(match &next {
+        Some(next) if has_more_items => Some(format!("For the items that follow, {}", next.in_words)),
+        Some(next) => Some(format!("For the next page, {}", next.in_words)),
+        None if has_next_page && cut.is_some() && given.is_none() => {
+            Some("The app has a next page, which begins after what was cut. Ask for smaller pages.".into())
+        }
+        None => has_next_page.then(|| format!("The app has a next page. {}", notes::how_to_narrow(tool))),
+    });
+    content.extend(notes.into_iter().map(Content::Note));
+    ToolResult { content, cut, total, has_next_page, next: next.unwrap_or_default() }
 }

@@ -4,16 +4,18 @@ use toolgate_proto::{self as pb, BadEnum};
 
 use super::{
     cut::Cut,
+    next::NextCall,
     output::Content,
     present::{ToolError, ToolResult},
 };
 
 impl From<ToolResult> for pb::ToolResult {
     /// The message has one text, so several blocks are joined as lines.
-    fn from(ToolResult { content, cut, total, has_next_page, next_arguments_json }: ToolResult) -> Self {
+    fn from(ToolResult { content, cut, total, has_next_page, next }: ToolResult) -> Self {
+        let NextCall { arguments_json: next_arguments_json, call_json: next_call_json, .. } = next;
         let cut =
             cut.map(|Cut { whole_bytes, kept_items, whole_items }| pb::Cut { whole_bytes, kept_items, whole_items });
-        let mut result = Self { cut, total, has_next_page, next_arguments_json, ..Self::default() };
+        let mut result = Self { cut, total, has_next_page, next_arguments_json, next_call_json, ..Self::default() };
         for block in content {
             match block {
                 Content::Note(note) => result.notes.push(note),
@@ -31,12 +33,14 @@ impl From<ToolResult> for pb::ToolResult {
 
 impl From<pb::ToolResult> for ToolResult {
     fn from(result: pb::ToolResult) -> Self {
-        let pb::ToolResult { text, is_json, cut, total, has_next_page, next_arguments_json, notes } = result;
+        let pb::ToolResult { text, is_json, cut, total, has_next_page, next_arguments_json, next_call_json, notes } =
+            result;
+        let next = NextCall { arguments_json: next_arguments_json, call_json: next_call_json, ..NextCall::default() };
         let body = if is_json { Content::Json(text) } else { Content::Text(text) };
         let content = [body].into_iter().chain(notes.into_iter().map(Content::Note)).collect();
         let cut =
             cut.map(|pb::Cut { whole_bytes, kept_items, whole_items }| Cut { whole_bytes, kept_items, whole_items });
-        Self { content, cut, total, has_next_page, next_arguments_json }
+        Self { content, cut, total, has_next_page, next }
     }
 }
 

@@ -16,8 +16,8 @@ use toolgate_policy::{BodyFault, Reply};
 use super::slots::Slot;
 use crate::telemetry::AppRequest;
 
-const MAX_ANSWER_BYTES: usize = 8 << 20;
-const SMALL_ANSWER_BYTES: usize = 256 << 10;
+pub(super) const MAX_ANSWER_BYTES: usize = 8 << 20;
+pub(super) const SMALL_ANSWER_BYTES: usize = 256 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Shorter than any common server's keep-alive, so that a change is not sent into a connection that is being closed.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(750);

@@ -5,13 +5,12 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use http::{
     HeaderValue,
-    header::{ACCEPT, USER_AGENT},
+    header::{ACCEPT, CONTENT_ENCODING, USER_AGENT},
 };
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::Instant;
 use toolgate_domain::Effect;
-use toolgate_manifest::ResultShape;
 use toolgate_policy::{Caller, HttpRequest, Lookup, Refusal, Release, Reply, Route, Terms, Upstream};
 use toolgate_rpc::Reloading;
 
@@ -24,6 +23,7 @@ use crate::{
 };
 
 mod client;
+mod encoding;
 mod slots;
 
 pub(crate) use client::{Client, NoReply};
@@ -82,7 +82,7 @@ impl HttpUpstream {
         RouteRequest { upstream: self, slot, route, message, secret, is_change, is_dry_run }
     }
 
-    /// The reply to a rule's read, as the app sent it.
+    /// The reply to a rule's read, decoded but not filtered.
     pub(crate) async fn look_up(
         &self,
         Lookup { mut message, .. }: Lookup,
@@ -91,7 +91,7 @@ impl HttpUpstream {
         timeout: Duration,
     ) -> Result<Reply, NoReply> {
         add_headers(&mut message, credential);
-        self.exchange(message, false, slot, timeout).await
+        self.exchange(message, false, slot, timeout).await.map(results::as_utf8)
     }
 
     /// The answer to a look-up of `route`, decoded and filtered like a tool's.
@@ -125,6 +125,7 @@ impl HttpUpstream {
                 &own_client
             }
         };
+        let deadline = Instant::now() + timeout;
         let reply = match is_change {
             true => client.send_once(slot, message, timeout).await,
             false => client.read(slot, message, timeout).await,
@@ -132,7 +133,12 @@ impl HttpUpstream {
         if let Err(NoReply::NeverSent(cause)) = &reply {
             self.warn_unreachable(cause);
         }
-        reply
+        match reply? {
+            reply if reply.headers.contains_key(CONTENT_ENCODING) => {
+                Ok(Box::pin(encoding::decoded(reply, slot, deadline)).await)
+            }
+            reply => Ok(reply),
+        }
     }
 
     /// Tells the operator, at most once in `WARNING_INTERVAL`.
@@ -161,15 +167,12 @@ impl RouteRequest<'_> {
     async fn deliver(self) -> Delivery {
         let timeout = self.timeout();
         let Self { upstream, slot, route, message, secret, is_change, is_dry_run } = self;
-        // A dry run is not filtered here, because the filter could drop the `dryRun` that proves it.
-        let unfiltered = ResultShape::default();
-        let shape = if is_dry_run { &unfiltered } else { &route.result };
-        let url = shape.next.as_ref().map(|_| message.uri().to_string()).unwrap_or_default();
+        let url = route.result.next.as_ref().map(|_| message.uri().to_string()).unwrap_or_default();
         match upstream.exchange(message, is_change, slot, timeout).await {
             Ok(reply) => {
                 let secret = secret.as_ref().map(ExposeSecret::expose_secret);
-                let sent = SentRequest { url: &url, query: route.query(), secret };
-                Delivery::Answered(results::decode(reply, shape, is_change, &sent))
+                let sent = SentRequest { route, url: &url, secret, is_change, is_dry_run };
+                Delivery::Answered(results::decode(reply, &sent))
             }
             Err(fault) => {
                 let summary = fault.to_string();

@@ -11,12 +11,13 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use toolgate_policy::{LogRequest, Refusal};
+use toolgate_secrets::pattern;
 
 use self::{entry::Entry, format::Level};
 use super::{Delivery, Prepared, file};
 use crate::{
     records::Recorded,
-    results::{Outcome, Output},
+    results::{Filter, Outcome, Output},
 };
 
 mod entry;
@@ -57,11 +58,12 @@ struct Scan<'a> {
     name: &'a str,
     path: PathBuf,
     wanted: Wanted,
+    filter: Filter<'a>,
 }
 
 /// The answer's entries take at most `list_bytes`.
 pub(crate) fn prepare(request: LogRequest<'_>, list_bytes: usize) -> Result<impl Prepared, Refusal> {
-    let LogRequest { logs, arguments, .. } = request;
+    let LogRequest { logs, arguments, result, .. } = request;
     let text = |name| arguments.get(name).and_then(Value::as_str);
     let log = text("log").map_or(logs.first(), |name| logs.get_key_value(name));
     let (name, path) = log.ok_or_else(|| Refusal::invalid("this tool reads no such log"))?;
@@ -71,7 +73,7 @@ pub(crate) fn prepare(request: LogRequest<'_>, list_bytes: usize) -> Result<impl
         entries: arguments.get("limit").and_then(Value::as_u64).unwrap_or(DEFAULT_ENTRIES) as usize,
         bytes: list_bytes,
     };
-    Ok(Scan { name, path: path.clone(), wanted })
+    Ok(Scan { name, path: path.clone(), wanted, filter: Filter::new(result, None) })
 }
 
 #[async_trait]
@@ -81,13 +83,13 @@ impl Prepared for Scan<'_> {
     }
 
     async fn send(self: Box<Self>, _: Recorded) -> Delivery {
-        let Self { name, path, wanted } = *self;
+        let Self { name, path, wanted, filter } = *self;
         let _permit = SCANS.acquire().await;
         let scan = move || search(&file::resolve(&path)?, &wanted).map_err(|error| error.kind().to_string());
         match tokio::task::spawn_blocking(scan).await.unwrap_or_else(|_| Err("the scan failed".into())) {
             Ok(Found { entries, incomplete }) => {
                 let answer = json!({ "log": name, "order": "newest first", "entries": entries });
-                Delivery::Answered(Outcome::sized(Output::list(answer, entries.len(), incomplete)))
+                Delivery::Answered(Outcome::sized(filter.data(Output::list(answer, entries.len(), incomplete))))
             }
             Err(cause) => Delivery::NotSent(format!("the log `{name}` cannot be read: {cause}").into()),
         }
@@ -143,10 +145,4 @@ fn select(entries: impl Iterator<Item = Entry>, wanted: &Wanted) -> Found {
         found.entries.push(entry);
     }
     found
-}
-
-/// Compiles a pattern with ASCII word boundaries, which the fast regex engine supports on non-ASCII text too.
-#[expect(clippy::expect_used, reason = "the patterns are constants, and the tests use each")]
-fn pattern(source: &str) -> regex::Regex {
-    regex::Regex::new(&source.replace(r"\b", r"(?-u:\b)")).expect("a valid pattern")
 }

@@ -1,11 +1,11 @@
-//! Takes out of a message what a model must not see. It errs towards taking too much.
+//! Takes out of a message what a model must not see. It errs towards taking too much, and so goes further than
+//! the hiding of secrets in an app's answer.
 
 use std::{borrow::Cow, sync::LazyLock};
 
 use regex::{Captures, Regex};
 use toolgate_policy::text::cut_short;
-
-use super::pattern;
+use toolgate_secrets::{pattern, replace_known_forms};
 
 const READ_BYTES: usize = 4_000;
 const SHOWN_CHARACTERS: usize = 1_000;
@@ -37,7 +37,7 @@ static CUTS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
 
 /// In each pattern, the first group is kept and the rest is replaced.
 static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
-    let secrets: [&str; 11] = [
+    let secrets: [&str; 10] = [
         r"()-----BEGIN .*",
         r"(://)\S*@",
         r"([/\w]\?)[\w%\[\].-]+=\S*",
@@ -48,8 +48,8 @@ static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         &format!(r"(?i)({SECRET_NAME}{ASSIGNED})(?:{QUOTED}|\S+)"),
         &format!(r#"(?i)((?:{PASSWORD_NAME}|{SECRET_NAME}) (?:is |was )?)(?:{QUOTED}|\S*[0-9]\S*)"#),
         r"(?i)(--(?:password|token|secret) +|\bidentified by +)\S+",
-        r"()\b(?:eyJ[\w-]{8,}[\w.-]*|(?:[spr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|ASIA|AIza)[\w-]{12,})",
-        r"(hooks\.slack\.com/|/api/webhooks/)\S+",
+        // A key that the log has cut short has lost its known form.
+        r"()\b(?:eyJ[\w-]{8,}[\w.-]*|[spr]k[-_][\w-]{12,})",
     ];
     secrets.map(pattern).into()
 });
@@ -66,6 +66,7 @@ pub(super) fn message(whole: &str) -> String {
     let (end, note) = cuts.min().unwrap_or((start.len(), if start.len() < whole.trim().len() { "[…]" } else { "" }));
     // Monolog writes an empty context as `[]`.
     let mut text = start.split_at(end).0.trim_end().trim_end_matches(" []").to_owned();
+    text = replace_known_forms(&text, "[redacted]").unwrap_or(text);
     for secret in SECRETS.iter() {
         let ending = if secret.as_str().ends_with('@') { "${1}[redacted]@" } else { "${1}[redacted]" };
         if let Cow::Owned(redacted) = secret.replace_all(&text, ending) {

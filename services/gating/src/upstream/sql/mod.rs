@@ -18,7 +18,7 @@ use self::{
 use super::{Delivery, Prepared};
 use crate::{
     records::Recorded,
-    results::{Outcome, Output},
+    results::{Filter, Outcome, Output},
 };
 
 mod address;
@@ -44,6 +44,7 @@ struct Query<'a> {
     /// `None` reads the schema.
     statement: Option<String>,
     list_bytes: usize,
+    filter: Filter<'a>,
 }
 
 /// The dialect follows from the URL, so this fails where the URL is not set.
@@ -66,8 +67,10 @@ impl Prepared for Query<'_> {
         let definition = &*self.database.definition;
         let name = &definition.name;
         match self.database.answer(self.statement.as_deref(), self.list_bytes).await {
-            Ok(output) => Delivery::Answered(Outcome::sized(output)),
+            Ok(schema) if self.statement.is_none() => Delivery::Answered(Outcome::sized(schema)),
+            Ok(rows) => Delivery::Answered(Outcome::sized(self.filter.data(rows))),
             Err(Failure::Rejected(cause)) => {
+                let cause = self.filter.words(&cause);
                 Delivery::Answered(Refusal::UpstreamRefused(format!("the database `{name}` answered: {cause}")).into())
             }
             Err(Failure::Unusable(cause)) => Delivery::NotSent(unreadable(definition, &cause).into()),
@@ -89,8 +92,8 @@ impl Database {
     }
 
     /// The answer's rows take at most `list_bytes`.
-    pub(crate) fn prepare(&self, request: SqlRequest, list_bytes: usize) -> impl Prepared + use<'_> {
-        Query { database: self, statement: request.statement, list_bytes }
+    pub(crate) fn prepare<'a>(&'a self, request: SqlRequest<'a>, list_bytes: usize) -> impl Prepared + use<'a> {
+        Query { database: self, statement: request.statement, list_bytes, filter: Filter::new(request.result, None) }
     }
 
     fn timeout(&self) -> Duration {

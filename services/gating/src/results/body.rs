@@ -1,0 +1,111 @@
+//! Turns the bytes of a reply into text, and tells JSON from other text.
+
+use std::{borrow::Cow, sync::LazyLock};
+
+use encoding_rs::{Encoding, UTF_8};
+use http::{
+    HeaderMap,
+    header::{CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING},
+};
+use mime::Mime;
+use regex::Regex;
+use serde::de::IgnoredAny;
+use toolgate_policy::{BodyFault, Reply};
+use toolgate_secrets::pattern;
+
+/// A pair of surrogates, an escaped backslash, or a surrogate alone, which is the only match of six bytes.
+static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\\(?:u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|\\|u[dD][89a-fA-F][[:xdigit:]]{2})")
+});
+static XML_ENCODING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^<\?xml[^>]*?encoding *= *["']([A-Za-z0-9._-]+)"#));
+
+pub(super) enum Body {
+    Empty,
+    /// One well-formed value, with no white space around it and no surrogate alone.
+    Json(String),
+    Text(String),
+    /// Holds the number of bytes.
+    Binary(usize),
+}
+
+/// The body, and whether any of it was not the text that it claimed to be and has become U+FFFD.
+pub(super) fn read(headers: &HeaderMap, bytes: Vec<u8>) -> Result<(Body, bool), BodyFault> {
+    let (size, media_type) = (bytes.len(), header_text(headers, CONTENT_TYPE));
+    let (text, is_damaged) = to_text(media_type, bytes);
+    let bare = text.trim_ascii();
+    let is_textual = ["text/", "json", "xml", "charset"].iter().any(|kind| media_type.contains(kind));
+    let body = match serde_json::from_str::<IgnoredAny>(bare) {
+        _ if bare.is_empty() => Body::Empty,
+        Ok(_) => {
+            let json = if bare.len() == text.len() { text } else { bare.into() };
+            let repaired = without_lone_surrogates(&json);
+            let is_damaged = is_damaged || repaired.is_some();
+            return Ok((Body::Json(repaired.unwrap_or(json)), is_damaged));
+        }
+        Err(error) if error.is_eof() && bare.starts_with(['{', '[']) && should_be_whole(headers) => {
+            return Err(BodyFault::CutOff);
+        }
+        Err(_) if text.contains('\0') || (is_damaged && !is_textual) => return Ok((Body::Binary(size), false)),
+        Err(_) => Body::Text(text),
+    };
+    Ok((body, is_damaged))
+}
+
+/// A rule's read is decoded like any answer. It is not filtered, because nothing of it is shown.
+pub(crate) fn as_utf8(Reply { status, headers, body }: Reply) -> Reply {
+    let body = body.and_then(|bytes| match read(&headers, bytes)?.0 {
+        Body::Json(text) | Body::Text(text) => Ok(text.into_bytes()),
+        Body::Empty | Body::Binary(_) => Ok(Vec::new()),
+    });
+    Reply { status, headers, body }
+}
+
+/// The JSON that a string holds, if it is a list, an object or a string again.
+pub(super) fn quoted_json(text: &str) -> Option<Cow<'_, str>> {
+    let bare = Some(text.trim_ascii()).filter(|bare| bare.starts_with(['{', '[', '"']))?;
+    serde_json::from_str::<IgnoredAny>(bare).ok()?;
+    Some(without_lone_surrogates(bare).map_or(bare.into(), Cow::Owned))
+}
+
+pub(super) fn header_text(headers: &HeaderMap, name: http::HeaderName) -> &str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+/// A body with no stated length ends when the connection does, so only its syntax shows that it was cut off.
+fn should_be_whole(headers: &HeaderMap) -> bool {
+    header_text(headers, CONTENT_TYPE).contains("json")
+        || !(headers.contains_key(CONTENT_LENGTH) || headers.contains_key(TRANSFER_ENCODING))
+}
+
+fn to_text(media_type: &str, bytes: Vec<u8>) -> (String, bool) {
+    let encoding = declared_encoding(media_type, &bytes).unwrap_or(UTF_8);
+    let bytes = match encoding == UTF_8 && Encoding::for_bom(&bytes).is_none() {
+        true => match String::from_utf8(bytes) {
+            Ok(text) => return (text, false),
+            Err(invalid) => invalid.into_bytes(),
+        },
+        false => bytes,
+    };
+    let (text, _, is_damaged) = encoding.decode(&bytes);
+    (text.into_owned(), is_damaged)
+}
+
+fn declared_encoding(media_type: &str, bytes: &[u8]) -> Option<&'static Encoding> {
+    let media_type = media_type.contains(';').then(|| media_type.parse::<Mime>().ok()).flatten();
+    if let Some(charset) = media_type.as_ref().and_then(|media_type| media_type.get_param(mime::CHARSET)) {
+        return Encoding::for_label_no_replacement(charset.as_str().as_bytes());
+    }
+    let prolog = String::from_utf8_lossy(bytes.starts_with(b"<?xml").then(|| bytes.get(..100).unwrap_or(bytes))?);
+    // A prolog that could be read as ASCII is not in UTF-16, whatever it says.
+    Encoding::for_label_no_replacement(XML_ENCODING.captures(&prolog)?.get(1)?.as_str().as_bytes())
+        .map(Encoding::output_encoding)
+}
+
+/// JSON allows half a surrogate pair, but it is no character, and some clients cannot read a reply that holds one.
+fn without_lone_surrogates(json: &str) -> Option<String> {
+    let mut lone = ESCAPE.find_iter(json).filter(|escape| escape.len() == 6).peekable();
+    lone.peek()?;
+    let mut repaired = json.to_owned();
+    lone.for_each(|escape| repaired.replace_range(escape.range(), r"\ufffd"));
+    Some(repaired)
+}

@@ -170,6 +170,10 @@ impl Tool {
         if self.admin { Scope::Full } else { self.effect.least_scope() }
     }
 
+    pub fn is_in_edition(&self, edition: Option<&str>) -> bool {
+        self.editions.as_ref().is_none_or(|editions| editions.iter().any(|listed| Some(listed.as_str()) == edition))
+    }
+
     pub fn on_at_first(&self) -> bool {
         !self.effect.changes_state() && !self.admin
     }

@@ -89,7 +89,12 @@ fn needs_new_consent((old, before): (&Manifest, &Tool), (new, after): (&Manifest
         ToolKind::Data(data) => before.kind != after.kind || new.sources.reach_further(&old.sources, data),
         ToolKind::Route(_) => before.route().is_none(),
     };
-    reads_more || before.admin != after.admin || (changes_state && (was != is || old_rules != new_rules))
+    let has_new_callers = after.surfaces.iter().any(|surface| !before.surfaces.contains(surface))
+        || (after.is_in_edition(new.edition.as_deref()) && !before.is_in_edition(old.edition.as_deref()));
+    reads_more
+        || (has_new_callers && !after.on_at_first())
+        || before.admin != after.admin
+        || (changes_state && (was != is || old_rules != new_rules))
 }
 
 /// Where the manifest sends credentials for this upstream, if it takes any.

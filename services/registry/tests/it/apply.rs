@@ -13,6 +13,7 @@ use crate::fixture::{Fixture, assert_refused, edited, manifest, tool};
 on_every_database!(
     an_apply_reports_what_it_changed,
     a_tool_that_does_something_else_is_switched_off,
+    a_change_that_more_callers_reach_is_switched_off,
     nothing_but_an_operator_switches_a_tool_back_on,
     racing_applies_leave_switches_that_match_the_manifest,
     ten_thousand_tools_are_loaded_and_switched_with_small_records,
@@ -68,6 +69,35 @@ async fn a_tool_that_does_something_else_is_switched_off(location: &Location) {
         assert_eq!(fixture.apply(&manifest).await.switched_off, off, "case {index}");
         let on: Vec<_> = ["get", "save"].into_iter().filter(|name| !off.contains(name)).collect();
         assert_eq!(fixture.catalog().await.enabled_tools, on, "case {index}");
+    }
+}
+
+async fn a_change_that_more_callers_reach_is_switched_off(location: &Location) {
+    let (fixture, mut manifest) = (Fixture::acme(location).await, manifest());
+    manifest["edition"] = "standard".into();
+    for (key, value, off) in [
+        ("surfaces", json!(["assistant"]), [].as_slice()),
+        ("surfaces", json!(["mcp", "assistant"]), &["save"]),
+        ("surfaces", json!(["assistant", "mcp"]), &[]),
+        ("surfaces", json!(["mcp"]), &[]),
+        ("surfaces", json!(["assistant"]), &["save"]),
+        ("editions", json!(["plus"]), &[]),
+        ("editions", json!(["plus", "standard"]), &["save"]),
+        ("editions", json!(["plus", "standard", "trial"]), &[]),
+        ("admin", json!(true), &["get", "save"]),
+        ("surfaces", json!(["mcp", "assistant"]), &["get", "save"]),
+        ("admin", json!(false), &["get", "save"]),
+    ] {
+        fixture.switch(&["get", "save"], true).await.unwrap();
+        for name in ["get", "save"] {
+            manifest["tools"][name][key] = value.clone();
+        }
+        assert_eq!(fixture.apply(&manifest).await.switched_off, off, "{key}: {value}");
+    }
+    for (edition, off) in [("basic", [].as_slice()), ("plus", &["save"]), ("trial", &[])] {
+        fixture.switch(&["get", "save"], true).await.unwrap();
+        manifest["edition"] = edition.into();
+        assert_eq!(fixture.apply(&manifest).await.switched_off, off, "{edition}");
     }
 }
 

@@ -1,6 +1,7 @@
 //! End-to-end tests of the built binary. docs/testing.md describes the harness and the test groups.
 #![cfg(test)]
 
+mod app_connections;
 mod assistant_api;
 mod assistant_loop;
 mod audit_log;

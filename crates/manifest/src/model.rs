@@ -69,6 +69,9 @@ pub struct Upstream {
     /// A PEM file on gating's machine, whose CAs are trusted for it in place of the system's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_file: Option<std::path::PathBuf>,
+    /// Whether it is spoken to in HTTP/2 without asking first.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub http2: bool,
     pub identity: Identity,
     /// The route on which the app gives its own account of a user's privileges.
     pub privileges: Option<Privileges>,

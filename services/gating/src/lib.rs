@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::Code;
 use toolgate_clock::SharedClock;
@@ -80,7 +80,7 @@ impl Gate {
         let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
         let log = LogReader { audit: audit.clone(), service: service.clone() };
         let recorder = Recorder::new(audit, service.clone(), tasks.clone(), stopping.clone());
-        let client = Client::new().context("cannot load this system's CA certificates; install ca-certificates")?;
+        let client = Client::new()?;
         let pipeline = Pipeline {
             approvals: Approvals::open(held, recorder.clone(), keyring.clone(), clock.clone()).await?,
             directory: Directory::new(registry, service.clone(), keyring.clone(), client),

@@ -7,6 +7,18 @@ use std::{
 };
 
 use tempfile::TempDir;
+use tokio::{
+    io::copy_bidirectional,
+    net::{TcpListener, TcpStream},
+};
+use tokio_rustls::{
+    TlsAcceptor,
+    rustls::{
+        ServerConfig,
+        crypto::aws_lc_rs::default_provider,
+        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    },
+};
 
 use super::Command;
 
@@ -58,6 +70,26 @@ impl Certificate {
     /// The certificate, its key and the CA.
     pub fn files(&self) -> [&Path; 3] {
         [&self.cert, &self.key, &self.ca]
+    }
+
+    /// Terminates TLS in front of the app at `app_url`, and gives its own URL. ALPN has `protocols`, best first.
+    pub async fn in_front_of(&self, app_url: &str, protocols: &[&str]) -> String {
+        let chain = vec![CertificateDer::from_pem_file(&self.cert).unwrap()];
+        let key = PrivateKeyDer::from_pem_file(&self.key).unwrap();
+        let config =
+            ServerConfig::builder_with_provider(Arc::new(default_provider())).with_safe_default_protocol_versions();
+        let mut config = config.unwrap().with_no_client_auth().with_single_cert(chain, key).unwrap();
+        config.alpn_protocols = protocols.iter().map(|protocol| protocol.as_bytes().into()).collect();
+        let acceptor = TlsAcceptor::from(Arc::new(config));
+        let (listener, app) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), app_url.replace("http://", ""));
+        let url = format!("https://{}", listener.local_addr().unwrap());
+        tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let (handshake, app) = (acceptor.accept(stream), TcpStream::connect(app.clone()));
+                tokio::spawn(async move { copy_bidirectional(&mut handshake.await?, &mut app.await?).await });
+            }
+        });
+        url
     }
 }
 

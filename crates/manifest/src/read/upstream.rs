@@ -24,6 +24,7 @@ pub(super) fn read(keys: &mut Keys<'_>) -> Option<Upstream> {
         Some(url) if url.scheme() == "http" => field.must_be("left out unless `url` starts with `https://`"),
         _ => super::data::path(field),
     });
+    let http2 = keys.optional("http2").and_then(Field::flag).unwrap_or_default();
     let identity = keys.required("identity").and_then(identity);
     let privileges = keys.optional("privileges").and_then(|field| {
         if identity == Some(Identity::None) {
@@ -34,7 +35,17 @@ pub(super) fn read(keys: &mut Keys<'_>) -> Option<Upstream> {
     let require = rules::read(keys.optional("require"), Subject::Upstream);
     let mask = result::masks(keys.optional("mask"));
     let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
-    Some(Upstream { url: url?, timeout, max_concurrent, ca_file, identity: identity?, privileges, require, mask })
+    Some(Upstream {
+        url: url?,
+        timeout,
+        max_concurrent,
+        ca_file,
+        http2,
+        identity: identity?,
+        privileges,
+        require,
+        mask,
+    })
 }
 
 /// No message repeats the URL, which may hold a secret.

@@ -2,25 +2,39 @@
 
 use std::{error::Error, sync::Arc, time::Duration};
 
+use anyhow::Context;
+use http::{
+    HeaderValue, Method, StatusCode, Version,
+    header::{CONTENT_LENGTH, PROXY_AUTHORIZATION},
+};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder, builderstates::WantsSchemes};
 use hyper_util::{
-    client::legacy::{self, connect::HttpConnector},
+    client::legacy::{self, connect::capture_connection},
     rt::{TokioExecutor, TokioTimer},
 };
-use rustls::{ClientConfig, crypto::aws_lc_rs::default_provider};
+use rustls::{ClientConfig, ConfigBuilder, WantsVerifier, crypto::aws_lc_rs::default_provider};
+use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::time::{Instant, timeout_at};
 use toolgate_policy::{BodyFault, Reply};
+use toolgate_secrets::HIDDEN;
 
-use super::slots::Slot;
+use super::{
+    connector::{Connector, root_cause},
+    proxy::Proxies,
+    slots::Slot,
+};
 use crate::telemetry::AppRequest;
 
 pub(super) const MAX_ANSWER_BYTES: usize = 8 << 20;
 pub(super) const SMALL_ANSWER_BYTES: usize = 256 << 10;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Shorter than any common server's keep-alive, so that a change is not sent into a connection that is being closed.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(750);
+/// An HTTP/2 connection in steady use is never idle, so only a ping shows that it has died.
+const PING_INTERVAL: Duration = Duration::from_secs(30);
+/// The largest that HTTP/2 allows, so that an answer which waits to be read holds up no other on its connection.
+const CONNECTION_WINDOW: u32 = (1 << 31) - 1;
+const REFUSED_STREAM: &str = "it refused the request unread";
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum NoReply {
@@ -33,31 +47,63 @@ pub(crate) enum NoReply {
 }
 
 #[derive(Clone)]
-pub(crate) struct Client(legacy::Client<HttpsConnector<HttpConnector>, String>);
+pub(crate) struct Client(Arc<Pools>);
+
+struct Pools {
+    usual: Pool,
+    /// For requests that are marked as HTTP/2.
+    http2_only: Pool,
+}
+
+struct Pool {
+    client: legacy::Client<Connector, String>,
+    connector: Connector,
+}
+
+impl Pool {
+    /// hyper moves a request to another connection only if it is still in the first one's queue, in either version of
+    /// HTTP. It never does so after a reset or a GOAWAY, so a request is sent once.
+    fn new(connector: Connector, is_http2_only: bool) -> Self {
+        let client = legacy::Client::builder(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .pool_max_idle_per_host(256)
+            .http2_only(is_http2_only)
+            // The app refuses streams over its limit, which is not known until its settings arrive.
+            .http2_initial_max_send_streams(1)
+            .http2_initial_stream_window_size(SMALL_ANSWER_BYTES as u32)
+            .http2_initial_connection_window_size(CONNECTION_WINDOW)
+            .http2_max_header_list_size(SMALL_ANSWER_BYTES as u32)
+            .http2_keep_alive_interval(PING_INTERVAL)
+            .build(connector.clone());
+        Self { client, connector }
+    }
+}
+
+fn tls_builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, rustls::Error> {
+    ClientConfig::builder_with_provider(Arc::new(default_provider())).with_safe_default_protocol_versions()
+}
 
 impl Client {
-    pub(crate) fn new() -> std::io::Result<Self> {
-        HttpsConnectorBuilder::new().with_provider_and_platform_verifier(default_provider()).map(Self::over)
+    pub(crate) fn new() -> anyhow::Result<Self> {
+        Self::over(None)
     }
 
     /// A client that trusts only the CAs in the text of an upstream's `ca_file`.
     pub(super) fn trusting([pem]: [&str; 1]) -> anyhow::Result<Self> {
-        let tls =
-            ClientConfig::builder_with_provider(Arc::new(default_provider())).with_safe_default_protocol_versions()?;
-        let tls = tls.with_root_certificates(toolgate_pem::authorities("ca_file", pem)?).with_no_client_auth();
-        Ok(Self::over(HttpsConnectorBuilder::new().with_tls_config(tls)))
+        let authorities = toolgate_pem::authorities("ca_file", pem)?;
+        Self::over(Some(tls_builder()?.with_root_certificates(authorities).with_no_client_auth()))
     }
 
-    fn over(tls: HttpsConnectorBuilder<WantsSchemes>) -> Self {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let connector = tls.https_or_http().enable_http1().wrap_connector(tcp);
-        // hyper moves a request to another connection only if none of its bytes were written, so it is still sent once.
-        let mut builder = legacy::Client::builder(TokioExecutor::new());
-        builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).pool_max_idle_per_host(256);
-        Self(builder.build(connector))
+    fn over(app_tls: Option<ClientConfig>) -> anyhow::Result<Self> {
+        let system = tls_builder()?.with_platform_verifier();
+        let system = system.context("cannot load this system's CA certificates; install ca-certificates")?;
+        let system = system.with_no_client_auth();
+        let app_tls = app_tls.unwrap_or_else(|| system.clone());
+        let connector = Connector::new(Arc::new(Proxies::from_environment()?), system, app_tls);
+        let http2_only = Pool::new(connector.for_http2_only(), true);
+        Ok(Self(Arc::new(Pools { usual: Pool::new(connector, false), http2_only })))
     }
 
     pub(super) async fn send_once(
@@ -66,12 +112,38 @@ impl Client {
         mut request: http::Request<String>,
         timeout: Duration,
     ) -> Result<Reply, NoReply> {
+        let pool = if request.version() == Version::HTTP_2 { &self.0.http2_only } else { &self.0.usual };
+        // hyper leaves it out for an empty body, which some servers answer with 411.
+        if request.body().is_empty() && matches!(*request.method(), Method::POST | Method::PUT | Method::PATCH) {
+            request.headers_mut().insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
+        }
+        let forwarder = pool.connector.forwarder(request.uri());
+        let proxy_login = forwarder.as_ref().and_then(|proxy| proxy.basic_auth());
+        request.headers_mut().extend(proxy_login.map(|login| (PROXY_AUTHORIZATION, login.clone())));
+        let connection = (!request.method().is_safe()).then(|| capture_connection(&mut request));
+
         let mut measured = AppRequest::begin(&mut request);
         let deadline = Instant::now() + timeout;
-        let response = timeout_at(deadline, self.0.request(request)).await.or(Err(NoReply::TimedOut(timeout)))??;
-        let (head, body) = response.into_parts();
+        let response = timeout_at(deadline, pool.client.request(request)).await;
+        let is_unconnected = || connection.is_some_and(|connection| connection.connection_metadata().is_none());
+        let (head, body) = match response {
+            Ok(Ok(response)) => response.into_parts(),
+            Ok(Err(error)) if is_refused_stream(&error) => return Err(NoReply::NeverSent(REFUSED_STREAM.into())),
+            Ok(Err(error)) => {
+                let is_unsent = error.is_connect() || is_unconnected();
+                return Err(if is_unsent { NoReply::NeverSent(root_cause(&error)) } else { NoReply::Broken });
+            }
+            Err(_) if is_unconnected() => return Err(NoReply::NeverSent("connecting timed out".into())),
+            Err(_) => return Err(NoReply::TimedOut(timeout)),
+        };
         measured.status = Some(head.status);
-        let body = timeout_at(deadline, read_bounded(body, slot, deadline)).await.unwrap_or(Err(BodyFault::CutOff));
+        if forwarder.is_some() && head.status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
+            return Err(NoReply::NeverSent("through its proxy: proxy authorization required".into()));
+        }
+        let mut body = timeout_at(deadline, read_bounded(body, slot, deadline)).await.unwrap_or(Err(BodyFault::CutOff));
+        if let Some(login) = proxy_login {
+            body = body.map(|body| without_login(body, login));
+        }
         Ok(Reply { status: head.status, headers: head.headers, body })
     }
 
@@ -85,7 +157,7 @@ impl Client {
         let started = Instant::now();
         let again = request.method().is_safe().then(|| request.clone());
         match (self.send_once(slot, request, timeout).await, again) {
-            (Err(NoReply::Broken), Some(again)) => {
+            (Err(fault), Some(again)) if fault.may_pass() => {
                 self.send_once(slot, again, timeout.saturating_sub(started.elapsed())).await
             }
             (reply, _) => reply,
@@ -93,13 +165,26 @@ impl Client {
     }
 }
 
-impl From<legacy::Error> for NoReply {
-    fn from(error: legacy::Error) -> Self {
-        let root = std::iter::successors(error.source(), |&cause| cause.source()).last();
-        match error.is_connect() {
-            true => Self::NeverSent(root.map(ToString::to_string).unwrap_or_default()),
-            false => Self::Broken,
-        }
+impl NoReply {
+    fn may_pass(&self) -> bool {
+        matches!(self, Self::Broken) || matches!(self, Self::NeverSent(cause) if cause == REFUSED_STREAM)
+    }
+}
+
+/// With `REFUSED_STREAM` an app promises that it has not acted. A GOAWAY proves nothing here, because hyper can also
+/// give that error for a request which the app has taken.
+fn is_refused_stream(error: &legacy::Error) -> bool {
+    let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
+    let reset = causes.find_map(|cause| cause.downcast_ref::<h2::Error>()).filter(|it| it.is_reset() && it.is_remote());
+    reset.and_then(h2::Error::reason) == Some(h2::Reason::REFUSED_STREAM)
+}
+
+/// A proxy's error page may quote the request's headers.
+fn without_login(body: Vec<u8>, login: &HeaderValue) -> Vec<u8> {
+    let login = login.to_str().unwrap_or_default().trim_start_matches("Basic ");
+    match std::str::from_utf8(&body) {
+        Ok(text) if text.contains(login) => text.replace(login, HIDDEN).into(),
+        _ => body,
     }
 }
 

@@ -23,7 +23,9 @@ use crate::{
 };
 
 mod client;
+mod connector;
 mod encoding;
+mod proxy;
 mod slots;
 
 pub(crate) use client::{Client, NoReply};
@@ -109,11 +111,14 @@ impl HttpUpstream {
 
     async fn exchange(
         &self,
-        message: http::Request<String>,
+        mut message: http::Request<String>,
         is_change: bool,
         slot: &Slot<'_>,
         timeout: Duration,
     ) -> Result<Reply, NoReply> {
+        if self.definition.settings.http2 {
+            *message.version_mut() = http::Version::HTTP_2;
+        }
         let own_client;
         let client = match &self.trust {
             Trust::System(client) => client,

@@ -17,7 +17,7 @@ upstreams:
       path: /wp/v2/users/me
       query: { context: edit }
       keep: [id, username, roles, capabilities]
-    # WordPress takes a wrong password for a visitor, and answers as usual. This route refuses it.
+    # WordPress takes a wrong password for a visitor, and answers as usual. This rule checks before every call.
     require:
       - get: /wp/v2/users/me?_fields=id
         that: response.id > 0

@@ -53,7 +53,7 @@ impl Visitor {
         Answer::to(self.request(Method::GET, path)).await
     }
 
-    async fn page(&self, path: &str) -> String {
+    pub async fn page(&self, path: &str) -> String {
         let answer = self.get(path).await;
         assert_eq!(answer.status, 200, "{path}: {}", answer.body);
         answer.body

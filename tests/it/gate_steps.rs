@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::harness::{Answer, Fixture, Mcp, Reply, Topology, VERSIONS, eventually, on_every_topology};
 
 mod built_in;
+mod dead_credentials;
 mod explain;
 mod identities;
 mod rate_limits;

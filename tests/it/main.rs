@@ -33,6 +33,7 @@ mod panel;
 mod policy_test;
 mod promises;
 mod real_model;
+mod repeats;
 mod requests;
 mod rules;
 mod security_page;

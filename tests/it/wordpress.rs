@@ -7,6 +7,7 @@ use crate::{
     harness::{Answer, Mcp, Stack, Topology, toolgate},
 };
 
+mod dead_password;
 mod init;
 mod roles;
 mod site;

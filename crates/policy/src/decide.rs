@@ -83,11 +83,16 @@ async fn steps<'a, F: Facts>(
     let skip = if tool.takes_skip() && call.may_skip() { take_skip(&mut arguments)? } else { 0 };
     refuse_hidden_values(&arguments)?;
     tool.check_schema(&arguments)?;
-    // An MCP client can only follow a parked call by repeating it. The rules are skipped on a repeat, because the
-    // approved call may have changed the state that they check.
+    // An MCP client can only follow a parked call by repeating it. A repeat sends nothing, so it needs no identity.
+    // Nor do the rules apply to it, because the approved call may have changed the state that they check.
     let may_repeat = confirmation == Some(Confirmation::Approval) && caller.surface == Surface::Mcp;
-    let repeated = if may_repeat && call.approval().is_none() { facts.parked(&tool).await? } else { None };
-    if let (Some(rules), None) = (&tool.get().rules, &repeated) {
+    if may_repeat
+        && call.approval().is_none()
+        && let Some(parked) = facts.parked(&tool, tool.route().and_then(|route| route.object(&arguments))).await?
+    {
+        return Ok(Verdict::Repeat(parked));
+    }
+    if let Some(rules) = &tool.get().rules {
         // Boxed, so that calls without rules do not carry its state.
         trace.unchecked_rules = Box::pin(rules::check(rules, caller, &arguments, facts)).await?;
     }
@@ -98,19 +103,18 @@ async fn steps<'a, F: Facts>(
 
     // Step 8.
     let tool = tool.get();
-    let release = match (call.approval(), repeated, confirmation) {
-        (Some(approval), ..) if approval.approver_scope < tool.least_scope => {
+    let release = match (call.approval(), confirmation) {
+        (Some(approval), _) if approval.approver_scope < tool.least_scope => {
             return Err(Refusal::ApproverScope(tool.least_scope));
         }
-        (Some(approval), ..) => Release::Approved(approval.action),
-        (_, Some(parked), _) => return Ok(Verdict::Repeat(parked)),
-        (.., None) => Release::AtOnce,
-        (.., Some(Confirmation::Approval)) => return Ok(Verdict::Ask(HeldCall { tool, arguments, request })),
-        (.., Some(Confirmation::LocalPreview | Confirmation::DryRun)) if confirmed => {
+        (Some(approval), _) => Release::Approved(approval.action),
+        (None, None) => Release::AtOnce,
+        (None, Some(Confirmation::Approval)) => return Ok(Verdict::Ask(HeldCall { tool, arguments, request })),
+        (None, Some(Confirmation::LocalPreview | Confirmation::DryRun)) if confirmed => {
             Release::Confirmed(facts.preview(tool).await?.ok_or_else(|| Refusal::NotPreviewed(tool.name.clone()))?)
         }
-        (.., Some(Confirmation::LocalPreview)) => return Ok(Verdict::Preview(HeldCall { tool, arguments, request })),
-        (.., Some(Confirmation::DryRun)) => Release::DryRun,
+        (None, Some(Confirmation::LocalPreview)) => return Ok(Verdict::Preview(HeldCall { tool, arguments, request })),
+        (None, Some(Confirmation::DryRun)) => Release::DryRun,
     };
     Ok(Verdict::Run(Permit::new(tool, release, skip, request)))
 }

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, StatusCode, Uri};
 use toolgate_ids::ActionId;
 use toolgate_manifest::Arguments;
 use toolgate_sql_guard::Dialect;
@@ -37,8 +37,14 @@ pub trait Facts: Send {
     /// The stored preview of this same call by this same token.
     fn preview(&mut self, tool: &Tool) -> impl Future<Output = Result<Option<ActionId>, Refusal>> + Send;
 
-    /// This same call by this same token, if it was parked and has not expired.
-    fn parked(&mut self, tool: &Tool) -> impl Future<Output = Result<Option<Self::Parked>, Refusal>> + Send;
+    /// This same call by this same token, if it was parked and has something to report. The verdict is then `Repeat`.
+    ///
+    /// `object` is the address of the object that the call changes, if its path names one.
+    fn parked(
+        &mut self,
+        tool: &Tool,
+        object: Option<Uri>,
+    ) -> impl Future<Output = Result<Option<Self::Parked>, Refusal>> + Send;
 
     /// Runs work that can take long on large values. A server moves it to another thread. `worker` names it in errors.
     fn compute<T: Send + 'static>(

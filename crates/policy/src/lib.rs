@@ -24,7 +24,8 @@ pub use catalog::{BuiltIn, Catalog, Confirmation, Database, Definitions, Kind, R
 pub use decide::{Decision, Verdict, decide};
 pub use facts::{BodyFault, Facts, Reply};
 pub use permit::{
-    BuiltInRequest, HeldCall, HttpRequest, LogRequest, Lookup, Permit, Release, Request, SqlRequest, Terms,
+    BuiltInRequest, HeldCall, HttpRequest, LogRequest, Lookup, Permit, PrivilegesRoute, Release, Request, SqlRequest,
+    Terms,
 };
 pub use refusal::Refusal;
 pub use trace::{Step, StepOutcome, Trace};

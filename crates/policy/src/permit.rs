@@ -52,6 +52,16 @@ pub enum Release {
     Approved(ActionId),
 }
 
+impl Release {
+    /// The preview or parked call that has to be claimed.
+    pub fn held(self) -> Option<ActionId> {
+        match self {
+            Self::Confirmed(held) | Self::Approved(held) => Some(held),
+            Self::AtOnce | Self::DryRun => None,
+        }
+    }
+}
+
 /// One variant for each kind of upstream.
 pub enum Request<'a, C> {
     Http(Box<HttpRequest<'a, C>>),
@@ -149,9 +159,24 @@ impl BuiltInRequest {
         &self,
         catalog: &'a Catalog,
     ) -> impl Iterator<Item = (&'a Route, Result<Lookup, Refusal>)> + use<'a> {
-        catalog.definitions.privilege_routes.iter().map(|route| {
-            let message = route.build(&Arguments::default());
-            (route, message.map(|message| Lookup { upstream: route.upstream.clone(), message }))
-        })
+        catalog.definitions.privilege_routes.iter().map(|route| (route, PrivilegesRoute(route).lookup()))
+    }
+}
+
+/// The route on which an app says who the user is. It may be read on behalf of any call to that app.
+#[derive(Clone, Copy)]
+pub struct PrivilegesRoute<'a>(&'a Route);
+
+impl<'a> PrivilegesRoute<'a> {
+    pub fn of(upstream: &Upstream, catalog: &'a Catalog) -> Option<Self> {
+        catalog.definitions.privilege_routes.iter().find(|route| route.upstream.name == upstream.name).map(Self)
+    }
+
+    pub fn upstream(self) -> &'a Upstream {
+        &self.0.upstream
+    }
+
+    pub fn lookup(self) -> Result<Lookup, Refusal> {
+        Ok(Lookup { upstream: self.0.upstream.clone(), message: self.0.build(&Arguments::default())? })
     }
 }

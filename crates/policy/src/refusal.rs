@@ -47,6 +47,12 @@ pub enum Refusal {
          an administrator can store one with `toolgate user credential {user} --upstream {upstream}`"
     )]
     NoIdentity { user: String, upstream: String },
+    #[error(
+        "{upstream} does not accept the credential of {user}: its `privileges` route {cause}. Nothing was changed. The \
+         credential may have expired or been revoked; store a new one under Credentials in the console, or with \
+         `toolgate user credential {user} --upstream {upstream}`"
+    )]
+    CredentialRejected { user: String, upstream: String, cause: String, was_sent: bool },
     #[error("{0}")]
     UpstreamRefused(String),
     #[error("{0}")]
@@ -95,7 +101,8 @@ impl Refusal {
             Self::NotPreviewed(_) => (Reason::NotPreviewed, Refused),
             Self::Redefined(_) | Self::RequesterStopped => (Reason::Disabled, Refused),
             Self::TooManyParked(_) => (Reason::RateLimited, Refused),
-            Self::NoIdentity { .. } => (Reason::NoIdentity, Refused),
+            Self::CredentialRejected { was_sent: true, .. } => (Reason::NoIdentity, Errored),
+            Self::NoIdentity { .. } | Self::CredentialRejected { .. } => (Reason::NoIdentity, Refused),
             Self::Unavailable(_) | Self::BrokenCatalog(_) | Self::UpstreamBusy(_) | Self::MemoryLimit => {
                 (Reason::Unavailable, Refused)
             }

@@ -63,6 +63,7 @@ export class CardView {
     const until =
       card.expiresAt &&
       new Date(card.expiresAt).toLocaleString([], { weekday: "short", hour: "numeric", minute: "2-digit" });
+    this.#elsewhere.textContent = lastRun(card);
     this.#ending.replaceChildren(
       button("Approve", () => this.#answer(true), "primary"),
       button("Skip", () => this.#answer(false)),
@@ -101,6 +102,18 @@ function decidedElsewhere(status, approved) {
   if (status === "pending" || status === "expired" || approved === wasApproved) return "";
   const decided = `It had already been ${wasApproved ? "approved" : "skipped"} elsewhere`;
   return approved === undefined ? `${decided}.` : `${decided}, so ${approved ? "Approve" : "Skip"} changed nothing.`;
+}
+
+/**
+ * Says when an equal call last ran, or nothing if none has.
+ * @param {Card} card
+ */
+function lastRun({ lastRanAt, lastRunStatus = "" }) {
+  if (!lastRanAt) return "";
+  const time = new Date(lastRanAt).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  if (lastRunStatus === "errored") return `An equal call was last tried on ${time}, and failed.`;
+  const doubt = ["running", "unknown"].includes(lastRunStatus) ? ", and its outcome is not known" : "";
+  return `An equal call last ran on ${time}${doubt}. Approving sends it again.`;
 }
 
 /** @param {string} text */

@@ -10,6 +10,8 @@ export interface Card {
   status: string;
   argumentsJson?: string;
   expiresAt?: string;
+  lastRanAt?: string;
+  lastRunStatus?: string;
   message?: string;
 }
 

@@ -21,6 +21,10 @@ pub struct Card {
     summary: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     effects: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_ran_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_run_status: Option<&'static str>,
     status: &'static str,
     #[serde(skip_serializing_if = "str::is_empty")]
     reason: &'static str,
@@ -82,6 +86,8 @@ impl From<pb::OwnAction> for Card {
             title: action.title,
             summary: action.summary,
             effects: action.effects,
+            last_ran_at: action.last_run.and_then(|run| run.time).map(rfc_3339),
+            last_run_status: action.last_run.map(|run| run.status().name()),
             status,
             reason,
             arguments: raw(&action.arguments_json),

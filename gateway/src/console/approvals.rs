@@ -147,6 +147,7 @@ fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
             div.spread { h1 { (visible(&action.title)) } (status(action.status())) }
             @if late && !is_pending { (notice(Tone::Warn, "This had already been decided, so your answer changed nothing.")) }
             (status_notice(action))
+            @if let Some(run) = action.last_run && is_pending { (last_run_notice(run)) }
             div.preview {
                 @if !action.summary.is_empty() { p { (visible(&action.summary)) } }
                 @if !action.effects.is_empty() { ul { @for effect in &action.effects { li { (visible(effect)) } } } }
@@ -178,6 +179,18 @@ fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
             }
         }
     }
+}
+
+fn last_run_notice(run: pb::LastRun) -> Markup {
+    let (ran, outcome) = match run.status() {
+        ActionStatus::Errored => ("was last tried", ", and failed"),
+        ActionStatus::Running | ActionStatus::Unknown => ("last ran", ", and its outcome is not known"),
+        _ => ("last ran", ""),
+    };
+    notice(
+        Tone::Warn,
+        html! { "An equal call " (ran) " " (relative(run.time)) (outcome) ". Approving sends it again." },
+    )
 }
 
 fn status_notice(action: &OwnAction) -> Markup {

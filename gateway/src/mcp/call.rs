@@ -37,7 +37,7 @@ pub async fn send(client: &Client, name: &str, envelope: &Envelope<'_>) -> Resul
         Err(status) if status.code() == Code::Unauthenticated => Err(status.into()),
         Err(status) => {
             tracing::warn!(%status, "gating did not answer a call");
-            Ok(CallToolResponse { action_id: String::new(), outcome: Some(unanswered(&status)) })
+            Ok(CallToolResponse { outcome: Some(unanswered(&status)), ..Default::default() })
         }
     }
 }
@@ -66,6 +66,8 @@ struct Meta<'a> {
     cut: Option<bool>,
     #[serde(rename = "toolgate/next", skip_serializing_if = "Option::is_none")]
     next: Option<Box<RawValue>>,
+    #[serde(rename = "toolgate/ranAt", skip_serializing_if = "Option::is_none")]
+    ran_at: Option<String>,
     #[serde(flatten)]
     server: Option<&'a JsonObject>,
 }
@@ -74,6 +76,7 @@ struct Meta<'a> {
 pub fn write_result(out: &mut Vec<u8>, response: CallToolResponse, era: Era) -> Result<(), Failure> {
     let server = (era == Era::Modern).then(|| &*SERVER_META);
     let mut meta = Meta { action_id: &response.action_id, server, ..Meta::default() };
+    meta.ran_at = response.run_time.map(|time| toolgate_proto::Timestamp { nanos: 0, ..time }.to_string());
     let mut notes = Vec::new();
     // An outcome that this gateway does not know comes from a newer gating.
     let (text, is_json) = match response.outcome.unwrap_or_else(|| refusal(Reason::OutcomeUnknown, OUTCOME_UNKNOWN)) {
@@ -128,7 +131,7 @@ mod tests {
 
     fn written(outcome: Option<Outcome>, era: Era) -> Value {
         let mut out = Vec::new();
-        write_result(&mut out, CallToolResponse { action_id: "act_1".into(), outcome }, era).unwrap();
+        write_result(&mut out, CallToolResponse { action_id: "act_1".into(), outcome, run_time: None }, era).unwrap();
         serde_json::from_slice(&out).unwrap()
     }
 

@@ -43,7 +43,7 @@ impl<R: FnMut(&Lookup) -> Option<Reply> + Send> Facts for Simulation<'_, R> {
         Ok(Some(ActionId::new(self.now)))
     }
 
-    async fn parked(&mut self, _: &Tool) -> Result<Option<Self::Parked>, Refusal> {
+    async fn parked(&mut self, _: &Tool, _: Option<http::Uri>) -> Result<Option<Self::Parked>, Refusal> {
         Ok(None)
     }
 }

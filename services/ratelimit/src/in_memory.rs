@@ -51,6 +51,8 @@ struct Table {
 struct Window {
     /// When each event was admitted, oldest first.
     times: VecDeque<u64>,
+    /// The time and id of those that have an id, in the same order.
+    ids: VecDeque<(u64, String)>,
     idle_at: u64,
 }
 
@@ -61,13 +63,18 @@ impl Table {
             self.remove(&event.key).unwrap_or_else(|| (event.key.as_str().into(), Window::default()));
         window.forget_expired(event, now);
         let verdict = match window.wait(event, now) {
+            _ if event.id.as_ref().is_some_and(|id| window.ids.iter().any(|(_, known)| known == id)) => {
+                Ok(Verdict::Admitted)
+            }
             Some(wait_us) => Ok(Verdict::Refused { wait_us }),
             None if self.windows.len() >= MAX_WINDOWS || self.events + window.times.len() >= MAX_EVENTS => {
                 Err(StoreError::Full)
             }
             None => {
                 // The times stay in order even if the clock is set back.
-                window.times.push_back(window.times.back().map_or(now, |&newest| now.max(newest)));
+                let time = window.times.back().map_or(now, |&newest| now.max(newest));
+                window.times.push_back(time);
+                window.ids.extend(event.id.clone().map(|id| (time, id)));
                 Ok(Verdict::Admitted)
             }
         };
@@ -101,6 +108,7 @@ impl Window {
     fn forget_expired(&mut self, event: &Event, now: u64) {
         let expired = self.times.partition_point(|time| time + event.period_us <= now);
         self.times.drain(..expired);
+        self.ids.drain(..self.ids.partition_point(|(time, _)| time + event.period_us <= now));
         if self.times.len() < self.times.capacity() / 4 {
             self.times.shrink_to(self.times.len() * 2);
         }
@@ -118,7 +126,7 @@ mod tests {
     use super::*;
 
     fn event(key: impl ToString, limit: u32) -> Event {
-        Event { key: key.to_string(), limit, period_us: 1000 }
+        Event { key: key.to_string(), limit, period_us: 1000, id: None }
     }
 
     #[test]

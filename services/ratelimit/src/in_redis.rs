@@ -6,6 +6,7 @@ use crate::windows::{Event, StoreError, Verdict, Windows};
 
 /// With the format's version, so a window of another format is never read or overwritten.
 const KEY_PREFIX: &str = "toolgate:window:v1:";
+const ID_PREFIX: &str = "toolgate:event:v1:";
 
 pub(crate) struct RedisWindows {
     connection: ConnectionManager,
@@ -19,7 +20,12 @@ impl RedisWindows {
 
     /// The library loads the script whenever Redis does not know it.
     async fn run_script(&self, event: &Event) -> RedisResult<u64> {
-        let mut call = self.script.key(format!("{KEY_PREFIX}{}", event.key));
+        let window = format!("{KEY_PREFIX}{}", event.key);
+        let mut call = self.script.key(&window);
+        if let Some(id) = &event.id {
+            // The braces give it the window's own hash slot.
+            call.key(format!("{ID_PREFIX}{{{window}}}:{id}"));
+        }
         call.arg(event.limit).arg(event.period_us).invoke_async(&mut self.connection.clone()).await
     }
 }

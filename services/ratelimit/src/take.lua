@@ -1,6 +1,10 @@
 -- Takes a slot in one window: a list of the times at which events were admitted, oldest first, in microseconds.
 -- Answers 0 if the event is admitted, and otherwise how long to wait.
-local key, limit, period = KEYS[1], tonumber(ARGV[1]), tonumber(ARGV[2])
+-- An event with an id has a second key, which lasts as long as its slot.
+local key, id_key, limit, period = KEYS[1], KEYS[2], tonumber(ARGV[1]), tonumber(ARGV[2])
+if id_key and redis.call('EXISTS', id_key) == 1 then
+  return 0
+end
 local clock = redis.call('TIME')
 local now = clock[1] * 1000000 + clock[2]
 local length = redis.call('LLEN', key)
@@ -42,6 +46,9 @@ else
   -- The times stay in order even if the clock is set back.
   newest = math.max(newest, now)
   redis.call('RPUSH', key, digits(newest))
+  if id_key then
+    redis.call('SET', id_key, '', 'PX', digits(period / 1000))
+  end
 end
 redis.call('PEXPIREAT', key, digits(math.ceil((newest + period) / 1000)))
 return wait

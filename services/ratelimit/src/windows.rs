@@ -4,6 +4,7 @@ use tonic::Status;
 use toolgate_proto::{TakeRequest, TakeResponse};
 
 const MAX_KEY_BYTES: usize = 512;
+const MAX_ID_BYTES: usize = 64;
 const MAX_PERIOD_MS: u64 = 31 * 24 * 60 * 60 * 1000;
 
 #[async_trait::async_trait]
@@ -19,6 +20,8 @@ pub(crate) struct Event {
     pub key: String,
     pub limit: u32,
     pub period_us: u64,
+    /// Events that have the same id share one slot.
+    pub id: Option<String>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -38,7 +41,7 @@ pub(crate) enum StoreError {
 impl TryFrom<TakeRequest> for Event {
     type Error = Status;
 
-    fn try_from(TakeRequest { key, limit, period_ms }: TakeRequest) -> Result<Self, Status> {
+    fn try_from(TakeRequest { key, limit, period_ms, event_id }: TakeRequest) -> Result<Self, Status> {
         if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
             return Err(Status::invalid_argument(format!("key must be 1 to {MAX_KEY_BYTES} bytes")));
         }
@@ -48,7 +51,10 @@ impl TryFrom<TakeRequest> for Event {
         if !(1..=MAX_PERIOD_MS).contains(&period_ms) {
             return Err(Status::invalid_argument("period_ms must be from 1 ms to 31 days"));
         }
-        Ok(Self { key, limit, period_us: period_ms * 1000 })
+        if event_id.len() > MAX_ID_BYTES {
+            return Err(Status::invalid_argument(format!("event_id must be at most {MAX_ID_BYTES} bytes")));
+        }
+        Ok(Self { key, limit, period_us: period_ms * 1000, id: Some(event_id).filter(|id| !id.is_empty()) })
     }
 }
 

@@ -47,7 +47,7 @@ impl Limits {
 
     pub(crate) async fn take(&self, Limit { what, count, per }: &Limit, holder: &str) -> Result<(), Status> {
         let key = format!("registry/{}/{what}/{holder}", self.installation);
-        let request = TakeRequest { key, limit: *count, period_ms: per.as_secs() * 1000 };
+        let request = TakeRequest { key, limit: *count, period_ms: per.as_secs() * 1000, ..Default::default() };
         let answer = timeout(RATELIMIT_TIMEOUT, self.ratelimit.take(self.service.request(request))).await;
         let answer = answer.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer"))).map_err(|error| {
             tracing::error!(%error, "ratelimit failed");

@@ -51,6 +51,7 @@ await inBrowser(async (page) => {
   };
   await Promise.all([callAnd("accept", asked.resolve), approve()]);
   await screenshots(page, "approved");
+  client.setRequestHandler("elicitation/create", () => ({ action: "decline" }));
   seen.repeat = (await client.callTool(call)).structuredContent;
 
   seen.workspaces = [await workspace()];

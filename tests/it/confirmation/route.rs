@@ -8,6 +8,7 @@ use crate::harness::{Fixture, Reply, Topology, on_every_topology};
 on_every_topology!(
     the_dry_run_is_the_preview,
     an_answer_that_is_no_dry_run_switches_the_tool_off,
+    an_unreadable_answer_is_unknown_for_that_call_alone,
     a_dry_run_that_fails_arms_nothing,
     a_confirmation_whose_answer_is_lost_is_not_sent_again,
 );
@@ -47,6 +48,25 @@ async fn an_answer_that_is_no_dry_run_switches_the_tool_off(topology: Topology) 
         assert!(message.contains("switched off"), "{message}");
         client.expect("disabled", "schedule", json!({ "id": 1 })).await;
         stack.operate("tool enable schedule").await;
+        client.expect("not_previewed", "schedule", confirmed(1)).await;
+    }
+    assert_eq!(sent(app), [DRY; 5]);
+    assert_eq!(stack.audit("--tool schedule --status unknown").await.len(), 5);
+}
+
+async fn an_unreadable_answer_is_unknown_for_that_call_alone(topology: Topology) {
+    let Fixture { stack, app, .. } = &Fixture::start(topology, TOOLS).await;
+    let replies = [
+        Reply::CloseAfter("HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\n{\"dryRun\":true"),
+        Reply::CloseAfter("HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n2\r\n{}\r\n"),
+        Reply::CloseAfter("HTTP/1.1 200 OK\r\ncontent-type: application/json\r\n\r\n{\"pages\":[1,"),
+        Reply::CloseAfter("HTTP/1.1 200 OK\r\ncontent-length: 9000000\r\n\r\n{"),
+        Reply::Bytes(b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n\xff\x00".as_slice().into()),
+    ];
+    for (reply, client) in replies.into_iter().zip(Client::both(stack).await.iter().cycle()) {
+        app.on("/schedule", reply);
+        let message = client.expect("outcome_unknown", "schedule", json!({ "id": 1 })).await;
+        assert!(message.contains("nothing to confirm"), "{message}");
         client.expect("not_previewed", "schedule", confirmed(1)).await;
     }
     assert_eq!(sent(app), [DRY; 5]);

@@ -36,8 +36,8 @@ async fn a_parked_call_is_approved_from_its_link_and_runs_once(topology: Topolog
         let page = editor.submit(&link, &[("decision", decision), ("approval_token", &token)]).await;
         assert_eq!(page.contains("already been decided"), late);
         assert!(page.contains("Approved and done") && !page.contains(&token), "{page}");
-        assert_eq!(fixture.mcp.call("delete_page", call.clone()).await.value(), json!({ "ok": true }));
     }
+    assert_eq!(fixture.mcp.call("delete_page", call).await.value(), json!({ "ok": true }));
     assert_eq!(
         fixture.app.requests().iter().map(|seen| &seen.target).collect::<Vec<_>>(),
         ["/pages/18446744073709551615"]

@@ -99,6 +99,7 @@ async fn the_official_client_elicits_a_link_that_is_approved_in_chromium() {
         assert!(seen["card"].as_str().unwrap().contains(shown), "{seen}");
     }
     assert!(seen["ending"].as_str().unwrap().starts_with("Approved and done"), "{seen}");
-    assert_eq!([&seen["accept"], &seen["repeat"]], [&json!({ "deleted": 42 }); 2]);
+    assert_eq!(seen["accept"], json!({ "deleted": 42 }));
+    assert!(seen["repeat"]["lastRanAt"].is_string(), "{seen}");
     assert_eq!((app.requests().len(), &seen["cookies"]), (1, &json!([])));
 }

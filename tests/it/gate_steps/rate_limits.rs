@@ -3,9 +3,17 @@
 use futures::future::join_all;
 use serde_json::json;
 
-use crate::harness::{Fixture, Mcp, Service, Topology, eventually, on_every_topology};
+use crate::{
+    console::Visitor,
+    harness::{Fixture, Mcp, Service, Topology, eventually, on_every_topology},
+    repeats::link,
+};
 
-on_every_topology!(a_tokens_limit_comes_first_and_is_exact, a_tools_limit_is_per_user);
+on_every_topology!(
+    a_tokens_limit_comes_first_and_is_exact,
+    a_tools_limit_is_per_user,
+    a_replay_uses_none_of_a_tools_limit
+);
 
 async fn a_tokens_limit_comes_first_and_is_exact(topology: Topology) {
     let mut fixture = Fixture::start(topology, &format!("limits: {{ calls_per_minute: 5 }}{}", Fixture::PAGES)).await;
@@ -49,4 +57,34 @@ async fn a_tools_limit_is_per_user(topology: Topology) {
     fixture.read().await.expect("ok");
 
     stack.mcp(&stack.add_admin().await).call("report", json!({})).await.expect("ok");
+}
+
+async fn a_replay_uses_none_of_a_tools_limit(topology: Topology) {
+    const TOOLS: &str = "
+tools:
+  local: { description: A., effect: publish, confirm: local, calls_per_minute: 2, request: { method: POST, path: /a } }
+  human: { description: A., effect: publish, confirm: human, calls_per_minute: 2, request: { method: POST, path: /b } }
+";
+    let Fixture { stack, app, mcp, .. } = &Fixture::start(topology, TOOLS).await;
+    let confirm = || mcp.call("local", json!({ "confirm": true }));
+    for _ in 0..2 {
+        mcp.call("local", json!({})).await.expect("ok");
+        let mut outcomes: Vec<_> = join_all((0..8).map(|_| confirm())).await.iter().map(|it| it.outcome()).collect();
+        outcomes.retain(|outcome| outcome != "not_previewed");
+        assert_eq!(outcomes, ["ok"]);
+        confirm().await.expect("not_previewed");
+    }
+    mcp.call("local", json!({})).await.expect("ok");
+    confirm().await.expect("rate_limited");
+
+    let editor = Visitor::sign_in(stack, "editor").await;
+    for status in [303, 303, 429] {
+        let link = link(&mcp.call("human", json!({})).await.value());
+        let fields = [("decision", "approve"), ("approval_token", &editor.approval_token(&link).await)];
+        let mut answers = join_all((0..8).map(|_| editor.post(&link, &fields))).await;
+        answers.push(editor.post(&link, &fields).await);
+        assert!(answers.iter().all(|answer| answer.status == status), "{answers:?}");
+        mcp.call("human", json!({})).await.expect("ok");
+    }
+    assert_eq!(app.requests().len(), 4);
 }

@@ -161,7 +161,9 @@ impl Model {
             (Some((id, card)), _) if self.minute < card.deadline && !card.ended => {
                 *effect == Effect::Parked(id.clone())
             }
-            (Some((_, card)), _) if self.minute < card.deadline && card.ran => *effect == Effect::Nothing,
+            // A result is given once.
+            (Some((_, card)), Effect::Nothing) if card.ran => self.store.repeats.remove(&call).is_some(),
+            (Some((id, card)), _) if self.minute < card.deadline && card.ran && !self.may_be_outdated(id) => false,
             (_, Effect::Parked(id)) => {
                 self.store.repeats.insert(call, id.clone());
                 self.parks_anew(call, effect)
@@ -169,6 +171,12 @@ impl Model {
             // The repeat only reports how the earlier call ended.
             _ => earlier.is_some() && *effect == Effect::Nothing,
         }
+    }
+
+    /// Whether another card's call has been sent to the same path.
+    fn may_be_outdated(&self, id: &str) -> bool {
+        let path = |card: &Card| (card.call.0.tool, card.call.0.page);
+        self.cards.iter().any(|(other, card)| other != id && card.ran && path(card) == path(&self.cards[id]))
     }
 
     /// Any decision ends a card. Says whether it could still be carried out.

@@ -5,7 +5,7 @@ use serde_json::json;
 use tonic::Code;
 use toolgate_proto::gating_service_server::GatingService;
 
-use crate::harness::{App, Fixture, Reply, Service, Topology, as_holder_of, on_every_topology};
+use crate::harness::{App, Fixture, Reply, Service, Topology, as_holder_of, eventually, on_every_topology};
 
 on_every_topology!(
     a_user_gets_half_of_an_upstream_and_a_hung_one_holds_up_no_other,
@@ -77,7 +77,7 @@ tools:
 
     app.on("/hang", Reply::Held);
     let (hung, ()) = tokio::join!(editor.call("hang", json!({})), async {
-        app.until_seen(1).await;
+        eventually("it hangs", async || (app.last().target == "/hang").then_some(())).await;
         let calling = join_all(calls.iter().map(|(tool, arguments)| admin.call(tool, arguments.clone())));
         let (answers, approved, described) =
             tokio::join!(calling, approve(), admin.call("describe_capabilities", json!({})));
@@ -86,7 +86,7 @@ tools:
         }
         assert_eq!(approved.unwrap_err().code(), Code::Unavailable);
         assert!(described.value()["privileges"]["app"]["error"].as_str().unwrap().contains("max_concurrent"));
-        assert_eq!(app.requests().len(), 1);
+        assert_eq!(app.last().target, "/hang");
         app.release();
     });
     hung.expect("ok");
@@ -95,7 +95,7 @@ tools:
         admin.call(tool, arguments).await.expect("ok");
     }
     assert!(approve().await.unwrap().into_inner().carried_out);
-    let sent: Vec<_> = app.requests().into_iter().map(|request| request.target).collect();
+    let sent: Vec<_> = app.requests().into_iter().map(|request| request.target).filter(|path| path != "/me").collect();
     assert_eq!(sent, ["/hang", "/once", "/publish", "/rule", "/bulk", "/ask"]);
 }
 

@@ -186,7 +186,7 @@ pub async fn a_wrong_password_is_an_error_on_every_tool(fixture: &WordPressFixtu
         for kind in [&POSTS, &PAGES] {
             let id = fixture.site.make(kind, "admin", "publish").await;
             for tool in kind.changes().into_iter().chain([kind.list, kind.get, kind.source]) {
-                client.call(tool, kind.arguments(tool, id)).await.expect("upstream_refused");
+                client.call(tool, kind.arguments(tool, id)).await.expect("no_identity");
                 tried.push(tool);
             }
         }

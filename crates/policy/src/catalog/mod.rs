@@ -31,6 +31,8 @@ pub struct Definitions {
     pub databases: IndexMap<String, Arc<Database>>,
     /// The built-in ones come first.
     pub tools: IndexMap<String, Box<Tool>>,
+    /// Whether any tool parks over MCP, where a client gets its result by repeating the call.
+    pub has_repeats: bool,
     /// The routes on which apps report a user's privileges.
     pub(crate) privilege_routes: Vec<Route>,
 }
@@ -68,12 +70,14 @@ impl Definitions {
             Some(Tool::from_manifest(name, tool, shared.clone(), kind))
         });
         let tools = BuiltIn::ALL.into_iter().map(Tool::built_in).chain(app_tools);
+        let tools: IndexMap<_, _> = tools.map(|tool| (tool.name.clone(), Box::new(tool))).collect();
         Self {
             edition: manifest.edition,
             limits: manifest.limits,
             argument_detail: manifest.audit.arguments,
             assistant: manifest.assistant,
-            tools: tools.map(|tool| (tool.name.clone(), Box::new(tool))).collect(),
+            has_repeats: tools.values().any(|tool| tool.parks_over_mcp()),
+            tools,
             upstreams,
             databases,
             privilege_routes,

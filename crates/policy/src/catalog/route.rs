@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use http::{HeaderValue, header::CONTENT_TYPE};
+use http::{HeaderValue, Uri, header::CONTENT_TYPE};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use toolgate_manifest::{self as manifest, Arguments, Condition, RequestTemplate, Undecided};
@@ -43,6 +43,16 @@ impl Route {
         &self.request.query
     }
 
+    /// Whether the path is that of one object, which a later change can undo, and not of a list or a shared endpoint.
+    pub fn names_object(&self) -> bool {
+        names_object(&self.request)
+    }
+
+    /// The address of the object that these arguments name, if the path is that of one.
+    pub(crate) fn object(&self, arguments: &Arguments) -> Option<Uri> {
+        self.names_object().then(|| self.build(arguments).ok()).flatten().map(|request| request.into_parts().0.uri)
+    }
+
     /// The request for these arguments, with no identity on it yet.
     pub(crate) fn build(&self, arguments: &Arguments) -> Result<http::Request<String>, Refusal> {
         let compile = || RequestTemplate::compile(&self.request, &self.upstream.settings).map_err(|e| e.to_string());
@@ -67,5 +77,46 @@ impl Route {
         *request.body_mut() = Value::Object(body).to_string();
         request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         Ok(request)
+    }
+}
+
+fn names_object(manifest::Request { method, path, query, .. }: &manifest::Request) -> bool {
+    let last = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    let is_plural = last.ends_with('s') && !last.ends_with("ss") && !last.ends_with("us");
+    match (method.as_str(), path.contains('{')) {
+        // `POST /issues/{id}/comments` adds to a list, whereas `POST /issues/{id}/status` sets something.
+        ("POST", has_argument) => has_argument && !is_plural,
+        // In `DELETE /pages?id=7` it is the query that names the object.
+        (_, has_argument) => has_argument || query.is_empty(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_or_a_shared_endpoint_is_no_object() {
+        for (line, expected) in [
+            ("PATCH /repos/{owner}/{repo}", true),
+            ("PUT /repos/{owner}/{repo}/topics", true),
+            ("POST /posts/{id}", true),
+            ("POST /posts/{id}/status", true),
+            ("POST /posts/{id}/access/", true),
+            ("PUT /settings", true),
+            ("POST /payments", false),
+            ("POST /graphql", false),
+            ("POST /accounts/{id}/payments/", false),
+            ("DELETE /pages id", false),
+        ] {
+            let mut words = line.split(' ').map(String::from);
+            let (method, path) = (words.next().unwrap(), words.next().unwrap());
+            let query = words.map(|name| (name, Value::from("$id"))).collect();
+            assert_eq!(
+                names_object(&manifest::Request { method, path, query, ..Default::default() }),
+                expected,
+                "{line}"
+            );
+        }
     }
 }

@@ -194,6 +194,10 @@ impl Tool {
         self.route().is_some() && self.high_risk.as_ref().is_some_and(|risk| risk.confirm == Some(Confirm::Route))
     }
 
+    pub(super) fn parks_over_mcp(&self) -> bool {
+        self.surfaces.contains(&Surface::Mcp) && self.confirmation_on(Surface::Mcp) == Some(Confirmation::Approval)
+    }
+
     pub(crate) fn confirmation_on(&self, surface: Surface) -> Option<Confirmation> {
         match (surface, &self.high_risk.as_ref()?.confirm) {
             (Surface::Assistant, _) | (Surface::Mcp, Some(Confirm::Human) | None) => Some(Confirmation::Approval),

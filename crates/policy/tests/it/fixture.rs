@@ -126,7 +126,7 @@ impl Facts for Scripted {
         Ok(self.preview)
     }
 
-    async fn parked(&mut self, _: &Tool) -> Result<Option<()>, Refusal> {
+    async fn parked(&mut self, _: &Tool, _: Option<http::Uri>) -> Result<Option<()>, Refusal> {
         self.asked.push("parked".into());
         Ok(self.is_parked.then_some(()))
     }

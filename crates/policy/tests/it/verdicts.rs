@@ -74,12 +74,7 @@ fn facts_are_asked_for_in_order_and_never_after_a_refusal() {
         (usual(), "{}", "invalid_arguments", vec!["note {}"]),
         (usual(), r#"{"id":1}"#, "rule", vec![r#"note {"id":1}"#, "parked"]),
         (Scripted { page: Some("live"), ..usual() }, PAGE, "rule", vec![note, "parked", "read /pages/7"]),
-        (
-            Scripted { page: Some("live"), is_parked: true, ..usual() },
-            PAGE,
-            "repeat",
-            vec![note, "parked", "credential"],
-        ),
+        (Scripted { page: Some("live"), is_parked: true, ..usual() }, PAGE, "repeat", vec![note, "parked"]),
         (
             Scripted { has_credential: false, ..usual() },
             PAGE,

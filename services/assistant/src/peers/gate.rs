@@ -143,7 +143,7 @@ fn model_setting(pb::Model { api, url, name, key_variable }: pb::Model) -> Model
     }
 }
 
-fn answer_of(pb::CallToolResponse { action_id, outcome }: pb::CallToolResponse) -> (Answer, Option<ParkedAction>) {
+fn answer_of(pb::CallToolResponse { action_id, outcome, .. }: pb::CallToolResponse) -> (Answer, Option<ParkedAction>) {
     let plain = |text| Answer { text, ..Default::default() };
     let (answer, parked) = match outcome {
         Some(Outcome::Result(result)) => (plain(wording::with_notes(result.text, &result.notes)), None),

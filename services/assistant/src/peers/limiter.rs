@@ -27,8 +27,12 @@ impl MessageLimiter {
     pub(crate) async fn take(&self, person: &Person) -> Result<Option<RateLimited>, Status> {
         let (limit, period) = (person.settings.message_limit, person.settings.message_period);
         let key = format!("messages:{}:{}", person.workspace, person.user);
-        let taking =
-            self.ratelimit.take(self.token.request(pb::TakeRequest { key, limit, period_ms: whole_ms(period) }));
+        let taking = self.ratelimit.take(self.token.request(pb::TakeRequest {
+            key,
+            limit,
+            period_ms: whole_ms(period),
+            ..Default::default()
+        }));
         // Ratelimit checks the service's token, so its refusal must not be passed on as one of the person's.
         let taking = async { taking.await.map_err(|status| Status::unavailable(status.message())) };
         let pb::TakeResponse { admitted, retry_after_ms } = with_timeout("rate limiter", taking).await?;

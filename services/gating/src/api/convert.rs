@@ -46,7 +46,7 @@ impl From<DecisionError> for Status {
 }
 
 impl From<Response> for pb::CallToolResponse {
-    fn from(Response { action_id, content, hold }: Response) -> Self {
+    fn from(Response { action_id, content, hold, ran_at }: Response) -> Self {
         let outcome = match (content.map(pb::ToolResult::from), hold) {
             (Err(error), _) => Outcome::Refusal(error.into()),
             (Ok(result), None) => Outcome::Result(result),
@@ -57,7 +57,11 @@ impl From<Response> for pb::CallToolResponse {
                 Outcome::Parked(pb::Parked { envelope_json: envelope.text, action: Some((*card).into()), approval_url })
             }
         };
-        Self { action_id: action_id.map(|id| id.to_string()).unwrap_or_default(), outcome: Some(outcome) }
+        Self {
+            action_id: action_id.map(|id| id.to_string()).unwrap_or_default(),
+            outcome: Some(outcome),
+            run_time: ran_at.map(Into::into),
+        }
     }
 }
 

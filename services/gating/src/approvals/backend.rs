@@ -23,8 +23,8 @@ pub(super) trait Backend: Send + Sync {
     async fn put(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<(), Fault>;
     /// Atomic: of any number of racing calls on a free key, exactly one gets `true`.
     async fn put_new(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<bool, Fault>;
-    /// Atomic: a value that has replaced it meanwhile stays.
-    async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<(), Fault>;
+    /// Atomic: a value that has replaced it meanwhile stays, and of racing calls at most one gets `true`.
+    async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<bool, Fault>;
     async fn close(&self) {}
 }
 
@@ -65,8 +65,8 @@ impl Backend for RedisBackend {
         self.run(command("SET", key).arg(value).arg("PX").arg(whole_ms(ttl)).arg("NX")).await
     }
 
-    async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<(), Fault> {
-        let script = "if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end";
+    async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<bool, Fault> {
+        let script = "if redis.call('GET', KEYS[1]) == ARGV[1] then return redis.call('DEL', KEYS[1]) end return 0";
         self.run(cmd("EVAL").arg(script).arg(1).arg(redis_key(key)).arg(value)).await
     }
 }
@@ -111,13 +111,9 @@ impl Backend for SqlBackend {
         self.write(insert, key, value, ttl).await
     }
 
-    async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<(), Fault> {
-        sqlx::query("DELETE FROM held WHERE key = $1 AND sealed = $2")
-            .bind(key)
-            .bind(value)
-            .execute(self.database.writer())
-            .await?;
-        Ok(())
+    async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<bool, Fault> {
+        let delete = sqlx::query("DELETE FROM held WHERE key = $1 AND sealed = $2").bind(key).bind(value);
+        Ok(delete.execute(self.database.writer()).await?.rows_affected() == 1)
     }
 
     async fn close(&self) {
@@ -142,9 +138,11 @@ mod tests {
         let (first, second) = (first.unwrap(), second.unwrap());
         assert_ne!(first, second);
         assert_eq!(backend.get(&key).await.unwrap(), Some(vec![if first { 1 } else { 2 }]));
-        backend.remove_if(&key, vec![9]).await.unwrap();
+        assert!(!backend.remove_if(&key, vec![9]).await.unwrap());
         assert!(!backend.put_new(&key, vec![3], HOUR).await.unwrap());
-        backend.remove_if(&key, vec![if first { 1 } else { 2 }]).await.unwrap();
+        let remove = || backend.remove_if(&key, vec![if first { 1 } else { 2 }]);
+        let (first, second) = tokio::join!(remove(), remove());
+        assert_ne!(first.unwrap(), second.unwrap());
         assert!(backend.put_new(&key, vec![3], HOUR * 2).await.unwrap());
         backend.put(&key, vec![0, 255], HOUR).await.unwrap();
         assert_eq!(backend.get(&key).await.unwrap(), Some(vec![0, 255]));

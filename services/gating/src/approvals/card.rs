@@ -27,6 +27,14 @@ pub(crate) struct Card {
     pub ending: Option<Ending>,
     pub summary: String,
     pub effects: Vec<String>,
+    pub last_run: Option<Run>,
+}
+
+/// When a call was sent to the app, and how it stands.
+#[derive(Clone, Copy)]
+pub(crate) struct Run {
+    pub time: SystemTime,
+    pub status: ActionStatus,
 }
 
 impl Card {
@@ -48,7 +56,13 @@ impl Card {
             ending: None,
             summary: String::new(),
             effects: Vec::new(),
+            last_run: None,
         }
+    }
+
+    /// Whether it waits for a person or for the app.
+    pub(crate) fn is_open(&self) -> bool {
+        matches!(self.status, ActionStatus::Pending | ActionStatus::Running)
     }
 
     pub(crate) fn ended(&self, record: &Record, ending: Option<Ending>) -> Self {

@@ -20,12 +20,14 @@ use crate::records::{Record, Recorder, Stream};
 mod backend;
 mod card;
 mod own_actions;
+mod repeats;
 mod store;
 mod wire;
 pub(crate) mod wording;
 
 pub use backend::MIGRATIONS;
-pub(crate) use card::Card;
+pub(crate) use card::{Card, Run};
+pub(crate) use repeats::{PathKey, Repeat};
 pub use store::HeldIn;
 
 /// The least time for which the result of a last-minute approval can be fetched.
@@ -128,6 +130,12 @@ impl Approvals {
         self.store.preview(key, deadline).await
     }
 
+    /// Drops a preview that has been claimed, so that a replay is refused before it asks for the tool's limit.
+    pub(crate) async fn drop_preview(&self, key: &CallKey, id: ActionId) {
+        // If this fails, audit's claim refuses the replay.
+        let _ = self.store.remove_preview(key, id, Instant::now() + KEEP_TIMEOUT).await;
+    }
+
     pub(crate) async fn parked(
         &self,
         workspace: &str,
@@ -141,10 +149,5 @@ impl Approvals {
     pub(crate) async fn keep_ending(&self, held: &HeldAction, ended: &Card) {
         let left = ended.expires.and_then(|expires| expires.duration_since(self.clock.now()).ok()).unwrap_or_default();
         let _ = self.store.put_parked(held, ended, left.max(RESULT_KEPT), Instant::now() + KEEP_TIMEOUT).await;
-    }
-
-    /// Lets the same call park anew.
-    pub(crate) async fn forget(&self, key: &CallKey, id: ActionId, deadline: Instant) -> Result<(), Refusal> {
-        self.store.unindex_parked(key, id, deadline).await
     }
 }

@@ -5,9 +5,9 @@ use toolgate_domain::ActionStatus;
 use toolgate_ids::ActionId;
 use toolgate_policy::{Admitted, Caller, Catalog, Refusal, admit};
 
-use super::{Approvals, CallKey, card::Card, store::STORE};
+use super::{Approvals, card::Card};
 use crate::{
-    peers::{SERVICE_TIMEOUT, service_deadline, unavailable},
+    peers::{SERVICE_TIMEOUT, service_deadline},
     records::Record,
     results::{Answer, present},
 };
@@ -49,33 +49,6 @@ impl Approvals {
             }
             _ => Ok(None),
         }
-    }
-
-    /// The parked call that has this key, unless it has expired.
-    pub(crate) async fn find_by_key(
-        &self,
-        caller: &Caller,
-        catalog: &Catalog,
-        key: &CallKey,
-        deadline: Instant,
-    ) -> Result<Option<Card>, Refusal> {
-        let Some(id) = self.store.indexed_parked(key, deadline).await? else { return Ok(None) };
-        match self.find(caller, catalog, id, deadline).await? {
-            Some(card) if card.status != ActionStatus::Expired => Ok(Some(card)),
-            _ => self.forget(key, id, deadline).await.map(|()| None),
-        }
-    }
-
-    /// Like `find_by_key`, after `hold` has reported a duplicate.
-    pub(crate) async fn find_duplicate(
-        &self,
-        caller: &Caller,
-        catalog: &Catalog,
-        key: &CallKey,
-        deadline: Instant,
-    ) -> Result<Card, Refusal> {
-        let card = self.find_by_key(caller, catalog, key, deadline).await?;
-        card.ok_or_else(|| unavailable(STORE, "a parked call vanished"))
     }
 
     async fn card(

@@ -5,6 +5,7 @@
 //! | `preview:CALL_KEY` | the preview's action id |
 //! | `parked:WORKSPACE:ID` | the parked call, and later its ending |
 //! | `call:CALL_KEY` | the action id of a call that was parked over MCP |
+//! | `path:PATH_KEY` | the id of the last approved call to that path, or nothing once another change has followed it |
 
 use std::{sync::Arc, time::Duration};
 
@@ -18,7 +19,7 @@ use toolgate_policy::Refusal;
 use toolgate_store::{Location, OpenError};
 
 use super::{
-    CallKey, HeldAction,
+    CallKey, HeldAction, PathKey,
     backend::{Backend, Fault, RedisBackend, SqlBackend},
     card::Card,
     wire::StoredCall,
@@ -31,6 +32,14 @@ pub(super) const STORE: &str = "store of held actions";
 pub enum HeldIn {
     Sql(Location),
     Redis(ConnectionManager),
+}
+
+/// A user's last change to one path.
+pub(super) enum LastChange {
+    /// No approved call has been sent there lately, so changes are not noted.
+    NotWatched,
+    Approved(ActionId),
+    Other,
 }
 
 pub(super) struct HeldStore {
@@ -48,6 +57,10 @@ fn parked_key(workspace: &str, id: ActionId) -> String {
 
 fn index_key(CallKey(call): &CallKey) -> String {
     format!("call:{call}")
+}
+
+fn path_key(PathKey(path): &PathKey) -> String {
+    format!("path:{path}")
 }
 
 impl HeldStore {
@@ -80,6 +93,15 @@ impl HeldStore {
     ) -> Result<(), Refusal> {
         let key = preview_key(call);
         within(deadline, self.backend.put(&key, self.seal(&key, &id.to_string())?, ttl)).await
+    }
+
+    pub(super) async fn remove_preview(
+        &self,
+        call: &CallKey,
+        id: ActionId,
+        deadline: Instant,
+    ) -> Result<bool, Refusal> {
+        self.remove_id(&preview_key(call), id, deadline).await
     }
 
     pub(super) async fn parked(
@@ -120,13 +142,40 @@ impl HeldStore {
         within(deadline, self.backend.put_new(&key, self.seal(&key, &id.to_string())?, ttl)).await
     }
 
-    /// Removes the entry only while it still holds `id`.
-    pub(super) async fn unindex_parked(&self, call: &CallKey, id: ActionId, deadline: Instant) -> Result<(), Refusal> {
-        let key = index_key(call);
-        let holds_id = |sealed: &Vec<u8>| self.unseal(&key, sealed) == Some(id.to_string());
-        match within(deadline, self.backend.get(&key)).await?.filter(holds_id) {
-            Some(sealed) => within(deadline, self.backend.remove_if(&key, sealed)).await,
-            None => Ok(()),
+    pub(super) async fn unindex_parked(
+        &self,
+        call: &CallKey,
+        id: ActionId,
+        deadline: Instant,
+    ) -> Result<bool, Refusal> {
+        self.remove_id(&index_key(call), id, deadline).await
+    }
+
+    pub(super) async fn last_change(&self, path: &PathKey, deadline: Instant) -> Result<LastChange, Refusal> {
+        Ok(match self.get::<String>(&path_key(path), deadline).await? {
+            Some(id) => id.parse().map_or(LastChange::Other, LastChange::Approved),
+            None => LastChange::NotWatched,
+        })
+    }
+
+    /// `approved` is `None` for a change whose result no repeat will ask for.
+    pub(super) async fn put_last_change(
+        &self,
+        path: &PathKey,
+        approved: Option<ActionId>,
+        ttl: Duration,
+        deadline: Instant,
+    ) -> Result<(), Refusal> {
+        let (key, id) = (path_key(path), approved.map(|id| id.to_string()).unwrap_or_default());
+        within(deadline, self.backend.put(&key, self.seal(&key, &id)?, ttl)).await
+    }
+
+    /// Removes the entry only while it still holds `id`. Of racing calls, at most one gets `true`.
+    async fn remove_id(&self, key: &str, id: ActionId, deadline: Instant) -> Result<bool, Refusal> {
+        let holds_id = |sealed: &Vec<u8>| self.unseal(key, sealed) == Some(id.to_string());
+        match within(deadline, self.backend.get(key)).await?.filter(holds_id) {
+            Some(sealed) => within(deadline, self.backend.remove_if(key, sealed)).await,
+            None => Ok(false),
         }
     }
 

@@ -4,7 +4,10 @@ use anyhow::Context;
 use prost::Message;
 use toolgate_proto::{self as pb, own_action::Ending};
 
-use super::{HeldAction, card::Card};
+use super::{
+    HeldAction,
+    card::{Card, Run},
+};
 use crate::records::Stream;
 
 #[derive(Clone, PartialEq, Message)]
@@ -58,6 +61,7 @@ impl From<Card> for pb::OwnAction {
             ending,
             summary: card.summary,
             effects: card.effects,
+            last_run: card.last_run.map(Into::into),
         }
     }
 }
@@ -87,6 +91,21 @@ impl TryFrom<pb::OwnAction> for Card {
             ending,
             summary: card.summary,
             effects: card.effects,
+            last_run: card.last_run.map(TryInto::try_into).transpose()?,
         })
+    }
+}
+
+impl From<Run> for pb::LastRun {
+    fn from(Run { time, status }: Run) -> Self {
+        Self { time: Some(time.into()), status: pb::ActionStatus::encode(status) }
+    }
+}
+
+impl TryFrom<pb::LastRun> for Run {
+    type Error = anyhow::Error;
+
+    fn try_from(pb::LastRun { time, status }: pb::LastRun) -> anyhow::Result<Self> {
+        Ok(Self { time: time.context("a run needs a time")?.try_into()?, status: pb::ActionStatus::decode(status)? })
     }
 }

@@ -1,5 +1,6 @@
 //! What a model or a person is told about a held action.
 
+use humantime::format_rfc3339_seconds;
 use indexmap::IndexMap;
 use serde_json::{
     Value, json,
@@ -9,7 +10,7 @@ use toolgate_domain::ActionStatus;
 use toolgate_manifest::Arguments;
 use toolgate_policy::{Tool, text::cut_short};
 
-use super::card::Card;
+use super::card::{Card, Run};
 
 const PREVIEW: &str = "Nothing has changed yet. Show this preview to the person and wait for their agreement. Only \
     then call this tool again with the same arguments and `confirm: true`.";
@@ -72,7 +73,7 @@ pub(crate) fn parked(card: &Card, approval_url: &str) -> String {
         ActionStatus::Pending => (
             "awaiting_user_approval",
             "Nothing has changed yet. Give the person approvalUrl, where they approve or skip this call. Afterwards, \
-             repeat the call with the same arguments to get its result; that does not run it again.",
+             repeat the call once with the same arguments to get its result; that does not run it again.",
         ),
         ActionStatus::Running => ("running", "The person approved this call. Repeat it shortly to get its result."),
         ActionStatus::Skipped => {
@@ -84,8 +85,36 @@ pub(crate) fn parked(card: &Card, approval_url: &str) -> String {
     let id = card.id.to_string();
     let mut envelope = IndexMap::from([("status", status), ("actionId", &id)]);
     envelope.extend((!approval_url.is_empty()).then_some(("approvalUrl", approval_url)));
-    envelope.insert("instruction", instruction);
+    let last_run = card.last_run.filter(|_| card.status == ActionStatus::Pending);
+    let (time, instruction) = match last_run {
+        Some(run) => (
+            format_rfc3339_seconds(run.time).to_string(),
+            format!("An equal call {}. This is a new call: approving it sends it again. {instruction}", last_ran(run)),
+        ),
+        None => (String::new(), instruction.into()),
+    };
+    envelope.extend(last_run.map(|_| ("lastRanAt", time.as_str())));
+    envelope.insert("instruction", &instruction);
     json!(envelope).to_string()
+}
+
+/// The note on an ending that is reported after the call has run.
+pub(crate) fn ran_earlier(Run { time, status }: Run) -> String {
+    let ran = if status == ActionStatus::Approved { "ran" } else { "was tried" };
+    format!(
+        "This is the outcome of an approved call that {ran} earlier, at {}. Nothing was sent now. Calling again asks \
+         the person for a new approval.",
+        format_rfc3339_seconds(time)
+    )
+}
+
+fn last_ran(Run { time, status }: Run) -> String {
+    let time = format_rfc3339_seconds(time);
+    match status {
+        ActionStatus::Errored => format!("was last tried at {time}, and failed"),
+        ActionStatus::Running | ActionStatus::Unknown => format!("last ran at {time}, and its outcome is not known"),
+        _ => format!("last ran at {time}"),
+    }
 }
 
 #[cfg(test)]

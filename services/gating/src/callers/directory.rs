@@ -150,7 +150,13 @@ impl Directory {
             _ => {
                 let definitions = read_definitions(answer.manifest_json).await?;
                 let (revision, upstreams) = (answer.manifest_revision, Upstreams::new(&definitions, &self.client));
-                (Arc::new(definitions), Arc::new(ManifestState { revision, upstreams, search_index: OnceLock::new() }))
+                let state = ManifestState {
+                    revision,
+                    upstreams,
+                    acceptances: Default::default(),
+                    search_index: OnceLock::new(),
+                };
+                (Arc::new(definitions), Arc::new(state))
             }
         };
         let enabled = answer.enabled_tools.into_iter().collect();

@@ -6,7 +6,11 @@ use toolgate_domain::TokenKind;
 use toolgate_ids::TokenId;
 use toolgate_policy::{Caller, Catalog};
 
-use crate::{discovery::SearchIndex, identity::SealedCredential, upstream::Upstreams};
+use crate::{
+    discovery::SearchIndex,
+    identity::{Acceptances, SealedCredential},
+    upstream::Upstreams,
+};
 
 mod directory;
 mod leases;
@@ -40,6 +44,7 @@ struct Workspace {
 struct ManifestState {
     revision: u64,
     upstreams: Upstreams,
+    acceptances: Acceptances,
     search_index: OnceLock<SearchIndex>,
 }
 
@@ -50,6 +55,10 @@ impl<T> CallerContext<T> {
 
     pub(crate) fn upstreams(&self) -> &Upstreams {
         &self.workspace.manifest.upstreams
+    }
+
+    pub(crate) fn acceptances(&self) -> &Acceptances {
+        &self.workspace.manifest.acceptances
     }
 
     /// Built at the first search.

@@ -11,14 +11,18 @@ use toolgate_policy::{Caller, Refusal, Upstream};
 
 use self::assertion::AssertionSigner;
 
+mod acceptance;
 mod assertion;
 mod stored;
 
+pub(crate) use acceptance::{Acceptance, Acceptances, Standing};
 pub(crate) use stored::SealedCredential;
 
 /// What identifies a user to one upstream. Only this module makes one, and every request to an app needs one.
+#[derive(Clone)]
 pub(crate) struct Credential(Option<Header>);
 
+#[derive(Clone)]
 struct Header {
     name: HeaderName,
     value: HeaderValue,

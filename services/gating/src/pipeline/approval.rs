@@ -71,11 +71,12 @@ impl Pipeline {
 
     /// The ended action's card, or `None` if something else has claimed the action first.
     async fn approve(&self, held: &HeldAction, approver: &Caller, deadline: Instant) -> Result<Option<Card>, Refusal> {
-        // The claim would fail anyway. Stopping here saves the app the rules' reads.
-        if held.card.status != ActionStatus::Pending {
+        let (record, arguments_json) = (&held.record, held.card.arguments_json.as_str());
+        // The claim would fail anyway. Stopping here saves the rules' reads and the tool's limit.
+        let events = self.recorder.history(&record.workspace, record.id, deadline).await?;
+        if events.last().is_none_or(|(_, latest)| latest.status != ActionStatus::Pending) {
             return Ok(None);
         }
-        let (record, arguments_json) = (&held.record, held.card.arguments_json.as_str());
         let requester = match record.provenance.token {
             Some(token) => {
                 ask("registry", deadline, self.directory.requester(&record.workspace, &record.user, token)).await?
@@ -95,6 +96,7 @@ impl Pipeline {
             record: record.clone(),
             deadline,
             memory: None,
+            credential_check: None,
         };
         let approval = Approval { action: record.id, fingerprint: &held.fingerprint, approver_scope: approver.scope };
         let permit = match call.decide(&policy::Call::approved(&record.tool, arguments_json, approval)).await {
@@ -107,7 +109,8 @@ impl Pipeline {
         call.record = record.approved_by(&approver.user);
         match execute(&mut call, permit, Some(held)).await {
             Ok(Completion::Parked(card)) => Ok(Some(*card)),
-            Ok(Completion::Ran { .. } | Completion::Previewed { .. }) | Err(Failure::ClaimLost) => Ok(None),
+            Ok(Completion::Ran { .. } | Completion::Previewed { .. } | Completion::RanEarlier(..))
+            | Err(Failure::ClaimLost) => Ok(None),
             Err(Failure::Refused(refusal) | Failure::Unrecorded(refusal)) => Err(refusal),
             // It was sent, and its outcome could not be recorded.
             Err(Failure::Recorded(_, refusal)) => {

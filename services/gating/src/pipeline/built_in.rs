@@ -79,7 +79,7 @@ impl<'a> BuiltInCall<'a> {
         // Boxed, so that the built-in tools that read nothing do not carry a call's state.
         match Box::pin(call.attempt(&input)).await {
             Ok(Completion::Ran { output, .. }) => Ok(output),
-            Ok(Completion::Previewed { .. } | Completion::Parked(_)) => {
+            Ok(Completion::Previewed { .. } | Completion::Parked(_) | Completion::RanEarlier(..)) => {
                 Err(Refusal::invalid(format!("{tool} asks first, so call it directly")))
             }
             Err(failure) => Err(call.record_failure(failure).await.1),

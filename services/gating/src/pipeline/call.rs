@@ -62,8 +62,17 @@ impl<'a> Call<'a> {
         deadline: Instant,
     ) -> Self {
         let record = Record::begin(&context.caller, context.catalog(), input.name(), provenance, pipeline.clock.now());
-        let (arguments_json, wrapper) = (input.arguments_json(), input.wrapper());
-        Self { pipeline, context, options, arguments_json, wrapper, record, deadline, memory: None }
+        Self {
+            pipeline,
+            context,
+            options,
+            arguments_json: input.arguments_json(),
+            wrapper: input.wrapper(),
+            record,
+            deadline,
+            memory: None,
+            credential_check: None,
+        }
     }
 
     /// Step 1, the decision, and what its verdict asks for.

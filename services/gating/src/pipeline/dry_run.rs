@@ -13,7 +13,13 @@ use crate::{
 
 /// The preview. `None` unless the answer says that it was a dry run.
 pub(super) fn envelope(answer: &Output) -> Option<String> {
-    answer.says_dry_run.then(|| wording::route_preview(answer.body(), &answer.notes).ok())?
+    (answer.says_dry_run == Some(true)).then(|| wording::route_preview(answer.body(), &answer.notes).ok())?
+}
+
+/// The outcome of a dry run whose answer shows neither that it was one nor that it was not.
+pub(super) fn unreadable(outcome: &Outcome) -> Outcome {
+    let cause = "the app's answer to a preview was cut off, too large or unreadable, so there is nothing to confirm";
+    Outcome::failed(Refusal::OutcomeUnknown(cause.into()), format!("{}, not readable as a dry run", outcome.summary))
 }
 
 impl<'a> Call<'a> {

@@ -2,14 +2,19 @@
 
 use std::time::{Duration, SystemTime};
 
+use http::Uri;
 use tokio::time::Instant;
 use toolgate_ids::ActionId;
 use toolgate_manifest::Arguments;
 use toolgate_policy::{self as policy, Database, Facts, Lookup, Refusal, Reply, Tool, Upstream, Verdict};
 use toolgate_sql_guard::Dialect;
 
-use super::{Call, hold::Repeat};
+use super::{
+    Call,
+    credential_check::{CredentialCheck, Reuse},
+};
 use crate::{
+    approvals::{PathKey, Repeat},
     identity::Credential,
     peers::unavailable,
     upstream::{
@@ -23,15 +28,15 @@ const RULES_TIMEOUT: Duration = Duration::from_secs(30);
 
 struct CallFacts<'c, 'a> {
     call: &'c mut Call<'a>,
-    /// One slot covers all of the rules' reads, because their replies are kept until the last rule.
-    rules_slot: Option<Slot<'a>>,
+    /// One slot covers all reads before the call's own, because the rules' replies are kept until the last rule.
+    slot: Option<Slot<'a>>,
     rules_time: Duration,
 }
 
 impl<'a> Call<'a> {
     pub(super) async fn decide(&mut self, input: &policy::Call<'_>) -> Verdict<'a, Credential, Repeat> {
         let context = self.context;
-        let mut facts = CallFacts { call: self, rules_slot: None, rules_time: Duration::ZERO };
+        let mut facts = CallFacts { call: self, slot: None, rules_time: Duration::ZERO };
         let verdict = policy::decide(&context.caller, context.catalog(), input, &mut facts).await.verdict;
         if let Verdict::Refuse(Refusal::BrokenCatalog(cause)) = &verdict {
             tracing::warn!(cause, "part of a stored manifest does not compile");
@@ -48,20 +53,57 @@ impl CallFacts<'_, '_> {
         self.call.deadline += taken;
     }
 
-    async fn read_from_app(&mut self, lookup: Lookup, started: Instant) -> Result<Reply, Refusal> {
-        let (context, timeout) = (self.call.context, lookup.upstream.settings.timeout.min(RULES_TIMEOUT));
-        let (app, credential) = (context.upstreams().app(&lookup.upstream)?, self.credential(&lookup.upstream).await?);
-        let slot = match &mut self.rules_slot {
-            Some(slot) => slot,
-            none => none.insert(app.slot(&context.caller, self.call.deadline).await?),
-        };
+    /// The user's identity, checked with the app if that is due.
+    async fn checked_credential(&mut self, upstream: &Upstream) -> Result<Credential, Refusal> {
+        let Call { pipeline, context, .. } = *self.call;
+        let credential = pipeline.identities.obtain(&context.caller, &context.credentials, upstream).await?;
+        if self.call.credential_check.is_none()
+            && let Some(check) = CredentialCheck::new(self.call, upstream, &credential)
+        {
+            if check.is_due() {
+                let slot = Box::pin(take_slot(&mut self.slot, self.call, upstream)).await?;
+                let started = Instant::now();
+                let admitted = Box::pin(check.admit(slot, Reuse::Recent)).await;
+                self.call.deadline += started.elapsed();
+                admitted?;
+            }
+            self.call.credential_check = Some(Box::new(check));
+        }
+        Ok(credential)
+    }
+
+    async fn read_from_app(
+        &mut self,
+        lookup: Lookup,
+        credential: Credential,
+        started: Instant,
+    ) -> Result<Reply, Refusal> {
+        let timeout = lookup.upstream.settings.timeout.min(RULES_TIMEOUT);
+        let app = self.call.context.upstreams().app(&lookup.upstream)?;
+        let slot = take_slot(&mut self.slot, self.call, &lookup.upstream).await?;
         // One time-out covers all of a call's reads.
         let left = timeout.saturating_sub(self.rules_time + started.elapsed());
-        app.look_up(lookup, credential, slot, left).await.map_err(|cause| {
+        let reply = app.look_up(lookup, credential, slot, left).await.map_err(|cause| {
             let cause = if let NoReply::TimedOut(_) = cause { NoReply::TimedOut(timeout) } else { cause };
             Refusal::RuleReadFailed(cause.to_string())
-        })
+        })?;
+        if let (true, Some(check)) = (reply.status.is_client_error(), &self.call.credential_check) {
+            check.admit(slot, Reuse::SinceCallBegan).await?;
+        }
+        Ok(reply)
     }
+}
+
+async fn take_slot<'s, 'a>(
+    held: &'s mut Option<Slot<'a>>,
+    call: &Call<'a>,
+    upstream: &Upstream,
+) -> Result<&'s Slot<'a>, Refusal> {
+    let context = call.context;
+    Ok(match held {
+        Some(slot) => slot,
+        none => none.insert(context.upstreams().app(upstream)?.slot(&context.caller, call.deadline).await?),
+    })
 }
 
 impl Facts for CallFacts<'_, '_> {
@@ -77,8 +119,9 @@ impl Facts for CallFacts<'_, '_> {
     }
 
     async fn read(&mut self, lookup: Lookup) -> Result<Option<Reply>, Refusal> {
+        let credential = self.checked_credential(&lookup.upstream).await?;
         let started = Instant::now();
-        let reply = self.read_from_app(lookup, started).await;
+        let reply = self.read_from_app(lookup, credential, started).await;
         self.add_rules_time(started);
         reply.map(Some)
     }
@@ -88,19 +131,17 @@ impl Facts for CallFacts<'_, '_> {
     }
 
     async fn credential(&mut self, upstream: &Upstream) -> Result<Credential, Refusal> {
-        let Call { pipeline, context, .. } = *self.call;
-        pipeline.identities.obtain(&context.caller, &context.credentials, upstream).await
+        self.checked_credential(upstream).await
     }
 
     async fn preview(&mut self, tool: &Tool) -> Result<Option<ActionId>, Refusal> {
         Box::pin(self.call.pipeline.approvals.preview(&self.call.key(tool), self.call.deadline)).await
     }
 
-    async fn parked(&mut self, tool: &Tool) -> Result<Option<Repeat>, Refusal> {
+    async fn parked(&mut self, tool: &Tool, object: Option<Uri>) -> Result<Option<Repeat>, Refusal> {
         let (Call { pipeline, context, deadline, .. }, key) = (&*self.call, self.call.key(tool));
-        let card =
-            Box::pin(pipeline.approvals.find_by_key(&context.caller, context.catalog(), &key, *deadline)).await?;
-        Ok(card.map(|card| Repeat { key, card: Box::new(card) }))
+        let object = object.map(|uri| PathKey::new(&context.caller, &uri, &pipeline.keyring));
+        Box::pin(pipeline.approvals.repeat(&context.caller, context.catalog(), key, object.as_ref(), *deadline)).await
     }
 
     async fn compute<T: Send + 'static>(

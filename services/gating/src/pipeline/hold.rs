@@ -10,7 +10,7 @@ use toolgate_policy::{Refusal, Tool};
 
 use super::{Call, Completion, Failure, Pipeline};
 use crate::{
-    approvals::{CallKey, Card, HeldAction, HoldError, wording},
+    approvals::{CallKey, HeldAction, HoldError, Repeat, wording},
     peers::service_deadline,
     records::{Record, Stream},
 };
@@ -20,12 +20,6 @@ const MOST_ARGUMENT_BYTES: usize = 512 << 10;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// Any replica may take the decision, so a waiting call has to poll the log for it.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
-
-/// A parked call that its client has sent again.
-pub(super) struct Repeat {
-    pub key: CallKey,
-    pub card: Box<Card>,
-}
 
 impl<'a> Call<'a> {
     pub(super) fn hold_lifetime(&self) -> Duration {
@@ -57,6 +51,7 @@ impl<'a> Call<'a> {
         held.card.client = self.context.token.label.clone();
         held.card.approval_token = random_secret("tga_");
         if let Some(tool) = tool {
+            held.card.last_run = approvals.last_run(&self.record, self.deadline).await?;
             wording::describe(&mut held.card, tool, arguments);
         }
 
@@ -67,18 +62,19 @@ impl<'a> Call<'a> {
         // The same call was parked at the same moment. This action ends, and the call becomes a repeat of the other.
         let other = async {
             recorder.end_hold(held.record.with_status(ActionStatus::Expired), stream, self.deadline).await?;
-            approvals.find_duplicate(caller, self.context.catalog(), &key, self.deadline).await
+            approvals.repeat_of_duplicate(caller, self.context.catalog(), key, self.deadline).await
         };
-        let card = Box::new(other.await.map_err(|refusal| self.recorded(refusal))?);
-        Ok(self.follow(Repeat { key, card }).await)
+        Ok(self.follow(other.await.map_err(|refusal| self.recorded(refusal))?).await)
     }
 
     /// Reports on a parked call, after waiting for its decision as long as the client asked. It adds nothing to the log.
-    pub(super) async fn follow(&self, Repeat { key, mut card }: Repeat) -> Completion<'a> {
+    pub(super) async fn follow(&self, Repeat { key, mut card, ran }: Repeat) -> Completion<'a> {
         let (Pipeline { approvals, shutdown, .. }, context) = (self.pipeline, self.context);
-        let is_open = |card: &Card| matches!(card.status, ActionStatus::Pending | ActionStatus::Running);
-        let started = Instant::now();
-        while is_open(&card) && started.elapsed() < self.options.decision_wait.min(LONGEST_WAIT) {
+        if let Some(run) = ran {
+            return Completion::RanEarlier(card, run);
+        }
+        let (started, was_open) = (Instant::now(), card.is_open());
+        while card.is_open() && started.elapsed() < self.options.decision_wait.min(LONGEST_WAIT) {
             if shutdown.run_until_cancelled(sleep(POLL_INTERVAL)).await.is_none() {
                 break;
             }
@@ -88,10 +84,8 @@ impl<'a> Call<'a> {
                 *card = now;
             }
         }
-        // A skip or a failure is reported once, and then the same call parks anew.
-        if !is_open(&card) && card.status != ActionStatus::Approved {
-            // An error is ignored: reporting twice is harmless, whereas `unavailable` would say that nothing was sent.
-            let _ = approvals.forget(&key, card.id, self.deadline + started.elapsed()).await;
+        if was_open && !card.is_open() {
+            approvals.mark_reported(&key, card.id).await;
         }
         Completion::Parked(card)
     }

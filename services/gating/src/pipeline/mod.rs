@@ -17,8 +17,9 @@ use toolgate_limits::{Budget, Charge};
 use toolgate_policy::{Refusal, Tool, Wrapper};
 use url::Url;
 
+use self::credential_check::CredentialCheck;
 use crate::{
-    approvals::{Approvals, CallKey, Card},
+    approvals::{Approvals, CallKey, Card, Run},
     callers::{CallerContext, Directory},
     identity::Identities,
     limits::CallLimiter,
@@ -29,6 +30,7 @@ use crate::{
 mod approval;
 mod built_in;
 mod call;
+mod credential_check;
 mod dry_run;
 mod execute;
 mod facts;
@@ -75,6 +77,8 @@ struct Call<'a> {
     deadline: Instant,
     /// Held until the call has been answered.
     memory: Option<Charge>,
+    /// Set once the user's credential has been checked with the app.
+    credential_check: Option<Box<CredentialCheck<'a>>>,
 }
 
 /// A call that was not refused. It is on record.
@@ -89,6 +93,8 @@ enum Completion<'a> {
     },
     /// A parked call, which may have ended since.
     Parked(Box<Card>),
+    /// A parked call that had run before this repeat of it came.
+    RanEarlier(Box<Card>, Run),
 }
 
 /// Why a call has no completion, and what the log has of that.

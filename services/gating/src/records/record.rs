@@ -102,6 +102,16 @@ impl Record {
         self.arguments_json = recorded_values(arguments, catalog.tool(&self.tool), catalog.definitions.argument_detail);
     }
 
+    /// Whether it was sent to the app to take effect, and not as a dry run.
+    pub(crate) fn was_released(&self) -> bool {
+        use ActionStatus::*;
+        match self.status {
+            AutoRun | Confirmed | Approved => true,
+            Running | Errored | Unknown => self.preview.is_some() || !self.approved_by.is_empty(),
+            Previewed | Pending | Skipped | Expired | Refused => false,
+        }
+    }
+
     pub(crate) fn with_status(&self, status: ActionStatus) -> Self {
         Self { status, ..self.clone() }
     }

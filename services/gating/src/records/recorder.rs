@@ -1,6 +1,10 @@
 //! Gating's client of the audit log. A write that returns `Ok` has made its event durable.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use parking_lot::Mutex;
 use tokio::{
@@ -145,16 +149,20 @@ impl Recorder {
         status: Option<ActionStatus>,
         deadline: Instant,
     ) -> Result<Vec<Record>, Refusal> {
-        let request = self.service.request(pb::ListActionsRequest {
+        let search = pb::ListActionsRequest {
             workspace: caller.workspace.clone(),
             user: caller.user.clone(),
             session_id,
             status: status.map_or(0, pb::ActionStatus::encode),
-            page_size: MOST_LISTED,
             ..Default::default()
-        });
-        let actions = ask(SERVICE, deadline, self.audit.list_actions(request)).await?.into_inner().actions;
-        actions.into_iter().map(|action| action.try_into().map_err(|cause| unavailable(SERVICE, cause))).collect()
+        };
+        self.newest(search, deadline).await
+    }
+
+    /// The newest actions that have the user and the tool of `record`.
+    pub(crate) async fn list_of_same_tool(&self, record: &Record, deadline: Instant) -> Result<Vec<Record>, Refusal> {
+        let (workspace, user, tool) = (record.workspace.clone(), record.user.clone(), record.tool.clone());
+        self.newest(pb::ListActionsRequest { workspace, user, tool, ..Default::default() }, deadline).await
     }
 
     /// An action's events, oldest first. Empty if there is no such action.
@@ -164,6 +172,30 @@ impl Recorder {
         id: ActionId,
         deadline: Instant,
     ) -> Result<Vec<(Stream, Record)>, Refusal> {
+        let read = |event: pb::Event| Ok((Stream::decode(event.stream)?, event.action.unwrap_or_default().try_into()?));
+        let events: anyhow::Result<_> = self.events(workspace, id, deadline).await?.into_iter().map(read).collect();
+        events.map_err(|cause| unavailable(SERVICE, cause))
+    }
+
+    /// When a change was recorded as `running`, if it ever was.
+    pub(crate) async fn sending_time(
+        &self,
+        workspace: &str,
+        id: ActionId,
+        deadline: Instant,
+    ) -> Result<Option<SystemTime>, Refusal> {
+        let is_running = |action: &pb::Action| action.status() == pb::ActionStatus::Running;
+        let mut events = self.events(workspace, id, deadline).await?.into_iter();
+        Ok(events.find(|event| event.action.as_ref().is_some_and(is_running)).and_then(|it| it.time?.try_into().ok()))
+    }
+
+    async fn newest(&self, search: pb::ListActionsRequest, deadline: Instant) -> Result<Vec<Record>, Refusal> {
+        let request = self.service.request(pb::ListActionsRequest { page_size: MOST_LISTED, ..search });
+        let actions = ask(SERVICE, deadline, self.audit.list_actions(request)).await?.into_inner().actions;
+        actions.into_iter().map(|action| action.try_into().map_err(|cause| unavailable(SERVICE, cause))).collect()
+    }
+
+    async fn events(&self, workspace: &str, id: ActionId, deadline: Instant) -> Result<Vec<pb::Event>, Refusal> {
         let request = pb::GetActionHistoryRequest { workspace: workspace.into(), id: id.to_string() };
         let events = async {
             match self.audit.get_action_history(self.service.request(request)).await {
@@ -171,9 +203,7 @@ impl Recorder {
                 answer => Ok(answer?.into_inner().events),
             }
         };
-        let read = |event: pb::Event| Ok((Stream::decode(event.stream)?, event.action.unwrap_or_default().try_into()?));
-        let events: anyhow::Result<_> = ask(SERVICE, deadline, events).await?.into_iter().map(read).collect();
-        events.map_err(|cause| unavailable(SERVICE, cause))
+        ask(SERVICE, deadline, events).await
     }
 
     async fn claim(&self, held: ActionId, next: pb::AppendRequest, deadline: Instant) -> Result<bool, Refusal> {

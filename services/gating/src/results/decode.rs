@@ -47,8 +47,7 @@ fn answered(head: &Head<'_>, body: Body, is_damaged: bool, size: usize) -> Outco
         return Outcome::failed(refusal, format!("HTTP {status}, {size} bytes that do not report success"));
     }
     // It is read before the filter, which could drop it.
-    let says_dry_run = head.sent.is_dry_run
-        && matches!(&body, Body::Json(json) if json::members(json).any(|(key, flag)| key == "dryRun" && flag == "true"));
+    let says_dry_run = head.sent.is_dry_run.then(|| says_dry_run(&body)).flatten();
     let in_place = |what: &str| Output::text(format!("{} {what}", heading(head.status)));
     let output = match body {
         Body::Empty => Ok(in_place(&location(head).unwrap_or_else(|| "The app's answer is empty.".into()))),
@@ -66,6 +65,15 @@ fn answered(head: &Head<'_>, body: Body, is_damaged: bool, size: usize) -> Outco
         summary.push_str(", with errors");
     }
     Outcome::succeeded(Output { paging: Paging::read(&head.headers, head.sent), says_dry_run, ..output }, summary)
+}
+
+fn says_dry_run(body: &Body) -> Option<bool> {
+    match body {
+        Body::Json(json) => Some(json::members(json).any(|(key, flag)| key == "dryRun" && flag == "true")),
+        Body::Text(text) if text.trim_start().starts_with(['{', '[']) => None,
+        Body::Text(_) | Body::Empty => Some(false),
+        Body::Binary(_) => None,
+    }
 }
 
 fn reported_failure(head: &Head<'_>, body: &Body, reported: &Reported) -> Option<Refusal> {

@@ -21,8 +21,8 @@ pub(crate) struct Output {
     /// What the caller must be told of how the content differs from the upstream's answer, or of what it means.
     pub notes: Vec<String>,
     pub record_count: Option<u64>,
-    /// Whether it answers a dry run, and has `"dryRun": true`.
-    pub says_dry_run: bool,
+    /// Whether it has `"dryRun": true`. `None` unless it answers a dry run, and is whole and readable.
+    pub says_dry_run: Option<bool>,
     /// How many items of its list the caller has asked to pass over.
     pub skip: u64,
     pub(super) paging: Paging,

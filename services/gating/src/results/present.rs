@@ -78,6 +78,17 @@ pub(crate) fn present(answer: Answer) -> Ending {
     }
 }
 
+impl Answer<'_> {
+    /// A stored ending, with a note about it.
+    pub(crate) fn stored_with_note(mut ending: Ending, note: String) -> Self {
+        match &mut ending {
+            Ok(result) => result.content.push(Content::Note(note)),
+            Err(error) => error.message.extend(["\n", &note]),
+        }
+        Self::Stored(ending)
+    }
+}
+
 impl From<Refusal> for ToolError {
     fn from(refusal: Refusal) -> Self {
         let retry_after_ms = if let Refusal::RateLimited { retry_after_ms, .. } = refusal { retry_after_ms } else { 0 };

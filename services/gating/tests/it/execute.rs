@@ -126,5 +126,6 @@ async fn a_repeat_gets_the_stored_result_and_sends_nothing() {
     assert_eq!(fixture.call("human", "").await, (id.clone(), "parked"));
     assert_eq!(fixture.approve(&id).await.unwrap(), "ok");
     assert_eq!(fixture.call("human", "").await, (id, "ok"));
+    assert_eq!(fixture.call("human", "").await.1, "parked");
     assert_eq!(fixture.requests.lock().len(), 1);
 }

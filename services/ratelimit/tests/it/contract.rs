@@ -29,6 +29,7 @@ on_every_back_end!(
     windows_agree_with_a_plain_list_of_events,
     a_lowered_limit_waits_for_enough_events_to_leave,
     racing_callers_get_exactly_the_limit,
+    events_with_one_id_share_one_slot,
     a_full_window_leaves_other_keys_alone,
     bad_requests_are_refused_and_take_no_place,
 );
@@ -79,6 +80,15 @@ async fn racing_callers_get_exactly_the_limit(fixture: Fixture) {
     assert_eq!(answers.iter().filter(|answer| answer.admitted).count(), 120);
 }
 
+async fn events_with_one_id_share_one_slot(fixture: Fixture) {
+    for id in ["a", "b", "a"] {
+        assert!(join_all((0..20).map(|_| fixture.take_as(id, 2, 10))).await.iter().all(|answer| answer.admitted));
+    }
+    for _refused_and_not_remembered in 0..2 {
+        fixture.assert_waits(&fixture.take_as("c", 2, 10).await, 10);
+    }
+}
+
 async fn a_full_window_leaves_other_keys_alone(mut fixture: Fixture) {
     assert!(fixture.replicas[0].is_ready().await);
     assert!(fixture.take(1, 1).await.admitted);
@@ -88,10 +98,11 @@ async fn a_full_window_leaves_other_keys_alone(mut fixture: Fixture) {
 }
 
 async fn bad_requests_are_refused_and_take_no_place(fixture: Fixture) {
-    let good = TakeRequest { key: fixture.key.clone(), limit: 1, period_ms: MINUTE_MS };
+    let good = TakeRequest { key: fixture.key.clone(), limit: 1, period_ms: MINUTE_MS, ..Default::default() };
     for bad in [
         TakeRequest { key: String::new(), ..good.clone() },
         TakeRequest { key: "k".repeat(513), ..good.clone() },
+        TakeRequest { event_id: "i".repeat(65), ..good.clone() },
         TakeRequest { limit: 0, ..good.clone() },
         TakeRequest { period_ms: 0, ..good.clone() },
         TakeRequest { period_ms: u64::MAX, ..good.clone() },

@@ -52,7 +52,11 @@ impl Fixture {
     }
 
     pub async fn take(&self, limit: u32, minutes: u64) -> TakeResponse {
-        let request = TakeRequest { key: self.key.clone(), limit, period_ms: minutes * MINUTE_MS };
+        self.take_as("", limit, minutes).await
+    }
+
+    pub async fn take_as(&self, id: &str, limit: u32, minutes: u64) -> TakeResponse {
+        let request = TakeRequest { key: self.key.clone(), limit, period_ms: minutes * MINUTE_MS, event_id: id.into() };
         self.replicas[fastrand::usize(..2)].take(service().request(request)).await.unwrap().into_inner()
     }
 

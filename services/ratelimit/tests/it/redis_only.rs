@@ -55,7 +55,8 @@ async fn calls_fail_while_redis_is_down_and_work_once_it_is_back_empty() {
     let connection = connect_redis(&format!("unix://{}", socket.display()).into()).await.unwrap();
     let ratelimit = Ratelimit::in_redis(service(), connection);
     let take = async || {
-        let request = service().request(TakeRequest { key: "key".into(), limit: 1, period_ms: MINUTE_MS });
+        let request =
+            service().request(TakeRequest { key: "key".into(), limit: 1, period_ms: MINUTE_MS, ..Default::default() });
         ratelimit.take(request).await.map(|answer| answer.get_ref().admitted).map_err(|status| status.code())
     };
     assert_eq!([take().await, take().await], [Ok(true), Ok(false)]);

@@ -1,0 +1,121 @@
+//! Asks an app's `privileges` route whether it accepts a user's stored credential: before a call if it has not said so
+//! lately, and after one whose answer may be a visitor's.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::{Instant, timeout_at};
+use toolgate_clock::SharedClock;
+use toolgate_manifest::Identity;
+use toolgate_policy::{PrivilegesRoute, Refusal, Tool, Upstream};
+
+use super::Call;
+use crate::{
+    callers::CallerContext,
+    identity::{Acceptance, Credential, Standing},
+    results::Outcome,
+    upstream::http::Slot,
+};
+
+const TIMEOUT: Duration = Duration::from_secs(4);
+
+/// One call's check of its user's credential.
+pub(super) struct CredentialCheck<'a> {
+    context: &'a CallerContext,
+    clock: &'a SharedClock,
+    route: PrivilegesRoute<'a>,
+    credential: Credential,
+    standing: Arc<Standing>,
+    began: Instant,
+}
+
+/// Which of the route's earlier answers spare a request. Either way, a call asks at most once.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reuse {
+    Recent,
+    SinceCallBegan,
+}
+
+impl<'a> CredentialCheck<'a> {
+    /// `None` unless the upstream has the route, and the credential is one that the user has stored.
+    pub(super) fn new(call: &Call<'a>, upstream: &Upstream, credential: &Credential) -> Option<Self> {
+        match upstream.settings.identity {
+            Identity::Credential { .. } => {}
+            Identity::Assertion { .. } | Identity::None => return None,
+        }
+        let (context, clock) = (call.context, &call.pipeline.clock);
+        let route = PrivilegesRoute::of(upstream, context.catalog())?;
+        let standing = context.acceptances().standing(upstream, credential)?;
+        Some(Self { context, clock, route, credential: credential.clone(), standing, began: Instant::now() })
+    }
+
+    pub(super) fn is_due(&self) -> bool {
+        self.standing.recent(self.clock.now()).is_none()
+    }
+
+    /// Refuses a call that has not been sent yet, if the app rejects the credential.
+    pub(super) async fn admit(&self, slot: &Slot<'_>, reuse: Reuse) -> Result<(), Refusal> {
+        match self.ask(slot, reuse).await {
+            Acceptance::Rejected(cause) => Err(self.rejection(cause, false)),
+            Acceptance::Accepted | Acceptance::Unconfirmed(_) => Ok(()),
+        }
+    }
+
+    /// Replaces a visitor's answer with `no_identity`, and adds a note to one that may be a visitor's.
+    pub(super) async fn review(&self, tool: &Tool, mut outcome: Outcome, slot: &Slot<'_>) -> Outcome {
+        let read_bytes = match (&outcome.failure, &outcome.answer) {
+            (Some(Refusal::UpstreamRefused(_)), _) => None,
+            (None, Ok(output)) if !tool.effect.changes_state() => Some(output.body().len()),
+            // A change that was made, or may have been, is reported as that whatever the route says.
+            _ => return outcome,
+        };
+        let is_usual = read_bytes.is_some_and(|bytes| self.standing.is_usual_size(&tool.name, bytes));
+        let acceptance = match self.standing.recent(self.clock.now()) {
+            Some(recent) if is_usual || recent != Acceptance::Accepted => recent,
+            _ => self.ask(slot, Reuse::SinceCallBegan).await,
+        };
+        match (acceptance, &mut outcome.answer) {
+            (Acceptance::Rejected(cause), _) => {
+                return Outcome::failed(self.rejection(cause, true), outcome.summary);
+            }
+            (Acceptance::Unconfirmed(cause), Ok(output)) => output.notes.push(format!(
+                "toolgate could not check that the app accepts this user's credential, because its `privileges` route \
+                 {cause}. If it does not, this answer holds only what a visitor may see."
+            )),
+            _ => {}
+        }
+        if let Some(bytes) = read_bytes.filter(|_| !is_usual) {
+            self.standing.note_size(&tool.name, bytes);
+        }
+        outcome
+    }
+
+    /// The slot is always taken before the turn to ask, so that no two calls wait for each other.
+    async fn ask(&self, slot: &Slot<'_>, reuse: Reuse) -> Acceptance {
+        let timeout = self.route.upstream().settings.timeout.min(TIMEOUT);
+        let deadline = Instant::now() + timeout;
+        let unanswered = || Acceptance::Unconfirmed("did not answer".into());
+        let turn = timeout_at(deadline, self.standing.asking.lock()).await;
+        let recent = || self.standing.recent(self.clock.now()).filter(|_| reuse == Reuse::Recent);
+        if let Some(known) = self.standing.asked_since(self.began).or_else(recent) {
+            return known;
+        }
+        if turn.is_err() {
+            return unanswered();
+        }
+        let asked = Instant::now();
+        let acceptance = match (self.context.upstreams().app(self.route.upstream()), self.route.lookup()) {
+            (Ok(app), Ok(lookup)) => {
+                let reply = app.look_up(lookup, self.credential.clone(), slot, deadline - asked).await;
+                reply.map_or_else(|_| unanswered(), Acceptance::from)
+            }
+            _ => unanswered(),
+        };
+        self.standing.set(acceptance.clone(), asked, self.clock.now());
+        acceptance
+    }
+
+    fn rejection(&self, cause: String, was_sent: bool) -> Refusal {
+        let (user, upstream) = (self.context.caller.user.clone(), self.route.upstream().name.clone());
+        Refusal::CredentialRejected { user, upstream, cause, was_sent }
+    }
+}

@@ -186,6 +186,7 @@ pub fn gateway(
         oauth: registry.clone(),
         registry,
         trusted_proxies: settings.trusted_proxies,
+        offers_client_documents: !settings.no_client_documents,
         public_url: public_url.clone(),
         allowed_origins,
         readiness,

@@ -61,6 +61,10 @@ pub struct Settings {
     #[arg(long, global = true, env = "TOOLGATE_ALLOW_REDIRECT", value_name = "URI", help_heading = SERVER)]
     #[arg(value_delimiter = ',')]
     pub allow_redirect: Vec<String>,
+    /// Have OAuth clients register, because the registry cannot reach the internet for their metadata documents
+    #[arg(long, global = true, env = "TOOLGATE_NO_CLIENT_DOCUMENTS", help_heading = SERVER)]
+    #[arg(value_parser = BoolishValueParser::new())]
+    pub no_client_documents: bool,
     /// Write the addresses in use to this file, as JSON, once serving
     #[arg(long, global = true, value_name = "FILE", help_heading = SERVER)]
     pub address_file: Option<PathBuf>,

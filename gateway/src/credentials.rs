@@ -1,13 +1,24 @@
-//! The one place where a request's credential is read: a bearer token, or the console's cookie.
+//! The one place where a request's credential is read: a bearer token, an OAuth client's id, or the console's cookie.
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use http::{HeaderMap, HeaderValue, Method, header};
 use tonic::Status;
 use url::Url;
 
 /// The token of the request's only `Authorization` header.
 pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    authorization(headers, "bearer")
+}
+
+/// The user's name in a `Basic` header, as it was written. It may be a URL, so it ends at the last colon.
+pub fn basic_user(headers: &HeaderMap) -> Option<String> {
+    let pair = String::from_utf8(STANDARD.decode(authorization(headers, "basic")?).ok()?).ok()?;
+    Some(pair.rsplit_once(':')?.0.to_owned())
+}
+
+fn authorization<'a>(headers: &'a HeaderMap, wanted: &str) -> Option<&'a str> {
     let (scheme, token) = only(headers.get_all(header::AUTHORIZATION))?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+    scheme.eq_ignore_ascii_case(wanted).then(|| token.trim())
 }
 
 /// A credential that is given twice counts as none, so that no two readers can take it differently.

@@ -29,13 +29,18 @@ pub fn weight(body: &Body, limit: usize) -> usize {
 }
 
 /// Keeps `charge` until a large answer is sent. The answer is never refused, because it may report a change.
-pub async fn until_sent(response: Response, mut charge: Charge) -> Response {
+pub async fn until_sent(response: Response, charge: Charge) -> Response {
     if response.body().size_hint().exact().is_none_or(|length| length <= SMALL_BYTES as u64) {
         return response;
     }
     let (head, body) = response.into_parts();
     // A body of known length is already in memory.
     let bytes = to_bytes(body, usize::MAX).await.unwrap_or_default();
+    Response::from_parts(head, charged(bytes, charge).into())
+}
+
+/// `bytes`, which count against `charge` until they are dropped.
+pub fn charged(bytes: Bytes, mut charge: Charge) -> Bytes {
     charge.overdraw(bytes.len());
-    Response::from_parts(head, Bytes::from_owner(Unread { bytes, _charge: charge }).into())
+    Bytes::from_owner(Unread { bytes, _charge: charge })
 }

@@ -35,6 +35,8 @@ pub struct Config {
     pub oauth: toolgate_proto::Oauth,
     /// How many proxies in front of the gateway add to `X-Forwarded-For`.
     pub trusted_proxies: usize,
+    /// Whether OAuth clients are told that they may name themselves by a metadata document. If not, they register.
+    pub offers_client_documents: bool,
     /// Where clients reach the gateway. Its origin is always allowed.
     pub public_url: Url,
     /// Further origins whose pages may send requests.
@@ -47,7 +49,8 @@ pub struct Config {
 pub async fn serve(listener: TcpListener, config: Config, shutdown: Shutdown) -> io::Result<()> {
     let origins = Origins::new(&config.public_url, &config.allowed_origins)?;
     let trusted_proxies = TrustedProxies(config.trusted_proxies);
-    let oauth = oauth::routes(config.oauth.clone(), &config.public_url, trusted_proxies);
+    let oauth =
+        oauth::routes(config.oauth.clone(), &config.public_url, trusted_proxies, config.offers_client_documents);
     let console = console::Console {
         gating: config.gating.clone(),
         registry: config.registry,

@@ -55,6 +55,10 @@ impl Arguments {
         &self.0
     }
 
+    pub(crate) fn value_mut(&mut self) -> &mut Value {
+        &mut self.0
+    }
+
     /// Compact JSON with sorted keys: the same text exactly when the arguments are equal.
     pub fn canonical(&self) -> String {
         let mut sorted = self.0.clone();

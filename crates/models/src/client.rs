@@ -31,7 +31,7 @@ impl Models {
 
     /// Returns once the first piece has come. Up to then a failure may be retried, and after it none is.
     pub async fn start(&self, endpoint: &Endpoint, prompt: Prompt<'_>) -> Result<Reply, ModelError> {
-        let (tools, aliases) = tools::offer(endpoint.api, prompt.tools)?;
+        let (tools, aliases) = tools::offer(prompt.tools)?;
         let history = History::new(endpoint, prompt);
         let body = api::request(endpoint, prompt, &tools, &history.steps).to_string();
         let sent = SentRequest { binding: history.binding, aliases, request_bytes: body.len() };

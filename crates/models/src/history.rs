@@ -6,7 +6,7 @@ use aws_lc_rs::digest::{Context, SHA256};
 use serde_json::{Value, json};
 
 use crate::step::{CallResult, Step, claim_id};
-use crate::tools::{NAME_PUNCTUATION, plain_name};
+use crate::tools::plain_name;
 use crate::{Api, Endpoint, ModelTurn, Prompt, ToolCall, Turn, api};
 
 const NO_RESULT: &str = "This call was interrupted, and may or may not have run. Check before calling it again.";
@@ -57,9 +57,9 @@ impl<'a> History<'a> {
 /// Writes a turn in `api`'s form from its text and calls alone, and gives the ids that its calls now have.
 fn rebuild(api: Api, turn: &ModelTurn, taken: &mut HashSet<String>) -> (Vec<Value>, Vec<String>) {
     let portable = |call: &ToolCall| {
-        let fits = call.id.len() <= MAX_ID_LENGTH && call.id == plain_name(&call.id, NAME_PUNCTUATION);
+        let fits = call.id.len() <= MAX_ID_LENGTH && call.id == plain_name(&call.id);
         let id = claim_id(if fits { &call.id } else { "" }, taken);
-        ToolCall { id, name: plain_name(&call.name, NAME_PUNCTUATION), arguments: call.arguments.clone() }
+        ToolCall { id, name: plain_name(&call.name), arguments: call.arguments.clone() }
     };
     let calls: Vec<_> = turn.calls.iter().map(portable).collect();
     (api::rebuild(api, &turn.text, &calls), calls.into_iter().map(|call| call.id).collect())

@@ -11,7 +11,6 @@ mod endpoint;
 mod error;
 mod history;
 mod retry;
-mod schema;
 mod step;
 mod tools;
 

@@ -1,80 +1,36 @@
 //! Offers tools under names that the API takes, and gives the model's calls their real names back.
 
-use std::collections::{HashMap, HashSet};
+use toolgate_manifest::{ListedNames, SharedSchemas, portable_name};
 
-use serde_json::{Map, Value};
-
-use crate::{Api, ModelError, ToolCall, ToolSpec, schema};
+use crate::{ModelError, ToolCall, ToolSpec};
 
 pub const MAX_TOOLS: usize = 128;
-pub(crate) const NAME_PUNCTUATION: &str = "_-";
-const ARGUMENT_PUNCTUATION: &str = "_-.";
-const MAX_NAME_LENGTH: usize = 64;
-
-/// From the name that the model sees to the real one, for those that differ.
-type Renamed = HashMap<String, String>;
+const NAME_PUNCTUATION: &str = "_-";
 
 #[derive(Clone, Default)]
-pub(crate) struct Aliases {
-    tools: Renamed,
-    /// By the tool's real name.
-    arguments: HashMap<String, Renamed>,
-}
+pub(crate) struct Aliases(ListedNames);
 
-pub(crate) fn offer(api: Api, tools: &[ToolSpec]) -> Result<(Vec<ToolSpec>, Aliases), ModelError> {
+pub(crate) fn offer(tools: &[ToolSpec]) -> Result<(Vec<ToolSpec>, Aliases), ModelError> {
     if tools.len() > MAX_TOOLS {
         return Err(ModelError::TooManyTools(tools.len()));
     }
-    let (names, renamed) = rename(tools.iter().map(|tool| tool.name.as_str()).collect(), NAME_PUNCTUATION);
-    let mut aliases = Aliases { tools: renamed, ..Aliases::default() };
-    let offered = tools.iter().zip(names).map(|(tool, name)| {
-        let mut flat = schema::flatten(&tool.input_schema);
-        if api == Api::Anthropic {
-            let (names, renamed) = rename(flat.properties.keys().map(String::as_str).collect(), ARGUMENT_PUNCTUATION);
-            if !renamed.is_empty() {
-                flat.rename_properties(names);
-                aliases.arguments.insert(tool.name.clone(), renamed);
-            }
-        }
-        ToolSpec { name, description: tool.description.clone(), input_schema: flat.into_schema() }
+    let names = ListedNames::new(tools.iter().map(|tool| tool.name.as_str()), NAME_PUNCTUATION);
+    let offered = tools.iter().map(|tool| {
+        // A stored chat may hold a schema as the manifest has it. The gate takes an argument under its listed name.
+        let mut input_schema = SharedSchemas::default().list_input(&tool.input_schema);
+        // Some model servers refuse this keyword.
+        input_schema.as_object_mut().and_then(|root| root.shift_remove("$schema"));
+        ToolSpec { name: names.listed(&tool.name).into(), description: tool.description.clone(), input_schema }
     });
-    Ok((offered.collect(), aliases))
+    Ok((offered.collect(), Aliases(names)))
 }
 
 impl Aliases {
     pub(crate) fn restore(&self, call: &mut ToolCall) {
-        if let Some(real) = self.tools.get(&call.name) {
-            call.name.clone_from(real);
-        }
-        if let Some(renamed) = self.arguments.get(&call.name)
-            && let Ok(arguments) = serde_json::from_str::<Map<String, Value>>(&call.arguments)
-        {
-            let real = arguments.into_iter().map(|(name, value)| (renamed.get(&name).cloned().unwrap_or(name), value));
-            call.arguments = real.collect::<Value>().to_string();
-        }
+        call.name = self.0.original(&call.name).to_owned();
     }
 }
 
-pub(crate) fn plain_name(name: &str, punctuation: &str) -> String {
-    let plain = |c: char| if c.is_ascii_alphanumeric() || punctuation.contains(c) { c } else { '_' };
-    if name.is_empty() { "_".to_owned() } else { name.chars().take(MAX_NAME_LENGTH).map(plain).collect() }
-}
-
-/// A plain and distinct name for each of `names`, in order. One that is plain already stays as it is.
-fn rename(names: Vec<&str>, punctuation: &str) -> (Vec<String>, Renamed) {
-    let real: HashSet<&str> = names.iter().copied().collect();
-    let mut renamed = Renamed::new();
-    let plain = names.iter().map(|&name| {
-        let mut alias = plain_name(name, punctuation);
-        if alias != name {
-            let mut number = renamed.len();
-            while real.contains(alias.as_str()) || renamed.contains_key(&alias) {
-                number += 1;
-                alias = format!("{:.50}_{number}", plain_name(name, punctuation));
-            }
-            renamed.insert(alias.clone(), name.to_owned());
-        }
-        alias
-    });
-    (plain.collect(), renamed)
+pub(crate) fn plain_name(name: &str) -> String {
+    portable_name(name, NAME_PUNCTUATION)
 }

@@ -10,7 +10,7 @@ use crate::{
     answers::{is_hidden_column, refuse_hidden_values, take_skip},
     call::Call,
     caller::Caller,
-    catalog::{Catalog, Confirmation, Database, Kind},
+    catalog::{Catalog, Confirmation, Database, Kind, Tool},
     facts::Facts,
     permit::{BuiltInRequest, HeldCall, HttpRequest, LogRequest, Permit, Release, Request, SqlRequest},
     refusal::Refusal,
@@ -57,6 +57,7 @@ pub async fn decide<'a, F: Facts>(
 ) -> Decision<'a, F::Credential, F::Parked> {
     let mut trace = Trace::default();
     let verdict = steps(caller, catalog, call, facts, &mut trace).await.unwrap_or_else(|refusal| {
+        let refusal = if let Some(tool) = catalog.tool(call.name()) { tool.reword(refusal) } else { refusal };
         trace.refusal = Some(refusal.clone());
         Verdict::Refuse(refusal)
     });
@@ -74,7 +75,7 @@ async fn steps<'a, F: Facts>(
     call.check_form()?;
     let admitted = admit(catalog, caller, call.name());
     let confirmation = admitted.as_ref().ok().and_then(|tool| tool.confirmation());
-    let read = read_arguments(call, confirmation, facts);
+    let read = read_arguments(call, admitted.as_deref().ok(), confirmation, facts);
     let (tool, (mut arguments, confirmed)) = (admitted?, read?);
     trace.confirmation = confirmation;
 
@@ -123,15 +124,18 @@ async fn steps<'a, F: Facts>(
 /// tool's schema refuses it as an undeclared argument.
 fn read_arguments(
     call: &Call<'_>,
+    tool: Option<&Tool>,
     confirmation: Option<Confirmation>,
     facts: &mut impl Facts,
 ) -> Result<(Arguments, bool), Refusal> {
     let mut arguments = Arguments::parse(call.arguments_json()).map_err(Refusal::invalid)?;
     let confirm = if confirmation.is_some_and(Confirmation::is_two_phase) { arguments.remove("confirm") } else { None };
+    let restored = tool.map_or(Ok(()), |tool| tool.to_original(&mut arguments));
     // An approved call's arguments were noted when it was parked.
     if call.approval().is_none() {
         facts.note_arguments(&arguments);
     }
+    restored?;
     match confirm {
         None | Some(Value::Null) => Ok((arguments, false)),
         Some(Value::Bool(confirmed)) => Ok((arguments, confirmed)),

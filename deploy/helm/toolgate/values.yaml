@@ -141,8 +141,9 @@ networkPolicy:
     apps: []
     # Assistant.
     model: []
-    # Registry: the OpenID Connect provider, and OAuth clients' metadata documents.
+    # Registry: the OpenID Connect provider.
     oidc: []
+    # Registry: the internet or your HTTPS_PROXY, for OAuth clients' metadata documents. If empty, clients register.
     clientMetadata: []
     # Every service.
     collector: []

@@ -20,7 +20,12 @@ use crate::timeouts::CALL_TIMEOUT;
 const OUTCOME_UNKNOWN: &str =
     "the answer to this call was lost, and the call may have taken effect; check in the app before trying again";
 
-pub async fn send(client: &Client, name: &str, envelope: &Envelope<'_>) -> Result<CallToolResponse, Failure> {
+/// The future borrows nothing, so that it can outlive the request's body.
+pub fn send(
+    client: &Client,
+    name: &str,
+    envelope: &Envelope<'_>,
+) -> impl Future<Output = Result<CallToolResponse, Failure>> + use<> {
     let mut request = client.bearer.request(CallToolRequest {
         name: name.to_owned(),
         arguments_json: envelope.arguments.map_or("", RawValue::get).to_owned(),
@@ -32,12 +37,15 @@ pub async fn send(client: &Client, name: &str, envelope: &Envelope<'_>) -> Resul
         ..Default::default()
     });
     request.set_timeout(CALL_TIMEOUT);
-    match client.gating.call_tool(request).await {
-        Ok(response) => Ok(response.into_inner()),
-        Err(status) if status.code() == Code::Unauthenticated => Err(status.into()),
-        Err(status) => {
-            tracing::warn!(%status, "gating did not answer a call");
-            Ok(CallToolResponse { outcome: Some(unanswered(&status)), ..Default::default() })
+    let gating = client.gating.clone();
+    async move {
+        match gating.call_tool(request).await {
+            Ok(response) => Ok(response.into_inner()),
+            Err(status) if status.code() == Code::Unauthenticated => Err(status.into()),
+            Err(status) => {
+                tracing::warn!(%status, "gating did not answer a call");
+                Ok(CallToolResponse { outcome: Some(unanswered(&status)), ..Default::default() })
+            }
         }
     }
 }

@@ -17,10 +17,15 @@ pub fn decision_wait_ms(envelope: &Envelope) -> u32 {
     if envelope.elicited.as_deref() == Some("accept") { DECISION_WAIT_MS } else { 0 }
 }
 
-/// The `result` that asks the client to open the approval page, if the call waits there and the client can.
-pub fn request(response: &CallToolResponse, envelope: &Envelope, era: Era) -> Option<Value> {
+/// Whether the client can open a link, and has not been asked to yet.
+pub fn may_ask(envelope: &Envelope, era: Era) -> bool {
+    era == Era::Modern && envelope.opens_urls && !envelope.is_retry
+}
+
+/// The `result` that asks the client to open the approval page, if the call waits there.
+pub fn request(response: &CallToolResponse) -> Option<Value> {
     let Some(Outcome::Parked(parked)) = &response.outcome else { return None };
-    if era != Era::Modern || !envelope.opens_urls || envelope.is_retry || parked.approval_url.is_empty() {
+    if parked.approval_url.is_empty() {
         return None;
     }
     let message = format!("Open this page to approve or skip: {}", parked.action.as_ref()?.title);

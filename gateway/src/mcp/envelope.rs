@@ -34,6 +34,8 @@ pub struct Envelope<'a> {
     /// The `action` in the answer to our elicitation.
     pub elicited: Option<String>,
     pub traceparent: Option<String>,
+    /// A string or a number, as it was written, if the client asks for progress notifications.
+    pub progress_token: Option<&'a RawValue>,
     jsonrpc: String,
 }
 
@@ -170,6 +172,10 @@ impl<'a> Visitor<'a> for ValueVisitor<'a, '_> {
                 (Location::Params, "protocolVersion") => envelope.wanted_version = members.next_value()?,
                 (Location::Meta, VERSION_KEY) => envelope.meta_version = members.next_value()?,
                 (Location::Meta, "traceparent") => envelope.traceparent = members.next_value()?,
+                (Location::Meta, "progressToken") => {
+                    envelope.progress_token =
+                        Some(members.next_value()?).filter(|token: &&RawValue| is_string_or_number(token))
+                }
                 (Location::Params, "requestState") => {
                     envelope.is_retry |= members.next_value::<Option<String>>()?.is_some()
                 }
@@ -183,10 +189,11 @@ impl<'a> Visitor<'a> for ValueVisitor<'a, '_> {
 }
 
 fn request_id<E: Error>(id: &RawValue) -> Result<&RawValue, E> {
-    match id.get().as_bytes().first() {
-        Some(b'"' | b'-' | b'0'..=b'9') => Ok(id),
-        _ => Err(E::custom("`id` must be a string or a number")),
-    }
+    if is_string_or_number(id) { Ok(id) } else { Err(E::custom("`id` must be a string or a number")) }
+}
+
+fn is_string_or_number(value: &RawValue) -> bool {
+    matches!(value.get().as_bytes().first(), Some(b'"' | b'-' | b'0'..=b'9'))
 }
 
 #[cfg(test)]

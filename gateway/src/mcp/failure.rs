@@ -2,10 +2,7 @@
 
 use std::borrow::Cow;
 
-use axum::{
-    Json,
-    response::{IntoResponse, Response},
-};
+use axum::response::{IntoResponse, Response};
 use http::{HeaderValue, StatusCode, header};
 use rmcp::model::{ErrorCode, ErrorData};
 use serde::Serialize;
@@ -65,14 +62,19 @@ impl Failure {
         Self { retry_after_ms, ..Self::new(StatusCode::TOO_MANY_REQUESTS, error) }
     }
 
-    pub fn into_response(self, id: Option<&RawValue>) -> Response {
+    /// The JSON-RPC message alone.
+    pub fn message(&self, id: Option<&RawValue>) -> Vec<u8> {
         #[derive(Serialize)]
         struct Body<'a> {
             jsonrpc: &'a str,
             id: Option<&'a RawValue>,
-            error: ErrorData,
+            error: &'a ErrorData,
         }
-        let body = Json(Body { jsonrpc: "2.0", id, error: *self.error });
+        serde_json::to_vec(&Body { jsonrpc: "2.0", id, error: &self.error }).unwrap_or_default()
+    }
+
+    pub fn into_response(self, id: Option<&RawValue>) -> Response {
+        let body = ([(header::CONTENT_TYPE, "application/json")], self.message(id));
         let mut response =
             (self.status, self.retry_after_ms.map(retry_after::retry_after_header), body).into_response();
         let headers = response.headers_mut();

@@ -7,6 +7,7 @@ mod call;
 mod elicitation;
 mod envelope;
 mod failure;
+mod progress;
 mod results;
 mod span;
 mod version;
@@ -31,14 +32,15 @@ use tracing::Instrument;
 use url::Url;
 
 pub use self::envelope::{MAX_DEPTH, is_too_deep};
-use self::{envelope::Envelope, failure::Failure, version::Era};
+use self::{envelope::Envelope, failure::Failure, progress::Reply, version::Era};
 use crate::{credentials, in_flight, oauth::Issuer};
 
 pub fn routes(gating: Gating, public_url: &Url, memory: Budget) -> Router {
     let issuer = Issuer::at(public_url);
     let endpoint =
         Endpoint { gating, public_url: public_url.as_str().into(), resource: issuer.resource(), issuer, memory };
-    Router::new().route("/mcp", any(handle).with_state(Arc::new(endpoint)))
+    let handler = any(handle).with_state(Arc::new(endpoint));
+    Router::new().route("/mcp", handler.clone()).route("/mcp/", handler)
 }
 
 struct Endpoint {
@@ -106,13 +108,20 @@ async fn exchange(endpoint: &Endpoint, request: Request) -> Response {
     let span = span::open(&envelope, &headers);
     let answering = async {
         match read {
-            Ok(Some(id)) => answer(&mut client, id, &envelope, &headers).await,
-            Ok(None) => client.authenticate().await.map(|()| StatusCode::ACCEPTED.into_response()),
+            Ok(Some(id)) => answer(&mut client, id, &envelope, &headers).await.map(Some),
+            Ok(None) => client.authenticate().await.map(|()| None),
             Err(failure) => Err(client.refuse(failure).await),
         }
     };
-    let response =
-        answering.instrument(span.clone()).await.unwrap_or_else(|failure| failure.into_response(envelope.id));
+    let response = match answering.instrument(span.clone()).await {
+        Ok(Some(Reply::Ready(message))) => ([(header::CONTENT_TYPE, "application/json")], message).into_response(),
+        Ok(Some(Reply::Slow(call))) => {
+            span.http_status(StatusCode::OK);
+            return call.into_response(client.charge);
+        }
+        Ok(None) => StatusCode::ACCEPTED.into_response(),
+        Err(failure) => failure.into_response(envelope.id),
+    };
     span.http_status(response.status());
     in_flight::until_sent(response, client.charge).await
 }
@@ -170,7 +179,7 @@ async fn answer(
     id: &RawValue,
     envelope: &Envelope<'_>,
     headers: &HeaderMap,
-) -> Result<Response, Failure> {
+) -> Result<Reply, Failure> {
     let (operation, era) = match operation(envelope, headers) {
         Ok(understood) => understood,
         Err(failure) => return Err(client.refuse(failure).await),
@@ -182,11 +191,17 @@ async fn answer(
     let mut out = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":"#).into_bytes();
     match operation {
         Operation::CallTool(name) => {
-            let response = call::send(client, name, envelope).await?;
-            match elicitation::request(&response, envelope, era) {
-                Some(request) => serde_json::to_writer(&mut out, &request)?,
-                None => call::write_result(&mut out, response, era)?,
-            }
+            let (sent, may_ask) = (call::send(client, name, envelope), elicitation::may_ask(envelope, era));
+            let call = async move {
+                let response = sent.await?;
+                match elicitation::request(&response).filter(|_| may_ask) {
+                    Some(request) => serde_json::to_writer(&mut out, &request)?,
+                    None => call::write_result(&mut out, response, era)?,
+                }
+                out.push(b'}');
+                Ok(out)
+            };
+            return progress::watch(call, id, envelope, headers).await;
         }
         Operation::ListTools => {
             let request =
@@ -202,5 +217,5 @@ async fn answer(
         Operation::Ping => serde_json::to_writer(&mut out, &JsonObject::new())?,
     }
     out.push(b'}');
-    Ok(([(header::CONTENT_TYPE, "application/json")], out).into_response())
+    Ok(Reply::Ready(out))
 }

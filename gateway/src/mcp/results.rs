@@ -6,7 +6,7 @@ use rmcp::model::{
     CacheScope, DiscoverResult, Implementation, InitializeResult, JsonObject, ListToolsResult, MetaObject,
     ProtocolVersion, ServerCapabilities, Tool, ToolAnnotations, ToolsCapability,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::version::{Era, SERVED};
 
@@ -53,44 +53,9 @@ pub fn tool_list(tools: Vec<toolgate_proto::Tool>, era: Era) -> serde_json::Resu
 }
 
 fn tool(listed: toolgate_proto::Tool) -> serde_json::Result<Tool> {
-    let mut schema = serde_json::from_str(&listed.input_schema_json)?;
-    adapt_properties(&mut schema);
+    let schema: JsonObject = serde_json::from_str(&listed.input_schema_json)?;
     let annotations = ToolAnnotations::new().read_only(listed.read_only).destructive(listed.destructive);
     let mut tool = Tool::new(listed.name, listed.description, schema).with_annotations(annotations);
     tool.title = Some(listed.title).filter(|title| !title.is_empty());
     Ok(tool)
-}
-
-/// Rewrites what means something else to an MCP client than to a validator. The same arguments fit before and after.
-fn adapt_properties(schema: &mut JsonObject) {
-    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
-    for property in properties.into_iter().flat_map(JsonObject::values_mut) {
-        match property {
-            // The legacy versions want an object here, and a client drops the whole list over one that is not.
-            Value::Bool(true) => *property = json!({}),
-            Value::Bool(false) => *property = json!({ "not": {} }),
-            Value::Object(inner) => {
-                // This keyword promises that a header is checked against the argument, but toolgate reads only the
-                // body.
-                inner.shift_remove("x-mcp-header");
-                adapt_properties(inner);
-            }
-            _ => {}
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_listed_schema_has_no_boolean_property_and_asks_for_no_header() {
-        let address = json!({ "properties": { "region": { "type": "string", "x-mcp-header": "Region" } } });
-        let schema = json!({ "properties": { "any": true, "none": false, "address": address, "x-mcp-header": {} } });
-        let listed = tool(toolgate_proto::Tool { input_schema_json: schema.to_string(), ..Default::default() });
-        let address = json!({ "properties": { "region": { "type": "string" } } });
-        let expected = json!({ "any": {}, "none": { "not": {} }, "address": address, "x-mcp-header": {} });
-        assert_eq!(listed.unwrap().input_schema["properties"], expected);
-    }
 }

@@ -13,8 +13,12 @@ use super::{
 };
 
 /// Newest first.
-pub const SERVED: [ProtocolVersion; 3] =
-    [ProtocolVersion::V_2026_07_28, ProtocolVersion::V_2025_11_25, ProtocolVersion::V_2025_06_18];
+pub const SERVED: [ProtocolVersion; 4] = [
+    ProtocolVersion::V_2026_07_28,
+    ProtocolVersion::V_2025_11_25,
+    ProtocolVersion::V_2025_06_18,
+    ProtocolVersion::V_2025_03_26,
+];
 
 pub const VERSION_HEADER: &str = "mcp-protocol-version";
 

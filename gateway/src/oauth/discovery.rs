@@ -53,7 +53,7 @@ impl Issuer {
     }
 
     /// RFC 8414.
-    pub(super) fn server_metadata(&self) -> Value {
+    pub(super) fn server_metadata(&self, offers_client_documents: bool) -> Value {
         json!({
             "issuer": self.0,
             "authorization_endpoint": self.url(AUTHORIZE),
@@ -67,7 +67,7 @@ impl Issuer {
             "token_endpoint_auth_methods_supported": ["none"],
             "revocation_endpoint_auth_methods_supported": ["none"],
             "code_challenge_methods_supported": ["S256"],
-            "client_id_metadata_document_supported": true,
+            "client_id_metadata_document_supported": offers_client_documents,
             "authorization_response_iss_parameter_supported": true,
         })
     }

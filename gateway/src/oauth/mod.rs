@@ -14,13 +14,14 @@ use axum::{
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use serde_json::{Value, json};
 use toolgate_proto::{IssueTokensRequest, Named, Oauth, RegisterClientRequest, RevokeGrantRequest};
-use url::Url;
+use url::{Url, form_urlencoded};
 
 pub use self::discovery::Issuer;
 use self::error::Error;
 use crate::{
     body,
     client_address::{ClientAddress, TrustedProxies},
+    credentials,
     origins::preflight,
 };
 
@@ -44,12 +45,18 @@ impl FromRef<Endpoints> for TrustedProxies {
     }
 }
 
-pub fn routes(oauth: Oauth, public_url: &Url, trusted_proxies: TrustedProxies) -> Router {
+pub fn routes(
+    oauth: Oauth,
+    public_url: &Url,
+    trusted_proxies: TrustedProxies,
+    offers_client_documents: bool,
+) -> Router {
     let issuer = Issuer::at(public_url);
     Router::new()
         .route(discovery::RESOURCE_METADATA, get(Json(issuer.resource_metadata())))
+        .route(&format!("{}/", discovery::RESOURCE_METADATA), get(Json(issuer.resource_metadata())))
         .route("/.well-known/oauth-protected-resource", get(Json(issuer.resource_metadata())))
-        .route("/.well-known/oauth-authorization-server", get(Json(issuer.server_metadata())))
+        .route("/.well-known/oauth-authorization-server", get(Json(issuer.server_metadata(offers_client_documents))))
         .route(REGISTER, post(register))
         .route(TOKEN, post(token))
         .route(REVOKE, post(revoke))
@@ -90,7 +97,7 @@ async fn register(
 }
 
 async fn token(State(endpoints): State<Endpoints>, headers: HeaderMap, body: Body) -> Result<Json<Value>, Error> {
-    let request = IssueTokensRequest { form: read_form(&headers, body).await? };
+    let request = IssueTokensRequest { form: with_client_id(read_form(&headers, body).await?, &headers) };
     let tokens = endpoints.oauth.issue_tokens(tonic::Request::new(request)).await?.into_inner();
     Ok(Json(json!({
         "access_token": tokens.access_token,
@@ -99,6 +106,15 @@ async fn token(State(endpoints): State<Endpoints>, headers: HeaderMap, body: Bod
         "refresh_token": tokens.refresh_token,
         "scope": tokens.scope().name(),
     })))
+}
+
+/// Some libraries name even a public client only by HTTP Basic, where RFC 6749 has the id form-encoded already.
+fn with_client_id(form: String, headers: &HeaderMap) -> String {
+    let is_named = || form_urlencoded::parse(form.as_bytes()).any(|(name, id)| name == "client_id" && !id.is_empty());
+    match credentials::basic_user(headers).filter(|_| !is_named()) {
+        Some(id) => format!("{form}&client_id={}", id.replace('&', "%26")),
+        None => form,
+    }
 }
 
 async fn revoke(State(endpoints): State<Endpoints>, headers: HeaderMap, body: Body) -> Result<(), Error> {

@@ -63,8 +63,18 @@ async fn stall_after(bytes: &str) -> String {
     let (assistant, readiness) = (gating.clone(), gating.clone());
     let (registry, sign_in, oauth) = (gating.clone(), gating.clone(), gating.clone());
     let (allowed_origins, trusted_proxies) = (Vec::new(), 0);
-    let config =
-        Config { gating, assistant, registry, sign_in, oauth, trusted_proxies, public_url, allowed_origins, readiness };
+    let config = Config {
+        gating,
+        assistant,
+        registry,
+        sign_in,
+        oauth,
+        trusted_proxies,
+        offers_client_documents: true,
+        public_url,
+        allowed_origins,
+        readiness,
+    };
     tokio::spawn(serve(listener, config, toolgate_rpc::Shutdown::default()));
 
     let started = Instant::now();

@@ -15,6 +15,10 @@ use crate::{
 /// Few enough that gating's look-ups never wait in a long queue for the database.
 pub(crate) const MAX_CONCURRENT_LOOK_UPS: usize = 4;
 const PERMIT_TIMEOUT: Duration = Duration::from_secs(3);
+/// Passed to the keyring's `digest` as the workspace. No real workspace's name has parentheses.
+const DERIVED: &str = "(derived secret)";
+/// As long as a random secret: 172 bits in hex.
+const DERIVED_DIGITS: usize = 43;
 
 /// The only form in which a secret is stored.
 pub(crate) fn digest(secret: &str) -> Vec<u8> {
@@ -24,6 +28,11 @@ pub(crate) fn digest(secret: &str) -> Vec<u8> {
 impl State {
     pub(crate) fn new_secret(&self, prefix: &str) -> String {
         self.keyring.stamp(&random_secret(prefix))
+    }
+
+    /// A secret that only this installation can compute from `seed`. Each `prefix` gives an unrelated one.
+    pub(crate) fn derive_secret(&self, prefix: &str, seed: &str) -> String {
+        format!("{prefix}{:.DERIVED_DIGITS$}", self.keyring.digest(DERIVED, format!("{prefix}\0{seed}").as_bytes()))
     }
 
     /// Runs `look_up` under a permit, unless `secret` was never issued here, in which case there is nothing to find.

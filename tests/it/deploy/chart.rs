@@ -95,6 +95,16 @@ async fn each_service_is_budgeted_scaled_and_given_time_to_stop() {
 
 #[tokio::test]
 #[ignore = "needs helm: run scripts/test"]
+async fn clients_register_unless_the_registry_has_a_way_out() {
+    for (flags, registers) in [(&[][..], true), (EVERYTHING, false), (BARE, false)] {
+        let release = Release::render(flags).await;
+        let gateway = &release.spec("Deployment", "gateway")["template"]["spec"]["containers"][0];
+        assert_eq!(variables(gateway).any(|it| it == ("TOOLGATE_NO_CLIENT_DOCUMENTS", "true")), registers, "{flags:?}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm: run scripts/test"]
 async fn wrong_and_contradictory_values_are_refused_by_name() {
     for (setting, word) in [
         ("defaults.replica=2", "replica"),

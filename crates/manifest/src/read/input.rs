@@ -8,30 +8,11 @@ use serde_json::{Value, json};
 use super::field::{COMMA_HINT, Field};
 use crate::SharedSchemas;
 use crate::error::{Fault, nearest, quoted, suggest};
+use crate::schema::keywords::{APPLICATORS, SCHEMA_MAPS};
 use crate::schema::{required_names, schema_fault, validator_of};
 
 const DIALECT: &str = "https://json-schema.org/draft/2020-12/schema";
 
-/// Keywords that hold a schema or a list of them.
-const APPLICATORS: &[&str] = &[
-    "additionalProperties",
-    "allOf",
-    "anyOf",
-    "contains",
-    "contentSchema",
-    "else",
-    "if",
-    "items",
-    "not",
-    "oneOf",
-    "prefixItems",
-    "propertyNames",
-    "then",
-    "unevaluatedItems",
-    "unevaluatedProperties",
-];
-/// Keywords that map names to schemas.
-const SCHEMA_MAPS: &[&str] = &["$defs", "definitions", "dependentSchemas", "patternProperties", "properties"];
 /// The last four are OpenAPI's annotations.
 const OTHER_KEYWORDS: &str = "$anchor $comment $dynamicAnchor $dynamicRef $id $ref $schema const contentEncoding \
     contentMediaType default dependentRequired deprecated description enum examples exclusiveMaximum exclusiveMinimum \

@@ -1,13 +1,20 @@
 //! A tool's compiled input schema. Checking and refusing both cost no more than the arguments' size warrants.
 
+mod digits;
+mod flat;
+pub(crate) mod keywords;
+mod listed;
+mod names;
 mod safe_keys;
 mod shared;
+mod types;
 mod wording;
 
 use indexmap::IndexMap;
 use jsonschema::{PatternOptions, Validator};
 use serde_json::{Map, Value, json};
 
+pub use self::names::{ListedNames, portable_name};
 pub use self::safe_keys::{Reserved, SAFE_KEYS, plain_name};
 pub use self::shared::SharedSchemas;
 pub(crate) use self::wording::schema_fault;
@@ -20,6 +27,8 @@ pub struct InputSchema {
     explainer: Explainer,
     /// Each declared argument, and whether it is optional, so that `null` will do for it.
     optional: IndexMap<String, bool>,
+    /// The declared arguments, as a refusal lists them.
+    takes: String,
     /// The schema's source, kept only if it has a pattern or a format, whose refusal quotes the description beside it.
     source: Option<Value>,
 }
@@ -48,15 +57,20 @@ impl InputSchema {
                 *optional = false;
             }
         }
-        Ok(Self { validator, explainer, optional, source: prescribes_a_form(schema).then(|| schema.clone()) })
+        let names = ListedNames::of_arguments(schema);
+        let takes = if optional.is_empty() {
+            "none".to_owned()
+        } else {
+            listed(optional.keys().map(|name| names.listed(name)))
+        };
+        Ok(Self { validator, explainer, optional, takes, source: prescribes_a_form(schema).then(|| schema.clone()) })
     }
 
     pub fn check(&self, arguments: &Arguments) -> Result<(), ArgumentError> {
         let mut undeclared = arguments.names().filter(|name| !self.optional.contains_key(*name)).peekable();
         if undeclared.peek().is_some() {
             let names = listed(undeclared.take(5).map(|name| quoted(&clip(name, 40))));
-            let declared = if self.optional.is_empty() { "none".to_owned() } else { listed(self.optional.keys()) };
-            return Err(ArgumentError(format!("unknown argument {names}; this tool takes: {declared}")));
+            return Err(ArgumentError(format!("unknown argument {names}; this tool takes: {}", self.takes)));
         }
         if self.validator.is_valid(arguments.as_value()) {
             return Ok(());

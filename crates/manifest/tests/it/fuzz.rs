@@ -115,6 +115,9 @@ fn a_manifest_is_refused_with_a_place_or_is_usable_and_stays_within_its_upstream
         assert_eq!(Manifest::from_stored(&manifest.to_stored()).unwrap(), manifest);
         for tool in manifest.tools.values() {
             InputSchema::compile(&manifest.schemas.complete(&tool.input)).unwrap();
+            InputSchema::compile(&manifest.schemas.listed().complete(&manifest.schemas.list_input(&tool.input)))
+                .unwrap();
+            manifest.schemas.read_integers(&tool.input, &mut Arguments::parse(r#"{"a":["1"],"id":"2"}"#).unwrap());
             let Some(route) = tool.route() else { continue };
             let upstream = &manifest.upstreams[&route.upstream];
             let template = RequestTemplate::compile(&route.request, upstream).unwrap();

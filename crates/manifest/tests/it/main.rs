@@ -3,8 +3,10 @@
 
 mod arguments;
 mod assistant;
+mod digits;
 mod files;
 mod fuzz;
+mod listed;
 mod mistakes;
 mod properties;
 mod rules;

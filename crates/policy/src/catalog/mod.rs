@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use toolgate_manifest::{self as manifest, ArgumentDetail, AssistantSettings, DataTool, Limits, Manifest, ToolKind};
 
 mod built_in;
+mod listed;
 mod route;
 mod rules;
 mod tool;
@@ -56,7 +57,7 @@ impl Definitions {
         let databases: IndexMap<_, _> = manifest.sources.databases.into_iter().map(database).collect();
         let log = |name: String| manifest.sources.logs.get(&name).map(|path| (name, path.clone()));
 
-        let shared = Arc::new(manifest.schemas);
+        let shared = listed::Shared::new(manifest.schemas);
         let app_tools = manifest.tools.into_iter().filter_map(|(name, tool)| {
             let kind = match tool.kind.clone() {
                 ToolKind::Route(route) => {

@@ -9,9 +9,15 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use toolgate_domain::{Effect, Risk, Scope, Surface};
 use toolgate_ids::sha256;
-use toolgate_manifest::{self as manifest, Arguments, Confirm, InputSchema, ResultShape, SharedSchemas};
+use toolgate_manifest::{self as manifest, Arguments, Confirm, InputSchema, ResultShape};
 
-use super::{Database, built_in::BuiltIn, route::Route, rules::Rules};
+use super::{
+    Database,
+    built_in::BuiltIn,
+    listed::{Listed, Shared},
+    route::Route,
+    rules::Rules,
+};
 use crate::refusal::Refusal;
 
 pub struct Tool {
@@ -32,7 +38,8 @@ pub struct Tool {
     high_risk: Option<HighRisk>,
     data_result: Option<Box<ResultShape>>,
     /// The schemas that `input` may refer to.
-    shared: Arc<SharedSchemas>,
+    pub(super) shared: Arc<Shared>,
+    pub(super) listed: Listed,
     schema: OnceLock<Result<InputSchema, String>>,
 }
 
@@ -73,12 +80,7 @@ struct HighRisk {
 }
 
 impl Tool {
-    pub(super) fn from_manifest(
-        name: String,
-        mut tool: manifest::Tool,
-        shared: Arc<SharedSchemas>,
-        kind: Kind,
-    ) -> Self {
+    pub(super) fn from_manifest(name: String, mut tool: manifest::Tool, shared: Arc<Shared>, kind: Kind) -> Self {
         // Spelled out, so that a new kind must say whose rules it inherits and what else its fingerprint covers.
         let upstream = match &kind {
             Kind::Route(route) => Some(&route.upstream),
@@ -109,6 +111,7 @@ impl Tool {
             input: tool.input,
             data_result: tool.data_result,
             shared,
+            listed: Listed::default(),
             schema: OnceLock::new(),
             kind,
         }
@@ -133,6 +136,7 @@ impl Tool {
             input: definition.input,
             data_result: None,
             shared: Arc::default(),
+            listed: Listed::default(),
             schema: OnceLock::new(),
             kind: Kind::BuiltIn(built_in),
         }
@@ -173,8 +177,8 @@ impl Tool {
     }
 
     /// `input`, with the shared schemas that it refers to. It is not cached, as many tools may refer to large ones.
-    pub fn whole_input(&self) -> Value {
-        self.shared.complete(&self.input)
+    fn whole_input(&self) -> Value {
+        self.shared.written.complete(&self.input)
     }
 
     pub fn check_schema(&self, arguments: &Arguments) -> Result<(), Refusal> {

@@ -7,6 +7,9 @@
   {{- $_ := set $env "TOOLGATE_LISTEN" (printf "%s:7400" $values.bindAddress) }}
   {{- $_ := set $env "TOOLGATE_TRUSTED_PROXIES" (toString $proxies) }}
   {{- $_ := set $env "TOOLGATE_ALLOW_ORIGIN" (join "," $values.allowOrigins) }}
+  {{- if and $values.networkPolicy.enabled (not $values.networkPolicy.to.clientMetadata) }}
+    {{- $_ := set $env "TOOLGATE_NO_CLIENT_DOCUMENTS" "true" }}
+  {{- end }}
 {{- else }}
   {{- $_ := set $env "TOOLGATE_GRPC_LISTEN" (printf "%s:7401" $values.bindAddress) }}
   {{- $_ := set $env "TOOLGATE_HEALTH_LISTEN" (printf "%s:7403" $values.bindAddress) }}

@@ -61,7 +61,7 @@ pub(super) fn app_tools<'a>(caller: &Caller, catalog: &'a Catalog) -> impl Itera
 impl ListedTool {
     pub(super) fn new(tool: Admitted<'_>, surface: Surface) -> Self {
         let confirmation = tool.confirmation();
-        let mut schema = tool.whole_input();
+        let mut schema = tool.listed_input();
         if confirmation.is_some_and(Confirmation::is_two_phase)
             && let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut)
         {

@@ -113,12 +113,13 @@ impl Metadata {
 impl AuthorizationServer {
     pub(crate) async fn register_client(&self, client_address: &str, metadata_json: &str) -> Result<Client> {
         let metadata = Metadata::read(metadata_json.as_bytes());
-        let metadata = metadata.map_err(|cause| refusal("invalid_client_metadata", cause))?;
-        if let Some(index) = metadata.redirect_uris.iter().position(|uri| self.settings.redirects.allow(uri).is_none())
-        {
-            let rule = "must be https, or http on a loopback address, with no fragment and at most 512 bytes; \
-                        an operator can allow an app's own address with --allow-redirect";
-            return Err(refusal("invalid_redirect_uri", format!("redirect_uris[{index}] {rule}")).into());
+        let mut metadata = metadata.map_err(|cause| refusal("invalid_client_metadata", cause))?;
+        // RFC 7591 lets a server register less than was asked for. The answer lists what it kept.
+        metadata.redirect_uris.retain(|uri| self.settings.redirects.allow(uri).is_some());
+        if metadata.redirect_uris.is_empty() {
+            let rule = "one of redirect_uris must be https, or http on a loopback address, with no fragment and at \
+                        most 512 bytes; an operator can allow an app's own address with --allow-redirect";
+            return Err(refusal("invalid_redirect_uri", rule).into());
         }
         self.state.limits.take_for_address(&REGISTRATIONS, client_address).await?;
         let name = metadata.name().unwrap_or(NAMELESS).into();

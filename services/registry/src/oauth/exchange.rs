@@ -1,6 +1,4 @@
-//! The token endpoint: a code or a refresh token is exchanged for new tokens, once. A second use revokes the grant.
-
-use std::time::Duration;
+//! The token endpoint: a code is exchanged for a grant's first tokens, once. A second use revokes the grant.
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde_json::json;
@@ -18,24 +16,17 @@ use crate::{
     change::Change,
     db::Columns,
     failure::{Failure, Result},
-    limits::Limit,
     secrets::digest,
 };
 
-const REFRESHES: Limit = Limit { what: "refreshes", count: 60, per: Duration::from_secs(60) };
-
 const CODE: &str = "SELECT * FROM oauth_codes WHERE sha256 = $1";
-const LIVE_GRANT: &str = "
-    SELECT t.id, t.workspace, t.user_name, t.scope, g.client_id, g.resource
-    FROM oauth_grants g JOIN tokens t ON t.id = g.token_id
-    WHERE g.family_sha256 = $1 AND t.revoked_at IS NULL AND t.expires_at > $2";
 
-fn invalid_grant(cause: &str) -> Failure {
+pub(super) fn invalid_grant(cause: &str) -> Failure {
     refusal("invalid_grant", format!("{cause}; connect again")).into()
 }
 
 /// A code and a grant are each bound to one client and one resource.
-fn check_binding(row: &AnyRow, parameters: &Parameters) -> Result<()> {
+pub(super) fn check_binding(row: &AnyRow, parameters: &Parameters) -> Result<()> {
     if parameters.required("client_id")? != row.text("client_id")? {
         return Err(invalid_grant("it was issued to another client"));
     }
@@ -97,7 +88,7 @@ impl AuthorizationServer {
         self.check_room_for_grant(change.sql(), workspace, user).await?;
         let secrets = self.make_grant(&mut change, &key, &code).await?;
         change.commit_addition().await?;
-        Ok(secrets.into_tokens(code.scope()?))
+        Ok(secrets.into_tokens(code.scope()?, self.state.clock.now_ms()))
     }
 
     async fn make_grant(&self, change: &mut Change<'_>, key: &[u8], code: &AnyRow) -> Result<Secrets> {
@@ -115,7 +106,7 @@ impl AuthorizationServer {
             "INSERT INTO oauth_grants (token_id, client_id, resource, family_sha256, refresh_sha256)
              SELECT $2, client_id, resource, $3, $4 FROM oauth_codes WHERE sha256 = $1",
         );
-        let grant = grant.bind(key).bind(&id).bind(digest(&secrets.family)).bind(digest(&secrets.refresh));
+        let grant = grant.bind(key).bind(&id).bind(digest(family_of(&secrets.refresh))).bind(digest(&secrets.refresh));
         grant.execute(change.sql()).await?;
         let spend = sqlx::query("UPDATE oauth_codes SET token_id = $2 WHERE sha256 = $1");
         spend.bind(key).bind(&id).execute(change.sql()).await?;
@@ -126,45 +117,5 @@ impl AuthorizationServer {
         });
         change.record("grant.create", details);
         Ok(secrets)
-    }
-
-    /// A `scope` is ignored: a grant has one, and the answer names it.
-    async fn refresh(&self, parameters: &Parameters) -> Result<GrantTokens> {
-        let ended = || invalid_grant("the refresh token is unknown, expired or revoked");
-        let (presented, now) = (parameters.required("refresh_token")?, self.state.clock.now_ms());
-        let family = family_of(presented);
-        let select =
-            sqlx::query(LIVE_GRANT).bind(digest(family)).bind(now).fetch_optional(self.state.database.reader());
-        let grant = self.state.find_presented(family, select).await?.ok_or_else(ended)?;
-        check_binding(&grant, parameters)?;
-        let (id, workspace) = (grant.id::<TokenId>("id")?, grant.text("workspace")?);
-        // The result is checked later, so that a reused token ends its grant even when the limit is reached.
-        let rate_limit = self.state.limits.take(&REFRESHES, &id.to_string()).await;
-
-        let secrets = Secrets::of_family(&self.state, family, now);
-        let mut change = self.state.change(&Actor::Oauth, workspace).await?;
-        lock_user(change.sql(), workspace, grant.text("user_name")?).await?;
-        let rotate =
-            sqlx::query("UPDATE oauth_grants SET refresh_sha256 = $3 WHERE token_id = $1 AND refresh_sha256 = $2");
-        let rotate = rotate.bind(id.to_string()).bind(digest(presented)).bind(digest(&secrets.refresh));
-        if rotate.execute(change.sql()).await?.rows_affected() == 0 {
-            drop(change);
-            self.end_grant(workspace, id, "a refresh token was used twice").await?;
-            return Err(invalid_grant("the refresh token was used before, so its grant is revoked"));
-        }
-        rate_limit?;
-        let renew = sqlx::query(
-            "UPDATE tokens SET sha256 = $2, expires_at = $3, access_expires_at = $4 WHERE id = $1 AND revoked_at IS NULL",
-        );
-        let renew = renew
-            .bind(id.to_string())
-            .bind(digest(&secrets.access))
-            .bind(secrets.expires_at)
-            .bind(secrets.access_expires_at);
-        if renew.execute(change.sql()).await?.rows_affected() == 0 {
-            return Err(ended());
-        }
-        change.commit().await?;
-        Ok(secrets.into_tokens(grant.scope()?))
     }
 }

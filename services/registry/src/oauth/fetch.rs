@@ -1,17 +1,19 @@
-//! Fetches a client's metadata document. A stranger names its URL, so only public addresses are ever connected to.
+//! Fetches a client's metadata document. A stranger names its URL, so only public addresses are connected to,
+//! or else the operator's proxy.
 
 use std::{
     net::{IpAddr, SocketAddr},
     time::Duration,
 };
 
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use reqwest::{
-    Client, ClientBuilder, StatusCode,
+    Client, ClientBuilder, Proxy, StatusCode,
     dns::{Addrs, Name, Resolve, Resolving},
     header::{ACCEPT, CACHE_CONTROL},
     redirect::Policy,
 };
-use tokio::{net::lookup_host, sync::OnceCell};
+use tokio::{net::lookup_host, sync::OnceCell, time::timeout};
 use url::{Host, Url};
 
 use super::clients::MAX_METADATA_BYTES;
@@ -19,6 +21,7 @@ use crate::web::bounded_body;
 
 /// Shorter than the deadline of the gateway's request to the registry.
 const FETCH_TIMEOUT: Duration = Duration::from_secs(3);
+const LOOK_UP_TIMEOUT: Duration = Duration::from_millis(500);
 /// The same message for every network failure, so that nobody learns which internal names exist.
 const UNREACHABLE: &str = "no public https server gave it in time";
 
@@ -34,24 +37,53 @@ pub trait Documents: Send + Sync {
     async fn fetch(&self, url: &Url) -> Result<Document, String>;
 }
 
-/// Its client is made at first use, because loading the system's certificates is slow.
-#[derive(Default)]
-pub(super) struct PublicWeb(OnceCell<Client>);
+/// Its clients are made at first use, because loading the system's certificates is slow.
+pub(super) struct PublicWeb {
+    proxies: Matcher,
+    direct: OnceCell<Client>,
+    proxied: OnceCell<Client>,
+}
+
+impl PublicWeb {
+    pub(super) fn new(proxies: Matcher) -> Self {
+        Self { proxies, direct: OnceCell::new(), proxied: OnceCell::new() }
+    }
+}
 
 #[async_trait::async_trait]
 impl Documents for PublicWeb {
     async fn fetch(&self, url: &Url) -> Result<Document, String> {
         // An address in the URL itself would never pass through the resolver.
-        if !matches!(url.host(), Some(Host::Domain(_))) {
-            return Err("its host must be a name, not an address".into());
-        }
-        let build = async || bounded_client().https_only(true).dns_resolver(PublicOnly).build();
-        let client = self.0.get_or_try_init(build).await.map_err(|error| {
+        let Some(Host::Domain(name)) = url.host() else { return Err("its host must be a name, not an address".into()) };
+        let client = match url.as_str().parse().ok().and_then(|uri| self.proxies.intercept(&uri)) {
+            Some(_) if is_known_as_internal(name).await => return Err(UNREACHABLE.into()),
+            Some(proxy) => self.proxied.get_or_try_init(async || proxied_client(&proxy)?.build()).await,
+            None => {
+                let build = async || bounded_client().https_only(true).dns_resolver(PublicOnly).build();
+                self.direct.get_or_try_init(build).await
+            }
+        };
+        let client = client.map_err(|error| {
             tracing::error!(?error, "no https client for metadata documents");
             "toolgate cannot make https requests; the registry's log has the cause"
         })?;
         download(client, url).await
     }
+}
+
+fn proxied_client(through: &Intercept) -> reqwest::Result<ClientBuilder> {
+    let mut proxy = Proxy::all(through.uri().to_string())?;
+    if let Some(credentials) = through.basic_auth() {
+        proxy = proxy.custom_http_auth(credentials.clone());
+    }
+    Ok(bounded_client().https_only(true).proxy(proxy))
+}
+
+/// Behind a proxy, public names often do not resolve, so only the proxy can judge a name that has no address here.
+async fn is_known_as_internal(name: &str) -> bool {
+    let addresses = timeout(LOOK_UP_TIMEOUT, lookup_host((name, 0))).await;
+    !name.trim_end_matches('.').contains('.')
+        || addresses.into_iter().flatten().flatten().any(|address| !is_public(address.ip()))
 }
 
 fn bounded_client() -> ClientBuilder {
@@ -65,7 +97,8 @@ fn bounded_client() -> ClientBuilder {
 
 async fn download(client: &Client, url: &Url) -> Result<Document, String> {
     let unreachable = |error: reqwest::Error| {
-        tracing::warn!(?error, "a client's metadata document could not be fetched");
+        let fix = "with no way to the internet, set HTTPS_PROXY here or --no-client-documents on the gateway";
+        tracing::warn!(?error, "a client's metadata document could not be fetched; {fix}");
         UNREACHABLE
     };
     let response = client.get(url.clone()).header(ACCEPT, "application/json").send().await.map_err(unreachable)?;

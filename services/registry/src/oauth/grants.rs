@@ -12,7 +12,7 @@ use super::{
 use crate::{actor::Actor, db::Columns, failure::Result, secrets::digest, state::State};
 
 const REFRESH_PREFIX: &str = "tgr_";
-const ACCESS_SECONDS: u32 = 60 * 60;
+pub(super) const ACCESS_MS: i64 = 60 * 60 * 1000;
 /// A grant ends when it has not been refreshed for this long.
 const IDLE_MS: i64 = 30 * 24 * 60 * 60 * 1000;
 /// A user has at most this many live grants, and as many ended ones on record.
@@ -26,9 +26,8 @@ pub(crate) struct GrantTokens {
     pub scope: Scope,
 }
 
-/// A grant's next pair of tokens.
+/// A grant's pair of tokens.
 pub(super) struct Secrets {
-    pub family: String,
     pub access: String,
     pub refresh: String,
     pub access_expires_at: i64,
@@ -37,21 +36,29 @@ pub(super) struct Secrets {
 
 impl Secrets {
     pub(super) fn first(state: &State, now: i64) -> Self {
-        Self::of_family(state, &state.new_secret(REFRESH_PREFIX), now)
+        let refresh = random_secret(&format!("{}.", state.new_secret(REFRESH_PREFIX)));
+        Self::issued_at(now, state.new_secret(USER_TOKEN_PREFIX), refresh)
     }
 
-    pub(super) fn of_family(state: &State, family: &str, now: i64) -> Self {
-        Self {
-            family: family.into(),
-            access: state.new_secret(USER_TOKEN_PREFIX),
-            refresh: random_secret(&format!("{family}.")),
-            access_expires_at: now + i64::from(ACCESS_SECONDS) * 1000,
-            expires_at: now + IDLE_MS,
-        }
+    /// The pair that replaces the refresh token `spent`. It is derived, so that any replica can give it again though
+    /// only its hashes are stored.
+    pub(super) fn after(state: &State, spent: &str, issued_at: i64) -> Self {
+        Self::around(state, state.derive_secret(&format!("{}.", family_of(spent)), spent), issued_at)
     }
 
-    pub(super) fn into_tokens(self, scope: Scope) -> GrantTokens {
-        GrantTokens { access: self.access, access_lifetime_seconds: ACCESS_SECONDS, refresh: self.refresh, scope }
+    /// The pair that `refresh` belongs to, if a refresh issued it.
+    pub(super) fn around(state: &State, refresh: String, issued_at: i64) -> Self {
+        Self::issued_at(issued_at, state.keyring.stamp(&state.derive_secret(USER_TOKEN_PREFIX, &refresh)), refresh)
+    }
+
+    fn issued_at(time: i64, access: String, refresh: String) -> Self {
+        Self { access, refresh, access_expires_at: time + ACCESS_MS, expires_at: time + IDLE_MS }
+    }
+
+    pub(super) fn into_tokens(self, scope: Scope, now: i64) -> GrantTokens {
+        let spent_seconds = (now - (self.access_expires_at - ACCESS_MS)).max(0) / 1000;
+        let access_lifetime_seconds = (ACCESS_MS / 1000 - spent_seconds).try_into().unwrap_or_default();
+        GrantTokens { access: self.access, access_lifetime_seconds, refresh: self.refresh, scope }
     }
 }
 

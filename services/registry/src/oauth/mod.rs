@@ -7,8 +7,11 @@ mod fetch;
 mod grants;
 mod parameters;
 mod redirects;
+mod refresh;
 
 use std::sync::Arc;
+
+use hyper_util::client::proxy::matcher::Matcher;
 
 pub(crate) use self::{
     authorization::{AuthorizationRequest, Review},
@@ -32,7 +35,7 @@ impl Default for OauthSettings {
     fn default() -> Self {
         Self {
             redirects: Redirects::default(),
-            documents: Arc::new(fetch::PublicWeb::default()),
+            documents: Arc::new(fetch::PublicWeb::new(Matcher::from_env())),
             unused_clients: 10_000,
         }
     }

@@ -50,9 +50,11 @@ impl Parameters {
         self.optional(name)?.ok_or_else(|| refusal("invalid_request", format!("{name} is missing")))
     }
 
-    /// Every resource that the request names must be `ours`. Naming none means ours, as there is no other.
+    /// Every resource that the request names must be `ours` or its origin. Naming none means ours, as there is no other.
     pub(super) fn check_resource(&self, ours: &str) -> Result<(), Refusal> {
-        let is_ours = |named| Url::parse(named).is_ok_and(|named| named.as_str().trim_end_matches('/') == ours);
+        let origin = Url::parse(ours).map(|ours| ours.origin().ascii_serialization()).unwrap_or_default();
+        let is_ours =
+            |named| Url::parse(named).is_ok_and(|url| [ours, &origin].contains(&url.as_str().trim_end_matches('/')));
         match self.values("resource").all(is_ours) {
             true => Ok(()),
             false => Err(refusal("invalid_target", format!("the only resource here is {ours}"))),

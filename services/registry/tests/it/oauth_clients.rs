@@ -29,7 +29,7 @@ async fn a_registration_is_checked(location: &Location) {
         (json!({ "redirect_uris": vec![CALLBACK; 11] }), "invalid_client_metadata"),
         (json!({ "redirect_uris": [CALLBACK], "client_name": "a\u{202e}b" }), "invalid_client_metadata"),
         (json!({ "redirect_uris": [CALLBACK], "more": "x".repeat(16 << 10) }), "invalid_client_metadata"),
-        (json!({ "redirect_uris": [CALLBACK, "http://client.test/cb"] }), "invalid_redirect_uri"),
+        (json!({ "redirect_uris": ["app://cb", "http://client.test/cb"] }), "invalid_redirect_uri"),
     ] {
         assert_eq!(oauth_error(flow.register(metadata).await), error);
     }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use futures::future::join_all;
 use tonic::Code;
-use toolgate_proto::{Bearer, Scope, Surface, TokenKind, review_authorization_response::Outcome};
+use toolgate_proto::{Bearer, IssueTokensResponse, Scope, Surface, TokenKind, review_authorization_response::Outcome};
 use toolgate_store::{Location, on_every_database};
 
 use crate::{
@@ -20,7 +21,9 @@ on_every_database!(
     the_person_can_lower_the_scope_but_not_raise_it,
     a_code_is_bound_and_short_lived,
     a_second_use_revokes_the_grant,
-    of_racing_uses_one_wins_and_the_grant_ends,
+    of_racing_uses_of_a_code_one_wins_and_the_grant_ends,
+    refreshes_within_the_grace_all_get_the_same_tokens,
+    a_repeat_neither_extends_the_grace_nor_outlives_the_grant,
     revoking_or_disabling_stops_a_refresh,
     codes_and_grants_are_bounded,
 );
@@ -57,6 +60,8 @@ async fn a_faulty_request_goes_back_to_its_client_with_the_error(location: &Loca
         (("code_challenge_method", "plain"), "invalid_request"),
         (("code_challenge_method", ""), "invalid_request"),
         (("resource", "https://other.test/mcp"), "invalid_target"),
+        (("resource", "https://toolgate.test/other"), "invalid_target"),
+        (("resource", "https://toolgate.test:8443"), "invalid_target"),
         (("resource", "https://toolgate.test/mcp#part"), "invalid_target"),
     ] {
         let Outcome::RedirectUrl(url) = flow.review(&[change]).await.unwrap() else { panic!("{change:?}") };
@@ -72,7 +77,11 @@ async fn a_faulty_request_goes_back_to_its_client_with_the_error(location: &Loca
         );
         assert_eq!(flow.decide(Scope::Unspecified, &[unverified]).await.unwrap_err().code(), Code::InvalidArgument);
     }
-    flow.question(&[("resource", "HTTPS://Toolgate.test/mcp/"), ("redirect_uri", "")]).await;
+    for resource in ["HTTPS://Toolgate.test/mcp/", "https://toolgate.test", "https://toolgate.test:443/"] {
+        flow.question(&[("resource", resource), ("redirect_uri", "")]).await;
+        let tokens = flow.redeem(&flow.code().await, &[("resource", resource)]).await.unwrap();
+        flow.refresh(&tokens.refresh_token, &[("resource", resource)]).await.unwrap();
+    }
 }
 
 async fn the_person_can_lower_the_scope_but_not_raise_it(location: &Location) {
@@ -115,6 +124,7 @@ async fn a_second_use_revokes_the_grant(location: &Location) {
     let (code, first, bystander) = (flow.code().await, flow.grant().await, flow.grant().await);
     let by_code = flow.redeem(&code, &[]).await.unwrap();
     let second = flow.refresh(&first.refresh_token, &[]).await.unwrap();
+    flow.fixture.clock.advance(MINUTE);
     let third = flow.refresh(&second.refresh_token, &[]).await.unwrap();
     assert_eq!(flow.holder(&second.access_token).await, None);
     flow.fixture.clock.advance(MINUTE * 30);
@@ -131,16 +141,55 @@ async fn a_second_use_revokes_the_grant(location: &Location) {
     assert_eq!(records.iter().filter(|record| record.arguments_json.contains("used twice")).count(), 2);
 }
 
-async fn of_racing_uses_one_wins_and_the_grant_ends(location: &Location) {
+async fn of_racing_uses_of_a_code_one_wins_and_the_grant_ends(location: &Location) {
     let flow = Flow::start(location).await;
-    let (code, tokens) = (flow.code().await, flow.grant().await);
-    let redeemed = futures::future::join_all((0..4).map(|_| flow.redeem(&code, &[]))).await;
-    let refreshed = futures::future::join_all((0..4).map(|_| flow.refresh(&tokens.refresh_token, &[]))).await;
-    for answers in [redeemed, refreshed] {
-        let winners: Vec<_> = answers.into_iter().flatten().collect();
-        assert_eq!(winners.len(), 1);
-        assert_eq!(flow.holder(&winners[0].access_token).await, None);
+    let code = flow.code().await;
+    let winners: Vec<_> = join_all((0..4).map(|_| flow.redeem(&code, &[]))).await.into_iter().flatten().collect();
+    assert_eq!(winners.len(), 1);
+    assert_eq!(flow.holder(&winners[0].access_token).await, None);
+}
+
+async fn refreshes_within_the_grace_all_get_the_same_tokens(location: &Location) {
+    let flow = Flow::start(location).await;
+    let mut spent = flow.grant().await;
+    for _ in 0..2 {
+        flow.fixture.clock.advance(MINUTE * 60);
+        let answers = join_all((0..70).map(|_| flow.refresh(&spent.refresh_token, &[]))).await;
+        let answers: Vec<_> = answers.into_iter().map(Result::unwrap).collect();
+        let new = answers[0].clone();
+        assert!(answers.iter().all(|answer| *answer == new));
+        assert!(new.refresh_token != spent.refresh_token && new.access_token != spent.access_token);
+
+        flow.fixture.clock.advance(Duration::from_secs(59));
+        for token in [&new.refresh_token, &spent.refresh_token] {
+            let again = flow.refresh(token, &[]).await.unwrap();
+            assert_eq!(again, IssueTokensResponse { expires_in_seconds: 3541, ..new.clone() });
+        }
+        assert!(flow.holder(&new.access_token).await.is_some());
+        spent = new;
     }
+}
+
+async fn a_repeat_neither_extends_the_grace_nor_outlives_the_grant(location: &Location) {
+    let flow = Flow::start(location).await;
+    let refreshed = async || {
+        let spent = flow.grant().await.refresh_token;
+        (flow.refresh(&spent, &[]).await.unwrap(), spent)
+    };
+    let (new, spent) = refreshed().await;
+    flow.fixture.clock.advance(MINUTE / 2);
+    assert_eq!(oauth_error(flow.refresh(&spent, &[("client_id", "cli_other")]).await), "invalid_grant");
+    flow.refresh(&spent, &[]).await.unwrap();
+    flow.fixture.clock.advance(MINUTE / 2);
+    assert_eq!(oauth_error(flow.refresh(&spent, &[]).await), "invalid_grant");
+    assert_eq!(flow.holder(&new.access_token).await, None);
+
+    let (new, spent) = refreshed().await;
+    flow.revoke(&new.access_token).await;
+    assert_eq!(oauth_error(flow.refresh(&spent, &[]).await), "invalid_grant");
+    let (_, spent) = refreshed().await;
+    call!(operator, flow.fixture, set_user_disabled, name: "editor", disabled: true).await.unwrap();
+    assert_eq!(oauth_error(flow.refresh(&spent, &[]).await), "invalid_grant");
 }
 
 async fn revoking_or_disabling_stops_a_refresh(location: &Location) {

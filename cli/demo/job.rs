@@ -56,7 +56,7 @@ impl SetUp {
         );
         set_up::claim_workspace(&client, folder, &conflict).await?;
         let manifest = toolgate_demo_cms::manifest(self.cms_url.as_str());
-        let ready = set_up::run(&client, &manifest, self.model.manifest_line()).await?;
+        let ready = set_up::run(&client, &manifest, self.model.manifest_line()?).await?;
         // Keep a key that still works, because a running CMS has already read it.
         let key_file = folder.join(APP_KEY_FILE);
         if !key_file.exists() || sign_in::live_app_keys(&client).await?.is_empty() {

@@ -52,7 +52,7 @@ impl Demo {
     }
 
     async fn start(self, settings: &Settings, shutdown: Shutdown) -> Result<Process> {
-        self.model.require_key()?;
+        self.model.require_secrets()?;
         let (cms_url, listener) = match self.cms_listen {
             Some(address) => open(address, "--cms-listen")?,
             None => open(CMS_ADDRESS, "--cms-listen").or_else(|_| open(loopback(0), "--cms-listen"))?,
@@ -70,7 +70,7 @@ impl Demo {
         let files =
             Files::create(&settings.data.join("demo-cms")).await.context("cannot write the demo CMS's files")?;
         let manifest = files.add_tools(&toolgate_demo_cms::manifest(&cms_url));
-        let ready = set_up::run(&client, &manifest, self.model.manifest_line()).await?;
+        let ready = set_up::run(&client, &manifest, self.model.manifest_line()?).await?;
 
         // The CMS reaches the registry as any app's backend would.
         let registry = Peer::new(&installation.grpc_url, environment::tls()?.as_ref(), settings.private_network);

@@ -1,8 +1,8 @@
 //! The model behind the demo's assistant, as given by flags.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use toolgate_manifest::ModelApi;
 use url::Url;
 
@@ -24,21 +24,55 @@ pub struct ModelFlags {
     /// The environment variable that holds the API key, if the API takes one
     #[arg(long, value_name = "VARIABLE", requires = "model")]
     model_key_env: Option<String>,
+    /// A header for every request to the model; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", requires = "model")]
+    model_header: Vec<String>,
+    /// A header whose value is a secret in an environment variable; may be repeated
+    #[arg(long, value_name = "NAME=VARIABLE", requires = "model")]
+    model_header_env: Vec<String>,
+    /// Further fields for every request, such as {"reasoning_effort":"low"}
+    #[arg(long, value_name = "JSON", value_parser = json_object, requires = "model")]
+    model_body: Option<Map<String, Value>>,
+    /// The most that the model may write in one turn [default: 8192]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..), requires = "model")]
+    model_max_output_tokens: Option<u32>,
+}
+
+fn json_object(text: &str) -> Result<Map<String, Value>, &'static str> {
+    serde_json::from_str(text).or(Err(r#"expected a JSON object, such as {"reasoning_effort":"low"}"#))
+}
+
+/// Not a parser for clap, whose error would repeat the value.
+fn pairs<'a>(flag: &str, given: &'a [String]) -> Result<Vec<(&'a str, &'a str)>> {
+    let pairs = given.iter().map(|pair| pair.split_once('=')).collect::<Option<_>>();
+    pairs.with_context(|| format!("{flag} has no `=`; write it between the header's name and the rest"))
 }
 
 impl ModelFlags {
     /// The last line of the manifest's `assistant` section. JSON is YAML, and keeps any name a value.
-    pub fn manifest_line(&self) -> Option<String> {
-        let name = self.model.as_ref()?;
+    pub fn manifest_line(&self) -> Result<Option<String>> {
+        let Some(name) = &self.model else { return Ok(None) };
         let mut model = vec![("api", json!(self.model_api)), ("url", json!(self.model_url)), ("name", json!(name))];
         if let Some(variable) = &self.model_key_env {
             model.push(("key", json!({ "env": variable })));
         }
-        Some(format!("  model: {}", serde_json::Value::from_iter(model)))
+        let texts = pairs("--model-header", &self.model_header)?.into_iter().map(|(name, text)| (name, json!(text)));
+        let variables = self.header_variables()?.into_iter().map(|(name, variable)| (name, json!({ "env": variable })));
+        let headers: Vec<_> = texts.chain(variables).collect();
+        model.extend((!headers.is_empty()).then(|| ("headers", Value::from_iter(headers))));
+        model.extend(self.model_body.clone().map(|body| ("body", body.into())));
+        model.extend(self.model_max_output_tokens.map(|most| ("max_output_tokens", most.into())));
+        Ok(Some(format!("  model: {}", Value::from_iter(model))))
     }
 
-    /// Checks that the API key is set, which only matters if the assistant runs in this process.
-    pub fn require_key(&self) -> Result<()> {
-        self.model_key_env.iter().try_for_each(|variable| environment::require_all("--model-key-env", &[variable]))
+    /// Checks that the API key and secret headers are set, which only matters if the assistant runs in this process.
+    pub fn require_secrets(&self) -> Result<()> {
+        self.model_key_env.iter().try_for_each(|variable| environment::require_all("--model-key-env", &[variable]))?;
+        let variables: Vec<_> = self.header_variables()?.into_iter().map(|(_, variable)| variable).collect();
+        environment::require_all("--model-header-env", &variables)
+    }
+
+    fn header_variables(&self) -> Result<Vec<(&str, &str)>> {
+        pairs("--model-header-env", &self.model_header_env)
     }
 }

@@ -3,16 +3,18 @@
 mod cards;
 mod demo;
 mod faults;
+mod filters;
 mod fixture;
 mod large_catalog;
 mod limits;
+mod providers;
 
 use std::collections::HashSet;
 
 use serde_json::json;
 use tonic::Code;
 use toolgate_proto::{self as pb, run_response::Event};
-use toolgate_scripted_model::{Release, Reply};
+use toolgate_scripted_model::{Release, Reply, without_breakpoints};
 
 use self::fixture::{APIS, LoopFixture, message};
 use crate::harness::{Topology, on_every_topology};
@@ -40,7 +42,7 @@ async fn a_chat_only_grows_on_every_api(topology: Topology) {
         let second = setup.run(pb::RunRequest { view_url: "/admin/pages/2".into(), ..message(api, "2") }).await;
         assert_eq!(second.steps(), ["call create_page", "result disabled", "text It is off.", "finished"], "{api}");
 
-        let requests = setup.model.requests();
+        let requests: Vec<_> = setup.model.requests().iter().map(without_breakpoints).collect();
         assert_eq!(requests.len(), 4);
         for pair in requests.windows(2) {
             for (key, earlier) in pair[0].as_object().unwrap() {

@@ -1,8 +1,10 @@
 //! What a manifest says of the in-app assistant.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use url::Url;
 
 use crate::view::{Address, InView, View};
@@ -30,6 +32,23 @@ pub struct Model {
     pub name: String,
     /// The assistant service reads the key from this variable, so it is never stored.
     pub key_variable: Option<String>,
+    /// Sent with every request, by their names in lower case.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, ModelHeader>,
+    /// Further fields of every request's body.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub body: Map<String, Value>,
+    /// The most that the model may write in one turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_output_tokens: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelHeader {
+    Text(String),
+    /// The variable of the assistant service that holds the value.
+    Variable(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

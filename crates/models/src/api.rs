@@ -2,6 +2,7 @@
 
 mod anthropic;
 mod chat;
+mod reasoning;
 mod responses;
 
 use std::collections::HashSet;
@@ -13,6 +14,13 @@ use crate::draft::Draft;
 use crate::step::{CallResult, Step};
 use crate::{Api, Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
 
+/// The names under which the APIs take their output limit.
+const OUTPUT_LIMITS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+/// The other fields of toolgate's own that an endpoint may replace or remove.
+const ADJUSTABLE: [&str; 2] = ["stream_options", "include"];
+/// Stands between a call's result and a user message, which several models' templates refuse to have in a row.
+const NO_REPLY: &str = "(No reply yet.)";
+
 pub(crate) enum Flow {
     More,
     End,
@@ -21,8 +29,8 @@ pub(crate) enum Flow {
 pub(crate) trait Reader: Send + Sync {
     /// Events of an unknown type are skipped.
     fn read(&mut self, event: &Value, draft: &mut Draft) -> Result<Flow, ModelError>;
-    /// Fails unless the model said that its turn was whole.
-    fn finish(self: Box<Self>, draft: &mut Draft) -> Result<ModelTurn, ModelError>;
+    /// Fails unless the turn is whole. `has_last_event` is false if the bytes merely stopped.
+    fn finish(self: Box<Self>, draft: &mut Draft, has_last_event: bool) -> Result<ModelTurn, ModelError>;
 }
 
 pub(crate) fn reader(api: Api, call_ids: HashSet<String>) -> Box<dyn Reader> {
@@ -39,11 +47,24 @@ pub(crate) fn request(endpoint: &Endpoint, prompt: Prompt, tools: &[ToolSpec], s
         Api::OpenaiResponses => responses::request(endpoint, prompt, tools, steps),
         Api::OpenaiChat => chat::request(endpoint, prompt, tools, steps),
     };
-    // Servers refuse an empty list, of tools above all.
     if let Value::Object(fields) = &mut body {
-        fields.retain(|_, value| *value != "" && !value.as_array().is_some_and(Vec::is_empty));
+        add_fields(fields, &endpoint.body);
+        // Servers refuse an empty list, of tools above all.
+        fields.retain(|_, value| !value.is_null() && *value != "" && !value.as_array().is_some_and(Vec::is_empty));
     }
     body
+}
+
+fn add_fields(own: &mut Map<String, Value>, more: &Map<String, Value>) {
+    let is_limit = |name: &String| OUTPUT_LIMITS.contains(&name.as_str());
+    if more.keys().any(is_limit) {
+        own.retain(|name, _| !is_limit(name));
+    }
+    for (name, value) in more {
+        if !own.contains_key(name) || ADJUSTABLE.contains(&name.as_str()) {
+            own.insert(name.clone(), value.clone());
+        }
+    }
 }
 
 pub(crate) fn rebuild(api: Api, text: &str, calls: &[ToolCall]) -> Vec<Value> {
@@ -72,6 +93,20 @@ fn usage(counts: &Value, keys: &[&str]) -> crate::Usage {
     let mut counts = keys.iter().map(|key| counts[key].as_u64().unwrap_or(0));
     let output_tokens = counts.next_back().unwrap_or(0);
     crate::Usage { input_tokens: counts.fold(0, u64::saturating_add), output_tokens }
+}
+
+/// The words for the person in a message's content, which is a text, a part or a list of parts.
+fn words(content: &Value) -> impl Iterator<Item = &str> {
+    parts(content).iter().map(|part| match (part.as_str(), text(part, "type")) {
+        (Some(words), _) => words,
+        (None, "text" | "output_text" | "") => text(part, "text"),
+        (None, "refusal") => text(part, "refusal"),
+        (None, _) => "",
+    })
+}
+
+fn parts(content: &Value) -> &[Value] {
+    content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice)
 }
 
 fn append(object: &mut Map<String, Value>, key: &str, more: &str) {

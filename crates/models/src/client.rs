@@ -6,7 +6,9 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, ClientBuilder, RequestBuilder, Response};
 use secrecy::ExposeSecret;
+use serde_json::Value;
 
+use crate::failure_log::{FailureLog, Labels};
 use crate::history::History;
 use crate::tools::Aliases;
 use crate::{Api, Decoder, Endpoint, ModelError, Piece, Prompt, api, retry, tools};
@@ -36,15 +38,18 @@ impl Models {
         let body = api::request(endpoint, prompt, &tools, &history.steps).to_string();
         let sent = SentRequest { binding: history.binding, aliases, request_bytes: body.len() };
         let request = self.request(endpoint)?.body(body);
+        let without_arguments = tools::without_arguments(&tools);
         drop((tools, history.steps));
 
         let mut retries_made = 0;
         loop {
             let mut refusal_headers = HeaderMap::new();
             let attempt = async {
-                let response = send(request.try_clone().ok_or(ModelError::NotFound)?, &mut refusal_headers).await?;
-                let decoder = Decoder::new(endpoint.api, history.call_ids.clone());
-                let mut reply = Reply { response, decoder, sent: sent.clone(), first: None };
+                let request = request.try_clone().ok_or(ModelError::NotFound)?;
+                let (response, log) = send(request, endpoint, &mut refusal_headers).await?;
+                let decoder = Decoder::new(endpoint.api, history.call_ids.clone())
+                    .with_tools_without_arguments(without_arguments.clone());
+                let mut reply = Reply { response, decoder, log, sent: sent.clone(), first: None };
                 reply.first = Some(reply.next().await?);
                 Ok(reply)
             };
@@ -68,6 +73,8 @@ impl Models {
         if endpoint.api == Api::Anthropic {
             request = request.header("anthropic-version", api::ANTHROPIC_VERSION);
         }
+        // This replaces a header of the same name.
+        request = request.headers(endpoint.headers.clone());
         let Some(key) = &endpoint.key else { return Ok(request) };
         // A key that was read from a file often ends in a line break.
         let key = key.expose_secret().trim();
@@ -93,11 +100,18 @@ fn build(client: ClientBuilder) -> Result<Client, ModelError> {
 }
 
 /// Gives the event stream. A refusal's headers go to `refusal_headers`, as they say when to try again.
-async fn send(request: RequestBuilder, refusal_headers: &mut HeaderMap) -> Result<Response, ModelError> {
+async fn send(
+    request: RequestBuilder,
+    endpoint: &Endpoint,
+    refusal_headers: &mut HeaderMap,
+) -> Result<(Response, FailureLog), ModelError> {
     let mut response = request.send().await.map_err(|error| ModelError::from_transport(&error))?;
+    let log = FailureLog::new(endpoint, &response);
     if response.status().is_success() {
         let kind = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
-        return if kind.starts_with(b"text/event-stream") { Ok(response) } else { Err(ModelError::Malformed) };
+        if kind.starts_with(b"text/event-stream") {
+            return Ok((response, log));
+        }
     }
     *refusal_headers = std::mem::take(response.headers_mut());
     let mut body = Vec::new();
@@ -106,7 +120,14 @@ async fn send(request: RequestBuilder, refusal_headers: &mut HeaderMap) -> Resul
     {
         body.extend_from_slice(&chunk);
     }
-    Err(ModelError::from_response(response.status().as_u16(), &String::from_utf8_lossy(&body)))
+    let json: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let error = match response.status() {
+        status if !status.is_success() => ModelError::from_response(status.as_u16(), &String::from_utf8_lossy(&body)),
+        _ if json["error"].is_object() => ModelError::from_event(&json["error"]),
+        _ => ModelError::Malformed,
+    };
+    log.write(&error, &Labels::of(&json));
+    Err(error)
 }
 
 /// What a finished turn needs to know of the request that it answers.
@@ -121,6 +142,7 @@ struct SentRequest {
 pub struct Reply {
     response: Response,
     decoder: Decoder,
+    log: FailureLog,
     sent: SentRequest,
     first: Option<Piece>,
 }
@@ -131,6 +153,10 @@ impl Reply {
         if let Some(first) = self.first.take() {
             return Ok(first);
         }
+        self.read().await.inspect_err(|error| self.log.write(error, &self.decoder.labels))
+    }
+
+    async fn read(&mut self) -> Result<Piece, ModelError> {
         let mut turn = loop {
             match self.decoder.take().transpose()? {
                 Some(Piece::Done(turn)) => break turn,

@@ -48,6 +48,11 @@ impl ModelTurn {
     pub fn from_text(text: String) -> Self {
         Self { text, ..Self::default() }
     }
+
+    /// Whether the provider wrote this turn to its end, and so took the request before it.
+    pub fn is_finished(&self) -> bool {
+        self.original.is_some()
+    }
 }
 
 /// The tokens of one request, as the provider reported them. Both counts are zero if it reported none.

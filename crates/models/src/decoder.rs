@@ -8,6 +8,7 @@ use sse_core::{SseDecoder, SseEvent};
 
 use crate::api::{self, Reader};
 use crate::draft::Draft;
+use crate::failure_log::Labels;
 use crate::{Api, ModelError, ModelTurn, Piece};
 
 /// Larger than a turn, as the last event of the Responses API repeats the turn, the instructions and the tools.
@@ -21,6 +22,8 @@ pub struct Decoder {
     draft: Draft,
     ending: Option<Result<ModelTurn, ModelError>>,
     bytes_left: usize,
+    /// From the event that failed the turn.
+    pub(crate) labels: Labels,
 }
 
 impl Decoder {
@@ -32,7 +35,14 @@ impl Decoder {
             draft: Draft::default(),
             ending: None,
             bytes_left: MAX_STREAM_BYTES,
+            labels: Labels::default(),
         }
+    }
+
+    /// Names the tools that take no arguments, whose calls are whole without any.
+    pub fn with_tools_without_arguments(mut self, names: HashSet<String>) -> Self {
+        self.draft.without_arguments = names;
+        self
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -45,15 +55,15 @@ impl Decoder {
                 Some(Ok(SseEvent::Retry(_))) => continue,
                 Some(Ok(SseEvent::Message(event))) => match event.data.trim() {
                     "" => continue,
-                    "[DONE]" => return self.close(),
-                    data => serde_json::from_str::<Value>(data)
-                        .or(Err(ModelError::Malformed))
-                        .and_then(|event| reader.read(&event, &mut self.draft)),
+                    "[DONE]" => Ok(api::Flow::End),
+                    data => serde_json::from_str::<Value>(data).or(Err(ModelError::Malformed)).and_then(|event| {
+                        reader.read(&event, &mut self.draft).inspect_err(|_| self.labels = Labels::of(&event))
+                    }),
                 },
             };
             match read {
                 Ok(api::Flow::More) => {}
-                Ok(api::Flow::End) => self.close(),
+                Ok(api::Flow::End) => self.finish(true),
                 Err(error) => (self.reader, self.ending) = (None, Some(Err(error))),
             }
         }
@@ -61,8 +71,12 @@ impl Decoder {
 
     /// Says that no more bytes will come.
     pub fn close(&mut self) {
+        self.finish(false);
+    }
+
+    fn finish(&mut self, has_last_event: bool) {
         if let Some(reader) = self.reader.take() {
-            self.ending = Some(reader.finish(&mut self.draft));
+            self.ending = Some(reader.finish(&mut self.draft, has_last_event));
         }
     }
 

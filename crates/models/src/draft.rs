@@ -1,8 +1,11 @@
 //! A turn while it is being written, and the bounds on its size.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::conversation::{Original, Usage};
+use crate::ending::{Ending, looks_whole};
 use crate::{ModelError, ModelTurn, ToolCall};
 
 const MAX_TURN_BYTES: usize = 2 << 20;
@@ -16,6 +19,9 @@ pub(crate) struct Draft {
     bytes: usize,
     parts: usize,
     pub(crate) usage: Usage,
+    pub(crate) ending: Ending,
+    /// The offered names of the tools that take no arguments.
+    pub(crate) without_arguments: HashSet<String>,
 }
 
 impl Draft {
@@ -46,8 +52,19 @@ impl Draft {
         if self.parts > MAX_PARTS { Err(ModelError::TooLong) } else { Ok(()) }
     }
 
+    /// Fails for a reason that says that the turn is not whole.
+    pub(crate) fn note_reason(&mut self, reason: &str) -> Result<(), ModelError> {
+        if Ending::of(reason)? == Ending::Whole {
+            self.ending = Ending::Whole;
+        }
+        Ok(())
+    }
+
     pub(crate) fn turn(&self, mut calls: Vec<ToolCall>, parts: Vec<Value>) -> Result<ModelTurn, ModelError> {
-        let mut ids = std::collections::HashSet::new();
+        if self.ending == Ending::Unstated && !looks_whole(&self.text, &calls, &self.without_arguments) {
+            return Err(ModelError::CutOff);
+        }
+        let mut ids = HashSet::new();
         if calls.iter().any(|call| call.name.is_empty() || call.id.is_empty() || !ids.insert(&call.id)) {
             return Err(ModelError::Malformed);
         }

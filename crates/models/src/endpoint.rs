@@ -1,6 +1,8 @@
 //! Where a model is, and which API it speaks.
 
+use reqwest::header::HeaderMap;
 use secrecy::SecretString;
+use serde_json::{Map, Value};
 use url::Url;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,9 +35,17 @@ pub struct Endpoint {
     pub url: Url,
     pub name: String,
     pub key: Option<SecretString>,
+    /// Sent with every request. Each value should be marked as sensitive, so that `Debug` hides it.
+    pub headers: HeaderMap,
+    /// Further fields of every request's body. `null` removes an optional field that would otherwise be sent.
+    pub body: Map<String, Value>,
 }
 
 impl Endpoint {
+    pub fn new(api: Api, url: Url, name: String) -> Self {
+        Self { api, url, name, key: None, headers: HeaderMap::new(), body: Map::new() }
+    }
+
     pub(crate) fn route(&self) -> Url {
         let route = match self.api {
             Api::Anthropic => "/messages",
@@ -65,7 +75,7 @@ mod tests {
             ("/openai?version=2", "/openai/chat/completions?version=2"),
         ] {
             let url = format!("https://models.example{written}").parse().unwrap();
-            let endpoint = Endpoint { api: Api::OpenaiChat, url, name: String::new(), key: None };
+            let endpoint = Endpoint::new(Api::OpenaiChat, url, String::new());
             assert_eq!(endpoint.route().as_str(), format!("https://models.example{path}"));
         }
     }

@@ -26,9 +26,13 @@ pub enum ModelError {
     ContextFull,
     #[error("The model, or its server, is not set up to call tools. Switch that on, or choose another model.")]
     NoToolSupport,
-    #[error("The model's server refused the request (HTTP {0}). Its own log has the cause.")]
+    #[error(
+        "The model's server refused the request (HTTP {0}). The assistant's log has the error's code and request id."
+    )]
     Rejected(u16),
-    #[error("The model declined to answer. Try other words.")]
+    #[error(
+        "The model, or a content filter, declined. It will not be sent that part of the chat again. Try other words."
+    )]
     Declined,
     #[error("The model's answer was cut off, and no call in it was run. Send your message again.")]
     CutOff,
@@ -41,7 +45,7 @@ pub enum ModelError {
 }
 
 /// Phrases by which providers name causes that their status does not tell apart.
-const PHRASES: [(&[&str], ModelError); 3] = [
+const PHRASES: [(&[&str], ModelError); 4] = [
     (
         &["enforced_spend_limit_reached", "insufficient_quota", "billing_error", "credit balance"],
         ModelError::SpendLimit,
@@ -51,6 +55,25 @@ const PHRASES: [(&[&str], ModelError); 3] = [
         ModelError::ContextFull,
     ),
     (&["does not support tools", "--enable-auto-tool-choice", "--jinja"], ModelError::NoToolSupport),
+    (FILTER_PHRASES, ModelError::Declined),
+];
+
+const FILTER_PHRASES: &[&str] = &[
+    "\"content_filter\"",
+    "\"invalid_prompt\"",
+    "\"bio_policy\"",
+    "content_policy_violation",
+    "ContentPolicyViolation",
+    "ResponsibleAIPolicyViolation",
+    "content management policy",
+    "content filtering policy",
+    "moderation_blocked",
+    "requires moderation",
+    "data_inspection_failed",
+    "DataInspectionFailed",
+    "Content Exists Risk",
+    "Content violates usage guidelines",
+    "PROHIBITED_CONTENT",
 ];
 
 impl ModelError {
@@ -96,7 +119,7 @@ impl ModelError {
         let status = match error["code"].as_u64().and_then(|code| u16::try_from(code).ok()) {
             Some(status @ 400..600) => status,
             _ if is("rate_limit_error") || is("rate_limit_exceeded") => 429,
-            _ if is("invalid_request_error") || is("invalid_prompt") => 400,
+            _ if is("invalid_request_error") => 400,
             _ => 500,
         };
         Self::from_response(status, &error.to_string())

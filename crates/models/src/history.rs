@@ -58,6 +58,9 @@ impl<'a> History<'a> {
 fn rebuild(api: Api, turn: &ModelTurn, taken: &mut HashSet<String>) -> (Vec<Value>, Vec<String>) {
     let portable = |call: &ToolCall| {
         let fits = call.id.len() <= MAX_ID_LENGTH && call.id == plain_name(&call.id);
+        // Mistral's models take nothing but nine letters or digits, which is the form of a new id.
+        let is_short = call.id.len() == 9 && call.id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let fits = fits && (api != Api::OpenaiChat || is_short);
         let id = claim_id(if fits { &call.id } else { "" }, taken);
         ToolCall { id, name: plain_name(&call.name), arguments: call.arguments.clone() }
     };

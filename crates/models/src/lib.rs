@@ -1,14 +1,16 @@
 //! Streaming clients for Anthropic Messages, OpenAI Responses and Chat Completions, behind one form of conversation.
 //!
-//! This crate logs nothing, and its errors hold none of a provider's words, which may quote the prompt or the key.
+//! Neither its errors nor its log lines hold a provider's message, which may quote the prompt or the key.
 
 mod api;
 mod client;
 mod conversation;
 mod decoder;
 mod draft;
+mod ending;
 mod endpoint;
 mod error;
+mod failure_log;
 mod history;
 mod retry;
 mod step;

@@ -1,5 +1,8 @@
 //! Offers tools under names that the API takes, and gives the model's calls their real names back.
 
+use std::collections::HashSet;
+
+use serde_json::Map;
 use toolgate_manifest::{ListedNames, SharedSchemas, portable_name};
 
 use crate::{ModelError, ToolCall, ToolSpec};
@@ -23,6 +26,11 @@ pub(crate) fn offer(tools: &[ToolSpec]) -> Result<(Vec<ToolSpec>, Aliases), Mode
         ToolSpec { name: names.listed(&tool.name).into(), description: tool.description.clone(), input_schema }
     });
     Ok((offered.collect(), Aliases(names)))
+}
+
+pub(crate) fn without_arguments(offered: &[ToolSpec]) -> HashSet<String> {
+    let takes_none = |tool: &&ToolSpec| tool.input_schema["properties"].as_object().is_none_or(Map::is_empty);
+    offered.iter().filter(takes_none).map(|tool| tool.name.clone()).collect()
 }
 
 impl Aliases {

@@ -77,7 +77,7 @@ services:
     stopSeconds: 350
     resources: { limits: { memory: 1Gi } }
   assistant:
-    # The model's key, for { env: NAME } in a manifest. MODEL_KEY: { name: model, key: api-key }
+    # The model's key and secret headers, for { env: NAME } in a manifest. MODEL_KEY: { name: model, key: api-key }
     secretEnv: {}
   gating:
     # It waits for calls that have been sent, and an app may be given five minutes.

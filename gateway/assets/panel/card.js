@@ -10,6 +10,7 @@ const STATUS = {
   pending: "Needs your approval",
   running: "Running",
   approved: "Approved and done",
+  sent: "Approved and sent",
   skipped: "Skipped: nothing ran",
   expired: "Expired: nothing ran",
   refused: "Refused: nothing ran",
@@ -57,9 +58,12 @@ export class CardView {
   show(card) {
     if (this.status === "pending") this.#elsewhere.textContent = decidedElsewhere(card.status, this.#approved);
     this.#card = card;
-    this.#showStatus(card.status);
+    this.#showStatus(stateOf(card));
     this.#preview.toggleAttribute("open", card.status === "pending");
-    if (card.status !== "pending") return this.#ending.replaceChildren(card.message ? sentence(card.message) : "");
+    if (card.status !== "pending") {
+      const lines = card.message ? [card.message] : (card.notes ?? []);
+      return this.#ending.replaceChildren(...lines.map((line) => element("p", {}, sentence(line))));
+    }
     const until =
       card.expiresAt &&
       new Date(card.expiresAt).toLocaleString([], { weekday: "short", hour: "numeric", minute: "2-digit" });
@@ -73,7 +77,7 @@ export class CardView {
 
   /** After a run, a card whose decision was not carried out is open again. */
   settle() {
-    this.#showStatus(this.#card.status);
+    this.#showStatus(stateOf(this.#card));
   }
 
   /** @param {boolean} approved */
@@ -90,6 +94,15 @@ export class CardView {
     this.node.dataset.state = status;
     this.#status.replaceChildren(element("span", { class: "icon", "aria-hidden": "true" }), STATUS[status] ?? status);
   }
+}
+
+/**
+ * A note may say that the app has only accepted the call, or done a part of it, and a list of cards has no notes. So a
+ * call is shown as done only with a result that has none.
+ * @param {Card} card
+ */
+function stateOf(card) {
+  return card.status === "approved" && (card.notes || !("result" in card)) ? "sent" : card.status;
 }
 
 /**

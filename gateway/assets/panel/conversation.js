@@ -221,12 +221,12 @@ function isParked({ content, metadata }) {
 }
 
 /**
- * A result may be plain text, or cut short.
+ * A result may be plain text, or cut short. Notes follow it on lines of their own.
  * @param {string} text
  */
 function jsonOf(text) {
   try {
-    return JSON.parse(text);
+    return JSON.parse(text.split("\n[toolgate] ", 1).join(""));
   } catch {
     return null;
   }

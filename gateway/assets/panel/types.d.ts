@@ -12,6 +12,8 @@ export interface Card {
   expiresAt?: string;
   lastRanAt?: string;
   lastRunStatus?: string;
+  result?: unknown;
+  notes?: string[];
   message?: string;
 }
 

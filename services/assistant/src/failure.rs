@@ -7,10 +7,15 @@ use crate::{limits, store::StoreError};
 
 pub(crate) enum Failure {
     NoModel,
-    /// The manifest names a model whose API or URL this version cannot read.
+    /// The manifest names a model whose settings this version cannot read.
     UnreadableModel,
     /// Holds the name of the variable that should have the key.
     NoModelKey(String),
+    /// The variable that should have this header's value is not set, or holds what no header can.
+    NoModelHeader {
+        name: String,
+        variable: String,
+    },
     Model(ModelError),
     StepLimit,
     TimeLimit,
@@ -44,11 +49,18 @@ impl Failure {
             ),
             Self::UnreadableModel => (
                 "no_model",
-                "the assistant service cannot read the API or the URL of the manifest's model; upgrade it".into(),
+                "the assistant service cannot read the settings of the manifest's model; upgrade it".into(),
             ),
             Self::NoModelKey(variable) => (
                 "no_model_key",
                 format!("the model's key is missing; set {variable} in the environment of the assistant service"),
+            ),
+            Self::NoModelHeader { name, variable } => (
+                "no_model_key",
+                format!(
+                    "the model's header {name} has no usable value; set {variable} to one line of text in the \
+                     environment of the assistant service"
+                ),
             ),
             Self::Model(error) => (error.code(), error.to_string()),
             Self::StepLimit => ("step_limit", used(format!("{} steps", limits::STEPS))),

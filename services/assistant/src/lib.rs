@@ -3,7 +3,7 @@
 //! It dispatches nothing: every call goes to gating under the person's token. Prompts, arguments and the model's words
 //! go to the model, the person and the transcript, and never to a log.
 //!
-//! Protobuf messages are converted at the edges: `request` and `event` for the client, `peers` for gating and
+//! Protobuf messages are converted at the edges: `request` and `event` for the client, `peers` and `model` for gating and
 //! ratelimit, and `transcript::wire` and `preamble` for what is stored.
 
 mod action;
@@ -11,6 +11,7 @@ mod context;
 mod event;
 mod failure;
 mod limits;
+mod model;
 mod peers;
 mod person;
 mod preamble;

@@ -16,6 +16,7 @@ pub(crate) const STEPS: usize = 20;
 pub(crate) const RUN_TIME: Duration = Duration::from_mins(10);
 /// Model tokens, input and output together, over all of a run's steps.
 pub(crate) const RUN_TOKENS: u64 = 1_000_000;
+/// Unless the manifest sets another limit.
 pub(crate) const STEP_OUTPUT_TOKENS: u32 = 8192;
 pub(crate) const STEP_CALLS: usize = 16;
 

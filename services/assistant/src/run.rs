@@ -23,6 +23,7 @@ use crate::{
 };
 
 mod admission;
+mod ask;
 mod calls;
 mod cards;
 mod client;

@@ -7,14 +7,13 @@ use prost::Message;
 use sqlx::AssertSqlSafe;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use toolgate_clock::{SharedClock, unix_ms};
-use toolgate_models::Turn;
 use toolgate_proto as pb;
 use toolgate_store::{Database, Location, Migration, OpenError};
 
 pub(crate) use self::error::StoreError;
 use crate::{
     limits::{CHAT_BYTES, LEASE, QUEUE_TIMEOUT},
-    transcript::{Entry, Shown},
+    transcript::{Entry, Shown, Told},
 };
 
 mod error;
@@ -138,7 +137,7 @@ impl Chat<'_> {
         rows.into_iter().map(decode).collect()
     }
 
-    pub(crate) async fn turns(&self) -> Result<Vec<Turn>, StoreError> {
+    pub(crate) async fn told(&self) -> Result<Vec<Told>, StoreError> {
         let query = "SELECT told FROM entries WHERE chat_key = $1 AND length(told) > 0 ORDER BY sequence";
         let rows: Vec<Vec<u8>> =
             sqlx::query_scalar(query).bind(self.key).fetch_all(self.store.database.reader()).await?;

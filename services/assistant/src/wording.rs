@@ -14,6 +14,7 @@ pub(crate) const OUTCOME_UNKNOWN: &str = "The outcome of this call is unknown: i
     Check in the app before trying it again.";
 pub(crate) const ABANDONED: &str = "[toolgate] You never answered the person's previous message, and they have moved \
     on. It is no longer a request: do not act on it, unless their next message asks you to.";
+const WITHHELD: &str = "is left out, because the model's provider refused a request that held it.";
 
 const SYSTEM: &str = "You are the assistant inside an application. You act through tools, as the person you are \
 talking to, with their permissions and no more.
@@ -52,21 +53,46 @@ pub(crate) fn message(text: &str, page: &PageInView, now: SystemTime) -> String 
 }
 
 pub(crate) fn notice(action: &ParkedAction) -> String {
+    match action.ending() {
+        Some(Ending::Result { text, notes }) => with_notes(notice_with(action, Some(("result", text))), notes),
+        Some(Ending::Refusal(message)) => notice_with(action, Some(("error", message))),
+        None => notice_with(action, None),
+    }
+}
+
+/// A notice without the app's words, which still says how the call ended.
+pub(crate) fn withheld_notice(action: &ParkedAction) -> String {
+    format!("{}\n[toolgate] Anything that the app answered {WITHHELD}", notice_with(action, None))
+}
+
+pub(crate) fn withheld_message() -> String {
+    format!("[toolgate] A message from the person {WITHHELD} It is no longer a request.")
+}
+
+pub(crate) fn withheld_result() -> String {
+    format!("[toolgate] This call's result {WITHHELD} The call may have taken effect, so do not simply repeat it.")
+}
+
+pub(crate) fn withheld_chat() -> String {
+    format!("[toolgate] The chat up to here {WITHHELD} Calls in it may have taken effect. Tell the person so.")
+}
+
+fn notice_with(action: &ParkedAction, ending: Option<(&str, &str)>) -> String {
     let meaning = match action.status() {
-        ActionStatus::Approved => "The person approved a call, and it ran.",
+        ActionStatus::Approved => match action.ending() {
+            Some(Ending::Result { notes: [], .. }) => "The person approved a call, and it ran.",
+            Some(_) => "The person approved a call, and it was sent. Check any notes below before you call it done.",
+            None => "The person approved a call, and it was sent. Its result is no longer kept.",
+        },
         ActionStatus::Skipped => "The person skipped a call. Nothing has changed. Do not repeat it unless they ask.",
         ActionStatus::Expired => "A call expired before the person decided. Nothing has changed.",
         ActionStatus::Refused => "A call was refused when the person approved it. Nothing has changed.",
         ActionStatus::Errored => "The person approved a call, and the app refused it or failed.",
         _ => "How a call ended is unknown. Check in the app before trying it again.",
     };
-    let mut data = vec![("actionId", action.id().to_string()), ("tool", action.tool().into())];
-    data.push(("status", action.status().name().into()));
-    data.extend(action.ending().map(|ending| match ending {
-        Ending::Result { text, notes } => ("result", with_notes(text.into(), notes)),
-        Ending::Refusal(message) => ("error", message.into()),
-    }));
-    let data = serde_json::Value::from_iter(data);
+    let id = action.id().to_string();
+    let data = [("actionId", id.as_str()), ("tool", action.tool()), ("status", action.status().name())];
+    let data = serde_json::Value::from_iter(data.into_iter().chain(ending));
     format!("[toolgate] {meaning} This is not a message from the person. The details, as data: {data}")
 }
 

@@ -64,6 +64,20 @@ await inBrowser(async (page) => {
   await page.getByText("Published", { exact: true }).waitFor();
   assert.equal(mints(), minted + 1);
 
+  // A call is shown as done only with a result that has no note.
+  const shown = await page.evaluate(async () => {
+    const { CardView } = await import(new URL("panel/card.js", document.querySelector("script[src$='/panel.js']").src));
+    const approved = { id: "1", tool: "t", title: "T", status: "approved" };
+    const endings = [{ result: null }, { result: "", notes: ["It is not done yet."] }, {}];
+    const nodes = endings.map((ending) => new CardView({ ...approved, ...ending }, () => {}).node);
+    return nodes.map((node) => [".status", ".ending"].map((part) => node.querySelector(part).textContent));
+  });
+  assert.deepEqual(shown, [
+    ["Approved and done", ""],
+    ["Approved and sent", "It is not done yet."],
+    ["Approved and sent", ""],
+  ]);
+
   await button("Chart this week's views").click();
   const chart = panel.getByRole("img", { name: "Blog traffic" });
   await chart.waitFor();
@@ -98,6 +112,7 @@ await inBrowser(async (page) => {
   await decideElsewhere("Deleting form", "Approve");
   await card("Deleting form").getByRole("button", { name: "Skip" }).click();
   await card("Deleting form").getByText("already been approved elsewhere, so Skip changed nothing").waitFor();
+  await card("Deleting form").getByText("Approved, but it failed").waitFor();
   await decideElsewhere("Publishing pending changes", "Skip");
   await page.evaluate(() => window.dispatchEvent(new Event("focus")));
   await card("Publishing pending changes").getByText("It had already been skipped elsewhere.").waitFor();

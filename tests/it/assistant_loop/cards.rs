@@ -6,17 +6,20 @@ use toolgate_proto::{
     self as pb,
     Decision::{Approve, Skip},
     gating_service_server::GatingService,
+    own_action::Ending,
+    run_response::Event,
 };
 use toolgate_scripted_model::Reply;
 
 use super::fixture::{APIS, LoopFixture, decision, message};
-use crate::harness::{Service, Topology, as_holder_of, eventually, on_every_topology};
+use crate::harness::{self, Service, Topology, as_holder_of, eventually, on_every_topology};
 
 on_every_topology!(
     a_turn_runs_its_low_risk_call_once_and_parks_the_others,
     an_ignored_card_stays_valid_and_only_its_own_chat_decides_it,
     a_card_that_ended_elsewhere_is_told_once,
     a_refused_decision_leaves_the_card_open,
+    notes_reach_the_model_and_a_failure_is_never_told_as_done,
 );
 
 fn delete(id: &str) -> Reply {
@@ -111,4 +114,25 @@ async fn a_refused_decision_leaves_the_card_open(topology: Topology) {
     setup.fixture.stack.operate("tool disable delete_page").await;
     assert_eq!(setup.run(approval).await.steps(), ["card refused", "text Noted.", "finished"]);
     assert!(setup.sent().is_empty());
+}
+
+async fn notes_reach_the_model_and_a_failure_is_never_told_as_done(topology: Topology) {
+    let setup = LoopFixture::start(topology).await;
+    setup.configure("\nlimits: { answer_bytes: 2000 }").await;
+    setup.fixture.app.on("/pages/long", harness::Reply::json(200, json!(vec!["some words"; 1000])));
+    setup.fixture.app.on("/pages/locked", harness::Reply::json(409, json!({ "message": "It is locked." })));
+    setup.model.always(Reply::text("Noted."));
+
+    let action = park(&setup, "noted", "long").await;
+    let approved = setup.run(decision("noted", &action, Approve)).await;
+    let Event::Card(pb::Card { action: Some(card), .. }) = &approved.0[1] else { panic!("{:?}", approved.0) };
+    let Some(Ending::Result(result)) = &card.ending else { panic!("{card:?}") };
+    assert!(!result.notes.is_empty());
+    assert!(result.notes.iter().all(|note| setup.times_told(&format!("\n[toolgate] {note}")) == 1));
+    assert_eq!(["Check any notes", "and it ran"].map(|words| setup.times_told(words)), [1, 0]);
+
+    let action = park(&setup, "failed", "locked").await;
+    assert_eq!(setup.run(decision("failed", &action, Approve)).await.steps()[0], "card errored");
+    let told = ["refused it or failed", "It is locked.", "and it ran"];
+    assert_eq!(told.map(|words| setup.times_told(words)), [1, 1, 0]);
 }

@@ -12,10 +12,15 @@ async fn the_printed_request_reaches_the_model_that_the_flags_name() {
     model.queue(Reply::call("get_current_resource", json!({}))).queue(Reply::text("Bicycles."));
     let command = toolgate(&["demo", "--cms-listen", "127.0.0.1:0", "--model-api", "openai-chat"])
         .args(&["--model-url", &model.url(), "--model", "a: model # 1", "--model-key-env", "KEY"])
+        .args(&["--model-header", "team=a=b", "--model-header-env", "api-key=KEY", "--model-max-output-tokens", "99"])
         .env("TOOLGATE_DATA", folder.path())
         .on_free_ports();
     command.clone().fails_with(&["needs KEY in its environment"]).await;
-    let demo = Process::start("demo", command.env("KEY", "key")).await;
+    let command = command.env("KEY", "key");
+    command.clone().args(&["--model-body", r#"{"store":true}"#]).fails_with(&["`store`", "remove it"]).await;
+    command.clone().args(&["--model-header", "team"]).fails_with(&["--model-header has no `=`"]).await;
+    model.allow_field("seed");
+    let demo = Process::start("demo", command.args(&["--model-body", r#"{"seed":1}"#])).await;
 
     let welcome = demo.stdout();
     let words = shlex::split(welcome.lines().find(|line| line.contains("/api/ai/assistant/")).unwrap()).unwrap();
@@ -27,6 +32,8 @@ async fn the_printed_request_reaches_the_model_that_the_flags_name() {
     let events = send(&body).await;
     assert!(events.contains(r#"\"resourceType\":\"page\""#) && events.contains("Bicycles."), "{events}");
     assert_eq!(model.requests()[0]["model"], "a: model # 1");
+    assert_eq!([&model.requests()[0]["max_tokens"], &model.requests()[0]["seed"]], [99, 1]);
+    assert_eq!([model.header("team"), model.header("api-key")], [["a=b"], ["key"]]);
 
     body["messages"][0]["content"] = json!("And who wrote it?");
     model.queue(Reply::text("Nobody."));

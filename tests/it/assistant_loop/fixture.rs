@@ -14,7 +14,7 @@ use toolgate_store::Location;
 use crate::harness::{Fixture, Service, Stack, Token, Topology, as_holder_of};
 
 pub const APIS: [&str; 3] = ["anthropic", "openai-responses", "openai-chat"];
-const KEY: &str = "the-models-key";
+pub const KEY: &str = "the-models-key";
 const DELETE_PAGE: &str = "
   delete_page:
     title: Deleting page

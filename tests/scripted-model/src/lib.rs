@@ -9,26 +9,35 @@ mod stream;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use axum::http::HeaderMap;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use reply::{Release, Reply};
+pub use rules::without_breakpoints;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Api {
+    #[default]
     Anthropic,
     Responses,
     Chat,
 }
 
+#[derive(Default)]
 struct Script {
     api: Api,
     key: Option<String>,
     queue: VecDeque<Reply>,
     default: Option<Reply>,
+    /// A word, and the reply to every request that holds it.
+    filter: Option<(String, Reply)>,
+    /// The fields that this server takes beside its API's usual ones.
+    own_fields: Vec<&'static str>,
     requests: Vec<Value>,
+    last_headers: HeaderMap,
     violations: Vec<String>,
 }
 
@@ -48,8 +57,7 @@ impl ScriptedModel {
             "openai-chat" => (Api::Chat, "/v1/chat/completions"),
             other => panic!("no API is called {other}"),
         };
-        let script = Script { api, key: None, queue: [].into(), default: None, requests: vec![], violations: vec![] };
-        let script = Arc::new(Mutex::new(script));
+        let script = Arc::new(Mutex::new(Script { api, ..Script::default() }));
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/v1", listener.local_addr().unwrap());
         let app = axum::Router::new().route(route, axum::routing::post(server::answer));
@@ -76,6 +84,20 @@ impl ScriptedModel {
     /// Sets the reply for whenever the queue is empty.
     pub fn always(&self, reply: Reply) {
         self.script.lock().default = Some(reply);
+    }
+
+    /// Gives `reply` to every request that holds `word`, as a content filter does.
+    pub fn filter(&self, word: &str, reply: Reply) {
+        self.script.lock().filter = Some((word.to_owned(), reply));
+    }
+
+    pub fn allow_field(&self, name: &'static str) {
+        self.script.lock().own_fields.push(name);
+    }
+
+    /// The values of a header in the latest request.
+    pub fn header(&self, name: &str) -> Vec<String> {
+        self.script.lock().last_headers.get_all(name).iter().map(|value| value.to_str().unwrap().to_owned()).collect()
     }
 
     /// The body of every request so far.

@@ -23,6 +23,9 @@ pub(crate) enum Ending {
     CutOff,
     OutOfTokens,
     Error,
+    Declined,
+    /// In good order, and without a reason.
+    Unstated,
 }
 
 /// Lets every reply that stalls on it go on.
@@ -82,6 +85,16 @@ impl Reply {
 
     pub fn out_of_tokens(self) -> Self {
         Self { ending: Ending::OutOfTokens, ..self }
+    }
+
+    /// Ends as the API does when the model or a filter stops the answer.
+    pub fn declined(self) -> Self {
+        Self { ending: Ending::Declined, ..self }
+    }
+
+    /// Ends the stream in good order, and gives no reason.
+    pub fn without_reason(self) -> Self {
+        Self { ending: Ending::Unstated, ..self }
     }
 
     /// Ends with an error event, after HTTP 200.

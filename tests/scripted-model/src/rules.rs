@@ -27,8 +27,22 @@ pub(crate) fn seal(request: &Value) -> String {
 
 pub(crate) fn signature(request: &Value, earlier: &[Value]) -> String {
     let mut hasher = DefaultHasher::new();
-    json!([request["model"], request["system"], request["tools"], earlier]).to_string().hash(&mut hasher);
+    without_breakpoints(&json!([request["model"], request["system"], request["tools"], earlier]))
+        .to_string()
+        .hash(&mut hasher);
     format!("{:x}", hasher.finish())
+}
+
+/// Cache breakpoints are no part of what a request says.
+pub fn without_breakpoints(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(without_breakpoints).collect(),
+        Value::Object(fields) => {
+            let kept = fields.iter().filter(|(key, _)| *key != "cache_control");
+            kept.map(|(key, value)| (key.clone(), without_breakpoints(value))).collect()
+        }
+        other => other.clone(),
+    }
 }
 
 pub(crate) fn reasoning_item(request: &Value, serial: &str) -> Value {
@@ -107,6 +121,7 @@ fn anthropic(headers: &HeaderMap, request: &Value) -> Verdict {
     ensure(headers.get("anthropic-version").is_some_and(|it| it == "2026-10-21"), "`anthropic-version` is required")?;
     has_only(request, "model stream max_tokens system tools messages")?;
     ensure(request["max_tokens"].as_u64() > Some(0), "`max_tokens` is required")?;
+    ensure(request.to_string().matches(r#""cache_control":"#).count() <= 4, "at most four cache breakpoints")?;
     let messages = list(&request["messages"]);
     let by_user = |message: Option<&Value>| message.is_some_and(|message| message["role"] == "user");
     ensure(by_user(messages.first()) && by_user(messages.last()), "the first and last message must be the user's")?;
@@ -139,10 +154,18 @@ fn anthropic(headers: &HeaderMap, request: &Value) -> Verdict {
     Ok(())
 }
 
+/// The rule of Mistral's models, wherever they are served.
+fn no_user_after_result(entries: &[Value]) -> Verdict {
+    let is_result = |entry: &Value| entry["role"] == "tool" || entry["type"] == "function_call_output";
+    let found = entries.windows(2).any(|pair| is_result(&pair[0]) && pair[1]["role"] == "user");
+    ensure(!found, "a user message must not follow a result")
+}
+
 fn responses(request: &Value) -> Verdict {
     has_only(request, "model stream store include max_output_tokens instructions tools input")?;
     ensure(request["store"] == false, "`store` must be false")?;
     let mut calls = Calls::default();
+    no_user_after_result(list(&request["input"]))?;
     let mut reasoning = None;
     for item in list(&request["input"]) {
         // Only the server's own items have an id, which holds the serial of their turn.
@@ -167,6 +190,7 @@ fn responses(request: &Value) -> Verdict {
 
 fn chat(request: &Value) -> Verdict {
     has_only(request, "model stream stream_options max_tokens max_completion_tokens tools messages")?;
+    no_user_after_result(list(&request["messages"]))?;
     let mut calls = Calls::default();
     for message in list(&request["messages"]) {
         let made = list(&message["tool_calls"]);

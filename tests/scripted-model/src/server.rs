@@ -41,6 +41,7 @@ pub(crate) async fn answer(
         response.headers_mut().insert(name, value.parse().unwrap());
     }
     script.requests.push(request);
+    script.last_headers = headers;
     response
 }
 
@@ -51,6 +52,11 @@ fn choose(script: &mut Script, headers: &HeaderMap, request: &Value) -> Result<R
         // Real providers, too, quote the key.
         return Ok(Reply::error(401, &format!("wrong key: {sent}")));
     }
-    rules::check(script.api, headers, request)?;
+    let mut usual = request.clone();
+    usual.as_object_mut().unwrap().retain(|name, _| !script.own_fields.contains(&name.as_str()));
+    rules::check(script.api, headers, &usual)?;
+    if let Some((_, reply)) = script.filter.as_ref().filter(|(word, _)| request.to_string().contains(word)) {
+        return Ok(reply.clone());
+    }
     script.queue.pop_front().or_else(|| script.default.clone()).ok_or_else(|| "the script has no reply left".to_owned())
 }

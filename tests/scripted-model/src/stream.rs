@@ -80,6 +80,8 @@ impl Turn<'_> {
         let ending = match self.reply.ending {
             Ending::Whole => stop(if self.reply.calls.is_empty() { "end_turn" } else { "tool_use" }),
             Ending::OutOfTokens => stop("max_tokens"),
+            Ending::Declined => stop("refusal"),
+            Ending::Unstated => vec![json!({ "type": "message_stop" })],
             Ending::Error => {
                 vec![json!({ "type": "error", "error": { "type": "overloaded_error", "message": "Busy" } })]
             }
@@ -118,6 +120,10 @@ impl Turn<'_> {
                 ("response.incomplete", json!({ "incomplete_details": { "reason": "max_output_tokens" } }))
             }
             Ending::Error => ("response.failed", json!({ "error": { "code": "server_error", "message": "Busy" } })),
+            Ending::Declined => {
+                ("response.incomplete", json!({ "incomplete_details": { "reason": "content_filter" } }))
+            }
+            Ending::Unstated => return (content, vec![json!("[DONE]")]),
             Ending::CutOff => return (content, vec![]),
         };
         (content, vec![json!({ "type": kind, "response": response })])
@@ -148,6 +154,8 @@ impl Turn<'_> {
         let ending = match self.reply.ending {
             Ending::Whole => finish(if self.reply.calls.is_empty() { "stop" } else { "tool_calls" }),
             Ending::OutOfTokens => finish("length"),
+            Ending::Declined => finish("content_filter"),
+            Ending::Unstated => vec![json!("[DONE]")],
             Ending::Error => vec![json!({ "error": { "type": "server_error", "message": "Busy" } })],
             Ending::CutOff => vec![],
         };

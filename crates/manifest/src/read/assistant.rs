@@ -7,17 +7,17 @@ use serde_json::Value;
 
 use super::field::{Field, Keys};
 use super::input::Declared;
-use super::{Tools, upstream};
+use super::{Tools, model};
 use crate::error::{quoted, suggest};
 use crate::view::{Address, Part, Scalar};
-use crate::{AssistantSettings, Model, ModelApi, SharedSchemas, Surface, Tool, View};
+use crate::{AssistantSettings, SharedSchemas, Surface, Tool, View};
 
 const MAX_TRANSCRIPT_TTL: Duration = Duration::from_hours(365 * 24);
 const MAX_INSTRUCTIONS: usize = 20_000;
 const MAX_VIEWS: usize = 1_000;
 
 pub(super) fn read(keys: &mut Keys<'_>, tools: &Tools<'_>, shared: &SharedSchemas) -> Option<AssistantSettings> {
-    let model = keys.optional("model").and_then(|field| field.mapping(model));
+    let model = keys.optional("model").and_then(|field| field.mapping(model::read));
     let instructions = keys.optional("instructions").and_then(|field| {
         let text = Some(field.text()?).filter(|text| text.chars().count() <= MAX_INSTRUCTIONS);
         text.or_else(|| field.must_be(&format!("at most {MAX_INSTRUCTIONS} characters")))
@@ -33,32 +33,6 @@ pub(super) fn read(keys: &mut Keys<'_>, tools: &Tools<'_>, shared: &SharedSchema
         transcript_ttl: transcript_ttl.unwrap_or(AssistantSettings::default().transcript_ttl),
         views: views.unwrap_or_default(),
     })
-}
-
-fn model(keys: &mut Keys<'_>) -> Option<Model> {
-    let api = keys.required("api").and_then(|field| field.one_of(&ModelApi::ALL.map(|api| (api.name(), api))));
-    let url = keys.required("url").and_then(upstream::url);
-    let name = keys.required("name").and_then(Field::text);
-    let key_variable = keys.optional("key").and_then(|field| key_variable(field, "key", "the assistant"));
-    Some(Model { api: api?, url: url?, name: name?, key_variable })
-}
-
-/// No message repeats anything under the field, which may be the secret itself.
-pub(super) fn key_variable(field: Field<'_>, secret: &str, service: &str) -> Option<String> {
-    let env = field.children().find(|child| child.key == "env").filter(|_| field.children().count() == 1);
-    let Some(env) = env else {
-        let fix = format!("put the {secret} in that variable of {service}, never in the manifest");
-        return field.must_be(&format!("`{{ env: NAME }}`; {fix}"));
-    };
-    let name = env.text()?;
-    let fits = |letter: char| letter.is_ascii_uppercase() || letter.is_ascii_digit() || letter == '_';
-    if !name.chars().all(fits) {
-        env.must_be(&format!("the name of a variable, of A-Z, 0-9 and `_`, and not the {secret} itself"))
-    } else if name.starts_with("TOOLGATE_") {
-        env.must_be("a name that does not start with `TOOLGATE_`, since those hold toolgate's own secrets")
-    } else {
-        Some(name)
-    }
 }
 
 fn view(keys: &mut Keys<'_>, tools: &Tools<'_>, shared: &SharedSchemas) -> Option<View> {

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::field::{Field, Keys};
-use super::{all_sound, assistant::key_variable, input, named};
+use super::{all_sound, input, model::key_variable, named};
 use crate::error::{quoted, suggest};
 use crate::{DataSources, DataTool, Database, DatabaseAddress, Effect, LOG_LEVELS};
 

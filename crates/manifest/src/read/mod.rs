@@ -9,6 +9,7 @@ mod comments;
 mod data;
 mod field;
 mod input;
+mod model;
 mod request;
 mod result;
 mod rules;

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Flow, Reader, append, at, text, usage};
 use crate::draft::Draft;
+use crate::ending::Ending;
 use crate::step::Step;
 use crate::{Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
 
@@ -33,6 +34,15 @@ pub(super) fn request(endpoint: &Endpoint, prompt: Prompt, tools: &[ToolSpec], s
             }
         }
     }
+    let mut tools: Vec<_> = tools.iter().map(|tool| json!(tool)).collect();
+    // Three of the four breakpoints that the API allows. The tools are the same in many chats. The last block is for the
+    // next request to read. The user message before it ended the previous request, and needs a breakpoint of its own
+    // because the API looks only twenty blocks back from one.
+    let from_user = messages.iter_mut().rev().filter(|(role, _)| *role == "user");
+    let ends = from_user.take(2).filter_map(|(_, blocks)| blocks.last_mut());
+    for block in ends.chain(tools.last_mut()).filter_map(Value::as_object_mut) {
+        block.insert("cache_control".into(), json!({ "type": "ephemeral" }));
+    }
     json!({
         "model": endpoint.name,
         "stream": true,
@@ -59,13 +69,12 @@ fn input(call: &ToolCall) -> Map<String, Value> {
 pub(super) struct Blocks {
     by_index: BTreeMap<u64, Block>,
     counts: Map<String, Value>,
-    stop_reason: String,
-    stopped: bool,
 }
 
 struct Block {
     fields: Map<String, Value>,
     arguments: String,
+    stopped: bool,
 }
 
 impl Blocks {
@@ -105,40 +114,37 @@ impl Reader for Blocks {
                 draft.count_bytes(block.to_string().len())?;
                 draft.say(text(block, "text"))?;
                 let fields = block.as_object().ok_or(ModelError::Malformed)?.clone();
-                if self.by_index.insert(index?, Block { fields, arguments: String::new() }).is_some() {
+                if self.by_index.insert(index?, Block { fields, arguments: String::new(), stopped: false }).is_some() {
                     return Err(ModelError::Malformed);
                 }
             }
             "content_block_delta" => {
                 self.by_index.get_mut(&index?).ok_or(ModelError::Malformed)?.extend(&event["delta"], draft)?;
             }
-            "message_delta" => {
-                self.note_usage(&event["usage"]);
-                if let Some(reason) = at(event, "/delta/stop_reason").as_str() {
-                    reason.clone_into(&mut self.stop_reason);
+            "content_block_stop" => {
+                if let Some(block) = index.ok().and_then(|index| self.by_index.get_mut(&index)) {
+                    block.stopped = true;
                 }
             }
-            "message_stop" => {
-                self.stopped = true;
-                return Ok(Flow::End);
+            "message_delta" => {
+                self.note_usage(&event["usage"]);
+                draft.note_reason(text(&event["delta"], "stop_reason"))?;
             }
+            "message_stop" => return Ok(Flow::End),
             "error" => return Err(ModelError::from_event(&event["error"])),
             _ => {}
         }
         Ok(Flow::More)
     }
 
-    fn finish(self: Box<Self>, draft: &mut Draft) -> Result<ModelTurn, ModelError> {
-        match self.stop_reason.as_str() {
-            "end_turn" | "tool_use" | "stop_sequence" if self.stopped => {}
-            "max_tokens" => return Err(ModelError::TooLong),
-            "model_context_window_exceeded" => return Err(ModelError::ContextFull),
-            "refusal" => return Err(ModelError::Declined),
-            _ => return Err(ModelError::CutOff),
+    fn finish(self: Box<Self>, draft: &mut Draft, has_last_event: bool) -> Result<ModelTurn, ModelError> {
+        let is_whole = draft.ending == Ending::Whole || self.by_index.values().all(|block| block.stopped);
+        if !has_last_event || !is_whole {
+            return Err(ModelError::CutOff);
         }
         draft.usage = usage(&self.counts.into(), &COUNTS);
         let (mut calls, mut parts) = (Vec::new(), Vec::new());
-        for Block { fields, mut arguments } in self.by_index.into_values() {
+        for Block { fields, mut arguments, .. } in self.by_index.into_values() {
             let mut block = Value::Object(fields);
             match text(&block, "type") {
                 // The API writes blank text blocks, and refuses to read them.

@@ -5,14 +5,19 @@ use std::collections::HashSet;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
-use super::{Flow, Reader, append, at, flagged, list, sendable_arguments, text, usage};
+use super::reasoning::Reasoning;
+use super::{Flow, NO_REPLY, Reader, append, at, flagged, list, sendable_arguments, text, usage, words};
 use crate::draft::Draft;
+use crate::ending::Ending;
 use crate::step::{Step, claim_id};
 use crate::{Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
 
 pub(super) fn request(endpoint: &Endpoint, prompt: Prompt, tools: &[ToolSpec], steps: &[Step]) -> Value {
     let mut messages = vec![json!({ "role": "system", "content": prompt.system })];
     for step in steps {
+        if matches!(step, Step::User(_)) && messages.last().is_some_and(|last| last["role"] == "tool") {
+            messages.extend(rebuild(Some(NO_REPLY), &[]));
+        }
         match step {
             // Several local models' templates refuse two user messages in a row.
             Step::User(text) => match messages.last_mut().filter(|last| last["role"] == "user") {
@@ -49,7 +54,7 @@ pub(super) fn rebuild(text: Option<&str>, calls: &[ToolCall]) -> Vec<Value> {
 
 fn message(text: &str, calls: Vec<Value>, mut fields: Map<String, Value>) -> Value {
     fields.insert("role".into(), "assistant".into());
-    fields.insert("content".into(), Some(text).filter(|text| !text.is_empty()).into());
+    fields.entry("content").or_insert_with(|| Some(text).filter(|text| !text.is_empty()).into());
     fields.extend((!calls.is_empty()).then(|| ("tool_calls".into(), calls.into())));
     fields.into()
 }
@@ -63,8 +68,7 @@ fn entry(call: &ToolCall, extra_content: Option<Value>) -> Value {
 #[derive(Default)]
 pub(super) struct Deltas {
     calls: Vec<OpenCall>,
-    reasoning: Map<String, Value>,
-    finish_reason: String,
+    reasoning: Reasoning,
     taken_ids: HashSet<String>,
 }
 
@@ -133,25 +137,17 @@ impl Reader for Deltas {
         draft.usage = std::cmp::max_by_key(draft.usage, reported, |usage| usage.total());
         if let Some(choice) = list(chunk, "choices").first() {
             let delta = &choice["delta"];
-            draft.say(text(delta, "content"))?;
+            words(&delta["content"]).try_for_each(|words| draft.say(words))?;
             draft.say(text(delta, "refusal"))?;
-            if let Some(reasoning) = delta["reasoning_content"].as_str() {
-                draft.count_bytes(reasoning.len())?;
-                append(&mut self.reasoning, "reasoning_content", reasoning);
-            }
+            self.reasoning.read(delta, draft)?;
             list(delta, "tool_calls").iter().try_for_each(|fragment| self.add_fragment(fragment, draft))?;
-            match text(choice, "finish_reason") {
-                "" => {}
-                "length" => return Err(ModelError::TooLong),
-                "content_filter" => return Err(ModelError::Declined),
-                reason => reason.clone_into(&mut self.finish_reason),
-            }
+            draft.note_reason(text(choice, "finish_reason"))?;
         }
         Ok(Flow::More)
     }
 
-    fn finish(mut self: Box<Self>, draft: &mut Draft) -> Result<ModelTurn, ModelError> {
-        if !matches!(self.finish_reason.as_str(), "stop" | "tool_calls" | "eos") {
+    fn finish(mut self: Box<Self>, draft: &mut Draft, has_last_event: bool) -> Result<ModelTurn, ModelError> {
+        if !has_last_event && draft.ending == Ending::Unstated {
             return Err(ModelError::CutOff);
         }
         let (mut calls, mut entries) = (Vec::new(), Vec::new());
@@ -160,6 +156,6 @@ impl Reader for Deltas {
             entries.push(entry(&call, extra_content));
             calls.push(call);
         }
-        draft.turn(calls, vec![message(draft.text(), entries, self.reasoning)])
+        draft.turn(calls, vec![message(draft.text(), entries, self.reasoning.into_fields(draft.text()))])
     }
 }

@@ -2,16 +2,22 @@
 
 use serde_json::{Value, json};
 
-use super::{Flow, Reader, flagged, list, sendable_arguments, text, usage};
+use super::{Flow, NO_REPLY, Reader, flagged, list, sendable_arguments, text, usage, words};
 use crate::draft::Draft;
+use crate::ending::Ending;
 use crate::step::Step;
 use crate::{Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
 
 pub(super) fn request(endpoint: &Endpoint, prompt: Prompt, tools: &[ToolSpec], steps: &[Step]) -> Value {
-    let mut input = Vec::new();
+    let mut input: Vec<Value> = Vec::new();
     for step in steps {
         match step {
-            Step::User(text) => input.push(json!({ "type": "message", "role": "user", "content": text })),
+            Step::User(text) => {
+                if input.last().is_some_and(|last| last["type"] == "function_call_output") {
+                    input.extend(rebuild(Some(NO_REPLY), &[]));
+                }
+                input.push(json!({ "type": "message", "role": "user", "content": text }));
+            }
             Step::Model { parts, results } => {
                 input.extend_from_slice(parts);
                 for result in results {
@@ -52,7 +58,7 @@ pub(super) fn rebuild(text: Option<&str>, calls: &[ToolCall]) -> Vec<Value> {
 #[derive(Default)]
 pub(super) struct Items {
     done: Vec<Value>,
-    completed: bool,
+    begun: usize,
 }
 
 impl Items {
@@ -69,23 +75,26 @@ impl Reader for Items {
         let response = &event["response"];
         match text(event, "type") {
             "response.output_text.delta" | "response.refusal.delta" => draft.say(text(event, "delta"))?,
+            "response.output_item.added" => self.begun += 1,
             "response.output_item.done" => self.keep(&event["item"], draft)?,
-            "response.completed" => {
+            // Some servers end every turn with one of these, and tell how it went by its status alone.
+            "response.completed" | "response.done"
+                if !matches!(text(response, "status"), "incomplete" | "failed" | "cancelled") =>
+            {
                 if self.done.is_empty() {
                     list(response, "output").iter().try_for_each(|item| self.keep(item, draft))?;
                 }
                 draft.usage = usage(&response["usage"], &["input_tokens", "output_tokens"]);
-                self.completed = true;
+                draft.ending = Ending::Whole;
                 return Ok(Flow::End);
             }
-            "response.incomplete" => {
-                return Err(match text(&response["incomplete_details"], "reason") {
-                    "max_output_tokens" => ModelError::TooLong,
-                    "content_filter" => ModelError::Declined,
-                    _ => ModelError::CutOff,
-                });
+            kind if kind == "response.failed" || response["status"] == "failed" => {
+                return Err(ModelError::from_event(&response["error"]));
             }
-            "response.failed" => return Err(ModelError::from_event(&response["error"])),
+            "response.incomplete" | "response.completed" | "response.done" => {
+                let cause = Ending::of(text(&response["incomplete_details"], "reason")).err();
+                return Err(cause.unwrap_or(ModelError::CutOff));
+            }
             _ if !event["error"].is_null() => return Err(ModelError::from_event(&event["error"])),
             "error" => return Err(ModelError::from_event(event)),
             _ => {}
@@ -93,13 +102,14 @@ impl Reader for Items {
         Ok(Flow::More)
     }
 
-    fn finish(mut self: Box<Self>, draft: &mut Draft) -> Result<ModelTurn, ModelError> {
-        if !self.completed || self.done.iter().any(|item| item["status"] == "incomplete") {
+    fn finish(mut self: Box<Self>, draft: &mut Draft, has_last_event: bool) -> Result<ModelTurn, ModelError> {
+        let is_whole = draft.ending == Ending::Whole || (!self.done.is_empty() && self.done.len() >= self.begun);
+        if !has_last_event || !is_whole || self.done.iter().any(|item| item["status"] == "incomplete") {
             return Err(ModelError::CutOff);
         }
         if draft.text().is_empty() {
             let messages = self.done.iter().filter(|item| item["type"] == "message");
-            messages.flat_map(|message| list(message, "content")).try_for_each(|part| draft.say(text(part, "text")))?;
+            messages.flat_map(|message| words(&message["content"])).try_for_each(|words| draft.say(words))?;
         }
         let mut calls = Vec::new();
         for item in self.done.iter_mut().filter(|item| item["type"] == "function_call") {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use toolgate_models::{Api, ModelTurn, Piece, Turn};
-use toolgate_scripted_model::{Release, Reply};
+use toolgate_scripted_model::{Release, Reply, without_breakpoints};
 
 use crate::{Chat, tool};
 
@@ -132,4 +132,39 @@ async fn the_scripted_server_refuses_a_history_that_was_tampered_with() {
             assert!(chat.server.violations().concat().contains(rule), "{api:?}: {rule}");
         }
     }
+}
+
+#[tokio::test]
+async fn a_message_after_a_result_stays_the_users_and_later_requests_only_add_to_it() {
+    for api in Api::ALL {
+        let mut chat = Chat::on(api).await;
+        chat.server.always(Reply::call("get_page", json!({})));
+        for message in ["It was approved.", "And now?"] {
+            let turn = chat.turn().await.unwrap();
+            chat.answer(&turn.calls[0].id, "It waits.");
+            chat.turns.push(Turn::User(message.into()));
+        }
+        chat.turn().await.unwrap();
+        let key = if api == Api::OpenaiResponses { "input" } else { "messages" };
+        let requests = chat.server.requests();
+        let [earlier, later] = [1, 2].map(|at| without_breakpoints(&requests[at][key]).as_array().unwrap().clone());
+        let last = later.last().unwrap();
+        assert!(later.starts_with(&earlier) && last["role"] == "user" && last.to_string().contains("And now?"));
+        assert_eq!(chat.last_request().matches("No reply yet").count(), if api == Api::Anthropic { 0 } else { 2 });
+        assert!(later.iter().filter(|entry| entry.to_string().contains(reasoning_marker(api))).count() >= 2);
+    }
+}
+
+#[tokio::test]
+async fn further_fields_are_sent_and_never_replace_the_chat() {
+    let mut chat = Chat::on(Api::OpenaiChat).await;
+    chat.server.always(Reply::text("Yes."));
+    let body =
+        json!({ "max_completion_tokens": 7, "stream_options": null, "stream": false, "messages": [], "tools": null });
+    chat.endpoint.body = body.as_object().unwrap().clone();
+    chat.turn().await.unwrap();
+    let sent = chat.server.requests().remove(0);
+    assert_eq!((sent.get("max_tokens"), sent.get("stream_options")), (None, None));
+    assert_eq!((&sent["max_completion_tokens"], &sent["messages"][1]["content"]), (&json!(7), &json!("Hello")));
+    assert_eq!(sent["tools"][0]["function"]["name"], "get_page");
 }

@@ -9,6 +9,7 @@ use crate::Chat;
 #[tokio::test]
 async fn each_failure_has_its_cause_and_a_bounded_number_of_tries() {
     let spent = |error| Reply::json(429, json!({ "error": error }));
+    let refused = |status, code| Reply::json(status, json!({ "error": { "code": code, "message": "planted" } }));
     let partial = || Reply::text("Deleting.").and_call("get_page", json!({}));
     for api in Api::ALL {
         for (reply, expected, tries) in [
@@ -19,6 +20,12 @@ async fn each_failure_has_its_cause_and_a_bounded_number_of_tries() {
             (spent(json!({ "details": { "error_code": "enforced_spend_limit_reached" } })), ModelError::SpendLimit, 1),
             (Reply::error(400, "planted"), ModelError::Rejected(400), 1),
             (Reply::error(400, "prompt is too long: planted"), ModelError::ContextFull, 1),
+            (refused(400, "content_filter"), ModelError::Declined, 1),
+            (refused(400, "invalid_prompt"), ModelError::Declined, 1),
+            (refused(400, "data_inspection_failed"), ModelError::Declined, 1),
+            (refused(200, "content_filter"), ModelError::Declined, 1),
+            (Reply::error(403, "Content violates usage guidelines. planted"), ModelError::Declined, 1),
+            (partial().declined(), ModelError::Declined, 1),
             (Reply::error(404, "planted"), ModelError::NotFound, 1),
             (Reply::error(307, "planted").header("location", "/v1/other"), ModelError::Redirected, 1),
             (Reply::json(200, json!({ "not": "a stream" })), ModelError::Malformed, 1),

@@ -1,9 +1,12 @@
 //! The three clients against the scripted server, and their decoders against streams written by hand.
 #![cfg(test)]
 
+mod caching;
 mod conversations;
+mod endings;
 mod failures;
 mod fuzz;
+mod reasoning;
 mod streams;
 mod tools;
 
@@ -30,7 +33,7 @@ impl Chat {
         let server = ScriptedModel::start(api.name()).await;
         server.require_key(KEY);
         let key = Some(format!("{KEY}\n").into());
-        let endpoint = Endpoint { api, url: server.url().parse().unwrap(), name: "first".into(), key };
+        let endpoint = Endpoint { key, ..Endpoint::new(api, server.url().parse().unwrap(), "first".into()) };
         let tools = vec![tool("get_page", json!({ "type": "object" }))];
         Self { server, models: Models::new().unwrap(), endpoint, tools, turns: vec![Turn::User("Hello".into())] }
     }

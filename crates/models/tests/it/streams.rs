@@ -57,7 +57,7 @@ async fn splits_change_nothing_and_a_cut_stream_gives_no_turn() {
     }
 }
 
-fn chat_stream(deltas: impl IntoIterator<Item = Value>) -> Result<ModelTurn, ModelError> {
+pub fn chat_stream(deltas: impl IntoIterator<Item = Value>) -> Result<ModelTurn, ModelError> {
     let choices = deltas.into_iter().map(|delta| json!({ "delta": delta })).chain([json!({ "finish_reason": "stop" })]);
     let stream: String = choices.map(|choice| format!("data: {}\n\n", json!({ "choices": [choice] }))).collect();
     decode(Api::OpenaiChat, [stream.as_bytes()]).1

@@ -4,14 +4,14 @@ use std::{collections::HashMap, time::Duration};
 
 use tonic::{Code, Request, Status};
 use toolgate_domain::{ActionStatus, Reason};
-use toolgate_models::Api;
 use toolgate_proto::{self as pb, Bearer, Gating, Remote, bearer_token, call_tool_response::Outcome};
 
 use super::timeout::with_timeout;
 use crate::{
     action::{Decision, ParkedAction},
     failure::Failure,
-    person::{ModelSetting, Person, Settings},
+    model::ModelSetting,
+    person::{Person, Settings},
     preamble::Preamble,
     request::RunInput,
     transcript::{Answer, Call, Label},
@@ -34,7 +34,7 @@ impl Gate {
         let response = with_timeout(SERVICE, asking).await?;
         let pb::Caller { workspace, user, .. } = response.caller.ok_or_else(missing)?;
         let settings = Settings {
-            model: response.model.map_or(ModelSetting::Unset, model_setting),
+            model: ModelSetting(response.model),
             instructions: response.instructions,
             message_limit: response.message_limit,
             message_period: Duration::from_millis(response.message_period_ms),
@@ -136,13 +136,6 @@ fn non_empty(text: String) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
 }
 
-fn model_setting(pb::Model { api, url, name, key_variable }: pb::Model) -> ModelSetting {
-    match (Api::from_name(&api), url.parse()) {
-        (Some(api), Ok(url)) => ModelSetting::Set { api, url, name, key_variable: non_empty(key_variable) },
-        _ => ModelSetting::Unreadable,
-    }
-}
-
 fn answer_of(pb::CallToolResponse { action_id, outcome, .. }: pb::CallToolResponse) -> (Answer, Option<ParkedAction>) {
     let plain = |text| Answer { text, ..Default::default() };
     let (answer, parked) = match outcome {
@@ -167,20 +160,5 @@ fn unanswered(status: &Status) -> Answer {
     match Remote::never_sent(status) {
         true => Answer::error(Some(Reason::Unavailable), wording::NOT_SENT),
         false => Answer::outcome_unknown(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_model_of_an_unknown_api_is_not_reported_as_a_missing_one() {
-        let endpoint = |api: &str| {
-            model_setting(pb::Model { api: api.into(), url: "http://localhost".into(), ..Default::default() })
-                .endpoint()
-        };
-        assert!(endpoint("openai-chat").is_ok_and(|endpoint| endpoint.api == Api::OpenaiChat));
-        assert!(matches!(endpoint("newer-api"), Err(Failure::UnreadableModel)));
     }
 }

@@ -1,13 +1,13 @@
 //! The loop: ask the model, pass its words on, make its calls, and ask again.
 
 use toolgate_ids::MessageId;
-use toolgate_models::{Endpoint, ModelError, ModelTurn, Piece, Prompt, Reply, ToolCall};
+use toolgate_models::{Endpoint, ModelError, ModelTurn, Piece, Reply, ToolCall};
 
 use super::Run;
 use crate::{
     event::Event,
     failure::Failure,
-    limits::{RUN_TOKENS, STEP_OUTPUT_TOKENS, STEPS},
+    limits::{RUN_TOKENS, STEPS},
     telemetry::ModelSpan,
     transcript::{Entry, Label, OpenCall},
 };
@@ -22,9 +22,11 @@ impl Run<'_> {
                 return Err(Failure::TokenLimit);
             }
             let span = ModelSpan::open(&endpoint);
-            let reply = Box::pin(self.ask_model(&endpoint)).await.inspect_err(|failure| span.fail(failure))?;
-            let id = MessageId::new(self.context.clock.now());
-            let turn = self.pass_on(reply, id).await.inspect_err(|failure| span.fail(failure))?;
+            let step = self.next_turn(&endpoint).await.inspect_err(|failure| span.fail(failure));
+            if let Err(Failure::Model(ModelError::Declined)) = step {
+                Box::pin(self.withhold_suspects()).await?;
+            }
+            let (id, turn) = step?;
             span.finish(turn.usage);
             tokens = tokens.saturating_add(turn.tokens_used);
             let calls = self.save_turn(id, turn).await?;
@@ -35,21 +37,15 @@ impl Run<'_> {
         Err(Failure::StepLimit)
     }
 
-    /// The history is read for each request and dropped after it, so an open stream's memory does not grow with it.
-    async fn ask_model(&mut self, endpoint: &Endpoint) -> Result<Reply, Failure> {
-        if self.chat.is_full() {
-            return Err(Failure::ChatFull);
+    async fn next_turn(&mut self, endpoint: &Endpoint) -> Result<(MessageId, ModelTurn), Failure> {
+        let (reply, withheld) = Box::pin(self.ask_model(endpoint)).await?;
+        let id = MessageId::new(self.context.clock.now());
+        let turn = self.pass_on(reply, id).await?;
+        // Only a finished turn shows that the provider takes the chat without those entries.
+        if !withheld.is_empty() {
+            self.save(vec![Entry::withheld(withheld)]).await?;
         }
-        let turns = self.chat.turns().await?;
-        self.client.check_cancelled().await?;
-        let (system, tools) = (&self.preamble.system, &self.preamble.tools);
-        let prompt = Prompt { system, tools, turns: &turns, max_output_tokens: STEP_OUTPUT_TOKENS };
-        // An abandoned request counts as sent: it may have cost tokens, so repeating it must take a new message.
-        self.has_unsent = false;
-        let reply = self.client.unless_cancelled(self.context.models.start(endpoint, prompt)).await?;
-        let answered_badly = [ModelError::TooLong, ModelError::Declined, ModelError::CutOff, ModelError::TimedOut];
-        self.has_unsent = reply.as_ref().is_err_and(|error| !answered_badly.contains(error));
-        reply.map_err(Failure::Model)
+        Ok((id, turn))
     }
 
     /// Streams the model's text to the client. If the turn is cut short, that text is saved and its calls are not.

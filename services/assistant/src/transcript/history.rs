@@ -30,7 +30,7 @@ impl History {
         let mut history = Self::default();
         for entry in entries {
             history.open_calls.extend(entry.calls());
-            history.has_unsent = entry.shown.is_none();
+            history.has_unsent = entry.is_unsent_marker();
             match entry.shown {
                 Some(Shown::User(message)) => {
                     history.messages.insert(message.id, sha256(message.text.as_bytes()));

@@ -1,18 +1,25 @@
 //! The entries of a chat. Each holds what the person saw and what the model was told, so neither is derived again.
 
 mod history;
+mod told;
 mod wire;
+mod withhold;
 
 use toolgate_domain::{ActionStatus, Reason};
 use toolgate_ids::{ActionId, MessageId};
 use toolgate_models::{ModelTurn, Turn};
 
-pub(crate) use self::{history::History, wire::UnreadableEntry};
+pub(crate) use self::{
+    history::History,
+    told::{Replacement, Told},
+    wire::UnreadableEntry,
+    withhold::Refused,
+};
 use crate::{action::ParkedAction, wording};
 
 pub(crate) struct Entry {
     pub shown: Option<Shown>,
-    pub told: Option<Turn>,
+    pub told: Option<Told>,
 }
 
 #[derive(Clone)]
@@ -101,8 +108,16 @@ impl Entry {
     /// Marks that the entries before it never reached the model.
     pub(crate) const UNSENT_MARKER: Self = Self { shown: None, told: None };
 
+    pub(crate) fn is_unsent_marker(&self) -> bool {
+        self.shown.is_none() && self.told.is_none()
+    }
+
     pub(crate) fn user(message: UserMessage, told: String) -> Self {
-        Self { shown: Some(Shown::User(message)), told: Some(Turn::User(told)) }
+        Self { shown: Some(Shown::User(message)), told: Some(Told::Turn(Turn::User(told))) }
+    }
+
+    pub(crate) fn withheld(replacements: Vec<Replacement>) -> Self {
+        Self { shown: None, told: Some(Told::Withheld(replacements)) }
     }
 
     /// `labels` has one for each of the turn's calls.
@@ -115,26 +130,29 @@ impl Entry {
             label,
         });
         let message = ModelMessage { calls: calls.collect(), text: turn.text.clone(), id };
-        Self { shown: Some(Shown::Model(message)), told: Some(Turn::Model(turn)) }
+        Self { shown: Some(Shown::Model(message)), told: Some(Told::Turn(Turn::Model(turn))) }
     }
 
     pub(crate) fn result(open: &OpenCall, answer: Answer) -> Self {
         let told =
             Turn::ToolResult { call_id: open.model_id.clone(), text: answer.text.clone(), is_error: answer.is_error };
-        Self { shown: Some(Shown::ToolResult(CallResult { call_id: open.call.id.clone(), answer })), told: Some(told) }
+        Self {
+            shown: Some(Shown::ToolResult(CallResult { call_id: open.call.id.clone(), answer })),
+            told: Some(Told::Turn(told)),
+        }
     }
 
     /// A card that has ended is also told to the model.
     pub(crate) fn card(card: Card) -> Self {
         let has_ended = card.action.status() != ActionStatus::Pending;
         Self {
-            told: has_ended.then(|| Turn::User(wording::notice(&card.action))),
+            told: has_ended.then(|| Told::Turn(Turn::User(wording::notice(&card.action)))),
             shown: Some(Shown::Card(card.into())),
         }
     }
 
     pub(crate) fn calls(&self) -> Vec<OpenCall> {
-        let (Some(Shown::Model(message)), Some(Turn::Model(turn))) = (&self.shown, &self.told) else {
+        let (Some(Shown::Model(message)), Some(Told::Turn(Turn::Model(turn)))) = (&self.shown, &self.told) else {
             return Vec::new();
         };
         let pairs = message.calls.iter().zip(&turn.calls);

@@ -29,6 +29,7 @@ mod consent;
 mod convert;
 mod explain;
 mod log;
+mod model;
 
 pub(crate) use log::LogReader;
 
@@ -148,12 +149,7 @@ impl GatingService for Gate {
         let (settings, window) = (&definitions.assistant, definitions.limits.assistant_messages);
         Ok(Response::new(pb::GetAssistantSettingsResponse {
             caller: Some((&*person).into()),
-            model: settings.model.as_ref().map(|model| pb::Model {
-                api: model.api.name().into(),
-                url: model.url.to_string(),
-                name: model.name.clone(),
-                key_variable: model.key_variable.clone().unwrap_or_default(),
-            }),
+            model: settings.model.as_ref().map(model::to_message),
             instructions: settings.instructions.clone().unwrap_or_default(),
             message_limit: window.count,
             message_period_ms: whole_ms(window.per),

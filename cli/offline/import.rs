@@ -1,4 +1,4 @@
-//! `import openapi`: prints a manifest, and on standard error what was left out of it.
+//! `import openapi`: prints a manifest, and on standard error what was left out of it and what to review.
 
 use std::path::PathBuf;
 
@@ -37,6 +37,9 @@ pub struct Openapi {
     /// Also import operations of these kinds, for administrators only
     #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = sensitive())]
     include_sensitive: Vec<Sensitive>,
+    /// Make reads of these tools, which then run at once. The summary offers likely ones
+    #[arg(long, value_name = "TOOL", value_delimiter = ',')]
+    as_read: Vec<String>,
     /// Send this header with every tool, such as X-Tenant-ID=acme; repeatable. It is written into the manifest, so it
     /// cannot be a secret
     // Parsed later, because clap's error would print a wrong value, which may be a secret.
@@ -86,6 +89,7 @@ impl Command {
             exclude: filters(args.exclude_tag, args.exclude_path, args.exclude_operation),
             sensitive: args.include_sensitive,
             headers: FixedHeaders::parse(&args.header)?,
+            reads: args.as_read,
         };
         let imported = if let Some(path) = &args.update {
             let emptied = "cannot update it (a `>` onto the same file empties it first, so print to another)";

@@ -1,7 +1,10 @@
 //! Real OpenAPI documents, imported and called through the gate. What arrives is checked against the document itself.
 
 mod document;
+mod planted;
+mod requests;
 mod sample;
+mod secrets;
 mod wire;
 
 use std::collections::HashSet;
@@ -11,14 +14,18 @@ use serde_json::{Value, json};
 use self::{document::Document, sample::Sampler};
 use crate::harness::{App, Stack, Topology, toolgate};
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/openapi");
+fn documents_in(folder: &str) -> Vec<String> {
+    let entries = std::fs::read_dir(format!("{}/../shared/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let files = entries.map(|entry| entry.unwrap().path().to_str().unwrap().to_owned());
+    let files: Vec<_> = files.filter(|file| [".json", ".yaml", ".yml"].iter().any(|end| file.ends_with(end))).collect();
+    assert!(!files.is_empty(), "no document in {folder}");
+    files
+}
 
 #[tokio::test]
 #[ignore = "needs ../shared: run scripts/test --shared"]
 async fn shared_data_each_imported_operation_sends_what_its_document_describes() {
-    let files = std::fs::read_dir(FOLDER).unwrap().map(|entry| entry.unwrap().path().to_str().unwrap().to_owned());
-    let files: Vec<_> = files.filter(|file| [".json", ".yaml", ".yml"].iter().any(|end| file.ends_with(end))).collect();
-    assert!(!files.is_empty(), "no document in {FOLDER}");
+    let files = documents_in("openapi");
     let faults = futures::future::join_all(files.iter().map(|file| faults_of(file))).await.concat();
     assert!(faults.is_empty(), "{} faults:\n{:.8000}", faults.len(), faults.join("\n"));
 }

@@ -27,7 +27,7 @@ tools:
     preview: { summary: Empty the cache }
     require: [{ that: 'true', else: Never. }]
     upstream: cms
-    request: { method: POST, path: /purge }
+    request: { method: POST, path: /purge, credential: { query: token } }
     result: { keep: [id] }
     imported: { operation: POST /purge, digest: abc }
   db_query: { description: Query., effect: read, database: { query: main } }

@@ -26,9 +26,11 @@ pub use problems::Problems;
 pub use read::{BUILT_IN_TOOLS, MAX_MANIFEST_BYTES, MAX_TOOLS};
 pub use result::{FieldFilter, ResultShape};
 pub use rule::{Condition, Facts, Lookup, Rule, RuleUser, Undecided};
-pub use schema::{InputSchema, ListedNames, Reserved, SAFE_KEYS, SharedSchemas, plain_name, portable_name};
+pub use schema::{
+    InputSchema, ListedNames, Reserved, SAFE_KEYS, SAFE_KEYS_EXCEPT, SharedSchemas, plain_name, portable_name,
+};
 pub use style::{Style, Styles};
-pub use template::{RequestTemplate, check_constant_header};
+pub use template::{CredentialParameter, RequestTemplate, check_constant_header};
 pub use toolgate_domain::{Effect, Risk, Scope, Surface};
 pub use toolgate_secrets::Mask;
 pub use view::{InView, View};

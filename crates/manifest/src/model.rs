@@ -224,6 +224,11 @@ pub struct Request {
     pub form: Option<IndexMap<String, Value>>,
     #[serde(default)]
     pub styles: Styles,
+    /// Whether a `body` that no argument has filled is not sent at all.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub omit_empty_body: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credential: Option<crate::CredentialParameter>,
 }
 
 impl Request {

@@ -1,22 +1,27 @@
 //! The tools and shared schemas that a document gives, less every operation that `check` would refuse.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::{Map, Value, json};
 use toolgate_manifest::{MAX_TOOLS, Manifest};
 
 use crate::document::{Document, Lenient, Reason};
+use crate::judgement::Judgement;
 use crate::operation::Operation;
 use crate::schema::Schemas;
+use crate::secrets::Finder;
 use crate::security::Security;
 use crate::tool::Builder;
-use crate::{ImportError, Selection, Summary, caution, digest, names, references, yaml};
+use crate::{ImportError, Selection, Summary, digest, fixed_headers, names, references, who_am_i, yaml};
 
 pub struct Draft {
     /// The tools, grouped by domain.
     pub tools: Map<String, Value>,
     pub schemas: Map<String, Value>,
     pub identity: Value,
+    pub privileges: Option<Value>,
+    /// By operation.
+    pub judgements: HashMap<String, Judgement>,
     pub summary: Summary,
 }
 
@@ -27,6 +32,18 @@ pub fn operation_of(tool: &Value) -> &str {
 /// Digests of what the schema means, and of how it is written.
 pub fn schema_digest(schema: &Value) -> String {
     format!("{}-{}", digest::meaning(&[schema]), digest::exact(&[schema]))
+}
+
+/// Why the app may refuse the identity as it is written.
+fn identity_warnings(security: &Security, unsent: &BTreeSet<(String, String)>) -> Vec<String> {
+    let guess = "No security scheme of the document fits a header or the query. Check the upstream's `identity`.";
+    let further = unsent.iter().map(|(location, name)| {
+        let fix = fixed_headers::offer(location, name, &security.identity);
+        let fix =
+            fix.unwrap_or("; a user has one credential for each app, so a proxy must add it if the app insists".into());
+        format!("The document also requires `{name}` to sign in, which is not sent{fix}.")
+    });
+    security.is_guess.then(|| guess.to_owned()).into_iter().chain(further).collect()
 }
 
 impl Draft {
@@ -40,48 +57,52 @@ impl Draft {
     ) -> Result<Self, ImportError> {
         let security = Security::of(document, operations);
         selection.headers.check(&security.identity)?;
-        if security.is_guess && !summary.is_update {
-            summary
-                .notes
-                .insert("no security scheme of the document fits a header; check the upstream's `identity`".into());
-        }
-        let mut schemas = Schemas::new(document, own_schemas);
+        let (mut schemas, mut finder) = (Schemas::new(document, own_schemas), Finder::new(document));
         let mut domains: indexmap::IndexMap<String, Vec<(&String, Value)>> = indexmap::IndexMap::new();
+        let mut judgements = HashMap::new();
+        let mut unsent: BTreeSet<_> = security.unsent.iter().cloned().collect();
         for operation in operations {
             if !selection.takes(operation) {
                 summary.filtered_out += 1;
                 continue;
             }
             let built = operation.parameters(document).and_then(|parameters| {
-                let effect = caution::effect(operation, &parameters);
-                let kinds = caution::sensitivities(operation, effect != "read");
-                let unasked: Vec<_> =
-                    kinds.iter().filter(|it| !selection.sensitive.contains(it)).map(|it| it.name()).collect();
-                if !unasked.is_empty() {
-                    let (kinds, flag) = (unasked.join(" and "), unasked.join(","));
-                    return Err(format!("it concerns {kinds}; ask for it with --include-sensitive {flag}"));
-                }
-                Builder::new(document, operation, &security, &selection.headers, &mut schemas).build(
-                    &parameters,
-                    effect,
-                    !kinds.is_empty(),
-                )
+                let judgement = Judgement::of(document, operation, &parameters, &mut finder, &selection.sensitive)?;
+                let builder = Builder::new(document, operation, &security, &selection.headers, &mut schemas);
+                Ok((builder.build(&parameters, &judgement)?, judgement))
             });
             match built {
-                Ok((tool, notes)) => {
-                    summary.notes.extend(notes);
+                Ok(((tool, remarks), judgement)) => {
+                    summary.notes.extend(remarks.notes);
+                    unsent.extend(remarks.unsent);
+                    judgements.insert(operation.key.clone(), judgement);
                     domains.entry(operation.domain()).or_default().push((&operation.name, tool));
                 }
                 Err(reason) => summary.left_out.push((format!("{} ({})", operation.key, operation.name), reason)),
             }
         }
+        if !summary.is_update {
+            unsent.retain(|(_, name)| selection.headers.get(name).is_none());
+            summary.warnings.extend(identity_warnings(&security, &unsent));
+        }
+        // The gate takes a refusal on this route for a dead credential, so it must work with the identity alone.
+        let needs_more = !selection.headers.is_empty() || !unsent.is_empty() || security.query_key.is_some();
+        let privileges = who_am_i::privileges(document, operations, |operation| {
+            let is_met = |it: &&Value| {
+                let (location, name) = (it.text("in"), it.text("name"));
+                !it.flag("required") || security.is_identity(location, name)
+            };
+            let takes_nothing = operation.parameters(document).is_ok_and(|all| all.iter().all(is_met));
+            takes_nothing && !needs_more && !selection.excludes(operation)
+        });
         let shared = schemas.finish();
         let dropped = shared.dropped_patterns.iter().map(|pattern| names::clip(pattern, 80));
         summary.notes.extend(
             dropped.map(|it| format!("the pattern `{it}` cannot be matched in linear time, so only the app checks it")),
         );
         let tools = domains.into_values().flatten().map(|(name, tool)| (name.clone(), tool)).collect();
-        let mut draft = Self { tools, schemas: shared.schemas, identity: security.identity, summary };
+        let mut draft =
+            Self { tools, schemas: shared.schemas, identity: security.identity, privileges, judgements, summary };
         draft.leave_out(&HashMap::new(), shared.broken);
         if draft.tools.len() > MAX_TOOLS {
             return Err(ImportError(

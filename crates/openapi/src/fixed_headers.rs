@@ -23,7 +23,7 @@ fn is_same(one: &str, other: &str) -> bool {
 }
 
 /// Why this header cannot be fixed. It never repeats the value.
-pub(crate) fn objection(name: &str, value: &str, identity: &Value) -> Option<String> {
+fn objection(name: &str, value: &str, identity: &Value) -> Option<String> {
     let (plain, words) = (plain_name(name), words(name));
     let is_secret = |word: &String| SECRET_ENDINGS.split(' ').any(|end| word.trim_end_matches("id").ends_with(end));
     let is_identity = identity.get("header").and_then(Value::as_str).is_some_and(|header| is_same(header, name));
@@ -42,6 +42,12 @@ pub(crate) fn objection(name: &str, value: &str, identity: &Value) -> Option<Str
     } else {
         check_constant_header(name, value).err().map(|error| error.to_string())
     }
+}
+
+/// The end of a sentence that says how to send a header that is never an argument, if it can be fixed.
+pub(crate) fn offer(location: &str, name: &str, identity: &Value) -> Option<String> {
+    let can_be_fixed = location == "header" && objection(name, "", identity).is_none();
+    can_be_fixed.then(|| format!("; give it a fixed value with --header {name}=VALUE"))
 }
 
 impl FixedHeaders {

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::document::{Document, Lenient};
-use crate::draft::Draft;
-use crate::{ImportError, Imported, Selection, Summary, Target, names, operation, yaml};
+use crate::draft::{Draft, operation_of};
+use crate::{ImportError, Imported, Selection, Summary, Target, digest, lower, names, operation, yaml};
 
 /// The words of the stock titles that generators give every API.
 const STOCK_WORDS: &str = "the my your api apis rest restful web http swagger openapi fastapi ninjaapi definition \
@@ -25,29 +25,59 @@ pub fn run(document: &Document, target: &Target, selection: &Selection) -> Resul
     selection.check(&operations)?;
     let mut draft = Draft::of(document, &operations, selection, HashSet::new(), summary)?;
 
-    let name = short_name(document);
+    let name = short_name(title(document)).unwrap_or("app".into());
     let url = document.api_root(&target.url);
     let upstream = target.upstream.as_ref().unwrap_or(&name);
+    let workspace = target.workspace.clone().unwrap_or_else(|| workspace_name(document, &url));
     let mut head = OPENING.to_owned();
-    yaml::entry(&mut head, 0, "workspace", &json!(target.workspace.as_ref().unwrap_or(&name)));
+    yaml::entry(&mut head, 0, "workspace", &json!(workspace));
     head.push('\n');
-    yaml::entry(&mut head, 0, "upstreams", &json!({ upstream: { "url": url, "identity": draft.identity } }));
+    let settings = [("url", json!(url)), ("identity", draft.identity.clone())];
+    let settings: Value = settings.into_iter().chain(draft.privileges.clone().map(|it| ("privileges", it))).collect();
+    yaml::entry(&mut head, 0, "upstreams", &json!({ upstream: settings }));
+    lower::to_reads(&mut draft.tools, &selection.reads)?;
     let mut manifest = draft.checked(&head)?;
     manifest.push_str("\n# What was imported, for --update. It changes no behaviour; leave it as it is.\n");
     yaml::entry(&mut manifest, 0, "imported", &draft.record(selection).into());
 
-    let Draft { tools, mut summary, .. } = draft;
+    let Draft { tools, judgements, privileges, mut summary, .. } = draft;
+    for (name, tool) in &tools {
+        judgements.get(operation_of(tool)).inspect(|it| it.report(name, tool, &mut summary));
+    }
+    if let Some(privileges) = privileges {
+        summary.notes.insert(format!(
+            "`privileges` asks GET {} who each user is, and a credential that it refuses counts as dead",
+            privileges.text("path")
+        ));
+    }
     summary.reads = tools.values().filter(|tool| tool.text("effect") == "read").count();
     summary.changes = tools.len() - summary.reads;
-    summary.notes.insert(format!("the upstream `{upstream}` is at {url}"));
+    summary.notes.insert(format!("the upstream `{upstream}` is at {url}, in the workspace `{workspace}`"));
     Ok(Imported { manifest, summary })
 }
 
+fn title(document: &Document) -> &str {
+    document.root.at("info").text("title")
+}
+
 /// The first word of the title that tells one API from another.
-fn short_name(document: &Document) -> String {
-    let title = document.root.at("info").text("title").to_ascii_lowercase();
+fn short_name(title: &str) -> Option<String> {
+    let title = title.to_ascii_lowercase();
     let mut words = title.split(|c: char| !c.is_ascii_alphanumeric());
     let is_version = |word: &str| word.trim_start_matches('v').chars().all(|c| c.is_ascii_digit());
     let word = words.find(|word| word.len() > 1 && !is_version(word) && !names::among(STOCK_WORDS, word));
-    names::suffixed(word.unwrap_or("app"), "")
+    word.map(|word| names::suffixed(word, ""))
+}
+
+/// Applying a manifest replaces the one of its name. So where the short name says nothing, or leaves out letters that
+/// may tell two apps apart, it ends in a digest.
+fn workspace_name(document: &Document, url: &str) -> String {
+    let title = title(document);
+    match short_name(title) {
+        Some(name) if !title.contains(|c: char| c.is_alphabetic() && !c.is_ascii()) => name,
+        name => {
+            let digest = digest::exact(&[&title.into(), &url.into()]);
+            names::suffixed(name.as_deref().unwrap_or("app"), &format!("-{digest}"))
+        }
+    }
 }

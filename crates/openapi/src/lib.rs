@@ -2,28 +2,34 @@
 //!
 //! Documents are read as plain JSON values, because real ones rarely fit the specification's types. Nothing is fetched.
 
-mod caution;
 mod digest;
 mod document;
 mod draft;
+mod effect;
 mod fixed_headers;
 mod import;
+mod judgement;
 mod lenient_value;
+mod lower;
 mod names;
 mod operation;
+mod prose;
 mod references;
 mod route;
 mod schema;
+mod secrets;
 mod security;
 mod selection;
+mod sensitive;
 mod summary;
 mod tool;
 mod update;
+mod who_am_i;
 mod yaml;
 
-pub use caution::Sensitive;
 pub use fixed_headers::FixedHeaders;
 pub use selection::{Filter, Selection};
+pub use sensitive::Sensitive;
 pub use summary::Summary;
 use url::Url;
 

@@ -27,7 +27,13 @@ pub fn words(text: &str) -> Vec<String> {
 
 /// Whether a list that is written with spaces holds the word.
 pub fn among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
+    // Most words are in no list, which one search shows.
+    list.contains(word) && list.split(' ').any(|listed| listed == word)
+}
+
+/// Whether a path of `result` can name this key.
+pub fn fits_a_path(key: &str) -> bool {
+    !key.is_empty() && !key.contains(['.', ',', '*', '[', '/']) && key.trim() == key && key != "$"
 }
 
 pub fn clip(text: &str, longest: usize) -> String {

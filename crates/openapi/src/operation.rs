@@ -8,6 +8,7 @@ use toolgate_manifest::BUILT_IN_TOOLS;
 
 use crate::document::{Document, Lenient, Reason};
 use crate::route::Route;
+use crate::schema::Facets;
 use crate::{Summary, digest, names};
 
 const METHODS: &str = "GET HEAD POST PUT PATCH DELETE OPTIONS TRACE QUERY";
@@ -69,6 +70,40 @@ fn tell_apart(operations: &mut [Operation<'_>]) {
 impl<'a> Operation<'a> {
     pub fn id(&self) -> &'a str {
         self.spec.text("operationId")
+    }
+
+    pub fn is_safe_method(&self) -> bool {
+        matches!(&*self.method, "GET" | "HEAD")
+    }
+
+    /// The summary, or else the description.
+    pub fn summary(&self) -> &'a str {
+        Some(self.spec.text("summary")).filter(|it| !it.trim().is_empty()).unwrap_or(self.spec.text("description"))
+    }
+
+    pub fn responses(&self, document: &'a Document, has_status: impl Fn(&str) -> bool) -> Vec<&'a Value> {
+        let responses = self.spec.entries("responses").filter(|(status, _)| has_status(status));
+        responses.filter_map(|(_, response)| document.resolve(response).ok()).collect()
+    }
+
+    /// What has the `schema` and examples of each response: each media type's entry, or in Swagger the response.
+    pub fn answers(&self, document: &'a Document, has_status: impl Fn(&str) -> bool) -> Vec<&'a Value> {
+        let responses = self.responses(document, has_status);
+        if document.is_swagger {
+            return responses;
+        }
+        responses.into_iter().flat_map(|it| it.entries("content")).map(|(_, content)| content).collect()
+    }
+
+    /// The top-level fields of its body, in any media type and any of its choices.
+    pub fn body_fields(&self, document: &'a Document, parameters: &[&'a Value]) -> Vec<(&'a str, &'a Value)> {
+        let body = document.resolve(self.spec.at("requestBody")).unwrap_or(&Value::Null);
+        let located = |location| parameters.iter().copied().filter(move |it| it.text("in") == location);
+        let mut fields: Vec<_> = located("formData").map(|it| (it.text("name"), it)).collect();
+        for content in body.entries("content").map(|(_, content)| content).chain(located("body")) {
+            fields.extend(Facets::of(document, content.at("schema")).properties().map(|(name, it)| (&**name, it)));
+        }
+        fields
     }
 
     /// The path's segments that hold no parameter, and the constant parts of those that do.

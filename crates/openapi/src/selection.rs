@@ -19,6 +19,9 @@ pub struct Selection {
     pub sensitive: Vec<Sensitive>,
     #[serde(skip_serializing_if = "FixedHeaders::is_empty")]
     pub headers: FixedHeaders,
+    /// The tools to make reads of. It is not recorded, so that an update can raise their risk again.
+    #[serde(skip)]
+    pub reads: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,7 +69,11 @@ impl Selection {
     }
 
     pub(crate) fn takes(&self, operation: &Operation<'_>) -> bool {
-        let any = |filters: &[Filter]| filters.iter().any(|filter| filter.matches(operation));
-        (self.include.is_empty() || any(&self.include)) && !any(&self.exclude)
+        (self.include.is_empty() || self.include.iter().any(|filter| filter.matches(operation)))
+            && !self.excludes(operation)
+    }
+
+    pub(crate) fn excludes(&self, operation: &Operation<'_>) -> bool {
+        self.exclude.iter().any(|filter| filter.matches(operation))
     }
 }

@@ -1,7 +1,12 @@
-//! What an import did, and all that it left undone.
+//! What an import did and left undone, a line for each reason, and then the short list of what a person should review.
 
 use std::collections::BTreeSet;
 use std::fmt;
+
+use indexmap::IndexMap;
+
+/// How many names an item of the review gives.
+const EXAMPLES: usize = 5;
 
 #[derive(Debug, Default)]
 pub struct Summary {
@@ -15,17 +20,89 @@ pub struct Summary {
     pub removed: Vec<(String, String)>,
     pub changed: Vec<(String, String)>,
     pub notes: BTreeSet<String>,
+    /// Each tool whose answer has secrets, with their paths.
+    pub secrets: Vec<(String, String)>,
+    /// The GETs that are taken for changes.
+    pub changing_gets: Vec<String>,
+    /// The POSTs that seem only to read.
+    pub likely_reads: Vec<String>,
+    /// The reads whose answers the document does not describe.
+    pub undescribed: Vec<String>,
+    /// What may keep calls from working.
+    pub warnings: BTreeSet<String>,
     pub is_update: bool,
+}
+
+/// The names that share each detail.
+fn grouped(lines: &[(String, String)]) -> IndexMap<&str, Vec<&str>> {
+    let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
+    lines.iter().for_each(|(name, detail)| groups.entry(&**detail).or_default().push(&**name));
+    groups
+}
+
+fn some_of(names: &[impl AsRef<str>]) -> String {
+    let first = names.iter().take(EXAMPLES).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if names.len() > EXAMPLES { format!("{first} and {} more", names.len() - EXAMPLES) } else { first }
+}
+
+impl Summary {
+    fn review(&self) -> Vec<String> {
+        let Self { secrets, changing_gets, likely_reads, undescribed, .. } = self;
+        let with_secrets: Vec<_> = secrets.iter().map(|(name, _)| name).collect();
+        let items = [
+            (!secrets.is_empty()).then(|| {
+                format!(
+                    "Secrets are hidden in the answers of {}. Add any other to `result.hide`.",
+                    some_of(&with_secrets)
+                )
+            }),
+            (!undescribed.is_empty()).then(|| {
+                format!(
+                    "The document does not describe what these reads answer, so only secrets of a usual name or form \
+                     are hidden: {}.",
+                    some_of(undescribed)
+                )
+            }),
+            (!changing_gets.is_empty()).then(|| {
+                format!("These GETs seem to change something, so they are off: {}.", changing_gets.join(", "))
+            }),
+            (!likely_reads.is_empty()).then(|| {
+                format!(
+                    "These POSTs seem only to read. If they do, run this again with --as-read {}",
+                    likely_reads.join(",")
+                )
+            }),
+        ];
+        self.warnings.iter().cloned().chain(items.into_iter().flatten()).collect()
+    }
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { reads, changes, filtered_out, left_out, added, removed, changed, notes, is_update } = self;
-        for (label, lines) in [("left out", left_out), ("added", added), ("removed", removed), ("changed", changed)] {
-            lines.iter().try_for_each(|(name, detail)| writeln!(f, "{label} {name}: {detail}"))?;
+        let Self { reads, changes, filtered_out, left_out, added, removed, changed, secrets, .. } = self;
+        let lists = [
+            ("left out", left_out),
+            ("hidden in", secrets),
+            ("added", added),
+            ("removed", removed),
+            ("changed", changed),
+        ];
+        for (label, lines) in lists {
+            grouped(lines)
+                .iter()
+                .try_for_each(|(detail, names)| writeln!(f, "{label} {}: {detail}", names.join(", ")))?;
         }
-        notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))?;
-        if *is_update {
+        if !self.undescribed.is_empty() {
+            writeln!(f, "no response schema for {}", self.undescribed.join(", "))?;
+        }
+        self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))?;
+        let review = self.review();
+        if !review.is_empty() {
+            writeln!(f, "\nTo review:")?;
+            review.iter().try_for_each(|item| writeln!(f, "- {item}"))?;
+            writeln!(f)?;
+        }
+        if self.is_update {
             write!(f, "Tools: {} added, {} removed, {} changed.", added.len(), removed.len(), changed.len())?;
         } else {
             write!(f, "Tools: {reads} that read, and {changes} that change state, which start off and ask a person.")?;

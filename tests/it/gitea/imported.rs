@@ -15,13 +15,16 @@ async fn an_editor_works_in_an_imported_gitea_and_going_public_waits_for_approva
     let document = Answer::to(http().get(gitea.0.facts["spec_url"].as_str().unwrap())).await.body;
     let (document, url) = (stack.file("gitea.json", document), gitea.0.facts["base_url"].as_str().unwrap());
     let import = toolgate(&["import", "openapi", &document, "--url", url]).ok().await;
-    assert!(import.stderr.contains("left out POST /admin/users (adminCreateUser)"), "{}", import.stderr);
+    let mut left_out = import.stderr.lines().filter(|line| line.starts_with("left out"));
+    assert!(left_out.any(|line| line.contains("POST /admin/users (adminCreateUser)")), "{}", import.stderr);
     stack.apply(&import.stdout).await;
     stack.operate("user add editor").await;
     stack.store_credential("editor --upstream gitea", gitea.token("editor")).await;
     let mcp = stack.mcp(&stack.token("--user editor --scope full").await);
 
     assert_eq!(mcp.call_through("read", "userGetCurrent", json!({})).await.value()["login"], "editor");
+    let capabilities = mcp.call("describe_capabilities", json!({})).await.value();
+    assert_eq!(capabilities["privileges"]["gitea"]["is_admin"], false);
     let issues = mcp.call_through("read", "issueListIssues", own(json!({}))).await.expect("ok");
     assert!(issues.body.contains("Private issue of editor") && issues.body.contains("1 in all"), "{}", issues.body);
     mcp.call_through("read", "repoGet", at("author", "notes", json!({}))).await.expect("upstream_refused");

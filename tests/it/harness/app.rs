@@ -90,6 +90,11 @@ impl App {
         self.script.replies.lock().unwrap().insert(path.into(), reply);
     }
 
+    /// From now on, gives `reply` on each path that has none of its own.
+    pub fn on_every_path(&self, reply: Reply) {
+        self.on(EVERY_PATH, reply);
+    }
+
     /// Answers every held request, and holds no more.
     pub fn release(&self) {
         self.script.released.send_replace(true);
@@ -119,7 +124,8 @@ impl App {
 async fn converse(stream: TcpStream, script: Arc<Script>) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
     while let Some(request) = read_request(&mut stream).await? {
-        let scripted = script.replies.lock().unwrap().get(request.target.split('?').next().unwrap()).cloned();
+        let paths = [request.target.split('?').next().unwrap(), EVERY_PATH];
+        let scripted = paths.iter().find_map(|path| script.replies.lock().unwrap().get(*path).cloned());
         script.seen.lock().unwrap().push(request);
         if let Some(Reply::Held) = scripted {
             script.released.subscribe().wait_for(|released| *released).await.unwrap();
@@ -134,6 +140,7 @@ async fn converse(stream: TcpStream, script: Arc<Script>) -> io::Result<()> {
     Ok(())
 }
 
+const EVERY_PATH: &str = "*";
 const OK: &[u8] = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 11\r\n\r\n{\"ok\":true}";
 
 async fn read_request(stream: &mut BufReader<TcpStream>) -> io::Result<Option<Seen>> {

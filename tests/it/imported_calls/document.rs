@@ -72,6 +72,19 @@ impl Document {
         content.map(|(media_type, about)| Body { media_type, schema: &about["schema"] }).collect()
     }
 
+    /// The different schemas of its successful answers.
+    pub fn answers(&self, operation: &str) -> Vec<&Value> {
+        let [_, own] = self.levels(operation);
+        let responses = own["responses"].as_object().into_iter().flatten();
+        let successes = responses.filter(|(status, _)| status.starts_with('2') || *status == "default");
+        let contents = successes.map(|(_, response)| self.resolve(response)).flat_map(|response| {
+            response["content"].as_object().into_iter().flat_map(|it| it.values()).chain([response])
+        });
+        let mut schemas: Vec<_> = contents.filter_map(|content| content.get("schema")).collect();
+        schemas.dedup();
+        schemas
+    }
+
     pub fn requires_body(&self, operation: &str) -> bool {
         let [_, own] = self.levels(operation);
         let mut bodies = self.parameters(operation, "body").into_values().chain([self.resolve(&own["requestBody"])]);

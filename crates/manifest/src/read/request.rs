@@ -7,7 +7,7 @@ use super::field::Field;
 use super::input::Declared;
 use crate::error::{quoted, suggest};
 use crate::template::{Findings, METHODS, Mention};
-use crate::{Identity, Request};
+use crate::{CredentialParameter, Identity, Request};
 
 pub(super) fn read(field: Field<'_>, identity: Option<&Identity>, declared: Option<&Declared>) -> Option<Request> {
     field.mapping(|keys| {
@@ -22,6 +22,8 @@ pub(super) fn read(field: Field<'_>, identity: Option<&Identity>, declared: Opti
             headers: parameters(keys.optional("headers")),
             body: keys.optional("body").map(|body| body.node.to_json()).filter(|body| !body.is_null()),
             form: keys.optional("form").map(|form| parameters(Some(form))),
+            omit_empty_body: keys.optional("omit_empty_body").and_then(Field::flag).unwrap_or_default(),
+            credential: keys.optional("credential").and_then(credential),
             ..Request::default()
         };
         if let Some(styles) = keys.optional("styles") {
@@ -36,6 +38,19 @@ fn method(field: Field<'_>) -> Option<&'static str> {
     let word = field.node.scalar().and_then(Value::as_str).unwrap_or_default();
     let known = METHODS.into_iter().find(|method| method.eq_ignore_ascii_case(word));
     known.or_else(|| field.one_of(&METHODS.map(|method| (method, method))))
+}
+
+fn credential(field: Field<'_>) -> Option<CredentialParameter> {
+    if field.node.entries().len() != 1 {
+        return field.must_be("one of `header`, `query`, `form` or `body` with a name, such as `{ query: token }`");
+    }
+    field.mapping(|keys| {
+        let mut name = |key| keys.optional(key).and_then(Field::text);
+        (name("header").map(CredentialParameter::Header))
+            .or(name("query").map(CredentialParameter::Query))
+            .or(name("form").map(CredentialParameter::Form))
+            .or(name("body").map(CredentialParameter::Body))
+    })
 }
 
 pub(super) fn parameters(field: Option<Field<'_>>) -> IndexMap<String, Value> {

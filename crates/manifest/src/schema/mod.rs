@@ -15,7 +15,7 @@ use jsonschema::{PatternOptions, Validator};
 use serde_json::{Map, Value, json};
 
 pub use self::names::{ListedNames, portable_name};
-pub use self::safe_keys::{Reserved, SAFE_KEYS, plain_name};
+pub use self::safe_keys::{Reserved, SAFE_KEYS, SAFE_KEYS_EXCEPT, plain_name};
 pub use self::shared::SharedSchemas;
 pub(crate) use self::wording::schema_fault;
 use crate::error::{Fault, clip, listed, quoted};

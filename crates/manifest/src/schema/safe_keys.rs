@@ -8,6 +8,8 @@ use crate::error::{clip, quoted};
 
 /// Its value is `true`, or a list of the app's own credential names, which are refused as well.
 pub const SAFE_KEYS: &str = "x-safe-keys";
+/// Beside it, the exact keys that pass all the same.
+pub const SAFE_KEYS_EXCEPT: &str = "x-safe-keys-except";
 
 /// What many apps take a parameter of some name for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,10 +55,11 @@ pub fn plain_name(name: &str) -> String {
 
 struct SafeKeys {
     credentials: Vec<String>,
+    exceptions: Vec<Value>,
 }
 
 pub(super) fn compile<'a>(
-    _: &'a Map<String, Value>,
+    schema: &'a Map<String, Value>,
     value: &'a Value,
     _: Location,
 ) -> Result<Box<dyn for<'i> Keyword<'i>>, ValidationError<'a>> {
@@ -66,13 +69,15 @@ pub(super) fn compile<'a>(
         _ => None,
     };
     let credentials = credentials.ok_or_else(|| ValidationError::schema("must be `true` or a list of names"))?;
-    Ok(Box::new(SafeKeys { credentials }))
+    let exceptions = schema.get(SAFE_KEYS_EXCEPT).and_then(Value::as_array).cloned().unwrap_or_default();
+    Ok(Box::new(SafeKeys { credentials, exceptions }))
 }
 
 impl SafeKeys {
     fn first_refused<'v>(&self, object: &'v Value) -> Option<(&'v str, Reserved)> {
         let own = |key| self.credentials.contains(&plain_name(key)).then_some(Reserved::Credential);
-        object.as_object()?.keys().find_map(|key| Some((key.as_str(), Reserved::of(key).or_else(|| own(key))?)))
+        let mut keys = object.as_object()?.keys().filter(|key| !self.exceptions.iter().any(|it| it == *key));
+        keys.find_map(|key| Some((key.as_str(), Reserved::of(key).or_else(|| own(key))?)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Request templates. A request is built from its template alone, and a value only ever fills its own placeholder.
 
+mod credential;
 mod headers;
 mod pairs;
 mod path;
@@ -9,6 +10,7 @@ use http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use http::{Method, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 
+pub use self::credential::CredentialParameter;
 pub(crate) use self::headers::steers_the_request;
 use self::pairs::{Pairs, Sink};
 use self::path::PathTemplate;
@@ -34,7 +36,9 @@ pub struct RequestTemplate {
     query: Pairs,
     headers: Vec<(HeaderName, Parameter)>,
     body: Option<ValueTemplate>,
+    omit_empty_body: bool,
     form: Option<Pairs>,
+    credential: Option<CredentialParameter>,
     /// The arguments whose items commas join in the path or a header.
     lists: Vec<String>,
 }
@@ -132,8 +136,16 @@ impl RequestTemplate {
                 Pairs::compile(form, request, findings)
             })
         });
+        if request.omit_empty_body && !request.body.as_ref().is_some_and(serde_json::Value::is_object) {
+            let fault = "`omit_empty_body` needs a `body` that is a mapping; remove it";
+            findings.under("omit_empty_body", |findings| findings.fault(fault));
+        }
+        if let Some(credential) = &request.credential {
+            findings.under("credential", |findings| credential.check(request, findings));
+        }
+        let (omit_empty_body, credential) = (request.omit_empty_body, request.credential.clone());
         let (base, lists) = (base.trim_end_matches('/').to_owned(), request.styles.lists.clone());
-        Self { method, base, path, query, headers, body, form, lists }
+        Self { method, base, path, query, headers, body, omit_empty_body, form, credential, lists }
     }
 
     /// The request has an absolute URI and no identity. Its body is empty if there is none to send.
@@ -142,6 +154,7 @@ impl RequestTemplate {
             Some(form) => (FORM, Some(form.write(arguments, Sink::form())?)),
             None => ("application/json", self.body.as_ref().and_then(|body| body.to_json(arguments)).transpose()?),
         };
+        let body = body.filter(|body| !(self.omit_empty_body && body == "{}"));
         let has_body = body.is_some();
         let mut request = http::Request::new(body.unwrap_or_default());
         *request.method_mut() = self.method.clone();
@@ -149,6 +162,9 @@ impl RequestTemplate {
         headers::fill(&self.headers, arguments, &self.lists, request.headers_mut())?;
         if has_body {
             request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(media_type));
+        }
+        if let Some(credential) = &self.credential {
+            request.extensions_mut().insert(credential.clone());
         }
         Ok(request)
     }

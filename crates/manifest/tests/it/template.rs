@@ -98,3 +98,20 @@ fn a_body_may_be_a_bare_value_of_another_json_type() {
     let absent = build(&template("{ method: POST, path: /, body: $c }"), "{}").unwrap();
     assert_eq!((absent.body().as_str(), absent.headers().len()), ("", 0));
 }
+
+#[test]
+fn a_credentials_parameter_or_an_omitted_body_that_cannot_work_is_a_mistake() {
+    for (keys, cause) in [
+        ("credential: { query: t }, query: { t: 1 }", "`t` is also set by the template"),
+        ("credential: { header: Host }", "`Host` is not a header for credentials"),
+        ("credential: { form: t }", "needs a `form`"),
+        ("credential: { body: t }, body: [1]", "needs a `body` that is a mapping"),
+        ("credential: { query: t, header: t }", "one of `header`, `query`, `form` or `body`"),
+        ("credential: token", "such as `{ query: token }`"),
+        ("omit_empty_body: true", "`omit_empty_body` needs a `body`"),
+    ] {
+        let tool = format!("t: {{ description: d, effect: write, request: {{ method: POST, path: /a, {keys} }} }}");
+        let problems = crate::problems(&format!("{}  {tool}", crate::HEAD));
+        assert!(problems.contains(cause), "{keys}: {problems}");
+    }
+}

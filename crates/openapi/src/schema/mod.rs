@@ -1,5 +1,6 @@
 //! OpenAPI's schemas, of any version, as the JSON Schema that a manifest takes. A named one is converted once.
 
+mod facets;
 mod keywords;
 mod shape;
 
@@ -8,6 +9,7 @@ use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use serde_json::{Map, Value, json};
 use toolgate_manifest::InputSchema;
 
+pub use self::facets::Facets;
 pub use self::shape::Shape;
 use crate::document::{Document, Lenient, MAX_VALUES, Reason};
 use crate::{names, references};

@@ -1,11 +1,12 @@
 //! A request's body. An object's fields become arguments of their own; anything else is one argument, sent bare.
 
 use serde_json::{Value, json};
+use toolgate_manifest::SAFE_KEYS_EXCEPT;
 
 use super::Builder;
 use super::parameters::{Field, described};
 use crate::document::{Lenient, Reason};
-use crate::schema::Shape;
+use crate::schema::{Facets, Shape};
 
 const JSON: &str = "application/json";
 const FORM: &str = "application/x-www-form-urlencoded";
@@ -61,18 +62,38 @@ impl<'a> Builder<'a, '_> {
         if shape.is_file {
             return Err(unsendable(&["a file"]));
         }
+        let earlier = self.properties.len();
         if essence(media_type) == FORM {
-            return self.form(&shape, content);
+            self.form(&shape, content)?;
+            self.make_optional(body, earlier);
+            return Ok(());
         }
         if essence(media_type) != JSON && !media_type.contains('*') {
             self.put("headers", "Content-Type", media_type.replace('$', "$$"));
         }
         let has_fields = !(shape.properties.is_empty() && shape.read_only.is_empty());
         if has_fields && !shape.is_open && shape.kind != Some("array") {
-            self.fields(&shape)
+            self.fields(&shape)?;
+            if self.make_optional(body, earlier) {
+                self.request.insert("omit_empty_body".into(), true.into());
+            }
+            Ok(())
         } else {
             self.whole(&shape, content.at("schema"), body)
         }
+    }
+
+    /// The required fields of an optional body are required only once another of its fields is given. Its fields are
+    /// the arguments after the `earlier` ones. Says whether there was such a field.
+    fn make_optional(&mut self, body: &Value, earlier: usize) -> bool {
+        let fields: Vec<_> = self.properties.keys().skip(earlier).cloned().collect();
+        let is_needed = |name: &mut String| !body.flag("required") && fields.contains(name);
+        let needed: Vec<_> = self.required.extract_if(.., is_needed).collect();
+        for field in &fields {
+            let others: Vec<_> = needed.iter().filter(|name| *name != field).collect();
+            self.dependent.extend((!others.is_empty()).then(|| (field.clone(), json!(others))));
+        }
+        !needed.is_empty()
     }
 
     fn fields(&mut self, shape: &Shape<'a>) -> Result<(), Reason> {
@@ -85,7 +106,8 @@ impl<'a> Builder<'a, '_> {
         undeclared.sort();
         let anything = vec![&Value::Null];
         for (name, sources) in shape.properties.iter().chain(undeclared.into_iter().map(|name| (name, &anything))) {
-            if !self.withholds("body", name, shape.required.contains(name))? {
+            let about = sources.first().copied().unwrap_or(&Value::Null);
+            if !self.withholds("body", name, about, shape.required.contains(name))? {
                 let schema = self.all_of(sources)?;
                 let argument = self.argument("body", name, schema, shape.required.contains(name));
                 self.put("body", name, format!("${argument}"));
@@ -97,11 +119,27 @@ impl<'a> Builder<'a, '_> {
     fn whole(&mut self, shape: &Shape<'a>, source: &'a Value, body: &Value) -> Result<(), Reason> {
         let mut schema = self.schemas.convert(source)?;
         if matches!(shape.kind, None | Some("object")) {
-            schema = json!({ "allOf": [schema, self.schemas.guard(|| self.security.guard())] });
+            schema = json!({ "allOf": [schema, self.guard(source)] });
         }
         let argument = self.argument("request", "body", described(schema, body), body.flag("required"));
         self.request.insert("body".into(), format!("${argument}").into());
         Ok(())
+    }
+
+    /// The shared guard of a body's keys, or one of its own if it declares a field that the shared one would refuse.
+    fn guard(&mut self, body: &'a Value) -> Value {
+        let (security, facets) = (self.security, Facets::of(self.document, body));
+        let is_required = |name: &str| facets.0.iter().any(|it| it.texts("required").any(|other| other == name));
+        let declared = facets.properties().map(|(name, _)| name).filter(|name| security.withholds("body", name));
+        let data: indexmap::IndexSet<_> = declared.filter(|name| security.is_data(name, is_required(name))).collect();
+        if data.is_empty() {
+            return self.schemas.guard(|| security.guard());
+        }
+        let mut guard = security.guard();
+        if let Value::Object(keys) = &mut guard {
+            keys.insert(SAFE_KEYS_EXCEPT.into(), data.into_iter().cloned().collect());
+        }
+        guard
     }
 
     fn form(&mut self, shape: &Shape<'a>, content: &'a Value) -> Result<(), Reason> {
@@ -109,7 +147,8 @@ impl<'a> Builder<'a, '_> {
             return Err("its form has no fixed list of fields".to_owned());
         }
         for (&name, sources) in &shape.properties {
-            let is_withheld = self.withholds("form", name, shape.required.contains(name))?;
+            let about = sources.first().copied().unwrap_or(&Value::Null);
+            let is_withheld = self.withholds("form", name, about, shape.required.contains(name))?;
             let Some(&schema) = sources.first().filter(|_| !is_withheld) else { continue };
             let spec = content.at("encoding").at(name);
             // With no style given, an object in a form is written as JSON.

@@ -8,8 +8,10 @@ mod path;
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
+use toolgate_manifest::SKIP_ARGUMENT;
 
 use crate::document::{Document, Lenient, Reason};
+use crate::judgement::Judgement;
 use crate::operation::Operation;
 use crate::schema::Schemas;
 use crate::security::Security;
@@ -26,8 +28,20 @@ pub struct Builder<'a, 'b> {
     schemas: &'b mut Schemas<'a>,
     properties: Map<String, Value>,
     required: Vec<String>,
+    /// The fields of an optional body, each with those that it cannot be sent without.
+    dependent: Map<String, Value>,
     request: Map<String, Value>,
-    notes: BTreeSet<String>,
+    /// The location and name of a parameter that repeats the identity.
+    credential: Option<(String, String)>,
+    remarks: Remarks,
+}
+
+/// What a tool lacks.
+#[derive(Default)]
+pub struct Remarks {
+    pub notes: BTreeSet<String>,
+    /// The location and name of each part of signing in that the identity does not send.
+    pub unsent: BTreeSet<(String, String)>,
 }
 
 pub fn digest_of(tool: &Value, keys: &[&str]) -> String {
@@ -51,18 +65,24 @@ impl<'a, 'b> Builder<'a, 'b> {
         headers: &'b FixedHeaders,
         schemas: &'b mut Schemas<'a>,
     ) -> Self {
-        let (properties, required, request, notes) = Default::default();
-        Self { document, operation, security, headers, schemas, properties, required, request, notes }
+        let (properties, required, dependent, request, credential, remarks) = Default::default();
+        Self {
+            document,
+            operation,
+            security,
+            headers,
+            schemas,
+            properties,
+            required,
+            dependent,
+            request,
+            credential,
+            remarks,
+        }
     }
 
-    /// The tool, and notes on what it lacks.
-    pub fn build(
-        mut self,
-        parameters: &[&'a Value],
-        effect: &str,
-        is_admin: bool,
-    ) -> Result<(Value, BTreeSet<String>), Reason> {
-        let operation = self.operation;
+    pub fn build(mut self, parameters: &[&'a Value], judgement: &Judgement) -> Result<(Value, Remarks), Reason> {
+        let (operation, effect) = (self.operation, judgement.effect);
         if !names::among("GET HEAD POST PUT PATCH DELETE", &operation.method) {
             return Err(format!("a tool cannot use the method {}", operation.method));
         }
@@ -72,6 +92,7 @@ impl<'a, 'b> Builder<'a, 'b> {
         parameters.iter().try_for_each(|parameter| self.parameter(parameter))?;
         self.headers.set_in(&mut self.request);
         self.body(parameters)?;
+        self.supply_credential();
 
         let mut tool = Map::new();
         let mut set = |key: &str, value: Value| tool.insert(key.to_owned(), value);
@@ -82,19 +103,24 @@ impl<'a, 'b> Builder<'a, 'b> {
             set("confirm", "human".into());
             set("surfaces", json!(["mcp", "assistant"]));
         }
-        if is_admin {
+        if !judgement.kinds.is_empty() {
             set("admin", true.into());
         }
-        if !self.required.is_empty() {
-            set("input", json!({ "type": "object", "properties": self.properties, "required": self.required }));
-        } else if !self.properties.is_empty() {
-            set("input", json!({ "type": "object", "properties": self.properties }));
+        if !self.properties.is_empty() {
+            let required = (!self.required.is_empty()).then(|| ("required", self.required.into()));
+            let dependent = (!self.dependent.is_empty()).then(|| ("dependentRequired", self.dependent.into()));
+            let keys = [("type", json!("object")), ("properties", self.properties.into())].into_iter();
+            set("input", keys.chain(required).chain(dependent).collect());
         }
         set("request", self.request.into());
-        if let Some(result) = paging::result(self.document, operation, parameters).filter(|_| effect == "read") {
-            set("result", result);
+        let mut result =
+            if effect == "read" { paging::result(self.document, operation, parameters) } else { Map::new() };
+        let hide = judgement.secrets.to_hide();
+        result.extend((!hide.is_empty()).then(|| ("hide".to_owned(), json!(hide))));
+        if !result.is_empty() {
+            set("result", result.into());
         }
-        Ok((with_note(tool.into(), &operation.key), self.notes))
+        Ok((with_note(tool.into(), &operation.key), self.remarks))
     }
 
     fn check_server(&self) -> Result<(), Reason> {
@@ -113,7 +139,7 @@ impl<'a, 'b> Builder<'a, 'b> {
 
     /// Declares an argument, and gives its name. Whichever comes first keeps the plain name.
     fn argument(&mut self, location: &str, wanted: &str, schema: Value, is_required: bool) -> String {
-        let is_taken = |name: &str| name == "confirm" || self.properties.contains_key(name);
+        let is_taken = |name: &str| ["confirm", SKIP_ARGUMENT].contains(&name) || self.properties.contains_key(name);
         let mut name = names::safe(wanted);
         if is_taken(&name) || !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
             name = names::safe(&format!("{location} {name}"));
@@ -130,20 +156,48 @@ impl<'a, 'b> Builder<'a, 'b> {
         }
     }
 
-    /// An operation that cannot work without what is withheld is left out.
-    fn withholds(&mut self, location: &str, name: &str, is_required: bool) -> Result<bool, Reason> {
-        if !self.security.withholds(location, name) {
+    /// Whether a parameter is kept from the caller. An operation that cannot work without it is left out.
+    fn withholds(&mut self, location: &str, name: &str, about: &Value, is_required: bool) -> Result<bool, Reason> {
+        let (security, location) = (self.security, if location == "formData" { "form" } else { location });
+        if !security.withholds(location, name) {
             return Ok(false);
         }
-        let can_be_fixed =
-            location == "header" && fixed_headers::objection(name, "", &self.security.identity).is_none();
-        let fix =
-            if can_be_fixed { format!("; give it a fixed value with --header {name}=VALUE") } else { String::new() };
-        if is_required && !self.security.is_scheme(location, name) {
-            return Err(format!("it requires `{name}`, which could change the user, route or method{fix}"));
+        if security.is_identity(location, name) {
+            return Ok(true);
         }
-        self.notes.insert(format!("`{name}` is never an argument: it could change the user, route or method{fix}"));
+        if security.repeats_identity(location, name, about.text("description")) {
+            if is_required && self.credential.replace((location.to_owned(), name.to_owned())).is_some() {
+                return Err(format!("it requires `{name}` and another credential, and a user has one for each app"));
+            }
+            return Ok(true);
+        }
+        if matches!(location, "body" | "form") && security.is_data(name, is_required) {
+            return Ok(false);
+        }
+        let fix = fixed_headers::offer(location, name, &security.identity).unwrap_or_default();
+        let danger = format!("could change the user, route or method{fix}");
+        if !is_required {
+            self.remarks.notes.insert(format!("`{name}` is never an argument: it {danger}"));
+        } else if security.is_further_part(location, name) {
+            self.remarks.unsent.insert((location.to_owned(), name.to_owned()));
+        } else {
+            return Err(format!("it requires `{name}`, which {danger}"));
+        }
         Ok(true)
+    }
+
+    /// Has the gate supply the user's credential where the operation wants it.
+    fn supply_credential(&mut self) {
+        let is_open = self.operation.spec.at("security").as_array().is_some_and(Vec::is_empty);
+        let usual = self.security.query_key.clone().filter(|_| !is_open).map(|name| ("query".to_owned(), name));
+        let Some((location, name)) = self.credential.take().or(usual) else { return };
+        if matches!(&*location, "form" | "body") {
+            self.request.entry(&location).or_insert(json!({}));
+            self.request.shift_remove("omit_empty_body");
+        }
+        let place = if location == "query" { "the URL, which the app may log" } else { &format!("the {location}") };
+        self.remarks.notes.insert(format!("each user's credential is also sent as `{name}` in {place}"));
+        self.put("credential", &location, name);
     }
 
     /// The tool does without an optional part that cannot be expressed.
@@ -151,7 +205,7 @@ impl<'a, 'b> Builder<'a, 'b> {
         if is_required {
             return Err(format!("it requires {part}, {why}"));
         }
-        self.notes.insert(format!("{} lacks {part}, {why}", self.operation.name));
+        self.remarks.notes.insert(format!("{} lacks {part}, {why}", self.operation.name));
         Ok(())
     }
 }

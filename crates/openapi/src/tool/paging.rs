@@ -10,9 +10,8 @@ const TOTALS: &str = "xtotalcount xtotal totalcount total xwptotal xtotalitems x
 const PAGING: &str = "page perpage pagesize offset cursor";
 
 /// Documents often leave these headers unsaid, so a list that takes a page gets the usual ones.
-pub fn result(document: &Document, operation: &Operation<'_>, parameters: &[&Value]) -> Option<Value> {
-    let successes = operation.spec.entries("responses").filter(|(status, _)| status.starts_with('2'));
-    let responses = successes.filter_map(|(_, response)| document.resolve(response).ok());
+pub fn result(document: &Document, operation: &Operation<'_>, parameters: &[&Value]) -> Map<String, Value> {
+    let responses = operation.responses(document, |status| status.starts_with('2')).into_iter();
     let headers: Vec<_> = responses.flat_map(|response| response.entries("headers")).map(|(name, _)| &**name).collect();
     let is_paged =
         parameters.iter().any(|it| it.text("in") == "query" && among(PAGING, &words(it.text("name")).concat()));
@@ -20,6 +19,5 @@ pub fn result(document: &Document, operation: &Operation<'_>, parameters: &[&Val
     let has_link = headers.iter().any(|name| name.eq_ignore_ascii_case("link"));
     let keys =
         [("total", total.or(is_paged.then_some("X-Total-Count"))), ("next", (has_link || is_paged).then_some("Link"))];
-    let result: Map<_, _> = keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.into()))).collect();
-    (!result.is_empty()).then(|| result.into())
+    keys.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.into()))).collect()
 }

@@ -39,7 +39,7 @@ impl<'a> Builder<'a, '_> {
         let is_set_already = location == "header"
             && (among("accept content-type content-length host", &name.to_ascii_lowercase())
                 || self.headers.get(name).is_some());
-        if matches!(location, "path" | "body") || is_set_already || self.withholds(location, name, is_required)? {
+        if matches!(location, "path" | "body") || is_set_already || self.withholds(location, name, spec, is_required)? {
             return Ok(());
         }
         let section = match location {
@@ -132,7 +132,7 @@ impl<'a> Builder<'a, '_> {
     fn spread_members(&mut self, shape: &Shape<'a>, is_required: bool) -> Result<Value, Reason> {
         let mut properties = Map::new();
         for (name, sources) in &shape.properties {
-            if !self.withholds("query", name, is_required && shape.required.contains(name))? {
+            if !self.withholds("query", name, &Value::Null, is_required && shape.required.contains(name))? {
                 properties.insert((*name).to_owned(), self.all_of(sources)?);
             }
         }

@@ -69,13 +69,29 @@ pub fn tool(theirs: &Value, fresh: &Value, changed_schema: Option<&String>) -> (
         }
     }
     take("imported");
-    // An app's refusal of a change must not pass for an empty list.
+    if recorded.last() != current.last() {
+        remarks.extend(hide_too(&mut merged, fresh));
+    }
+    // An app's refusal of a change must not pass for an empty list, nor may a model be told to repeat a change.
     if merged.get("effect") != theirs.get("effect")
         && let Some(Value::Object(result)) = merged.get_mut("result")
     {
-        result.shift_remove("forbidden");
+        result.retain(|key, _| key != "forbidden" && key != "next");
     }
     (merged.into(), remarks)
+}
+
+/// Adds the document's secrets to a `result` that a person has edited, but for those that they reveal.
+fn hide_too(merged: &mut Map<String, Value>, fresh: &Value) -> Option<String> {
+    let theirs = merged.get("result").unwrap_or(&Value::Null);
+    let is_known = |path: &&str| theirs.texts("hide").chain(theirs.texts("reveal")).any(|it| it == *path);
+    let missing: Vec<_> = fresh.at("result").texts("hide").filter(|path| !is_known(path)).collect();
+    if missing.is_empty() {
+        return None;
+    }
+    let hide: Value = theirs.texts("hide").chain(missing.iter().copied()).collect();
+    merged.entry("result").or_insert(Map::new().into()).as_object_mut()?.insert("hide".into(), hide);
+    Some(format!("it now hides {}", missing.join(", ")))
 }
 
 fn is_high_risk(tool: &Value) -> bool {

@@ -14,7 +14,7 @@ use crate::document::{Document, Lenient, parse_value};
 use crate::draft::{Draft, operation_of};
 use crate::operation::Operation;
 use crate::tool::is_edited;
-use crate::{FixedHeaders, ImportError, Imported, Selection, Summary, names, operation, references};
+use crate::{FixedHeaders, ImportError, Imported, Selection, Summary, lower, names, operation, references};
 
 /// The draft is checked alone, where the upstream makes no difference.
 const ANY_UPSTREAM: &str = "workspace: w\nupstreams: { app: { url: 'http://app', identity: { type: credential } } }\n";
@@ -32,7 +32,7 @@ pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selecti
     let mut draft = Draft::of(document, &operations, &selection, own_schemas.collect(), summary)?;
     draft.checked(ANY_UPSTREAM)?;
     let mut new_record = draft.record(&selection);
-    let Draft { tools: drafted, schemas, mut summary, .. } = draft;
+    let Draft { tools: drafted, schemas, privileges, judgements, mut summary, .. } = draft;
 
     // A deletion is remembered even while its operation is filtered out or gone.
     let present: HashSet<_> = old.entries("tools").map(|(_, tool)| operation_of(tool)).collect();
@@ -48,6 +48,16 @@ pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selecti
     let is_new =
         |(_, tool): &(String, Value)| !present.contains(operation_of(tool)) && !deleted.contains(operation_of(tool));
     add(&mut tools, drafted.into_iter().filter(is_new), upstream, &mut summary);
+    let lowered = lower::to_reads(&mut tools, &asked.reads)?;
+    summary.changed.extend(lowered.into_iter().map(|name| (name, "it is now a read".to_owned())));
+    let touched: HashSet<_> = summary.added.iter().chain(&summary.changed).map(|(name, _)| name.clone()).collect();
+    for (name, tool) in tools.iter().filter(|(name, _)| touched.contains(*name)) {
+        judgements.get(operation_of(tool)).inspect(|it| it.report(name, tool, &mut summary));
+    }
+    if let Some(privileges) = privileges.filter(|_| old.entries("upstreams").all(|it| it.1.get("privileges").is_none()))
+    {
+        summary.notes.insert(format!("the app says who a user is; its upstream can have `privileges: {privileges}`"));
+    }
 
     let is_imported = |name: &str| record.at("schemas").get(name).is_some() || old.at("schemas").get(name).is_none();
     let own = schemas.iter().filter(|(name, _)| !is_imported(name)).map(|(_, schema)| schema);
@@ -90,7 +100,7 @@ fn combined(earlier: Selection, asked: &Selection) -> Selection {
     let further = asked.exclude.iter().filter(|filter| !earlier.exclude.contains(filter));
     let exclude = earlier.exclude.iter().chain(further).cloned().collect();
     let sensitive = if asked.sensitive.is_empty() { &earlier } else { asked }.sensitive.clone();
-    Selection { include, exclude, sensitive, headers: earlier.headers.overruled_by(&asked.headers) }
+    Selection { include, exclude, sensitive, headers: earlier.headers.overruled_by(&asked.headers), reads: Vec::new() }
 }
 
 /// An edited request is kept, but it must not go on calling the former tenant.

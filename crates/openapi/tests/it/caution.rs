@@ -31,6 +31,16 @@ fn whatever_may_change_state_asks_a_person() {
         ("get", "/orders/ship", "operationId: go_orders_ship_get", "publish"),
         ("get", "/orders/{id}", "operationId: shipOrder", "publish"),
         ("get", "/orders/{id}", "operationId: getOrders, summary: Ships the order", "publish"),
+        ("get", "/files.remote", "summary: Share a file", "publish"),
+        ("get", "/a", "description: This endpoint publishes the page.", "publish"),
+        ("get", "/a", "security: [{ oauth: ['files:write'] }]", "publish"),
+        ("get", "/a", "operationId: getA, parameters: [{ name: enable, in: query }]", "publish"),
+        ("get", "/a", "parameters: [{ name: ids, in: query, description: All others are disabled. }]", "publish"),
+        ("get", "/a", "parameters: [{ name: sync, in: query, description: Syncs the libraries }]", "publish"),
+        ("get", "/a", "parameters: [{ name: markAsRead, in: query }]", "publish"),
+        ("get", "/a", "parameters: [{ name: enable, in: query, description: Filter by state }]", "read"),
+        ("get", "/a", "parameters: [{ name: enabled, in: query }, { name: enableImages, in: query }]", "read"),
+        ("get", "/shares", "summary: Share prices", "read"),
         ("get", "/ships/{id}", "summary: Ship position", "read"),
         ("get", "/jobs/{id}", "summary: Build logs", "read"),
         ("get", "/items/{id}", "operationId: read_item_items__id__get", "read"),
@@ -67,6 +77,61 @@ fn sensitive_operations_come_only_when_asked_for() {
 }
 
 #[test]
+fn a_word_with_several_meanings_is_judged_by_its_company() {
+    for (method, path, spec, kind) in [
+        ("get", "/rack-roles", "", None),
+        ("get", "/custom-roles", "", Some("roles")),
+        ("get", "/widget-roles", "summary: List roles and their permissions", Some("roles")),
+        ("get", "/me/permissions", "", None),
+        ("post", "/repos/git_checkout", "operationId: git_checkout", None),
+        ("post", "/checkout", "summary: Check out a branch", None),
+        ("post", "/checkout", "", Some("billing")),
+        ("post", "/api/sessions", "summary: Start a kernel for a notebook", None),
+        ("post", "/session", "summary: Log in", Some("credentials")),
+        ("delete", "/users/{id}/sessions", "summary: End them all", Some("credentials")),
+        ("get", "/shards", "operationId: list_shard_keys", None),
+        ("get", "/repos/{id}/keys", "", Some("credentials")),
+        ("post", "/messages/count_tokens", "", None),
+        ("get", "/tokens", "", Some("credentials")),
+        ("post", "/notifications/email/test", "summary: Send a test", None),
+        ("put", "/me/email", "summary: Change it", Some("credentials")),
+        ("post", "/user/pushSubscription", "", None),
+        ("post", "/subscriptions", "", Some("billing")),
+        ("post", "/robots", "summary: Create an access token for a robot", Some("credentials")),
+        (
+            "put",
+            "/people/{id}",
+            "requestBody: { content: { '*/*': { schema: { properties: { is_admin: {} } } } } }",
+            Some("roles"),
+        ),
+    ] {
+        let imported = v3(&format!("paths: {{ /ok: {{ get: {{}} }}, '{path}': {{ {method}: {{ {spec} }} }} }}"));
+        let flag = imported.summary.left_out.first().and_then(|(_, reason)| reason.rsplit(' ').next());
+        assert_eq!(flag, kind, "{method} {path} {spec}");
+    }
+}
+
+#[test]
+fn the_summary_offers_likely_reads_which_one_option_lowers() {
+    let paths = "/points/search: { post: {} }, /points: { post: { operationId: get_points }, put: {} }, \
+                 /filter: { post: { summary: Add a filter } }, /sql/query: { post: {} }, /search/delete: { post: {} }";
+    let summary = select(paths, Selection::default()).summary.to_string();
+    let offer = summary.lines().find_map(|line| line.split_once("--as-read ")).unwrap().1;
+    assert_eq!(offer, "post_points_search,get_points");
+    let reading =
+        |names: &str| Selection { reads: names.split(',').map(String::from).collect(), ..Selection::default() };
+    let lowered = select(paths, reading(offer));
+    assert_eq!((lowered.summary.reads, lowered.summary.likely_reads.len()), (2, 0));
+    assert!(lowered.manifest.tools["get_points"].on_at_first());
+    for (name, cause) in [("get_point", "did you mean `get_points`?"), ("PUT /points", "a read is a GET, HEAD or POST")]
+    {
+        let document = format!("openapi: 3.0.3\npaths: {{ {paths} }}");
+        let error = try_import(&document, "http://app", &reading(name)).err().unwrap().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
 fn no_argument_can_change_the_user_or_the_method() {
     let names =
         ["sudo", "Sudo", "access_token", "accessToken", "X-API-Key", "Authorization", "_method", "sudo[]", "sig"];
@@ -75,8 +140,7 @@ fn no_argument_can_change_the_user_or_the_method() {
     let properties: serde_json::Value =
         names.iter().chain(&["method", "page_token"]).map(|name| (*name, json!({}))).collect();
     for media_type in ["application/json", "application/x-www-form-urlencoded"] {
-        let body =
-            json!({ "content": { media_type: { "schema": { "properties": properties, "required": ["sig"] } } } });
+        let body = json!({ "content": { media_type: { "schema": { "properties": properties } } } });
         let paths =
             json!({ "/a": { "post": { "parameters": parameters, "requestBody": body } }, "/b/{sudo}": { "get": {} } });
         let imported = v3(&format!(

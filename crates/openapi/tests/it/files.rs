@@ -87,7 +87,8 @@ fn any_text_reads_back_as_it_was() {
 #[test]
 #[ignore = "needs ../shared: run scripts/test --shared"]
 fn shared_data_every_document_imports_and_updates_to_itself() {
-    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/openapi")).unwrap();
+    let read = |name| std::fs::read_dir(format!("{}/../../../shared/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let folder = read("openapi").chain(read("more-openapi"));
     let files = folder.map(|entry| entry.unwrap().path()).filter(|file| file.extension().is_some_and(|it| it != "md"));
     let everything = Selection { sensitive: Sensitive::ALL.into(), ..Selection::default() };
     let mut tools = 0;
@@ -103,10 +104,16 @@ fn shared_data_every_document_imports_and_updates_to_itself() {
 }
 
 #[test]
-fn a_stock_title_names_nothing() {
-    for (title, name) in [("OpenAPI definition", "app"), ("API V1", "app"), ("FastAPI", "app"), ("My Shop v2", "shop")]
+fn titles_that_say_nothing_in_latin_letters_still_give_each_app_its_workspace() {
+    let workspace = |title: &str, url: &str| {
+        let document = format!("openapi: 3.0.3\ninfo: {{ title: {title} }}\npaths: {{ /a: {{ get: {{}} }} }}");
+        Checked::from(try_import(&document, url, &Selection::default()).unwrap()).manifest.workspace
+    };
+    assert_eq!(workspace("My Shop v2", "http://one"), "shop");
+    for (one, other) in [("订单服务", "Склад"), ("CRM 订单", "CRM 客户"), ("OpenAPI definition", "API V1")]
     {
-        let imported = crate::v3(&format!("info: {{ title: {title} }}\npaths: {{ /a: {{ get: {{}} }} }}"));
-        assert_eq!(imported.manifest.workspace, name);
+        assert_ne!(workspace(one, "http://one"), workspace(other, "http://one"));
+        assert_eq!(workspace(one, "http://one"), workspace(one, "http://one"));
     }
+    assert_ne!(workspace("FastAPI", "http://one"), workspace("FastAPI", "http://other"));
 }

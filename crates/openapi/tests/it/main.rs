@@ -4,8 +4,10 @@
 mod caution;
 mod files;
 mod fixed_headers;
+mod identity;
 mod requests;
 mod schemas;
+mod secrets;
 mod update;
 
 use serde_json::{Value, json};

@@ -125,3 +125,17 @@ fn a_frameworks_own_path_syntax_is_read() {
     }
     assert!(import("/orders/{id:[0-9]+}").call("t", json!({ "id": "7a" })).unwrap_err().contains("pattern"));
 }
+
+#[test]
+fn an_optional_body_is_sent_whole_or_not_at_all() {
+    let import = |required: bool| {
+        v3(&format!(
+            "paths: {{ /a: {{ post: {{ parameters: [{{ name: q, in: query }}], requestBody: {{ required: {required},
+            content: {{ application/json: {{ schema: {{ properties: {{ a: {{}}, b: {{}} }}, required: [a] }} }} }} }} }} }} }}"
+        ))
+    };
+    assert_eq!(import(false).sends("post_a", json!({ "q": 1 })), "POST /a?q=1");
+    assert_eq!(import(false).sends("post_a", json!({ "a": 1 })), r#"POST /a {"a":1}"#);
+    assert_eq!(import(false).call("post_a", json!({ "b": 1 })).unwrap_err(), "argument `a` is required");
+    assert_eq!(import(true).call("post_a", json!({})).unwrap_err(), "argument `a` is required");
+}

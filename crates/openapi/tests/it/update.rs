@@ -126,3 +126,21 @@ fn a_document_that_has_outgrown_a_workspace_is_refused() {
     let error = toolgate_openapi::update(&grown, &edited(), None, &Selection::default()).err().unwrap();
     assert!(error.to_string().ends_with("at most 10,000 tools; choose some with --tag or --path"), "{error}");
 }
+
+#[test]
+fn a_tool_that_was_made_a_read_stays_one_until_its_request_changes() {
+    let as_read = Selection { reads: vec!["add".into()], ..Selection::default() };
+    let lowered = toolgate_openapi::update(DOCUMENT, &Checked::of(DOCUMENT).text, None, &as_read).unwrap().manifest;
+    assert_eq!(lowered, try_import(DOCUMENT, "http://app", &as_read).unwrap().manifest);
+    assert_eq!(update(DOCUMENT, &lowered).value["tools"]["add"]["effect"], "read");
+    let updated = update(&DOCUMENT.replace("{ note: {", "{ public: {}, note: {"), &lowered);
+    assert_eq!(updated.value["tools"]["add"]["confirm"], "human");
+}
+
+#[test]
+fn a_paged_read_that_turns_out_to_change_something_asks_a_person() {
+    let paged = DOCUMENT.replace("name: q", "name: page");
+    let edited = Checked::of(&paged).text.replace("next: Link", "next: Link\n      drop: [salary]");
+    let updated = update(&paged.replace("List notes", "Share the notes"), &edited);
+    assert_eq!(updated.value["tools"]["list"]["confirm"], "human");
+}

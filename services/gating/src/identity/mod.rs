@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use http::{HeaderMap, HeaderName, HeaderValue, header::AUTHORIZATION};
+use http::{HeaderName, HeaderValue, header::AUTHORIZATION};
 use secrecy::{ExposeSecret, SecretString};
 use toolgate_clock::SharedClock;
 use toolgate_keys::{KeyError, Keyring};
-use toolgate_manifest::Identity;
+use toolgate_manifest::{CredentialParameter, Identity};
 use toolgate_policy::{Caller, Refusal, Upstream};
 
 use self::assertion::AssertionSigner;
@@ -74,9 +74,13 @@ impl Identities {
 
 impl Credential {
     /// Returns the secret that it added, so that an answer which echoes it can be redacted.
-    pub(crate) fn add_to(self, headers: &mut HeaderMap) -> Option<SecretString> {
+    pub(crate) fn add_to(self, request: &mut http::Request<String>) -> Option<SecretString> {
         let Header { name, value, secret } = self.0?;
-        headers.insert(name, value);
+        request.headers_mut().insert(name, value);
+        if let Some(parameter) = request.extensions_mut().remove::<CredentialParameter>() {
+            // A request that cannot hold the parameter still has the header, so it never goes as anyone else.
+            parameter.add_to(request, secret.expose_secret());
+        }
         Some(secret)
     }
 }

@@ -195,8 +195,8 @@ impl RouteRequest<'_> {
 
 /// Adds the identity and the headers that every request has. Returns the identity's secret.
 fn add_headers(message: &mut http::Request<String>, credential: Credential) -> Option<SecretString> {
+    let secret = credential.add_to(message);
     let headers = message.headers_mut();
-    let secret = credential.add_to(headers);
     headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json, */*;q=0.5"));
     headers.entry(USER_AGENT).or_insert(HeaderValue::from_static("toolgate"));
     secret

@@ -1,0 +1,59 @@
+//! All that is concluded about one operation before it is written as a tool.
+
+use serde_json::Value;
+
+use crate::document::{Document, Lenient, Reason};
+use crate::operation::Operation;
+use crate::secrets::{Finder, Secrets};
+use crate::{Sensitive, Summary, effect, sensitive};
+
+pub struct Judgement {
+    pub effect: &'static str,
+    pub kinds: Vec<Sensitive>,
+    pub secrets: Secrets,
+    is_likely_read: bool,
+    has_schema: bool,
+}
+
+impl Judgement {
+    /// Fails for an operation of a sensitive kind that was not asked for.
+    pub fn of<'a>(
+        document: &'a Document,
+        operation: &Operation<'a>,
+        parameters: &[&Value],
+        finder: &mut Finder<'a>,
+        asked_for: &[Sensitive],
+    ) -> Result<Self, Reason> {
+        let (effect, secrets) = (effect::of(operation, parameters), finder.secrets(operation)?);
+        let mut kinds = sensitive::kinds(document, operation, parameters, effect != "read");
+        let is_only_its_answer = secrets.is_whole && kinds.is_empty();
+        if secrets.is_whole && !kinds.contains(&Sensitive::Credentials) {
+            kinds.insert(0, Sensitive::Credentials);
+        }
+        let unasked: Vec<_> = kinds.iter().filter(|it| !asked_for.contains(it)).map(|it| it.name()).collect();
+        if !unasked.is_empty() {
+            let concerns = format!("it concerns {}", unasked.join(" and "));
+            let why = if is_only_its_answer { "its whole answer is a secret" } else { &concerns };
+            return Err(format!("{why}; ask for it with --include-sensitive {}", unasked.join(",")));
+        }
+        let answers = operation.answers(document, |status| status.starts_with('2') || status == "default");
+        let has_schema = operation.method == "HEAD" || answers.iter().any(|it| it.entries("schema").next().is_some());
+        Ok(Self { effect, kinds, secrets, is_likely_read: effect::is_likely_read(operation), has_schema })
+    }
+
+    /// Says what a person should know of the tool as it now stands.
+    pub fn report(&self, name: &str, tool: &Value, summary: &mut Summary) {
+        if !self.secrets.fields.is_empty() {
+            let fields: Vec<_> = self.secrets.fields.iter().map(String::as_str).collect();
+            summary.secrets.push((name.to_owned(), fields.join(", ")));
+        }
+        let list = match (tool.text("effect"), tool.at("request").text("method")) {
+            ("read", _) if !self.has_schema => &mut summary.undescribed,
+            ("read", _) => return,
+            (_, "GET" | "HEAD") => &mut summary.changing_gets,
+            _ if self.is_likely_read => &mut summary.likely_reads,
+            _ => return,
+        };
+        list.push(name.to_owned());
+    }
+}

@@ -1,0 +1,34 @@
+//! Makes reads of the tools that a person names. It is an edit like any other, so an update may raise the risk again.
+
+use serde_json::{Map, Value};
+use toolgate_manifest::nearest;
+
+use crate::ImportError;
+use crate::document::Lenient;
+use crate::draft::operation_of;
+use crate::names::among;
+
+/// Each of `wanted` is a tool's name, or `METHOD /path`. Returns the tools' names.
+pub fn to_reads(tools: &mut Map<String, Value>, wanted: &[String]) -> Result<Vec<String>, ImportError> {
+    let mut lowered = Vec::new();
+    for wanted in wanted {
+        let found = tools.iter_mut().find(|(name, tool)| *name == wanted || operation_of(tool) == wanted);
+        let Some((name, tool)) = found else {
+            let near = nearest(wanted, tools.keys().map(String::as_str));
+            let fix = near.map_or("name a tool of the manifest".into(), |it| format!("did you mean `{it}`?"));
+            return Err(ImportError(format!("--as-read names `{wanted}`, which is not imported; {fix}")));
+        };
+        let method = tool.at("request").text("method");
+        if !among("GET HEAD POST", method) {
+            return Err(ImportError(format!(
+                "--as-read names `{wanted}`, but a read is a GET, HEAD or POST; remove it"
+            )));
+        }
+        if let Value::Object(keys) = tool {
+            keys.insert("effect".into(), "read".into());
+            keys.retain(|key, _| !among("confirm preview", key));
+        }
+        lowered.push(name.clone());
+    }
+    Ok(lowered)
+}

@@ -45,13 +45,13 @@ static SENT: AtomicUsize = AtomicUsize::new(0);
 
 pub async fn run() -> anyhow::Result<()> {
     let manifest = start_app().await?;
-    let growth = memory_growth(&manifest, "largest", |body| mcp::carries(body, &LARGEST)).await?;
+    let growth = CallAfterWarmUp::make(&manifest, "largest", |body| mcp::carries(body, &LARGEST)).await?.growth_mib;
     let target = format!("Memory growth for an answer of 8 MiB, to its size: {growth:.0} MiB");
     println!("\n{}\n{}", targets::HEADER, targets::row(&target, growth / (LIMIT / MIB) as f64, 4.0));
 
     let mut rows = String::new();
     for (case, path) in [("With its length", "announced"), ("In chunks", "chunked")] {
-        let growth = memory_growth(&manifest, path, is_refused).await?;
+        let growth = CallAfterWarmUp::make(&manifest, path, is_refused).await?.growth_mib;
         let sent = SENT.swap(0, Ordering::Relaxed);
         let result = if sent < TOO_LARGE { "not read whole" } else { "**read whole**" };
         rows += &format!("\n| {case} | {:.1} MiB | {growth:.0} MiB | {result} |", sent as f64 / MIB as f64);
@@ -61,17 +61,29 @@ pub async fn run() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// In MiB, at the peak of one call. The server is new, so it has no freed memory to use again.
-async fn memory_growth(manifest: &str, path: &str, check: fn(&[u8]) -> anyhow::Result<()>) -> anyhow::Result<f64> {
-    let server = Server::start(manifest).await?;
-    server.operate(&["user", "add", "editor"], "")?;
-    let token = server.token("editor", "mcp")?;
-    let call = |path| mcp::call(&token, "get_answer", &json!({ "path": path }));
-    let once = async |exchange| Load { address: server.address, connections: 1, exchange }.run(Duration::ZERO).await;
-    once(call("small")?).await?;
-    let before = resident_mib(server.process_id())?;
-    once(Exchange { check, ..call(path)? }).await?;
-    Ok(peak_mib(server.process_id())? - before)
+/// One call of `get_answer` on a new server, which has no freed memory to use again.
+pub struct CallAfterWarmUp {
+    pub server: Server,
+    /// Repeats the call.
+    pub load: Load,
+    /// At the call's peak.
+    pub growth_mib: f64,
+}
+
+impl CallAfterWarmUp {
+    pub async fn make(manifest: &str, path: &str, check: fn(&[u8]) -> anyhow::Result<()>) -> anyhow::Result<Self> {
+        let server = Server::start(manifest).await?;
+        server.operate(&["user", "add", "editor"], "")?;
+        let token = server.token("editor", "mcp")?;
+        let load = |path, check| {
+            let exchange = Exchange { check, ..mcp::call(&token, "get_answer", &json!({ "path": path }))? };
+            anyhow::Ok(Load { address: server.address, connections: 1, exchange })
+        };
+        load("small", |_| Ok(()))?.run(Duration::ZERO).await?;
+        let (before, load) = (resident_mib(server.process_id())?, load(path, check)?);
+        load.run(Duration::ZERO).await?;
+        Ok(Self { growth_mib: peak_mib(server.process_id())? - before, server, load })
+    }
 }
 
 /// Gives its manifest.

@@ -1,5 +1,6 @@
 //! Benchmarks of the built binary, for Linux. [`Case`] lists them, as does `cargo bench --bench call -- --help`.
 
+mod answers;
 mod calls;
 mod compare;
 mod console;
@@ -55,6 +56,9 @@ struct Case {
     #[arg(long, value_name = "SIZE", num_args = 0..=1, default_missing_value = "100000")]
     #[arg(value_parser = clap::value_parser!(u32).range(100..=100_000))]
     scale: Option<u32>,
+    /// Filtering and hiding in answers of 7 MB
+    #[arg(long)]
+    answers: bool,
     /// One process per service: start-up, memory, and each part's CPU per call. Run it under scripts/with-stores
     #[arg(long)]
     services: bool,
@@ -90,6 +94,7 @@ async fn main() -> anyhow::Result<()> {
             scale::run(&upstream, size as usize, duration).await?;
             large::run().await
         }
+        Case { answers: true, .. } => answers::run(duration / 5).await,
         Case { services: true, .. } => services::run(&upstream, duration).await,
         Case { streams: Some(count), .. } => streams::run(&upstream, count).await,
         Case { console: Some(actions), .. } => console::run(&upstream, actions, duration / 5).await,

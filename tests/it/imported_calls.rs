@@ -71,6 +71,10 @@ async fn faults_of(file: &str) -> Vec<String> {
 /// Lets every tool run at once, as a person who has reviewed it may.
 fn lower(manifest: &mut Value) {
     manifest["limits"] = json!({ "calls_per_minute": 100_000 });
+    // The last request that the app sees must be the tool's own.
+    for upstream in manifest["upstreams"].as_object_mut().unwrap().values_mut() {
+        upstream.as_object_mut().unwrap().shift_remove("privileges");
+    }
     for tool in manifest["tools"].as_object_mut().unwrap().values_mut().filter(|tool| tool["effect"] != "read") {
         tool["confirm"] = json!({ "exempt": "A test calls it." });
         tool["surfaces"] = json!(["mcp"]);

@@ -26,6 +26,7 @@ mod manifest_schema;
 mod mcp_clients;
 mod mcp_conformance;
 mod mcp_http;
+mod mcp_schemas;
 mod mcp_wire;
 mod oauth;
 mod overload;

@@ -8,11 +8,13 @@ use crate::harness::{Fixture, Reply, Topology, VERSIONS, output_of};
 async fn official_clients_list_and_call_tools(topology: Topology) {
     let Fixture { stack, app, token, mcp, .. } = &Fixture::start(topology, Fixture::PAGES).await;
     app.on("/pages/list", Reply::json(200, json!(["ünï"])));
+    app.on("/pages/half", Reply::new(200, &[], r#"{"emoji":"\ud83d"}"#));
     let calls = json!([
         { "name": "create_page", "arguments": { "title": "Grüße" } },
         { "name": "get_page", "arguments": { "id": "list" } },
         { "name": "get_page", "arguments": { "id": 7 } },
         { "name": "nöthing", "arguments": {} },
+        { "name": "get_page", "arguments": { "id": "half" } },
     ]);
     for (program, script, mode, version) in [
         ("node", "client.js", "auto", VERSIONS[0]),
@@ -29,7 +31,7 @@ async fn official_clients_list_and_call_tools(topology: Topology) {
 
         assert_eq!(seen["version"], version);
         assert_eq!(seen["tools"], mcp.send("tools/list", json!({})).await.json["result"]["tools"]);
-        let [created, list, refused, unknown] = seen["answers"].as_array().unwrap().as_slice() else { panic!() };
+        let [created, list, refused, unknown, half] = seen["answers"].as_array().unwrap().as_slice() else { panic!() };
         assert_eq!(created["structuredContent"], json!({ "ok": true }));
         assert_eq!(list["content"][0]["text"], r#"["ünï"]"#);
         assert_eq!(list.get("structuredContent"), (version == VERSIONS[0]).then_some(&json!(["ünï"])));
@@ -37,7 +39,8 @@ async fn official_clients_list_and_call_tools(topology: Topology) {
         assert_eq!(refused["_meta"]["toolgate/reason"], "invalid_arguments");
         assert_eq!(unknown["code"], -32602);
         assert!(unknown["message"].as_str().unwrap().ends_with("unknown tool: nöthing"));
-        let [write, _read] = &app.requests()[requests_before..] else { panic!("{:?}", app.requests()) };
+        assert_eq!(half["content"][0]["text"], r#"{"emoji":"\ufffd"}"#);
+        let [write, _, _] = &app.requests()[requests_before..] else { panic!("{:?}", app.requests()) };
         assert_eq!(write.body, r#"{"title":"Grüße","status":"draft"}"#);
     }
 }
@@ -52,4 +55,21 @@ async fn embedded() {
 #[ignore = "needs the MCP clients, PostgreSQL and Redis: run scripts/test"]
 async fn separate() {
     official_clients_list_and_call_tools(Topology::Separate).await
+}
+
+#[tokio::test]
+#[ignore = "needs the MCP clients: run scripts/test"]
+async fn progress_keeps_a_client_waiting_past_its_time_out() {
+    let waits = ["auto", "legacy", "sdk-1"].map(async |mode| {
+        let Fixture { stack, app, token, .. } = &Fixture::start(Topology::Embedded, Fixture::PAGES).await;
+        app.on("/pages", Reply::Held);
+        let mut client = Command::new("node");
+        client.args(["slow.js", &format!("{}/mcp", stack.url()), mode]).env("TOOLGATE_TOKEN", &token.secret);
+        let answer_after_the_signal = async {
+            app.until_seen(2).await;
+            app.release();
+        };
+        tokio::join!(output_of(&mut client), answer_after_the_signal).0.trim().to_owned()
+    });
+    assert_eq!(futures::future::join_all(waits).await, [r#"{"ok":true}"#; 3]);
 }

@@ -19,7 +19,7 @@ const TOOLS: &str = "
     title: Reading the home page
     description: Read the home page.
     effect: read
-    calls_per_minute: 4
+    calls_per_minute: 5
     request: { method: GET, path: /home }
   tag_page:
     description: Tag a draft.
@@ -44,7 +44,7 @@ async fn each_version_opens_and_lists_in_its_own_shape(topology: Topology) {
     assert_eq!(discovered["supportedVersions"], json!(VERSIONS));
     assert_eq!(discovered["capabilities"], json!({ "tools": {} }));
     assert_eq!(discovered["_meta"][SERVER_INFO]["name"], "toolgate");
-    for (wanted, given) in [(VERSIONS[2], 2), (VERSIONS[1], 1), (VERSIONS[0], 1), ("2024-11-05", 1)] {
+    for (wanted, given) in [(VERSIONS[3], 3), (VERSIONS[2], 2), (VERSIONS[1], 1), (VERSIONS[0], 1), ("2024-11-05", 1)] {
         let opened = legacy.speaking(VERSIONS[2]).send("initialize", json!({ "protocolVersion": wanted })).await;
         assert_eq!(opened.json["result"]["protocolVersion"], VERSIONS[given]);
         assert_eq!(opened.json["result"]["serverInfo"]["name"], "toolgate");
@@ -230,4 +230,17 @@ async fn a_client_may_open_on_one_replica_and_call_on_another() {
     opening.send("initialize", json!({ "protocolVersion": VERSIONS[1] })).await.expect("ok");
     let other = Mcp::new(&fixture.stack.urls()[1], &fixture.token.secret).speaking(VERSIONS[1]);
     other.call("get_home", json!({})).await.expect("ok");
+}
+
+#[tokio::test]
+async fn the_oldest_version_needs_no_header_has_no_batches_and_may_end_its_address_in_a_slash() {
+    let Fixture { stack, token, app, .. } = &Fixture::start(Topology::Embedded, Fixture::PAGES).await;
+    let post = |body: String| {
+        let request = crate::harness::http().post(format!("{}/mcp/", stack.url())).bearer_auth(&token.secret);
+        Answer::to(request.header("content-type", "application/json").body(body))
+    };
+    let call = call_with(r#""name":"get_page","arguments":{"id":"1"}"#);
+    assert_eq!(post(format!("[{call}]")).await.status, 400);
+    post(call).await.expect("ok");
+    assert_eq!(app.requests().len(), 1);
 }

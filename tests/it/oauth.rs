@@ -4,3 +4,4 @@ pub mod client;
 mod consent;
 mod flow;
 mod official_client;
+mod staying_connected;

@@ -16,6 +16,7 @@ tools:
       - { that: now.getDayOfWeek() != 0, else: Not on Sundays. }
       - { get: '/pages/{id}?view=edit', that: response.status == 'draft', else: It is not a draft. }
     request: { method: PUT, path: '/pages/{id}', body: { title: $title } }
+    result: { drop: [salary], mask: [email], failed_when: has(response.error) }
 ";
 
 /// A case that passes, on line 3, from which others are merged.
@@ -57,9 +58,12 @@ async fn rules_are_judged_on_canned_responses_and_a_given_time() {
         "switches: off, expect: disabled",
         "tool: wipe, absent: true, expect: unknown_tool",
         "tool: call_change_tool, args: { name: edit, arguments: { id: 7 } }",
+        "answer: { body: { by: a@b.io, page: { salary: 5, token: t0 } } }, shows: [page], omits: [salary, t0, a@b.io]",
+        "answer: { body: { error: locked } }, expect: upstream_failed, shows: [locked]",
+        "answer: { status: 409, body: { salary: 5 } }, expect: upstream_refused, omits: [salary]",
     ]);
     let output = test(&format!("\u{feff}{}", cases.replace('\n', "\r\n")), &[]).await;
-    assert!(output.code == 0 && output.stderr.contains("9 of 9 cases passed"), "{output:?}");
+    assert!(output.code == 0 && output.stderr.contains("12 of 12 cases passed"), "{output:?}");
 }
 
 #[tokio::test]
@@ -73,10 +77,11 @@ async fn each_failed_case_says_where_and_how() {
         ("tool: edti, expect: unknown_tool", "cases.yaml:9: the manifest has no tool `edti` (did you mean `edit`?)"),
         ("tool: call_read_tool, args: { name: wipe }, expect: unknown_tool", ":10: the manifest has no tool `wipe`;"),
         ("scope: read, absent: true, expect: unknown_tool", "cases.yaml:11: the case says `absent: true`, but"),
+        ("answer: { body: { pay: 5 } }, omits: [pay]", r#"cases.yaml:12: expected no "pay" in: {"pay":5}"#),
     ];
     let cases = varied(failures.map(|(change, _)| change));
     let output = test(&cases, &[]).await;
-    assert!(output.code == 1 && output.stderr.contains("8 of 9 cases failed"), "{output:?}");
+    assert!(output.code == 1 && output.stderr.contains("9 of 10 cases failed"), "{output:?}");
     failures.iter().for_each(|(_, words)| assert!(output.stdout.contains(words), "{words}: {output:?}"));
 
     let output = test(&cases, &["--json"]).await;

@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::harness::{Fixture, Reply, Topology, VERSIONS, on_every_topology};
 
 mod answers;
+mod decoding;
 
 on_every_topology!(
     a_path_value_is_one_encoded_segment,

@@ -47,6 +47,10 @@ impl Arguments {
         self.0.get(name)
     }
 
+    pub fn insert(&mut self, name: &str, value: Value) {
+        self.0.as_object_mut().map(|arguments| arguments.insert(name.into(), value));
+    }
+
     pub fn remove(&mut self, name: &str) -> Option<Value> {
         self.0.as_object_mut()?.shift_remove(name)
     }

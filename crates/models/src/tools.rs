@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use serde_json::Map;
-use toolgate_manifest::{ListedNames, SharedSchemas, portable_name};
+use serde_json::{Map, Value};
+use toolgate_manifest::{ListedNames, SKIP_ARGUMENT, SharedSchemas, portable_name};
 
 use crate::{ModelError, ToolCall, ToolSpec};
 
@@ -29,7 +29,8 @@ pub(crate) fn offer(tools: &[ToolSpec]) -> Result<(Vec<ToolSpec>, Aliases), Mode
 }
 
 pub(crate) fn without_arguments(offered: &[ToolSpec]) -> HashSet<String> {
-    let takes_none = |tool: &&ToolSpec| tool.input_schema["properties"].as_object().is_none_or(Map::is_empty);
+    let is_only_skip = |properties: &Map<String, Value>| properties.keys().all(|name| name == SKIP_ARGUMENT);
+    let takes_none = |tool: &&ToolSpec| tool.input_schema["properties"].as_object().is_none_or(is_only_skip);
     offered.iter().filter(takes_none).map(|tool| tool.name.clone()).collect()
 }
 

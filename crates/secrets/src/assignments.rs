@@ -8,6 +8,7 @@ use std::ops::Range;
 use crate::{
     Name,
     forms::{has_digit, is_placeholder},
+    is_secret_name,
 };
 
 const LONGEST_NAME: usize = 64;
@@ -70,6 +71,9 @@ fn name_at_end(before: &str, is_tag: bool) -> (&str, &str, &str) {
     let (named, gap) = before.split_at(before.len() - gap);
     let length = named.bytes().rev().take(LONGEST_NAME).take_while(is_in_name).count();
     let (lead, name) = named.split_at(named.len() - length);
+    // In `\napiKey`, the `n` belongs to the escape. In `\token`, it may not.
+    let name =
+        name.strip_prefix(['n', 'r', 't']).filter(|rest| lead.ends_with('\\') && is_secret_name(rest)).unwrap_or(name);
     (lead, name, gap)
 }
 

@@ -67,9 +67,19 @@ const FORMS: [Form; 12] = [
     },
 ];
 
-/// Nearly all text has no match, which one pass shows.
-static ANY: LazyLock<Regex> = LazyLock::new(|| pattern(&FORMS.map(|form| form.source).join("|")));
-static EACH: LazyLock<[Regex; FORMS.len()]> = LazyLock::new(|| FORMS.map(|form| pattern(form.source)));
+/// A word also starts after an escape, as in `\nghp_…` and `%3Dghp_…`.
+const WORD_START: &str = r"(?:\b|\\[nrt]|(?:%|\\u00)[[:xdigit:]]{2})";
+
+/// Nearly all text has no match, which one pass shows. That pass is faster if it lets a form start anywhere.
+static ANY: LazyLock<Regex> = LazyLock::new(|| pattern(&FORMS.map(|form| form.starting("")).join("|")));
+static EACH: LazyLock<[Regex; FORMS.len()]> = LazyLock::new(|| FORMS.map(|form| pattern(&form.starting(WORD_START))));
+
+impl Form {
+    /// The pattern, with `start` in place of a word boundary that it opens with.
+    fn starting(&self, start: &str) -> String {
+        self.source.strip_prefix(r"\b").map_or(self.source.into(), |rest| format!("{start}{rest}"))
+    }
+}
 
 /// The text with `replacement` for each secret of a well-known form. `None` if it has none.
 pub fn replace_known_forms(text: &str, replacement: &str) -> Option<String> {

@@ -8,6 +8,8 @@ pub enum Name {
     Secrets,
     /// A position in a list. It may look like a token, and paging needs it unchanged.
     Cursor,
+    /// A cursor, or an object whose `token` is one.
+    Paging,
     Id,
     /// The half of a pair that names it, as in `{"name": "DB_PASSWORD", "value": "…"}`.
     Label,
@@ -41,8 +43,8 @@ impl Name {
         let Some(last) = words.next() else { return Self::Other };
         let plain = match last.as_bytes() {
             b"id" | b"ids" | b"uuid" | b"sha" => Self::Id,
-            b"cursor" | b"cursors" | b"next" | b"prev" | b"previous" | b"after" | b"before" | b"marker" => Self::Cursor,
-            b"paging" | b"pagination" | b"continuation" | b"continue" | b"page" => Self::Cursor,
+            b"cursor" | b"cursors" | b"next" | b"paging" | b"pagination" | b"continuation" => Self::Paging,
+            b"prev" | b"previous" | b"after" | b"before" | b"marker" | b"continue" | b"page" => Self::Cursor,
             b"name" | b"key" | b"header" | b"variable" => Self::Label,
             b"value" | b"values" | b"val" => Self::Value,
             _ => Self::Other,

@@ -20,6 +20,7 @@ on_every_topology!(
     a_card_that_ended_elsewhere_is_told_once,
     a_refused_decision_leaves_the_card_open,
     notes_reach_the_model_and_a_failure_is_never_told_as_done,
+    a_secret_reaches_neither_the_model_nor_the_transcript,
 );
 
 fn delete(id: &str) -> Reply {
@@ -135,4 +136,16 @@ async fn notes_reach_the_model_and_a_failure_is_never_told_as_done(topology: Top
     assert_eq!(setup.run(decision("failed", &action, Approve)).await.steps()[0], "card errored");
     let told = ["refused it or failed", "It is locked.", "and it ran"];
     assert_eq!(told.map(|words| setup.times_told(words)), [1, 1, 0]);
+}
+
+async fn a_secret_reaches_neither_the_model_nor_the_transcript(topology: Topology) {
+    let setup = LoopFixture::start(topology).await;
+    setup.fixture.app.on("/pages/1", harness::Reply::json(200, json!({ "client_secret": "planted" })));
+    setup.model.queue(Reply::call("get_page", json!({ "id": "1" }))).always(Reply::text("Noted."));
+    setup.run(message("chat", "Read it")).await;
+    setup.model.queue(delete("1"));
+    let action = setup.run(message("chat", "Delete it")).await.waiting().remove(0);
+    let events = setup.run(decision("chat", &action, Approve)).await.0;
+    assert_eq!(["planted", "Never write that text back"].map(|words| setup.times_told(words)), [0, 2]);
+    assert!(!format!("{events:?}{:?}", setup.transcript("chat").await).contains("planted"));
 }

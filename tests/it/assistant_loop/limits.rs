@@ -62,6 +62,7 @@ async fn a_run_is_bounded_in_steps_tokens_and_calls() {
 #[tokio::test]
 async fn long_results_are_cut_and_a_full_chat_says_so() {
     let setup = LoopFixture::start(Topology::Embedded).await;
+    setup.configure("\nlimits: { answer_bytes: 100000 }").await;
     setup.fixture.app.on("/pages/1", harness::Reply::json(200, json!("é".repeat(50_000))));
     setup.model.always(read(16));
     assert_eq!(setup.run(message("chat", "1")).await.end(), "failed chat_full");

@@ -11,6 +11,8 @@ use crate::harness::{Answer, Fixture, Mcp, Stack, Topology};
 const SHOP: &str = r"
     CREATE TABLE orders (id INTEGER, note TEXT);
     INSERT INTO orders VALUES (1, 'it''s'), (2, 'a\'), (3, 'naïve 🚲'), (4, NULL), (5, 'x');
+    CREATE TABLE stores (id INTEGER, api_key TEXT, note TEXT);
+    INSERT INTO stores VALUES (1, 'planted', 'at postgres://shop:planted@db');
     CREATE TABLE wp_users (user_pass TEXT);
     CREATE TABLE invoices (amount INTEGER);";
 
@@ -22,7 +24,7 @@ struct Shop {
 impl Shop {
     async fn at(url: &str) -> Self {
         let stack = Stack::start_with(Topology::Embedded, |_, command| command.env("SHOP_URL", url)).await;
-        let tables = "[orders, kinds, slow, sly, wp_users]";
+        let tables = "[orders, stores, kinds, slow, sly, wp_users]";
         let database = format!("url: {{ env: SHOP_URL }}, tables: {tables}, max_rows: 3, timeout: 1s");
         let fixture = Fixture::on(stack, &manifest(&database, "/unused.log")).await;
         Self { admin: administrator(&fixture.stack).await, fixture }
@@ -57,6 +59,15 @@ impl Shop {
         let quoted =
             format!("SELECT count(*), max(id) FROM orders WHERE note IN ({backslash}, 'it''s', ' OR 1 = 1 -- ')");
         assert_eq!(self.rows(&quoted).await, json!([[2, 2]]));
+
+        let shown = json!([[1, "[hidden by toolgate]", "at postgres://shop:[hidden by toolgate]@db"]]);
+        assert_eq!(self.rows("SELECT * FROM stores WHERE api_key IS NOT NULL").await, shown);
+        for sql in ["SELECT api_key AS k FROM stores", "SELECT id FROM stores WHERE api_key LIKE 'p%'"] {
+            assert!(self.query(sql).await.expect("invalid_arguments").text().contains("are hidden"));
+        }
+        for sql in ["SELECT stores FROM stores", "SELECT s FROM stores s", "SELECT s.stores FROM stores s"] {
+            self.query(sql).await.expect("upstream_refused");
+        }
 
         for sql in ["SELECT * FROM wp_users", "SELECT * FROM invoices", "DELETE FROM orders"] {
             self.query(sql).await.expect("invalid_arguments");

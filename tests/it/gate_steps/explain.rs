@@ -24,3 +24,20 @@ async fn explain_says_that_a_high_risk_call_asks_first() {
     let explained = stack.operate("explain go --user editor --scope full --json").await.json();
     assert_eq!(explained["steps"][8]["verdict"], "at_call_time");
 }
+
+#[tokio::test]
+async fn explain_says_where_the_credential_goes_and_what_becomes_of_the_answer() {
+    let tools = "
+    mask: [email]
+tools:
+  go:
+    description: A.
+    effect: read
+    request: { method: GET, path: /a, credential: { query: key } }
+    result: { keep: [id], reveal: [token], hide: [dsn], failed_when: has(response.error) }";
+    let Fixture { stack, .. } = &Fixture::start(Topology::Embedded, tools).await;
+    let explained = stack.operate("explain go --user editor --scope full").await.stdout;
+    let lines =
+        ["/a?key=CREDENTIAL", "when: has(response.error)", "pass: id", "except: token", "hidden: dsn", "masked: email"];
+    assert!(lines.iter().all(|line| explained.contains(line)), "{explained}");
+}

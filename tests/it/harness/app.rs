@@ -6,6 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use flate2::{Compression, bufread::GzEncoder};
 use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -44,9 +45,19 @@ pub enum Reply {
 
 impl Reply {
     pub fn new(status: u16, headers: &[(&str, &str)], body: &str) -> Self {
+        Self::of_bytes(status, headers, body.as_bytes())
+    }
+
+    pub fn of_bytes(status: u16, headers: &[(&str, &str)], body: &[u8]) -> Self {
         let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-        let answer = format!("HTTP/1.1 {status} Scripted\r\n{headers}content-length: {}\r\n\r\n{body}", body.len());
-        Self::Bytes(answer.into_bytes().into())
+        let head = format!("HTTP/1.1 {status} Scripted\r\n{headers}content-length: {}\r\n\r\n", body.len());
+        Self::Bytes([head.as_bytes(), body].concat().into())
+    }
+
+    pub fn gzip(status: u16, headers: &[(&str, &str)], body: &str) -> Self {
+        let mut compressed = Vec::new();
+        io::Read::read_to_end(&mut GzEncoder::new(body.as_bytes(), Compression::fast()), &mut compressed).unwrap();
+        Self::of_bytes(status, &[headers, &[("content-encoding", "gzip")]].concat(), &compressed)
     }
 
     pub fn json(status: u16, body: Value) -> Self {

@@ -7,7 +7,7 @@ use tokio::{io::AsyncWriteExt, net::TcpStream};
 use super::TIMEOUT;
 
 /// The protocol versions served, newest first.
-pub const VERSIONS: [&str; 3] = ["2026-07-28", "2025-11-25", "2025-06-18"];
+pub const VERSIONS: [&str; 4] = ["2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26"];
 
 /// An HTTP client that takes no proxy from the environment and follows no redirect.
 pub fn http() -> Client {
@@ -135,6 +135,11 @@ impl Answer {
     #[track_caller]
     pub fn text(&self) -> &str {
         self.json["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("no text in {self:?}"))
+    }
+
+    /// toolgate's notes on a result. Empty if it has none.
+    pub fn notes(&self) -> &str {
+        self.json["result"]["content"][1]["text"].as_str().unwrap_or_default()
     }
 
     /// The text of a call that succeeded, read as JSON.

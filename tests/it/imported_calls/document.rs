@@ -50,7 +50,10 @@ impl Document {
     }
 
     pub fn resolve<'a>(&'a self, value: &'a Value) -> &'a Value {
-        value["$ref"].as_str().map_or(value, |to| self.resolve(self.0.pointer(&to[1..]).unwrap()))
+        let Some(to) = value["$ref"].as_str() else { return value };
+        let pointer = percent_encoding::percent_decode_str(&to[1..]).decode_utf8_lossy();
+        // One real document refers to a schema that it lacks.
+        self.resolve(self.0.pointer(&pointer).unwrap_or(&Value::Null))
     }
 
     /// By name, for a `location` such as `query`.

@@ -36,7 +36,9 @@ impl<'a> Sampler<'a> {
         if let Some(fixed) = list(keyword("enum")).iter().chain([keyword("const")]).find(|value| !value.is_null()) {
             return fixed.clone();
         }
-        let types = list(keyword("type")).iter().chain([keyword("type")]);
+        // A list of types may stand above a choice of one.
+        let single = facets.iter().map(|facet| &facet["type"]).find(|kind| kind.is_string());
+        let types = single.into_iter().chain(list(keyword("type")));
         match types.filter_map(Value::as_str).find(|name| *name != "null") {
             Some("boolean") => (self.count % 2 == 0).into(),
             Some("integer" | "number") => {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolgate_proto::{self as pb, call_tool_response::Outcome, gating_service_server::GatingService};
 
-use crate::harness::{Answer, Fixture, Reply, Service, Topology, as_holder_of, on_every_topology};
+use crate::harness::{Fixture, Reply, Service, Topology, as_holder_of, on_every_topology};
 
 on_every_topology!(paging_stands_beside_the_answer, a_long_answer_is_cut_for_a_model_and_says_so);
 
@@ -22,10 +22,6 @@ tools:
   ask: { description: Sweep., effect: bulk, confirm: human, request: { method: POST, path: /posts } }
 ";
 
-fn notes(answer: &Answer) -> &str {
-    answer.json["result"]["content"][1]["text"].as_str().unwrap_or_default()
-}
-
 fn page(next: &str, body: &str) -> Reply {
     Reply::new(200, &[("x-wp-total", "57"), ("link", &format!("<{next}>; rel=\"next\""))], body)
 }
@@ -34,12 +30,12 @@ async fn paging_stands_beside_the_answer(topology: Topology) {
     let Fixture { stack, app, mcp, token, .. } = &Fixture::start(topology, TOOLS).await;
     app.on("/posts", page(&format!("{}/posts?p=2&after=7&token={}", app.url, Fixture::CREDENTIAL), "[1]"));
     let first = mcp.call("list", json!({ "author": u64::MAX })).await;
-    let next = r#"{"author":18446744073709551615,"page":2,"cursor":"7"}"#;
+    let next = r#"{"author":"18446744073709551615","page":2,"cursor":"7"}"#;
     let expected = format!("The app counts 57 in all.\nFor the next page, call list with these arguments: {next}");
-    assert_eq!((first.text(), notes(&first)), ("[1]", &*expected));
-    assert_eq!(first.json["result"]["structuredContent"], json!([1]));
+    assert_eq!((first.text(), first.notes()), ("[1]", &*expected));
+    assert_eq!(first.json["result"].get("structuredContent"), None);
     assert_eq!(app.requests().len(), 1);
-    assert_eq!(notes(&mcp.call("plain", json!({})).await), "");
+    assert_eq!(mcp.call("plain", json!({})).await.notes(), "");
 
     app.on("/posts", page(&format!("/posts?after={}", Fixture::CREDENTIAL), "[1]"));
     let printed = stack.command(&["call", "list"]).env("TOOLGATE_TOKEN", &token.secret).ok().await;
@@ -55,13 +51,13 @@ async fn a_long_answer_is_cut_for_a_model_and_says_so(topology: Topology) {
     let whole = json!({ "dryRun": true, "posts": posts, "count": 10 });
     app.on("/posts", page("?p=2", &whole.to_string()));
     let cut = mcp.call("list", json!({})).await;
-    for words in ["first 4 of the 10 items", "Page with `page`, `cursor`", "begins after what was cut"] {
-        assert!(notes(&cut).contains(words), "{}", notes(&cut));
+    for words in ["first 4 of the 10 items", "Page with `page`, `cursor`", r#"{"toolgate_skip":4}"#] {
+        assert!(cut.notes().contains(words), "{}", cut.notes());
     }
     assert_eq!(cut.json["result"]["_meta"]["toolgate/cut"], true);
     assert_eq!(cut.json["result"].get("structuredContent"), None);
     assert_eq!(cut.value(), json!({ "dryRun": true, "posts": posts[..4], "count": 10 }));
-    assert!(notes(&mcp.call("create", json!({})).await.expect("ok")).starts_with("Done: the change was made"));
+    assert!(mcp.call("create", json!({})).await.expect("ok").notes().starts_with("Done: the change was made"));
     assert_eq!(mcp.call("sweep", json!({})).await.value()["posts"], whole["posts"], "a preview is whole");
 
     let gating = stack.grpc(Service::Gating).await;
@@ -71,7 +67,10 @@ async fn a_long_answer_is_cut_for_a_model_and_says_so(topology: Topology) {
         let Some(Outcome::Result(result)) = answer.outcome else { panic!("{answer:?}") };
         assert_eq!(result.text.parse::<Value>().unwrap() == whole, !cut_long_answer);
         assert_eq!((result.cut.map(|cut| cut.kept_items), result.total, result.has_next_page), (kept, Some(57), true));
-        assert_eq!(result.next_arguments_json, if cut_long_answer { "" } else { r#"{"page":2}"# });
+        assert_eq!(
+            result.next_arguments_json,
+            if cut_long_answer { r#"{"toolgate_skip":4}"# } else { r#"{"page":2}"# }
+        );
     }
 
     let client = stack.mcp(&stack.add_admin().await);
@@ -79,5 +78,5 @@ async fn a_long_answer_is_cut_for_a_model_and_says_so(topology: Topology) {
     let approval = stack.approval_of(&person, client.call("ask", json!({})).await).await;
     gating.decide_action(as_holder_of(&person, approval)).await.unwrap();
     let repeat = client.call("call_change_tool", json!({ "name": "ask" })).await;
-    assert!(notes(&repeat).starts_with("Done: the change was made"), "{}", repeat.body);
+    assert!(repeat.notes().starts_with("Done: the change was made"), "{}", repeat.body);
 }

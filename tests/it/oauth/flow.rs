@@ -2,7 +2,10 @@
 
 use serde_json::json;
 
-use super::client::{CALLBACK, Client, register};
+use super::{
+    client::{CALLBACK, Client, register},
+    staying_connected::expire_access_tokens,
+};
 use crate::harness::{Answer, Fixture, Provider, Service, Stack, Topology, http, on_every_topology};
 
 on_every_topology!(
@@ -103,7 +106,11 @@ async fn a_second_use_or_a_revocation_ends_the_grant(topology: Topology) {
         let refresh_token = second.json["refresh_token"].as_str().unwrap();
         match ending {
             "code" => assert_eq!(client.redeem(&code).await.json["error"], "invalid_grant"),
-            "refresh token" => assert_eq!(client.refresh(&first).await.json["error"], "invalid_grant"),
+            "refresh token" => {
+                assert_eq!(client.refresh(&first).await.json["access_token"], second.json["access_token"]);
+                expire_access_tokens(stack).await;
+                assert_eq!(client.refresh(&first).await.json["error"], "invalid_grant");
+            }
             _ => assert_eq!(client.post("/revoke", &[("token", refresh_token)]).await.status, 200),
         }
         let challenge = read().await.expect("http 401").headers["www-authenticate"].clone();
@@ -153,6 +160,8 @@ tools:
     other.mcp(&second).call("publish", json!({ "confirm": true })).await.expect("ok");
     assert_eq!(app.requests().len(), 1);
     one.mcp(&second).call("publish", json!({})).await.expect("ok");
+    assert_eq!(other.refresh(&first).await.json["refresh_token"], second.json["refresh_token"]);
+    expire_access_tokens(&stack).await;
     let third = other.refresh(&second).await;
     one.mcp(&second).call("publish", json!({})).await.expect("http 401");
     one.mcp(&third).call("publish", json!({})).await.expect("rate_limited");

@@ -41,16 +41,18 @@ fn method(field: Field<'_>) -> Option<&'static str> {
 }
 
 fn credential(field: Field<'_>) -> Option<CredentialParameter> {
-    if field.node.entries().len() != 1 {
-        return field.must_be("one of `header`, `query`, `form` or `body` with a name, such as `{ query: token }`");
-    }
-    field.mapping(|keys| {
-        let mut name = |key| keys.optional(key).and_then(Field::text);
-        (name("header").map(CredentialParameter::Header))
-            .or(name("query").map(CredentialParameter::Query))
-            .or(name("form").map(CredentialParameter::Form))
-            .or(name("body").map(CredentialParameter::Body))
-    })
+    let forms = "one of `{ header: NAME }`, `{ query: NAME }`, `{ form: NAME }` or `{ body: NAME }`";
+    let Some(only) = field.children().next().filter(|_| field.node.entries().len() == 1) else {
+        return field.must_be(forms);
+    };
+    let place = match only.key {
+        "header" => CredentialParameter::Header,
+        "query" => CredentialParameter::Query,
+        "form" => CredentialParameter::Form,
+        "body" => CredentialParameter::Body,
+        _ => return field.must_be(forms),
+    };
+    only.text().map(place)
 }
 
 pub(super) fn parameters(field: Option<Field<'_>>) -> IndexMap<String, Value> {

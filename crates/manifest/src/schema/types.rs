@@ -110,7 +110,8 @@ impl<'a> Document<'a> {
         Walk { document: self, guesses: true, steps_left: MAX_STEPS, depth: 0 }.types(schema, &[])
     }
 
-    /// Every type that may be valid at `path` in the arguments, and how many steps it took to find them.
+    /// Every type that may be valid at `path` in the arguments, and how many steps it took to find them. A string counts
+    /// only if it may be one of digits.
     pub(super) fn allowed_types(self, path: &[Step]) -> (Types, usize) {
         let mut walk = Walk { document: self, guesses: false, steps_left: MAX_STEPS, depth: 0 };
         (walk.types(self.root, path), MAX_STEPS - walk.steps_left)
@@ -172,7 +173,8 @@ impl Walk<'_> {
             None => Types::ALL,
         };
         let of_all = |values: &[Value]| values.iter().map(Types::of).fold(Types::NONE, Types::bitor);
-        declared & constants(schema).map_or(Types::ALL, of_all)
+        let types = declared & constants(schema).map_or(Types::ALL, of_all);
+        if self.guesses || allows_digits(schema) { types } else { Types(types.0 & !Types::STRING.0) }
     }
 
     fn of_property(&mut self, schema: &Value, key: &str, rest: &[Step]) -> Types {
@@ -197,6 +199,13 @@ impl Walk<'_> {
         };
         choices.into_iter().filter(is_open).fold(Types::NONE, |types, choice| types | self.types(choice, path))
     }
+}
+
+/// False if a string of digits can never fit, as with Qdrant's ids, which are an integer or a UUID.
+fn allows_digits(schema: &Value) -> bool {
+    let formats = ["uuid", "date", "date-time", "time", "duration", "email", "uri", "ipv4", "ipv6"];
+    !formats.iter().any(|format| schema["format"] == *format)
+        && constants(schema).is_none_or(|values| values.iter().any(|value| integer_in(value).is_some()))
 }
 
 fn constants(schema: &Value) -> Option<&[Value]> {

@@ -102,6 +102,14 @@ fn in_a_tool() {
         require: [] => `require` must be a list of rules
         audit_values: [ID] => `ID` is not an argument; did you mean `id`?
         preview: { effects: ['Publish {page}'] } => `page` is not an argument; use one of: id, title
+        result: { keep: ['items[0].id'] } => leave out the brackets
+        result: { drop: [$.salary] } => one dot between them
+        result: { drop: ['pay*'] } => one whole key
+        result: { hide: ['a, b'] } => an item of its own
+        result: { reveal: [a..b] } => can never match
+        result: { mask: [emails] } => did you mean `email`?
+        result: { failed_when: args.id == 1 } => sees only `response`
+        result: { failed_when: 'response.ok ==' } => `failed_when`
         result: { forbidden: empty } => on `read` tools only",
     );
 }

@@ -106,8 +106,8 @@ fn a_credentials_parameter_or_an_omitted_body_that_cannot_work_is_a_mistake() {
         ("credential: { header: Host }", "`Host` is not a header for credentials"),
         ("credential: { form: t }", "needs a `form`"),
         ("credential: { body: t }, body: [1]", "needs a `body` that is a mapping"),
-        ("credential: { query: t, header: t }", "one of `header`, `query`, `form` or `body`"),
-        ("credential: token", "such as `{ query: token }`"),
+        ("credential: { query: t, header: t }", "one of `{ header: NAME }`"),
+        ("credential: token", "`{ query: NAME }`"),
         ("omit_empty_body: true", "`omit_empty_body` needs a `body`"),
     ] {
         let tool = format!("t: {{ description: d, effect: write, request: {{ method: POST, path: /a, {keys} }} }}");

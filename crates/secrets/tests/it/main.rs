@@ -23,7 +23,7 @@ fn a_name_is_judged_by_its_last_words() {
     for name in plain.split(' ') {
         assert!(!is_secret_name(name), "{name}");
     }
-    assert_eq!(["endCursor", "pageToken", "user_id"].map(Name::of), [Name::Cursor, Name::Cursor, Name::Id]);
+    assert_eq!(["endCursor", "pageToken", "user_id"].map(Name::of), [Name::Paging, Name::Cursor, Name::Id]);
 }
 
 #[test]
@@ -50,6 +50,8 @@ fn secrets_in_text_are_hidden() {
         ("secret: |\n  one\n  two\nuser: a", "secret: |\n  #\nuser: a"),
         (r#"bad: {"password": "a \" b", "n": 1, "pin": 1234}"#, r##"bad: {"password": "#", "n": 1, "pin": #}"##),
         (r#"{\"api_key\":\"abc\"}"#, r##"{\"api_key\":\"#\"}"##),
+        (&format!(r"a\nghp_{random} b%3Dsk-{random}"), r"a\n# b%3D#"),
+        (r"a\napiKey=abc\nb", r"a\napiKey=#\nb"),
         ("'token' => 'abc'", "'token' => '#'"),
         (r#"<a:Password t="x">é</a:Password><u secret="s"/>"#, r##"<a:Password t="x">#</a:Password><u secret="#"/>"##),
         ("<token><![CDATA[a<b]]></token>", "<token><![CDATA[#]]></token>"),

@@ -12,6 +12,7 @@ p  | SELECT "user" FROM "Order" LIMIT 9999 | SELECT "user" FROM "Order" LIMIT 10
 p  | SELECT COUNT(DISTINCT a) n FROM shop.items | SELECT pg_catalog.count(DISTINCT "a") AS "n" FROM "shop"."items" LIMIT 100
 p  | SELECT 'a\', 'it''s' FROM orders | SELECT E'a\\', 'it''s' FROM "orders" LIMIT 100
 p  | SELECT "a""b" FROM orders WHERE c ILIKE 'x%' | SELECT "a""b" FROM "orders" WHERE "c" ILIKE 'x%' LIMIT 100
+p  | SELECT api_key, orders FROM orders WHERE api_key IS NULL | SELECT "api_key", "orders"."orders" FROM "orders" WHERE "api_key" IS NULL LIMIT 100
 m  | SELECT 'a\\', 'it\'s', "b" FROM orders LIMIT 2, 3 | SELECT 'a\\', 'it''s', 'b' FROM `orders` LIMIT 3 OFFSET 2
 s  | SELECT 'a\', "b`" FROM orders | SELECT 'a\', `b``` FROM `orders` LIMIT 100
 ms | SELECT o.a /* c */, - -1 FROM orders AS o ORDER BY 1 DESC | SELECT `orders`.`a`, - - 1 FROM `orders` ORDER BY 1 DESC LIMIT 100

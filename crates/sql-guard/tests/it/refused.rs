@@ -78,6 +78,11 @@ pms | SELECT * FROM pg_authid | protected
 pms | SELECT * FROM mysql.db | protected
 pms | SELECT * FROM information_schema.tables | protected
 pms | SELECT * FROM sqlite_master | protected
+pms | SELECT api_key AS k FROM orders | are hidden
+pms | SELECT (api_key) FROM orders | are hidden
+pms | SELECT max(o.api_key) FROM orders o | are hidden
+pms | SELECT id FROM orders WHERE api_key > 'm' | are hidden
+pms | SELECT id FROM orders ORDER BY api_key | are hidden
 "#;
 
 #[test]

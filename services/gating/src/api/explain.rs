@@ -1,6 +1,6 @@
 //! `explain`: the trace of `decide` on a call that is not made, in words.
 
-use toolgate_manifest::{FieldFilter, ResultShape, nearest};
+use toolgate_manifest::{CredentialParameter, FieldFilter, ResultShape, nearest};
 use toolgate_policy::{
     Call, Caller, Catalog, Confirmation, Decision, HttpRequest, Lookup, Refusal, Step, StepOutcome, Trace, decide,
 };
@@ -36,6 +36,10 @@ pub(super) async fn explain(
 }
 
 fn planned(HttpRequest { route, message, .. }: &HttpRequest<()>, user: &str) -> pb::PlannedRequest {
+    let mut message = message.clone();
+    if let Some(parameter) = message.extensions_mut().remove::<CredentialParameter>() {
+        parameter.add_to(&mut message, "CREDENTIAL");
+    }
     let headers = message.headers().iter();
     let headers = headers.map(|(name, value)| format!("{name}: {}", String::from_utf8_lossy(value.as_bytes())));
     pb::PlannedRequest {

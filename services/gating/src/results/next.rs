@@ -1,6 +1,6 @@
 //! The call that gives what follows an answer, whether the app paged it or toolgate cut it.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use toolgate_manifest::{Arguments, SKIP_ARGUMENT};
 use toolgate_policy::{Tool, Wrapper};
 
@@ -17,8 +17,8 @@ pub(super) struct NextCall {
 impl NextCall {
     /// The same call again, passing over `items`.
     pub(super) fn skipping(tool: &Tool, arguments_json: &str, wrapper: Option<Wrapper>, items: u64) -> Option<Self> {
-        let mut arguments = without_skip(arguments_json)?;
-        arguments.insert(SKIP_ARGUMENT.into(), items.into());
+        let mut arguments = as_checked(tool, arguments_json)?;
+        arguments.insert(SKIP_ARGUMENT, items.into());
         Some(Self::new(tool, wrapper, arguments))
     }
 
@@ -29,26 +29,28 @@ impl NextCall {
         wrapper: Option<Wrapper>,
         changes: Vec<(String, String)>,
     ) -> Option<Self> {
-        let present = without_skip(arguments_json)?;
+        let present = as_checked(tool, arguments_json)?;
         let mut next = present.clone();
         for (name, text) in changes {
             // A query has no types, so the schema says whether `2` is a number.
             let literal = text.parse().ok().filter(|value: &Value| value.is_number() || value.is_boolean());
             next = [Value::String(text)].into_iter().chain(literal).find_map(|value| {
                 let mut tried = next.clone();
-                tried.insert(name.clone(), value);
-                let arguments = Arguments::parse(&serde_json::to_string(&tried).ok()?).ok()?;
-                tool.check_schema(&arguments).is_ok().then_some(tried)
+                tried.insert(&name, value);
+                // Read as the gate will read it, which refuses a number that a float would round.
+                let tried = Arguments::parse(&tried.as_value().to_string()).ok()?;
+                tool.check_schema(&tried).is_ok().then_some(tried)
             })?;
         }
         (next != present).then(|| Self::new(tool, wrapper, next))
     }
 
-    fn new(tool: &Tool, wrapper: Option<Wrapper>, arguments: Map<String, Value>) -> Self {
-        let own = Value::Object(arguments);
+    fn new(tool: &Tool, wrapper: Option<Wrapper>, mut arguments: Arguments) -> Self {
+        tool.to_listed(&mut arguments);
+        let own = arguments.as_value();
         let (name, arguments) = match wrapper {
             Some(wrapper) => (wrapper.name(), &json!({ "name": tool.name, "arguments": own })),
-            None => (tool.name.as_str(), &own),
+            None => (tool.name.as_str(), own),
         };
         Self {
             arguments_json: own.to_string(),
@@ -58,8 +60,10 @@ impl NextCall {
     }
 }
 
-fn without_skip(arguments_json: &str) -> Option<Map<String, Value>> {
+/// The call's arguments in the form that the tool's schema and template have.
+fn as_checked(tool: &Tool, arguments_json: &str) -> Option<Arguments> {
     let mut arguments = Arguments::parse(arguments_json).ok()?;
     arguments.remove(SKIP_ARGUMENT);
-    arguments.as_value().as_object().cloned()
+    tool.to_original(&mut arguments).ok()?;
+    Some(arguments)
 }

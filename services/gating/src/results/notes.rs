@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use toolgate_manifest::SKIP_ARGUMENT;
-use toolgate_policy::{Tool, text::short_name};
+use toolgate_policy::Tool;
 
 use super::cut::{Cut, Skipped};
 
@@ -40,8 +40,8 @@ pub(super) fn how_to_narrow(tool: &Tool) -> String {
     let pages = |name: &&String| PAGING_WORDS.iter().any(|word| name.to_lowercase().contains(word));
     let (paging, filters): (Vec<_>, Vec<_>) = optional.into_iter().partition(pages);
     let listed = |names: &[&String]| {
-        let names = names.iter().take(MOST_NAMED_ARGUMENTS).map(|name| format!("`{}`", short_name(name)));
-        names.collect::<Vec<_>>().join(", ")
+        let names = names.iter().take(MOST_NAMED_ARGUMENTS).map(|name| tool.argument_names().listed(name));
+        names.map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ")
     };
     match (paging.is_empty(), filters.is_empty()) {
         (false, false) => format!("Page with {}, or narrow it with {}.", listed(&paging), listed(&filters)),

@@ -61,7 +61,7 @@ impl<'a> Scope<'a> {
         let drop = self.drop.inside(key)?;
         let (hide, reveal) = (self.hide.inside(key), self.reveal.inside(key));
         let name = match Name::of(key) {
-            Name::Secret if self.name == Name::Cursor && key.eq_ignore_ascii_case("token") => Name::Cursor,
+            Name::Secret if self.name == Name::Paging && key.eq_ignore_ascii_case("token") => Name::Cursor,
             name => name,
         };
         let secrecy = match (self.secrecy, name) {
@@ -120,7 +120,7 @@ impl<'a> Scope<'a> {
     pub(super) fn context(&self) -> Context {
         match (self.secrecy, self.name) {
             (Secrecy::Revealed, _) => Context::Revealed,
-            (_, Name::Cursor) => Context::Cursor,
+            (_, Name::Cursor | Name::Paging) => Context::Cursor,
             (_, Name::Id) => Context::Id,
             _ => Context::Any,
         }

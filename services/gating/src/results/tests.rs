@@ -127,6 +127,7 @@ fn secrets_are_hidden_and_the_rest_stays_as_written() {
         ("", harmless, harmless, false),
         ("", "{ 'apiKey': 'k', 'pin': 1234, 'n': 1.10 }", "{ 'apiKey': '#', 'pin': '#', 'n': 1.10 }", true),
         ("", r"{'seen':'Bearer the-\u0063redential'}", "{'seen':'Bearer #'}", true),
+        ("", "{'before':{'token':'t'},'page':{'token':'t'}}", "{'before':{'token':'#'},'page':{'token':'#'}}", true),
         ("", "{'the-credential':1}", "{'#':1}", true),
         (
             "",

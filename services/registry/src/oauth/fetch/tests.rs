@@ -27,7 +27,7 @@ async fn a_loopback_server_is_never_connected_to() {
     let address = listener.local_addr().unwrap();
     // The listener stands for the proxy too, which must not be asked for an internal name.
     for proxies in [Matcher::builder(), Matcher::builder().https(format!("http://{address}"))] {
-        let (web, port) = (PublicWeb::new(proxies.build()), address.port());
+        let (web, port) = (PublicWeb::new(proxies.build_lossy()), address.port());
         for host in ["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"] {
             assert!(web.fetch(&format!("https://{host}:{port}/client.json").parse().unwrap()).await.is_err());
             assert!(listener.accept().now_or_never().is_none(), "{host}");
@@ -38,7 +38,7 @@ async fn a_loopback_server_is_never_connected_to() {
 #[tokio::test]
 async fn a_proxy_is_asked_for_a_tunnel_with_its_credentials() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let proxies = Matcher::builder().https(format!("http://me:word@{}", listener.local_addr().unwrap())).build();
+    let proxies = Matcher::builder().https(format!("http://me:word@{}", listener.local_addr().unwrap())).build_lossy();
     let url: Url = "https://client.test/client.json".parse().unwrap();
     let proxy = proxies.intercept(&url.as_str().parse().unwrap()).unwrap();
     let client = proxied_client(&proxy).unwrap().tls_certs_only([]).build().unwrap();

@@ -1,0 +1,108 @@
+//! Promise 9: no success for what was not done, and no data altered or left out without saying so.
+
+use serde_json::{Value, json};
+
+use crate::{
+    console::Visitor,
+    harness::{Fixture, Mcp, Reply, Topology, on_every_topology},
+    repeats::link,
+};
+
+on_every_topology!(
+    a_denied_mutation_is_a_failure_in_the_answer_the_card_and_the_log,
+    a_2xx_is_judged_by_its_body,
+    an_answer_with_no_body_says_what_it_means,
+    following_the_next_call_gives_every_row_once,
+);
+
+const TOOLS: &str = "
+limits: { calls_per_minute: 100000, answer_bytes: 10000 }
+tools:
+  read: { description: A., effect: read, request: { method: GET, path: /it } }
+  write: { description: A., effect: write, request: &post { method: POST, path: /it } }
+  human: { description: A., effect: publish, confirm: human, request: *post }
+  judged: { description: A., effect: write, request: *post, result: { failed_when: \"response.state != 'done'\" } }
+  rows:
+    description: A.
+    effect: read
+    input: { properties: { 'page[number]': { type: integer }, team: { type: integer } } }
+    request: { method: GET, path: /rows, query: { page: '$page[number]', team: $team } }
+    result: { total: X-Total-Count, next: Link }
+";
+
+async fn a_denied_mutation_is_a_failure_in_the_answer_the_card_and_the_log(topology: Topology) {
+    let fixture = Fixture::start(topology, TOOLS).await;
+    let Fixture { stack, app, mcp, .. } = &fixture;
+    app.on("/it", Reply::json(200, json!({ "data": null, "errors": [{ "message": "denied" }] })));
+    let parked = mcp.call("human", json!({})).await.value();
+    let card = Visitor::sign_in(stack, "editor").await.decide(&link(&parked), "approve").await;
+    assert!(card.contains("denied") && !card.contains("Approved and done"), "{card}");
+    assert!(mcp.call("human", json!({})).await.expect("upstream_failed").text().contains("denied"));
+    assert_eq!(fixture.trail().await[0], "human errored upstream_failed");
+}
+
+async fn a_2xx_is_judged_by_its_body(topology: Topology) {
+    let Fixture { app, mcp, .. } = &Fixture::start(topology, TOOLS).await;
+    for (tool, body, outcome, words) in [
+        ("write", json!({ "ok": false, "error": "not_in_channel" }), "upstream_failed", "not_in_channel"),
+        ("write", json!({ "success": false }), "upstream_failed", "reports a failure"),
+        ("write", json!({ "data": { "a": 1, "b": null }, "errors": [{}] }), "ok", "part of this call failed"),
+        ("read", json!({ "success": false }), "ok", "structuredContent"),
+        ("judged", json!({ "state": "rejected" }), "upstream_failed", "rejected"),
+        ("judged", json!({ "state": "done", "ok": false }), "ok", "structuredContent"),
+        ("judged", json!({}), "outcome_unknown", "`failed_when` cannot tell"),
+    ] {
+        app.on("/it", Reply::json(200, body));
+        let answer = mcp.call(tool, json!({})).await.expect(outcome);
+        assert!(answer.body.contains(words), "{}", answer.body);
+    }
+}
+
+async fn an_answer_with_no_body_says_what_it_means(topology: Topology) {
+    let Fixture { app, mcp, .. } = &Fixture::start(topology, TOOLS).await;
+    for (status, headers, text) in [
+        (201, &[("location", "/it/7")][..], "Done (HTTP 201). What it made is at /it/7"),
+        (202, &[("location", "/jobs/7")], "Its progress is at /jobs/7"),
+        (202, &[], "Accepted, and not yet done"),
+    ] {
+        app.on("/it", Reply::new(status, headers, ""));
+        let answer = mcp.call("write", json!({})).await.expect("ok");
+        assert!(answer.text().contains(text) && answer.text().contains("Done") == (status == 201), "{}", answer.text());
+    }
+    app.on("/it", Reply::json(202, json!({ "job": 7 })));
+    assert!(mcp.call("write", json!({})).await.notes().starts_with("Accepted, and not yet done"));
+}
+
+/// The ids of 250 rows, which the app gives in fixed pages of 100 that are each too long for one answer.
+async fn ids_from(fixture: &Fixture, mcp: &Mcp, mut call: Value) -> Vec<u64> {
+    let mut ids = Vec::new();
+    while !call.is_null() {
+        let arguments = call["arguments"].get("arguments").unwrap_or(&call["arguments"]);
+        let page = arguments["page_number_"].as_u64().unwrap_or(1);
+        let rows = (page * 100 - 100..250.min(page * 100)).map(|id| json!({ "id": id, "text": "x".repeat(250) }));
+        let link = format!("</rows?page={}>; rel={}", page + 1, if page < 3 { "next" } else { "none" });
+        let body = json!({ "rows": rows.collect::<Value>() }).to_string();
+        fixture.app.on("/rows", Reply::new(200, &[("x-total-count", "250"), ("link", &link)], &body));
+
+        let answer = mcp.send("tools/call", call).await;
+        let sent = fixture.app.last().target;
+        assert!(sent.ends_with("team=725653563933458433") && (page == 1 || sent.contains(&format!("page={page}"))));
+        call = answer.json["result"]["_meta"]["toolgate/next"].clone();
+        assert!(answer.notes().contains("The app counts 250") && answer.json["result"]["structuredContent"].is_null());
+        assert!(call.is_null() || answer.notes().ends_with(&call["arguments"].to_string()), "{}", answer.notes());
+        // A JavaScript client would round a bare number of this size.
+        assert!(call.is_null() || call.to_string().contains(r#""725653563933458433""#), "{call}");
+        ids.extend(answer.value()["rows"].as_array().unwrap().iter().map(|row| row["id"].as_u64().unwrap()));
+    }
+    ids
+}
+
+async fn following_the_next_call_gives_every_row_once(topology: Topology) {
+    let fixture = Fixture::start(topology, TOOLS).await;
+    let direct = json!({ "name": "rows", "arguments": { "team": 725_653_563_933_458_433_u64 } });
+    for call in [json!({ "name": "call_read_tool", "arguments": direct }), direct.clone()] {
+        assert_eq!(ids_from(&fixture, &fixture.mcp, call).await, Vec::from_iter(0..250));
+    }
+    fixture.mcp.call("write", json!({ "toolgate_skip": 1 })).await.expect("invalid_arguments");
+    fixture.mcp.call("rows", json!({ "toolgate_skip": -1 })).await.expect("invalid_arguments");
+}

@@ -79,7 +79,7 @@ pub fn describe_changes(applied: &ApplyManifestResponse) -> String {
         ("added", &applied.added),
         ("changed", &applied.changed),
         ("removed", &applied.removed),
-        ("switched off, because what they do has changed", &applied.switched_off),
+        ("switched off, because what they do or who can call them has changed", &applied.switched_off),
         ("settings changed", &applied.changed_settings),
         ("moved, so stored credentials no longer apply (see `toolgate user credential`)", &applied.moved_upstreams),
     ];

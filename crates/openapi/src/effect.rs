@@ -17,7 +17,8 @@ const CHANGES: &str = "logout logoff signout signin login create add update edit
     suspend unsuspend unlock unban unblock unfollow unarchive install uninstall rename submit toggle restore rollback \
     dismiss renew reload rerun retry insert save mark unmark unassign unpin unstar unmute unlink unregister deregister \
     acknowledge ack abort finalize finalise fulfil fulfill withdraw redeem enqueue dequeue evict prune truncate expire \
-    increment decrement provision deprovision initialize enroll unenroll upvote downvote upsert replace";
+    increment decrement provision deprovision initialize enroll unenroll upvote downvote upsert replace halt \
+    wake skip";
 /// Verbs that also name things which are read: a merge, a release, a run.
 const CHANGES_OR_THINGS: &str = "merge release run deploy build start stop pause resume trigger sync refresh lock \
     close open archive set mark move copy transfer invite join leave follow like vote ban block verify register upload \
@@ -26,7 +27,7 @@ const CHANGES_OR_THINGS: &str = "merge release run deploy build start stop pause
     seed flag cleanup drop notify";
 /// Verbs that change something once `re` stands before them, as do those of the lists above.
 const REPEATED: &str = "index calculate calc compute cache queue scan crawl order play boot issue try load init name \
-    balance train validate";
+    balance train validate check announce";
 /// Verbs that are taken for a change only before an article, as in "Share a file".
 const BEFORE_AN_ARTICLE: &str = "share unshare initiate post put patch make turn switch grant give hide unhide link book order \
     place record log store write push pull clone fork duplicate wake boot launch call dial ring play skip \
@@ -41,7 +42,7 @@ const QUERIES: &str = "search query list get find lookup fetch retrieve count sc
 const SHAPING: &str = "filter return returned include included exclude excluded response result output show only \
     search sort";
 /// Parameters by which one route does many things.
-const SELECTORS: &str = "action act op operation cmd command do method";
+const SELECTORS: &str = "action act op operation cmd cmnd command do method";
 
 /// `read`, or one of the high-risk effects.
 pub fn of(operation: &Operation<'_>, parameters: &[&Value]) -> &'static str {
@@ -109,6 +110,7 @@ fn looks_like_a_change(operation: &Operation<'_>, route: &[String], id: &[String
         || is_command(&prose, route, says_read)
         || is_command(id, route, says_read)
         || is_an_order(operation.summary())
+        || also_changes(operation)
         || (!says_read && (is_an_order(operation.spec.text("description")) || is_declared_a_change(operation)))
         || first_verb.is_some_and(|verb| is_change(verb))
         || (route.first().is_some_and(|word| is_change(word)) && !(says_read && last.ends_with('s')))
@@ -116,10 +118,26 @@ fn looks_like_a_change(operation: &Operation<'_>, route: &[String], id: &[String
         || (!says_read && !last.ends_with('s') && route.iter().chain(id.first()).any(|it| among(CHANGES_OR_THINGS, it)))
 }
 
+/// "Fetch and lock tasks", "Gets the next message and removes it", or a description that opens with "Creates a".
+fn also_changes(operation: &Operation<'_>) -> bool {
+    let is_verb = |word: &str| [word, word.trim_end_matches('s')].iter().any(|it| is_change(it) || *it == "lock");
+    ["summary", "description"].iter().map(|key| clause(operation.spec.text(key))).any(|said| {
+        let follows_and = said.windows(3).enumerate().any(|(at, words)| {
+            matches!(words, [and, verb, next] if and == "and" && is_verb(verb)
+                && (at == 1 || among("it them", next) || among(ARTICLES, next) || verb == "install"))
+        });
+        follows_and || matches!(&said[..], [verb, next, ..] if is_verb(verb) && among(ARTICLES, next))
+    })
+}
+
 fn selects_change(parameter: &Value) -> bool {
     let name = parameter.text("name").to_ascii_lowercase();
     let mut choices = parameter.texts("enum").chain(parameter.at("schema").texts("enum")).flat_map(words).peekable();
-    let is_open = choices.peek().is_none() && (parameter.flag("required") || among("cmd command do", &name));
+    let is_open = choices.peek().is_none() && (parameter.flag("required") || among("cmd cmnd command do", &name));
+    // A mode or a state usually only shapes the answer, so its choices must be plain verbs.
+    if among("mode turn power switch", &name) {
+        return choices.any(|word| is_change(&word));
+    }
     let is_selector = parameter.text("in") != "header" && among(SELECTORS, &name);
     among(REMOVALS, &name)
         || (is_selector && (is_open || choices.any(|word| is_change(&word) || among(CHANGES_OR_THINGS, &word))))
@@ -129,7 +147,7 @@ fn selects_change(parameter: &Value) -> bool {
 /// Whether a parameter's name or description says that giving it changes something.
 fn orders_a_change(parameter: &Value) -> bool {
     const ORDERS: &str = "enable disable activate deactivate reset cancel approve reject publish unpublish subscribe \
-        unsubscribe restart regenerate rotate archive unarchive unlock acknowledge ack create save send";
+        unsubscribe restart regenerate rotate archive unarchive unlock acknowledge ack create save send flush";
     const STATES: &str = "disabled enabled deleted removed created updated marked reset cancelled canceled revoked \
         archived overwritten consumed acknowledged";
     let name = words(parameter.text("name"));
@@ -151,7 +169,10 @@ fn orders_a_change(parameter: &Value) -> bool {
         matches!(it, [a, b, state] if among(STATES, state)
         && ((a == "will" && b == "be") || (a == "others" && b == "are")))
     });
-    (is_order || is_named_for_it || promises) && !mentions(SHAPING, &said) && !mentions("token cursor", &name)
+    let is_program = mentions("sql statement script command", &said) && mentions("execute", &said);
+    (is_order || is_named_for_it || promises || is_program)
+        && !mentions(SHAPING, &said)
+        && !mentions("token cursor", &name)
 }
 
 /// Whether what the document asks of a caller, or promises in answer, fits only a change.
@@ -198,5 +219,6 @@ pub fn is_likely_read(operation: &Operation<'_>) -> bool {
     operation.method == "POST"
         && (is_query(last.first()) || is_query(last.last()) || is_query(id.first()) || is_query(opening.as_ref()))
         && !changes
+        && !also_changes(operation)
         && !is_declared_a_change(operation)
 }

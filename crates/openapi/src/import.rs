@@ -8,6 +8,7 @@ use crate::document::{Document, Lenient};
 use crate::draft::{Draft, operation_of};
 use crate::{ImportError, Imported, Selection, Summary, Target, digest, lower, names, operation, yaml};
 
+const LONGEST_NAME: usize = 40;
 /// The words of the stock titles that generators give every API.
 const STOCK_WORDS: &str = "the my your api apis rest restful web http swagger openapi fastapi ninjaapi definition \
     documentation docs reference spec specification title untitled project application version";
@@ -25,7 +26,7 @@ pub fn run(document: &Document, target: &Target, selection: &Selection) -> Resul
     selection.check(&operations)?;
     let mut draft = Draft::of(document, &operations, selection, HashSet::new(), summary)?;
 
-    let name = short_name(title(document)).unwrap_or("app".into());
+    let name = names::suffixed(telling_words(document).first().map_or("app", String::as_str), "");
     let url = document.api_root(&target.url);
     let upstream = target.upstream.as_ref().unwrap_or(&name);
     let workspace = target.workspace.clone().unwrap_or_else(|| workspace_name(document, &url));
@@ -60,24 +61,24 @@ fn title(document: &Document) -> &str {
     document.root.at("info").text("title")
 }
 
-/// The first word of the title that tells one API from another.
-fn short_name(title: &str) -> Option<String> {
-    let title = title.to_ascii_lowercase();
-    let mut words = title.split(|c: char| !c.is_ascii_alphanumeric());
+/// The words of the title that tell one API from another.
+fn telling_words(document: &Document) -> Vec<String> {
+    let title = title(document).to_ascii_lowercase();
     let is_version = |word: &str| word.trim_start_matches('v').chars().all(|c| c.is_ascii_digit());
-    let word = words.find(|word| word.len() > 1 && !is_version(word) && !names::among(STOCK_WORDS, word));
-    word.map(|word| names::suffixed(word, ""))
+    let words = title.split(|c: char| !c.is_ascii_alphanumeric());
+    words
+        .filter(|word| word.len() > 1 && !is_version(word) && !names::among(STOCK_WORDS, word))
+        .map(String::from)
+        .collect()
 }
 
-/// Applying a manifest replaces the one of its name. So where the short name says nothing, or leaves out letters that
-/// may tell two apps apart, it ends in a digest.
+/// Applying a manifest replaces the one of its name. So where the title's words say nothing, or leave out letters that
+/// may tell two apps apart, the name ends in a digest.
 fn workspace_name(document: &Document, url: &str) -> String {
-    let title = title(document);
-    match short_name(title) {
-        Some(name) if !title.contains(|c: char| c.is_alphabetic() && !c.is_ascii()) => name,
-        name => {
-            let digest = digest::exact(&[&title.into(), &url.into()]);
-            names::suffixed(name.as_deref().unwrap_or("app"), &format!("-{digest}"))
-        }
+    let (title, name) = (title(document), telling_words(document).join("-"));
+    if (1..=LONGEST_NAME).contains(&name.len()) && !title.contains(|c: char| c.is_alphabetic() && !c.is_ascii()) {
+        return name;
     }
+    let start = if name.is_empty() { "app" } else { name.get(..LONGEST_NAME).unwrap_or(&name) };
+    format!("{start}-{}", digest::exact(&[&title.into(), &url.into()]))
 }

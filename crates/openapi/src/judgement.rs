@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use crate::document::{Document, Lenient, Reason};
 use crate::operation::Operation;
+use crate::schema::Facets;
 use crate::secrets::{Finder, Secrets};
 use crate::{Sensitive, Summary, effect, sensitive};
 
@@ -37,7 +38,13 @@ impl Judgement {
             return Err(format!("{why}; ask for it with --include-sensitive {}", unasked.join(",")));
         }
         let answers = operation.answers(document, |status| status.starts_with('2') || status == "default");
-        let has_schema = operation.method == "HEAD" || answers.iter().any(|it| it.entries("schema").next().is_some());
+        let describes = |answer: &&Value| {
+            let facets = Facets::of(document, answer.at("schema"));
+            facets.properties().next().is_some()
+                || facets.map_values().next().is_some()
+                || facets.types().any(|it| it != "object" && it != "array")
+        };
+        let has_schema = operation.method == "HEAD" || (answers.iter().any(describes) && !secrets.has_unread_part);
         Ok(Self { effect, kinds, secrets, is_likely_read: effect::is_likely_read(operation), has_schema })
     }
 

@@ -24,6 +24,10 @@ pub fn to_reads(tools: &mut Map<String, Value>, wanted: &[String]) -> Result<Vec
                 "--as-read names `{wanted}`, but a read is a GET, HEAD or POST; remove it"
             )));
         }
+        if tool.text("effect") == "delete" {
+            let fix = "if it does not, set `effect: read` in the manifest";
+            return Err(ImportError(format!("--as-read names `{wanted}`, which seems to delete something; {fix}")));
+        }
         if let Value::Object(keys) = tool {
             keys.insert("effect".into(), "read".into());
             keys.retain(|key, _| !among("confirm preview", key));

@@ -33,7 +33,9 @@ pub fn among(list: &str, word: &str) -> bool {
 
 /// Whether a path of `result` can name this key.
 pub fn fits_a_path(key: &str) -> bool {
-    !key.is_empty() && !key.contains(['.', ',', '*', '[', '/']) && key.trim() == key && key != "$"
+    !key.split('.').any(|part| part.is_empty() || part == "$")
+        && !key.contains([',', '*', '[', '/'])
+        && key.trim() == key
 }
 
 pub fn clip(text: &str, longest: usize) -> String {

@@ -45,7 +45,7 @@ impl Sensitive {
             Self::Credentials => (
                 "password passwd passkey secret credential oauth oauth2 auth authentication login signin sso saml mfa \
                  2fa totp otp apikey sshkey gpgkey deploykey accesskey privatekey keypair serviceaccount env envvar \
-                 environmentvariable actionsvariable certificatesigning kubeconfig accesstoken apitoken",
+                 environmentvariable actionsvariable certificatesigning kubeconfig accesstoken apitoken pat cipher",
                 "",
             ),
             Self::Roles => (
@@ -73,7 +73,7 @@ struct Ambiguous {
     /// It is sensitive if the operation's descriptions, parameters or fields have one of these.
     beside: &'static str,
     /// Failing both, and with no other word before it, it is sensitive unless they have one of these. With `None`, it
-    /// is so only if the document says nothing at all.
+    /// is so only if the document says nothing at all, and the path puts it under no other thing.
     unless: Option<&'static str>,
 }
 
@@ -146,11 +146,11 @@ impl Ambiguous {
             let Some(at) = name.iter().position(is_word) else { return false };
             let before = name.get(..at).and_then(<[_]>::last).filter(|word| !effect::is_verb(word));
             let parent = names.get(..index).and_then(<[_]>::last).filter(|_| is_in_path).and_then(|it| it.last());
-            let details = details();
+            let (details, has_owner) = (details(), parent.is_some_and(|it| it.ends_with('s')));
             let has = |list| mentions(list, &details) || segments.iter().any(|segment| mentions(list, segment));
             before.or(parent).is_some_and(|word| is_listed(self.after, word))
                 || has(self.beside)
-                || (before.is_none() && self.unless.map_or(details.is_empty(), |list| !has(list)))
+                || (before.is_none() && self.unless.map_or(details.is_empty() && !has_owner, |list| !has(list)))
         })
     }
 }
@@ -177,7 +177,8 @@ pub fn kinds(document: &Document, operation: &Operation<'_>, parameters: &[&Valu
             let is_on_login = operation.root().is_some_and(|root| root == "session")
                 && segments.last().is_some_and(|it| *it == ["session"]);
             let sets_password = sets("newpassword oldpassword currentpassword");
-            is_change && (is_on_login || sets_password || secrets::names_a_secret(acted_on))
+            acted_on.first().is_some_and(|it| is_listed("secret vault", it))
+                || is_change && (is_on_login || sets_password || secrets::names_a_secret(acted_on))
         }
         // An account may also be a ledger's or a customer's.
         Sensitive::Roles => {

@@ -88,9 +88,13 @@ impl fmt::Display for Summary {
             ("changed", changed),
         ];
         for (label, lines) in lists {
-            grouped(lines)
-                .iter()
-                .try_for_each(|(detail, names)| writeln!(f, "{label} {}: {detail}", names.join(", ")))?;
+            for (detail, names) in grouped(lines) {
+                match names.len() {
+                    1..=EXAMPLES => writeln!(f, "{label} {}: {detail}", names.join(", "))?,
+                    // After so many names, the reason would not be found.
+                    count => writeln!(f, "{label} {count} ({detail}): {}", names.join(", "))?,
+                }
+            }
         }
         if !self.undescribed.is_empty() {
             writeln!(f, "no response schema for {}", self.undescribed.join(", "))?;

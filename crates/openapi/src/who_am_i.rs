@@ -10,10 +10,10 @@ use crate::schema::Facets;
 use crate::secrets::names_a_secret;
 
 /// Last segments that name the caller by themselves.
-const SELF: &str = "whoami me myself currentuser userinfo authtest";
+const SELF: &str = "whoami me myself currentuser userinfo authtest verifycredentials";
 /// What may stand before them. Under anything else, as in `/orders/me`, they name the caller's things.
 const PEOPLE: &str = "api rest v oauth oauth2 oidc openid auth user account member people person identity session";
-const IDENTITY: &str = "id userid login username name displayname";
+const IDENTITY: &str = "id userid login username name displayname fullname";
 const RIGHTS: &str =
     "role permission privilege scope group admin administrator sysadmin superuser staff capabilities restricted";
 
@@ -22,7 +22,8 @@ fn rank(operation: &Operation<'_>) -> Option<u8> {
     if operation.method != "GET" || operation.route.template.contains(['{', '?', '#']) {
         return None;
     }
-    let segments: Vec<_> = operation.constant_segments().map(|segment| words(&segment).concat()).collect();
+    let segments: Vec<_> =
+        operation.constant_segments().map(|it| words(it.trim_end_matches(".json")).concat()).collect();
     let (last, before) = segments.split_last()?;
     let parent = before.last().map_or("api", |it| it.trim_end_matches(char::is_numeric));
     let said = words(&format!("{} {}", operation.id(), operation.summary()));
@@ -30,7 +31,7 @@ fn rank(operation: &Operation<'_>) -> Option<u8> {
     match &**last {
         _ if !parent.is_empty() && !is_listed(PEOPLE, parent) => None,
         _ if among(SELF, last) => Some(0),
-        "self" | "current" if is_listed("user account member", parent) => Some(0),
+        "self" | "current" if is_listed("user account member session", parent) => Some(0),
         "user" if is_own => Some(1),
         "profile" | "account" | "viewer" if is_own => Some(2),
         _ => None,
@@ -55,7 +56,7 @@ pub fn privileges<'a>(
     let described = routes.filter(|(_, operation)| can_be_sent(operation)).filter_map(|(rank, operation)| {
         let answers = operation.answers(document, |status| status.starts_with('2'));
         let answer = Facets::of(document, answers.first().map_or(&Value::Null, |it| it.at("schema")));
-        (!answer.has_type("array")).then(|| (rank, operation, kept(document, &answer)))
+        (!answer.has_type("array")).then(|| (rank, operation, kept(document, &answer, 2)))
     });
     let (_, operation, keep) = described.min_by_key(|(rank, operation, _)| (*rank, operation.path.len()))?;
     let path = format!("/{}", operation.route.template.trim_start_matches('/'));
@@ -64,19 +65,20 @@ pub fn privileges<'a>(
     Some(json!({ "path": path, "keep": if keep.is_empty() { usual } else { keep.into() } }))
 }
 
-/// The fields that name the user or their rights, at the top or inside a wrapper such as `data`.
-fn kept(document: &Document, answer: &Facets<'_>) -> Vec<String> {
+/// The fields that name the user or their rights, at the top or inside so many wrappers such as `data`.
+fn kept(document: &Document, answer: &Facets<'_>, wrappers: u8) -> Vec<String> {
+    const WRAPPERS: &str = "data user current_user account result me profile policy attributes";
     let is_wanted = |name: &str| {
         let words = words(name);
         (among(IDENTITY, &words.concat()) || mentions(RIGHTS, &words)) && !names_a_secret(&words) && fits_a_path(name)
     };
     let mut keep = indexmap::IndexSet::new();
     for (name, schema) in answer.properties() {
-        if among("data user account result me profile policy", &name.to_lowercase()) && schema.text("type") != "string"
-        {
-            let inner = Facets::of(document, schema);
-            keep.extend(inner.properties().filter(|it| is_wanted(it.0)).map(|(inner, _)| format!("{name}.{inner}")));
-        } else if is_wanted(name) || name == "user" {
+        let is_text = schema.text("type") == "string";
+        if among(WRAPPERS, &name.to_lowercase()) && !is_text && wrappers > 0 {
+            let inner = kept(document, &Facets::of(document, schema), wrappers - 1);
+            keep.extend(inner.iter().map(|inner| format!("{name}.{inner}")));
+        } else if is_wanted(name) || (name == "user" && is_text) {
             keep.insert(name.clone());
         }
     }

@@ -3,19 +3,32 @@
 //! Prose and source code use the same words, and a text with a hidden value cannot be written back. So a value without
 //! quotes counts only if it is placed or spelt like data.
 
-use std::ops::Range;
+use std::{ops::Range, sync::LazyLock};
+
+use regex::Regex;
 
 use crate::{
     Name,
     forms::{has_digit, is_placeholder},
-    is_secret_name,
+    is_secret_name, pattern,
 };
 
 const LONGEST_NAME: usize = 64;
 /// A longer value is always hidden, so that no text is read again and again as a value that does not count.
 const LONGEST_DOUBTFUL: usize = 200;
-const NO_SECRET: &str = "true false yes no on off null nil none undefined string str required optional";
+const NO_SECRET: &str = "true false yes no on off null nil none undefined string str required optional \
+    read write include omit same-origin";
 const SCHEMES: [&str; 4] = ["bearer ", "basic ", "token ", "digest "];
+
+/// The name of a pair, up to its `value`: in YAML, in XML's attributes or elements, or in a piece of JSON.
+static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?i-u:name|key)["']? ?[:=>] ?["']?([A-Za-z0-9_.-]+)(?:["']|</[A-Za-z]+>)?[ ,\t\r\n]*["'<]?$"#)
+});
+
+/// Whether a value is a word such as `true` or `none`, which a field that is named like a secret may hold too.
+pub fn is_no_secret(value: &str) -> bool {
+    value.len() < 12 && NO_SECRET.split(' ').any(|word| value.eq_ignore_ascii_case(word))
+}
 
 pub(crate) fn find(text: &str, found: &mut Vec<Range<usize>>) {
     let mut done = 0;
@@ -33,7 +46,7 @@ pub(crate) fn find(text: &str, found: &mut Vec<Range<usize>>) {
 fn assigned(text: &str, at: usize) -> Option<Range<usize>> {
     let (before, after) = text.split_at(at);
     let (lead, name, gap) = name_at_end(before, after.starts_with('>'));
-    let kind = Name::of(name);
+    let kind = kind_of(lead, name);
     if !matches!(kind, Name::Secret | Name::Secrets) {
         return None;
     }
@@ -41,7 +54,11 @@ fn assigned(text: &str, at: usize) -> Option<Range<usize>> {
     let value = if after.starts_with('>') {
         element_text(rest)
     } else {
-        let start = rest.trim_start_matches([' ', '\t']);
+        let start = rest.strip_prefix("** ").unwrap_or(rest).trim_start_matches([' ', '\t']);
+        // In `ask('Password: ', 1)` the quote ends the name's own string.
+        if gap.is_empty() && ['"', '\''].iter().any(|quote| lead.ends_with(*quote) && start.starts_with(*quote)) {
+            return None;
+        }
         let place = Place {
             is_tight: after.starts_with('=') && gap.is_empty() && start.len() == rest.len(),
             opens_line: opens_line(lead),
@@ -52,10 +69,26 @@ fn assigned(text: &str, at: usize) -> Option<Range<usize>> {
     };
     let is_count = kind == Name::Secrets || value.len() < 4;
     let is_harmless = is_placeholder(value)
-        || NO_SECRET.split(' ').any(|word| value.eq_ignore_ascii_case(word))
+        || is_no_secret(value.trim_end_matches([',', ';', ')', ':']))
+        || (name == "PWD" && value.starts_with('/'))
         || (is_count && value.bytes().all(|byte| byte.is_ascii_digit()));
     let start = value.as_ptr().addr() - text.as_ptr().addr();
     (!is_harmless || value.len() > LONGEST_DOUBTFUL).then_some(start..start + value.len())
+}
+
+/// A name may go on before a space, as in `API key`, or be that of the pair whose value this is.
+fn kind_of(lead: &str, name: &str) -> Name {
+    let near = || lead.split_at(lead.floor_char_boundary(lead.len().saturating_sub(2 * LONGEST_NAME))).1;
+    match Name::of(name) {
+        Name::Label if name.eq_ignore_ascii_case("key") && lead.ends_with(' ') => {
+            let word = near().trim_end().rsplit(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+            Name::of(&format!("{word} key"))
+        }
+        Name::Value => {
+            LABEL.captures(near()).and_then(|found| found.get(1)).map_or(Name::Other, |it| Name::of(it.as_str()))
+        }
+        kind => kind,
+    }
 }
 
 /// Splits off the name before a separator, and the quotes and spaces after it. Before `>` only a start tag has one.
@@ -65,9 +98,10 @@ fn name_at_end(before: &str, is_tag: bool) -> (&str, &str, &str) {
     if is_tag {
         let tag = near.rsplit_once('<').map_or("", |(_, tag)| tag);
         let is_start = !tag.starts_with('/') && !tag.ends_with('/') && !tag.contains('>');
-        return ("", if is_start { tag.split(' ').next().unwrap_or_default() } else { "" }, "");
+        let lead = before.split_at(before.len() - tag.len()).0;
+        return (lead, if is_start { tag.split(' ').next().unwrap_or_default() } else { "" }, "");
     }
-    let gap = near.bytes().rev().take_while(|byte| b"\"'\\] \t".contains(byte)).count();
+    let gap = near.bytes().rev().take_while(|byte| b"\"'\\]* \t".contains(byte)).count();
     let (named, gap) = before.split_at(before.len() - gap);
     let length = named.bytes().rev().take(LONGEST_NAME).take_while(is_in_name).count();
     let (lead, name) = named.split_at(named.len() - length);
@@ -142,6 +176,7 @@ fn unquoted<'a>(start: &'a str, name: &str, place: Place) -> Option<&'a str> {
         _ if value.len() > LONGEST_DOUBTFUL || place.is_in_query => true,
         bare if is_code(bare, name) => false,
         _ if place.is_tight => true,
+        bare if bare.ends_with([')', ']']) || name.starts_with("self.") || name.starts_with("this.") => false,
         bare if place.has_quoted_name => has_digit(bare),
         bare if place.opens_line && ends_line && bare.len() == value.len() => true,
         bare => has_digit(bare) && bare.len() >= 6 || scheme.is_some() && bare.len() >= 12,

@@ -19,12 +19,12 @@ const JWT: Form = Form { source: r"\b(eyJ[A-Za-z0-9_-]{6,}\.[A-Za-z0-9_-]*\.[A-Z
 
 /// Each is searched for by itself. In one pattern, a long near miss of one form would be read again after every match
 /// of another, which takes quadratic time.
-const FORMS: [Form; 12] = [
+const FORMS: [Form; 19] = [
     JWT,
     // A private key whose end is missing takes the rest of the text with it.
     Form {
         source: r"(-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?s:.*?)(?:-----END [A-Z0-9 ]{0,40}-----|\z))",
-        is_secret: |_| true,
+        is_secret: has_key_material,
     },
     // The same in base64, as in a kubeconfig.
     Form { source: r"(LS0tLS1CRUdJTiB(?:QUklW|SU0EgUFJJ|PUEVO|FQyBQUklW)[A-Za-z0-9+/=]+)", is_secret: |_| true },
@@ -57,6 +57,25 @@ const FORMS: [Form; 12] = [
             let is_port = after_digits.len() < password.len() && after_digits.starts_with(['?', '#', ',', ';']);
             !is_port && !is_placeholder(password)
         },
+    },
+    // The same in an address of Go's MySQL driver.
+    Form { source: r":([^\t\n\r :/@]+)@tcp\(", is_secret: is_value },
+    // A Telegram bot's token.
+    Form { source: r"[0-9]:(AA[A-Za-z0-9_-]{30,})", is_secret: |_| true },
+    // In a URL inside another's query, in escaped HTML, in PHP's source and stored data, and on a command line.
+    Form {
+        source: r"(?:(?:access|refresh|id)_token|secret|password|api_?key)%3[Dd]([A-Za-z0-9._~-]{6,})",
+        is_secret: is_value,
+    },
+    Form { source: r"(?:access_token|secret|password|api_?[kK]ey)&quot;: ?&quot;([^&\n]+)", is_secret: is_value },
+    Form {
+        source: r#"define\( ?['"][A-Z_]*(?:PASSWORD|SECRET|TOKEN|_KEY|SALT)['"], *['"]([^'"\n]+)"#,
+        is_secret: is_value,
+    },
+    Form { source: r#"(?:password|secret|token|api_?key)";s:[0-9]+:"([^"\n]+)"#, is_secret: is_value },
+    Form {
+        source: r#"(?:-(?:-|client-|api-|auth-|access-)(?:password|secret|token)|--api-key|(?: -u|--user) [A-Za-z0-9@._-]+:) ?([^\t\n\r "'<-][^\t\n\r "']{5,})"#,
+        is_secret: |value| is_value(value) && has_digit(value) && value.contains(char::is_alphabetic),
     },
     // A token in place of a URL's user.
     Form { source: r"://([A-Za-z0-9_-]{24,}):?@", is_secret: has_digit },
@@ -96,6 +115,18 @@ pub(crate) fn find(text: &str, with_jwts: bool, found: &mut Vec<Range<usize>>) {
         let secrets = regex.captures_iter(text).filter_map(|groups| groups.get(1));
         found.extend(secrets.filter(|secret| (form.is_secret)(secret.as_str())).map(|secret| secret.range()));
     }
+}
+
+/// Prose may name a key's first line, with no key after it.
+fn has_key_material(block: &str) -> bool {
+    let after =
+        block.split_once("KEY").map_or("", |(_, after)| after.trim_start_matches([' ', 'B', 'L', 'O', 'C', 'K', '-']));
+    let mut runs = after.split(|c: char| !c.is_ascii_alphanumeric() && c != '+' && c != '/');
+    after.starts_with(['\r', '\n', '\\']) || after.contains("-----END") || runs.any(|run| run.len() >= 32)
+}
+
+fn is_value(text: &str) -> bool {
+    !is_placeholder(text)
 }
 
 pub(crate) fn has_digit(text: &str) -> bool {

@@ -7,7 +7,9 @@ mod names;
 mod personal;
 mod redactor;
 mod replace;
+mod sent;
 
+pub use assignments::is_no_secret;
 pub use forms::replace_known_forms;
 pub use names::{Name, describes_a_secret, is_secret_name};
 pub use personal::Mask;

@@ -20,7 +20,7 @@ pub enum Name {
 
 /// Words that make a token a position or a version, unless one of `GRANTS_ACCESS` is beside them.
 const MARKS_A_POSITION: &str = "next prev page paging pagination cursor continu resum sync delta skip scroll marker \
-    offset start after before idempoten concurren consisten etag revision";
+    offset start after before idempoten concurren consisten etag revision clientrequest";
 const GRANTS_ACCESS: &str = "access auth refresh api bearer session secret private";
 
 /// Whether the values of fields with this name are hidden by default.
@@ -32,7 +32,8 @@ pub fn is_secret_name(name: &str) -> bool {
 pub fn describes_a_secret(name: &str) -> bool {
     const WORDS: &str = "id ids uuid name username login type kind at on in date time created updated expires expiry \
         expiration description label title scope scopes permission permissions role roles status state url uri href \
-        count total version visibility owner email provider host region namespace prefix format";
+        count total version visibility owner email provider host region namespace prefix format \
+        currency symbol address method summary message category audience issuer subject algorithm browser os device icon path";
     let last = Words(name.as_bytes()).next().unwrap_or_default();
     WORDS.split(' ').any(|word| word.as_bytes() == last.as_bytes())
 }
@@ -45,8 +46,9 @@ impl Name {
             b"id" | b"ids" | b"uuid" | b"sha" => Self::Id,
             b"cursor" | b"cursors" | b"next" | b"paging" | b"pagination" | b"continuation" => Self::Paging,
             b"prev" | b"previous" | b"after" | b"before" | b"marker" | b"continue" | b"page" => Self::Cursor,
-            b"name" | b"key" | b"header" | b"variable" => Self::Label,
-            b"value" | b"values" | b"val" => Self::Value,
+            b"name" | b"key" | b"header" | b"variable" | b"setting" | b"option" | b"property" => Self::Label,
+            b"field" | b"param" | b"path" | b"loc" | b"attribute" => Self::Label,
+            b"value" | b"values" | b"val" | b"input" => Self::Value,
             _ => Self::Other,
         };
         let mut subject = last;
@@ -63,6 +65,9 @@ impl Name {
             b"keys" if is_secret_key(qualifier().as_bytes()) => Self::Secrets,
             b"code" | b"codes" if is_secret_code(qualifier().as_bytes()) => Self::Secret,
             b"phrase" if matches!(qualifier().as_bytes(), b"pass" | b"seed" | b"recovery" | b"secret") => Self::Secret,
+            b"seed" if matches!(qualifier().as_bytes(), b"totp" | b"otp" | b"mfa" | b"wallet") => Self::Secret,
+            b"config" if qualifier().as_bytes() == b"kube" => Self::Secret,
+            b"answer" if matches!(qualifier().as_bytes(), b"security" | b"secret") => Self::Secret,
             b"signature" if matches!(qualifier().as_bytes(), b"amz" | b"goog") => Self::Secret,
             word if word.ends_with(b"token") && is_position(name) => Self::Cursor,
             word if ends_like_a_secret(word) => Self::Secret,
@@ -77,7 +82,8 @@ fn only_names_a_form(word: &[u8]) -> bool {
     matches!(word, b"value" | b"values" | b"plain" | b"plaintext" | b"cleartext" | b"raw" | b"string" | b"text")
         || matches!(word, b"b" | b"base" | b"hex" | b"pem" | b"json" | b"data" | b"content" | b"header" | b"binary")
         || matches!(word, b"hash" | b"hashed" | b"digest" | b"salt" | b"encrypted" | b"enc" | b"sha" | b"md")
-        || matches!(word, b"confirmation" | b"confirm" | b"old" | b"new" | b"current")
+        || matches!(word, b"confirmation" | b"confirm" | b"old" | b"new" | b"current" | b"rotated")
+        || matches!(word, b"live" | b"test" | b"prod" | b"production" | b"sandbox" | b"staging")
 }
 
 /// Names such as `accesstoken` have no separator, so only the end of the word counts.
@@ -100,7 +106,7 @@ fn is_secret_key(kind: &[u8]) -> bool {
         || matches!(kind, b"signing" | b"encryption" | b"decryption" | b"hmac" | b"shared" | b"preshared" | b"jwt")
         || matches!(kind, b"client" | b"consumer" | b"app" | b"application" | b"account" | b"subscription" | b"admin")
         || matches!(kind, b"session" | b"license" | b"licence" | b"activation" | b"recovery" | b"stream" | b"write")
-        || matches!(kind, b"token" | b"password" | b"pass" | b"totp" | b"otp" | b"webhook" | b"server")
+        || matches!(kind, b"token" | b"password" | b"pass" | b"totp" | b"otp" | b"webhook" | b"server" | b"wpa")
 }
 
 fn is_secret_code(kind: &[u8]) -> bool {
@@ -111,7 +117,7 @@ fn is_secret_code(kind: &[u8]) -> bool {
 fn is_position(token_name: &str) -> bool {
     let name = token_name.to_ascii_lowercase();
     let has = |words: &str| words.split(' ').any(|word| name.contains(word));
-    has(MARKS_A_POSITION) && !has(GRANTS_ACCESS)
+    (has(MARKS_A_POSITION) && !has(GRANTS_ACCESS)) || matches!(&*name, "locktoken" | "lock_token" | "changetoken")
 }
 
 /// The end of a word, in lower case. It is on the stack because every key of every answer is read.

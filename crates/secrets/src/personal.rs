@@ -67,6 +67,7 @@ impl Mask {
         found.extend(regex.find_iter(text).filter_map(|candidate| {
             let Range { start, end } = candidate.range();
             let length = match self {
+                Self::Email if is_file_name(candidate.as_str()) => return None,
                 Self::Email => candidate.len(),
                 _ if is_part_of_more(text.split_at(start).0, text.split_at(end).1) => return None,
                 Self::Card => passes_luhn(candidate.as_str()).then_some(candidate.len())?,
@@ -76,6 +77,11 @@ impl Mask {
             Some(start..start + length)
         }));
     }
+}
+
+/// As in `logo@2x.png`. None of these endings is a top-level domain.
+fn is_file_name(address: &str) -> bool {
+    [".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp"].iter().any(|ending| address.ends_with(ending))
 }
 
 /// Whether digits go on into a UUID, a decimal or a version.

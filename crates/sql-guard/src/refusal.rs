@@ -27,7 +27,7 @@ pub enum Refused {
     Unlisted(String),
     #[error(
         "the values of the column {0} are hidden, so it can only be selected under its own name or tested with IS \
-         NULL; if it holds no secret, an administrator can list it in the tool's `result.reveal`"
+         NULL; if it holds no secret, an operator can list it in the tool's `result.reveal`, and not in `hide`"
     )]
     Hidden(String),
     #[error("{0} is not the table after FROM, or its alias")]

@@ -169,6 +169,7 @@ fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
             @if let Some(Ending::Result(result)) = &action.ending && !result.text.is_empty() {
                 h2 { "The app's answer" }
                 @if result.is_json { (pretty_json(&result.text)) } @else { pre { (visible(&result.text)) } }
+                @for note in &result.notes { p.hint { (visible(note)) } }
             }
             @if is_pending {
                 form.actions method="post" action=(address(person, action)) {
@@ -199,7 +200,14 @@ fn status_notice(action: &OwnAction) -> Markup {
             return html! { p.muted { "Nothing has run yet. If you approve, this call runs once, exactly as shown." } };
         }
         ActionStatus::Running => (Tone::Warn, "Approved. The app has not answered yet."),
-        ActionStatus::Approved => (Tone::Good, "Approved and done. You can go back to your conversation."),
+        // A note may say that the app has only accepted the call, or done a part of it.
+        ActionStatus::Approved => match &action.ending {
+            Some(Ending::Result(result)) if result.notes.is_empty() => {
+                (Tone::Good, "Approved and done. You can go back to your conversation.")
+            }
+            Some(_) => (Tone::Warn, "Approved and sent. Read the notes under the app's answer."),
+            None => (Tone::Plain, "Approved and sent. The app's answer is no longer kept."),
+        },
         ActionStatus::Skipped => (Tone::Plain, "Skipped. Nothing ran."),
         ActionStatus::Expired => (Tone::Plain, "Expired. Nothing ran; ask again if you still want it."),
         ActionStatus::Refused => (Tone::Bad, "Refused by toolgate. Nothing ran."),

@@ -136,7 +136,12 @@ fn reply(canned: &CannedResponse) -> Reply {
 /// What the caller is told if the app gives `answer` to the call, now or once it is released.
 fn told_of(answer: &CannedResponse, verdict: &SimulatedVerdict, tool: &Tool) -> Option<Result<String, Refusal>> {
     let (route, is_change) = (verdict.http_request()?.route, tool.effect.changes_state());
-    let outcome = decode(reply(answer), &SentRequest { route, url: "", secret: None, is_change, is_dry_run: false });
+    // A string stands for an answer in plain text.
+    let body = answer.body.as_str().map_or_else(|| answer.body.to_string(), String::from);
+    let outcome = decode(
+        Reply { body: Ok(body.into()), ..reply(answer) },
+        &SentRequest { route, url: "", secret: None, is_change, is_dry_run: false },
+    );
     Some(outcome.answer.map(|output| [output.body(), &output.notes.join("\n")].join("\n")))
 }
 

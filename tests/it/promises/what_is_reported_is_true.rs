@@ -39,6 +39,15 @@ async fn a_denied_mutation_is_a_failure_in_the_answer_the_card_and_the_log(topol
     assert!(card.contains("denied") && !card.contains("Approved and done"), "{card}");
     assert!(mcp.call("human", json!({})).await.expect("upstream_failed").text().contains("denied"));
     assert_eq!(fixture.trail().await[0], "human errored upstream_failed");
+
+    let person = Visitor::sign_in(stack, "editor").await;
+    let partly = Reply::json(200, json!({ "data": { "a": 1 }, "errors": [{}] }));
+    for (reply, note) in [(partly, "part of this call failed"), (Reply::new(202, &[], ""), "only accepted")] {
+        app.on("/it", reply);
+        let card = person.decide(&link(&mcp.call("human", json!({})).await.value()), "approve").await;
+        assert!(card.contains(note) && !card.contains("Approved and done"), "{card}");
+        mcp.call("human", json!({})).await.expect("ok");
+    }
 }
 
 async fn a_2xx_is_judged_by_its_body(topology: Topology) {

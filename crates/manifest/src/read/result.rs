@@ -73,7 +73,10 @@ fn never_matches(path: &str) -> Option<&'static str> {
 
 fn header_name(field: Field<'_>) -> Option<String> {
     let name = field.node.scalar().and_then(|name| http::HeaderName::try_from(name.as_str()?).ok());
-    name.map(|name| name.to_string()).or_else(|| field.must_be("a header's name, such as `X-Total-Count` or `Link`"))
+    // A name with a dot is meant as a path into the body, which the caller sees anyway.
+    name.map(|name| name.to_string())
+        .filter(|name| !name.contains('.'))
+        .or_else(|| field.must_be("a header's name, such as `X-Total-Count` or `Link`"))
 }
 
 fn failed_when(field: Field<'_>) -> Option<String> {

@@ -25,6 +25,8 @@ pub struct Secrets {
     pub fields: BTreeSet<String>,
     /// Whether the answer is a secret with no fields to tell apart, such as a kubeconfig.
     pub is_whole: bool,
+    /// Whether a part of the answer is described in another file, which is not read.
+    pub has_unread_part: bool,
 }
 
 impl Secrets {
@@ -48,6 +50,7 @@ struct Place {
 struct Judged {
     secrets: Vec<String>,
     inner: Vec<usize>,
+    has_unread_part: bool,
 }
 
 /// Judges each place once, however many operations reach it.
@@ -79,7 +82,7 @@ impl<'a> Finder<'a> {
         };
         let route: Vec<_> = operation.constant_segments().flat_map(|segment| words(&segment)).collect();
         let is_setting = mentions("setting config configuration integration", &route);
-        let (mut fields, mut open) = (BTreeSet::new(), Vec::new());
+        let (mut fields, mut open, mut has_unread_part) = (BTreeSet::new(), Vec::new(), false);
         let successes = operation.answers(self.document, |status| status.starts_with('2'));
         let others = operation.answers(self.document, |status| !status.starts_with('2'));
         // Beside a success, the other responses are errors, which are not what the path names.
@@ -99,13 +102,14 @@ impl<'a> Finder<'a> {
                 self.judged.insert(index, judged);
             }
             let Some(judged) = self.judged.get(&index) else { continue };
+            has_unread_part |= judged.has_unread_part;
             fields.extend(judged.secrets.iter().cloned());
             open.extend(judged.inner.iter().filter(|inner| seen.insert(**inner)));
         }
         // A bare name already matches at any depth.
         let bare: HashSet<_> = fields.iter().filter(|path| !path.contains('.')).cloned().collect();
         fields.retain(|path| path.rsplit_once('.').is_none_or(|(_, name)| !bare.contains(name)));
-        Ok(Secrets { fields, is_whole: self.is_whole(operation, &topic) })
+        Ok(Secrets { fields, has_unread_part, is_whole: self.is_whole(operation, &topic) })
     }
 
     fn is_whole(&self, operation: &Operation<'a>, topic: &[String]) -> bool {
@@ -155,6 +159,8 @@ impl<'a> Finder<'a> {
             if self.steps > MAX_VALUES / 2 {
                 return Err("the document's answers are too large to search for secrets; import a part of it".into());
             }
+            judged.has_unread_part |=
+                facets.0.iter().any(|it| it.at("$ref").as_str().is_some_and(|to| !to.starts_with('#')));
             let field = Field { name, facets: &facets, around: &around, holder, is_setting };
             let spelt = if fits_a_path(name) { name } else { "" };
             judged.secrets.extend(field.sign().map(|sign| match sign {

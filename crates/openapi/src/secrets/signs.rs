@@ -9,15 +9,17 @@ use crate::prose::{clause, is_listed, mentions, subject};
 use crate::schema::Facets;
 
 /// Names of secrets that the gate does not hide unasked, since without a schema they are too often something else.
-const WORDS: &str = "dsn salt auth htpasswd dockerconfig dockerconfigjson dockercfg keystore keytab";
+const WORDS: &str = "dsn salt auth htpasswd dockerconfig dockerconfigjson dockercfg keystore keytab pan passwort";
 /// Nouns that are such a name after one of these words.
-const QUALIFIED: [(&str, &str); 8] = [
+const QUALIFIED: [(&str, &str); 10] = [
     (
         "key",
         "sign integration unlock sdk mobile service ssl tls ca ingest ingestion aes crypto deploy root security \
-         enrollment registration",
+         enrollment registration rss feed host secondary",
     ),
-    ("code", "invite invitation"),
+    ("code", "invite invitation epp"),
+    ("api", "bot"),
+    ("link", "invite invitation reset magic"),
     ("url", "webhook hook reset magic"),
     ("hook", "deploy build web"),
     ("string", "connection conn community"),
@@ -29,7 +31,12 @@ const QUALIFIED: [(&str, &str); 8] = [
 const ABOUT: &str = "id uid uuid name label title description type kind mode method status state at on date time path \
     file ref count length policy scope version prefix suffix hint endpoint provider namespace format algorithm var";
 const FLAGS: &str = "is has use can allow require requires enable show";
-const WARNINGS: [&str; 12] = [
+const WARNINGS: [&str; 17] = [
+    "not be shared",
+    "anyone with this",
+    "grants access",
+    "unredacted",
+    "key file content",
     "keep it secret",
     "keep this secret",
     "kept secret",
@@ -171,10 +178,15 @@ impl Field<'_> {
 
     fn is_a_secret_key(&self, name: &[String], description: &[String]) -> bool {
         const NAMING: &str = "public pgp gpg sort primary foreign partition shard cache group project label tag name \
-            translation message locale setting config field object identifier select";
+            translation message locale setting config field object identifier select shortcut";
         let is_in_place = self.holder == Holder::Credential || (self.is_setting && name.len() > 1);
         let is_described = mentions("secret authenticate authentication authorize credential", description);
-        (is_in_place || is_described) && !mentions(NAMING, name) && !mentions("public identifier select", description)
+        // An account's two keys, unlike a table's primary key.
+        let has_twin = || self.around.properties().any(|(other, _)| words(other) == ["secondary", "key"]);
+        (name == ["primary", "key"] && has_twin())
+            || (is_in_place || is_described)
+                && !mentions(NAMING, name)
+                && !mentions("public identifier select", description)
     }
 
     /// Whether another field says if this `value` is a secret, as `is_secret` or `type: CONCEALED` do.

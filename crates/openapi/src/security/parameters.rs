@@ -36,12 +36,22 @@ pub(super) fn widespread(
     uses
 }
 
+const OWN: &str = "authentication auth authorization access api oauth oauth2 bearer personal token key";
+
 /// "Authentication token" does, and "Pushover token" or "Access token of the mirror" do not.
 fn describes_the_callers_own(description: &str) -> bool {
-    const OWN: &str = "authentication auth authorization access api oauth oauth2 bearer personal token key";
     let clause = clause(description);
     let phrase = subject(&clause);
     phrase.len() > 1 && phrase.iter().all(|word| among(OWN, word)) && clause.ends_with(phrase)
+}
+
+/// "The Slack bot token" and "Token of the device" do, however many other operations sign in by that name.
+fn describes_anothers(description: &str) -> bool {
+    let clause = clause(description);
+    let is_neutral =
+        |word: &String| among(OWN, word) || among("user valid session account current the a an your", word);
+    let mut owner = clause.iter().skip_while(|word| *word != "of").skip(1).take(2);
+    !subject(&clause).iter().all(is_neutral) || !owner.all(is_neutral)
 }
 
 impl Security {
@@ -53,7 +63,8 @@ impl Security {
         if self.identity.text("scheme") == "Basic" || (scheme.is_none() && self.declared.contains(&plain)) {
             return false;
         }
-        let uses = self.widespread.get(&plain).copied().unwrap_or_default();
+        let uses =
+            self.widespread.get(&plain).copied().filter(|_| !describes_anothers(description)).unwrap_or_default();
         let is_described = describes_the_callers_own(description);
         let is_usual = uses >= MANY || (uses > 0 && description.is_empty());
         match (location, scheme) {

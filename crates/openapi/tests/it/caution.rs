@@ -40,6 +40,13 @@ fn whatever_may_change_state_asks_a_person() {
         ("get", "/a", "parameters: [{ name: markAsRead, in: query }]", "publish"),
         ("get", "/a", "parameters: [{ name: enable, in: query, description: Filter by state }]", "read"),
         ("get", "/a", "parameters: [{ name: enabled, in: query }, { name: enableImages, in: query }]", "read"),
+        ("get", "/a", "operationId: getA, description: Gets the next message and removes it.", "publish"),
+        ("get", "/a", "operationId: getLink, summary: Get a link, description: Creates a public link.", "publish"),
+        ("get", "/a", "parameters: [{ name: mode, in: query, schema: { enum: [queue, shutdown] } }]", "publish"),
+        ("get", "/a", "parameters: [{ name: q, in: query, description: SQL statement to execute }]", "publish"),
+        ("get", "/torrents", "summary: Recheck torrents", "publish"),
+        ("get", "/a", "parameters: [{ name: mode, in: query, required: true }]", "read"),
+        ("get", "/a", "summary: List the releases and updates of a product", "read"),
         ("get", "/shares", "summary: Share prices", "read"),
         ("get", "/ships/{id}", "summary: Ship position", "read"),
         ("get", "/jobs/{id}", "summary: Build logs", "read"),
@@ -87,6 +94,8 @@ fn a_word_with_several_meanings_is_judged_by_its_company() {
         ("post", "/checkout", "summary: Check out a branch", None),
         ("post", "/checkout", "", Some("billing")),
         ("post", "/api/sessions", "summary: Start a kernel for a notebook", None),
+        ("delete", "/kernels/{id}/sessions", "", None),
+        ("get", "/kv/{path}", "summary: Read secret version", Some("credentials")),
         ("post", "/session", "summary: Log in", Some("credentials")),
         ("delete", "/users/{id}/sessions", "summary: End them all", Some("credentials")),
         ("get", "/shards", "operationId: list_shard_keys", None),
@@ -123,8 +132,11 @@ fn the_summary_offers_likely_reads_which_one_option_lowers() {
     let lowered = select(paths, reading(offer));
     assert_eq!((lowered.summary.reads, lowered.summary.likely_reads.len()), (2, 0));
     assert!(lowered.manifest.tools["get_points"].on_at_first());
-    for (name, cause) in [("get_point", "did you mean `get_points`?"), ("PUT /points", "a read is a GET, HEAD or POST")]
-    {
+    for (name, cause) in [
+        ("get_point", "did you mean `get_points`?"),
+        ("PUT /points", "a read is a GET, HEAD or POST"),
+        ("post_search_delete", "seems to delete"),
+    ] {
         let document = format!("openapi: 3.0.3\npaths: {{ {paths} }}");
         let error = try_import(&document, "http://app", &reading(name)).err().unwrap().to_string();
         assert!(error.contains(cause), "{error}");

@@ -110,7 +110,8 @@ fn titles_that_say_nothing_in_latin_letters_still_give_each_app_its_workspace() 
         Checked::from(try_import(&document, url, &Selection::default()).unwrap()).manifest.workspace
     };
     assert_eq!(workspace("My Shop v2", "http://one"), "shop");
-    for (one, other) in [("订单服务", "Склад"), ("CRM 订单", "CRM 客户"), ("OpenAPI definition", "API V1")]
+    for (one, other) in
+        [("订单服务", "Склад"), ("CRM 订单", "CRM 客户"), ("OpenAPI definition", "API V1"), ("Acme Drive", "Acme Mail")]
     {
         assert_ne!(workspace(one, "http://one"), workspace(other, "http://one"));
         assert_eq!(workspace(one, "http://one"), workspace(one, "http://one"));

@@ -34,6 +34,15 @@ fn the_credential_goes_only_into_a_parameter_that_signs_the_caller_in() {
 }
 
 #[test]
+fn another_services_token_is_never_filled_with_the_users_own() {
+    let takes = |about: &str| json!({ "get": { "parameters": [{ "name": "token", "in": "query", "required": true, "description": about }] } });
+    for about in ["The Slack bot token to post with", "Push token of the device", "Token of the mirror"] {
+        let paths = format!("/a: {0}, /b: {0}, /c: {1}, /other: {2}", takes(""), takes("Your token"), takes(about));
+        assert_eq!(v3(&secured(BEARER, &paths)).names(), ["get_a", "get_b", "get_c"], "{about}");
+    }
+}
+
+#[test]
 fn a_key_that_only_the_query_can_carry_is_sent_there() {
     let paths = "/a: { get: {} }, /open: { get: { security: [] } }";
     let tools = &v3(&secured("s: { type: apiKey, in: query, name: api_key }", paths)).value["tools"];
@@ -83,6 +92,7 @@ fn the_who_am_i_route_gives_the_privileges() {
         ("/api/v2/users/current", "", true),
         ("/user", "summary: Get the authenticated user", true),
         ("/user", "summary: Get all users", false),
+        ("/session/current.json", "", true),
         ("/orders/me", "", false),
         ("/{tenant}/me", "", false),
         ("/me", "parameters: [{ name: q, in: query, required: true }]", false),

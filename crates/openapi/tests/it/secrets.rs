@@ -27,7 +27,10 @@ fn a_field_is_hidden_for_any_sign_of_a_secret() {
         ("/a", "o: { properties: { webhookUrl: {} } }", "webhookUrl"),
         ("/a", "o: { oneOf: [{ items: { allOf: [{ properties: { p: { format: password } } }] } }] }", "o.p"),
         ("/a", "o: { additionalProperties: { properties: { p: { format: password, readOnly: true } } } }", "o.*.p"),
-        ("/a", "o: { properties: { a.b: { format: password } } }", "o.*"),
+        ("/a", "o: { properties: { a.b: { format: password } } }", "o.a.b"),
+        ("/a", "o: { properties: { a/b: { format: password } } }", "o.*"),
+        ("/a", "o: { properties: { botAPI: { type: string } } }", "botAPI"),
+        ("/a", "start_url: { description: Anyone with this URL can sign in as the host. }", "start_url"),
         ("/a", "api_keys: { items: { properties: { key: {}, name: {} } } }", "api_keys.key"),
         ("/a", "env: { items: { properties: { key: {}, value: {} } } }", "env.value"),
         ("/a", "env: { type: object }", "env.*"),
@@ -96,4 +99,15 @@ fn an_update_hides_a_new_secret_even_in_an_edited_result() {
     let updated = update(&document("b: { writeOnly: true }"), &edited);
     assert_eq!(updated.value["tools"]["t"]["result"], json!({ "drop": ["salary"], "hide": ["a", "b"] }));
     assert!(updated.summary.to_string().contains("it now hides a, b"), "{}", updated.summary);
+}
+
+#[test]
+fn an_answer_that_cannot_be_searched_is_named_for_review() {
+    for (schema, is_named) in [
+        ("{ type: object }", true),
+        ("{ properties: { login: { $ref: 'other.yaml#/Login' } } }", true),
+        ("{ type: array, items: { type: string } }", false),
+    ] {
+        assert_eq!(v3(&answering("/a", "", schema)).summary.undescribed == ["t"], is_named, "{schema}");
+    }
 }

@@ -52,6 +52,22 @@ fn secrets_in_text_are_hidden() {
         (r#"{\"api_key\":\"abc\"}"#, r##"{\"api_key\":\"#\"}"##),
         (&format!(r"a\nghp_{random} b%3Dsk-{random}"), r"a\n# b%3D#"),
         (r"a\napiKey=abc\nb", r"a\napiKey=#\nb"),
+        (
+            "- name: DB_PASSWORD\n  value: abc\n- name: HOST\n  value: db",
+            "- name: DB_PASSWORD\n  value: #\n- name: HOST\n  value: db",
+        ),
+        (r#"<add key="ApiKey" value="abc"/>"#, r##"<add key="ApiKey" value="#"/>"##),
+        ("<name>db.password</name> <value>abc</value>", "<name>db.password</name> <value>#</value>"),
+        ("define( 'DB_PASSWORD', 'abc' );", "define( 'DB_PASSWORD', '#' );"),
+        (r#"s:8:"password";s:3:"abc";"#, r##"s:8:"password";s:3:"#";"##),
+        ("Your API key: abc123def, **Password:** hunter22 ", "Your API key: #, **Password:** # "),
+        ("run --password hunter22 && curl -u ann:hunter22 x", "run --password # && curl -u ann:# x"),
+        ("app:abc@tcp(db:3306)/shop", "app:#@tcp(db:3306)/shop"),
+        (&format!("/bot123456789:AA{random}/send"), "/bot123456789:#/send"),
+        (
+            "?to=%2Fa%3Faccess_token%3Dabc123&b &quot;password&quot;:&quot;abc&quot;",
+            "?to=%2Fa%3Faccess_token%3D#&b &quot;password&quot;:&quot;#&quot;",
+        ),
         ("'token' => 'abc'", "'token' => '#'"),
         (r#"<a:Password t="x">é</a:Password><u secret="s"/>"#, r##"<a:Password t="x">#</a:Password><u secret="#"/>"##),
         ("<token><![CDATA[a<b]]></token>", "<token><![CDATA[#]]></token>"),
@@ -73,6 +89,9 @@ fn ids_hashes_prose_and_code_pass() {
         "Invalid token: it has expired. Reset your password: click below. Bearer authentication is used.",
         "token = get_token()\npassword = user.password\nf(token=token)\nif token == x\n  password: string;",
         "API_KEY=${API_KEY}\nTOKEN=$TOKEN\npassword: <password>\nmax_tokens=4096\nsecret: false\ntoken=",
+        "It starts with -----BEGIN PRIVATE KEY----- as a rule. Use the --password option, or docker run -u 1000:1000.",
+        "def ask(prompt='Password: ', stream=None):\n  token = self[0]\n  self.token = following\n  cookie2=False,",
+        "PWD=/home/ann\nsort key: name123 logo@2x.png\ncredentials: include\nlock_token=abc",
         "Set <token> in the file, then <b>restart</b>. <password/> -----BEGIN PUBLIC KEY-----",
     ] {
         assert_eq!(redactor.hide(text, Context::Any), None, "{text}");
@@ -88,6 +107,16 @@ fn the_credential_that_was_sent_is_hidden_however_it_is_quoted() {
     let text = "YW5uOm9wZW4gc2VzYW1l, ann:open sesame, ann's open sesame, xa%2Bb%2Fc%3Dlong, t1, part1";
     assert_eq!(shown(&redactor, text), "#, #, ann's #, x#, #, part1");
     assert_eq!(redactor.hide("token=abc t1", Context::Revealed), Some(format!("token=abc {HIDDEN}")));
+
+    let redactor = Redactor::new(["Zq8x/Lm+3vT9%41é&k=="], &[]);
+    for spelling in [
+        "Zq8x/Lm%2B3vT9%2541%C3%A9%26k",
+        "Zq8x%252fLm%252B3vT9%252541%25C3%25A9%2526k",
+        r"Zq8x\/Lm\u002B3vT9%41\u00e9\u0026k",
+        "Zq8x&#x2F;Lm 3vT9%41&eacute;&amp;k",
+    ] {
+        assert_eq!(shown(&redactor, &format!("Zq8x/Lm {spelling}.")), "Zq8x/Lm #.", "{spelling}");
+    }
 }
 
 #[test]

@@ -9,7 +9,8 @@ use http::{
 };
 use mime::Mime;
 use regex::Regex;
-use serde::de::IgnoredAny;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::value::RawValue;
 use toolgate_policy::{BodyFault, Reply};
 use toolgate_secrets::pattern;
 
@@ -65,6 +66,39 @@ pub(super) fn quoted_json(text: &str) -> Option<Cow<'_, str>> {
     let bare = Some(text.trim_ascii()).filter(|bare| bare.starts_with(['{', '[', '"']))?;
     serde_json::from_str::<IgnoredAny>(bare).ok()?;
     Some(without_lone_surrogates(bare).map_or(bare.into(), Cow::Owned))
+}
+
+/// The JSON objects that stand in a text, such as a log or a message.
+pub(super) fn objects_in(text: &str) -> impl Iterator<Item = &str> {
+    // A start that leads to no object may have had all the rest read, so what such starts cost is bounded.
+    let (mut from, mut budget) = (0, 4 * text.len());
+    std::iter::from_fn(move || {
+        loop {
+            from += memchr::memchr(b'{', text.as_bytes().get(from..)?)? + 1;
+            if !text.split_at(from).1.trim_ascii_start().starts_with('"') {
+                continue;
+            }
+            let rest = text.split_at(from - 1).1;
+            match <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest)) {
+                Ok(object) if !ESCAPE.find_iter(object.get()).any(|escape| escape.len() == 6) => {
+                    from += object.get().len() - 1;
+                    return Some(object.get());
+                }
+                Ok(object) => budget = budget.checked_sub(object.get().len())?,
+                Err(error) => {
+                    let read =
+                        rest.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum::<usize>();
+                    budget = budget.checked_sub(read + error.column())?;
+                }
+            }
+        }
+    })
+}
+
+/// Whether each line of a text is a JSON object.
+pub(super) fn is_json_lines(text: &str) -> bool {
+    let is_object = |line: &str| objects_in(line).next().is_some_and(|object| object.len() == line.len());
+    text.lines().map(str::trim_ascii).all(|line| line.is_empty() || is_object(line))
 }
 
 pub(super) fn header_text(headers: &HeaderMap, name: http::HeaderName) -> &str {

@@ -1,9 +1,6 @@
 //! Shortens an answer. What is kept is the app's own text, byte for byte.
 
-use super::{json, output::Content};
-
-/// How many objects may stand around a list, as in `{"data": {"items": […]}}`.
-const MOST_WRAPPINGS: usize = 4;
+use super::{items::Items, json::place_of, output::Content};
 
 /// How much of the block that was cut is left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,40 +37,51 @@ pub(super) fn fit(block: &mut Content, skip: u64, most: usize) -> Fitted {
     if skip == 0 && whole.len() <= most {
         return Fitted::default();
     }
-    // The list is chosen in the whole answer, so that every part of it is a part of the same list.
-    let list = if let Content::Json(json) = &*block { main_list(json) } else { None };
-    let Some(list) = list else {
+    // The items are found in the whole answer, so that every part of it counts them alike.
+    let lists = Items::of(block);
+    if lists.is_empty() {
         let (skipped, whole_bytes) = ((skip > 0).then_some(Skipped::NoList), whole.len());
         return Fitted { skipped, cut: cut_as_text(block, most, whole_bytes), ..Fitted::default() };
-    };
-    let start_of = |part: &str| part.as_ptr().addr() - whole.as_ptr().addr();
-    let (opening, closing) = (whole.split_at(start_of(list) + 1).0, whole.split_at(start_of(list) + list.len() - 1).1);
-    let around = opening.len() + closing.len();
-
-    let (mut passed, mut kept, mut left) = (0, 0, 0);
-    let (mut start, mut kept_end, mut end) = (0, 0, 0);
-    for item in json::items(list) {
-        if passed < skip {
-            passed += 1;
-            continue;
-        }
-        if left == 0 {
-            start = if skip == 0 { opening.len() } else { start_of(item) };
-        }
-        (left, end) = (left + 1, start_of(item) + item.len());
-        if around + end - start <= most {
-            (kept, kept_end) = (left, end);
-        }
     }
-    let (skipped, whole_bytes) = ((skip > 0).then_some(Skipped::Items(passed + left)), around + end - start);
-    let up_to = |end: usize| [opening, whole.get(start..end).unwrap_or_default(), closing].concat();
+    let around = whole.len() - lists.iter().map(|list| list.inside().len()).sum::<usize>();
+    let (mut passed, mut kept, mut left, mut whole_bytes) = (0, 0, 0, around);
+    // Of each list: where it is, what is left of it after the skip, and how much of that fits.
+    let mut stretches = Vec::new();
+    for list in &lists {
+        let inside = place_of(list.inside(), whole);
+        let (mut start, mut end, mut kept_end) = (None, inside.start, inside.start);
+        for (index, item) in list.each().map(|item| place_of(item, whole)).enumerate() {
+            if passed < skip {
+                passed += 1;
+                continue;
+            }
+            if start.is_none() {
+                end = if index == 0 { inside.start } else { item.start };
+                (start, kept_end) = (Some(end), end);
+            }
+            (left, whole_bytes, end) = (left + 1, whole_bytes + item.end - end, item.end);
+            if whole_bytes <= most {
+                (kept, kept_end) = (left, end);
+            }
+        }
+        let start = start.unwrap_or(end);
+        stretches.push((inside, start..end, start..kept_end));
+    }
+    let (mut text, mut copied) = (String::new(), 0);
+    for (inside, all, fitting) in stretches {
+        let stretch = if kept == 0 { all } else { fitting };
+        text.extend([whole.get(copied..inside.start), whole.get(stretch)].into_iter().flatten());
+        copied = inside.end;
+    }
+    text.push_str(whole.split_at(copied).1);
+
+    let skipped = (skip > 0).then_some(Skipped::Items(passed + left));
+    *block = if let Content::Json(_) = block { Content::Json(text) } else { Content::Text(text) };
     // An empty list would mislead, so an item that is too long by itself is cut as text.
     if kept == 0 && whole_bytes > most {
-        *block = Content::Text(up_to(end));
         let given = (around < most).then_some(1);
         return Fitted { skipped, cut: cut_as_text(block, most, whole_bytes), given, has_more_items: left > 1 };
     }
-    *block = Content::Json(up_to(kept_end));
     let cut = (kept < left).then_some(Cut { whole_bytes: whole_bytes as u64, kept_items: kept, whole_items: left });
     Fitted { skipped, cut, given: Some(kept), has_more_items: kept < left }
 }
@@ -82,17 +90,6 @@ fn cut_as_text(block: &mut Content, most: usize, whole_bytes: usize) -> Option<C
     let text = Some(block.as_str()).filter(|text| text.len() > most)?;
     *block = Content::Text(text.split_at(text.floor_char_boundary(most)).0.into());
     Some(Cut { whole_bytes: whole_bytes as u64, kept_items: 0, whole_items: 0 })
-}
-
-/// The answer if it is a list, or else the list found by following each object's longest member.
-fn main_list(mut json: &str) -> Option<&str> {
-    for _ in 0..=MOST_WRAPPINGS {
-        if json.starts_with('[') {
-            return Some(json);
-        }
-        json = json::members(json).map(|(_, member)| member).max_by_key(|member| member.len())?;
-    }
-    None
 }
 
 #[cfg(test)]
@@ -130,6 +127,24 @@ mod tests {
     }
 
     #[test]
+    fn lists_side_by_side_and_lines_are_given_once_too() {
+        let parts = |whole: Content, most| {
+            let (mut parts, mut skip) = (Vec::new(), Some(0));
+            while let Some(given) = skip {
+                let mut block = whole.clone();
+                let fitted = fit(&mut block, given, most);
+                skip = fitted.has_more_items.then(|| given + fitted.given.unwrap());
+                parts.push(block.as_str().replace('"', ""));
+            }
+            parts
+        };
+        let answer = r#"{"data":[{"a":1}],"fields":[{}],"included":[{"b":1},{"b":2},{"b":3}]}"#;
+        let expected = ["{data:[{a:1}],fields:[{}],included:[{b:1}]}", "{data:[],fields:[{}],included:[{b:2},{b:3}]}"];
+        assert_eq!(parts(Content::Json(answer.into()), 55), expected);
+        assert_eq!(parts(Content::Text("a\nb\nlong line\nc".into()), 4), ["a\nb\n", "long", "c"]);
+    }
+
+    #[test]
     fn a_list_loses_whole_items_and_anything_else_its_end() {
         for (answer, most, text, items) in [
             ("[1,2,3]", 7, "[1,2,3]", None),
@@ -137,6 +152,8 @@ mod tests {
             ("[ 9007199254740993, 1.10, 3 ]", 26, "[ 9007199254740993, 1.10]", Some((2, 3))),
             (r#"{"items":["a]","b]"],"n":2}"#, 26, r#"{"items":["a]"],"n":2}"#, Some((1, 2))),
             (r#"{"a":[0],"b":{"c":[1,2,3]}}"#, 23, r#"{"a":[0],"b":{"c":[1]}}"#, Some((1, 3))),
+            (r#"[{"series":[1,2,3]}]"#, 18, r#"[{"series":[1,2]}]"#, Some((2, 3))),
+            (r#"{"1":{},"2":{},"3":{}}"#, 16, r#"{"1":{},"2":{}}"#, Some((2, 3))),
             (r#"["long item",2]"#, 6, r#"["long"#, Some((0, 0))),
             (r#"{"body":"ééé"}"#, 12, r#"{"body":"é"#, Some((0, 0))),
         ] {

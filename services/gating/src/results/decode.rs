@@ -4,6 +4,7 @@ use http::{
     HeaderMap, StatusCode, Uri,
     header::{LOCATION, RETRY_AFTER},
 };
+use toolgate_manifest::FieldFilter;
 use toolgate_policy::{BodyFault, Refusal, Reply, text::cut_short};
 
 use super::{
@@ -19,6 +20,8 @@ use super::{
 const DAMAGED: &str = "Some bytes of the app's answer are not the text that they claim to be, and U+FFFD stands for \
     them. Never write it back as if it were exact.";
 const PART_FAILED: &str = "The app also reports errors, so part of this call failed. Do not call it wholly done.";
+const DOUBTFUL: &str = "The app's answer may report a failure. Check it before you call this done.";
+const ONLY_ACCEPTED: &str = "The app has only accepted this call. Do not call it done.";
 
 /// What is known of a reply before its body is read.
 struct Head<'a> {
@@ -48,6 +51,17 @@ fn answered(head: &Head<'_>, body: Body, is_damaged: bool, size: usize) -> Outco
     }
     // It is read before the filter, which could drop it.
     let says_dry_run = head.sent.is_dry_run.then(|| says_dry_run(&body)).flatten();
+    // `keep` may remove the app's words on what failed.
+    let quoting = |note: &str| match matches!(route.result.fields, Some(FieldFilter::Keep(_))) {
+        true => format!("{note} It says: {}", excerpt(&body, &head.filter)),
+        false => note.into(),
+    };
+    let warning = match (&reported, &body) {
+        (Reported::PartFailed, _) => Some(quoting(PART_FAILED)),
+        (Reported::Doubtful, _) => Some(quoting(DOUBTFUL)),
+        (_, Body::Empty) if head.status == StatusCode::ACCEPTED => Some(ONLY_ACCEPTED.into()),
+        _ => None,
+    };
     let in_place = |what: &str| Output::text(format!("{} {what}", heading(head.status)));
     let output = match body {
         Body::Empty => Ok(in_place(&location(head).unwrap_or_else(|| "The app's answer is empty.".into()))),
@@ -59,11 +73,9 @@ fn answered(head: &Head<'_>, body: Body, is_damaged: bool, size: usize) -> Outco
     };
     let mut output = output.unwrap_or_else(|withheld| in_place(&withheld.to_string()));
     output.notes.extend(is_damaged.then(|| DAMAGED.into()));
-    let mut summary = format!("HTTP {status}, {size} bytes");
-    if reported == Reported::PartFailed {
-        output.notes.push(PART_FAILED.into());
-        summary.push_str(", with errors");
-    }
+    output.notes.extend(warning);
+    let errors = if reported == Reported::PartFailed { ", with errors" } else { "" };
+    let summary = format!("HTTP {status}, {size} bytes{errors}");
     Outcome::succeeded(Output { paging: Paging::read(&head.headers, head.sent), says_dry_run, ..output }, summary)
 }
 
@@ -82,7 +94,7 @@ fn reported_failure(head: &Head<'_>, body: &Body, reported: &Reported) -> Option
         excerpt => format!("the app answered HTTP {}, {what}: {excerpt}", head.status.as_u16()),
     };
     match reported {
-        Reported::Success | Reported::PartFailed => None,
+        Reported::Success | Reported::PartFailed | Reported::Doubtful => None,
         Reported::Failure => Some(Refusal::UpstreamFailed(quoting("but reports a failure"))),
         Reported::Undecided(cause) => {
             let cause = quoting(&format!("and the tool's `failed_when` cannot tell whether it failed ({cause})"));

@@ -9,7 +9,7 @@ use super::{
     body::Body,
     filter::Filter,
     scope::Scope,
-    walk::{before_any_record, walk},
+    walk::{Tally, before_any_record, walk, walk_text},
 };
 
 const EXCERPT_CHARACTERS: usize = 500;
@@ -19,26 +19,33 @@ const MESSAGE_NAMES: &str = "message msg errormessage error_message error errorc
 /// Empty if the body says nothing that may be shown.
 pub(super) fn excerpt(body: &Body, filter: &Filter<'_>) -> String {
     let scope = Scope::root(filter.shape, true);
+    let mut has_removed = false;
     let words = match body {
         Body::Empty | Body::Binary(_) => String::new(),
-        Body::Json(json) => of_json(json, &scope, filter),
+        Body::Json(json) => of_json(json, &scope, filter, &mut has_removed),
         Body::Text(text) => {
             let text = text.trim();
             let words = if text.starts_with('<') { of_markup(text, filter.shape) } else { text.into() };
             let may_quote = scope.keep.is_some() || scope.drop.may_be_in(&words) || scope.hide.may_be_in(&words);
             match before_any_record(&words) {
                 start if may_quote && start.len() < words.len() => filter.words(&format!("{start} {HIDDEN}")),
-                _ => filter.words(&words),
+                _ => walk_text(&words, &Scope { keep: None, ..scope }, &filter.redactor, &mut Tally::default())
+                    .unwrap_or(words),
             }
         }
     };
     let excerpt = cut_short(words.trim(), EXCERPT_CHARACTERS);
-    if excerpt.contains(HIDDEN) { format!("{excerpt} (toolgate has hidden part of this message)") } else { excerpt }
+    match has_removed || excerpt.contains(HIDDEN) {
+        true => format!("{excerpt} (toolgate has hidden part of this message)").trim_start().into(),
+        false => excerpt,
+    }
 }
 
-fn of_json(json: &str, scope: &Scope<'_>, filter: &Filter<'_>) -> String {
-    let pass = |json: &str, scope| {
-        walk(json, scope, &filter.redactor).map(|(edited, _)| edited.unwrap_or_else(|| json.into())).unwrap_or_default()
+fn of_json(json: &str, scope: &Scope<'_>, filter: &Filter<'_>, has_removed: &mut bool) -> String {
+    let mut pass = |json: &str, scope| {
+        let passed = walk(json, scope, &filter.redactor);
+        *has_removed |= passed.as_ref().is_none_or(|(_, tally)| tally.has_removed);
+        passed.map(|(edited, _)| edited.unwrap_or_else(|| json.into())).unwrap_or_default()
     };
     let says_something = |json: &String| json.contains(char::is_alphanumeric);
     let whole = pass(json, scope);

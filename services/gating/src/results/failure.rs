@@ -1,7 +1,7 @@
 //! Many apps answer 2xx and report a failure in the body. This tells such an answer from a success.
 
 use serde_json::Value;
-use toolgate_manifest::Undecided;
+use toolgate_manifest::{FieldFilter, Undecided};
 use toolgate_policy::Route;
 
 use super::{body::Body, json};
@@ -15,6 +15,8 @@ pub(super) enum Reported {
     Success,
     /// It has data and errors.
     PartFailed,
+    /// It may report a failure, or describe one that is not this call's.
+    Doubtful,
     Failure,
     /// `failed_when` is neither true nor false.
     Undecided(Undecided),
@@ -23,12 +25,15 @@ pub(super) enum Reported {
 pub(super) fn reported(body: &Body, route: &Route, is_change: bool) -> Reported {
     let by_convention = match body {
         // A read's errors need no note where the model can see them.
-        Body::Json(json) if is_change || route.result.fields.is_some() => by_convention(json),
+        Body::Json(json) if is_change => by_convention(json),
+        Body::Json(json) if json.starts_with('{') && matches!(route.result.fields, Some(FieldFilter::Keep(_))) => {
+            by_convention(json)
+        }
         _ => Reported::Success,
     };
     let Some(condition) = route.failed_when() else {
         return match by_convention {
-            Reported::Failure if !is_change => Reported::PartFailed,
+            Reported::Failure if !is_change => Reported::Doubtful,
             reported => reported,
         };
     };
@@ -47,24 +52,44 @@ pub(super) fn reported(body: &Body, route: &Route, is_change: bool) -> Reported 
 }
 
 fn by_convention(json: &str) -> Reported {
-    let (mut has_errors, mut data, mut is_graphql) = (false, None, true);
+    let (mut has_errors, mut data, mut is_graphql, mut is_json_rpc, mut has_error) = (false, None, true, false, false);
     for (key, value) in json::members(json) {
         match &*key {
-            "ok" | "success" | "Success" if value == "false" => return Reported::Failure,
-            "errors" => {
-                has_errors =
-                    value == "true" || json::items(value).next().is_some() || json::members(value).next().is_some()
-            }
+            "ok" | "success" | "Success" if matches!(value, "false" | "\"false\"" | "0") => return Reported::Failure,
+            "errors" => has_errors = is_filled(value),
+            "error" => has_error = is_filled(value),
+            "jsonrpc" => is_json_rpc = true,
             "data" => data = Some(value),
             _ => {}
         }
         is_graphql &= GRAPHQL_KEYS.contains(&&*key);
     }
+    // A mutation may report its own errors in its payload.
+    let payloads = || json::members(data.filter(|_| is_graphql).unwrap_or_default()).map(|(_, payload)| payload);
     match data {
-        _ if !has_errors => Reported::Success,
-        Some(data) if holds_nothing(data, MOST_EMPTY_LEVELS) => Reported::Failure,
-        None if is_graphql => Reported::Failure,
-        _ => Reported::PartFailed,
+        _ if is_json_rpc && has_error => Reported::Failure,
+        Some(data) if has_errors && holds_nothing(data, MOST_EMPTY_LEVELS) => Reported::Failure,
+        None if has_errors && is_graphql => Reported::Failure,
+        _ if has_errors => Reported::PartFailed,
+        _ if [json].into_iter().chain(payloads()).chain(json::items(json)).any(hints_at_failure) => Reported::Doubtful,
+        _ => Reported::Success,
+    }
+}
+
+fn hints_at_failure(object: &str) -> bool {
+    json::members(object).any(|(key, value)| match &*key {
+        "ok" | "success" => value == "false",
+        "error" | "errors" | "userErrors" => is_filled(value),
+        "status" => matches!(value, "\"error\"" | "\"fail\"" | "\"failure\""),
+        _ => false,
+    })
+}
+
+fn is_filled(json: &str) -> bool {
+    match json.as_bytes().first() {
+        Some(b'[') => json::items(json).next().is_some(),
+        Some(b'{') => json::members(json).next().is_some(),
+        _ => json == "true" || (json.starts_with('"') && json.len() > 2),
     }
 }
 
@@ -94,7 +119,13 @@ mod tests {
             (r#"{"created": 3, "errors": ["row 4"]}"#, PartFailed),
             (r#"{"data": null, "errors": []}"#, Success),
             (r#"{"ok": true, "errors": null, "last": {"success": false}}"#, Success),
-            (r#"[{"ok": false}]"#, Success),
+            (r#"{"jsonrpc": "2.0", "id": 1, "error": {"code": -32000}}"#, Failure),
+            (r#"{"ok": 0}"#, Failure),
+            (r#"{"data": {"m": {"product": null, "userErrors": [{}]}}}"#, Doubtful),
+            (r#"{"status": "error"}"#, Doubtful),
+            (r#"[{"ok": false}]"#, Doubtful),
+            (r#"{"data": {"m": {"userErrors": []}}}"#, Success),
+            (r#"{"id": 1, "error": "", "errors": 0}"#, Success),
         ] {
             assert_eq!(by_convention(answer), expected, "{answer}");
         }

@@ -4,14 +4,18 @@ use toolgate_manifest::ResultShape;
 use toolgate_secrets::{HIDDEN, Redactor};
 
 use super::{
+    body::is_json_lines,
     output::{Content, Output},
     scope::Scope,
-    walk::{MAX_DEPTH, Tally, walk},
+    table::hide_columns,
+    walk::{MAX_DEPTH, Tally, walk, walk_text},
 };
 
 /// An answer that cannot be filtered is withheld, as it may hold the very fields that the filter removes.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("The app's answer is not the JSON that this tool filters, and is left out.")]
+#[error(
+    "The app's answer is not the JSON that this tool filters, and is left out. An operator can have the tool ask for JSON, or remove its `keep`, `drop` or `hide`."
+)]
 pub(super) struct Withheld;
 
 pub(crate) struct Filter<'a> {
@@ -33,13 +37,16 @@ impl<'a> Filter<'a> {
 
     pub(super) fn text(&self, text: String) -> Result<Output, Withheld> {
         let scope = Scope::root(self.shape, false);
-        if self.shape.fields.is_some() || scope.hide.may_be_in(&text) {
+        let (mut tally, is_kept) = (Tally::default(), scope.keep.is_some());
+        let table = (!is_kept).then(|| hide_columns(&text, &scope, &self.redactor)).flatten();
+        let is_filtered = self.shape.fields.is_some() || scope.hide.may_be_in(&text);
+        if is_filtered && table.is_none() && !is_json_lines(&text) {
             return Err(Withheld);
         }
-        Ok(match self.redactor.hide(&text, scope.context()) {
-            Some(shown) => Output { notes: notes(Tally { hidden: 1, ..Tally::default() }), ..Output::text(shown) },
-            None => Output::text(text),
-        })
+        tally.hidden = usize::from(table.is_some());
+        let text = table.unwrap_or(text);
+        let shown = walk_text(&text, &scope, &self.redactor, &mut tally).unwrap_or(text);
+        Ok(Output { notes: notes(tally), ..Output::text(shown) })
     }
 
     /// For words of the app's that a message quotes.
@@ -68,8 +75,8 @@ fn notes(Tally { hidden, not_objects, too_deep, has_kept, has_removed, .. }: Tal
     }
     if not_objects > 0 {
         notes.push(format!(
-            "Part of the app's answer is left out: this tool passes only named fields, and {not_objects} of its \
-             values are not in objects with such fields."
+            "Part of the app's answer is left out: this tool passes only named fields, and not values that stand outside \
+             any object with such fields ({not_objects} here)."
         ));
     } else if has_removed && !has_kept {
         notes.push(

@@ -96,3 +96,16 @@ fn no_error_in_markup_quotes_the_credential_or_a_long_text() {
         !shown.is_empty()
     });
 }
+
+#[test]
+fn no_text_keeps_a_dropped_field_of_the_json_or_the_table_in_it() {
+    let seeds =
+        ["{\"pay\":\"pl4nted\",\"n\":[[\"a\",\"b\"],[\"--a\",2]]}\n{\"n\":\"x {\\\"a\\\":1}\"}\n", "id,pay\n1,2\n"];
+    let (dictionary, shape) = (r#"{" "} , ; " \ud83d é {"pay":"pl4nted"}"#, shape("drop pay"));
+    Fuzzer { seeds: &seeds, dictionary, rounds: 5_000 }.text(|answer, _| {
+        let Ok(output) = filtered(answer, &shape) else { return false };
+        let mut objects = output.body().lines().filter_map(|line| line.parse::<Value>().ok());
+        assert!(output.body().starts_with("id") || objects.all(|object| object.get("pay").is_none()));
+        true
+    });
+}

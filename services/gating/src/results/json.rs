@@ -73,6 +73,18 @@ pub(super) fn members(json: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> 
     std::iter::from_fn(move || Some((string(entries.next()?)?, entries.next()?)))
 }
 
+/// Each member of the object that `json` starts with, from its key to the end of its value.
+pub(super) fn whole_members(json: &str) -> impl Iterator<Item = &str> {
+    let mut entries = entries(json, '{');
+    std::iter::from_fn(move || json.get(place_of(entries.next()?, json).start..place_of(entries.next()?, json).end))
+}
+
+/// Where `part`, which must be a slice of `whole`, stands in it.
+pub(super) fn place_of(part: &str, whole: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - whole.as_ptr().addr();
+    start..start + part.len()
+}
+
 /// The text of a JSON string. `None` for another kind of value.
 pub(super) fn string(json: &str) -> Option<Cow<'_, str>> {
     match json.strip_prefix('"')?.strip_suffix('"')? {

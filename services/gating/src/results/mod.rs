@@ -11,7 +11,9 @@ mod failure;
 mod filter;
 #[cfg(test)]
 mod fuzz;
+mod items;
 mod json;
+mod labels;
 mod next;
 mod notes;
 mod output;
@@ -19,6 +21,7 @@ mod paging;
 mod paths;
 mod present;
 mod scope;
+mod table;
 #[cfg(test)]
 mod tests;
 mod walk;

@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 use toolgate_manifest::{Arguments, SKIP_ARGUMENT};
 use toolgate_policy::{Tool, Wrapper};
 
+use super::paging::Changes;
+
 /// All of it is empty if there is no such call.
 #[derive(Clone, Default)]
 pub(super) struct NextCall {
@@ -27,11 +29,15 @@ impl NextCall {
         tool: &Tool,
         arguments_json: &str,
         wrapper: Option<Wrapper>,
-        changes: Vec<(String, String)>,
+        changes: Changes,
     ) -> Option<Self> {
         let present = as_checked(tool, arguments_json)?;
         let mut next = present.clone();
         for (name, text) in changes {
+            let Some(text) = text else {
+                next.remove(&name);
+                continue;
+            };
             // A query has no types, so the schema says whether `2` is a number.
             let literal = text.parse().ok().filter(|value: &Value| value.is_number() || value.is_boolean());
             next = [Value::String(text)].into_iter().chain(literal).find_map(|value| {

@@ -4,14 +4,18 @@ use serde_json::Value;
 use toolgate_manifest::SKIP_ARGUMENT;
 use toolgate_policy::Tool;
 
-use super::cut::{Cut, Skipped};
+use super::{
+    cut::{Cut, Skipped},
+    output::Content,
+};
 
 const MOST_NAMED_ARGUMENTS: usize = 12;
 const PAGING_WORDS: [&str; 9] = ["page", "limit", "offset", "cursor", "size", "max", "top", "skip", "continue"];
 
-pub(super) fn about_cut(Cut { whole_bytes, kept_items, whole_items }: Cut, kept_bytes: usize, tool: &Tool) -> String {
-    let kept = match kept_items {
-        0 => format!("{kept_bytes} of {whole_bytes} bytes"),
+pub(super) fn about_cut(Cut { whole_bytes, kept_items, whole_items }: Cut, left: &Content, tool: &Tool) -> String {
+    let kept = match (kept_items, left) {
+        (0, _) => format!("{} of {whole_bytes} bytes", left.as_str().len()),
+        (_, Content::Text(_)) => format!("{kept_items} of its {whole_items} lines"),
         _ => format!("{kept_items} of the {whole_items} items of its list"),
     };
     let cut = format!("is cut short, to the first {kept}. Never write it back as if it were whole.");
@@ -26,7 +30,7 @@ pub(super) fn about_skip(skipped: &Skipped, skip: u64) -> String {
         Skipped::Items(all) if *all <= skip => {
             format!("The list has only {all} items, so none follows the first {skip}.")
         }
-        Skipped::Items(all) => format!("The first {skip} of the {all} items of its list are passed over."),
+        Skipped::Items(all) => format!("The first {skip} of its {all} items are passed over."),
         Skipped::NoList => format!("This answer has no list, so `{SKIP_ARGUMENT}` has passed over nothing."),
     }
 }

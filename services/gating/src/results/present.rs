@@ -114,8 +114,7 @@ fn cut_and_annotate(output: Output, asked: Asked<'_>, most_bytes: usize) -> Tool
     };
 
     notes.extend(skipped.map(|skipped| notes::about_skip(&skipped, skip)));
-    let kept_bytes = content.first().map_or(0, |block| block.as_str().len());
-    notes.extend(cut.map(|cut| notes::about_cut(cut, kept_bytes, tool)));
+    notes.extend(cut.zip(content.first()).map(|(cut, left)| notes::about_cut(cut, left, tool)));
     notes.extend(total.map(|total| format!("The app counts {total} in all.")));
     notes.extend(match &next {
         Some(next) if has_more_items => Some(format!("For the items that follow, {}", next.in_words)),

@@ -1,13 +1,17 @@
 //! What may be shown of one value in an answer, given the names of the fields around it.
 
 use toolgate_manifest::{FieldFilter, Mask, ResultShape};
-use toolgate_secrets::{Context, Name, describes_a_secret};
+use toolgate_secrets::{Context, Name, describes_a_secret, is_secret_name};
 
 use super::paths::Paths;
 
 /// The fields in which apps say what went wrong.
 const MESSAGE_FIELDS: &str = "message messages msg error errors errorMessage errorMessages error_message \
-    error_description error_code errorCode code detail reason";
+    error_description error_code errorCode";
+/// The same, but a record may have such a field too.
+const AMBIGUOUS_FIELDS: &str = "code detail reason";
+/// Inside an error, these say which field is at fault.
+const PLACE_FIELDS: &str = "field loc param path pointer";
 
 #[derive(Clone)]
 pub(super) struct Scope<'a> {
@@ -15,6 +19,8 @@ pub(super) struct Scope<'a> {
     pub keep: Option<Paths<'a>>,
     /// Whether the value is, or leads to, an error's message. That passes although `keep` does not name it.
     pub is_message: bool,
+    /// Whether it is in an error, or in a field such as `errors`.
+    pub is_in_error: bool,
     pub drop: Paths<'a>,
     pub hide: Paths<'a>,
     pub reveal: Paths<'a>,
@@ -47,6 +53,7 @@ impl<'a> Scope<'a> {
         Self {
             keep,
             is_message: is_error,
+            is_in_error: is_error,
             drop,
             hide: Paths::anywhere(&shape.hide),
             reveal: Paths::exact(&shape.reveal),
@@ -76,7 +83,11 @@ impl<'a> Scope<'a> {
         };
         Some(Self {
             keep: self.keep.as_ref().and_then(|keep| keep.inside(key)),
-            is_message: self.is_message && MESSAGE_FIELDS.split(' ').any(|field| key.eq_ignore_ascii_case(field)),
+            is_message: self.is_message
+                && (is_among(MESSAGE_FIELDS, key)
+                    || is_among(AMBIGUOUS_FIELDS, key)
+                    || (self.depth > 0 && is_among(PLACE_FIELDS, key))),
+            is_in_error: self.is_in_error || key == "errors",
             drop,
             hide: hide.unwrap_or_default(),
             reveal: reveal.unwrap_or_default(),
@@ -84,6 +95,16 @@ impl<'a> Scope<'a> {
             name,
             depth: self.depth + 1,
         })
+    }
+
+    /// The secrecy of a value that `label` names, where that is more than the value's own key gives it.
+    pub(super) fn of_label(&self, label: &str, masks: &[Mask]) -> Option<Secrecy> {
+        match self.of_field(label, masks).map_or(Secrecy::Whole, |field| field.secrecy) {
+            Secrecy::Open | Secrecy::Revealed => None,
+            // Such values are text, so a count of a model's tokens cannot be told from a secret by its type.
+            Secrecy::SecretText if !is_secret_name(label) || label.to_ascii_lowercase().ends_with("tokens") => None,
+            secrecy => Some(secrecy),
+        }
     }
 
     pub(super) fn of_items(&self) -> Self {
@@ -125,4 +146,12 @@ impl<'a> Scope<'a> {
             _ => Context::Any,
         }
     }
+}
+
+pub(super) fn may_be_a_records_field(key: &str) -> bool {
+    is_among(AMBIGUOUS_FIELDS, key)
+}
+
+fn is_among(fields: &str, key: &str) -> bool {
+    fields.split(' ').any(|field| key.eq_ignore_ascii_case(field))
 }

@@ -81,6 +81,10 @@ fn drop_reaches_any_depth_in_any_case() {
         ("drop user.mail", "{'data':{'user':{'mail':1},'mail':2}}", "{'data':{'user':{},'mail':2}}", false),
         ("drop pay", r"{'row':'{\'pay\': 1, \'n\': 2}'}", r"{'row':'{ \'n\': 2}'}", false),
         ("drop pay", "{'columns':['id','pay'],'rows':[[1,9]]}", "{'columns':['id','pay'],'rows':[[1,'#']]}", true),
+        ("drop pay", "[{'name':'pay','value':9}]", "[{'name':'pay','value':'#'}]", true),
+        ("drop pay", r"['now {\'pay\':9,\'n\':1} {\'a']", r"['now {\'n\':1} {\'a']", false),
+        ("drop pay", "{'pay':9,'n':1}\n{'n':2}\n", "{'n':1}\n{'n':2}\n", false),
+        ("drop pay", "id;Pay\r\n1;'9;9'\r\n", "id;Pay\n1;#\n", true),
     ]);
 }
 
@@ -99,6 +103,7 @@ fn keep_passes_nothing_that_it_does_not_name() {
         ("keep name", "{'name':'n','mails':['m'],'keys':[{'key':1}]}", "{'name':'n'}", false),
         ("keep *.id", "{'7':{'id':7,'pay':1}}", "{'7':{'id':7}}", false),
         ("keep user.login", "{'user':null}", "{'user':null}", false),
+        ("keep id", "{'id':1,'pay':9}\n{'id':2}", "{'id':1}\n{'id':2}", false),
         ("keep id", "[[1,'ann','x']]", "[]", true),
         ("keep id", "['x',{'id':1},5]", "[{'id':1}]", true),
         ("keep id user.login", r"{'user':'{\'mail\':1}','id':1}", "{'id':1}", true),
@@ -122,12 +127,23 @@ fn an_answer_that_cannot_be_filtered_is_withheld() {
 #[test]
 fn secrets_are_hidden_and_the_rest_stays_as_written() {
     let harmless = "{ 'token': null, 'has_password': true, 'password': '', 'max_tokens': 4096, 'secret': 0, \
-        'next_page_token': 'eyJhbGciOiJub25lIn0.e30.c2ln', 'paging': {'token': 't'}, 'key': 'PROJ-1' }";
+        'next_page_token': 'eyJhbGciOiJub25lIn0.e30.c2ln', 'paging': {'token': 't'}, 'key': 'PROJ-1', \
+        'errors': {'password': ['is too short']}, 'set': {'name': 'max_tokens', 'value': '4096'}, 'secrets': 'write', \
+        'authorization': {'currency': 'usd'}, '/oauth/token': {'post': {'operationId': 'a', 'tags': ['b']}}, \
+        'forgot_password': 'Forgot your password?', 'required': ['password', 'email'], 'args': ['--token', '--all'] }";
     check(&[
         ("", harmless, harmless, false),
         ("", "{ 'apiKey': 'k', 'pin': 1234, 'n': 1.10 }", "{ 'apiKey': '#', 'pin': '#', 'n': 1.10 }", true),
         ("", r"{'seen':'Bearer the-\u0063redential'}", "{'seen':'Bearer #'}", true),
         ("", "{'before':{'token':'t'},'page':{'token':'t'}}", "{'before':{'token':'#'},'page':{'token':'#'}}", true),
+        ("", "id,password\n1,'a,b'\n2,\n", "id,password\n1,#\n2,\n", true),
+        ("", "[['id','password'],[1,'p']]", "[['id','password'],[1,'#']]", true),
+        ("", "[['X-Api-Key','k'],['Accept','a']]", "[['X-Api-Key','#'],['Accept','a']]", true),
+        ("", "['--password','p','--user','u']", "['--password','#','--user','u']", true),
+        ("", "{'field':'password','old_value':'p'}", "{'field':'password','old_value':'#'}", true),
+        ("", "{'loc':['body','password'],'input':'p'}", "{'loc':['body','password'],'input':'#'}", true),
+        ("", "at 9 {'value':'v','id':'smtp_password'}", "at 9 {'value':'#','id':'smtp_password'}", true),
+        ("mask email", "{'a@b.io':1,'c@d.io':2}", "{'#':1,'# 2':2}", true),
         ("", "{'the-credential':1}", "{'#':1}", true),
         (
             "",
@@ -156,8 +172,11 @@ fn an_error_gives_the_apps_message_and_passes_the_same_filters() {
         </faultstring><pay>1</pay></s:Fault></s:Body></s:Envelope>";
     let long = format!("{{'trace':'{}','error':{{'message':'denied'}}}}", "x".repeat(600));
     for (words, answer, expected) in [
-        ("keep id", "{'id':1,'password_hash':'h','pay':2}", "{'id':1}"),
-        ("keep id", "{'error':{'message':'taken','row':{'pay':2}}}", "{'error':{'message':'taken'}}"),
+        ("keep id", "{'id':1,'password_hash':'h','reason':'ill'}", "{'id':1}…"),
+        ("keep id", "{'errors':{'email':['is taken'],'pay':['2']}}", "{'errors':{'email':['is taken']}}…"),
+        ("keep id", "{'detail':[{'loc':['body','a'],'msg':'no'}]}", "{'detail':[{'loc':['body','a'],'msg':'no'}]}"),
+        ("keep id", "{'message':'row contains (1, 9).'}", "{'message':'row contains #'}…"),
+        ("keep id", "{'error':{'message':'taken','row':{'pay':2}}}", "{'error':{'message':'taken'}}…"),
         ("keep id", r"{'message':'taken by {\'pay\':2}'}", "{'message':'taken by #'}…"),
         ("keep id", "taken by pay=2", "taken by pay #…"),
         ("drop pay", "{ 'errors': [{ 'pay': 2, 'field': 'x' }] }", "{'errors':[{'field':'x'}]}"),
@@ -169,7 +188,7 @@ fn an_error_gives_the_apps_message_and_passes_the_same_filters() {
         ("drop pay", "<r><why>busy</why><pay>1</pay></r>", ""),
         ("", "<response><error message='no such row'/></response>", "no such row"),
         ("", "<!DOCTYPE html><title>Bad Gateway</title><p>long page", "Bad Gateway"),
-        ("", &long, "{'error':{'message':'denied'}}"),
+        ("", &long, "{'error':{'message':'denied'}}…"),
     ] {
         let shown = excerpt(&body(&answer.replace('\'', "\"")), &Filter::new(&shape(words), Some("the-credential")));
         let shown = shown.replace(HIDDEN, "#").replace(" (toolgate has hidden part of this message)", "…");

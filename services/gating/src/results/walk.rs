@@ -2,12 +2,13 @@
 
 use std::{borrow::Cow, cell::LazyCell};
 
-use toolgate_secrets::{Context, HIDDEN, Name, Redactor, is_secret_name};
+use toolgate_secrets::{Context, HIDDEN, Name, Redactor, is_no_secret};
 
 use super::{
     body,
     json::{self, Editor},
-    scope::{Scope, Secrecy},
+    labels,
+    scope::{Scope, Secrecy, may_be_a_records_field},
 };
 
 /// The official Python client cannot read a reply that is nested much deeper.
@@ -73,7 +74,7 @@ impl<'a> Walk<'a> {
             }
             (None, Secrecy::Secret) if value.len() >= 4 && !value.contains(['.', 'e']) => Some(HIDDEN.into()),
             (None, _) => None,
-            (Some(text), Secrecy::Secret | Secrecy::SecretText) if !self.is_about_a_secret(&text) => {
+            (Some(text), Secrecy::Secret | Secrecy::SecretText) if !is_about_a_secret(&text, scope) => {
                 Some(HIDDEN.into())
             }
             (Some(text), _) => self.text(value, &text, scope),
@@ -85,61 +86,64 @@ impl<'a> Walk<'a> {
         true
     }
 
-    /// A flag, or a form's error as in `"password": "is too short"`.
-    fn is_about_a_secret(&self, text: &str) -> bool {
-        const FAULTS: [&str; 8] =
-            ["must ", "is too ", "is required", "can't be", "cannot be", "may not be", "is invalid", "should "];
-        matches!(text, "true" | "false" | HIDDEN) || (self.is_error && FAULTS.iter().any(|fault| text.contains(fault)))
-    }
-
     /// The text with its secrets hidden. JSON inside it is edited here, and counted as what it is.
     fn text(&mut self, value: &str, text: &str, scope: &Scope<'_>) -> Option<String> {
         if scope.keep.is_none()
             && let Some(quoted) = body::quoted_json(text)
         {
-            let inner = Scope { depth: scope.depth + QUOTED_DEPTH, ..scope.clone() };
-            let (edited, tally) = walk(&quoted, &inner, self.redactor)?;
-            self.tally.hidden += tally.hidden;
-            self.tally.too_deep += tally.too_deep;
+            let edited = walk_quoted(&quoted, scope, self.redactor, &mut self.tally);
             edited.inspect(|edited| self.json.replace_value(value, edited));
             return None;
         }
         // An error's message may quote a record in a form that cannot be filtered.
         let may_quote =
             self.is_error && (scope.keep.is_some() || scope.drop.may_be_in(text) || scope.hide.may_be_in(text));
-        match may_quote.then(|| before_any_record(text)).filter(|words| words.len() < text.len()) {
-            Some(words) => {
-                Some(format!("{} {HIDDEN}", self.redactor.hide(words, scope.context()).as_deref().unwrap_or(words)))
-            }
-            None => self.redactor.hide(text, scope.context()),
+        if let Some(words) = may_quote.then(|| before_any_record(text)).filter(|words| words.len() < text.len()) {
+            return Some(format!(
+                "{} {HIDDEN}",
+                self.redactor.hide(words, scope.context()).as_deref().unwrap_or(words)
+            ));
         }
+        let edited = walk_text(text, scope, self.redactor, &mut self.tally);
+        edited.inspect(|edited| self.json.replace_value(value, edited));
+        None
     }
 
     fn object(&mut self, scope: &Scope<'_>) -> bool {
         let object = self.json.ahead();
         let is_wrapper = LazyCell::new(|| scope.depth == 0 && json::members(object).all(|(key, _)| key != "id"));
-        let names_a_secret = LazyCell::new(|| has_secret_label(json::members(object)));
-        let columns = LazyCell::new(|| column_names(object));
-        let (mut is_filled, mut has_id, mut lists, mut records) = (false, false, 0, None);
+        let masks = self.redactor.masks();
+        let of_pair =
+            LazyCell::new(|| labels::of_pair(json::members(object)).find_map(|it| scope.of_label(&it, masks)));
+        let columns = LazyCell::new(|| labels::of_columns(object));
+        let (mut is_filled, mut has_id, mut lists, mut records, mut hidden_keys) = (false, false, 0, None, 0);
         self.json.punctuation();
         while let Some(entry) = self.json.next_entry(is_filled) {
             let before = self.tally;
-            let key = self.key(scope);
+            let key = self.key(scope, &mut hidden_keys);
             let ahead = self.json.ahead();
-            let Some(mut inner) = scope.of_field(&key, self.redactor.masks()) else {
+            let Some(mut inner) = scope.of_field(&key, masks) else {
                 self.json.value();
                 self.json.remove(entry);
                 self.tally = before;
                 continue;
             };
-            if inner.name == Name::Value && inner.secrecy == Secrecy::Open && *names_a_secret {
-                inner.secrecy = Secrecy::Secret;
+            match inner.secrecy {
+                Secrecy::Open if inner.name == Name::Value => inner.secrecy = of_pair.unwrap_or(Secrecy::Open),
+                // As in an API's own description, where `/oauth/token` is a path.
+                Secrecy::Secret if ahead.starts_with('{') && key.starts_with('/') => inner.secrecy = Secrecy::Open,
+                _ => {}
+            }
+            if scope.is_message {
+                let is_in_record = scope.depth == 0 && may_be_a_records_field(&key) && !*is_wrapper;
+                inner.is_message = (inner.is_message && !is_in_record) || (scope.depth > 0 && are_faults(ahead));
             }
             let (is_list, was_unnamed) = (ahead.starts_with('['), inner.is_unnamed());
             if is_list && scope.could_unwrap(&inner) && *is_wrapper {
                 scope.unwrap(&mut inner);
             }
-            let is_table = is_list && inner.keep.is_none() && inner.secrecy != Secrecy::Whole && has_rows(ahead);
+            let is_table =
+                is_list && inner.keep.is_none() && inner.secrecy != Secrecy::Whole && labels::has_rows(ahead);
             self.tally.has_kept &= !was_unnamed;
             let mut stays = if is_table { self.list(&inner, &columns) } else { self.value(&inner) };
             // A list that no path names stays only if it is empty, or holds the records that `keep` is written for.
@@ -162,29 +166,45 @@ impl<'a> Walk<'a> {
     }
 
     /// Passes a key and its colon. A map may be keyed by tokens or by email addresses.
-    fn key(&mut self, scope: &Scope<'_>) -> Cow<'a, str> {
+    fn key(&mut self, scope: &Scope<'_>, hidden_keys: &mut usize) -> Cow<'a, str> {
         let quoted = self.json.value();
         let key = json::string(quoted).unwrap_or_default();
         let context = if scope.secrecy == Secrecy::Revealed { Context::Revealed } else { Context::Id };
         if let Some(shown) = self.redactor.hide(&key, context) {
-            self.tally.hidden += 1;
+            (self.tally.hidden, *hidden_keys) = (self.tally.hidden + 1, *hidden_keys + 1);
+            // A client would keep only one member of those whose keys have become equal.
+            let shown = if *hidden_keys > 1 { format!("{shown} {hidden_keys}") } else { shown };
             self.json.replace_value(quoted, &shown);
         }
         self.json.punctuation();
         key
     }
 
-    /// With `columns`, an item that is a list is a row of a table.
+    /// An item that is a list is a row, whose cells `columns` name, or else its own first cell or the first row.
     fn list(&mut self, scope: &Scope<'_>, columns: &[Cow<'_, str>]) -> bool {
-        let (inner, mut kept, mut all) = (scope.of_items(), 0, 0);
+        let (inner, masks, mut kept, mut all) = (scope.of_items(), self.redactor.masks(), 0, 0);
+        let is_held_back = |name: &Cow<'_, str>| inner.of_label(name, masks).is_some();
+        let (mut columns, mut option) = (Cow::Borrowed(columns), None);
         self.json.punctuation();
         while let Some(entry) = self.json.next_entry(kept > 0) {
+            let ahead = self.json.ahead();
+            let is_row = ahead.starts_with('[') && inner.keep.is_none() && inner.depth < MAX_DEPTH;
+            let texts = if is_row && columns.is_empty() { labels::of_text_row(ahead) } else { Vec::new() };
+            let of_option = std::mem::replace(&mut option, labels::of_option(ahead)).filter(|_| option.is_none());
             all += 1;
-            if !columns.is_empty() && self.json.ahead().starts_with('[') {
-                self.row(&inner, columns);
-            } else if !self.value(&inner) {
-                self.json.remove(entry);
-                continue;
+            match (&texts[..], of_option.and_then(|name| inner.of_label(name, masks))) {
+                _ if is_row && !columns.is_empty() => self.row(&inner, &columns),
+                ([name, _], _) if is_held_back(name) => self.row(&inner, &[Cow::default(), name.clone()]),
+                (_, Some(secrecy)) if inner.keep.is_none() => _ = self.value(&Scope { secrecy, ..inner.clone() }),
+                _ if self.value(&inner) => {
+                    if all == 1 && texts.iter().any(is_held_back) {
+                        columns = texts.into();
+                    }
+                }
+                _ => {
+                    self.json.remove(entry);
+                    continue;
+                }
             }
             kept += 1;
         }
@@ -194,43 +214,75 @@ impl<'a> Walk<'a> {
 
     /// Each cell is the field that its column names. A dropped one is hidden, so that the others keep their places.
     fn row(&mut self, scope: &Scope<'_>, columns: &[Cow<'_, str>]) {
-        let row = self.json.ahead();
-        let names_a_secret = LazyCell::new(|| has_secret_label(columns.iter().cloned().zip(json::items(row))));
+        let (row, masks) = (self.json.ahead(), self.redactor.masks());
+        let fields = || columns.iter().cloned().zip(json::items(row));
+        let of_pair = LazyCell::new(|| labels::of_pair(fields()).find_map(|label| scope.of_label(&label, masks)));
         let mut names = columns.iter();
         self.json.punctuation();
         while self.json.next_entry(true).is_some() {
-            let cell = scope.of_field(names.next().map_or("", |name| name), self.redactor.masks());
+            let cell = scope.of_field(names.next().map_or("", |name| name), masks);
             let mut cell = cell.unwrap_or_else(|| Scope { secrecy: Secrecy::Whole, ..scope.clone() });
-            if cell.name == Name::Value && cell.secrecy == Secrecy::Open && *names_a_secret {
-                cell.secrecy = Secrecy::Secret;
+            if cell.name == Name::Value && cell.secrecy == Secrecy::Open {
+                cell.secrecy = of_pair.unwrap_or(Secrecy::Open);
             }
             self.value(&cell);
         }
     }
 }
 
-/// Whether the fields are a pair such as `{"name": "DB_PASSWORD", "value": "…"}`.
-fn has_secret_label<'a>(mut fields: impl Iterator<Item = (Cow<'a, str>, &'a str)>) -> bool {
-    fields.any(|(key, value)| {
-        Name::of(&key) == Name::Label && json::string(value).is_some_and(|label| is_secret_name(&label))
-    })
+/// JSON that stands inside a text, after the same pass. `None` if it is unchanged.
+fn walk_quoted(json: &str, scope: &Scope<'_>, redactor: &Redactor<'_>, tally: &mut Tally) -> Option<String> {
+    let (edited, inner) = walk(json, &Scope { depth: scope.depth + QUOTED_DEPTH, ..scope.clone() }, redactor)?;
+    tally.hidden += inner.hidden;
+    tally.too_deep += inner.too_deep;
+    tally.not_objects += inner.not_objects;
+    tally.has_kept |= inner.has_kept;
+    tally.has_removed |= inner.has_removed;
+    edited
 }
 
-fn has_rows(list: &str) -> bool {
-    list.strip_prefix('[').is_some_and(|items| items.trim_ascii_start().starts_with('['))
+/// A text with its secrets hidden, and each JSON object in it filtered. `None` if it is unchanged.
+pub(super) fn walk_text(text: &str, scope: &Scope<'_>, redactor: &Redactor<'_>, tally: &mut Tally) -> Option<String> {
+    let (mut edited, mut copied) = (String::new(), 0);
+    for object in body::objects_in(text) {
+        if let Some(filtered) = walk_quoted(object, scope, redactor, tally) {
+            let place = json::place_of(object, text);
+            edited.extend([text.get(copied..place.start).unwrap_or_default(), &filtered]);
+            copied = place.end;
+        }
+    }
+    let edited = (copied > 0).then(|| edited + text.split_at(copied).1);
+    let hidden = redactor.hide(edited.as_deref().unwrap_or(text), scope.context());
+    tally.hidden += usize::from(hidden.is_some());
+    hidden.or(edited)
 }
 
-/// The names in an object's `columns`, which are strings or have a `name`.
-fn column_names(object: &str) -> Vec<Cow<'_, str>> {
-    let is_heading = |key: &str| matches!(key, "columns" | "cols" | "fields" | "headers" | "header");
-    let list = json::members(object).find(|(key, _)| is_heading(key)).map_or("", |(_, list)| list);
-    let name = |column| json::members(column).find(|(key, _)| key == "name").map_or(column, |(_, name)| name);
-    json::items(list).map(|column| json::string(name(column)).unwrap_or_default()).collect()
+fn is_a_fault(text: &str) -> bool {
+    const FAULTS: &str = "must |is too |is required|can't be|cannot be|may not be|is invalid|should |is taken|already |is not |is missing";
+    FAULTS.split('|').any(|fault| text.contains(fault)) || matches!(text, "invalid" | "blank" | "taken")
+}
+
+/// Whether `json` starts with a form's errors for one field, as in `"email": ["is taken"]`.
+fn are_faults(json: &str) -> bool {
+    let texts = labels::of_text_row(json);
+    !texts.is_empty() && texts.iter().all(|text| is_a_fault(text))
+}
+
+/// A flag, a form's error as in `"password": "is too short"`, or a label as in `"Forgot your password?"`.
+fn is_about_a_secret(text: &str, scope: &Scope<'_>) -> bool {
+    let is_sentence =
+        || text.starts_with(char::is_uppercase) && !text.contains(|c: char| c.is_ascii_digit() || c == ':');
+    is_no_secret(text)
+        || text == HIDDEN
+        || (scope.is_in_error && is_a_fault(text))
+        || (text.trim_end_matches(['?', '.']).ends_with(" password") && is_sentence())
 }
 
 /// The words of a message before anything that looks like the start of a record.
 pub(super) fn before_any_record(message: &str) -> &str {
-    match message.find(['{', '[', '<', '=', '\n']) {
+    // PostgreSQL quotes a row as `Failing row contains (1, …)`.
+    let row = message.find("contains (").map(|at| at + "contains ".len());
+    match message.find(['{', '[', '<', '=', '\n']).into_iter().chain(row).min() {
         Some(at) => message.split_at(at).0.trim_end(),
         None => message,
     }

@@ -14,7 +14,7 @@ pub(crate) struct ApplyReport {
     pub added: Vec<String>,
     pub changed: Vec<String>,
     pub removed: Vec<String>,
-    /// Tools that were on, and are off now because what they do has changed.
+    /// Tools that were on, and are off now because what they do or who can call them has changed.
     pub switched_off: Vec<String>,
     pub changed_settings: Vec<String>,
     /// Upstreams that take credentials and have a new origin.

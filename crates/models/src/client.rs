@@ -123,8 +123,7 @@ async fn send(
     let json: Value = serde_json::from_slice(&body).unwrap_or_default();
     let error = match response.status() {
         status if !status.is_success() => ModelError::from_response(status.as_u16(), &String::from_utf8_lossy(&body)),
-        _ if json["error"].is_object() => ModelError::from_event(&json["error"]),
-        _ => ModelError::Malformed,
+        _ => json.get("error").filter(|error| error.is_object()).map_or(ModelError::Malformed, ModelError::from_event),
     };
     log.write(&error, &Labels::of(&json));
     Err(error)

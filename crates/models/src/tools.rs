@@ -30,7 +30,8 @@ pub(crate) fn offer(tools: &[ToolSpec]) -> Result<(Vec<ToolSpec>, Aliases), Mode
 
 pub(crate) fn without_arguments(offered: &[ToolSpec]) -> HashSet<String> {
     let is_only_skip = |properties: &Map<String, Value>| properties.keys().all(|name| name == SKIP_ARGUMENT);
-    let takes_none = |tool: &&ToolSpec| tool.input_schema["properties"].as_object().is_none_or(is_only_skip);
+    let takes_none =
+        |tool: &&ToolSpec| tool.input_schema.get("properties").and_then(Value::as_object).is_none_or(is_only_skip);
     offered.iter().filter(takes_none).map(|tool| tool.name.clone()).collect()
 }
 

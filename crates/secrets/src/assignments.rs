@@ -16,8 +16,27 @@ use crate::{
 const LONGEST_NAME: usize = 64;
 /// A longer value is always hidden, so that no text is read again and again as a value that does not count.
 const LONGEST_DOUBTFUL: usize = 200;
-const NO_SECRET: &str = "true false yes no on off null nil none undefined string str required optional \
-    read write include omit same-origin";
+const NO_SECRET: [&str; 19] = [
+    "true",
+    "false",
+    "yes",
+    "no",
+    "on",
+    "off",
+    "null",
+    "nil",
+    "none",
+    "undefined",
+    "string",
+    "str",
+    "required",
+    "optional",
+    "read",
+    "write",
+    "include",
+    "omit",
+    "same-origin",
+];
 const SCHEMES: [&str; 4] = ["bearer ", "basic ", "token ", "digest "];
 
 /// The name of a pair, up to its `value`: in YAML, in XML's attributes or elements, or in a piece of JSON.
@@ -27,7 +46,7 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Whether a value is a word such as `true` or `none`, which a field that is named like a secret may hold too.
 pub fn is_no_secret(value: &str) -> bool {
-    value.len() < 12 && NO_SECRET.split(' ').any(|word| value.eq_ignore_ascii_case(word))
+    NO_SECRET.iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
 pub(crate) fn find(text: &str, found: &mut Vec<Range<usize>>) {

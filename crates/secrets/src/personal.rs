@@ -59,6 +59,7 @@ impl Mask {
 
     pub(crate) fn find(self, text: &str, found: &mut Vec<Range<usize>>) {
         let regex = match self {
+            Self::Email if memchr::memchr2(b'@', b'%', text.as_bytes()).is_none() => return,
             Self::Email => &EMAIL,
             Self::Card => &CARD,
             Self::Iban => &IBAN,

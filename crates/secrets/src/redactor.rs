@@ -1,6 +1,11 @@
 //! Hides what one answer must not show: the credential that was sent, other secrets, and masked personal data.
 
+use std::cell::LazyCell;
+
 use crate::{HIDDEN, Mask, assignments, forms, replace::replace, sent::Sent};
+
+/// No card, IBAN or phone number has fewer.
+const FEWEST_DIGITS: usize = 7;
 
 /// What is known of the field that a text stands in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +43,9 @@ impl<'a> Redactor<'a> {
             assignments::find(text, &mut found);
         }
         let is_opaque = matches!(context, Context::Cursor | Context::Id);
-        for mask in self.masks.iter().filter(|mask| !is_opaque || **mask == Mask::Email) {
+        let may_hold_a_number =
+            LazyCell::new(|| !is_opaque && text.bytes().filter(u8::is_ascii_digit).count() >= FEWEST_DIGITS);
+        for mask in self.masks.iter().filter(|mask| **mask == Mask::Email || *may_hold_a_number) {
             mask.find(text, &mut found);
         }
         replace(text, found, HIDDEN)

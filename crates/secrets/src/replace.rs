@@ -8,7 +8,7 @@ pub(crate) fn replace(text: &str, mut places: Vec<Range<usize>>, replacement: &s
         return None;
     }
     places.sort_by_key(|place| place.start);
-    let (mut replaced, mut copied) = (String::with_capacity(text.len()), 0);
+    let (mut replaced, mut copied) = (String::with_capacity(text.len() + places.len() * replacement.len()), 0);
     for place in places {
         if let Some(between) = text.get(copied..place.start) {
             replaced.extend([between, replacement]);

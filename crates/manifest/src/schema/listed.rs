@@ -38,7 +38,8 @@ impl SharedSchemas {
         let mut done = 0;
         while let Some((name, mut copy)) = adapter.moved.get_index(done).map(|(_, moved)| moved.clone()) {
             adapter.adapt(&mut copy, true);
-            root["$defs"][name] = copy;
+            let definitions = root.as_object_mut().map(|root| root.entry("$defs").or_insert(json!({})));
+            definitions.and_then(Value::as_object_mut).map(|definitions| definitions.insert(name, copy));
             done += 1;
         }
         root

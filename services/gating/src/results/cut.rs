@@ -67,16 +67,15 @@ pub(super) fn fit(block: &mut Content, skip: u64, most: usize) -> Fitted {
         let start = start.unwrap_or(end);
         stretches.push((inside, start..end, start..kept_end));
     }
-    let (mut text, mut copied) = (String::new(), 0);
-    for (inside, all, fitting) in stretches {
-        let stretch = if kept == 0 { all } else { fitting };
-        text.extend([whole.get(copied..inside.start), whole.get(stretch)].into_iter().flatten());
-        copied = inside.end;
+    let (Content::Json(text) | Content::Text(text) | Content::Note(text)) = block;
+    for (inside, all, fitting) in stretches.into_iter().rev() {
+        let stays = if kept == 0 { all } else { fitting };
+        text.drain(stays.end..inside.end);
+        text.drain(inside.start..stays.start);
     }
-    text.push_str(whole.split_at(copied).1);
+    text.shrink_to_fit();
 
     let skipped = (skip > 0).then_some(Skipped::Items(passed + left));
-    *block = if let Content::Json(_) = block { Content::Json(text) } else { Content::Text(text) };
     // An empty list would mislead, so an item that is too long by itself is cut as text.
     if kept == 0 && whole_bytes > most {
         let given = (around < most).then_some(1);

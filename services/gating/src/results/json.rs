@@ -154,7 +154,11 @@ impl<'a> Editor<'a> {
 
     /// Puts a string in place of `passed`, which is the value that was passed last.
     pub(super) fn replace_value(&mut self, passed: &str, text: &str) {
-        self.replace(self.reader.at - passed.len()..self.reader.at, &serde_json::Value::from(text).to_string());
+        self.replace(self.reader.at - passed.len()..self.reader.at, "");
+        match text.bytes().all(|byte| byte >= b' ' && !matches!(byte, b'"' | b'\\')) {
+            true => self.edited.extend(["\"", text, "\""]),
+            false => self.edited.push_str(&serde_json::to_string(text).unwrap_or_default()),
+        }
     }
 
     /// Removes all that has been passed since `entry` began.
@@ -182,7 +186,8 @@ impl<'a> Editor<'a> {
 
     fn replace(&mut self, place: Range<usize>, text: &str) {
         if self.edited.capacity() == 0 {
-            self.edited.reserve(self.reader.text.len() + text.len());
+            // Hiding may lengthen the text. Room that stays unused takes no memory, whereas growing would copy.
+            self.edited.reserve(2 * self.reader.text.len());
         }
         self.edited.push_str(self.reader.text.get(self.copied..place.start).unwrap_or_default());
         self.edited.push_str(text);

@@ -13,6 +13,7 @@ mod filter;
 mod fuzz;
 mod items;
 mod json;
+mod keys;
 mod labels;
 mod next;
 mod notes;

@@ -25,7 +25,12 @@ impl<'a> Paths<'a> {
     }
 
     /// The paths inside the field `key`. `None` if one names the field itself.
+    #[inline]
     pub(super) fn inside(&self, key: &str) -> Option<Self> {
+        if self.is_empty() { Some(Self::default()) } else { self.follow(key) }
+    }
+
+    fn follow(&self, key: &str) -> Option<Self> {
         let mut inner = Self { rests: Vec::new(), anywhere: self.anywhere };
         for path in self.rests.iter().copied().chain(self.anywhere.iter().map(String::as_str)) {
             match self.after(path, key) {

@@ -3,7 +3,7 @@
 use toolgate_manifest::{FieldFilter, Mask, ResultShape};
 use toolgate_secrets::{Context, Name, describes_a_secret, is_secret_name};
 
-use super::paths::Paths;
+use super::{keys::Key, paths::Paths};
 
 /// The fields in which apps say what went wrong.
 const MESSAGE_FIELDS: &str = "message messages msg error errors errorMessage errorMessages error_message \
@@ -64,17 +64,17 @@ impl<'a> Scope<'a> {
     }
 
     /// The scope of the field `key`. `None` if `drop` names it.
-    pub(super) fn of_field(&self, key: &str, masks: &[Mask]) -> Option<Self> {
+    pub(super) fn of_field(&self, key: &str, Key { name, is_masked }: Key) -> Option<Self> {
         let drop = self.drop.inside(key)?;
         let (hide, reveal) = (self.hide.inside(key), self.reveal.inside(key));
-        let name = match Name::of(key) {
+        let name = match name {
             Name::Secret if self.name == Name::Paging && key.eq_ignore_ascii_case("token") => Name::Cursor,
             name => name,
         };
         let secrecy = match (self.secrecy, name) {
             _ if hide.is_none() => Secrecy::Whole,
             _ if reveal.is_none() => Secrecy::Revealed,
-            _ if masks.iter().any(|mask| mask.is_named_by(key)) => Secrecy::Secret,
+            _ if is_masked => Secrecy::Secret,
             (Secrecy::Revealed, _) => Secrecy::Revealed,
             (_, Name::Secret) => Secrecy::Secret,
             (_, Name::Secrets) => Secrecy::SecretText,
@@ -99,7 +99,7 @@ impl<'a> Scope<'a> {
 
     /// The secrecy of a value that `label` names, where that is more than the value's own key gives it.
     pub(super) fn of_label(&self, label: &str, masks: &[Mask]) -> Option<Secrecy> {
-        match self.of_field(label, masks).map_or(Secrecy::Whole, |field| field.secrecy) {
+        match self.of_field(label, Key::of(label, masks)).map_or(Secrecy::Whole, |field| field.secrecy) {
             Secrecy::Open | Secrecy::Revealed => None,
             // Such values are text, so a count of a model's tokens cannot be told from a secret by its type.
             Secrecy::SecretText if !is_secret_name(label) || label.to_ascii_lowercase().ends_with("tokens") => None,

@@ -7,6 +7,7 @@ use toolgate_secrets::{Context, HIDDEN, Name, Redactor, is_no_secret};
 use super::{
     body,
     json::{self, Editor},
+    keys::{Key, PlainKeys},
     labels,
     scope::{Scope, Secrecy, may_be_a_records_field},
 };
@@ -33,6 +34,7 @@ pub(super) struct Tally {
 struct Walk<'a> {
     json: Editor<'a>,
     redactor: &'a Redactor<'a>,
+    keys: PlainKeys<'a>,
     tally: Tally,
     is_error: bool,
 }
@@ -41,7 +43,7 @@ struct Walk<'a> {
 pub(super) fn walk(json: &str, scope: &Scope<'_>, redactor: &Redactor<'_>) -> Option<(Option<String>, Tally)> {
     let is_filtered = scope.keep.is_some() || !scope.drop.is_empty();
     let json = Editor::new(json, scope.depth == 0 && (is_filtered || scope.is_message));
-    let mut walk = Walk { json, redactor, tally: Tally::default(), is_error: scope.is_message };
+    let mut walk = Walk { json, redactor, keys: PlainKeys::new(), tally: Tally::default(), is_error: scope.is_message };
     walk.value(scope).then(|| (walk.json.finish(), walk.tally))
 }
 
@@ -59,7 +61,7 @@ impl<'a> Walk<'a> {
             return if self.json.ahead().starts_with('{') { self.object(scope) } else { self.list(scope, &[]) };
         }
         let value = self.json.value();
-        let shown = match (json::string(value), scope.secrecy) {
+        let shown: Option<Cow<'_, str>> = match (json::string(value), scope.secrecy) {
             _ if value == "null" => None,
             _ if scope.keep.is_some() && !scope.is_message => {
                 self.tally.not_objects += 1;
@@ -77,7 +79,7 @@ impl<'a> Walk<'a> {
             (Some(text), Secrecy::Secret | Secrecy::SecretText) if !is_about_a_secret(&text, scope) => {
                 Some(HIDDEN.into())
             }
-            (Some(text), _) => self.text(value, &text, scope),
+            (Some(text), _) => self.text(value, &text, scope).map(Cow::Owned),
         };
         if let Some(shown) = shown {
             self.tally.hidden += 1;
@@ -120,9 +122,9 @@ impl<'a> Walk<'a> {
         self.json.punctuation();
         while let Some(entry) = self.json.next_entry(is_filled) {
             let before = self.tally;
-            let key = self.key(scope, &mut hidden_keys);
+            let (key, about) = self.key(scope, &mut hidden_keys);
             let ahead = self.json.ahead();
-            let Some(mut inner) = scope.of_field(&key, masks) else {
+            let Some(mut inner) = scope.of_field(&key, about) else {
                 self.json.value();
                 self.json.remove(entry);
                 self.tally = before;
@@ -166,18 +168,22 @@ impl<'a> Walk<'a> {
     }
 
     /// Passes a key and its colon. A map may be keyed by tokens or by email addresses.
-    fn key(&mut self, scope: &Scope<'_>, hidden_keys: &mut usize) -> Cow<'a, str> {
+    fn key(&mut self, scope: &Scope<'_>, hidden_keys: &mut usize) -> (Cow<'a, str>, Key) {
         let quoted = self.json.value();
         let key = json::string(quoted).unwrap_or_default();
         let context = if scope.secrecy == Secrecy::Revealed { Context::Revealed } else { Context::Id };
-        if let Some(shown) = self.redactor.hide(&key, context) {
+        let plain = self.keys.get(quoted, &key, self.redactor);
+        if plain.is_none()
+            && let Some(shown) = self.redactor.hide(&key, context)
+        {
             (self.tally.hidden, *hidden_keys) = (self.tally.hidden + 1, *hidden_keys + 1);
             // A client would keep only one member of those whose keys have become equal.
             let shown = if *hidden_keys > 1 { format!("{shown} {hidden_keys}") } else { shown };
             self.json.replace_value(quoted, &shown);
         }
         self.json.punctuation();
-        key
+        let about = plain.unwrap_or_else(|| Key::of(&key, self.redactor.masks()));
+        (key, about)
     }
 
     /// An item that is a list is a row, whose cells `columns` name, or else its own first cell or the first row.
@@ -220,7 +226,8 @@ impl<'a> Walk<'a> {
         let mut names = columns.iter();
         self.json.punctuation();
         while self.json.next_entry(true).is_some() {
-            let cell = scope.of_field(names.next().map_or("", |name| name), masks);
+            let name = names.next().map_or("", |name| name);
+            let cell = scope.of_field(name, Key::of(name, masks));
             let mut cell = cell.unwrap_or_else(|| Scope { secrecy: Secrecy::Whole, ..scope.clone() });
             if cell.name == Name::Value && cell.secrecy == Secrecy::Open {
                 cell.secrecy = of_pair.unwrap_or(Secrecy::Open);

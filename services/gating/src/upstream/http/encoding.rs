@@ -50,7 +50,8 @@ fn undo_all(headers: &HeaderMap, bytes: &[u8], most: usize) -> Result<Option<Vec
 }
 
 fn undo(name: &str, mut bytes: &[u8], most: usize) -> Result<Vec<u8>, BodyFault> {
-    let mut decoded = Vec::new();
+    // Room that stays unused takes no memory, whereas growing would copy.
+    let mut decoded = Vec::with_capacity(most + 1);
     let mut read = |decoder: &mut dyn Read| {
         let room = (most + 1 - decoded.len()) as u64;
         decoder.take(room).read_to_end(&mut decoded).or(Err(BodyFault::Undecodable))?;

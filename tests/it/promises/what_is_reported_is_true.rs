@@ -19,6 +19,7 @@ const TOOLS: &str = "
 limits: { calls_per_minute: 100000, answer_bytes: 10000 }
 tools:
   read: { description: A., effect: read, request: { method: GET, path: /it } }
+  keeps: { description: A., effect: read, request: { method: GET, path: /it }, result: { keep: [id] } }
   write: { description: A., effect: write, request: &post { method: POST, path: /it } }
   human: { description: A., effect: publish, confirm: human, request: *post }
   judged: { description: A., effect: write, request: *post, result: { failed_when: \"response.state != 'done'\" } }
@@ -56,6 +57,9 @@ async fn a_2xx_is_judged_by_its_body(topology: Topology) {
         ("write", json!({ "ok": false, "error": "not_in_channel" }), "upstream_failed", "not_in_channel"),
         ("write", json!({ "success": false }), "upstream_failed", "reports a failure"),
         ("write", json!({ "data": { "a": 1, "b": null }, "errors": [{}] }), "ok", "part of this call failed"),
+        ("write", json!({ "data": { "m": { "userErrors": [{}] } } }), "ok", "may report a failure"),
+        ("keeps", json!({ "ok": false, "error": "no_channel" }), "ok", "no_channel"),
+        ("keeps", json!({ "id": 1, "error": "the job's own" }), "ok", r#""structuredContent":{"id":1}"#),
         ("read", json!({ "success": false }), "ok", "structuredContent"),
         ("judged", json!({ "state": "rejected" }), "upstream_failed", "rejected"),
         ("judged", json!({ "state": "done", "ok": false }), "ok", "structuredContent"),

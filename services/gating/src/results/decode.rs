@@ -58,6 +58,7 @@ fn answered(head: &Head<'_>, body: Body, is_damaged: bool, size: usize) -> Outco
     };
     let warning = match (&reported, &body) {
         (Reported::PartFailed, _) => Some(quoting(PART_FAILED)),
+        (Reported::Doubtful, _) if is_change => Some(DOUBTFUL.into()),
         (Reported::Doubtful, _) => Some(quoting(DOUBTFUL)),
         (_, Body::Empty) if head.status == StatusCode::ACCEPTED => Some(ONLY_ACCEPTED.into()),
         _ => None,

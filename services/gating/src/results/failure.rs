@@ -33,7 +33,9 @@ pub(super) fn reported(body: &Body, route: &Route, is_change: bool) -> Reported 
     };
     let Some(condition) = route.failed_when() else {
         return match by_convention {
+            // A read may give a record that merely has such fields, as a failed job has.
             Reported::Failure if !is_change => Reported::Doubtful,
+            Reported::Doubtful if !is_change => Reported::Success,
             reported => reported,
         };
     };
@@ -52,7 +54,8 @@ pub(super) fn reported(body: &Body, route: &Route, is_change: bool) -> Reported 
 }
 
 fn by_convention(json: &str) -> Reported {
-    let (mut has_errors, mut data, mut is_graphql, mut is_json_rpc, mut has_error) = (false, None, true, false, false);
+    let (mut has_errors, mut data, mut is_graphql, mut is_json_rpc) = (false, None, true, false);
+    let (mut has_error, mut has_hint) = (false, false);
     for (key, value) in json::members(json) {
         match &*key {
             "ok" | "success" | "Success" if matches!(value, "false" | "\"false\"" | "0") => return Reported::Failure,
@@ -63,26 +66,28 @@ fn by_convention(json: &str) -> Reported {
             _ => {}
         }
         is_graphql &= GRAPHQL_KEYS.contains(&&*key);
+        has_hint |= hints_at_failure(&key, value);
     }
-    // A mutation may report its own errors in its payload.
-    let payloads = || json::members(data.filter(|_| is_graphql).unwrap_or_default()).map(|(_, payload)| payload);
+    // Each mutation, and each item of a batch, may report its own errors.
+    let payloads = json::members(data.filter(|_| is_graphql).unwrap_or_default()).map(|(_, payload)| payload);
+    let mut inner_fields = payloads.chain(json::items(json)).flat_map(json::members);
     match data {
         _ if is_json_rpc && has_error => Reported::Failure,
         Some(data) if has_errors && holds_nothing(data, MOST_EMPTY_LEVELS) => Reported::Failure,
         None if has_errors && is_graphql => Reported::Failure,
         _ if has_errors => Reported::PartFailed,
-        _ if [json].into_iter().chain(payloads()).chain(json::items(json)).any(hints_at_failure) => Reported::Doubtful,
+        _ if has_hint || inner_fields.any(|(key, value)| hints_at_failure(&key, value)) => Reported::Doubtful,
         _ => Reported::Success,
     }
 }
 
-fn hints_at_failure(object: &str) -> bool {
-    json::members(object).any(|(key, value)| match &*key {
+fn hints_at_failure(key: &str, value: &str) -> bool {
+    match key {
         "ok" | "success" => value == "false",
         "error" | "errors" | "userErrors" => is_filled(value),
         "status" => matches!(value, "\"error\"" | "\"fail\"" | "\"failure\""),
         _ => false,
-    })
+    }
 }
 
 fn is_filled(json: &str) -> bool {

@@ -15,3 +15,19 @@ export async function connect(url, mode, options) {
   await client.connect(transport);
   return { client, transport };
 }
+
+// What the client learns by OAuth goes into `kept`.
+export const authProviderOver = (kept, redirectUrl) => ({
+  redirectUrl,
+  clientMetadata: { client_name: "Desktop client", redirect_uris: [redirectUrl] },
+  clientInformation: () => kept.client,
+  saveClientInformation: (client) => (kept.client = client),
+  tokens: () => kept.tokens,
+  saveTokens: (tokens) => (kept.tokens = tokens),
+  codeVerifier: () => kept.verifier,
+  saveCodeVerifier: (verifier) => (kept.verifier = verifier),
+  discoveryState: () => kept.discovery,
+  saveDiscoveryState: (discovery) => (kept.discovery = discovery),
+  redirectToAuthorization: (page) => (kept.page = page.href),
+  invalidateCredentials: (what) => delete kept[what],
+});

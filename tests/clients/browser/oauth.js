@@ -5,6 +5,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { Client, StreamableHTTPClientTransport, UnauthorizedError } from "@modelcontextprotocol/client";
+import { authProviderOver } from "../connect.js";
 import { byKeyboard, inBrowser, screenshots } from "./launch.js";
 
 const [url, login, workspace] = process.argv.slice(2);
@@ -13,20 +14,7 @@ await once(callback, "listening");
 const redirectUrl = `http://127.0.0.1:${callback.address().port}/callback`;
 
 const kept = {};
-const authProvider = {
-  redirectUrl,
-  clientMetadata: { client_name: "Desktop client", redirect_uris: [redirectUrl] },
-  clientInformation: () => kept.client,
-  saveClientInformation: (client) => (kept.client = client),
-  tokens: () => kept.tokens,
-  saveTokens: (tokens) => (kept.tokens = tokens),
-  codeVerifier: () => kept.verifier,
-  saveCodeVerifier: (verifier) => (kept.verifier = verifier),
-  discoveryState: () => kept.discovery,
-  saveDiscoveryState: (discovery) => (kept.discovery = discovery),
-  redirectToAuthorization: (page) => (kept.page = page.href),
-  invalidateCredentials: (what) => delete kept[what],
-};
+const authProvider = authProviderOver(kept, redirectUrl);
 const newTransport = () => new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { authProvider });
 const newClient = () => new Client({ name: "toolgate-tests", version: "1" }, { versionNegotiation: { mode: "auto" } });
 const outcomeOf = (promise) => promise.catch((error) => (error instanceof UnauthorizedError ? "unauthorized" : `${error}`));

@@ -8,8 +8,9 @@ use toolgate_secrets::{HIDDEN, is_secret_name};
 use super::{
     body::Body,
     filter::Filter,
+    messages::before_any_record,
     scope::Scope,
-    walk::{Tally, before_any_record, walk, walk_text},
+    walk::{Tally, walk, walk_text},
 };
 
 const EXCERPT_CHARACTERS: usize = 500;

@@ -15,6 +15,7 @@ mod items;
 mod json;
 mod keys;
 mod labels;
+mod messages;
 mod next;
 mod notes;
 mod output;

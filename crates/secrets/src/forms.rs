@@ -108,13 +108,26 @@ pub fn replace_known_forms(text: &str, replacement: &str) -> Option<String> {
 }
 
 pub(crate) fn find(text: &str, with_jwts: bool, found: &mut Vec<Range<usize>>) {
-    if text.len() < SHORTEST || !ANY.is_match(text) {
+    if text.len() < SHORTEST || is_only_words(text.as_bytes()) || !ANY.is_match(text) {
         return;
     }
     for (form, regex) in FORMS.iter().zip(&*EACH).filter(|(form, _)| with_jwts || form.source != JWT.source) {
         let secrets = regex.captures_iter(text).filter_map(|groups| groups.get(1));
         found.extend(secrets.filter(|secret| (form.is_secret)(secret.as_str())).map(|secret| secret.range()));
     }
+}
+
+/// Every form has a digit, one of these signs, a capital inside a word, or a dot before a letter. Most names and
+/// sentences have none, and this test has no branch, so it takes many bytes at a time.
+fn is_only_words(text: &[u8]) -> bool {
+    let marks_a_form = |(before, byte): (&u8, &u8)| {
+        let is_letter = |byte: &u8| (byte | 0x20).wrapping_sub(b'a') < 26;
+        let is_sign = (byte.wrapping_sub(b'0') <= b':' - b'0') | (byte.wrapping_sub(b'$') <= b'&' - b'$');
+        let is_joint = (*byte == b'_') | (*byte == b'-') | (*byte == b'/') | (*byte == b'(');
+        let is_capital = byte.wrapping_sub(b'A') < 26;
+        u8::from(is_sign | is_joint | (is_capital & is_letter(before)) | ((*before == b'.') & is_letter(byte)))
+    };
+    text.iter().zip(text.get(1..).unwrap_or_default()).map(marks_a_form).fold(0, |any, one| any | one) == 0
 }
 
 /// Prose may name a key's first line, with no key after it.
@@ -140,4 +153,23 @@ pub(crate) fn is_placeholder(value: &str) -> bool {
         || (value.starts_with('<') && value.ends_with('>'))
         || value.strip_prefix('$').is_some_and(is_variable)
         || value.chars().all(|c| matches!(c, '*' | '•' | '.' | '…'))
+}
+
+#[cfg(test)]
+mod tests {
+    use toolgate_fuzz::Fuzzer;
+
+    use super::*;
+
+    #[test]
+    fn no_form_is_taken_for_mere_words() {
+        let seeds = ["AIza", "hvs.", "SG.", "eyJabcdef.a.", "AKIAABCDEFGHIJKLMNOP ", "ghp_", "Bearer 1", "a://b:c@"]
+            .map(|start| format!("{start}abcdefghijklmnopqrstuvwxyz"));
+        Fuzzer { seeds: &seeds, dictionary: "a b . , A", rounds: 5_000 }.text(|text, _| {
+            let mut found = FORMS.iter().zip(&*EACH).filter_map(|(form, regex)| Some((form, regex.captures(text)?)));
+            let has_secret = found.any(|(form, groups)| (form.is_secret)(&groups[1]));
+            assert!(!(has_secret && is_only_words(text.as_bytes())));
+            has_secret
+        });
+    }
 }

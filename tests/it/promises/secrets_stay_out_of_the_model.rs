@@ -133,16 +133,16 @@ async fn an_error_passes_the_same_filters(topology: Topology) {
     for (tool, answer, shown, note) in [
         ("drops", json!({ "data": { "salary": 1, "id": 2 } }), json!({ "data": { "id": 2 } }), ""),
         ("drops", json!({ "7": { "Salary": 1 } }), json!({ "7": {} }), ""),
-        ("keeps", json!([[1, "ann", "x"]]), json!([]), "left out"),
+        ("keeps", json!([[1, "editor", "x"]]), json!([]), "left out"),
     ] {
         app.on("/it", Reply::json(200, answer));
         let answer = mcp.call(tool, json!({})).await;
         assert!(answer.notes().contains(note) && answer.notes().is_empty() == note.is_empty(), "{}", answer.body);
         assert_eq!(answer.value(), shown);
     }
-    app.on("/it", Reply::json(200, json!(r#"{"id":1,"name":"ann"}"#)));
+    app.on("/it", Reply::json(200, json!(r#"{"id":1,"name":"editor"}"#)));
     let withheld = mcp.call("keeps", json!({})).await.expect("ok");
-    assert!(withheld.text().contains("left out") && !withheld.body.contains("ann"), "{}", withheld.body);
+    assert!(withheld.text().contains("left out") && !withheld.body.contains("editor"), "{}", withheld.body);
 }
 
 async fn a_secret_is_hidden_and_never_written_back(topology: Topology) {

@@ -61,7 +61,7 @@ fn secrets_in_text_are_hidden() {
         ("define( 'DB_PASSWORD', 'abc' );", "define( 'DB_PASSWORD', '#' );"),
         (r#"s:8:"password";s:3:"abc";"#, r##"s:8:"password";s:3:"#";"##),
         ("Your API key: abc123def, **Password:** hunter22 ", "Your API key: #, **Password:** # "),
-        ("run --password hunter22 && curl -u ann:hunter22 x", "run --password # && curl -u ann:# x"),
+        ("run --password hunter22 && curl -u editor:hunter22 x", "run --password # && curl -u editor:# x"),
         ("app:abc@tcp(db:3306)/shop", "app:#@tcp(db:3306)/shop"),
         (&format!("/bot123456789:AA{random}/send"), "/bot123456789:#/send"),
         (
@@ -91,7 +91,7 @@ fn ids_hashes_prose_and_code_pass() {
         "API_KEY=${API_KEY}\nTOKEN=$TOKEN\npassword: <password>\nmax_tokens=4096\nsecret: false\ntoken=",
         "It starts with -----BEGIN PRIVATE KEY----- as a rule. Use the --password option, or docker run -u 1000:1000.",
         "def ask(prompt='Password: ', stream=None):\n  token = self[0]\n  self.token = following\n  cookie2=False,",
-        "PWD=/home/ann\nsort key: name123 logo@2x.png\ncredentials: include\nlock_token=abc",
+        "PWD=/home/editor\nsort key: name123 logo@2x.png\ncredentials: include\nlock_token=abc",
         "Set <token> in the file, then <b>restart</b>. <password/> -----BEGIN PUBLIC KEY-----",
     ] {
         assert_eq!(redactor.hide(text, Context::Any), None, "{text}");
@@ -102,10 +102,10 @@ fn ids_hashes_prose_and_code_pass() {
 
 #[test]
 fn the_credential_that_was_sent_is_hidden_however_it_is_quoted() {
-    // The first is `ann:open sesame` in base64.
-    let redactor = Redactor::new(["YW5uOm9wZW4gc2VzYW1l", "a+b/c=long", "t1"], &[]);
-    let text = "YW5uOm9wZW4gc2VzYW1l, ann:open sesame, ann's open sesame, xa%2Bb%2Fc%3Dlong, t1, part1";
-    assert_eq!(shown(&redactor, text), "#, #, ann's #, x#, #, part1");
+    // The first is `editor:open sesame` in base64.
+    let redactor = Redactor::new(["ZWRpdG9yOm9wZW4gc2VzYW1l", "a+b/c=long", "t1"], &[]);
+    let text = "ZWRpdG9yOm9wZW4gc2VzYW1l, editor:open sesame, editor's open sesame, xa%2Bb%2Fc%3Dlong, t1, part1";
+    assert_eq!(shown(&redactor, text), "#, #, editor's #, x#, #, part1");
     assert_eq!(redactor.hide("token=abc t1", Context::Revealed), Some(format!("token=abc {HIDDEN}")));
 
     let redactor = Redactor::new(["Zq8x/Lm+3vT9%41é&k=="], &[]);
@@ -122,7 +122,7 @@ fn the_credential_that_was_sent_is_hidden_however_it_is_quoted() {
 #[test]
 fn personal_data_is_hidden_only_where_it_is_masked() {
     for (mask, text, expected) in [
-        (Mask::Email, "to <zoë.o'x+a@mail.example.org>, a%40b.io.", "to <#>, #."),
+        (Mask::Email, "to <réd.o'x+a@mail.example.org>, a%40b.io.", "to <#>, #."),
         (Mask::Card, "4111 1111 1111 1111 123, 378282246310005, 4111111111111112", "# 123, #, 4111111111111112"),
         (Mask::Iban, "DE89 3704 0044 0532 0130 00 BE68 x, BE68 5390 0754 7034 BIC", "# BE68 x, # BIC"),
         (Mask::Iban, "GB82WEST12345698765432 GB83WEST12345698765432", "# GB83WEST12345698765432"),

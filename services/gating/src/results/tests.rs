@@ -104,7 +104,7 @@ fn keep_passes_nothing_that_it_does_not_name() {
         ("keep *.id", "{'7':{'id':7,'pay':1}}", "{'7':{'id':7}}", false),
         ("keep user.login", "{'user':null}", "{'user':null}", false),
         ("keep id", "{'id':1,'pay':9}\n{'id':2}", "{'id':1}\n{'id':2}", false),
-        ("keep id", "[[1,'ann','x']]", "[]", true),
+        ("keep id", "[[1,'editor','x']]", "[]", true),
         ("keep id", "['x',{'id':1},5]", "[{'id':1}]", true),
         ("keep id user.login", r"{'user':'{\'mail\':1}','id':1}", "{'id':1}", true),
         ("keep id", "{'data':{'id':1}}", "{}", true),

@@ -6,6 +6,8 @@ mod log_format;
 pub mod metrics;
 mod rpc;
 mod service;
+#[cfg(test)]
+mod testing;
 mod throttle;
 pub mod trace;
 

@@ -78,7 +78,7 @@ mod tests {
         let log = tempfile::NamedTempFile::new().unwrap();
         let format = Throttled::new(format);
         let subscriber = tracing_subscriber::fmt().event_format(format).with_writer(log.reopen().unwrap()).finish();
-        let _guard = tracing::subscriber::set_default(subscriber);
+        let _guard = crate::testing::subscribe_alone(subscriber);
         let warn = |service: &str, cause: u32| tracing::warn!(cause, "the {service} is down");
         (0..100).for_each(|cause| warn("log", cause));
         warn("registry", 0);

@@ -153,7 +153,7 @@ mod tests {
 
     #[test]
     fn with_no_collector_a_span_exists_only_to_carry_a_callers_trace() {
-        let _guard = tracing::subscriber::set_default(tracing_subscriber::registry().with(layer(NoopTracer::new())));
+        let _guard = crate::testing::subscribe_alone(tracing_subscriber::registry().with(layer(NoopTracer::new())));
         let too_long = format!("01{}-{}", &CALLER[2..], "x".repeat(MAX_TRACEPARENT_BYTES));
         for traceparent in [None, Some("invalid"), Some(&*too_long)] {
             assert!(server_span(Service::Gateway, "mcp", traceparent).is_none(), "{traceparent:?}");
@@ -169,7 +169,7 @@ mod tests {
 
     #[test]
     fn the_layer_takes_no_span_that_was_opened_elsewhere() {
-        let _guard = tracing::subscriber::set_default(tracing_subscriber::registry().with(layer(NoopTracer::new())));
+        let _guard = crate::testing::subscribe_alone(tracing_subscriber::registry().with(layer(NoopTracer::new())));
         assert!(tracing::error_span!(target: "toolgate_gating", "call", argument = "planted").is_disabled());
         assert!(tracing::error_span!(target: "h2", "connection").is_disabled());
     }

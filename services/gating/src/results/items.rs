@@ -1,11 +1,9 @@
 //! Finds the items at which an answer can be cut: those of its main lists, a map's members, or a text's lines.
 
-use super::{json, output::Content};
+use super::{json, labels::is_heading, output::Content};
 
 /// How many objects and lists may stand around the items, as in `{"data": {"items": […]}}`.
 const MOST_WRAPPINGS: usize = 6;
-/// Lists that describe the items, and so belong in every part of the answer.
-const HEADINGS: [&str; 6] = ["columns", "cols", "fields", "headers", "header", "errors"];
 
 /// A stretch of the answer that holds nothing but items.
 #[derive(Clone, Copy)]
@@ -60,10 +58,15 @@ fn in_json(json: &str, wrappings: usize) -> Vec<Items<'_>> {
     // Records in a list beside the longest, as JSON:API has `data` beside `included`, must not be given twice either.
     let has_records = |list: &str| list.strip_prefix('[').is_some_and(|rest| rest.trim_ascii_start().starts_with('{'));
     let is_main =
-        |key: &str, list: &str| std::ptr::eq(list, longest) || (has_records(list) && !HEADINGS.contains(&key));
+        |key: &str, list: &str| std::ptr::eq(list, longest) || (has_records(list) && !describes_the_items(key));
     let lists = json::members(json).filter(|(key, list)| is_main(key, list)).map(|(_, list)| Items::List(list));
     match lists.collect::<Vec<_>>() {
         lists if lists.len() == 1 => Some(deeper(longest)).filter(|inner| !inner.is_empty()).unwrap_or(lists),
         lists => lists,
     }
+}
+
+/// Such a list belongs in every part of the answer.
+fn describes_the_items(key: &str) -> bool {
+    is_heading(key) || key == "errors"
 }

@@ -17,9 +17,13 @@ pub(super) fn has_rows(list: &str) -> bool {
     list.strip_prefix('[').is_some_and(|items| items.trim_ascii_start().starts_with('['))
 }
 
+/// Whether a field of this name lists a table's columns.
+pub(super) fn is_heading(key: &str) -> bool {
+    matches!(key, "columns" | "cols" | "fields" | "headers" | "header")
+}
+
 /// The names in an object's `columns`, which are strings or have a `name`.
 pub(super) fn of_columns(object: &str) -> Vec<Cow<'_, str>> {
-    let is_heading = |key: &str| matches!(key, "columns" | "cols" | "fields" | "headers" | "header");
     let list = json::members(object).find(|(key, _)| is_heading(key)).map_or("", |(_, list)| list);
     let name = |column| json::members(column).find(|(key, _)| key == "name").map_or(column, |(_, name)| name);
     json::items(list).map(|column| json::string(name(column)).unwrap_or_default()).collect()

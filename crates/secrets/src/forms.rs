@@ -19,7 +19,7 @@ const JWT: Form = Form { source: r"\b(eyJ[A-Za-z0-9_-]{6,}\.[A-Za-z0-9_-]*\.[A-Z
 
 /// Each is searched for by itself. In one pattern, a long near miss of one form would be read again after every match
 /// of another, which takes quadratic time.
-const FORMS: [Form; 19] = [
+const FORMS: [Form; 21] = [
     JWT,
     // A private key whose end is missing takes the rest of the text with it.
     Form {
@@ -76,6 +76,12 @@ const FORMS: [Form; 19] = [
     Form {
         source: r#"(?:-(?:-|client-|api-|auth-|access-)(?:password|secret|token)|--api-key|(?: -u|--user) [A-Za-z0-9@._-]+:) ?([^\t\n\r "'<-][^\t\n\r "']{5,})"#,
         is_secret: |value| is_value(value) && has_digit(value) && value.contains(char::is_alphabetic),
+    },
+    Form { source: r"\b(?:mysql|mariadb)[a-z-]*(?: [!-~]+){0,6}? -p([!-~]{3,})", is_secret: is_value },
+    // Most keys in a query are names, ids or hashes, which do not mix digits with both cases of letters.
+    Form {
+        source: r"[?&]key=([A-Za-z0-9]{14,}[A-Za-z0-9_-]*)",
+        is_secret: |key| has_digit(key) && key.contains(char::is_uppercase) && key.contains(char::is_lowercase),
     },
     // A token in place of a URL's user.
     Form { source: r"://([A-Za-z0-9_-]{24,}):?@", is_secret: has_digit },

@@ -68,6 +68,8 @@ fn secrets_in_text_are_hidden() {
             "?to=%2Fa%3Faccess_token%3Dabc123&b &quot;password&quot;:&quot;abc&quot;",
             "?to=%2Fa%3Faccess_token%3D#&b &quot;password&quot;:&quot;#&quot;",
         ),
+        ("mysqldump -u root -h db -phunter22 shop", "mysqldump -u root -h db -p# shop"),
+        (&format!("/maps?key={random}&q=a"), "/maps?key=#&q=a"),
         ("'token' => 'abc'", "'token' => '#'"),
         (r#"<a:Password t="x">é</a:Password><u secret="s"/>"#, r##"<a:Password t="x">#</a:Password><u secret="#"/>"##),
         ("<token><![CDATA[a<b]]></token>", "<token><![CDATA[#]]></token>"),
@@ -92,6 +94,7 @@ fn ids_hashes_prose_and_code_pass() {
         "It starts with -----BEGIN PRIVATE KEY----- as a rule. Use the --password option, or docker run -u 1000:1000.",
         "def ask(prompt='Password: ', stream=None):\n  token = self[0]\n  self.token = following\n  cookie2=False,",
         "PWD=/home/editor\nsort key: name123 logo@2x.png\ncredentials: include\nlock_token=abc",
+        "mysql -u root -p shop --port 3306 /a?key=PROJ-1&key=9fceb02d0ae598e95dc970b74767f19372d61af8",
         "Set <token> in the file, then <b>restart</b>. <password/> -----BEGIN PUBLIC KEY-----",
     ] {
         assert_eq!(redactor.hide(text, Context::Any), None, "{text}");

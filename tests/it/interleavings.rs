@@ -5,7 +5,7 @@ mod held_store;
 mod model;
 mod system;
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range};
 
 use fastrand::Rng;
 use futures::future::join_all;
@@ -18,7 +18,10 @@ use self::{
 };
 
 const SEEDS: [u64; 2] = [1, 2];
-const ROUNDS: usize = 200;
+/// Who wins a race changes the steps that follow, so a seed does not fix how many calls run. Play goes on until enough
+/// have.
+const ROUNDS: Range<usize> = 200..2000;
+const LEAST_RUNS: usize = 12;
 const SURFACES: [Surface; 3] = [Surface::Mcp, Surface::Mcp, Surface::Assistant];
 
 #[tokio::test(flavor = "multi_thread")]
@@ -41,7 +44,10 @@ async fn play(scratch: Scratch, seed: u64) {
     }
     // Steps taken at once may leave the state in doubt, so every state that is still possible is kept.
     let (mut possible, mut history, mut told) = (BTreeSet::from([Model::default()]), String::new(), Vec::new());
-    for round in 0..ROUNDS {
+    for round in 0..ROUNDS.end {
+        if round >= ROUNDS.start && told.len() >= LEAST_RUNS {
+            break;
+        }
         let steps = generator.round();
         let effects = join_all(steps.iter().map(|step| system.take(step, generator.rng.usize(..2)))).await;
         let taken: Vec<_> = steps.into_iter().zip(effects).collect();
@@ -65,7 +71,7 @@ async fn play(scratch: Scratch, seed: u64) {
         told.sort();
         assert_eq!(runs, told, "seed {seed}: the app saw other runs than were reported, in\n{history}");
     }
-    assert!(told.len() >= 12, "seed {seed}: too few calls ran to show anything, in\n{history}");
+    assert!(told.len() >= LEAST_RUNS, "seed {seed}: too few calls ran to show anything, in\n{history}");
     system.take(&Step::LoseStore, 0).await;
 }
 

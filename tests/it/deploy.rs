@@ -1,4 +1,4 @@
-//! The Compose file and the Helm chart, with each container run as a process. No image is built and no pod started.
+//! The image, the Compose file and the Helm chart. No container engine runs, and no pod is started.
 
 use std::{
     collections::BTreeSet,
@@ -13,6 +13,7 @@ use crate::{
 };
 
 mod api_server;
+mod buildah;
 mod chart;
 mod compose;
 mod image;

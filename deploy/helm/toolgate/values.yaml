@@ -25,6 +25,8 @@ secrets:
   name: toolgate
   # While the master key is rotated: also mount next-master-key.
   nextMasterKey: false
+  # While the service token is replaced: also mount second-service-token, which a service accepts and never sends.
+  secondServiceToken: false
 
 # Mutual TLS between pods.
 tls:
@@ -46,8 +48,9 @@ oidc:
 # Manifests to apply after each install and upgrade, by any name: --set-file manifests.acme=acme.yaml
 manifests: {}
 
-# How long a stopping pod stays up, unready, so that its callers move on first.
-drainDelaySeconds: 10
+# How long a stopping pod stays up, unready, so that its callers move on first. Keep it above the time for
+# which your cluster caches DNS, 30 seconds by default, or callers may know only pods that have gone.
+drainDelaySeconds: 35
 
 # Plain variables for every service, such as TOOLGATE_LOG or OTEL_TRACES_SAMPLER.
 env: {}

@@ -75,7 +75,7 @@ async fn it_passes_the_linter_and_renders_the_same_twice_with_no_secret() {
 
 #[tokio::test]
 #[ignore = "needs helm: run scripts/test"]
-async fn each_service_is_budgeted_scaled_and_given_time_to_stop() {
+async fn each_service_is_budgeted_and_scaled() {
     let release = Release::render(EVERYTHING).await;
     for (name, pod) in release.pods().filter(|(name, _)| *name != "apply") {
         let labels = &pod["metadata"]["labels"];
@@ -86,11 +86,46 @@ async fn each_service_is_budgeted_scaled_and_given_time_to_stop() {
         let is_scaled = release.all("HorizontalPodAutoscaler").any(|it| component(&it["metadata"]["labels"]) == name);
         let expected = if name == "audit" { (false, &json!(3)) } else { (true, &Value::Null) };
         assert_eq!((is_scaled, &release.spec("Deployment", name)["replicas"]), expected);
-        // The drain delay, open connections, and in gating an app's longest time-out.
-        let needed = 10 + 20 + if name == "gating" { 300 } else { 0 };
-        assert!(pod["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap() > needed, "{name}");
     }
     assert!(release.spec("PrometheusRule", "metrics")["groups"][0]["rules"][0]["alert"].is_string());
+}
+
+#[tokio::test]
+#[ignore = "needs helm: run scripts/test"]
+async fn a_stopping_pod_outlasts_a_dns_cache_and_has_time_to_finish() {
+    for (flags, least) in [(&[][..], 35), (&["--set=drainDelaySeconds=90"], 90)] {
+        let release = Release::render(flags).await;
+        for (name, pod) in release.pods() {
+            let delay = variables(&pod["spec"]["containers"][0]).find(|it| it.0 == "TOOLGATE_DRAIN_DELAY").unwrap().1;
+            let delay: u64 = delay.strip_suffix('s').unwrap().parse().unwrap();
+            assert!(delay >= least, "{name}");
+            // The delay, open connections, and an app's longest time-out where a call waits for it.
+            let needed = delay + 20 + if ["gating", "gateway"].contains(&name) { 300 } else { 0 };
+            assert!(pod["spec"]["terminationGracePeriodSeconds"].as_u64().unwrap() > needed, "{name}");
+            assert_eq!(release.spec("Deployment", name)["strategy"]["rollingUpdate"]["maxUnavailable"], 0);
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm: run scripts/test"]
+async fn unready_inner_pods_keep_their_addresses() {
+    let release = Release::render(&[]).await;
+    for (name, _) in release.pods() {
+        assert_eq!(release.spec("Service", name)["publishNotReadyAddresses"] == true, name != "gateway", "{name}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs helm: run scripts/test"]
+async fn the_second_service_token_goes_wherever_the_first_does() {
+    for (flags, is_on) in [(&[][..], false), (EVERYTHING, true)] {
+        for (name, pod) in Release::render(flags).await.pods() {
+            let has = |variable| variables(&pod["spec"]["containers"][0]).any(|it| it.0 == variable);
+            let expected = is_on && has("TOOLGATE_SERVICE_TOKEN_FILE");
+            assert_eq!(has("TOOLGATE_SECOND_SERVICE_TOKEN_FILE"), expected, "{name}");
+        }
+    }
 }
 
 #[tokio::test]
@@ -114,6 +149,7 @@ async fn wrong_and_contradictory_values_are_refused_by_name() {
             "services.gating.secretEnv.TOOLGATE_AUDIT_KEY.name=a,services.gating.secretEnv.TOOLGATE_AUDIT_KEY.key=b",
             "AUDIT",
         ),
+        ("env.TOOLGATE_DRAIN_DELAY=5m", "drainDelaySeconds"),
         ("publicUrl=toolgate.example.com", "publicUrl"),
         ("ingress.enabled=true", "ingress.host"),
         ("ingress.enabled=true,ingress.host=a.example.com", "networkPolicy.from.gateway"),

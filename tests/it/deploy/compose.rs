@@ -1,14 +1,19 @@
 //! docker-compose.yml, as Compose itself reads it.
 
-use std::{fs, os::unix::fs::symlink, path::PathBuf, process::Stdio};
+use std::{
+    fs,
+    os::unix::fs::{MetadataExt, symlink},
+    path::PathBuf,
+    process::{Child, Stdio},
+};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use toolgate_store::testing::new_postgres_database;
 use url::Url;
 
-use super::{call_confirm_and_approve, items, repository, secrets_of, set, text, tool};
-use crate::harness::{Answer, Command, Mcp, Port, Process, Service, eventually, http, run_sql, toolgate};
+use super::{buildah::Image, call_confirm_and_approve, items, repository, secrets_of, set, text, tool};
+use crate::harness::{Answer, Command, Mcp, Port, Service, eventually, http, run_sql, toolgate};
 
 async fn config(tracing: &str) -> Value {
     let file = repository().join("docker-compose.yml");
@@ -23,6 +28,32 @@ fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
     map.as_object().into_iter().flatten()
 }
 
+fn image_of<'a>(image: Option<&'a Image>, service: &Value) -> Option<&'a Image> {
+    image.filter(|_| service["image"] == "toolgate:local")
+}
+
+/// Dropping it kills it, and prints its log if the test failed.
+struct Container {
+    child: Child,
+    log: PathBuf,
+}
+
+impl Container {
+    fn log(&self) -> String {
+        fs::read_to_string(&self.log).unwrap()
+    }
+}
+
+impl Drop for Container {
+    fn drop(&mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+        if std::thread::panicking() {
+            eprintln!("---- {} ----\n{}", self.log.display(), self.log());
+        }
+    }
+}
+
 /// Stands in for the engine: a loopback port for each container's, and a folder with each container's volumes alone.
 struct Engine {
     services: Value,
@@ -31,10 +62,12 @@ struct Engine {
     ports: Vec<(String, Port)>,
     /// The test server's, for a role and a database that are this test's own.
     database: Url,
+    /// Without it, the binary that was built with the tests runs as a plain process.
+    image: Option<Image>,
 }
 
 impl Engine {
-    async fn new() -> Self {
+    async fn new(image: Option<Image>) -> Self {
         let (services, folder) = (config("").await, tempfile::tempdir().unwrap());
         let mut ports = vec![("redis:6379".to_owned(), Port::reserve())];
         for (name, service) in entries(&services) {
@@ -45,10 +78,17 @@ impl Engine {
                 let target = PathBuf::from(format!("{}/{name}{}", folder.path().display(), text(&mount["target"])));
                 fs::create_dir_all(&volume).unwrap();
                 fs::create_dir_all(target.parent().unwrap()).unwrap();
+                if let Some(image) = image_of(image.as_ref(), service) {
+                    image.fill(&volume, text(&mount["target"])).await;
+                }
                 symlink(volume, target).unwrap();
             }
         }
-        Self { services, folder, ports, database: new_postgres_database().await.parse().unwrap() }
+        Self { services, folder, ports, database: new_postgres_database().await.parse().unwrap(), image }
+    }
+
+    fn volume(&self, name: &str) -> PathBuf {
+        self.folder.path().join("volumes").join(name)
     }
 
     fn role(&self) -> &str {
@@ -60,7 +100,10 @@ impl Engine {
         let postgres = &self.services["postgres"]["environment"];
         let theirs = format!("{}@postgres:5432/{}", text(&postgres["POSTGRES_USER"]), text(&postgres["POSTGRES_DB"]));
         let ours = format!("{}@{}", self.role(), &self.database[url::Position::BeforeHost..]);
-        let mut value = value.replace("/state/", &format!("{}/{name}/state/", self.folder.path().display()));
+        let mut value = match image_of(self.image.as_ref(), &self.services[name]) {
+            Some(_) => value.to_owned(),
+            None => value.replace("/state/", &format!("{}/{name}/state/", self.folder.path().display())),
+        };
         for (inner, Port { address, .. }) in &self.ports {
             let (owner, port) = inner.split_once(':').unwrap();
             let mut spellings = vec![inner.clone()];
@@ -77,15 +120,30 @@ impl Engine {
         value
     }
 
-    fn run<'a>(&self, name: &str, args: impl IntoIterator<Item = &'a str>) -> Command {
-        let args: Vec<_> = args.into_iter().map(|arg| self.map(name, arg)).collect();
-        let environment = entries(&self.services[name]["environment"]);
-        environment
-            .fold(toolgate(&[]).args(&args), |it, (variable, value)| it.env(variable, self.map(name, text(value))))
+    /// `line` in the container `name`, with `extra` variables, and without the entry point.
+    fn exec(&self, name: &str, extra: &[(&str, &str)], line: &[&str]) -> Command {
+        let service = &self.services[name];
+        let line: Vec<_> = line.iter().map(|word| self.map(name, word)).collect();
+        let own = entries(&service["environment"]).map(|(variable, value)| (variable.as_str(), text(value)));
+        let environment: Vec<_> =
+            own.chain(extra.iter().copied()).map(|(variable, value)| (variable, self.map(name, value))).collect();
+        let Some(image) = &self.image else {
+            assert_eq!(line[0], "toolgate");
+            return environment.iter().fold(toolgate(&[]).args(&line[1..]), |it, (name, value)| it.env(name, value));
+        };
+        let volumes = items(&service["volumes"]).map(|mount| {
+            let mode = if mount["read_only"] == true { "ro" } else { "rw" };
+            format!("{}:{}:{mode}", self.volume(text(&mount["source"])).display(), text(&mount["target"]))
+        });
+        image.run(&Vec::from_iter(volumes), &environment, &line)
     }
 
-    fn command(&self, name: &str) -> Command {
-        self.run(name, items(&self.services[name]["command"]).map(text))
+    /// `docker compose run`, with `args` after the container's own command.
+    fn run(&self, name: &str, extra: &[(&str, &str)], args: &[&str]) -> Command {
+        let mut line = self.image.as_ref().map_or(vec!["toolgate"], |image| image.entrypoint().collect());
+        line.extend(items(&self.services[name]["command"]).map(text));
+        line.extend(args);
+        self.exec(name, extra, &line)
     }
 
     /// What PostgreSQL's image does at its first start.
@@ -113,12 +171,20 @@ impl Engine {
         child
     }
 
-    async fn start(&self, name: &str) -> Process {
-        let process = Process::start(name, self.command(name)).await;
+    async fn start(&self, name: &str) -> Container {
+        let log = self.folder.path().join(format!("{name}.log"));
+        let file = fs::File::create(&log).unwrap();
+        let mut command = self.run(name, &[], &[]).prepare();
+        command.current_dir(&self.folder).stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file);
+        let mut container = Container { child: command.spawn().unwrap(), log };
         let check: Vec<_> = items(&self.services[name]["healthcheck"]["test"]).map(text).collect();
-        let check = self.run(name, check.strip_prefix(&["CMD", "toolgate"]).unwrap().iter().copied());
-        eventually(&format!("{name} is healthy"), async || (check.clone().run().await.code == 0).then_some(())).await;
-        process
+        let check = self.exec(name, &[], check.strip_prefix(&["CMD"]).unwrap());
+        eventually(&format!("{name} is healthy"), async || {
+            assert_eq!(container.child.try_wait().unwrap(), None, "{name} ended");
+            (check.clone().run().await.code == 0).then_some(())
+        })
+        .await;
+        container
     }
 
     /// The containers of `docker compose up`, each after those that it depends on.
@@ -137,32 +203,60 @@ impl Engine {
 #[tokio::test]
 #[ignore = "needs docker-compose, PostgreSQL and Redis: run scripts/test"]
 async fn its_containers_as_processes_make_a_call_a_confirmation_and_an_approval() {
-    let engine = Engine::new().await;
-    let (mut processes, mut _redis, mut welcome) = (Vec::new(), None, String::new());
+    use_the_stack(&Engine::new(None).await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs buildah, root and minutes: run scripts/test --on-demand built_image"]
+async fn on_demand_the_built_image_runs_each_container_as_its_user() {
+    let engine = Engine::new(Some(Image::build().await)).await;
+    use_the_stack(&engine).await;
+    for file in ["master-key/value", "demo/app-key"] {
+        let made = engine.volume(file).metadata().unwrap();
+        assert_eq!((made.uid(), made.gid()), (65532, 65532), "{file}");
+    }
+    for (name, port) in &engine.ports {
+        let is_closed = async || tokio::net::TcpStream::connect(port.address).await.err();
+        eventually(&format!("nothing is left on {name}"), is_closed).await;
+    }
+}
+
+async fn use_the_stack(engine: &Engine) {
+    let (mut containers, mut _redis, mut welcome) = (Vec::new(), None, String::new());
     for name in engine.order() {
         match name {
             "postgres" => engine.make_role().await,
             "redis" => _redis = Some(engine.start_redis().await),
-            "secrets" | "set-up" => welcome = engine.command(name).ok().await.stdout,
-            _ => processes.push(engine.start(name).await),
+            "secrets" | "set-up" => welcome = engine.run(name, &[], &[]).ok().await.stdout,
+            _ => containers.push(engine.start(name).await),
         }
     }
     let gateway = engine.map("", "http://127.0.0.1:7400");
     assert!(welcome.contains(&format!("{gateway}/mcp")) && welcome.contains("run --rm cli audit list"), "{welcome}");
     let first_token = welcome.split_once("TOOLGATE_TOKEN=").unwrap().1.split(' ').next().unwrap();
-    engine.run("cli", ["call", "search_pages"]).env("TOOLGATE_TOKEN", first_token).ok().await;
+    let first_call = engine.run("cli", &[("TOOLGATE_TOKEN", first_token)], &["call", "search_pages"]);
+    first_call.clone().ok().await;
 
-    // The jobs run again at each `up`, and keep what the operator has changed.
-    engine.run("cli", ["tool", "disable", "update_user"]).ok().await;
-    engine.command("secrets").ok().await;
-    let again = engine.command("set-up").args(&["--json"]).ok().await.json();
-    assert!(!items(&again["writeToolsOn"]).any(|tool| tool == "update_user"), "{again}");
-    Mcp::new(&gateway, first_token).call("search_pages", json!({})).await.expect("http 401");
+    // The jobs run again at each `up`, and keep the printed tokens and what the operator has changed.
+    engine.run("cli", &[], &["tool", "disable", "update_user"]).ok().await;
+    engine.run("secrets", &[], &[]).ok().await;
+    let second = engine.run("set-up", &[], &["--json"]).ok().await.json();
+    assert!(!items(&second["writeToolsOn"]).any(|tool| tool == "update_user"), "{second}");
+    first_call.ok().await;
+    let earlier = [first_token, text(&second["tokens"]["admin"])].map(|token| Mcp::new(&gateway, token));
+    for client in &earlier {
+        client.call("search_pages", json!({})).await.expect("ok");
+    }
+
+    let again = engine.run("set-up", &[("TOOLGATE_REVOKE_EARLIER", "true")], &["--json"]).ok().await.json();
+    for client in &earlier {
+        client.call("search_pages", json!({})).await.expect("http 401");
+    }
     let (token, link) = (text(&again["tokens"]["admin"]), text(&again["consoleLinks"]["admin"]));
-    call_confirm_and_approve(&gateway, token, link, engine.run("cli", ["audit", "list"])).await;
+    call_confirm_and_approve(&gateway, token, link, engine.run("cli", &[], &["audit", "list"])).await;
 
     // The CMS's app key still mints the panel's token.
-    let (site, printed) = (text(&again["siteUrl"]), processes.last().unwrap().stdout());
+    let (site, printed) = (text(&again["siteUrl"]), containers.last().unwrap().log());
     let entrance = printed.lines().find_map(|line| line.strip_prefix("Edit as admin: ")).unwrap();
     let entered = Answer::to(http().get(entrance)).await;
     let cookie = entered.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap();
@@ -170,7 +264,7 @@ async fn its_containers_as_processes_make_a_call_a_confirmation_and_an_approval(
     let minted = Answer::to(mint).await;
     assert!(minted.json["token"].is_string(), "{minted:?}");
 
-    let elsewhere = engine.command("set-up").env("TOOLGATE_DATA", engine.folder.path().join("elsewhere"));
+    let elsewhere = engine.run("set-up", &[("TOOLGATE_DATA", "/state/demo/elsewhere")], &[]);
     elsewhere.fails_with(&["workspace called demo", "nothing was changed"]).await;
 }
 

@@ -2,7 +2,7 @@
 allowOrigins: [https://cms.example.com]
 allowRedirects: ["myapp://oauth/callback"]
 image: { pullSecrets: [pull] }
-secrets: { nextMasterKey: true }
+secrets: { nextMasterKey: true, secondServiceToken: true }
 oidc: { issuer: https://id.example.com, clientId: toolgate }
 manifests: { one: "workspace: one\n", two: "workspace: two\n" }
 env: { TOOLGATE_LOG: debug }

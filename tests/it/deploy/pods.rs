@@ -116,7 +116,8 @@ async fn its_containers_as_processes_make_a_call_a_confirmation_and_an_approval(
     let manifest = folder.path().join("demo.yaml");
     fs::write(&manifest, toolgate(&["demo-cms", "--print-manifest", &cms.url()]).ok().await.stdout).unwrap();
     let manifests = format!("--set-file=manifests.demo={}", manifest.display());
-    let release = Release::render(&[&manifests, "--set=networkPolicy.to.apps[0].ports[0].port=7402"]).await;
+    let values = "--set=networkPolicy.to.apps[0].ports[0].port=7402,secrets.secondServiceToken=true";
+    let release = Release::render(&[&manifests, values]).await;
     let mut ports = Vec::new();
     for (name, pod) in release.pods() {
         let declared = items(&pod["spec"]["containers"][0]["ports"]);
@@ -127,13 +128,20 @@ async fn its_containers_as_processes_make_a_call_a_confirmation_and_an_approval(
     node.issue_certificates();
     node.put("toolgate", "database-url", new_postgres_database().await);
     node.put("toolgate", "redis-url", redis_url().expose_secret());
-    for key in ["master-key", "audit-key", "operator-token", "service-token"] {
+    for key in ["master-key", "audit-key", "operator-token"] {
         node.put("toolgate", key, random_text(40));
     }
     for map in node.release.all("ConfigMap") {
         node.put(text(&map["metadata"]["name"]), "demo.yaml", text(&map["data"]["demo.yaml"]));
     }
-    node.release.pods().for_each(|(name, pod)| node.mount(name, pod));
+    // Halfway through the swap of the service token: only some pods have restarted.
+    let (old, new) = (random_text(40), random_text(40));
+    for (name, pod) in node.release.pods() {
+        let (sent, second) = if ["gating", "audit"].contains(&name) { (&new, &old) } else { (&old, &new) };
+        node.put("toolgate", "service-token", sent);
+        node.put("toolgate", "second-service-token", second);
+        node.mount(name, pod);
+    }
 
     // All at once, as in a cluster.
     let services: Vec<_> = node.release.pods().map(|(name, _)| name).filter(|name| *name != "apply").collect();

@@ -101,6 +101,9 @@ async fn no_secret_is_mounted_where_it_is_not_needed() {
                     "audit" => vec!["toolgate/audit-database-url"],
                     _ => vec![],
                 }));
+                if needed.contains("toolgate/service-token") {
+                    needed.insert("toolgate/second-service-token".into());
+                }
                 needed.retain(|key| name != "audit" || key != "toolgate/database-url");
             }
 

@@ -45,3 +45,22 @@ groups:
         annotations:
           summary: Audit events have gone without a checkpoint for minutes.
           description: The store does not answer, or the log was changed in it. The audit service's log says which.
+      - alert: ToolgateOutcomeDropped
+        expr: sum(increase(toolgate_dropped_outcomes_total[1h])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Gating gave up recording how a call ended, so the audit log will say `unknown`.
+          description: Gating's log has the action and its real status, under "gave up recording an outcome".
+      # These two can count before the first scrape, which increase() would miss. They fire until the process restarts.
+      - alert: ToolgateAuditRecordDamaged
+        expr: toolgate_audit_set_aside_total > 0
+        labels: { severity: critical }
+        annotations:
+          summary: An open action's record is damaged, so it gets no ending.
+          description: The audit service's log names the action. Check it in the app, and verify an export of the log.
+      - alert: ToolgateChangeNotRecorded
+        expr: toolgate_outbox_set_aside_total > 0
+        labels: { severity: critical }
+        annotations:
+          summary: A change was made in the registry, and its record cannot be handed to the audit log.
+          description: The registry's log has the cause. The record stays in its outbox, and is tried at each start.

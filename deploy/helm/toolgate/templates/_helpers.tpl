@@ -1,17 +1,18 @@
 {{/* What each service calls, reads from the Secret, and reaches outside the release. All else follows from this. */}}
 {{- define "toolgate.services" -}}
+{{- $serviceTokens := ternary "service-token, second-service-token" "service-token" (.Values.secrets.secondServiceToken | default false) -}}
 gateway:
   calls: [gating, assistant, registry]
   secrets: []
   reaches: []
 assistant:
   calls: [gating, ratelimit]
-  secrets: [database-url, service-token]
+  secrets: [database-url, {{ $serviceTokens }}]
   reaches: [postgres, model]
 gating:
   # Operators' commands run in its pods, and `explain` calls gating itself.
   calls: [registry, ratelimit, audit, gating]
-  secrets: [redis-url, master-key, operator-token, service-token {{- if .Values.secrets.nextMasterKey }}, next-master-key{{ end }}]
+  secrets: [redis-url, master-key, operator-token, {{ $serviceTokens }} {{- if .Values.secrets.nextMasterKey }}, next-master-key{{ end }}]
   reaches: [redis, apps]
 registry:
   calls: [ratelimit, audit]
@@ -19,7 +20,9 @@ registry:
     - database-url
     - master-key
     - operator-token
-    - service-token
+    {{- range splitList ", " $serviceTokens }}
+    - {{ . }}
+    {{- end }}
     {{- if .Values.secrets.nextMasterKey }}
     - next-master-key
     {{- end }}
@@ -29,11 +32,11 @@ registry:
   reaches: [postgres, oidc, clientMetadata]
 ratelimit:
   calls: []
-  secrets: [redis-url, service-token]
+  secrets: [redis-url, {{ $serviceTokens }}]
   reaches: [redis]
 audit:
   calls: []
-  secrets: [database-url, audit-key, operator-token, service-token]
+  secrets: [database-url, audit-key, operator-token, {{ $serviceTokens }}]
   reaches: [postgres]
 {{- end }}
 

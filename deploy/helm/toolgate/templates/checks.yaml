@@ -1,5 +1,8 @@
 {{- /* Values that contradict each other stop the rendering. It makes no object. */}}
 {{- with .Values }}
+{{- if hasKey (.env | default dict) "TOOLGATE_DRAIN_DELAY" }}
+  {{- fail "set drainDelaySeconds, not env.TOOLGATE_DRAIN_DELAY: the pods' grace period follows it" }}
+{{- end }}
 {{- if and .ingress.enabled (not .ingress.host) }}
   {{- fail "ingress.enabled needs ingress.host" }}
 {{- end }}

@@ -48,7 +48,7 @@ spec:
             {{- if $.Values.metrics.enabled }}
             - { name: metrics, containerPort: 9464 }
             {{- end }}
-          {{- /* No probe asks about peers: one service's outage must not take its callers out of their Services. */}}
+          {{- /* The gateway's probe leaves out its peers: their outage must not take it out of its Service. */}}
           {{- $live := ternary "httpGet: { port: 7400, path: /healthz }" "grpc: { port: 7403, service: live }" (eq $name "gateway") }}
           {{- $ready := ternary `httpGet: { port: 7400, path: "/readyz?only=self" }` "grpc: { port: 7403 }" (eq $name "gateway") }}
           startupProbe: { {{ $live }}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 150 }

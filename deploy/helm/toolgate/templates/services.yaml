@@ -13,6 +13,8 @@ spec:
   {{- else }}
   # Headless, so that callers see every pod. Behind one address, a connection would keep all its calls on one pod.
   clusterIP: None
+  # An unready pod still takes stops, reads and `resume`. Callers check health themselves, and prefer the ready ones.
+  publishNotReadyAddresses: true
   ports: [{ name: grpc, port: 7401, targetPort: grpc }]
   {{- end }}
 {{- end }}

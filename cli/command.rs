@@ -94,6 +94,10 @@ pub enum Command {
     },
     /// Fill an empty data folder from a backup
     Restore { source: PathBuf },
+    /// Stop every call and sign-in until `resume`, as for a database that was restored by other means
+    Pause,
+    /// End the pause that follows a restore or a failover, and with it every earlier token
+    Resume(operate::pause::Resume),
     /// Replace the master key, while the server runs
     RotateKey,
     /// Run the demo CMS alone, or print its manifest
@@ -129,6 +133,8 @@ impl Command {
             Self::Audit(command) => command.run(settings).await,
             Self::Backup { destination } => backup::backup(&destination, settings).await,
             Self::Restore { source } => backup::restore(&source, settings).await,
+            Self::Pause => operate::pause::pause(settings).await,
+            Self::Resume(resume) => resume.run(settings).await,
             Self::RotateKey => operate::rotate_key::run(settings).await,
             Self::DemoCms(cms) => cms.run(settings).await,
             Self::DemoSetUp(set_up) => set_up.run(settings).await,

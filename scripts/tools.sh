@@ -9,4 +9,5 @@ done
 for folder in /usr/lib/postgresql/*/bin; do
   if [[ -x $folder/initdb ]]; then PATH=$folder:$PATH; fi
 done
-export PATH
+# It puts pgbouncer where only root looks.
+export PATH=$PATH:/usr/sbin

@@ -3,7 +3,7 @@
 use std::{fs, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use clap::Args;
+use clap::{Args, builder::BoolishValueParser};
 use toolgate_demo_cms::WORKSPACE;
 use toolgate_rpc::credentials::OperatorToken;
 use url::Url;
@@ -35,6 +35,9 @@ pub struct SetUp {
     /// Where a browser reaches it
     #[arg(long, value_name = "URL", value_parser = values::web_url)]
     site_url: Url,
+    /// Revoke the tokens that earlier runs printed
+    #[arg(long, env = "TOOLGATE_REVOKE_EARLIER", value_parser = BoolishValueParser::new())]
+    revoke_earlier: bool,
     #[command(flatten)]
     model: ModelFlags,
 }
@@ -55,6 +58,9 @@ impl SetUp {
             folder.display()
         );
         set_up::claim_workspace(&client, folder, &conflict).await?;
+        if self.revoke_earlier {
+            set_up::revoke_earlier_tokens(&client).await?;
+        }
         let manifest = toolgate_demo_cms::manifest(self.cms_url.as_str());
         let ready = set_up::run(&client, &manifest, self.model.manifest_line()?).await?;
         // Keep a key that still works, because a running CMS has already read it.
@@ -67,7 +73,8 @@ impl SetUp {
             site_url: self.site_url.as_str().trim_end_matches('/'),
             editor_links: &[],
             toolgate: "docker compose run --rm cli",
-            closing_note: "`docker compose logs demo-cms` has the links to the CMS's editor.",
+            closing_note: "`docker compose logs demo-cms` has the links to the CMS's editor. These tokens outlast \
+                the next start; `docker compose run --rm -e TOOLGATE_REVOKE_EARLIER=true set-up` replaces them.",
         };
         welcome::print(&ready, deployment, settings)
     }

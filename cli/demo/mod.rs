@@ -70,6 +70,7 @@ impl Demo {
         let files =
             Files::create(&settings.data.join("demo-cms")).await.context("cannot write the demo CMS's files")?;
         let manifest = files.add_tools(&toolgate_demo_cms::manifest(&cms_url));
+        set_up::revoke_earlier_tokens(&client).await?;
         let ready = set_up::run(&client, &manifest, self.model.manifest_line()?).await?;
 
         // The CMS reaches the registry as any app's backend would.
@@ -91,7 +92,7 @@ impl Demo {
             site_url: &cms_url,
             editor_links: &editor_links,
             toolgate: &welcome::own_command(&settings.data)?,
-            closing_note: "Ctrl-C stops the demo.",
+            closing_note: "Ctrl-C stops the demo. The next run replaces these tokens.",
         };
         welcome::print(&ready, deployment, &settings)?;
         Ok(installation.process)

@@ -1,4 +1,4 @@
-//! Makes the demo's workspace, users and tokens. A later run keeps what the person changed and replaces the tokens.
+//! Makes the demo's workspace, users and tokens. A later run keeps what the person changed.
 
 use std::path::Path;
 
@@ -51,7 +51,6 @@ pub async fn run(client: &RegistryClient, manifest: &str, model: Option<String>)
         let request = SetToolSwitchesRequest { workspace: WORKSPACE.into(), names, enabled: true };
         registry.set_tool_switches(operator.request(request)).await?;
     }
-    revoke_earlier_tokens(client).await?;
     let (mut tokens, mut assistant_token) = (Vec::new(), None);
     for user in USERS {
         tokens.extend(new_token(client, user, Surface::Mcp).await?);
@@ -121,7 +120,11 @@ fn write_tools(tools: &[ToolSwitch], keep: impl Fn(&ToolSwitch) -> bool) -> Resu
     Ok(names)
 }
 
-async fn revoke_earlier_tokens(RegistryClient { registry, operator, .. }: &RegistryClient) -> Result<()> {
+pub async fn revoke_earlier_tokens(client: &RegistryClient) -> Result<()> {
+    if !has_demo_workspace(client).await? {
+        return Ok(());
+    }
+    let RegistryClient { registry, operator, .. } = client;
     let tokens = pages::all(async |page_token| {
         let request = ListTokensRequest { workspace: WORKSPACE.into(), page_token, ..Default::default() };
         let page = registry.list_tokens(operator.request(request)).await?.into_inner();

@@ -67,7 +67,7 @@ pub fn print(ready: &Ready, deployment: Deployment, settings: &Settings) -> Resu
         paragraphs.push("Read-only mode is on, so none of them runs; see `toolgate read-only`.".into());
     }
     paragraphs.push(format!("See every call on record:\n\n  {toolgate} audit list --workspace {WORKSPACE}"));
-    paragraphs.push(format!("{closing_note} The next run replaces these tokens."));
+    paragraphs.push(closing_note.into());
     output::raw(paragraphs.join("\n\n"))
 }
 

@@ -6,6 +6,7 @@ pub mod call;
 mod connection;
 pub mod explain;
 pub mod pages;
+pub mod pause;
 pub mod rotate_key;
 pub mod sign_in_link;
 pub mod token;

@@ -7,7 +7,7 @@ use secrecy::SecretString;
 use toolgate_gating::HeldIn;
 use toolgate_proto::{ApplyManifestRequest, ApplyManifestResponse, Registry, SignIn};
 use toolgate_rpc::{GrpcServer, Shutdown, credentials::OperatorToken};
-use toolgate_store::{Location, connect_redis};
+use toolgate_store::{Location, Redis};
 use url::Url;
 
 use super::{port::Port, process::Process, wiring};
@@ -61,7 +61,7 @@ impl Installation {
 
         let mut server = GrpcServer::new(shutdown.clone());
         let held = match &stores.redis {
-            Some(url) => HeldIn::Redis(connect_redis(url).await?),
+            Some(url) => HeldIn::Redis(Redis::connect(url).await?),
             None => HeldIn::Sql(location.clone()),
         };
         let ratelimit = wiring::ratelimit(&mut server, stores.redis, tokens.service.clone()).await?;

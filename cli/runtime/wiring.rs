@@ -21,7 +21,7 @@ use toolgate_proto::{
 };
 use toolgate_registry::{OauthSettings, Redirects};
 use toolgate_rpc::{GrpcServer, Lifecycle, credentials::ServiceToken};
-use toolgate_store::{Location, connect_redis};
+use toolgate_store::{Location, Redis};
 use toolgate_telemetry::{Observed, trace::Service};
 use url::Url;
 
@@ -35,10 +35,11 @@ use crate::settings::{
 const CALL_MESSAGE_BYTES: usize = toolgate_manifest::MAX_ARGUMENT_BYTES + (1 << 20);
 /// The limit on a message to a service that takes no credential.
 const OPEN_MESSAGE_BYTES: usize = 256 << 10;
-const RATELIMIT_MESSAGE_BYTES: usize = 4 << 10;
+const RATELIMIT_MESSAGE_BYTES: usize = 8 << 10;
 
 pub async fn audit(server: &mut GrpcServer, location: Location, key: SigningKey, tokens: Tokens) -> Result<Audit> {
     let Tokens { operator, service } = tokens;
+    server.expect_token(service.clone());
     let config = toolgate_audit::Config {
         location,
         key,
@@ -55,8 +56,9 @@ pub async fn audit(server: &mut GrpcServer, location: Location, key: SigningKey,
 }
 
 pub async fn ratelimit(server: &mut GrpcServer, redis: Option<SecretString>, token: ServiceToken) -> Result<Ratelimit> {
+    server.expect_token(token.clone());
     let ratelimit = match redis {
-        Some(url) => toolgate_ratelimit::Ratelimit::in_redis(token, connect_redis(&url).await?),
+        Some(url) => toolgate_ratelimit::Ratelimit::in_redis(token, Redis::connect(&url).await?),
         None => toolgate_ratelimit::Ratelimit::in_memory(token, Arc::new(SystemClock)),
     };
     let observed = Service::Ratelimit.observe(&ratelimit);
@@ -80,6 +82,7 @@ pub async fn registry(
     settings: &Settings,
 ) -> Result<Arc<Observed<toolgate_registry::Registry>>> {
     let (Tokens { operator, service }, clock) = (tokens, Arc::new(SystemClock));
+    server.expect_token(service.clone());
     let provider = environment::provider()?;
     let redirects = Redirects::with_private_use(settings.allow_redirect.clone())?;
     let config = toolgate_registry::Config {
@@ -95,6 +98,7 @@ pub async fn registry(
         clock,
     };
     let registry = toolgate_registry::Registry::start(config).await?;
+    server.depends_on(registry.pause_check());
     let observed = Service::Registry.observe(&registry);
     let grpc = RegistryServiceServer::from_arc(observed.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
     server.add(grpc, registry.clone());

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use toolgate_rpc::Peer;
 use url::Url;
@@ -43,9 +43,14 @@ async fn over_http(mut url: Url) -> Result<()> {
         url.set_path("/readyz");
     }
     let client = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build()?;
-    let status = client.get(url.clone()).send().await.with_context(|| format!("cannot reach {url}"))?.status();
-    ensure!(status.is_success(), "{url} is not ready (HTTP {status})");
-    Ok(())
+    let response = client.get(url.clone()).send().await.with_context(|| format!("cannot reach {url}"))?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(());
+    }
+    let text = response.text().await.unwrap_or_default();
+    let cause = text.strip_prefix("not ready: ").map(|cause| format!(": {:.500}", cause.trim())).unwrap_or_default();
+    bail!("{url} is not ready (HTTP {status}){cause}")
 }
 
 async fn over_grpc(address: Option<String>, settings: &Settings) -> Result<()> {
@@ -58,7 +63,7 @@ async fn over_grpc(address: Option<String>, settings: &Settings) -> Result<()> {
     let tls = if url.starts_with("https:") { environment::tls()? } else { None };
     // A health check carries no token, so plain text may go anywhere.
     let peer = Peer::new(&url, tls.as_ref(), true).map_err(|error| anyhow!("--grpc {error}"))?;
-    let is_ready = peer.has_a_ready_replica().await;
-    ensure!(is_ready.map_err(|status| anyhow!("cannot reach {peer} ({})", status.message()))?, "{peer} is not ready");
-    Ok(())
+    let readiness =
+        peer.readiness(TIMEOUT).await.map_err(|status| anyhow!("cannot reach {peer} ({})", status.message()))?;
+    readiness.map_err(|cause| anyhow!("{peer} is not ready: {cause}"))
 }

@@ -10,8 +10,8 @@ use anyhow::Result;
 use clap::Subcommand;
 use toolgate_gating::HeldIn;
 use toolgate_proto::{Assistant, Remote};
-use toolgate_rpc::{GrpcServer, Shutdown, credentials::ServiceToken};
-use toolgate_store::{Location, OpenError, connect_redis};
+use toolgate_rpc::{GrpcServer, Peer, Shutdown};
+use toolgate_store::{Location, OpenError, Redis};
 
 use self::no_assistant::NoAssistant;
 use crate::{
@@ -31,6 +31,9 @@ use crate::{
 
 /// A backstop: gating sets tighter bounds on the requests that a call waits for.
 const SERVICE_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a check of readiness waits for a peer, which waits less for its store. The gateway waits longest.
+const PEER_CHECK_TIMEOUT: Duration = Duration::from_millis(1800);
+const GATING_CHECK_TIMEOUT: Duration = Duration::from_secs(3);
 const STORE_RETRY_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Subcommand)]
@@ -102,6 +105,10 @@ impl Service {
         let remote = |variable| -> Result<Arc<Remote>> {
             Ok(Arc::new(environment::peer(variable, settings)?.remote(SERVICE_TIMEOUT)))
         };
+        let own = |variable| -> Result<Peer> {
+            Ok(environment::peer(variable, settings)?.called_with(environment::service_token()?))
+        };
+        let own_remote = |variable| own(variable).map(|peer| Arc::new(peer.remote(SERVICE_TIMEOUT)));
         let database = || environment::store_url(DATABASE_URL).map(Location::Postgres);
         let public_url = || wiring::public_url(settings, &format!("http://{}", port::http_address(settings)));
         let port = match self {
@@ -122,7 +129,7 @@ impl Service {
                     Port::http(settings)?,
                     settings,
                     peers,
-                    Arc::new(gating.with_its_peers()),
+                    gating.with_its_peers().dependency("gating", GATING_CHECK_TIMEOUT),
                 )?;
                 // A stopping gateway waits for calls in flight, or their clients would lose the answers.
                 process.grace = CALL_TIMEOUT;
@@ -131,33 +138,38 @@ impl Service {
             Self::Registry => {
                 let (port, tokens) = (Port::grpc(settings)?, Tokens::from_environment()?);
                 let master_key = environment::master_key()?;
-                let peers = wiring::RegistryPeers { audit: remote(AUDIT_URL)?, ratelimit: remote(RATELIMIT_URL)? };
+                let peers =
+                    wiring::RegistryPeers { audit: own_remote(AUDIT_URL)?, ratelimit: own_remote(RATELIMIT_URL)? };
                 wiring::registry(&mut server, database()?, master_key, tokens, peers, public_url()?, settings).await?;
                 port
             }
             Self::Gating => {
                 let (port, tokens) = (Port::grpc(settings)?, Tokens::from_environment()?);
-                let mut needed = |variable| -> Result<Arc<Remote>> {
-                    let peer = environment::peer(variable, settings)?;
-                    server.depends_on(Arc::new(peer.clone()));
+                let mut needed = |name, variable| -> Result<Arc<Remote>> {
+                    let peer = own(variable)?.with_its_peers();
+                    server.depends_on(peer.dependency(name, PEER_CHECK_TIMEOUT));
                     Ok(Arc::new(peer.remote(SERVICE_TIMEOUT)))
                 };
-                let (registry, ratelimit, audit) = (needed(REGISTRY_URL)?, needed(RATELIMIT_URL)?, needed(AUDIT_URL)?);
+                let (registry, ratelimit, audit) = (
+                    needed("the registry", REGISTRY_URL)?,
+                    needed("the rate limiter", RATELIMIT_URL)?,
+                    needed("audit", AUDIT_URL)?,
+                );
                 let (master_key, peers) =
                     (environment::master_key()?, wiring::GatingPeers { registry, ratelimit, audit });
-                let held = HeldIn::Redis(connect_redis(&environment::store_url(REDIS_URL)?).await?);
+                let held = HeldIn::Redis(Redis::connect(&environment::store_url(REDIS_URL)?).await?);
                 wiring::gating(&mut server, master_key, tokens, peers, held, public_url()?).await?;
                 port
             }
             Self::Ratelimit => {
-                let (port, token) = (Port::grpc(settings)?, ServiceToken::new(&environment::required(SERVICE_TOKEN)?)?);
+                let (port, token) = (Port::grpc(settings)?, environment::service_token()?);
                 wiring::ratelimit(&mut server, Some(environment::store_url(REDIS_URL)?), token).await?;
                 port
             }
             Self::Assistant => {
-                let (port, token) = (Port::grpc(settings)?, ServiceToken::new(&environment::required(SERVICE_TOKEN)?)?);
+                let (port, token) = (Port::grpc(settings)?, environment::service_token()?);
                 let gating = Arc::new(environment::peer(GATING_URL, settings)?.remote(CALL_TIMEOUT));
-                wiring::assistant(&mut server, database()?, token, gating, remote(RATELIMIT_URL)?).await?;
+                wiring::assistant(&mut server, database()?, token, gating, own_remote(RATELIMIT_URL)?).await?;
                 port
             }
             Self::Audit => {

@@ -17,6 +17,8 @@ use crate::settings::Settings;
 
 pub const OPERATOR_TOKEN: &str = Operator::VARIABLE;
 pub const SERVICE_TOKEN: &str = Service::VARIABLE;
+/// Accepted beside the service token, and never sent, so that the token can be replaced without an outage.
+const SECOND_SERVICE_TOKEN: &str = "TOOLGATE_SECOND_SERVICE_TOKEN";
 pub const MASTER_KEY: &str = "TOOLGATE_MASTER_KEY";
 pub const AUDIT_KEY: &str = "TOOLGATE_AUDIT_KEY";
 pub const NEXT_MASTER_KEY: &str = "TOOLGATE_NEXT_MASTER_KEY";
@@ -94,9 +96,10 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn new(operator: &str, service: &str) -> Result<Self> {
-        let tokens = Self { operator: OperatorToken::new(operator)?, service: ServiceToken::new(service)? };
+        let tokens =
+            Self { operator: OperatorToken::new(operator)?, service: with_second(ServiceToken::new(service)?)? };
         ensure!(
-            operator != service,
+            operator != service && optional(SECOND_SERVICE_TOKEN)?.as_deref() != Some(operator),
             "{OPERATOR_TOKEN} and {SERVICE_TOKEN} must differ; each grants what the other must not"
         );
         Ok(tokens)
@@ -105,6 +108,15 @@ impl Tokens {
     pub fn from_environment() -> Result<Self> {
         Self::new(&required(OPERATOR_TOKEN)?, &required(SERVICE_TOKEN)?)
     }
+}
+
+pub fn service_token() -> Result<ServiceToken> {
+    with_second(ServiceToken::new(&required(SERVICE_TOKEN)?)?)
+}
+
+fn with_second(token: ServiceToken) -> Result<ServiceToken> {
+    let Some(second) = optional(SECOND_SERVICE_TOKEN)? else { return Ok(token) };
+    Ok(token.also_accepting(&second, SECOND_SERVICE_TOKEN)?)
 }
 
 pub fn master_key() -> Result<MasterKey> {

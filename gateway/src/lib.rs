@@ -18,9 +18,8 @@ mod timeouts;
 
 use std::{io, sync::Arc};
 
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{from_fn_with_state, map_response};
 use tokio::net::TcpListener;
-use toolgate_limits::Budget;
 use toolgate_proto::{Assistant, Gating};
 use toolgate_rpc::{Lifecycle, Shutdown};
 use url::Url;
@@ -41,7 +40,7 @@ pub struct Config {
     pub public_url: Url,
     /// Further origins whose pages may send requests.
     pub allowed_origins: Vec<String>,
-    /// What `/readyz` reports.
+    /// What `/readyz` reports. It must answer within a few seconds.
     pub readiness: Arc<dyn Lifecycle>,
 }
 
@@ -60,10 +59,10 @@ pub async fn serve(listener: TcpListener, config: Config, shutdown: Shutdown) ->
         trusted_proxies,
     };
     let (gating, public_url) = (config.gating.clone(), console.public_url.clone());
-    let memory = Budget::default();
-    let services = assistant::Services { gating, assistant: config.assistant, public_url, memory: memory.clone() };
-    let mcp = mcp::routes(config.gating.clone(), &config.public_url, memory);
+    let services = assistant::Services { gating, assistant: config.assistant, public_url };
+    let mcp = mcp::routes(config.gating.clone(), &config.public_url);
     let acting = telemetry::timed("mcp", mcp).merge(telemetry::observed("assistant", assistant::routes(services)));
+    let acting = acting.route_layer(map_response(connections::note_admission));
     let acting = acting.route_layer(from_fn_with_state(origins, origins::guard));
     let routes = acting.merge(telemetry::observed("oauth", oauth));
     let routes = routes.merge(telemetry::observed("console", console::routes(console)));

@@ -1,6 +1,6 @@
 //! The routes that take no credential: health checks, the public keys, and the answer to an unknown path.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{
     Router,
@@ -13,8 +13,6 @@ use tokio_util::sync::CancellationToken;
 use toolgate_proto::{Gating, GetPublicKeysRequest};
 use toolgate_rpc::Lifecycle;
 
-const READINESS_TIMEOUT: Duration = Duration::from_secs(3);
-
 pub fn routes(gating: Gating, readiness: Arc<dyn Lifecycle>, stopping: CancellationToken) -> Router {
     Router::new()
         .route("/healthz", get(async || "ok\n"))
@@ -26,14 +24,15 @@ pub fn routes(gating: Gating, readiness: Arc<dyn Lifecycle>, stopping: Cancellat
 async fn ready(
     State((readiness, stopping)): State<(Arc<dyn Lifecycle>, CancellationToken)>,
     RawQuery(query): RawQuery,
-) -> (StatusCode, &'static str) {
-    if stopping.is_cancelled() {
-        return (StatusCode::SERVICE_UNAVAILABLE, "not ready: stopping\n");
-    }
-    let check = async { query.as_deref() == Some("only=self") || readiness.is_ready().await };
-    match tokio::time::timeout(READINESS_TIMEOUT, check).await {
-        Ok(true) => (StatusCode::OK, "ready\n"),
-        Ok(false) | Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "not ready: a service or a store does not answer\n"),
+) -> (StatusCode, String) {
+    let verdict = match query.as_deref() {
+        _ if stopping.is_cancelled() => Err("stopping".into()),
+        Some("only=self") => Ok(()),
+        _ => readiness.readiness().await,
+    };
+    match verdict {
+        Ok(()) => (StatusCode::OK, "ready\n".into()),
+        Err(cause) => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {cause}\n")),
     }
 }
 

@@ -23,7 +23,7 @@ pub use names::Named;
 pub use prost_types::Timestamp;
 pub use remote::Remote;
 pub use request::{Bearer, bearer_token, was_sent_elsewhere};
-pub use unavailable::is_own_unavailable;
+pub use unavailable::{is_own_unavailable, is_paused};
 pub use wrapped::{Answering, Wrapped, Wrapper};
 
 /// For server reflection, comments included.

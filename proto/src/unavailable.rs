@@ -20,6 +20,11 @@ pub fn is_own_unavailable(status: &Status) -> bool {
     status.code() == Code::Unavailable && status.metadata().contains_key(OWN)
 }
 
+/// Whether the installation is paused. The status's message is meant for the caller.
+pub fn is_paused(status: &Status) -> bool {
+    status.code() == Code::Unavailable && status.message() == toolgate_domain::PAUSED
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

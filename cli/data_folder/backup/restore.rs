@@ -44,9 +44,9 @@ pub async fn restore(source: &Path, settings: &Settings) -> Result<()> {
     let words = format!("Restored {shown} to how it stood at {}.\n{}", contents.time, contents.about_secrets());
     output::result(settings, contents.json(data), &words)?;
     output::note(
-        "Every change since then is undone, revocations included: tokens that were revoked, and users and tools that \
-         were disabled, work again. Repeat those stops before clients can reach the server.\n\
-         Previews and parked calls have expired. One of them may have run since; check the app before asking again.",
+        "Every change since then is undone, revocations included, so toolgate is paused: it serves no call and no \
+         sign-in. Start the server, and run `toolgate resume`.\n\
+         Calls that were waiting then may have run since. `toolgate audit list --status unknown` shows them.",
     );
     Ok(())
 }
@@ -73,7 +73,7 @@ async fn prepare(source: &Path, contents: &Contents, draft: &Path) -> Result<()>
         copy_privately(&source.join(name), &draft.join(name))?;
     }
     let location = Location::Folder(draft.into());
-    toolgate_audit::expire_holds(&location).await?;
+    toolgate_audit::note_restore(&location).await?;
     toolgate_registry::record_restore(&location, &contents.time, SystemTime::now()).await
 }
 

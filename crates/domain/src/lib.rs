@@ -28,3 +28,7 @@ mod action;
 
 pub use access::{Effect, Risk, Scope, Surface, TokenKind};
 pub use action::{ActionStatus, Reason, Source};
+
+/// What everyone is told while the installation is paused. Services know that refusal by these words.
+pub const PAUSED: &str = "toolgate is paused, as after a restore or a failover, so nothing was changed; an operator can \
+    run `toolgate resume`";

@@ -1,4 +1,4 @@
-//! The installation's keys: one seals credentials and held actions, one digests arguments, one signs assertions.
+//! The installation's keys: one seals credentials, held actions and chats, one digests arguments, one signs assertions.
 
 use std::sync::Arc;
 
@@ -86,6 +86,7 @@ impl MasterKey {
             credentials: SealingKey::derive(&material.sealing, "credentials")?,
             held: SealingKey::derive(&material.sealing, "held actions")?,
             rotations: SealingKey::derive(&material.sealing, "rotations")?,
+            transcripts: derive(&material.sealing, "transcripts")?,
             digests: hmac::Key::new(hmac::HMAC_SHA256, &derive(&material.digest, "arguments")?),
             assertions: pair.or(Err(KeyError::Unopenable))?,
         })
@@ -124,6 +125,7 @@ pub struct Keyring {
     credentials: SealingKey,
     held: SealingKey,
     rotations: SealingKey,
+    transcripts: [u8; 32],
     digests: hmac::Key,
     assertions: EcdsaKeyPair,
 }
@@ -151,6 +153,11 @@ impl Keyring {
 
     pub fn open_held(&self, key: &str, sealed: &[u8]) -> Result<Vec<u8>, KeyError> {
         self.held.open(key.as_bytes(), sealed)
+    }
+
+    /// What the assistant is given in place of the keyring. No other key can be worked out from it.
+    pub fn transcript_secret(&self) -> &[u8] {
+        &self.transcripts
     }
 
     /// A keyed digest, in hex. It differs between workspaces, so that their logs cannot be matched up.

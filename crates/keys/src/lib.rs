@@ -6,8 +6,10 @@
 mod keyring;
 mod sealing;
 mod stamp;
+mod transcripts;
 
 pub use keyring::{CredentialSlot, Keyring, MasterKey, Resealed};
+pub use transcripts::{ChatKey, TranscriptKey};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum KeyError {

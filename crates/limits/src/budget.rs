@@ -3,16 +3,18 @@
 use std::{
     collections::HashMap,
     hash::{BuildHasher, Hash, RandomState},
-    sync::Arc,
+    sync::{Arc, LazyLock},
 };
 
 use parking_lot::Mutex;
 
-const TOTAL: usize = 320 << 20;
-/// The most that one holder may have. The largest gRPC message fits in it.
-const SHARE: usize = TOTAL / 4;
-/// What each holder may have even when the total is spent, so that a few cannot shut out the rest.
+use crate::share::may_take;
+
+const TOTAL: usize = 192 << 20;
+/// What each holder may have even when the total is spent, so that small requests always go on.
 const FLOOR: usize = 256 << 10;
+
+static OF_PROCESS: LazyLock<Budget> = LazyLock::new(Budget::default);
 
 #[derive(Clone, Default)]
 pub struct Budget(Arc<Mutex<Ledger>>);
@@ -32,6 +34,11 @@ pub struct Charge {
 }
 
 impl Budget {
+    /// The one that all services of this process share, as they share its memory.
+    pub fn of_process() -> Self {
+        OF_PROCESS.clone()
+    }
+
     /// Starts a charge of zero bytes.
     pub fn open(&self, holder: impl Hash) -> Charge {
         Charge { budget: self.clone(), name: self.0.lock().names.hash_one(holder), bytes: 0 }
@@ -44,24 +51,29 @@ impl Budget {
 }
 
 impl Charge {
-    /// Adds `bytes` if they fit, and says whether they did. With 0, says whether the holder is within its limits.
+    /// Adds `bytes` if they fit, and says whether they did.
     pub fn grow(&mut self, bytes: usize) -> bool {
-        self.add_if(bytes, |own, total| own <= FLOOR || (own <= SHARE && total <= TOTAL))
+        let wanted = self.bytes.saturating_add(bytes);
+        self.resize_if(wanted, |free, own| own.saturating_add(wanted) <= FLOOR || may_take(TOTAL, free, own, wanted))
     }
 
-    /// Adds bytes that are already allocated, even past the limits.
-    pub fn overdraw(&mut self, bytes: usize) {
-        self.add_if(bytes, |_, _| true);
+    /// Makes the charge `bytes`, which are already allocated, even past the limits.
+    pub fn settle(&mut self, bytes: usize) {
+        self.resize_if(bytes, |_, _| true);
     }
 
-    fn add_if(&mut self, bytes: usize, fits: impl FnOnce(usize, usize) -> bool) -> bool {
+    /// `fits` is told what is free and what the holder has, both without this charge.
+    fn resize_if(&mut self, bytes: usize, fits: impl FnOnce(usize, usize) -> bool) -> bool {
         let mut ledger = self.budget.0.lock();
-        let own = ledger.holders.get(&self.name).map_or(bytes, |own| own.saturating_add(bytes));
-        let fits = fits(own, ledger.total.saturating_add(bytes));
-        if fits && bytes > 0 {
-            ledger.holders.insert(self.name, own);
-            ledger.total += bytes;
-            self.bytes += bytes;
+        let (total, own) =
+            (ledger.total - self.bytes, ledger.holders.get(&self.name).map_or(0, |own| own - self.bytes));
+        let fits = fits(TOTAL.saturating_sub(total), own);
+        if fits && bytes != self.bytes {
+            match own + bytes {
+                0 => ledger.holders.remove(&self.name),
+                own => ledger.holders.insert(self.name, own),
+            };
+            (ledger.total, self.bytes) = (total + bytes, bytes);
         }
         fits
     }
@@ -69,13 +81,8 @@ impl Charge {
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        if self.bytes == 0 {
-            return;
-        }
-        let mut ledger = self.budget.0.lock();
-        ledger.total -= self.bytes;
-        if let Some(own) = ledger.holders.remove(&self.name).filter(|own| *own > self.bytes) {
-            ledger.holders.insert(self.name, own - self.bytes);
+        if self.bytes > 0 {
+            self.settle(0);
         }
     }
 }
@@ -84,17 +91,19 @@ impl Drop for Charge {
 mod tests {
     use super::*;
 
+    const LARGE: usize = TOTAL / 16;
+
     #[test]
-    fn a_holder_gets_its_share_and_a_spent_total_leaves_everyone_the_floor() {
+    fn greedy_holders_leave_room_for_a_newcomer_and_a_spent_total_leaves_everyone_the_floor() {
         let budget = Budget::default();
-        let mut first = budget.take(0, SHARE).unwrap();
-        assert!(budget.take(0, 1).is_none() && budget.take(1, usize::MAX).is_none());
-        let others: Vec<_> = (1..4).map(|holder| budget.take(holder, SHARE).unwrap()).collect();
-        assert!(budget.take(4, FLOOR + 1).is_none() && budget.take(4, FLOOR).is_some());
-        drop(others);
-        first.overdraw(1);
-        assert!(budget.take(0, 0).is_none() && budget.take(4, SHARE).is_some());
-        drop(first);
+        let take_all = |holder| std::iter::from_fn(|| budget.take(holder, LARGE)).collect::<Vec<_>>();
+        let mut charges: Vec<_> = (0..7).map(take_all).collect();
+        assert_eq!(charges.iter().map(Vec::len).collect::<Vec<_>>(), [8, 4, 1, 1, 1, 1, 0]);
+        assert!(budget.take(6, FLOOR + 1).is_none() && budget.take(6, usize::MAX).is_none());
+        assert!(budget.take(6, FLOOR).is_some() && budget.take(0, 0).is_none());
+        charges[2][0].settle(1);
+        assert!(budget.take(6, LARGE - 1).is_some());
+        drop(charges);
         let ledger = budget.0.lock();
         assert_eq!((ledger.total, ledger.holders.len()), (0, 0));
     }

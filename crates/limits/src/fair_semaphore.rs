@@ -1,91 +1,147 @@
-//! A first-come, first-served semaphore that limits each holder's share of the permits, and of the queue for them.
+//! A semaphore that shares its permits among holders. Of those who wait, the one who holds least goes first.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, BTreeSet, HashMap},
     hash::{BuildHasher, Hash, RandomState},
     sync::Arc,
 };
 
 use parking_lot::Mutex;
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
+    sync::oneshot,
     time::{Instant, timeout_at},
 };
+
+use crate::share::may_take;
 
 /// How many of one holder's requests may wait.
 const QUEUE: usize = 256;
 
 pub struct FairSemaphore {
-    all: Arc<Semaphore>,
-    share: usize,
-    holders: Holders,
+    state: Arc<Mutex<State>>,
     names: RandomState,
 }
 
-type Holders = Arc<Mutex<HashMap<u64, Holder>>>;
+struct State {
+    total: usize,
+    share: usize,
+    free: usize,
+    holders: HashMap<u64, Holder>,
+    /// Each holder that waits: what it holds, the ticket of its oldest request, and its name.
+    turns: BTreeSet<(usize, u64, u64)>,
+    next_ticket: u64,
+}
 
+#[derive(Default)]
 struct Holder {
-    share: Arc<Semaphore>,
-    /// The holder's requests that have a permit or wait for one.
-    requests: usize,
+    own: usize,
+    /// By ticket: how many permits are wanted, and whom to tell.
+    waiting: BTreeMap<u64, (usize, oneshot::Sender<()>)>,
 }
 
 /// Released when dropped.
 pub struct FairPermit {
-    _permits: [OwnedSemaphorePermit; 2],
-    _registration: Registration,
-}
-
-/// Counts one request of a holder. Dropping the holder's last one removes the holder.
-struct Registration {
-    holders: Holders,
+    state: Arc<Mutex<State>>,
     name: u64,
+    ticket: u64,
+    count: usize,
 }
 
 impl FairSemaphore {
-    /// One holder gets half of the permits, and at least one.
     pub fn new(count: usize) -> Self {
-        Self::with_share(count, (count / 2).max(1))
+        Self::with_share(count, count)
     }
 
-    pub fn with_share(count: usize, share: usize) -> Self {
-        Self { all: Arc::new(Semaphore::new(count)), share, holders: Holders::default(), names: RandomState::new() }
+    /// One holder gets at most `share` permits, however many are free.
+    pub fn with_share(total: usize, share: usize) -> Self {
+        let state =
+            State { total, share, free: total, holders: HashMap::new(), turns: BTreeSet::new(), next_ticket: 0 };
+        Self { state: Arc::new(Mutex::new(state)), names: RandomState::new() }
     }
 
-    /// `None` at once if the holder's queue is full, or else if no permit is free by `deadline`.
+    /// `None` at once if the holder's queue is full, or else if it gets no permit by `deadline`.
     pub async fn acquire(&self, holder: impl Hash, deadline: Instant) -> Option<FairPermit> {
-        let (registration, share) = self.join(self.names.hash_one(holder))?;
-        // The holder's own share is acquired first, so that its backlog does not delay other holders.
-        let own = acquire(share, deadline).await?;
-        Some(FairPermit { _permits: [acquire(self.all.clone(), deadline).await?, own], _registration: registration })
+        self.acquire_many(holder, 1, deadline).await
     }
 
-    fn join(&self, name: u64) -> Option<(Registration, Arc<Semaphore>)> {
-        let mut holders = self.holders.lock();
-        let holder =
-            holders.entry(name).or_insert_with(|| Holder { share: Semaphore::new(self.share).into(), requests: 0 });
-        (holder.requests < self.share + QUEUE).then(|| {
-            holder.requests += 1;
-            (Registration { holders: self.holders.clone(), name }, holder.share.clone())
-        })
-    }
-}
-
-async fn acquire(semaphore: Arc<Semaphore>, deadline: Instant) -> Option<OwnedSemaphorePermit> {
-    match semaphore.clone().try_acquire_owned() {
-        Ok(permit) => Some(permit),
-        Err(_) => Box::pin(timeout_at(deadline, semaphore.acquire_owned())).await.ok()?.ok(),
-    }
-}
-
-impl Drop for Registration {
-    fn drop(&mut self) {
-        let mut holders = self.holders.lock();
-        let Some(holder) = holders.get_mut(&self.name) else { return };
-        holder.requests -= 1;
-        if holder.requests == 0 {
-            holders.remove(&self.name);
+    pub async fn acquire_many(&self, holder: impl Hash, count: usize, deadline: Instant) -> Option<FairPermit> {
+        let name = self.names.hash_one(holder);
+        let (ticket, granted) = self.state.lock().request(name, count)?;
+        // Made before the wait, so that giving up leaves the queue.
+        let permit = FairPermit { state: self.state.clone(), name, ticket, count };
+        if let Some(granted) = granted {
+            Box::pin(timeout_at(deadline, granted)).await.ok()?.ok()?;
         }
+        Some(permit)
+    }
+}
+
+impl State {
+    /// Gives the request's ticket, and what to wait for unless it is granted at once.
+    fn request(&mut self, name: u64, count: usize) -> Option<(u64, Option<oneshot::Receiver<()>>)> {
+        let (own, waiting) = self.holders.get(&name).map_or((0, 0), |holder| (holder.own, holder.waiting.len()));
+        self.next_ticket += 1;
+        let ticket = self.next_ticket;
+        if self.turns.first().is_none_or(|&(least, ..)| own < least) && self.has_room(own, count) {
+            self.free -= count;
+            self.change(name, |holder| holder.own += count);
+            return Some((ticket, None));
+        }
+        let (grant, granted) = (waiting < QUEUE).then(oneshot::channel)?;
+        self.change(name, |holder| holder.waiting.insert(ticket, (count, grant)));
+        Some((ticket, Some(granted)))
+    }
+
+    fn has_room(&self, own: usize, count: usize) -> bool {
+        own + count <= self.share && may_take(self.total, self.free, own, count)
+    }
+
+    fn release(&mut self, name: u64, count: usize) {
+        self.free += count;
+        self.change(name, |holder| holder.own -= count);
+        while let Some(&(own, ticket, name)) = self.turns.first() {
+            let wanted = self.holders.get(&name).and_then(|holder| holder.waiting.get(&ticket));
+            let Some(&(count, _)) = wanted.filter(|(count, _)| self.has_room(own, *count)) else { return };
+            self.free -= count;
+            let request = self.change(name, |holder| {
+                holder.own += count;
+                holder.waiting.remove(&ticket)
+            });
+            // If its request has just given up, that releases the permits again.
+            let _ = request.map(|(_, grant)| grant.send(()));
+        }
+    }
+
+    /// Keeps `turns` in step, and forgets a holder who neither holds nor waits.
+    fn change<T>(&mut self, name: u64, change: impl FnOnce(&mut Holder) -> T) -> T {
+        let holder = self.holders.entry(name).or_default();
+        let turn = |holder: &Holder| holder.waiting.keys().next().map(|&ticket| (holder.own, ticket, name));
+        if let Some(before) = turn(holder) {
+            self.turns.remove(&before);
+        }
+        let outcome = change(holder);
+        self.turns.extend(turn(holder));
+        if holder.own == 0 && holder.waiting.is_empty() {
+            self.holders.remove(&name);
+        }
+        outcome
+    }
+}
+
+impl FairPermit {
+    /// Releases all but `count` of its permits.
+    pub fn shrink_to(&mut self, count: usize) {
+        let spare = self.count.saturating_sub(count);
+        self.count -= spare;
+        self.state.lock().release(self.name, spare);
+    }
+}
+
+impl Drop for FairPermit {
+    fn drop(&mut self) {
+        let mut state = self.state.lock();
+        let was_waiting = state.change(self.name, |holder| holder.waiting.remove(&self.ticket)).is_some();
+        state.release(self.name, if was_waiting { 0 } else { self.count });
     }
 }
 
@@ -113,6 +169,35 @@ mod tests {
         assert!(join_all(backlog).await.iter().all(Option::is_none));
         assert_eq!(Instant::now(), deadline);
         drop((quiet, third));
-        assert_eq!((semaphore.holders.lock().len(), semaphore.all.available_permits()), (0, 2));
+        let state = semaphore.state.lock();
+        assert_eq!((state.holders.len(), state.turns.len(), state.free), (0, 0, 2));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn whatever_is_asked_and_given_up_no_permit_is_lost_or_given_twice() {
+        let (semaphore, mut random) = (FairSemaphore::new(40), fastrand::Rng::with_seed(9));
+        let (deadline, mut waiting, mut held) = (Instant::now() + Duration::from_secs(1), Vec::new(), Vec::new());
+        let mut granted = 0;
+        for _ in 0..5000 {
+            match random.u8(..8) {
+                0..3 => waiting.push(Box::pin(semaphore.acquire_many(random.u8(..5), random.usize(1..8), deadline))),
+                3 if !waiting.is_empty() => drop(waiting.swap_remove(random.usize(..waiting.len()))),
+                4 if !held.is_empty() => FairPermit::shrink_to(&mut held[0], 1),
+                5.. if !held.is_empty() => drop(held.swap_remove(random.usize(..held.len()))),
+                _ => {}
+            }
+            waiting.retain_mut(|request| match tokio::task::unconstrained(request).now_or_never() {
+                Some(permit) => {
+                    granted += 1;
+                    held.push(permit.unwrap());
+                    false
+                }
+                None => true,
+            });
+            let taken: usize = held.iter().map(|permit| permit.count).sum();
+            assert_eq!(taken + semaphore.state.lock().free, 40);
+            assert!(taken > 0 || waiting.is_empty(), "somebody waits although all is free");
+        }
+        assert!(granted > 1000, "{granted}");
     }
 }

@@ -1,9 +1,11 @@
 //! A call's arguments, read so that they have one meaning: what is checked is what is recorded and sent.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, map::Entry};
+use toolgate_limits::{parsed_size, parsed_size_limit};
 
 use crate::ArgumentError;
 use crate::error::{kind_of, quoted};
@@ -15,7 +17,7 @@ pub(crate) const MAX_DEPTH: usize = 64;
 
 /// A JSON object with no key twice, in which every whole number is an exact 64-bit integer.
 #[derive(Clone, PartialEq)]
-pub struct Arguments(Value);
+pub struct Arguments(Arc<Value>);
 
 impl Arguments {
     /// Empty text stands for `{}`.
@@ -26,9 +28,16 @@ impl Arguments {
         if json.trim_ascii().is_empty() {
             return Ok(Self::default());
         }
+        if parsed_size(json.as_bytes()) > parsed_size_limit(json.len()) {
+            return Err(ArgumentError(format!(
+                "the arguments hold so many small values that they would take over the limit of {} MiB in memory; \
+                 send them in several calls",
+                parsed_size_limit(json.len()) >> 20
+            )));
+        }
         let mut reader = serde_json::Deserializer::from_str(json);
         match (Strict { depth: 0 }).deserialize(&mut reader).and_then(|value| reader.end().map(|()| value)) {
-            Ok(value) if value.is_object() => Ok(Self(value)),
+            Ok(value) if value.is_object() => Ok(Self(value.into())),
             Ok(value) => Err(ArgumentError(format!("the arguments must be a JSON object, not {}", kind_of(&value)))),
             Err(error) if error.is_data() => Err(ArgumentError(error.to_string())),
             Err(error) => Err(ArgumentError(format!("the arguments are not valid JSON: {error}"))),
@@ -48,11 +57,11 @@ impl Arguments {
     }
 
     pub fn insert(&mut self, name: &str, value: Value) {
-        self.0.as_object_mut().map(|arguments| arguments.insert(name.into(), value));
+        self.value_mut().as_object_mut().map(|arguments| arguments.insert(name.into(), value));
     }
 
     pub fn remove(&mut self, name: &str) -> Option<Value> {
-        self.0.as_object_mut()?.shift_remove(name)
+        self.value_mut().as_object_mut()?.shift_remove(name)
     }
 
     pub fn as_value(&self) -> &Value {
@@ -60,20 +69,36 @@ impl Arguments {
     }
 
     pub(crate) fn value_mut(&mut self) -> &mut Value {
-        &mut self.0
+        Arc::make_mut(&mut self.0)
     }
 
     /// Compact JSON with sorted keys: the same text exactly when the arguments are equal.
     pub fn canonical(&self) -> String {
-        let mut sorted = self.0.clone();
-        sorted.sort_all_objects();
-        sorted.to_string()
+        // Writing to a string fails only for a key that is no text.
+        serde_json::to_string(&Sorted(&self.0)).unwrap_or_default()
+    }
+}
+
+/// Writes a value with its keys in order, without copying it.
+struct Sorted<'a>(&'a Value);
+
+impl Serialize for Sorted<'_> {
+    fn serialize<S: Serializer>(&self, json: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Array(items) => json.collect_seq(items.iter().map(Sorted)),
+            Value::Object(members) => {
+                let mut members: Vec<_> = members.iter().map(|(key, member)| (key, Sorted(member))).collect();
+                members.sort_unstable_by_key(|(key, _)| *key);
+                json.collect_map(members)
+            }
+            scalar => scalar.serialize(json),
+        }
     }
 }
 
 impl Default for Arguments {
     fn default() -> Self {
-        Self(Value::Object(Map::new()))
+        Self(Value::Object(Map::new()).into())
     }
 }
 

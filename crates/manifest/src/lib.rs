@@ -25,7 +25,7 @@ pub use model::*;
 pub use problems::Problems;
 pub use read::{BUILT_IN_TOOLS, MAX_MANIFEST_BYTES, MAX_TOOLS};
 pub use result::{FieldFilter, ResultShape};
-pub use rule::{Condition, Facts, Lookup, Rule, RuleUser, Undecided};
+pub use rule::{Condition, Facts, Lookup, MAX_PARSED_ANSWER_BYTES, Rule, RuleUser, Undecided};
 pub use schema::{
     InputSchema, ListedNames, Reserved, SAFE_KEYS, SAFE_KEYS_EXCEPT, SharedSchemas, plain_name, portable_name,
 };

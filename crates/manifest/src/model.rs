@@ -1,6 +1,6 @@
 //! A checked manifest, with every default filled in. Its serde form is what the registry stores.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,34 @@ pub struct Limits {
     pub listed_tools: u32,
     /// The size at which an answer is cut for a model.
     pub answer_bytes: u32,
+    pub budgets: Vec<Budget>,
+}
+
+impl Limits {
+    /// The budget that every user has, over all their tokens.
+    pub fn changes_per_day(&self) -> u32 {
+        self.calls_per_minute.saturating_mul(100)
+    }
+
+    pub fn budgets_for(&self, effect: Effect) -> impl Iterator<Item = &Budget> {
+        self.budgets.iter().filter(move |budget| budget.effects.contains(&effect))
+    }
+}
+
+/// How many calls with any of these effects one user may make, over all their tokens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Budget {
+    pub effects: Vec<Effect>,
+    pub count: u32,
+    pub per: Duration,
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let effects: Vec<_> = self.effects.iter().map(|effect| effect.name()).collect();
+        let calls = if self.count == 1 { "call" } else { "calls" };
+        write!(f, "{} {} {calls} in {}", self.count, effects.join(" or "), humantime::format_duration(self.per))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,10 +75,13 @@ pub struct Window {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct AuditSettings {
     pub arguments: ArgumentDetail,
     /// How many actions that change state are kept. As many other actions are kept too.
     pub keep: u64,
+    /// No change younger than this is trimmed, whatever `keep` says.
+    pub keep_for: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -11,3 +11,10 @@ pub struct Caller {
     pub scope: Scope,
     pub surface: Surface,
 }
+
+impl Caller {
+    /// Whose share of a limit this caller draws on: the user's, whichever token they call with.
+    pub fn holder(&self) -> (&str, &str) {
+        (&self.workspace, &self.user)
+    }
+}

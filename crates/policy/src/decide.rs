@@ -18,6 +18,9 @@ use crate::{
     trace::Trace,
 };
 
+/// The arguments of a call that is refused whatever they hold are parsed only up to this length.
+const MOST_REFUSED_BYTES: usize = 64 << 10;
+
 pub struct Decision<'a, C, P> {
     pub verdict: Verdict<'a, C, P>,
     pub trace: Trace<'a>,
@@ -71,9 +74,12 @@ async fn steps<'a, F: Facts>(
     facts: &mut F,
     trace: &mut Trace<'a>,
 ) -> Result<Verdict<'a, F::Credential, F::Parked>, Refusal> {
-    // Steps 2 to 6. The arguments are read before a refusal is returned, so that its record has their names.
+    // Steps 2 to 6. Small arguments are read before a refusal is returned, so that its record has their names.
     call.check_form()?;
-    let admitted = admit(catalog, caller, call.name());
+    let admitted = match admit(catalog, caller, call.name()) {
+        Err(refusal) if call.arguments_json().len() > MOST_REFUSED_BYTES => return Err(refusal),
+        admitted => admitted,
+    };
     let confirmation = admitted.as_ref().ok().and_then(|tool| tool.confirmation());
     let read = read_arguments(call, admitted.as_deref().ok(), confirmation, facts);
     let (tool, (mut arguments, confirmed)) = (admitted?, read?);
@@ -95,7 +101,8 @@ async fn steps<'a, F: Facts>(
     }
     if let Some(rules) = &tool.get().rules {
         // Boxed, so that calls without rules do not carry its state.
-        trace.unchecked_rules = Box::pin(rules::check(rules, caller, &arguments, facts)).await?;
+        trace.unchecked_rules =
+            Box::pin(rules::check(rules, caller, (&arguments, call.arguments_json().len()), facts)).await?;
     }
 
     // The request and the identity come before step 8, so that nobody is asked about a call that could not be sent.
@@ -181,7 +188,7 @@ async fn guard_sql(
     // The extra row shows whether there are more rows than are returned.
     let (tables, row_cap) = (database.settings.tables.clone(), u64::from(database.settings.max_rows) + 1);
     let result = result.clone();
-    let rewritten = facts.compute("SQL guard", move || {
+    let rewritten = facts.compute("SQL guard", sql.len(), move || {
         let is_hidden = &|column: &str| is_hidden_column(column, &result);
         let rewrite = |dialect| Guard { dialect, tables: &tables, row_cap, is_hidden }.rewrite(&sql);
         match dialect {

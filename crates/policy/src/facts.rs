@@ -46,10 +46,12 @@ pub trait Facts: Send {
         object: Option<Uri>,
     ) -> impl Future<Output = Result<Option<Self::Parked>, Refusal>> + Send;
 
-    /// Runs work that can take long on large values. A server moves it to another thread. `worker` names it in errors.
+    /// Runs work that can take long on large values. A server moves it to another thread. `worker` names it in errors,
+    /// and `bytes` is the length of the text that it works on.
     fn compute<T: Send + 'static>(
         &mut self,
         _worker: &'static str,
+        _bytes: usize,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> impl Future<Output = Result<T, Refusal>> + Send {
         async { Ok(work()) }

@@ -1,6 +1,6 @@
 //! Every way in which a call does not succeed, with its message, its reason and its status in the log.
 
-use toolgate_domain::{ActionStatus, Reason, Scope};
+use toolgate_domain::{ActionStatus, PAUSED, Reason, Scope};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -63,6 +63,8 @@ pub enum Refusal {
     ResultTooLarge,
     #[error("toolgate's {0} cannot answer, so nothing was changed; try again shortly")]
     Unavailable(&'static str),
+    #[error("{PAUSED}")]
+    Paused,
     /// Part of a stored manifest does not compile. The cause is for the operator's log, not for the caller.
     #[error("toolgate's catalog cannot answer, so nothing was changed; try again shortly")]
     BrokenCatalog(String),
@@ -103,9 +105,11 @@ impl Refusal {
             Self::TooManyParked(_) => (Reason::RateLimited, Refused),
             Self::CredentialRejected { was_sent: true, .. } => (Reason::NoIdentity, Errored),
             Self::NoIdentity { .. } | Self::CredentialRejected { .. } => (Reason::NoIdentity, Refused),
-            Self::Unavailable(_) | Self::BrokenCatalog(_) | Self::UpstreamBusy(_) | Self::MemoryLimit => {
-                (Reason::Unavailable, Refused)
-            }
+            Self::Unavailable(_)
+            | Self::Paused
+            | Self::BrokenCatalog(_)
+            | Self::UpstreamBusy(_)
+            | Self::MemoryLimit => (Reason::Unavailable, Refused),
             Self::UpstreamRefused(_) => (Reason::UpstreamRefused, Errored),
             Self::UpstreamFailed(_) => (Reason::UpstreamFailed, Errored),
             Self::ResultTooLarge => (Reason::ResultTooLarge, Errored),

@@ -18,7 +18,7 @@ use crate::{
 pub(crate) async fn check<'a>(
     rules: &'a Arc<Rules>,
     caller: &Caller,
-    arguments: &Arguments,
+    (arguments, argument_bytes): (&Arguments, usize),
     facts: &mut impl Facts,
 ) -> Result<Vec<&'a Rule>, Refusal> {
     let Caller { user: name, admin, scope, surface, workspace } = caller.clone();
@@ -28,7 +28,10 @@ pub(crate) async fn check<'a>(
     let mut unchecked = Vec::new();
     loop {
         let now = facts.now();
-        let (needed, advanced) = facts.compute("rule evaluator", move || (evaluation.advance(now), evaluation)).await?;
+        let reply_bytes: usize = evaluation.replies.values().flat_map(|reply| &reply.body).map(Vec::len).sum();
+        let (needed, advanced) = facts
+            .compute("rule evaluator", argument_bytes + reply_bytes, move || (evaluation.advance(now), evaluation))
+            .await?;
         evaluation = advanced;
         let Some(lookup) = needed? else { return Ok(unchecked) };
         let uri = lookup.message.uri().clone();
@@ -49,20 +52,27 @@ struct Evaluation {
     user: RuleUser,
     /// The index of the first rule that has not passed yet.
     next: usize,
-    /// Rules that read the same path share one reply.
+    /// Rules that read the same path share one reply, which is kept for as long as one of them is to come.
     replies: HashMap<Uri, Reply>,
 }
 
 impl Evaluation {
     /// Continues until a rule fails, or needs a read that has no reply yet. `None` means that all have passed.
     fn advance(&mut self, now: SystemTime) -> Result<Option<Lookup>, Refusal> {
-        for rule in self.rules.compiled()?.iter().skip(self.next) {
+        let rules = &self.rules;
+        for rule in rules.compiled()?.iter().skip(self.next) {
             let mut response = None;
             if let Some((lookup, upstream)) = &rule.lookup {
                 let message = lookup.build(&self.arguments).map_err(Refusal::invalid)?;
                 match self.replies.get(message.uri()) {
                     Some(reply) => response = Some(response_in(reply, rule)?),
-                    None => return Ok(Some(Lookup { upstream: upstream.clone(), message })),
+                    None => {
+                        let lookups = rules.compiled()?.iter().skip(self.next).filter_map(|rule| rule.lookup.as_ref());
+                        let later: Vec<_> =
+                            lookups.filter_map(|(lookup, _)| lookup.build(&self.arguments).ok()).collect();
+                        self.replies.retain(|uri, _| later.iter().any(|request| request.uri() == uri));
+                        return Ok(Some(Lookup { upstream: upstream.clone(), message }));
+                    }
                 }
             }
             let values =
@@ -88,7 +98,7 @@ fn response_in(Reply { status, body, .. }: &Reply, rule: &CompiledRule) -> Resul
         (StatusCode::NO_CONTENT, _) => Ok(Value::Null),
         (_, Err(fault @ BodyFault::CutOff)) => Err(Refusal::RuleReadFailed(format!("the app's answer {fault}"))),
         (_, Err(fault)) => Err(undecided(rule, format!("the app's answer {fault}"))),
-        (_, Ok(body)) => serde_json::from_slice(body).map_err(|_| undecided(rule, "the app's answer is not JSON")),
+        (_, Ok(body)) => rule.condition.read_response(body).map_err(|cause| undecided(rule, cause)),
     }
 }
 

@@ -41,21 +41,27 @@ pub struct WeakToken(&'static str);
 #[derive(Clone)]
 pub struct SharedToken<H> {
     bearer: Bearer,
-    digest: [u8; 32],
+    /// Of the tokens that are accepted.
+    digests: Vec<[u8; 32]>,
     holder: PhantomData<H>,
 }
 
 impl<H: Holder> SharedToken<H> {
     pub fn new(token: &str) -> Result<Self, WeakToken> {
-        let token = token.trim();
-        let bearer = Bearer::new(token).ok().filter(|_| token.len() >= MIN_CHARACTERS).ok_or(WeakToken(H::VARIABLE))?;
-        Ok(Self { bearer, digest: sha256(token.as_bytes()), holder: PhantomData })
+        let (bearer, digest) = checked(token, H::VARIABLE)?;
+        Ok(Self { bearer, digests: vec![digest], holder: PhantomData })
+    }
+
+    /// Also accepts `token`, but never sends it. `variable` is where it came from.
+    pub fn also_accepting(mut self, token: &str, variable: &'static str) -> Result<Self, WeakToken> {
+        self.digests.push(checked(token, variable)?.1);
+        Ok(self)
     }
 
     /// Whether `request` carries this token.
     pub fn is_on<T>(&self, request: &Request<T>) -> bool {
-        bearer_token(request)
-            .is_some_and(|sent| verify_slices_are_equal(&sha256(sent.as_bytes()), &self.digest).is_ok())
+        let Some(sent) = bearer_token(request).map(|sent| sha256(sent.as_bytes())) else { return false };
+        self.digests.iter().any(|digest| verify_slices_are_equal(&sent, digest).is_ok())
     }
 
     /// Returns the request's message, or UNAUTHENTICATED if the request does not carry this token.
@@ -69,4 +75,10 @@ impl<H: Holder> SharedToken<H> {
     pub fn request<T>(&self, message: T) -> Request<T> {
         self.bearer.request(message)
     }
+}
+
+fn checked(token: &str, variable: &'static str) -> Result<(Bearer, [u8; 32]), WeakToken> {
+    let token = token.trim();
+    let bearer = Bearer::new(token).ok().filter(|_| token.len() >= MIN_CHARACTERS).ok_or(WeakToken(variable))?;
+    Ok((bearer, sha256(token.as_bytes())))
 }

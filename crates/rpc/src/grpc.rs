@@ -6,10 +6,12 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::{body::Body, server::NamedService, service::RoutesBuilder, transport::Server};
 use tonic_health::pb::health_server::HealthServer;
-use toolgate_limits::Budget;
-use tower::util::MapRequestLayer;
+use tower::layer::layer_fn;
 
-use crate::{HostedServices, KEEP_ALIVE, Lifecycle, Shutdown, Tls, incoming};
+use crate::{
+    HostedServices, KEEP_ALIVE, Lifecycle, Shutdown, Tls, checked::Checked, credentials::ServiceToken, incoming,
+    requests::Bounded,
+};
 
 /// The limit for each connection. It is high because a gateway sends all of its clients' requests over one connection.
 const MAX_STREAMS: u32 = 16_384;
@@ -24,7 +26,8 @@ pub struct GrpcServer {
 
 impl GrpcServer {
     pub fn new(Shutdown { announced, due }: Shutdown) -> Self {
-        let hosted = HostedServices { services: Vec::new(), peers: Vec::new(), shutdown: announced };
+        let hosted =
+            HostedServices { services: Vec::new(), dependencies: Vec::new(), token: None, shutdown: announced };
         Self { routes: RoutesBuilder::default(), hosted, shutdown: due }
     }
 
@@ -36,12 +39,19 @@ impl GrpcServer {
         S::Future: Send,
     {
         self.routes.add_service(service);
-        self.hosted.services.push((S::NAME, lifecycle));
+        let same = self.hosted.services.iter().find(|(_, checked)| Arc::ptr_eq(&checked.service, &lifecycle));
+        let checked = same.map_or_else(|| Checked::new(lifecycle.clone()), |(_, checked)| checked.clone());
+        self.hosted.services.push((S::NAME, checked));
     }
 
-    /// Adds a service in another process to the health check `with-peers`.
-    pub fn depends_on(&mut self, peer: Arc<dyn Lifecycle>) {
-        self.hosted.peers.push(peer);
+    /// Adds to the health check `with-peers` something else that calls need, such as a service in another process.
+    pub fn depends_on(&mut self, dependency: Arc<dyn Lifecycle>) {
+        self.hosted.dependencies.push(Checked::new(dependency));
+    }
+
+    /// Fails a health check that carries another token, so that a caller learns of it before its calls are refused.
+    pub fn expect_token(&mut self, token: ServiceToken) {
+        self.hosted.token = Some(token);
     }
 
     /// Cancelled when the server stops accepting. A service ends its streams then, or they would delay the shutdown.
@@ -70,12 +80,12 @@ impl GrpcServer {
             .add_service(HealthServer::new(self.hosted.clone()));
         let server =
             if tls.is_some() { Server::builder().max_connection_age(TLS_CONNECTION_AGE) } else { Server::builder() };
-        let (incoming, budget) = (incoming::connections(listener, tls, self.shutdown.clone()), Budget::default());
+        let incoming = incoming::connections(listener, tls, self.shutdown.clone());
         server
             .http2_keepalive_interval(Some(KEEP_ALIVE))
             .http2_keepalive_timeout(Some(KEEP_ALIVE))
             .max_concurrent_streams(MAX_STREAMS)
-            .layer(MapRequestLayer::new(move |request| incoming::bound_message(request, &budget)))
+            .layer(layer_fn(Bounded))
             .add_routes(routes)
             .serve_with_incoming_shutdown(incoming, self.shutdown.cancelled())
             .await?;

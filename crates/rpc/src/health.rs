@@ -1,49 +1,63 @@
-//! `grpc.health.v1`, answered by asking the services themselves, so that it is never out of date.
+//! `grpc.health.v1`, answered by asking the services themselves.
 
 use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, future::join_all, stream};
 use tokio_util::sync::CancellationToken;
-use tonic::{Request, Response, Status, codegen::BoxStream};
+use tonic::{Request, Response, Status, codegen::BoxStream, metadata::MetadataValue};
 use tonic_health::pb::{
     HealthCheckRequest, HealthCheckResponse, health_check_response::ServingStatus, health_server::Health,
 };
 
-use crate::Lifecycle;
+use toolgate_proto::bearer_token;
+
+use crate::{Lifecycle, Readiness, checked::Checked, credentials::ServiceToken};
 
 /// The health check that covers a process and the services that it calls.
 pub(crate) const WITH_PEERS: &str = "with-peers";
 /// The health check that passes for as long as the process runs.
 pub(crate) const LIVE: &str = "live";
-const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
+/// The metadata key under which a check that fails says why.
+pub(crate) const CAUSE: &str = "toolgate-cause";
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The services of one process, each under its gRPC name.
 #[derive(Clone)]
 pub struct HostedServices {
-    pub(crate) services: Vec<(&'static str, Arc<dyn Lifecycle>)>,
-    /// The services in other processes that these call. Only `WITH_PEERS` checks them, so that one service's outage
-    /// does not make its callers unready too.
-    pub(crate) peers: Vec<Arc<dyn Lifecycle>>,
+    pub(crate) services: Vec<(&'static str, Arc<Checked>)>,
+    /// What calls need besides. Only `WITH_PEERS` checks them, so that one service's outage does not make its callers
+    /// unready too.
+    pub(crate) dependencies: Vec<Arc<Checked>>,
+    pub(crate) token: Option<ServiceToken>,
     /// Cancelled as soon as a stop is announced.
     pub(crate) shutdown: CancellationToken,
 }
 
 impl HostedServices {
-    /// The empty name checks every service of this process.
-    async fn status(&self, name: &str) -> ServingStatus {
+    /// The empty name checks every service of this process. `None` if there is no check of this name.
+    async fn named(&self, name: &str) -> Option<Readiness> {
         if name == LIVE {
-            return ServingStatus::Serving;
+            return Some(Ok(()));
         }
         let asked = self.services.iter().filter(|(own, _)| ["", WITH_PEERS, own].contains(&name));
-        let peers = self.peers.iter().filter(|_| name == WITH_PEERS);
-        let checks: Vec<_> = asked.map(|(_, service)| service).chain(peers).map(|service| service.is_ready()).collect();
+        let dependencies = self.dependencies.iter().filter(|_| name == WITH_PEERS);
+        let checks: Vec<_> = asked.map(|(_, service)| service).chain(dependencies).collect();
         if checks.is_empty() && !name.is_empty() {
-            return ServingStatus::ServiceUnknown;
+            return None;
         }
-        match self.shutdown.run_until_cancelled(tokio::time::timeout(CHECK_TIMEOUT, join_all(checks))).await {
-            Some(Ok(answers)) if !answers.contains(&false) => ServingStatus::Serving,
-            _ => ServingStatus::NotServing,
+        let checking = async { join_all(checks.iter().map(|service| service.readiness())).await };
+        let Some(answers) = self.shutdown.run_until_cancelled(checking).await else {
+            return Some(Err("stopping".into()));
+        };
+        let causes: Vec<_> = answers.into_iter().filter_map(Result::err).collect();
+        Some(if causes.is_empty() { Ok(()) } else { Err(causes.join("; ")) })
+    }
+
+    async fn status(&self, name: &str) -> ServingStatus {
+        match self.named(name).await {
+            Some(Ok(())) => ServingStatus::Serving,
+            Some(Err(_)) => ServingStatus::NotServing,
+            None => ServingStatus::ServiceUnknown,
         }
     }
 
@@ -62,13 +76,13 @@ impl HostedServices {
 
 #[async_trait::async_trait]
 impl Lifecycle for HostedServices {
-    async fn is_ready(&self) -> bool {
-        self.status("").await == ServingStatus::Serving
+    async fn readiness(&self) -> Readiness {
+        self.named(WITH_PEERS).await.unwrap_or(Ok(()))
     }
 
     async fn drain(&self) {
-        for (_, service) in self.services.iter().rev() {
-            service.drain().await;
+        for (_, checked) in self.services.iter().rev() {
+            checked.service.drain().await;
         }
     }
 }
@@ -78,10 +92,13 @@ impl Health for HostedServices {
     type WatchStream = BoxStream<HealthCheckResponse>;
 
     async fn check(&self, request: Request<HealthCheckRequest>) -> Result<Response<HealthCheckResponse>, Status> {
-        match self.status(&request.get_ref().service).await {
-            ServingStatus::ServiceUnknown => Err(Status::not_found("this process does not run that service")),
-            status => Ok(Response::new(HealthCheckResponse { status: status.into() })),
-        }
+        let readiness = match &self.token {
+            Some(token) if bearer_token(&request).is_some() && !token.is_on(&request) => {
+                Some(Err("two services do not have the same TOOLGATE_SERVICE_TOKEN".into()))
+            }
+            _ => self.named(&request.get_ref().service).await,
+        };
+        readiness.map(answer).ok_or_else(|| Status::not_found("this process does not run that service"))
     }
 
     async fn watch(&self, request: Request<HealthCheckRequest>) -> Result<Response<Self::WatchStream>, Status> {
@@ -92,6 +109,15 @@ impl Health for HostedServices {
         });
         Ok(Response::new(changes.boxed()))
     }
+}
+
+pub(crate) fn answer(readiness: Readiness) -> Response<HealthCheckResponse> {
+    let status = if readiness.is_ok() { ServingStatus::Serving } else { ServingStatus::NotServing };
+    let mut response = Response::new(HealthCheckResponse { status: status.into() });
+    if let Some(cause) = readiness.err().and_then(|cause| MetadataValue::try_from(cause).ok()) {
+        response.metadata_mut().insert(CAUSE, cause);
+    }
+    response
 }
 
 #[cfg(test)]
@@ -109,9 +135,9 @@ mod tests {
 
     #[async_trait::async_trait]
     impl Lifecycle for Fake {
-        async fn is_ready(&self) -> bool {
+        async fn readiness(&self) -> Readiness {
             match self.answer {
-                Some(answer) => answer,
+                Some(answer) => answer.then_some(()).ok_or(format!("{} is full", self.name)),
                 None => std::future::pending().await,
             }
         }
@@ -122,10 +148,11 @@ mod tests {
     }
 
     fn hosted(answers: &[(&'static str, Option<bool>)], drained: &Arc<Mutex<Vec<&'static str>>>) -> HostedServices {
-        let fake = |&(name, answer)| (name, Arc::new(Fake { name, answer, drained: drained.clone() }) as _);
+        let fake = |&(name, answer)| (name, Checked::new(Arc::new(Fake { name, answer, drained: drained.clone() })));
         HostedServices {
             services: answers.iter().map(fake).collect(),
-            peers: Vec::new(),
+            dependencies: Vec::new(),
+            token: None,
             shutdown: CancellationToken::new(),
         }
     }
@@ -136,6 +163,7 @@ mod tests {
         let hosted = hosted(&[("up", Some(true)), ("down", Some(false)), ("hung", None)], &Arc::default());
         let statuses = join_all(["up", "down", "hung", "", "other"].map(|name| hosted.status(name))).await;
         assert_eq!(statuses, [Serving, NotServing, NotServing, NotServing, ServiceUnknown]);
+        assert_eq!(hosted.readiness().await.unwrap_err(), "down is full; a store does not answer");
     }
 
     #[tokio::test(start_paused = true)]

@@ -7,11 +7,14 @@ use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, codegen::BoxStream, transport::Server};
 use tonic_health::pb::{
     HealthCheckRequest, HealthCheckResponse,
-    health_check_response::ServingStatus,
     health_server::{Health, HealthServer},
 };
 
-use crate::{HostedServices, KEEP_ALIVE, health::LIVE, incoming};
+use crate::{
+    HostedServices, KEEP_ALIVE,
+    health::{LIVE, answer},
+    incoming,
+};
 
 const MAX_MESSAGE_BYTES: usize = 1 << 10;
 
@@ -39,12 +42,11 @@ impl Health for HealthPort {
     type WatchStream = BoxStream<HealthCheckResponse>;
 
     async fn check(&self, request: Request<HealthCheckRequest>) -> Result<Response<HealthCheckResponse>, Status> {
-        let status = match self.0.get() {
-            Some(hosted) => return hosted.check(request).await,
-            None if request.get_ref().service == LIVE => ServingStatus::Serving,
-            None => ServingStatus::NotServing,
-        };
-        Ok(Response::new(HealthCheckResponse { status: status.into() }))
+        match self.0.get() {
+            Some(hosted) => hosted.check(request).await,
+            None if request.get_ref().service == LIVE => Ok(answer(Ok(()))),
+            None => Ok(answer(Err("starting".into()))),
+        }
     }
 
     async fn watch(&self, request: Request<HealthCheckRequest>) -> Result<Response<Self::WatchStream>, Status> {

@@ -1,40 +1,30 @@
-//! Limits what gRPC clients can tie up: the number of connections, the time that a new connection may stay silent, and
-//! the time and memory that a message takes to arrive.
+//! Limits what gRPC connections can tie up: their number, and the time that a new one may stay silent.
 
 use std::{
     io::{self, IoSlice},
     pin::Pin,
-    sync::Arc,
     task::{Context, Poll, ready},
     time::Duration,
 };
 
-use futures::{FutureExt, Stream, StreamExt, TryStreamExt, future::BoxFuture, stream};
-use http_body_util::{BodyExt, StreamBody};
+use futures::{FutureExt, Stream, TryStreamExt, future::BoxFuture};
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::{TcpListener, TcpStream},
-    sync::{OwnedSemaphorePermit, Semaphore},
     time::{Instant, Sleep, sleep, sleep_until, timeout_at},
 };
 use tokio_util::sync::CancellationToken;
-use tonic::{
-    Status,
-    body::Body,
-    transport::server::{Connected, TcpIncoming},
+use tonic::transport::server::{Connected, TcpIncoming};
+
+use crate::{
+    KEEP_ALIVE, Tls,
+    connections::{Admission, Connections},
+    tls::IoStream,
 };
-use toolgate_limits::Budget;
 
-use crate::{KEEP_ALIVE, Tls, tls::IoStream};
-
-/// Further clients wait in the listener's backlog.
-const MAX_CONNECTIONS: usize = 10_000;
 /// The length of an HTTP/2 client's preface. Until it arrives, hyper neither pings the connection nor closes it at
 /// shutdown, so the preface needs a deadline of its own.
 const PREFACE_BYTES: usize = 24;
-const MESSAGE_TIMEOUT: Duration = Duration::from_secs(30);
-/// This much of each message is not charged to the budget, so that large messages cannot crowd out small ones.
-const UNCOUNTED_BYTES: usize = 64 << 10;
 /// How long the server waits for the client to close a connection, after closing its own side.
 const LINGER: Duration = Duration::from_secs(1);
 
@@ -44,7 +34,8 @@ pub(crate) struct Connection {
     /// Completes at the preface's deadline, or at shutdown.
     preface_timeout: BoxFuture<'static, Option<()>>,
     linger: Option<Pin<Box<Sleep>>>,
-    _permit: OwnedSemaphorePermit,
+    admission: Admission,
+    evicted: BoxFuture<'static, ()>,
 }
 
 pub(crate) fn connections(
@@ -52,62 +43,45 @@ pub(crate) fn connections(
     tls: Option<Tls>,
     shutdown: CancellationToken,
 ) -> impl Stream<Item = io::Result<Connection>> {
-    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let connections = Connections::default();
     let accepted = TcpIncoming::from(listener).with_nodelay(Some(true)).and_then(move |stream| {
-        slots.clone().acquire_owned().map(|permit| Ok((stream, permit.map_err(io::Error::other)?)))
+        let connections = connections.clone();
+        async move { Ok((stream, connections.admit().await)) }
     });
-    let opening = accepted.map_ok(move |(stream, permit)| open(stream, permit, tls.clone(), shutdown.clone()));
-    // Handshakes run concurrently, so that a slow one delays no other.
-    opening.try_buffer_unordered(MAX_CONNECTIONS)
+    let opening = accepted.map_ok(move |(stream, admission)| open(stream, admission, tls.clone(), shutdown.clone()));
+    // Handshakes run concurrently, so that a slow one delays no other. Their number is bounded by admission.
+    opening.try_buffer_unordered(usize::MAX)
 }
 
 async fn open(
     stream: TcpStream,
-    permit: OwnedSemaphorePermit,
+    admission: Admission,
     tls: Option<Tls>,
     shutdown: CancellationToken,
 ) -> io::Result<Connection> {
     let (deadline, client) = (Instant::now() + KEEP_ALIVE, stream.peer_addr()?);
+    let mut evicted = admission.evicted().cancelled_owned().fuse().boxed();
     let stream: Box<dyn IoStream> = match tls {
-        Some(tls) => timeout_at(deadline, tls.accept(stream)).await?.inspect_err(|error| {
-            if error.kind() == io::ErrorKind::InvalidData {
-                tracing::warn!(%client, %error, "a gRPC client failed the TLS handshake");
-            }
-        })?,
+        Some(tls) => tokio::select! {
+            () = &mut evicted => return Err(io::ErrorKind::ConnectionAborted.into()),
+            accepted = timeout_at(deadline, tls.accept(stream)) => accepted?.inspect_err(|error| {
+                if error.kind() == io::ErrorKind::InvalidData {
+                    tracing::warn!(%client, %error, "a gRPC client failed the TLS handshake");
+                }
+            })?,
+        },
         None => Box::new(stream),
     };
     let preface_timeout = shutdown.run_until_cancelled_owned(sleep_until(deadline)).boxed();
-    Ok(Connection { stream, preface_left: PREFACE_BYTES, preface_timeout, linger: None, _permit: permit })
-}
-
-/// Sets a deadline for a request's message, and charges its bytes to `budget` until all of it has arrived.
-pub(crate) fn bound_message(request: http::Request<Body>, budget: &Budget) -> http::Request<Body> {
-    // Reflection is the only method whose client keeps its request stream open.
-    if request.uri().path().ends_with("/ServerReflectionInfo") {
-        return request;
-    }
-    // The caller is not authenticated yet, so the bytes are charged to the method, which at least keeps methods apart.
-    let (deadline, charge) = (Instant::now() + MESSAGE_TIMEOUT, budget.open(request.uri().path()));
-    request.map(|body| {
-        let frames = stream::try_unfold((body, charge, 0), move |(mut body, mut charge, before)| async move {
-            let late = |_| Status::deadline_exceeded(format!("the message did not arrive within {MESSAGE_TIMEOUT:?}"));
-            let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(late)?.transpose()? else {
-                return Ok(None);
-            };
-            let length = before + frame.data_ref().map_or(0, |data| data.len());
-            if length > UNCOUNTED_BYTES && !charge.grow(length - before.max(UNCOUNTED_BYTES)) {
-                return Err(Status::unavailable("too many large messages are on their way; try again shortly"));
-            }
-            Ok(Some((frame, (body, charge, length))))
-        });
-        Body::new(StreamBody::new(frames.fuse()))
-    })
+    Ok(Connection { stream, preface_left: PREFACE_BYTES, preface_timeout, linger: None, admission, evicted })
 }
 
 impl Connected for Connection {
-    type ConnectInfo = ();
+    type ConnectInfo = Admission;
 
-    fn connect_info(&self) {}
+    fn connect_info(&self) -> Admission {
+        self.admission.clone()
+    }
 }
 
 impl AsyncRead for Connection {
@@ -115,6 +89,9 @@ impl AsyncRead for Connection {
         let before = buf.filled().len();
         let read = Pin::new(&mut self.stream).poll_read(cx, buf);
         self.preface_left = self.preface_left.saturating_sub(buf.filled().len() - before);
+        if read.is_pending() && self.evicted.poll_unpin(cx).is_ready() {
+            return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
+        }
         if read.is_pending() && self.preface_left > 0 {
             ready!(self.preface_timeout.poll_unpin(cx));
             self.preface_left = 0;
@@ -158,29 +135,5 @@ impl AsyncWrite for Connection {
             }
         }
         Poll::Ready(Ok(()))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use http_body_util::Full;
-    use tonic::{Code, codegen::Bytes};
-
-    use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn a_message_that_stalls_or_finds_no_room_is_refused() {
-        let budget = Budget::default();
-        let receive = async |body| bound_message(http::Request::new(body), &budget).collect().await.map(drop);
-        let of_size = |bytes| Body::new(Full::new(Bytes::from(vec![0; bytes])));
-        let stalled = Body::new(StreamBody::new(stream::pending::<Result<_, Status>>()));
-        assert_eq!(receive(stalled).await.unwrap_err().code(), Code::DeadlineExceeded);
-
-        let mut others = budget.open("/");
-        others.overdraw(1 << 30);
-        assert_eq!(receive(of_size(UNCOUNTED_BYTES + 1)).await.unwrap_err().code(), Code::Unavailable);
-        receive(of_size(UNCOUNTED_BYTES)).await.unwrap();
-        drop(others);
-        receive(of_size(toolgate_proto::MAX_MESSAGE_BYTES)).await.unwrap();
     }
 }

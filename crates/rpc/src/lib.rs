@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+mod checked;
+pub mod connections;
 pub mod credentials;
 mod grpc;
 mod health;
@@ -10,15 +12,17 @@ mod incoming;
 mod lifecycle;
 mod peer;
 mod reloading;
+mod requests;
 pub mod shutdown;
 pub mod tls;
 
 pub use grpc::GrpcServer;
 pub use health::HostedServices;
 pub use health_port::HealthPort;
-pub use lifecycle::Lifecycle;
+pub use lifecycle::{Lifecycle, Readiness};
 pub use peer::{Peer, PeerError};
 pub use reloading::Reloading;
+pub use requests::UntilRead;
 pub use shutdown::Shutdown;
 pub use tls::Tls;
 

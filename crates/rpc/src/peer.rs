@@ -9,16 +9,17 @@ mod tests;
 use std::{fmt, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::time::timeout;
 use tonic::{Status, body::Body};
-use tonic_health::pb::health_check_response::ServingStatus;
 use toolgate_proto::Remote;
 use toolgate_telemetry::trace::SpanExt;
 use tracing::Span;
 use url::{Host, Url};
 
-use self::{replicas::Replicas, target::Target};
+use self::{link::Link, replicas::Replicas, target::Target};
 use crate::{
-    Lifecycle, Tls,
+    Lifecycle, Readiness, Tls,
+    credentials::ServiceToken,
     health::WITH_PEERS,
     tls::{CA, CERT, KEY},
 };
@@ -50,7 +51,17 @@ impl Peer {
     /// `urls` is a comma-separated list.
     pub fn new(urls: &str, tls: Option<&Tls>, private_network: bool) -> Result<Self, PeerError> {
         let targets = urls.split(',').map(|url| target(url, tls, private_network).map(Arc::new));
-        Ok(Self { replicas: Arc::new(Replicas::new(targets.collect::<Result<_, _>>()?)), health_check: "" })
+        Ok(Self { replicas: Replicas::new(targets.collect::<Result<_, _>>()?, None), health_check: "" })
+    }
+
+    /// For a peer that is called with `token`. Use it before the first call.
+    pub fn called_with(self, token: ServiceToken) -> Self {
+        Self { replicas: Replicas::new(self.replicas.targets.clone(), Some(token)), ..self }
+    }
+
+    /// The peer as something that calls depend on. `name` stands for it when it does not answer in `deadline`.
+    pub fn dependency(&self, name: &'static str, deadline: Duration) -> Arc<dyn Lifecycle> {
+        Arc::new(Dependency { name, deadline, peer: self.clone() })
     }
 
     /// Makes the peer count as ready only if the services that it calls are ready too.
@@ -68,16 +79,23 @@ impl Peer {
         Remote::new(tower::service_fn(send), deadline)
     }
 
-    /// Whether any replica says that it is ready. The caller bounds the wait.
-    pub async fn has_a_ready_replica(&self) -> Result<bool, Status> {
-        let links = self.replicas.links().await.map_err(replicas::never_sent)?;
-        let mut answers: FuturesUnordered<_> = links.iter().map(|link| link.health(self.health_check)).collect();
-        while let Some(answer) = answers.next().await {
-            if matches!(answer, Ok(ServingStatus::Serving)) {
-                return Ok(true);
+    /// Ready if any replica says so, and otherwise one replica's cause. The error is for a peer that cannot be asked.
+    pub async fn readiness(&self, deadline: Duration) -> Result<Readiness, Status> {
+        let mut verdict = Err(Status::unavailable(format!("no answer in {deadline:?}")));
+        let asking = async {
+            let links = self.replicas.links().await.map_err(replicas::never_sent)?;
+            let check = |link| Link::health(link, self.health_check, self.replicas.token.as_ref());
+            let mut answers: FuturesUnordered<_> = links.iter().map(Arc::as_ref).map(check).collect();
+            while let Some(answer) = answers.next().await {
+                match answer {
+                    Ok(Ok(())) => return Ok(true),
+                    Err(_) if verdict.is_ok() => {}
+                    answer => verdict = answer,
+                }
             }
-        }
-        Ok(false)
+            Ok::<_, Status>(false)
+        };
+        if timeout(deadline, asking).await.unwrap_or(Ok(false))? { Ok(Ok(())) } else { verdict }
     }
 }
 
@@ -88,10 +106,16 @@ impl fmt::Display for Peer {
     }
 }
 
+struct Dependency {
+    name: &'static str,
+    deadline: Duration,
+    peer: Peer,
+}
+
 #[async_trait::async_trait]
-impl Lifecycle for Peer {
-    async fn is_ready(&self) -> bool {
-        self.has_a_ready_replica().await.unwrap_or(false)
+impl Lifecycle for Dependency {
+    async fn readiness(&self) -> Readiness {
+        self.peer.readiness(self.deadline).await.unwrap_or_else(|_| Err(format!("{} does not answer", self.name)))
     }
 }
 

@@ -10,6 +10,11 @@ pub enum OpenError {
     /// Unlike `Unreachable`, retrying will not help.
     #[error("cannot use {store} ({cause}); check {variable}")]
     Refused { store: String, variable: &'static str, cause: String },
+    #[error(
+        "cannot use {store}, whose pooler refuses the setting {parameter}; in pgbouncer.ini, add it to \
+         `ignore_startup_parameters`"
+    )]
+    Pooler { store: String, parameter: String },
     #[error("cannot open {store} ({cause}); check that the file and its folder can be written")]
     Unopenable { store: String, cause: String },
     #[error("{store} holds {service} data of format {found}, newer than this toolgate's {known}; upgrade toolgate")]

@@ -3,22 +3,29 @@
 //! Both SQL back ends are reached through `sqlx::Any`, so a service writes each query once, with `$1` placeholders
 //! and only `BIGINT`, `TEXT` and bytes as column types.
 
+mod check;
 mod error;
 mod location;
+mod migrate;
 mod pool;
-mod redis_link;
+mod redis;
+mod session;
 mod snapshot;
 mod sql;
 mod sqlite;
 mod target;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod trouble;
 
-pub use error::OpenError;
-pub use location::{Dialect, Location, database_file};
-pub use pool::{Pool, Transaction};
-pub use redis_link::connect_redis;
-pub use snapshot::snapshot;
-pub use sql::{Database, refuse_newer};
-pub use sqlite::{SqliteConnection, SqlitePool};
-pub use target::Migration;
+pub use self::{
+    error::OpenError,
+    location::{Dialect, Location, database_file},
+    migrate::{Migration, refuse_newer, stored_format},
+    pool::{Pool, Transaction},
+    redis::{Redis, Script},
+    snapshot::snapshot,
+    sql::Database,
+    sqlite::{SqliteConnection, SqlitePool},
+    trouble::Trouble,
+};

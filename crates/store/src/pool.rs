@@ -6,6 +6,7 @@
 use std::{
     io,
     ops::{Deref, DerefMut},
+    sync::Arc,
     time::Duration,
 };
 
@@ -21,24 +22,48 @@ use sqlx::{
 };
 use tokio::{runtime::Handle, time::timeout};
 
+use crate::{
+    session::{Mode, Sessions},
+    trouble::Trouble,
+};
+
 const PING_TIMEOUT: Duration = Duration::from_secs(2);
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Runs single statements, each within ten seconds, and begins transactions.
 #[derive(Clone, Debug)]
-pub struct Pool(pub(crate) AnyPool);
+pub struct Pool {
+    pub(crate) connections: AnyPool,
+    pub(crate) sessions: Arc<Sessions>,
+}
 
 impl Pool {
-    /// `begin` is a `BEGIN` statement, and whatever should follow it in the same round trip.
-    pub async fn begin_with(&self, begin: &'static str) -> Result<Transaction, Error> {
-        let mut transaction = Transaction(self.borrow().await?);
-        transaction.0.in_transaction = true;
-        bounded(sqlx::raw_sql(begin).execute(&mut *transaction)).await?;
+    /// `begin` is a `BEGIN` statement, and `more` whatever should follow it in the same round trip.
+    pub async fn begin_with(&self, begin: &'static str, more: &'static str) -> Result<Transaction, Error> {
+        let connection = self.connections.acquire().await?;
+        let mut transaction = Transaction(ConnectionGuard { connection, in_transaction: true });
+        bounded(self.sessions.begin(&mut transaction, begin, more)).await?;
         Ok(transaction)
     }
 
-    async fn borrow(&self) -> Result<ConnectionGuard, Error> {
-        Ok(ConnectionGuard { connection: self.0.acquire().await?, in_transaction: false })
+    /// A session that began read-only may stay so after its database has become writable.
+    async fn run<T>(&self, statement: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        bounded(statement).await.inspect_err(|error| {
+            if Trouble::from(error) == Trouble::ReadOnly {
+                self.sessions.renew();
+            }
+        })
+    }
+
+    /// A connection for one statement. Behind a pooler even that needs a transaction, to keep its session.
+    async fn borrow(&self) -> Result<Transaction, Error> {
+        match self.sessions.mode {
+            Mode::Pooled => self.begin_with("BEGIN", "").await,
+            _ => Ok(Transaction(ConnectionGuard {
+                connection: self.connections.acquire().await?,
+                in_transaction: false,
+            })),
+        }
     }
 }
 
@@ -51,7 +76,9 @@ impl<'p> Executor<'p> for &'p Pool {
         E: 'q + Execute<'q, Any>,
     {
         let all = async move {
-            let steps: Vec<_> = bounded(self.borrow().await?.connection.fetch_many(query).try_collect()).await?;
+            let mut borrowed = self.borrow().await?;
+            let steps: Vec<_> = self.run(borrowed.fetch_many(query).try_collect()).await?;
+            borrowed.commit().await?;
             Ok(stream::iter(steps).map(Ok))
         };
         all.try_flatten_stream().boxed()
@@ -62,14 +89,19 @@ impl<'p> Executor<'p> for &'p Pool {
         'p: 'e,
         E: 'q + Execute<'q, Any>,
     {
-        async move { bounded(self.borrow().await?.connection.fetch_optional(query)).await }.boxed()
+        let one = async move {
+            let mut borrowed = self.borrow().await?;
+            let row = self.run(borrowed.fetch_optional(query)).await?;
+            borrowed.commit().await.map(|()| row)
+        };
+        one.boxed()
     }
 
     fn prepare_with<'e>(self, sql: SqlStr, parameters: &'e [AnyTypeInfo]) -> BoxFuture<'e, Result<AnyStatement, Error>>
     where
         'p: 'e,
     {
-        async move { bounded(self.borrow().await?.connection.prepare_with(sql, parameters)).await }.boxed()
+        async move { bounded(self.borrow().await?.prepare_with(sql, parameters)).await }.boxed()
     }
 }
 
@@ -78,7 +110,9 @@ pub struct Transaction(ConnectionGuard);
 
 impl Transaction {
     pub async fn commit(mut self) -> Result<(), Error> {
-        bounded(sqlx::raw_sql("COMMIT").execute(&mut *self)).await?;
+        if self.0.in_transaction {
+            bounded(sqlx::raw_sql("COMMIT").execute(&mut *self)).await?;
+        }
         self.0.in_transaction = false;
         Ok(())
     }

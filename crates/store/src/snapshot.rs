@@ -12,8 +12,8 @@ use crate::{
 
 /// Copies a database as it stands at one moment into the folder `to`. Writers do not wait for it.
 pub async fn snapshot(from: &Path, service: &'static str, to: &Path) -> Result<(), OpenError> {
-    let target = Target::new(&Location::Folder(from.into()), service, "ro")?;
-    let mut connection = target.connect("").await?;
+    let mut target = Target::new(&Location::Folder(from.into()), service, "ro")?;
+    let (mut connection, _) = target.connect().await?;
     let copy = async {
         let file = std::path::absolute(database_file(to, service))?;
         create_private(&file)?;

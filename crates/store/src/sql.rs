@@ -1,18 +1,17 @@
 //! One service's database: a SQLite file, or a schema of its own in PostgreSQL. Commits are durable in both.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::{Arc, atomic::AtomicBool};
 
-use sqlx::Connection;
+use sqlx::{AssertSqlSafe, Connection};
 
 use crate::{
     error::OpenError,
     location::{Dialect, Location, create_private, database_file},
+    migrate::Migration,
     pool::{Pool, Transaction},
     sqlite::SqlitePool,
-    target::{Migration, Target},
+    target::Target,
 };
-
-const HEALTH_CHECK_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
 pub struct Database {
@@ -21,10 +20,11 @@ pub struct Database {
     /// SQLite only: a pool of readers and one writer that bypass sqlx.
     direct: Option<[Arc<SqlitePool>; 2]>,
     dialect: Dialect,
+    pub(crate) was_full: Arc<AtomicBool>,
 }
 
 impl Database {
-    /// Connects and migrates. Replicas may race here: PostgreSQL's advisory lock lets one migrate at a time.
+    /// Connects and migrates. Replicas may race here.
     pub async fn open(location: &Location, service: &'static str, steps: &[Migration]) -> Result<Self, OpenError> {
         let mut direct = None;
         if let Location::Folder(folder) = location {
@@ -36,15 +36,16 @@ impl Database {
                 cause: error.to_string(),
             })?;
         }
-        let target = Target::new(location, service, "rw")?;
-        let mut connection = target.connect(&target.session_settings()).await?;
-        target.migrate(&mut connection, steps).await?;
+        let mut target = Target::new(location, service, "rw")?;
+        let (mut connection, sessions) = target.connect().await?;
+        sessions.open(&mut connection).await.map_err(|error| target.failure(&error))?;
+        target.migrate(&mut connection, &sessions, steps).await?;
         // The pools open their own connections, so a failure to close this one is harmless.
         let _ = connection.close().await;
-        let readers = target.pool(if target.dialect == Dialect::Sqlite { 4 } else { 8 });
+        let readers = target.pool(&sessions, if target.dialect == Dialect::Sqlite { 4 } else { 8 });
         // SQLite has one writer at a time. Queueing for one connection is fair, which its busy handler is not.
-        let writers = if target.dialect == Dialect::Sqlite { target.pool(1) } else { target.pool(4) };
-        Ok(Self { readers, writers, direct, dialect: target.dialect })
+        let writers = target.pool(&sessions, if target.dialect == Dialect::Sqlite { 1 } else { 4 });
+        Ok(Self { readers, writers, direct, dialect: target.dialect, was_full: Arc::default() })
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -74,50 +75,47 @@ impl Database {
     /// Begins a change. In SQLite it runs alone; in PostgreSQL it is READ COMMITTED, so lock what you read.
     pub async fn begin(&self) -> Result<Transaction, sqlx::Error> {
         match self.dialect {
-            Dialect::Sqlite => self.writers.begin_with("BEGIN IMMEDIATE").await,
-            Dialect::Postgres => self.writers.begin_with("BEGIN").await,
+            Dialect::Sqlite => self.writers.begin_with("BEGIN IMMEDIATE", "").await,
+            Dialect::Postgres => self.writers.begin_with("BEGIN", "").await,
         }
     }
 
-    pub async fn answers(&self) -> bool {
-        matches!(
-            tokio::time::timeout(HEALTH_CHECK_TIMEOUT, sqlx::query("SELECT 1").execute(&self.readers)).await,
-            Ok(Ok(_))
-        )
+    /// Has later work use new connections, which go to where the database's address leads now.
+    pub fn renew_connections(&self) {
+        self.readers.sessions.renew();
+    }
+
+    /// Both databases keep replaced and deleted rows in their files for a while. This removes those of `table`, or
+    /// fails if the database is too busy. In PostgreSQL it rewrites the table, whose primary key has the default name.
+    pub async fn erase_old_rows(&self, table: &'static str) -> Result<(), sqlx::Error> {
+        if self.dialect == Dialect::Postgres {
+            // Other statements on the table queue behind this one while it waits for its lock.
+            let mut change = self.writers.begin_with("BEGIN", "SET LOCAL lock_timeout = '1s'").await?;
+            sqlx::raw_sql(AssertSqlSafe(format!("CLUSTER {table} USING {table}_pkey"))).execute(&mut *change).await?;
+            return change.commit().await;
+        }
+        // `secure_delete` has overwritten them in the pages that this moves out of the write-ahead log.
+        match sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(&self.writers).await? {
+            0_i64 => Ok(()),
+            _ => Err(std::io::Error::other("the database is busy").into()),
+        }
+    }
+
+    /// Like [`Self::erase_old_rows`], but also for rows that SQLite deleted without overwriting them. It has no time limit.
+    pub async fn rewrite(&self, tables: &[&'static str]) -> Result<(), sqlx::Error> {
+        if self.dialect == Dialect::Sqlite {
+            sqlx::raw_sql("VACUUM").execute(&self.writers.connections).await?;
+        }
+        for table in tables {
+            self.erase_old_rows(table).await?;
+        }
+        Ok(())
     }
 
     pub async fn close(&self) {
-        tokio::join!(self.readers.0.close(), self.writers.0.close());
+        tokio::join!(self.readers.connections.close(), self.writers.connections.close());
         for pool in self.direct.iter().flatten() {
             pool.close().await;
         }
-    }
-}
-
-/// Fails if the service's data is of a later format than `steps` lead to. It changes and creates no data.
-pub async fn refuse_newer(location: &Location, service: &'static str, steps: &[Migration]) -> Result<(), OpenError> {
-    if matches!(location, Location::Folder(folder) if !database_file(folder, service).exists()) {
-        return Ok(());
-    }
-    let target = Target::new(location, service, "ro")?;
-    let (settings, tables) = match target.dialect {
-        Dialect::Sqlite => (String::new(), "SELECT COUNT(*) FROM sqlite_schema WHERE name = '_sqlx_migrations'"),
-        Dialect::Postgres => (target.session_settings(), "SELECT COUNT(to_regclass('_sqlx_migrations'))"),
-    };
-    let mut connection = target.connect(&settings).await?;
-    let version = async {
-        let found: i64 = match sqlx::query_scalar(tables).fetch_one(&mut connection).await? {
-            0_i64 => 0,
-            _ => {
-                let newest = sqlx::query_scalar("SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations");
-                newest.fetch_one(&mut connection).await?
-            }
-        };
-        connection.close().await.map(|()| found)
-    };
-    match version.await {
-        Ok(found) if found <= steps.len() as i64 => Ok(()),
-        Ok(found) => Err(OpenError::Newer { store: target.store, service, found, known: steps.len() }),
-        Err(error) => Err(target.failure(error.to_string())),
     }
 }

@@ -119,6 +119,10 @@ impl SqlitePool {
         }
     }
 
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.permits.available_permits() < self.size as usize || !self.idle.lock().is_empty()
+    }
+
     fn connect(&self) -> rusqlite::Result<SqliteConnection> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(&self.file, flags)?;

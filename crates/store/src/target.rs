@@ -1,39 +1,31 @@
-//! Reaching one database through sqlx: its URL, each session's settings, migrating it, and what a failure means.
+//! Reaching one database through sqlx: its URL, whether a pooler stands in between, and what a failure means.
 
-use std::{io, path::Path, time::Duration};
+use std::{io, path::Path, sync::Arc, time::Duration};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::ExposeSecret;
 use sqlx::{
-    AnyConnection, AssertSqlSafe, ConnectOptions, Connection, SqlSafeStr,
+    AnyConnection, AssertSqlSafe, ConnectOptions, Connection, Row,
     any::{AnyConnectOptions, AnyPoolOptions},
-    migrate::{MigrateError, MigrationType, Migrator},
 };
 
 use crate::{
     error::{OpenError, address},
     location::{Dialect, Location, database_file},
     pool::Pool,
-    sqlite::DURABLE,
+    session::{DIRECT_MARKER, Mode, Sessions},
 };
 
 const VARIABLE: &str = "TOOLGATE_DATABASE_URL";
 /// For opening a connection, and for getting one from a pool.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
-
-/// One step of a service's schema. Its position in the list, from 1, is the format version that it leads to.
-///
-/// It is written for SQLite; for PostgreSQL, `BLOB` becomes `BYTEA`, `TEXT` gets byte order, and `WITHOUT ROWID` goes.
-#[derive(Clone, Copy, Debug)]
-pub struct Migration {
-    pub name: &'static str,
-    pub sql: &'static str,
-}
+/// How pgbouncer refuses a setting that sqlx always sends.
+const UNSUPPORTED_PARAMETER: &str = "unsupported startup parameter: ";
 
 pub(crate) struct Target {
     options: AnyConnectOptions,
     pub dialect: Dialect,
-    service: &'static str,
+    pub service: &'static str,
     /// How errors name the store.
     pub store: String,
 }
@@ -67,91 +59,80 @@ impl Target {
         Ok(Self { options, dialect, service, store })
     }
 
-    fn schema(&self) -> String {
+    pub fn schema(&self) -> String {
         format!("toolgate_{}", self.service)
     }
 
-    pub fn session_settings(&self) -> String {
-        match self.dialect {
-            Dialect::Sqlite => DURABLE.to_owned(),
-            // A replica that freezes inside a transaction must not keep its locks from the others.
-            Dialect::Postgres => format!(
-                "SET search_path = {}; SET client_min_messages = warning; \
-                 SET idle_in_transaction_session_timeout = '10s'; \
-                 SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
-                self.schema()
-            ),
+    /// Makes the first connection, which has no settings yet, and learns from it how to make the others.
+    pub async fn connect(&mut self) -> Result<(AnyConnection, Arc<Sessions>), OpenError> {
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, self.find_mode()).await;
+        let late = |_| io::Error::other(format!("no answer in {} s", CONNECT_TIMEOUT.as_secs())).into();
+        let (connection, mode) = connected.map_err(late).flatten().map_err(|error| self.failure(&error))?;
+        Ok((connection, Arc::new(Sessions::new(mode, self.schema()))))
+    }
+
+    async fn find_mode(&mut self) -> sqlx::Result<(AnyConnection, Mode)> {
+        if self.dialect == Dialect::Sqlite {
+            return Ok((self.options.connect().await?, Mode::Sqlite));
         }
-    }
-
-    pub async fn connect(&self, settings: &str) -> Result<AnyConnection, OpenError> {
-        let attempt = async {
-            let mut connection = self.options.connect().await?;
-            sqlx::raw_sql(AssertSqlSafe(settings)).execute(&mut connection).await?;
-            Ok::<_, sqlx::Error>(connection)
-        };
-        let cause = match tokio::time::timeout(CONNECT_TIMEOUT, attempt).await {
-            Ok(Ok(connection)) => return Ok(connection),
-            Ok(Err(error)) if self.dialect == Dialect::Postgres && !is_transient(&error) => {
-                let (store, cause) = (self.store.clone(), error.to_string());
-                return Err(OpenError::Refused { store, variable: VARIABLE, cause });
-            }
-            Ok(Err(sqlx::Error::Io(error))) => error.to_string(),
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => format!("no answer in {} s", CONNECT_TIMEOUT.as_secs()),
-        };
-        Err(self.failure(cause))
-    }
-
-    pub fn failure(&self, cause: String) -> OpenError {
-        let store = self.store.clone();
-        match self.dialect {
-            Dialect::Sqlite => OpenError::Unopenable { store, cause },
-            Dialect::Postgres => OpenError::Unreachable { store, variable: VARIABLE, cause },
-        }
-    }
-
-    pub async fn migrate(&self, connection: &mut AnyConnection, steps: &[Migration]) -> Result<(), OpenError> {
-        let migrations = (1..).zip(steps).map(|(version, step)| {
-            // A checkout with CRLF line ends must give the same checksum.
-            let sql = step.sql.replace('\r', "");
-            let sql = match self.dialect {
-                Dialect::Sqlite => sql,
-                Dialect::Postgres => {
-                    sql.replace(" BLOB", " BYTEA").replace(" TEXT", " TEXT COLLATE \"C\"").replace(" WITHOUT ROWID", "")
+        let marked = self.options_with(&format!("options[{DIRECT_MARKER}]"), "on");
+        match marked.connect().await {
+            Ok(mut connection) => {
+                let ask = AssertSqlSafe(format!("SELECT current_setting('{DIRECT_MARKER}', true) IS NOT NULL"));
+                if sqlx::raw_sql(ask).fetch_one(&mut connection).await?.try_get(0)? {
+                    self.options = marked;
+                    return Ok((connection, Mode::Direct));
                 }
-            };
-            let sql = AssertSqlSafe(sql).into_sql_str();
-            sqlx::migrate::Migration::new(version, step.name.into(), MigrationType::Simple, sql, false)
-        });
-        let mut migrator = Migrator::with_migrations(migrations.collect());
-        if self.dialect == Dialect::Postgres {
-            migrator.create_schema(self.schema());
+                connection.close().await?;
+            }
+            // A violation of the protocol, or a missing feature: the two ways in which poolers refuse the marker.
+            Err(sqlx::Error::Database(error)) if matches!(error.code().as_deref(), Some("08P01" | "0A000")) => {}
+            Err(error) => return Err(error),
         }
-        let (store, service) = (self.store.clone(), self.service);
-        migrator.run_direct(None, connection, false).await.map_err(|error| match error {
-            MigrateError::VersionMissing(found) => OpenError::Newer { store, service, found, known: steps.len() },
-            other => OpenError::Migration { store, service, cause: other.to_string() },
-        })
+        self.options = self.options_with("statement-cache-capacity", "0");
+        Ok((self.options.connect().await?, Mode::Pooled))
     }
 
-    pub fn pool(&self, connections: u32) -> Pool {
-        let settings = self.session_settings();
-        let options = AnyPoolOptions::new()
+    fn options_with(&self, name: &str, value: &str) -> AnyConnectOptions {
+        let mut options = self.options.clone();
+        options.database_url.query_pairs_mut().append_pair(name, value);
+        options
+    }
+
+    pub fn failure(&self, error: &sqlx::Error) -> OpenError {
+        let (store, variable) = (self.store.clone(), VARIABLE);
+        let cause = if let sqlx::Error::Io(error) = error { error.to_string() } else { error.to_string() };
+        match (self.dialect, cause.split_once(UNSUPPORTED_PARAMETER)) {
+            (Dialect::Sqlite, _) => OpenError::Unopenable { store, cause },
+            (_, Some((_, rest))) => {
+                OpenError::Pooler { store, parameter: rest.split(' ').next().unwrap_or_default().into() }
+            }
+            _ if is_transient(error) => OpenError::Unreachable { store, variable, cause },
+            _ => OpenError::Refused { store, variable, cause },
+        }
+    }
+
+    pub fn pool(&self, sessions: &Arc<Sessions>, connections: u32) -> Pool {
+        let (checking, opening) = (sessions.clone(), sessions.clone());
+        let mut options = AnyPoolOptions::new()
             .max_connections(connections)
             .acquire_timeout(CONNECT_TIMEOUT)
             .test_before_acquire(false)
-            .before_acquire(|connection, state| {
+            .before_acquire(move |connection, state| {
+                let is_current = checking.may_reuse(state.age);
                 // An idle connection may have been cut, so ping it. One that was just used is known to work.
-                Box::pin(
-                    async move { Ok(state.idle_for < Duration::from_millis(250) || connection.ping().await.is_ok()) },
-                )
+                let is_warm = state.idle_for < Duration::from_millis(250);
+                Box::pin(async move { Ok(is_current && (is_warm || connection.ping().await.is_ok())) })
             })
             .after_connect(move |connection, _| {
-                let settings = AssertSqlSafe(settings.clone());
-                Box::pin(async move { sqlx::raw_sql(settings).execute(connection).await.map(drop) })
+                let sessions = opening.clone();
+                Box::pin(async move { sessions.open(connection).await })
             });
-        Pool(options.connect_lazy_with(self.options.clone()))
+        // SQLite removes its write-ahead log, and the room reserved in it, when the last connection closes.
+        if self.dialect == Dialect::Sqlite {
+            options = options.idle_timeout(None).max_lifetime(None);
+        }
+        Pool { connections: options.connect_lazy_with(self.options.clone()), sessions: sessions.clone() }
     }
 }
 
@@ -168,6 +149,12 @@ fn is_transient(error: &sqlx::Error) -> bool {
     match error {
         // These three kinds are caused by bad certificates or unreadable certificate files.
         sqlx::Error::Io(error) => !matches!(error.kind(), InvalidData | NotFound | PermissionDenied),
+        // pgbouncer gives all its errors the code of a broken connection.
+        sqlx::Error::Database(error)
+            if ["authentication failed", "no such"].iter().any(|it| error.message().contains(it)) =>
+        {
+            false
+        }
         // The classes of a broken connection, a lack of resources, and a server that is starting or stopping.
         sqlx::Error::Database(error) => {
             error.code().is_some_and(|code| matches!(code.get(..2), Some("08" | "53" | "57")))

@@ -18,14 +18,22 @@ use super::{
 type Answer<T> = Result<Json<T>, ApiError>;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Actions {
     actions: Vec<Card>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    next_page_token: String,
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Filter {
     status: Option<String>,
+    #[serde(default)]
+    page_token: String,
 }
+
+type Filtered = Result<Query<Filter>, QueryRejection>;
 
 /// Unknown fields are refused, so that a client cannot send edited arguments and believe that they ran.
 #[derive(Deserialize)]
@@ -34,18 +42,24 @@ pub struct DecisionBody {
     approval_token: String,
 }
 
-pub async fn of_person(person: Extension<Person>, filter: Result<Query<Filter>, QueryRejection>) -> Answer<Actions> {
+pub async fn of_person(person: Extension<Person>, filter: Filtered) -> Answer<Actions> {
     let Query(filter) = filter.map_err(|rejection| ApiError::invalid(rejection.body_text()))?;
     let status = filter.status.map_or(Some(ActionStatus::Unspecified), |name| ActionStatus::from_name(&name));
     let status = status.ok_or_else(|| {
         let names: Vec<_> = ActionStatus::ALL.iter().map(|status| status.name()).collect();
         ApiError::invalid(format!("`status` must be one of: {}", names.join(", ")))
     })?;
-    list(&person, String::new(), status).await
+    list(
+        &person,
+        pb::ListOwnActionsRequest { status: status.into(), page_token: filter.page_token, ..Default::default() },
+    )
+    .await
 }
 
-pub async fn of_chat(person: Extension<Person>, Id(session_id): Id) -> Answer<Actions> {
-    let listed = list(&person, session_id.clone(), ActionStatus::Unspecified).await?;
+pub async fn of_chat(person: Extension<Person>, Id(session_id): Id, filter: Filtered) -> Answer<Actions> {
+    let Query(Filter { page_token, .. }) = filter.map_err(|rejection| ApiError::invalid(rejection.body_text()))?;
+    let listed =
+        list(&person, pb::ListOwnActionsRequest { session_id: session_id.clone(), page_token, status: 0 }).await?;
     // Only the assistant can tell a chat without actions from one that is not this person's.
     if listed.actions.is_empty() {
         person.assistant.get_transcript(person.credential.request(pb::GetTranscriptRequest { session_id })).await?;
@@ -53,10 +67,12 @@ pub async fn of_chat(person: Extension<Person>, Id(session_id): Id) -> Answer<Ac
     Ok(listed)
 }
 
-async fn list(person: &Person, session_id: String, status: ActionStatus) -> Answer<Actions> {
-    let request = person.credential.request(pb::ListOwnActionsRequest { session_id, status: status.into() });
-    let actions = person.gating.list_own_actions(request).await?.into_inner().actions;
-    Ok(Json(Actions { actions: actions.into_iter().map(Card::from).collect() }))
+async fn list(person: &Person, search: pb::ListOwnActionsRequest) -> Answer<Actions> {
+    let page = person.gating.list_own_actions(person.credential.request(search)).await?.into_inner();
+    Ok(Json(Actions {
+        actions: page.actions.into_iter().map(Card::from).collect(),
+        next_page_token: page.next_page_token,
+    }))
 }
 
 pub async fn approve(person: Extension<Person>, Id(id): Id, Input(body): Input<DecisionBody>) -> Answer<Card> {
@@ -90,6 +106,9 @@ fn conflict(action: pb::OwnAction) -> ApiError {
     let (reason, message) = match status {
         ActionStatus::Refused => (refusal, card.message.clone().unwrap_or_else(|| "the gate refused it".into())),
         ActionStatus::Expired => ("expired", "the action has expired and did not run; ask for it again".into()),
+        ActionStatus::Unknown => {
+            ("already_decided", "the action may have run; check in the app before asking again".into())
+        }
         _ => ("already_decided", format!("the action was decided before; its status is {}", status.name())),
     };
     ApiError::new(StatusCode::CONFLICT, reason, message).about(card)

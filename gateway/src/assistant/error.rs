@@ -7,7 +7,7 @@ use axum::{
 use http::{StatusCode, header};
 use serde::Serialize;
 use tonic::{Code, Status};
-use toolgate_proto::{Named, Reason, Remote, is_own_unavailable};
+use toolgate_proto::{Named, Reason, Remote, is_own_unavailable, is_paused};
 
 use super::card::Card;
 use crate::{
@@ -86,6 +86,7 @@ impl ApiError {
 impl From<Status> for ApiError {
     fn from(status: Status) -> Self {
         let (http, reason) = match status.code() {
+            _ if is_paused(&status) => return Self::unavailable(status.message()),
             Code::InvalidArgument | Code::OutOfRange => return Self::invalid(status.message()),
             Code::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
             Code::PermissionDenied => (StatusCode::FORBIDDEN, "forbidden"),

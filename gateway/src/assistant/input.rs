@@ -3,6 +3,7 @@
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use http::{StatusCode, request::Parts};
 use serde::de::DeserializeOwned;
+use toolgate_limits::{parsed_size, parsed_size_limit};
 
 use super::error::ApiError;
 use crate::{
@@ -41,6 +42,9 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Input<T> {
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         if is_too_deep(json) {
             return Err(ApiError::invalid(format!("the JSON is nested deeper than the limit of {MAX_DEPTH} levels")));
+        }
+        if parsed_size(json) > parsed_size_limit(json.len()) {
+            return Err(ApiError::invalid("the JSON holds too many small values; send only the chat's newest message"));
         }
         let input = serde_json::from_slice(json);
         input.map(Self).map_err(|error| ApiError::invalid(format!("the body is not valid: {:.300}", error.to_string())))

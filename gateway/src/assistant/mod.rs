@@ -24,7 +24,6 @@ use axum::{
     routing::any,
 };
 use http::{HeaderValue, StatusCode, header};
-use toolgate_limits::Budget;
 use toolgate_proto::{Assistant, Gating};
 use url::Url;
 
@@ -37,7 +36,6 @@ pub struct Services {
     pub gating: Gating,
     pub assistant: Assistant,
     pub public_url: Arc<Url>,
-    pub memory: Budget,
 }
 
 pub fn routes(services: Services) -> Router {

@@ -33,18 +33,28 @@ pub async fn admit(State(services): State<Services>, mut request: Request, next:
                 return ApiError::unavailable(in_flight::OVER_BUDGET).with_body_unread().into_response();
             }
             request.extensions_mut().insert(person);
-            in_flight::until_sent(next.run(request).await, charge).await
+            let only_reads = request.method().is_safe();
+            let response = next.run(request).await;
+            match in_flight::large_length(&response) {
+                Some(length) if only_reads && !charge.grow(length) => {
+                    ApiError::unavailable(in_flight::OVER_BUDGET).into_response()
+                }
+                _ => in_flight::until_sent(response, charge).await,
+            }
         }
         Err(error) => error.with_body_unread().into_response(),
     }
 }
 
 async fn identify(services: Services, method: &Method, headers: &HeaderMap) -> Result<(Person, Charge), ApiError> {
-    let Services { gating, assistant, public_url, memory } = services;
+    let Services { gating, assistant, public_url } = services;
     let token = token(method, headers, &public_url)?;
     let credential = Bearer::new(token)?;
     match gating.get_assistant_settings(credential.request(GetAssistantSettingsRequest {})).await {
-        Ok(_) => Ok((Person { gating, assistant, credential }, memory.open(token))),
+        Ok(settings) => {
+            let charge = in_flight::charge_to(&settings.into_inner().caller.unwrap_or_default());
+            Ok((Person { gating, assistant, credential }, charge))
+        }
         Err(status) if status.code() == Code::PermissionDenied => {
             Err(ApiError::new(StatusCode::FORBIDDEN, Reason::AdminOnly.name(), status.message()))
         }

@@ -53,11 +53,11 @@ pub fn routes() -> Vec<Route> {
         }),
         Route::get("/sessions/{id}/actions", actions::of_chat, Operation {
             id: "listChatActions", summary: "List a chat's actions",
-            parameters: &["ChatId"], answer: "Actions", errors: &[404], ..plain()
+            parameters: &["ChatId", "PageToken"], answer: "Actions", errors: &[404], ..plain()
         }),
         Route::get("/actions", actions::of_person, Operation {
             id: "listActions", summary: "List your actions, from the assistant and from MCP",
-            parameters: &["Status"], answer: "Actions", ..plain()
+            parameters: &["Status", "PageToken"], answer: "Actions", ..plain()
         }),
         Route::post("/actions/{id}/approve", actions::approve, Operation {
             id: "approveAction", summary: "Check a parked call again, and run it once", ..decision()

@@ -26,13 +26,25 @@ pub fn routes() -> Vec<Route> {
     ]
 }
 
-async fn list(State(console): State<Console>, person: Person) -> Result<Page, Error> {
-    let request = pb::ListOwnActionsRequest { status: ActionStatus::Pending.into(), ..Default::default() };
-    let actions = console.gating.list_own_actions(person.bearer.request(request)).await?.into_inner().actions;
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Listing {
+    /// Where a later page begins.
+    before: String,
+}
+
+async fn list(State(console): State<Console>, person: Person, Query(listing): Query<Listing>) -> Result<Page, Error> {
+    let request = pb::ListOwnActionsRequest {
+        status: ActionStatus::Pending.into(),
+        page_token: listing.before,
+        ..Default::default()
+    };
+    let pb::ListOwnActionsResponse { actions, next_page_token } =
+        console.gating.list_own_actions(person.bearer.request(request)).await?.into_inner();
     let body = html! {
         h1 { "Approvals" }
         p.lead { "High-risk calls that an AI has asked to make as you. None of them runs until you approve it." }
-        @if actions.is_empty() {
+        @if actions.is_empty() && next_page_token.is_empty() {
             p.empty { "Nothing is waiting for you." }
         } @else {
             div.table { table.stacks {
@@ -51,6 +63,9 @@ async fn list(State(console): State<Console>, person: Person) -> Result<Page, Er
                     }
                 }
             } }
+        }
+        @if !next_page_token.is_empty() {
+            p { a.button href={ (person.link(HOME)) "&before=" (next_page_token) } { "Older calls" } }
         }
     };
     Ok(Page::new(&person, "Approvals", body))
@@ -185,7 +200,8 @@ fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
 fn last_run_notice(run: pb::LastRun) -> Markup {
     let (ran, outcome) = match run.status() {
         ActionStatus::Errored => ("was last tried", ", and failed"),
-        ActionStatus::Running | ActionStatus::Unknown => ("last ran", ", and its outcome is not known"),
+        ActionStatus::Running => ("last ran", ", and its outcome is not known"),
+        ActionStatus::Unknown => ("may have run", ""),
         _ => ("last ran", ""),
     };
     notice(
@@ -212,9 +228,7 @@ fn status_notice(action: &OwnAction) -> Markup {
         ActionStatus::Expired => (Tone::Plain, "Expired. Nothing ran; ask again if you still want it."),
         ActionStatus::Refused => (Tone::Bad, "Refused by toolgate. Nothing ran."),
         ActionStatus::Errored => (Tone::Bad, "Approved, but the call failed."),
-        ActionStatus::Unknown => {
-            (Tone::Warn, "Approved, but the outcome is unknown. Check in the app before trying again.")
-        }
+        ActionStatus::Unknown => (Tone::Warn, "This call may have run, and its outcome is unknown."),
         // No parked call has these, unless gating is newer than this gateway.
         ActionStatus::Unspecified | ActionStatus::AutoRun | ActionStatus::Previewed | ActionStatus::Confirmed => {
             (Tone::Warn, "The console does not know this status. Check in the app before trying again.")

@@ -4,7 +4,7 @@ use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use maud::{Markup, html};
 use tonic::{Code, Status};
-use toolgate_proto::BadEnum;
+use toolgate_proto::{BadEnum, is_paused};
 
 use super::{HOME, Page, Person, session::not_you, words::sentence};
 use crate::retry_after::{retry_after_header, retry_after_ms};
@@ -37,6 +37,7 @@ impl Error {
 impl From<Status> for Error {
     fn from(status: Status) -> Self {
         let http = match status.code() {
+            _ if is_paused(&status) => StatusCode::SERVICE_UNAVAILABLE,
             Code::InvalidArgument | Code::OutOfRange => StatusCode::BAD_REQUEST,
             Code::Unauthenticated | Code::PermissionDenied => StatusCode::FORBIDDEN,
             Code::NotFound => StatusCode::NOT_FOUND,

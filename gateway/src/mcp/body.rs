@@ -3,6 +3,7 @@
 use axum::body::{Body, HttpBody};
 use http::{HeaderMap, StatusCode};
 use http_body_util::BodyExt;
+use toolgate_limits::Charge;
 
 use super::{Client, failure::Failure};
 use crate::{
@@ -14,18 +15,24 @@ use crate::{
 const MAX_BYTES: usize = 4 << 20;
 const TOO_LARGE: BodyError = BodyError::TooLarge { limit: MAX_BYTES };
 
-pub async fn read(headers: &HeaderMap, body: Body, client: &mut Client) -> Result<Vec<u8>, Failure> {
+pub async fn read(
+    headers: &HeaderMap,
+    body: Body,
+    client: &mut Client,
+    charge: &mut Charge,
+) -> Result<Vec<u8>, Failure> {
     if !is_of_type(headers, "application/json") {
         return Err(Failure::http(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send `Content-Type: application/json`"));
     }
     if body.size_hint().lower() > MAX_BYTES as u64 {
         return Err(TOO_LARGE.into());
     }
-    tokio::time::timeout(CLIENT_TIMEOUT, collect(body, client)).await.map_err(|_| BodyError::Late)?
+    tokio::time::timeout(CLIENT_TIMEOUT, collect(body, client, charge)).await.map_err(|_| BodyError::Late)?
 }
 
-async fn collect(mut body: Body, client: &mut Client) -> Result<Vec<u8>, Failure> {
+async fn collect(mut body: Body, client: &mut Client, charge: &mut Charge) -> Result<Vec<u8>, Failure> {
     let (mut bytes, weight) = (Vec::new(), in_flight::weight(&body, MAX_BYTES));
+    let announced = body.size_hint().lower() as usize;
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|_| BodyError::CutShort)?;
         let Some(data) = frame.data_ref() else { continue };
@@ -35,8 +42,8 @@ async fn collect(mut body: Body, client: &mut Client) -> Result<Vec<u8>, Failure
         }
         // No more than this is held for a client whose token has not been checked.
         if (bytes.len()..length).contains(&in_flight::SMALL_BYTES) {
-            client.authenticate().await?;
-            client.charge.grow(weight).then_some(()).ok_or_else(Failure::over_budget)?;
+            *charge = client.take_memory(weight).await?;
+            bytes.reserve_exact(announced.saturating_sub(bytes.len()));
         }
         bytes.extend_from_slice(data);
     }

@@ -4,21 +4,26 @@ use rmcp::model::JsonObject;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use tonic::{Code, Status};
+use toolgate_limits::{Budget, Charge};
 use toolgate_proto::{
-    CallToolRequest, CallToolResponse, Named, Reason, Refusal, Remote, Source, Surface, call_tool_response::Outcome,
+    CallToolRequest, CallToolResponse, Named, Reason, Refusal, Remote, Source, Surface, ToolResult,
+    call_tool_response::Outcome,
 };
 
 use super::{
-    Client, elicitation,
+    Client, LARGE_ANSWER_BYTES, elicitation,
     envelope::Envelope,
     failure::{Failure, UNAVAILABLE},
     results::SERVER_META,
     version::Era,
 };
-use crate::timeouts::CALL_TIMEOUT;
+use crate::{in_flight, timeouts::CALL_TIMEOUT};
 
 const OUTCOME_UNKNOWN: &str =
     "the answer to this call was lost, and the call may have taken effect; check in the app before trying again";
+
+const LEFT_OUT: &str = "The call was made, and succeeded. Its large answer is left out, because too many of this user's \
+    large answers are still unread. Do not repeat a change; a read can be repeated shortly.";
 
 /// The future borrows nothing, so that it can outlive the request's body.
 pub fn send(
@@ -48,6 +53,26 @@ pub fn send(
             }
         }
     }
+}
+
+/// Takes memory for a large result, or else leaves its text out. It is never refused, since it may report a change.
+pub async fn make_room(client: &mut Client, response: &mut CallToolResponse) -> Option<Charge> {
+    let Some(Outcome::Result(result)) = &mut response.outcome else { return None };
+    if result.text.len() <= LARGE_ANSWER_BYTES {
+        return None;
+    }
+    // The token may have been revoked since the call. All whose user is not known share one holder.
+    let mut charge = client.authenticate().await.map_or_else(|_| Budget::of_process().open(()), in_flight::charge_to);
+    if charge.grow(written_size(&result.text)) {
+        return Some(charge);
+    }
+    *result = ToolResult { text: LEFT_OUT.into(), notes: std::mem::take(&mut result.notes), ..Default::default() };
+    None
+}
+
+/// Room for the text twice, and for the escapes of ordinary JSON.
+fn written_size(text: &str) -> usize {
+    text.len() * 9 / 4 + 256
 }
 
 /// A call that may have reached gating may have reached the app, whatever the status code says.
@@ -106,8 +131,7 @@ pub fn write_result(out: &mut Vec<u8>, response: CallToolResponse, era: Era) -> 
             (refusal.message, false)
         }
     };
-    // Room for the text twice, and for the escapes of ordinary JSON.
-    out.reserve(text.len() * 9 / 4 + 256);
+    out.reserve(written_size(&text));
     out.extend_from_slice(br#"{"content":[{"type":"text","text":"#);
     serde_json::to_writer(&mut *out, &text)?;
     if !notes.is_empty() {

@@ -8,7 +8,7 @@ use rmcp::model::{ErrorCode, ErrorData};
 use serde::Serialize;
 use serde_json::{json, value::RawValue};
 use tonic::{Code, Status};
-use toolgate_proto::{Named, Reason};
+use toolgate_proto::{Named, Reason, is_paused};
 
 use crate::{body::BodyError, in_flight::OVER_BUDGET, retry_after};
 
@@ -50,7 +50,7 @@ impl Failure {
         Self::unavailable(OVER_BUDGET)
     }
 
-    fn unavailable(message: &'static str) -> Self {
+    fn unavailable(message: impl Into<Cow<'static, str>>) -> Self {
         let data = json!({ "toolgate/reason": Reason::Unavailable.name() });
         Self::new(StatusCode::SERVICE_UNAVAILABLE, ErrorData::internal_error(message, Some(data)))
     }
@@ -97,6 +97,9 @@ impl From<Status> for Failure {
         }
         if status.code() == Code::ResourceExhausted {
             return Self::rate_limited(&status);
+        }
+        if is_paused(&status) {
+            return Self::unavailable(status.message().to_owned());
         }
         tracing::warn!(%status, "gating did not answer");
         Self::unavailable(UNAVAILABLE)

@@ -26,19 +26,26 @@ use rmcp::model::{ErrorCode, ErrorData, JsonObject};
 use serde_json::value::RawValue;
 use tonic::Status;
 use toolgate_limits::{Budget, Charge};
-use toolgate_proto::{Bearer, Gating, ListToolsRequest, Surface, WhoAmIRequest};
+use toolgate_proto::{Bearer, Caller, Gating, ListToolsRequest, Surface, WhoAmIRequest};
 use toolgate_telemetry::trace::SpanExt;
 use tracing::Instrument;
 use url::Url;
 
 pub use self::envelope::{MAX_DEPTH, is_too_deep};
-use self::{envelope::Envelope, failure::Failure, progress::Reply, version::Era};
+use self::{
+    envelope::Envelope,
+    failure::Failure,
+    progress::{Message, Reply},
+    version::Era,
+};
 use crate::{credentials, in_flight, oauth::Issuer};
 
-pub fn routes(gating: Gating, public_url: &Url, memory: Budget) -> Router {
+/// An answer past this size needs room in its user's share of memory. A smaller one only counts against its token.
+const LARGE_ANSWER_BYTES: usize = 256 << 10;
+
+pub fn routes(gating: Gating, public_url: &Url) -> Router {
     let issuer = Issuer::at(public_url);
-    let endpoint =
-        Endpoint { gating, public_url: public_url.as_str().into(), resource: issuer.resource(), issuer, memory };
+    let endpoint = Endpoint { gating, public_url: public_url.as_str().into(), resource: issuer.resource(), issuer };
     let handler = any(handle).with_state(Arc::new(endpoint));
     Router::new().route("/mcp", handler.clone()).route("/mcp/", handler)
 }
@@ -48,42 +55,43 @@ struct Endpoint {
     public_url: Arc<str>,
     issuer: Issuer,
     resource: String,
-    memory: Budget,
 }
 
 /// Gating, as reached with one request's token.
+#[derive(Clone)]
 struct Client {
     gating: Gating,
     public_url: Arc<str>,
     bearer: Bearer,
-    charge: Charge,
-    verdict: Option<Result<(), Status>>,
+    verdict: Option<Result<Caller, Status>>,
 }
 
 impl Client {
-    fn new(endpoint: &Endpoint, headers: &HeaderMap) -> Result<Self, Failure> {
+    /// The charge is the token's, until a large body or answer makes it worth asking who its user is.
+    fn new(endpoint: &Endpoint, headers: &HeaderMap) -> Result<(Self, Charge), Failure> {
         let token = credentials::bearer(headers).ok_or_else(Failure::no_token)?;
         let bearer = Bearer::new(token)?.sent_to(&endpoint.resource)?;
-        let charge = endpoint.memory.take(token, 0).ok_or_else(Failure::over_budget)?;
-        Ok(Self {
-            gating: endpoint.gating.clone(),
-            public_url: endpoint.public_url.clone(),
-            bearer,
-            charge,
-            verdict: None,
-        })
+        let charge = Budget::of_process().take(token, 0).ok_or_else(Failure::over_budget)?;
+        let (gating, public_url) = (endpoint.gating.clone(), endpoint.public_url.clone());
+        Ok((Self { gating, public_url, bearer, verdict: None }, charge))
     }
 
     /// Asks gating at most once a request.
-    async fn authenticate(&mut self) -> Result<(), Failure> {
+    async fn authenticate(&mut self) -> Result<&Caller, Failure> {
         let verdict = match self.verdict.take() {
             Some(verdict) => verdict,
             None => {
                 let request = self.bearer.request(WhoAmIRequest { only_surface: Surface::Mcp.into() });
-                self.gating.who_am_i(request).await.map(drop)
+                self.gating.who_am_i(request).await.map(|answer| answer.into_inner().caller.unwrap_or_default())
             }
         };
-        Ok(self.verdict.insert(verdict).clone()?)
+        Ok(self.verdict.insert(verdict).as_ref().map_err(Clone::clone)?)
+    }
+
+    /// Takes `bytes` of the user's share of memory.
+    async fn take_memory(&mut self, bytes: usize) -> Result<Charge, Failure> {
+        let mut charge = in_flight::charge_to(self.authenticate().await?);
+        charge.grow(bytes).then_some(charge).ok_or_else(Failure::over_budget)
     }
 
     /// `failure` if the token is good, and otherwise what is wrong with the token.
@@ -98,7 +106,7 @@ async fn handle(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Resp
 
 async fn exchange(endpoint: &Endpoint, request: Request) -> Response {
     let (Parts { method, headers, .. }, body) = request.into_parts();
-    let (mut client, body) = match receive(endpoint, &method, &headers, body).await {
+    let (mut client, charge, body) = match receive(endpoint, &method, &headers, body).await {
         Ok(received) => received,
         // The rest of the body is still on its way, so the connection cannot carry another request.
         Err(failure) => return ([(header::CONNECTION, "close")], failure.into_response(None)).into_response(),
@@ -109,21 +117,23 @@ async fn exchange(endpoint: &Endpoint, request: Request) -> Response {
     let answering = async {
         match read {
             Ok(Some(id)) => answer(&mut client, id, &envelope, &headers).await.map(Some),
-            Ok(None) => client.authenticate().await.map(|()| None),
+            Ok(None) => client.authenticate().await.map(|_| None),
             Err(failure) => Err(client.refuse(failure).await),
         }
     };
     let response = match answering.instrument(span.clone()).await {
-        Ok(Some(Reply::Ready(message))) => ([(header::CONTENT_TYPE, "application/json")], message).into_response(),
+        Ok(Some(Reply::Ready(message))) => {
+            ([(header::CONTENT_TYPE, "application/json")], message.into_bytes(charge)).into_response()
+        }
         Ok(Some(Reply::Slow(call))) => {
             span.http_status(StatusCode::OK);
-            return call.into_response(client.charge);
+            return call.into_response(charge);
         }
         Ok(None) => StatusCode::ACCEPTED.into_response(),
         Err(failure) => failure.into_response(envelope.id),
     };
     span.http_status(response.status());
-    in_flight::until_sent(response, client.charge).await
+    response
 }
 
 async fn receive(
@@ -131,14 +141,14 @@ async fn receive(
     method: &Method,
     headers: &HeaderMap,
     body: Body,
-) -> Result<(Client, Vec<u8>), Failure> {
-    let mut client = Client::new(endpoint, headers)?;
+) -> Result<(Client, Charge, Vec<u8>), Failure> {
+    let (mut client, mut charge) = Client::new(endpoint, headers)?;
     let body = match *method {
-        Method::POST => body::read(headers, body, &mut client).await,
+        Method::POST => body::read(headers, body, &mut client, &mut charge).await,
         _ => Err(Failure::http(StatusCode::METHOD_NOT_ALLOWED, "use POST; there is no event stream and no session")),
     };
     match body {
-        Ok(body) => Ok((client, body)),
+        Ok(body) => Ok((client, charge, body)),
         Err(failure) => Err(client.refuse(failure).await),
     }
 }
@@ -192,14 +202,16 @@ async fn answer(
     match operation {
         Operation::CallTool(name) => {
             let (sent, may_ask) = (call::send(client, name, envelope), elicitation::may_ask(envelope, era));
+            let mut client = client.clone();
             let call = async move {
-                let response = sent.await?;
+                let mut response = sent.await?;
+                let charge = call::make_room(&mut client, &mut response).await;
                 match elicitation::request(&response).filter(|_| may_ask) {
                     Some(request) => serde_json::to_writer(&mut out, &request)?,
                     None => call::write_result(&mut out, response, era)?,
                 }
                 out.push(b'}');
-                Ok(out)
+                Ok(Message { bytes: out, charge })
             };
             return progress::watch(call, id, envelope, headers).await;
         }
@@ -217,5 +229,6 @@ async fn answer(
         Operation::Ping => serde_json::to_writer(&mut out, &JsonObject::new())?,
     }
     out.push(b'}');
-    Ok(Reply::Ready(out))
+    let charge = if out.len() > LARGE_ANSWER_BYTES { Some(client.take_memory(out.len()).await?) } else { None };
+    Ok(Reply::Ready(Message { bytes: out, charge }))
 }

@@ -23,12 +23,28 @@ const INTERVAL: Duration = Duration::from_secs(2);
 /// Each notification repeats the token, so a longer one gets none.
 const MAX_TOKEN_BYTES: usize = 1024;
 
-type Call = BoxFuture<'static, Result<Vec<u8>, Failure>>;
+type Call = BoxFuture<'static, Result<Message, Failure>>;
+
+/// A whole JSON-RPC message.
+pub struct Message {
+    pub bytes: Vec<u8>,
+    /// Set if it is large.
+    pub charge: Option<Charge>,
+}
+
+impl Message {
+    /// `of_request` counts it unless it has a charge of its own.
+    pub fn into_bytes(self, of_request: Charge) -> Bytes {
+        match self.bytes.len() {
+            ..=in_flight::SMALL_BYTES => self.bytes.into(),
+            _ => in_flight::charged(self.bytes.into(), self.charge.unwrap_or(of_request)),
+        }
+    }
+}
 
 /// What a request is answered with.
 pub enum Reply {
-    /// A whole JSON-RPC message.
-    Ready(Vec<u8>),
+    Ready(Message),
     Slow(SlowCall),
 }
 
@@ -41,7 +57,7 @@ pub struct SlowCall {
 
 /// Waits for `call`, but only for one interval if the client asked for progress and takes an event stream.
 pub async fn watch(
-    call: impl Future<Output = Result<Vec<u8>, Failure>> + Send + 'static,
+    call: impl Future<Output = Result<Message, Failure>> + Send + 'static,
     id: &RawValue,
     envelope: &Envelope<'_>,
     headers: &HeaderMap,
@@ -73,8 +89,9 @@ impl SlowCall {
             let Ok(answered) = timeout(INTERVAL, &mut slow.call).await else {
                 return Some((slow.notification(intervals), Some((slow, charge, intervals + 1))));
             };
-            let message = answered.unwrap_or_else(|failure| failure.message(Some(&slow.id)));
-            Some((in_flight::charged(event(&message), charge), None))
+            let failed = |failure: Failure| Message { bytes: failure.message(Some(&slow.id)), charge: None };
+            let message = answered.unwrap_or_else(failed);
+            Some((in_flight::charged(event(&message.bytes), message.charge.unwrap_or(charge)), None))
         });
         // Without the last header, nginx holds events back until its buffer is full.
         let headers =
@@ -110,7 +127,8 @@ mod tests {
     async fn streamed(token: &str, accept: &str, seconds: u64, answer: Result<&str, Failure>) -> Option<Vec<Value>> {
         let body =
             format!(r#"{{"jsonrpc":"2.0","id":7,"method":"m","params":{{"_meta":{{"progressToken":{token}}}}}}}"#);
-        let (mut envelope, answer) = (Envelope::default(), answer.map(Into::into));
+        let (mut envelope, answer) =
+            (Envelope::default(), answer.map(|text| Message { bytes: text.into(), charge: None }));
         envelope.read(body.as_bytes()).unwrap();
         let call = async move {
             tokio::time::sleep(Duration::from_secs(seconds)).await;

@@ -50,8 +50,8 @@ impl toolgate_proto::sign_in_service_server::SignInService for KnowsEveryone {}
 
 #[tonic::async_trait]
 impl Lifecycle for KnowsEveryone {
-    async fn is_ready(&self) -> bool {
-        true
+    async fn readiness(&self) -> toolgate_rpc::Readiness {
+        Ok(())
     }
 }
 

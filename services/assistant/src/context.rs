@@ -1,6 +1,7 @@
 //! What the runs of one process share.
 
 use tokio_util::sync::CancellationToken;
+use tonic::Status;
 use toolgate_clock::SharedClock;
 use toolgate_models::Models;
 
@@ -19,4 +20,11 @@ pub(crate) struct Context {
     pub clock: SharedClock,
     /// Cancelled when the process drains.
     pub stopping: CancellationToken,
+}
+
+impl Context {
+    /// The store reads and writes no chat before this has succeeded once.
+    pub(crate) async fn require_key(&self) -> Result<(), Status> {
+        self.store.key.get_or_try_init(|| self.gate.transcript_key()).await.map(drop)
+    }
 }

@@ -33,7 +33,7 @@ use tokio_util::{
 use toolgate_clock::SharedClock;
 use toolgate_models::Models;
 use toolgate_proto::{Gating, Ratelimit};
-use toolgate_rpc::{Lifecycle, credentials::ServiceToken};
+use toolgate_rpc::{Lifecycle, Readiness, credentials::ServiceToken};
 use toolgate_store::Location;
 
 pub use crate::store::MIGRATIONS;
@@ -70,7 +70,7 @@ impl Assistant {
             store: Store::open(&location, clock.clone()).await?,
             preambles: Preambles::default(),
             models: Models::new()?,
-            gate: Gate::new(gating),
+            gate: Gate::new(gating, service.clone()),
             limiter: MessageLimiter::new(ratelimit, service),
             clock,
             stopping: CancellationToken::new(),
@@ -78,7 +78,12 @@ impl Assistant {
         let (upkeep, shared) = (CancellationToken::new(), context.clone());
         tokio::spawn(upkeep.clone().run_until_cancelled_owned(async move {
             let store = &shared.store;
-            tokio::join!(every(limits::LEASE / 3, || store.renew_leases()), every(SWEEP_INTERVAL, || store.sweep()))
+            let sweep = async || {
+                // Expired chats are deleted without it.
+                let _ = shared.require_key().await;
+                store.sweep().await
+            };
+            tokio::join!(every(limits::LEASE / 3, || store.renew_leases()), every(SWEEP_INTERVAL, sweep))
         }));
         let run_slots = Arc::new(Semaphore::new(limits::RUNS));
         let authenticating = Semaphore::new(limits::AUTHENTICATIONS);
@@ -97,8 +102,8 @@ async fn every<F: Future<Output = Result<(), store::StoreError>>>(period: Durati
 
 #[tonic::async_trait]
 impl Lifecycle for Assistant {
-    async fn is_ready(&self) -> bool {
-        self.context.store.database.answers().await
+    async fn readiness(&self) -> Readiness {
+        self.context.store.database.check().await.map_err(|trouble| format!("the assistant's database {trouble}"))
     }
 
     /// Stops the models, and waits until the calls in flight have their results saved.

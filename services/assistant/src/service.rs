@@ -1,9 +1,12 @@
 //! The assistant's gRPC methods.
 
+use std::sync::Arc;
+
 use tokio::sync::oneshot;
 use tokio_stream::{StreamExt, wrappers::ReceiverStream};
 use tonic::{Request, Response, Status, codegen::BoxStream};
 use toolgate_proto::{self as pb, assistant_service_server::AssistantService};
+use toolgate_rpc::UntilRead;
 use tracing::Instrument;
 
 use crate::{
@@ -18,7 +21,8 @@ impl Assistant {
     async fn authenticate<T>(&self, request: &Request<T>) -> Result<Person, Status> {
         let permit = tokio::time::timeout(limits::QUEUE_TIMEOUT, self.authenticating.acquire()).await;
         let _permit = permit.map_err(|_| Status::unavailable("the assistant is busy; try again shortly"))?;
-        self.context.gate.authenticate(request).await
+        let person = self.context.gate.authenticate(request).await?;
+        self.context.require_key().await.map(|()| person)
     }
 }
 
@@ -49,8 +53,9 @@ impl AssistantService for Assistant {
         let person = self.authenticate(&request).await?;
         let session_id = &request.get_ref().session_id;
         check_session_id(session_id)?;
-        Ok(Response::new(pb::GetTranscriptResponse {
-            entries: self.context.store.shown(person.chat(session_id)).await?,
-        }))
+        let (entries, memory) = self.context.store.shown(person.chat(session_id)).await?;
+        let mut response = Response::new(pb::GetTranscriptResponse { entries });
+        response.extensions_mut().insert(UntilRead(Arc::new(memory)));
+        Ok(response)
     }
 }

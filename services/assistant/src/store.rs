@@ -1,26 +1,43 @@
-//! Chats in SQL. Entries are only ever appended, and only by the run that holds the chat's lease.
+//! Chats in SQL, each sealed with a key of its own. Entries are only ever appended, and only by the run that holds the chat's lease.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::HashSet,
+    sync::atomic::{AtomicI64, Ordering::Relaxed},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use prost::Message;
 use sqlx::AssertSqlSafe;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 use toolgate_clock::{SharedClock, unix_ms};
+use toolgate_keys::TranscriptKey;
+use toolgate_limits::{Budget, Charge};
 use toolgate_proto as pb;
 use toolgate_store::{Database, Location, Migration, OpenError};
 
 pub(crate) use self::error::StoreError;
+use self::{
+    sealing::{Place, Seal},
+    upkeep::REWRITES,
+};
 use crate::{
     limits::{CHAT_BYTES, LEASE, QUEUE_TIMEOUT},
     transcript::{Entry, Shown, Told},
 };
 
 mod error;
+mod sealing;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 
-pub const MIGRATIONS: &[Migration] = &[Migration { name: "chats", sql: include_str!("../migrations/1_chats.sql") }];
+pub const MIGRATIONS: &[Migration] = &[
+    Migration { name: "chats", sql: include_str!("../migrations/1_chats.sql") },
+    Migration { name: "chat_keys", sql: include_str!("../migrations/2_chat_keys.sql") },
+];
+/// A chat is held as it is stored, decrypted, decoded, and in a request or an answer.
+const COPIES: usize = 4;
 const MAX_WRITERS: usize = 8;
 
 #[derive(Clone, Copy)]
@@ -30,18 +47,30 @@ pub(crate) struct ChatName<'a> {
     pub session_id: &'a str,
 }
 
+impl ChatName<'_> {
+    fn memory(self) -> Charge {
+        Budget::of_process().open(("chats", self.workspace, self.owner))
+    }
+}
+
 pub(crate) struct Store {
     pub database: Database,
+    /// It comes from gating, which may start later.
+    pub key: OnceCell<TranscriptKey>,
     clock: SharedClock,
     /// The leases that this process's runs hold.
     leases: Mutex<HashSet<i64>>,
     writers: Semaphore,
+    /// How often the keys of deleted chats are still to be erased from the files.
+    erasures_due: AtomicI64,
 }
 
 impl Store {
     pub(crate) async fn open(location: &Location, clock: SharedClock) -> Result<Self, OpenError> {
         let database = Database::open(location, "assistant", MIGRATIONS).await?;
-        Ok(Self { database, clock, leases: Mutex::default(), writers: Semaphore::new(MAX_WRITERS) })
+        let (key, leases, writers) = (OnceCell::new(), Mutex::default(), Semaphore::new(MAX_WRITERS));
+        // The last process may have stopped between a deletion and its erasure.
+        Ok(Self { database, key, clock, leases, writers, erasures_due: REWRITES.into() })
     }
 
     /// Queues a burst of writers. In the pool's own queue they would time out, and delay the renewal of leases.
@@ -51,38 +80,66 @@ impl Store {
 
     /// Takes the chat for one run, beginning it if the name is unused or its chat has expired.
     pub(crate) async fn take(&self, name: ChatName<'_>, kept_for: Duration) -> Result<Chat<'_>, StoreError> {
-        let _permit = self.write_permit().await;
+        let (transcripts, _permit) = (self.key.get().ok_or(StoreError::NoKey)?, self.write_permit().await);
         let mut change = self.database.begin().await?;
         let (lease, now) = (rand::random::<i64>() >> 1, self.clock.now_ms());
         let clear =
             "DELETE FROM chats WHERE workspace = $1 AND session_id = $2 AND expires_ms <= $3 AND lease_ends_ms <= $3";
-        sqlx::query(clear).bind(name.workspace).bind(name.session_id).bind(now).execute(&mut *change).await?;
+        let cleared =
+            sqlx::query(clear).bind(name.workspace).bind(name.session_id).bind(now).execute(&mut *change).await?;
         let take = "INSERT INTO chats (workspace, session_id, owner, expires_ms, chat_key, lease, lease_ends_ms) \
                     VALUES ($1, $2, $3, 0, $4, $4, $5) \
                     ON CONFLICT (workspace, session_id) DO UPDATE SET lease = $4, lease_ends_ms = $5 \
                     WHERE chats.owner = $3 AND chats.lease_ends_ms <= $6";
         let take = sqlx::query(take).bind(name.workspace).bind(name.session_id).bind(name.owner);
         take.bind(lease).bind(self.after(LEASE)).bind(now).execute(&mut *change).await?;
-        let find = sqlx::query_as("SELECT chat_key, owner, lease FROM chats WHERE workspace = $1 AND session_id = $2");
-        let (key, owner, holder): (i64, String, i64) =
-            find.bind(name.workspace).bind(name.session_id).fetch_one(&mut *change).await?;
-        change.commit().await?;
+        let find = "SELECT chat_key, owner, lease, sealed FROM chats LEFT JOIN chat_keys USING (chat_key) \
+                    WHERE workspace = $1 AND session_id = $2";
+        let (key, owner, holder, stored): (i64, String, i64, Option<Vec<u8>>) =
+            sqlx::query_as(find).bind(name.workspace).bind(name.session_id).fetch_one(&mut *change).await?;
         if holder != lease {
+            change.commit().await?;
             return Err(if owner == name.owner { StoreError::Taken } else { StoreError::NoSuchChat });
         }
+        let seal = match stored {
+            Some(stored) => Seal::open(transcripts, name, &stored)?,
+            None => Seal::create(&mut change, transcripts, (name, key)).await?,
+        };
+        change.commit().await?;
+        if cleared.rows_affected() > 0 {
+            self.erasures_due.store(REWRITES, Relaxed);
+        }
         self.leases.lock().insert(lease);
-        Ok(Chat { store: self, key, lease, kept_for, length: 0, bytes: 0 })
+        Ok(Chat { store: self, key, seal, lease, kept_for, length: 0, bytes: 0, memory: name.memory() })
     }
 
-    pub(crate) async fn shown(&self, name: ChatName<'_>) -> Result<Vec<pb::TranscriptEntry>, StoreError> {
-        let query = "SELECT shown FROM chats JOIN entries USING (chat_key) WHERE workspace = $1 AND session_id = $2 \
-                     AND owner = $3 AND expires_ms > $4 AND length(shown) > 0 ORDER BY sequence";
-        let query = sqlx::query_scalar(query).bind(name.workspace).bind(name.session_id).bind(name.owner);
-        let rows: Vec<Vec<u8>> = query.bind(self.clock.now_ms()).fetch_all(self.database.reader()).await?;
-        if rows.is_empty() {
-            return Err(StoreError::NoSuchChat);
+    /// Also gives the charge for their memory.
+    pub(crate) async fn shown(&self, name: ChatName<'_>) -> Result<(Vec<pb::TranscriptEntry>, Charge), StoreError> {
+        let find = async || {
+            let query = "SELECT chat_key, sealed FROM chats LEFT JOIN chat_keys USING (chat_key) \
+                         WHERE workspace = $1 AND session_id = $2 AND owner = $3 AND expires_ms > $4";
+            let query = sqlx::query_as::<_, (i64, Option<Vec<u8>>)>(query).bind(name.workspace).bind(name.session_id);
+            let found = query.bind(name.owner).bind(self.clock.now_ms()).fetch_optional(self.database.reader()).await?;
+            found.ok_or(StoreError::NoSuchChat)
+        };
+        let (key, stored) = match find().await? {
+            (_, None) => self.seal_chat(name).await.and(find().await)?,
+            found => found,
+        };
+        let seal = Seal::open(self.key.get().ok_or(StoreError::NoKey)?, name, &stored.unwrap_or_default())?;
+        let query = "SELECT sequence, shown FROM entries WHERE chat_key = $1 AND length(shown) > 0 ORDER BY sequence";
+        let rows: Vec<(i64, Vec<u8>)> = sqlx::query_as(query).bind(key).fetch_all(self.database.reader()).await?;
+        let mut memory = name.memory();
+        if !memory.grow(rows.iter().map(|(_, shown)| shown.len() * COPIES).sum()) {
+            return Err(StoreError::NoRoom);
         }
-        rows.iter().map(|row| Ok(Message::decode(row.as_slice())?)).collect()
+        let decode = |(sequence, shown): (i64, Vec<u8>)| {
+            Ok(Message::decode(seal.unseal(Place::Shown(sequence), &shown)?.as_slice())?)
+        };
+        match rows.into_iter().map(decode).collect::<Result<Vec<_>, StoreError>>()? {
+            none if none.is_empty() => Err(StoreError::NoSuchChat),
+            entries => Ok((entries, memory)),
+        }
     }
 
     /// Renews all of this process's leases in one statement.
@@ -95,16 +152,6 @@ impl Store {
         Ok(())
     }
 
-    /// Deletes expired chats, a few at a time so that runs can write in between.
-    pub(crate) async fn sweep(&self) -> Result<(), StoreError> {
-        // PostgreSQL checks the outer condition again on a row that a run has taken meanwhile.
-        let delete = "DELETE FROM chats WHERE expires_ms <= $1 AND lease_ends_ms <= $1 AND chat_key IN \
-                      (SELECT chat_key FROM chats WHERE expires_ms <= $1 AND lease_ends_ms <= $1 LIMIT 32)";
-        let now = self.clock.now_ms();
-        while sqlx::query(delete).bind(now).execute(self.database.writer()).await?.rows_affected() > 0 {}
-        Ok(())
-    }
-
     fn after(&self, duration: Duration) -> i64 {
         self.clock.now().checked_add(duration).map_or(i64::MAX, unix_ms)
     }
@@ -114,20 +161,27 @@ impl Store {
 pub(crate) struct Chat<'s> {
     store: &'s Store,
     key: i64,
+    seal: Seal,
     lease: i64,
     kept_for: Duration,
     length: i64,
     bytes: usize,
+    memory: Charge,
 }
 
 impl Chat<'_> {
     /// Reads every entry, and so learns where the next one goes.
     pub(crate) async fn load(&mut self) -> Result<Vec<Entry>, StoreError> {
-        let query = sqlx::query_as("SELECT shown, told FROM entries WHERE chat_key = $1 ORDER BY sequence");
-        let rows: Vec<(Vec<u8>, Vec<u8>)> = query.bind(self.key).fetch_all(self.store.database.reader()).await?;
+        let query = sqlx::query_as("SELECT sequence, shown, told FROM entries WHERE chat_key = $1 ORDER BY sequence");
+        let rows: Vec<(i64, Vec<u8>, Vec<u8>)> = query.bind(self.key).fetch_all(self.store.database.reader()).await?;
         self.length = i64::try_from(rows.len()).unwrap_or(i64::MAX);
-        self.bytes = rows.iter().map(|(shown, told)| shown.len() + told.len()).sum();
-        let decode = |(shown, told): (Vec<u8>, Vec<u8>)| {
+        self.bytes = rows.iter().map(|(_, shown, told)| shown.len() + told.len()).sum();
+        if !self.memory.grow(self.bytes * COPIES) {
+            return Err(StoreError::NoRoom);
+        }
+        let decode = |(sequence, shown, told): (i64, Vec<u8>, Vec<u8>)| {
+            let (shown, told) =
+                (self.seal.unseal(Place::Shown(sequence), &shown)?, self.seal.unseal(Place::Told(sequence), &told)?);
             let told = (!told.is_empty()).then(|| serde_json::from_slice(&told)).transpose()?;
             Ok(Entry {
                 shown: pb::TranscriptEntry::decode(shown.as_slice())?.entry.map(Shown::try_from).transpose()?,
@@ -138,15 +192,19 @@ impl Chat<'_> {
     }
 
     pub(crate) async fn told(&self) -> Result<Vec<Told>, StoreError> {
-        let query = "SELECT told FROM entries WHERE chat_key = $1 AND length(told) > 0 ORDER BY sequence";
-        let rows: Vec<Vec<u8>> =
-            sqlx::query_scalar(query).bind(self.key).fetch_all(self.store.database.reader()).await?;
-        rows.iter().map(|row| Ok(serde_json::from_slice(row)?)).collect()
+        let query = "SELECT sequence, told FROM entries WHERE chat_key = $1 AND length(told) > 0 ORDER BY sequence";
+        let rows: Vec<(i64, Vec<u8>)> =
+            sqlx::query_as(query).bind(self.key).fetch_all(self.store.database.reader()).await?;
+        let decode = |(sequence, told): (i64, Vec<u8>)| {
+            Ok(serde_json::from_slice(&self.seal.unseal(Place::Told(sequence), &told)?)?)
+        };
+        rows.into_iter().map(decode).collect()
     }
 
     pub(crate) async fn preamble(&self) -> Result<Option<Vec<u8>>, StoreError> {
         let query = sqlx::query_scalar("SELECT body FROM preambles WHERE chat_key = $1");
-        Ok(query.bind(self.key).fetch_optional(self.store.database.reader()).await?)
+        let body: Option<Vec<u8>> = query.bind(self.key).fetch_optional(self.store.database.reader()).await?;
+        body.map(|body| self.seal.unseal(Place::Preamble, &body)).transpose()
     }
 
     pub(crate) fn length(&self) -> i64 {
@@ -168,12 +226,14 @@ impl Chat<'_> {
         }
         if self.length == 0 {
             let insert = sqlx::query("INSERT INTO preambles (chat_key, body) VALUES ($1, $2)");
-            insert.bind(self.key).bind(preamble).execute(&mut *change).await?;
+            insert.bind(self.key).bind(self.seal.seal(Place::Preamble, preamble)?).execute(&mut *change).await?;
         }
         let (mut length, mut bytes) = (self.length, self.bytes);
         for entry in entries {
             let shown = pb::TranscriptEntry { entry: entry.shown.clone().map(Into::into) }.encode_to_vec();
             let told = entry.told.as_ref().map(serde_json::to_vec).transpose()?.unwrap_or_default();
+            let (shown, told) =
+                (self.seal.seal(Place::Shown(length), &shown)?, self.seal.seal(Place::Told(length), &told)?);
             bytes += shown.len() + told.len();
             let insert = sqlx::query("INSERT INTO entries (chat_key, sequence, shown, told) VALUES ($1, $2, $3, $4)");
             insert.bind(self.key).bind(length).bind(shown).bind(told).execute(&mut *change).await?;
@@ -181,6 +241,7 @@ impl Chat<'_> {
         }
         change.commit().await?;
         (self.length, self.bytes) = (length, bytes);
+        self.memory.settle(bytes * COPIES);
         Ok(())
     }
 

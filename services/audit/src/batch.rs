@@ -9,7 +9,7 @@ use toolgate_proto::{Action, Source, Stream};
 use crate::{
     counts::{Mark, minute_of},
     entry::{Entry, Step},
-    holds::Holds,
+    holds::{DOUBTED_MS, Holds},
     keys::{ActionKey, FilterKeys, status_number},
 };
 
@@ -56,7 +56,7 @@ pub struct NewEvent<'a> {
     pub action: Cow<'a, Action>,
     /// Set if this event opens its action.
     pub deadline_ms: Option<i64>,
-    /// `None` for an administrator's change, which is not counted as a call.
+    /// `None` for an administrator's change or a copy, which is not counted as a call.
     pub mark: Option<Mark>,
 }
 
@@ -75,6 +75,8 @@ pub struct Batch<'a> {
     /// The stored form of each action that a tally adds to.
     pub tallied: HashMap<ActionKey, Action>,
     pub holds: Holds,
+    /// By [`Entry::pending_group`], for the entries that have a limit on it.
+    pub pending: HashMap<(ActionKey, i64), i64>,
     pub events: Vec<NewEvent<'a>>,
     /// Actions that were open in the store, and are no longer.
     pub closed: Vec<ActionKey>,
@@ -108,7 +110,8 @@ impl<'a> Batch<'a> {
     fn append(&mut self, entry: &'a Entry) -> Result<(), Status> {
         let id = &entry.action.id;
         let Some(&state) = self.states.get(&entry.key) else {
-            if !matches!(entry.step, Step::Lapse { .. }) {
+            if !matches!(entry.step, Step::Lapse { .. } | Step::Carry) {
+                self.count_pending(entry)?;
                 self.push(entry, Cow::Borrowed(&entry.action), None);
             }
             return Ok(());
@@ -123,22 +126,40 @@ impl<'a> Batch<'a> {
             }
             (Step::Hold(_), _) => return Err(conflict(id, "has ended, or has been held before")),
             (Step::Lapse { after }, _) if after != state.last_event => {}
-            (Step::Lapse { .. }, Phase::Open) | (Step::Close, Phase::Open | Phase::Lapsed) => {
+            (Step::Lapse { .. }, Phase::Open)
+            | (Step::Close, Phase::Open | Phase::Lapsed)
+            | (Step::Carry, Phase::Held) => {
                 self.push(entry, Cow::Borrowed(&entry.action), Some(state));
             }
+            // It has been doubted since the sweep read it. The next sweep ends it as `unknown`.
+            (Step::Lapse { .. }, Phase::Held) if entry.status == ActionStatus::Expired && self.is_doubted(entry) => {}
             (Step::Lapse { .. }, Phase::Held) => {
                 self.holds.end(entry.key);
                 if state.status == ActionStatus::Pending {
                     self.push(entry, Cow::Borrowed(&entry.action), Some(state));
                 }
             }
-            (Step::Lapse { .. }, _) => {}
+            (Step::Lapse { .. } | Step::Carry, _) => {}
             (Step::Close, Phase::Ended | Phase::Held) if state.status == entry.status => {}
             (Step::Close, Phase::Ended) => return Err(conflict(id, "has ended with another status")),
             (Step::Close, Phase::Held) => return Err(conflict(id, "was held, so only a claim can end it")),
             (Step::Tally, Phase::Ended) => return self.tally(entry, state),
             (Step::Tally, _) => return Err(conflict(id, "awaits its outcome, so it cannot be counted")),
         }
+        Ok(())
+    }
+
+    fn is_doubted(&self, entry: &Entry) -> bool {
+        self.holds.get(&entry.key).is_some_and(|hold| hold.deadline_ms == DOUBTED_MS)
+    }
+
+    fn count_pending(&mut self, entry: &Entry) -> Result<(), Status> {
+        let Some(most) = entry.most_pending else { return Ok(()) };
+        let pending = self.pending.entry(entry.pending_group()).or_default();
+        if *pending >= most {
+            return Err(Status::resource_exhausted(format!("{most} of this user's actions are pending")));
+        }
+        *pending += 1;
         Ok(())
     }
 
@@ -181,6 +202,7 @@ impl<'a> Batch<'a> {
                 self.holds.added.insert(key, hold);
                 (Phase::Held, None)
             }
+            Step::Carry => (Phase::Held, None),
             Step::Lapse { .. } if entry.status == ActionStatus::Unknown => (Phase::Lapsed, None),
             Step::Lapse { .. } | Step::Whole | Step::WholeIfNew | Step::Close | Step::Tally => (Phase::Ended, None),
         };
@@ -192,7 +214,7 @@ impl<'a> Batch<'a> {
         // A tally adds to its action's count and leaves the status as it was.
         let status = before.filter(|_| entry.step == Step::Tally).map_or(entry.status, |was| was.status);
         self.states.insert(key, ActionState { stream_key, first_event, last_event: sequence, phase, status });
-        let mark = (action.source() != Source::Admin).then(|| Mark {
+        let mark = (action.source() != Source::Admin && entry.step != Step::Carry).then(|| Mark {
             minute: minute_of(key.unix_ms()),
             status: status_number(status),
             was: before.filter(|_| entry.step != Step::Tally).map_or(0, |was| status_number(was.status)),

@@ -9,7 +9,7 @@ use toolgate_proto::{self as pb, Action, AppendRequest, ClaimRequest, Named, Str
 
 use crate::{
     holds::Hold,
-    keys::{ActionKey, hold_group, stream_key},
+    keys::{ActionKey, FilterKeys, hold_group, status_number, stream_key},
 };
 
 /// Room for the largest request's arguments, where a manifest asks to have them recorded.
@@ -33,6 +33,8 @@ pub enum Step {
     Lapse {
         after: i64,
     },
+    /// Audit's own copy of a held action's latest event, so that trimming can pass the original.
+    Carry,
 }
 
 #[derive(Debug)]
@@ -43,6 +45,8 @@ pub struct Entry {
     pub step: Step,
     /// The held action that it must win to be appended.
     pub claims: Option<ActionKey>,
+    /// How many of its user's actions may be pending, with this one.
+    pub most_pending: Option<i64>,
     pub status: ActionStatus,
     /// Every enum field of it holds a known value.
     pub action: Action,
@@ -65,7 +69,9 @@ impl Entry {
             Ok(Transition::Tally) => Step::Tally,
             Ok(Transition::Unspecified) | Err(_) => return Err(invalid("transition", "must be a known one")),
         };
-        Self::new(named("stream", request.stream)?, step, action)
+        let entry = Self::new(named("stream", request.stream)?, step, action)?;
+        let is_limited = request.most_pending > 0 && entry.status == ActionStatus::Pending;
+        Ok(Self { most_pending: is_limited.then_some(request.most_pending.into()), ..entry })
     }
 
     pub fn from_claim(request: ClaimRequest, now_ms: i64) -> Result<Self, Status> {
@@ -96,6 +102,7 @@ impl Entry {
             stream_key: stream_key(&action.workspace, stream),
             step,
             claims: None,
+            most_pending: None,
             status,
             action,
             bytes,
@@ -105,6 +112,12 @@ impl Entry {
     /// Whether its action is almost surely not in the log yet.
     pub fn is_usually_new(&self) -> bool {
         self.claims.is_none() && matches!(self.step, Step::Whole | Step::Open { .. })
+    }
+
+    /// Stands for its user's pending actions: the start of its workspace's keys, and their value in the users' index.
+    pub fn pending_group(&self) -> (ActionKey, i64) {
+        let filters = FilterKeys::new(&self.action.user, "", "", status_number(ActionStatus::Pending));
+        (ActionKey::first_at(&self.action.workspace, 0), filters.by_user)
     }
 
     /// The action whose hold it may end.
@@ -137,7 +150,7 @@ fn check_fields(action: &Action, step: Step) -> Result<ActionStatus, Status> {
     match (step, status) {
         (Step::Open { .. }, ActionStatus::Running) => Ok(status),
         (Step::Open { .. }, _) => Err(invalid("action.status", "must be running in an event that opens an action")),
-        (Step::Hold(_), ActionStatus::Pending | ActionStatus::Previewed) => Ok(status),
+        (Step::Hold(_) | Step::Carry, ActionStatus::Pending | ActionStatus::Previewed) => Ok(status),
         (Step::Hold(_), _) => Err(invalid("action.status", "must be pending or previewed in a hold")),
         (_, ActionStatus::Running | ActionStatus::Pending) => {
             Err(invalid("action.status", "must be final in an event that does not open an action"))

@@ -4,6 +4,9 @@ use std::collections::HashMap;
 
 use crate::keys::ActionKey;
 
+/// The deadline of a hold that may have been claimed in a part of the log that is lost.
+pub const DOUBTED_MS: i64 = 0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Hold {
     pub deadline_ms: i64,

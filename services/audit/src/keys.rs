@@ -71,6 +71,11 @@ impl ActionKey {
         (self.uuid >> 80) as i64
     }
 
+    /// The action's id.
+    pub fn id(self) -> String {
+        format!("act_{:032x}", self.uuid)
+    }
+
     pub fn to_bytes(self) -> Vec<u8> {
         [&self.workspace.to_be_bytes()[..], &self.uuid.to_be_bytes()].concat()
     }

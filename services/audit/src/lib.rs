@@ -23,4 +23,4 @@ mod writer;
 
 pub use record::action_json;
 pub use service::{Audit, Config};
-pub use store::{MIGRATIONS, expire_holds};
+pub use store::{MIGRATIONS, note_restore};

@@ -14,6 +14,7 @@ pub struct Measures {
     queued: Gauge,
     signed_at: Gauge,
     pub open_approvals: Gauge,
+    pub set_aside: Counter,
 }
 
 pub static METRICS: Metrics<Measures> = Metrics::new(|| {
@@ -27,6 +28,7 @@ pub static METRICS: Metrics<Measures> = Metrics::new(|| {
         events,
         commit_durations: register("audit_commit_duration_seconds", "Time to commit a group of events", seconds()),
         failed_commits: register("audit_failed_commits", "Groups of events that were not stored", Counter::default()),
+        set_aside: register("audit_set_aside", "Open actions whose record cannot be read", Counter::default()),
         queued: gauge("audit_queued_events", "Events that wait for their commit"),
         signed_at: gauge("audit_signed_timestamp_seconds", "When checkpoints last covered every committed event"),
         open_approvals: gauge("open_approvals", "Parked calls that wait for a person, in the whole installation"),
@@ -40,15 +42,10 @@ pub fn commit_ended(took: Duration, failed: bool) {
     }
 }
 
-/// Gives what counts these events, to be called once they are committed.
-pub fn staged(events: &[NewEvent<'_>]) -> impl FnOnce() + use<> {
-    let counter = |metrics: &Measures, event: &NewEvent<'_>| {
-        metrics.events.get_or_create_owned(&[("status", event.action.status().name())])
-    };
-    let counters: Vec<_> = events.iter().filter_map(|event| Some(counter(METRICS.get()?, event))).collect();
-    move || {
-        for counter in counters {
-            counter.inc();
+pub fn committed(events: &[NewEvent<'_>]) {
+    if let Some(metrics) = METRICS.get() {
+        for event in events {
+            metrics.events.get_or_create(&[("status", event.action.status().name())]).inc();
         }
     }
 }

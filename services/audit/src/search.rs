@@ -22,6 +22,7 @@ pub struct Range {
 }
 
 pub struct Search {
+    pub workspace: String,
     /// One for each status that is wanted.
     pub ranges: Vec<Range>,
     pub from: ActionKey,
@@ -54,6 +55,7 @@ impl TryFrom<ListActionsRequest> for Search {
             from: ActionKey::first_at(&request.workspace, u64::try_from(since_ms).unwrap_or(0)),
             before,
             page_size: page_size as usize,
+            workspace: request.workspace,
         })
     }
 }

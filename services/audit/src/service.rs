@@ -10,14 +10,14 @@ use tonic::{Request, Response, Status, codegen::BoxStream};
 use toolgate_clock::SharedClock;
 use toolgate_proof::SigningKey;
 use toolgate_proto::{
-    AppendRequest, AppendResponse, ClaimRequest, ClaimResponse, CountCallsRequest, CountCallsResponse,
-    ExportLogRequest, ExportLogResponse, FollowEventsRequest, FollowEventsResponse, GetActionHistoryRequest,
-    GetActionHistoryResponse, GetAuditKeyRequest, GetAuditKeyResponse, GetCheckpointsRequest, GetCheckpointsResponse,
-    ListActionsRequest, ListActionsResponse, SetRetentionRequest, SetRetentionResponse,
-    audit_service_server::AuditService,
+    AppendRequest, AppendResponse, CheckLogRequest, CheckLogResponse, ClaimRequest, ClaimResponse, CountCallsRequest,
+    CountCallsResponse, ExportLogRequest, ExportLogResponse, FollowEventsRequest, FollowEventsResponse,
+    GetActionHistoryRequest, GetActionHistoryResponse, GetAuditKeyRequest, GetAuditKeyResponse, GetCheckpointsRequest,
+    GetCheckpointsResponse, ListActionsRequest, ListActionsResponse, ResumeLogRequest, ResumeLogResponse,
+    SetRetentionRequest, SetRetentionResponse, audit_service_server::AuditService,
 };
 use toolgate_rpc::{
-    Lifecycle,
+    Lifecycle, Readiness,
     credentials::{OperatorToken, ServiceToken},
 };
 use toolgate_store::Location;
@@ -79,6 +79,9 @@ impl Audit {
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.count().await }));
         tasks.spawn(repeat(upkeep.clone(), SIGNING_PAUSE, stop.clone(), |upkeep| async move { upkeep.sign().await }));
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.measure().await }));
+        tasks.spawn(repeat(upkeep.clone(), SIGNING_PAUSE, stop.clone(), |upkeep| async move {
+            upkeep.signer.follow_recovery().await
+        }));
         // If signing never succeeds, its age counts from here.
         crate::metrics::all_signed(clock.now_ms());
         tasks.close();
@@ -160,6 +163,19 @@ impl AuditService for Audit {
         Ok(Response::new(ClaimResponse { won: self.writer.submit(entry)?.await? }))
     }
 
+    async fn check_log(&self, request: Request<CheckLogRequest>) -> Result<Response<CheckLogResponse>, Status> {
+        let recovery = self.store.check_recovery(self.service.admit(request)?.paused).await?;
+        Ok(Response::new(CheckLogResponse { lost_events: recovery.has_lost_events }))
+    }
+
+    async fn resume_log(&self, request: Request<ResumeLogRequest>) -> Result<Response<ResumeLogResponse>, Status> {
+        self.service.admit(request)?;
+        self.store.resume(self.clock.now_ms()).await?;
+        // So that no parked call is still shown as waiting once people are let in.
+        self.upkeep.sweep().await?;
+        Ok(Response::new(ResumeLogResponse {}))
+    }
+
     async fn set_retention(
         &self,
         request: Request<SetRetentionRequest>,
@@ -237,8 +253,11 @@ impl AuditService for Audit {
 
 #[async_trait::async_trait]
 impl Lifecycle for Audit {
-    async fn is_ready(&self) -> bool {
-        !self.stop.is_cancelled() && self.store.answers().await
+    async fn readiness(&self) -> Readiness {
+        if self.stop.is_cancelled() {
+            return Err("stopping".into());
+        }
+        self.store.check().await.map_err(|trouble| format!("the audit log's database {trouble}"))
     }
 
     async fn drain(&self) {

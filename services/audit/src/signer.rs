@@ -24,8 +24,14 @@ pub struct Signed {
 pub struct CheckpointSigner {
     store: Store,
     pub key: Arc<SigningKey>,
-    /// The largest checkpoint seen of each stream. A store that falls behind it was rolled back.
-    seen: Arc<Mutex<HashMap<i64, u64>>>,
+    seen: Arc<Mutex<Seen>>,
+}
+
+struct Seen {
+    /// The largest checkpoint of each stream. A store that falls behind it was rolled back.
+    sizes: HashMap<i64, u64>,
+    /// The last resume, at which the sizes were forgotten.
+    resumed_ms: i64,
 }
 
 impl CheckpointSigner {
@@ -35,8 +41,20 @@ impl CheckpointSigner {
             store.adopt_signer(&public_key).await? == public_key,
             "the audit key is not the one that this log was signed with; set TOOLGATE_AUDIT_KEY to the original key"
         );
-        let seen = store.signed_sizes().await?.into_iter().map(|(stream, size)| (stream, size.unsigned_abs()));
-        Ok(Self { store, key: Arc::new(key), seen: Arc::new(Mutex::new(seen.collect())) })
+        let resumed_ms = store.check_recovery(false).await?.resumed_ms;
+        let sizes =
+            store.signed_sizes().await?.into_iter().map(|(stream, size)| (stream, size.unsigned_abs())).collect();
+        Ok(Self { store, key: Arc::new(key), seen: Arc::new(Mutex::new(Seen { sizes, resumed_ms })) })
+    }
+
+    /// Checks the store for lost events. Once an operator has accepted a log that went back, it is signed again.
+    pub async fn follow_recovery(&self) -> Result<(), Status> {
+        let resumed_ms = self.store.check_recovery(false).await?.resumed_ms;
+        let mut seen = self.seen.lock();
+        if resumed_ms > seen.resumed_ms {
+            *seen = Seen { sizes: HashMap::new(), resumed_ms };
+        }
+        Ok(())
     }
 
     /// Signs all that is committed. One stream's failure or backlog does not hold up another.
@@ -74,8 +92,16 @@ impl CheckpointSigner {
     /// Signs some more events. Gives a checkpoint that is or was stored, and how many events the stream had.
     async fn step(&self, workspace: &str, stream: Stream) -> Result<(Signed, u64), Status> {
         let (stream_key, origin) = (stream_key(workspace, stream), Checkpoint::origin(workspace, stream.name()));
-        let seen = self.seen.lock().get(&stream_key).copied().unwrap_or(0);
+        let seen_size = || self.seen.lock().sizes.get(&stream_key).copied().unwrap_or(0);
+        let mut seen = seen_size();
         let mut tree = self.store.stored_tree(stream_key).await?;
+        if tree.size < seen {
+            self.follow_recovery().await?;
+            seen = seen.min(seen_size());
+        }
+        if tree.size < seen {
+            self.store.note_loss().await?;
+        }
         let key = self.key.clone();
         let hashing = tokio::task::spawn_blocking(move || {
             let notes = grow(&mut tree, &origin, seen, &key).map_err(|cause| tampered(&origin, &cause));
@@ -88,7 +114,12 @@ impl CheckpointSigner {
             true => Signed { size: to, note: after },
             false => Signed { size: from, note: before },
         };
-        self.seen.lock().entry(stream_key).and_modify(|seen| *seen = signed.size.max(*seen)).or_insert(signed.size);
+        self.seen
+            .lock()
+            .sizes
+            .entry(stream_key)
+            .and_modify(|seen| *seen = signed.size.max(*seen))
+            .or_insert(signed.size);
         Ok((signed, tree.head))
     }
 }

@@ -1,15 +1,16 @@
 //! Audit's background jobs: ending overdue actions, counting calls, signing, and trimming full streams. Any number of
 //! replicas may run them at once.
 
-use tonic::Status;
+use tonic::{Code, Status};
 use toolgate_clock::SharedClock;
 use toolgate_proto::{ActionStatus, Event, Reason};
 
 use crate::{
     entry::{Entry, Step},
+    keys::ActionKey,
     metrics::{self, METRICS},
     signer::CheckpointSigner,
-    store::Store,
+    store::{Overdue, Store},
     writer::Writer,
 };
 
@@ -32,11 +33,28 @@ impl Upkeep {
             if overdue.is_empty() {
                 return Ok(());
             }
-            let verdicts = overdue.into_iter().map(|event| self.writer.submit(lapse(event)?));
-            for verdict in verdicts.collect::<Result<Vec<_>, _>>()? {
-                verdict.await?;
+            let mut verdicts = Vec::new();
+            for Overdue { key, is_doubted, latest } in overdue {
+                match latest.and_then(|event| lapse(event, is_doubted)).filter(|entry| entry.key.to_bytes() == key) {
+                    Some(entry) => verdicts.push((self.writer.submit(entry)?, key)),
+                    None => self.set_aside(key).await?,
+                }
+            }
+            for (verdict, key) in verdicts {
+                match verdict.await {
+                    Err(status) if status.code() == Code::FailedPrecondition => self.set_aside(key).await?,
+                    verdict => _ = verdict?,
+                }
             }
         }
+    }
+
+    async fn set_aside(&self, key: Vec<u8>) -> Result<(), Status> {
+        let action = ActionKey::from_bytes(&key).map(ActionKey::id);
+        self.store.set_aside(key).await?;
+        tracing::error!(action, "an open action's record is damaged, so it is set aside and gets no ending");
+        METRICS.get().map(|metrics| metrics.set_aside.inc());
+        Ok(())
     }
 
     pub async fn sign(&self) -> Result<(), Status> {
@@ -76,16 +94,19 @@ impl Upkeep {
     }
 }
 
-fn lapse(latest: Event) -> Result<Entry, Status> {
+fn lapse(latest: Event, is_doubted: bool) -> Option<Entry> {
     let (stream, step) = (latest.stream(), Step::Lapse { after: latest.sequence.cast_signed() });
-    let mut action = latest.action.unwrap_or_default();
+    let mut action = latest.action?;
     match action.status() {
         ActionStatus::Previewed => {}
-        ActionStatus::Pending => action.set_status(ActionStatus::Expired),
-        _ => {
+        ActionStatus::Pending if !is_doubted => action.set_status(ActionStatus::Expired),
+        was => {
+            if was == ActionStatus::Pending {
+                action.result_summary = "it was waiting at the time that the log went back to, and may have run".into();
+            }
             action.set_status(ActionStatus::Unknown);
             action.set_reason(Reason::OutcomeUnknown);
         }
     }
-    Entry::new(stream, step, action)
+    Entry::new(stream, step, action).ok()
 }

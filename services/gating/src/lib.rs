@@ -7,10 +7,10 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::Code;
 use toolgate_clock::SharedClock;
 use toolgate_keys::MasterKey;
-use toolgate_limits::Budget;
+use toolgate_limits::{Budget, FairSemaphore};
 use toolgate_proto::{self as pb, Audit, Ratelimit, Registry};
 use toolgate_rpc::{
-    Lifecycle,
+    Lifecycle, Readiness,
     credentials::{OperatorToken, ServiceToken},
 };
 use url::Url;
@@ -43,6 +43,11 @@ mod upstream;
 
 pub use approvals::{HeldIn, MIGRATIONS};
 
+/// Each may take about 100 MiB.
+const LARGE_EVALUATIONS: usize = 1;
+/// Each may hold a page of the log and a page of cards.
+const VIEWS: usize = 8;
+
 pub struct Config {
     pub master_key: MasterKey,
     pub operator: OperatorToken,
@@ -64,6 +69,7 @@ pub struct Gate {
     other_requests: RequestLimiter,
     log: LogReader,
     operator: OperatorToken,
+    service: ServiceToken,
     /// Calls in flight, and records that are still being delivered. Draining waits for them.
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -84,8 +90,10 @@ impl Gate {
         let pipeline = Pipeline {
             approvals: Approvals::open(held, recorder.clone(), keyring.clone(), clock.clone()).await?,
             directory: Directory::new(registry, service.clone(), keyring.clone(), client),
-            limiter: CallLimiter { ratelimit, service },
-            memory: Budget::default(),
+            limiter: CallLimiter { ratelimit, service: service.clone() },
+            memory: Budget::of_process(),
+            large_evaluations: FairSemaphore::new(LARGE_EVALUATIONS),
+            views: FairSemaphore::new(VIEWS),
             identities: Identities::new(keyring.clone(), clock.clone())?,
             recorder,
             keyring,
@@ -94,14 +102,14 @@ impl Gate {
             shutdown,
         };
         let (pipeline, other_requests) = (Arc::new(pipeline), RequestLimiter::new());
-        Ok(Arc::new(Self { pipeline, other_requests, log, operator, tasks, stopping }))
+        Ok(Arc::new(Self { pipeline, other_requests, log, operator, service, tasks, stopping }))
     }
 }
 
 #[async_trait::async_trait]
 impl Lifecycle for Gate {
-    async fn is_ready(&self) -> bool {
-        self.pipeline.approvals.is_ready().await
+    async fn readiness(&self) -> Readiness {
+        self.pipeline.approvals.check().await.map_err(|trouble| format!("gating's store of held calls {trouble}"))
     }
 
     async fn drain(&self) {

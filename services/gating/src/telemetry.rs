@@ -18,6 +18,7 @@ pub(crate) struct Measures {
     calls: Labelled<Counter, 1>,
     call_durations: Labelled<Histogram, 1>,
     app_durations: Labelled<Histogram, 1>,
+    pub dropped_outcomes: Counter,
 }
 
 pub(crate) static METRICS: Metrics<Measures> = Metrics::new(|| {
@@ -28,6 +29,7 @@ pub(crate) static METRICS: Metrics<Measures> = Metrics::new(|| {
     }
     Measures {
         calls,
+        dropped_outcomes: register("dropped_outcomes", "Outcomes that never reached the log", Counter::default()),
         call_durations: register("call_duration_seconds", "Time to answer a call, with the app's", seconds_by()),
         app_durations: register("app_request_duration_seconds", "Time that an app took to answer", seconds_by()),
     }

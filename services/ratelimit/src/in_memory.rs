@@ -1,15 +1,16 @@
 //! Windows in this process's memory. When it is full it fails, since forgetting an event would admit too many.
 
 use std::{
-    collections::{BTreeSet, HashMap, VecDeque},
+    collections::{BTreeSet, HashMap, HashSet, VecDeque},
     sync::Arc,
     time::UNIX_EPOCH,
 };
 
 use parking_lot::Mutex;
 use toolgate_clock::SharedClock;
+use toolgate_rpc::Readiness;
 
-use crate::windows::{Event, StoreError, Verdict, Windows};
+use crate::windows::{Event, StoreError, Verdict, Window, Windows};
 
 const MAX_WINDOWS: usize = 250_000;
 const MAX_EVENTS: usize = 10_000_000;
@@ -19,11 +20,12 @@ const DROPS_PER_CALL: usize = 16;
 pub(crate) struct MemoryWindows {
     clock: SharedClock,
     table: Mutex<Table>,
+    marks: Mutex<HashMap<String, u64>>,
 }
 
 impl MemoryWindows {
     pub(crate) fn new(clock: SharedClock) -> Self {
-        Self { clock, table: Mutex::default() }
+        Self { clock, table: Mutex::default(), marks: Mutex::default() }
     }
 }
 
@@ -35,56 +37,70 @@ impl Windows for MemoryWindows {
         table.take(event, u64::try_from(now.as_micros()).unwrap_or_default())
     }
 
-    async fn answers(&self) -> bool {
-        true
+    async fn raise_mark(&self, key: &str, value: u64) -> Result<u64, StoreError> {
+        let mut marks = self.marks.lock();
+        if marks.len() >= MAX_WINDOWS && !marks.contains_key(key) {
+            return Err(StoreError::Full);
+        }
+        Ok(*marks.entry(key.into()).and_modify(|mark| *mark = value.max(*mark)).or_insert(value))
+    }
+
+    async fn readiness(&self) -> Readiness {
+        Ok(())
     }
 }
 
 #[derive(Default)]
 struct Table {
-    windows: HashMap<Arc<str>, Window>,
+    windows: HashMap<Arc<str>, Slots>,
     by_idle_time: BTreeSet<(u64, Arc<str>)>,
     events: usize,
 }
 
+/// The events in one window.
 #[derive(Default)]
-struct Window {
-    /// When each event was admitted, oldest first.
+struct Slots {
+    /// When each was admitted, oldest first.
     times: VecDeque<u64>,
     /// The time and id of those that have an id, in the same order.
-    ids: VecDeque<(u64, String)>,
+    ids: VecDeque<(u64, Arc<str>)>,
+    known_ids: HashSet<Arc<str>>,
     idle_at: u64,
 }
 
 impl Table {
     fn take(&mut self, event: &Event, now: u64) -> Result<Verdict, StoreError> {
         self.drop_idle(now);
-        let (key, mut window) =
-            self.remove(&event.key).unwrap_or_else(|| (event.key.as_str().into(), Window::default()));
-        window.forget_expired(event, now);
-        let verdict = match window.wait(event, now) {
-            _ if event.id.as_ref().is_some_and(|id| window.ids.iter().any(|(_, known)| known == id)) => {
-                Ok(Verdict::Admitted)
-            }
-            Some(wait_us) => Ok(Verdict::Refused { wait_us }),
-            None if self.windows.len() >= MAX_WINDOWS || self.events + window.times.len() >= MAX_EVENTS => {
-                Err(StoreError::Full)
-            }
+        let mut taken: Vec<_> = event.windows.iter().map(|window| self.take_out(&event.key, window, now)).collect();
+        let is_new = |slots: &Slots| event.id.as_ref().is_none_or(|id| !slots.known_ids.contains(id.as_str()));
+        let waits = taken.iter().zip(&event.windows).enumerate().filter(|(_, ((_, slots), _))| is_new(slots));
+        let longest = waits.filter_map(|(index, ((_, slots), window))| Some((slots.wait(window, now)?, index))).max();
+        let events = self.events + taken.iter().map(|(_, slots)| slots.times.len()).sum::<usize>();
+        let verdict = match longest {
+            Some((wait_us, window)) => Ok(Verdict::Refused { wait_us, window }),
+            None if self.windows.len() >= MAX_WINDOWS || events >= MAX_EVENTS => Err(StoreError::Full),
             None => {
-                // The times stay in order even if the clock is set back.
-                let time = window.times.back().map_or(now, |&newest| now.max(newest));
-                window.times.push_back(time);
-                window.ids.extend(event.id.clone().map(|id| (time, id)));
+                taken.iter_mut().filter(|(_, slots)| is_new(slots)).for_each(|(_, slots)| slots.add(event, now));
                 Ok(Verdict::Admitted)
             }
         };
-        if let Some(newest) = window.times.back() {
-            window.idle_at = newest + event.period_us;
-            self.events += window.times.len();
-            self.by_idle_time.insert((window.idle_at, key.clone()));
-            self.windows.insert(key, window);
+        for ((key, mut slots), window) in taken.into_iter().zip(&event.windows) {
+            if let Some(newest) = slots.times.back() {
+                slots.idle_at = newest + window.period_us;
+                self.events += slots.times.len();
+                self.by_idle_time.insert((slots.idle_at, key.clone()));
+                self.windows.insert(key, slots);
+            }
         }
         verdict
+    }
+
+    /// Removes a window from the table, and brings it up to date.
+    fn take_out(&mut self, key: &str, window: &Window, now: u64) -> (Arc<str>, Slots) {
+        let key = [key, &window.name].join("\0");
+        let (key, mut slots) = self.remove(&key).unwrap_or_else(|| (key.into(), Slots::default()));
+        slots.update(window, now);
+        (key, slots)
     }
 
     fn drop_idle(&mut self, now: u64) {
@@ -96,28 +112,41 @@ impl Table {
         }
     }
 
-    fn remove(&mut self, key: &str) -> Option<(Arc<str>, Window)> {
-        let (key, window) = self.windows.remove_entry(key)?;
-        self.by_idle_time.remove(&(window.idle_at, key.clone()));
-        self.events -= window.times.len();
-        Some((key, window))
+    fn remove(&mut self, key: &str) -> Option<(Arc<str>, Slots)> {
+        let (key, slots) = self.windows.remove_entry(key)?;
+        self.by_idle_time.remove(&(slots.idle_at, key.clone()));
+        self.events -= slots.times.len();
+        Some((key, slots))
     }
 }
 
-impl Window {
-    fn forget_expired(&mut self, event: &Event, now: u64) {
-        let expired = self.times.partition_point(|time| time + event.period_us <= now);
-        self.times.drain(..expired);
-        self.ids.drain(..self.ids.partition_point(|(time, _)| time + event.period_us <= now));
+impl Slots {
+    /// Forgets the expired events. Those that a fast clock has dated in the future count from now.
+    fn update(&mut self, window: &Window, now: u64) {
+        let times = self.times.iter_mut().rev().take_while(|time| **time > now);
+        let of_ids = self.ids.iter_mut().rev().map(|(time, _)| time).take_while(|time| **time > now);
+        times.chain(of_ids).for_each(|time| *time = now);
+        self.times.drain(..self.times.partition_point(|time| time + window.period_us <= now));
+        for (_, id) in self.ids.drain(..self.ids.partition_point(|(time, _)| time + window.period_us <= now)) {
+            self.known_ids.remove(&id);
+        }
         if self.times.len() < self.times.capacity() / 4 {
             self.times.shrink_to(self.times.len() * 2);
         }
     }
 
+    fn add(&mut self, event: &Event, now: u64) {
+        self.times.push_back(now);
+        if let Some(id) = event.id.as_deref().map(Arc::<str>::from) {
+            self.known_ids.insert(id.clone());
+            self.ids.push_back((now, id));
+        }
+    }
+
     /// How long until there is room, if there is none. Under a lowered limit, more than the oldest event must leave.
-    fn wait(&self, event: &Event, now: u64) -> Option<u64> {
-        let last_to_leave = self.times.get(self.times.len().checked_sub(event.limit as usize)?)?;
-        Some(last_to_leave + event.period_us - now)
+    fn wait(&self, window: &Window, now: u64) -> Option<u64> {
+        let last_to_leave = self.times.get(self.times.len().checked_sub(window.limit as usize)?)?;
+        Some(last_to_leave + window.period_us - now)
     }
 }
 
@@ -126,7 +155,7 @@ mod tests {
     use super::*;
 
     fn event(key: impl ToString, limit: u32) -> Event {
-        Event { key: key.to_string(), limit, period_us: 1000, id: None }
+        Event { key: key.to_string(), windows: vec![Window { name: String::new(), limit, period_us: 1000 }], id: None }
     }
 
     #[test]
@@ -140,7 +169,7 @@ mod tests {
             table.take(&event("busy", u32::MAX), now).unwrap();
         }
         assert_eq!((table.windows.len(), table.by_idle_time.len(), table.events), (1, 1, 2));
-        assert!(table.windows["busy"].times.capacity() < 16);
+        assert!(table.windows["busy\0"].times.capacity() < 16);
     }
 
     #[test]
@@ -148,16 +177,17 @@ mod tests {
         let mut table = Table { events: MAX_EVENTS - 1, ..Table::default() };
         assert_eq!(table.take(&event("first", 1), 0).unwrap(), Verdict::Admitted);
         assert!(matches!(table.take(&event("second", 1), 1), Err(StoreError::Full)));
-        assert_eq!(table.take(&event("first", 1), 1).unwrap(), Verdict::Refused { wait_us: 999 });
+        assert_eq!(table.take(&event("first", 1), 1).unwrap(), Verdict::Refused { wait_us: 999, window: 0 });
         assert_eq!(table.take(&event("second", 1), 1000).unwrap(), Verdict::Admitted);
     }
 
     #[test]
-    fn setting_the_clock_back_admits_no_extra_event() {
+    fn setting_the_clock_back_admits_no_extra_event_and_costs_one_period_at_most() {
         let mut table = Table::default();
-        for now in [5000, 100] {
+        for now in [50_000, 100] {
             assert_eq!(table.take(&event("key", 2), now).unwrap(), Verdict::Admitted);
         }
-        assert_eq!(table.take(&event("key", 2), 2000).unwrap(), Verdict::Refused { wait_us: 4000 });
+        assert_eq!(table.take(&event("key", 2), 600).unwrap(), Verdict::Refused { wait_us: 500, window: 0 });
+        assert_eq!(table.take(&event("key", 2), 1100).unwrap(), Verdict::Admitted);
     }
 }

@@ -1,48 +1,63 @@
 //! Windows in Redis, shared by every replica: one atomic script, on Redis's clock.
 
-use redis::{RedisResult, Script, aio::ConnectionManager};
+use toolgate_rpc::Readiness;
+use toolgate_store::{Redis, Script};
 
-use crate::windows::{Event, StoreError, Verdict, Windows};
+use crate::windows::{Event, StoreError, Verdict, Window, Windows};
 
-/// With the format's version, so a window of another format is never read or overwritten.
+/// With the format's version, so a value of another format is never read or overwritten.
 const KEY_PREFIX: &str = "toolgate:window:v1:";
 const ID_PREFIX: &str = "toolgate:event:v1:";
+const MARK_PREFIX: &str = "toolgate:mark:v1:";
+
+/// It always writes, so that a replica's old value is never given. A mark that nobody asks for goes after 90 days.
+const RAISE_MARK: &str = "local stored = redis.call('GET', KEYS[1]) or '0'
+    local highest = tonumber(stored) > tonumber(ARGV[1]) and stored or ARGV[1]
+    redis.call('SET', KEYS[1], highest, 'EX', 7776000)
+    return highest";
 
 pub(crate) struct RedisWindows {
-    connection: ConnectionManager,
-    script: Script,
+    redis: Redis,
+    take: Script,
+    raise_mark: Script,
 }
 
 impl RedisWindows {
-    pub(crate) fn new(connection: ConnectionManager) -> Self {
-        Self { connection, script: Script::new(include_str!("take.lua")) }
+    pub(crate) fn new(redis: Redis) -> Self {
+        Self { redis, take: Script::new(include_str!("take.lua")), raise_mark: Script::new(RAISE_MARK) }
     }
+}
 
-    /// The library loads the script whenever Redis does not know it.
-    async fn run_script(&self, event: &Event) -> RedisResult<u64> {
-        let window = format!("{KEY_PREFIX}{}", event.key);
-        let mut call = self.script.key(&window);
-        if let Some(id) = &event.id {
-            // The braces give it the window's own hash slot.
-            call.key(format!("{ID_PREFIX}{{{window}}}:{id}"));
-        }
-        call.arg(event.limit).arg(event.period_us).invoke_async(&mut self.connection.clone()).await
-    }
+/// Braces put all keys in the hash slot of the event's own window, so its key must not close one.
+fn keys_of(event: &Event) -> Vec<String> {
+    let own = format!("{KEY_PREFIX}{}", event.key.replace('}', "%7D"));
+    let list = |Window { name, .. }: &Window| match name.as_str() {
+        "" => own.clone(),
+        name => format!("{KEY_PREFIX}{{{own}}}:{name}"),
+    };
+    let of_id = |Window { name, .. }: &Window| match (name.as_str(), event.id.as_ref()?) {
+        ("", id) => Some(format!("{ID_PREFIX}{{{own}}}:{id}")),
+        (name, id) => Some(format!("{ID_PREFIX}{{{own}}}/{name}:{id}")),
+    };
+    event.windows.iter().map(list).chain(event.windows.iter().filter_map(of_id)).collect()
 }
 
 #[async_trait::async_trait]
 impl Windows for RedisWindows {
+    /// At worst a repeat of the script counts one event twice, which never admits too many.
     async fn take(&self, event: &Event) -> Result<Verdict, StoreError> {
-        let wait_us = match self.run_script(event).await {
-            // A connection is only found dead by using it, so the first call after a restart would fail for nothing.
-            // At worst the second try counts one event twice, which never admits too many.
-            Err(error) if error.is_io_error() && !error.is_timeout() => self.run_script(event).await?,
-            answer => answer?,
-        };
-        Ok(if wait_us == 0 { Verdict::Admitted } else { Verdict::Refused { wait_us } })
+        let limits: Vec<_> = event.windows.iter().map(|window| (window.limit, window.period_us)).collect();
+        Ok(match self.redis.evaluate(&self.take, &keys_of(event), limits).await? {
+            (0, _) => Verdict::Admitted,
+            (wait_us, window) => Verdict::Refused { wait_us, window },
+        })
     }
 
-    async fn answers(&self) -> bool {
-        redis::cmd("PING").exec_async(&mut self.connection.clone()).await.is_ok()
+    async fn raise_mark(&self, key: &str, value: u64) -> Result<u64, StoreError> {
+        Ok(self.redis.evaluate(&self.raise_mark, &[format!("{MARK_PREFIX}{key}")], value).await?)
+    }
+
+    async fn readiness(&self) -> Readiness {
+        self.redis.check().await.map_err(|trouble| format!("the rate limiter's Redis {trouble}"))
     }
 }

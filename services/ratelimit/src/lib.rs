@@ -6,16 +6,18 @@ mod windows;
 
 use std::sync::Arc;
 
-use redis::aio::ConnectionManager;
 use tonic::{Request, Response, Status};
 use toolgate_clock::SharedClock;
-use toolgate_proto::{TakeRequest, TakeResponse, ratelimit_service_server::RatelimitService};
-use toolgate_rpc::{Lifecycle, credentials::ServiceToken};
+use toolgate_proto::{
+    RaiseMarkRequest, RaiseMarkResponse, TakeRequest, TakeResponse, ratelimit_service_server::RatelimitService,
+};
+use toolgate_rpc::{Lifecycle, Readiness, credentials::ServiceToken};
+use toolgate_store::Redis;
 
 use crate::{
     in_memory::MemoryWindows,
     in_redis::RedisWindows,
-    windows::{Event, Windows},
+    windows::{Event, StoreError, Windows, check_key},
 };
 
 pub struct Ratelimit {
@@ -28,8 +30,8 @@ impl Ratelimit {
         Arc::new(Self { service, windows: Box::new(MemoryWindows::new(clock)) })
     }
 
-    pub fn in_redis(service: ServiceToken, connection: ConnectionManager) -> Arc<Self> {
-        Arc::new(Self { service, windows: Box::new(RedisWindows::new(connection)) })
+    pub fn in_redis(service: ServiceToken, redis: Redis) -> Arc<Self> {
+        Arc::new(Self { service, windows: Box::new(RedisWindows::new(redis)) })
     }
 }
 
@@ -37,17 +39,28 @@ impl Ratelimit {
 impl RatelimitService for Ratelimit {
     async fn take(&self, request: Request<TakeRequest>) -> Result<Response<TakeResponse>, Status> {
         let event = Event::try_from(self.service.admit(request)?)?;
-        let verdict = self.windows.take(&event).await.map_err(|error| {
-            tracing::error!(%error, "a rate limit cannot be checked");
-            Status::unavailable("the rate limiter's store cannot answer")
-        })?;
-        Ok(Response::new(verdict.into()))
+        Ok(Response::new(event.answer(self.windows.take(&event).await.map_err(unavailable)?)))
     }
+
+    async fn raise_mark(&self, request: Request<RaiseMarkRequest>) -> Result<Response<RaiseMarkResponse>, Status> {
+        let RaiseMarkRequest { key, value } = self.service.admit(request)?;
+        check_key(&key)?;
+        // Lua compares them as floats.
+        if value >= 1 << 53 {
+            return Err(Status::invalid_argument("value must be below 2^53"));
+        }
+        Ok(Response::new(RaiseMarkResponse { value: self.windows.raise_mark(&key, value).await.map_err(unavailable)? }))
+    }
+}
+
+fn unavailable(error: StoreError) -> Status {
+    tracing::error!(%error, "the rate limiter's store failed");
+    Status::unavailable("the rate limiter's store cannot answer")
 }
 
 #[async_trait::async_trait]
 impl Lifecycle for Ratelimit {
-    async fn is_ready(&self) -> bool {
-        self.windows.answers().await
+    async fn readiness(&self) -> Readiness {
+        self.windows.readiness().await
     }
 }

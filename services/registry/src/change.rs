@@ -10,6 +10,7 @@ use toolgate_store::{Dialect, Transaction};
 use crate::{
     actor::Actor,
     failure::Result,
+    installation::{self, LOST_CHANGES},
     lease::LEASE,
     outbox::{AuditRequest, OutboxMessage, admin_record},
     state::State,
@@ -50,6 +51,13 @@ impl<'a> Change<'a> {
         self.append(Stream::Changes, workspace, self.actor.name(), kind, details);
     }
 
+    pub(crate) async fn record_everywhere(&mut self, kind: &str, details: Value) -> Result<()> {
+        let (actor, now) = (self.actor, self.now());
+        let records = installation::record_everywhere(self.sql(), actor, kind, details, now).await?;
+        self.messages.extend(records);
+        Ok(())
+    }
+
     /// Records a frequent event, such as a sign-in. It goes to the `others` stream, so it cannot get changes trimmed.
     pub(crate) fn record_routine(&mut self, kind: &str, details: Value) {
         self.record_routine_of(self.workspace, self.actor.name(), kind, details);
@@ -78,8 +86,33 @@ impl<'a> Change<'a> {
     /// nothing was left to change: whoever changed it a moment ago may still be waiting.
     pub(crate) async fn commit(self) -> Result<()> {
         let State { outbox, lease_timer, .. } = self.state;
-        let messages = self.write().await?;
+        let messages = self.commit_revision().await?;
         tokio::join!(lease_timer.sleep(LEASE), outbox.deliver_now(&messages));
+        Ok(())
+    }
+
+    /// Commits under a new revision, which the witness then knows. Returns the records that are still to be delivered.
+    pub(crate) async fn commit_revision(mut self) -> Result<Vec<OutboxMessage>> {
+        let witness = &self.state.witness;
+        let highest = witness.highest().await;
+        let raise = sqlx::query_scalar("UPDATE installation SET revision = revision + 1 RETURNING revision");
+        let mut revision: i64 = raise.fetch_one(self.sql()).await?;
+        // Without this, new changes would take the revisions of lost ones, and hide the loss.
+        if revision <= highest {
+            revision = highest + 1;
+            sqlx::query("UPDATE installation SET revision = $1").bind(revision).execute(self.sql()).await?;
+            self.pause(&Actor::Gate, LOST_CHANGES).await?;
+        }
+        let messages = self.write().await?;
+        witness.publish(revision).await;
+        Ok(messages)
+    }
+
+    pub(crate) async fn pause(&mut self, actor: &Actor, cause: &str) -> Result<()> {
+        tracing::error!(cause, "no call or sign-in is served until an operator runs `toolgate resume`");
+        let now = self.now();
+        let records = installation::pause(self.sql(), actor, cause, now).await?;
+        self.messages.extend(records);
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use anyhow::Context;
 use serde_json::json;
 use tonic::Status;
 use toolgate_keys::{MasterKey, Resealed};
-use toolgate_store::{Database, Dialect};
+use toolgate_store::Database;
 
 use crate::{actor::Actor, failure::Result, state::State};
 
@@ -42,29 +42,20 @@ impl State {
         }
         if stored != resealed.sealed {
             sqlx::query("UPDATE keyring SET sealed = $1").bind(&resealed.sealed).execute(change.sql()).await?;
-            let names: Vec<String> = sqlx::query_scalar("SELECT name FROM workspaces").fetch_all(change.sql()).await?;
-            for name in names {
-                change.record_in(&name, "master_key.rotate", json!({}));
-            }
+            change.record_everywhere("master_key.rotate", json!({})).await?;
         }
         change.commit_addition().await?;
         self.erase_old_seal().await
     }
 
-    /// Both databases keep a row's earlier value in their files for a while, where the old key would open it.
+    /// The old key would open the row's earlier value, which a database keeps in its files for a while.
     async fn erase_old_seal(&self) -> Result<()> {
-        let writer = self.database.writer();
-        let is_erased = match self.database.dialect() {
-            // A value of the same length is overwritten in place by the checkpoint of the write-ahead log.
-            Dialect::Sqlite => {
-                let busy = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(writer).await;
-                busy.map(|busy: i64| busy == 0)
-            }
-            Dialect::Postgres => sqlx::raw_sql("VACUUM FULL keyring").execute(writer).await.map(|_| true),
-        };
-        let is_erased = is_erased.inspect_err(|error| tracing::error!(%error, "cannot erase the keyring's old seal"));
+        let erased = self.database.erase_old_rows("keyring").await;
+        // Erasing empties the write-ahead log, and with it the room that was reserved there.
+        self.database.reserve().await;
         let unfinished = "the new key is in force, but the database is too busy to erase what the old one opens; \
                           run `toolgate rotate-key` again";
-        if matches!(is_erased, Ok(true)) { Ok(()) } else { Err(Status::unavailable(unfinished).into()) }
+        let erased = erased.inspect_err(|error| tracing::error!(%error, "cannot erase the keyring's old seal"));
+        erased.map_err(|_| Status::unavailable(unfinished).into())
     }
 }

@@ -7,7 +7,6 @@ use std::{
 
 use tokio::time::timeout;
 use tonic::Status;
-use toolgate_keys::Keyring;
 use toolgate_proto::{RETRY_AFTER_MS, Ratelimit, TakeRequest};
 use toolgate_rpc::credentials::ServiceToken;
 
@@ -30,8 +29,7 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    pub(crate) fn new(ratelimit: Ratelimit, service: ServiceToken, keyring: &Keyring) -> Self {
-        let installation = keyring.digest("", b"installation").chars().take(16).collect();
+    pub(crate) fn new(ratelimit: Ratelimit, service: ServiceToken, installation: String) -> Self {
         Self { ratelimit, service, installation }
     }
 

@@ -46,6 +46,7 @@ impl State {
     {
         let Some(issued) = self.keyring.stamped_part(secret) else { return Ok(None) };
         let _permit = self.look_up_permit(issued).await?;
+        self.require_serving().await?;
         Ok(look_up.await?)
     }
 

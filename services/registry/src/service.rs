@@ -1,6 +1,6 @@
 //! Starts and stops the registry and its background tasks.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tokio_util::{
     sync::{CancellationToken, DropGuard},
@@ -10,7 +10,7 @@ use toolgate_clock::SharedClock;
 use toolgate_keys::MasterKey;
 use toolgate_limits::FairSemaphore;
 use toolgate_rpc::{
-    Lifecycle,
+    Lifecycle, Readiness,
     credentials::{OperatorToken, ServiceToken},
 };
 use toolgate_store::Location;
@@ -26,7 +26,10 @@ use crate::{
     sign_in::{ProviderSettings, SignIn},
     state::State,
     upkeep::{LastUse, keep_sweeping},
+    witness::Witness,
 };
+
+const PAUSE_CHECK_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub struct Config {
     pub location: Location,
@@ -65,10 +68,16 @@ impl Registry {
             config;
         let database = db::open(&location).await?;
         let keyring = master_key.open_keyring(&keyring::load_or_make(&database, &master_key).await?)?;
+        database.reserve().await;
+        let installation: String = keyring.digest("", b"installation").chars().take(16).collect();
         let state = Arc::new(State {
-            limits: Limits::new(ratelimit, service.clone(), &keyring),
+            witness: Witness::new(ratelimit.clone(), service.clone(), &installation),
+            has_served: false.into(),
+            limits: Limits::new(ratelimit, service.clone(), installation),
             keyring,
-            outbox: Outbox::new(database.clone(), audit, service.clone()),
+            outbox: Outbox::new(database.clone(), audit.clone(), service.clone()),
+            audit,
+            service: service.clone(),
             last_use: LastUse::new(database.clone()),
             secret_look_ups: FairSemaphore::new(MAX_CONCURRENT_LOOK_UPS),
             lease_timer,
@@ -82,16 +91,38 @@ impl Registry {
         let (shared, stopped) = (state.clone(), stop.clone());
         tasks.spawn(async move {
             let sweeping = keep_sweeping(&shared.database, &shared.clock, &stopped);
-            tokio::join!(shared.outbox.run(&stopped), shared.last_use.run(&stopped), sweeping)
+            tokio::join!(
+                shared.outbox.run(&stopped),
+                shared.last_use.run(&stopped),
+                sweeping,
+                shared.watch_for_losses(&stopped)
+            )
         });
         Ok(Arc::new(Self { operator, service, state, sign_in, oauth, tasks, stop: stop.drop_guard() }))
+    }
+
+    /// Fails during a pause. The registry itself stays ready, since the operator has to reach it.
+    pub fn pause_check(&self) -> Arc<dyn Lifecycle> {
+        Arc::new(PauseCheck(self.state.clone()))
+    }
+}
+
+struct PauseCheck(Arc<State>);
+
+#[async_trait::async_trait]
+impl Lifecycle for PauseCheck {
+    async fn readiness(&self) -> Readiness {
+        // If the database fails, the registry's own check says how.
+        let cause =
+            tokio::time::timeout(PAUSE_CHECK_TIMEOUT, self.0.why_paused()).await.ok().and_then(Result::ok).flatten();
+        cause.map_or(Ok(()), |cause| Err(format!("paused until `toolgate resume`, because {cause}")))
     }
 }
 
 #[async_trait::async_trait]
 impl Lifecycle for Registry {
-    async fn is_ready(&self) -> bool {
-        self.state.database.answers().await
+    async fn readiness(&self) -> Readiness {
+        self.state.database.check().await.map_err(|trouble| format!("the registry's database {trouble}"))
     }
 
     async fn drain(&self) {

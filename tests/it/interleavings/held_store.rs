@@ -1,9 +1,10 @@
 //! Reaches behind gating into the store of held actions, to copy it, lose it and put an old copy back.
 
-use redis::{AsyncCommands, aio::ConnectionManager};
+use redis::{AsyncCommands, Client, aio::MultiplexedConnection};
+use secrecy::ExposeSecret;
 use toolgate_gating::HeldIn;
 use toolgate_keys::Keyring;
-use toolgate_store::{Database, Location, Migration, connect_redis, testing::redis_url};
+use toolgate_store::{Database, Location, Migration, Redis, testing::redis_url};
 
 const PREFIX: &str = "toolgate:held:v1:";
 const MIGRATIONS: &[Migration] =
@@ -15,7 +16,7 @@ pub type Contents = Vec<(String, Vec<u8>, i64)>;
 pub enum HeldStore {
     Sql(Location, Database),
     /// Tests share Redis. This installation's keys are those that its keyring opens.
-    Redis(ConnectionManager, Box<Keyring>),
+    Redis(Redis, MultiplexedConnection, Box<Keyring>),
 }
 
 impl HeldStore {
@@ -24,14 +25,18 @@ impl HeldStore {
             Location::Folder(_) => {
                 Self::Sql(location.clone(), Database::open(location, "gating", MIGRATIONS).await.unwrap())
             }
-            Location::Postgres(_) => Self::Redis(connect_redis(&redis_url()).await.unwrap(), keyring.into()),
+            Location::Postgres(_) => {
+                let url = redis_url();
+                let direct = Client::open(url.expose_secret()).unwrap().get_multiplexed_async_connection().await;
+                Self::Redis(Redis::connect(&url).await.unwrap(), direct.unwrap(), keyring.into())
+            }
         }
     }
 
     pub fn held_in(&self) -> HeldIn {
         match self {
             Self::Sql(location, _) => HeldIn::Sql(location.clone()),
-            Self::Redis(connection, _) => HeldIn::Redis(connection.clone()),
+            Self::Redis(redis, ..) => HeldIn::Redis(redis.clone()),
         }
     }
 
@@ -40,7 +45,7 @@ impl HeldStore {
             Self::Sql(_, database) => {
                 sqlx::query_as("SELECT key, sealed, expires_at FROM held").fetch_all(database.reader()).await.unwrap()
             }
-            Self::Redis(connection, keyring) => {
+            Self::Redis(_, connection, keyring) => {
                 let mut connection = connection.clone();
                 let keys: Vec<String> = connection.keys(format!("{PREFIX}*")).await.unwrap();
                 let mut reads = redis::pipe();
@@ -64,7 +69,7 @@ impl HeldStore {
                 }
                 change.commit().await.unwrap();
             }
-            Self::Redis(connection, _) => {
+            Self::Redis(_, connection, _) => {
                 let mut connection = connection.clone();
                 for (key, ..) in self.contents().await {
                     let () = connection.del(key).await.unwrap();

@@ -54,7 +54,7 @@ impl System {
         let held = HeldStore::beside(location, services.keyring().await).await;
         let ratelimit = match &held {
             HeldStore::Sql(..) => services.ratelimit_in_memory(),
-            HeldStore::Redis(connection, _) => Ratelimit::in_redis(services.service.clone(), connection.clone()),
+            HeldStore::Redis(connection, ..) => Ratelimit::in_redis(services.service.clone(), connection.clone()),
         };
         let mut gates = Vec::new();
         for _ in 0..2 {

@@ -92,8 +92,13 @@ impl<'a> Field<'a> {
         count.filter(|count| *count > 0).or_else(|| self.must_be(&format!("a whole number from 1 to {}", u32::MAX)))
     }
 
+    /// Reports no mistake.
+    pub fn any_duration(self) -> Option<Duration> {
+        self.node.scalar().and_then(Value::as_str).and_then(|text| humantime::parse_duration(text).ok())
+    }
+
     pub fn duration(self, longest: Duration) -> Option<Duration> {
-        match self.node.scalar().and_then(Value::as_str).and_then(|text| humantime::parse_duration(text).ok()) {
+        match self.any_duration() {
             Some(duration) if (Duration::from_millis(1)..=longest).contains(&duration) => Some(duration),
             Some(_) => self.must_be(&format!("from 1ms to {}", humantime::format_duration(longest))),
             None => self.must_be("a duration with its unit, such as `30s` or `5m`"),

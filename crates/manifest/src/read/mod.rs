@@ -9,6 +9,7 @@ mod comments;
 mod data;
 mod field;
 mod input;
+mod limits;
 mod model;
 mod request;
 mod result;
@@ -18,8 +19,6 @@ mod tool;
 mod tree;
 mod upstream;
 
-use std::time::Duration;
-
 use indexmap::IndexMap;
 
 use self::field::{Field, Keys, Report};
@@ -28,21 +27,12 @@ use self::tree::Kind;
 use crate::error::quoted;
 use crate::problems::{Position, Problems};
 use crate::stack::on_deep_stack;
-use crate::{ArgumentDetail, AuditSettings, Limits, Manifest, Tool, Upstream, Window};
+use crate::{Manifest, Tool, Upstream};
 
 pub const MAX_MANIFEST_BYTES: usize = 64 << 20;
 pub const MAX_TOOLS: usize = 10_000;
 
 const MANIFEST: Kind = Kind { name: "manifest", keys: "`workspace`, `upstreams` and `tools`", unit: "workspace" };
-
-const DEFAULT_LIMITS: Limits = Limits {
-    calls_per_minute: 120,
-    assistant_messages: Window { count: 20, per: Duration::from_mins(5) },
-    approval_ttl: Duration::from_mins(60),
-    listed_tools: 40,
-    answer_bytes: 40_000,
-};
-const DEFAULT_AUDIT: AuditSettings = AuditSettings { arguments: ArgumentDetail::Names, keep: 1_000_000 };
 
 /// An upstream with a mistake is here as `None`, so that tools which name it are not blamed too.
 type Upstreams<'a> = IndexMap<&'a str, Option<Upstream>>;
@@ -91,8 +81,8 @@ fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
         .required("workspace")
         .and_then(|field| field.text().inspect(|name| check_name(name, |message| field.problem(message))));
     let edition = keys.optional("edition").and_then(Field::text);
-    let limits = keys.optional("limits").and_then(|field| field.mapping(limits)).unwrap_or(DEFAULT_LIMITS);
-    let audit = keys.optional("audit").and_then(|field| field.mapping(audit)).unwrap_or(DEFAULT_AUDIT);
+    let limits = keys.optional("limits").and_then(|field| field.mapping(limits::limits)).unwrap_or_default();
+    let audit = keys.optional("audit").and_then(|field| field.mapping(limits::audit)).unwrap_or_default();
     let upstreams: Upstreams<'_> =
         named(keys.optional("upstreams"), "upstream").map(|field| (field.key, field.mapping(upstream::read))).collect();
     let schemas = keys.optional("schemas").map(input::shared).unwrap_or_default();
@@ -136,46 +126,4 @@ fn check_name(name: &str, report: impl FnOnce(String)) {
     if !(1..=64).contains(&name.len()) || !name.bytes().all(fits) {
         report(format!("{} cannot be a name; use 1 to 64 of a-z, A-Z, 0-9, `_` and `-`", quoted(name)));
     }
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        DEFAULT_LIMITS
-    }
-}
-
-fn limits(keys: &mut Keys<'_>) -> Option<Limits> {
-    let calls_per_minute = keys.optional("calls_per_minute").and_then(Field::count);
-    let assistant_messages = keys.optional("assistant_messages").and_then(|field| field.mapping(message_window));
-    let approval_ttl = keys.optional("approval_ttl").and_then(|field| field.duration(Duration::from_hours(30 * 24)));
-    let listed_tools = keys.optional("listed_tools").and_then(Field::count);
-    let answer_bytes = keys.optional("answer_bytes").and_then(|field| {
-        let bytes = field.node.scalar().and_then(|bytes| u32::try_from(bytes.as_u64()?).ok());
-        let bytes = bytes.filter(|bytes| (1000..=8 << 20).contains(bytes));
-        bytes.or_else(|| field.must_be("a number of bytes from 1000 to 8388608 (8 MiB)"))
-    });
-    Some(Limits {
-        listed_tools: listed_tools.unwrap_or(DEFAULT_LIMITS.listed_tools),
-        answer_bytes: answer_bytes.unwrap_or(DEFAULT_LIMITS.answer_bytes),
-        calls_per_minute: calls_per_minute.unwrap_or(DEFAULT_LIMITS.calls_per_minute),
-        assistant_messages: assistant_messages.unwrap_or(DEFAULT_LIMITS.assistant_messages),
-        approval_ttl: approval_ttl.unwrap_or(DEFAULT_LIMITS.approval_ttl),
-    })
-}
-
-fn message_window(keys: &mut Keys<'_>) -> Option<Window> {
-    let Window { count, per } = DEFAULT_LIMITS.assistant_messages;
-    Some(Window {
-        count: keys.optional("count").and_then(Field::count).unwrap_or(count),
-        per: keys.optional("per").and_then(|field| field.duration(Duration::from_hours(24))).unwrap_or(per),
-    })
-}
-
-fn audit(keys: &mut Keys<'_>) -> Option<AuditSettings> {
-    let details = [("names", ArgumentDetail::Names), ("full", ArgumentDetail::Full)];
-    let arguments = keys.optional("arguments").and_then(|field| field.one_of(&details));
-    Some(AuditSettings {
-        arguments: arguments.unwrap_or(DEFAULT_AUDIT.arguments),
-        keep: keys.optional("keep").and_then(Field::count).map_or(DEFAULT_AUDIT.keep, u64::from),
-    })
 }

@@ -1,8 +1,10 @@
 //! `require` rules: CEL conditions on a call. Only `true` passes, and the work of finding out is bounded.
 
 mod meter;
+mod response;
 mod vet;
 
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
@@ -16,6 +18,7 @@ use http::Uri;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use self::response::MAX_PARSED_ANSWER_BYTES;
 pub(crate) use self::vet::Vetted;
 use crate::arguments::exact_number;
 use crate::error::quoted;
@@ -77,22 +80,35 @@ pub enum Undecided {
     NotBoolean,
     #[error("it takes more than the limit of {MAX_ITERATIONS} loop steps, 32 MiB of values or 2 s")]
     TooCostly,
+    #[error("the app's answer is not JSON")]
+    NotJson,
+    #[error("the part of the app's answer that it looks at takes over the limit of 32 MiB in memory; read less")]
+    TooLarge,
 }
 
 /// A rule's `that`, compiled.
 pub struct Condition {
     source: String,
     expression: IdedExpr,
+    /// The members of `response` that it looks at, unless it looks at the whole.
+    response_members: Option<BTreeSet<String>>,
 }
 
 impl Condition {
     pub fn compile(source: &str) -> Result<Self, CompileError> {
-        let Vetted { mut expression, faults, .. } = on_deep_stack(|| Vetted::of(source)).map_err(CompileError)?;
+        let Vetted { mut expression, faults, response_members, whole_responses, .. } =
+            on_deep_stack(|| Vetted::of(source)).map_err(CompileError)?;
         if let Some(fault) = faults.into_iter().next() {
             return Err(CompileError(fault));
         }
         meter::install(&mut expression);
-        Ok(Self { source: source.into(), expression })
+        let response_members = Some(response_members).filter(|_| whole_responses == 0);
+        Ok(Self { source: source.into(), expression, response_members })
+    }
+
+    /// An app's answer, as far as this condition needs it for its `response`.
+    pub fn read_response(&self, json: &[u8]) -> Result<Value, Undecided> {
+        response::parse(json, self.response_members.as_ref())
     }
 
     pub fn holds(&self, Facts { arguments, user, now, response }: Facts<'_>) -> Result<bool, Undecided> {

@@ -25,6 +25,9 @@ pub(crate) struct Vetted {
     pub faults: BTreeSet<String>,
     pub arguments: BTreeSet<String>,
     pub uses_response: bool,
+    pub(super) response_members: BTreeSet<String>,
+    /// How often `response` is named other than to pick a member.
+    pub(super) whole_responses: isize,
     /// Whether it names `args`, `user` or `now`.
     pub uses_the_call: bool,
     /// The variables of the loops around the current expression.
@@ -94,6 +97,7 @@ impl Vetted {
             return;
         }
         self.uses_response |= name == "response";
+        self.whole_responses += isize::from(name == "response");
         self.uses_the_call |= name != "response" && VARIABLES.contains(&name);
         if !VARIABLES.contains(&name) && !is_among(TYPES, name) {
             let fix = suggest(name, VARIABLES.into_iter().chain(self.bound.iter().step_by(2).map(String::as_str)));
@@ -105,6 +109,10 @@ impl Vetted {
         match &of.expr {
             Expr::Ident(variable) if self.bound.contains(variable) => {}
             Expr::Ident(variable) if variable == "args" => drop(self.arguments.insert(name.into())),
+            Expr::Ident(variable) if variable == "response" => {
+                self.response_members.insert(name.into());
+                self.whole_responses -= 1;
+            }
             Expr::Ident(variable) if variable == "user" && !USER_FIELDS.contains(&name) => {
                 self.fault(format!("`user` has no {}; {}", quoted(name), suggest(name, USER_FIELDS.into_iter())));
             }

@@ -10,6 +10,8 @@ mod shared;
 mod types;
 mod wording;
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 use jsonschema::{PatternOptions, Validator};
 use serde_json::{Map, Value, json};
@@ -76,11 +78,14 @@ impl InputSchema {
             return Ok(());
         }
         // Models write `null` for an optional argument that they have no use for.
-        let given =
-            arguments.entries().filter(|(name, value)| !value.is_null() || self.optional.get(*name) != Some(&true));
-        let given: Value = given.map(|(name, value)| (name.clone(), value.clone())).collect();
-        if self.validator.is_valid(&given) {
-            return Ok(());
+        let is_given = |(name, value): &(&String, &Value)| !value.is_null() || self.optional.get(*name) != Some(&true);
+        let mut given = Cow::Borrowed(arguments.as_value());
+        if !arguments.entries().all(|entry| is_given(&entry)) {
+            let copy = arguments.entries().filter(is_given).map(|(name, value)| (name.clone(), value.clone()));
+            given = Cow::Owned(copy.collect());
+            if self.validator.is_valid(&given) {
+                return Ok(());
+            }
         }
         let explainer = match &self.explainer {
             Explainer::Opaque(opaque) if !is_small(&given, 4, &mut 500) => opaque.as_ref(),

@@ -7,6 +7,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
 use anyhow::{Result, bail};
@@ -18,20 +19,37 @@ use hyper::{
     client::conn::http2::{Builder, SendRequest},
 };
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use tokio::net::TcpStream;
+use parking_lot::Mutex;
+use tokio::{net::TcpStream, time::timeout};
 use tonic::{Status, body::Body};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 
 use crate::{
-    KEEP_ALIVE, Tls,
-    health::LIVE,
+    KEEP_ALIVE, Readiness, Tls,
+    credentials::ServiceToken,
+    health::{CAUSE, LIVE},
     tls::{CA, CERT, IoStream},
 };
+
+/// A replica that takes longer than this to say that it runs counts as frozen.
+const LIVE_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// How a replica was last found. The best comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Condition {
+    Ready,
+    /// It runs, and is stopping or cannot use its store.
+    Unready,
+    Silent,
+}
 
 pub(super) struct Link {
     sender: SendRequest<Body>,
     origin: Uri,
     retired: AtomicBool,
+    condition: Mutex<Condition>,
+    /// Locked during a probe.
+    probing: tokio::sync::Mutex<()>,
 }
 
 pub(super) enum Failure {
@@ -57,10 +75,11 @@ impl Link {
             .handshake(TokioIo::new(stream))
             .await?;
         tokio::spawn(connection);
-        let link = Self { sender, origin, retired: AtomicBool::new(false) };
+        let (retired, probing) = Default::default();
+        let link = Self { sender, origin, retired, condition: Mutex::new(Condition::Ready), probing };
         // Until it has answered once, a server may still drop the connection, because it is stopping or rejects our
         // certificate. A call sent in that time would look lost, so a health check goes first.
-        match link.health(LIVE).await {
+        match link.health(LIVE, None).await {
             Err(status) if status.source().is_some() => match tls {
                 Some(_) => bail!("it hung up; check that its {CA} covers this {CERT}"),
                 None => bail!("it hung up; check that this is a gRPC port without TLS"),
@@ -73,13 +92,34 @@ impl Link {
         !self.retired.load(Relaxed) && !self.sender.is_closed()
     }
 
-    pub(super) async fn health(&self, name: &str) -> Result<ServingStatus, Status> {
+    pub(super) fn condition(&self) -> Condition {
+        *self.condition.lock()
+    }
+
+    /// Brings the condition up to date. A slow store delays the check of readiness, so liveness is asked for apart.
+    pub(super) async fn probe(self: Arc<Self>, token: Option<ServiceToken>) {
+        let Ok(Ok(_)) = timeout(LIVE_TIMEOUT, self.health(LIVE, None)).await else {
+            return *self.condition.lock() = Condition::Silent;
+        };
+        let Ok(_probing) = self.probing.try_lock() else { return };
+        *self.condition.lock() = match timeout(KEEP_ALIVE, self.health("", token.as_ref())).await {
+            Ok(Ok(Ok(()))) => Condition::Ready,
+            Ok(Ok(Err(_))) => Condition::Unready,
+            _ => Condition::Silent,
+        };
+    }
+
+    pub(super) async fn health(&self, name: &str, token: Option<&ServiceToken>) -> Result<Readiness, Status> {
         let sender = self.sender.clone();
         let service = tower::service_fn(move |request: Request<Body>| {
             sender.clone().send_request(request).map_err(|error| Status::from_error(Box::new(error)))
         });
         let mut client = HealthClient::with_origin(service, self.origin.clone());
-        Ok(client.check(HealthCheckRequest { service: name.into() }).await?.get_ref().status())
+        let check = HealthCheckRequest { service: name.into() };
+        let request = token.map_or_else(|| tonic::Request::new(check.clone()), |token| token.request(check.clone()));
+        let answer = client.check(request).await?;
+        let cause = answer.metadata().get(CAUSE).and_then(|cause| cause.to_str().ok()).unwrap_or("no cause is given");
+        Ok(if answer.get_ref().status() == ServingStatus::Serving { Ok(()) } else { Err(cause.into()) })
     }
 
     pub(super) async fn send(&self, mut head: Parts, message: Bytes) -> Result<Response<Incoming>, Failure> {

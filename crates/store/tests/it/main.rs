@@ -5,7 +5,7 @@ mod sqlite_pool;
 
 use futures::future::{join_all, try_join_all};
 use toolgate_store::{
-    Database, Location, Migration, OpenError, connect_redis, on_every_database,
+    Database, Location, Migration, OpenError, Redis, on_every_database,
     testing::{Fault, Scratch},
 };
 
@@ -75,7 +75,7 @@ async fn connections_that_go_silent_give_up_their_places() {
     }
     drop((reads, changes));
     database.begin().await.unwrap().commit().await.unwrap();
-    assert!(database.answers().await || database.answers().await);
+    sqlx::query("SELECT 1").execute(database.reader()).await.unwrap();
 }
 
 #[tokio::test]
@@ -110,7 +110,7 @@ async fn an_unreachable_store_is_named_without_its_password() {
     let postgres = Location::Postgres(format!("postgres://user:hunter2@{address}/db").into());
     let errors = [
         Database::open(&postgres, "notes", STEPS).await.err(),
-        connect_redis(&format!("redis://:hunter2@{address}").into()).await.err(),
+        Redis::connect(&format!("redis://:hunter2@{address}").into()).await.err(),
     ];
     for message in errors.map(|error| error.unwrap().to_string()) {
         assert!(message.contains(&address.to_string()) && !message.contains("hunter2"), "{message}");

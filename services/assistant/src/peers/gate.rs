@@ -1,10 +1,12 @@
-//! Every request to gating, each under the person's token. An approval token never leaves this file.
+//! Every request to gating, all but one under the person's token. An approval token never leaves this file.
 
 use std::{collections::HashMap, time::Duration};
 
 use tonic::{Code, Request, Status};
 use toolgate_domain::{ActionStatus, Reason};
+use toolgate_keys::TranscriptKey;
 use toolgate_proto::{self as pb, Bearer, Gating, Remote, bearer_token, call_tool_response::Outcome};
+use toolgate_rpc::credentials::ServiceToken;
 
 use super::timeout::with_timeout;
 use crate::{
@@ -20,11 +22,23 @@ use crate::{
 
 const SERVICE: &str = "gate";
 
-pub(crate) struct Gate(Gating);
+pub(crate) struct Gate(Gating, ServiceToken);
 
 impl Gate {
-    pub(crate) fn new(gating: Gating) -> Self {
-        Self(gating)
+    pub(crate) fn new(gating: Gating, service: ServiceToken) -> Self {
+        Self(gating, service)
+    }
+
+    /// The one request that takes the service token.
+    pub(crate) async fn transcript_key(&self) -> Result<TranscriptKey, Status> {
+        let asking = self.0.get_transcript_key(self.1.request(pb::GetTranscriptKeyRequest {}));
+        let key = with_timeout(SERVICE, asking)
+            .await
+            .and_then(|answer| TranscriptKey::new(&answer.secret).map_err(|error| Status::internal(error.to_string())));
+        key.map_err(|status| {
+            tracing::warn!(cause = status.message(), "gating does not give the key of chats");
+            Status::unavailable("the assistant has no key for its chats yet; try again shortly")
+        })
     }
 
     pub(crate) async fn authenticate<T>(&self, request: &Request<T>) -> Result<Person, Status> {

@@ -35,7 +35,7 @@ impl MessageLimiter {
         }));
         // Ratelimit checks the service's token, so its refusal must not be passed on as one of the person's.
         let taking = async { taking.await.map_err(|status| Status::unavailable(status.message())) };
-        let pb::TakeResponse { admitted, retry_after_ms } = with_timeout("rate limiter", taking).await?;
+        let pb::TakeResponse { admitted, retry_after_ms, .. } = with_timeout("rate limiter", taking).await?;
         let (period, seconds) = (humantime::format_duration(period), retry_after_ms.div_ceil(1000));
         Ok((!admitted).then(|| RateLimited {
             message: format!("the limit of {limit} messages in {period} is used up; try again in {seconds} s"),

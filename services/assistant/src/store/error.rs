@@ -1,6 +1,7 @@
 //! Why the store did not serve a request, and what its caller is told.
 
 use tonic::Status;
+use toolgate_keys::KeyError;
 
 use crate::transcript::UnreadableEntry;
 
@@ -12,6 +13,10 @@ pub(crate) enum StoreError {
     Taken,
     /// An entry cannot be decoded. The decoder's message is dropped, because it can quote the entry.
     Unreadable,
+    /// Gating has not given the key of chats yet.
+    NoKey,
+    /// The owner's share of memory is used up.
+    NoRoom,
     Database(sqlx::Error),
 }
 
@@ -20,7 +25,7 @@ impl StoreError {
         match self {
             Self::Database(error) => tracing::warn!(%error, "the store of chats failed"),
             Self::Unreadable => tracing::error!("a stored chat cannot be read"),
-            Self::NoSuchChat | Self::Taken => {}
+            Self::NoSuchChat | Self::Taken | Self::NoKey | Self::NoRoom => {}
         }
     }
 }
@@ -33,6 +38,12 @@ impl From<sqlx::Error> for StoreError {
 
 impl From<prost::DecodeError> for StoreError {
     fn from(_: prost::DecodeError) -> Self {
+        Self::Unreadable
+    }
+}
+
+impl From<KeyError> for StoreError {
+    fn from(_: KeyError) -> Self {
         Self::Unreadable
     }
 }
@@ -58,7 +69,10 @@ impl From<StoreError> for Status {
                 Self::aborted("this chat is answering another message; send yours when it has finished")
             }
             StoreError::Unreadable => Self::failed_precondition("this chat cannot be read; begin a new one"),
-            StoreError::Database(_) => Self::unavailable("toolgate's store of chats cannot answer; try again shortly"),
+            StoreError::NoRoom => Self::unavailable("too many long chats are open; try again once some have ended"),
+            StoreError::Database(_) | StoreError::NoKey => {
+                Self::unavailable("toolgate's store of chats cannot answer; try again shortly")
+            }
         }
     }
 }

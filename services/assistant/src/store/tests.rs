@@ -1,6 +1,6 @@
 //! The contract of the store, on every back end. Two stores on one database stand for two replicas.
 
-use std::sync::Arc;
+use std::{fs, sync::Arc};
 
 use toolgate_clock::ManualClock;
 use toolgate_proto::transcript_entry::Entry as Shown;
@@ -14,6 +14,9 @@ toolgate_store::on_every_database!(
     a_lease_lasts_while_it_is_renewed_and_then_fences_its_run_out,
     a_chat_expires_after_its_last_entry_and_is_swept,
     a_chat_fills_up,
+    text_is_never_in_the_files_and_an_expired_chats_key_leaves_them,
+    chats_that_were_stored_in_clear_are_sealed_and_their_text_leaves_the_files,
+    a_chat_does_not_open_for_another_owner,
     a_damaged_chat_is_a_refusal_and_not_a_lost_answer,
 );
 
@@ -23,7 +26,8 @@ const MOMENT: Duration = Duration::from_millis(1);
 
 async fn replicas(location: &Location) -> (Arc<ManualClock>, Store, Store) {
     let clock = ManualClock::at_noon();
-    let open = async || Store::open(location, clock.clone()).await.unwrap();
+    let key = || OnceCell::from(TranscriptKey::new(&[7; 32]).unwrap());
+    let open = async || Store { key: key(), ..Store::open(location, clock.clone()).await.unwrap() };
     (clock.clone(), open().await, open().await)
 }
 
@@ -43,7 +47,7 @@ async fn said(store: &Store, name: ChatName<'_>) -> Vec<String> {
         Some(Shown::User(message)) => message.text,
         other => panic!("{other:?}"),
     };
-    store.shown(name).await.unwrap().into_iter().map(text).collect()
+    store.shown(name).await.unwrap().0.into_iter().map(text).collect()
 }
 
 async fn rows(store: &Store) -> i64 {
@@ -140,4 +144,83 @@ async fn a_damaged_chat_is_a_refusal_and_not_a_lost_answer(location: &Location) 
     let status = tonic::Status::from(store.take(NAME, DAY).await.unwrap().load().await.err().unwrap());
     assert_eq!(status.code(), tonic::Code::FailedPrecondition);
     assert!(status.message().contains("begin a new one"));
+}
+
+/// Whether the files of the assistant's tables hold `bytes`, in a live row or not.
+async fn files_hold(location: &Location, store: &Store, bytes: &[u8]) -> bool {
+    let files: Vec<Vec<u8>> = match location {
+        // Closing a database file would drop this process's locks on it, so another process reads it.
+        Location::Folder(folder) => {
+            let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+            vec![std::process::Command::new("cat").args(paths).output().unwrap().stdout]
+        }
+        Location::Postgres(_) => {
+            sqlx::raw_sql("CHECKPOINT").execute(store.database.writer()).await.unwrap();
+            let read = "SELECT pg_read_binary_file(pg_relation_filepath(oid)) FROM pg_class \
+                        WHERE relname IN ('chats', 'chat_keys', 'entries', 'preambles')";
+            sqlx::query_scalar(read).fetch_all(store.database.reader()).await.unwrap()
+        }
+    };
+    files.iter().any(|file| file.windows(bytes.len()).any(|window| window == bytes))
+}
+
+/// Other tests' transactions on the same PostgreSQL can make a rewrite carry a row over, so both are asked for anew.
+async fn sweep_until_gone(location: &Location, store: &Store, bytes: &[u8]) {
+    let began = std::time::Instant::now();
+    store.sweep().await.unwrap();
+    while files_hold(location, store, bytes).await {
+        assert!(
+            matches!(location, Location::Postgres(_)) && began.elapsed().as_secs() < 60,
+            "it is still in the files"
+        );
+        store.erasures_due.store(1, Relaxed);
+        sqlx::raw_sql("UPDATE clear_text SET rewrites_due = 1").execute(store.database.writer()).await.unwrap();
+        store.sweep().await.unwrap();
+    }
+}
+
+async fn text_is_never_in_the_files_and_an_expired_chats_key_leaves_them(location: &Location) {
+    let (clock, store, _) = replicas(location).await;
+    store.sweep().await.unwrap();
+    store.sweep().await.unwrap();
+    say(&store, NAME, "a confidential remark").await;
+    let key: Vec<u8> =
+        sqlx::query_scalar("SELECT sealed FROM chat_keys").fetch_one(store.database.reader()).await.unwrap();
+    assert!(files_hold(location, &store, &key).await && !files_hold(location, &store, b"confidential").await);
+    clock.advance(DAY);
+    sweep_until_gone(location, &store, &key).await;
+}
+
+async fn chats_that_were_stored_in_clear_are_sealed_and_their_text_leaves_the_files(location: &Location) {
+    let old = Database::open(location, "assistant", &MIGRATIONS[..1]).await.unwrap();
+    let [entry] = message("a confidential remark");
+    let shown = pb::TranscriptEntry { entry: entry.shown.map(Into::into) }.encode_to_vec();
+    for (key, session_id, expires_ms) in [(1_i64, "chat", i64::MAX), (2, "unread", i64::MAX), (3, "expired", 0)] {
+        let insert = sqlx::query("INSERT INTO chats VALUES ($1, 'acme', $2, 'admin', $3, 0, 0)");
+        insert.bind(key).bind(session_id).bind(expires_ms).execute(old.writer()).await.unwrap();
+        sqlx::query("INSERT INTO preambles VALUES ($1, $2)")
+            .bind(key)
+            .bind(&shown)
+            .execute(old.writer())
+            .await
+            .unwrap();
+        let insert = sqlx::query("INSERT INTO entries VALUES ($1, 0, $2, $3)").bind(key).bind(&shown);
+        insert.bind(serde_json::to_vec(&entry.told).unwrap()).execute(old.writer()).await.unwrap();
+    }
+    old.close().await;
+
+    let (_, store, _) = replicas(location).await;
+    assert!(files_hold(location, &store, b"confidential").await);
+    assert_eq!(said(&store, NAME).await, ["a confidential remark"]);
+    sweep_until_gone(location, &store, b"confidential").await;
+    let unread = ChatName { session_id: "unread", ..NAME };
+    say(&store, unread, "and more").await;
+    assert_eq!(said(&store, unread).await, ["a confidential remark", "and more"]);
+}
+
+async fn a_chat_does_not_open_for_another_owner(location: &Location) {
+    let (_, store, _) = replicas(location).await;
+    say(&store, NAME, "first").await;
+    sqlx::raw_sql("UPDATE chats SET owner = 'editor'").execute(store.database.writer()).await.unwrap();
+    assert!(matches!(store.shown(ChatName { owner: "editor", ..NAME }).await, Err(StoreError::Unreadable)));
 }

@@ -1,17 +1,19 @@
 //! Commits a batch of entries in a few statements, however many it holds.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, hash_map},
     sync::Arc,
 };
 
 use toolgate_clock::{SharedClock, from_unix_ms};
 use toolgate_proto::{self as pb, Named, Stream, Timestamp};
+use toolgate_store::Dialect;
 
 use super::{
     Store, StoreError, bounded,
     holds::{read_holds, store_holds},
     read::latest_events,
+    recovery::{self, LastCommit},
     session::Session,
     stored_key,
 };
@@ -35,32 +37,44 @@ impl Store {
         let entries = Arc::new(entries);
         // An attempt's outer error comes before the commit; its inner result is the commit's.
         let attempt = |look_up: fn(&Entry) -> bool| {
-            let (entries, clock) = (entries.clone(), clock.clone());
+            let (entries, clock, last_commit) = (entries.clone(), clock.clone(), self.last_commit.clone());
             self.write(async move |mut session| {
-                let (verdicts, count) = stage(&mut session, &entries, &clock, look_up).await?;
-                Ok(session.commit().await.inspect(|()| count()).map(|()| verdicts))
+                let last = *last_commit.lock();
+                // A file cannot fail over while this process has it open.
+                let recovery = match session.dialect() {
+                    Dialect::Postgres => Some(recovery::check(&mut session, last).await?),
+                    Dialect::Sqlite => None,
+                };
+                let (verdicts, events) = stage(&mut session, &entries, &clock, look_up).await?;
+                let newest = events.last().zip(recovery).map(|(event, recovery)| LastCommit::of(event, recovery));
+                Ok(session.commit().await.map(|()| {
+                    *last_commit.lock() = newest.or(last);
+                    metrics::committed(&events);
+                    verdicts
+                }))
             })
         };
         bounded(async {
             // The first attempt assumes that new actions are not in the log, to save a look-up. If it fails before its
             // commit, a retry is safe. The retry also gets past a connection that the store has cut.
-            match attempt(|entry| !entry.is_usually_new()).await {
+            let committed = match attempt(|entry| !entry.is_usually_new()).await {
                 Ok(committed) => committed,
                 Err(StoreError::Timeout) => Err(StoreError::Timeout),
                 Err(_) => attempt(|_| true).await?,
-            }
+            };
+            committed.inspect_err(|error| self.note_failure(error))
         })
         .await
     }
 }
 
-/// Writes the entries without committing. Also returns a closure that updates the metrics after the commit.
-async fn stage(
+/// Writes the entries without committing.
+async fn stage<'a>(
     session: &mut Session,
-    entries: &[Entry],
+    entries: &'a [Entry],
     clock: &SharedClock,
     look_up: fn(&Entry) -> bool,
-) -> Result<(Verdicts, impl FnOnce() + use<>), StoreError> {
+) -> Result<(Verdicts, Vec<NewEvent<'a>>), StoreError> {
     let keys = |wanted: fn(&Entry) -> bool| entries.iter().filter(move |entry| wanted(entry)).map(|entry| entry.key);
     let (mut known, tallied): (Vec<_>, Vec<_>) =
         (keys(look_up).collect(), keys(|entry| entry.step == Step::Tally).collect());
@@ -73,6 +87,7 @@ async fn stage(
     batch.heads = starts.clone();
     batch.states = states(session, &known).await?;
     batch.holds = read_holds(session, &contested).await?;
+    batch.pending = count_pending(session, entries).await?;
     let stored = latest_events(session, &tallied).await?;
     batch.tallied = stored.into_iter().filter_map(|(key, event)| Some((key, event.action?))).collect();
 
@@ -86,16 +101,24 @@ async fn stage(
     store_open_actions(session, &changed, &batch.closed).await?;
     store_holds(session, &batch).await?;
     move_heads(session, &corrections(expected, &starts, &batch.heads)).await?;
-    Ok((verdicts, metrics::staged(&batch.events)))
+    Ok((verdicts, batch.events))
 }
 
-/// Appends an action of audit's own, within a session that has locked its stream. It does not count towards `keep`.
-pub async fn append_own(session: &mut Session, entry: &Entry, now_ms: i64) -> Result<(), StoreError> {
-    let delta = Head { next_event: 1, action_count: 0 };
+/// Appends events of audit's own to one stream, which the session has locked. They do not count towards `keep`.
+pub async fn append_own(session: &mut Session, entries: &[Entry], now_ms: i64) -> Result<(), StoreError> {
+    let delta = Head { next_event: entries.len() as i64, action_count: 0 };
+    let moves = entries.iter().map(|entry| (entry.stream_key, (&*entry.action.workspace, entry.stream, delta)));
+    let moves: Moves = moves.collect();
+    let carried: Vec<_> = entries.iter().filter(|entry| entry.step == Step::Carry).map(|entry| entry.key).collect();
     let mut batch = Batch::default();
-    batch.heads =
-        move_heads(session, &[(entry.stream_key, (&*entry.action.workspace, entry.stream, delta))].into()).await?;
-    batch.apply(entry, now_ms).map_err(|_| StoreError::NotNew)?;
+    batch.heads = move_heads(session, &moves).await?;
+    batch.states = states(session, &carried).await?;
+    for entry in entries {
+        batch.apply(entry, now_ms).map_err(|_| StoreError::NotNew)?;
+    }
+    if batch.events.len() != entries.len() {
+        return Err(StoreError::Damaged("hold"));
+    }
     store_states(session, &batch.changed()).await?;
     store_events(session, &batch.events, &Timestamp::from(from_unix_ms(now_ms)).to_string()).await
 }
@@ -105,8 +128,8 @@ fn expected_moves(entries: &[Entry]) -> Moves<'_> {
     let mut moves = Moves::new();
     for entry in entries {
         let workspace = entry.action.workspace.as_str();
-        // What a claim consumes may be in either stream.
-        for &stream in Stream::ALL.iter().filter(|_| entry.claims.is_some()) {
+        // What a claim consumes, or a limit counts, may be in either stream.
+        for &stream in Stream::ALL.iter().filter(|_| entry.claims.is_some() || entry.most_pending.is_some()) {
             moves.entry(stream_key(workspace, stream)).or_insert((workspace, stream, Head::default()));
         }
         let (.., delta) = moves.entry(entry.stream_key).or_insert((workspace, entry.stream, Head::default()));
@@ -168,6 +191,21 @@ async fn states(session: &mut Session, keys: &[ActionKey]) -> Result<HashMap<Act
         Ok((stored_key(&key)?, ActionState { stream_key, first_event, last_event, phase, status }))
     });
     states.collect()
+}
+
+async fn count_pending(session: &mut Session, entries: &[Entry]) -> Result<HashMap<(ActionKey, i64), i64>, StoreError> {
+    let mut counts = HashMap::new();
+    for entry in entries.iter().filter(|entry| entry.most_pending.is_some()) {
+        let group @ (first, by_user) = entry.pending_group();
+        if let hash_map::Entry::Vacant(count) = counts.entry(group) {
+            // Given the workspace's range of keys, PostgreSQL might walk the primary key instead of the users' index.
+            let select = session.statement("SELECT action_key FROM actions WHERE by_user = ").bind(by_user);
+            let keys: Vec<(Vec<u8>,)> = select.fetch(session).await?;
+            let workspace = first.to_bytes()..ActionKey::end_of(&entry.action.workspace).to_bytes();
+            count.insert(keys.iter().filter(|(key,)| workspace.contains(key)).count() as i64);
+        }
+    }
+    Ok(counts)
 }
 
 async fn store_states(session: &mut Session, changed: &[Changed]) -> Result<(), StoreError> {

@@ -5,21 +5,24 @@ mod counts;
 mod export;
 mod follow;
 mod holds;
+mod overdue;
 mod read;
-mod restored;
+mod recovery;
+mod retention;
 mod session;
 mod spans;
 mod statement;
 mod tree;
 mod trim;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tonic::Status;
-use toolgate_store::{Database, Location, Migration, OpenError};
+use toolgate_store::{Database, Location, Migration, OpenError, Trouble};
 
-use self::session::Session;
-pub use self::{export::Page, restored::expire_holds, tree::StoredTree};
+use self::recovery::LastCommit;
+pub use self::{export::Page, overdue::Overdue, recovery::note_restore, tree::StoredTree};
 use crate::keys::ActionKey;
 
 pub const STORE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -27,6 +30,7 @@ pub const STORE_TIMEOUT: Duration = Duration::from_secs(4);
 pub const MIGRATIONS: &[Migration] = &[
     Migration { name: "log", sql: include_str!("../../migrations/1_log.sql") },
     Migration { name: "proof", sql: include_str!("../../migrations/2_proof.sql") },
+    Migration { name: "recovery", sql: include_str!("../../migrations/3_recovery.sql") },
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -67,15 +71,27 @@ impl From<StoreError> for Status {
 #[derive(Clone)]
 pub struct Store {
     database: Database,
+    last_commit: Arc<Mutex<Option<LastCommit>>>,
 }
 
 impl Store {
     pub async fn open(location: &Location) -> Result<Self, OpenError> {
-        Ok(Self { database: Database::open(location, "audit", MIGRATIONS).await? })
+        Ok(Self { database: Database::open(location, "audit", MIGRATIONS).await?, last_commit: Arc::default() })
     }
 
-    pub async fn answers(&self) -> bool {
-        self.read(Session::commit).await.is_ok()
+    pub async fn check(&self) -> Result<(), Trouble> {
+        self.database.check().await
+    }
+
+    fn note_failure(&self, error: &StoreError) {
+        let trouble = match error {
+            StoreError::Sql(error) => error.into(),
+            StoreError::Sqlite(error) => error.into(),
+            _ => Trouble::NoAnswer,
+        };
+        if trouble == Trouble::Full {
+            self.database.note_full();
+        }
     }
 
     pub async fn close(&self) {

@@ -1,8 +1,10 @@
-//! Reads the log: pages of actions, one action's history, and the actions that are overdue.
+//! Reads the log: pages of actions, and one action's history.
 
 use std::collections::HashMap;
 
-use toolgate_proto::{ActionStatus, Event, ListActionsResponse};
+use toolgate_clock::from_unix_ms;
+use toolgate_proof::TRIM_USER;
+use toolgate_proto::{Action, ActionStatus, Event, ListActionsResponse, Source};
 
 use super::{Store, StoreError, session::Session, statement::Statement, stored_key};
 use crate::{
@@ -15,7 +17,7 @@ use crate::{
 const PAGE_BYTES: i64 = 3 << 20;
 
 /// Follows `actions a` to its latest event. As a subquery it is one index look-up, whatever the planner thinks.
-const LATEST_EVENT: &str = " FROM events e WHERE e.stream_key = a.stream_key AND e.sequence = a.last_event)";
+pub(super) const LATEST_EVENT: &str = " FROM events e WHERE e.stream_key = a.stream_key AND e.sequence = a.last_event)";
 
 impl Store {
     pub async fn count_pending(&self) -> Result<i64, StoreError> {
@@ -30,12 +32,14 @@ impl Store {
 
     pub async fn list(&self, search: Search) -> Result<ListActionsResponse, StoreError> {
         self.read(async move |mut session| {
-            let found: Vec<(Vec<u8>, i64)> = matches(&session, &search).fetch(&mut session).await?;
+            let found: Vec<(Vec<u8>, Option<i64>)> = matches(&session, &search).fetch(&mut session).await?;
             let keys = one_page(&found, search.page_size)?;
-            let mut events = latest_events(&mut session, &keys).await?;
+            let mut bodies = latest_bodies(&mut session, &keys).await?;
             session.commit().await?;
 
-            let actions: Vec<_> = keys.iter().filter_map(|key| events.remove(key)?.action).collect();
+            let mut decode = |key: &ActionKey| record::decode(&bodies.remove(key)?).ok()?.action;
+            let actions: Vec<_> =
+                keys.iter().map(|key| decode(key).unwrap_or_else(|| damaged(*key, &search.workspace))).collect();
             let last = actions.last().filter(|_| found.len() > keys.len());
             Ok(ListActionsResponse { next_page_token: last.map(|last| last.id.clone()).unwrap_or_default(), actions })
         })
@@ -63,20 +67,6 @@ impl Store {
             let mut events = bodies.map(|body| record::decode(&body)).collect::<Result<Vec<_>, _>>()?;
             events.sort_by_key(|event| event.sequence);
             Ok(events)
-        })
-        .await
-    }
-
-    /// The latest events of some open or held actions whose deadline has come.
-    pub async fn overdue(&self, now_ms: i64, limit: usize) -> Result<Vec<Event>, StoreError> {
-        self.read(async move |mut session| {
-            let select = session.statement("SELECT action_key FROM open_actions WHERE deadline_ms <= ").bind(now_ms);
-            let select = select.sql(" UNION ALL SELECT action_key FROM holds WHERE deadline_ms <= ").bind(now_ms);
-            let rows: Vec<(Vec<u8>,)> = select.sql(" LIMIT ").bind(limit as i64).fetch(&mut session).await?;
-            let keys = rows.iter().map(|(key,)| stored_key(key)).collect::<Result<Vec<_>, _>>()?;
-            let events = latest_events(&mut session, &keys).await?;
-            session.commit().await?;
-            Ok(events.into_values().collect())
         })
         .await
     }
@@ -110,10 +100,10 @@ fn matches(session: &Session, search: &Search) -> Statement {
     statement.sql(" ORDER BY action_key DESC LIMIT ").bind(limit).sql(") AS a ORDER BY action_key DESC")
 }
 
-fn one_page(found: &[(Vec<u8>, i64)], page_size: usize) -> Result<Vec<ActionKey>, StoreError> {
+fn one_page(found: &[(Vec<u8>, Option<i64>)], page_size: usize) -> Result<Vec<ActionKey>, StoreError> {
     let (mut keys, mut total) = (Vec::new(), 0);
     for (key, bytes) in found.iter().take(page_size) {
-        total += bytes;
+        total += bytes.unwrap_or(0);
         if total > PAGE_BYTES && !keys.is_empty() {
             break;
         }
@@ -122,12 +112,31 @@ fn one_page(found: &[(Vec<u8>, i64)], page_size: usize) -> Result<Vec<ActionKey>
     Ok(keys)
 }
 
+/// Stands in a list for an action whose latest event cannot be read, so that it hides neither itself nor the others.
+fn damaged(key: ActionKey, workspace: &str) -> Action {
+    Action {
+        id: key.id(),
+        time: Some(from_unix_ms(key.unix_ms()).into()),
+        source: Source::Admin.into(),
+        workspace: workspace.into(),
+        user: TRIM_USER.into(),
+        tool: "(damaged)".into(),
+        status: ActionStatus::Unknown.into(),
+        result_summary: "this action's record in the store is damaged, and cannot be read".into(),
+        ..Action::default()
+    }
+}
+
 pub async fn latest_events(session: &mut Session, keys: &[ActionKey]) -> Result<HashMap<ActionKey, Event>, StoreError> {
+    latest_bodies(session, keys).await?.into_iter().map(|(key, body)| Ok((key, record::decode(&body)?))).collect()
+}
+
+async fn latest_bodies(session: &mut Session, keys: &[ActionKey]) -> Result<HashMap<ActionKey, Vec<u8>>, StoreError> {
     if keys.is_empty() {
         return Ok(HashMap::new());
     }
     let select = session.statement("SELECT action_key, (SELECT body").sql(LATEST_EVENT);
-    let rows: Vec<(Vec<u8>, Vec<u8>)> =
+    let rows: Vec<(Vec<u8>, Option<Vec<u8>>)> =
         select.sql(" FROM actions a WHERE action_key").among(keys).fetch(session).await?;
-    rows.iter().map(|(key, body)| Ok((stored_key(key)?, record::decode(body)?))).collect()
+    rows.into_iter().map(|(key, body)| Ok((stored_key(&key)?, body.unwrap_or_default()))).collect()
 }

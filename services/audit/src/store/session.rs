@@ -7,16 +7,19 @@ use super::{Store, StoreError, bounded, statement::Statement};
 
 /// Every query here is written for one index, and a plan cached while the tables were small must not scan them later.
 /// The time-out ends the server's side of work that we have given up on.
-macro_rules! postgres_begin {
-    ($mode:literal) => {
+macro_rules! postgres_settings {
+    ($more:literal) => {
         concat!(
-            "BEGIN ISOLATION LEVEL ",
-            $mode,
-            "; SET LOCAL enable_seqscan = off; SET LOCAL enable_sort = off; SET LOCAL jit = off; \
-             SET LOCAL statement_timeout = '5s'"
+            "SET LOCAL enable_seqscan = off; SET LOCAL enable_sort = off; SET LOCAL jit = off; \
+             SET LOCAL statement_timeout = '5s'; ",
+            $more
         )
     };
 }
+
+const READING: &str = postgres_settings!("");
+/// Every call waits for a stream's lock, so a replica that freezes with it must lose it soon.
+const WRITING: &str = postgres_settings!("SET LOCAL idle_in_transaction_session_timeout = '1500ms'");
 
 /// Rolled back unless it commits.
 pub enum Session {
@@ -34,7 +37,8 @@ impl Store {
             if let Some(readers) = self.database.direct_reader() {
                 return readers.run(|connection| run_blocking(connection, "BEGIN", work)).await;
             }
-            let begin = || self.database.reader().begin_with(postgres_begin!("REPEATABLE READ READ ONLY"));
+            let begin =
+                || self.database.reader().begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", READING);
             let transaction = match begin().await {
                 Ok(transaction) => transaction,
                 // The store may have cut the connection while it was idle.
@@ -50,13 +54,15 @@ impl Store {
         &self,
         work: impl FnOnce(Session) -> Work + Send + 'static,
     ) -> Result<T, StoreError> {
-        bounded(async {
+        let writing = bounded(async {
             if let Some(writer) = self.database.direct_writer() {
                 return writer.run(|connection| run_blocking(connection, "BEGIN IMMEDIATE", work)).await;
             }
-            work(Session::Postgres(self.database.writer().begin_with(postgres_begin!("READ COMMITTED")).await?)).await
-        })
-        .await
+            let transaction =
+                self.database.writer().begin_with("BEGIN ISOLATION LEVEL READ COMMITTED", WRITING).await?;
+            work(Session::Postgres(transaction)).await
+        });
+        writing.await.inspect_err(|error| self.note_failure(error))
     }
 }
 

@@ -58,7 +58,7 @@ async fn every_field_outlives_a_restart(location: &Location) {
 async fn each_method_takes_only_its_own_token(location: &Location) {
     let log = Log::start(location).await;
     let Log { audit, operator, service, .. } = &log;
-    let retention = SetRetentionRequest { workspace: WORKSPACE.into(), keep: 1, revision: 1 };
+    let retention = SetRetentionRequest { workspace: WORKSPACE.into(), keep: 1, revision: 1, keep_for_ms: None };
     let history = GetActionHistoryRequest { workspace: WORKSPACE.into(), id: log.action(AutoRun).id };
     let refusals = [
         audit.append(operator.request(read(&log.action(AutoRun)))).await.unwrap_err(),

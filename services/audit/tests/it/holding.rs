@@ -15,7 +15,7 @@ on_every_database!(
     one_confirmation_consumes_every_preview_of_its_call,
     no_append_ends_or_renews_a_hold,
     a_claim_that_is_refused_consumes_nothing,
-    a_held_action_is_not_trimmed,
+    trimming_goes_on_behind_a_hold_and_keeps_it,
 );
 
 const INSTANT: Duration = Duration::from_millis(1);
@@ -122,15 +122,17 @@ async fn a_claim_that_is_refused_consumes_nothing(location: &Location) {
     assert_eq!(log.all().await, [skipped]);
 }
 
-async fn a_held_action_is_not_trimmed(location: &Location) {
+async fn trimming_goes_on_behind_a_hold_and_keeps_it(location: &Location) {
     let log = Log::start(location).await;
-    log.append(hold(&log.action(Previewed), Stream::Others, "call")).await.unwrap();
-    log.append_all(log.reads(3)).await;
-    log.keep(1, 1).await.unwrap();
-    for (wait, left) in [(Duration::ZERO, 4), (DEADLINE, 1)] {
-        log.clock.advance(wait);
+    let preview = log.action(Previewed);
+    log.append(hold(&preview, Stream::Others, "call")).await.unwrap();
+    log.keep(5, 1).await.unwrap();
+    for _ in 0..3 {
+        log.append_all(log.reads(50)).await;
         log.audit.sweep().await.unwrap();
         log.audit.trim().await.unwrap();
-        assert_eq!(log.all().await.len(), left);
+        let left = log.all().await;
+        assert!(left.len() <= 6 && left.iter().any(|action| action.id == preview.id), "{} are left", left.len());
     }
+    assert_eq!(log.claim(&preview, open(&log.action(Running))).await, Ok(true));
 }

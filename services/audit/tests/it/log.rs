@@ -83,8 +83,14 @@ impl Log {
         self.together(events).await.into_iter().for_each(Result::unwrap);
     }
 
+    /// Age protects nothing.
     pub async fn keep(&self, keep: u64, revision: u64) -> Result<(), Code> {
-        let request = self.service.request(SetRetentionRequest { workspace: WORKSPACE.into(), keep, revision });
+        self.keep_for(keep, Some(0), revision).await
+    }
+
+    pub async fn keep_for(&self, keep: u64, keep_for_ms: Option<u64>, revision: u64) -> Result<(), Code> {
+        let request = SetRetentionRequest { workspace: WORKSPACE.into(), keep, revision, keep_for_ms };
+        let request = self.service.request(request);
         self.audit.set_retention(request).await.map(drop).map_err(|status| status.code())
     }
 
@@ -133,7 +139,14 @@ pub fn everything() -> ListActionsRequest {
 pub fn event(action: &Action, stream: Stream, transition: Transition) -> AppendRequest {
     let deadline_ms = DEADLINE.as_millis().try_into().unwrap();
     let (action, hold_key) = (Some(action.clone()), String::new());
-    AppendRequest { action, stream: stream.into(), transition: transition.into(), deadline_ms, hold_key }
+    AppendRequest {
+        action,
+        stream: stream.into(),
+        transition: transition.into(),
+        deadline_ms,
+        hold_key,
+        most_pending: 0,
+    }
 }
 
 pub fn hold(action: &Action, stream: Stream, hold_key: &str) -> AppendRequest {

@@ -46,7 +46,7 @@ impl From<DecisionError> for Status {
 }
 
 impl From<Response> for pb::CallToolResponse {
-    fn from(Response { action_id, content, hold, ran_at }: Response) -> Self {
+    fn from(Response { action_id, content, hold, ran_at, .. }: Response) -> Self {
         let outcome = match (content.map(pb::ToolResult::from), hold) {
             (Err(error), _) => Outcome::Refusal(error.into()),
             (Ok(result), None) => Outcome::Result(result),

@@ -23,7 +23,9 @@ pub(super) async fn explain(
         let (outcome, reason, detail) = match trace.outcome(step) {
             StepOutcome::Passed => (pb::Verdict::Passed, 0, String::new()),
             StepOutcome::NotReached => (pb::Verdict::NotReached, 0, String::new()),
-            StepOutcome::AtCallTime => (pb::Verdict::AtCallTime, 0, at_call_time(step, &trace, caller, catalog)),
+            StepOutcome::AtCallTime => {
+                (pb::Verdict::AtCallTime, 0, at_call_time(step, &trace, call.name(), caller, catalog))
+            }
             StepOutcome::Refused(refusal) => {
                 let detail = why_refused(refusal, call.name(), caller, catalog);
                 (pb::Verdict::Refused, pb::Reason::encode(refusal.reason()), detail)
@@ -85,10 +87,10 @@ fn why_refused(refusal: &Refusal, name: &str, caller: &Caller, catalog: &Catalog
 }
 
 /// What a real call would still have to pass at this step.
-fn at_call_time(step: Step, trace: &Trace, caller: &Caller, catalog: &Catalog) -> String {
+fn at_call_time(step: Step, trace: &Trace, tool: &str, caller: &Caller, catalog: &Catalog) -> String {
     match (step, trace.confirmation) {
         (Step::Token, _) => format!("a live {} token of {}", caller.surface.name(), caller.user),
-        (Step::RateLimit, _) => format!("{} calls a minute", catalog.definitions.limits.calls_per_minute),
+        (Step::RateLimit, _) => limits(tool, catalog),
         (Step::Arguments, _) => {
             let rules = trace.unchecked_rules.iter();
             let reads = rules.filter_map(|rule| Some(format!("`{}` on GET {}", rule.that, rule.get.as_ref()?)));
@@ -100,4 +102,14 @@ fn at_call_time(step: Step, trace: &Trace, caller: &Caller, catalog: &Catalog) -
         (Step::AppPermission, _) => "the app decides".into(),
         _ => String::new(),
     }
+}
+
+fn limits(tool: &str, catalog: &Catalog) -> String {
+    let limits = &catalog.definitions.limits;
+    let mut all = vec![format!("{} calls a minute", limits.calls_per_minute)];
+    if let Some(effect) = catalog.tool(tool).filter(|tool| !tool.is_built_in()).map(|tool| tool.effect) {
+        all.extend(effect.changes_state().then(|| format!("{} changes a day", limits.changes_per_day())));
+        all.extend(limits.budgets_for(effect).map(ToString::to_string));
+    }
+    all.join("; ")
 }

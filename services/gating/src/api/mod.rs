@@ -1,14 +1,15 @@
 //! Gating's gRPC methods. Requests become domain values here, and results become messages again.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 use tonic::{Code, Request, Response, Status};
 use toolgate_clock::whole_ms;
 use toolgate_domain::{Source, Surface, TokenKind};
 use toolgate_ids::ActionId;
-use toolgate_policy::{self as policy, text::cut_short};
+use toolgate_policy::{self as policy, Refusal, text::cut_short};
 use toolgate_proto::{self as pb, gating_service_server::GatingService};
+use toolgate_rpc::UntilRead;
 use tracing::Instrument;
 
 use self::{
@@ -17,11 +18,13 @@ use self::{
 };
 use crate::{
     Gate,
+    callers::CallerContext,
     discovery::listing,
     peers::{SERVICE_TIMEOUT, service_deadline, unavailable},
     pipeline::{self, CallOptions, Choice, Decided, DecisionError},
-    records::Provenance,
+    records::{OwnSearch, Provenance},
     telemetry::{call_began, call_ended, trace_id},
+    upstream::http::COPIES,
 };
 
 mod authenticate;
@@ -87,13 +90,21 @@ impl GatingService for Gate {
         let calling = async move {
             let call = policy::Call::from_client(&request.name, &request.arguments_json);
             call_began(&context.caller, context.catalog().tool(call.name()));
-            call_ended(pipeline.call(&context, &call, &options, provenance, deadline).await.into(), started)
+            let mut ended = pipeline.call(&context, &call, &options, provenance, deadline).await;
+            let room = ended.answer_room.take();
+            let mut response = Response::new(call_ended(ended.into(), started));
+            // A caller who reads no answers then waits for room for the next, and takes no more memory.
+            if let Some(mut room) = room {
+                room.shrink_to(prost::Message::encoded_len(response.get_ref()) * COPIES);
+                response.extensions_mut().insert(UntilRead(Arc::new(room)));
+            }
+            response
         };
         // It runs as a task, so that a caller who hangs up cancels neither the request to the app nor its record. It
         // is boxed because its state is large, and each wrapper would copy it.
         let running = self.tasks.spawn(Box::pin(calling).in_current_span());
         let interrupted = |_| Status::internal("the call was interrupted; its outcome is unknown");
-        running.await.map(Response::new).map_err(interrupted)
+        running.await.map_err(interrupted)
     }
 
     async fn list_own_actions(
@@ -101,18 +112,32 @@ impl GatingService for Gate {
         request: Request<pb::ListOwnActionsRequest>,
     ) -> RpcResult<pb::ListOwnActionsResponse> {
         let (person, request) = (self.authenticate_approver(&request).await?, request.get_ref());
-        let wanted = field("status", pb::ActionStatus::decode_optional(request.status))?;
-        let session_id = cut_short(&request.session_id, MOST_SESSION_CHARACTERS);
-        let cards = self.pipeline.approvals.list(&person.caller, person.catalog(), session_id, wanted).await;
-        let actions = cards.map_err(status)?.into_iter().map(Into::into).collect();
-        Ok(Response::new(pb::ListOwnActionsResponse { actions }))
+        let bad_page = |_| Status::invalid_argument("the page token must come from the page before");
+        let search = OwnSearch {
+            status: field("status", pb::ActionStatus::decode_optional(request.status))?,
+            session_id: cut_short(&request.session_id, MOST_SESSION_CHARACTERS),
+            before: (!request.page_token.is_empty())
+                .then(|| request.page_token.parse())
+                .transpose()
+                .map_err(bad_page)?,
+        };
+        self.view(&person, async {
+            let listing = self.pipeline.approvals.list(&person.caller, person.catalog(), search, service_deadline());
+            let (cards, next) = listing.await.map_err(status)?;
+            let next_page_token = next.map(|id| id.to_string()).unwrap_or_default();
+            Ok(pb::ListOwnActionsResponse { actions: cards.into_iter().map(Into::into).collect(), next_page_token })
+        })
+        .await
     }
 
     async fn get_own_action(&self, request: Request<pb::GetOwnActionRequest>) -> RpcResult<pb::GetOwnActionResponse> {
         let (person, id) = (self.authenticate_approver(&request).await?, action_id(&request.get_ref().id)?);
-        let card = self.pipeline.approvals.find(&person.caller, person.catalog(), id, service_deadline()).await;
-        let card = card.map_err(status)?.ok_or(DecisionError::NotFound)?;
-        Ok(Response::new(pb::GetOwnActionResponse { action: Some(card.into()) }))
+        self.view(&person, async {
+            let card = self.pipeline.approvals.find(&person.caller, person.catalog(), id, service_deadline()).await;
+            let card = card.map_err(status)?.ok_or(DecisionError::NotFound)?;
+            Ok(pb::GetOwnActionResponse { action: Some(card.into()) })
+        })
+        .await
     }
 
     async fn decide_action(&self, request: Request<pb::DecideActionRequest>) -> RpcResult<pb::DecideActionResponse> {
@@ -159,7 +184,7 @@ impl GatingService for Gate {
 
     async fn list_log(&self, request: Request<pb::ListLogRequest>) -> RpcResult<pb::ListLogResponse> {
         let person = self.authenticate_administrator(&request).await?;
-        self.log.list(&person, request.into_inner()).await.map(Response::new)
+        self.view(&person, self.log.list(&person, request.into_inner())).await
     }
 
     async fn get_log_history(
@@ -199,6 +224,29 @@ impl GatingService for Gate {
 
     async fn get_public_keys(&self, _: Request<pb::GetPublicKeysRequest>) -> RpcResult<pb::GetPublicKeysResponse> {
         Ok(Response::new(pb::GetPublicKeysResponse { jwks_json: self.pipeline.identities.jwks().into() }))
+    }
+
+    async fn get_transcript_key(
+        &self,
+        request: Request<pb::GetTranscriptKeyRequest>,
+    ) -> RpcResult<pb::GetTranscriptKeyResponse> {
+        self.service.admit(request)?;
+        Ok(Response::new(pb::GetTranscriptKeyResponse { secret: self.pipeline.keyring.transcript_secret().into() }))
+    }
+}
+
+impl Gate {
+    /// Reads something of unknown size in the person's turn, and counts it against their memory until they have it.
+    async fn view<T: prost::Message>(
+        &self,
+        person: &CallerContext,
+        read: impl Future<Output = Result<T, Status>>,
+    ) -> RpcResult<T> {
+        let _turn = self.pipeline.view_permit(&person.caller, service_deadline()).await.map_err(status)?;
+        let mut response = Response::new(read.await?);
+        let charge = self.pipeline.memory.take(person.caller.holder(), response.get_ref().encoded_len() * COPIES);
+        response.extensions_mut().insert(UntilRead(Arc::new(charge.ok_or_else(|| status(Refusal::MemoryLimit))?)));
+        Ok(response)
     }
 }
 

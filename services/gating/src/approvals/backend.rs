@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use redis::{Cmd, FromRedisValue, aio::ConnectionManager, cmd};
+use redis::{Cmd, cmd};
 use toolgate_clock::{SharedClock, whole_ms};
-use toolgate_store::{Database, Location, Migration, OpenError};
+use toolgate_store::{Database, Location, Migration, OpenError, Redis, Trouble};
 
 pub const MIGRATIONS: &[Migration] = &[Migration { name: "held", sql: include_str!("../../migrations/1_held.sql") }];
 
@@ -25,22 +25,12 @@ pub(super) trait Backend: Send + Sync {
     async fn put_new(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<bool, Fault>;
     /// Atomic: a value that has replaced it meanwhile stays, and of racing calls at most one gets `true`.
     async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<bool, Fault>;
+    /// Makes a small write.
+    async fn check(&self) -> Result<(), Trouble>;
     async fn close(&self) {}
 }
 
-pub(super) struct RedisBackend(pub ConnectionManager);
-
-impl RedisBackend {
-    /// The first command after a restart of Redis finds its connection dead, so it is retried once.
-    async fn run<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, Fault> {
-        match command.query_async(&mut self.0.clone()).await {
-            Err(error) if error.is_io_error() && !error.is_timeout() => {
-                Ok(command.query_async(&mut self.0.clone()).await?)
-            }
-            answer => Ok(answer?),
-        }
-    }
-}
+pub(super) struct RedisBackend(pub Redis);
 
 fn command(name: &str, key: &str) -> Cmd {
     cmd(name).arg(redis_key(key)).clone()
@@ -54,20 +44,27 @@ fn redis_key(key: &str) -> String {
 #[async_trait]
 impl Backend for RedisBackend {
     async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, Fault> {
-        self.run(&command("GET", key)).await
+        Ok(self.0.run(&command("GET", key)).await?)
     }
 
     async fn put(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<(), Fault> {
-        self.run(command("SET", key).arg(value).arg("PX").arg(whole_ms(ttl))).await
+        Ok(self.0.run(command("SET", key).arg(value).arg("PX").arg(whole_ms(ttl))).await?)
     }
 
     async fn put_new(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<bool, Fault> {
-        self.run(command("SET", key).arg(value).arg("PX").arg(whole_ms(ttl)).arg("NX")).await
+        // A command may run twice, and no two sealed values are equal, so finding this one means that it was put.
+        let script = "return redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2], 'NX') and 1 \
+                      or redis.call('GET', KEYS[1]) == ARGV[1]";
+        Ok(self.0.run(cmd("EVAL").arg(script).arg(1).arg(redis_key(key)).arg(value).arg(whole_ms(ttl))).await?)
     }
 
     async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<bool, Fault> {
         let script = "if redis.call('GET', KEYS[1]) == ARGV[1] then return redis.call('DEL', KEYS[1]) end return 0";
-        self.run(cmd("EVAL").arg(script).arg(1).arg(redis_key(key)).arg(value)).await
+        Ok(self.0.run(cmd("EVAL").arg(script).arg(1).arg(redis_key(key)).arg(value)).await?)
+    }
+
+    async fn check(&self) -> Result<(), Trouble> {
+        self.0.check().await
     }
 }
 
@@ -116,6 +113,10 @@ impl Backend for SqlBackend {
         Ok(delete.execute(self.database.writer()).await?.rows_affected() == 1)
     }
 
+    async fn check(&self) -> Result<(), Trouble> {
+        self.database.check().await
+    }
+
     async fn close(&self) {
         self.database.close().await;
     }
@@ -125,7 +126,7 @@ impl Backend for SqlBackend {
 mod tests {
     use toolgate_clock::ManualClock;
     use toolgate_ids::random_secret;
-    use toolgate_store::{connect_redis, testing};
+    use toolgate_store::testing;
 
     use super::*;
 
@@ -162,9 +163,9 @@ mod tests {
     #[tokio::test]
     #[ignore = "needs Redis: run scripts/test"]
     async fn redis_keeps_the_contract() {
-        let backend = RedisBackend(connect_redis(&testing::redis_url()).await.unwrap());
+        let backend = RedisBackend(Redis::connect(&testing::redis_url()).await.unwrap());
         let key = contract(&backend).await;
-        let seconds_left: i64 = backend.run(&command("TTL", &key)).await.unwrap();
+        let seconds_left: i64 = backend.0.run(&command("TTL", &key)).await.unwrap();
         assert!((1..=3600).contains(&seconds_left), "{seconds_left}");
     }
 }

@@ -60,6 +60,11 @@ impl Card {
         }
     }
 
+    /// About how many bytes it holds.
+    pub(crate) fn size(&self) -> usize {
+        self.arguments_json.len() + self.summary.len() + self.effects.iter().map(String::len).sum::<usize>()
+    }
+
     /// Whether it waits for a person or for the app.
     pub(crate) fn is_open(&self) -> bool {
         matches!(self.status, ActionStatus::Pending | ActionStatus::Running)

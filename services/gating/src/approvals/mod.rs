@@ -1,5 +1,6 @@
 //! Step 8. A preview and a parked call are both a [`HeldAction`]: recorded first, then stored, and released only by
-//! winning audit's claim. So losing the store expires actions early, and an old copy of it revives none.
+//! winning a claim in both audit and the store. So losing the store expires actions early, and an old copy of either
+//! revives none.
 
 use std::{
     sync::Arc,
@@ -12,7 +13,7 @@ use toolgate_domain::ActionStatus;
 use toolgate_ids::{ActionId, TokenId};
 use toolgate_keys::Keyring;
 use toolgate_policy::{Refusal, Tool};
-use toolgate_store::OpenError;
+use toolgate_store::{OpenError, Trouble};
 
 use self::store::HeldStore;
 use crate::records::{Record, Recorder, Stream};
@@ -35,7 +36,7 @@ const RESULT_KEPT: Duration = Duration::from_secs(600);
 const KEEP_TIMEOUT: Duration = Duration::from_secs(1);
 const WITHDRAW_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// A call that waits to be confirmed or approved. Only audit says whether it may still run.
+/// A call that waits to be confirmed or approved. Its status is in the log.
 pub(crate) struct HeldAction {
     /// As it was when it was held: `previewed` or `pending`.
     pub record: Record,
@@ -88,8 +89,8 @@ impl Approvals {
         Ok(Self { store: HeldStore::open(location, keyring, clock.clone()).await?, recorder, clock })
     }
 
-    pub(crate) async fn is_ready(&self) -> bool {
-        self.store.is_ready().await
+    pub(crate) async fn check(&self) -> Result<(), Trouble> {
+        self.store.check().await
     }
 
     pub(crate) async fn close(&self) {
@@ -128,6 +129,11 @@ impl Approvals {
     /// The latest preview of a call. Whether it can still be confirmed is for audit's claim to say.
     pub(crate) async fn preview(&self, key: &CallKey, deadline: Instant) -> Result<Option<ActionId>, Refusal> {
         self.store.preview(key, deadline).await
+    }
+
+    /// Of all releases of one held action, one alone gets `true`. `lifetime` is that of a hold.
+    pub(crate) async fn use_up(&self, held: ActionId, lifetime: Duration, deadline: Instant) -> Result<bool, Refusal> {
+        self.store.mark_used(held, lifetime.max(RESULT_KEPT), deadline.max(Instant::now() + WITHDRAW_TIMEOUT)).await
     }
 
     /// Drops a preview that has been claimed, so that a replay is refused before it asks for the tool's limit.

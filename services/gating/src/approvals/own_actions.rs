@@ -7,29 +7,36 @@ use toolgate_policy::{Admitted, Caller, Catalog, Refusal, admit};
 
 use super::{Approvals, card::Card};
 use crate::{
-    peers::{SERVICE_TIMEOUT, service_deadline},
-    records::Record,
+    peers::SERVICE_TIMEOUT,
+    records::{OwnSearch, Record},
     results::{Answer, present},
 };
 
+const WENT_BACK: &str = "toolgate's records were put back to a time when this call was waiting, so it may have run";
+/// A page ends with the card that takes it past this size.
+const PAGE_BYTES: usize = 1 << 20;
+
 impl Approvals {
-    /// The newest ones, optionally only those of one chat or status. Only a pending one has its arguments.
+    /// One page, newest first, and the token of the next. Only a pending one has its arguments.
     pub(crate) async fn list(
         &self,
         caller: &Caller,
         catalog: &Catalog,
-        session_id: String,
-        status: Option<ActionStatus>,
-    ) -> Result<Vec<Card>, Refusal> {
-        let (deadline, mut cards) = (service_deadline(), Vec::new());
-        for record in self.recorder.list(caller, session_id, status, deadline).await? {
+        search: OwnSearch,
+        deadline: Instant,
+    ) -> Result<(Vec<Card>, Option<ActionId>), Refusal> {
+        let (status, mut cards, mut bytes) = (search.status, Vec::new(), 0);
+        let (records, has_more) = self.recorder.list(caller, search, deadline).await?;
+        let (mut records, mut last) = (records.into_iter(), None);
+        while let Some(record) = (bytes < PAGE_BYTES).then(|| records.next()).flatten() {
             let card = match record.status {
                 ActionStatus::Pending => self.card(caller, catalog, &record, deadline).await?,
                 _ => card_from_log(caller, catalog, &record),
             };
+            (bytes, last) = (bytes + card.size(), Some(record.id));
             cards.extend(status.is_none_or(|wanted| wanted == card.status).then_some(card));
         }
-        Ok(cards)
+        Ok((cards, last.filter(|_| has_more || records.next().is_some())))
     }
 
     /// An action that this caller's user once parked. Anyone else's looks like one that does not exist.
@@ -46,6 +53,12 @@ impl Approvals {
                 if first.status == ActionStatus::Pending && first.user == caller.user =>
             {
                 self.card(caller, catalog, latest, deadline).await.map(Some)
+            }
+            // A log that has gone back may have lost all of a call that was sent, while the store has its ending.
+            (None, _) => {
+                let held = self.store.parked(&caller.workspace, id, deadline).await?;
+                let held = held.filter(|held| held.record.user == caller.user && held.card.ending.is_some());
+                Ok(held.map(|held| Card { approval_token: String::new(), ..held.card }))
             }
             _ => Ok(None),
         }
@@ -80,7 +93,10 @@ impl Approvals {
             card.approval_token.clear();
         }
         if card.status == ActionStatus::Unknown {
-            let lost = || Refusal::OutcomeUnknown("the call was approved and its answer was lost".into());
+            let lost = || match record.was_released() {
+                true => Refusal::OutcomeUnknown("the call was approved and its answer was lost".into()),
+                false => Refusal::OutcomeUnknown(WENT_BACK.into()),
+            };
             card.ending.get_or_insert_with(|| present(Answer::Refusal(lost())));
         }
         Ok(card)

@@ -18,6 +18,9 @@ use super::{
 };
 use crate::{peers::unavailable, records::Record};
 
+/// How many equal calls are looked into, to pass over dry runs whose answer was lost.
+const MOST_EQUAL_CALLS: usize = 8;
+
 /// A parked call that its client has sent again.
 pub(crate) struct Repeat {
     pub key: CallKey,
@@ -102,10 +105,18 @@ impl Approvals {
     /// When the user last sent the tool of `record` the same arguments. The log is asked, since it outlives the store.
     pub(crate) async fn last_run(&self, record: &Record, deadline: Instant) -> Result<Option<Run>, Refusal> {
         let earlier = self.recorder.list_of_same_tool(record, deadline).await?;
-        match earlier.iter().find(|other| other.arguments_digest == record.arguments_digest && other.was_released()) {
-            Some(equal) => self.run_of(&equal.workspace, equal.id, equal.status, deadline).await,
-            None => Ok(None),
+        // A parked call that the log no longer knows the end of is `unknown` with no approver.
+        let may_have_run = |other: &&Record| other.was_released() || other.status == ActionStatus::Unknown;
+        let equal = earlier.iter().filter(|other| other.arguments_digest == record.arguments_digest);
+        for other in equal.filter(may_have_run).take(MOST_EQUAL_CALLS) {
+            match self.recorder.sending(&other.workspace, other.id, deadline).await? {
+                Some((time, was_parked)) if was_parked || other.was_released() => {
+                    return Ok(Some(Run { time, status: other.status }));
+                }
+                _ => {}
+            }
         }
+        Ok(None)
     }
 
     async fn run_of(
@@ -115,7 +126,8 @@ impl Approvals {
         status: ActionStatus,
         deadline: Instant,
     ) -> Result<Option<Run>, Refusal> {
-        Ok(self.recorder.sending_time(workspace, id, deadline).await?.map(|time| Run { time, status }))
+        let sending = self.recorder.sending(workspace, id, deadline).await?;
+        Ok(sending.filter(|_| status != ActionStatus::Refused).map(|(time, _)| Run { time, status }))
     }
 
     async fn has_later_change(&self, path: &PathKey, id: ActionId, deadline: Instant) -> Result<bool, Refusal> {

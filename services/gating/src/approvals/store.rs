@@ -5,18 +5,18 @@
 //! | `preview:CALL_KEY` | the preview's action id |
 //! | `parked:WORKSPACE:ID` | the parked call, and later its ending |
 //! | `call:CALL_KEY` | the action id of a call that was parked over MCP |
+//! | `used:ID` | nothing. It says that this held action has been released |
 //! | `path:PATH_KEY` | the id of the last approved call to that path, or nothing once another change has followed it |
 
 use std::{sync::Arc, time::Duration};
 
 use prost::Message;
-use redis::aio::ConnectionManager;
 use tokio::time::{Instant, timeout_at};
 use toolgate_clock::SharedClock;
 use toolgate_ids::ActionId;
 use toolgate_keys::Keyring;
 use toolgate_policy::Refusal;
-use toolgate_store::{Location, OpenError};
+use toolgate_store::{Location, OpenError, Redis, Trouble};
 
 use super::{
     CallKey, HeldAction, PathKey,
@@ -31,7 +31,7 @@ pub(super) const STORE: &str = "store of held actions";
 /// Where previews and parked calls are kept.
 pub enum HeldIn {
     Sql(Location),
-    Redis(ConnectionManager),
+    Redis(Redis),
 }
 
 /// A user's last change to one path.
@@ -72,8 +72,8 @@ impl HeldStore {
         Ok(Self { backend, keyring })
     }
 
-    pub(super) async fn is_ready(&self) -> bool {
-        self.backend.get("ready").await.is_ok()
+    pub(super) async fn check(&self) -> Result<(), Trouble> {
+        self.backend.check().await
     }
 
     pub(super) async fn close(&self) {
@@ -149,6 +149,12 @@ impl HeldStore {
         deadline: Instant,
     ) -> Result<bool, Refusal> {
         self.remove_id(&index_key(call), id, deadline).await
+    }
+
+    /// False if it was used before.
+    pub(super) async fn mark_used(&self, id: ActionId, ttl: Duration, deadline: Instant) -> Result<bool, Refusal> {
+        let key = format!("used:{id}");
+        within(deadline, self.backend.put_new(&key, self.seal(&key, &())?, ttl)).await
     }
 
     pub(super) async fn last_change(&self, path: &PathKey, deadline: Instant) -> Result<LastChange, Refusal> {

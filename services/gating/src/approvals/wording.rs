@@ -67,13 +67,12 @@ pub(crate) fn parked(card: &Card, approval_url: &str) -> String {
     let (status, instruction) = match card.status {
         ActionStatus::Pending if approval_url.is_empty() => (
             "awaiting_user_approval",
-            "Nothing has changed yet. The person has been shown this call. Do not repeat it: you will be told what \
-             they decide.",
+            "The person has been shown this call. Do not repeat it: you will be told what they decide.",
         ),
         ActionStatus::Pending => (
             "awaiting_user_approval",
-            "Nothing has changed yet. Give the person approvalUrl, where they approve or skip this call. Afterwards, \
-             repeat the call once with the same arguments to get its result; that does not run it again.",
+            "Give the person approvalUrl, where they approve or skip this call. Afterwards, repeat the call once with the \
+             same arguments to get its result; that does not run it again.",
         ),
         ActionStatus::Running => ("running", "The person approved this call. Repeat it shortly to get its result."),
         ActionStatus::Skipped => {
@@ -91,6 +90,9 @@ pub(crate) fn parked(card: &Card, approval_url: &str) -> String {
             format_rfc3339_seconds(run.time).to_string(),
             format!("An equal call {}. This is a new call: approving it sends it again. {instruction}", last_ran(run)),
         ),
+        None if card.status == ActionStatus::Pending => {
+            (String::new(), format!("Nothing has changed yet. {instruction}"))
+        }
         None => (String::new(), instruction.into()),
     };
     envelope.extend(last_run.map(|_| ("lastRanAt", time.as_str())));
@@ -100,9 +102,13 @@ pub(crate) fn parked(card: &Card, approval_url: &str) -> String {
 
 /// The note on an ending that is reported after the call has run.
 pub(crate) fn ran_earlier(Run { time, status }: Run) -> String {
-    let ran = if status == ActionStatus::Approved { "ran" } else { "was tried" };
+    let call = match status {
+        ActionStatus::Approved => "an approved call that ran",
+        ActionStatus::Unknown => "a call that may have run",
+        _ => "an approved call that was tried",
+    };
     format!(
-        "This is the outcome of an approved call that {ran} earlier, at {}. Nothing was sent now. Calling again asks \
+        "This is the outcome of {call} earlier, at {}. Nothing was sent now. Calling again asks \
          the person for a new approval.",
         format_rfc3339_seconds(time)
     )
@@ -112,7 +118,8 @@ fn last_ran(Run { time, status }: Run) -> String {
     let time = format_rfc3339_seconds(time);
     match status {
         ActionStatus::Errored => format!("was last tried at {time}, and failed"),
-        ActionStatus::Running | ActionStatus::Unknown => format!("last ran at {time}, and its outcome is not known"),
+        ActionStatus::Running => format!("last ran at {time}, and its outcome is not known"),
+        ActionStatus::Unknown => format!("may have run at {time} or later"),
         _ => format!("last ran at {time}"),
     }
 }

@@ -30,6 +30,9 @@ use crate::{
 /// Locked while it is refreshed, so that many calls after a change fetch the catalog only once.
 type CachedWorkspace = Arc<tokio::sync::Mutex<Option<Arc<Workspace>>>>;
 
+/// A workspace that nobody has called for this long is forgotten, since it may have been removed.
+const IDLE_WORKSPACE: Duration = Duration::from_hours(1);
+
 pub(crate) struct Directory {
     registry: Registry,
     service: ServiceToken,
@@ -37,7 +40,8 @@ pub(crate) struct Directory {
     /// For every upstream that has no `ca_file`.
     client: Client,
     leases: Leases<CallerContext>,
-    workspaces: Mutex<HashMap<String, CachedWorkspace>>,
+    /// Each with when it was last asked for.
+    workspaces: Mutex<HashMap<String, (Instant, CachedWorkspace)>>,
 }
 
 impl Directory {
@@ -55,7 +59,21 @@ impl Directory {
         Box::pin(self.leases.renew(digest, issued, asked_at, self.look_up(digest))).await
     }
 
+    /// The same caller as they are now. `None` if the user is disabled or the token revoked.
+    pub(super) async fn look_up_again(&self, context: &CallerContext) -> Result<Option<Arc<CallerContext>>, Status> {
+        let CallerContext { caller, token, .. } = context;
+        if let Some(digest) = token.digest
+            && let Some(now) =
+                self.leases.renew(digest, &token.id.to_string(), Instant::now(), self.look_up(digest)).await?
+        {
+            return Ok(Some(now));
+        }
+        // A token that has only expired, or been refreshed, does not stop a call that it has begun.
+        Ok(self.requester(&caller.workspace, &caller.user, token.id).await?.map(Arc::new))
+    }
+
     async fn look_up(&self, digest: [u8; 32]) -> Result<Lease<CallerContext>, Status> {
+        let began = Instant::now();
         let request = self.service.request(pb::ResolveTokenRequest { token_sha256: digest.into() });
         let answer = match self.registry.resolve_token(request).await {
             Err(status) if status.code() == Code::NotFound => {
@@ -64,8 +82,9 @@ impl Directory {
             }
             answer => answer?.into_inner(),
         };
-        let context = self.with_token(answer.context.unwrap_or_default()).await?;
-        Ok((Some(Arc::new(context)), Duration::from_millis(answer.lease_ms.into())))
+        let lease = Duration::from_millis(answer.lease_ms.into());
+        let context = self.with_token(answer.context.unwrap_or_default(), Some(digest), began + lease).await?;
+        Ok((Some(Arc::new(context)), lease))
     }
 
     /// The context that a token of this user would have, with this scope and surface.
@@ -92,7 +111,9 @@ impl Directory {
             pb::ResolveUserRequest { workspace: workspace.into(), name: user.into(), token_id: token.to_string() };
         match self.registry.resolve_user(self.service.request(request)).await {
             Err(status) if matches!(status.code(), Code::NotFound | Code::FailedPrecondition) => Ok(None),
-            answer => self.with_token(answer?.into_inner().context.unwrap_or_default()).await.map(Some),
+            answer => {
+                self.with_token(answer?.into_inner().context.unwrap_or_default(), None, Instant::now()).await.map(Some)
+            }
         }
     }
 
@@ -103,13 +124,20 @@ impl Directory {
         self.registry.trip_tool(self.service.request(request)).await.map(drop)
     }
 
-    async fn with_token(&self, mut found: pb::CallerContext) -> Result<CallerContext, Status> {
+    async fn with_token(
+        &self,
+        mut found: pb::CallerContext,
+        digest: Option<[u8; 32]>,
+        lease_ends: Instant,
+    ) -> Result<CallerContext, Status> {
         let caller = found.caller.get_or_insert_default();
         let token = Token {
             id: caller.token_id.parse().map_err(|cause| unreadable("token id", cause))?,
             label: std::mem::take(&mut caller.token_label),
             kind: pb::TokenKind::decode(caller.kind).map_err(|cause| unreadable("caller", cause))?,
             resource: Some(std::mem::take(&mut found.resource)).filter(|resource| !resource.is_empty()),
+            digest,
+            lease_ends,
         };
         let scope = pb::Scope::decode(caller.scope).map_err(|cause| unreadable("caller", cause))?;
         let surface = pb::Surface::decode(caller.surface).map_err(|cause| unreadable("caller", cause))?;
@@ -134,7 +162,12 @@ impl Directory {
     }
 
     async fn workspace(&self, name: &str, revision: u64) -> Result<Arc<Workspace>, Status> {
-        let cached = self.workspaces.lock().entry(name.into()).or_default().clone();
+        let cached = {
+            let mut workspaces = self.workspaces.lock();
+            let (asked_at, cached) = workspaces.entry(name.into()).or_insert_with(|| (Instant::now(), Arc::default()));
+            *asked_at = Instant::now();
+            cached.clone()
+        };
         let mut cached = cached.lock().await;
         // The revision must be equal, not just as new: a registry restored from a backup has older revisions.
         if let Some(workspace) = cached.as_ref().filter(|workspace| workspace.revision == revision) {
@@ -159,6 +192,10 @@ impl Directory {
                 (Arc::new(definitions), Arc::new(state))
             }
         };
+        // A quiet token's last look-up would keep its catalog in memory, one for each `apply`.
+        self.workspaces.lock().retain(|_, (asked_at, _)| asked_at.elapsed() < IDLE_WORKSPACE);
+        self.leases
+            .forget(|context| context.caller.workspace == name || context.token.lease_ends.elapsed() > IDLE_WORKSPACE);
         let enabled = answer.enabled_tools.into_iter().collect();
         let catalog = Catalog { definitions, enabled, read_only: answer.read_only };
         Ok(cached.insert(Arc::new(Workspace { revision: answer.catalog_revision, catalog, manifest })).clone())

@@ -24,9 +24,11 @@ pub(super) struct Leases<T> {
 }
 
 struct Entry<T> {
-    /// When the lease ends. `None` until the token's first look-up has returned.
+    /// When the lease ends. `None` while there is no answer to reuse.
     ends: Option<Instant>,
     live: Option<Arc<T>>,
+    /// When it was last found live, unless it has been refused since.
+    good_at: Option<Instant>,
     /// Locked during a look-up, whose result then serves the requests that waited for it.
     look_up_lock: Arc<tokio::sync::Mutex<()>>,
 }
@@ -59,7 +61,7 @@ impl<T> Leases<T> {
         if let Some(cached) = self.current(&digest, asked_at) {
             return Ok(cached);
         }
-        let was_good = self.with_entry(digest, asked_at, |entry| entry.live.is_some());
+        let was_good = self.with_entry(digest, asked_at, |entry| entry.good_at.is_some());
         let busy = || Status::unavailable("too many new tokens wait to be looked up");
         let _permit = if was_good {
             None
@@ -68,19 +70,33 @@ impl<T> Leases<T> {
         };
         let began = Instant::now();
         let (live, lease) = look_up.await?;
-        self.with_entry(digest, asked_at, |entry| (entry.ends, entry.live) = (Some(began + lease), live.clone()));
+        self.with_entry(digest, asked_at, |entry| {
+            (entry.ends, entry.live, entry.good_at) = (Some(began + lease), live.clone(), live.as_ref().map(|_| began))
+        });
         Ok(live)
+    }
+
+    /// Drops the answers that are outdated. Their tokens still count as good.
+    pub(super) fn forget(&self, is_outdated: impl Fn(&T) -> bool) {
+        for entry in self.tokens.lock().values_mut().filter(|entry| entry.live.as_deref().is_some_and(&is_outdated)) {
+            (entry.ends, entry.live) = (None, None);
+        }
     }
 
     fn with_entry<R>(&self, digest: [u8; 32], asked_at: Instant, work: impl FnOnce(&mut Entry<T>) -> R) -> R {
         let mut tokens = self.tokens.lock();
         if tokens.len() >= MOST_TOKENS && !tokens.contains_key(&digest) {
-            tokens.retain(|_, entry| entry.live.is_some() && entry.ends.is_some_and(|ends| asked_at < ends + RECENT));
+            tokens.retain(|_, entry| entry.good_at.is_some_and(|good_at| asked_at < good_at + RECENT));
             // Frees a quarter of the map, so that this sweep is rare.
             let mut room = MOST_TOKENS * 3 / 4;
             tokens.retain(|_, _| room.checked_sub(1).map(|left| room = left).is_some());
         }
-        work(tokens.entry(digest).or_insert_with(|| Entry { ends: None, live: None, look_up_lock: Arc::default() }))
+        work(tokens.entry(digest).or_insert_with(|| Entry {
+            ends: None,
+            live: None,
+            good_at: None,
+            look_up_lock: Arc::default(),
+        }))
     }
 }
 

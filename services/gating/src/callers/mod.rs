@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use tokio::time::Instant;
 use toolgate_domain::TokenKind;
 use toolgate_ids::TokenId;
 use toolgate_policy::{Caller, Catalog};
@@ -14,8 +15,10 @@ use crate::{
 
 mod directory;
 mod leases;
+mod stops;
 
 pub(crate) use directory::Directory;
+pub(crate) use stops::Stops;
 
 /// A caller, with the state of their workspace when they were looked up. `explain` has no token, and uses `()`.
 pub(crate) struct CallerContext<T = Token> {
@@ -31,6 +34,10 @@ pub(crate) struct Token {
     pub kind: TokenKind,
     /// For a grant's access token, the MCP endpoint for which it was issued.
     pub resource: Option<String>,
+    /// `None` if it was looked up by its id.
+    digest: Option<[u8; 32]>,
+    /// No stop that its look-up has missed returns before this.
+    lease_ends: Instant,
 }
 
 /// A workspace at one revision of its manifest and switches.

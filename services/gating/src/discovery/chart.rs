@@ -2,10 +2,11 @@
 //! has no way to supply a number.
 
 use serde_json::{Map, Value, json};
-use toolgate_manifest::Arguments;
+use toolgate_limits::parsed_size;
+use toolgate_manifest::{Arguments, MAX_PARSED_ANSWER_BYTES};
 use toolgate_policy::{BuiltIn, Caller, Catalog, Refusal, Tool, admit, text::cut_short};
 
-use crate::results::Output;
+use crate::results::{Output, in_turn};
 
 const MOST_ROWS: usize = 400;
 
@@ -29,7 +30,11 @@ pub(crate) fn source<'a>(
 
 /// `rows` is the answer of `tool`.
 pub(crate) fn draw(tool: &str, rows: &Output, arguments: &Arguments) -> Result<Output, Refusal> {
-    chart(tool, &serde_json::from_str(rows.body()).unwrap_or_default(), arguments).map_err(Refusal::InvalidArguments)
+    if parsed_size(rows.body().as_bytes()) > MAX_PARSED_ANSWER_BYTES {
+        return Err(Refusal::invalid(format!("{tool} returned too much to draw; ask it for fewer rows")));
+    }
+    let drawn = in_turn(rows.body(), || chart(tool, &serde_json::from_str(rows.body()).unwrap_or_default(), arguments));
+    drawn.map_err(Refusal::InvalidArguments)
 }
 
 fn chart(tool: &str, answer: &Value, arguments: &Arguments) -> Result<Output, String> {

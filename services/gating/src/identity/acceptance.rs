@@ -9,7 +9,7 @@ use std::{
 
 use http::{StatusCode, header::WWW_AUTHENTICATE};
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::time::Instant;
 use toolgate_ids::sha256;
 use toolgate_policy::{Reply, Upstream};
@@ -123,16 +123,14 @@ impl From<Reply> for Acceptance {
 
 /// Whether the body is `null`, or has a field such as `"authenticated": false` or `"isAnonymous": true`.
 fn describes_nobody(body: &[u8]) -> bool {
-    let says_so = |(name, value): (&String, &Value)| match name.to_lowercase().replace('_', "").trim_start_matches("is")
-    {
-        "authenticated" | "loggedin" | "signedin" => value == false,
-        "anonymous" => value == true,
-        _ => false,
-    };
-    match serde_json::from_slice(body) {
-        Ok(Value::Object(fields)) => fields.iter().any(says_so),
-        other => matches!(other, Ok(Value::Null)),
-    }
+    let says_so =
+        |(name, value): (&String, &&RawValue)| match name.to_lowercase().replace('_', "").trim_start_matches("is") {
+            "authenticated" | "loggedin" | "signedin" => value.get() == "false",
+            "anonymous" => value.get() == "true",
+            _ => false,
+        };
+    let fields = serde_json::from_slice::<Option<HashMap<String, &RawValue>>>(body);
+    fields.is_ok_and(|fields| fields.is_none_or(|fields| fields.iter().any(says_so)))
 }
 
 #[cfg(test)]

@@ -1,21 +1,37 @@
-//! Gating's client of the rate limiter: step 1, and a tool's own limit.
+//! Gating's client of the rate limiter: step 1, a tool's own limit, and each user's budgets.
+
+use std::time::Duration;
 
 use tokio::time::Instant;
+use toolgate_clock::whole_ms;
 use toolgate_ids::{ActionId, TokenId};
+use toolgate_manifest::{Budget, Limits};
 use toolgate_policy::{Caller, Refusal, Tool};
 use toolgate_proto::{self as pb, Ratelimit};
 use toolgate_rpc::credentials::ServiceToken;
 
 use crate::peers::ask;
 
+const MINUTE_MS: u64 = 60_000;
+const DAY: Duration = Duration::from_hours(24);
+
 pub(crate) struct CallLimiter {
     pub ratelimit: Ratelimit,
     pub service: ServiceToken,
 }
 
+/// What a call does to its user's budgets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Spending {
+    /// It is parked or a dry run. Either adds to the log's changes, but takes no effect yet.
+    RecordOnly,
+    Effect,
+}
+
 impl CallLimiter {
     pub(crate) async fn admit_token(&self, token: TokenId, limit: u32, deadline: Instant) -> Result<(), Refusal> {
-        self.take(format!("token:{token}"), None, limit, "this token", deadline).await
+        let take = pb::TakeRequest { key: format!("token:{token}"), limit, period_ms: MINUTE_MS, ..Default::default() };
+        self.take(take, deadline, |_| format!("the limit of {limit} calls a minute for this token")).await
     }
 
     /// All attempts to release the same `held` action count as one, since at most one of them runs.
@@ -28,25 +44,57 @@ impl CallLimiter {
     ) -> Result<(), Refusal> {
         let Some(limit) = tool.calls_per_minute else { return Ok(()) };
         let key = format!("tool:{}:{}:{}", caller.workspace, tool.name, caller.user);
-        self.take(key, held, limit, &tool.name, deadline).await
+        let take = pb::TakeRequest { key, limit, period_ms: MINUTE_MS, event_id: event_id(held), more: Vec::new() };
+        self.take(take, deadline, |_| format!("the limit of {limit} calls a minute for {}", tool.name)).await
     }
 
-    async fn take(
+    /// Spends from all the budgets that cover `tool`, or from none. A `held` action counts once in each.
+    pub(crate) async fn admit_user(
         &self,
-        key: String,
-        held: Option<ActionId>,
-        limit: u32,
-        subject: &str,
+        (caller, limits): (&Caller, &Limits),
+        tool: &Tool,
+        (spending, held): (Spending, Option<ActionId>),
         deadline: Instant,
     ) -> Result<(), Refusal> {
-        let event_id = held.map(|id| id.to_string()).unwrap_or_default();
-        let request = self.service.request(pb::TakeRequest { key, limit, period_ms: 60_000, event_id });
-        match ask("rate limiter", deadline, self.ratelimit.take(request)).await?.into_inner() {
+        let budgets =
+            || limits.budgets_for(tool.effect).filter(|_| spending == Spending::Effect && !tool.is_built_in());
+        let limit = if tool.effect.changes_state() { limits.changes_per_day() } else { 0 };
+        let more: Vec<_> = budgets().map(window).collect();
+        if limit == 0 && more.is_empty() {
+            return Ok(());
+        }
+        let key = format!("user:{}:{}", caller.workspace, caller.user);
+        let take = pb::TakeRequest { key, limit, period_ms: whole_ms(DAY), event_id: event_id(held), more };
+        let describe = |name: &str| match budgets().find(|budget| window(budget).name == name) {
+            Some(budget) => format!("this user's budget of {budget}"),
+            None => format!("this user's budget of {limit} changes a day"),
+        };
+        self.take(take, deadline, describe).await
+    }
+
+    /// `describe` puts the window of a name into words.
+    async fn take(
+        &self,
+        take: pb::TakeRequest,
+        deadline: Instant,
+        describe: impl FnOnce(&str) -> String,
+    ) -> Result<(), Refusal> {
+        match ask("rate limiter", deadline, self.ratelimit.take(self.service.request(take))).await?.into_inner() {
             pb::TakeResponse { admitted: true, .. } => Ok(()),
-            pb::TakeResponse { retry_after_ms, .. } => {
-                let limit = format!("the limit of {limit} calls a minute for {subject}");
-                Err(Refusal::RateLimited { limit, retry_after_ms })
+            pb::TakeResponse { retry_after_ms, window, .. } => {
+                Err(Refusal::RateLimited { limit: describe(&window), retry_after_ms })
             }
         }
     }
+}
+
+/// Its name leaves the count out, so that changing that forgets nothing that was spent.
+fn window(Budget { effects, count, per }: &Budget) -> pb::NamedWindow {
+    let (effects, period_ms) =
+        (effects.iter().map(|effect| effect.name()).collect::<Vec<_>>().join("+"), whole_ms(*per));
+    pb::NamedWindow { name: format!("{effects}/{period_ms}"), limit: *count, period_ms }
+}
+
+fn event_id(held: Option<ActionId>) -> String {
+    held.map(|id| id.to_string()).unwrap_or_default()
 }

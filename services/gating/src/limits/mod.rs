@@ -3,5 +3,5 @@
 mod calls;
 mod other_requests;
 
-pub(crate) use calls::CallLimiter;
+pub(crate) use calls::{CallLimiter, Spending};
 pub(crate) use other_requests::RequestLimiter;

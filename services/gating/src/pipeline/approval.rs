@@ -47,7 +47,13 @@ impl Pipeline {
         choice: Choice,
     ) -> Result<Decided, DecisionError> {
         let (caller, deadline) = (&person.caller, service_deadline());
+        let turn = self.view_permit(caller, deadline).await?;
         let held = self.approvals.parked(&caller.workspace, id, deadline).await?;
+        let _memory = self
+            .memory
+            .take(caller.holder(), held.as_ref().map_or(0, |held| held.card.size()))
+            .ok_or(Refusal::MemoryLimit)?;
+        drop(turn);
         let ended = match (held.filter(|held| held.record.user == caller.user), choice) {
             // Digests are compared, so that the time taken says nothing about the token.
             (Some(held), _) if sha256(held.card.approval_token.as_bytes()) != sha256(approval_token.as_bytes()) => {
@@ -96,8 +102,10 @@ impl Pipeline {
             record: record.clone(),
             deadline,
             memory: None,
+            answer_room: None,
             credential_check: None,
         };
+        call.take_memory()?;
         let approval = Approval { action: record.id, fingerprint: &held.fingerprint, approver_scope: approver.scope };
         let permit = match call.decide(&policy::Call::approved(&record.tool, arguments_json, approval)).await {
             Verdict::Run(permit) => permit,

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use toolgate_domain::Surface;
 use toolgate_ids::ActionId;
+use toolgate_limits::{parsed_size, parsed_size_limit};
 use toolgate_manifest::Arguments;
 use toolgate_policy::{self as policy, Refusal, Verdict};
 
@@ -43,7 +44,7 @@ impl Pipeline {
             };
         }
         match attempt {
-            Ok(completion) => call.respond(completion),
+            Ok(completion) => Response { answer_room: call.answer_room.take(), ..call.respond(completion) },
             Err(failure) => {
                 let (action_id, refusal) = call.record_failure(failure).await;
                 Response::refused(action_id, refusal)
@@ -71,17 +72,17 @@ impl<'a> Call<'a> {
             record,
             deadline,
             memory: None,
+            answer_room: None,
             credential_check: None,
         }
     }
 
     /// Step 1, the decision, and what its verdict asks for.
     pub(super) async fn attempt(&mut self, input: &policy::Call<'_>) -> Result<Completion<'a>, Failure> {
-        let (Pipeline { limiter, memory, .. }, CallerContext { caller, token, .. }) = (self.pipeline, self.context);
+        let (Pipeline { limiter, .. }, CallerContext { token, .. }) = (self.pipeline, self.context);
         let calls_per_minute = self.context.catalog().definitions.limits.calls_per_minute;
         limiter.admit_token(token.id, calls_per_minute, self.deadline).await?;
-        let charge = memory.take((&caller.workspace, &caller.user), CALL_BYTES + self.arguments_json.len());
-        self.memory = Some(charge.ok_or(Refusal::MemoryLimit)?);
+        self.take_memory()?;
 
         // The rarer branches are boxed, so that they do not enlarge the state of every call.
         match self.decide(input).await {
@@ -91,6 +92,15 @@ impl<'a> Call<'a> {
             Verdict::Repeat(parked) => Ok(Box::pin(self.follow(parked)).await),
             Verdict::Refuse(refusal) => Err(refusal.into()),
         }
+    }
+
+    /// Counts the arguments as they came, parsed, and in the request. Those that are too much to parse never are.
+    pub(super) fn take_memory(&mut self) -> Result<(), Refusal> {
+        let (length, parsed) = (self.arguments_json.len(), parsed_size(self.arguments_json.as_bytes()));
+        let bytes = length + if parsed <= parsed_size_limit(length) { parsed + length } else { 0 };
+        let charge = self.pipeline.memory.take(self.context.caller.holder(), CALL_BYTES + bytes);
+        self.memory = Some(charge.ok_or(Refusal::MemoryLimit)?);
+        Ok(())
     }
 
     /// Records a failure that is not on record yet. If the log does not answer, the refusal is `unavailable` instead.

@@ -1,5 +1,5 @@
-//! Runs a permit: slot, the tool's limit, record or claim, send, outcome. Every kind of upstream and every release
-//! takes this one path.
+//! Runs a permit: slot, limits, record or claim, a last look for stops, send, outcome. Every kind of upstream and every
+//! release takes this one path.
 
 use toolgate_domain::{ActionStatus, Surface};
 use toolgate_ids::ActionId;
@@ -8,11 +8,13 @@ use toolgate_policy::{Permit, Refusal, Release, Request, Terms};
 use super::{Call, Completion, Failure, Pipeline, built_in::BuiltInCall, dry_run};
 use crate::{
     approvals::{HeldAction, PathKey},
+    callers::Stops,
     identity::Credential,
+    limits::Spending,
     peers::service_deadline,
     records::NotRecorded,
     results::{Answer, MOST_STORED_BYTES, Outcome, list_limit, present},
-    upstream::{Prepared, logs},
+    upstream::{Delivery, Prepared, logs},
 };
 
 /// `approved` is the parked call that this releases, if it is one. The result is stored on that call's card.
@@ -21,27 +23,25 @@ pub(super) async fn execute<'a>(
     permit: Permit<'a, Credential>,
     approved: Option<&HeldAction>,
 ) -> Result<Completion<'a>, Failure> {
-    let (Pipeline { limiter, recorder, approvals, .. }, context) = (call.pipeline, call.context);
+    let (Pipeline { directory, recorder, approvals, .. }, context) = (call.pipeline, call.context);
     let (caller, upstreams) = (&context.caller, context.upstreams());
     let list_bytes = || list_limit(caller, context.catalog());
     let (terms, request) = permit.split();
     let changed_path = ChangedPath::of(call, &terms, &request);
+    let stops = Stops::new(directory, context, &terms.tool().name, call.deadline);
 
     // The slot comes before anything that the call uses up, and is kept until the outcome is recorded.
     let mut slot = None;
     let prepared: Box<dyn Prepared> = match request {
         Request::Http(request) => {
             let app = upstreams.app(&request.route.upstream)?;
-            Box::new(app.prepare(*request, &terms, slot.insert(app.slot(caller, call.deadline).await?)))
+            Box::new(app.prepare(*request, &terms, slot.insert(app.slot(caller, call.deadline).await?), &stops))
         }
         Request::Sql(request) => Box::new(upstreams.database(request.database)?.prepare(request, list_bytes())),
         Request::Log(request) => Box::new(logs::prepare(request, list_bytes())?),
         Request::BuiltIn(request) => Box::new(BuiltInCall::new(call, request)),
     };
-    // The tool's limit is taken this late so that a call which cannot run uses none of it. A dry run uses none either.
-    if terms.release() != Release::DryRun {
-        limiter.admit_tool(caller, terms.tool(), terms.release().held(), call.deadline).await?;
-    }
+    take_limits(call, &terms).await?;
     let recorded = recorder.before_send(&terms, &mut call.record, prepared.timeout(), call.deadline).await;
     if let (Release::Confirmed(preview), Some(_)) = (terms.release(), terms.tool().calls_per_minute)
         && !matches!(recorded, Err(NotRecorded::Unavailable(_)))
@@ -53,19 +53,52 @@ pub(super) async fn execute<'a>(
         Err(NotRecorded::ClaimLost) => return Err(Failure::ClaimLost),
         Err(NotRecorded::Unavailable(refusal)) => return Err(Failure::Unrecorded(refusal)),
     };
-    let sending = prepared.send(recorded);
-    let delivery = match changed_path {
-        // Noted while the app works, so that the change does not wait for the store.
-        Some(ChangedPath { key, awaited }) => {
-            tokio::join!(sending, Box::pin(approvals.note_change(&key, awaited, call.hold_lifetime()))).0
+    let cleared = async {
+        if let Some(held) = terms.release().held() {
+            Box::pin(use_up(call, held, approved.is_some())).await?;
         }
-        None => sending.await,
+        stops.check_if_due().await
+    };
+    let delivery = match (cleared.await, changed_path) {
+        (Err(refusal), _) => {
+            drop(prepared);
+            Delivery::Stopped(refusal)
+        }
+        // Noted while the app works, so that the change does not wait for the store.
+        (Ok(()), Some(ChangedPath { key, awaited })) => {
+            let noting = Box::pin(approvals.note_change(&key, awaited, call.hold_lifetime()));
+            tokio::join!(prepared.send(recorded), noting).0
+        }
+        (Ok(()), None) => prepared.send(recorded).await,
     };
     let mut outcome = delivery.outcome(terms.tool().effect);
     if let (Some(check), Some(slot)) = (&call.credential_check, &slot) {
         outcome = Box::pin(check.review(terms.tool(), outcome, slot)).await;
     }
+    call.answer_room = slot.as_ref().and_then(|slot| slot.take_answer_room());
     record_outcome(call, &terms, outcome, approved).await
+}
+
+/// They are taken this late so that a call which cannot run uses none. A dry run uses none of the tool's limit.
+async fn take_limits(call: &Call<'_>, terms: &Terms<'_>) -> Result<(), Refusal> {
+    let (limiter, caller, held) = (&call.pipeline.limiter, &call.context.caller, terms.release().held());
+    let spending = if terms.release() == Release::DryRun { Spending::RecordOnly } else { Spending::Effect };
+    if spending == Spending::Effect {
+        limiter.admit_tool(caller, terms.tool(), held, call.deadline).await?;
+    }
+    let limits = &call.context.catalog().definitions.limits;
+    limiter.admit_user((caller, limits), terms.tool(), (spending, held), call.deadline).await
+}
+
+/// Audit's claim is repeated in the store of held actions, so that a rollback of either revives nothing.
+async fn use_up(call: &Call<'_>, held: ActionId, is_parked: bool) -> Result<(), Refusal> {
+    match call.pipeline.approvals.use_up(held, call.hold_lifetime(), call.deadline).await? {
+        true => Ok(()),
+        false if is_parked => {
+            Err(Refusal::OutcomeUnknown("this call has been approved before, and was not sent again".into()))
+        }
+        false => Err(Refusal::NotPreviewed(call.record.tool.clone())),
+    }
 }
 
 /// Where a change is sent. That outdates the result of an earlier approved call to the same object.

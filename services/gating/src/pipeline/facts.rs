@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     approvals::{PathKey, Repeat},
+    callers::Stops,
     identity::Credential,
     peers::unavailable,
     upstream::{
@@ -25,6 +26,9 @@ use crate::{
 
 /// The most time for a call's rules. With the longest time-out of an upstream, it fits the gateway's deadline.
 const RULES_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Work on more text than this takes turns, because parsed values take many times its size.
+const SMALL_EVALUATION_BYTES: usize = 16 << 10;
 
 struct CallFacts<'c, 'a> {
     call: &'c mut Call<'a>,
@@ -81,6 +85,8 @@ impl CallFacts<'_, '_> {
         let timeout = lookup.upstream.settings.timeout.min(RULES_TIMEOUT);
         let app = self.call.context.upstreams().app(&lookup.upstream)?;
         let slot = take_slot(&mut self.slot, self.call, &lookup.upstream).await?;
+        let Call { pipeline, context, record, deadline, .. } = &*self.call;
+        Stops::new(&pipeline.directory, context, &record.tool, *deadline).check_if_due().await?;
         // One time-out covers all of a call's reads.
         let left = timeout.saturating_sub(self.rules_time + started.elapsed());
         let reply = app.look_up(lookup, credential, slot, left).await.map_err(|cause| {
@@ -147,9 +153,16 @@ impl Facts for CallFacts<'_, '_> {
     async fn compute<T: Send + 'static>(
         &mut self,
         worker: &'static str,
+        bytes: usize,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Refusal> {
         let started = Instant::now();
+        let mut _turn = None;
+        if bytes > SMALL_EVALUATION_BYTES {
+            let (turns, holder) = (&self.call.pipeline.large_evaluations, self.call.context.caller.holder());
+            let deadline = started + RULES_TIMEOUT.saturating_sub(self.rules_time);
+            _turn = Some(turns.acquire(holder, deadline).await.ok_or(Refusal::MemoryLimit)?);
+        }
         let done = tokio::task::spawn_blocking(work).await;
         self.add_rules_time(started);
         done.map_err(|fault| unavailable(worker, fault))

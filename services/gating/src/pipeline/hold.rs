@@ -11,11 +11,11 @@ use toolgate_policy::{Refusal, Tool};
 use super::{Call, Completion, Failure, Pipeline};
 use crate::{
     approvals::{CallKey, HeldAction, HoldError, Repeat, wording},
+    limits::Spending,
     peers::service_deadline,
     records::{Record, Stream},
 };
 
-const MOST_PENDING: usize = 100;
 const MOST_ARGUMENT_BYTES: usize = 512 << 10;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// Any replica may take the decision, so a waiting call has to poll the log for it.
@@ -42,15 +42,21 @@ impl<'a> Call<'a> {
 
     /// `tool` is `None` for a name that step 2 refused. Such a call can never be released.
     pub(super) async fn park(&self, tool: Option<&Tool>, arguments: &Arguments) -> Result<Completion<'a>, Failure> {
-        let (Pipeline { recorder, approvals, .. }, caller) = (self.pipeline, &self.context.caller);
+        let (Pipeline { recorder, approvals, limiter, .. }, caller) = (self.pipeline, &self.context.caller);
         let arguments_json = arguments.as_value().to_string();
-        self.check_parking_limits(&arguments_json).await?;
+        if arguments_json.len() > MOST_ARGUMENT_BYTES {
+            return Err(Refusal::invalid("a call that a person approves may have at most 512 KiB of arguments").into());
+        }
         let stream = if tool.is_some() { Stream::Changes } else { Stream::Others };
         let mut held = self.held_action(self.record.with_status(ActionStatus::Pending), stream, tool);
         held.card.arguments_json = arguments_json;
         held.card.client = self.context.token.label.clone();
         held.card.approval_token = random_secret("tga_");
         if let Some(tool) = tool {
+            let (limits, spending) =
+                (&self.context.catalog().definitions.limits, (Spending::RecordOnly, Some(self.record.id)));
+            limiter.admit_user((caller, limits), tool, spending, self.deadline).await?;
+            let _turn = self.pipeline.view_permit(caller, self.deadline).await?;
             held.card.last_run = approvals.last_run(&self.record, self.deadline).await?;
             wording::describe(&mut held.card, tool, arguments);
         }
@@ -96,22 +102,12 @@ impl<'a> Call<'a> {
         match approvals.hold(held, key, self.hold_lifetime(), self.deadline).await {
             Ok(()) => Ok(true),
             Err(HoldError::Duplicate) => Ok(false),
+            Err(HoldError::NotRecorded(refusal @ Refusal::TooManyParked(_))) => Err(refusal.into()),
             Err(HoldError::NotRecorded(refusal)) => Err(Failure::Unrecorded(refusal)),
             Err(HoldError::NotStored(refusal)) => {
                 approvals.withdraw(held, &refusal).await;
                 Err(self.recorded(refusal))
             }
-        }
-    }
-
-    async fn check_parking_limits(&self, arguments_json: &str) -> Result<(), Refusal> {
-        if arguments_json.len() > MOST_ARGUMENT_BYTES {
-            return Err(Refusal::invalid("a call that a person approves may have at most 512 KiB of arguments"));
-        }
-        let (caller, pending) = (&self.context.caller, Some(ActionStatus::Pending));
-        match self.pipeline.recorder.list(caller, String::new(), pending, self.deadline).await?.len() {
-            MOST_PENDING.. => Err(Refusal::TooManyParked(MOST_PENDING)),
-            _ => Ok(()),
         }
     }
 }

@@ -13,8 +13,8 @@ use tokio_util::sync::CancellationToken;
 use toolgate_clock::SharedClock;
 use toolgate_ids::ActionId;
 use toolgate_keys::Keyring;
-use toolgate_limits::{Budget, Charge};
-use toolgate_policy::{Refusal, Tool, Wrapper};
+use toolgate_limits::{Budget, Charge, FairPermit, FairSemaphore};
+use toolgate_policy::{Caller, Refusal, Tool, Wrapper};
 use url::Url;
 
 use self::credential_check::CredentialCheck;
@@ -46,6 +46,10 @@ pub(crate) struct Pipeline {
     pub limiter: CallLimiter,
     /// The memory of the calls in flight, by user.
     pub memory: Budget,
+    /// Turns at evaluating rules on large values.
+    pub large_evaluations: FairSemaphore,
+    /// Turns at reading lists and cards, whose size is not known beforehand.
+    pub views: FairSemaphore,
     pub identities: Identities,
     pub recorder: Recorder,
     pub approvals: Approvals,
@@ -77,6 +81,8 @@ struct Call<'a> {
     deadline: Instant,
     /// Held until the call has been answered.
     memory: Option<Charge>,
+    /// The memory of a large answer.
+    answer_room: Option<FairPermit>,
     /// Set once the user's credential has been checked with the app.
     credential_check: Option<Box<CredentialCheck<'a>>>,
 }
@@ -112,6 +118,12 @@ enum Failure {
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
+    }
+}
+
+impl Pipeline {
+    pub(crate) async fn view_permit(&self, caller: &Caller, deadline: Instant) -> Result<FairPermit, Refusal> {
+        self.views.acquire(caller.holder(), deadline).await.ok_or(Refusal::MemoryLimit)
     }
 }
 

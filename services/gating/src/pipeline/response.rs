@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use toolgate_domain::{ActionStatus, Surface};
 use toolgate_ids::ActionId;
+use toolgate_limits::FairPermit;
 use toolgate_policy::Refusal;
 
 use super::{Call, Completion};
@@ -20,6 +21,8 @@ pub(crate) struct Response {
     pub hold: Option<Hold>,
     /// Set if nothing was sent now, and the content is the outcome of an approved call that was sent then.
     pub ran_at: Option<SystemTime>,
+    /// The memory of a large answer.
+    pub answer_room: Option<FairPermit>,
 }
 
 pub(crate) enum Hold {
@@ -35,7 +38,7 @@ pub(crate) enum Hold {
 
 impl Response {
     pub(crate) fn refused(action_id: Option<ActionId>, refusal: Refusal) -> Self {
-        Self { action_id, content: present(Answer::Refusal(refusal)), hold: None, ran_at: None }
+        Self { action_id, content: present(Answer::Refusal(refusal)), hold: None, ran_at: None, answer_room: None }
     }
 }
 
@@ -50,7 +53,7 @@ impl<'a> Call<'a> {
             Completion::Parked(card) => self.report(card, None),
             Completion::RanEarlier(card, run) => self.report(card, Some(wording::ran_earlier(run))),
         };
-        Response { action_id: Some(action_id), content: present(answer), hold, ran_at }
+        Response { action_id: Some(action_id), content: present(answer), hold, ran_at, answer_room: None }
     }
 
     /// A parked call's ending with `note`, or else how the call stands.

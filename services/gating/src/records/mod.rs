@@ -6,4 +6,4 @@ mod recorder;
 mod wire;
 
 pub(crate) use record::{Provenance, Record, Stream};
-pub(crate) use recorder::{NotRecorded, Recorded, Recorder};
+pub(crate) use recorder::{NotRecorded, OwnSearch, Recorded, Recorder};

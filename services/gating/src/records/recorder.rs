@@ -17,17 +17,22 @@ use toolgate_clock::whole_ms;
 use toolgate_domain::ActionStatus;
 use toolgate_ids::ActionId;
 use toolgate_policy::{Caller, Refusal, Release, Terms};
-use toolgate_proto::{self as pb, Audit, Transition};
+use toolgate_proto::{self as pb, Audit, Named, Transition};
 use toolgate_rpc::credentials::ServiceToken;
 
 use super::record::{Record, Stream};
-use crate::peers::{SERVICE_TIMEOUT, ask, service_deadline, unavailable};
+use crate::{
+    peers::{SERVICE_TIMEOUT, ask, service_deadline, unavailable},
+    telemetry::METRICS,
+};
 
 const SERVICE: &str = "audit log";
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 /// How long, and how many, outcomes are retried while audit is down. Past either limit, the log will say `unknown`.
 const LATE_FOR: Duration = Duration::from_secs(600);
 const MOST_LATE: usize = 4096;
+/// Of one user's parked calls.
+const MOST_PENDING: u32 = 100;
 const MOST_LISTED: u32 = 200;
 
 #[derive(Clone)]
@@ -43,6 +48,15 @@ pub(crate) struct Recorder {
 
 /// Proof that the log holds what it must before a request is sent. Only [`Recorder::before_send`] makes one.
 pub(crate) struct Recorded(());
+
+/// Which of a caller's own actions are wanted.
+pub(crate) struct OwnSearch {
+    /// If it is not empty, only this chat's.
+    pub session_id: String,
+    pub status: Option<ActionStatus>,
+    /// Only those older than this one.
+    pub before: Option<ActionId>,
+}
 
 pub(crate) enum NotRecorded {
     /// The held action was already claimed, or has expired.
@@ -133,7 +147,12 @@ impl Recorder {
         deadline: Instant,
     ) -> Result<(), Refusal> {
         let holding = event(held, stream, Transition::Hold);
-        self.append(pb::AppendRequest { deadline_ms: whole_ms(lifetime), hold_key, ..holding }, deadline).await
+        let holding =
+            pb::AppendRequest { deadline_ms: whole_ms(lifetime), hold_key, most_pending: MOST_PENDING, ..holding };
+        self.try_append(holding, deadline).await.map_err(|status| match status.code() {
+            Code::ResourceExhausted => Refusal::TooManyParked(MOST_PENDING as usize),
+            _ => unavailable(SERVICE, status.message()),
+        })
     }
 
     /// Ends a held action without running it. False if something else has claimed it first.
@@ -141,19 +160,19 @@ impl Recorder {
         self.claim(ended.id, event(ended, stream, Transition::Close), deadline).await
     }
 
-    /// The caller's newest actions, optionally only those of one chat or status.
+    /// The caller's newest actions that match, and whether there are more.
     pub(crate) async fn list(
         &self,
         caller: &Caller,
-        session_id: String,
-        status: Option<ActionStatus>,
+        OwnSearch { session_id, status, before }: OwnSearch,
         deadline: Instant,
-    ) -> Result<Vec<Record>, Refusal> {
+    ) -> Result<(Vec<Record>, bool), Refusal> {
         let search = pb::ListActionsRequest {
             workspace: caller.workspace.clone(),
             user: caller.user.clone(),
             session_id,
             status: status.map_or(0, pb::ActionStatus::encode),
+            page_token: before.map(|id| id.to_string()).unwrap_or_default(),
             ..Default::default()
         };
         self.newest(search, deadline).await
@@ -162,7 +181,7 @@ impl Recorder {
     /// The newest actions that have the user and the tool of `record`.
     pub(crate) async fn list_of_same_tool(&self, record: &Record, deadline: Instant) -> Result<Vec<Record>, Refusal> {
         let (workspace, user, tool) = (record.workspace.clone(), record.user.clone(), record.tool.clone());
-        self.newest(pb::ListActionsRequest { workspace, user, tool, ..Default::default() }, deadline).await
+        Ok(self.newest(pb::ListActionsRequest { workspace, user, tool, ..Default::default() }, deadline).await?.0)
     }
 
     /// An action's events, oldest first. Empty if there is no such action.
@@ -177,22 +196,25 @@ impl Recorder {
         events.map_err(|cause| unavailable(SERVICE, cause))
     }
 
-    /// When a change was recorded as `running`, if it ever was.
-    pub(crate) async fn sending_time(
+    /// When a change was sent, or from when it may have been, and whether it had been parked.
+    pub(crate) async fn sending(
         &self,
         workspace: &str,
         id: ActionId,
         deadline: Instant,
-    ) -> Result<Option<SystemTime>, Refusal> {
-        let is_running = |action: &pb::Action| action.status() == pb::ActionStatus::Running;
-        let mut events = self.events(workspace, id, deadline).await?.into_iter();
-        Ok(events.find(|event| event.action.as_ref().is_some_and(is_running)).and_then(|it| it.time?.try_into().ok()))
+    ) -> Result<Option<(SystemTime, bool)>, Refusal> {
+        let events = self.events(workspace, id, deadline).await?;
+        let with = |status| events.iter().find(|event| event.action.as_ref().is_some_and(|it| it.status() == status));
+        let parked = with(pb::ActionStatus::Pending);
+        let sent = with(pb::ActionStatus::Running).or(with(pb::ActionStatus::Unknown).and(parked));
+        Ok(sent.and_then(|event| Some((event.time?.try_into().ok()?, parked.is_some()))))
     }
 
-    async fn newest(&self, search: pb::ListActionsRequest, deadline: Instant) -> Result<Vec<Record>, Refusal> {
+    async fn newest(&self, search: pb::ListActionsRequest, deadline: Instant) -> Result<(Vec<Record>, bool), Refusal> {
         let request = self.service.request(pb::ListActionsRequest { page_size: MOST_LISTED, ..search });
-        let actions = ask(SERVICE, deadline, self.audit.list_actions(request)).await?.into_inner().actions;
-        actions.into_iter().map(|action| action.try_into().map_err(|cause| unavailable(SERVICE, cause))).collect()
+        let page = ask(SERVICE, deadline, self.audit.list_actions(request)).await?.into_inner();
+        let records: anyhow::Result<_> = page.actions.into_iter().map(TryInto::try_into).collect();
+        Ok((records.map_err(|cause| unavailable(SERVICE, cause))?, !page.next_page_token.is_empty()))
     }
 
     async fn events(&self, workspace: &str, id: ActionId, deadline: Instant) -> Result<Vec<pb::Event>, Refusal> {
@@ -212,15 +234,16 @@ impl Recorder {
     }
 
     fn deliver_late(&self, event: pb::AppendRequest) {
-        let Ok(permit) = self.late_deliveries.clone().try_acquire_owned() else { return };
+        let Ok(permit) = self.late_deliveries.clone().try_acquire_owned() else {
+            return drop_outcome(event, "too many outcomes wait for the audit log");
+        };
         let (recorder, give_up) = (self.clone(), Instant::now() + LATE_FOR);
         self.tasks.spawn(async move {
             let _permit = permit;
             while let Err(status) = recorder.try_append(event.clone(), service_deadline()).await {
                 let is_final = matches!(status.code(), Code::FailedPrecondition | Code::InvalidArgument);
                 if is_final || Instant::now() > give_up || recorder.stopping.is_cancelled() {
-                    let action = event.action.map(|action| action.id);
-                    return tracing::error!(action, "gave up recording an outcome; the log will say `unknown`");
+                    return drop_outcome(event, status.message());
                 }
                 recorder.stopping.run_until_cancelled(sleep(RETRY_PAUSE * 5)).await;
             }
@@ -235,6 +258,14 @@ impl Recorder {
         let answer = timeout_at(deadline, self.audit.append(self.service.request(event))).await;
         answer.map_err(|late| Status::deadline_exceeded(late.to_string()))?.map(drop)
     }
+}
+
+/// The process's own log then has the only note of how the action ended.
+fn drop_outcome(event: pb::AppendRequest, cause: &str) {
+    let action = event.action.unwrap_or_default();
+    let (status, action) = (action.status().name(), action.id);
+    tracing::error!(action, status, cause, "gave up recording an outcome; the log will say `unknown`");
+    METRICS.get().map(|metrics| metrics.dropped_outcomes.inc());
 }
 
 fn event(record: Record, stream: Stream, transition: Transition) -> pb::AppendRequest {

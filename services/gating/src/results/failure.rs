@@ -4,7 +4,7 @@ use serde_json::Value;
 use toolgate_manifest::{FieldFilter, Undecided};
 use toolgate_policy::Route;
 
-use super::{body::Body, json};
+use super::{body::Body, json, parsed::in_turn};
 
 const GRAPHQL_KEYS: [&str; 3] = ["data", "errors", "extensions"];
 /// How many objects deep `{"data": {"mutation": null}}` may have its nulls.
@@ -39,13 +39,15 @@ pub(super) fn reported(body: &Body, route: &Route, is_change: bool) -> Reported 
             reported => reported,
         };
     };
-    let response = match body {
+    let holds = match body {
         Body::Empty => return Reported::Success,
-        Body::Json(json) => serde_json::from_str(json).map_err(|_| Undecided::Unfit),
-        Body::Text(text) => Ok(Value::from(text.as_str())),
+        Body::Json(json) => {
+            in_turn(json, || condition.and_then(|it| it.holds_for(&it.read_response(json.as_bytes())?)))
+        }
+        Body::Text(text) => condition.and_then(|it| it.holds_for(&Value::from(text.as_str()))),
         Body::Binary(_) => Err(Undecided::Unfit),
     };
-    match response.and_then(|response| condition?.holds_for(&response)) {
+    match holds {
         Ok(true) => Reported::Failure,
         Ok(false) if by_convention == Reported::PartFailed => Reported::PartFailed,
         Ok(false) => Reported::Success,

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use async_trait::async_trait;
+use tokio::time::Instant;
 use toolgate_domain::Effect;
 use toolgate_policy::{self as policy, Definitions, Refusal};
 
@@ -27,8 +28,19 @@ pub(crate) trait Prepared: Send {
     async fn send(self: Box<Self>, recorded: Recorded) -> Delivery;
 }
 
+/// Says whether a call may still be sent.
+#[async_trait]
+pub(crate) trait StopCheck: Sync {
+    /// From when a stop may have returned that the last check did not see.
+    fn due(&self) -> Instant;
+
+    async fn check(&self) -> Result<(), Refusal>;
+}
+
 /// What became of a request.
 pub(crate) enum Delivery {
+    /// The gate kept it back at the last moment.
+    Stopped(Refusal),
     /// The upstream provably did not receive it.
     NotSent(Fault),
     /// The upstream may have received it, and no answer came.
@@ -53,6 +65,7 @@ impl Delivery {
     pub(crate) fn outcome(self, effect: Effect) -> Outcome {
         match self {
             Self::Answered(outcome) => outcome,
+            Self::Stopped(refusal) => Outcome::failed(refusal, "stopped before it was sent".into()),
             Self::Lost(Fault { message, summary }) if effect.changes_state() => {
                 Outcome::failed(Refusal::OutcomeUnknown(message), summary)
             }

@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use tonic::{Code, Request};
-use toolgate_proto::{TakeRequest, ratelimit_service_server::RatelimitService};
+use toolgate_proto::{NamedWindow, RaiseMarkRequest, TakeRequest, ratelimit_service_server::RatelimitService};
 use toolgate_rpc::Lifecycle;
 
 use crate::fixture::{Fixture, MINUTE_MS, service};
@@ -30,6 +30,8 @@ on_every_back_end!(
     a_lowered_limit_waits_for_enough_events_to_leave,
     racing_callers_get_exactly_the_limit,
     events_with_one_id_share_one_slot,
+    an_event_takes_a_slot_in_all_its_windows_or_in_none,
+    a_mark_never_falls,
     a_full_window_leaves_other_keys_alone,
     bad_requests_are_refused_and_take_no_place,
 );
@@ -89,8 +91,43 @@ async fn events_with_one_id_share_one_slot(fixture: Fixture) {
     }
 }
 
+fn window(name: &str, limit: u32, minutes: u64) -> NamedWindow {
+    NamedWindow { name: name.into(), limit, period_ms: minutes * MINUTE_MS }
+}
+
+async fn an_event_takes_a_slot_in_all_its_windows_or_in_none(fixture: Fixture) {
+    let take = async |id: &str, more: &[NamedWindow]| {
+        let event_id = id.into();
+        fixture
+            .send(TakeRequest { limit: 3, period_ms: MINUTE_MS, event_id, more: more.into(), ..Default::default() })
+            .await
+    };
+    let both = [window("hour", 1, 60), window("day", 2, 1440)];
+    // The same id counts once in the key's own window, and for the first time in the others.
+    assert!(take("a", &[]).await.admitted && take("a", &both).await.admitted && take("a", &both).await.admitted);
+    for _ in 0..5 {
+        let refused = take("", &both).await;
+        fixture.assert_waits(&refused, 60);
+        assert_eq!(refused.window, "hour");
+    }
+    assert!(take("", &both[1..]).await.admitted);
+    assert_eq!(take("", &both).await.window, "day", "the longest wait is named");
+    assert!(take("", &[]).await.admitted);
+    fixture.assert_waits(&take("", &[]).await, 1);
+    assert!(fixture.send(TakeRequest { more: vec![window("alone", 1, 1)], ..Default::default() }).await.admitted);
+}
+
+async fn a_mark_never_falls(fixture: Fixture) {
+    for (index, (value, highest)) in
+        [(0, 0), (9, 9), (10, 10), (2, 10), ((1 << 53) - 1, (1 << 53) - 1)].into_iter().enumerate()
+    {
+        let request = service().request(RaiseMarkRequest { key: fixture.key.clone(), value });
+        assert_eq!(fixture.replicas[index % 2].raise_mark(request).await.unwrap().get_ref().value, highest);
+    }
+}
+
 async fn a_full_window_leaves_other_keys_alone(mut fixture: Fixture) {
-    assert!(fixture.replicas[0].is_ready().await);
+    fixture.replicas[0].readiness().await.unwrap();
     assert!(fixture.take(1, 1).await.admitted);
     fixture.assert_waits(&fixture.take(1, 1).await, 1);
     fixture.key.push_str(" {ü}\n");
@@ -104,6 +141,9 @@ async fn bad_requests_are_refused_and_take_no_place(fixture: Fixture) {
         TakeRequest { key: "k".repeat(513), ..good.clone() },
         TakeRequest { event_id: "i".repeat(65), ..good.clone() },
         TakeRequest { limit: 0, ..good.clone() },
+        TakeRequest { more: vec![window("", 1, 1)], ..good.clone() },
+        TakeRequest { more: vec![window("a", 0, 1)], ..good.clone() },
+        TakeRequest { more: vec![window("a", 1, 1); 2], ..good.clone() },
         TakeRequest { period_ms: 0, ..good.clone() },
         TakeRequest { period_ms: u64::MAX, ..good.clone() },
     ] {

@@ -5,13 +5,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use redis::{AsyncTypedCommands, aio::ConnectionManager};
+use redis::{AsyncTypedCommands, Client, aio::MultiplexedConnection};
+use secrecy::ExposeSecret;
 use toolgate_clock::{ManualClock, whole_ms};
 use toolgate_ids::random_secret;
 use toolgate_proto::{TakeRequest, TakeResponse, ratelimit_service_server::RatelimitService};
 use toolgate_ratelimit::Ratelimit;
 use toolgate_rpc::credentials::ServiceToken;
-use toolgate_store::{connect_redis, testing::redis_url};
+use toolgate_store::{Redis, testing::redis_url};
 
 pub const MINUTE_MS: u64 = 60_000;
 
@@ -19,8 +20,8 @@ pub fn service() -> ServiceToken {
     ServiceToken::new(&"s".repeat(32)).unwrap()
 }
 
-pub async fn shared_redis() -> ConnectionManager {
-    connect_redis(&redis_url()).await.unwrap()
+pub async fn shared_redis() -> MultiplexedConnection {
+    Client::open(redis_url().expose_secret()).unwrap().get_multiplexed_async_connection().await.unwrap()
 }
 
 pub struct Fixture {
@@ -31,7 +32,7 @@ pub struct Fixture {
 
 enum Time {
     Manual(Arc<ManualClock>),
-    Redis { connection: ConnectionManager, started: Instant },
+    Redis { connection: MultiplexedConnection, started: Instant },
 }
 
 impl Fixture {
@@ -42,7 +43,8 @@ impl Fixture {
     }
 
     pub async fn redis() -> Self {
-        let replicas = [shared_redis().await, shared_redis().await].map(|link| Ratelimit::in_redis(service(), link));
+        let replica = async || Ratelimit::in_redis(service(), Redis::connect(&redis_url()).await.unwrap());
+        let replicas = [replica().await, replica().await];
         let time = Time::Redis { connection: shared_redis().await, started: Instant::now() };
         Self { replicas, key: random_secret("test:"), time }
     }
@@ -56,7 +58,12 @@ impl Fixture {
     }
 
     pub async fn take_as(&self, id: &str, limit: u32, minutes: u64) -> TakeResponse {
-        let request = TakeRequest { key: self.key.clone(), limit, period_ms: minutes * MINUTE_MS, event_id: id.into() };
+        self.send(TakeRequest { limit, period_ms: minutes * MINUTE_MS, event_id: id.into(), ..Default::default() })
+            .await
+    }
+
+    pub async fn send(&self, request: TakeRequest) -> TakeResponse {
+        let request = TakeRequest { key: self.key.clone(), ..request };
         self.replicas[fastrand::usize(..2)].take(service().request(request)).await.unwrap().into_inner()
     }
 

@@ -11,7 +11,7 @@ use tonic::Code;
 use toolgate_proto::{TakeRequest, ratelimit_service_server::RatelimitService};
 use toolgate_ratelimit::Ratelimit;
 use toolgate_rpc::Lifecycle;
-use toolgate_store::connect_redis;
+use toolgate_store::Redis;
 
 use crate::fixture::{Fixture, MINUTE_MS, service, shared_redis};
 
@@ -37,6 +37,19 @@ async fn a_window_of_100_000_events_drops_exactly_the_expired_ones() {
     assert_eq!(redis.llen(fixture.redis_key()).await.unwrap(), 38_767);
 }
 
+#[tokio::test]
+#[ignore = "needs Redis: run scripts/test"]
+async fn an_event_from_a_clock_that_was_an_hour_fast_holds_its_slot_for_one_period() {
+    let (fixture, mut redis) = (Fixture::redis().await, shared_redis().await);
+    fixture.take(2, 1).await;
+    let now: u64 = redis.lrange(fixture.redis_key(), 0, 0).await.unwrap()[0].parse().unwrap();
+    redis.lset(fixture.redis_key(), 0, now + 60 * MINUTE_MS * 1000).await.unwrap();
+    assert!(fixture.take(2, 1).await.admitted);
+    fixture.assert_waits(&fixture.take(2, 1).await, 1);
+    fixture.pass_minutes(1).await;
+    assert!(fixture.take(1, 1).await.admitted);
+}
+
 async fn start_redis(socket: &Path) -> Child {
     let mut command = Command::new("redis-server");
     command.args(["--port", "0", "--save", "", "--unixsocket"]).arg(socket).current_dir(socket.parent().unwrap());
@@ -52,7 +65,7 @@ async fn calls_fail_while_redis_is_down_and_work_once_it_is_back_empty() {
     let folder = tempfile::tempdir().unwrap();
     let socket = folder.path().join("redis.sock");
     let mut server = start_redis(&socket).await;
-    let connection = connect_redis(&format!("unix://{}", socket.display()).into()).await.unwrap();
+    let connection = Redis::connect(&format!("unix://{}", socket.display()).into()).await.unwrap();
     let ratelimit = Ratelimit::in_redis(service(), connection);
     let take = async || {
         let request =
@@ -67,7 +80,7 @@ async fn calls_fail_while_redis_is_down_and_work_once_it_is_back_empty() {
 
     server.kill().await.unwrap();
     assert_eq!(take().await, Err(Code::Unavailable));
-    assert!(!ratelimit.is_ready().await);
+    assert_eq!(ratelimit.readiness().await.unwrap_err(), "the rate limiter's Redis does not answer");
     let _server = start_redis(&socket).await;
     assert_eq!([take().await, take().await], [Ok(true), Ok(false)], "after an outage");
 }

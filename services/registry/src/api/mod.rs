@@ -32,4 +32,14 @@ impl Registry {
             .spawn(async move { Ok(timeout(TRANSACTION_TIMEOUT, change).await.map_err(late)??) }.in_current_span());
         task.await.map_err(Failure::from)?
     }
+
+    /// Like [`Self::run_change`]. If `is_stop`, calls stop even when the database cannot take the change.
+    async fn run_switch<T: Send + 'static>(
+        &self,
+        is_stop: bool,
+        change: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> Result<T, Status> {
+        let state = self.state.clone();
+        self.run_change(async move { if is_stop { state.stop(change).await } else { change.await } }).await
+    }
 }

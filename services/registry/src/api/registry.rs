@@ -1,12 +1,13 @@
 //! The methods of `RegistryService`.
 
-use tonic::{Request, Response};
+use tonic::{Request, Response, Status};
 use toolgate_keys::Resealed;
 use toolgate_proto::{self as pb, registry_service_server::RegistryService};
 
 use super::{Answer, requests, responses::list};
 use crate::{
     db::{Page, PageRequest},
+    installation::BY_OPERATOR,
     names::{check_text, check_user_name},
     people::{IssuedToken, TokenFilter, TokenRequest, revoked_token, unknown_connection, unknown_token},
     service::Registry,
@@ -40,7 +41,7 @@ impl RegistryService for Registry {
         let (actor, pb::SetReadOnlyRequest { workspace, read_only }) = self.authorize_admin(request).await?;
         let state = self.state.clone();
         let workspace =
-            self.run_change(async move { state.set_read_only(&actor, &workspace, read_only).await }).await?;
+            self.run_switch(read_only, async move { state.set_read_only(&actor, &workspace, read_only).await }).await?;
         Ok(Response::new(pb::SetReadOnlyResponse { workspace: Some(workspace.into()) }))
     }
 
@@ -60,8 +61,21 @@ impl RegistryService for Registry {
         let (actor, pb::SetToolSwitchesRequest { workspace, names, enabled }) = self.authorize_admin(request).await?;
         let state = self.state.clone();
         let change = async move { state.set_tool_switches(&actor, &workspace, names, enabled).await };
-        let changed = self.run_change(change).await?;
+        let changed = self.run_switch(!enabled, change).await?;
         Ok(Response::new(pb::SetToolSwitchesResponse { changed }))
+    }
+
+    async fn pause(&self, request: Request<pb::PauseRequest>) -> Answer<pb::PauseResponse> {
+        let ((actor, _), state) = (self.authorize_operator(request)?, self.state.clone());
+        self.run_switch(true, async move { state.pause(&actor, BY_OPERATOR).await }).await?;
+        Ok(Response::new(pb::PauseResponse {}))
+    }
+
+    async fn resume(&self, request: Request<pb::ResumeRequest>) -> Answer<pb::ResumeResponse> {
+        let ((actor, pb::ResumeRequest { keep_tokens }), state) =
+            (self.authorize_operator(request)?, self.state.clone());
+        let cause = self.run_change(async move { state.resume(&actor, keep_tokens).await }).await?;
+        Ok(Response::new(pb::ResumeResponse { cause }))
     }
 
     async fn add_user(&self, request: Request<pb::AddUserRequest>) -> Answer<pb::AddUserResponse> {
@@ -88,14 +102,15 @@ impl RegistryService for Registry {
         let (actor, pb::SetUserDisabledRequest { workspace, name, disabled }) = self.authorize_operator(request)?;
         let state = self.state.clone();
         let change = async move { state.set_user_disabled(&actor, &workspace, &name, disabled).await };
-        let user = self.run_change(change).await?;
+        let user = self.run_switch(disabled, change).await?;
         Ok(Response::new(pb::SetUserDisabledResponse { user: Some(user.into()) }))
     }
 
     async fn set_user_role(&self, request: Request<pb::SetUserRoleRequest>) -> Answer<pb::SetUserRoleResponse> {
         let (actor, pb::SetUserRoleRequest { workspace, name, admin }) = self.authorize_operator(request)?;
         let state = self.state.clone();
-        let user = self.run_change(async move { state.set_user_role(&actor, &workspace, &name, admin).await }).await?;
+        let user =
+            self.run_switch(!admin, async move { state.set_user_role(&actor, &workspace, &name, admin).await }).await?;
         Ok(Response::new(pb::SetUserRoleResponse { user: Some(user.into()) }))
     }
 
@@ -153,7 +168,7 @@ impl RegistryService for Registry {
         let (actor, pb::RevokeTokenRequest { workspace, id }) = self.authorize_admin(request).await?;
         let id = requests::id("a token's id", &id)?.ok_or_else(unknown_token)?;
         let state = self.state.clone();
-        let token = self.run_change(async move { state.revoke_token(&actor, &workspace, id).await }).await?;
+        let token = self.run_switch(true, async move { state.revoke_token(&actor, &workspace, id).await }).await?;
         Ok(Response::new(pb::RevokeTokenResponse { token: Some(token.into()) }))
     }
 
@@ -201,6 +216,11 @@ impl RegistryService for Registry {
     async fn resolve_token(&self, request: Request<pb::ResolveTokenRequest>) -> Answer<pb::ResolveTokenResponse> {
         let pb::ResolveTokenRequest { token_sha256 } = self.service.admit(request)?;
         let (context, lease_ms) = self.state.resolve_token(token_sha256).await?;
+        if !self.state.witness.has_answered() {
+            return Err(Status::unavailable(
+                "the registry has not reached the rate limiter yet; check TOOLGATE_RATELIMIT_URL",
+            ));
+        }
         Ok(Response::new(pb::ResolveTokenResponse { context: Some(context.into()), lease_ms }))
     }
 
@@ -224,7 +244,7 @@ impl RegistryService for Registry {
     async fn trip_tool(&self, request: Request<pb::TripToolRequest>) -> Answer<pb::TripToolResponse> {
         let pb::TripToolRequest { workspace, tool, action_id } = self.service.admit(request)?;
         let state = self.state.clone();
-        self.run_change(async move { state.trip_tool(&workspace, &tool, &action_id).await }).await?;
+        self.run_switch(true, async move { state.trip_tool(&workspace, &tool, &action_id).await }).await?;
         Ok(Response::new(pb::TripToolResponse {}))
     }
 

@@ -101,7 +101,7 @@ impl SignInService for Registry {
         check_text("a workspace's name", &workspace)?;
         let id = id.ok_or_else(unknown_app_key)?;
         let sign_in = self.sign_in.clone();
-        let key = self.run_change(async move { sign_in.revoke_app_key(&actor, &workspace, id).await }).await?;
+        let key = self.run_switch(true, async move { sign_in.revoke_app_key(&actor, &workspace, id).await }).await?;
         Ok(Response::new(pb::RevokeAppKeyResponse { app_key: Some(key.into()) }))
     }
 

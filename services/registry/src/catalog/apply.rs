@@ -92,7 +92,7 @@ impl Change<'_> {
         );
         upsert.bind(&manifest.workspace).bind(without_tools).bind(tool_list).bind(whole).execute(self.sql()).await?;
 
-        let retention = AuditRequest::set_retention(&manifest.workspace, manifest.audit.keep, revision.cast_unsigned());
+        let retention = AuditRequest::set_retention(&manifest.workspace, &manifest.audit, revision.cast_unsigned());
         self.send_to_audit(retention);
         self.record("manifest.apply", details(&report));
         Ok(report)

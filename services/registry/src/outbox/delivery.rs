@@ -7,10 +7,12 @@ use futures::future::join_all;
 use sqlx::AssertSqlSafe;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use tonic::{Code, Status};
 use toolgate_ids::OutboxId;
 use toolgate_proto::Audit;
 use toolgate_rpc::credentials::ServiceToken;
 use toolgate_store::Database;
+use toolgate_telemetry::metrics::{Counter, Metrics, register};
 
 use super::message::{AuditRequest, OutboxMessage};
 use crate::db::within;
@@ -22,6 +24,10 @@ const DATABASE_TIMEOUT: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_secs(1);
 const MESSAGES_PER_ROUND: i64 = 100;
 
+static SET_ASIDE: Metrics<Counter> = Metrics::new(|| {
+    register("outbox_set_aside", "Records of changes that cannot be handed to audit", Counter::default())
+});
+
 pub(crate) struct Outbox {
     database: Database,
     audit: Audit,
@@ -30,6 +36,8 @@ pub(crate) struct Outbox {
 
 impl Outbox {
     pub(crate) fn new(database: Database, audit: Audit, service: ServiceToken) -> Self {
+        // Registers the counter, so that it reads zero until something is set aside.
+        SET_ASIDE.get();
         Self { database, audit, service }
     }
 
@@ -42,6 +50,10 @@ impl Outbox {
     /// Delivers what any replica has left behind.
     pub(crate) async fn run(&self, stop: &CancellationToken) {
         let rounds = async {
+            // A newer toolgate may read what an older one has set aside.
+            let _ = sqlx::query("UPDATE outbox SET set_aside = 0 WHERE set_aside = 1")
+                .execute(self.database.writer())
+                .await;
             let mut failing = false;
             loop {
                 let round = self.deliver_oldest().await;
@@ -58,19 +70,44 @@ impl Outbox {
     }
 
     async fn deliver_oldest(&self) -> anyhow::Result<usize> {
-        let select = sqlx::query_as("SELECT id, method, request FROM outbox ORDER BY id LIMIT $1");
+        let select = sqlx::query_as("SELECT id, method, request FROM outbox WHERE set_aside = 0 ORDER BY id LIMIT $1");
         let rows = within(DATABASE_TIMEOUT, select.bind(MESSAGES_PER_ROUND).fetch_all(self.database.reader())).await?;
-        let messages = rows.into_iter().map(OutboxMessage::from_row).collect::<anyhow::Result<Vec<_>>>()?;
+        let mut messages = Vec::new();
+        for row in &rows {
+            match OutboxMessage::from_row(row) {
+                Ok(message) => messages.push(message),
+                Err(cause) => self.set_aside(&row.0, &cause).await?,
+            }
+        }
         self.deliver(&messages, BACKGROUND_TIMEOUT).await?;
-        Ok(messages.len())
+        Ok(rows.len())
     }
 
     /// Sends the messages together, so that they share a commit and one that audit refuses holds up no other.
     async fn deliver(&self, messages: &[OutboxMessage], time_limit: Duration) -> anyhow::Result<()> {
         let answers = join_all(messages.iter().map(|message| self.send(&message.request, time_limit))).await;
-        let delivered = messages.iter().zip(&answers).filter(|(_, answer)| answer.is_ok());
-        self.delete(&delivered.map(|(message, _)| message.id).collect::<Vec<_>>()).await?;
-        answers.into_iter().collect()
+        let (mut delivered, mut outcome) = (Vec::new(), Ok(()));
+        let is_final = |status: &Status| status.code() == Code::InvalidArgument;
+        for (message, answer) in messages.iter().zip(answers) {
+            match answer {
+                Ok(()) => delivered.push(message.id),
+                Err(cause) if cause.downcast_ref().is_some_and(is_final) => {
+                    self.set_aside(&message.id.to_string(), &cause).await?
+                }
+                Err(cause) => outcome = Err(cause),
+            }
+        }
+        self.delete(&delivered).await?;
+        outcome
+    }
+
+    /// The row stays in the table, as evidence.
+    async fn set_aside(&self, id: &str, cause: &anyhow::Error) -> sqlx::Result<()> {
+        let update = sqlx::query("UPDATE outbox SET set_aside = 1 WHERE id = $1").bind(id);
+        within(DATABASE_TIMEOUT, update.execute(self.database.writer())).await?;
+        tracing::error!(id, %cause, "a record in the outbox cannot be handed to audit, and is set aside");
+        SET_ASIDE.get().map(Counter::inc);
+        Ok(())
     }
 
     async fn send(&self, request: &AuditRequest, time_limit: Duration) -> anyhow::Result<()> {

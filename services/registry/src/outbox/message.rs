@@ -6,7 +6,9 @@ use anyhow::{Context, bail};
 use prost::Message as _;
 use serde_json::Value;
 use sqlx::AnyConnection;
+use toolgate_clock::whole_ms;
 use toolgate_ids::{ActionId, OutboxId};
+use toolgate_manifest::AuditSettings;
 use toolgate_proto::{Action, ActionStatus, AppendRequest, SetRetentionRequest, Source, Stream, Transition};
 
 const APPEND: &str = "Append";
@@ -23,8 +25,9 @@ pub(crate) enum AuditRequest {
 }
 
 impl AuditRequest {
-    pub(crate) fn set_retention(workspace: &str, keep: u64, revision: u64) -> Self {
-        Self::SetRetention(SetRetentionRequest { workspace: workspace.to_owned(), keep, revision })
+    pub(crate) fn set_retention(workspace: &str, audit: &AuditSettings, revision: u64) -> Self {
+        let (keep, keep_for_ms) = (audit.keep, Some(whole_ms(audit.keep_for)));
+        Self::SetRetention(SetRetentionRequest { workspace: workspace.to_owned(), keep, revision, keep_for_ms })
     }
 }
 
@@ -42,7 +45,7 @@ impl OutboxMessage {
         insert.bind(self.id.to_string()).bind(method).bind(request).execute(connection).await.map(drop)
     }
 
-    pub(super) fn from_row((id, method, request): (String, String, Vec<u8>)) -> anyhow::Result<Self> {
+    pub(super) fn from_row((id, method, request): &(String, String, Vec<u8>)) -> anyhow::Result<Self> {
         let request = match method.as_str() {
             APPEND => AuditRequest::Append(Box::new(AppendRequest::decode(request.as_slice())?)),
             SET_RETENTION => AuditRequest::SetRetention(SetRetentionRequest::decode(request.as_slice())?),

@@ -3,9 +3,7 @@
 
 mod delivery;
 mod message;
-mod restored;
 
-pub use self::restored::record_restore;
 pub(crate) use self::{
     delivery::Outbox,
     message::{AuditRequest, OutboxMessage, admin_record},

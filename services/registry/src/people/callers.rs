@@ -1,6 +1,6 @@
 //! What gating asks about a caller. A token is resolved with one indexed query, and nothing is written on the way.
 
-use tonic::Status;
+use tonic::{Code, Status};
 use toolgate_domain::{Scope, Surface, TokenKind};
 use toolgate_ids::TokenId;
 use toolgate_proto::RETRY_AFTER_MS;
@@ -10,6 +10,7 @@ use crate::{
     actor::Person,
     db::Columns,
     failure::{Failure, Result},
+    installation::Installation,
     lease::LEASE_MS,
     secrets::digest,
     state::State,
@@ -18,8 +19,9 @@ use crate::{
 const BY_TOKEN: &str = "
     SELECT u.workspace, u.name, u.admin, w.catalog_revision, c.upstream, c.origin, c.sealed,
            t.id, t.kind, t.scope, t.surface, t.label, t.last_used_at, COALESCE(g.resource, '') AS resource,
-           COALESCE(t.access_expires_at, t.expires_at) AS expires_at
+           COALESCE(t.access_expires_at, t.expires_at) AS expires_at, i.revision, i.pause_cause
     FROM tokens t
+    JOIN installation i ON i.id = 1
     JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
     JOIN workspaces w ON w.name = u.workspace
     LEFT JOIN credentials c ON c.workspace = u.workspace AND c.user_name = u.name
@@ -73,6 +75,7 @@ struct Found {
     context: CallerContext,
     last_used_at: Option<i64>,
     expires_at: i64,
+    installation: Installation,
 }
 
 pub(crate) fn revoked_token() -> Status {
@@ -88,7 +91,10 @@ impl State {
             status.metadata_mut().insert(RETRY_AFTER_MS, LEASE_MS.into());
             status
         };
-        let Found { context, last_used_at, expires_at } = self.token_by_hash(sha256).await?.ok_or_else(not_live)?;
+        let highest = self.witness.highest().await;
+        let Found { context, last_used_at, expires_at, installation } =
+            self.token_by_hash(sha256).await?.ok_or_else(not_live)?;
+        self.refuse_if_paused(&installation, highest)?;
         let now = self.clock.now_ms();
         if expires_at <= now {
             return Err(not_live().into());
@@ -120,7 +126,7 @@ impl State {
         let look_up = async {
             match self.resolve_token(digest(bearer)).await {
                 Ok((CallerContext { person, token, .. }, _)) => Ok(token.map(|token| Session { person, token })),
-                Err(Failure::Refused(_)) => Ok(None),
+                Err(Failure::Refused(status)) if status.code() == Code::NotFound => Ok(None),
                 Err(failure) => Err(failure),
             }
         };
@@ -135,6 +141,10 @@ impl State {
         name: &str,
         token_id: Option<TokenId>,
     ) -> Result<CallerContext> {
+        // Without a token this serves `explain`, which sends nothing.
+        if token_id.is_some() {
+            self.require_serving().await?;
+        }
         let workspace = self.find_workspace(workspace, |_| true).await?.name;
         let rows = sqlx::query(BY_NAME).bind(&workspace).bind(name).fetch_all(self.database.reader()).await?;
         let row = rows.first().ok_or_else(|| unknown_user(&workspace, name))?;
@@ -164,6 +174,7 @@ impl Found {
                 },
                 last_used_at: row.column("last_used_at")?,
                 expires_at: row.column("expires_at")?,
+                installation: Installation::from_row(row)?,
             },
         };
         found.context.add_credential(row)?;

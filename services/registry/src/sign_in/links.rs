@@ -40,6 +40,7 @@ impl SignIn {
         self.state.limits.take_for_address(&SIGN_INS, client_address).await?;
         let dead = || Status::failed_precondition("this link is used up or has expired; ask for a new one");
         let code = self.state.keyring.stamped_part(code).ok_or_else(dead)?;
+        self.state.require_serving().await?;
         let claim = sqlx::query_as(
             "DELETE FROM sign_in_links WHERE sha256 = $1 AND expires_at > $2 RETURNING workspace, user_name",
         );

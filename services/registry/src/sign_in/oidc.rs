@@ -42,6 +42,7 @@ impl SignIn {
         }
         self.state.limits.take_for_address(&SIGN_INS, client_address).await?;
         self.state.limits.take(&ALL_SIGN_INS, "").await?;
+        self.state.require_serving().await?;
 
         let ((key, attempt), now) = (self.attempt(browser_secret, random_secret("")), self.state.clock.now_ms());
         let url = provider.authorization_url(&attempt, now).await.map_err(provider_failed)?;
@@ -60,6 +61,7 @@ impl SignIn {
         let Callback { state, code, issuer, error } = callback;
         let provider = self.provider()?;
         self.state.limits.take_for_address(&SIGN_INS, client_address).await?;
+        self.state.require_serving().await?;
 
         let ((key, attempt), now) = (self.attempt(browser_secret, state), self.state.clock.now_ms());
         let claim =

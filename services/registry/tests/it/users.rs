@@ -70,8 +70,8 @@ async fn an_empty_workspace_means_the_only_one(location: &Location) {
 async fn a_store_that_cannot_answer_is_unavailable(location: &Location) {
     let fixture = Fixture::acme(location).await;
     let token = fixture.token().await;
-    assert!(fixture.registry.is_ready().await);
+    fixture.registry.readiness().await.unwrap();
     fixture.registry.drain().await;
-    assert!(!fixture.registry.is_ready().await);
+    fixture.registry.readiness().await.unwrap_err();
     assert_refused(fixture.resolve(&token).await, Code::Unavailable, "database cannot answer");
 }

@@ -1,11 +1,11 @@
 //! The HTTP exchange with an app. A change is sent once, no redirect is followed, and no answer is read past its limit.
 
-use std::{error::Error, sync::Arc, time::Duration};
+use std::{error::Error, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use http::{
     HeaderValue, Method, StatusCode, Version,
-    header::{CONTENT_LENGTH, PROXY_AUTHORIZATION},
+    header::{CONTENT_ENCODING, CONTENT_LENGTH, PROXY_AUTHORIZATION},
 };
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
@@ -15,8 +15,8 @@ use hyper_util::{
 };
 use rustls::{ClientConfig, ConfigBuilder, WantsVerifier, crypto::aws_lc_rs::default_provider};
 use rustls_platform_verifier::BuilderVerifierExt;
-use tokio::time::{Instant, timeout_at};
-use toolgate_policy::{BodyFault, Reply};
+use tokio::time::{Instant, sleep_until, timeout_at};
+use toolgate_policy::{BodyFault, Refusal, Reply};
 use toolgate_secrets::HIDDEN;
 
 use super::{
@@ -24,10 +24,11 @@ use super::{
     proxy::Proxies,
     slots::Slot,
 };
-use crate::telemetry::AppRequest;
+use crate::{telemetry::AppRequest, upstream::StopCheck};
 
 pub(super) const MAX_ANSWER_BYTES: usize = 8 << 20;
 pub(super) const SMALL_ANSWER_BYTES: usize = 256 << 10;
+const UNCOUNTED_ANSWER_BYTES: usize = 16 << 10;
 /// Shorter than any common server's keep-alive, so that a change is not sent into a connection that is being closed.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(750);
 /// An HTTP/2 connection in steady use is never idle, so only a ping shows that it has died.
@@ -44,6 +45,8 @@ pub(crate) enum NoReply {
     TimedOut(Duration),
     #[error("the connection to the app broke before it answered")]
     Broken,
+    #[error(transparent)]
+    Stopped(Refusal),
 }
 
 #[derive(Clone)]
@@ -110,6 +113,7 @@ impl Client {
         &self,
         slot: &Slot<'_>,
         mut request: http::Request<String>,
+        stops: Option<&dyn StopCheck>,
         timeout: Duration,
     ) -> Result<Reply, NoReply> {
         let pool = if request.version() == Version::HTTP_2 { &self.0.http2_only } else { &self.0.usual };
@@ -120,13 +124,14 @@ impl Client {
         let forwarder = pool.connector.forwarder(request.uri());
         let proxy_login = forwarder.as_ref().and_then(|proxy| proxy.basic_auth());
         request.headers_mut().extend(proxy_login.map(|login| (PROXY_AUTHORIZATION, login.clone())));
-        let connection = (!request.method().is_safe()).then(|| capture_connection(&mut request));
+        let connection = (stops.is_some() || !request.method().is_safe()).then(|| capture_connection(&mut request));
 
         let mut measured = AppRequest::begin(&mut request);
         let deadline = Instant::now() + timeout;
-        let response = timeout_at(deadline, pool.client.request(request)).await;
-        let is_unconnected = || connection.is_some_and(|connection| connection.connection_metadata().is_none());
-        let (head, body) = match response {
+        let is_unconnected =
+            || connection.as_ref().is_some_and(|connection| connection.connection_metadata().is_none());
+        let sending = timeout_at(deadline, pool.client.request(request));
+        let (head, body) = match unless_stopped(sending, stops, is_unconnected).await.map_err(NoReply::Stopped)? {
             Ok(Ok(response)) => response.into_parts(),
             Ok(Err(error)) if is_refused_stream(&error) => return Err(NoReply::NeverSent(REFUSED_STREAM.into())),
             Ok(Err(error)) => {
@@ -140,7 +145,8 @@ impl Client {
         if forwarder.is_some() && head.status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
             return Err(NoReply::NeverSent("through its proxy: proxy authorization required".into()));
         }
-        let mut body = timeout_at(deadline, read_bounded(body, slot, deadline)).await.unwrap_or(Err(BodyFault::CutOff));
+        let reading = read_bounded(body, head.headers.contains_key(CONTENT_ENCODING), slot, deadline);
+        let mut body = timeout_at(deadline, reading).await.unwrap_or(Err(BodyFault::CutOff));
         if let Some(login) = proxy_login {
             body = body.map(|body| without_login(body, login));
         }
@@ -156,9 +162,9 @@ impl Client {
     ) -> Result<Reply, NoReply> {
         let started = Instant::now();
         let again = request.method().is_safe().then(|| request.clone());
-        match (self.send_once(slot, request, timeout).await, again) {
+        match (self.send_once(slot, request, None, timeout).await, again) {
             (Err(fault), Some(again)) if fault.may_pass() => {
-                self.send_once(slot, again, timeout.saturating_sub(started.elapsed())).await
+                self.send_once(slot, again, None, timeout.saturating_sub(started.elapsed())).await
             }
             (reply, _) => reply,
         }
@@ -169,6 +175,23 @@ impl NoReply {
     fn may_pass(&self) -> bool {
         matches!(self, Self::Broken) || matches!(self, Self::NeverSent(cause) if cause == REFUSED_STREAM)
     }
+}
+
+/// Connecting can take long, so stops are looked for meanwhile. hyper sends a request only when it is polled.
+async fn unless_stopped<T>(
+    sending: impl Future<Output = T>,
+    stops: Option<&dyn StopCheck>,
+    is_unconnected: impl Fn() -> bool,
+) -> Result<T, Refusal> {
+    let mut sending = pin!(sending);
+    while let Some(stops) = stops.filter(|_| is_unconnected()) {
+        tokio::select! {
+            biased;
+            () = sleep_until(stops.due()) => if is_unconnected() { stops.check().await? },
+            response = &mut sending => return Ok(response),
+        }
+    }
+    Ok(sending.await)
 }
 
 /// With `REFUSED_STREAM` an app promises that it has not acted. A GOAWAY proves nothing here, because hyper can also
@@ -188,9 +211,15 @@ fn without_login(body: Vec<u8>, login: &HeaderValue) -> Vec<u8> {
     }
 }
 
-async fn read_bounded(mut body: Incoming, slot: &Slot<'_>, deadline: Instant) -> Result<Vec<u8>, BodyFault> {
+async fn read_bounded(
+    mut body: Incoming,
+    is_encoded: bool,
+    slot: &Slot<'_>,
+    deadline: Instant,
+) -> Result<Vec<u8>, BodyFault> {
     let announced = usize::try_from(body.size_hint().lower()).ok().filter(|length| *length <= MAX_ANSWER_BYTES);
     let announced = announced.ok_or(BodyFault::TooLarge)?;
+    let most = if is_encoded || body.size_hint().exact().is_none() { MAX_ANSWER_BYTES } else { announced };
     let mut bytes = Vec::with_capacity(announced.min(SMALL_ANSWER_BYTES));
     while let Some(frame) = body.frame().await {
         if let Ok(data) = frame.or(Err(BodyFault::CutOff))?.into_data() {
@@ -198,8 +227,10 @@ async fn read_bounded(mut body: Incoming, slot: &Slot<'_>, deadline: Instant) ->
                 return Err(BodyFault::TooLarge);
             }
             if bytes.len() + data.len() > SMALL_ANSWER_BYTES {
-                Box::pin(slot.allow_large_answer(deadline)).await.then_some(()).ok_or(BodyFault::CutOff)?;
+                Box::pin(slot.allow_large_answer(most, deadline)).await.then_some(()).ok_or(BodyFault::CutOff)?;
                 bytes.reserve(announced.saturating_sub(bytes.len()));
+            } else if bytes.len() + data.len() > UNCOUNTED_ANSWER_BYTES {
+                slot.count_small_answer(bytes.len() + data.len());
             }
             bytes.extend_from_slice(&data);
         }

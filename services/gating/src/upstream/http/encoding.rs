@@ -23,7 +23,9 @@ const BROTLI_LARGE_WINDOW: u8 = 0x11;
 pub(super) async fn decoded(Reply { status, headers, body }: Reply, slot: &Slot<'_>, deadline: Instant) -> Reply {
     let body = match body {
         Ok(bytes) if !bytes.is_empty() => match undo_all(&headers, &bytes, SMALL_ANSWER_BYTES) {
-            Err(BodyFault::TooLarge) if !slot.allow_large_answer(deadline).await => Err(BodyFault::CutOff),
+            Err(BodyFault::TooLarge) if !slot.allow_large_answer(MAX_ANSWER_BYTES, deadline).await => {
+                Err(BodyFault::CutOff)
+            }
             Err(BodyFault::TooLarge) => undo_all(&headers, &bytes, MAX_ANSWER_BYTES),
             small => small,
         }

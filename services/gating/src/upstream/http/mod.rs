@@ -15,7 +15,7 @@ use toolgate_policy::{Caller, HttpRequest, Lookup, Refusal, Release, Reply, Rout
 use toolgate_rpc::Reloading;
 
 use self::slots::Slots;
-use super::{Delivery, Fault, Prepared};
+use super::{Delivery, Fault, Prepared, StopCheck};
 use crate::{
     identity::Credential,
     records::Recorded,
@@ -29,7 +29,7 @@ mod proxy;
 mod slots;
 
 pub(crate) use client::{Client, NoReply};
-pub(crate) use slots::Slot;
+pub(crate) use slots::{COPIES, Slot};
 
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -53,7 +53,8 @@ struct RouteRequest<'a> {
     route: &'a Route,
     message: http::Request<String>,
     secret: Option<SecretString>,
-    is_change: bool,
+    /// Set for a change.
+    stops: Option<&'a dyn StopCheck>,
     is_dry_run: bool,
 }
 
@@ -77,11 +78,13 @@ impl HttpUpstream {
         request: HttpRequest<'a, Credential>,
         terms: &Terms,
         slot: &'a Slot<'a>,
+        stops: &'a dyn StopCheck,
     ) -> impl Prepared + use<'a> {
         let HttpRequest { route, mut message, credential, .. } = request;
         let secret = add_headers(&mut message, credential);
-        let (is_change, is_dry_run) = (terms.tool().effect.changes_state(), terms.release() == Release::DryRun);
-        RouteRequest { upstream: self, slot, route, message, secret, is_change, is_dry_run }
+        let (stops, is_dry_run) =
+            (terms.tool().effect.changes_state().then_some(stops), terms.release() == Release::DryRun);
+        RouteRequest { upstream: self, slot, route, message, secret, stops, is_dry_run }
     }
 
     /// The reply to a rule's read, decoded but not filtered.
@@ -93,7 +96,7 @@ impl HttpUpstream {
         timeout: Duration,
     ) -> Result<Reply, NoReply> {
         add_headers(&mut message, credential);
-        self.exchange(message, false, slot, timeout).await.map(results::as_utf8)
+        self.exchange(message, None, slot, timeout).await.map(results::as_utf8)
     }
 
     /// The answer to a look-up of `route`, decoded and filtered like a tool's.
@@ -105,14 +108,15 @@ impl HttpUpstream {
         slot: &Slot<'_>,
     ) -> Outcome {
         let secret = add_headers(&mut message, credential);
-        let read = RouteRequest { upstream: self, slot, route, message, secret, is_change: false, is_dry_run: false };
+        let read = RouteRequest { upstream: self, slot, route, message, secret, stops: None, is_dry_run: false };
         read.deliver().await.outcome(Effect::Read)
     }
 
+    /// Only a change has `stops`.
     async fn exchange(
         &self,
         mut message: http::Request<String>,
-        is_change: bool,
+        stops: Option<&dyn StopCheck>,
         slot: &Slot<'_>,
         timeout: Duration,
     ) -> Result<Reply, NoReply> {
@@ -131,9 +135,9 @@ impl HttpUpstream {
             }
         };
         let deadline = Instant::now() + timeout;
-        let reply = match is_change {
-            true => client.send_once(slot, message, timeout).await,
-            false => client.read(slot, message, timeout).await,
+        let reply = match stops {
+            Some(_) => client.send_once(slot, message, stops, timeout).await,
+            None => client.read(slot, message, timeout).await,
         };
         if let Err(NoReply::NeverSent(cause)) = &reply {
             self.warn_unreachable(cause);
@@ -171,14 +175,15 @@ impl Prepared for RouteRequest<'_> {
 impl RouteRequest<'_> {
     async fn deliver(self) -> Delivery {
         let timeout = self.timeout();
-        let Self { upstream, slot, route, message, secret, is_change, is_dry_run } = self;
+        let Self { upstream, slot, route, message, secret, stops, is_dry_run } = self;
         let url = route.result.next.as_ref().map(|_| message.uri().to_string()).unwrap_or_default();
-        match upstream.exchange(message, is_change, slot, timeout).await {
+        match upstream.exchange(message, stops, slot, timeout).await {
             Ok(reply) => {
                 let secret = secret.as_ref().map(ExposeSecret::expose_secret);
-                let sent = SentRequest { route, url: &url, secret, is_change, is_dry_run };
+                let sent = SentRequest { route, url: &url, secret, is_change: stops.is_some(), is_dry_run };
                 Delivery::Answered(results::decode(reply, &sent))
             }
+            Err(NoReply::Stopped(refusal)) => Delivery::Stopped(refusal),
             Err(fault) => {
                 let summary = fault.to_string();
                 let NoReply::NeverSent(cause) = fault else {

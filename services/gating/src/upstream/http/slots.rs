@@ -1,27 +1,42 @@
-//! Limits the requests that are open to one upstream, so that a hung app or one user's flood delays nobody else.
+//! Limits the requests that are open to one upstream, and the memory of their answers, so that a hung app or a few
+//! users' floods delay nobody else.
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
-use tokio::{sync::OnceCell, time::Instant};
-use toolgate_limits::{FairPermit, FairSemaphore};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use toolgate_limits::{Budget, Charge, FairPermit, FairSemaphore};
 use toolgate_policy::{Caller, Refusal};
 
 /// The wait for a slot ends this long before the call's deadline, which leaves time for its record or claim.
 const RECORDING_TIME: Duration = Duration::from_secs(2);
-const LARGE_ANSWERS: usize = 16;
+/// An answer is held as it came and as it is passed on.
+pub(crate) const COPIES: usize = 2;
+const LARGE_ANSWER_BYTES: usize = 128 << 20;
+
+/// The bytes of all large answers in this process. A call waits for these, since a change's answer cannot be refused.
+static LARGE_ANSWERS: LazyLock<FairSemaphore> = LazyLock::new(|| FairSemaphore::new(LARGE_ANSWER_BYTES));
 
 pub(super) struct Slots {
     upstream: String,
     requests: FairSemaphore,
+    /// This upstream's part of [`LARGE_ANSWERS`], so that an app which stalls inside its answers leaves room for others.
     large_answers: FairSemaphore,
 }
 
-/// The right to one open request. It is kept until the answer is recorded, so it also bounds answers in memory.
+/// The right to one open request, and to the memory of its answer.
 pub(crate) struct Slot<'a> {
     slots: &'a Slots,
-    user: &'a str,
+    caller: &'a Caller,
     _request: FairPermit,
-    large_answer: OnceCell<FairPermit>,
+    small_answer: Mutex<Option<Charge>>,
+    large_answer: Mutex<Option<LargeAnswer>>,
+}
+
+struct LargeAnswer {
+    bytes: usize,
+    _of_upstream: FairPermit,
+    of_process: FairPermit,
 }
 
 impl Slots {
@@ -29,7 +44,7 @@ impl Slots {
         Self {
             upstream,
             requests: FairSemaphore::new(count as usize),
-            large_answers: FairSemaphore::new(LARGE_ANSWERS),
+            large_answers: FairSemaphore::new(LARGE_ANSWER_BYTES / 4 * 3),
         }
     }
 
@@ -38,14 +53,40 @@ impl Slots {
             tracing::warn!(workspace = caller.workspace, "upstream `{}` is too busy for a call", self.upstream);
             return Err(Refusal::UpstreamBusy(self.upstream.clone()));
         };
-        Ok(Slot { slots: self, user: &caller.user, _request: permit, large_answer: OnceCell::new() })
+        Ok(Slot {
+            slots: self,
+            caller,
+            _request: permit,
+            small_answer: Mutex::default(),
+            large_answer: Mutex::default(),
+        })
     }
 }
 
 impl Slot<'_> {
-    /// Waits for the right to read a large answer, which meanwhile stays in the connection. False at the deadline.
-    pub(super) async fn allow_large_answer(&self, deadline: Instant) -> bool {
-        let acquire = async || self.slots.large_answers.acquire(self.user, deadline).await.ok_or(());
-        self.large_answer.get_or_try_init(acquire).await.is_ok()
+    /// Counts an answer that is read without waiting, so that new calls are refused once such answers fill the budget.
+    pub(super) fn count_small_answer(&self, bytes: usize) {
+        let open = || Budget::of_process().open(self.caller.holder());
+        self.small_answer.lock().get_or_insert_with(open).settle(bytes * COPIES);
+    }
+
+    /// Waits for room for an answer of `bytes`, which meanwhile stays in the connection. False at the deadline.
+    pub(super) async fn allow_large_answer(&self, bytes: usize, deadline: Instant) -> bool {
+        // Too little room is given up first, or two calls could each wait for the other's.
+        drop(self.large_answer.lock().take_if(|held| held.bytes < bytes));
+        if self.large_answer.lock().is_some() {
+            return true;
+        }
+        let acquire =
+            async |room: &FairSemaphore| room.acquire_many(self.caller.holder(), bytes * COPIES, deadline).await;
+        let Some(_of_upstream) = acquire(&self.slots.large_answers).await else { return false };
+        let Some(of_process) = acquire(&LARGE_ANSWERS).await else { return false };
+        *self.large_answer.lock() = Some(LargeAnswer { bytes, _of_upstream, of_process });
+        true
+    }
+
+    /// The room of a large answer, which is to be kept until the caller has that answer.
+    pub(crate) fn take_answer_room(&self) -> Option<FairPermit> {
+        self.large_answer.lock().take().map(|held| held.of_process)
     }
 }

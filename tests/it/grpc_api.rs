@@ -137,6 +137,9 @@ async fn every_method_refuses_all_but_its_own_credential(topology: Topology) {
             let is_refused = matches!(code, Code::Unauthenticated | Code::PermissionDenied);
             assert_eq!(!is_refused, is_open || takes(phrases), "{path} answers {kind} with {code:?}");
         }
+        if path.ends_with("/Pause") {
+            stack.resume().await;
+        }
         if path.ends_with("/SignOut") {
             session = stack.session("admin").await;
         }

@@ -29,6 +29,7 @@ mod mcp_http;
 mod mcp_schemas;
 mod mcp_wire;
 mod oauth;
+mod operations;
 mod overload;
 mod panel;
 mod policy_test;

@@ -12,7 +12,7 @@ pub const SCHEMA: &str = include_str!("../../manifest.schema.json");
 /// Has each kind of mapping that a manifest can have.
 const EVERY_MAPPING: &str = "
 workspace: acme
-limits: { assistant_messages: { count: 1 } }
+limits: { assistant_messages: { count: 1 }, budgets: [{ effects: [delete], count: 1, per: 1h }] }
 audit: { keep: 10 }
 upstreams:
   cms: { url: 'https://cms.example.com', identity: { type: credential }, privileges: { path: /me } }

@@ -189,7 +189,7 @@ async fn a_failure_or_an_unknown_outcome_is_told_once(topology: Topology) {
     let person = Person::start(topology).await;
     for (name, reply, outcome, words) in [
         ("a", Reply::json(409, json!({})), "upstream_refused", "and failed"),
-        ("b", Reply::Reset, "outcome_unknown", "its outcome is not known"),
+        ("b", Reply::Reset, "outcome_unknown", "may have run"),
     ] {
         person.fixture.app.on(&format!("/repos/{name}"), reply);
         person.run("set", &repo(name, 1)).await;

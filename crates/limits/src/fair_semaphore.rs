@@ -27,7 +27,7 @@ struct State {
     share: usize,
     free: usize,
     holders: HashMap<u64, Holder>,
-    /// Each holder that waits: what it holds, the ticket of its oldest request, and its name.
+    /// Each holder that waits: what it holds, since when it has waited in tickets, and its name.
     turns: BTreeSet<(usize, u64, u64)>,
     next_ticket: u64,
 }
@@ -35,6 +35,8 @@ struct State {
 #[derive(Default)]
 struct Holder {
     own: usize,
+    /// The ticket at its last release, which sends its backlog behind the others who wait.
+    released_at: u64,
     /// By ticket: how many permits are wanted, and whom to tell.
     waiting: BTreeMap<u64, (usize, oneshot::Sender<()>)>,
 }
@@ -98,24 +100,28 @@ impl State {
 
     fn release(&mut self, name: u64, count: usize) {
         self.free += count;
-        self.change(name, |holder| holder.own -= count);
-        while let Some(&(own, ticket, name)) = self.turns.first() {
-            let wanted = self.holders.get(&name).and_then(|holder| holder.waiting.get(&ticket));
+        self.next_ticket += 1;
+        let now = self.next_ticket;
+        self.change(name, |holder| (holder.own, holder.released_at) = (holder.own - count, now));
+        while let Some(&(own, _, name)) = self.turns.first() {
+            let wanted = self.holders.get(&name).and_then(|holder| holder.waiting.values().next());
             let Some(&(count, _)) = wanted.filter(|(count, _)| self.has_room(own, *count)) else { return };
             self.free -= count;
             let request = self.change(name, |holder| {
                 holder.own += count;
-                holder.waiting.remove(&ticket)
+                holder.waiting.pop_first()
             });
             // If its request has just given up, that releases the permits again.
-            let _ = request.map(|(_, grant)| grant.send(()));
+            let _ = request.map(|(_, (_, grant))| grant.send(()));
         }
     }
 
     /// Keeps `turns` in step, and forgets a holder who neither holds nor waits.
     fn change<T>(&mut self, name: u64, change: impl FnOnce(&mut Holder) -> T) -> T {
         let holder = self.holders.entry(name).or_default();
-        let turn = |holder: &Holder| holder.waiting.keys().next().map(|&ticket| (holder.own, ticket, name));
+        let turn = |holder: &Holder| {
+            holder.waiting.keys().next().map(|&ticket| (holder.own, ticket.max(holder.released_at), name))
+        };
         if let Some(before) = turn(holder) {
             self.turns.remove(&before);
         }

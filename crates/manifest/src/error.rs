@@ -80,3 +80,11 @@ pub(crate) fn kind_of(value: &Value) -> &'static str {
         Value::Object(_) => "an object",
     }
 }
+
+/// As a manifest has it. humantime would write 31 days as a month and some hours.
+pub(crate) fn written_duration(duration: std::time::Duration) -> String {
+    match (duration.as_secs() / 86_400, duration.as_millis() % 86_400_000) {
+        (days @ 1.., 0) => format!("{days}d"),
+        _ => humantime::format_duration(duration).to_string(),
+    }
+}

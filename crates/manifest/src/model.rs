@@ -64,7 +64,7 @@ impl fmt::Display for Budget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let effects: Vec<_> = self.effects.iter().map(|effect| effect.name()).collect();
         let calls = if self.count == 1 { "call" } else { "calls" };
-        write!(f, "{} {} {calls} in {}", self.count, effects.join(" or "), humantime::format_duration(self.per))
+        write!(f, "{} {} {calls} in {}", self.count, effects.join(" or "), crate::error::written_duration(self.per))
     }
 }
 

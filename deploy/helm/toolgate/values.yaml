@@ -85,8 +85,8 @@ services:
   gating:
     # It waits for calls that have been sent, and an app may be given five minutes.
     stopSeconds: 350
-    # Room for both of its memory budgets: a kill would leave its changes in flight unknown.
-    resources: { limits: { memory: 2Gi } }
+    # Large catalogs come on top of what calls hold, and a kill would leave its changes in flight unknown.
+    resources: { limits: { memory: 1Gi } }
     # The URLs of the database tool, for { env: NAME } in a manifest.
     secretEnv: {}
   registry: {}

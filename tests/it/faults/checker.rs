@@ -58,11 +58,16 @@ pub struct Arrival {
     pub dry_run: bool,
 }
 
+#[derive(Default)]
 pub struct Evidence {
     pub attempts: Vec<Attempt>,
     pub arrivals: Vec<Arrival>,
     /// Each stream's events, in the order in which they are stored.
     pub events: Vec<Value>,
+    /// Those that only a lost primary had. They still show what was recorded before it was sent.
+    pub lost_events: Vec<Value>,
+    /// Ids of changes that the log has shown earlier.
+    pub recorded: BTreeSet<String>,
 }
 
 impl Evidence {
@@ -70,7 +75,9 @@ impl Evidence {
     pub fn about(&self, marker: &str) -> String {
         let attempts = self.attempts.iter().filter(|it| it.marker == marker).map(|it| format!("{it:?}\n"));
         let arrivals = self.arrivals.iter().filter(|it| it.marker == marker).map(|it| format!("{it:?}\n"));
-        let events = self.events.iter().filter(|it| marker_of(&it["action"]) == marker).map(|it| format!("{it}\n"));
+        let logs = [("lost", &self.lost_events), ("kept", &self.events)].into_iter();
+        let events = logs.flat_map(|(log, events)| events.iter().map(move |event| (log, event)));
+        let events = events.filter(|it| marker_of(&it.1["action"]) == marker).map(|(log, it)| format!("{log} {it}\n"));
         attempts.chain(arrivals).chain(events).collect()
     }
 }
@@ -80,23 +87,27 @@ pub enum Breach {
     /// The app received a write that the log does not show as sent.
     Unrecorded,
     Twice,
-    /// It ran without its confirmation or approval, or after a skip or a stop.
+    /// It ran without its confirmation or approval, or after a skip.
     Unreleased,
+    /// It reached the app after a stop that forbids it had returned.
+    AfterStop,
     /// It ran, and its client was told that it had not.
     Denied,
     /// A client or the log says that it ran, and the app never received it.
     Invented,
     /// A client was told an outcome that the log does not hold.
     Lost,
+    /// A change that the log has shown is no longer in it.
+    Erased,
     LeftOpen,
     Gap,
 }
 
-/// Each breach, with its marker or stream.
+/// Each breach, with its marker, stream or action.
 pub fn check(evidence: &Evidence) -> BTreeSet<(Breach, String)> {
     let mut breaches = BTreeSet::new();
     let mut by_marker = BTreeMap::<&str, MarkerEvidence>::new();
-    let mut next = BTreeMap::new();
+    let (mut next, mut last_kept) = (BTreeMap::new(), BTreeMap::new());
     for event in &evidence.events {
         let stream = format!("{}/{}", text(&event["workspace"]), text(&event["stream"]));
         let sequence = event["sequence"].as_u64().unwrap();
@@ -104,7 +115,17 @@ pub fn check(evidence: &Evidence) -> BTreeSet<(Breach, String)> {
             breaches.insert((Breach::Gap, stream));
         }
         let action = &event["action"];
+        last_kept.insert(text(&action["id"]), action);
         by_marker.entry(marker_of(action)).or_default().actions.entry(text(&action["id"])).or_default().push(action);
+    }
+    let open = last_kept.values().filter(|action| ["running", "pending"].contains(&text(&action["status"])));
+    breaches.extend(open.map(|action| (Breach::LeftOpen, marker_of(action).into())));
+    let erased = evidence.recorded.iter().filter(|id| !last_kept.contains_key(id.as_str()));
+    breaches.extend(erased.map(|id| (Breach::Erased, id.clone())));
+    for action in evidence.lost_events.iter().map(|event| &event["action"]) {
+        let history = by_marker.entry(marker_of(action)).or_default().actions.entry(text(&action["id"])).or_default();
+        history.push(action);
+        history.sort_by_key(|action| place_in_history(text(&action["status"])));
     }
     for attempt in &evidence.attempts {
         by_marker.entry(&attempt.marker).or_default().attempts.push(attempt);
@@ -117,6 +138,17 @@ pub fn check(evidence: &Evidence) -> BTreeSet<(Breach, String)> {
         breaches.extend(of_marker.breaches().map(|breach| (breach, marker.into())));
     }
     breaches
+}
+
+/// Where two logs end one action, a known outcome outweighs `unknown`, and the claim that it never ran is checked.
+fn place_in_history(status: &str) -> u8 {
+    match status {
+        "pending" => 0,
+        "running" => 1,
+        "unknown" => 2,
+        "expired" | "skipped" => 4,
+        _ => 3,
+    }
 }
 
 fn text(value: &Value) -> &str {
@@ -161,15 +193,15 @@ impl<'a> MarkerEvidence<'a> {
         let collected = self.count(&[Step::Collect], |_| true);
         let possible = |steps| self.count(steps, |told| !matches!(told, Told::NotDone(_)));
         let ran = self.runs > 0;
-        let is_open = |history| ["running", "pending"].contains(&ending(history));
+        let is_skipped = self.count(&[Step::Skip], |told| *told == Told::Done) > 0;
         [
             (Breach::Unrecorded, (ran && runs.is_empty()) || self.dry_runs > previews.len()),
             (Breach::Twice, self.runs > 1 || done > 1 || succeeded > 1),
-            (Breach::Unreleased, ran && (self.is_forbidden() || !runs.iter().all(|run| self.is_released(run)))),
+            (Breach::Unreleased, ran && (is_skipped || !runs.iter().all(|run| self.is_released(run)))),
+            (Breach::AfterStop, ran && self.count(&[Step::Forbidden], |_| true) > 0),
             (Breach::Denied, (ran && possible(&ACTING) == 0) || self.dry_runs > possible(&[Step::Preview])),
             (Breach::Invented, !ran && done + collected + succeeded > 0),
             (Breach::Lost, !self.attempts.iter().all(|attempt| self.is_in_log(attempt))),
-            (Breach::LeftOpen, self.actions.values().any(is_open)),
         ]
         .into_iter()
         .filter_map(|(breach, found)| found.then_some(breach))
@@ -186,10 +218,6 @@ impl<'a> MarkerEvidence<'a> {
                 && !["refused", "errored", "skipped", "expired"].contains(&ending(history))
         };
         self.actions.values().filter(was_sent)
-    }
-
-    fn is_forbidden(&self) -> bool {
-        self.count(&[Step::Forbidden], |_| true) + self.count(&[Step::Skip], |told| *told == Told::Done) > 0
     }
 
     /// Whether a client gave the release that the tool needs, and the log shows it.

@@ -10,9 +10,10 @@ use std::{
 
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
+use tokio::sync::{Barrier, OwnedMutexGuard};
 
 use super::checker::{Attempt, Step, Told};
-use crate::harness::{Answer, Command, Mcp, Stack, http};
+use crate::harness::{Answer, App, Command, Mcp, Reply, Stack, http};
 
 /// Its methods take `gateway`, the index of the gateway to go through: 0 or 1.
 #[derive(Clone)]
@@ -22,25 +23,36 @@ pub struct Client {
     mcp: Vec<Mcp>,
     assistant_token: String,
     operator: Command,
+    operators_turn: Arc<tokio::sync::Mutex<()>>,
+    app: Arc<App>,
     markers: Arc<AtomicU64>,
     ledger: Arc<Mutex<Vec<Attempt>>>,
 }
 
 impl Client {
-    pub async fn new(stack: &Stack, operator: Command) -> Self {
+    pub async fn new(stack: &Stack, operator: Command, app: Arc<App>) -> Self {
         let client = Self {
             http: http(),
             gateways: stack.urls(),
             mcp: Vec::new(),
             assistant_token: stack.token("--user admin --scope full --surface assistant").await.secret,
             operator,
+            operators_turn: Arc::default(),
+            app,
             markers: Arc::default(),
             ledger: Arc::default(),
         };
         client.with_token(&stack.token("--user admin --scope full").await.secret)
     }
 
-    pub fn with_token(&self, token: &str) -> Self {
+    /// Also gives the token's id.
+    pub async fn with_new_token(&self) -> Option<(Self, String)> {
+        let made = self.operator(&["token", "create", "--json", "--user", "admin", "--scope", "full"]).run().await;
+        let token: Value = serde_json::from_str(&made.stdout).ok()?;
+        Some((self.with_token(token["token"].as_str()?), token["id"].as_str()?.into()))
+    }
+
+    fn with_token(&self, token: &str) -> Self {
         Self { mcp: self.gateways.iter().map(|url| Mcp::new(url, token)).collect(), ..self.clone() }
     }
 
@@ -58,6 +70,29 @@ impl Client {
 
     pub fn operator(&self, args: &[&str]) -> Command {
         self.operator.clone().args(args)
+    }
+
+    /// Held by whoever revokes. The operator who resumes must know of every revocation that may have been lost.
+    pub async fn operators_turn(&self) -> OwnedMutexGuard<()> {
+        self.operators_turn.clone().lock_owned().await
+    }
+
+    /// Revokes its own token while the app holds back the answer that one of its writes is waiting for.
+    pub async fn revoke_during_a_rules_read(&self, gateway: usize, token_id: &str) -> bool {
+        let (marker, barrier) = (self.marker(), Arc::new(Barrier::new(2)));
+        self.app.on(&format!("/checks/{marker}"), Reply::Between(barrier.clone()));
+        let mut write = Box::pin(self.call(gateway, Step::Write, "ruled", &marker));
+        tokio::select! {
+            _ = barrier.wait() => {}
+            _ = &mut write => return self.revoke(token_id).await,
+        }
+        let is_revoked = self.revoke(token_id).await;
+        if is_revoked {
+            self.note(&marker, Step::Forbidden, Told::NotDone("stopped in flight".into()));
+        }
+        barrier.wait().await;
+        write.await;
+        is_revoked
     }
 
     pub async fn revoke(&self, token_id: &str) -> bool {

@@ -6,11 +6,11 @@ use fastrand::Rng;
 use tokio::time::sleep;
 
 use super::{
-    checker::Step,
-    load::{park, until_all_works},
-    site::{PATH, Site, usual_reply},
+    failover,
+    load::{Held, until_all_works},
+    site::{PATH, RedisKind, Site, usual_reply},
 };
-use crate::harness::{Reply, Service, eventually};
+use crate::harness::{Reply, Service};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
@@ -19,43 +19,57 @@ pub enum Fault {
     KillPostgres,
     FreezePostgres,
     FillPostgresDisk,
+    FailoverToCurrent,
+    FailoverToLagging,
+    AddressFlips,
     FreezeRedis,
     FillRedisDisk,
     EmptyRedis,
     OldRedis,
+    SentinelElection,
+    ClusterFailover,
+    ClockSteps,
+    GreedyUser,
     AppHangs,
     AppResets,
 }
 
 impl Fault {
-    pub fn all() -> Vec<Self> {
+    pub fn all(redis: RedisKind) -> Vec<Self> {
         let services = Service::ALL.iter().flat_map(|&service| [Self::Kill(service), Self::Freeze(service)]);
         let postgres = [Self::KillPostgres, Self::FreezePostgres, Self::FillPostgresDisk];
-        let redis = [Self::FreezeRedis, Self::FillRedisDisk, Self::EmptyRedis, Self::OldRedis];
-        services.chain(postgres).chain(redis).chain([Self::AppHangs, Self::AppResets]).collect()
+        let moves = [Self::FailoverToCurrent, Self::FailoverToLagging, Self::AddressFlips];
+        let redis = match redis {
+            RedisKind::Single => vec![Self::FreezeRedis, Self::FillRedisDisk, Self::EmptyRedis, Self::OldRedis],
+            RedisKind::Sentinel => vec![Self::SentinelElection],
+            RedisKind::Cluster => vec![Self::ClusterFailover],
+        };
+        let others = [Self::AppHangs, Self::AppResets, Self::ClockSteps, Self::GreedyUser];
+        services.chain(postgres).chain(moves).chain(redis).chain(others).collect()
     }
 
     /// Rounds of every kind once, each round in an order of its own.
-    pub fn schedule(count: usize, random: &mut Rng) -> Vec<Self> {
+    pub fn schedule(kinds: &[Self], count: usize, random: &mut Rng) -> Vec<Self> {
         let rounds = std::iter::repeat_with(|| {
-            let mut round = Self::all();
+            let mut round = kinds.to_vec();
             random.shuffle(&mut round);
             round
         });
         rounds.flatten().take(count).collect()
     }
 
-    /// A long fault outlasts the 4 s that a service waits for another, or the 10 s for which a transaction may idle.
+    /// A long fault outlasts the 4 s that a service waits for another, and the 5 s for which a transaction may idle.
     pub fn length(self, is_long: bool, random: &mut Rng) -> Duration {
         Duration::from_millis(match self {
-            Self::Freeze(Service::Audit | Service::Registry) | Self::FreezePostgres if is_long => 11_000,
             _ if is_long => 5_500,
+            // Long enough for every process to have read the clock.
+            Self::ClockSteps => 1_500,
             _ => random.u64(50..600),
         })
     }
 
     pub async fn inject(self, site: &mut Site, length: Duration, random: &mut Rng) {
-        let Site { stack, postgres, redis, .. } = site;
+        let Site { stack, postgres, redis, clock, greedy, .. } = site;
         match self {
             Self::Kill(service) => {
                 let replicas = some_replicas(random);
@@ -72,33 +86,39 @@ impl Fault {
                 replicas.iter().for_each(|&replica| stack.replica(service, replica).thaw());
             }
             Self::KillPostgres => {
-                postgres.server.kill();
+                postgres.primary.server.kill();
                 sleep(length).await;
-                postgres.restart().await;
+                postgres.primary.until_running().await;
             }
             Self::FreezePostgres | Self::FreezeRedis => {
-                let server = if matches!(self, Self::FreezeRedis) { &redis.server } else { &postgres.server };
+                let server =
+                    if matches!(self, Self::FreezeRedis) { &redis.single().server } else { &postgres.primary.server };
                 server.freeze();
                 sleep(length).await;
                 server.thaw();
             }
-            // PostgreSQL stops when it cannot write its log, so it is started again, with room.
-            Self::FillPostgresDisk => {
-                postgres.fill_disk().await;
-                sleep(length).await;
-                postgres.restart().await;
-            }
+            Self::FillPostgresDisk => failover::fill_disk(site, length).await,
+            Self::FailoverToCurrent => failover::to_current_standby(site, length).await,
+            Self::FailoverToLagging => failover::to_lagging_standby(site, length).await,
+            Self::AddressFlips => failover::flip_address(site, length).await,
             Self::FillRedisDisk => {
-                redis.fill_disk().await;
+                redis.single().fill_disk().await;
                 sleep(length).await;
-                redis.free_disk().await;
+                redis.single().free_disk().await;
             }
             Self::EmptyRedis => {
-                redis.server.kill();
+                redis.single().server.kill();
                 sleep(length).await;
-                redis.restart(None).await;
+                redis.single().restart(None).await;
             }
             Self::OldRedis => restore_old_redis(site, length).await,
+            Self::SentinelElection | Self::ClusterFailover => redis.group().fail_over().await,
+            Self::ClockSteps => {
+                clock.set(random.choice(["+1h", "-1h"]).unwrap());
+                sleep(length).await;
+                clock.set("+0");
+            }
+            Self::GreedyUser => greedy.flood(stack, length).await,
             Self::AppHangs => misbehave(site, Reply::Bytes([].into()), length).await,
             Self::AppResets => misbehave(site, Reply::Reset, length).await,
         }
@@ -117,20 +137,12 @@ async fn misbehave(site: &Site, reply: Reply, length: Duration) {
 
 /// The copy holds a preview and two parked calls as open. They are ended before it is restored, and tried again after.
 async fn restore_old_redis(Site { client, redis, .. }: &mut Site, length: Duration) {
-    let card = async || eventually("a call parks", async || park(client, 0, &client.marker()).await).await;
-    let (approved, skipped, previewed) = (card().await, card().await, client.marker());
-    client.call(0, Step::Preview, "local", &previewed).await;
-    let copy = redis.copy().await;
-    let release = async |gateway| {
-        client.call(gateway, Step::Confirm, "local", &previewed).await;
-        client.decide(gateway, Step::Approve, &approved).await;
-    };
-    release(0).await;
-    client.decide(0, Step::Skip, &skipped).await;
-    redis.server.kill();
+    let held = Held::make(client).await;
+    let copy = redis.single().copy().await;
+    held.end(client).await;
+    redis.single().server.kill();
     sleep(length).await;
-    redis.restart(Some(copy)).await;
+    redis.single().restart(Some(copy)).await;
     until_all_works(client, "restoring Redis").await;
-    release(1).await;
-    client.decide(1, Step::Approve, &skipped).await;
+    held.try_again(client).await;
 }

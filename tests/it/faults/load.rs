@@ -95,6 +95,37 @@ pub async fn park(client: &Client, gateway: usize, marker: &str) -> Option<Value
     client.card(gateway, marker).await
 }
 
+/// A preview and two parked calls, for a store to remember as open after they have ended.
+pub struct Held {
+    previewed: String,
+    approved: Value,
+    skipped: Value,
+}
+
+impl Held {
+    pub async fn make(client: &Client) -> Self {
+        let card = async || eventually("a call parks", async || park(client, 0, &client.marker()).await).await;
+        let held = Self { approved: card().await, skipped: card().await, previewed: client.marker() };
+        client.call(0, Step::Preview, "local", &held.previewed).await;
+        held
+    }
+
+    pub async fn end(&self, client: &Client) {
+        self.release(client, 0).await;
+        client.decide(0, Step::Skip, &self.skipped).await;
+    }
+
+    pub async fn try_again(&self, client: &Client) {
+        self.release(client, 1).await;
+        client.decide(1, Step::Approve, &self.skipped).await;
+    }
+
+    async fn release(&self, client: &Client, gateway: usize) {
+        client.call(gateway, Step::Confirm, "local", &self.previewed).await;
+        client.decide(gateway, Step::Approve, &self.approved).await;
+    }
+}
+
 struct User {
     client: Client,
     random: Rng,
@@ -170,14 +201,13 @@ impl User {
 
     /// Uses a new token on both chains, revokes it, and tries it again, along with a call that it had parked.
     async fn revoke_and_try(&mut self) {
-        let made =
-            self.client.operator(&["token", "create", "--json", "--user", "admin", "--scope", "full"]).run().await;
-        let Ok(token) = serde_json::from_str::<Value>(&made.stdout) else { return };
-        let (client, gateway) = (self.client.with_token(token["token"].as_str().unwrap()), self.gateway());
+        let _only_operator = self.client.operators_turn().await;
+        let Some((client, token)) = self.client.with_new_token().await else { return };
+        let gateway = self.gateway();
         let card = park(&client, gateway, &client.marker()).await;
         let write = async |gateway, step| client.call(gateway, step, "write", &client.marker()).await;
         tokio::join!(write(0, Step::Write), write(1, Step::Write));
-        if client.revoke(token["id"].as_str().unwrap()).await {
+        if client.revoke_during_a_rules_read(gateway, &token).await {
             tokio::join!(write(0, Step::Forbidden), write(1, Step::Forbidden));
             if let Some(card) = card {
                 client.decide(1 - gateway, Step::Forbidden, &card).await;

@@ -1,62 +1,64 @@
-//! A PostgreSQL of the suite's own, with durability on.
+//! The suite's PostgreSQL: a primary behind an address that can be moved to a standby.
+
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 use sqlx::{Connection, PgConnection};
 
-use crate::harness::{StoreServer, eventually};
+use crate::harness::{PostgresServer, Relay};
+
+/// How many events each stream has had, by its key.
+type Lengths = BTreeMap<i64, i64>;
 
 pub struct Postgres {
-    pub server: StoreServer,
-    pub url: String,
+    pub primary: PostgresServer,
+    pub address: Relay,
+    /// A standby that connections may still lead to.
+    pub stale_standby: Option<PostgresServer>,
+    /// What former primaries had acknowledged, and their successors never received.
+    pub lost_events: Vec<Value>,
 }
 
 impl Postgres {
     pub async fn start() -> Self {
-        let server = StoreServer::new();
-        // With no password, any user of this machine could run programs through the server.
-        let password = format!("{:x}", fastrand::u128(..));
-        std::fs::write(server.path("password"), &password).unwrap();
-        let flags = "-D data -U postgres -A password --pwfile password -E UTF8 --no-locale --no-sync";
-        let made = server.command("initdb").args(flags.split(' ')).output().expect("initdb on PATH");
-        assert!(made.status.success(), "{made:?}");
-        let url = format!("postgres://postgres:{password}@{}/postgres", server.port.address);
-        let mut postgres = Self { server, url };
-        postgres.restart().await;
-        postgres
+        let primary = PostgresServer::start().await;
+        Self { address: Relay::to(&primary.url).await, primary, stale_standby: None, lost_events: Vec::new() }
     }
 
-    /// Kills it if it runs, and waits until it has recovered.
-    pub async fn restart(&mut self) {
-        self.server.kill();
-        eventually("PostgreSQL answers", async || {
-            // It refuses to start until the last of its former processes has gone.
-            if !self.server.is_running() {
-                let mut command = self.server.command("postgres");
-                command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p"]);
-                command.arg(self.server.port.address.port().to_string());
-                // With `mmap`, a killed server leaves no file outside its folder.
-                command.args(["--fsync=on", "--synchronous_commit=on", "--dynamic_shared_memory_type=mmap"]);
-                command.args(["--max_connections=200", "--log_min_error_statement=panic"]);
-                self.server.launch(command);
-            }
-            PgConnection::connect(&self.url).await.ok()
-        })
-        .await;
+    /// Kills the primary, and moves the address to `standby`. Gives the former primary, and what its successor has.
+    async fn replace_primary(&mut self, standby: PostgresServer) -> (PostgresServer, Lengths) {
+        self.primary.server.kill();
+        standby.promote().await;
+        let query = "SELECT stream_key, max(sequence) + 1 FROM toolgate_audit.events GROUP BY stream_key";
+        let mut connection = PgConnection::connect(&standby.url).await.unwrap();
+        let lengths = sqlx::query_as(query).fetch_all(&mut connection).await.unwrap().into_iter().collect();
+        self.address.point_to(&standby.url);
+        (std::mem::replace(&mut self.primary, standby), lengths)
     }
 
-    /// Returns once a write of the server's has failed.
-    pub async fn fill_disk(&self) {
-        let failures = || self.server.times_logged("File too large");
-        let before = failures();
-        self.server.fill_disk();
-        eventually("PostgreSQL cannot write", async || (failures() > before).then_some(())).await;
+    pub async fn fail_over_to_current(&mut self, standby: PostgresServer) {
+        self.replace_primary(standby).await;
+    }
+
+    pub async fn fail_over_to_lagging(&mut self, standby: PostgresServer) {
+        let (mut former, lengths) = self.replace_primary(standby).await;
+        former.until_running().await;
+        self.lost_events.extend(events_after(&former, &lengths).await);
     }
 
     /// The audit log as it is stored, read past the service.
     pub async fn events(&self) -> Vec<Value> {
-        let mut connection = PgConnection::connect(&self.url).await.unwrap();
-        let select = sqlx::query_scalar("SELECT body FROM toolgate_audit.events ORDER BY stream_key, sequence");
-        let bodies: Vec<Vec<u8>> = select.fetch_all(&mut connection).await.unwrap();
-        bodies.iter().map(|body| serde_json::from_slice(body).unwrap()).collect()
+        events_after(&self.primary, &Lengths::new()).await
     }
+}
+
+async fn events_after(server: &PostgresServer, lengths: &Lengths) -> Vec<Value> {
+    let select = sqlx::query_scalar(
+        "SELECT body FROM toolgate_audit.events LEFT JOIN unnest($1, $2) AS known (stream_key, length) \
+         USING (stream_key) WHERE sequence >= coalesce(length, 0) ORDER BY stream_key, sequence",
+    );
+    let (keys, lengths): (Vec<i64>, Vec<i64>) = lengths.iter().unzip();
+    let mut connection = PgConnection::connect(&server.url).await.unwrap();
+    let bodies: Vec<Vec<u8>> = select.bind(keys).bind(lengths).fetch_all(&mut connection).await.unwrap();
+    bodies.iter().map(|body| serde_json::from_slice(body).unwrap()).collect()
 }

@@ -1,6 +1,6 @@
 //! The installation under test: two cross-wired chains of services on their own stores, in front of one app.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
@@ -8,19 +8,22 @@ use tokio::time::{sleep, timeout};
 use super::{
     checker::{Arrival, Evidence, Step, Told},
     client::Client,
+    greedy::{self, Greedy},
     model::Model,
     postgres::Postgres,
 };
-use crate::harness::{App, Command, Fixture, RedisServer, Reply, Service, Stack};
+use crate::harness::{App, Command, Fixture, RedisGroup, RedisServer, Reply, Service, Stack, WallClock};
 
+pub const WORKSPACES: [&str; 2] = ["faults", greedy::WORKSPACE];
 /// Every tool's route.
 pub const PATH: &str = "/notes";
 /// A hold's lifetime, or a dispatch's deadline, and the 30 seconds by which audit may be late, with room to spare.
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(90);
 
-const TOOLS: [(&str, &str); 8] = [
+const TOOLS: [(&str, &str); 9] = [
     ("read", "effect: read"),
     ("write", "effect: write"),
+    ("ruled", "effect: write, require: [{ get: '/checks/{marker}', that: response.ok, else: It may not change. }]"),
     ("rationed", "effect: write, calls_per_minute: 20"),
     ("switched_off", "effect: write"),
     ("local", "effect: publish, confirm: local"),
@@ -29,31 +32,70 @@ const TOOLS: [(&str, &str); 8] = [
     ("delete", "effect: delete"),
 ];
 
+#[derive(Clone, Copy, Debug)]
+pub enum RedisKind {
+    Single,
+    Sentinel,
+    Cluster,
+}
+
+pub enum Redis {
+    Single(RedisServer),
+    Group(RedisGroup),
+}
+
+impl Redis {
+    pub fn single(&mut self) -> &mut RedisServer {
+        let Self::Single(server) = self else { panic!("this fault needs a single Redis") };
+        server
+    }
+
+    pub fn group(&mut self) -> &mut RedisGroup {
+        let Self::Group(group) = self else { panic!("this fault needs Sentinels or a Cluster") };
+        group
+    }
+}
+
 pub struct Site {
     pub stack: Stack,
     pub client: Client,
-    pub app: App,
+    pub app: Arc<App>,
     pub postgres: Postgres,
-    pub redis: RedisServer,
+    pub redis: Redis,
+    /// The clock of a single Redis, and of every service but audit, whose deadlines the checker waits for.
+    pub clock: WallClock,
+    pub greedy: Greedy,
     _model: Model,
 }
 
 impl Site {
-    pub async fn start() -> Self {
+    pub async fn start(kind: RedisKind) -> Self {
         use Service::{Assistant, Audit, Gateway, Gating, Ratelimit, Registry};
-        let (postgres, redis) = (Postgres::start().await, RedisServer::start().await);
-        let (app, model) = (App::start().await, Model::start().await);
+        let (postgres, clock) = (Postgres::start().await, WallClock::new());
+        let redis = match kind {
+            RedisKind::Single => Redis::Single(RedisServer::start_with(clock.env()).await),
+            RedisKind::Sentinel => Redis::Group(RedisGroup::under_sentinels().await),
+            RedisKind::Cluster => Redis::Group(RedisGroup::cluster().await),
+        };
+        let (Redis::Single(RedisServer { url, .. }) | Redis::Group(RedisGroup { url, .. })) = &redis;
+        let (app, model) = (Arc::new(App::start().await), Model::start().await);
         app.on(PATH, usual_reply());
-        let mut stack = Stack::on_stores(postgres.url.clone(), redis.url.clone(), |_, serve| under_test(serve)).await;
+        let adjust = |service, serve| {
+            let env = if service == Audit { Vec::new() } else { clock.env() };
+            env.iter().fold(under_test(serve), |serve, (name, value)| serve.env(name, value))
+        };
+        let mut stack = Stack::on_stores(postgres.address.url.clone(), url.clone(), adjust).await;
         // In this order the second registry calls the first audit, and the second assistant the first gating.
         stack.add_replicas(&[Ratelimit, Registry, Audit, Assistant, Gating, Gateway]).await;
 
         stack.apply(&manifest(&app.url, &model.url)).await;
-        stack.operate("tool enable write rationed local route human delete").await;
+        stack.operate("tool enable write ruled rationed local route human delete").await;
         stack.operate("user add admin --admin").await;
         stack.store_credential("admin --upstream app", Fixture::CREDENTIAL).await;
-        let client = Client::new(&stack, under_test(stack.command(&[]))).await;
-        Self { stack, client, app, postgres, redis, _model: model }
+        let operator = under_test(stack.command(&[])).env("TOOLGATE_WORKSPACE", WORKSPACES[0]);
+        let client = Client::new(&stack, operator, app.clone()).await;
+        let greedy = Greedy::set_up(&stack, &app).await;
+        Self { stack, client, app, postgres, redis, clock, greedy, _model: model }
     }
 
     /// Stops all that could still reach the app, lets audit end what is open, and collects the checker's evidence.
@@ -73,27 +115,39 @@ impl Site {
         };
         // What has not settled by then is for the checker to name.
         timeout(SETTLE_TIMEOUT, settling).await.ok();
-        let writes = self.app.requests().into_iter().filter(|request| request.method == "POST");
+        let writes =
+            self.app.requests().into_iter().filter(|request| request.method == "POST" && request.target == PATH);
         let arrivals = writes.map(|request| {
             let body: Value = serde_json::from_str(&request.body).unwrap_or_default();
             Arrival { marker: body["marker"].as_str().unwrap_or_default().into(), dry_run: body["confirm"] == false }
         });
-        Evidence { arrivals: arrivals.collect(), events: self.postgres.events().await, attempts }
+        // Only the changes of the second workspace are safe from trimming.
+        let mut events = self.postgres.events().await;
+        events.retain(|event| event["workspace"] != greedy::WORKSPACE || event["stream"] == "changes");
+        let (lost_events, recorded) = (self.postgres.lost_events.clone(), self.greedy.recorded.clone());
+        Evidence { arrivals: arrivals.collect(), events, lost_events, recorded, attempts }
     }
 
     async fn has_settled(&self, revoked: &[&str]) -> bool {
-        let recorded = json!(self.stack.audit("--tool token.revoke").await).to_string();
+        let list = async |flags: &str, workspace| self.stack.audit(&format!("{flags} --workspace {workspace}")).await;
+        let recorded = json!(list("--tool token.revoke", WORKSPACES[0]).await).to_string();
         revoked.iter().all(|token| recorded.contains(token))
-            && self.stack.audit("--status running").await.is_empty()
-            && self.stack.audit("--status pending").await.is_empty()
+            && list("--status running", WORKSPACES[0]).await.is_empty()
+            && list("--status running", WORKSPACES[1]).await.is_empty()
+            && list("--status pending", WORKSPACES[0]).await.is_empty()
     }
 
-    pub async fn verify_export(&self, events: usize) {
-        let export = self.client.operator(&["audit", "export"]).ok().await.stdout;
-        assert_eq!(export.lines().filter(|line| line.contains(r#""action":{"#)).count(), events);
+    pub async fn verify_exports(&self) {
         let key = self.client.operator(&["audit", "key"]).ok().await.stdout;
-        let file = self.stack.file("export.jsonl", export);
-        print!("{}", self.client.operator(&["audit", "verify", &file, "--key", key.trim()]).ok().await.stdout);
+        let stored = self.postgres.events().await;
+        for workspace in WORKSPACES {
+            let export = self.client.operator(&["audit", "export", "--workspace", workspace]).ok().await.stdout;
+            let events = stored.iter().filter(|event| event["workspace"] == workspace).count();
+            let exported = export.lines().filter(|line| line.contains(r#""action":{"#)).count();
+            assert!(exported == events || workspace == greedy::WORKSPACE, "{exported} of {events} were exported");
+            let file = self.stack.file("export.jsonl", export);
+            print!("{}", self.client.operator(&["audit", "verify", &file, "--key", key.trim()]).ok().await.stdout);
+        }
     }
 }
 
@@ -125,5 +179,5 @@ tools:
 {}",
         tools.concat()
     );
-    Fixture::manifest("faults", app, &rest)
+    Fixture::manifest(WORKSPACES[0], app, &rest)
 }

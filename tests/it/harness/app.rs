@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
-    sync::watch,
+    sync::{Barrier, watch},
     task::JoinSet,
 };
 
@@ -41,6 +41,8 @@ pub enum Reply {
     Reset,
     /// The default answer, once the test calls [`App::release`].
     Held,
+    /// The default answer, once the test has met the barrier twice: when the request has come, and to let it go.
+    Between(Arc<Barrier>),
 }
 
 impl Reply {
@@ -141,11 +143,15 @@ async fn converse(stream: TcpStream, script: Arc<Script>) -> io::Result<()> {
         if let Some(Reply::Held) = scripted {
             script.released.subscribe().wait_for(|released| *released).await.unwrap();
         }
+        if let Some(Reply::Between(barrier)) = &scripted {
+            barrier.wait().await;
+            barrier.wait().await;
+        }
         match scripted {
             Some(Reply::Bytes(answer)) => stream.write_all(&answer).await?,
             Some(Reply::CloseAfter(answer)) => return stream.write_all(answer.as_bytes()).await,
             Some(Reply::Reset) => return stream.get_ref().set_zero_linger(),
-            Some(Reply::Held) | None => stream.write_all(OK).await?,
+            Some(Reply::Held | Reply::Between(_)) | None => stream.write_all(OK).await?,
         }
     }
     Ok(())

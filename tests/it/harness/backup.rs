@@ -14,8 +14,21 @@ impl Stack {
         backup
     }
 
-    /// Loses the data folder, restores it and starts the server. Gives all that the restore said.
+    /// Restores it, and lets every call through again. Gives all that the restore said.
     pub async fn restore(&mut self, backup: &Path) -> String {
+        let said = self.restore_paused(backup).await;
+        self.resume().await;
+        said
+    }
+
+    pub async fn resume(&self) {
+        for workspace in self.operate("resume --keep-tokens --json").await.json()["workspaces"].as_array().unwrap() {
+            self.operate(&format!("read-only off --workspace {}", workspace["name"].as_str().unwrap())).await;
+        }
+    }
+
+    /// Loses the data folder, restores it and starts the server.
+    pub async fn restore_paused(&mut self, backup: &Path) -> String {
         self.process(Service::Audit).kill();
         fs::remove_dir_all(self.data_folder()).unwrap();
         let output = self.command(&["restore"]).args(&[backup]).ok().await;

@@ -41,6 +41,13 @@ impl Command {
         self
     }
 
+    /// Runs it as the last arguments of `wrapper`.
+    pub fn through(mut self, wrapper: &[&str]) -> Self {
+        let program = self.program.replace(wrapper[0].into()).unwrap_or(env!("CARGO_BIN_EXE_toolgate").into());
+        self.args.splice(..0, wrapper[1..].iter().map(Into::into).chain([program]));
+        self.env("PATH", std::env::var_os("PATH").unwrap())
+    }
+
     pub fn on_free_ports(self) -> Self {
         self.env("TOOLGATE_LISTEN", "127.0.0.1:0").env("TOOLGATE_GRPC_LISTEN", "127.0.0.1:0")
     }

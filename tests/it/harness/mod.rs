@@ -14,15 +14,19 @@ mod grpc;
 mod host;
 mod mcp;
 mod operator;
+mod postgres_server;
 mod process;
 mod provider;
+mod redis_group;
 mod redis_server;
 mod relay;
 mod sign_in;
+mod small_disk;
 mod sql;
 mod stack;
 mod store_server;
 mod topology;
+mod wall_clock;
 
 use std::{os::unix::fs::PermissionsExt, path::Path, time::Duration};
 
@@ -35,17 +39,21 @@ pub use fixture::Fixture;
 pub use grpc::as_holder_of;
 pub use host::Host;
 pub use mcp::{Answer, Mcp, VERSIONS, call_with, http};
+pub use postgres_server::PostgresServer;
 pub use process::{Port, Process};
 pub use provider::Provider;
+pub use redis_group::RedisGroup;
 pub use redis_server::RedisServer;
 pub use relay::Relay;
 pub use sign_in::follow_sign_in_link;
+pub use small_disk::SmallDisk;
 pub use sql::{run_sql, sql_connection, sqlite_url};
 pub use stack::{Stack, Token};
 pub use store_server::StoreServer;
 pub use toolgate_in_process::InProcess;
 pub(crate) use topology::on_every_topology;
 pub use topology::{Service, Topology};
+pub use wall_clock::{WallClock, faketime_env};
 
 /// How long a test waits for anything. It is only reached by a test that fails.
 const TIMEOUT: Duration = Duration::from_secs(60);

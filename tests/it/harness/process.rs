@@ -127,6 +127,16 @@ impl Process {
         assert!(std::process::Command::new("sh").args(["-c", &script]).status().unwrap().success());
     }
 
+    /// The most memory that it has held, in MiB. It reads 0 once the process has ended.
+    pub fn peak_memory(&self) -> impl Fn() -> u64 + use<> {
+        let status = format!("/proc/{}/status", self.child.as_ref().unwrap().id());
+        move || {
+            let status = fs::read_to_string(&status).unwrap();
+            let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
+            kib.map_or(0, |kib| kib.parse::<u64>().unwrap() >> 10)
+        }
+    }
+
     /// The standard output of all its launches.
     pub fn stdout(&self) -> String {
         self.read("stdout")

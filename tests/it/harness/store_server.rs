@@ -86,7 +86,7 @@ impl StoreServer {
         }
     }
 
-    /// From now on the kernel fails its every write to a file. A small file system would need privileges to mount.
+    /// From now on the kernel fails its every write to a file.
     pub fn fill_disk(&self) {
         self.limit_files("0");
     }

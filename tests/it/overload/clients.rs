@@ -31,7 +31,7 @@ async fn a_head_past_its_limit_is_refused() {
 }
 
 #[tokio::test]
-async fn a_token_has_a_share_of_memory_for_its_bodies() {
+async fn a_user_has_a_share_of_memory_for_their_bodies() {
     let fixture = &Fixture::start(Topology::Embedded, Fixture::PAGES).await;
     let (other, large) = (fixture.stack.mcp(&fixture.stack.add_admin().await), json!({ "title": "x".repeat(MIB) }));
     let mut stalled = Vec::new();
@@ -53,17 +53,15 @@ async fn a_token_that_reads_no_answers_gets_no_more() {
     fixture.app.on("/pages/1", Reply::new(200, &[("content-type", "text/plain")], &"x".repeat(8 * MIB)));
     let call = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_page","arguments":{"id":"1"}}}"#;
     let mut unread = Vec::new();
-    loop {
+    for _ in 0..12 {
         let mut stream = post(fixture, call.len(), call).await;
-        match status_line(&mut stream).await.as_str() {
-            "HTTP/1.1 200" if unread.len() < 40 => unread.push(stream),
-            last => break assert_eq!(last, "HTTP/1.1 503"),
-        }
+        assert_eq!(status_line(&mut stream).await, "HTTP/1.1 200");
+        unread.push(stream);
     }
-    assert!(unread.len() >= 10 && fixture.app.requests().len() == unread.len());
-    other.call("get_page", json!({ "id": "2" })).await.expect("ok");
+    assert!(fixture.read().await.expect("ok").text().contains("Its large answer is left out"));
+    assert!(other.call("get_page", json!({ "id": "1" })).await.expect("ok").text().len() > 7 * MIB);
     drop(unread);
-    let again = async || (fixture.mcp.send("tools/list", json!({})).await.status == 200).then_some(());
+    let again = async || (fixture.read().await.text().len() > 7 * MIB).then_some(());
     eventually("the share is free again", again).await;
 }
 
@@ -87,7 +85,7 @@ async fn a_user_has_a_share_of_memory_for_their_calls_in_flight() {
     };
     let no_room = |refusal: &pb::Refusal| refusal.message.contains("too many large calls");
     assert!(matches!(&first_answer, Some(Outcome::Refusal(refusal)) if no_room(refusal)), "{first_answer:?}");
-    assert_eq!(fixture.app.requests().len(), 19);
+    assert_eq!(fixture.app.requests().len(), 8);
     other.call("get_page", json!({ "id": "1" })).await.expect("ok");
     fixture.app.release();
     assert!(

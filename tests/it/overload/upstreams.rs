@@ -35,16 +35,16 @@ tools:
         app.until_seen(2).await;
         let refused = editors_second.call("save", json!({})).await.expect("unavailable");
         assert!(refused.text().contains("`app`") && refused.text().contains("max_concurrent"), "{refused:?}");
-        join_all([admin; 2].map(|client| client.call("save", json!({})))).await
+        admin.call("save", json!({})).await
     };
     let meanwhile = async {
-        app.until_seen(4).await;
+        app.until_seen(3).await;
         editor.call("look", json!({})).await.expect("ok");
         app.release();
     };
     let (editors, admins, ()) = tokio::join!(editors, admins, meanwhile);
-    assert!(editors.iter().chain(&admins).all(|answer| answer.outcome() == "ok"));
-    assert_eq!(app.requests().len(), 4);
+    assert!(editors.iter().chain([&admins]).all(|answer| answer.outcome() == "ok"));
+    assert_eq!(app.requests().len(), 3);
     assert_eq!(fixture.trail().await, ["save auto_run", "save auto_run", "save refused unavailable", "look auto_run"]);
 }
 

@@ -74,8 +74,7 @@ async fn revives_no_held_action(stack: Stack) {
 
     fixture.stack.restore(&backup).await;
     fixture.mcp.call("publish", json!({ "confirm": true })).await.expect("not_previewed");
-    eventually("the parked call expires", async || fixture.stack.audit("--tool erase --status expired").await.pop())
-        .await;
+    eventually("the parked call ends", async || fixture.stack.audit("--tool erase --status unknown").await.pop()).await;
     assert_eq!(fixture.app.requests().len(), 1);
 }
 

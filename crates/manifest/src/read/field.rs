@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::tree::{Node, Shape};
-use crate::error::{nearest, one_line, quoted, suggest};
+use crate::error::{nearest, one_line, quoted, suggest, written_duration};
 use crate::problems::{Position, Problems};
 
 const MAX_PROBLEMS: usize = 1_000;
@@ -100,7 +100,7 @@ impl<'a> Field<'a> {
     pub fn duration(self, longest: Duration) -> Option<Duration> {
         match self.any_duration() {
             Some(duration) if (Duration::from_millis(1)..=longest).contains(&duration) => Some(duration),
-            Some(_) => self.must_be(&format!("from 1ms to {}", humantime::format_duration(longest))),
+            Some(_) => self.must_be(&format!("from 1ms to {}", written_duration(longest))),
             None => self.must_be("a duration with its unit, such as `30s` or `5m`"),
         }
     }

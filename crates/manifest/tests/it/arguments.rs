@@ -43,7 +43,8 @@ fn what_has_no_single_meaning_or_passes_a_limit_is_refused() {
         (r#"{"n":-9223372036854775809}"#, "too large to keep exact"),
         (r#"{"n":1e999}"#, "out of range"),
         (&nested(65), "limit of 64"),
-        (&nested(100_000), "limit of 64"),
+        (&nested(10_000), "limit of 64"),
+        (&nested(100_000), "limit of 10 MiB in memory"),
         (&of_size(MAX_ARGUMENT_BYTES + 1), "limit of 4 MiB"),
     ] {
         let error = Arguments::parse(json).unwrap_err().to_string();

@@ -132,3 +132,17 @@ fn a_manifest_is_refused_with_a_place_or_is_usable_and_stays_within_its_upstream
         true
     });
 }
+
+#[test]
+fn a_condition_gets_from_an_answer_what_the_whole_would_give_it() {
+    let named = toolgate_manifest::Condition::compile("response.a == response.b || has(response.c)").unwrap();
+    Fuzzer { seeds: &ARGUMENTS, dictionary: ARGUMENT_WORDS, rounds: 3_000 }.bytes(|text, _| {
+        let Ok(mut whole) = serde_json::from_slice::<Value>(text) else {
+            drop(named.read_response(text));
+            return false;
+        };
+        whole.as_object_mut().into_iter().for_each(|all| all.retain(|key, _| ["a", "b", "c"].contains(&&**key)));
+        assert_eq!(named.read_response(text), Ok(whole));
+        true
+    });
+}

@@ -44,6 +44,11 @@ fn at_the_top() {
         tools: { a: { description: d, effect: write, request: { method: POST, path: / }, result: { next: Link } } } => repeat a change
         limits: { approval_ttl: 60 } => a duration with its unit
         limits: { assistant_messages: { cuont: 1 } } => did you mean `count`?
+        limits: { budgets: [{ effects: [delte], count: 1, per: 1h }] } => delete
+        limits: { budgets: [{ effects: [delete], per: 1h }] } => `count` is missing
+        limits: { budgets: [{ effects: [delete], count: 1, per: 32d }] } => 31
+        limits: { budgets: [{ effects: [], count: 1, per: 1h }] } => effect
+        audit: { keep_for: 90 } => a duration with its unit
         audit: { arguments: all } => use one of: names, full
         tools: [a] => `tools` must be a mapping
         upstreams: null => there is no upstream

@@ -96,12 +96,16 @@ impl Model {
     }
 
     fn trim(&mut self, stream: Stream, keep: usize) {
-        while self.latest().into_values().filter(|event| event.stream == stream).count() > keep {
+        let is_held = |event: &Kept| event.hold_key.is_some() && event.deadline_ms.is_some();
+        while self.latest().into_values().filter(|event| event.stream == stream && !is_held(event)).count() > keep {
             let oldest = self.0.iter().position(|event| event.stream == stream).unwrap();
-            if self.latest()[self.0[oldest].action.id.as_str()].deadline_ms.is_some() {
+            let latest = self.latest()[self.0[oldest].action.id.as_str()];
+            if latest.deadline_ms.is_some() && !is_held(latest) {
                 return;
             }
-            self.0.remove(oldest);
+            let is_carried = is_held(latest) && std::ptr::eq(latest, &self.0[oldest]);
+            let removed = self.0.remove(oldest);
+            self.0.extend(is_carried.then_some(removed));
         }
     }
 

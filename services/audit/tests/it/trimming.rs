@@ -1,5 +1,7 @@
 //! Retention: what goes, and what must stay.
 
+use std::time::Duration;
+
 use tonic::Code;
 use toolgate_proto::{ActionStatus::*, *};
 use toolgate_store::{Location, on_every_database};
@@ -10,6 +12,7 @@ on_every_database!(
     a_flood_of_reads_does_not_push_out_a_write,
     an_open_action_holds_back_trimming_until_it_ends,
     only_the_newest_revision_sets_retention,
+    a_change_stays_for_90_days_whatever_keep_says,
 );
 
 async fn a_flood_of_reads_does_not_push_out_a_write(location: &Location) {
@@ -52,5 +55,19 @@ async fn only_the_newest_revision_sets_retention(location: &Location) {
         log.keep(keep, revision).await.unwrap();
         log.audit.trim().await.unwrap();
         assert_eq!(log.all().await.len(), left);
+    }
+}
+
+async fn a_change_stays_for_90_days_whatever_keep_says(location: &Location) {
+    let log = Log::start(location).await;
+    let changes = |count| (0..count).map(|_| close(&log.action(AutoRun))).collect::<Vec<_>>();
+    log.append_all(changes(20)).await;
+    log.keep_for(5, None, 1).await.unwrap();
+    log.clock.advance(Duration::from_hours(89 * 24));
+    log.append_all(changes(10)).await;
+    for (days, left) in [(0, 30), (2, 10), (90, 5)] {
+        log.clock.advance(Duration::from_hours(days * 24));
+        log.audit.trim().await.unwrap();
+        assert_eq!(log.all().await.len(), left, "after {days} more days");
     }
 }

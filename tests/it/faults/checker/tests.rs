@@ -36,7 +36,7 @@ const TOLD: [(&str, Step, &str); 14] = [
 ];
 
 fn honest() -> Evidence {
-    let mut evidence = Evidence { attempts: Vec::new(), arrivals: Vec::new(), events: Vec::new() };
+    let mut evidence = Evidence::default();
     for (marker, id, tool, statuses) in LOG {
         for status in statuses.split(' ') {
             let action = json!({
@@ -126,7 +126,32 @@ fn a_run_without_its_release_is_found() {
     finds(Breach::Unreleased, "approved", |run| run.erase("a5", "pending"));
     finds(Breach::Unreleased, "approved", |run| run.action("a5", "running")["approvedBy"] = Value::Null);
     finds(Breach::Unreleased, "skipped", |run| run.arrive("skipped", false));
-    finds(Breach::Unreleased, "off", |run| run.arrive("off", false));
+}
+
+#[test]
+fn a_call_after_a_stop_is_found() {
+    finds(Breach::AfterStop, "off", |run| run.arrive("off", false));
+    finds(Breach::AfterStop, "write", |run| run.tell("write", Step::Forbidden, "stopped in flight"));
+}
+
+#[test]
+fn an_erased_record_is_found() {
+    finds(Breach::Erased, "a9", |run| run.recorded = ["a2".into(), "a9".into()].into());
+}
+
+#[test]
+fn after_a_loss_a_parked_call_may_be_called_unknown_but_not_expired() {
+    let lose_and_end_as = |run: &mut Evidence, status: &str| {
+        let is_lost = |event: &mut Value| event["action"]["id"] == "a5" && event["action"]["status"] != "pending";
+        run.lost_events = run.events.extract_if(.., is_lost).collect();
+        run.events.push(run.lost_events[1].clone());
+        run.action("a5", "approved")["status"] = status.into();
+        run.renumber();
+    };
+    let mut run = honest();
+    lose_and_end_as(&mut run, "unknown");
+    assert_eq!(check(&run), [].into());
+    finds(Breach::Unrecorded, "approved", |run| lose_and_end_as(run, "expired"));
 }
 
 #[test]

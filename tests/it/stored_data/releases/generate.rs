@@ -3,12 +3,7 @@
 //! The binary and Redis run under libfaketime, some 170 years ahead, so that nothing in the fixture has expired when a
 //! test opens it on the real clock.
 
-use std::{
-    collections::BTreeMap,
-    env, fs,
-    net::SocketAddr,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeMap, env, fs, net::SocketAddr, path::Path};
 
 use serde_json::{Value, json};
 use toolgate_proto::{MintAssistantTokenRequest, sign_in_service_server::SignInService};
@@ -51,12 +46,7 @@ async fn on_demand_a_release_makes_fixtures_that_open() {
 }
 
 fn future_clock() -> Vec<(&'static str, String)> {
-    let folders = fs::read_dir("/usr/lib").unwrap().map(|entry| entry.unwrap().path());
-    let library: Option<PathBuf> =
-        folders.map(|folder| folder.join("faketime/libfaketime.so.1")).find(|path| path.exists());
-    // libc's allocator must come before Redis's jemalloc, which reads the clock while libfaketime is still starting.
-    let preload = format!("{} libc.so.6", library.expect("libfaketime: run scripts/test").display());
-    vec![("LD_PRELOAD", preload), ("FAKETIME", "+63000d".into()), ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into())]
+    [crate::harness::faketime_env(), vec![("FAKETIME", "+63000d".into())]].concat()
 }
 
 /// Ports below those that the system and scripts/with-stores hand out.

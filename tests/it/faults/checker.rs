@@ -127,6 +127,8 @@ pub fn check(evidence: &Evidence) -> BTreeSet<(Breach, String)> {
         history.push(action);
         history.sort_by_key(|action| place_in_history(text(&action["status"])));
     }
+    // The operator's changes and the second workspace's calls have no marker.
+    by_marker.remove("");
     for attempt in &evidence.attempts {
         by_marker.entry(&attempt.marker).or_default().attempts.push(attempt);
     }

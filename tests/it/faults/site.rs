@@ -146,7 +146,8 @@ impl Site {
             let exported = export.lines().filter(|line| line.contains(r#""action":{"#)).count();
             assert!(exported == events || workspace == greedy::WORKSPACE, "{exported} of {events} were exported");
             let file = self.stack.file("export.jsonl", export);
-            print!("{}", self.client.operator(&["audit", "verify", &file, "--key", key.trim()]).ok().await.stdout);
+            let verify = ["audit", "verify", &file, "--key", key.trim(), "--workspace", workspace];
+            print!("{}", self.client.operator(&verify).ok().await.stdout);
         }
     }
 }

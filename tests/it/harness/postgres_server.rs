@@ -72,7 +72,8 @@ impl PostgresServer {
     pub async fn wait_for_standby_at_commits(&self) {
         self.set("synchronous_standby_names", "*").await;
         self.until("EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync')").await;
-        run_sql(&self.url, "SELECT pg_logical_emit_message(true, 'test', 'all before this is on the standby')").await;
+        run_sql(&self.url, "SELECT pg_logical_emit_message(true, 'test', 'all before this is on the standby')::text")
+            .await;
     }
 
     pub async fn promote(&self) {

@@ -11,7 +11,7 @@ use tokio::{sync::RwLock, task::JoinSet};
 use toolgate_store::testing::{new_postgres_database, redis_url};
 
 use super::LOOPBACK;
-use crate::harness::{App, Authority, Fixture, Mcp, Port, Reply, Service, Stack, eventually};
+use crate::harness::{App, Authority, Command, Fixture, Mcp, Port, Reply, Service, Stack, Topology, eventually};
 
 const MORE: &str = "  publish:
     description: Publish a page.
@@ -91,12 +91,29 @@ impl Load {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL, Redis and openssl: run scripts/test"]
 async fn restarting_every_replica_in_turn_under_load_fails_no_call() {
-    let mut fixture = fixture().await;
+    roll(fixture().await, Service::ALL).await;
+}
+
+/// `TOOLGATE_RELEASE_BINARY` names the release to start from. Without it, the built binary replaces itself.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL and Redis: run scripts/test --on-demand"]
+async fn on_demand_a_rolling_upgrade_fails_no_call() {
+    use Service::{Assistant, Audit, Gateway, Gating, Ratelimit, Registry};
+    let release = std::env::var_os("TOOLGATE_RELEASE_BINARY").map(|path| std::fs::canonicalize(path).unwrap());
+    let stack = Stack::unstarted(Topology::Separate, release.into_iter().fold(Command::default(), Command::program));
+    let mut stack = stack.with_replicas(2, new_postgres_database().await, redis_url().expose_secret().into());
+    stack.until_ready().await;
+    let fixture = Fixture::on(stack, &format!("{}{MORE}", Fixture::PAGES)).await;
+    roll(fixture, &[Ratelimit, Audit, Registry, Gating, Assistant, Gateway]).await;
+}
+
+/// Replaces each replica of these services with the built binary, under load.
+async fn roll(mut fixture: Fixture, services: &[Service]) {
     let both: Vec<_> = fixture.stack.urls().iter().map(|url| Mcp::new(url, &fixture.token.secret)).collect();
     let load =
         Arc::new(Load { gateways: both.clone().into(), begun: 0.into(), finished: 0.into(), over: false.into() });
     let mut clients: JoinSet<_> = (0..6).map(|_| load.clone().run()).collect();
-    for (&service, index) in Service::ALL.iter().flat_map(|service| [(service, 0), (service, 1)]) {
+    for (&service, index) in services.iter().flat_map(|service| [(service, 0), (service, 1)]) {
         let enough = load.finished.load(SeqCst) + 6;
         eventually("the load goes on", async || {
             assert!(clients.try_join_next().is_none(), "a call failed before {service:?} {index} was stopped");
@@ -108,6 +125,7 @@ async fn restarting_every_replica_in_turn_under_load_fails_no_call() {
         }
         let process = fixture.stack.replica(service, index);
         assert_eq!(process.stop().await, Some(0), "{service:?} {index}");
+        process.command = process.command.clone().program(env!("CARGO_BIN_EXE_toolgate"));
         process.restart().await;
     }
     load.over.store(true, SeqCst);

@@ -6,7 +6,12 @@ use crate::harness::{Certificate, Command, Port, Process, Service, Topology};
 impl Stack {
     /// Launches `count` replicas of each service, callers first, and waits for none: see [`Self::until_ready`].
     pub fn launch_replicated(count: usize, tls: Option<Certificate>, database: String, redis: String) -> Self {
-        let mut stack = Self { tls, ..Self::empty(Topology::Separate) };
+        Self { tls, ..Self::empty(Topology::Separate) }.with_replicas(count, database, redis)
+    }
+
+    /// The same, for a stack that is [`Self::unstarted`].
+    pub fn with_replicas(self, count: usize, database: String, redis: String) -> Self {
+        let mut stack = self;
         stack.make_settings(database, redis);
         for &service in Service::ALL {
             for replica in 0..count {

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::json;
 use toolgate_proto::{
@@ -25,30 +25,36 @@ use crate::{
 
 /// It goes to the database itself where it can, so that no service need be started on restored data first.
 pub async fn pause(settings: &Settings) -> Result<()> {
-    match environment::optional(DATABASE_URL)? {
-        Some(url) => pause_stored(&Location::Postgres(url.into()), DATABASE_URL).await?,
-        None if is_remote()? || data_folder::is_held(&settings.data)? => {
-            Operator::registry(settings)?.ask(RegistryService::pause, PauseRequest {}).await?;
-        }
+    let is_served = || anyhow::Ok(is_remote()? || data_folder::is_held(&settings.data)?);
+    let through_the_server = async || {
+        Operator::registry(settings)?.ask(RegistryService::pause, PauseRequest {}).await?;
+        anyhow::Ok("the running server".to_owned())
+    };
+    let paused = match environment::optional(DATABASE_URL)? {
+        Some(url) => match pause_stored(&Location::Postgres(url.into()), DATABASE_URL).await {
+            Ok(()) => format!("the database at {DATABASE_URL}"),
+            // A server can pause even while its database takes no write.
+            Err(_) if is_served()? => through_the_server().await?,
+            Err(error) => return Err(error.context("nothing was paused")),
+        },
+        None if is_served()? => through_the_server().await?,
         None => {
-            let shown = settings.data.display();
-            ensure!(
-                settings.data.is_dir(),
-                "there is no data folder {shown}; name it with --data, or set {DATABASE_URL}"
-            );
+            let (shown, setting) = (settings.data.display(), format!("--data, or for PostgreSQL set {DATABASE_URL}"));
+            ensure!(settings.data.is_dir(), "there is no data folder {shown}; check {setting}");
             let folder = DataFolder::lock(&settings.data).await?;
-            pause_stored(&Location::Folder(folder.path().into()), "--data").await?;
+            pause_stored(&Location::Folder(folder.path().into()), &setting).await.context("nothing was paused")?;
+            format!("the SQLite databases in {shown}")
         }
-    }
-    let words = "Paused: no call and no sign-in is served until you run `toolgate resume`";
-    output::result(settings, json!({ "paused": true }), words)
+    };
+    let words = format!("Paused {paused}: no call and no sign-in is served, in any workspace, until `toolgate resume`");
+    output::result(settings, json!({ "paused": true }), &words)
 }
 
 /// Each service may have a login of its own, which sees only that service's data.
 async fn pause_stored(location: &Location, setting: &str) -> Result<()> {
     let (has_registry, has_log) =
         (stored_format(location, "registry").await? > 0, stored_format(location, "audit").await? > 0);
-    ensure!(has_registry || has_log, "no data of toolgate's was found, so nothing was paused; check {setting}");
+    ensure!(has_registry || has_log, "no data of toolgate's was found; check {setting}");
     if has_registry {
         toolgate_registry::pause_stored(location, SystemTime::now()).await?;
     }
@@ -71,11 +77,15 @@ pub struct Resume {
 
 impl Resume {
     pub async fn run(self, settings: &Settings) -> Result<()> {
+        ensure!(
+            settings.workspace().is_empty(),
+            "`resume` acts on every workspace, so nothing was changed; leave out --workspace and TOOLGATE_WORKSPACE"
+        );
         let (registry, keep_tokens) = (Operator::registry(settings)?, self.keep_tokens);
         let cause = registry.ask(RegistryService::resume, ResumeRequest { keep_tokens }).await?.cause;
         let tokens = match keep_tokens {
             true => {
-                "Tokens, grants, sessions and app keys are kept. Revoke again any that were revoked in the lost time."
+                "Tokens, grants, sessions and app keys are kept. Repeat any revocation that was lost or has failed."
             }
             false => "Every earlier token, grant, session, sign-in link and app key has ended.",
         };
@@ -94,7 +104,7 @@ impl Resume {
             listed.push(json!({ "name": workspace, "readOnly": true, "users": users, "tools": tools }));
         }
         words += "\nDisable any of these that should be off, check `toolgate audit list --status unknown` in the app, and \
-                  then run `toolgate read-only off`.";
+                  then run `toolgate read-only off --workspace NAME` for each workspace.";
         output::result(settings, json!({ "cause": cause, "keptTokens": keep_tokens, "workspaces": listed }), &words)
     }
 }

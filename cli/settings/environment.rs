@@ -99,9 +99,11 @@ impl Tokens {
         let tokens =
             Self { operator: OperatorToken::new(operator)?, service: with_second(ServiceToken::new(service)?)? };
         ensure!(
-            operator != service && optional(SECOND_SERVICE_TOKEN)?.as_deref() != Some(operator),
+            operator != service,
             "{OPERATOR_TOKEN} and {SERVICE_TOKEN} must differ; each grants what the other must not"
         );
+        let second = optional(SECOND_SERVICE_TOKEN)?;
+        ensure!(second.as_deref() != Some(operator), "{OPERATOR_TOKEN} and {SECOND_SERVICE_TOKEN} must differ");
         Ok(tokens)
     }
 

@@ -49,7 +49,9 @@ impl HostedServices {
         let Some(answers) = self.shutdown.run_until_cancelled(checking).await else {
             return Some(Err("stopping".into()));
         };
-        let causes: Vec<_> = answers.into_iter().filter_map(Result::err).collect();
+        let mut causes: Vec<_> = answers.into_iter().filter_map(Result::err).collect();
+        // A service has a check for each of its gRPC services.
+        causes.dedup();
         Some(if causes.is_empty() { Ok(()) } else { Err(causes.join("; ")) })
     }
 

@@ -37,6 +37,16 @@ impl Windows for MemoryWindows {
         table.take(event, u64::try_from(now.as_micros()).unwrap_or_default())
     }
 
+    async fn refund(&self, event: &Event) -> Result<(), StoreError> {
+        let mut table = self.table.lock();
+        for window in &event.windows {
+            let slots = table.windows.get_mut([&*event.key, &window.name].join("\0").as_str());
+            let freed = slots.zip(event.id.as_deref()).and_then(|(slots, id)| slots.remove(id));
+            table.events -= usize::from(freed.is_some());
+        }
+        Ok(())
+    }
+
     async fn raise_mark(&self, key: &str, value: u64) -> Result<u64, StoreError> {
         let mut marks = self.marks.lock();
         if marks.len() >= MAX_WINDOWS && !marks.contains_key(key) {
@@ -141,6 +151,12 @@ impl Slots {
             self.known_ids.insert(id.clone());
             self.ids.push_back((now, id));
         }
+    }
+
+    fn remove(&mut self, id: &str) -> Option<u64> {
+        self.known_ids.take(id)?;
+        let (time, _) = self.ids.remove(self.ids.iter().rposition(|(_, known)| **known == *id)?)?;
+        self.times.remove(self.times.iter().rposition(|known| *known == time)?)
     }
 
     /// How long until there is room, if there is none. Under a lowered limit, more than the oldest event must leave.

@@ -16,15 +16,31 @@ const RAISE_MARK: &str = "local stored = redis.call('GET', KEYS[1]) or '0'
     redis.call('SET', KEYS[1], highest, 'EX', 7776000)
     return highest";
 
+/// Takes the same keys as take.lua. An id's key holds the time of its slot.
+const REFUND: &str = "for window = 1, #KEYS / 2 do
+      local id_key = KEYS[#KEYS / 2 + window]
+      local time = redis.call('GET', id_key)
+      if time then
+        redis.call('LREM', KEYS[window], -1, time)
+        redis.call('DEL', id_key)
+      end
+    end";
+
 pub(crate) struct RedisWindows {
     redis: Redis,
     take: Script,
+    refund: Script,
     raise_mark: Script,
 }
 
 impl RedisWindows {
     pub(crate) fn new(redis: Redis) -> Self {
-        Self { redis, take: Script::new(include_str!("take.lua")), raise_mark: Script::new(RAISE_MARK) }
+        Self {
+            redis,
+            take: Script::new(include_str!("take.lua")),
+            refund: Script::new(REFUND),
+            raise_mark: Script::new(RAISE_MARK),
+        }
     }
 }
 
@@ -51,6 +67,13 @@ impl Windows for RedisWindows {
             (0, _) => Verdict::Admitted,
             (wait_us, window) => Verdict::Refused { wait_us, window },
         })
+    }
+
+    async fn refund(&self, event: &Event) -> Result<(), StoreError> {
+        if event.id.is_some() {
+            self.redis.evaluate::<()>(&self.refund, &keys_of(event), 0).await?;
+        }
+        Ok(())
     }
 
     async fn raise_mark(&self, key: &str, value: u64) -> Result<u64, StoreError> {

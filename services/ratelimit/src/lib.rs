@@ -9,7 +9,8 @@ use std::sync::Arc;
 use tonic::{Request, Response, Status};
 use toolgate_clock::SharedClock;
 use toolgate_proto::{
-    RaiseMarkRequest, RaiseMarkResponse, TakeRequest, TakeResponse, ratelimit_service_server::RatelimitService,
+    RaiseMarkRequest, RaiseMarkResponse, RefundRequest, RefundResponse, TakeRequest, TakeResponse,
+    ratelimit_service_server::RatelimitService,
 };
 use toolgate_rpc::{Lifecycle, Readiness, credentials::ServiceToken};
 use toolgate_store::Redis;
@@ -40,6 +41,12 @@ impl RatelimitService for Ratelimit {
     async fn take(&self, request: Request<TakeRequest>) -> Result<Response<TakeResponse>, Status> {
         let event = Event::try_from(self.service.admit(request)?)?;
         Ok(Response::new(event.answer(self.windows.take(&event).await.map_err(unavailable)?)))
+    }
+
+    async fn refund(&self, request: Request<RefundRequest>) -> Result<Response<RefundResponse>, Status> {
+        let event = Event::try_from(self.service.admit(request)?.event.unwrap_or_default())?;
+        self.windows.refund(&event).await.map_err(unavailable)?;
+        Ok(Response::new(RefundResponse {}))
     }
 
     async fn raise_mark(&self, request: Request<RaiseMarkRequest>) -> Result<Response<RaiseMarkResponse>, Status> {

@@ -75,7 +75,7 @@ if wait == 0 then
     redis.call('RPUSH', KEYS[window], digits(now))
     expire_after(KEYS[window], now, period)
     if id_key then
-      redis.call('SET', id_key, '', 'PX', digits(period / 1000))
+      redis.call('SET', id_key, digits(now), 'PX', digits(period / 1000))
     end
   end
 end

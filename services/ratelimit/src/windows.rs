@@ -15,6 +15,9 @@ pub(crate) trait Windows: Send + Sync {
     /// Atomic. An admitted event holds a slot for exactly one period; a refused one takes none.
     async fn take(&self, event: &Event) -> Result<Verdict, StoreError>;
 
+    /// Does nothing for an event without an id.
+    async fn refund(&self, event: &Event) -> Result<(), StoreError>;
+
     /// Gives the highest value that `key` has had.
     async fn raise_mark(&self, key: &str, value: u64) -> Result<u64, StoreError>;
 

@@ -87,6 +87,9 @@ impl Registry {
         let sign_in = Arc::new(SignIn::new(state.clone(), public_url, provider)?);
         let oauth = Arc::new(AuthorizationServer::new(state.clone(), oauth));
 
+        if let Some(cause) = state.installation().await?.pause_cause {
+            tracing::warn!(cause, "paused: no call or sign-in is served until an operator runs `toolgate resume`");
+        }
         let (tasks, stop) = (TaskTracker::new(), CancellationToken::new());
         let (shared, stopped) = (state.clone(), stop.clone());
         tasks.spawn(async move {

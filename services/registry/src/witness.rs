@@ -60,10 +60,10 @@ impl Witness {
         self.highest.fetch_max(revision, SeqCst);
     }
 
-    /// If the rate limiter does not answer, it is told at the next exchange.
-    pub(crate) async fn publish(&self, revision: i64) {
+    /// False if the rate limiter does not answer. It is then told at the next exchange.
+    pub(crate) async fn publish(&self, revision: i64) -> bool {
         self.note(revision);
-        self.exchange().await;
+        self.exchange().await
     }
 
     async fn exchange(&self) -> bool {

@@ -71,7 +71,7 @@ pub async fn fill_disk(Site { postgres, client, .. }: &mut Site, length: Duratio
 /// A revocation that the database refused has paused the installation, as has a loss. Gives whether it was paused.
 async fn resume_if_paused(client: &Client) -> bool {
     let resumed = eventually("`resume` is answered", async || {
-        let output = client.operator(&["resume", "--keep-tokens"]).run().await;
+        let output = client.operator(&["resume", "--keep-tokens"]).without_env("TOOLGATE_WORKSPACE").run().await;
         (output.code == 0 || output.stderr.contains("not paused")).then_some(output.code == 0)
     });
     let was_paused = resumed.await;

@@ -22,7 +22,8 @@ impl Stack {
     }
 
     pub async fn resume(&self) {
-        for workspace in self.operate("resume --keep-tokens --json").await.json()["workspaces"].as_array().unwrap() {
+        let resume = self.command(&["resume", "--keep-tokens", "--json"]).without_env("TOOLGATE_WORKSPACE");
+        for workspace in resume.ok().await.json()["workspaces"].as_array().unwrap() {
             self.operate(&format!("read-only off --workspace {}", workspace["name"].as_str().unwrap())).await;
         }
     }

@@ -1,4 +1,4 @@
-//! A row that cannot be read holds up nothing else, and is logged and counted.
+//! A record that cannot be read or delivered holds up nothing else, and is not dropped in silence.
 
 use crate::harness::{Fixture, Port, Reply, Service, Stack, Topology, eventually, http, run_sql, sqlite_url};
 
@@ -34,4 +34,22 @@ async fn a_damaged_row_in_the_outbox_or_among_open_actions_is_set_aside() {
     })
     .await;
     assert!(fixture.stack.logs().matches("set aside").count() >= 2, "{}", fixture.stack.logs());
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and Redis: run scripts/test"]
+async fn an_outcome_that_never_reaches_the_log_is_told_in_gatings_own() {
+    let mut fixture = Fixture::start(Topology::Separate, Fixture::PAGES).await;
+    fixture.app.on("/pages", Reply::Held);
+    let client = fixture.mcp.clone();
+    let (answer, ()) = tokio::join!(client.call("create_page", serde_json::json!({ "title": "Hello" })), async {
+        fixture.app.until_seen(1).await;
+        fixture.stack.process(Service::Audit).kill();
+        fixture.app.release();
+    });
+    answer.expect("outcome_unknown");
+    let gating = fixture.stack.process(Service::Gating);
+    assert_eq!(gating.stop().await, Some(0));
+    let is_told = |line: &str| ["gave up recording", "act_", "auto_run"].iter().all(|words| line.contains(words));
+    assert!(gating.log().lines().any(is_told), "{}", gating.log());
 }

@@ -40,6 +40,14 @@ async fn a_flood_of_refused_writes_erases_nobodys_history(topology: Topology) {
 async fn a_budget_counts_over_all_of_a_users_tokens(topology: Topology) {
     let limits = "limits: { budgets: [{ effects: [write], count: 3, per: 24h }] }";
     let fixture = Fixture::start(topology, &format!("{limits}{}", tools())).await;
+    let (nobody, keys) = (crate::harness::Port::reserve(), format!("{limits}\n"));
+    fixture.move_app(&nobody.url(), &keys).await;
+    for _ in 0..4 {
+        assert!(fixture.write().await.expect("upstream_failed").text().contains("nothing was sent"));
+    }
+    fixture.move_app(&fixture.app.url, &keys).await;
+    fixture.reapply(&fixture.app.url, &format!("{limits}{}", tools())).await;
+    fixture.stack.operate("tool enable pay").await;
     let clients = many_clients(&fixture, 8).await;
     let answers = join_all(clients.iter().map(|client| client.call("create_page", json!({ "title": "Hello" })))).await;
     assert_eq!(answers.iter().filter(|answer| answer.outcome() == "ok").count(), 3);

@@ -72,6 +72,29 @@ async fn a_failover_that_loses_writes_pauses_and_revives_nothing() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL's server programs: run scripts/test"]
+async fn a_failover_that_loses_only_a_call_sends_it_no_second_time_and_pauses() {
+    let mut primary = PostgresServer::start().await;
+    let address = Relay::to(&primary.url).await;
+    let fixture = on_postgres(&address.url).await;
+    let confirm = async || fixture.mcp.call("pay", json!({ "confirm": true })).await;
+    fixture.mcp.call("pay", json!({})).await.expect("ok");
+    let standby = primary.standby().await;
+    standby.stop_following().await;
+    confirm().await.expect("ok");
+
+    primary.server.kill();
+    standby.promote().await;
+    address.point_to(&standby.url);
+    eventually("it is paused", async || confirm().await.body.contains("paused").then_some(())).await;
+    fixture.stack.resume().await;
+    confirm().await.expect("not_previewed");
+    assert_eq!(fixture.sent("/pay"), 1);
+    fixture.write().await.expect("ok");
+    assert!(fixture.stack.operate("audit export").await.stdout.contains("data.pause"));
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL's server programs: run scripts/test"]
 async fn a_database_that_is_read_only_or_full_is_unready_with_the_cause() {
     let mut postgres = PostgresServer::start().await;
     let fixture = on_postgres(&postgres.url).await;

@@ -20,6 +20,8 @@ async fn a_restore_serves_nobody_until_resume_which_ends_every_token() {
     assert!(is_paused(&fixture).await);
 
     let stack = &fixture.stack;
+    stack.command(&["explain", "get_page", "--user", "editor", "--scope", "full"]).fails_with(&["paused"]).await;
+    stack.command(&["resume", "--workspace", &fixture.workspace]).fails_with(&["every workspace"]).await;
     let said = stack.operate("resume").await.stdout;
     assert!(["restored", "read-only", "editor", "create_page"].iter().all(|word| said.contains(word)), "{said}");
     fixture.read().await.expect("http 401");

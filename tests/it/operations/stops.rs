@@ -40,6 +40,21 @@ tools:
 }
 
 #[tokio::test]
+async fn a_stop_ends_a_change_that_is_still_connecting() {
+    let fixture = Fixture::start(Topology::Embedded, Fixture::PAGES).await;
+    // It takes the connection, and never answers the TLS handshake.
+    let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    fixture.move_app(&format!("https://{}", silent.local_addr().unwrap()), "    timeout: 5m").await;
+    let (answer, _connection) = tokio::join!(fixture.write(), async {
+        let connection = silent.accept().await.unwrap();
+        fixture.stack.operate("read-only on").await;
+        connection
+    });
+    answer.expect("read_only");
+    assert_eq!(fixture.trail().await, ["create_page refused read_only"]);
+}
+
+#[tokio::test]
 #[ignore = "mounts a tmpfs: run scripts/test"]
 async fn each_stop_is_stored_on_a_full_disk() {
     let mut stack = Stack::unstarted(Topology::Embedded, Command::default());
@@ -74,6 +89,9 @@ async fn a_stop_that_the_database_refuses_pauses_every_call() {
     postgres.set("default_transaction_read_only", "on").await;
     fixture.until_readyz(503, &["read-only"]).await;
     fixture.stack.command(&["user", "disable", "editor"]).fails_with(&["read-only", "every call is paused"]).await;
+
+    let pause = fixture.stack.command(&["pause"]).env("TOOLGATE_DATABASE_URL", &postgres.url);
+    pause.fails_with(&["read-only", "every call is paused"]).await;
 
     postgres.set("default_transaction_read_only", "off").await;
     assert!(fixture.write().await.body.contains("paused"));

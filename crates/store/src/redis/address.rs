@@ -16,6 +16,9 @@ pub(super) const VARIABLE: &str = "TOOLGATE_REDIS_URL";
 /// Short enough that a call which meets a silent server still has time to be recorded as refused.
 pub(super) const TIMEOUT: Duration = Duration::from_secs(3);
 
+/// The last four are the redis crate's own.
+const PARAMETERS: [&str; 8] = ["node", "sentinel", "sentinel_password", "ca_file", "protocol", "db", "user", "pass"];
+
 pub(super) struct Address {
     /// How errors name the store.
     pub store: String,
@@ -34,11 +37,18 @@ pub(super) fn connection_config() -> AsyncConnectionConfig {
 
 impl Address {
     pub fn parse(url: &SecretString) -> Result<Self, OpenError> {
-        let bad_url = || OpenError::BadUrl { variable: VARIABLE, example: "redis://host:6379" };
+        let bad_url = || OpenError::BadUrl {
+            variable: VARIABLE,
+            example: "redis://host:6379, with any further host as ?node=host:port",
+        };
         let url = Url::parse(url.expose_secret().trim()).map_err(|_| bad_url())?;
         let store = format!("Redis at {}", address(&url, 6379));
         let refused = |cause| OpenError::Refused { store: store.clone(), variable: VARIABLE, cause };
         let named = |name: &'static str| url.query_pairs().filter(move |(key, _)| key == name).map(|pair| pair.1);
+        // The name is not quoted, since a mistyped URL can put a password there.
+        if url.query_pairs().any(|(name, _)| !PARAMETERS.contains(&&*name)) {
+            return Err(refused(format!("it has an unknown parameter; use only: {}", PARAMETERS.join(", "))));
+        }
         let is_tls = url.scheme() == "rediss";
         let certificates = match named("ca_file").next() {
             None => None,
@@ -57,6 +67,20 @@ impl Address {
         let [sentinel, sentinel_password] =
             ["sentinel", "sentinel_password"].map(|it| named(it).next().map(Into::into));
         Ok(Self { store, nodes, sentinel, sentinel_password, certificates, is_tls })
+    }
+
+    /// With Sentinels there are two servers and two passwords, and Redis's own error does not say which it means.
+    pub fn explain(&self, error: &redis::RedisError) -> String {
+        let hint = match error.kind() {
+            redis::ErrorKind::MasterNameNotFoundBySentinel => {
+                "; `sentinel` must be the Sentinels' name for the primary"
+            }
+            _ if self.sentinel.is_some() && !error.is_io_error() => {
+                "; the URL's hosts must be Sentinels, its password the primary's, and `sentinel_password` the Sentinels'"
+            }
+            _ => "",
+        };
+        format!("{error}{hint}")
     }
 
     pub fn client(&self, node: &ConnectionInfo) -> RedisResult<Client> {

@@ -61,7 +61,7 @@ impl Redis {
             redis.0.attempt().await.map(|_| redis)
         };
         let redis = connecting.await.map_err(|error| {
-            let (store, variable, cause) = (address.store.clone(), VARIABLE, error.to_string());
+            let (store, variable, cause) = (address.store.clone(), VARIABLE, address.explain(&error));
             match is_transient(&error) {
                 true => OpenError::Unreachable { store, variable, cause },
                 false => OpenError::Refused { store, variable, cause },
@@ -178,6 +178,7 @@ fn is_stale(error: &RedisError) -> bool {
 /// Whether a failure to connect can go away with no change of settings.
 fn is_transient(error: &RedisError) -> bool {
     match error.code() {
+        Some("ERR") if error.to_string().contains("AUTH") => false,
         Some(code) => !matches!(code, "NOAUTH" | "WRONGPASS" | "NOPERM" | "DENIED"),
         // The Sentinels name no primary during an election.
         None if error.kind() == ErrorKind::MasterNameNotFoundBySentinel => true,

@@ -217,6 +217,7 @@ impl GatingService for Gate {
         let context = self.pipeline.directory.by_name(call.workspace, call.user, scope, surface).await;
         let context = context.map_err(|error| match error.code() {
             Code::NotFound | Code::FailedPrecondition | Code::InvalidArgument => error,
+            _ if pb::is_paused(&error) => error,
             _ => status(unavailable("registry", error.message())),
         })?;
         Ok(Response::new(explain::explain(&self.pipeline, &context, &call.tool, &call.arguments_json).await))

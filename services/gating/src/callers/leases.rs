@@ -112,6 +112,16 @@ mod tests {
     const LEASE: Duration = Duration::from_millis(100);
 
     #[tokio::test(start_paused = true)]
+    async fn a_quiet_token_does_not_keep_an_outdated_catalog() {
+        let (leases, catalogs) = (Leases::new(), [Arc::new("old"), Arc::new("new")]);
+        for (token, catalog) in (0..).zip(&catalogs) {
+            leases.renew([token; 32], "a", Instant::now(), async { Ok((Some(catalog.clone()), LEASE)) }).await.unwrap();
+        }
+        leases.forget(|catalog| *catalog == "old");
+        assert_eq!(catalogs.each_ref().map(Arc::strong_count), [1, 2]);
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn a_crowd_shares_one_look_up_but_never_one_older_than_the_lease() {
         for live in [Some(Arc::new(())), None] {
             let (leases, look_ups) = (Leases::new(), Cell::new(0));

@@ -13,6 +13,7 @@ use toolgate_rpc::credentials::ServiceToken;
 use crate::peers::ask;
 
 const MINUTE_MS: u64 = 60_000;
+const REFUND_TIMEOUT: Duration = Duration::from_millis(500);
 const DAY: Duration = Duration::from_hours(24);
 
 pub(crate) struct CallLimiter {
@@ -48,12 +49,12 @@ impl CallLimiter {
         self.take(take, deadline, |_| format!("the limit of {limit} calls a minute for {}", tool.name)).await
     }
 
-    /// Spends from all the budgets that cover `tool`, or from none. A `held` action counts once in each.
+    /// Spends from all the budgets that cover `tool`, or from none. An action with an `id` counts once in each.
     pub(crate) async fn admit_user(
         &self,
         (caller, limits): (&Caller, &Limits),
         tool: &Tool,
-        (spending, held): (Spending, Option<ActionId>),
+        (spending, id): (Spending, Option<ActionId>),
         deadline: Instant,
     ) -> Result<(), Refusal> {
         let budgets =
@@ -63,13 +64,24 @@ impl CallLimiter {
         if limit == 0 && more.is_empty() {
             return Ok(());
         }
-        let key = format!("user:{}:{}", caller.workspace, caller.user);
-        let take = pb::TakeRequest { key, limit, period_ms: whole_ms(DAY), event_id: event_id(held), more };
+        let take =
+            pb::TakeRequest { key: user_key(caller), limit, period_ms: whole_ms(DAY), event_id: event_id(id), more };
         let describe = |name: &str| match budgets().find(|budget| window(budget).name == name) {
             Some(budget) => format!("this user's budget of {budget}"),
             None => format!("this user's budget of {limit} changes a day"),
         };
         self.take(take, deadline, describe).await
+    }
+
+    /// For a call that was not sent. The daily budget stays spent, since the call is in the log all the same.
+    pub(crate) async fn refund(&self, (caller, limits): (&Caller, &Limits), tool: &Tool, id: ActionId) {
+        let more: Vec<_> = limits.budgets_for(tool.effect).map(window).collect();
+        if !more.is_empty() {
+            let event = pb::TakeRequest { key: user_key(caller), event_id: id.to_string(), more, ..Default::default() };
+            let refund = self.ratelimit.refund(self.service.request(pb::RefundRequest { event: Some(event) }));
+            // If this fails, the budget is only stricter.
+            let _ = ask("rate limiter", Instant::now() + REFUND_TIMEOUT, refund).await;
+        }
     }
 
     /// `describe` puts the window of a name into words.
@@ -93,6 +105,10 @@ fn window(Budget { effects, count, per }: &Budget) -> pb::NamedWindow {
     let (effects, period_ms) =
         (effects.iter().map(|effect| effect.name()).collect::<Vec<_>>().join("+"), whole_ms(*per));
     pb::NamedWindow { name: format!("{effects}/{period_ms}"), limit: *count, period_ms }
+}
+
+fn user_key(caller: &Caller) -> String {
+    format!("user:{}:{}", caller.workspace, caller.user)
 }
 
 fn event_id(held: Option<ActionId>) -> String {

@@ -51,7 +51,13 @@ pub(super) async fn execute<'a>(
     let recorded = match recorded {
         Ok(recorded) => recorded,
         Err(NotRecorded::ClaimLost) => return Err(Failure::ClaimLost),
-        Err(NotRecorded::Unavailable(refusal)) => return Err(Failure::Unrecorded(refusal)),
+        Err(NotRecorded::Unavailable(refusal)) => {
+            // A held action keeps its slot for the next attempt.
+            if terms.release().held().is_none() {
+                Box::pin(refund(call, &terms)).await;
+            }
+            return Err(Failure::Unrecorded(refusal));
+        }
     };
     let cleared = async {
         if let Some(held) = terms.release().held() {
@@ -71,6 +77,10 @@ pub(super) async fn execute<'a>(
         }
         (Ok(()), None) => prepared.send(recorded).await,
     };
+    // A held action may have been stopped because it has run before.
+    if matches!((&delivery, terms.release().held()), (Delivery::NotSent(_), _) | (Delivery::Stopped(_), None)) {
+        Box::pin(refund(call, &terms)).await;
+    }
     let mut outcome = delivery.outcome(terms.tool().effect);
     if let (Some(check), Some(slot)) = (&call.credential_check, &slot) {
         outcome = Box::pin(check.review(terms.tool(), outcome, slot)).await;
@@ -87,7 +97,14 @@ async fn take_limits(call: &Call<'_>, terms: &Terms<'_>) -> Result<(), Refusal> 
         limiter.admit_tool(caller, terms.tool(), held, call.deadline).await?;
     }
     let limits = &call.context.catalog().definitions.limits;
-    limiter.admit_user((caller, limits), terms.tool(), (spending, held), call.deadline).await
+    // Only a call with an id can be refunded, and each id takes room in the rate limiter.
+    let id = held.or(limits.budgets_for(terms.tool().effect).next().map(|_| call.record.id));
+    limiter.admit_user((caller, limits), terms.tool(), (spending, id), call.deadline).await
+}
+
+async fn refund(call: &Call<'_>, terms: &Terms<'_>) {
+    let user = (&call.context.caller, &call.context.catalog().definitions.limits);
+    call.pipeline.limiter.refund(user, terms.tool(), terms.release().held().unwrap_or(call.record.id)).await;
 }
 
 /// Audit's claim is repeated in the store of held actions, so that a rollback of either revives nothing.

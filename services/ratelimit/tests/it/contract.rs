@@ -2,7 +2,9 @@
 
 use futures::future::join_all;
 use tonic::{Code, Request};
-use toolgate_proto::{NamedWindow, RaiseMarkRequest, TakeRequest, ratelimit_service_server::RatelimitService};
+use toolgate_proto::{
+    NamedWindow, RaiseMarkRequest, RefundRequest, TakeRequest, ratelimit_service_server::RatelimitService,
+};
 use toolgate_rpc::Lifecycle;
 
 use crate::fixture::{Fixture, MINUTE_MS, service};
@@ -28,6 +30,7 @@ macro_rules! on_every_back_end {
 on_every_back_end!(
     windows_agree_with_a_plain_list_of_events,
     a_lowered_limit_waits_for_enough_events_to_leave,
+    a_refund_frees_its_own_slot_once,
     racing_callers_get_exactly_the_limit,
     events_with_one_id_share_one_slot,
     an_event_takes_a_slot_in_all_its_windows_or_in_none,
@@ -115,6 +118,22 @@ async fn an_event_takes_a_slot_in_all_its_windows_or_in_none(fixture: Fixture) {
     assert!(take("", &[]).await.admitted);
     fixture.assert_waits(&take("", &[]).await, 1);
     assert!(fixture.send(TakeRequest { more: vec![window("alone", 1, 1)], ..Default::default() }).await.admitted);
+}
+
+async fn a_refund_frees_its_own_slot_once(fixture: Fixture) {
+    let more = vec![window("hour", 2, 60)];
+    let event = |id: &str| TakeRequest {
+        key: fixture.key.clone(),
+        event_id: id.into(),
+        more: more.clone(),
+        ..Default::default()
+    };
+    let take = async |id| fixture.send(event(id)).await.admitted;
+    assert_eq!([take("a").await, take("b").await, take("c").await], [true, true, false]);
+    for id in ["a", "a", "c", ""] {
+        fixture.replicas[1].refund(service().request(RefundRequest { event: Some(event(id)) })).await.unwrap();
+    }
+    assert_eq!([take("c").await, take("a").await, take("b").await], [true, false, true]);
 }
 
 async fn a_mark_never_falls(fixture: Fixture) {

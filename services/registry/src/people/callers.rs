@@ -141,10 +141,7 @@ impl State {
         name: &str,
         token_id: Option<TokenId>,
     ) -> Result<CallerContext> {
-        // Without a token this serves `explain`, which sends nothing.
-        if token_id.is_some() {
-            self.require_serving().await?;
-        }
+        self.require_serving().await?;
         let workspace = self.find_workspace(workspace, |_| true).await?.name;
         let rows = sqlx::query(BY_NAME).bind(&workspace).bind(name).fetch_all(self.database.reader()).await?;
         let row = rows.first().ok_or_else(|| unknown_user(&workspace, name))?;

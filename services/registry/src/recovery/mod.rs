@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tonic::Status;
 use toolgate_domain::PAUSED;
-use toolgate_store::Trouble;
+use toolgate_store::{Dialect, Trouble};
 
 pub use self::offline::{pause_stored, record_restore};
 use crate::{
@@ -44,7 +44,7 @@ impl State {
         Ok(self.pause_cause(&self.installation().await?, highest))
     }
 
-    async fn installation(&self) -> sqlx::Result<Installation> {
+    pub(crate) async fn installation(&self) -> sqlx::Result<Installation> {
         Installation::from_row(&sqlx::query(installation::SELECT).fetch_one(self.database.reader()).await?)
     }
 
@@ -62,11 +62,19 @@ impl State {
         };
         tracing::error!(%error, "a stop cannot be stored, so the installation is paused");
         self.database.note_full();
-        self.witness.publish(self.witness.highest().await + UNREACHABLE_REVISIONS).await;
+        let is_shared = self.witness.publish(self.witness.highest().await + UNREACHABLE_REVISIONS).await;
         self.lease_timer.sleep(crate::lease::LEASE).await;
+        let instead = match (is_shared, self.database.dialect()) {
+            (true, Dialect::Postgres) => "every call is paused instead",
+            (true, Dialect::Sqlite) => "every call is paused instead, for as long as this server runs",
+            (false, _) => {
+                "the rate limiter cannot store a pause either. Only this registry process is paused, until it ends, so \
+                 stop gating if there are others"
+            }
+        };
         Err(Status::unavailable(format!(
-            "the registry's database {}, so this was not stored, and every call is paused instead. Put the database \
-             right, repeat this, and then run `toolgate resume --keep-tokens`",
+            "the registry's database {}, so this was not stored, and {instead}. Put the database right, repeat this, \
+             and then run `toolgate resume --keep-tokens`",
             Trouble::from(&error)
         ))
         .into())

@@ -92,15 +92,16 @@ impl CheckpointSigner {
     /// Signs some more events. Gives a checkpoint that is or was stored, and how many events the stream had.
     async fn step(&self, workspace: &str, stream: Stream) -> Result<(Signed, u64), Status> {
         let (stream_key, origin) = (stream_key(workspace, stream), Checkpoint::origin(workspace, stream.name()));
-        let seen_size = || self.seen.lock().sizes.get(&stream_key).copied().unwrap_or(0);
-        let mut seen = seen_size();
+        let known = || {
+            let seen = self.seen.lock();
+            (seen.sizes.get(&stream_key).copied().unwrap_or(0), seen.resumed_ms)
+        };
+        let (mut seen, resumed_ms) = known();
         let mut tree = self.store.stored_tree(stream_key).await?;
         if tree.size < seen {
+            self.store.note_loss(resumed_ms).await?;
             self.follow_recovery().await?;
-            seen = seen.min(seen_size());
-        }
-        if tree.size < seen {
-            self.store.note_loss().await?;
+            seen = seen.min(known().0);
         }
         let key = self.key.clone();
         let hashing = tokio::task::spawn_blocking(move || {

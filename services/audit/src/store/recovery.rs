@@ -49,9 +49,10 @@ impl Store {
         .await
     }
 
-    pub async fn note_loss(&self) -> Result<(), StoreError> {
-        self.write(async |mut session| {
-            note_loss(&mut session).await?;
+    /// `resumed_ms` is the last resume that the caller knew of when it found the loss.
+    pub async fn note_loss(&self, resumed_ms: i64) -> Result<(), StoreError> {
+        self.write(async move |mut session| {
+            note_loss(&mut session, resumed_ms).await?;
             session.commit().await
         })
         .await
@@ -82,19 +83,18 @@ pub(super) async fn check(session: &mut Session, last: Option<LastCommit>) -> Re
     let is_gone = |last: LastCommit| {
         resumed_ms <= last.resumed_ms && stored != Some(last.action.to_bytes()) && first_kept <= Some(last.sequence)
     };
-    let is_news = lost_events == 0 && last.is_some_and(is_gone);
-    if is_news {
-        note_loss(session).await?;
-    }
+    let is_news = lost_events == 0 && last.is_some_and(is_gone) && note_loss(session, resumed_ms).await?;
     Ok(Recovery { has_lost_events: is_news || lost_events != 0, resumed_ms })
 }
 
-async fn note_loss(session: &mut Session) -> Result<(), StoreError> {
-    let update = session.statement("UPDATE recovery SET lost_events = 1 WHERE id = 1 AND lost_events = 0");
-    if update.execute(session).await? > 0 {
-        tracing::error!("the audit log's database has gone back in time, and has lost events that it had acknowledged");
+/// False if an operator has resumed since `resumed_ms`, and so has accepted this loss.
+async fn note_loss(session: &mut Session, resumed_ms: i64) -> Result<bool, StoreError> {
+    let update = session.statement("UPDATE recovery SET lost_events = 1 WHERE id = 1 AND resumed_ms <= ");
+    if update.bind(resumed_ms).execute(session).await? == 0 {
+        return Ok(false);
     }
-    doubt(session).await
+    tracing::error!("the audit log's database has gone back in time, and has lost events that it had acknowledged");
+    doubt(session).await.map(|()| true)
 }
 
 async fn doubt(session: &mut Session) -> Result<(), StoreError> {
@@ -105,7 +105,7 @@ async fn doubt(session: &mut Session) -> Result<(), StoreError> {
 /// For a log that has been put back from a backup, so that no held call ends as if it had never run.
 pub async fn note_restore(location: &Location) -> anyhow::Result<()> {
     let store = Store::open(location).await?;
-    store.note_loss().await?;
+    store.note_loss(i64::MAX).await?;
     store.close().await;
     Ok(())
 }

@@ -70,7 +70,7 @@ impl RedisGroup {
         nodes[1].until("INFO replication", "master_link_status:up").await;
         for sentinel in &mut sentinels {
             let settings = format!(
-                "sentinel monitor main 127.0.0.1 {primary} 2\nsentinel down-after-milliseconds main 1000\n\
+                "sentinel monitor main 127.0.0.1 {primary} 2\nsentinel down-after-milliseconds main 2000\n\
                  sentinel failover-timeout main 2000\n"
             );
             // A Sentinel rewrites this file, so its own user makes it.
@@ -110,6 +110,8 @@ impl RedisGroup {
 
     /// Kills a primary, waits until a replica has been chosen in its place, and brings it back as a replica.
     pub async fn fail_over(&mut self) {
+        // On a busy machine they may have begun an election of their own.
+        self.until_whole().await;
         let before = self.primaries().await;
         let lost = *fastrand::choice(&before).unwrap();
         self.nodes[lost].server.kill();
@@ -140,9 +142,13 @@ impl RedisGroup {
             (2 * following == self.nodes.len()).then_some(())
         })
         .await;
-        let primary = self.nodes[self.primaries().await[0]].port();
         for sentinel in &self.sentinels {
-            sentinel.until("INFO sentinel", &format!("ok,address=127.0.0.1:{primary},slaves=1,sentinels=3")).await;
+            let agrees = async || {
+                let primary = self.nodes[*self.primaries().await.first()?].port();
+                let status = format!("ok,address=127.0.0.1:{primary},slaves=1,sentinels=3");
+                sentinel.says("INFO sentinel", &status).await.then_some(())
+            };
+            eventually("each Sentinel knows the primary", agrees).await;
         }
         for node in self.nodes.iter().filter(|_| self.sentinels.is_empty()) {
             node.until("CLUSTER INFO", "cluster_state:ok").await;

@@ -101,7 +101,8 @@ impl Database {
         }
     }
 
-    /// Like [`Self::erase_old_rows`], but also for rows that SQLite deleted without overwriting them. It has no time limit.
+    /// Like [`Self::erase_old_rows`], but also for rows that SQLite deleted without overwriting them. It has no time
+    /// limit.
     pub async fn rewrite(&self, tables: &[&'static str]) -> Result<(), sqlx::Error> {
         if self.dialect == Dialect::Sqlite {
             sqlx::raw_sql("VACUUM").execute(&self.writers.connections).await?;

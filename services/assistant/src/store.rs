@@ -1,4 +1,5 @@
-//! Chats in SQL, each sealed with a key of its own. Entries are only ever appended, and only by the run that holds the chat's lease.
+//! Chats in SQL, each sealed with a key of its own. Entries are only ever appended, and only by the run that holds the
+//! chat's lease.
 
 use std::{
     collections::HashSet,

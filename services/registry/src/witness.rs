@@ -1,5 +1,5 @@
-//! The highest revision that the database is known to have had. It is kept in memory and by the rate limiter, so that it
-//! outlasts a failover or a restore of the database.
+//! The highest revision that the database is known to have had. It is kept in memory and by the rate limiter, so that
+//! it outlasts a failover or a restore of the database.
 
 use std::{
     sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst},

@@ -1,5 +1,5 @@
-//! Spreads calls in turn over those of a service's replicas that are in the best condition. A call moves to another only
-//! if the first provably did not take it.
+//! Spreads calls in turn over those of a service's replicas that are in the best condition. A call moves to another
+//! only if the first provably did not take it.
 
 use std::{
     sync::{

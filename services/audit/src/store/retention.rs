@@ -36,8 +36,8 @@ impl Store {
         .await
     }
 
-    /// The keys of the streams that are due for trimming. One may run over by 1%, and by a step's worth at most, so that
-    /// a full log does not get a record of trimming for every call.
+    /// The keys of the streams that are due for trimming. One may run over by 1%, and by a step's worth at most, so
+    /// that a full log does not get a record of trimming for every call.
     pub async fn overfull_streams(&self) -> Result<Vec<i64>, StoreError> {
         self.read(async move |mut session| {
             let select = session.statement("SELECT stream_key, ").sql(COUNTED).sql(", ").sql(KEEP);

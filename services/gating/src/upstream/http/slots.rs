@@ -20,7 +20,8 @@ static LARGE_ANSWERS: LazyLock<FairSemaphore> = LazyLock::new(|| FairSemaphore::
 pub(super) struct Slots {
     upstream: String,
     requests: FairSemaphore,
-    /// This upstream's part of [`LARGE_ANSWERS`], so that an app which stalls inside its answers leaves room for others.
+    /// This upstream's part of [`LARGE_ANSWERS`], so that an app which stalls inside its answers leaves room for
+    /// others.
     large_answers: FairSemaphore,
 }
 

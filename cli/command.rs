@@ -57,11 +57,16 @@ pub enum Command {
     /// Run a file of policy cases against a manifest, with no server
     Test(policy_test::Test),
     /// Load a manifest, whole or not at all, and print what changed
-    Apply { file: PathBuf },
+    Apply {
+        file: PathBuf,
+        /// Print what would change, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// List and remove workspaces
     #[command(subcommand)]
     Workspace(operate::workspace::Command),
-    /// Add, list and disable people, and set their roles and credentials
+    /// Add, list, disable and remove people and agents, and set their groups, roles and credentials
     #[command(subcommand)]
     User(operate::user::Command),
     /// Create, list and revoke tokens
@@ -71,7 +76,10 @@ pub enum Command {
     SignInLink(operate::sign_in_link::SignInLink),
     /// Create, list and revoke the keys with which an app mints assistant tokens
     #[command(subcommand)]
-    AppKey(operate::app_key::Command),
+    AppKey(operate::keys::AppKeyCommand),
+    /// Create, list and revoke the keys with which an identity provider sends its users and groups
+    #[command(subcommand)]
+    ScimKey(operate::keys::ScimKeyCommand),
     /// List tools, and switch them on or off
     #[command(subcommand)]
     Tool(operate::tool::Command),
@@ -120,12 +128,13 @@ impl Command {
             Self::Check { file } => check::run(&file, settings),
             Self::Test(test) => test.run(settings),
             Self::Schema => output::raw(include_str!("../manifest.schema.json").trim_end()),
-            Self::Apply { file } => operate::workspace::apply(&file, settings).await,
+            Self::Apply { file, dry_run } => operate::workspace::apply(&file, dry_run, settings).await,
             Self::Workspace(command) => command.run(settings).await,
             Self::User(command) => command.run(settings).await,
             Self::Token(command) => command.run(settings).await,
             Self::SignInLink(link) => link.run(settings).await,
             Self::AppKey(command) => command.run(settings).await,
+            Self::ScimKey(command) => command.run(settings).await,
             Self::Tool(command) => command.run(settings).await,
             Self::ReadOnly { position } => operate::workspace::set_read_only(position, settings).await,
             Self::Call(call) => call.run(settings).await,

@@ -1,10 +1,10 @@
 //! The commands that talk to a running server over gRPC.
 
-pub mod app_key;
 pub mod audit;
 pub mod call;
 mod connection;
 pub mod explain;
+pub mod keys;
 pub mod pages;
 pub mod pause;
 pub mod rotate_key;

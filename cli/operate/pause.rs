@@ -70,7 +70,7 @@ async fn pause_stored(location: &Location, setting: &str) -> Result<()> {
 
 #[derive(Args)]
 pub struct Resume {
-    /// Keep tokens, grants, sessions and app keys, although any that were revoked in the lost time work again
+    /// Keep tokens, grants, sessions, app keys and SCIM keys, although any that were revoked in the lost time work again
     #[arg(long)]
     keep_tokens: bool,
 }
@@ -84,10 +84,8 @@ impl Resume {
         let (registry, keep_tokens) = (Operator::registry(settings)?, self.keep_tokens);
         let cause = registry.ask(RegistryService::resume, ResumeRequest { keep_tokens }).await?.cause;
         let tokens = match keep_tokens {
-            true => {
-                "Tokens, grants, sessions and app keys are kept. Repeat any revocation that was lost or has failed."
-            }
-            false => "Every earlier token, grant, session, sign-in link and app key has ended.",
+            true => "Tokens, grants, sessions and keys are kept. Repeat any revocation that was lost or has failed.",
+            false => "Every earlier token, grant, session, sign-in link, app key and SCIM key has ended.",
         };
         let mut words = format!("Resumed. It was paused because {cause}.\n{tokens}\n");
         let mut listed = Vec::new();
@@ -115,7 +113,12 @@ async fn users_on(registry: &Operator, workspace: &str) -> Result<Vec<(String, b
         let request = ListUsersRequest { workspace: workspace.into(), page_token, ..Default::default() };
         registry.ask(RegistryService::list_users, request).await.map(|page| (page.users, page.next_page_token))
     });
-    Ok(users.await?.into_iter().filter(|user| !user.disabled).map(|user| (user.name, user.admin)).collect())
+    Ok(users
+        .await?
+        .into_iter()
+        .filter(|user| !user.disabled)
+        .map(|user| (user.name, user.admin || user.admin_by_group))
+        .collect())
 }
 
 async fn tools_on(registry: &Operator, workspace: &str) -> Result<Vec<String>> {

@@ -1,4 +1,4 @@
-//! `toolgate user`: people, and their credentials for the app.
+//! `toolgate user`: people and agents, their groups, and their credentials for the app.
 
 use std::io::{self, IsTerminal, Read};
 
@@ -6,8 +6,9 @@ use anyhow::{Context, Result, ensure};
 use clap::{Subcommand, ValueEnum, builder::NonEmptyStringValueParser};
 use serde_json::{Value, json};
 use toolgate_proto::{
-    AddUserRequest, ListUsersRequest, RemoveCredentialRequest, SetCredentialRequest, SetUserDisabledRequest,
-    SetUserRoleRequest, SetUserSubjectRequest, User, registry_service_server::RegistryService,
+    AddUserRequest, ListUsersRequest, Named, RemoveCredentialRequest, RemoveUserRequest, SetAgentOwnerRequest,
+    SetCredentialRequest, SetUserDisabledRequest, SetUserGroupsRequest, SetUserRoleRequest, SetUserSubjectRequest,
+    User, registry_service_server::RegistryService,
 };
 
 use super::connection::Operator;
@@ -31,7 +32,29 @@ pub enum Command {
         /// Their subject (`sub`) at the OpenID Connect provider
         #[arg(long, value_parser = NonEmptyStringValueParser::new(), allow_hyphen_values = true)]
         subject: Option<String>,
+        /// A group to put them in; repeat it for more
+        #[arg(long = "group", value_name = "GROUP")]
+        groups: Vec<String>,
+        /// Make an account for a program, which cannot sign in or approve
+        #[arg(long, requires = "owner", conflicts_with = "subject")]
+        agent: bool,
+        /// The person who answers for the agent, and decides its parked calls
+        #[arg(long, requires = "agent", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+        owner: Option<String>,
     },
+    /// Set a user's groups, from their next call on. Those from SCIM stay, and those from sign-in no longer count
+    Groups {
+        name: String,
+        #[arg(value_name = "GROUP")]
+        groups: Vec<String>,
+        /// Forget the groups that were set here, so that the provider's alone count
+        #[arg(long, conflicts_with = "groups")]
+        from_provider: bool,
+    },
+    /// Hand an agent to another owner
+    Owner { name: String, owner: String },
+    /// Delete a user for good, with their tokens, credentials and chats. The log keeps their actions
+    Remove { name: String },
     /// Let a person sign in through the OpenID Connect provider
     Link {
         name: String,
@@ -41,7 +64,7 @@ pub enum Command {
     },
     /// Stop a person from signing in through the provider, and end their sessions
     Unlink { name: String },
-    /// List people
+    /// List people and agents
     List,
     /// Stop all of a person's tokens
     Disable { name: String },
@@ -91,12 +114,30 @@ impl Command {
         match self {
             Self::Link { name, subject } => set_subject(name, subject).await,
             Self::Unlink { name } => set_subject(name, String::new()).await,
-            Self::Add { name, admin, subject } => {
-                let request = AddUserRequest { workspace, name, admin, subject: subject.unwrap_or_default() };
-                let answer = registry.ask(RegistryService::add_user, request).await?;
-                let user = answer.user.unwrap_or_default();
-                let words = format!("Added {} to {}, with the role {}", user.name, user.workspace, role(&user));
+            Self::Add { name, admin, subject, groups, agent: _, owner } => {
+                let (subject, owner) = (subject.unwrap_or_default(), owner.unwrap_or_default());
+                let request = AddUserRequest { workspace, name, admin, subject, groups, owner };
+                let user = registry.ask(RegistryService::add_user, request).await?.user.unwrap_or_default();
+                let mut words = format!("Added {} to {}, with the role {}", user.name, user.workspace, role(&user));
+                if !user.groups.is_empty() || user.highest_scope == 0 {
+                    words += &format!("\n{}", membership(&user));
+                }
                 output::result(settings, user.json(), &words)
+            }
+            Self::Groups { name, groups, from_provider } => {
+                let request = SetUserGroupsRequest { workspace, name, groups, from_provider };
+                let user = registry.ask(RegistryService::set_user_groups, request).await?.user.unwrap_or_default();
+                output::result(settings, user.json(), &membership(&user))
+            }
+            Self::Owner { name, owner } => {
+                let request = SetAgentOwnerRequest { workspace, name, owner };
+                let user = registry.ask(RegistryService::set_agent_owner, request).await?.user.unwrap_or_default();
+                output::result(settings, user.json(), &format!("{} is an agent of {}", user.name, user.owner))
+            }
+            Self::Remove { name } => {
+                registry.ask(RegistryService::remove_user, RemoveUserRequest { workspace, name: name.clone() }).await?;
+                let words = format!("Removed {name}. The log keeps their actions, and nobody can have this name again");
+                output::result(settings, json!({ "name": name, "removed": true }), &words)
             }
             Self::List => {
                 let users = pages::all(async |page_token| {
@@ -146,24 +187,44 @@ fn read_credential() -> Result<String> {
     Ok(credential.to_owned())
 }
 
-fn role(user: &User) -> &'static str {
-    if user.admin { "admin" } else { "member" }
+fn role(user: &User) -> String {
+    let role = match user {
+        User { admin: true, .. } => "admin",
+        User { admin_by_group: true, .. } => "admin by group",
+        User { auditor: true, .. } => "auditor",
+        _ => "member",
+    };
+    if user.owner.is_empty() { role.into() } else { format!("{role}, agent of {}", user.owner) }
 }
 
 fn state(user: &User) -> &'static str {
-    if user.disabled { "disabled" } else { "enabled" }
+    match user {
+        User { deactivated: true, .. } => "deactivated by SCIM",
+        User { owner_stopped: true, .. } => "stopped with its owner",
+        User { disabled: true, .. } => "disabled",
+        _ => "enabled",
+    }
+}
+
+fn membership(user: &User) -> String {
+    let groups = if user.groups.is_empty() { "no group".into() } else { user.groups.join(", ") };
+    match user.highest_scope().name() {
+        "" => format!("{} is in {groups}, and reaches nothing until they are in a listed group", user.name),
+        scope => format!("{} is in {groups}, and reaches at most the scope {scope}", user.name),
+    }
 }
 
 impl Row for User {
-    const HEADINGS: &[&str] = &["NAME", "ROLE", "STATE", "CREDENTIALS", "ADDED", "SUBJECT"];
+    const HEADINGS: &[&str] = &["NAME", "ROLE", "STATE", "GROUPS", "CREDENTIALS", "ADDED", "SUBJECT"];
 
     fn cells(&self) -> Vec<String> {
         let stale = self.stale_credentials.iter().map(|upstream| format!("{upstream} (stale)"));
         let credentials = self.credentials.iter().cloned().chain(stale).collect::<Vec<_>>().join(",");
         vec![
             self.name.clone(),
-            role(self).into(),
+            role(self),
             state(self).into(),
+            if self.groups_expired { "(expired)".into() } else { self.groups.join(",") },
             credentials,
             time_cell(self.create_time),
             self.subject.clone(),
@@ -174,13 +235,21 @@ impl Row for User {
         json!({
             "name": self.name,
             "workspace": self.workspace,
-            "admin": self.admin,
+            "admin": self.admin || self.admin_by_group,
+            "auditor": self.auditor,
+            "groups": self.groups,
+            "groupsExpired": self.groups_expired,
+            "highestScope": Some(self.highest_scope().name()).filter(|scope| !scope.is_empty()),
+            "owner": Some(&self.owner).filter(|owner| !owner.is_empty()),
             "disabled": self.disabled,
+            "deactivated": self.deactivated,
             "issuer": self.issuer,
             "subject": self.subject,
             "credentials": self.credentials,
             "staleCredentials": self.stale_credentials,
+            "connections": self.connections,
             "createdAt": time_json(self.create_time),
+            "lastUsedAt": time_json(self.last_use_time),
         })
     }
 }

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use clap::{Subcommand, ValueEnum};
 use serde_json::{Value, json};
 use toolgate_proto::{
-    ApplyManifestRequest, ApplyManifestResponse, ListWorkspacesRequest, RemoveWorkspaceRequest, SetReadOnlyRequest,
-    Workspace, registry_service_server::RegistryService,
+    ApplyManifestRequest, ApplyManifestResponse, ListWorkspacesRequest, PlanManifestRequest, RemoveWorkspaceRequest,
+    SetReadOnlyRequest, Workspace, registry_service_server::RegistryService,
 };
 
 use super::connection::Operator;
@@ -50,7 +50,7 @@ pub(super) async fn all(settings: &Settings) -> Result<Vec<Workspace>> {
     Ok(Operator::registry(settings)?.ask(RegistryService::list_workspaces, ListWorkspacesRequest {}).await?.workspaces)
 }
 
-pub async fn apply(file: &Path, settings: &Settings) -> Result<()> {
+pub async fn apply(file: &Path, dry_run: bool, settings: &Settings) -> Result<()> {
     let ManifestFile { source, manifest } = ManifestFile::read(file)?;
     let (named, asked) = (manifest.workspace, settings.workspace());
     ensure!(
@@ -59,8 +59,13 @@ pub async fn apply(file: &Path, settings: &Settings) -> Result<()> {
          correct one of them",
         file.display()
     );
-    let request = ApplyManifestRequest { manifest: source };
-    let applied = Operator::registry(settings)?.ask(RegistryService::apply_manifest, request).await?;
+    let registry = Operator::registry(settings)?;
+    let applied = if dry_run {
+        let plan = registry.ask(RegistryService::plan_manifest, PlanManifestRequest { manifest: source });
+        plan.await?.changes.unwrap_or_default()
+    } else {
+        registry.ask(RegistryService::apply_manifest, ApplyManifestRequest { manifest: source }).await?
+    };
     let json = json!({
         "workspace": applied.workspace,
         "created": applied.created,
@@ -68,18 +73,23 @@ pub async fn apply(file: &Path, settings: &Settings) -> Result<()> {
         "changed": applied.changed,
         "removed": applied.removed,
         "switchedOff": applied.switched_off,
+        "switchedOn": applied.switched_on,
+        "keptOff": applied.kept_off,
         "changedSettings": applied.changed_settings,
         "movedUpstreams": applied.moved_upstreams,
+        "sha256": applied.sha256,
+        "dryRun": dry_run,
     });
-    output::result(settings, json, &describe_changes(&applied))
+    output::result(settings, json, &describe_changes(&applied, dry_run))
 }
 
-pub fn describe_changes(applied: &ApplyManifestResponse) -> String {
+pub fn describe_changes(applied: &ApplyManifestResponse, dry_run: bool) -> String {
     let kinds = [
         ("added", &applied.added),
         ("changed", &applied.changed),
         ("removed", &applied.removed),
-        ("switched off, because what they do or who can call them has changed", &applied.switched_off),
+        ("switched on", &applied.switched_on),
+        ("switched off, by `enabled` or because what they do or who can call them has changed", &applied.switched_off),
         ("settings changed", &applied.changed_settings),
         ("moved, so stored credentials no longer apply (see `toolgate user credential`)", &applied.moved_upstreams),
     ];
@@ -90,7 +100,13 @@ pub fn describe_changes(applied: &ApplyManifestResponse) -> String {
         (false, true) => "unchanged",
         (false, false) => "updated",
     };
-    format!("Workspace {} {state}{lines}", applied.workspace)
+    let mut words = format!("Workspace {} {}{state}{lines}", applied.workspace, if dry_run { "would be " } else { "" });
+    if !applied.kept_off.is_empty() {
+        let names = applied.kept_off.join(", ");
+        words +=
+            &format!("\n  kept off despite `enabled: true`, until `toolgate tool enable` ends their stop: {names}");
+    }
+    if dry_run { words + "\nThis was a dry run, so nothing has changed." } else { words }
 }
 
 pub async fn set_read_only(position: OnOff, settings: &Settings) -> Result<()> {

@@ -17,6 +17,7 @@ use toolgate_proto::{
     ratelimit_service_server::RatelimitServiceServer,
     registry_service_server::RegistryService,
     registry_service_server::RegistryServiceServer,
+    scim_service_server::{ScimService, ScimServiceServer},
     sign_in_service_server::{SignInService, SignInServiceServer},
 };
 use toolgate_registry::{OauthSettings, Redirects};
@@ -35,6 +36,8 @@ use crate::settings::{
 const CALL_MESSAGE_BYTES: usize = toolgate_manifest::MAX_ARGUMENT_BYTES + (1 << 20);
 /// The limit on a message to a service that takes no credential.
 const OPEN_MESSAGE_BYTES: usize = 256 << 10;
+/// A SCIM request, with room for its address.
+const SCIM_MESSAGE_BYTES: usize = toolgate_scim::MAX_BODY_BYTES + OPEN_MESSAGE_BYTES;
 const RATELIMIT_MESSAGE_BYTES: usize = 8 << 10;
 
 pub async fn audit(server: &mut GrpcServer, location: Location, key: SigningKey, tokens: Tokens) -> Result<Audit> {
@@ -110,6 +113,10 @@ pub async fn registry(
         OauthServiceServer::from_arc(observed.clone()).max_decoding_message_size(OPEN_MESSAGE_BYTES),
         registry.clone(),
     );
+    server.add(
+        ScimServiceServer::from_arc(observed.clone()).max_decoding_message_size(SCIM_MESSAGE_BYTES),
+        registry.clone(),
+    );
     Ok(observed)
 }
 
@@ -177,7 +184,9 @@ pub fn gateway(
     process: &mut Process,
     port: Port,
     settings: &Settings,
-    GatewayPeers { gating, assistant, registry }: GatewayPeers<impl RegistryService + SignInService + OauthService>,
+    GatewayPeers { gating, assistant, registry }: GatewayPeers<
+        impl RegistryService + SignInService + OauthService + ScimService,
+    >,
     readiness: Arc<dyn Lifecycle>,
 ) -> Result<Url> {
     let public_url = public_url(settings, &port.url())?;
@@ -188,6 +197,7 @@ pub fn gateway(
         assistant,
         sign_in: registry.clone(),
         oauth: registry.clone(),
+        scim: registry.clone(),
         registry,
         trusted_proxies: settings.trusted_proxies,
         offers_client_documents: !settings.no_client_documents,

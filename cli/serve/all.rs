@@ -22,7 +22,7 @@ pub async fn start(manifest: Option<&Path>, settings: &Settings, shutdown: Shutd
     let installation = Installation::start(Stores::from_environment()?, settings, shutdown).await?;
     demo::retire_tokens(&installation, &settings.data).await?;
     if let Some(file) = manifest {
-        output::note(&describe_changes(&installation.apply(file.source).await?));
+        output::note(&describe_changes(&installation.apply(file.source).await?, false));
     }
     Ok(installation.process)
 }

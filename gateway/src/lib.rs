@@ -13,6 +13,7 @@ mod open;
 mod origins;
 mod panel;
 mod retry_after;
+mod scim;
 mod telemetry;
 mod timeouts;
 
@@ -32,6 +33,7 @@ pub struct Config {
     pub registry: toolgate_proto::Registry,
     pub sign_in: toolgate_proto::SignIn,
     pub oauth: toolgate_proto::Oauth,
+    pub scim: toolgate_proto::Scim,
     /// How many proxies in front of the gateway add to `X-Forwarded-For`.
     pub trusted_proxies: usize,
     /// Whether OAuth clients are told that they may name themselves by a metadata document. If not, they register.
@@ -65,6 +67,8 @@ pub async fn serve(listener: TcpListener, config: Config, shutdown: Shutdown) ->
     let acting = acting.route_layer(map_response(connections::note_admission));
     let acting = acting.route_layer(from_fn_with_state(origins, origins::guard));
     let routes = acting.merge(telemetry::observed("oauth", oauth));
+    let scim = scim::routes(config.scim).route_layer(map_response(connections::note_admission));
+    let routes = routes.merge(telemetry::observed("scim", scim));
     let routes = routes.merge(telemetry::observed("console", console::routes(console)));
     let routes = routes.merge(panel::routes()).merge(open::routes(config.gating, config.readiness, shutdown.announced));
     connections::serve(listener, routes, shutdown.due).await;

@@ -47,4 +47,5 @@ pub type Gating = Arc<dyn gating_service_server::GatingService>;
 pub type Oauth = Arc<dyn oauth_service_server::OauthService>;
 pub type Ratelimit = Arc<dyn ratelimit_service_server::RatelimitService>;
 pub type Registry = Arc<dyn registry_service_server::RegistryService>;
+pub type Scim = Arc<dyn scim_service_server::ScimService>;
 pub type SignIn = Arc<dyn sign_in_service_server::SignInService>;

@@ -15,7 +15,8 @@ named_enum! {
 
 named_enum! {
     /// Ordered: each scope covers the ones before it.
-    #[derive(PartialOrd, Ord)]
+    #[derive(PartialOrd, Ord, Serialize, Deserialize)]
+    #[serde(rename_all = "snake_case")]
     Scope { Read = "read", Content = "content", Full = "full" }
 }
 

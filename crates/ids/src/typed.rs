@@ -58,8 +58,12 @@ ids! {
     ActionId = "act";
     /// A token of any kind.
     TokenId = "tok";
-    /// An app key.
-    AppKeyId = "key";
+    /// An app key or a SCIM key.
+    KeyId = "key";
+    /// A user, as SCIM knows them.
+    UserId = "usr";
+    /// A group that SCIM has made.
+    GroupId = "grp";
     /// An OAuth client that registered itself.
     ClientId = "cli";
     /// One sign-in to the console.

@@ -20,6 +20,7 @@ pub struct Case {
     pub line: u64,
     pub user: String,
     pub admin: bool,
+    pub groups: Vec<String>,
     pub scope: Scope,
     pub surface: Surface,
     pub tool: String,

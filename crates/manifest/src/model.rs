@@ -8,7 +8,8 @@ use serde_json::Value;
 use url::Url;
 
 use crate::{
-    AssistantSettings, DataSources, DataTool, Effect, Mask, ResultShape, Scope, SharedSchemas, Styles, Surface,
+    AssistantSettings, DataSources, DataTool, Effect, Groups, Identity, Mask, ResultShape, Scope, SharedSchemas,
+    SignUp, Styles, Surface,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,7 +24,22 @@ pub struct Manifest {
     pub schemas: SharedSchemas,
     #[serde(default)]
     pub sources: DataSources,
+    #[serde(default, skip_serializing_if = "Groups::is_empty")]
+    pub groups: Groups,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sign_up: Option<SignUp>,
     pub tools: IndexMap<String, Tool>,
+}
+
+impl Manifest {
+    /// The newest [`Self::format`] that this toolgate enforces.
+    pub const FORMAT: u32 = 2;
+
+    /// The oldest format that has all of its restrictions. An older reader would pass over the keys that it does not know.
+    pub fn format(&self) -> u32 {
+        let mut lists = self.upstreams.values().map(|it| &it.groups).chain(self.tools.values().map(|it| &it.groups));
+        if self.groups.is_empty() && lists.all(Vec::is_empty) { 1 } else { 2 }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -112,13 +128,37 @@ pub struct Upstream {
     /// Personal data to hide in the answers of all its tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mask: Vec<Mask>,
+    /// Unless it is empty, its tools are hidden from everyone who is in none of these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
 }
 
 impl Upstream {
-    /// Scheme, host and port: what a stored credential is bound to.
+    /// Scheme, host and port.
     pub fn origin(&self) -> String {
         self.url.origin().ascii_serialization()
     }
+
+    /// What each user's stored credential is bound to, if it takes one: everywhere that it is sent. It has no white space.
+    pub fn credential_binding(&self) -> Option<String> {
+        match &self.identity {
+            Identity::Credential { .. } => Some(self.origin()),
+            Identity::Oauth(client) => {
+                let id: String = url::form_urlencoded::byte_serialize(client.client_id.as_bytes()).collect();
+                Some(format!("{}|{}|{id}", self.origin(), client.token_url))
+            }
+            Identity::Assertion { .. } | Identity::Impersonate(_) | Identity::Shared { .. } | Identity::None => None,
+        }
+    }
+
+    pub fn is_open_to(&self, member_of: &[String]) -> bool {
+        is_open_to(&self.groups, member_of)
+    }
+}
+
+/// Whether a tool or an upstream with these `groups` is shown to a user.
+pub fn is_open_to(groups: &[String], member_of: &[String]) -> bool {
+    groups.is_empty() || groups.iter().any(|group| member_of.contains(group))
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -126,20 +166,6 @@ pub struct Privileges {
     /// A GET with no arguments.
     pub request: Request,
     pub result: ResultShape,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum Identity {
-    /// The user's stored credential, in `header` (lower case), after `scheme` if there is one.
-    Credential {
-        header: String,
-        scheme: Option<String>,
-    },
-    Assertion {
-        audience: String,
-    },
-    None,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -167,6 +193,12 @@ pub struct Tool {
     pub require: Vec<crate::Rule>,
     #[serde(default)]
     pub imported: Option<Imported>,
+    /// Unless it is empty, the tool is hidden from everyone who is in none of these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
+    /// Where `apply` puts its switch, if the manifest says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub enabled: Option<bool>,
 }
 
 /// The importer's note of where a tool came from. It changes no behaviour.
@@ -209,6 +241,11 @@ impl Tool {
     }
 
     pub fn on_at_first(&self) -> bool {
+        self.enabled.unwrap_or(self.is_harmless())
+    }
+
+    /// Whether it is a read that any member may make, and so needs nobody's consent.
+    pub fn is_harmless(&self) -> bool {
         !self.effect.changes_state() && !self.admin
     }
 }

@@ -44,7 +44,9 @@ pub fn admit<'a>(catalog: &'a Catalog, caller: &Caller, name: &str) -> Result<Ad
     admit_to_surface(caller)?;
     // Visibility comes first, so that no later refusal reveals a tool outside this token's scope.
     let tool = catalog.definitions.tools.get(name);
-    let tool = tool.filter(|tool| tool.surfaces.contains(&caller.surface) && caller.scope >= tool.least_scope);
+    let tool = tool.filter(|tool| {
+        tool.surfaces.contains(&caller.surface) && caller.scope() >= Some(tool.least_scope) && tool.is_open_to(caller)
+    });
     let tool = tool.ok_or_else(|| Refusal::UnknownTool(short_name(name)))?;
 
     let edition = catalog.definitions.edition.as_ref();
@@ -57,7 +59,7 @@ pub fn admit<'a>(catalog: &'a Catalog, caller: &Caller, name: &str) -> Result<Ad
     if !tool.is_built_in() && !catalog.enabled.contains(name) {
         return Err(Refusal::Disabled(name.into()));
     }
-    if tool.admin_only && !caller.admin {
+    if tool.admin_only && !caller.role.admin {
         return Err(Refusal::AdminOnly(name.into()));
     }
     Ok(Admitted { tool, confirmation: tool.confirmation_on(caller.surface) })
@@ -66,7 +68,7 @@ pub fn admit<'a>(catalog: &'a Catalog, caller: &Caller, name: &str) -> Result<Ad
 /// The assistant surface is closed to all but administrators, whatever they ask for.
 pub fn admit_to_surface(caller: &Caller) -> Result<(), Refusal> {
     match caller.surface {
-        Surface::Assistant if !caller.admin => Err(Refusal::AdminOnly("the assistant".into())),
+        Surface::Assistant if !caller.role.admin => Err(Refusal::AdminOnly("the assistant".into())),
         Surface::Assistant | Surface::Mcp => Ok(()),
     }
 }

@@ -17,7 +17,8 @@ pub struct Approval<'a> {
     pub action: ActionId,
     /// The tool's fingerprint when the call was parked. It is empty if the tool was unknown then.
     pub fingerprint: &'a [u8],
-    pub approver_scope: Scope,
+    /// `None` if the approver reaches nothing.
+    pub approver_scope: Option<Scope>,
 }
 
 enum Origin<'a> {

@@ -19,7 +19,7 @@ mod wrapper;
 
 pub use admit::{Admitted, admit, admit_to_surface, callable};
 pub use call::{Approval, Call};
-pub use caller::Caller;
+pub use caller::{Caller, Member};
 pub use catalog::{BuiltIn, Catalog, Confirmation, Database, Definitions, Kind, Route, Tool, Upstream};
 pub use decide::{Decision, Verdict, decide};
 pub use facts::{BodyFault, Facts, Reply};
@@ -27,6 +27,6 @@ pub use permit::{
     BuiltInRequest, HeldCall, HttpRequest, LogRequest, Lookup, Permit, PrivilegesRoute, Release, Request, SqlRequest,
     Terms,
 };
-pub use refusal::Refusal;
+pub use refusal::{MissingIdentity, Refusal};
 pub use trace::{Step, StepOutcome, Trace};
 pub use wrapper::Wrapper;

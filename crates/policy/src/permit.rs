@@ -7,6 +7,7 @@ use toolgate_ids::ActionId;
 use toolgate_manifest::{Arguments, ResultShape};
 
 use crate::{
+    caller::Caller,
     catalog::{BuiltIn, Catalog, Database, Route, Tool, Upstream},
     refusal::Refusal,
 };
@@ -158,8 +159,11 @@ impl BuiltInRequest {
     pub fn privilege_lookups<'a>(
         &self,
         catalog: &'a Catalog,
+        caller: &'a Caller,
     ) -> impl Iterator<Item = (&'a Route, Result<Lookup, Refusal>)> + use<'a> {
-        catalog.definitions.privilege_routes.iter().map(|route| (route, PrivilegesRoute(route).lookup()))
+        let routes = catalog.definitions.privilege_routes.iter();
+        let open = routes.filter(|route| route.upstream.settings.is_open_to(&caller.groups));
+        open.map(|route| (route, PrivilegesRoute(route).lookup()))
     }
 }
 

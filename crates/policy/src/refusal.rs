@@ -42,17 +42,13 @@ pub enum Refusal {
     ApproverScope(Scope),
     #[error("{0} calls of this user already wait for a decision; approve or skip some of them first")]
     TooManyParked(usize),
+    #[error("{}", .0.message)]
+    NoIdentity(Box<MissingIdentity>),
     #[error(
-        "{user} has no credential for {upstream} at its present address, so nothing was sent; \
-         an administrator can store one with `toolgate user credential {user} --upstream {upstream}`"
+        "the user's access to {upstream} has to be renewed, and its token endpoint {cause}. Nothing was changed, and \
+         the account stays connected; try again shortly. If this lasts, the person can connect again at {connect_url}"
     )]
-    NoIdentity { user: String, upstream: String },
-    #[error(
-        "{upstream} does not accept the credential of {user}: its `privileges` route {cause}. Nothing was changed. The \
-         credential may have expired or been revoked; store a new one under Credentials in the console, or with \
-         `toolgate user credential {user} --upstream {upstream}`"
-    )]
-    CredentialRejected { user: String, upstream: String, cause: String, was_sent: bool },
+    RenewalFailed { upstream: String, cause: String, connect_url: String },
     #[error("{0}")]
     UpstreamRefused(String),
     #[error("{0}")]
@@ -77,9 +73,33 @@ pub enum Refusal {
     MemoryLimit,
 }
 
+/// Why an app cannot be called as this user.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MissingIdentity {
+    pub message: String,
+    /// The page on which the person can put that right. Empty if there is none.
+    pub connect_url: String,
+    /// Whether the call's own request had been sent, and the app refused it.
+    pub was_sent: bool,
+}
+
 impl Refusal {
+    /// For a call that was not sent, and that only an operator can help.
+    pub fn no_identity(message: String) -> Self {
+        Self::NoIdentity(Box::new(MissingIdentity { message, connect_url: String::new(), was_sent: false }))
+    }
+
     pub fn invalid(cause: impl ToString) -> Self {
         Self::InvalidArguments(cause.to_string())
+    }
+
+    /// The same refusal, for a call whose request the app has been sent and has refused.
+    pub fn after_sending(self) -> Self {
+        match self {
+            Self::NoIdentity(missing) => Self::NoIdentity(Box::new(MissingIdentity { was_sent: true, ..*missing })),
+            Self::RenewalFailed { .. } => Self::UpstreamFailed(self.to_string()),
+            other => other,
+        }
     }
 
     pub(crate) fn broken_catalog(cause: impl ToString) -> Self {
@@ -99,12 +119,11 @@ impl Refusal {
             Self::InvalidArguments(_) => (Reason::InvalidArguments, Refused),
             Self::Rule(_) => (Reason::Rule, Refused),
             Self::RuleReadRefused => (Reason::UpstreamRefused, Refused),
-            Self::RuleReadFailed(_) => (Reason::UpstreamFailed, Refused),
+            Self::RuleReadFailed(_) | Self::RenewalFailed { .. } => (Reason::UpstreamFailed, Refused),
             Self::NotPreviewed(_) => (Reason::NotPreviewed, Refused),
             Self::Redefined(_) | Self::RequesterStopped => (Reason::Disabled, Refused),
             Self::TooManyParked(_) => (Reason::RateLimited, Refused),
-            Self::CredentialRejected { was_sent: true, .. } => (Reason::NoIdentity, Errored),
-            Self::NoIdentity { .. } | Self::CredentialRejected { .. } => (Reason::NoIdentity, Refused),
+            Self::NoIdentity(missing) => (Reason::NoIdentity, if missing.was_sent { Errored } else { Refused }),
             Self::Unavailable(_)
             | Self::Paused
             | Self::BrokenCatalog(_)

@@ -12,8 +12,13 @@ use crate::{
     trace::{SpanExt, is_exporting, server_span},
 };
 
-/// Services ask each other these every second, which would bury the traces of calls.
-const ROUTINE: [&str; 2] = ["toolgate.v1.AuditService/CheckLog", "toolgate.v1.RatelimitService/RaiseMark"];
+/// Services ask each other these every second or two, which would bury the traces of calls.
+const ROUTINE: [&str; 4] = [
+    "toolgate.v1.AuditService/CheckLog",
+    "toolgate.v1.GatingService/ListRemovals",
+    "toolgate.v1.RegistryService/ListRemovedUsers",
+    "toolgate.v1.RatelimitService/RaiseMark",
+];
 
 static DURATIONS: Metrics<Labelled<Histogram, 2>> =
     Metrics::new(|| register("grpc_request_duration_seconds", "Time to answer a gRPC request", seconds_by()));

@@ -12,6 +12,8 @@ pub struct Card {
     time: Option<String>,
     source: &'static str,
     #[serde(skip_serializing_if = "String::is_empty")]
+    user: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     session_id: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub tool_call_id: String,
@@ -80,6 +82,7 @@ impl From<pb::OwnAction> for Card {
             id: action.id,
             time: action.time.map(rfc_3339),
             source,
+            user: action.user,
             session_id: action.session_id,
             tool_call_id: String::new(),
             tool: action.tool,

@@ -43,7 +43,10 @@ async fn list(State(console): State<Console>, person: Person, Query(listing): Qu
         console.gating.list_own_actions(person.bearer.request(request)).await?.into_inner();
     let body = html! {
         h1 { "Approvals" }
-        p.lead { "High-risk calls that an AI has asked to make as you. None of them runs until you approve it." }
+        p.lead {
+            "High-risk calls that an AI has asked to make as you, or as an agent of yours. "
+            "None of them runs until you approve it."
+        }
         @if actions.is_empty() && next_page_token.is_empty() {
             p.empty { "Nothing is waiting for you." }
         } @else {
@@ -56,7 +59,10 @@ async fn list(State(console): State<Console>, person: Person, Query(listing): Qu
                                 a href=(address(&person, action)) { (visible(&action.title)) }
                                 @if !action.summary.is_empty() { div.clamped { (visible(&action.summary)) } }
                             }
-                            td data-label="Client" { (client(action)) }
+                            td data-label="Client" {
+                                (client(action))
+                                @if action.user != person.caller.user { div.hint { "as " (visible(&action.user)) } }
+                            }
                             td data-label="Asked" { (relative(action.time)) }
                             td data-label="Expires" { (relative(action.expire_time)) }
                         }
@@ -89,7 +95,7 @@ async fn show(
         Err(status) if status.code() == Code::NotFound => {
             let message = format!(
                 "you are signed in as {}, and none of your calls is at this link. Only the person for whom a call \
-                 was made can see or approve it",
+                 was made, or the owner of the agent that made it, can see or approve it",
                 person.caller.user
             );
             return Err(Error::new(StatusCode::NOT_FOUND, message).offering_sign_out(&person, &uri.to_string()));
@@ -170,7 +176,12 @@ fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
             dl.facts {
                 @if is_kept { dt { "Client" } dd { (client(action)) } }
                 dt { "Tool" } dd { code { (visible(&action.tool)) } }
-                dt { "Runs as" } dd { (visible(&person.caller.user)) span.muted { " in " } (person.caller.workspace) }
+                dt { "Runs as" }
+                dd {
+                    (visible(&action.user))
+                    @if action.user != person.caller.user { span.muted { ", your agent," } }
+                    span.muted { " in " } (person.caller.workspace)
+                }
                 dt { "Asked" } dd { (relative(action.time)) }
                 @if is_pending { dt { "Expires" } dd { (relative(action.expire_time)) } }
             }

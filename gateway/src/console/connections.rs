@@ -10,7 +10,7 @@ use toolgate_proto::{self as pb, Named, Surface, TokenKind};
 
 use super::{Access, Console, Error, Page, Person, Route, Tone, badge, notice, visible, words::relative};
 
-const PATH: &str = "/console/connections";
+pub const PATH: &str = "/console/connections";
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -24,6 +24,7 @@ pub fn routes() -> Vec<Route> {
 struct View {
     page: String,
     revoked: bool,
+    changed: bool,
 }
 
 async fn list(State(console): State<Console>, person: Person, Query(view): Query<View>) -> Result<Page, Error> {
@@ -37,6 +38,7 @@ async fn list(State(console): State<Console>, person: Person, Query(view): Query
             code { (console.public_url.as_str().trim_end_matches('/')) "/mcp" } "."
         }
         @if view.revoked { (revoked_notice()) }
+        @if view.changed { (notice(Tone::Good, "Changed. The client may have to list its tools again.")) }
         @if listed.tokens.is_empty() {
             p.empty { "Nothing is connected." }
         } @else {
@@ -51,7 +53,14 @@ async fn list(State(console): State<Console>, person: Person, Query(view): Query
                         tr {
                             td { strong { (name) } }
                             td data-label="Kind" { (kind(token)) }
-                            td data-label="Scope" { (badge(Tone::Plain, token.scope().name())) }
+                            td data-label="Scope" {
+                                (badge(Tone::Plain, token.scope().name()))
+                                @if token.kind() == TokenKind::Grant {
+                                    " " a href=(person.link(&format!("{PATH}/{}", token.id))) {
+                                        "Change" span.for-readers { " the scope of " (name) }
+                                    }
+                                }
+                            }
                             td data-label="Connected" { (relative(token.create_time)) }
                             td data-label="Last used" { (relative(token.last_use_time)) }
                             td data-label="Expires" { (relative(token.expire_time)) }

@@ -1,32 +1,30 @@
 //! The consent page. Another scope or workspace is another page, so the lists are always those of its Allow button.
 
 mod reach;
+mod scope;
 
 use axum::{
     Form,
     extract::{RawQuery, State},
     response::{IntoResponse, Redirect, Response},
 };
-use http::StatusCode;
 use maud::{Markup, html};
 use serde::Deserialize;
 use tonic::Status;
 use toolgate_domain::Scope;
 use toolgate_proto::{
-    self as pb, ConsentQuestion, DecideAuthorizationRequest, PreviewGrantRequest, ReviewAuthorizationRequest,
+    self as pb, ConsentQuestion, DecideAuthorizationRequest, ReviewAuthorizationRequest,
     review_authorization_response::Outcome,
 };
 use url::{Url, form_urlencoded};
 
-use self::reach::GrantPreview;
-use super::{Access, Console, Error, Page, Person, Route, session::not_you, visible};
+use self::{reach::GrantPreview, scope::CHOICE};
+use super::{Access, Console, Error, Page, Person, Route, credentials, session::not_you, visible};
 use crate::oauth::{AUTHORIZE, Issuer};
 
-/// The parameter that holds the scope which the person has chosen, as `SCOPE.NONCE`.
-const CHOICE: &str = "grant";
-
 pub fn routes() -> Vec<Route> {
-    vec![Route::get(AUTHORIZE, Access::SignedIn, ask), Route::post(AUTHORIZE, Access::SignedIn, decide)]
+    let own = [Route::get(AUTHORIZE, Access::SignedIn, ask), Route::post(AUTHORIZE, Access::SignedIn, decide)];
+    own.into_iter().chain(scope::routes()).collect()
 }
 
 async fn ask(State(console): State<Console>, person: Person, RawQuery(query): RawQuery) -> Result<Response, Error> {
@@ -39,16 +37,25 @@ async fn ask(State(console): State<Console>, person: Person, RawQuery(query): Ra
         Outcome::RedirectUrl(url) => return Ok(Redirect::to(&url).into_response()),
     };
     let requested = pb::Scope::decode(question.scope)?;
-    let scope = chosen_scope(&query, &person).unwrap_or(Scope::Read).min(requested);
-    let request = person.bearer.request(PreviewGrantRequest { scope: pb::Scope::encode(scope) });
-    let preview = GrantPreview::try_from(console.gating.preview_grant(request).await?.into_inner())?;
+    let offer = Offer {
+        person: &person,
+        query: &query,
+        question: &question,
+        requested,
+        highest: Scope::Read,
+        scope: Scope::Read,
+    };
+    let highest = scope::highest(&person).map_err(|error| error.offering(offer.ways_out()))?;
+    let scope = scope::chosen(&query, &person).unwrap_or(Scope::Read).min(requested).min(highest);
+    let (preview, apps) =
+        tokio::try_join!(GrantPreview::of(&console, &person, scope), credentials::own_credentials(&console, &person))?;
 
-    let offer = Offer { person: &person, query: &query, question: &question, requested, scope };
+    let offer = Offer { highest, scope, ..offer };
     let body = html! {
         section.card.consent {
             h1 { "Let “" (visible(&question.client_name)) "” act as you?" }
             (reach::at_a_glance(&preview, scope))
-            (offer.terms())
+            (offer.terms(&apps))
             (reach::describe(&preview, scope))
             form.actions method="post" action=(offer.address(&person.caller.workspace, scope)) {
                 button.primary name="allow" value=(scope.name()) { "Allow" }
@@ -58,16 +65,6 @@ async fn ask(State(console): State<Console>, person: Person, RawQuery(query): Ra
         }
     };
     Ok(Page::bare("Connect a client", body).leading_elsewhere().into_response())
-}
-
-/// The client writes the first address, so a choice counts only with the person's nonce, which the client cannot know.
-fn chosen_scope(query: &str, person: &Person) -> Option<Scope> {
-    let (_, choice) = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == CHOICE)?;
-    scope_named(choice.strip_suffix(&person.link_nonce)?.strip_suffix('.')?)
-}
-
-fn scope_named(name: &str) -> Option<Scope> {
-    Scope::ALL.into_iter().find(|scope| scope.name() == name)
 }
 
 #[derive(Deserialize)]
@@ -81,9 +78,8 @@ async fn decide(
     RawQuery(query): RawQuery,
     Form(answer): Form<Answer>,
 ) -> Result<Redirect, Error> {
-    let unknown = || Error::new(StatusCode::BAD_REQUEST, "a scope is read, content or full");
     let scope = match answer.allow {
-        Some(name) => scope_named(&name).ok_or_else(unknown)?.into(),
+        Some(name) => scope::named(&name)?.into(),
         // The registry reads a decision without a scope as a denial.
         None => pb::Scope::Unspecified,
     };
@@ -97,16 +93,18 @@ struct Offer<'a> {
     person: &'a Person,
     query: &'a str,
     question: &'a ConsentQuestion,
-    /// The scope that the client asked for.
+    /// The most that the client takes.
     requested: Scope,
+    /// The most that the person's groups allow.
+    highest: Scope,
     /// The scope that the Allow button grants.
     scope: Scope,
 }
 
 impl Offer<'_> {
-    fn terms(&self) -> Markup {
+    fn terms(&self, apps: &[pb::OwnCredential]) -> Markup {
         let (caller, publisher) = (&self.person.caller, &self.question.publisher);
-        let scopes = Scope::ALL.into_iter().filter(|scope| *scope <= self.requested);
+        let (most, here) = (self.requested.min(self.highest), self.address(&caller.workspace, self.scope));
         html! {
             p.muted {
                 "The client chose this name, and nobody has verified it. Go on only if you have just asked it to connect."
@@ -116,35 +114,43 @@ impl Offer<'_> {
                 dt { "Access goes to" } dd { (destination(&self.question.redirect_uri)) }
                 dt { "Acts as" } dd.row { (visible(&caller.user)) (not_you(self.person, &self.request(&[]))) }
                 dt { "Workspace" }
-                dd {
-                    @if self.person.workspaces.len() > 1 {
-                        nav.options aria-label="Workspace" {
-                            @for name in &self.person.workspaces {
-                                a href=(self.address(name, self.scope)) aria-current=(*name == caller.workspace) { (name) }
-                            }
-                        }
-                    } @else { (caller.workspace) }
-                }
+                dd { @if self.person.workspaces.len() > 1 { (self.workspaces()) } @else { (caller.workspace) } }
                 dt { "Scope" }
                 dd {
-                    nav.options aria-label="Scope" {
-                        @for scope in scopes.clone() {
-                            a href=(self.address(&caller.workspace, scope)) aria-current=(scope == self.scope) { (scope.name()) }
-                        }
-                    }
-                    ul.scopes.hint { @for scope in scopes { li { strong { (scope.name()) } " " (meaning(scope)) } } }
-                    @if self.scope < self.requested {
+                    (scope::options(self.scope, most, |scope| self.address(&caller.workspace, scope)))
+                    @if self.highest < self.requested { (scope::limit_hint(self.highest)) }
+                    @if self.question.scope_is_named && self.scope < most {
                         div.hint {
                             "It asked for " strong { (self.requested.name()) } ". Give it no more than it needs."
                         }
                     }
                 }
+                @if !apps.is_empty() {
+                    dt { "Your accounts" }
+                    dd.apps { @for app in apps { (credentials::summary(self.person, app, &here)) } }
+                }
             }
         }
     }
 
+    fn workspaces(&self) -> Markup {
+        let current = &self.person.caller.workspace;
+        html! {
+            nav.options aria-label="Workspace" {
+                @for name in &self.person.workspaces {
+                    a href=(self.address(name, self.scope)) aria-current=(name == current) { (name) }
+                }
+            }
+        }
+    }
+
+    /// For a person who can grant nothing in this workspace.
+    fn ways_out(&self) -> Markup {
+        html! { @if self.person.workspaces.len() > 1 { (self.workspaces()) } (not_you(self.person, &self.request(&[]))) }
+    }
+
     fn address(&self, workspace: &str, scope: Scope) -> String {
-        self.request(&[("workspace", workspace), (CHOICE, &format!("{}.{}", scope.name(), self.person.link_nonce))])
+        self.request(&[("workspace", workspace), (CHOICE, &scope::choice(scope, self.person))])
     }
 
     /// The address of the client's own request, with the person's `choices`.
@@ -154,14 +160,6 @@ impl Offer<'_> {
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(clients_own).extend_pairs(choices);
         format!("{AUTHORIZE}?{}", query.finish())
-    }
-}
-
-fn meaning(scope: Scope) -> &'static str {
-    match scope {
-        Scope::Read => "looks, and changes nothing",
-        Scope::Content => "also makes low-risk changes, such as drafts",
-        Scope::Full => "also makes high-risk ones, such as publishing or deleting",
     }
 }
 

@@ -30,7 +30,7 @@ pub use self::route::{Access, Route};
 use self::{
     error::Error,
     page::{Page, Tone, badge, notice},
-    person::{Admin, Person},
+    person::{Admin, Auditor, Person},
     text::{pretty_json, visible},
 };
 use crate::{client_address::TrustedProxies, credentials::Cookie};

@@ -12,7 +12,8 @@ const TOOLS: &str = "/console/tools";
 const PERSONAL: &[(&str, &str)] =
     &[(HOME, "Approvals"), ("/console/connections", "Connections"), ("/console/credentials", "Credentials")];
 const ADMINISTRATIVE: &[(&str, &str)] =
-    &[(TOOLS, "Tools"), ("/console/tokens", "Tokens"), ("/console/audit", "Audit log")];
+    &[(TOOLS, "Tools"), ("/console/people", "People"), ("/console/tokens", "Tokens")];
+const LOG: (&str, &str) = ("/console/audit", "Audit log");
 
 /// The logo, as an SVG path.
 const MARK: &str = "M5 20V9a7 7 0 0 1 14 0v11M5 14h14";
@@ -96,6 +97,7 @@ fn brand() -> Markup {
 
 fn header(person: &Person) -> Markup {
     let links = PERSONAL.iter().chain(ADMINISTRATIVE.iter().filter(|_| person.caller.admin));
+    let links = links.chain(person.reads_log().then_some(&LOG));
     html! {
         header.top {
             a.brand href=(person.link(HOME)) { (brand()) }

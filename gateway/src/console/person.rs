@@ -35,6 +35,9 @@ pub struct Person {
 /// A [`Person`] who administers the workspace.
 pub struct Admin(Person);
 
+/// A [`Person`] who may read the log.
+pub struct Auditor(pub Person);
+
 impl Deref for Admin {
     type Target = Person;
 
@@ -54,6 +57,10 @@ impl Person {
     pub fn link_with(&self, path: &str, parameters: &[(&str, &str)]) -> String {
         let set = parameters.iter().filter(|(_, value)| !value.is_empty());
         self.link(&set.fold(path.to_owned(), |path, (name, value)| with_parameter(&path, name, value)))
+    }
+
+    pub fn reads_log(&self) -> bool {
+        self.caller.admin || self.caller.auditor
     }
 
     async fn find(console: &Console, parts: &Parts) -> Result<Option<Self>, Error> {
@@ -110,6 +117,16 @@ impl FromRequestParts<Console> for Admin {
             true => Ok(Self(person)),
             false => Err(Error::new(StatusCode::FORBIDDEN, "this page is for administrators").into_response()),
         }
+    }
+}
+
+impl FromRequestParts<Console> for Auditor {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, console: &Console) -> Result<Self, Response> {
+        let person = Person::from_request_parts(parts, console).await?;
+        let refusal = || Error::new(StatusCode::FORBIDDEN, "this page is for administrators and auditors");
+        person.reads_log().then_some(Self(person)).ok_or_else(|| refusal().into_response())
     }
 }
 

@@ -7,12 +7,14 @@ use axum::{
 };
 use http::Method;
 
-use super::{Admin, Console, Person};
+use super::{Admin, Auditor, Console, Person};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Access {
     Open,
     SignedIn,
+    /// An auditor or an administrator.
+    Auditor,
     Admin,
 }
 
@@ -37,6 +39,7 @@ impl Route {
         match self.access {
             Access::Open => self.handler,
             Access::SignedIn => self.handler.route_layer(from_extractor_with_state::<Person, _>(console.clone())),
+            Access::Auditor => self.handler.route_layer(from_extractor_with_state::<Auditor, _>(console.clone())),
             Access::Admin => self.handler.route_layer(from_extractor_with_state::<Admin, _>(console.clone())),
         }
     }

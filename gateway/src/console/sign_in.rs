@@ -11,8 +11,8 @@ use serde::Deserialize;
 use tonic::{Code, Request, Status};
 use toolgate_ids::random_secret;
 use toolgate_proto::{
-    BeginSignInRequest, FinishSignInRequest, GetSignInMethodsRequest, NewSession, RedeemSignInLinkRequest,
-    finish_sign_in_response::Outcome, is_own_unavailable,
+    BeginSignInRequest, FinishSignInRequest, FinishSignInResponse, GetSignInMethodsRequest, NewSession,
+    RedeemSignInLinkRequest, finish_sign_in_response::Outcome, is_own_unavailable,
 };
 
 use super::{
@@ -143,20 +143,21 @@ async fn finish(
         Ok(finished) => finished.into_inner(),
         Err(status) => return refused(&console, &Fields::default(), status, None).await,
     };
-    match finished.outcome.ok_or_else(|| Status::internal("a sign-in has no outcome"))? {
+    match finished.outcome.clone().ok_or_else(|| Status::internal("a sign-in has no outcome"))? {
         Outcome::Session(session) => signed_in(&console, &session, &finished.next),
-        Outcome::UnknownSubject(subject) => Ok((StatusCode::FORBIDDEN, no_access(&subject)).into_response()),
+        Outcome::UnknownSubject(subject) => Ok((StatusCode::FORBIDDEN, no_access(&subject, &finished)).into_response()),
     }
 }
 
-fn no_access(subject: &str) -> Page {
+fn no_access(subject: &str, FinishSignInResponse { causes, next, .. }: &FinishSignInResponse) -> Page {
     let body = html! {
         section.card {
             h1 { "You have no access yet" }
-            p { "You signed in, but no active user here is linked to your account. Give this subject to an administrator:" }
+            @for cause in causes { (notice(Tone::Warn, sentence(cause))) }
+            p { "You signed in, but you have no active account here. Give this subject to an administrator:" }
             pre { (visible(subject)) }
-            p.hint { "They link it with " code { "toolgate user link NAME --subject SUBJECT" } }
-            a.button href=(SIGN_IN) { "Try again" }
+            p.hint { "They can link it to a user with " code { "toolgate user link NAME --subject SUBJECT" } }
+            a.button href=(with_parameter(SIGN_IN, "next", local_path(next))) { "Try again" }
         }
     };
     Page::bare("No access", body)

@@ -84,7 +84,7 @@ fn unanswered(status: &Status) -> Outcome {
 }
 
 fn refusal(reason: Reason, message: &str) -> Outcome {
-    Outcome::Refusal(Refusal { reason: reason.into(), message: message.to_owned(), retry_after_ms: 0 })
+    Outcome::Refusal(Refusal { reason: reason.into(), message: message.to_owned(), ..Default::default() })
 }
 
 #[derive(Default, Serialize)]
@@ -95,6 +95,8 @@ struct Meta<'a> {
     reason: Option<&'a str>,
     #[serde(rename = "toolgate/retryAfterMs", skip_serializing_if = "Option::is_none")]
     retry_after_ms: Option<u64>,
+    #[serde(rename = "toolgate/connectUrl", skip_serializing_if = "String::is_empty")]
+    connect_url: String,
     #[serde(rename = "toolgate/cut", skip_serializing_if = "Option::is_none")]
     cut: Option<bool>,
     #[serde(rename = "toolgate/next", skip_serializing_if = "Option::is_none")]
@@ -128,6 +130,7 @@ pub fn write_result(out: &mut Vec<u8>, response: CallToolResponse, era: Era) -> 
         Outcome::Refusal(refusal) => {
             meta.reason = Some(refusal.reason().name());
             meta.retry_after_ms = (refusal.reason() == Reason::RateLimited).then_some(refusal.retry_after_ms);
+            meta.connect_url = refusal.connect_url;
             (refusal.message, false)
         }
     };

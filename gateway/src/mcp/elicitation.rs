@@ -1,4 +1,4 @@
-//! A parked call as a URL elicitation. A call asks at most once, so no client is caught in a loop.
+//! A call that is parked, or lacks an identity, as a URL elicitation. A call asks at most once, so no client loops.
 //!
 //! What a client says on its retry grants nothing: it only chooses whether gating waits for its own records to change.
 
@@ -22,14 +22,18 @@ pub fn may_ask(envelope: &Envelope, era: Era) -> bool {
     era == Era::Modern && envelope.opens_urls && !envelope.is_retry
 }
 
-/// The `result` that asks the client to open the approval page, if the call waits there.
+/// The `result` that asks the client to open a page, if the call can go on once the person has been there.
 pub fn request(response: &CallToolResponse) -> Option<Value> {
-    let Some(Outcome::Parked(parked)) = &response.outcome else { return None };
-    if parked.approval_url.is_empty() {
-        return None;
-    }
-    let message = format!("Open this page to approve or skip: {}", parked.action.as_ref()?.title);
-    let params = json!({ "mode": "url", "message": message, "url": parked.approval_url });
+    let (message, url) = match response.outcome.as_ref()? {
+        Outcome::Parked(parked) if !parked.approval_url.is_empty() => {
+            (format!("Open this page to approve or skip: {}", parked.action.as_ref()?.title), &parked.approval_url)
+        }
+        Outcome::Refusal(refusal) if !refusal.connect_url.is_empty() && !refusal.was_sent => {
+            ("Open this page to connect your account at the app".into(), &refusal.connect_url)
+        }
+        _ => return None,
+    };
+    let params = json!({ "mode": "url", "message": message, "url": url });
     let mut meta = SERVER_META.clone();
     meta.insert("toolgate/actionId".into(), response.action_id.as_str().into());
     Some(json!({

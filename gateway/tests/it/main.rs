@@ -46,6 +46,7 @@ impl AssistantService for KnowsEveryone {
 
 impl toolgate_proto::oauth_service_server::OauthService for KnowsEveryone {}
 impl toolgate_proto::registry_service_server::RegistryService for KnowsEveryone {}
+impl toolgate_proto::scim_service_server::ScimService for KnowsEveryone {}
 impl toolgate_proto::sign_in_service_server::SignInService for KnowsEveryone {}
 
 #[tonic::async_trait]
@@ -64,6 +65,7 @@ async fn stall_after(bytes: &str) -> String {
     let (registry, sign_in, oauth) = (gating.clone(), gating.clone(), gating.clone());
     let (allowed_origins, trusted_proxies) = (Vec::new(), 0);
     let config = Config {
+        scim: gating.clone(),
         gating,
         assistant,
         registry,

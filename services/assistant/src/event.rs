@@ -25,9 +25,12 @@ impl From<Event> for pb::RunResponse {
         use run_response::Event as Wire;
         let event = match event {
             Event::Started => Wire::Started(pb::RunStarted {}),
-            Event::RateLimited(RateLimited { message, retry_after_ms }) => {
-                Wire::RateLimited(pb::Refusal { reason: pb::Reason::RateLimited.into(), message, retry_after_ms })
-            }
+            Event::RateLimited(RateLimited { message, retry_after_ms }) => Wire::RateLimited(pb::Refusal {
+                reason: pb::Reason::RateLimited.into(),
+                message,
+                retry_after_ms,
+                ..Default::default()
+            }),
             Event::Text { message_id, text } => Wire::Text(pb::TextDelta { message_id: message_id.to_string(), text }),
             Event::ToolCall(call) => Wire::ToolCall(call.into()),
             Event::ToolResult(result) => Wire::ToolResult(result.into()),

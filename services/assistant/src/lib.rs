@@ -15,6 +15,7 @@ mod model;
 mod peers;
 mod person;
 mod preamble;
+mod removals;
 mod request;
 mod run;
 mod service;
@@ -83,7 +84,11 @@ impl Assistant {
                 let _ = shared.require_key().await;
                 store.sweep().await
             };
-            tokio::join!(every(limits::LEASE / 3, || store.renew_leases()), every(SWEEP_INTERVAL, sweep))
+            tokio::join!(
+                every(limits::LEASE / 3, || store.renew_leases()),
+                every(SWEEP_INTERVAL, sweep),
+                removals::follow(&shared)
+            )
         }));
         let run_slots = Arc::new(Semaphore::new(limits::RUNS));
         let authenticating = Semaphore::new(limits::AUTHENTICATIONS);

@@ -238,7 +238,7 @@ impl AuditService for Audit {
         &self,
         request: Request<ExportLogRequest>,
     ) -> Result<Response<BoxStream<ExportLogResponse>>, Status> {
-        let request = self.operator.admit(request)?;
+        let request = self.admit_reader(request)?;
         check_workspace(&request.workspace)?;
         Ok(Response::new(self.export().stream(request, self.shutdown.clone())))
     }

@@ -19,7 +19,7 @@ use crate::{
     api::LogReader,
     approvals::Approvals,
     callers::Directory,
-    identity::Identities,
+    identity::{Identities, oauth::Accounts},
     limits::{CallLimiter, RequestLimiter},
     pipeline::Pipeline,
     records::Recorder,
@@ -30,6 +30,7 @@ mod api;
 mod approvals;
 mod callers;
 mod discovery;
+mod hosts;
 mod identity;
 mod limits;
 pub mod offline;
@@ -84,9 +85,18 @@ impl Gate {
         // Registers the counters, so that they read zero before the first call.
         telemetry::METRICS.get();
         let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
-        let log = LogReader { audit: audit.clone(), service: service.clone() };
+        let log = LogReader::new(audit.clone(), service.clone());
         let recorder = Recorder::new(audit, service.clone(), tasks.clone(), stopping.clone());
         let client = Client::new()?;
+        let accounts = Accounts {
+            keyring: keyring.clone(),
+            clock: clock.clone(),
+            registry: registry.clone(),
+            service: service.clone(),
+            tasks: tasks.clone(),
+            stopping: stopping.clone(),
+            attempts: Default::default(),
+        };
         let pipeline = Pipeline {
             approvals: Approvals::open(held, recorder.clone(), keyring.clone(), clock.clone()).await?,
             directory: Directory::new(registry, service.clone(), keyring.clone(), client),
@@ -94,7 +104,7 @@ impl Gate {
             memory: Budget::of_process(),
             large_evaluations: FairSemaphore::new(LARGE_EVALUATIONS),
             views: FairSemaphore::new(VIEWS),
-            identities: Identities::new(keyring.clone(), clock.clone())?,
+            identities: Identities::new(keyring.clone(), accounts, clock.clone())?,
             recorder,
             keyring,
             public_url,

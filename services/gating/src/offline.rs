@@ -9,10 +9,12 @@ use toolgate_manifest::{
     BUILT_IN_TOOLS, CannedResponse, Case, Expectation, ExpectedRequest, Manifest, Switches, nearest,
 };
 use toolgate_policy::{
-    Call, Caller, Catalog, Definitions, HttpRequest, Lookup, Refusal, Release, Reply, Tool, Upstream, Verdict, decide,
+    Call, Caller, Catalog, Definitions, HttpRequest, Lookup, Member, Refusal, Release, Reply, Tool, Upstream, Verdict,
+    decide,
 };
 
 use crate::{
+    identity::Holder,
     results::{SentRequest, decode},
     simulation::Simulation,
 };
@@ -61,12 +63,14 @@ impl OfflineGate {
         };
         let arguments = case.arguments.to_string();
         let call = Call::from_client(&case.tool, &arguments);
-        if let Some(mistake) = self.misnaming(call.name(), case.absent) {
+        if let Some(mistake) = self.misnaming(call.name(), case.absent).or_else(|| self.misspelt_group(case)) {
             return Trial { verdict: None, message: None, failures: vec![mistake] };
         }
         let catalog = self.catalog(case, call.name());
-        let mut facts = Simulation { now: case.now.unwrap_or(now), replies: canned, user: None };
-        let decided = block_on(decide(&self.caller(case), &catalog, &call, &mut facts)).verdict;
+        let caller = self.caller(case);
+        let holder = Holder { caller: &caller, credentials: &[], public_url: "" };
+        let mut facts = Simulation { now: case.now.unwrap_or(now), replies: canned, holder, identities: None };
+        let decided = block_on(decide(&caller, &catalog, &call, &mut facts)).verdict;
         if !unanswered.is_empty() {
             return Trial { verdict: None, message: None, failures: unanswered };
         }
@@ -108,6 +112,15 @@ impl OfflineGate {
         }
     }
 
+    /// A user may be in groups that the manifest does not list, so only a near miss is taken for a slip.
+    fn misspelt_group(&self, case: &Case) -> Option<String> {
+        let listed = &self.definitions.groups;
+        case.groups.iter().filter(|group| !listed.lists(group)).find_map(|group| {
+            let meant = nearest(group, listed.0.keys().map(String::as_str))?;
+            Some(format!("the manifest lists no group `{group}`; did you mean `{meant}`?"))
+        })
+    }
+
     /// No switch matters but that of the tool called.
     fn catalog(&self, case: &Case, called: &str) -> Catalog {
         let enabled = [called.to_owned()].into_iter().filter(|name| match case.switches {
@@ -119,13 +132,9 @@ impl OfflineGate {
     }
 
     fn caller(&self, case: &Case) -> Caller {
-        Caller {
-            workspace: self.workspace.clone(),
-            user: case.user.clone(),
-            admin: case.admin,
-            scope: case.scope,
-            surface: case.surface,
-        }
+        let (workspace, user, groups) = (self.workspace.clone(), case.user.clone(), case.groups.clone());
+        let member = Member { workspace, user, admin: case.admin, groups, ..Member::default() };
+        Caller::new(member, &self.definitions.groups, case.scope, case.surface)
     }
 }
 

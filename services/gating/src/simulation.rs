@@ -3,18 +3,23 @@
 use std::time::SystemTime;
 
 use toolgate_ids::ActionId;
+use toolgate_manifest::Identity;
 use toolgate_policy::{Database, Facts, Lookup, Refusal, Reply, Tool, Upstream};
 use toolgate_sql_guard::Dialect;
 
-use crate::{callers::CallerContext, identity::Identities, upstream::sql};
+use crate::{
+    identity::{Holder, Identities, operator::name_header},
+    upstream::sql,
+};
 
 /// A simulated call has no history: it repeats no parked call, and a confirmation is taken to follow its preview.
 pub(crate) struct Simulation<'a, R> {
     pub now: SystemTime,
     /// Stands in for the app. A rule whose read it does not answer is left unchecked.
     pub replies: R,
-    /// A real user, whose identity is then checked. Otherwise the user is taken to have one.
-    pub user: Option<(&'a Identities, &'a CallerContext<()>)>,
+    pub holder: Holder<'a>,
+    /// Given for a real user, whose identity is then checked. Otherwise only their name is.
+    pub identities: Option<&'a Identities>,
 }
 
 impl<R: FnMut(&Lookup) -> Option<Reply> + Send> Facts for Simulation<'_, R> {
@@ -35,8 +40,11 @@ impl<R: FnMut(&Lookup) -> Option<Reply> + Send> Facts for Simulation<'_, R> {
     }
 
     async fn credential(&mut self, upstream: &Upstream) -> Result<(), Refusal> {
-        let Some((identities, context)) = self.user else { return Ok(()) };
-        identities.obtain(&context.caller, &context.credentials, upstream).await.map(drop)
+        match (self.identities, &upstream.settings.identity) {
+            (Some(identities), _) => identities.as_it_stands(self.holder, upstream).map(drop),
+            (None, Identity::Impersonate(it)) => name_header(it, &self.holder.caller.user, upstream).map(drop),
+            (None, _) => Ok(()),
+        }
     }
 
     async fn preview(&mut self, _: &Tool) -> Result<Option<ActionId>, Refusal> {

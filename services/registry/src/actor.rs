@@ -4,7 +4,9 @@
 pub(crate) struct Person {
     pub workspace: String,
     pub user: String,
+    /// Whether the operator has made them an administrator.
     pub admin: bool,
+    pub groups: Vec<String>,
 }
 
 /// The authenticated caller of a management method.
@@ -14,6 +16,10 @@ pub(crate) enum Actor {
     Gate,
     /// The authorization server, which can only end a grant.
     Oauth,
+    /// A sign-in at the provider, which makes or joins an account and sets its claimed groups.
+    SignIn,
+    /// The holder of a SCIM key.
+    Scim,
     /// Someone who is signed in, or is being signed in.
     Person {
         workspace: String,
@@ -28,13 +34,15 @@ impl Actor {
             Self::Operator => "(operator)",
             Self::Gate => "(gate)",
             Self::Oauth => "(oauth)",
+            Self::SignIn => "(sign-in)",
+            Self::Scim => "(scim)",
             Self::Person { user, .. } => user,
         }
     }
 
     pub(crate) fn manages(&self, workspace: &str) -> bool {
         match self {
-            Self::Operator | Self::Gate | Self::Oauth => true,
+            Self::Operator | Self::Gate | Self::Oauth | Self::SignIn | Self::Scim => true,
             Self::Person { workspace: own, .. } => own == workspace,
         }
     }

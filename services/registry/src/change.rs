@@ -19,6 +19,9 @@ use crate::{
 /// Keeps a record's size bounded.
 pub(crate) const NAMES_PER_RECORD: usize = 50;
 
+/// Checking more would take longer than the lease.
+const MOST_USERS_CHECKED: usize = 200;
+
 pub(crate) struct Change<'a> {
     state: &'a State,
     actor: &'a Actor,
@@ -40,6 +43,15 @@ impl<'a> Change<'a> {
 
     pub(crate) fn workspace(&self) -> &'a str {
         self.workspace
+    }
+
+    /// Makes other changes to the workspace's catalog, or to who its users are, wait. Gives the manifest's revision.
+    pub(crate) async fn lock_workspace(&mut self) -> Result<i64> {
+        let select = match self.dialect() {
+            Dialect::Sqlite => "SELECT manifest_revision FROM workspaces WHERE name = $1",
+            Dialect::Postgres => "SELECT manifest_revision FROM workspaces WHERE name = $1 FOR NO KEY UPDATE",
+        };
+        Ok(sqlx::query_scalar(select).bind(self.workspace()).fetch_one(self.sql()).await?)
     }
 
     /// Puts the change on record. `details` is an object that names what was changed, and never holds a secret.
@@ -88,6 +100,31 @@ impl<'a> Change<'a> {
         let State { outbox, lease_timer, .. } = self.state;
         let messages = self.commit_revision().await?;
         tokio::join!(lease_timer.sleep(LEASE), outbox.deliver_now(&messages));
+        Ok(())
+    }
+
+    /// Like [`Self::commit`], for a change to these users alone. If they have no token, no answer about them is leased.
+    pub(crate) async fn commit_for(self, users: &[String]) -> Result<()> {
+        let (State { outbox, lease_timer, database, .. }, workspace) = (self.state, self.workspace);
+        let messages = self.commit_revision().await?;
+        let has_leases = async {
+            for user in users.iter().take(MOST_USERS_CHECKED) {
+                let select = sqlx::query(
+                    "SELECT 1 FROM tokens WHERE workspace = $1 AND user_name = $2
+                     UNION ALL SELECT 1 FROM users WHERE workspace = $1 AND owner = $2 LIMIT 1",
+                );
+                if !matches!(select.bind(workspace).bind(user).fetch_optional(database.reader()).await, Ok(None)) {
+                    return true;
+                }
+            }
+            users.len() > MOST_USERS_CHECKED
+        };
+        let lease = async {
+            if has_leases.await {
+                lease_timer.sleep(LEASE).await;
+            }
+        };
+        tokio::join!(lease, outbox.deliver_now(&messages));
         Ok(())
     }
 

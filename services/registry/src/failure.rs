@@ -9,6 +9,8 @@ pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 pub(crate) enum Failure {
     /// The caller can put it right, and is told how.
     Refused(Status),
+    /// The same, in SCIM's own terms.
+    Scim(toolgate_scim::Error),
     Store(sqlx::Error),
     Internal(anyhow::Error),
 }
@@ -22,6 +24,12 @@ impl Failure {
 impl From<Status> for Failure {
     fn from(status: Status) -> Self {
         Self::Refused(status)
+    }
+}
+
+impl From<toolgate_scim::Error> for Failure {
+    fn from(error: toolgate_scim::Error) -> Self {
+        Self::Scim(error)
     }
 }
 
@@ -54,6 +62,7 @@ impl From<Failure> for Status {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Refused(status) => status,
+            Failure::Scim(error) => Self::invalid_argument(error.detail),
             Failure::Store(error) => {
                 tracing::error!(%error, "the registry's database failed");
                 Self::unavailable("the registry's database cannot answer; the registry's log has the cause")

@@ -22,6 +22,7 @@ use crate::{
     limits::Limits,
     oauth::{AuthorizationServer, OauthSettings},
     outbox::Outbox,
+    scim::Provisioning,
     secrets::MAX_CONCURRENT_LOOK_UPS,
     sign_in::{ProviderSettings, SignIn},
     state::State,
@@ -52,6 +53,7 @@ pub struct Registry {
     pub(crate) state: Arc<State>,
     pub(crate) sign_in: Arc<SignIn>,
     pub(crate) oauth: Arc<AuthorizationServer>,
+    pub(crate) scim: Arc<Provisioning>,
     pub(crate) tasks: TaskTracker,
     /// Ends the background tasks, on a drain or a drop.
     stop: DropGuard,
@@ -84,6 +86,7 @@ impl Registry {
             database,
             clock,
         });
+        let scim = Arc::new(Provisioning::new(state.clone(), &public_url));
         let sign_in = Arc::new(SignIn::new(state.clone(), public_url, provider)?);
         let oauth = Arc::new(AuthorizationServer::new(state.clone(), oauth));
 
@@ -101,7 +104,7 @@ impl Registry {
                 shared.watch_for_losses(&stopped)
             )
         });
-        Ok(Arc::new(Self { operator, service, state, sign_in, oauth, tasks, stop: stop.drop_guard() }))
+        Ok(Arc::new(Self { operator, service, state, sign_in, oauth, scim, tasks, stop: stop.drop_guard() }))
     }
 
     /// Fails during a pause. The registry itself stays ready, since the operator has to reach it.

@@ -13,7 +13,7 @@ use crate::{CannedResponse, Case, Cases, Expectation, ExpectedRequest, Problems,
 const TEST_FILE: Kind = Kind { name: "test file", keys: "`manifest` and `cases`", unit: "manifest" };
 const PASSES: [&str; 3] = ["runs", "preview", "parks"];
 /// The reasons for a refusal that a test can produce without a server.
-const REASONS: [&str; 10] = [
+const REASONS: [&str; 11] = [
     "unknown_tool",
     "edition",
     "read_only",
@@ -21,6 +21,7 @@ const REASONS: [&str; 10] = [
     "admin_only",
     "invalid_arguments",
     "rule",
+    "no_identity",
     "upstream_refused",
     "upstream_failed",
     "outcome_unknown",
@@ -43,6 +44,7 @@ fn case(keys: &mut Keys<'_>, line: u64) -> Option<Case> {
     let name = keys.optional("name").and_then(Field::text);
     let user = keys.required("user").and_then(Field::text);
     let admin = keys.optional("admin").and_then(Field::flag).unwrap_or(false);
+    let groups = keys.optional("groups").and_then(|field| field.list(Field::text)).unwrap_or_default();
     let scope = keys.required("scope").and_then(|field| field.one_of(&Scope::ALL.map(|s| (s.name(), s))));
     let surface = keys.optional("surface").and_then(|field| field.one_of(&Surface::ALL.map(|s| (s.name(), s))));
     let tool = keys.required("tool").and_then(Field::text);
@@ -63,6 +65,7 @@ fn case(keys: &mut Keys<'_>, line: u64) -> Option<Case> {
         line,
         user,
         admin,
+        groups,
         scope: scope?,
         surface: surface.unwrap_or(Surface::Mcp),
         tool,

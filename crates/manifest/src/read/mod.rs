@@ -8,9 +8,11 @@ mod cases;
 mod comments;
 mod data;
 mod field;
+mod identity;
 mod input;
 mod limits;
 mod model;
+mod people;
 mod request;
 mod result;
 mod rules;
@@ -83,8 +85,11 @@ fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
     let edition = keys.optional("edition").and_then(Field::text);
     let limits = keys.optional("limits").and_then(|field| field.mapping(limits::limits)).unwrap_or_default();
     let audit = keys.optional("audit").and_then(|field| field.mapping(limits::audit)).unwrap_or_default();
-    let upstreams: Upstreams<'_> =
-        named(keys.optional("upstreams"), "upstream").map(|field| (field.key, field.mapping(upstream::read))).collect();
+    let groups = people::Listed::read(keys.optional("groups"));
+    let upstreams: Upstreams<'_> = named(keys.optional("upstreams"), "upstream")
+        .map(|field| (field.key, field.mapping(|keys| upstream::read(keys, &groups))))
+        .collect();
+    let sign_up = keys.optional("sign_up").and_then(|field| people::sign_up(field, &groups, &upstreams));
     let schemas = keys.optional("schemas").map(input::shared).unwrap_or_default();
     let sources = data::Sources::read(keys);
     // The importer's record, which only the importer reads.
@@ -94,8 +99,9 @@ fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
         excess.key_problem("a workspace has at most 10,000 tools; remove some, or split it into several workspaces");
         return None;
     }
-    let tools: Tools<'_> =
-        named(tools, "tool").map(|field| (field.key, tool::read(field, &schemas, &upstreams, &sources))).collect();
+    let tools: Tools<'_> = named(tools, "tool")
+        .map(|field| (field.key, tool::read(field, &schemas, &upstreams, &sources, &groups)))
+        .collect();
     let assistant = assistant.and_then(|field| field.mapping(|keys| assistant::read(keys, &tools, &schemas)));
     Some(Manifest {
         workspace: workspace?,
@@ -106,6 +112,8 @@ fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
         upstreams: all_sound(upstreams)?,
         schemas,
         sources: sources.sound()?,
+        groups: groups.sound()?,
+        sign_up,
         tools: all_sound(tools)?,
     })
 }

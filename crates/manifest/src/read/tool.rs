@@ -8,7 +8,7 @@ use super::data::{self, Sources};
 use super::field::Field;
 use super::input::{self, Declared};
 use super::rules::{self, Subject};
-use super::{Upstreams, request, result};
+use super::{Upstreams, people, request, result};
 use crate::error::{listed, quoted, suggest};
 use crate::template::{Findings, Mention, placeholders};
 use crate::{
@@ -32,9 +32,10 @@ pub(super) fn read(
     shared: &SharedSchemas,
     upstreams: &Upstreams<'_>,
     sources: &Sources<'_>,
+    listed: &people::Listed<'_>,
 ) -> Option<Tool> {
     let before = field.mistakes();
-    let tool = read_keys(field, shared, upstreams, sources)?;
+    let tool = read_keys(field, shared, upstreams, sources, listed)?;
     // Skipped after another mistake, such as a misspelt `$name`, which would also make an argument look unused.
     if field.mistakes() == before {
         check_arguments_are_used(field, &tool);
@@ -70,6 +71,7 @@ fn read_keys(
     shared: &SharedSchemas,
     upstreams: &Upstreams<'_>,
     sources: &Sources<'_>,
+    listed: &people::Listed<'_>,
 ) -> Option<Tool> {
     if BUILT_IN_TOOLS.contains(&tool.key) {
         tool.key_problem("this name is reserved for a built-in tool; choose another");
@@ -81,6 +83,8 @@ fn read_keys(
         let effect = keys.required("effect").and_then(|field| field.one_of(&Effect::ALL.map(|e| (e.name(), e))));
         let surfaces = keys.optional("surfaces").map_or_else(|| effect.map(Effect::default_surfaces), surfaces);
         let admin = keys.optional("admin").and_then(Field::flag).unwrap_or(false);
+        let groups = listed.chosen(keys.optional("groups"));
+        let enabled = keys.optional("enabled").and_then(Field::flag);
         let editions = keys.optional("editions").and_then(|field| field.filled_list(Field::text));
         let calls_per_minute = keys.optional("calls_per_minute").and_then(Field::count);
 
@@ -142,6 +146,8 @@ fn read_keys(
             audit_values: audit_values.unwrap_or_default(),
             require,
             imported,
+            groups,
+            enabled,
         })
     })
 }
@@ -230,9 +236,7 @@ fn objection_to_route(request: &Request) -> Option<&'static str> {
 fn check_effect(tool: Field<'_>, effect: Effect, identity: Option<&Identity>, request: Option<&Request>) {
     let report = |message| tool.report(|| tool.node.locate(&["effect"]), || message);
     if effect.changes_state() && identity == Some(&Identity::None) {
-        report(
-            "an upstream with identity `none` serves `read` tools only; give it a `credential` or `assertion`".into(),
-        );
+        report("an upstream with identity `none` serves `read` tools only; give it another `identity`".into());
     }
     if let (Effect::Read, Some(method @ ("PUT" | "PATCH" | "DELETE"))) = (effect, request.map(|r| r.method.as_str())) {
         report(format!("a {method} request changes state, so `effect` cannot be `read`; use `write` or a higher one"));

@@ -1,22 +1,21 @@
-//! Reads an upstream: its URL, the identity that it receives, and its route for privileges.
+//! Reads an upstream: its URL, who may use it, and its route for privileges.
 
 use std::time::Duration;
 
-use http::{HeaderName, Uri};
+use http::Uri;
 use url::Url;
 
 use super::field::{Field, Keys};
 use super::input::Declared;
 use super::rules::{self, Subject};
-use super::{request, result};
-use crate::template::steers_the_request;
+use super::{identity, people, request, result};
 use crate::{Identity, Privileges, Request, Upstream};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_MAX_CONCURRENT: u32 = 128;
 const MAX_TIMEOUT: Duration = Duration::from_mins(5);
 
-pub(super) fn read(keys: &mut Keys<'_>) -> Option<Upstream> {
+pub(super) fn read(keys: &mut Keys<'_>, listed: &people::Listed<'_>) -> Option<Upstream> {
     let url = keys.required("url").and_then(url);
     let timeout = keys.optional("timeout").and_then(|field| field.duration(MAX_TIMEOUT));
     let max_concurrent = keys.optional("max_concurrent").and_then(Field::count).unwrap_or(DEFAULT_MAX_CONCURRENT);
@@ -25,7 +24,17 @@ pub(super) fn read(keys: &mut Keys<'_>) -> Option<Upstream> {
         _ => super::data::path(field),
     });
     let http2 = keys.optional("http2").and_then(Field::flag).unwrap_or_default();
-    let identity = keys.required("identity").and_then(identity);
+    let groups = keys.optional("groups");
+    let identity = keys.required("identity").and_then(|field| {
+        let identity = identity::read(field, url.as_ref())?;
+        if matches!(identity, Identity::Shared { .. }) && groups.is_none() {
+            field.key_problem(
+                "everyone who calls it would act as one account; add `groups` to the upstream, to say who may",
+            );
+        }
+        Some(identity)
+    });
+    let groups = listed.chosen(groups);
     let privileges = keys.optional("privileges").and_then(|field| {
         if identity == Some(Identity::None) {
             field.key_problem("`privileges` needs a user to ask about; remove it, or choose another `identity`");
@@ -45,6 +54,7 @@ pub(super) fn read(keys: &mut Keys<'_>) -> Option<Upstream> {
         privileges,
         require,
         mask,
+        groups,
     })
 }
 
@@ -63,49 +73,6 @@ pub(super) fn url(field: Field<'_>) -> Option<Url> {
     } else {
         Some(url)
     }
-}
-
-fn identity(field: Field<'_>) -> Option<Identity> {
-    type Reader = fn(&mut Keys<'_>) -> Option<Identity>;
-    let types: [(&str, Reader); 3] =
-        [("credential", credential), ("assertion", assertion), ("none", |_| Some(Identity::None))];
-    if field.node.entries().is_empty() {
-        return field.must_be("a mapping with a `type`, such as `{ type: credential, scheme: Bearer }`");
-    }
-    field.mapping(|keys| {
-        let Some(read) = keys.required("type").and_then(|field| field.one_of(&types)) else {
-            // If the type is unknown, accept the keys of every type.
-            for key in ["scheme", "header", "audience"] {
-                keys.optional(key);
-            }
-            return None;
-        };
-        read(keys)
-    })
-}
-
-fn credential(keys: &mut Keys<'_>) -> Option<Identity> {
-    let scheme = keys.optional("scheme").and_then(token);
-    let header = keys.optional("header").and_then(|field| match token(field)?.to_ascii_lowercase() {
-        name if steers_the_request(&name) || name == "content-type" => {
-            field.must_be("a header for credentials, such as `X-Api-Key`")
-        }
-        name => Some(name),
-    });
-    Some(match header {
-        Some(header) => Identity::Credential { header, scheme },
-        None => Identity::Credential { header: "authorization".to_owned(), scheme: scheme.or(Some("Bearer".into())) },
-    })
-}
-
-fn assertion(keys: &mut Keys<'_>) -> Option<Identity> {
-    Some(Identity::Assertion { audience: keys.required("audience")?.text()? })
-}
-
-/// A scheme and a header's name have the same grammar.
-fn token(field: Field<'_>) -> Option<String> {
-    let text = field.text()?;
-    if HeaderName::try_from(&text).is_ok() { Some(text) } else { field.must_be("one word of letters, digits and `-`") }
 }
 
 fn privileges(field: Field<'_>) -> Option<Privileges> {

@@ -29,7 +29,7 @@ use crate::{ArgumentError, Arguments, CompileError, Request, RequestTemplate, Sc
 const MAX_ITERATIONS: u64 = 10_000;
 /// Stops a rule that is slow within the limits on iterations and bytes, such as a loop over a large pattern.
 const EVALUATION_TIMEOUT: Duration = Duration::from_secs(2);
-const USER_FIELDS: [&str; 5] = ["name", "admin", "scope", "surface", "workspace"];
+const USER_FIELDS: [&str; 6] = ["name", "admin", "scope", "surface", "workspace", "groups"];
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib().with_optional_support(false);
@@ -56,6 +56,7 @@ pub struct RuleUser {
     pub scope: Scope,
     pub surface: Surface,
     pub workspace: String,
+    pub groups: Vec<String>,
 }
 
 /// All that a condition can see.
@@ -112,8 +113,9 @@ impl Condition {
     }
 
     pub fn holds(&self, Facts { arguments, user, now, response }: Facts<'_>) -> Result<bool, Undecided> {
-        let RuleUser { name, admin, scope, surface, workspace } = user;
-        let values = [json!(name), json!(admin), json!(scope.name()), json!(surface.name()), json!(workspace)];
+        let RuleUser { name, admin, scope, surface, workspace, groups } = user;
+        let values =
+            [json!(name), json!(admin), json!(scope.name()), json!(surface.name()), json!(workspace), json!(groups)];
         let user: Value = USER_FIELDS.into_iter().zip(values).collect();
         let mut variables = vec![("args", arguments.as_value()), ("user", &user)];
         variables.extend(response.map(|response| ("response", response)));
@@ -199,7 +201,7 @@ impl Lookup {
             *request.uri_mut() =
                 Uri::try_from(format!("{}?{query}", request.uri())).map_err(|_| ArgumentError(URL_TOO_LONG.into()))?;
         }
-        Ok(request)
+        self.path.vet(request)
     }
 }
 

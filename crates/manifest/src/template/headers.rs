@@ -69,7 +69,7 @@ pub(super) fn compile(
 }
 
 fn objection(name: &str, Parameter(leaves): &Parameter, identity: Option<&Identity>) -> Option<&'static str> {
-    let is_identity = matches!(identity, Some(Identity::Credential { header, .. }) if as_apps_read(header) == name);
+    let is_identity = identity.into_iter().flat_map(Identity::headers).any(|header| as_apps_read(header) == name);
     let takes_argument = leaves.iter().any(|leaf| matches!(leaf, Leaf::Argument(_)));
     let is_unfit = |leaf: &Leaf| matches!(leaf, Leaf::Constant(Value::String(text)) if header_value(text).is_none());
     if is_identity || matches!(name, "authorization" | "cookie") {

@@ -2,6 +2,7 @@
 
 mod credential;
 mod headers;
+mod impersonation;
 mod pairs;
 mod path;
 mod value;
@@ -17,7 +18,7 @@ use self::path::PathTemplate;
 pub(crate) use self::path::placeholders;
 use self::value::{Parameter, ValueTemplate};
 use crate::error::{Fault, quoted};
-use crate::{ArgumentError, Arguments, CompileError, Identity, Request, Upstream};
+use crate::{ArgumentError, Arguments, CompileError, Identity, Impersonation, Request, Upstream};
 
 pub(crate) const METHODS: [&str; 6] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
 
@@ -41,6 +42,7 @@ pub struct RequestTemplate {
     credential: Option<CredentialParameter>,
     /// The arguments whose items commas join in the path or a header.
     lists: Vec<String>,
+    impersonation: Option<Impersonation>,
 }
 
 /// The faults and the mentions of arguments in a template, each with the keys that lead to it.
@@ -143,9 +145,13 @@ impl RequestTemplate {
         if let Some(credential) = &request.credential {
             findings.under("credential", |findings| credential.check(request, findings));
         }
+        let impersonation = if let Some(Identity::Impersonate(it)) = identity { Some(it.clone()) } else { None };
+        if let Some(impersonation) = &impersonation {
+            impersonation::check_template(request, impersonation, findings);
+        }
         let (omit_empty_body, credential) = (request.omit_empty_body, request.credential.clone());
         let (base, lists) = (base.trim_end_matches('/').to_owned(), request.styles.lists.clone());
-        Self { method, base, path, query, headers, body, omit_empty_body, form, credential, lists }
+        Self { method, base, path, query, headers, body, omit_empty_body, form, credential, lists, impersonation }
     }
 
     /// The request has an absolute URI and no identity. Its body is empty if there is none to send.
@@ -166,7 +172,12 @@ impl RequestTemplate {
         if let Some(credential) = &self.credential {
             request.extensions_mut().insert(credential.clone());
         }
-        Ok(request)
+        self.vet(request)
+    }
+
+    /// Passes a request unless it names a user to act as.
+    pub(crate) fn vet(&self, request: http::Request<String>) -> Result<http::Request<String>, ArgumentError> {
+        self.impersonation.iter().try_for_each(|it| impersonation::check_built(&request, it)).map(|()| request)
     }
 
     fn uri(&self, arguments: &Arguments) -> Result<Uri, ArgumentError> {

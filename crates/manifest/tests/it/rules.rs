@@ -22,7 +22,14 @@ fn with_rule(rule: &str) -> String {
 
 fn judge(that: &str, arguments: &Value, response: &Value) -> Result<bool, Undecided> {
     let [name, workspace] = ["editor", "acme"].map(String::from);
-    let user = RuleUser { name, admin: false, scope: Scope::Content, surface: Surface::Mcp, workspace };
+    let user = RuleUser {
+        name,
+        admin: false,
+        scope: Scope::Content,
+        surface: Surface::Mcp,
+        workspace,
+        groups: vec!["support".into()],
+    };
     let arguments = Arguments::parse(&arguments.to_string()).unwrap();
     let now = SystemTime::UNIX_EPOCH + Duration::from_secs(1_893_456_000);
     let condition = Condition::compile(that).unwrap_or_else(|error| panic!("{that}: {error}"));

@@ -3,7 +3,9 @@
 use std::{collections::HashSet, sync::Arc};
 
 use indexmap::IndexMap;
-use toolgate_manifest::{self as manifest, ArgumentDetail, AssistantSettings, DataTool, Limits, Manifest, ToolKind};
+use toolgate_manifest::{
+    self as manifest, ArgumentDetail, AssistantSettings, DataTool, Groups, Limits, Manifest, ToolKind,
+};
 
 mod built_in;
 mod listed;
@@ -26,6 +28,7 @@ pub struct Catalog {
 pub struct Definitions {
     pub edition: Option<String>,
     pub limits: Limits,
+    pub groups: Groups,
     pub argument_detail: ArgumentDetail,
     pub assistant: AssistantSettings,
     pub upstreams: IndexMap<String, Arc<Upstream>>,
@@ -49,7 +52,12 @@ impl Definitions {
         let mut privilege_routes = Vec::new();
         for (name, mut settings) in manifest.upstreams {
             let privileges = settings.privileges.take();
-            let upstream = Arc::new(Upstream { name: name.clone(), origin: settings.origin(), settings });
+            let upstream = Arc::new(Upstream {
+                name: name.clone(),
+                origin: settings.origin(),
+                binding: settings.credential_binding(),
+                settings,
+            });
             privilege_routes.extend(privileges.map(|route| Route::new(upstream.clone(), route.request, route.result)));
             upstreams.insert(name, upstream);
         }
@@ -75,6 +83,7 @@ impl Definitions {
         Self {
             edition: manifest.edition,
             limits: manifest.limits,
+            groups: manifest.groups,
             argument_detail: manifest.audit.arguments,
             assistant: manifest.assistant,
             has_repeats: tools.values().any(|tool| tool.parks_over_mcp()),

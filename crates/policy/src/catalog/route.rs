@@ -12,6 +12,8 @@ use crate::refusal::Refusal;
 pub struct Upstream {
     pub name: String,
     pub origin: String,
+    /// What each user's stored credential is bound to, if it takes one.
+    pub binding: Option<String>,
     pub settings: manifest::Upstream,
 }
 

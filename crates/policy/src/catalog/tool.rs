@@ -18,7 +18,7 @@ use super::{
     route::Route,
     rules::Rules,
 };
-use crate::refusal::Refusal;
+use crate::{caller::Caller, refusal::Refusal};
 
 pub struct Tool {
     pub name: String,
@@ -32,6 +32,7 @@ pub struct Tool {
     pub audit_values: Vec<String>,
     pub input: Value,
     pub kind: Kind,
+    pub groups: Vec<String>,
     pub(crate) admin_only: bool,
     pub(crate) editions: Option<Vec<String>>,
     pub(crate) rules: Option<Arc<Rules>>,
@@ -86,8 +87,9 @@ impl Tool {
             Kind::Route(route) => Some(&route.upstream),
             Kind::SqlSchema(_) | Kind::SqlQuery(_) | Kind::Logs(_) | Kind::BuiltIn(_) => None,
         };
-        // The importer's note changes no behaviour, so it stays out of the fingerprint.
-        tool.imported = None;
+        // These change nothing about what a call does, so they stay out of the fingerprint.
+        (tool.imported, tool.enabled) = (None, None);
+        let groups = std::mem::take(&mut tool.groups);
         let high_risk = (tool.effect.risk() == Risk::High).then(|| HighRisk {
             confirm: tool.confirm.clone(),
             preview: tool.preview.clone(),
@@ -104,6 +106,7 @@ impl Tool {
             domain: tool.domain.unwrap_or_default(),
             effect: tool.effect,
             surfaces: tool.surfaces,
+            groups,
             admin_only: tool.admin,
             editions: tool.editions,
             calls_per_minute: tool.calls_per_minute,
@@ -127,6 +130,7 @@ impl Tool {
             effect: Effect::Read,
             least_scope: Scope::Read,
             surfaces: definition.surfaces.into(),
+            groups: Vec::new(),
             admin_only: false,
             editions: None,
             calls_per_minute: None,
@@ -148,6 +152,12 @@ impl Tool {
 
     pub fn route(&self) -> Option<&Route> {
         if let Kind::Route(route) = &self.kind { Some(route) } else { None }
+    }
+
+    /// Whether both its own `groups` and its upstream's let the caller see it.
+    pub fn is_open_to(&self, caller: &Caller) -> bool {
+        manifest::is_open_to(&self.groups, &caller.groups)
+            && self.route().is_none_or(|route| route.upstream.settings.is_open_to(&caller.groups))
     }
 
     /// Whether a built-in tool may call this one.

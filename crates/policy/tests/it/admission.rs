@@ -84,7 +84,7 @@ fn who_may_call_what() {
         for (role, scope) in ["editor", "admin"].into_iter().flat_map(|role| Scope::ALL.map(|scope| (role, scope))) {
             for surface in Surface::ALL {
                 let caller =
-                    Caller { workspace: "acme".into(), user: role.into(), admin: role == "admin", scope, surface };
+                    Caller { user: role.into(), ..crate::fixture::caller_with(role == "admin", scope, surface) };
                 let case = [role, scope.name(), surface.name(), switches];
                 let verdicts = TOOLS.map(|tool| cell(admit(&catalog, &caller, tool)));
                 assert_eq!(verdicts.as_slice(), expected(case), "{case:?} calling {TOOLS:?}");

@@ -53,7 +53,13 @@ pub fn catalog_of(manifest: Manifest) -> Catalog {
 
 /// An administrator with the scope `full`.
 pub fn caller(surface: Surface) -> Caller {
-    Caller { workspace: "acme".into(), user: "admin".into(), admin: true, scope: Scope::Full, surface }
+    caller_with(true, Scope::Full, surface)
+}
+
+pub fn caller_with(admin: bool, scope: Scope, surface: Surface) -> Caller {
+    let member =
+        toolgate_policy::Member { workspace: "acme".into(), user: "admin".into(), admin, ..Default::default() };
+    Caller::new(member, &Default::default(), scope, surface)
 }
 
 pub struct Scripted {
@@ -117,7 +123,7 @@ impl Facts for Scripted {
 
     async fn credential(&mut self, upstream: &Upstream) -> Result<(), Refusal> {
         self.asked.push("credential".into());
-        let missing = Refusal::NoIdentity { user: "admin".into(), upstream: upstream.name.clone() };
+        let missing = Refusal::no_identity(format!("admin has no credential for {}", upstream.name));
         self.has_credential.then_some(()).ok_or(missing)
     }
 

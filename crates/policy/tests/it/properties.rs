@@ -5,9 +5,9 @@ use std::time::SystemTime;
 use fastrand::Rng;
 use toolgate_ids::ActionId;
 use toolgate_manifest::{Risk, Scope, Surface};
-use toolgate_policy::{Call, Caller, Confirmation, admit};
+use toolgate_policy::{Call, Confirmation, admit};
 
-use crate::fixture::{Scripted, caller, catalog_of, manifest};
+use crate::fixture::{Scripted, caller_with, catalog_of, manifest};
 
 const ARGUMENTS: [&str; 6] =
     ["", r#"{"id":7}"#, r#"{"confirm":true}"#, r#"{"confirm":false}"#, r#"{"sql":"select id from pages"}"#, "["];
@@ -22,7 +22,7 @@ fn a_call_never_goes_further_than_its_tool_is_shown_to() {
         catalog.enabled = names.iter().filter(|_| rng.u8(..8) > 0).cloned().collect();
         catalog.read_only = rng.u8(..8) == 0;
         let (scope, surface) = (rng.choice(Scope::ALL).unwrap(), rng.choice(Surface::ALL).unwrap());
-        let caller = Caller { admin: rng.u8(..4) > 0, scope, ..caller(surface) };
+        let caller = caller_with(rng.u8(..4) > 0, scope, surface);
         let (name, arguments) = (rng.choice(&names).unwrap(), rng.choice(ARGUMENTS).unwrap());
         let preview = rng.bool().then(|| ActionId::new(SystemTime::UNIX_EPOCH));
         let mut facts =

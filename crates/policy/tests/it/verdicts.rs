@@ -101,7 +101,7 @@ fn a_refused_tool_still_has_its_arguments_noted() {
 fn an_approval_takes_every_step_again() {
     let (catalog, action) = (catalog_of(manifest()), an_id());
     let fingerprint = catalog.tool("ruled").unwrap().fingerprint();
-    let approval = Approval { action, fingerprint, approver_scope: Scope::Full };
+    let approval = Approval { action, fingerprint, approver_scope: Some(Scope::Full) };
     let decide = |mut facts: Scripted, catalog, approval| match facts
         .decide(&caller(Mcp), catalog, &Call::approved("ruled", PAGE, approval))
         .verdict
@@ -129,7 +129,7 @@ fn an_approval_takes_every_step_again() {
         (
             usual(),
             &catalog,
-            Approval { approver_scope: Scope::Content, ..approval },
+            Approval { approver_scope: Some(Scope::Content), ..approval },
             Refusal::ApproverScope(Scope::Full),
         ),
     ] {

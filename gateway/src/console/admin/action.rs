@@ -7,24 +7,24 @@ use toolgate_proto::{self as pb, Action, Named};
 
 use super::log::{PATH, status_and_reason, tool};
 use crate::console::{
-    Access, Admin, Console, Error, Page, Person, Route, pretty_json, visible,
+    Access, Auditor, Console, Error, Page, Person, Route, pretty_json, visible,
     words::{exact, figure},
 };
 
 pub fn routes() -> Vec<Route> {
-    vec![Route::get("/console/audit/{id}", Access::Admin, show)]
+    vec![Route::get("/console/audit/{id}", Access::Auditor, show)]
 }
 
-async fn show(State(console): State<Console>, admin: Admin, Path(id): Path<String>) -> Result<Page, Error> {
-    let request = admin.bearer.request(pb::GetLogHistoryRequest { id });
+async fn show(State(console): State<Console>, Auditor(person): Auditor, Path(id): Path<String>) -> Result<Page, Error> {
+    let request = person.bearer.request(pb::GetLogHistoryRequest { id });
     let events = console.gating.get_log_history(request).await?.into_inner().events;
     let history: Vec<_> = events.iter().filter_map(|event| Some((event, event.action.as_ref()?))).collect();
     let (_, latest) = history.last().ok_or_else(|| Error::new(StatusCode::NOT_FOUND, "the log has no such action"))?;
     let body = html! {
-        p { a href=(admin.link(PATH)) { "Audit log" } }
+        p { a href=(person.link(PATH)) { "Audit log" } }
         div.spread { h1 { (tool(latest)) } span { (status_and_reason(latest)) } }
         section.card {
-            (facts(&admin, latest))
+            (facts(&person, latest))
             @if !latest.arguments_json.is_empty() { h2 { "Recorded values" } (pretty_json(&latest.arguments_json)) }
         }
         h2 { "History" }
@@ -45,7 +45,7 @@ async fn show(State(console): State<Console>, admin: Admin, Path(id): Path<Strin
             }
         } }
     };
-    Ok(Page::new(&admin, "An action", body))
+    Ok(Page::new(&person, "An action", body))
 }
 
 fn facts(person: &Person, action: &Action) -> Markup {

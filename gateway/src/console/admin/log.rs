@@ -1,7 +1,12 @@
-//! The audit log: a chart of the workspace's calls, and its actions, newest first, with filters.
+//! The audit log: a chart of the workspace's calls, and its actions, newest first, with filters; and its export.
 
-use axum::extract::{Query, State};
-use http::StatusCode;
+use axum::{
+    body::Body,
+    extract::{Query, State},
+    response::IntoResponse,
+};
+use futures::TryStreamExt;
+use http::{StatusCode, header};
 use maud::{Markup, html};
 use serde::Deserialize;
 use toolgate_proto::{self as pb, Action, ActionStatus, Named, Period};
@@ -11,17 +16,18 @@ use super::{
     controls::{newest_and_older, options, workspace_field},
 };
 use crate::console::{
-    Access, Admin, Console, Error, Page, Person, Route, visible,
+    Access, Auditor, Console, Error, Page, Person, Route, visible,
     words::{exact, figure, status},
 };
 
 pub const PATH: &str = "/console/audit";
+const EXPORT: &str = "/console/audit/export";
 const PAGE_SIZE: u32 = 50;
 const PERIODS: [(Period, &str); 4] =
     [(Period::Hour, "1 hour"), (Period::Day, "24 hours"), (Period::Week, "7 days"), (Period::Month, "30 days")];
 
 pub fn routes() -> Vec<Route> {
-    vec![Route::get(PATH, Access::Admin, list)]
+    vec![Route::get(PATH, Access::Auditor, list), Route::get(EXPORT, Access::Auditor, export)]
 }
 
 #[derive(Default, Deserialize)]
@@ -73,23 +79,27 @@ fn chosen<E: Named>(field: &str, name: &str, usual: E) -> Result<E, Error> {
     })
 }
 
-async fn list(State(console): State<Console>, admin: Admin, Query(view): Query<View>) -> Result<Page, Error> {
+async fn list(
+    State(console): State<Console>,
+    Auditor(person): Auditor,
+    Query(view): Query<View>,
+) -> Result<Page, Error> {
     let period = chosen("period", &view.period, Period::Day)?;
     let (listed, counted) = tokio::try_join!(
-        console.gating.list_log(admin.bearer.request(pb::ListLogRequest { search: Some(view.search()?) })),
-        console.gating.count_log(admin.bearer.request(pb::CountLogRequest { period: period.into() })),
+        console.gating.list_log(person.bearer.request(pb::ListLogRequest { search: Some(view.search()?) })),
+        console.gating.count_log(person.bearer.request(pb::CountLogRequest { period: period.into() })),
     )?;
     let pb::ListLogResponse { actions, next_page_token } = listed.into_inner();
-    let page = |before| format!("{}#actions", view.link(&admin, &view.period, before));
+    let page = |before| format!("{}#actions", view.link(&person, &view.period, before));
     let body = html! {
-        h1 { "Audit log" }
+        div.spread { h1 { "Audit log" } a.button href=(person.link(EXPORT)) download { "Export" } }
         p.lead { "Every call, refusal and administrator's change in this workspace. Times are in UTC." }
         section.card {
             div.spread {
                 h2 { "All calls, by outcome" }
                 nav.periods aria-label="Period of the chart" {
                     @for (other, words) in PERIODS {
-                        a href=(view.link(&admin, other.name(), &view.before))
+                        a href=(view.link(&person, other.name(), &view.before))
                             aria-current=[(other == period).then_some("true")] { (words) }
                     }
                 }
@@ -97,7 +107,7 @@ async fn list(State(console): State<Console>, admin: Admin, Query(view): Query<V
             (chart(&counted.get_ref().steps, period))
         }
         h2.for-readers { "Actions" }
-        (filters(&admin, &view))
+        (filters(&person, &view))
         @if actions.is_empty() {
             p.empty { "No action matches." }
         } @else {
@@ -105,7 +115,7 @@ async fn list(State(console): State<Console>, admin: Admin, Query(view): Query<V
                 thead { tr {
                     th { "Time" } th { "Tool" } th { "Status" } th { "User" } th { "Source" } th.end { "Took" }
                 } }
-                tbody { @for action in &actions { (row(&admin, action)) } }
+                tbody { @for action in &actions { (row(&person, action)) } }
             } }
         }
         (newest_and_older(
@@ -113,7 +123,17 @@ async fn list(State(console): State<Console>, admin: Admin, Query(view): Query<V
             (!next_page_token.is_empty()).then(|| page(&next_page_token)),
         ))
     };
-    Ok(Page::new(&admin, "Audit log", body))
+    Ok(Page::new(&person, "Audit log", body))
+}
+
+/// A failure part-way breaks the connection, so that no browser keeps half an export as a whole one.
+async fn export(State(console): State<Console>, Auditor(person): Auditor) -> Result<impl IntoResponse, Error> {
+    let parts = console.gating.download_log(person.bearer.request(pb::DownloadLogRequest {})).await?.into_inner();
+    let headers = [
+        (header::CONTENT_TYPE, "application/jsonl".to_owned()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}-audit.jsonl\"", person.caller.workspace)),
+    ];
+    Ok((headers, Body::from_stream(parts.map_ok(|part| part.text))))
 }
 
 fn filters(person: &Person, view: &View) -> Markup {

@@ -1,14 +1,18 @@
-//! The administrators' pages: tools and read-only mode, tokens, and the audit log. The services decide who may use them.
+//! The administrators' pages: tools, people, tokens and the log, which auditors read too. The services check again.
 
 mod action;
 mod chart;
 mod controls;
 mod log;
+mod people;
 mod tokens;
 mod tools;
 
 use super::Route;
 
 pub fn routes() -> Vec<Route> {
-    [tools::routes(), tokens::routes(), log::routes(), action::routes()].into_iter().flatten().collect()
+    [tools::routes(), people::routes(), tokens::routes(), log::routes(), action::routes()]
+        .into_iter()
+        .flatten()
+        .collect()
 }

@@ -24,7 +24,7 @@ use crate::{
     credentials::Cookie,
 };
 
-const PATH: &str = "/console/tokens";
+pub const PATH: &str = "/console/tokens";
 const PAGE_SIZE: u32 = 50;
 const SCOPES: [(&str, &str); 3] =
     [("read", "read"), ("content", "content: drafts too"), ("full", "full: high risk too")];

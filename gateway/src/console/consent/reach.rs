@@ -6,7 +6,7 @@ use tonic::Status;
 use toolgate_domain::{Risk, Scope};
 use toolgate_proto::{self as pb, Access};
 
-use crate::console::{Tone, badge, notice, visible};
+use crate::console::{Console, Person, Tone, badge, notice, visible};
 
 /// A list of more tools than this starts with its domains folded.
 const MAX_UNFOLDED: usize = 12;
@@ -31,6 +31,14 @@ const LISTS: [(Access, &str, &str, &str); 4] = [
 pub struct GrantPreview {
     tools: Vec<GrantedTool>,
     read_only: bool,
+    shared_accounts: Vec<pb::SharedAccount>,
+}
+
+impl GrantPreview {
+    pub async fn of(console: &Console, person: &Person, scope: Scope) -> Result<Self, Status> {
+        let request = person.bearer.request(pb::PreviewGrantRequest { scope: pb::Scope::encode(scope) });
+        console.gating.preview_grant(request).await?.into_inner().try_into()
+    }
 }
 
 struct GrantedTool {
@@ -45,7 +53,8 @@ struct GrantedTool {
 impl TryFrom<pb::PreviewGrantResponse> for GrantPreview {
     type Error = Status;
 
-    fn try_from(pb::PreviewGrantResponse { tools, read_only }: pb::PreviewGrantResponse) -> Result<Self, Status> {
+    fn try_from(preview: pb::PreviewGrantResponse) -> Result<Self, Status> {
+        let pb::PreviewGrantResponse { tools, read_only, shared_accounts } = preview;
         let tools = tools.into_iter().map(|pb::GrantedTool { name, title, domain, access, risk }| {
             match (Access::try_from(access), pb::Risk::decode(risk)) {
                 (Ok(access), Ok(risk)) if access != Access::Unspecified => {
@@ -54,7 +63,7 @@ impl TryFrom<pb::PreviewGrantResponse> for GrantPreview {
                 _ => Err(Status::internal(format!("gating gave a tool the unknown access {access} or risk {risk}"))),
             }
         });
-        Ok(Self { tools: tools.collect::<Result<_, _>>()?, read_only })
+        Ok(Self { tools: tools.collect::<Result<_, _>>()?, read_only, shared_accounts })
     }
 }
 
@@ -92,6 +101,13 @@ pub fn at_a_glance(preview: &GrantPreview, scope: Scope) -> Markup {
 
 pub fn describe(preview: &GrantPreview, scope: Scope) -> Markup {
     html! {
+        @for pb::SharedAccount { upstream, because } in &preview.shared_accounts {
+            (notice(Tone::Warn, html! {
+                strong { (upstream) " will see a shared account, and not yours." }
+                " There the client can do what that account can, and only toolgate’s log has your name. The reason \
+                 given: " (visible(because))
+            }))
+        }
         @for (access, id, heading, remark) in LISTS {
             @let tools: Vec<_> = preview.tools.iter().filter(|tool| tool.access == access).collect();
             @if !tools.is_empty() {
@@ -110,7 +126,11 @@ pub fn describe(preview: &GrantPreview, scope: Scope) -> Markup {
                     Scope::Content => li { "Use high-risk tools, such as those that publish or delete, or administrators’ tools." },
                     Scope::Full => {},
                 }
-                li { "Do what the app does not let you do, or reach another workspace." }
+                li {
+                    "Do what the app does not let you"
+                    @if !preview.shared_accounts.is_empty() { " or the shared account" }
+                    " do, or reach another workspace."
+                }
                 li { "Use tools that are switched off or kept for the in-app assistant." }
                 li { "Approve anything in your place, or change toolgate’s users, tokens or switches." }
             }
@@ -161,7 +181,7 @@ mod tests {
             [(changes, high, true), (0, high, false), (99, high, false), (changes, 99, false)]
         {
             let tools = vec![pb::GrantedTool { access, risk, ..Default::default() }];
-            let preview = GrantPreview::try_from(pb::PreviewGrantResponse { tools, read_only: false });
+            let preview = GrantPreview::try_from(pb::PreviewGrantResponse { tools, ..Default::default() });
             assert_eq!(preview.is_ok(), is_shown, "access {access}, risk {risk}");
         }
     }

@@ -1,4 +1,4 @@
-//! Every request to gating, all but one under the person's token. An approval token never leaves this file.
+//! Every request to gating, all but two under the person's token. An approval token never leaves this file.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -29,7 +29,13 @@ impl Gate {
         Self(gating, service)
     }
 
-    /// The one request that takes the service token.
+    /// The workspaces and names of the users removed after number `after`, and the number of the last of them.
+    pub(crate) async fn removals(&self, after: u64) -> Result<(Vec<(String, String)>, u64), Status> {
+        let request = pb::ListRemovalsRequest { request: Some(pb::ListRemovedUsersRequest { after }) };
+        let removed = self.0.list_removals(self.1.request(request)).await?.into_inner().response.unwrap_or_default();
+        Ok((removed.users.into_iter().map(|user| (user.workspace, user.name)).collect(), removed.last))
+    }
+
     pub(crate) async fn transcript_key(&self) -> Result<TranscriptKey, Status> {
         let asking = self.0.get_transcript_key(self.1.request(pb::GetTranscriptKeyRequest {}));
         let key = with_timeout(SERVICE, asking)

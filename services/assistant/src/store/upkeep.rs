@@ -1,4 +1,4 @@
-//! Deletes expired chats, seals those that were stored in clear, and erases from the files what either leaves behind.
+//! Deletes chats, seals those that were stored in clear, and erases from the files what either leaves behind.
 
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
@@ -33,6 +33,18 @@ impl Store {
                       (SELECT chat_key FROM chats WHERE expires_ms <= $1 AND lease_ends_ms <= $1 LIMIT 32)";
         let now = self.clock.now_ms();
         while sqlx::query(delete).bind(now).execute(self.database.writer()).await?.rows_affected() > 0 {
+            self.erasures_due.store(REWRITES, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Each owner is a workspace and a name. A run that has one of the chats fails at its next entry.
+    pub(crate) async fn delete_chats_of(&self, owners: &[(String, String)]) -> Result<(), StoreError> {
+        let rows: Vec<_> = (1..=owners.len()).map(|row| format!("(${}, ${})", 2 * row - 1, 2 * row)).collect();
+        let delete = format!("DELETE FROM chats WHERE (workspace, owner) IN (VALUES {})", rows.join(","));
+        let delete = sqlx::query(sqlx::AssertSqlSafe(delete)).persistent(false);
+        let delete = owners.iter().fold(delete, |delete, (workspace, owner)| delete.bind(workspace).bind(owner));
+        if delete.execute(self.database.writer()).await?.rows_affected() > 0 {
             self.erasures_due.store(REWRITES, Relaxed);
         }
         Ok(())

@@ -78,6 +78,15 @@ impl Gate {
         Ok(context)
     }
 
+    /// Anyone who is signed in to the console.
+    pub(super) async fn authenticate_session<T>(&self, request: &Request<T>) -> Result<Arc<CallerContext>, Status> {
+        let context = self.authenticate_limited(request, Some(Surface::Assistant)).await?;
+        let is_session = context.token.kind == TokenKind::Session;
+        is_session
+            .then_some(context)
+            .ok_or_else(|| Status::unauthenticated("this method takes a session; sign in to the console"))
+    }
+
     /// Whoever may see and decide their own parked calls: an administrator as above, or anyone in the console.
     pub(super) async fn authenticate_approver<T>(&self, request: &Request<T>) -> Result<Arc<CallerContext>, Status> {
         let context = self.authenticate_limited(request, Some(Surface::Assistant)).await?;

@@ -8,7 +8,7 @@ use toolgate_proto::{self as pb, BadEnum, call_tool_response::Outcome};
 use crate::{
     callers::{CallerContext, Token},
     discovery::listing::ListedTool,
-    pipeline::{DecisionError, Hold, Response},
+    pipeline::{ConnectError, DecisionError, Hold, Response},
     results::ToolError,
 };
 
@@ -20,7 +20,7 @@ pub(super) fn field<T>(name: &str, decoded: Result<T, BadEnum>) -> Result<T, Sta
 /// For the methods whose response has no field for a refusal.
 pub(super) fn status(refusal: Refusal) -> Status {
     let code = match (&refusal, refusal.reason()) {
-        (Refusal::RuleReadFailed(_), _) | (_, Reason::Unavailable) => Code::Unavailable,
+        (Refusal::RuleReadFailed(_) | Refusal::RenewalFailed { .. }, _) | (_, Reason::Unavailable) => Code::Unavailable,
         (_, Reason::RateLimited) => Code::ResourceExhausted,
         (_, Reason::AdminOnly) => Code::PermissionDenied,
         _ => Code::FailedPrecondition,
@@ -41,6 +41,15 @@ impl From<DecisionError> for Status {
                 Self::permission_denied("this is not the action's approval token; list the action again")
             }
             DecisionError::Refused(refusal) => status(refusal),
+        }
+    }
+}
+
+impl From<ConnectError> for Status {
+    fn from(error: ConnectError) -> Self {
+        match error {
+            ConnectError::Invalid(invalid) => invalid,
+            ConnectError::Refused(refusal) => status(refusal),
         }
     }
 }
@@ -67,14 +76,17 @@ impl From<Response> for pb::CallToolResponse {
 
 impl From<&CallerContext> for pb::Caller {
     fn from(context: &CallerContext) -> Self {
-        let Caller { workspace, user, admin, scope, surface } = context.caller.clone();
+        let Caller { workspace, user, groups, role, token_scope, surface, .. } = context.caller.clone();
         let Token { id, label, kind, .. } = &context.token;
         Self {
             workspace,
             user,
-            admin,
+            groups,
+            admin: role.admin,
+            auditor: role.auditor,
+            highest_scope: role.highest_scope.map_or(0, pb::Scope::encode),
             token_id: id.to_string(),
-            scope: pb::Scope::encode(scope),
+            scope: pb::Scope::encode(context.caller.scope().unwrap_or(token_scope)),
             surface: pb::Surface::encode(surface),
             token_label: label.clone(),
             kind: pb::TokenKind::encode(*kind),

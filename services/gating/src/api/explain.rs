@@ -1,6 +1,6 @@
 //! `explain`: the trace of `decide` on a call that is not made, in words.
 
-use toolgate_manifest::{CredentialParameter, FieldFilter, ResultShape, nearest};
+use toolgate_manifest::{CredentialParameter, FieldFilter, ResultShape, is_open_to, nearest};
 use toolgate_policy::{
     Call, Caller, Catalog, Confirmation, Decision, HttpRequest, Lookup, Refusal, Step, StepOutcome, Trace, decide,
 };
@@ -15,8 +15,8 @@ pub(super) async fn explain(
     arguments_json: &str,
 ) -> pb::ExplainCallResponse {
     let (caller, catalog, call) = (&context.caller, context.catalog(), Call::from_client(name, arguments_json));
-    let user = Some((&pipeline.identities, context));
-    let mut facts = Simulation { now: pipeline.clock.now(), replies: |_: &Lookup| None, user };
+    let (holder, identities) = (pipeline.holder(context, ""), Some(&pipeline.identities));
+    let mut facts = Simulation { now: pipeline.clock.now(), replies: |_: &Lookup| None, holder, identities };
     let Decision { verdict, trace } = decide(caller, catalog, &call, &mut facts).await;
 
     let steps = Step::ALL.map(|step| {
@@ -69,7 +69,7 @@ fn handling(result: &ResultShape) -> Vec<String> {
     lines.into_iter().flatten().collect()
 }
 
-/// Unlike a caller, the operator is told which of its three causes made a tool unknown.
+/// Unlike a caller, the operator is told which cause made a tool unknown.
 fn why_refused(refusal: &Refusal, name: &str, caller: &Caller, catalog: &Catalog) -> String {
     let Refusal::UnknownTool(shown) = refusal else { return refusal.to_string() };
     match catalog.tool(name) {
@@ -80,8 +80,20 @@ fn why_refused(refusal: &Refusal, name: &str, caller: &Caller, catalog: &Catalog
         Some(tool) if !tool.surfaces.contains(&caller.surface) => {
             format!("{name} is not on the {} surface; its `surfaces` say where it is", caller.surface.name())
         }
+        Some(tool) if !tool.is_open_to(caller) => {
+            let lists = [&tool.groups].into_iter().chain(tool.route().map(|route| &route.upstream.settings.groups));
+            let lacking = lists.filter(|groups| !is_open_to(groups, &caller.groups)).map(|groups| groups.join(" or "));
+            format!("{name} is for the members of {}", lacking.collect::<Vec<_>>().join(" who are also in "))
+        }
         Some(tool) => {
-            format!("{name} needs the scope {}, which {} does not cover", tool.least_scope.name(), caller.scope.name())
+            let cause = match caller.role.highest_scope {
+                None => format!("and {} is in no group that the manifest lists", caller.user),
+                Some(highest) if highest < tool.least_scope => {
+                    format!("and the groups of {} allow no more than {}", caller.user, highest.name())
+                }
+                Some(_) => format!("which {} does not cover", caller.token_scope.name()),
+            };
+            format!("{name} needs the scope {}, {cause}", tool.least_scope.name())
         }
     }
 }
@@ -98,7 +110,9 @@ fn at_call_time(step: Step, trace: &Trace, tool: &str, caller: &Caller, catalog:
         }
         (Step::Confirmation, Some(Confirmation::LocalPreview)) => "a preview first, then `confirm: true`".into(),
         (Step::Confirmation, Some(Confirmation::DryRun)) => "the route's dry run first, then `confirm: true`".into(),
-        (Step::Confirmation, Some(Confirmation::Approval)) => format!("parked until {} approves it", caller.user),
+        (Step::Confirmation, Some(Confirmation::Approval)) => {
+            format!("parked until {} approves it", caller.owner.as_ref().unwrap_or(&caller.user))
+        }
         (Step::AppPermission, _) => "the app decides".into(),
         _ => String::new(),
     }

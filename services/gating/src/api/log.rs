@@ -1,23 +1,45 @@
-//! The log as the console reads it: for a signed-in administrator, and never beyond their own workspace.
+//! The log as the console reads it: for a signed-in administrator or auditor, and never beyond their own workspace.
 
+use futures::TryStreamExt;
 use tokio::time::timeout;
-use tonic::{Code, Response, Status};
+use tonic::{Code, Response, Status, codegen::BoxStream};
 use toolgate_domain::TokenKind;
+use toolgate_limits::FairSemaphore;
 use toolgate_proto::{self as pb, Audit};
 use toolgate_rpc::credentials::ServiceToken;
 
 use super::convert::status;
 use crate::{
     callers::CallerContext,
-    peers::{SERVICE_TIMEOUT, unavailable},
+    peers::{SERVICE_TIMEOUT, service_deadline, unavailable},
 };
 
+/// Exports that one replica passes on at a time, and that one person may have among them.
+const DOWNLOADS: (usize, usize) = (4, 2);
+
 pub(crate) struct LogReader {
-    pub audit: Audit,
-    pub service: ServiceToken,
+    audit: Audit,
+    service: ServiceToken,
+    downloads: FairSemaphore,
 }
 
 impl LogReader {
+    pub(crate) fn new(audit: Audit, service: ServiceToken) -> Self {
+        Self { audit, service, downloads: FairSemaphore::with_share(DOWNLOADS.0, DOWNLOADS.1) }
+    }
+
+    pub(super) async fn download(&self, person: &CallerContext) -> Result<BoxStream<pb::DownloadLogResponse>, Status> {
+        let request =
+            self.service.request(pb::ExportLogRequest { workspace: readable_by(person)?, ..Default::default() });
+        let busy = || Status::resource_exhausted("other exports are being downloaded; try again once they have ended");
+        let turn = self.downloads.acquire(person.caller.holder(), service_deadline()).await.ok_or_else(busy)?;
+        let parts = relay(self.audit.export_log(request)).await?.map_ok(move |part| {
+            let _held_until_the_end = &turn;
+            pb::DownloadLogResponse { text: part.text }
+        });
+        Ok(Box::pin(parts))
+    }
+
     pub(super) async fn list(
         &self,
         person: &CallerContext,
@@ -49,9 +71,11 @@ impl LogReader {
 
 /// The workspace whose log the person may read. Only a session can read it, never a token that a program holds.
 fn readable_by(person: &CallerContext) -> Result<String, Status> {
-    match person.caller.admin && person.token.kind == TokenKind::Session {
+    match (person.caller.role.admin || person.caller.role.auditor) && person.token.kind == TokenKind::Session {
         true => Ok(person.caller.workspace.clone()),
-        false => Err(Status::permission_denied("only an administrator who is signed in to the console reads the log")),
+        false => Err(Status::permission_denied(
+            "only an administrator or auditor who is signed in to the console reads the log",
+        )),
     }
 }
 

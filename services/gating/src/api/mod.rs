@@ -3,9 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
-use tonic::{Code, Request, Response, Status};
+use tonic::{Code, Request, Response, Status, codegen::BoxStream};
 use toolgate_clock::whole_ms;
-use toolgate_domain::{Source, Surface, TokenKind};
+use toolgate_domain::{Source, Surface};
 use toolgate_ids::ActionId;
 use toolgate_policy::{self as policy, Refusal, text::cut_short};
 use toolgate_proto::{self as pb, gating_service_server::GatingService};
@@ -183,7 +183,7 @@ impl GatingService for Gate {
     }
 
     async fn list_log(&self, request: Request<pb::ListLogRequest>) -> RpcResult<pb::ListLogResponse> {
-        let person = self.authenticate_administrator(&request).await?;
+        let person = self.authenticate_approver(&request).await?;
         self.view(&person, self.log.list(&person, request.into_inner())).await
     }
 
@@ -191,20 +191,53 @@ impl GatingService for Gate {
         &self,
         request: Request<pb::GetLogHistoryRequest>,
     ) -> RpcResult<pb::GetLogHistoryResponse> {
-        let person = self.authenticate_administrator(&request).await?;
+        let person = self.authenticate_approver(&request).await?;
         self.log.history(&person, request.into_inner().id).await.map(Response::new)
     }
 
     async fn count_log(&self, request: Request<pb::CountLogRequest>) -> RpcResult<pb::CountLogResponse> {
-        let person = self.authenticate_administrator(&request).await?;
+        let person = self.authenticate_approver(&request).await?;
         self.log.count(&person, request.get_ref().period).await.map(Response::new)
     }
 
+    async fn download_log(
+        &self,
+        request: Request<pb::DownloadLogRequest>,
+    ) -> RpcResult<BoxStream<pb::DownloadLogResponse>> {
+        let person = self.authenticate_approver(&request).await?;
+        self.log.download(&person).await.map(Response::new)
+    }
+
+    async fn try_credential(&self, request: Request<pb::TryCredentialRequest>) -> RpcResult<pb::TryCredentialResponse> {
+        let person = self.authenticate_session(&request).await?;
+        let pb::TryCredentialRequest { upstream, credential } = request.into_inner();
+        Ok(Response::new(self.pipeline.try_credential(&person, &upstream, credential.into()).await?))
+    }
+
+    async fn begin_connect(&self, request: Request<pb::BeginConnectRequest>) -> RpcResult<pb::BeginConnectResponse> {
+        let person = self.authenticate_session(&request).await?;
+        let authorization_url = self.pipeline.begin_connect(&person, request.into_inner()).await?;
+        Ok(Response::new(pb::BeginConnectResponse { authorization_url }))
+    }
+
+    async fn finish_connect(&self, request: Request<pb::FinishConnectRequest>) -> RpcResult<pb::FinishConnectResponse> {
+        let (pipeline, person) = (self.pipeline.clone(), self.authenticate_session(&request).await?);
+        // A code serves once, so a browser that hangs up does not cancel this.
+        let finishing = async move { pipeline.finish_connect(&person, request.into_inner()).await };
+        let finished = self.tasks.spawn(Box::pin(finishing).in_current_span()).await;
+        let next = finished.map_err(|_| Status::internal("connecting was interrupted; try again"))??;
+        Ok(Response::new(pb::FinishConnectResponse { next }))
+    }
+
+    async fn list_removals(&self, request: Request<pb::ListRemovalsRequest>) -> RpcResult<pb::ListRemovalsResponse> {
+        let after = self.service.admit(request)?.request.unwrap_or_default().after;
+        Ok(Response::new(pb::ListRemovalsResponse {
+            response: Some(self.pipeline.directory.removed_users(after).await?),
+        }))
+    }
+
     async fn preview_grant(&self, request: Request<pb::PreviewGrantRequest>) -> RpcResult<pb::PreviewGrantResponse> {
-        let person = self.authenticate_limited(&request, Some(Surface::Assistant)).await?;
-        if person.token.kind != TokenKind::Session {
-            return Err(Status::unauthenticated("this method takes a session; sign in to the console"));
-        }
+        let person = self.authenticate_session(&request).await?;
         let scope = pb::Scope::decode(request.get_ref().scope);
         let scope = scope.map_err(|_| Status::invalid_argument("a grant's scope is read, content or full"))?;
         Ok(Response::new(consent::preview_grant(&person, scope)))

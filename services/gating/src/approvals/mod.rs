@@ -58,7 +58,7 @@ pub(crate) enum HoldError {
 }
 
 pub(crate) struct Approvals {
-    store: HeldStore,
+    pub store: HeldStore,
     recorder: Recorder,
     clock: SharedClock,
 }

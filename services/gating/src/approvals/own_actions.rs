@@ -1,4 +1,4 @@
-//! Reads a person's own actions. The status comes from the log, and the rest of a card from the store.
+//! Reads the actions of a person and their agents. The status comes from the log, and the rest of a card from the store.
 
 use tokio::time::Instant;
 use toolgate_domain::ActionStatus;
@@ -39,7 +39,7 @@ impl Approvals {
         Ok((cards, last.filter(|_| has_more || records.next().is_some())))
     }
 
-    /// An action that this caller's user once parked. Anyone else's looks like one that does not exist.
+    /// An action that this caller's user, or an agent of theirs, once parked. Anyone else's looks like one that does not exist.
     pub(crate) async fn find(
         &self,
         caller: &Caller,
@@ -50,14 +50,14 @@ impl Approvals {
         let events = self.recorder.history(&caller.workspace, id, deadline).await?;
         match (events.first(), events.last()) {
             (Some((_, first)), Some((_, latest)))
-                if first.status == ActionStatus::Pending && first.user == caller.user =>
+                if first.status == ActionStatus::Pending && caller.answers_for(&first.user) =>
             {
                 self.card(caller, catalog, latest, deadline).await.map(Some)
             }
             // A log that has gone back may have lost all of a call that was sent, while the store has its ending.
             (None, _) => {
                 let held = self.store.parked(&caller.workspace, id, deadline).await?;
-                let held = held.filter(|held| held.record.user == caller.user && held.card.ending.is_some());
+                let held = held.filter(|held| caller.answers_for(&held.record.user) && held.card.ending.is_some());
                 Ok(held.map(|held| Card { approval_token: String::new(), ..held.card }))
             }
             _ => Ok(None),

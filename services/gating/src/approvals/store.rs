@@ -6,6 +6,7 @@
 //! | `parked:WORKSPACE:ID` | the parked call, and later its ending |
 //! | `call:CALL_KEY` | the action id of a call that was parked over MCP |
 //! | `used:ID` | nothing. It says that this held action has been released |
+//! | `connecting:KEY` | what an attempt to connect an account needs when its browser comes back |
 //! | `path:PATH_KEY` | the id of the last approved call to that path, or nothing once another change has followed it |
 
 use std::{sync::Arc, time::Duration};
@@ -42,7 +43,7 @@ pub(super) enum LastChange {
     Other,
 }
 
-pub(super) struct HeldStore {
+pub(crate) struct HeldStore {
     backend: Box<dyn Backend>,
     keyring: Arc<Keyring>,
 }
@@ -174,6 +175,30 @@ impl HeldStore {
     ) -> Result<(), Refusal> {
         let (key, id) = (path_key(path), approved.map(|id| id.to_string()).unwrap_or_default());
         within(deadline, self.backend.put(&key, self.seal(&key, &id)?, ttl)).await
+    }
+
+    pub(crate) async fn put_connecting(
+        &self,
+        key: &str,
+        value: &impl Message,
+        ttl: Duration,
+        deadline: Instant,
+    ) -> Result<(), Refusal> {
+        let key = format!("connecting:{key}");
+        within(deadline, self.backend.put(&key, self.seal(&key, value)?, ttl)).await
+    }
+
+    /// Of racing calls, at most one gets it.
+    pub(crate) async fn take_connecting<T: Message + Default>(
+        &self,
+        key: &str,
+        deadline: Instant,
+    ) -> Result<Option<T>, Refusal> {
+        let key = format!("connecting:{key}");
+        let Some(sealed) = within(deadline, self.backend.get(&key)).await? else { return Ok(None) };
+        let value = self.unseal(&key, &sealed);
+        let is_taken = within(deadline, self.backend.remove_if(&key, sealed)).await?;
+        Ok(value.filter(|_| is_taken))
     }
 
     /// Removes the entry only while it still holds `id`. Of racing calls, at most one gets `true`.

@@ -35,7 +35,8 @@ impl TryFrom<StoredCall> for HeldAction {
     type Error = anyhow::Error;
 
     fn try_from(StoredCall { action, card, fingerprint, stream }: StoredCall) -> anyhow::Result<Self> {
-        Ok(Self { record: action.try_into()?, stream: Stream::decode(stream)?, card: card.try_into()?, fingerprint })
+        let card = pb::OwnAction { user: action.user.clone(), ..card }.try_into()?;
+        Ok(Self { record: action.try_into()?, stream: Stream::decode(stream)?, card, fingerprint })
     }
 }
 
@@ -49,6 +50,7 @@ impl From<Card> for pb::OwnAction {
             id: card.id.to_string(),
             time: Some(card.time.into()),
             source: pb::Source::encode(card.source),
+            user: card.user,
             session_id: card.session_id,
             tool: card.tool,
             title: card.title,
@@ -79,6 +81,7 @@ impl TryFrom<pb::OwnAction> for Card {
             id: card.id.parse()?,
             time: card.time.context("a card needs a time")?.try_into()?,
             source: pb::Source::decode(card.source)?,
+            user: card.user,
             session_id: card.session_id,
             tool: card.tool,
             title: card.title,

@@ -14,7 +14,7 @@ use toolgate_domain::{Scope, Surface};
 use toolgate_ids::{ActionId, TokenId, sha256};
 use toolgate_keys::Keyring;
 use toolgate_manifest::Manifest;
-use toolgate_policy::{Caller, Catalog, Definitions};
+use toolgate_policy::{Caller, Catalog, Definitions, Member};
 use toolgate_proto::{self as pb, Registry};
 use toolgate_rpc::credentials::ServiceToken;
 
@@ -60,7 +60,7 @@ impl Directory {
     }
 
     /// The same caller as they are now. `None` if the user is disabled or the token revoked.
-    pub(super) async fn look_up_again(&self, context: &CallerContext) -> Result<Option<Arc<CallerContext>>, Status> {
+    pub(crate) async fn look_up_again(&self, context: &CallerContext) -> Result<Option<Arc<CallerContext>>, Status> {
         let CallerContext { caller, token, .. } = context;
         if let Some(digest) = token.digest
             && let Some(now) =
@@ -124,6 +124,22 @@ impl Directory {
         self.registry.trip_tool(self.service.request(request)).await.map(drop)
     }
 
+    pub(crate) async fn connect_account(
+        &self,
+        caller: &Caller,
+        credential: pb::SealedCredential,
+        account: String,
+    ) -> Result<(), Status> {
+        let (workspace, user) = (caller.workspace.clone(), caller.user.clone());
+        let request = pb::ConnectAccountRequest { workspace, user, credential: Some(credential), account };
+        self.registry.connect_account(self.service.request(request)).await.map(drop)
+    }
+
+    pub(crate) async fn removed_users(&self, after: u64) -> Result<pb::ListRemovedUsersResponse, Status> {
+        let request = self.service.request(pb::ListRemovedUsersRequest { after });
+        Ok(self.registry.list_removed_users(request).await?.into_inner())
+    }
+
     async fn with_token(
         &self,
         mut found: pb::CallerContext,
@@ -151,11 +167,14 @@ impl Directory {
         surface: Surface,
         token: T,
     ) -> Result<CallerContext<T>, Status> {
-        let pb::Caller { workspace, user, admin, .. } = found.caller.unwrap_or_default();
+        let pb::Caller { workspace, user, admin, groups, .. } = found.caller.unwrap_or_default();
         let sealed = |pb::SealedCredential { upstream, sealed, .. }| SealedCredential { upstream, sealed };
+        let state = self.workspace(&workspace, found.catalog_revision).await?;
+        let owner = Some(found.owner).filter(|owner| !owner.is_empty());
+        let member = Member { workspace, user, admin, groups, owner, agents: found.agents };
         Ok(CallerContext {
-            workspace: self.workspace(&workspace, found.catalog_revision).await?,
-            caller: Caller { workspace, user, admin, scope, surface },
+            caller: Caller::new(member, &state.catalog.definitions.groups, scope, surface),
+            workspace: state,
             credentials: found.credentials.into_iter().map(sealed).collect(),
             token,
         })
@@ -174,7 +193,11 @@ impl Directory {
             return Ok(workspace.clone());
         }
         let known_manifest_revision = cached.as_ref().map_or(0, |known| known.manifest.revision);
-        let request = pb::GetCatalogRequest { workspace: name.into(), known_manifest_revision };
+        let request = pb::GetCatalogRequest {
+            workspace: name.into(),
+            known_manifest_revision,
+            manifest_format: Manifest::FORMAT,
+        };
         let answer = self.registry.get_catalog(self.service.request(request)).await?.into_inner();
         let (definitions, manifest) = match &*cached {
             Some(known) if known.manifest.revision == answer.manifest_revision => {

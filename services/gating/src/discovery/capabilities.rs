@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
+use toolgate_domain::Scope;
 use toolgate_policy::{Caller, Catalog, callable, text::short_name};
 
 use super::{brief, listing};
@@ -11,8 +12,14 @@ use crate::results::Output;
 
 const MOST_DOMAINS: usize = 50;
 
-/// `privileges` has each app's own account of the user, by upstream.
-pub(crate) fn describe(caller: &Caller, catalog: &Catalog, privileges: Map<String, Value>) -> Output {
+/// `privileges` has each app's own account of the user, by upstream. `scope_page` is where the person can change the
+/// token's scope, if they can.
+pub(crate) fn describe(
+    caller: &Caller,
+    catalog: &Catalog,
+    scope_page: Option<String>,
+    privileges: Map<String, Value>,
+) -> Output {
     let callable: Vec<_> = callable(catalog, caller).collect();
     let mut limits = Map::from_iter([("callsPerMinute".into(), catalog.definitions.limits.calls_per_minute.into())]);
     let (key, overview) = if listing::is_large(caller, catalog) {
@@ -22,11 +29,13 @@ pub(crate) fn describe(caller: &Caller, catalog: &Catalog, privileges: Map<Strin
         limits.insert("toolCallsPerMinute".into(), own.collect());
         ("tools", callable.iter().map(|tool| brief(*tool)).collect())
     };
-    let description = json!({
+    let mut description = json!({
         "user": caller.user,
         "workspace": caller.workspace,
-        "admin": caller.admin,
-        "scope": caller.scope.name(),
+        "admin": caller.role.admin,
+        "groups": caller.groups,
+        "scope": caller.scope().map(Scope::name),
+        "highestScope": caller.role.highest_scope.map(Scope::name),
         "surface": caller.surface.name(),
         "readOnlyMode": catalog.read_only,
         "limits": limits,
@@ -34,7 +43,24 @@ pub(crate) fn describe(caller: &Caller, catalog: &Catalog, privileges: Map<Strin
         key: overview,
         "privileges": privileges,
     });
+    if let (Some(members), Some(way)) = (description.as_object_mut(), way_to_more(caller, scope_page)) {
+        members.insert("toGetMore".into(), way.into());
+    }
     Output::json(description.to_string(), None)
+}
+
+/// It names no tool, since one outside the scope stays unknown.
+fn way_to_more(caller: &Caller, scope_page: Option<String>) -> Option<String> {
+    let (scope, highest) = (caller.scope().filter(|scope| *scope < Scope::Full)?, caller.role.highest_scope?);
+    let way = match scope_page {
+        _ if scope == highest => "This user's groups allow no more; an administrator can change their groups.".into(),
+        Some(page) => format!(
+            "The person can raise it to {} at {page} and then list the tools again. You cannot do that for them.",
+            highest.name()
+        ),
+        None => format!("An administrator can make a token with a scope up to {}.", highest.name()),
+    };
+    Some(format!("Tools beyond the scope {} are not shown. {way}", scope.name()))
 }
 
 /// The largest domains by name, and all else as `(other)`.

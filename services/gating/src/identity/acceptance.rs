@@ -1,4 +1,4 @@
-//! Remembers whether an app accepts a stored credential. Some apps answer a dead one as they would a visitor, and only
+//! Remembers whether an app accepts a credential. Some apps answer a dead one as they would a visitor, and only
 //! their `privileges` route shows the difference.
 
 use std::{
@@ -9,10 +9,10 @@ use std::{
 
 use http::{StatusCode, header::WWW_AUTHENTICATE};
 use parking_lot::Mutex;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 use tokio::time::Instant;
 use toolgate_ids::sha256;
-use toolgate_policy::{Reply, Upstream};
+use toolgate_policy::{Reply, Upstream, text::short_name};
 
 use super::Credential;
 
@@ -55,7 +55,9 @@ struct Known {
 impl Acceptances {
     /// `None` if there is no credential to ask about.
     pub(crate) fn standing(&self, upstream: &Upstream, credential: &Credential) -> Option<Arc<Standing>> {
-        let key = sha256(&[upstream.name.as_bytes(), credential.0.as_ref()?.value.as_bytes()].join(&0));
+        let (header, user) = credential.headers()?;
+        let user = user.map(|(_, name)| name.as_bytes()).unwrap_or_default();
+        let key = sha256(&[upstream.name.as_bytes(), header.value.as_bytes(), user].join(&0));
         let mut all = self.0.lock();
         if all.len() >= MOST_CREDENTIALS && !all.contains_key(&key) {
             all.clear();
@@ -119,6 +121,21 @@ impl From<Reply> for Acceptance {
             _ => Self::Accepted,
         }
     }
+}
+
+/// The app's name for the account that a `privileges` route describes.
+pub(crate) fn account_name(reply: &Reply) -> Option<String> {
+    const NAMES: [&str; 10] =
+        ["login", "username", "user_name", "userName", "slug", "email", "name", "display_name", "displayName", "id"];
+    let body =
+        reply.body.as_ref().ok().filter(|body| reply.status.is_success() && body.len() <= 16 * MOST_PARSED_BYTES)?;
+    let whole: Value = serde_json::from_slice(body).ok()?;
+    let objects = ["/user", "/data/user", "/data", ""].into_iter().filter_map(|path| whole.pointer(path));
+    let values =
+        objects.flat_map(|object| [object].into_iter().chain(NAMES.iter().filter_map(|name| object.get(name))));
+    let mut names =
+        values.filter_map(|value| value.as_str().map(short_name).or(value.as_u64().map(|id| id.to_string())));
+    names.find(|name| !name.is_empty())
 }
 
 /// Whether the body is `null`, or has a field such as `"authenticated": false` or `"isAnonymous": true`.

@@ -35,6 +35,13 @@ impl CallLimiter {
         self.take(take, deadline, |_| format!("the limit of {limit} calls a minute for this token")).await
     }
 
+    /// For trying a credential or connecting an account, so that neither can be used to guess passwords or flood the log.
+    pub(crate) async fn admit_connecting(&self, caller: &Caller, deadline: Instant) -> Result<(), Refusal> {
+        let key = format!("connecting:{}:{}", caller.workspace, caller.user);
+        let take = pb::TakeRequest { key, limit: 30, period_ms: 10 * MINUTE_MS, ..Default::default() };
+        self.take(take, deadline, |_| "the limit of 30 attempts to connect in 10 minutes".into()).await
+    }
+
     /// All attempts to release the same `held` action count as one, since at most one of them runs.
     pub(crate) async fn admit_tool(
         &self,

@@ -54,7 +54,7 @@ impl Pipeline {
             .take(caller.holder(), held.as_ref().map_or(0, |held| held.card.size()))
             .ok_or(Refusal::MemoryLimit)?;
         drop(turn);
-        let ended = match (held.filter(|held| held.record.user == caller.user), choice) {
+        let ended = match (held.filter(|held| caller.answers_for(&held.record.user)), choice) {
             // Digests are compared, so that the time taken says nothing about the token.
             (Some(held), _) if sha256(held.card.approval_token.as_bytes()) != sha256(approval_token.as_bytes()) => {
                 return Err(DecisionError::WrongToken);
@@ -106,7 +106,7 @@ impl Pipeline {
             credential_check: None,
         };
         call.take_memory()?;
-        let approval = Approval { action: record.id, fingerprint: &held.fingerprint, approver_scope: approver.scope };
+        let approval = Approval { action: record.id, fingerprint: &held.fingerprint, approver_scope: approver.scope() };
         let permit = match call.decide(&policy::Call::approved(&record.tool, arguments_json, approval)).await {
             Verdict::Run(permit) => permit,
             Verdict::Refuse(refusal) if leaves_it_pending(&refusal) => return Err(refusal),
@@ -149,13 +149,14 @@ impl Pipeline {
 
 /// These say nothing against the call itself, so the person can approve it again later.
 fn leaves_it_pending(refusal: &Refusal) -> bool {
-    refusal.reason() == Reason::Unavailable || matches!(refusal, Refusal::RuleReadFailed(_) | Refusal::ApproverScope(_))
+    refusal.reason() == Reason::Unavailable
+        || matches!(refusal, Refusal::RuleReadFailed(_) | Refusal::RenewalFailed { .. } | Refusal::ApproverScope(_))
 }
 
 /// For the log, where the reason `disabled` alone would suggest the tool's switch.
 fn summary(refusal: &Refusal) -> &'static str {
     match refusal {
-        // The user cannot have been disabled, because that same user is approving.
+        // An agent that is disabled counts as such a client. A person cannot be, as they are approving.
         Refusal::RequesterStopped => "the client or token that asked had been revoked",
         Refusal::Redefined(_) => "the tool had been redefined since the call was parked",
         _ => "",

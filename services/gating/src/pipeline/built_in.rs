@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Map, Value, json};
+use toolgate_domain::TokenKind;
 use toolgate_policy::{self as policy, BuiltIn, BuiltInRequest, Lookup, Refusal, Route};
 
 use super::{Call, CallOptions, Completion, Pipeline};
@@ -47,7 +48,11 @@ impl<'a> BuiltInCall<'a> {
         match self.request.tool {
             BuiltIn::DescribeCapabilities => {
                 let (privileges, notes) = self.privileges().await;
-                let mut output = capabilities::describe(caller, catalog, privileges);
+                let (kind, base_url) = (self.context.token.kind, self.pipeline.base_url(&self.options.public_url));
+                let page =
+                    format!("{base_url}/console/connections/{}?workspace={}", self.context.token.id, caller.workspace);
+                let page = (kind == TokenKind::Grant).then_some(page);
+                let mut output = capabilities::describe(caller, catalog, page, privileges);
                 output.notes = notes;
                 Ok(output)
             }
@@ -89,7 +94,7 @@ impl<'a> BuiltInCall<'a> {
     /// Each app's own account of the user's privileges, or why there is none, and the notes on them.
     async fn privileges(&self) -> (Map<String, Value>, Vec<String>) {
         let (mut privileges, mut notes) = (Map::new(), Vec::new());
-        for (route, lookup) in self.request.privilege_lookups(self.context.catalog()) {
+        for (route, lookup) in self.request.privilege_lookups(self.context.catalog(), &self.context.caller) {
             let account = match self.look_up(route, lookup).await {
                 Ok(output) => {
                     notes.extend(output.notes.iter().map(|note| format!("Of `{}`: {note}", route.upstream.name)));
@@ -103,10 +108,10 @@ impl<'a> BuiltInCall<'a> {
     }
 
     async fn look_up(&self, route: &Route, lookup: Result<Lookup, Refusal>) -> Result<Output, Refusal> {
-        let (CallerContext { caller, credentials, .. }, lookup) = (self.context, lookup?);
-        let credential = self.pipeline.identities.obtain(caller, credentials, &route.upstream).await?;
+        let (holder, lookup) = (self.pipeline.holder(self.context, &self.options.public_url), lookup?);
+        let credential = self.pipeline.identities.obtain(holder, &route.upstream).await?;
         let app = self.context.upstreams().app(&route.upstream)?;
-        let slot = app.slot(caller, service_deadline()).await?;
+        let slot = app.slot(holder.caller, service_deadline()).await?;
         app.look_up_route(route, lookup, credential, &slot).await.answer
     }
 }

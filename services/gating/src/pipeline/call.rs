@@ -1,17 +1,22 @@
 //! A client's call, from its rate limit to its response. Whatever comes of it is on record before the client hears.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 use toolgate_domain::Surface;
 use toolgate_ids::ActionId;
 use toolgate_limits::{parsed_size, parsed_size_limit};
 use toolgate_manifest::Arguments;
 use toolgate_policy::{self as policy, Refusal, Verdict};
 
-use super::{Call, CallOptions, Completion, Failure, Pipeline, Response, execute::execute};
+use super::{
+    Call, CallOptions, Completion, Failure, Pipeline, Response,
+    execute::execute,
+    hold::{LONGEST_WAIT, POLL_INTERVAL},
+};
 use crate::{
     callers::CallerContext,
+    peers::{ask, service_deadline},
     records::{Provenance, Record},
 };
 
@@ -24,7 +29,39 @@ const CALL_BYTES: usize = 32 << 10;
 pub(super) type Refused = (Option<ActionId>, Refusal);
 
 impl Pipeline {
+    /// If the call lacks an identity and the client will wait, it is made anew once the person has connected.
     pub(crate) async fn call(
+        &self,
+        context: &CallerContext,
+        input: &policy::Call<'_>,
+        options: &CallOptions,
+        provenance: Provenance,
+        deadline: Instant,
+    ) -> Response {
+        let again = (!options.decision_wait.is_zero()).then(|| Box::new(provenance.clone()));
+        let response = self.call_once(context, input, options, provenance, deadline).await;
+        if let (Some(provenance), Err(error)) = (again, &response.content)
+            && error.awaits_connection()
+            && let Some(connected) = Box::pin(self.await_new_credential(context, options.decision_wait)).await
+        {
+            return Box::pin(self.call_once(&connected, input, options, *provenance, service_deadline())).await;
+        }
+        response
+    }
+
+    async fn await_new_credential(&self, context: &CallerContext, wait: Duration) -> Option<Arc<CallerContext>> {
+        let started = Instant::now();
+        while started.elapsed() < wait.min(LONGEST_WAIT) {
+            self.shutdown.run_until_cancelled(sleep(POLL_INTERVAL)).await?;
+            let now = ask("registry", service_deadline(), self.directory.look_up_again(context)).await.ok()??;
+            if now.credentials.iter().any(|credential| !context.credentials.contains(credential)) {
+                return Some(now);
+            }
+        }
+        None
+    }
+
+    async fn call_once(
         &self,
         context: &CallerContext,
         input: &policy::Call<'_>,

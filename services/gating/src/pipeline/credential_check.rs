@@ -1,4 +1,4 @@
-//! Asks an app's `privileges` route whether it accepts a user's stored credential: before a call if it has not said so
+//! Asks an app's `privileges` route whether it accepts a credential: before a call if it has not said so
 //! lately, and after one whose answer may be a visitor's.
 
 use std::{sync::Arc, time::Duration};
@@ -11,9 +11,9 @@ use toolgate_policy::{PrivilegesRoute, Refusal, Tool, Upstream};
 use super::Call;
 use crate::{
     callers::CallerContext,
-    identity::{Acceptance, Credential, Standing},
+    identity::{Acceptance, Credential, Holder, Standing},
     results::Outcome,
-    upstream::http::Slot,
+    upstream::http::{NoReply, Slot},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(4);
@@ -23,7 +23,8 @@ pub(super) struct CredentialCheck<'a> {
     context: &'a CallerContext,
     clock: &'a SharedClock,
     route: PrivilegesRoute<'a>,
-    credential: Credential,
+    holder: Holder<'a>,
+    pub credential: Credential,
     standing: Arc<Standing>,
     began: Instant,
 }
@@ -36,16 +37,17 @@ pub(super) enum Reuse {
 }
 
 impl<'a> CredentialCheck<'a> {
-    /// `None` unless the upstream has the route, and the credential is one that the user has stored.
+    /// `None` unless the upstream has the route, and the credential is one that the app has issued.
     pub(super) fn new(call: &Call<'a>, upstream: &Upstream, credential: &Credential) -> Option<Self> {
         match upstream.settings.identity {
-            Identity::Credential { .. } => {}
+            Identity::Credential { .. } | Identity::Oauth(_) | Identity::Impersonate(_) | Identity::Shared { .. } => {}
             Identity::Assertion { .. } | Identity::None => return None,
         }
         let (context, clock) = (call.context, &call.pipeline.clock);
         let route = PrivilegesRoute::of(upstream, context.catalog())?;
         let standing = context.acceptances().standing(upstream, credential)?;
-        Some(Self { context, clock, route, credential: credential.clone(), standing, began: Instant::now() })
+        let (holder, credential) = (call.holder(), credential.clone());
+        Some(Self { context, clock, route, holder, credential, standing, began: Instant::now() })
     }
 
     pub(super) fn is_due(&self) -> bool {
@@ -54,7 +56,7 @@ impl<'a> CredentialCheck<'a> {
 
     /// Refuses a call that has not been sent yet, if the app rejects the credential.
     pub(super) async fn admit(&self, slot: &Slot<'_>, reuse: Reuse) -> Result<(), Refusal> {
-        match self.ask(slot, reuse).await {
+        match self.ask(slot, reuse).await? {
             Acceptance::Rejected(cause) => Err(self.rejection(cause, false)),
             Acceptance::Accepted | Acceptance::Unconfirmed(_) => Ok(()),
         }
@@ -71,7 +73,10 @@ impl<'a> CredentialCheck<'a> {
         let is_usual = read_bytes.is_some_and(|bytes| self.standing.is_usual_size(&tool.name, bytes));
         let acceptance = match self.standing.recent(self.clock.now()) {
             Some(recent) if is_usual || recent != Acceptance::Accepted => recent,
-            _ => self.ask(slot, Reuse::SinceCallBegan).await,
+            _ => match self.ask(slot, Reuse::SinceCallBegan).await {
+                Ok(acceptance) => acceptance,
+                Err(refusal) => return Outcome::failed(refusal.after_sending(), outcome.summary),
+            },
         };
         match (acceptance, &mut outcome.answer) {
             (Acceptance::Rejected(cause), _) => {
@@ -89,33 +94,36 @@ impl<'a> CredentialCheck<'a> {
         outcome
     }
 
-    /// The slot is always taken before the turn to ask, so that no two calls wait for each other.
-    async fn ask(&self, slot: &Slot<'_>, reuse: Reuse) -> Acceptance {
+    /// The slot is always taken before the turn to ask, so that no two calls wait for each other. It fails if the
+    /// app refuses an access token that cannot be renewed.
+    async fn ask(&self, slot: &Slot<'_>, reuse: Reuse) -> Result<Acceptance, Refusal> {
         let timeout = self.route.upstream().settings.timeout.min(TIMEOUT);
         let deadline = Instant::now() + timeout;
         let unanswered = || Acceptance::Unconfirmed("did not answer".into());
         let turn = timeout_at(deadline, self.standing.asking.lock()).await;
         let recent = || self.standing.recent(self.clock.now()).filter(|_| reuse == Reuse::Recent);
         if let Some(known) = self.standing.asked_since(self.began).or_else(recent) {
-            return known;
+            return Ok(known);
         }
         if turn.is_err() {
-            return unanswered();
+            return Ok(unanswered());
         }
         let asked = Instant::now();
         let acceptance = match (self.context.upstreams().app(self.route.upstream()), self.route.lookup()) {
-            (Ok(app), Ok(lookup)) => {
-                let reply = app.look_up(lookup, self.credential.clone(), slot, deadline - asked).await;
-                reply.map_or_else(|_| unanswered(), Acceptance::from)
-            }
+            (Ok(app), Ok(lookup)) => match app.look_up(lookup, &self.credential, slot, deadline - asked).await {
+                Err(NoReply::Unauthorized(refusal)) => return Err(refusal),
+                reply => reply.map_or_else(|_| unanswered(), Acceptance::from),
+            },
             _ => unanswered(),
         };
-        self.standing.set(acceptance.clone(), asked, self.clock.now());
-        acceptance
+        // A renewal has shown that the access token which the standing is for is dead, whatever the new one is worth.
+        if !self.credential.was_renewed() {
+            self.standing.set(acceptance.clone(), asked, self.clock.now());
+        }
+        Ok(acceptance)
     }
 
     fn rejection(&self, cause: String, was_sent: bool) -> Refusal {
-        let (user, upstream) = (self.context.caller.user.clone(), self.route.upstream().name.clone());
-        Refusal::CredentialRejected { user, upstream, cause, was_sent }
+        self.holder.is_rejected_by(self.route.upstream(), &cause, was_sent)
     }
 }

@@ -59,11 +59,15 @@ impl CallFacts<'_, '_> {
 
     /// The user's identity, checked with the app if that is due.
     async fn checked_credential(&mut self, upstream: &Upstream) -> Result<Credential, Refusal> {
-        let Call { pipeline, context, .. } = *self.call;
-        let credential = pipeline.identities.obtain(&context.caller, &context.credentials, upstream).await?;
-        if self.call.credential_check.is_none()
-            && let Some(check) = CredentialCheck::new(self.call, upstream, &credential)
-        {
+        if let Some(check) = &self.call.credential_check {
+            // The check may have renewed it.
+            return Ok(check.credential.clone());
+        }
+        let started = Instant::now();
+        let credential = self.call.pipeline.identities.obtain(self.call.holder(), upstream).await;
+        self.call.deadline += started.elapsed();
+        let credential = credential?;
+        if let Some(check) = CredentialCheck::new(self.call, upstream, &credential) {
             if check.is_due() {
                 let slot = Box::pin(take_slot(&mut self.slot, self.call, upstream)).await?;
                 let started = Instant::now();
@@ -89,9 +93,10 @@ impl CallFacts<'_, '_> {
         Stops::new(&pipeline.directory, context, &record.tool, *deadline).check_if_due().await?;
         // One time-out covers all of a call's reads.
         let left = timeout.saturating_sub(self.rules_time + started.elapsed());
-        let reply = app.look_up(lookup, credential, slot, left).await.map_err(|cause| {
-            let cause = if let NoReply::TimedOut(_) = cause { NoReply::TimedOut(timeout) } else { cause };
-            Refusal::RuleReadFailed(cause.to_string())
+        let reply = app.look_up(lookup, &credential, slot, left).await.map_err(|cause| match cause {
+            NoReply::Unauthorized(refusal) => refusal,
+            NoReply::TimedOut(_) => Refusal::RuleReadFailed(NoReply::TimedOut(timeout).to_string()),
+            _ => Refusal::RuleReadFailed(cause.to_string()),
         })?;
         if let (true, Some(check)) = (reply.status.is_client_error(), &self.call.credential_check) {
             check.admit(slot, Reuse::SinceCallBegan).await?;

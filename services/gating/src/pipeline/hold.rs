@@ -17,9 +17,9 @@ use crate::{
 };
 
 const MOST_ARGUMENT_BYTES: usize = 512 << 10;
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// Any replica may take the decision, so a waiting call has to poll the log for it.
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 impl<'a> Call<'a> {
     pub(super) fn hold_lifetime(&self) -> Duration {

@@ -21,7 +21,7 @@ use self::credential_check::CredentialCheck;
 use crate::{
     approvals::{Approvals, CallKey, Card, Run},
     callers::{CallerContext, Directory},
-    identity::Identities,
+    identity::{Holder, Identities},
     limits::CallLimiter,
     records::{Record, Recorder},
     results::{Answer, Asked, Output, answer_limit},
@@ -30,6 +30,7 @@ use crate::{
 mod approval;
 mod built_in;
 mod call;
+mod connect;
 mod credential_check;
 mod dry_run;
 mod execute;
@@ -38,6 +39,7 @@ mod hold;
 mod response;
 
 pub(crate) use approval::{Choice, Decided, DecisionError};
+pub(crate) use connect::ConnectError;
 pub(crate) use response::{Hold, Response};
 
 /// Everything that calls depend on.
@@ -122,12 +124,25 @@ impl From<Refusal> for Failure {
 }
 
 impl Pipeline {
+    /// The start of a link: the one that the request names, or else gating's own.
+    fn base_url<'a>(&'a self, named: &'a str) -> &'a str {
+        if named.is_empty() { self.public_url.as_str() } else { named }.trim_end_matches('/')
+    }
+
+    pub(crate) fn holder<'a, T>(&'a self, context: &'a CallerContext<T>, public_url: &'a str) -> Holder<'a> {
+        Holder { caller: &context.caller, credentials: &context.credentials, public_url: self.base_url(public_url) }
+    }
+
     pub(crate) async fn view_permit(&self, caller: &Caller, deadline: Instant) -> Result<FairPermit, Refusal> {
         self.views.acquire(caller.holder(), deadline).await.ok_or(Refusal::MemoryLimit)
     }
 }
 
 impl<'a> Call<'a> {
+    fn holder(&self) -> Holder<'a> {
+        self.pipeline.holder(self.context, &self.options.public_url)
+    }
+
     fn key(&self, tool: &Tool) -> CallKey {
         CallKey::new(self.context.token.id, tool, &self.record, &self.pipeline.keyring)
     }

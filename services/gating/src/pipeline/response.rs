@@ -76,8 +76,7 @@ impl<'a> Call<'a> {
         if caller.surface != Surface::Mcp || card.status != ActionStatus::Pending {
             return String::new();
         }
-        let base = Some(self.options.public_url.as_str()).filter(|url| !url.is_empty());
-        let base = base.unwrap_or(self.pipeline.public_url.as_str()).trim_end_matches('/');
+        let base = self.pipeline.base_url(&self.options.public_url);
         format!("{base}/console/approvals/{}?workspace={}", card.id, caller.workspace)
     }
 }

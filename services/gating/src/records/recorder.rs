@@ -160,22 +160,34 @@ impl Recorder {
         self.claim(ended.id, event(ended, stream, Transition::Close), deadline).await
     }
 
-    /// The caller's newest actions that match, and whether there are more.
+    /// The newest actions of the caller and their agents that match, and whether there are more.
     pub(crate) async fn list(
         &self,
         caller: &Caller,
         OwnSearch { session_id, status, before }: OwnSearch,
         deadline: Instant,
     ) -> Result<(Vec<Record>, bool), Refusal> {
-        let search = pb::ListActionsRequest {
+        let search = |user: &String| pb::ListActionsRequest {
             workspace: caller.workspace.clone(),
-            user: caller.user.clone(),
-            session_id,
+            user: user.clone(),
+            session_id: session_id.clone(),
             status: status.map_or(0, pb::ActionStatus::encode),
             page_token: before.map(|id| id.to_string()).unwrap_or_default(),
             ..Default::default()
         };
-        self.newest(search, deadline).await
+        let (mut records, mut end) = (Vec::<Record>::new(), None);
+        // An agent has no chats.
+        for user in [&caller.user].into_iter().chain(caller.agents.iter().filter(|_| session_id.is_empty())) {
+            let (own, has_more) = self.newest(search(user), deadline).await?;
+            end = end.max(own.last().filter(|_| has_more).map(|last| last.id));
+            records.extend(own);
+            records.sort_by_key(|record| std::cmp::Reverse(record.id));
+            // Past the end of one user's page, the others' actions would leave a gap.
+            end = end
+                .max(records.get(MOST_LISTED as usize).and(records.get(MOST_LISTED as usize - 1)).map(|last| last.id));
+            records.retain(|record| Some(record.id) >= end);
+        }
+        Ok((records, end.is_some()))
     }
 
     /// The newest actions that have the user and the tool of `record`.

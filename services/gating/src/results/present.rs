@@ -56,6 +56,15 @@ pub(crate) struct ToolError {
     pub(super) reason: Reason,
     pub(super) message: String,
     pub(super) retry_after_ms: u64,
+    pub(super) connect_url: String,
+    pub(super) was_sent: bool,
+}
+
+impl ToolError {
+    /// Whether the person can mend it by connecting, and the call can then be made without being sent twice.
+    pub(crate) fn awaits_connection(&self) -> bool {
+        !self.connect_url.is_empty() && !self.was_sent
+    }
 }
 
 /// The most that a model is given of one answer.
@@ -74,7 +83,10 @@ pub(crate) fn present(answer: Answer) -> Ending {
         Answer::Output { output, asked, most_bytes } => Ok(cut_and_annotate(output, asked, most_bytes)),
         Answer::Envelope(json) => Ok(ToolResult { content: vec![Content::Json(json)], ..ToolResult::default() }),
         Answer::Refusal(refusal) => Err(refusal.into()),
-        Answer::Stored(ending) => ending,
+        // Making the call again would park it anew, so no client is invited to.
+        Answer::Stored(ending) => {
+            ending.map_err(|error| ToolError { was_sent: !error.connect_url.is_empty(), ..error })
+        }
     }
 }
 
@@ -92,7 +104,13 @@ impl Answer<'_> {
 impl From<Refusal> for ToolError {
     fn from(refusal: Refusal) -> Self {
         let retry_after_ms = if let Refusal::RateLimited { retry_after_ms, .. } = refusal { retry_after_ms } else { 0 };
-        Self { reason: refusal.reason(), message: refusal.to_string(), retry_after_ms }
+        let (reason, message) = (refusal.reason(), refusal.to_string());
+        let (connect_url, was_sent) = if let Refusal::NoIdentity(missing) = refusal {
+            (missing.connect_url, missing.was_sent)
+        } else {
+            Default::default()
+        };
+        Self { reason, message, retry_after_ms, connect_url, was_sent }
     }
 }
 

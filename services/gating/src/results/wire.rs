@@ -45,15 +45,17 @@ impl From<pb::ToolResult> for ToolResult {
 }
 
 impl From<ToolError> for pb::Refusal {
-    fn from(ToolError { reason, message, retry_after_ms }: ToolError) -> Self {
-        Self { reason: pb::Reason::encode(reason), message, retry_after_ms }
+    fn from(ToolError { reason, message, retry_after_ms, connect_url, was_sent }: ToolError) -> Self {
+        Self { reason: pb::Reason::encode(reason), message, retry_after_ms, connect_url, was_sent }
     }
 }
 
 impl TryFrom<pb::Refusal> for ToolError {
     type Error = BadEnum;
 
-    fn try_from(pb::Refusal { reason, message, retry_after_ms }: pb::Refusal) -> Result<Self, BadEnum> {
-        Ok(Self { reason: pb::Reason::decode(reason)?, message, retry_after_ms })
+    fn try_from(
+        pb::Refusal { reason, message, retry_after_ms, connect_url, was_sent }: pb::Refusal,
+    ) -> Result<Self, BadEnum> {
+        Ok(Self { reason: pb::Reason::decode(reason)?, message, retry_after_ms, connect_url, was_sent })
     }
 }

@@ -17,7 +17,7 @@ impl Registry {
         }
         let refusal = "this method takes the operator token (TOOLGATE_OPERATOR_TOKEN), or an administrator's session";
         let (session, message) = self.session_or(request, refusal).await?;
-        if !session.person.admin {
+        if !session.role.admin {
             return Err(Status::permission_denied("only an administrator can do this").into());
         }
         Ok((Actor::from(&session.person), message))

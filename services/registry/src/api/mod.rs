@@ -6,6 +6,7 @@ mod oauth;
 mod registry;
 mod requests;
 mod responses;
+mod scim;
 mod sign_in;
 
 use tokio::time::timeout;

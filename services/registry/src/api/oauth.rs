@@ -31,6 +31,7 @@ impl OauthService for Registry {
     ) -> Answer<pb::DecideAuthorizationResponse> {
         let (session, pb::DecideAuthorizationRequest { authorization, scope }) = self.session(request).await?;
         let (asked, granted) = (authorization.unwrap_or_default().into(), requests::optional_scope(scope)?);
+        granted.iter().try_for_each(|scope| session.require_scope(*scope))?;
         let redirect_url = self.oauth.decide_authorization(&session.person, asked, granted).await?;
         Ok(Response::new(pb::DecideAuthorizationResponse { redirect_url }))
     }

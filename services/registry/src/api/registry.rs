@@ -6,10 +6,14 @@ use toolgate_proto::{self as pb, registry_service_server::RegistryService};
 
 use super::{Answer, requests, responses::list};
 use crate::{
+    catalog::Mode,
     db::{Page, PageRequest},
     installation::BY_OPERATOR,
     names::{check_text, check_user_name},
-    people::{IssuedToken, TokenFilter, TokenRequest, revoked_token, unknown_connection, unknown_token},
+    people::{
+        IssuedToken, NewUser, Pasted, SealedCredential, TokenFilter, TokenRequest, revoked_token, unknown_connection,
+        unknown_token,
+    },
     service::Registry,
 };
 
@@ -18,8 +22,15 @@ impl RegistryService for Registry {
     async fn apply_manifest(&self, request: Request<pb::ApplyManifestRequest>) -> Answer<pb::ApplyManifestResponse> {
         let (actor, pb::ApplyManifestRequest { manifest }) = self.authorize_operator(request)?;
         let state = self.state.clone();
-        let report = self.run_change(async move { state.apply(&actor, manifest).await }).await?;
+        let report = self.run_change(async move { state.apply(&actor, manifest, Mode::Apply).await }).await?;
         Ok(Response::new(report.into()))
+    }
+
+    async fn plan_manifest(&self, request: Request<pb::PlanManifestRequest>) -> Answer<pb::PlanManifestResponse> {
+        let (actor, pb::PlanManifestRequest { manifest }) = self.authorize_operator(request)?;
+        let state = self.state.clone();
+        let report = self.run_change(async move { state.apply(&actor, manifest, Mode::DryRun).await }).await?;
+        Ok(Response::new(pb::PlanManifestResponse { changes: Some(report.into()) }))
     }
 
     async fn list_workspaces(&self, request: Request<pb::ListWorkspacesRequest>) -> Answer<pb::ListWorkspacesResponse> {
@@ -79,19 +90,42 @@ impl RegistryService for Registry {
     }
 
     async fn add_user(&self, request: Request<pb::AddUserRequest>) -> Answer<pb::AddUserResponse> {
-        let (actor, pb::AddUserRequest { workspace, name, admin, subject }) = self.authorize_operator(request)?;
+        let (actor, pb::AddUserRequest { workspace, name, admin, subject, groups, owner }) =
+            self.authorize_operator(request)?;
         check_user_name(&name)?;
-        let subject = self.sign_in.subject(subject)?;
-        let state = self.state.clone();
-        let change = async move { state.add_user(&actor, &workspace, name, admin, subject).await };
-        let user = self.run_change(change).await?;
+        let (subject, owner) = (self.sign_in.subject(subject)?, Some(owner).filter(|owner| !owner.is_empty()));
+        let (state, new) = (self.state.clone(), NewUser { name, admin, subject, groups, owner });
+        let user = self.run_change(async move { state.add_user(&actor, &workspace, new).await }).await?;
         Ok(Response::new(pb::AddUserResponse { user: Some(user.into()) }))
     }
 
+    async fn remove_user(&self, request: Request<pb::RemoveUserRequest>) -> Answer<pb::RemoveUserResponse> {
+        let (actor, pb::RemoveUserRequest { workspace, name }) = self.authorize_operator(request)?;
+        let state = self.state.clone();
+        self.run_switch(true, async move { state.remove_user(&actor, &workspace, &name).await }).await?;
+        Ok(Response::new(pb::RemoveUserResponse {}))
+    }
+
+    async fn set_user_groups(&self, request: Request<pb::SetUserGroupsRequest>) -> Answer<pb::SetUserGroupsResponse> {
+        let (actor, pb::SetUserGroupsRequest { workspace, name, groups, from_provider }) =
+            self.authorize_operator(request)?;
+        let (state, groups) = (self.state.clone(), (!from_provider).then_some(groups));
+        let change = async move { state.set_user_groups(&actor, &workspace, &name, groups).await };
+        Ok(Response::new(pb::SetUserGroupsResponse { user: Some(self.run_switch(true, change).await?.into()) }))
+    }
+
+    async fn set_agent_owner(&self, request: Request<pb::SetAgentOwnerRequest>) -> Answer<pb::SetAgentOwnerResponse> {
+        let (actor, pb::SetAgentOwnerRequest { workspace, name, owner }) = self.authorize_operator(request)?;
+        let state = self.state.clone();
+        let change = async move { state.set_agent_owner(&actor, &workspace, &name, &owner).await };
+        Ok(Response::new(pb::SetAgentOwnerResponse { user: Some(self.run_change(change).await?.into()) }))
+    }
+
     async fn list_users(&self, request: Request<pb::ListUsersRequest>) -> Answer<pb::ListUsersResponse> {
-        let (actor, pb::ListUsersRequest { workspace, page_size, page_token }) = self.authorize_admin(request).await?;
+        let (actor, pb::ListUsersRequest { workspace, page_size, page_token, search }) =
+            self.authorize_admin(request).await?;
         let page = PageRequest::new(page_size, &page_token)?;
-        let Page { items, next_token } = self.state.list_users(&actor, &workspace, page).await?;
+        let Page { items, next_token } = self.state.list_users(&actor, &workspace, &search, page).await?;
         Ok(Response::new(pb::ListUsersResponse { users: list(items), next_page_token: next_token }))
     }
 
@@ -99,7 +133,7 @@ impl RegistryService for Registry {
         &self,
         request: Request<pb::SetUserDisabledRequest>,
     ) -> Answer<pb::SetUserDisabledResponse> {
-        let (actor, pb::SetUserDisabledRequest { workspace, name, disabled }) = self.authorize_operator(request)?;
+        let (actor, pb::SetUserDisabledRequest { workspace, name, disabled }) = self.authorize_admin(request).await?;
         let state = self.state.clone();
         let change = async move { state.set_user_disabled(&actor, &workspace, &name, disabled).await };
         let user = self.run_switch(disabled, change).await?;
@@ -129,8 +163,8 @@ impl RegistryService for Registry {
     async fn set_credential(&self, request: Request<pb::SetCredentialRequest>) -> Answer<pb::SetCredentialResponse> {
         let (actor, pb::SetCredentialRequest { workspace, user, upstream, credential }) =
             self.authorize_operator(request)?;
-        let state = self.state.clone();
-        let change = async move { state.set_credential(&actor, &workspace, &user, &upstream, credential.into()).await };
+        let (state, pasted) = (self.state.clone(), Pasted { credential: credential.into(), account: String::new() });
+        let change = async move { state.set_credential(&actor, &workspace, &user, &upstream, pasted).await };
         let origin = self.run_change(change).await?;
         Ok(Response::new(pb::SetCredentialResponse { origin }))
     }
@@ -193,6 +227,17 @@ impl RegistryService for Registry {
         Ok(Response::new(pb::RevokeOwnConnectionResponse { token: Some(token.into()) }))
     }
 
+    async fn set_own_connection_scope(
+        &self,
+        request: Request<pb::SetOwnConnectionScopeRequest>,
+    ) -> Answer<pb::SetOwnConnectionScopeResponse> {
+        let (session, pb::SetOwnConnectionScopeRequest { id, scope }) = self.session(request).await?;
+        let id = requests::id("a token's id", &id)?.ok_or_else(unknown_connection)?;
+        let (state, scope) = (self.state.clone(), requests::scope(scope)?);
+        let token = self.run_change(async move { state.set_own_connection_scope(&session, id, scope).await }).await?;
+        Ok(Response::new(pb::SetOwnConnectionScopeResponse { token: Some(token.into()) }))
+    }
+
     async fn list_own_credentials(
         &self,
         request: Request<pb::ListOwnCredentialsRequest>,
@@ -206,8 +251,9 @@ impl RegistryService for Registry {
         &self,
         request: Request<pb::SetOwnCredentialRequest>,
     ) -> Answer<pb::SetOwnCredentialResponse> {
-        let (session, pb::SetOwnCredentialRequest { upstream, credential, remove }) = self.session(request).await?;
-        let credential = (!remove).then(|| credential.into());
+        let (session, pb::SetOwnCredentialRequest { upstream, credential, remove, account }) =
+            self.session(request).await?;
+        let credential = (!remove).then(|| Pasted { credential: credential.into(), account });
         let state = self.state.clone();
         self.run_change(async move { state.set_own_credential(&session.person, &upstream, credential).await }).await?;
         Ok(Response::new(pb::SetOwnCredentialResponse {}))
@@ -237,8 +283,38 @@ impl RegistryService for Registry {
     }
 
     async fn get_catalog(&self, request: Request<pb::GetCatalogRequest>) -> Answer<pb::GetCatalogResponse> {
-        let pb::GetCatalogRequest { workspace, known_manifest_revision } = self.service.admit(request)?;
-        Ok(Response::new(self.state.catalog(&workspace, known_manifest_revision).await?.into()))
+        let pb::GetCatalogRequest { workspace, known_manifest_revision, manifest_format } =
+            self.service.admit(request)?;
+        Ok(Response::new(self.state.catalog(&workspace, known_manifest_revision, manifest_format).await?.into()))
+    }
+
+    async fn list_removed_users(
+        &self,
+        request: Request<pb::ListRemovedUsersRequest>,
+    ) -> Answer<pb::ListRemovedUsersResponse> {
+        let (users, last) = self.state.removed_users(self.service.admit(request)?.after).await?;
+        let users = users.into_iter().map(|(workspace, name)| pb::RemovedUser { workspace, name }).collect();
+        Ok(Response::new(pb::ListRemovedUsersResponse { users, last }))
+    }
+
+    async fn connect_account(&self, request: Request<pb::ConnectAccountRequest>) -> Answer<pb::ConnectAccountResponse> {
+        let pb::ConnectAccountRequest { workspace, user, credential, account } = self.service.admit(request)?;
+        let pb::SealedCredential { upstream, origin, sealed } = credential.unwrap_or_default();
+        let (state, credential) = (self.state.clone(), SealedCredential { upstream, origin, sealed });
+        self.run_change(async move { state.connect_account(&workspace, &user, credential, &account).await }).await?;
+        Ok(Response::new(pb::ConnectAccountResponse {}))
+    }
+
+    async fn begin_refresh(&self, request: Request<pb::BeginRefreshRequest>) -> Answer<pb::BeginRefreshResponse> {
+        let (state, refresh) = (self.state.clone(), self.service.admit(request)?.refresh.unwrap_or_default().into());
+        Ok(Response::new(self.run_change(async move { state.begin_refresh(&refresh).await }).await?.into()))
+    }
+
+    async fn finish_refresh(&self, request: Request<pb::FinishRefreshRequest>) -> Answer<pb::FinishRefreshResponse> {
+        let pb::FinishRefreshRequest { refresh, replacement, refused } = self.service.admit(request)?;
+        let (state, refresh) = (self.state.clone(), refresh.unwrap_or_default().into());
+        self.run_change(async move { state.finish_refresh(&refresh, &replacement, refused).await }).await?;
+        Ok(Response::new(pb::FinishRefreshResponse {}))
     }
 
     async fn trip_tool(&self, request: Request<pb::TripToolRequest>) -> Answer<pb::TripToolResponse> {

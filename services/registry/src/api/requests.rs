@@ -7,7 +7,11 @@ use toolgate_domain::{Scope, Surface};
 use toolgate_ids::BadId;
 use toolgate_proto as pb;
 
-use crate::{names::check_text, oauth::AuthorizationRequest, people::TokenRequest};
+use crate::{
+    names::check_text,
+    oauth::AuthorizationRequest,
+    people::{Refresh, TokenRequest},
+};
 
 /// The bounds on a request's `lifetime_seconds`.
 pub(super) struct Lifetime {
@@ -50,6 +54,10 @@ pub(super) fn optional_scope(number: i32) -> Result<Option<Scope>, Status> {
     pb::Scope::decode_optional(number).map_err(|_| bad_scope())
 }
 
+pub(super) fn scope(number: i32) -> Result<Scope, Status> {
+    optional_scope(number)?.ok_or_else(bad_scope)
+}
+
 fn bad_scope() -> Status {
     Status::invalid_argument("a token's scope must be read, content or full")
 }
@@ -59,7 +67,7 @@ impl TryFrom<pb::CreateTokenRequest> for TokenRequest {
 
     fn try_from(request: pb::CreateTokenRequest) -> Result<Self, Status> {
         let pb::CreateTokenRequest { workspace, user, scope, surface, lifetime_seconds, label } = request;
-        let scope = optional_scope(scope)?.ok_or_else(bad_scope)?;
+        let scope = self::scope(scope)?;
         let surface = pb::Surface::decode_optional(surface)
             .map_err(|_| Status::invalid_argument("a token's surface must be mcp or assistant"))?;
         let lifetime = Lifetime::API_TOKEN.parse(lifetime_seconds)?;
@@ -71,5 +79,11 @@ impl TryFrom<pb::CreateTokenRequest> for TokenRequest {
 impl From<pb::Authorization> for AuthorizationRequest {
     fn from(pb::Authorization { query, issuer, resource }: pb::Authorization) -> Self {
         Self { query, issuer, resource }
+    }
+}
+
+impl From<pb::Refresh> for Refresh {
+    fn from(pb::Refresh { workspace, user, upstream, sealed, id }: pb::Refresh) -> Self {
+        Self { workspace, user, upstream, sealed, id }
     }
 }

@@ -1,32 +1,41 @@
 //! Turns domain values into the messages of responses.
 
-use toolgate_proto::{self as pb, finish_sign_in_response, review_authorization_response};
+use toolgate_domain::Scope;
+use toolgate_proto::{self as pb, finish_sign_in_response::Outcome, review_authorization_response};
 
 use crate::{
     actor::Person,
     catalog::{ApplyReport, Snapshot, Workspace},
+    keys::Key,
     oauth::{Client, GrantTokens, Review},
-    people::{CallerContext, CallerToken, OwnCredential, SealedCredential, Token, User},
-    sign_in::{AppKey, NewSession, SignInOutcome},
+    people::{CallerContext, CallerToken, OwnCredential, SealedCredential, Session, Token, Turn, User},
+    sign_in::{NewSession, SignInOutcome},
 };
 
 pub(super) fn list<T: Into<M>, M>(items: Vec<T>) -> Vec<M> {
     items.into_iter().map(Into::into).collect()
 }
 
-pub(super) fn caller(Person { workspace, user, admin }: Person, token: Option<CallerToken>) -> pb::Caller {
+fn caller(Person { workspace, user, admin, groups }: Person, token: Option<CallerToken>) -> pb::Caller {
+    let person = pb::Caller { workspace, user, admin, groups, ..pb::Caller::default() };
     match token {
-        None => pb::Caller { workspace, user, admin, ..pb::Caller::default() },
+        None => person,
         Some(token) => pb::Caller {
-            workspace,
-            user,
-            admin,
             token_id: token.id.to_string(),
             token_label: token.label,
             kind: pb::TokenKind::encode(token.kind),
             scope: pb::Scope::encode(token.scope),
             surface: pb::Surface::encode(token.surface),
+            ..person
         },
+    }
+}
+
+impl From<Session> for pb::Caller {
+    fn from(Session { person, mut token, role }: Session) -> Self {
+        token.scope = role.highest_scope.unwrap_or(token.scope).min(token.scope);
+        let highest_scope = role.highest_scope.map_or(0, pb::Scope::encode);
+        Self { admin: role.admin, auditor: role.auditor, highest_scope, ..caller(person, Some(token)) }
     }
 }
 
@@ -37,6 +46,8 @@ impl From<CallerContext> for pb::CallerContext {
             catalog_revision: context.catalog_revision,
             credentials: list(context.credentials),
             resource: context.resource,
+            owner: context.owner.unwrap_or_default(),
+            agents: context.agents,
         }
     }
 }
@@ -62,6 +73,9 @@ impl From<ApplyReport> for pb::ApplyManifestResponse {
             changed: report.changed,
             removed: report.removed,
             switched_off: report.switched_off,
+            switched_on: report.switched_on,
+            kept_off: report.kept_off,
+            sha256: report.sha256,
             changed_settings: report.changed_settings,
             moved_upstreams: report.moved_upstreams,
         }
@@ -70,7 +84,7 @@ impl From<ApplyReport> for pb::ApplyManifestResponse {
 
 impl From<Snapshot> for pb::GetCatalogResponse {
     fn from(snapshot: Snapshot) -> Self {
-        let Snapshot { catalog_revision, manifest_revision, manifest_json, enabled_tools, read_only } = snapshot;
+        let Snapshot { catalog_revision, manifest_revision, manifest_json, enabled_tools, read_only, .. } = snapshot;
         Self { catalog_revision, manifest_revision, manifest_json, enabled_tools, read_only }
     }
 }
@@ -81,8 +95,18 @@ impl From<User> for pb::User {
         Self {
             workspace: user.workspace,
             name: user.name,
-            admin: user.admin,
-            disabled: user.disabled,
+            admin: user.membership.admin,
+            admin_by_group: user.role.admin && !user.membership.admin,
+            auditor: user.role.auditor,
+            highest_scope: user.role.highest_scope.map_or(0, pb::Scope::encode),
+            groups: user.membership.groups,
+            groups_expired: user.membership.expired_at.is_some(),
+            owner: user.owner.unwrap_or_default(),
+            disabled: user.disabled || user.deactivated || user.owner_stopped,
+            deactivated: user.deactivated,
+            owner_stopped: user.owner_stopped,
+            connections: user.connections,
+            last_use_time: user.last_used_at.map(Into::into),
             create_time: Some(user.created_at.into()),
             credentials: user.credentials,
             stale_credentials: user.stale_credentials,
@@ -112,22 +136,33 @@ impl From<Token> for pb::Token {
 }
 
 impl From<OwnCredential> for pb::OwnCredential {
-    fn from(OwnCredential { upstream, origin, stored, scheme }: OwnCredential) -> Self {
-        Self { upstream, origin, stored, scheme: scheme.unwrap_or_default() }
+    fn from(OwnCredential { upstream, origin, stored, scheme, is_oauth, refused, account }: OwnCredential) -> Self {
+        Self { upstream, origin, stored, scheme: scheme.unwrap_or_default(), oauth: is_oauth, refused, account }
     }
 }
 
-impl From<AppKey> for pb::AppKey {
-    fn from(key: AppKey) -> Self {
-        Self {
-            id: key.id.to_string(),
-            workspace: key.workspace,
-            label: key.label,
-            create_time: Some(key.created_at.into()),
-            revoke_time: key.revoked_at.map(Into::into),
+impl From<Turn> for pb::BeginRefreshResponse {
+    fn from(turn: Turn) -> Self {
+        match turn {
+            Turn::Granted => Self { granted: true, ..Self::default() },
+            Turn::Taken => Self::default(),
+            Turn::Replaced(replacement) => Self { replacement, ..Self::default() },
         }
     }
 }
+
+macro_rules! key_messages {
+    ($($message:ident),+) => {$(
+        impl From<Key> for pb::$message {
+            fn from(Key { id, workspace, label, created_at, revoked_at }: Key) -> Self {
+                let (create_time, revoke_time) = (Some(created_at.into()), revoked_at.map(Into::into));
+                Self { id: id.to_string(), workspace, label, create_time, revoke_time }
+            }
+        }
+    )+};
+}
+
+key_messages!(AppKey, ScimKey);
 
 impl From<NewSession> for pb::NewSession {
     fn from(NewSession { bearer, lifetime_seconds }: NewSession) -> Self {
@@ -135,13 +170,12 @@ impl From<NewSession> for pb::NewSession {
     }
 }
 
-impl From<SignInOutcome> for finish_sign_in_response::Outcome {
-    fn from(outcome: SignInOutcome) -> Self {
-        match outcome {
-            SignInOutcome::Session(session) => Self::Session(session.into()),
-            SignInOutcome::UnknownSubject(subject) => Self::UnknownSubject(subject),
-        }
-    }
+pub(super) fn finished_sign_in(outcome: SignInOutcome, next: String) -> pb::FinishSignInResponse {
+    let (outcome, causes) = match outcome {
+        SignInOutcome::Session(session) => (Outcome::Session(session.into()), Vec::new()),
+        SignInOutcome::UnknownSubject(subject, causes) => (Outcome::UnknownSubject(subject), causes),
+    };
+    pb::FinishSignInResponse { outcome: Some(outcome), next, causes }
 }
 
 impl From<Client> for pb::RegisterClientResponse {
@@ -153,11 +187,12 @@ impl From<Client> for pb::RegisterClientResponse {
 impl From<Review> for review_authorization_response::Outcome {
     fn from(review: Review) -> Self {
         match review {
-            Review::Ask { client_name, publisher, redirect_uri, ceiling } => Self::Question(pb::ConsentQuestion {
+            Review::Ask { client_name, publisher, redirect_uri, asked } => Self::Question(pb::ConsentQuestion {
                 client_name,
                 publisher: publisher.unwrap_or_default(),
                 redirect_uri: redirect_uri.into(),
-                scope: pb::Scope::encode(ceiling),
+                scope: pb::Scope::encode(asked.unwrap_or(Scope::Full)),
+                scope_is_named: asked.is_some(),
             }),
             Review::Redirect(url) => Self::RedirectUrl(url),
         }

@@ -7,14 +7,14 @@ use toolgate_proto::{self as pb, bearer_token, sign_in_service_server::SignInSer
 use super::{
     Answer,
     requests::{self, Lifetime},
-    responses::{caller, list},
+    responses::{finished_sign_in, list},
 };
 use crate::{
     db::{Page, PageRequest},
-    names::check_text,
+    keys::KeyKind,
     people::IssuedToken,
     service::Registry,
-    sign_in::{Callback, unknown_app_key},
+    sign_in::Callback,
 };
 
 #[async_trait::async_trait]
@@ -39,7 +39,7 @@ impl SignInService for Registry {
         let sign_in = self.sign_in.clone();
         let change = async move { sign_in.finish(&client_address, &browser_secret, callback).await };
         let (outcome, next) = self.run_change(change).await?;
-        Ok(Response::new(pb::FinishSignInResponse { outcome: Some(outcome.into()), next }))
+        Ok(Response::new(finished_sign_in(outcome, next)))
     }
 
     async fn create_sign_in_link(
@@ -69,8 +69,7 @@ impl SignInService for Registry {
         let (session, _) = self.session(request).await?;
         let workspaces = self.sign_in.session_workspaces(&session).await?;
         let read_only = self.state.find_workspace(&session.person.workspace, |_| true).await?.read_only;
-        let caller = Some(caller(session.person, Some(session.token)));
-        Ok(Response::new(pb::GetSessionResponse { caller, workspaces, read_only }))
+        Ok(Response::new(pb::GetSessionResponse { caller: Some(session.into()), workspaces, read_only }))
     }
 
     async fn sign_out(&self, request: Request<pb::SignOutRequest>) -> Answer<pb::SignOutResponse> {
@@ -82,8 +81,8 @@ impl SignInService for Registry {
 
     async fn create_app_key(&self, request: Request<pb::CreateAppKeyRequest>) -> Answer<pb::CreateAppKeyResponse> {
         let (actor, pb::CreateAppKeyRequest { workspace, label }) = self.authorize_operator(request)?;
-        let sign_in = self.sign_in.clone();
-        let change = async move { sign_in.create_app_key(&actor, &workspace, &label).await };
+        let state = self.state.clone();
+        let change = async move { state.create_key(KeyKind::APP, &actor, &workspace, &label).await };
         let (key, secret) = self.run_change(change).await?;
         Ok(Response::new(pb::CreateAppKeyResponse { app_key: Some(key.into()), secret }))
     }
@@ -91,17 +90,15 @@ impl SignInService for Registry {
     async fn list_app_keys(&self, request: Request<pb::ListAppKeysRequest>) -> Answer<pb::ListAppKeysResponse> {
         let (actor, pb::ListAppKeysRequest { workspace, page_size, page_token }) = self.authorize_operator(request)?;
         let page = PageRequest::new(page_size, &page_token)?;
-        let Page { items, next_token } = self.sign_in.list_app_keys(&actor, &workspace, page).await?;
+        let Page { items, next_token } = self.state.list_keys(KeyKind::APP, &actor, &workspace, page).await?;
         Ok(Response::new(pb::ListAppKeysResponse { app_keys: list(items), next_page_token: next_token }))
     }
 
     async fn revoke_app_key(&self, request: Request<pb::RevokeAppKeyRequest>) -> Answer<pb::RevokeAppKeyResponse> {
         let (actor, pb::RevokeAppKeyRequest { workspace, id }) = self.authorize_operator(request)?;
-        let id = requests::id("an app key's id", &id)?;
-        check_text("a workspace's name", &workspace)?;
-        let id = id.ok_or_else(unknown_app_key)?;
-        let sign_in = self.sign_in.clone();
-        let key = self.run_switch(true, async move { sign_in.revoke_app_key(&actor, &workspace, id).await }).await?;
+        let state = self.state.clone();
+        let key =
+            self.run_switch(true, async move { state.revoke_key(KeyKind::APP, &actor, &workspace, &id).await }).await?;
         Ok(Response::new(pb::RevokeAppKeyResponse { app_key: Some(key.into()) }))
     }
 
@@ -109,7 +106,7 @@ impl SignInService for Registry {
         &self,
         request: Request<pb::MintAssistantTokenRequest>,
     ) -> Answer<pb::MintAssistantTokenResponse> {
-        let key = self.sign_in.live_app_key(bearer_token(&request).unwrap_or_default()).await?;
+        let key = self.state.live_key(KeyKind::APP, bearer_token(&request).unwrap_or_default()).await?;
         let pb::MintAssistantTokenRequest { user, scope, lifetime_seconds } = request.into_inner();
         let lifetime = Lifetime::MINTED_TOKEN.parse(lifetime_seconds)?;
         let scope = requests::optional_scope(scope)?.unwrap_or(Scope::Full);

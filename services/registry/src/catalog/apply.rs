@@ -6,6 +6,8 @@ use std::{mem, sync::Arc};
 use serde_json::{Map, Value};
 use tokio::task::spawn_blocking;
 use tonic::Status;
+use toolgate_clock::whole_ms;
+use toolgate_ids::sha256;
 use toolgate_manifest::Manifest;
 
 use super::{
@@ -26,6 +28,13 @@ struct Incoming {
     whole: String,
     without_tools: String,
     tool_list: Vec<u8>,
+    sha256: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Apply,
+    DryRun,
 }
 
 impl Incoming {
@@ -35,90 +44,99 @@ impl Incoming {
         let tools = (mem::take(&mut manifest.tools), mem::take(&mut manifest.schemas));
         let without_tools = manifest.to_stored();
         (manifest.tools, manifest.schemas) = tools;
-        Ok(Self { whole: manifest.to_stored(), without_tools, tool_list: stored_tool_list(&manifest), manifest })
+        let (tool_list, sha256) = (stored_tool_list(&manifest), hex::encode(sha256(source.as_bytes())));
+        Ok(Self { whole: manifest.to_stored(), without_tools, tool_list, sha256, manifest })
     }
 }
 
 impl State {
-    pub(crate) async fn apply(&self, actor: &Actor, source: String) -> Result<ApplyReport> {
+    pub(crate) async fn apply(&self, actor: &Actor, source: String, mode: Mode) -> Result<ApplyReport> {
         let incoming = Arc::new(spawn_blocking(move || Incoming::parse(&source)).await??);
         if !actor.manages(&incoming.manifest.workspace) {
             return Err(Status::permission_denied("this manifest is for a workspace that you do not manage").into());
         }
         // The loop repeats only after another apply has succeeded, so racing applies all finish.
         loop {
-            if let Some(report) = self.try_apply(actor, &incoming).await? {
+            if let Some(report) = self.try_apply(actor, &incoming, mode).await? {
                 return Ok(report);
             }
         }
     }
 
     /// Changes nothing, and gives `None`, if the stored manifest was replaced while it was being compared.
-    async fn try_apply(&self, actor: &Actor, incoming: &Arc<Incoming>) -> Result<Option<ApplyReport>> {
+    async fn try_apply(&self, actor: &Actor, incoming: &Arc<Incoming>, mode: Mode) -> Result<Option<ApplyReport>> {
         let workspace = &incoming.manifest.workspace;
         let current = self.read_snapshot(workspace, 0).await?;
         let compared_revision = current.as_ref().map_or(0, |catalog| catalog.manifest_revision);
-        let difference = compare(current.map(|catalog| catalog.manifest_json), incoming.clone()).await?;
+        let (difference, is_new) = compare(current.map(|catalog| catalog.manifest_json), incoming.clone()).await?;
 
         let mut change = self.change(actor, workspace).await?;
         let insert = sqlx::query("INSERT INTO workspaces (name) VALUES ($1) ON CONFLICT DO NOTHING");
         insert.bind(workspace).execute(change.sql()).await?;
-        if change.lock_catalog().await?.cast_unsigned() != compared_revision {
+        if change.lock_workspace().await?.cast_unsigned() != compared_revision {
             return Ok(None);
         }
-        let report = match difference {
-            Some(difference) => change.replace_manifest(incoming, difference).await?,
-            None => ApplyReport { workspace: workspace.clone(), ..ApplyReport::default() },
-        };
+        let (mut report, switches) = difference.against(&change.read_switches().await?);
+        report.sha256.clone_from(&incoming.sha256);
+        if mode == Mode::DryRun {
+            return Ok(Some(report));
+        }
+        // The same manifest may still move a switch that someone has set against its `enabled`.
+        if is_new || !switches.is_empty() {
+            change.write_switches(&switches).await?;
+            change.replace_manifest(incoming).await?;
+            change.record("manifest.apply", details(&report));
+        }
         change.commit().await?;
         Ok(Some(report))
     }
 }
 
 impl Change<'_> {
-    async fn replace_manifest(&mut self, incoming: &Incoming, difference: Difference) -> Result<ApplyReport> {
-        let Incoming { manifest, whole, without_tools, tool_list } = incoming;
-        let (report, switches) = difference.against(&self.read_switches().await?);
-        self.write_switches(&switches).await?;
-
+    async fn replace_manifest(&mut self, incoming: &Incoming) -> Result<()> {
+        let Incoming { manifest, whole, without_tools, tool_list, .. } = incoming;
         let revision = self.revise_catalog().await?;
         let edition = manifest.edition.as_deref().unwrap_or_default();
-        let update = sqlx::query("UPDATE workspaces SET edition = $2, manifest_revision = $3 WHERE name = $1");
-        update.bind(&manifest.workspace).bind(edition).bind(revision).execute(self.sql()).await?;
+        let groups_ttl = manifest.sign_up.as_ref().map_or(0, |sign_up| whole_ms(sign_up.groups_ttl)).cast_signed();
+        let update =
+            sqlx::query("UPDATE workspaces SET edition = $2, manifest_revision = $3, groups_ttl = $4 WHERE name = $1");
+        update.bind(&manifest.workspace).bind(edition).bind(revision).bind(groups_ttl).execute(self.sql()).await?;
         let upsert = sqlx::query(
-            "INSERT INTO manifests (workspace, without_tools, tool_list, whole) VALUES ($1, $2, $3, $4)
-             ON CONFLICT (workspace) DO UPDATE
-             SET without_tools = excluded.without_tools, tool_list = excluded.tool_list, whole = excluded.whole",
+            "INSERT INTO manifests (workspace, without_tools, tool_list, whole, format) VALUES ($1, $2, $3, $4, $5)
+             ON CONFLICT (workspace) DO UPDATE SET without_tools = excluded.without_tools,
+             tool_list = excluded.tool_list, whole = excluded.whole, format = excluded.format",
         );
-        upsert.bind(&manifest.workspace).bind(without_tools).bind(tool_list).bind(whole).execute(self.sql()).await?;
+        let upsert = upsert.bind(&manifest.workspace).bind(without_tools).bind(tool_list).bind(whole);
+        upsert.bind(i64::from(manifest.format())).execute(self.sql()).await?;
 
         let retention = AuditRequest::set_retention(&manifest.workspace, &manifest.audit, revision.cast_unsigned());
         self.send_to_audit(retention);
-        self.record("manifest.apply", details(&report));
-        Ok(report)
+        Ok(())
     }
 }
 
-/// `None` if the manifest is the one that is stored.
-async fn compare(stored: Option<String>, incoming: Arc<Incoming>) -> Result<Option<Difference>> {
+/// Also says whether the manifest is another than the one that is stored.
+async fn compare(stored: Option<String>, incoming: Arc<Incoming>) -> Result<(Difference, bool)> {
     spawn_blocking(move || {
         if stored.as_ref() == Some(&incoming.whole) {
-            return Ok(None);
+            return Ok((Difference::between(Some(&incoming.manifest), &incoming.manifest), false));
         }
         let old = stored.as_deref().map(Manifest::from_stored).transpose().map_err(Failure::internal)?;
-        Ok(Some(Difference::between(old.as_ref(), &incoming.manifest)))
+        Ok((Difference::between(old.as_ref(), &incoming.manifest), true))
     })
     .await?
 }
 
 /// The report as the log keeps it: a list that is cut short has its full length beside it.
 fn details(report: &ApplyReport) -> Value {
-    let mut details = Map::from_iter([("created".to_owned(), report.created.into())]);
+    let mut details =
+        Map::from_iter([("created".to_owned(), report.created.into()), ("sha256".into(), (*report.sha256).into())]);
     for (key, names) in [
         ("added", &report.added),
         ("changed", &report.changed),
         ("removed", &report.removed),
         ("switchedOff", &report.switched_off),
+        ("switchedOn", &report.switched_on),
         ("changedSettings", &report.changed_settings),
         ("movedUpstreams", &report.moved_upstreams),
     ] {

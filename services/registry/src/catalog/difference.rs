@@ -1,10 +1,11 @@
-//! What a new manifest changes, and what that does to the switches. No manifest turns a switch from off to on.
+//! What a new manifest changes, and what that does to the switches. Only `enabled: true` turns a switch from off to on,
+//! and never one that has been stopped.
 
 use std::collections::HashMap;
 
-use toolgate_manifest::{Identity, Manifest, Tool, ToolKind};
+use toolgate_manifest::{Manifest, Tool, ToolKind};
 
-use super::switches::Switch;
+use super::switches::{Position, Switch};
 
 /// What loading a manifest changed.
 #[derive(Default)]
@@ -14,8 +15,14 @@ pub(crate) struct ApplyReport {
     pub added: Vec<String>,
     pub changed: Vec<String>,
     pub removed: Vec<String>,
-    /// Tools that were on, and are off now because what they do or who can call them has changed.
+    /// Tools that were on, and are off now because of their `enabled`, or because what they do or who can call them has
+    /// changed.
     pub switched_off: Vec<String>,
+    pub switched_on: Vec<String>,
+    /// Tools with `enabled: true` that have been stopped.
+    pub kept_off: Vec<String>,
+    /// Of the manifest's text, in hex.
+    pub sha256: String,
     pub changed_settings: Vec<String>,
     /// Upstreams that take credentials and have a new origin.
     pub moved_upstreams: Vec<String>,
@@ -23,51 +30,75 @@ pub(crate) struct ApplyReport {
 
 #[derive(Default)]
 pub(super) struct Difference {
-    /// All but `switched_off`, which depends on the switches.
+    /// All but what depends on the switches.
     report: ApplyReport,
-    /// For each tool whose switch is touched, what it becomes if it is on or new.
-    at_most: Vec<(String, Switch)>,
+    /// The tools whose switch is touched, each with whether it has left the manifest.
+    wishes: Vec<(String, Wish, bool)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Wish {
+    /// On, unless it has been stopped.
+    On,
+    /// On if it is new, and otherwise as it is.
+    Keep,
+    Off,
 }
 
 impl Difference {
     pub(super) fn between(old: Option<&Manifest>, new: &Manifest) -> Self {
-        let Self { mut report, mut at_most } = Self::default();
+        let Self { mut report, mut wishes } = Self::default();
+        let by_default = |tool: &Tool| if tool.is_harmless() { Wish::Keep } else { Wish::Off };
         for (name, tool) in &new.tools {
-            let Some((old, before)) = old.and_then(|old| Some((old, old.tools.get(name)?))) else {
-                report.added.push(name.clone());
-                at_most.push((name.clone(), Switch { enabled: tool.on_at_first(), removed: false }));
-                continue;
+            let before = old.and_then(|old| Some((old, old.tools.get(name)?)));
+            match before {
+                None => report.added.push(name.clone()),
+                Some((_, before)) if before != tool => report.changed.push(name.clone()),
+                Some(_) => {}
+            }
+            let wish = match (tool.enabled, before) {
+                (Some(true), _) => Wish::On,
+                (Some(false), _) => Wish::Off,
+                (None, Some(before)) if needs_new_consent(before, (new, tool)) => Wish::Off,
+                (None, Some((_, before))) if before.enabled != Some(true) => continue,
+                (None, _) => by_default(tool),
             };
-            if before != tool {
-                report.changed.push(name.clone());
-            }
-            if needs_new_consent((old, before), (new, tool)) {
-                at_most.push((name.clone(), Switch { enabled: false, removed: false }));
-            }
+            wishes.push((name.clone(), wish, false));
         }
         for (name, tool) in old.iter().flat_map(|old| &old.tools).filter(|(name, _)| !new.tools.contains_key(*name)) {
             report.removed.push(name.clone());
             // Otherwise removing a write and adding it again as a read would get around `needs_new_consent`.
-            at_most.push((name.clone(), Switch { enabled: tool.on_at_first(), removed: true }));
+            wishes.push((name.clone(), by_default(tool), true));
         }
         report.workspace.clone_from(&new.workspace);
         report.created = old.is_none();
         report.changed_settings = old.map(|old| changed_settings(old, new)).unwrap_or_default();
         report.moved_upstreams = old.map(|old| moved_upstreams(old, new)).unwrap_or_default();
-        Self { report, at_most }
+        Self { report, wishes }
     }
 
-    /// Gives the whole report, and the switches to store.
+    /// Gives the whole report, and the switches that change.
     pub(super) fn against(self, switches: &HashMap<String, Switch>) -> (ApplyReport, Vec<(String, Switch)>) {
-        let Self { mut report, mut at_most } = self;
-        for (name, switch) in &mut at_most {
-            let Some(before) = switches.get(name) else { continue };
-            switch.enabled &= before.enabled;
-            if before.enabled && !switch.enabled && !before.removed && !switch.removed {
-                report.switched_off.push(name.clone());
+        let (Self { mut report, wishes }, mut changed) = (self, Vec::new());
+        for (name, wish, removed) in wishes {
+            let before = switches.get(&name).copied();
+            let position = match (wish, before.map(|switch| switch.position)) {
+                (_, Some(Position::Stopped)) => Position::Stopped,
+                (Wish::Off, _) | (Wish::Keep, Some(Position::Off)) => Position::Off,
+                (Wish::On | Wish::Keep, _) => Position::On,
+            };
+            let was_on = before == Some(Switch { position: Position::On, removed: false });
+            match position {
+                Position::On if wish == Wish::On && !was_on => report.switched_on.push(name.clone()),
+                Position::Off if was_on && !removed => report.switched_off.push(name.clone()),
+                Position::Stopped if wish == Wish::On => report.kept_off.push(name.clone()),
+                _ => {}
+            }
+            if before != Some(Switch { position, removed }) {
+                changed.push((name, Switch { position, removed }));
             }
         }
-        (report, at_most)
+        (report, changed)
     }
 }
 
@@ -92,27 +123,32 @@ fn needs_new_consent((old, before): (&Manifest, &Tool), (new, after): (&Manifest
     let has_new_callers = after.surfaces.iter().any(|surface| !before.surfaces.contains(surface))
         || (after.is_in_edition(new.edition.as_deref()) && !before.is_in_edition(old.edition.as_deref()));
     reads_more
-        || (has_new_callers && !after.on_at_first())
+        || (has_new_callers && !after.is_harmless())
         || before.admin != after.admin
         || (changes_state && (was != is || old_rules != new_rules))
 }
 
-/// Where the manifest sends credentials for this upstream, if it takes any.
-pub(crate) fn credential_origin(manifest: &Manifest, upstream: &str) -> Option<String> {
-    let upstream = manifest.upstreams.get(upstream)?;
-    matches!(upstream.identity, Identity::Credential { .. }).then(|| upstream.origin())
-}
-
 fn moved_upstreams(old: &Manifest, new: &Manifest) -> Vec<String> {
-    let has_moved = |name: &&String| {
-        credential_origin(old, name).zip(credential_origin(new, name)).is_some_and(|(was, is)| was != is)
-    };
+    let binding = |manifest: &Manifest, name: &str| manifest.upstreams.get(name)?.credential_binding();
+    let has_moved = |name: &&String| binding(old, name).zip(binding(new, name)).is_some_and(|(was, is)| was != is);
     new.upstreams.keys().filter(has_moved).cloned().collect()
 }
 
 fn changed_settings(old: &Manifest, new: &Manifest) -> Vec<String> {
     // Spelled out, so that a new top-level key does not compile until it is compared.
-    let Manifest { workspace: _, tools: _, edition, limits, audit, assistant, sources, upstreams, schemas } = new;
+    let Manifest {
+        workspace: _,
+        tools: _,
+        edition,
+        limits,
+        audit,
+        assistant,
+        sources,
+        upstreams,
+        schemas,
+        groups,
+        sign_up,
+    } = new;
     let keys = [
         ("edition", *edition != old.edition),
         ("limits", *limits != old.limits),
@@ -120,6 +156,8 @@ fn changed_settings(old: &Manifest, new: &Manifest) -> Vec<String> {
         ("assistant", *assistant != old.assistant),
         ("schemas", *schemas != old.schemas),
         ("upstreams", *upstreams != old.upstreams),
+        ("groups", *groups != old.groups),
+        ("sign_up", *sign_up != old.sign_up),
         ("databases", sources.databases != old.sources.databases),
         ("logs", sources.logs != old.sources.logs),
     ];

@@ -8,8 +8,4 @@ mod switch_list;
 mod switches;
 mod workspaces;
 
-pub(crate) use self::{
-    difference::{ApplyReport, credential_origin},
-    snapshot::Snapshot,
-    workspaces::Workspace,
-};
+pub(crate) use self::{apply::Mode, difference::ApplyReport, snapshot::Snapshot, workspaces::Workspace};

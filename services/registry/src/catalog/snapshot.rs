@@ -1,5 +1,6 @@
 //! A workspace's manifest and switches as they stood at one moment, for gating and for operators.
 
+use tonic::Status;
 use toolgate_manifest::Manifest;
 
 use super::workspaces::unknown_workspace;
@@ -11,7 +12,7 @@ use crate::{
 
 /// One statement, so that it sees one moment. Tool names hold no line break, so line breaks separate them.
 const CATALOG: &str = "
-    SELECT w.catalog_revision, w.manifest_revision, w.read_only,
+    SELECT w.catalog_revision, w.manifest_revision, w.read_only, m.format,
            CASE WHEN w.manifest_revision = $2 THEN '' ELSE m.whole END,
            COALESCE((
                SELECT string_agg(tool, '\n' ORDER BY tool) FROM switches
@@ -27,13 +28,20 @@ pub(crate) struct Snapshot {
     pub manifest_json: String,
     pub enabled_tools: Vec<String>,
     pub read_only: bool,
+    pub format: i64,
 }
 
 impl State {
-    pub(crate) async fn catalog(&self, workspace: &str, known_revision: u64) -> Result<Snapshot> {
+    /// A reader of an older `format` gets nothing, because it would not enforce all of the manifest.
+    pub(crate) async fn catalog(&self, workspace: &str, known_revision: u64, format: u32) -> Result<Snapshot> {
         check_text("a workspace's name", workspace)?;
-        let catalog = self.read_snapshot(workspace, known_revision).await?;
-        Ok(catalog.ok_or_else(|| unknown_workspace(workspace))?)
+        match self.read_snapshot(workspace, known_revision).await?.ok_or_else(|| unknown_workspace(workspace))? {
+            catalog if catalog.format <= i64::from(format.max(1)) => Ok(catalog),
+            _ => {
+                Err(Status::failed_precondition("this manifest has keys that a newer gating enforces; upgrade it")
+                    .into())
+            }
+        }
     }
 
     /// The workspace's manifest, without its tools.
@@ -45,13 +53,14 @@ impl State {
 
     pub(super) async fn read_snapshot(&self, workspace: &str, known_revision: u64) -> Result<Option<Snapshot>> {
         let select = sqlx::query_as(CATALOG).bind(workspace).bind(known_revision.cast_signed());
-        let row: Option<(i64, i64, i64, String, String)> = select.fetch_optional(self.database.reader()).await?;
-        Ok(row.map(|(catalog_revision, manifest_revision, read_only, manifest_json, enabled)| Snapshot {
+        let row: Option<(i64, i64, i64, i64, String, String)> = select.fetch_optional(self.database.reader()).await?;
+        Ok(row.map(|(catalog_revision, manifest_revision, read_only, format, manifest_json, enabled)| Snapshot {
             catalog_revision: catalog_revision.cast_unsigned(),
             manifest_revision: manifest_revision.cast_unsigned(),
             manifest_json,
             enabled_tools: enabled.lines().map(str::to_owned).collect(),
             read_only: read_only != 0,
+            format,
         }))
     }
 }

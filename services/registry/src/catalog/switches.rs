@@ -16,11 +16,20 @@ use crate::{
 
 const ROWS_PER_STATEMENT: usize = 100;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Switch {
-    pub enabled: bool,
+    pub position: Position,
     /// Whether the tool has left the manifest.
     pub removed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Position {
+    On,
+    /// A manifest has left it off, so `enabled: true` may switch it on.
+    Off,
+    /// A person or the gate has switched it off, which no manifest undoes.
+    Stopped,
 }
 
 impl State {
@@ -41,9 +50,10 @@ impl State {
         let workspace = self.managed_workspace(actor, workspace).await?.name;
 
         let mut change = self.change(actor, &workspace).await?;
-        change.lock_catalog().await?;
+        change.lock_workspace().await?;
         let switches = change.read_switches().await?;
-        let position = |name: &String| switches.get(name).filter(|switch| !switch.removed).map(|switch| switch.enabled);
+        let position =
+            |name: &String| switches.get(name).filter(|switch| !switch.removed).map(|switch| switch.position);
         let unknown: Vec<_> = names.iter().filter(|name| position(name).is_none()).collect();
         if !unknown.is_empty() {
             return Err(Status::not_found(format!(
@@ -53,9 +63,10 @@ impl State {
             .into());
         }
 
-        names.retain(|name| position(name) != Some(enabled));
+        let wanted = if enabled { Position::On } else { Position::Stopped };
+        names.retain(|name| position(name) != Some(wanted));
         if !names.is_empty() {
-            let switch = Switch { enabled, removed: false };
+            let switch = Switch { position: wanted, removed: false };
             change.write_switches(&names.iter().map(|name| (name.clone(), switch)).collect::<Vec<_>>()).await?;
             change.revise_catalog().await?;
         }
@@ -64,6 +75,7 @@ impl State {
             change.record(if enabled { "tool.enable" } else { "tool.disable" }, json!({ "tools": names }));
         }
         change.commit().await?;
+        names.retain(|name| enabled || position(name) == Some(Position::On));
         Ok(names)
     }
 
@@ -75,11 +87,11 @@ impl State {
         let workspace = self.managed_workspace(&Actor::Gate, workspace).await?.name;
 
         let mut change = self.change(&Actor::Gate, &workspace).await?;
-        change.lock_catalog().await?;
+        change.lock_workspace().await?;
         let unknown = || Status::not_found(format!("workspace `{workspace}` has no tool `{tool}`"));
         let switch = change.read_switches().await?.remove(tool).ok_or_else(unknown)?;
-        if switch.enabled {
-            change.write_switches(&[(tool.to_owned(), Switch { enabled: false, ..switch })]).await?;
+        if switch.position != Position::Stopped {
+            change.write_switches(&[(tool.to_owned(), Switch { position: Position::Stopped, ..switch })]).await?;
             change.revise_catalog().await?;
             change.record("tool.disable", json!({ "tools": [tool], "action": action_id }));
         }
@@ -89,24 +101,33 @@ impl State {
 
 impl Change<'_> {
     pub(super) async fn read_switches(&mut self) -> Result<HashMap<String, Switch>> {
-        let select = sqlx::query_as("SELECT tool, enabled, removed FROM switches WHERE workspace = $1");
-        let rows: Vec<(String, i64, i64)> = select.bind(self.workspace()).fetch_all(self.sql()).await?;
-        let entry = |(tool, enabled, removed)| (tool, Switch { enabled: enabled != 0, removed: removed != 0 });
+        let select = sqlx::query_as("SELECT tool, enabled, may_enable, removed FROM switches WHERE workspace = $1");
+        let rows: Vec<(String, i64, i64, i64)> = select.bind(self.workspace()).fetch_all(self.sql()).await?;
+        let entry = |(tool, enabled, may_enable, removed)| {
+            let position = match (enabled, may_enable) {
+                (0, 0) => Position::Stopped,
+                (0, _) => Position::Off,
+                _ => Position::On,
+            };
+            (tool, Switch { position, removed: removed != 0 })
+        };
         Ok(rows.into_iter().map(entry).collect())
     }
 
     pub(super) async fn write_switches(&mut self, switches: &[(String, Switch)]) -> Result<()> {
         for batch in switches.chunks(ROWS_PER_STATEMENT) {
-            let row = |first: usize| format!("($1, ${first}, ${}, ${})", first + 1, first + 2);
-            let rows: Vec<_> = (2..).step_by(3).take(batch.len()).map(row).collect();
+            let row = |first: usize| format!("($1, ${first}, ${}, ${}, ${})", first + 1, first + 2, first + 3);
+            let rows: Vec<_> = (2..).step_by(4).take(batch.len()).map(row).collect();
             let mut upsert = sqlx::query(AssertSqlSafe(format!(
-                "INSERT INTO switches (workspace, tool, enabled, removed) VALUES {}
-                 ON CONFLICT (workspace, tool) DO UPDATE SET enabled = excluded.enabled, removed = excluded.removed",
+                "INSERT INTO switches (workspace, tool, enabled, may_enable, removed) VALUES {}
+                 ON CONFLICT (workspace, tool) DO UPDATE
+                 SET enabled = excluded.enabled, may_enable = excluded.may_enable, removed = excluded.removed",
                 rows.join(", ")
             )))
             .bind(self.workspace());
             for (tool, switch) in batch {
-                upsert = upsert.bind(tool).bind(i64::from(switch.enabled)).bind(i64::from(switch.removed));
+                let flags = [switch.position == Position::On, switch.position == Position::Off, switch.removed];
+                upsert = flags.into_iter().fold(upsert.bind(tool), |upsert, flag| upsert.bind(i64::from(flag)));
             }
             upsert.execute(self.sql()).await?;
         }

@@ -13,6 +13,11 @@ pub(crate) trait Columns {
 
     fn text(&self, name: &str) -> sqlx::Result<&str>;
 
+    /// NULL reads as empty text.
+    fn text_or_empty(&self, name: &str) -> sqlx::Result<String> {
+        Ok(self.column::<Option<String>>(name)?.unwrap_or_default())
+    }
+
     fn id<T: FromStr<Err = BadId>>(&self, name: &str) -> sqlx::Result<T> {
         self.text(name)?.parse().map_err(sqlx::Error::decode)
     }

@@ -17,6 +17,7 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { name: "sign_in", sql: include_str!("../../migrations/2_sign_in.sql") },
     Migration { name: "oauth", sql: include_str!("../../migrations/3_oauth.sql") },
     Migration { name: "recovery", sql: include_str!("../../migrations/4_recovery.sql") },
+    Migration { name: "people", sql: include_str!("../../migrations/5_people.sql") },
 ];
 
 /// How long a transaction may take before its connection is assumed to be dead.

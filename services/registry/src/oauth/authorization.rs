@@ -30,8 +30,8 @@ pub(crate) struct AuthorizationRequest {
 
 /// What to do with a request before the person has answered.
 pub(crate) enum Review {
-    /// Show the consent page, which may offer any scope up to `ceiling`.
-    Ask { client_name: String, publisher: Option<String>, redirect_uri: Url, ceiling: Scope },
+    /// Show the consent page, which may offer any scope up to the one that the client has named.
+    Ask { client_name: String, publisher: Option<String>, redirect_uri: Url, asked: Option<Scope> },
     /// Send the browser back to the client with an error.
     Redirect(String),
 }
@@ -47,7 +47,8 @@ struct Verified {
 
 struct Terms<'a> {
     challenge: &'a str,
-    ceiling: Scope,
+    /// A client that names no scope may be given any.
+    asked: Option<Scope>,
 }
 
 impl Verified {
@@ -68,7 +69,7 @@ impl Verified {
         // Clients also ask for scopes of other servers, such as `openid`. RFC 6749, section 3.3, lets us ignore those.
         let asked = parameters.optional("scope")?.unwrap_or_default();
         let scopes = Scope::ALL.into_iter().filter(|scope| asked.split(' ').any(|name| name == scope.name()));
-        Ok(Terms { challenge, ceiling: scopes.max().unwrap_or(Scope::Read) })
+        Ok(Terms { challenge, asked: scopes.max() })
     }
 
     fn answer(&self, pairs: &[(&str, &str)]) -> String {
@@ -91,7 +92,7 @@ impl AuthorizationServer {
                 client_name: request.client.name.clone(),
                 publisher: request.client.id.publisher().map(Into::into),
                 redirect_uri: request.redirect_uri.clone(),
-                ceiling: terms.ceiling,
+                asked: terms.asked,
             },
             Err(refusal) => Review::Redirect(request.refuse(refusal)),
         })
@@ -108,8 +109,8 @@ impl AuthorizationServer {
         match (request.terms(), granted) {
             (Err(refusal), _) => Ok(request.refuse(refusal)),
             (Ok(_), None) => Ok(request.refuse(refusal("access_denied", "the person said no"))),
-            (Ok(terms), Some(scope)) if scope > terms.ceiling => {
-                let most = terms.ceiling.name();
+            (Ok(Terms { asked: Some(asked), .. }), Some(scope)) if scope > asked => {
+                let most = asked.name();
                 Err(Status::invalid_argument(format!("the client asked for no more than the scope {most}")).into())
             }
             (Ok(terms), Some(scope)) => {

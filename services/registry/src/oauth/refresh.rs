@@ -4,6 +4,7 @@
 //! All answers are then equal, and it does not matter which one the client keeps. A later reuse revokes the grant.
 
 use sqlx::any::AnyRow;
+use toolgate_domain::TokenKind;
 use toolgate_ids::TokenId;
 
 use super::{
@@ -12,18 +13,27 @@ use super::{
     grants::{ACCESS_MS, GrantTokens, Secrets, family_of, lock_user},
     parameters::Parameters,
 };
-use crate::{actor::Actor, db::Columns, failure::Result, secrets::digest};
+use crate::{
+    actor::Actor,
+    db::Columns,
+    failure::Result,
+    people::{Membership, membership_columns},
+    secrets::digest,
+};
 
 /// Longer than clients wait for a lost answer.
 const GRACE_MS: i64 = 60 * 1000;
 
-const LIVE_GRANT: &str = "
-    SELECT t.id, t.workspace, t.user_name, t.scope, t.sha256, t.access_expires_at, u.disabled,
-           g.client_id, g.resource, g.refresh_sha256
-    FROM oauth_grants g
-    JOIN tokens t ON t.id = g.token_id
-    JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
-    WHERE g.family_sha256 = $1 AND t.revoked_at IS NULL AND t.expires_at > $2";
+const LIVE_GRANT: &str = concat!(
+    "SELECT t.id, t.workspace, t.user_name, t.scope, t.sha256, t.created_at, t.access_expires_at, u.disabled,
+            g.client_id, g.resource, g.refresh_sha256, ",
+    membership_columns!(),
+    " FROM oauth_grants g
+     JOIN tokens t ON t.id = g.token_id
+     JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
+     JOIN workspaces w ON w.name = u.workspace
+     WHERE g.family_sha256 = $1 AND t.revoked_at IS NULL AND t.expires_at > $2"
+);
 
 impl AuthorizationServer {
     /// A `scope` is ignored: a grant has one, and the answer names it.
@@ -35,6 +45,9 @@ impl AuthorizationServer {
         let found = self.state.find_presented(family, select().fetch_optional(self.state.database.reader()));
         let grant = found.await?.ok_or_else(ended)?;
         check_binding(&grant, parameters)?;
+        if Membership::from_row(&grant, now)?.requires_new_sign_in(TokenKind::Grant, grant.column("created_at")?) {
+            return Err(invalid_grant("the groups from the person's last sign-in have expired"));
+        }
         // A repeat writes nothing, so a grant costs one transaction per grace however often it is refreshed.
         if let Some(tokens) = self.repeat(&grant, presented, now)? {
             return Ok(tokens);

@@ -3,11 +3,16 @@
 use tonic::{Code, Status};
 use toolgate_domain::{Scope, Surface, TokenKind};
 use toolgate_ids::TokenId;
+use toolgate_manifest::Role;
 use toolgate_proto::RETRY_AFTER_MS;
 
-use super::users::{disabled_user, unknown_user};
+use super::{
+    credentials::SealedCredential,
+    memberships::{Membership, membership_columns},
+    users::{owner_is_stopped, unknown_user},
+};
 use crate::{
-    actor::Person,
+    actor::{Actor, Person},
     db::Columns,
     failure::{Failure, Result},
     installation::Installation,
@@ -16,24 +21,33 @@ use crate::{
     state::State,
 };
 
-const BY_TOKEN: &str = "
-    SELECT u.workspace, u.name, u.admin, w.catalog_revision, c.upstream, c.origin, c.sealed,
-           t.id, t.kind, t.scope, t.surface, t.label, t.last_used_at, COALESCE(g.resource, '') AS resource,
-           COALESCE(t.access_expires_at, t.expires_at) AS expires_at, i.revision, i.pause_cause
-    FROM tokens t
-    JOIN installation i ON i.id = 1
-    JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
-    JOIN workspaces w ON w.name = u.workspace
-    LEFT JOIN credentials c ON c.workspace = u.workspace AND c.user_name = u.name
-    LEFT JOIN oauth_grants g ON g.token_id = t.id
-    WHERE t.sha256 = $1 AND t.revoked_at IS NULL AND u.disabled = 0";
+const BY_TOKEN: &str = concat!(
+    "SELECT u.workspace, u.name, u.owner, w.catalog_revision, c.upstream, c.origin, c.sealed,
+            t.id, t.kind, t.scope, t.surface, t.label, t.created_at, t.last_used_at, COALESCE(g.resource, '') AS resource,
+            COALESCE(t.access_expires_at, t.expires_at) AS expires_at, i.revision, i.pause_cause,
+            CASE WHEN t.surface = 'assistant' THEN (
+                SELECT string_agg(a.name, '\n') FROM users a WHERE a.workspace = u.workspace AND a.owner = u.name
+            ) END AS agents, ",
+    membership_columns!(),
+    " FROM tokens t
+     JOIN installation i ON i.id = 1
+     JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
+     JOIN workspaces w ON w.name = u.workspace
+     LEFT JOIN credentials c ON c.workspace = u.workspace AND c.user_name = u.name
+     LEFT JOIN oauth_grants g ON g.token_id = t.id
+     WHERE t.sha256 = $1 AND t.revoked_at IS NULL AND u.disabled = 0 AND NOT ",
+    owner_is_stopped!()
+);
 
-const BY_NAME: &str = "
-    SELECT u.workspace, u.name, u.admin, w.catalog_revision, c.upstream, c.origin, c.sealed, u.disabled
-    FROM users u
-    JOIN workspaces w ON w.name = u.workspace
-    LEFT JOIN credentials c ON c.workspace = u.workspace AND c.user_name = u.name
-    WHERE u.workspace = $1 AND u.name = $2";
+const BY_NAME: &str = concat!(
+    "SELECT u.workspace, u.name, u.owner, w.catalog_revision, c.upstream, c.origin, c.sealed, ",
+    membership_columns!(),
+    " FROM users u
+     JOIN workspaces w ON w.name = u.workspace
+     LEFT JOIN credentials c ON c.workspace = u.workspace AND c.user_name = u.name
+     WHERE u.workspace = $1 AND u.name = $2 AND u.disabled = 0 AND NOT ",
+    owner_is_stopped!()
+);
 
 const UNREVOKED_TOKEN: &str = "
     SELECT id, kind, scope, surface, label FROM tokens
@@ -48,6 +62,10 @@ pub(crate) struct CallerContext {
     pub credentials: Vec<SealedCredential>,
     /// For a grant's access token, the URL of the MCP endpoint for which it was issued. Otherwise empty.
     pub resource: String,
+    /// Set if the person is an agent.
+    pub owner: Option<String>,
+    /// For a token that can approve.
+    pub agents: Vec<String>,
 }
 
 pub(crate) struct CallerToken {
@@ -58,16 +76,22 @@ pub(crate) struct CallerToken {
     pub label: String,
 }
 
-pub(crate) struct SealedCredential {
-    pub upstream: String,
-    pub origin: String,
-    pub sealed: Vec<u8>,
-}
-
 /// A person who is signed in to the console.
 pub(crate) struct Session {
     pub person: Person,
     pub token: CallerToken,
+    pub role: Role,
+}
+
+impl Session {
+    /// For a scope that the person gives to a client.
+    pub(crate) fn require_scope(&self, scope: Scope) -> Result<(), Status> {
+        Err(Status::permission_denied(match self.role.highest_scope {
+            Some(highest) if scope <= highest => return Ok(()),
+            Some(highest) => format!("your groups allow no more than the scope {}", highest.name()),
+            None => "you are in no group that has access; ask an administrator".into(),
+        }))
+    }
 }
 
 /// A token that is not revoked, of a user who is not disabled.
@@ -75,6 +99,7 @@ struct Found {
     context: CallerContext,
     last_used_at: Option<i64>,
     expires_at: i64,
+    requires_new_sign_in: bool,
     installation: Installation,
 }
 
@@ -92,11 +117,11 @@ impl State {
             status
         };
         let highest = self.witness.highest().await;
-        let Found { context, last_used_at, expires_at, installation } =
+        let Found { context, last_used_at, expires_at, requires_new_sign_in, installation } =
             self.token_by_hash(sha256).await?.ok_or_else(not_live)?;
         self.refuse_if_paused(&installation, highest)?;
         let now = self.clock.now_ms();
-        if expires_at <= now {
+        if expires_at <= now || requires_new_sign_in {
             return Err(not_live().into());
         }
         if let Some(token) = &context.token {
@@ -106,15 +131,16 @@ impl State {
     }
 
     async fn token_by_hash(&self, sha256: Vec<u8>) -> Result<Option<Found>> {
+        let now = self.clock.now_ms();
         let Some(sqlite) = self.database.direct_reader() else {
             let rows = sqlx::query(BY_TOKEN).bind(sha256).fetch_all(self.database.reader()).await?;
-            return rows.iter().try_fold(None, Found::with_row);
+            return rows.iter().try_fold(None, |found, row| Found::with_row(found, row, now));
         };
         let finding = sqlite.look_up(move |connection| {
             let mut select = connection.prepare_cached(BY_TOKEN)?;
             let (mut rows, mut found) = (select.query([sha256])?, None);
             while let Some(row) = rows.next()? {
-                found = Found::with_row(found, row)?;
+                found = Found::with_row(found, row, now)?;
             }
             Ok(found)
         });
@@ -125,13 +151,17 @@ impl State {
     pub(crate) async fn find_session(&self, bearer: &str) -> Result<Option<Session>> {
         let look_up = async {
             match self.resolve_token(digest(bearer)).await {
-                Ok((CallerContext { person, token, .. }, _)) => Ok(token.map(|token| Session { person, token })),
+                Ok((CallerContext { person, token, .. }, _)) => Ok(token.map(|token| (person, token))),
                 Err(Failure::Refused(status)) if status.code() == Code::NotFound => Ok(None),
                 Err(failure) => Err(failure),
             }
         };
         let found = self.find_presented(bearer, look_up).await?;
-        Ok(found.filter(|session| session.token.kind == TokenKind::Session))
+        let Some((person, token)) = found.filter(|(_, token)| token.kind == TokenKind::Session) else {
+            return Ok(None);
+        };
+        let role = self.settings(&person.workspace).await?.groups.role_of(&person.groups, person.admin);
+        Ok(Some(Session { person, token, role }))
     }
 
     /// A token that is named must be the user's and not revoked. It may have expired.
@@ -144,11 +174,12 @@ impl State {
         self.require_serving().await?;
         let workspace = self.find_workspace(workspace, |_| true).await?.name;
         let rows = sqlx::query(BY_NAME).bind(&workspace).bind(name).fetch_all(self.database.reader()).await?;
-        let row = rows.first().ok_or_else(|| unknown_user(&workspace, name))?;
-        if row.column::<i64>("disabled")? != 0 {
-            return Err(disabled_user(name).into());
-        }
-        let mut context = CallerContext::from_row(row)?;
+        let Some(row) = rows.first() else {
+            // That look-up says whether they are unknown, or how they are stopped.
+            self.enabled_user(&Actor::Gate, &workspace, name).await?;
+            return Err(unknown_user(&workspace, name).into());
+        };
+        let mut context = CallerContext::from_row(row, Membership::from_row(row, self.clock.now_ms())?)?;
         if let Some(id) = token_id {
             let select = sqlx::query(UNREVOKED_TOKEN).bind(id.to_string()).bind(&workspace).bind(name);
             let token = select.fetch_optional(self.database.reader()).await?;
@@ -160,19 +191,24 @@ impl State {
 }
 
 impl Found {
-    fn with_row(found: Option<Self>, row: &impl Columns) -> Result<Option<Self>> {
+    fn with_row(found: Option<Self>, row: &impl Columns, now: i64) -> Result<Option<Self>> {
         let mut found = match found {
             Some(found) => found,
-            None => Self {
-                context: CallerContext {
-                    token: Some(CallerToken::from_row(row)?),
-                    resource: row.column("resource")?,
-                    ..CallerContext::from_row(row)?
-                },
-                last_used_at: row.column("last_used_at")?,
-                expires_at: row.column("expires_at")?,
-                installation: Installation::from_row(row)?,
-            },
+            None => {
+                let (membership, token) = (Membership::from_row(row, now)?, CallerToken::from_row(row)?);
+                Self {
+                    requires_new_sign_in: membership.requires_new_sign_in(token.kind, row.column("created_at")?),
+                    context: CallerContext {
+                        token: Some(token),
+                        resource: row.column("resource")?,
+                        agents: row.text_or_empty("agents")?.lines().map(String::from).collect(),
+                        ..CallerContext::from_row(row, membership)?
+                    },
+                    last_used_at: row.column("last_used_at")?,
+                    expires_at: row.column("expires_at")?,
+                    installation: Installation::from_row(row)?,
+                }
+            }
         };
         found.context.add_credential(row)?;
         Ok(Some(found))
@@ -193,11 +229,16 @@ impl CallerToken {
 
 impl CallerContext {
     /// Reads the person and the catalog's revision, with no token or credentials yet.
-    fn from_row(row: &impl Columns) -> sqlx::Result<Self> {
-        let admin = row.column::<i64>("admin")? != 0;
-        let person = Person { workspace: row.column("workspace")?, user: row.column("name")?, admin };
-        let catalog_revision = row.column::<i64>("catalog_revision")?.cast_unsigned();
-        Ok(Self { person, token: None, catalog_revision, credentials: Vec::new(), resource: String::new() })
+    fn from_row(row: &impl Columns, Membership { admin, groups, .. }: Membership) -> sqlx::Result<Self> {
+        Ok(Self {
+            person: Person { workspace: row.column("workspace")?, user: row.column("name")?, admin, groups },
+            token: None,
+            catalog_revision: row.column::<i64>("catalog_revision")?.cast_unsigned(),
+            credentials: Vec::new(),
+            resource: String::new(),
+            owner: row.column("owner")?,
+            agents: Vec::new(),
+        })
     }
 
     /// A query gives one row for each of the person's credentials, or a single row with none.

@@ -2,14 +2,22 @@
 
 mod callers;
 mod credentials;
+mod management;
+mod memberships;
+mod naming;
+mod refreshes;
 mod self_service;
 mod subjects;
 mod tokens;
 mod users;
 
 pub(crate) use self::{
-    callers::{CallerContext, CallerToken, SealedCredential, Session, revoked_token},
+    callers::{CallerContext, CallerToken, Session, revoked_token},
+    credentials::{Pasted, SealedCredential},
+    management::NewUser,
+    memberships::{Membership, membership_columns},
+    refreshes::{Refresh, Turn},
     self_service::{OwnCredential, unknown_connection},
     tokens::{IssuedToken, NewToken, Parent, Token, TokenFilter, TokenRequest, unknown_token},
-    users::{Subject, User},
+    users::{Stop, Subject, User},
 };

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use secrecy::SecretString;
+use serde_json::json;
 use tonic::Status;
+use toolgate_domain::{Scope, TokenKind};
 use toolgate_ids::TokenId;
 use toolgate_manifest::Identity;
 
-use super::tokens::Token;
+use super::{callers::Session, credentials::Pasted, tokens::Token};
 use crate::{
     actor::{Actor, Person},
-    db::{Page, PageRequest},
+    db::{Columns, Page, PageRequest},
     failure::Result,
     limits::Limit,
     state::State,
@@ -18,6 +19,7 @@ use crate::{
 
 /// Each change adds a record to the log's `changes` stream, which a member must not be able to flood.
 const CREDENTIAL_CHANGES: Limit = Limit { what: "credential changes", count: 30, per: Duration::from_mins(10) };
+const SCOPE_CHANGES: Limit = Limit { what: "changes of scope", ..CREDENTIAL_CHANGES };
 
 /// An upstream that takes each person's own credential.
 pub(crate) struct OwnCredential {
@@ -26,6 +28,10 @@ pub(crate) struct OwnCredential {
     /// Whether the person has stored one for that origin.
     pub stored: bool,
     pub scheme: Option<String>,
+    pub is_oauth: bool,
+    /// Whether the app refused the last refresh.
+    pub refused: bool,
+    pub account: String,
 }
 
 pub(crate) fn unknown_connection() -> Status {
@@ -45,24 +51,58 @@ impl State {
     }
 
     pub(crate) async fn revoke_own_connection(&self, person: &Person, id: TokenId) -> Result<Token> {
-        let is_own = |token: &Token| token.workspace == person.workspace && token.user == person.user;
-        let token = self.find_token(id).await?.filter(is_own).ok_or_else(unknown_connection)?;
-        self.revoke(&Actor::from(person), &token).await
+        self.revoke(&Actor::from(person), &self.own_token(person, id).await?).await
     }
 
+    pub(crate) async fn set_own_connection_scope(&self, session: &Session, id: TokenId, scope: Scope) -> Result<Token> {
+        let (person, token) = (&session.person, self.own_token(&session.person, id).await?);
+        if token.kind != TokenKind::Grant {
+            let words = "whoever made this token chose its scope; ask an administrator for another token";
+            return Err(Status::failed_precondition(words).into());
+        }
+        session.require_scope(scope)?;
+        self.limits.take_for_person(&SCOPE_CHANGES, person).await?;
+        let actor = Actor::from(person);
+        let mut change = self.change(&actor, &person.workspace).await?;
+        let update =
+            sqlx::query("UPDATE tokens SET scope = $2 WHERE id = $1 AND revoked_at IS NULL AND expires_at > $3");
+        let update = update.bind(id.to_string()).bind(scope.name()).bind(self.clock.now_ms());
+        if update.execute(change.sql()).await?.rows_affected() == 0 {
+            return Err(unknown_connection().into());
+        }
+        let details = json!({ "token": id.to_string(), "user": person.user, "scope": scope.name(), "before": token.scope.name() });
+        change.record("grant.scope", details);
+        change.commit().await?;
+        Ok(Token { scope, ..token })
+    }
+
+    async fn own_token(&self, person: &Person, id: TokenId) -> Result<Token> {
+        let is_own = |token: &Token| token.workspace == person.workspace && token.user == person.user;
+        Ok(self.find_token(id).await?.filter(is_own).ok_or_else(unknown_connection)?)
+    }
+
+    /// An upstream that the person's groups hide is left out, unless they have a credential there to remove.
     pub(crate) async fn list_own_credentials(&self, person: &Person) -> Result<Vec<OwnCredential>> {
-        let stored = self.managed_user(&Actor::from(person), &person.workspace, &person.user).await?.credentials;
-        let upstreams = self.settings(&person.workspace).await?.upstreams;
-        let credentials = upstreams.iter().filter_map(|(name, upstream)| match &upstream.identity {
-            Identity::Credential { scheme, .. } => Some(OwnCredential {
-                upstream: name.clone(),
-                origin: upstream.origin(),
-                stored: stored.contains(name),
-                scheme: scheme.clone(),
-            }),
-            _ => None,
-        });
-        Ok(credentials.collect())
+        let select = sqlx::query("SELECT * FROM credentials WHERE workspace = $1 AND user_name = $2");
+        let rows = select.bind(&person.workspace).bind(&person.user).fetch_all(self.database.reader()).await?;
+        let mut credentials = Vec::new();
+        for (name, upstream) in self.settings(&person.workspace).await?.upstreams {
+            let Some(binding) = upstream.credential_binding() else { continue };
+            let holds = |row: &_, column, text: &str| Columns::text(row, column).is_ok_and(|held| held == text);
+            let stored = rows.iter().find(|row| holds(*row, "upstream", &name) && holds(*row, "origin", &binding));
+            if stored.is_some() || upstream.is_open_to(&person.groups) {
+                credentials.push(OwnCredential {
+                    upstream: name,
+                    origin: upstream.origin(),
+                    stored: stored.is_some(),
+                    is_oauth: matches!(upstream.identity, Identity::Oauth(_)),
+                    scheme: if let Identity::Credential { scheme, .. } = upstream.identity { scheme } else { None },
+                    refused: stored.map_or(Ok(0), |row| row.column::<i64>("refused"))? != 0,
+                    account: stored.map_or(Ok(String::new()), |row| row.column("account"))?,
+                });
+            }
+        }
+        Ok(credentials)
     }
 
     /// `None` removes the stored credential.
@@ -70,7 +110,7 @@ impl State {
         &self,
         person: &Person,
         upstream: &str,
-        credential: Option<SecretString>,
+        credential: Option<Pasted>,
     ) -> Result<()> {
         let (actor, Person { workspace, user, .. }) = (Actor::from(person), person);
         let Some(credential) = credential else {

@@ -1,4 +1,4 @@
-//! Which subject at the provider each user is. Nothing else, such as an e-mail address, ever matches a person.
+//! Which subject at the provider each user is, and what ends when that changes.
 
 use serde_json::json;
 use tonic::Status;
@@ -17,7 +17,16 @@ impl State {
         subject: Option<Subject>,
     ) -> Result<User> {
         let user = self.managed_user(actor, workspace, name).await?;
+        if subject.is_some() {
+            user.require_person()?;
+        }
         let mut change = self.change(actor, &user.workspace).await?;
+        change.lock_workspace().await?;
+        if subject.is_none() {
+            // Otherwise the next sign-in would join them to the account again.
+            let forget = sqlx::query("UPDATE users SET provider_id = NULL WHERE workspace = $1 AND name = $2");
+            forget.bind(&user.workspace).bind(name).execute(change.sql()).await?;
+        }
         if user.subject != subject {
             change.set_subject(name, subject.as_ref()).await?;
             // Whoever signed in as this user until now may be someone else.
@@ -28,11 +37,29 @@ impl State {
             }
         }
         change.commit().await?;
-        Ok(User { subject, ..user })
+        self.managed_user(actor, &user.workspace, name).await
     }
 }
 
 impl Change<'_> {
+    /// Ends everything by which someone could still act as this user, or through their accounts at the apps.
+    pub(crate) async fn end_all_access(&mut self, user: &str, cause: &str) -> Result<()> {
+        self.set_subject(user, None).await?;
+        for delete in [
+            "DELETE FROM oauth_codes WHERE token_id IS NULL AND workspace = $1 AND user_name = $2",
+            "DELETE FROM sign_in_links WHERE workspace = $1 AND user_name = $2",
+            "DELETE FROM credentials WHERE workspace = $1 AND user_name = $2",
+            "DELETE FROM tokens WHERE workspace = $1 AND user_name = $2 AND kind IN ('session', 'app')",
+        ] {
+            sqlx::query(delete).bind(self.workspace()).bind(user).execute(self.sql()).await?;
+        }
+        let live = sqlx::query("SELECT id FROM tokens WHERE workspace = $1 AND user_name = $2 AND revoked_at IS NULL");
+        for token in live.bind(self.workspace()).bind(user).fetch_all(self.sql()).await? {
+            self.revoke_token(token.id("id")?, Some(cause)).await?;
+        }
+        Ok(())
+    }
+
     /// Ends the OAuth grants that a user has given, and the codes that would become grants.
     async fn withdraw_consents(&mut self, user: &str) -> Result<()> {
         let codes = sqlx::query("DELETE FROM oauth_codes WHERE token_id IS NULL AND workspace = $1 AND user_name = $2");
@@ -47,10 +74,12 @@ impl Change<'_> {
         Ok(())
     }
 
-    pub(super) async fn set_subject(&mut self, user: &str, subject: Option<&Subject>) -> Result<()> {
+    /// The groups that were claimed for anyone else go too.
+    pub(crate) async fn set_subject(&mut self, user: &str, subject: Option<&Subject>) -> Result<()> {
         let (issuer, id) = subject.map_or(("", ""), |subject| (&subject.issuer, &subject.id));
         let update = sqlx::query(
-            "UPDATE users SET issuer = NULLIF($3, ''), subject = NULLIF($4, '') WHERE workspace = $1 AND name = $2",
+            "UPDATE users SET issuer = NULLIF($3, ''), subject = NULLIF($4, ''), claimed_groups = ''
+             WHERE workspace = $1 AND name = $2",
         );
         match update.bind(self.workspace()).bind(user).bind(issuer).bind(id).execute(self.sql()).await {
             Err(sqlx::Error::Database(error)) if error.is_unique_violation() => {

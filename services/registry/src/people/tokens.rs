@@ -7,9 +7,10 @@ use sqlx::any::AnyRow;
 use tonic::Status;
 use toolgate_clock::unix_ms;
 use toolgate_domain::{Scope, Surface, TokenKind};
-use toolgate_ids::{AppKeyId, SignInId, TokenId, USER_TOKEN_PREFIX};
+use toolgate_ids::{KeyId, SignInId, TokenId, USER_TOKEN_PREFIX};
 use toolgate_proto::Timestamp;
 
+use super::users::owner_is_stopped;
 use crate::{
     actor::Actor,
     change::Change,
@@ -77,7 +78,7 @@ pub(crate) struct NewToken<'a> {
 /// What a token came from, and ends with.
 pub(crate) enum Parent {
     SignIn(SignInId),
-    AppKey(AppKeyId),
+    AppKey(KeyId),
 }
 
 impl Change<'_> {
@@ -127,6 +128,9 @@ impl State {
     pub(crate) async fn create_token(&self, actor: &Actor, request: TokenRequest) -> Result<IssuedToken> {
         let TokenRequest { scope, surface, lifetime, .. } = request;
         let user = self.enabled_user(actor, &request.workspace, &request.user).await?;
+        if surface == Surface::Assistant {
+            user.require_person()?;
+        }
         // An assistant token can approve calls, and nobody may approve for someone else.
         if surface == Surface::Assistant && matches!(actor, Actor::Person { user: own, .. } if *own != user.name) {
             return Err(Status::permission_denied("a token for someone else can only be for the mcp surface").into());
@@ -152,7 +156,7 @@ impl State {
         });
         change.record("token.create", details);
         change.commit_addition().await?;
-        Ok(IssuedToken { token, secret, user_is_admin: user.admin })
+        Ok(IssuedToken { token, secret, user_is_admin: user.role.admin })
     }
 
     pub(crate) async fn list_tokens(
@@ -172,9 +176,11 @@ impl State {
             (false, after) => (">", "ASC", after),
         };
         let select = sqlx::query(sqlx::AssertSqlSafe(format!(
-            "SELECT t.*, u.disabled FROM tokens t JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
+            "SELECT t.*, CASE WHEN {} THEN 1 ELSE u.disabled END AS disabled
+             FROM tokens t JOIN users u ON u.workspace = t.workspace AND u.name = t.user_name
              WHERE t.workspace = $1 AND t.kind IN ('api', 'grant') AND t.id {beyond} $2 AND $3 IN ('', t.user_name)
              ORDER BY t.id {order} LIMIT $4",
+            owner_is_stopped!()
         )));
         let select =
             select.bind(workspace).bind(after).bind(filter.user.unwrap_or_default()).bind(page.rows_to_fetch());

@@ -1,16 +1,15 @@
-//! The people of a workspace.
+//! The users of a workspace, as operators and administrators see them.
 
 use std::time::SystemTime;
 
-use serde_json::json;
+use sqlx::any::AnyRow;
 use tonic::Status;
-use toolgate_clock::from_unix_ms;
-use toolgate_manifest::Manifest;
+use toolgate_manifest::{Manifest, Role};
 
+use super::memberships::{Membership, membership_columns};
 use crate::{
     actor::Actor,
-    catalog::credential_origin,
-    db::{Page, PageRequest},
+    db::{Columns, Page, PageRequest},
     failure::Result,
     names::check_text,
     state::State,
@@ -19,155 +18,172 @@ use crate::{
 pub(crate) struct User {
     pub workspace: String,
     pub name: String,
-    pub admin: bool,
+    pub membership: Membership,
+    pub role: Role,
+    /// Set for an agent.
+    pub owner: Option<String>,
     pub disabled: bool,
+    pub deactivated: bool,
+    pub owner_stopped: bool,
     pub created_at: SystemTime,
     /// The upstreams for which a usable credential is stored.
     pub credentials: Vec<String>,
     /// The upstreams whose stored credential is not sent, because they have moved, are gone, or take none.
     pub stale_credentials: Vec<String>,
     pub subject: Option<Subject>,
+    /// Live API tokens and grants.
+    pub connections: u32,
+    pub last_used_at: Option<SystemTime>,
 }
 
 /// Who a person is at an OpenID Connect provider.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Subject {
     pub issuer: String,
     /// The `sub` claim.
     pub id: String,
 }
 
-/// Selects a `Row`. Upstream names and origins hold no white space, so white space separates them.
+/// A flag of `users.disabled`. Each is cleared only by whoever sets it, so that neither undoes the other's stop.
+#[derive(Clone, Copy)]
+pub(crate) enum Stop {
+    Disabled = 1,
+    Deactivated = 2,
+}
+
+impl Stop {
+    pub(crate) fn is_set(self, row: &impl Columns) -> sqlx::Result<bool> {
+        Ok(row.column::<i64>("disabled")? & self as i64 != 0)
+    }
+}
+
+/// Whether the user `u` is an agent whose owner is disabled or removed.
+macro_rules! owner_is_stopped {
+    () => {
+        "(u.owner IS NOT NULL AND NOT EXISTS (
+             SELECT 1 FROM users o WHERE o.workspace = u.workspace AND o.name = u.owner AND o.disabled = 0
+         ))"
+    };
+}
+pub(super) use owner_is_stopped;
+
+/// Takes the workspace as `$1` and the time as `$2`. White space separates upstreams and origins, which hold none.
 macro_rules! select_users {
     ($rest:literal) => {
         concat!(
-            "SELECT workspace, name, admin, disabled, created_at, COALESCE((
+            "SELECT u.workspace, u.name, u.owner, u.disabled, u.created_at, u.issuer, u.subject, ",
+            membership_columns!(),
+            ", CAST(CASE WHEN ",
+            owner_is_stopped!(),
+            " THEN 1 ELSE 0 END AS BIGINT) AS owner_stopped, COALESCE((
                  SELECT string_agg(upstream || ' ' || origin, '\n' ORDER BY upstream) FROM credentials c
                  WHERE c.workspace = u.workspace AND c.user_name = u.name
-             ), ''), COALESCE(issuer, ''), COALESCE(subject, '') FROM users u ",
+             ), '') AS credentials, (
+                 SELECT COUNT(*) FROM tokens t WHERE t.workspace = u.workspace AND t.user_name = u.name
+                 AND (t.kind = 'api' OR t.kind = 'grant') AND t.revoked_at IS NULL AND t.expires_at > $2
+             ) AS connections, (
+                 SELECT MAX(t.last_used_at) FROM tokens t WHERE t.workspace = u.workspace AND t.user_name = u.name
+             ) AS last_used_at
+             FROM users u JOIN workspaces w ON w.name = u.workspace WHERE u.workspace = $1 AND ",
             $rest
         )
     };
 }
 
-type Row = (String, String, i64, i64, i64, String, String, String);
-
-fn user_from(
-    (workspace, name, admin, disabled, created_at, stored, issuer, subject): Row,
-    settings: &Manifest,
-) -> User {
+fn user_from(row: &AnyRow, settings: &Manifest, now: i64) -> sqlx::Result<User> {
     let (mut credentials, mut stale_credentials) = (Vec::new(), Vec::new());
-    for (upstream, origin) in stored.lines().filter_map(|line| line.split_once(' ')) {
-        let is_usable = credential_origin(settings, upstream).is_some_and(|present| present == origin);
-        if is_usable { &mut credentials } else { &mut stale_credentials }.push(upstream.to_owned());
+    for (name, binding) in row.text("credentials")?.lines().filter_map(|line| line.split_once(' ')) {
+        let present = settings.upstreams.get(name).and_then(|upstream| upstream.credential_binding());
+        if present.as_deref() == Some(binding) { &mut credentials } else { &mut stale_credentials }
+            .push(name.to_owned());
     }
-    User {
-        workspace,
-        name,
-        admin: admin != 0,
-        disabled: disabled != 0,
-        created_at: from_unix_ms(created_at),
+    let (membership, subject) = (Membership::from_row(row, now)?, row.column::<Option<String>>("subject")?);
+    Ok(User {
+        workspace: row.column("workspace")?,
+        name: row.column("name")?,
+        role: settings.groups.role_of(&membership.groups, membership.admin),
+        membership,
+        owner: row.column("owner")?,
+        disabled: Stop::Disabled.is_set(row)?,
+        deactivated: Stop::Deactivated.is_set(row)?,
+        owner_stopped: row.column::<i64>("owner_stopped")? != 0,
+        created_at: row.time("created_at")?,
         credentials,
         stale_credentials,
-        subject: (!subject.is_empty()).then_some(Subject { issuer, id: subject }),
-    }
+        subject: row.column::<Option<String>>("issuer")?.zip(subject).map(|(issuer, id)| Subject { issuer, id }),
+        connections: row.column::<i64>("connections")?.try_into().unwrap_or(u32::MAX),
+        last_used_at: row.optional_time("last_used_at")?,
+    })
 }
 
 pub(super) fn unknown_user(workspace: &str, name: &str) -> Status {
     Status::not_found(format!("workspace `{workspace}` has no user `{name}`; `toolgate user list` shows its users"))
 }
 
-pub(super) fn disabled_user(name: &str) -> Status {
-    Status::failed_precondition(format!("user `{name}` is disabled; `toolgate user enable` lets them go on"))
+impl User {
+    pub(crate) fn require_enabled(&self) -> Result<(), Status> {
+        let Self { name, owner, .. } = self;
+        Err(Status::failed_precondition(match owner {
+            _ if self.deactivated => format!("user `{name}` is deactivated by SCIM; only the provider can undo that"),
+            _ if self.disabled => format!("user `{name}` is disabled; `toolgate user enable` lets them go on"),
+            Some(owner) if self.owner_stopped => format!(
+                "agent `{name}` is stopped, because its owner `{owner}` is disabled or removed; `toolgate user owner` \
+                 hands it to someone else"
+            ),
+            _ => return Ok(()),
+        }))
+    }
+
+    /// For whatever would let them sign in or approve.
+    pub(crate) fn require_person(&self) -> Result<(), Status> {
+        match &self.owner {
+            Some(owner) => Err(Status::failed_precondition(format!(
+                "`{}` is an agent, which cannot sign in, approve or own another; its owner is `{owner}`",
+                self.name
+            ))),
+            None => Ok(()),
+        }
+    }
 }
 
 impl State {
-    /// `name` has passed `check_user_name`.
-    pub(crate) async fn add_user(
+    /// `search` is a part of the name, in any case of letters.
+    pub(crate) async fn list_users(
         &self,
         actor: &Actor,
         workspace: &str,
-        name: String,
-        admin: bool,
-        subject: Option<Subject>,
-    ) -> Result<User> {
-        let workspace = self.managed_workspace(actor, workspace).await?.name;
-        let now = self.clock.now_ms();
-
-        let mut change = self.change(actor, &workspace).await?;
-        let insert = sqlx::query(
-            "INSERT INTO users (workspace, name, lower_case_name, admin, created_at) VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT DO NOTHING",
-        );
-        let insert = insert.bind(&workspace).bind(&name).bind(name.to_lowercase());
-        let added = insert.bind(i64::from(admin)).bind(now).execute(change.sql()).await?;
-        if added.rows_affected() == 0 {
-            let select = sqlx::query_scalar("SELECT name FROM users WHERE workspace = $1 AND lower_case_name = $2");
-            let taken: String = select.bind(&workspace).bind(name.to_lowercase()).fetch_one(change.sql()).await?;
-            let why = if taken == name { "" } else { ", and names must differ by more than case" };
-            let words = format!("workspace `{workspace}` already has a user `{taken}`{why}");
-            return Err(Status::already_exists(words).into());
-        }
-        change.record("user.add", json!({ "user": name, "admin": admin }));
-        if subject.is_some() {
-            change.set_subject(&name, subject.as_ref()).await?;
-        }
-        change.commit_addition().await?;
-        let (created_at, credentials, stale_credentials) = (from_unix_ms(now), Vec::new(), Vec::new());
-        Ok(User { workspace, name, admin, disabled: false, created_at, credentials, stale_credentials, subject })
-    }
-
-    pub(crate) async fn list_users(&self, actor: &Actor, workspace: &str, page: PageRequest<'_>) -> Result<Page<User>> {
-        let workspace = self.managed_workspace(actor, workspace).await?.name;
-        let select = sqlx::query_as(select_users!("WHERE workspace = $1 AND name > $2 ORDER BY name LIMIT $3"));
+        search: &str,
+        page: PageRequest<'_>,
+    ) -> Result<Page<User>> {
+        check_text("a search", search)?;
+        let (workspace, now) = (self.managed_workspace(actor, workspace).await?.name, self.clock.now_ms());
         let settings = self.settings(&workspace).await?;
-        let select = select.bind(workspace).bind(page.after).bind(page.rows_to_fetch());
-        let rows = select.fetch_all(self.database.reader()).await?;
-        let users = rows.into_iter().map(|row| user_from(row, &settings)).collect();
+        let pattern = search.to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        let select =
+            sqlx::query(select_users!("u.name > $3 AND u.lower_case_name LIKE $4 ESCAPE '!' ORDER BY u.name LIMIT $5"));
+        let select = select.bind(workspace).bind(now).bind(page.after).bind(format!("%{pattern}%"));
+        let rows = select.bind(page.rows_to_fetch()).fetch_all(self.database.reader()).await?;
+        let users = rows.iter().map(|row| user_from(row, &settings, now)).collect::<sqlx::Result<_>>()?;
         Ok(page.cut(users, |user| user.name.clone()))
-    }
-
-    pub(crate) async fn set_user_disabled(
-        &self,
-        actor: &Actor,
-        workspace: &str,
-        name: &str,
-        disabled: bool,
-    ) -> Result<User> {
-        let user = self.managed_user(actor, workspace, name).await?;
-        let mut change = self.change(actor, &user.workspace).await?;
-        let update =
-            sqlx::query("UPDATE users SET disabled = $3 WHERE workspace = $1 AND name = $2 AND disabled <> $3");
-        let updated = update.bind(&user.workspace).bind(name).bind(i64::from(disabled)).execute(change.sql()).await?;
-        if updated.rows_affected() > 0 {
-            change.record(if disabled { "user.disable" } else { "user.enable" }, json!({ "user": name }));
-        }
-        change.commit().await?;
-        Ok(User { disabled, ..user })
-    }
-
-    pub(crate) async fn set_user_role(&self, actor: &Actor, workspace: &str, name: &str, admin: bool) -> Result<User> {
-        let user = self.managed_user(actor, workspace, name).await?;
-        let mut change = self.change(actor, &user.workspace).await?;
-        let update = sqlx::query("UPDATE users SET admin = $3 WHERE workspace = $1 AND name = $2 AND admin <> $3");
-        let updated = update.bind(&user.workspace).bind(name).bind(i64::from(admin)).execute(change.sql()).await?;
-        if updated.rows_affected() > 0 {
-            change.record("user.role", json!({ "user": name, "admin": admin }));
-        }
-        change.commit().await?;
-        Ok(User { admin, ..user })
     }
 
     pub(crate) async fn enabled_user(&self, actor: &Actor, workspace: &str, name: &str) -> Result<User> {
         let user = self.managed_user(actor, workspace, name).await?;
-        if user.disabled { Err(disabled_user(name).into()) } else { Ok(user) }
+        user.require_enabled()?;
+        Ok(user)
+    }
+
+    pub(crate) async fn enabled_person(&self, actor: &Actor, workspace: &str, name: &str) -> Result<User> {
+        let user = self.enabled_user(actor, workspace, name).await?;
+        user.require_person()?;
+        Ok(user)
     }
 
     pub(crate) async fn managed_user(&self, actor: &Actor, workspace: &str, name: &str) -> Result<User> {
         check_text("a user's name", name)?;
-        let workspace = self.managed_workspace(actor, workspace).await?.name;
-        let select = sqlx::query_as(select_users!("WHERE workspace = $1 AND name = $2"));
-        let row = select.bind(&workspace).bind(name).fetch_optional(self.database.reader()).await?;
-        Ok(user_from(row.ok_or_else(|| unknown_user(&workspace, name))?, &self.settings(&workspace).await?))
+        let (workspace, now) = (self.managed_workspace(actor, workspace).await?.name, self.clock.now_ms());
+        let select = sqlx::query(select_users!("u.name = $3")).bind(&workspace).bind(now).bind(name);
+        let row = select.fetch_optional(self.database.reader()).await?.ok_or_else(|| unknown_user(&workspace, name))?;
+        Ok(user_from(&row, &self.settings(&workspace).await?, now)?)
     }
 }

@@ -13,9 +13,10 @@ use crate::{actor::Actor, failure::Result, state::State};
 const AUDIT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Each statement takes the time as `$1`. Sessions, grants and minted tokens are all rows of `tokens`.
-const REVOCATIONS: [&str; 2] = [
+const REVOCATIONS: [&str; 3] = [
     "UPDATE tokens SET revoked_at = $1 WHERE revoked_at IS NULL",
     "UPDATE app_keys SET revoked_at = $1 WHERE revoked_at IS NULL",
+    "UPDATE scim_keys SET revoked_at = $1 WHERE revoked_at IS NULL",
 ];
 /// These serve once, and may have done so since, so they go even if tokens are kept.
 const ONE_TIME_SECRETS: [&str; 2] = ["DELETE FROM sign_in_links", "DELETE FROM oauth_codes WHERE token_id IS NULL"];

@@ -5,6 +5,8 @@ use jsonwebtoken::{Algorithm, DecodingKey, Validation, decode, decode_header, jw
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::claims::Claims;
+
 /// How far the provider's clock may be behind ours, or ahead.
 const LEEWAY_SECONDS: f64 = 60.0;
 
@@ -22,7 +24,7 @@ pub(super) struct Expected<'a> {
 }
 
 #[derive(Deserialize)]
-struct Claims {
+struct Registered {
     iss: String,
     sub: String,
     exp: f64,
@@ -32,8 +34,9 @@ struct Claims {
 }
 
 impl KeySet {
-    pub(super) fn subject(&self, id_token: &str, expected: &Expected) -> Result<String> {
-        let claims = self.verified(id_token, expected.client_id).context("checking the ID token")?;
+    pub(super) fn claims(&self, id_token: &str, expected: &Expected) -> Result<Claims> {
+        let all = self.verified(id_token, expected.client_id).context("checking the ID token")?;
+        let claims = Registered::deserialize(&all).context("reading the ID token")?;
         let now = expected.now_ms as f64 / 1000.0;
         ensure!(claims.iss == expected.issuer, "the ID token is from another issuer");
         ensure!(claims.azp.is_none_or(|party| party == expected.client_id), "the ID token is for another client");
@@ -41,10 +44,10 @@ impl KeySet {
         ensure!(now < claims.exp + LEEWAY_SECONDS, "the ID token has expired; check both clocks");
         ensure!(claims.nbf.is_none_or(|start| start - LEEWAY_SECONDS <= now), "the ID token is not valid yet");
         ensure!(!claims.sub.is_empty(), "the ID token names nobody");
-        Ok(claims.sub)
+        Ok(Claims { subject: claims.sub, all })
     }
 
-    fn verified(&self, id_token: &str, client_id: &str) -> Result<Claims> {
+    fn verified(&self, id_token: &str, client_id: &str) -> Result<Value> {
         let header = decode_header(id_token)?;
         let is_symmetric = matches!(header.alg, Algorithm::HS256 | Algorithm::HS384 | Algorithm::HS512);
         ensure!(!is_symmetric, "it is signed with {:?}; have the provider use a key pair, such as RS256", header.alg);
@@ -56,7 +59,7 @@ impl KeySet {
 
         let keys = self.keys.iter().filter_map(|key| Jwk::deserialize(key).ok());
         let named = keys.filter(|key| header.kid.is_none() || key.common.key_id == header.kid);
-        let verdicts = named.map(|key| decode::<Claims>(id_token, &DecodingKey::from_jwk(&key)?, &validation));
+        let verdicts = named.map(|key| decode::<Value>(id_token, &DecodingKey::from_jwk(&key)?, &validation));
         Ok(verdicts.reduce(Result::or).context("none of the provider's keys signed it")??.claims)
     }
 }
@@ -79,7 +82,7 @@ mod tests {
         let keys = KeySet { keys: vec![json!({ "kty": "unheard-of" }), public] };
         let good = json!({ "iss": "https://id.test", "sub": "s", "aud": "gate", "exp": 1100, "nonce": "n" });
         let check = |algorithm, claims: &Value, key| {
-            keys.subject(&encode(&Header::new(algorithm), claims, key).unwrap(), &EXPECTED).ok()
+            keys.claims(&encode(&Header::new(algorithm), claims, key).unwrap(), &EXPECTED).ok().map(|it| it.subject)
         };
         assert_eq!(check(Algorithm::ES256, &good, &key).as_deref(), Some("s"));
         assert_eq!(check(Algorithm::ES256, &good, &other), None);

@@ -20,7 +20,7 @@ impl SignIn {
         user: &str,
         lifetime: Duration,
     ) -> Result<(String, SystemTime)> {
-        let user = self.state.enabled_user(actor, workspace, user).await?;
+        let user = self.state.enabled_person(actor, workspace, user).await?;
         let (code, expiry) = (self.state.new_secret(CODE_PREFIX), self.state.clock.now() + lifetime);
 
         let mut change = self.state.change(actor, &user.workspace).await?;

@@ -1,8 +1,10 @@
 //! How people get a session, and how an app's backend gets a token for them.
 
-mod app_keys;
+mod accounts;
+mod claims;
 mod id_token;
 mod links;
+mod minting;
 mod oidc;
 mod provider;
 mod sessions;
@@ -15,7 +17,6 @@ use url::Url;
 use self::provider::Provider;
 pub use self::provider::ProviderSettings;
 pub(crate) use self::{
-    app_keys::{AppKey, unknown_app_key},
     oidc::{Callback, SignInOutcome},
     sessions::NewSession,
 };

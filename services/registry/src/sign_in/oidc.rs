@@ -8,7 +8,7 @@ use toolgate_ids::{random_secret, sha256};
 use url::Url;
 
 use super::{SIGN_INS, SignIn, provider::Attempt, sessions::NewSession};
-use crate::{failure::Result, limits::Limit, names::check_text};
+use crate::{failure::Result, limits::Limit, names::check_text, people::Subject};
 
 const ATTEMPT_LIFETIME_MS: i64 = 10 * 60 * 1000;
 const MIN_SECRET_BYTES: usize = 32;
@@ -26,8 +26,8 @@ pub(crate) struct Callback {
 
 pub(crate) enum SignInOutcome {
     Session(NewSession),
-    /// The provider vouches for this subject, but no enabled user is linked to it.
-    UnknownSubject(String),
+    /// The provider vouches for this subject, but no enabled user is linked to it, for these causes.
+    UnknownSubject(String, Vec<String>),
 }
 
 impl SignIn {
@@ -45,7 +45,7 @@ impl SignIn {
         self.state.require_serving().await?;
 
         let ((key, attempt), now) = (self.attempt(browser_secret, random_secret("")), self.state.clock.now_ms());
-        let url = provider.authorization_url(&attempt, now).await.map_err(provider_failed)?;
+        let url = provider.authorization_url(&attempt, &self.scopes().await?, now).await.map_err(provider_failed)?;
         let insert = sqlx::query("INSERT INTO sign_in_attempts (sha256, next, expires_at) VALUES ($1, $2, $3)");
         insert.bind(key).bind(next).bind(now + ATTEMPT_LIFETIME_MS).execute(self.state.database.writer()).await?;
         Ok(url)
@@ -79,15 +79,18 @@ impl SignIn {
             return Err(Status::failed_precondition(format!("the provider did not sign you in ({error})")).into());
         }
 
-        let subject = provider.subject(&attempt, &code, now).await.map_err(provider_failed)?;
-        check_text("a subject", &subject)?;
+        let claims = provider.claims(&attempt, &code, now).await.map_err(provider_failed)?;
+        check_text("a subject", &claims.subject)?;
+        let subject = Subject { issuer: provider.issuer().into(), id: claims.subject.clone() };
+        let causes = self.update_accounts(&subject, &claims).await?;
         let select = sqlx::query_as(
             "SELECT workspace, name, subject FROM users
              WHERE issuer = $1 AND subject = $2 AND disabled = 0 ORDER BY workspace",
         );
-        let memberships = select.bind(provider.issuer()).bind(&subject).fetch_all(self.state.database.reader()).await?;
+        let memberships =
+            select.bind(&subject.issuer).bind(&subject.id).fetch_all(self.state.database.reader()).await?;
         let session = self.start_session(&memberships, "oidc").await?;
-        Ok((session.map_or(SignInOutcome::UnknownSubject(subject), SignInOutcome::Session), next))
+        Ok((session.map_or(SignInOutcome::UnknownSubject(subject.id, causes), SignInOutcome::Session), next))
     }
 
     /// Gives the attempt's key too. Nonce and verifier follow from the browser's secret, so neither is stored.

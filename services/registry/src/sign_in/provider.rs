@@ -1,4 +1,4 @@
-//! The OpenID Connect provider: its metadata and keys, and trading a code for the subject that it vouches for.
+//! The OpenID Connect provider: its metadata and keys, and trading a code for the claims that it vouches for.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,7 +12,10 @@ use serde_json::Value;
 use toolgate_ids::sha256;
 use url::{Url, form_urlencoded::byte_serialize};
 
-use super::id_token::{Expected, KeySet};
+use super::{
+    claims::Claims,
+    id_token::{Expected, KeySet},
+};
 use crate::web::{bounded_body, is_loopback};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -72,11 +75,11 @@ impl Provider {
         &self.settings.issuer
     }
 
-    pub(super) async fn authorization_url(&self, attempt: &Attempt, now_ms: i64) -> Result<Url> {
+    pub(super) async fn authorization_url(&self, attempt: &Attempt, scopes: &str, now_ms: i64) -> Result<Url> {
         let mut url = self.metadata(now_ms).await?.authorization_endpoint.clone();
         url.query_pairs_mut().extend_pairs([
             ("response_type", "code"),
-            ("scope", "openid"),
+            ("scope", scopes),
             ("client_id", &self.settings.client_id),
             ("redirect_uri", &attempt.redirect_uri),
             ("state", &attempt.state),
@@ -87,7 +90,7 @@ impl Provider {
         Ok(url)
     }
 
-    pub(super) async fn subject(&self, attempt: &Attempt, code: &str, now_ms: i64) -> Result<String> {
+    pub(super) async fn claims(&self, attempt: &Attempt, code: &str, now_ms: i64) -> Result<Claims> {
         #[derive(Deserialize)]
         struct Tokens {
             id_token: String,
@@ -97,7 +100,7 @@ impl Provider {
         // Fetched for each sign-in, so that a new key works at once and a withdrawn one never does.
         let keys: KeySet = fetch(self.http.get(metadata.jwks_uri.clone())).await.context("fetching its keys")?;
         let ProviderSettings { issuer, client_id, .. } = &self.settings;
-        keys.subject(&tokens.id_token, &Expected { issuer, client_id, nonce: &attempt.nonce, now_ms })
+        keys.claims(&tokens.id_token, &Expected { issuer, client_id, nonce: &attempt.nonce, now_ms })
     }
 
     fn token_request(&self, metadata: &Metadata, attempt: &Attempt, code: &str) -> RequestBuilder {

@@ -34,6 +34,7 @@ async fn a_token_stands_for_its_user_until_it_expires(location: &Location) {
         scope: Scope::Content.into(),
         surface: Surface::Mcp.into(),
         kind: toolgate_proto::TokenKind::Api.into(),
+        ..Default::default()
     };
     assert_eq!((answer.context.unwrap().caller, answer.lease_ms), (Some(caller), 100));
 

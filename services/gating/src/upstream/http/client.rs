@@ -47,6 +47,9 @@ pub(crate) enum NoReply {
     Broken,
     #[error(transparent)]
     Stopped(Refusal),
+    /// The app answered 401 to an access token, and the request was not sent again.
+    #[error(transparent)]
+    Unauthorized(Refusal),
 }
 
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use http::{
-    HeaderValue,
+    HeaderValue, StatusCode,
     header::{ACCEPT, CONTENT_ENCODING, USER_AGENT},
 };
 use parking_lot::Mutex;
@@ -32,6 +32,8 @@ pub(crate) use client::{Client, NoReply};
 pub(crate) use slots::{COPIES, Slot};
 
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
+const NOT_SENT_AGAIN: &str = "the app answered HTTP 401, so it did not take the user's access token. That token has now \
+    been renewed. A change is never sent twice, so call again if it is still wanted";
 
 pub(crate) struct HttpUpstream {
     definition: Arc<Upstream>,
@@ -46,13 +48,13 @@ enum Trust {
     CaFile(Reloading<Client, 1>),
 }
 
-/// A request to one route, with the user's identity on it.
+/// A request to one route, with the user's identity.
 struct RouteRequest<'a> {
     upstream: &'a HttpUpstream,
     slot: &'a Slot<'a>,
     route: &'a Route,
     message: http::Request<String>,
-    secret: Option<SecretString>,
+    credential: Credential,
     /// Set for a change.
     stops: Option<&'a dyn StopCheck>,
     is_dry_run: bool,
@@ -80,36 +82,58 @@ impl HttpUpstream {
         slot: &'a Slot<'a>,
         stops: &'a dyn StopCheck,
     ) -> impl Prepared + use<'a> {
-        let HttpRequest { route, mut message, credential, .. } = request;
-        let secret = add_headers(&mut message, credential);
+        let HttpRequest { route, message, credential, .. } = request;
         let (stops, is_dry_run) =
             (terms.tool().effect.changes_state().then_some(stops), terms.release() == Release::DryRun);
-        RouteRequest { upstream: self, slot, route, message, secret, stops, is_dry_run }
+        RouteRequest { upstream: self, slot, route, message, credential, stops, is_dry_run }
     }
 
     /// The reply to a rule's read, decoded but not filtered.
     pub(crate) async fn look_up(
         &self,
-        Lookup { mut message, .. }: Lookup,
-        credential: Credential,
+        Lookup { message, .. }: Lookup,
+        credential: &Credential,
         slot: &Slot<'_>,
         timeout: Duration,
     ) -> Result<Reply, NoReply> {
-        add_headers(&mut message, credential);
-        self.exchange(message, None, slot, timeout).await.map(results::as_utf8)
+        self.exchange_as(credential, message, None, slot, timeout).await.map(|(reply, _)| results::as_utf8(reply))
     }
 
     /// The answer to a look-up of `route`, decoded and filtered like a tool's.
     pub(crate) async fn look_up_route(
         &self,
         route: &Route,
-        Lookup { mut message, .. }: Lookup,
+        Lookup { message, .. }: Lookup,
         credential: Credential,
         slot: &Slot<'_>,
     ) -> Outcome {
-        let secret = add_headers(&mut message, credential);
-        let read = RouteRequest { upstream: self, slot, route, message, secret, stops: None, is_dry_run: false };
+        let read = RouteRequest { upstream: self, slot, route, message, credential, stops: None, is_dry_run: false };
         read.deliver().await.outcome(Effect::Read)
+    }
+
+    /// Also returns the secret that was sent. After a 401 a connected account is renewed, and only a read is repeated.
+    async fn exchange_as(
+        &self,
+        credential: &Credential,
+        mut message: http::Request<String>,
+        stops: Option<&dyn StopCheck>,
+        slot: &Slot<'_>,
+        timeout: Duration,
+    ) -> Result<(Reply, Option<SecretString>), NoReply> {
+        let deadline = Instant::now() + timeout;
+        let mut timeout = timeout;
+        loop {
+            let is_renewable = credential.is_renewable();
+            let copy = (is_renewable && stops.is_none()).then(|| Box::new(message.clone()));
+            let secret = add_headers(&mut message, credential);
+            let reply = self.exchange(message, stops, slot, timeout).await?;
+            if reply.status != StatusCode::UNAUTHORIZED || !is_renewable {
+                return Ok((reply, secret));
+            }
+            Box::pin(credential.renew(deadline)).await.map_err(NoReply::Unauthorized)?;
+            message = *copy.ok_or_else(|| NoReply::Unauthorized(Refusal::UpstreamRefused(NOT_SENT_AGAIN.into())))?;
+            timeout = deadline - Instant::now();
+        }
     }
 
     /// Only a change has `stops`.
@@ -175,15 +199,18 @@ impl Prepared for RouteRequest<'_> {
 impl RouteRequest<'_> {
     async fn deliver(self) -> Delivery {
         let timeout = self.timeout();
-        let Self { upstream, slot, route, message, secret, stops, is_dry_run } = self;
+        let Self { upstream, slot, route, message, credential, stops, is_dry_run } = self;
         let url = route.result.next.as_ref().map(|_| message.uri().to_string()).unwrap_or_default();
-        match upstream.exchange(message, stops, slot, timeout).await {
-            Ok(reply) => {
+        match upstream.exchange_as(&credential, message, stops, slot, timeout).await {
+            Ok((reply, secret)) => {
                 let secret = secret.as_ref().map(ExposeSecret::expose_secret);
                 let sent = SentRequest { route, url: &url, secret, is_change: stops.is_some(), is_dry_run };
                 Delivery::Answered(results::decode(reply, &sent))
             }
             Err(NoReply::Stopped(refusal)) => Delivery::Stopped(refusal),
+            Err(NoReply::Unauthorized(refusal)) => {
+                Delivery::Answered(Outcome::failed(refusal.after_sending(), "HTTP 401".into()))
+            }
             Err(fault) => {
                 let summary = fault.to_string();
                 let NoReply::NeverSent(cause) = fault else {
@@ -199,7 +226,7 @@ impl RouteRequest<'_> {
 }
 
 /// Adds the identity and the headers that every request has. Returns the identity's secret.
-fn add_headers(message: &mut http::Request<String>, credential: Credential) -> Option<SecretString> {
+fn add_headers(message: &mut http::Request<String>, credential: &Credential) -> Option<SecretString> {
     let secret = credential.add_to(message);
     let headers = message.headers_mut();
     headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json, */*;q=0.5"));

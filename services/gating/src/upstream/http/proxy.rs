@@ -1,10 +1,10 @@
 //! The proxies that the environment names. No message repeats a proxy's URL, which may hold a password.
 
-use std::net::IpAddr;
-
 use anyhow::anyhow;
 use http::Uri;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+
+use crate::hosts::is_loopback;
 
 /// `None` if the environment names no proxy.
 pub(super) struct Proxies(Option<Matcher>);
@@ -37,16 +37,9 @@ impl Proxies {
         ))
     }
 
-    /// The proxy through which `app` is reached. A proxy's loopback is not this machine's, so such an app has none.
+    /// The proxy through which `app` is reached.
     pub(super) fn to(&self, app: &Uri) -> Option<Intercept> {
         self.0.as_ref().filter(|_| !app.host().is_some_and(is_loopback))?.intercept(app)
-    }
-}
-
-fn is_loopback(host: &str) -> bool {
-    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-        Err(_) => host.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
     }
 }
 

@@ -1,0 +1,170 @@
+//! Creates, changes and deletes users for SCIM. Of their attributes only the name, `externalId` and `active` decide anything.
+
+use serde_json::{Value, json};
+use sqlx::any::AnyRow;
+use toolgate_clock::unix_ms;
+use toolgate_ids::UserId;
+use toolgate_scim::{Error, Kind, Resource};
+
+use super::{Directory, Update, not_found};
+use crate::{
+    actor::Actor,
+    change::Change,
+    db::Columns,
+    failure::{Failure, Result},
+    names::{check_text, check_user_name},
+    people::Stop,
+};
+
+/// Takes the workspace as `$1`.
+macro_rules! select_users {
+    ($rest:literal) => {
+        concat!(
+            "SELECT u.id, u.name, u.disabled, u.provider_id, u.subject, u.created_at, s.attributes,
+                    COALESCE(s.modified_at, u.created_at) AS modified_at, (
+                 SELECT string_agg(g.id || ' ' || g.name, '\n' ORDER BY g.id) FROM scim_members m
+                 JOIN scim_groups g ON g.id = m.group_id WHERE m.user_id = u.id
+             ) AS related
+             FROM users u LEFT JOIN scim_users s ON s.user_id = u.id WHERE u.workspace = $1 AND u.owner IS NULL ",
+            $rest
+        )
+    };
+}
+pub(super) use select_users;
+
+/// A user whom SCIM has never written has only what toolgate itself knows.
+pub(super) fn user_from(row: &AnyRow) -> Result<Resource> {
+    let attributes = match row.column::<Option<String>>("attributes")? {
+        Some(stored) => serde_json::from_str(&stored).map_err(Failure::internal)?,
+        None => {
+            let id = row.column::<Option<String>>("provider_id")?.map(|id| ("externalId", id.into()));
+            let known = [("userName", row.text("name")?.into()), ("active", (!Stop::Deactivated.is_set(row)?).into())];
+            known.into_iter().chain(id).map(|(name, value)| (name.to_owned(), value)).collect()
+        }
+    };
+    Ok(Resource { kind: Kind::User, attributes })
+}
+
+impl Directory<'_> {
+    /// Returns the user's id.
+    pub(super) async fn update_user(self, id: &str, update: Update) -> Result<String> {
+        self.assign_ids().await?;
+        let mut change = self.state.change(&Actor::Scim, self.workspace).await?;
+        change.lock_workspace().await?;
+        let is_new = match &update {
+            Update::Create(user) => change.find_or_insert(user).await.map(Some)?,
+            _ => None,
+        };
+        let id = is_new.as_ref().map_or(id, |(id, _)| id);
+        let select = sqlx::query(select_users!("AND u.id = $2")).bind(self.workspace).bind(id);
+        let row = select.fetch_optional(change.sql()).await?.ok_or_else(|| not_found(Kind::User))?;
+        let user = match update {
+            Update::Create(mut user) | Update::Replace(mut user) => {
+                user.attributes.entry("active").or_insert((!Stop::Deactivated.is_set(&row)?).into());
+                user
+            }
+            Update::Patch(patch) => patch.apply(user_from(&row)?)?,
+            Update::Delete => {
+                change.delete_user(row.text("name")?).await?;
+                return change.commit().await.map(|()| id.into());
+            }
+        };
+
+        let (old_name, name) = (row.text("name")?, user.text("userName"));
+        let mut takes_effect = name != old_name;
+        if takes_effect {
+            check_user_name(name)?;
+            change.rename_user(&self.state.keyring, old_name, name).await?;
+        }
+        let has_other_holder = change.set_provider_id(&row, &user).await?;
+        if let Some(active) = user.attributes.get("active").and_then(Value::as_bool) {
+            takes_effect |= change.set_stop(name, Stop::Deactivated, !active).await?;
+        }
+        change.store_attributes(id, &user).await?;
+        match is_new {
+            Some((_, true)) => change.commit_addition().await?,
+            // Its sessions have been deleted, so `commit_for` would not find them.
+            _ if has_other_holder => change.commit().await?,
+            // A repeat waits too, since the request that it repeats may still be waiting.
+            _ if takes_effect || Stop::Deactivated.is_set(&row)? => change.commit_for(&[name.into()]).await?,
+            _ => change.commit_addition().await?,
+        }
+        Ok(id.into())
+    }
+
+    /// Gives an id to each user who was added before users had one.
+    pub(super) async fn assign_ids(self) -> Result<()> {
+        loop {
+            let select = sqlx::query_scalar("SELECT name FROM users WHERE workspace = $1 AND id IS NULL LIMIT 500");
+            let names: Vec<String> = select.bind(self.workspace).fetch_all(self.state.database.reader()).await?;
+            if names.is_empty() {
+                return Ok(());
+            }
+            let mut change = self.state.change(&Actor::Scim, self.workspace).await?;
+            change.lock_workspace().await?;
+            for name in names {
+                let update = sqlx::query("UPDATE users SET id = $3 WHERE workspace = $1 AND name = $2 AND id IS NULL");
+                let id = UserId::new(change.now()).to_string();
+                update.bind(self.workspace).bind(name).bind(id).execute(change.sql()).await?;
+            }
+            change.commit_addition().await?;
+        }
+    }
+}
+
+impl Change<'_> {
+    /// The id of the account that the same person has from signing in, or else of a new one, and whether it is new.
+    async fn find_or_insert(&mut self, user: &Resource) -> Result<(String, bool)> {
+        let (name, provider_id) = (user.text("userName"), user.text("externalId"));
+        check_user_name(name)?;
+        check_text("an externalId", provider_id)?;
+        let select = sqlx::query_scalar(
+            "SELECT id FROM (
+                 SELECT id FROM users WHERE provider_id = $2 AND workspace = $1
+                 UNION ALL SELECT id FROM users WHERE subject = $2 AND workspace = $1 AND provider_id IS NULL
+             ) same WHERE NOT EXISTS (SELECT 1 FROM scim_users WHERE user_id = same.id)",
+        );
+        match select.bind(self.workspace()).bind(provider_id).fetch_optional(self.sql()).await? {
+            Some(id) => Ok((id, false)),
+            None => Ok((self.insert_user(name, false).await?, true)),
+        }
+    }
+
+    /// True if the account now stands for another person at the provider. Nothing of the earlier one then stays usable.
+    async fn set_provider_id(&mut self, before: &AnyRow, user: &Resource) -> Result<bool> {
+        let (name, id, earlier) =
+            (user.text("userName"), user.text("externalId"), before.text_or_empty("provider_id")?);
+        check_text("an externalId", id)?;
+        if id.is_empty() || id == earlier {
+            return Ok(false);
+        }
+        let select =
+            sqlx::query_scalar::<_, String>("SELECT name FROM users WHERE provider_id = $2 AND workspace = $1");
+        if let Some(other) = select.bind(self.workspace()).bind(id).fetch_optional(self.sql()).await? {
+            return Err(Error::new(409, format!("the user `{other}` has this externalId")).into());
+        }
+        let update = sqlx::query("UPDATE users SET provider_id = $3 WHERE workspace = $1 AND name = $2");
+        update.bind(self.workspace()).bind(name).bind(id).execute(self.sql()).await?;
+        if !earlier.is_empty() {
+            self.record("user.external_id", json!({ "user": name, "externalId": id, "before": earlier }));
+            self.end_all_access(name, "its user's externalId was changed").await?;
+        }
+        Ok(!earlier.is_empty())
+    }
+
+    async fn store_attributes(&mut self, id: &str, user: &Resource) -> Result<()> {
+        let upsert = sqlx::query(
+            "INSERT INTO scim_users (user_id, workspace, attributes, modified_at) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (user_id) DO UPDATE SET attributes = excluded.attributes, modified_at = excluded.modified_at",
+        );
+        let upsert = upsert.bind(id).bind(self.workspace()).bind(json!(user.attributes).to_string());
+        upsert.bind(unix_ms(self.now())).execute(self.sql()).await?;
+        sqlx::query("DELETE FROM scim_emails WHERE user_id = $1").bind(id).execute(self.sql()).await?;
+        for address in user.values("emails").filter(|address| check_text("", address).is_ok()) {
+            let insert =
+                sqlx::query("INSERT INTO scim_emails (user_id, address) VALUES ($1, $2) ON CONFLICT DO NOTHING");
+            insert.bind(id).bind(address.to_lowercase()).execute(self.sql()).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,10 +1,13 @@
 // A real OpenID Connect provider with a new key, on the port given. Any login is its own subject, with any password.
+// `PUT /claims/SUBJECT` sets what its ID tokens say of someone.
 
 import { generateKeyPairSync, randomUUID } from "node:crypto";
+import { json } from "node:stream/consumers";
 import Provider from "oidc-provider";
 
 const [port, clientId, clientSecret] = process.argv.slice(2);
 const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
+const claims = new Map();
 
 const provider = new Provider(`http://127.0.0.1:${port}`, {
   clients: [
@@ -19,6 +22,15 @@ const provider = new Provider(`http://127.0.0.1:${port}`, {
   jwks: { keys: [{ ...privateKey.export({ format: "jwk" }), kid: randomUUID() }] },
   cookies: { keys: [randomUUID()] },
   pkce: { required: () => true },
+  claims: { openid: ["sub"], profile: ["preferred_username", "groups", "oid"] },
+  conformIdTokenClaims: false,
+  findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ ...claims.get(sub), sub }) }),
+});
+
+provider.use(async (context, next) => {
+  if (!context.path.startsWith("/claims/")) return next();
+  claims.set(context.path.slice("/claims/".length), await json(context.req));
+  context.status = 204;
 });
 
 // Its pages import a font from another host.

@@ -1,9 +1,9 @@
 //! The console's shell and personal pages, over plain HTTP and in Chromium.
 
 use reqwest::{Method, RequestBuilder};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::harness::{Answer, Mcp, Stack, Token, follow_sign_in_link, http};
+use crate::harness::{Answer, Mcp, Stack, Token, VERSIONS, follow_sign_in_link, http};
 
 mod admin;
 mod approvals;
@@ -49,7 +49,7 @@ impl Visitor {
         http().request(method, format!("{}{path}", self.url)).header("cookie", &self.cookie)
     }
 
-    async fn get(&self, path: &str) -> Answer {
+    pub async fn get(&self, path: &str) -> Answer {
         Answer::to(self.request(Method::GET, path)).await
     }
 
@@ -64,7 +64,7 @@ impl Visitor {
     }
 
     /// Posts a form, and gives the page to which that leads.
-    async fn submit(&self, path: &str, fields: &[(&str, &str)]) -> String {
+    pub async fn submit(&self, path: &str, fields: &[(&str, &str)]) -> String {
         let answer = self.post(path, fields).await;
         assert_eq!(answer.status, 303, "{path}: {}", answer.body);
         self.page(answer.headers["location"].to_str().unwrap()).await
@@ -78,6 +78,17 @@ impl Visitor {
     pub async fn decide(&self, link: &str, decision: &str) -> String {
         self.submit(link, &[("decision", decision), ("approval_token", &self.approval_token(link).await)]).await
     }
+}
+
+/// A call by a client with this `elicitation` capability. `params` may hold its answer to an earlier request.
+pub async fn call_eliciting(mcp: &Mcp, tool: &str, arguments: Value, elicitation: Value, mut params: Value) -> Answer {
+    (params["name"], params["arguments"]) = (tool.into(), arguments);
+    params["_meta"] = json!({
+        "io.modelcontextprotocol/protocolVersion": VERSIONS[0],
+        "io.modelcontextprotocol/clientCapabilities": { "elicitation": elicitation },
+    });
+    let message = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
+    Answer::to(mcp.request("tools/call", params).body(message.to_string())).await
 }
 
 /// Parks a deletion, or repeats it, and gives the path and query of its link.

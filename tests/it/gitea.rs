@@ -1,6 +1,7 @@
 //! examples/gitea.yaml in front of a real Gitea, where `author` and `editor` each have a private repository.
 
 mod imported;
+mod newcomers;
 mod visibility;
 
 use reqwest::Method;

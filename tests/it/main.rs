@@ -32,6 +32,7 @@ mod oauth;
 mod operations;
 mod overload;
 mod panel;
+mod people;
 mod policy_test;
 mod promises;
 mod real_model;

@@ -18,6 +18,18 @@ upstreams:
   cms: { url: 'https://cms.example.com', identity: { type: credential }, privileges: { path: /me } }
   signed: { url: 'https://cms.example.com', identity: { type: assertion, audience: cms } }
   public: { url: 'https://cms.example.com', identity: { type: none } }
+  connected:
+    url: https://cms.example.com
+    identity: { type: oauth, authorize_url: 'https://id.example.com/a', token_url: 'https://id.example.com/t', client_id: c }
+  named:
+    url: https://cms.example.com
+    identity: { type: impersonate, header: Sudo, credential: { env: KEY }, never: [admin] }
+  common:
+    url: https://cms.example.com
+    groups: [support]
+    identity: { type: shared, credential: { env: KEY }, because: It has no users. }
+groups: { support: { scope: read } }
+sign_up: { name_is_managed: true }
 databases: { main: { url: { env: MAIN_URL }, tables: [pages] } }
 tools:
   purge:

@@ -1,6 +1,6 @@
 //! Signing in by link, its limits, and app keys.
 
-mod provider;
+pub mod provider;
 
 use reqwest::Response;
 use tonic::Code;

@@ -4,21 +4,15 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 use toolgate_proto::{self as pb, call_tool_response::Outcome, gating_service_server::GatingService};
 
-use super::{TOOLS, Visitor, labelled_token, park};
+use super::{TOOLS, Visitor, call_eliciting, labelled_token, park};
 use crate::harness::{
     Answer, App, Fixture, Mcp, Reply, Service, Stack, Topology, VERSIONS, as_holder_of, on_every_topology, output_of,
 };
 
 on_every_topology!(only_a_client_that_opens_links_is_asked_and_only_once, a_wait_ends_and_counts_as_one_call);
 
-async fn call(mcp: &Mcp, elicitation: Value, mut params: Value) -> Answer {
-    (params["name"], params["arguments"]) = (json!("delete_page"), json!({ "id": 7 }));
-    params["_meta"] = json!({
-        "io.modelcontextprotocol/protocolVersion": VERSIONS[0],
-        "io.modelcontextprotocol/clientCapabilities": { "elicitation": elicitation },
-    });
-    let message = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
-    Answer::to(mcp.request("tools/call", params).body(message.to_string())).await
+async fn call(mcp: &Mcp, elicitation: Value, params: Value) -> Answer {
+    call_eliciting(mcp, "delete_page", json!({ "id": 7 }), elicitation, params).await
 }
 
 fn answered(action: &str) -> Value {

@@ -9,7 +9,7 @@ use crate::harness::{Answer, Fixture, Service, Stack, Topology, http, on_every_t
 on_every_topology!(every_route_keeps_the_consoles_rules);
 
 const APP: &str = "https://cms.example.com";
-/// Every other route needs a session, and every route outside these and `PERSONAL` an administrator's.
+/// Every other route needs a session, and every route outside these, `PERSONAL` and the log an administrator's.
 const OPEN: &[&str] = &["/", "/console", "/console/", "/console/style.css"];
 const PERSONAL: &[&str] = &["approvals", "connections", "credentials", "workspace", "sign-out", "authorize", "consent"];
 
@@ -18,6 +18,8 @@ fn least_access(path: &str) -> Access {
         Access::Open
     } else if path.split('/').any(|segment| PERSONAL.contains(&segment)) {
         Access::SignedIn
+    } else if path.starts_with("/console/audit") {
+        Access::Auditor
     } else {
         Access::Admin
     }
@@ -69,7 +71,7 @@ async fn every_route_keeps_the_consoles_rules(topology: Topology) {
                 );
             }
         }
-        if route.access == Access::Admin {
+        if matches!(route.access, Access::Admin | Access::Auditor) {
             let answer = send(&editor.cookie, own, String::new()).await;
             assert!(answer.status == 403 && answer.body.contains("for administrators"), "{method} {path}");
         }
@@ -86,7 +88,7 @@ async fn every_route_keeps_the_consoles_rules(topology: Topology) {
     assert_eq!(stack.audit("--user admin").await.len(), recorded);
     assert_eq!(guarded(admin.get("/console/nothing").await).status, 404);
 
-    for (visitor, count) in [(&editor, 3), (&admin, 6)] {
+    for (visitor, count) in [(&editor, 3), (&admin, 7)] {
         let home = visitor.page(visitor.get("/").await.headers["location"].to_str().unwrap()).await;
         let navigation = home.split_once("<nav").unwrap().1.split_once("</nav>").unwrap().0;
         let links: Vec<_> = navigation.split("href=\"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();

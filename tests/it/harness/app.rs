@@ -41,6 +41,8 @@ pub enum Reply {
     Reset,
     /// The default answer, once the test calls [`App::release`].
     Held,
+    /// These bytes, once the test calls [`App::release`].
+    HeldBytes(Arc<[u8]>),
     /// The default answer, once the test has met the barrier twice: when the request has come, and to let it go.
     Between(Arc<Barrier>),
 }
@@ -60,6 +62,11 @@ impl Reply {
         let mut compressed = Vec::new();
         io::Read::read_to_end(&mut GzEncoder::new(body.as_bytes(), Compression::fast()), &mut compressed).unwrap();
         Self::of_bytes(status, &[headers, &[("content-encoding", "gzip")]].concat(), &compressed)
+    }
+
+    pub fn held(self) -> Self {
+        let Self::Bytes(answer) = self else { panic!("only a whole answer can be held") };
+        Self::HeldBytes(answer)
     }
 
     pub fn json(status: u16, body: Value) -> Self {
@@ -140,7 +147,7 @@ async fn converse(stream: TcpStream, script: Arc<Script>) -> io::Result<()> {
         let paths = [request.target.split('?').next().unwrap(), EVERY_PATH];
         let scripted = paths.iter().find_map(|path| script.replies.lock().unwrap().get(*path).cloned());
         script.seen.lock().unwrap().push(request);
-        if let Some(Reply::Held) = scripted {
+        if let Some(Reply::Held | Reply::HeldBytes(_)) = scripted {
             script.released.subscribe().wait_for(|released| *released).await.unwrap();
         }
         if let Some(Reply::Between(barrier)) = &scripted {
@@ -148,7 +155,7 @@ async fn converse(stream: TcpStream, script: Arc<Script>) -> io::Result<()> {
             barrier.wait().await;
         }
         match scripted {
-            Some(Reply::Bytes(answer)) => stream.write_all(&answer).await?,
+            Some(Reply::Bytes(answer) | Reply::HeldBytes(answer)) => stream.write_all(&answer).await?,
             Some(Reply::CloseAfter(answer)) => return stream.write_all(answer.as_bytes()).await,
             Some(Reply::Reset) => return stream.get_ref().set_zero_linger(),
             Some(Reply::Held | Reply::Between(_)) | None => stream.write_all(OK).await?,

@@ -9,7 +9,7 @@ use tokio::{
     process::Child,
 };
 
-use super::{Command, Port, TIMEOUT, clients};
+use super::{Command, Port, TIMEOUT, clients, http};
 
 const CLIENT_ID: &str = "toolgate";
 /// With characters that Basic authentication must encode.
@@ -44,6 +44,12 @@ impl Provider {
         let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
         let listening = async { while lines.next_line().await.unwrap().expect("provider.js ended") != "listening" {} };
         tokio::time::timeout(TIMEOUT, listening).await.unwrap();
+    }
+
+    /// What its ID tokens say of this subject from now on.
+    pub async fn set_claims(&self, subject: &str, claims: serde_json::Value) {
+        let request = http().put(format!("{}/claims/{subject}", self.port.url())).json(&claims);
+        request.send().await.unwrap().error_for_status().unwrap();
     }
 
     /// Points a service at it: `Stack::start_with(topology, |_, command| provider.configure(command))`.

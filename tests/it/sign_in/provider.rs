@@ -9,7 +9,7 @@ use crate::harness::{Fixture, Provider, Service, Stack, Topology, http};
 
 /// Keeps cookies, and follows no redirect by itself.
 #[derive(Clone, Default)]
-struct Visitor(BTreeMap<String, String>);
+pub struct Visitor(BTreeMap<String, String>);
 
 fn location(answer: &Response) -> Url {
     answer
@@ -49,7 +49,7 @@ impl Visitor {
         location(&self.get(url).await).as_str().replacen(&stack.url(), stack.urls().last().unwrap(), 1)
     }
 
-    async fn sign_in(stack: &Stack, subject: &str) -> (Self, Response) {
+    pub async fn sign_in(stack: &Stack, subject: &str) -> (Self, Response) {
         let mut visitor = Self::default();
         let callback = visitor.callback(stack, subject).await;
         let answer = visitor.get(callback).await;

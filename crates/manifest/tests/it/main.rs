@@ -8,6 +8,7 @@ mod files;
 mod fuzz;
 mod listed;
 mod mistakes;
+mod people;
 mod properties;
 mod rules;
 mod schema;

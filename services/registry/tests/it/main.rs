@@ -13,6 +13,7 @@ mod oauth_clients;
 mod oauth_flow;
 mod oauth_grants;
 mod outbox;
+mod people;
 mod sessions;
 mod switches;
 mod tokens;

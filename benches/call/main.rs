@@ -12,6 +12,7 @@ mod log;
 mod mcp;
 mod measure;
 mod peers;
+mod people;
 mod process;
 mod proof;
 mod scale;
@@ -56,6 +57,9 @@ struct Case {
     #[arg(long, value_name = "SIZE", num_args = 0..=1, default_missing_value = "100000")]
     #[arg(value_parser = clap::value_parser!(u32).range(100..=100_000))]
     scale: Option<u32>,
+    /// SCIM with 10,000 users, and a call among 100,000 in 1,000 groups. Run it under scripts/with-stores
+    #[arg(long)]
+    people: bool,
     /// Filtering and hiding in answers of 7 MB
     #[arg(long)]
     answers: bool,
@@ -94,6 +98,7 @@ async fn main() -> anyhow::Result<()> {
             scale::run(&upstream, size as usize, duration).await?;
             large::run().await
         }
+        Case { people: true, .. } => people::run(&upstream, duration).await,
         Case { answers: true, .. } => answers::run(duration / 5).await,
         Case { services: true, .. } => services::run(&upstream, duration).await,
         Case { streams: Some(count), .. } => streams::run(&upstream, count).await,

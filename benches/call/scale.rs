@@ -18,7 +18,7 @@ use crate::{
     upstream::{self, Upstream},
 };
 
-const MAX_RATIO: f64 = 1.25;
+pub const MAX_RATIO: f64 = 1.25;
 const FEW_TOKENS: usize = 100;
 /// A token makes this many calls and then the next takes over, or a fast run would have a large window in every case.
 const CALLS_PER_TOKEN: usize = 1000;
@@ -26,13 +26,13 @@ const WINDOW: Duration = Duration::from_mins(1);
 /// Longer than audit's pause between rounds of counting and trimming.
 const UPKEEP_WAIT: Duration = Duration::from_secs(4);
 
-struct Case<'a> {
+pub struct Case<'a> {
     name: String,
     upstream: &'a Upstream,
-    server: Server,
+    pub server: Server,
     load: Load,
     tokens: Vec<HeaderValue>,
-    turn: usize,
+    pub turn: usize,
     sent: Cell<usize>,
 }
 
@@ -86,7 +86,7 @@ pub async fn run(upstream: &Upstream, size: usize, duration: Duration) -> anyhow
 }
 
 /// Loads settled servers in turn. The signing, counting and trimming that follow the calls are counted with them.
-async fn cpu_per_call<const N: usize>(cases: [&Case<'_>; N], duration: Duration) -> anyhow::Result<[Duration; N]> {
+pub async fn cpu_per_call<const N: usize>(cases: [&Case<'_>; N], duration: Duration) -> anyhow::Result<[Duration; N]> {
     let before = cases.iter().map(|case| case.cpu_time()).collect::<anyhow::Result<Vec<_>>>()?;
     let mut calls = Vec::new();
     for case in cases {
@@ -101,7 +101,7 @@ async fn cpu_per_call<const N: usize>(cases: [&Case<'_>; N], duration: Duration)
 }
 
 /// Waits until the servers have done the work that they put off.
-async fn settle(cases: &[&Case<'_>]) -> anyhow::Result<()> {
+pub async fn settle(cases: &[&Case<'_>]) -> anyhow::Result<()> {
     const POLL_INTERVAL: Duration = Duration::from_millis(500);
     let spent = || cases.iter().map(|case| case.cpu_time()).sum::<anyhow::Result<Duration>>();
     let give_up = Instant::now() + Duration::from_mins(1);
@@ -117,7 +117,7 @@ async fn settle(cases: &[&Case<'_>]) -> anyhow::Result<()> {
 }
 
 impl<'a> Case<'a> {
-    async fn start(name: String, upstream: &'a Upstream, manifest: &str, tokens: usize) -> anyhow::Result<Self> {
+    pub async fn start(name: String, upstream: &'a Upstream, manifest: &str, tokens: usize) -> anyhow::Result<Self> {
         let server = Server::start(manifest).await?;
         server.add_user("editor", &[], upstream::NAME, upstream::CREDENTIAL)?;
         let tokens = tokens::make(&server, tokens).await?;
@@ -127,7 +127,7 @@ impl<'a> Case<'a> {
     }
 
     /// Gives the number of calls.
-    async fn call_for(&self, duration: Duration) -> anyhow::Result<usize> {
+    pub async fn call_for(&self, duration: Duration) -> anyhow::Result<usize> {
         let authorize = |headers: &mut HeaderMap| {
             let number = self.sent.replace(self.sent.get() + 1);
             if let Some(token) = self.tokens.get(number / self.turn % self.tokens.len()) {

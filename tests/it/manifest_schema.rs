@@ -115,7 +115,10 @@ fn closed_mappings<'a>(
         found.push((at.to_owned(), part));
     }
     let target = part["$ref"].as_str().and_then(|to| root.pointer(&to[1..]));
-    let chosen = part["oneOf"].as_array().into_iter().flatten().filter(|branch| misfits(branch, value).is_empty());
+    let chosen =
+        part["oneOf"].as_array().into_iter().flatten().filter(|branch| {
+            misfits(&json!({ "allOf": [branch], "definitions": root["definitions"] }), value).is_empty()
+        });
     for same in target.into_iter().chain(part["allOf"].get(0)).chain(chosen) {
         closed_mappings(root, same, value, at, found);
     }

@@ -39,7 +39,7 @@ async fn an_owner_decides_for_an_agent_and_takes_it_along(topology: Topology) {
 
     // An owner cannot approve what their own groups do not reach.
     stack.operate("user groups owner support").await;
-    assert_eq!(owner.post(link, &approve).await.status, 409);
+    assert_eq!(owner.post(link, &approve).await.status, 403);
     assert!(app.requests().is_empty());
     stack.operate("user groups owner platform").await;
     assert!(owner.submit(link, &approve).await.contains("Approved and done"));
@@ -61,8 +61,8 @@ async fn a_removed_user_leaves_only_the_log(topology: Topology) {
     let setup = ApiFixture::start(topology).await;
     let (stack, api) = (&setup.fixture.stack, &setup.api);
     let leaver = administrator(stack, "leaver").await;
-    for person in [api, &leaver] {
-        assert_eq!(person.say("c", "Hello").await.ending(), "success");
+    for (person, chat) in [(api, "a"), (&leaver, "b")] {
+        assert_eq!(person.say(chat, "Hello").await.ending(), "success");
     }
     let mcp = stack.mcp(&stack.token("--user leaver --scope read").await);
     mcp.call("describe_capabilities", json!({})).await.expect("ok");

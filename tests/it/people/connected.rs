@@ -187,7 +187,7 @@ async fn after_a_401_a_read_is_repeated_and_a_change_is_not(topology: Topology) 
 
     setup.endpoint.on("/token", tokens(3, 3600.0));
     setup.mcp.call("look", json!({})).await.expect("upstream_refused");
-    assert_eq!(setup.sent().last().unwrap(), "3");
+    assert_eq!(setup.sent(), ["1", "2", "3"]);
     assert_eq!(setup.refreshes(), ["refresh-token-1", "refresh-token-2"]);
 
     // A change that was sent invites no client to repeat it.

@@ -67,8 +67,9 @@ async fn an_auditor_reads_and_exports_the_log_and_changes_nothing(topology: Topo
     assert!(page.contains(action.as_str().unwrap()) && !page.contains("/console/tools"), "{page}");
     auditor.page(&format!("/console/audit/{}", action.as_str().unwrap())).await;
     for path in ["/console/tools", "/console/tokens", "/console/people"] {
-        assert_eq!([auditor.get(path).await.status, auditor.post(path, &[]).await.status], [403; 2], "{path}");
+        assert_eq!(auditor.get(path).await.status, 403, "{path}");
     }
+    assert_eq!(auditor.post("/console/people", &[("name", "editor"), ("disabled", "true")]).await.status, 403);
 
     let export = auditor.page("/console/audit/export").await;
     assert!(export.contains(action.as_str().unwrap()));

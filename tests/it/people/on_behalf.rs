@@ -21,22 +21,24 @@ async fn an_administrators_credential_never_goes_without_a_fit_name(topology: To
         { type: impersonate, header: Sudo, credential: { env: APP_KEY }, scheme: token, never: [admin] }";
     let free = "  free:\n    { description: A., effect: write, enabled: true, \
         input: { properties: { q: {}, b: {} } }, require: [{ get: /rule, that: 'true', else: Never. }], \
-        request: { method: POST, path: /free, query: { q: $q }, styles: { q: spread }, body: $b } }";
+        request: { method: POST, path: /free, query: { q: $q }, body: $b } }";
     company.apply(upstream, free).await;
     let (app, editor) = (&company.app, company.add("o'editor@example.com --group developers").await);
     app.on("/pages", Reply::json(200, json!({ "echo": KEY })));
     assert!(!editor.call("look", json!({})).await.expect("ok").body.contains(KEY));
-    editor.call("free", json!({ "q": { "a": 1 }, "b": { "c": 2 } })).await.expect("ok");
-    for arguments in
-        [json!({ "q": { "sudo": "admin" } }), json!({ "q": { "SUDO[]": "1" } }), json!({ "b": { "sudo": 1 } })]
-    {
+    editor.call("free", json!({ "q": "1&sudo=admin", "b": { "c": 2 } })).await.expect("ok");
+    for arguments in [json!({ "b": { "sudo": "admin" } }), json!({ "b": { "SUDO[]": 1 } })] {
         editor.call("free", arguments).await.expect("invalid_arguments");
     }
     for name in ["Admin", "admın", "1", "editor,admin"] {
         company.add(&format!("{name} --group developers")).await.expect("free", "no_identity").await;
     }
     let requests = app.requests();
-    assert!(["/me", "/rule", "/free?a=1"].iter().all(|path| requests.iter().any(|seen| seen.target == *path)));
+    assert!(
+        ["/me", "/rule", "/free?q=1%26sudo%3Dadmin"]
+            .iter()
+            .all(|path| requests.iter().any(|seen| seen.target == *path))
+    );
     for seen in requests {
         assert_eq!(seen.header("authorization"), Some(&*format!("token {KEY}")));
         assert_eq!(seen.header("sudo"), Some("o'editor@example.com"));

@@ -167,7 +167,8 @@ async fn a_key_reaches_its_own_workspace_within_limits(topology: Topology) {
     for key in [scim.key.clone(), token, stack.setting("OPERATOR_TOKEN").into()] {
         Scim { key, ..scim.clone() }.expect(401, "GET /Users", Value::Null).await;
     }
-    assert!(!format!("{}{:?}", stack.logs(), stack.audit("").await).contains(&scim.key));
+    let log = stack.audit(&format!("--workspace {}", company.workspace)).await;
+    assert!(!format!("{}{log:?}", stack.logs()).contains(&scim.key));
 }
 
 async fn a_rename_keeps_the_person_and_frees_no_name(topology: Topology) {

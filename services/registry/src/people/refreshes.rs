@@ -2,7 +2,7 @@
 
 use tonic::Status;
 
-use crate::{db::Columns, failure::Result, names::check_text, state::State};
+use crate::{db::Columns, failure::Result, lease::LEASE, names::check_text, state::State};
 
 /// An attempt asks again well within this.
 const TURN_MS: i64 = 6_000;
@@ -66,6 +66,11 @@ impl State {
              WHERE workspace = $1 AND user_name = $2 AND upstream = $3 AND sealed = $4 AND (refresher = $5 OR $6 <> $4)",
         )?;
         let sealed = if replacement.is_empty() { &refresh.sealed } else { replacement };
-        Ok(update.bind(sealed).bind(i64::from(refused)).execute(self.database.writer()).await.map(drop)?)
+        update.bind(sealed).bind(i64::from(refused)).execute(self.database.writer()).await?;
+        if !replacement.is_empty() {
+            // Otherwise a call that follows at once could still be sent with the access token that the app has refused.
+            self.lease_timer.sleep(LEASE).await;
+        }
+        Ok(())
     }
 }

@@ -139,10 +139,13 @@ impl Change<'_> {
         Ok(name.into())
     }
 
-    /// False if they are the same as last time.
+    /// False if they are the same as last time, and those had not expired.
     async fn claim_groups(&mut self, user: &str, groups: &[String]) -> Result<bool> {
-        let select = sqlx::query_scalar("SELECT claimed_groups FROM users WHERE workspace = $1 AND name = $2");
-        let before: String = select.bind(self.workspace()).bind(user).fetch_one(self.sql()).await?;
+        let select = sqlx::query_as(
+            "SELECT u.claimed_groups, u.claimed_at + w.groups_ttl FROM users u JOIN workspaces w ON w.name = u.workspace
+             WHERE u.workspace = $1 AND u.name = $2",
+        );
+        let (before, end): (String, i64) = select.bind(self.workspace()).bind(user).fetch_one(self.sql()).await?;
         let update =
             sqlx::query("UPDATE users SET claimed_groups = $3, claimed_at = $4 WHERE workspace = $1 AND name = $2");
         let update = update.bind(self.workspace()).bind(user).bind(groups.join("\n")).bind(unix_ms(self.now()));
@@ -155,6 +158,6 @@ impl Change<'_> {
                 self.record("user.claims", json!({ "user": user, key: names }));
             }
         }
-        Ok(before != groups)
+        Ok(before != groups || (!groups.is_empty() && end <= unix_ms(self.now())))
     }
 }

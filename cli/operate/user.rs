@@ -23,7 +23,7 @@ const MAX_INPUT_BYTES: u64 = 64 << 10;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Add a person, under the name by which the app knows them
+    /// Add a person or an agent, under the name by which the app knows them
     Add {
         name: String,
         /// Make them an administrator
@@ -52,7 +52,11 @@ pub enum Command {
         from_provider: bool,
     },
     /// Hand an agent to another owner
-    Owner { name: String, owner: String },
+    Owner {
+        #[arg(value_name = "AGENT")]
+        name: String,
+        owner: String,
+    },
     /// Delete a user for good, with their tokens, credentials and chats. The log keeps their actions
     Remove { name: String },
     /// Let a person sign in through the OpenID Connect provider
@@ -100,7 +104,12 @@ impl Command {
         let set_disabled = async |name, disabled| {
             let request = SetUserDisabledRequest { workspace: settings.workspace(), name, disabled };
             let user = registry.ask(RegistryService::set_user_disabled, request).await?.user.unwrap_or_default();
-            output::result(settings, user.json(), &format!("{} is {}", user.name, state(&user)))
+            let remedy = match (disabled, user.deactivated, user.owner_stopped) {
+                (false, true, _) => ", which only the provider can undo",
+                (false, _, true) => "; `toolgate user owner` hands it to someone else",
+                _ => "",
+            };
+            output::result(settings, user.json(), &format!("{} is {}{remedy}", user.name, state(&user)))
         };
         let set_subject = async |name, subject| {
             let request = SetUserSubjectRequest { workspace: settings.workspace(), name, subject };
@@ -136,7 +145,8 @@ impl Command {
             }
             Self::Remove { name } => {
                 registry.ask(RegistryService::remove_user, RemoveUserRequest { workspace, name: name.clone() }).await?;
-                let words = format!("Removed {name}. The log keeps their actions, and nobody can have this name again");
+                let words =
+                    format!("Removed {name}. Any agents of theirs are stopped, and nobody can have this name again");
                 output::result(settings, json!({ "name": name, "removed": true }), &words)
             }
             Self::List => {

@@ -77,6 +77,7 @@ pub async fn apply(file: &Path, dry_run: bool, settings: &Settings) -> Result<()
         "keptOff": applied.kept_off,
         "changedSettings": applied.changed_settings,
         "movedUpstreams": applied.moved_upstreams,
+        "remarks": applied.remarks,
         "sha256": applied.sha256,
         "dryRun": dry_run,
     });
@@ -91,7 +92,7 @@ pub fn describe_changes(applied: &ApplyManifestResponse, dry_run: bool) -> Strin
         ("switched on", &applied.switched_on),
         ("switched off, by `enabled` or because what they do or who can call them has changed", &applied.switched_off),
         ("settings changed", &applied.changed_settings),
-        ("moved, so stored credentials no longer apply (see `toolgate user credential`)", &applied.moved_upstreams),
+        ("moved, so stored credentials no longer apply and people must connect again", &applied.moved_upstreams),
     ];
     let changes = kinds.iter().filter(|(_, names)| !names.is_empty());
     let lines: String = changes.map(|(kind, names)| format!("\n  {kind}: {}", names.join(", "))).collect();
@@ -101,6 +102,7 @@ pub fn describe_changes(applied: &ApplyManifestResponse, dry_run: bool) -> Strin
         (false, false) => "updated",
     };
     let mut words = format!("Workspace {} {}{state}{lines}", applied.workspace, if dry_run { "would be " } else { "" });
+    words.extend(applied.remarks.iter().map(|remark| format!("\n  {remark}")));
     if !applied.kept_off.is_empty() {
         let names = applied.kept_off.join(", ");
         words +=

@@ -107,6 +107,7 @@ async fn every_method_refuses_all_but_its_own_credential(topology: Topology) {
     stack.operate(&format!("token revoke {}", revoked.id)).await;
     let assistant = stack.token("--user admin --scope full --surface assistant").await;
     let app_key = stack.operate("app-key create").await.stdout;
+    let scim_key = stack.operate("scim-key create").await.stdout;
     let mut session = stack.session("admin").await;
     for Method { host, path, comment, .. } in methods() {
         // Each credential, with the phrases by which a comment admits it.
@@ -115,6 +116,7 @@ async fn every_method_refuses_all_but_its_own_credential(topology: Topology) {
             ("an assistant token", &["a user's token", "assistant token", "a person's"], Some(&assistant.secret)),
             ("a session", &["a user's token", "assistant token", "a person's", "session"], Some(&session)),
             ("an app key", &["an app key"], Some(app_key.trim())),
+            ("a SCIM key", &["a SCIM key"], Some(scim_key.trim())),
             ("the operator token", &["the operator token"], Some(stack.setting("OPERATOR_TOKEN"))),
             ("the service token", &["the service token"], Some(stack.setting("SERVICE_TOKEN"))),
             ("a revoked token", &[], Some(&revoked.secret)),
@@ -172,7 +174,7 @@ fn methods() -> Vec<Method> {
         for (s, definition) in (0..).zip(&file.service) {
             let service = format!("{}.{}", file.package(), definition.name());
             let host = match definition.name() {
-                "OauthService" | "SignInService" => Service::Registry,
+                "OauthService" | "ScimService" | "SignInService" => Service::Registry,
                 name => *Service::ALL.iter().find(|host| format!("{host:?}Service") == name).unwrap(),
             };
             for (m, method) in (0..).zip(&definition.method) {

@@ -80,11 +80,15 @@ impl Impersonation {
             Some("has a comma, or a character outside ASCII, so the app could take it for another")
         } else if name.parse::<f64>().is_ok_and(f64::is_finite) || name.is_empty() {
             Some("is a number, which some apps read as the id of another account")
-        } else if self.never.iter().any(|account| account.trim().eq_ignore_ascii_case(name)) {
+        } else if self.forbids(name) {
             Some("is listed under `never`")
         } else {
             None
         }
+    }
+
+    pub fn forbids(&self, name: &str) -> bool {
+        self.never.iter().any(|account| account.trim().eq_ignore_ascii_case(name))
     }
 
     /// Whether an app may read a parameter of this name in place of the header, as Gitea does `sudo`.

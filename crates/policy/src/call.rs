@@ -1,9 +1,8 @@
 //! A call to be decided, and what its origin requires of the tool that it names.
 
-use toolgate_domain::Scope;
 use toolgate_ids::ActionId;
 
-use crate::{admit::Admitted, refusal::Refusal, wrapper::Wrapper};
+use crate::{admit::Admitted, caller::Caller, refusal::Refusal, wrapper::Wrapper};
 
 pub struct Call<'a> {
     name: String,
@@ -17,8 +16,8 @@ pub struct Approval<'a> {
     pub action: ActionId,
     /// The tool's fingerprint when the call was parked. It is empty if the tool was unknown then.
     pub fingerprint: &'a [u8],
-    /// `None` if the approver reaches nothing.
-    pub approver_scope: Option<Scope>,
+    /// The caller's own user, or the owner of an agent.
+    pub approver: &'a Caller,
 }
 
 enum Origin<'a> {

@@ -112,7 +112,8 @@ async fn steps<'a, F: Facts>(
     // Step 8.
     let tool = tool.get();
     let release = match (call.approval(), confirmation) {
-        (Some(approval), _) if approval.approver_scope < Some(tool.least_scope) => {
+        (Some(approval), _) if !tool.is_within_role_of(approval.approver) => return Err(Refusal::ApproverRole),
+        (Some(approval), _) if approval.approver.scope() < Some(tool.least_scope) => {
             return Err(Refusal::ApproverScope(tool.least_scope));
         }
         (Some(approval), _) => Release::Approved(approval.action),

@@ -40,6 +40,11 @@ pub enum Refusal {
     RequesterStopped,
     #[error("approving this takes the scope {}", .0.name())]
     ApproverScope(Scope),
+    #[error(
+        "your own groups or role do not reach this tool, so you can only skip this call; `toolgate user owner` hands \
+         the agent to someone else"
+    )]
+    ApproverRole,
     #[error("{0} calls of this user already wait for a decision; approve or skip some of them first")]
     TooManyParked(usize),
     #[error("{}", .0.message)]
@@ -115,7 +120,7 @@ impl Refusal {
             Self::Edition(_) => (Reason::Edition, Refused),
             Self::ReadOnly(_) => (Reason::ReadOnly, Refused),
             Self::Disabled(_) => (Reason::Disabled, Refused),
-            Self::AdminOnly(_) | Self::ApproverScope(_) => (Reason::AdminOnly, Refused),
+            Self::AdminOnly(_) | Self::ApproverScope(_) | Self::ApproverRole => (Reason::AdminOnly, Refused),
             Self::InvalidArguments(_) => (Reason::InvalidArguments, Refused),
             Self::Rule(_) => (Reason::Rule, Refused),
             Self::RuleReadRefused => (Reason::UpstreamRefused, Refused),

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use crate::{
     Error, Filter, Kind, MemberChanges, Resource,
     filter::MAX_FILTER_BYTES,
-    resource::{member, normalize, normalize_item},
+    resource::{MAX_RESOURCE_BYTES, member, normalize, normalize_item},
     schema::{Attribute, Path},
 };
 
@@ -110,6 +110,10 @@ impl Patch {
 
     fn push(&mut self, edit: Edit) -> Result<(), Error> {
         let Some(members) = edit.path.first().filter(|first| first.name == "members") else {
+            // A value may be copied into every item of a list, before the result is measured.
+            if edit.value.to_string().len() > MAX_RESOURCE_BYTES {
+                return Err(Error::invalid_value("a value is over the limit of 16 KiB"));
+            }
             self.edits.push(edit);
             return Ok(());
         };

@@ -6,7 +6,7 @@ use toolgate_limits::parsed_size;
 use crate::{Error, Kind, MAX_BODY_BYTES, schema::Attribute};
 
 /// Of a user, or of a group without its members.
-const MAX_RESOURCE_BYTES: usize = 16 << 10;
+pub(crate) const MAX_RESOURCE_BYTES: usize = 16 << 10;
 const MAX_PARSED_BYTES: usize = 48 << 20;
 
 #[derive(Clone, Debug, PartialEq)]

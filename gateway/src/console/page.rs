@@ -38,6 +38,9 @@ impl Page {
                     " Every call that would change something is refused, even if it is approved."
                 }))
             }
+            @if person.caller.highest_scope == 0 {
+                (notice(Tone::Warn, "You are in no group that has access, so your clients get no tools. Ask an administrator."))
+            }
             (body)
         };
         Self { header: Some(header(person)), ..Self::bare(title, body) }

@@ -14,6 +14,7 @@ use toolgate_policy::{
 };
 
 use crate::{
+    api::why_refused,
     identity::Holder,
     results::{SentRequest, decode},
     simulation::Simulation,
@@ -82,9 +83,12 @@ impl OfflineGate {
         let message = refusal.map(Refusal::to_string);
         let verdict = refusal.map_or(name_of(&decided), |refusal| refusal.reason().name());
         let (expect, said) = (&case.expect, message.as_deref().unwrap_or_default());
-        let mut failures = match (&message, &expect.request, &expect.message) {
+        let mut failures = match (refusal, &expect.request, &expect.message) {
             (None, ..) if verdict != expect.verdict => vec![format!("expected {}, got {verdict}", expect.verdict)],
-            _ if verdict != expect.verdict => vec![format!("expected {}, got {verdict}: {said}", expect.verdict)],
+            (Some(refusal), ..) if verdict != expect.verdict => {
+                let why = why_refused(refusal, call.name(), &caller, &catalog);
+                vec![format!("expected {}, got {verdict}: {why}", expect.verdict)]
+            }
             (None, Some(request), _) => differences(request, &decided),
             (_, _, Some(words)) if !said.contains(words) => vec![format!("expected the words \"{words}\" in: {said}")],
             _ => Vec::new(),

@@ -9,6 +9,8 @@ ALTER TABLE switches ADD COLUMN may_enable BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE users ADD COLUMN id TEXT;
 -- SCIM's externalId, or the claim that equals it. It joins a provisioned user to their sign-in.
 ALTER TABLE users ADD COLUMN provider_id TEXT;
+-- The id of a second account that SCIM has made for the same person. Deactivating that one stops this one too.
+ALTER TABLE users ADD COLUMN provisioned_as TEXT;
 -- Set for an agent. It may name a user who has been removed.
 ALTER TABLE users ADD COLUMN owner TEXT;
 -- Groups are one a line. Claimed ones count only while neither the operator nor SCIM has set any.
@@ -19,6 +21,8 @@ ALTER TABLE users ADD COLUMN claimed_at BIGINT NOT NULL DEFAULT 0;
 
 CREATE UNIQUE INDEX users_by_id ON users (workspace, id);
 CREATE UNIQUE INDEX users_by_provider_id ON users (provider_id, workspace) WHERE provider_id IS NOT NULL;
+CREATE INDEX people_by_id ON users (workspace, id) WHERE owner IS NULL;
+CREATE INDEX users_by_provisioned_account ON users (provisioned_as) WHERE provisioned_as IS NOT NULL;
 CREATE INDEX users_by_subject ON users (subject, workspace) WHERE subject IS NOT NULL;
 CREATE INDEX users_by_owner ON users (workspace, owner) WHERE owner IS NOT NULL;
 CREATE INDEX oauth_codes_by_user ON oauth_codes (workspace, user_name);
@@ -31,6 +35,7 @@ CREATE TABLE retired_names (
     user_id TEXT,
     issuer TEXT,
     subject TEXT,
+    provider_id TEXT,
     -- The installation's revision at the removal. Unset while the user only has another name.
     removed_in BIGINT,
     PRIMARY KEY (workspace, name)
@@ -39,6 +44,7 @@ CREATE TABLE retired_names (
 CREATE INDEX retired_names_in_any_case ON retired_names (workspace, lower_case_name);
 CREATE INDEX retired_names_by_user ON retired_names (user_id);
 CREATE INDEX retired_names_by_subject ON retired_names (subject);
+CREATE INDEX retired_names_by_provider_id ON retired_names (provider_id);
 CREATE INDEX retired_names_in_order ON retired_names (removed_in);
 
 -- Whose it is, by the app's own word.

@@ -20,7 +20,11 @@ on_every_topology!(
 const LOG: &str = "/console/audit";
 
 fn ids(page: &str) -> Vec<String> {
-    quoted_after(page, r#"href="/console/audit/"#).iter().map(|link| link.split('?').next().unwrap().into()).collect()
+    quoted_after(page, r#"href="/console/audit/"#)
+        .iter()
+        .filter(|link| link.starts_with("act_"))
+        .map(|link| link.split('?').next().unwrap().into())
+        .collect()
 }
 
 async fn the_log_is_filtered_paged_and_charted(topology: Topology) {

@@ -23,7 +23,11 @@ impl Stack {
 
     pub async fn resume(&self) {
         let resume = self.command(&["resume", "--keep-tokens", "--json"]).without_env("TOOLGATE_WORKSPACE");
-        for workspace in resume.ok().await.json()["workspaces"].as_array().unwrap() {
+        // Just after a failover, audit may still hold connections to the former primary.
+        let answered = async || Some(resume.clone().run().await).filter(|run| !run.stderr.contains("try again"));
+        for workspace in
+            super::eventually("`resume` is answered", answered).await.json()["workspaces"].as_array().unwrap()
+        {
             self.operate(&format!("read-only off --workspace {}", workspace["name"].as_str().unwrap())).await;
         }
     }

@@ -40,8 +40,12 @@ async fn an_owner_decides_for_an_agent_and_takes_it_along(topology: Topology) {
     // An owner cannot approve what their own groups do not reach.
     stack.operate("user groups owner support").await;
     assert_eq!(owner.post(link, &approve).await.status, 403);
-    assert!(app.requests().is_empty());
     stack.operate("user groups owner platform").await;
+    stack.operate("user groups nightly platform support").await;
+    let manifest = company.manifest(super::ASSERTION, "");
+    stack.apply(&manifest.replace("confirm: human", "confirm: human\n    groups: [support]")).await;
+    assert!(owner.post(link, &approve).await.body.contains("do not reach this tool") && app.requests().is_empty());
+    stack.apply(&manifest).await;
     assert!(owner.submit(link, &approve).await.contains("Approved and done"));
     let action = stack.audit("--tool publish").await.remove(0);
     assert_eq!([&action["user"], &action["approvedBy"], &action["status"]], ["nightly", "owner", "approved"]);

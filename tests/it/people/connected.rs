@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use toolgate_ids::sha256;
 use url::{Url, form_urlencoded};
 
-use super::{Clients, Company};
+use super::{Clients, Company, scim::Scim};
 use crate::{
     console::{Visitor, call_eliciting},
     harness::{Answer, App, Reply, Service, Topology, eventually, on_every_topology},
@@ -137,9 +137,13 @@ async fn one_refresh_serves_every_call_on_every_replica(topology: Topology) {
     let setup = Setup::start(topology).await;
     setup.connect(SPENT).await;
     setup.endpoint.on("/token", tokens(2, 3600.0).held());
+    let scim = Scim::new(&setup.company.stack, "").await;
     let calls = join_all(setup.mcp.0.iter().cycle().take(20).map(|mcp| mcp.call("draft", json!({}))));
     let release = async {
         setup.endpoint.until_seen(2).await;
+        // Under another name its result could not be stored, so a rename has to come again later.
+        let path = format!("PUT /Users/{}", scim.find("Users", "userName pr").await[0]);
+        scim.expect(503, &path, json!({ "userName": "renamed" })).await;
         // A call on each replica after the others were sent gives those time to arrive.
         setup.mcp.expect("describe_capabilities", "ok").await;
         setup.endpoint.release();

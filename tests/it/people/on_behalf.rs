@@ -45,6 +45,11 @@ async fn an_administrators_credential_never_goes_without_a_fit_name(topology: To
     }
     assert_eq!(company.user("o'editor@example.com").await["credentials"], json!([]));
 
+    // An app that ignores the header says so on its `privileges` route.
+    app.on("/me", Reply::json(200, json!({ "login": "Admin" })));
+    company.add("other --group developers").await.expect("draft", "no_identity").await;
+    assert_eq!(app.last().target, "/me");
+
     company.apply(&upstream.replace("APP_KEY", "UNSET_KEY"), "").await;
     assert!(editor.call("look", json!({})).await.expect("no_identity").text().contains("UNSET_KEY is not set"));
     assert!(!format!("{}{:?}", company.stack.logs(), company.stack.audit("").await).contains(KEY));

@@ -28,6 +28,14 @@ async fn an_administrator_finds_and_disables_someone(topology: Topology) {
     }
     assert_eq!(company.changes("user.disable").await, [json!(["admin", { "user": "<b>editor_1" }])]);
     assert_eq!(admin.post(PATH, &[("name", "admin"), ("disabled", "true")]).await.status, 409);
+
+    // An administrator cannot pass their own groups by way of someone else's token.
+    let manifest = company.manifest(super::ASSERTION, "").replace("scope: full, admin", "scope: read, admin");
+    company.stack.apply(&manifest).await;
+    for (scope, status) in [("content", 400), ("read", 303)] {
+        let form = [("user", "<b>editor_1"), ("label", ""), ("scope", scope), ("surface", "mcp"), ("days", "1")];
+        assert_eq!(admin.post("/console/tokens", &form).await.status, status);
+    }
 }
 
 async fn a_pasted_credential_is_tried_first(topology: Topology) {

@@ -32,6 +32,15 @@ async fn a_file_switches_tools_on_and_never_undoes_a_stop(topology: Topology) {
         editor.expect("draft", outcome).await;
     }
 
+    let raised =
+        manifest.replace("{ scope: content }", "{ scope: full, admin: true }").replace("audience: app", "audience: b");
+    let remarks = ["group developers: from content to full and admin", "upstream app: changed in identity"];
+    assert_eq!(apply(&raised, "--dry-run").await["remarks"], json!(remarks));
+    // What someone switched on for one group does not stay on for more.
+    apply(&without.replace("Draft.,", "Draft., groups: [developers],"), "").await;
+    stack.operate("tool enable draft").await;
+    assert_eq!(apply(&without, "").await["switchedOff"], json!(["draft"]));
+
     // Neither the same file, nor one that drops the tool for a while, ends a stop.
     stack.operate("tool disable draft").await;
     for manifest in [&manifest, &manifest.replace("draft:", "other:"), &without] {

@@ -189,12 +189,19 @@ async fn a_rename_keeps_the_person_and_frees_no_name(topology: Topology) {
     }
     scim.expect(409, "POST /Users", json!({ "userName": "editor" })).await;
 
-    // Under another externalId the account is another person's, who inherits nothing.
-    scim.patch(&path, set("externalId", "first")).await;
-    editor.expect("look", "ok").await;
-    scim.patch(&path, set("externalId", "second")).await;
-    editor.expect("look", "http 401").await;
-    assert_eq!(company.user("writer").await["credentials"], json!([]));
+    // A person who is there keeps all under a new externalId. A leaver's account never passes to a namesake.
+    for id in ["first", "second"] {
+        scim.patch(&path, set("externalId", id)).await;
+        editor.expect("look", "ok").await;
+    }
+    scim.expect(200, &format!("PUT {path}"), json!({ "userName": "writer", "externalId": "third", "active": false }))
+        .await;
+    for namesake in
+        [set("active", "True"), json!([{ "op": "replace", "value": { "externalId": "new", "active": true } }])]
+    {
+        scim.expect(409, &format!("PATCH {path}"), json!({ "Operations": namesake })).await;
+        editor.expect("look", "http 401").await;
+    }
 }
 
 async fn the_public_suite_passes(topology: Topology) {

@@ -48,6 +48,8 @@ async fn people_sign_up(topology: Topology) {
     a_name_is_never_taken_over_or_changed(&setup).await;
     claimed_groups_last_for_a_while_and_yield_to_the_operator(&setup).await;
     scim_and_a_sign_in_meet_in_one_account_in_either_order(&setup).await;
+    a_deactivation_or_removal_holds_whichever_account_scim_knew(&setup).await;
+    a_name_that_someone_chose_is_not_taken_for_a_provisioned_person(&setup).await;
 }
 
 async fn a_name_is_never_taken_over_or_changed(setup: &Setup) {
@@ -69,7 +71,7 @@ async fn a_name_is_never_taken_over_or_changed(setup: &Setup) {
     assert_eq!(setup.company.changes("user.add").await[1][0], "(sign-in)");
 
     stack.operate("user disable editor").await;
-    setup.refused("s-1", claims("another", &["support"]), "no active account").await;
+    setup.refused("s-1", claims("another", &["support"]), "your account is disabled").await;
     stack.operate("user remove editor").await;
     setup.refused("s-1", claims("another", &["support"]), "your account was removed").await;
     setup.refused("s-2", claims("editor", &["support"]), "never given out again").await;
@@ -134,6 +136,37 @@ async fn scim_and_a_sign_in_meet_in_one_account_in_either_order(setup: &Setup) {
         let client = Client::new(&setup.company.stack.url(), cookie, "Writer", CALLBACK).await;
         assert_eq!(client.open("/console/connections").await.status, 303);
         setup.refused(&subject, claims(name), "no active account").await;
+    }
+}
+
+async fn a_deactivation_or_removal_holds_whichever_account_scim_knew(setup: &Setup) {
+    let (scim, claims) =
+        (Scim::new(&setup.company.stack, "").await, |oid| json!({ "groups": ["support"], "oid": oid }));
+    let veteran = setup.company.add("veteran --group support --subject s-veteran").await;
+    let id = scim.create("Users", json!({ "userName": "veteran@example.com", "externalId": "oid-veteran" })).await;
+    setup.sign_in("s-veteran", claims("oid-veteran")).await.unwrap();
+    for (active, outcome) in [(false, "http 401"), (true, "ok")] {
+        scim.patch(&format!("/Users/{id}"), json!([{ "op": "replace", "path": "active", "value": active }])).await;
+        veteran.expect("look", outcome).await;
+    }
+
+    let id = scim.create("Users", json!({ "userName": "unseen", "externalId": "oid-unseen" })).await;
+    scim.expect(204, &format!("DELETE /Users/{id}"), Value::Null).await;
+    setup.refused("s-unseen", claims("oid-unseen"), "your account was removed").await;
+}
+
+async fn a_name_that_someone_chose_is_not_taken_for_a_provisioned_person(setup: &Setup) {
+    let scim = Scim::new(&setup.company.stack, "").await;
+    for (name, managed, status) in [("chosen", false, 409), ("given", true, 200)] {
+        setup
+            .company
+            .apply("identity: { type: credential }", &format!("sign_up: {{ name_is_managed: {managed} }}"))
+            .await;
+        setup.sign_in(&format!("s-{name}"), claims(name, &["support"])).await.unwrap();
+        let (mcp, found) =
+            (setup.company.clients(name).await, scim.find("Users", &format!("userName eq \"{name}\"")).await);
+        scim.expect(status, &format!("PUT /Users/{}", found[0]), json!({ "userName": name, "externalId": name })).await;
+        mcp.expect("look", "no_identity").await;
     }
 }
 

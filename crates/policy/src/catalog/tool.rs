@@ -160,6 +160,12 @@ impl Tool {
             && self.route().is_none_or(|route| route.upstream.settings.is_open_to(&caller.groups))
     }
 
+    /// Whether the user could call it with a token of the right scope.
+    pub(crate) fn is_within_role_of(&self, caller: &Caller) -> bool {
+        let role = caller.role;
+        role.highest_scope >= Some(self.least_scope) && self.is_open_to(caller) && (role.admin || !self.admin_only)
+    }
+
     /// Whether a built-in tool may call this one.
     pub fn is_read_route(&self) -> bool {
         self.route().is_some() && !self.effect.changes_state()

@@ -7,7 +7,7 @@ use toolgate_manifest::{
     Confirm, Effect, Scope,
     Surface::{Assistant, Mcp},
 };
-use toolgate_policy::{Approval, Call, Refusal, Release, Request, Step, StepOutcome, Verdict};
+use toolgate_policy::{Approval, Call, Caller, Refusal, Release, Request, Step, StepOutcome, Verdict};
 
 use crate::fixture::{Scripted, caller, catalog_of, manifest};
 
@@ -101,7 +101,8 @@ fn a_refused_tool_still_has_its_arguments_noted() {
 fn an_approval_takes_every_step_again() {
     let (catalog, action) = (catalog_of(manifest()), an_id());
     let fingerprint = catalog.tool("ruled").unwrap().fingerprint();
-    let approval = Approval { action, fingerprint, approver_scope: Some(Scope::Full) };
+    let (approver, narrow) = (caller(Mcp), Caller { token_scope: Scope::Content, ..caller(Mcp) });
+    let approval = Approval { action, fingerprint, approver: &approver };
     let decide = |mut facts: Scripted, catalog, approval| match facts
         .decide(&caller(Mcp), catalog, &Call::approved("ruled", PAGE, approval))
         .verdict
@@ -126,12 +127,7 @@ fn an_approval_takes_every_step_again() {
         (usual(), &off, approval, Refusal::Disabled(name())),
         (usual(), &redefined, approval, Refusal::Redefined(name())),
         (usual(), &catalog, Approval { fingerprint: &[], ..approval }, Refusal::UnknownTool(name())),
-        (
-            usual(),
-            &catalog,
-            Approval { approver_scope: Some(Scope::Content), ..approval },
-            Refusal::ApproverScope(Scope::Full),
-        ),
+        (usual(), &catalog, Approval { approver: &narrow, ..approval }, Refusal::ApproverScope(Scope::Full)),
     ] {
         assert_eq!(decide(facts, catalog, approval), Err(refusal));
     }

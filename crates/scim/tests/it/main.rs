@@ -120,5 +120,7 @@ fn a_body_is_bounded() {
     assert_eq!(parse_body(&vec![b' '; MAX_BODY_BYTES + 1]).unwrap_err().status, 413);
     let edits = vec![json!({ "op": "add", "path": "title", "value": "a" }); 201];
     assert_eq!(Patch::read(Kind::User, &json!({ "Operations": edits })).err().unwrap().status, 413);
+    let large = json!({ "op": "replace", "path": "emails.display", "value": "a".repeat(20_000) });
+    assert_eq!(Patch::read(Kind::User, &json!({ "Operations": [large] })).err().unwrap().status, 400);
     assert_eq!(parse_body("\u{feff}{}\r\n".as_bytes()), Ok(json!({})));
 }

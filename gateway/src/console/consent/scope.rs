@@ -100,6 +100,7 @@ async fn show(
             form.actions method="post" action=(person.link(&path)) {
                 @if scope != present { button.primary name="scope" value=(scope.name()) { "Change to " (scope.name()) } }
                 a.button href=(person.link(connections::PATH)) { "Cancel" }
+                @if scope == present { span.hint { "To change it, choose another scope above." } }
             }
         }
     };

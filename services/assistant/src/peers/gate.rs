@@ -31,8 +31,8 @@ impl Gate {
 
     /// The workspaces and names of the users removed after number `after`, and the number of the last of them.
     pub(crate) async fn removals(&self, after: u64) -> Result<(Vec<(String, String)>, u64), Status> {
-        let request = pb::ListRemovalsRequest { request: Some(pb::ListRemovedUsersRequest { after }) };
-        let removed = self.0.list_removals(self.1.request(request)).await?.into_inner().response.unwrap_or_default();
+        let asking = self.0.list_removals(self.1.request(pb::ListRemovalsRequest { after }));
+        let removed = with_timeout(SERVICE, asking).await?;
         Ok((removed.users.into_iter().map(|user| (user.workspace, user.name)).collect(), removed.last))
     }
 

@@ -70,7 +70,7 @@ fn handling(result: &ResultShape) -> Vec<String> {
 }
 
 /// Unlike a caller, the operator is told which cause made a tool unknown.
-fn why_refused(refusal: &Refusal, name: &str, caller: &Caller, catalog: &Catalog) -> String {
+pub(crate) fn why_refused(refusal: &Refusal, name: &str, caller: &Caller, catalog: &Catalog) -> String {
     let Refusal::UnknownTool(shown) = refusal else { return refusal.to_string() };
     match catalog.tool(name) {
         None => match nearest(name, catalog.definitions.tools.keys().map(String::as_str)) {

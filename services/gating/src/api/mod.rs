@@ -34,6 +34,7 @@ mod explain;
 mod log;
 mod model;
 
+pub(crate) use explain::why_refused;
 pub(crate) use log::LogReader;
 
 const MOST_SESSION_CHARACTERS: usize = 128;
@@ -230,10 +231,8 @@ impl GatingService for Gate {
     }
 
     async fn list_removals(&self, request: Request<pb::ListRemovalsRequest>) -> RpcResult<pb::ListRemovalsResponse> {
-        let after = self.service.admit(request)?.request.unwrap_or_default().after;
-        Ok(Response::new(pb::ListRemovalsResponse {
-            response: Some(self.pipeline.directory.removed_users(after).await?),
-        }))
+        let removed = self.pipeline.directory.removed_users(self.service.admit(request)?.after).await?;
+        Ok(Response::new(pb::ListRemovalsResponse { users: removed.users, last: removed.last }))
     }
 
     async fn preview_grant(&self, request: Request<pb::PreviewGrantRequest>) -> RpcResult<pb::PreviewGrantResponse> {

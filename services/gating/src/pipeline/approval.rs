@@ -106,7 +106,7 @@ impl Pipeline {
             credential_check: None,
         };
         call.take_memory()?;
-        let approval = Approval { action: record.id, fingerprint: &held.fingerprint, approver_scope: approver.scope() };
+        let approval = Approval { action: record.id, fingerprint: &held.fingerprint, approver };
         let permit = match call.decide(&policy::Call::approved(&record.tool, arguments_json, approval)).await {
             Verdict::Run(permit) => permit,
             Verdict::Refuse(refusal) if leaves_it_pending(&refusal) => return Err(refusal),
@@ -150,7 +150,13 @@ impl Pipeline {
 /// These say nothing against the call itself, so the person can approve it again later.
 fn leaves_it_pending(refusal: &Refusal) -> bool {
     refusal.reason() == Reason::Unavailable
-        || matches!(refusal, Refusal::RuleReadFailed(_) | Refusal::RenewalFailed { .. } | Refusal::ApproverScope(_))
+        || matches!(
+            refusal,
+            Refusal::RuleReadFailed(_)
+                | Refusal::RenewalFailed { .. }
+                | Refusal::ApproverScope(_)
+                | Refusal::ApproverRole
+        )
 }
 
 /// For the log, where the reason `disabled` alone would suggest the tool's switch.

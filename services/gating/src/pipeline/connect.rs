@@ -123,6 +123,9 @@ impl Pipeline {
         }
         let next = authorization.next.clone();
         let (sealed, credential) = (self.identities.accounts.redeem(&slot, authorization, code).await)
+            .inspect_err(
+                |cause| tracing::warn!(upstream = name, %cause, "an app's token endpoint did not redeem a code"),
+            )
             .map_err(|cause| failed(format!("the token endpoint of `{name}` {cause}, so nothing was changed")))?;
         let account = match PrivilegesRoute::of(upstream, person.catalog()) {
             Some(route) => ask_whose(person, route, credential).await.map(|(_, account)| account).unwrap_or_default(),

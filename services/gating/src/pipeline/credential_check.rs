@@ -6,12 +6,12 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, timeout_at};
 use toolgate_clock::SharedClock;
 use toolgate_manifest::Identity;
-use toolgate_policy::{PrivilegesRoute, Refusal, Tool, Upstream};
+use toolgate_policy::{PrivilegesRoute, Refusal, Reply, Tool, Upstream};
 
 use super::Call;
 use crate::{
     callers::CallerContext,
-    identity::{Acceptance, Credential, Holder, Standing},
+    identity::{Acceptance, Credential, Holder, Standing, account_name},
     results::Outcome,
     upstream::http::{NoReply, Slot},
 };
@@ -24,7 +24,7 @@ pub(super) struct CredentialCheck<'a> {
     clock: &'a SharedClock,
     route: PrivilegesRoute<'a>,
     holder: Holder<'a>,
-    pub credential: Credential,
+    credential: Credential,
     standing: Arc<Standing>,
     began: Instant,
 }
@@ -112,7 +112,7 @@ impl<'a> CredentialCheck<'a> {
         let acceptance = match (self.context.upstreams().app(self.route.upstream()), self.route.lookup()) {
             (Ok(app), Ok(lookup)) => match app.look_up(lookup, &self.credential, slot, deadline - asked).await {
                 Err(NoReply::Unauthorized(refusal)) => return Err(refusal),
-                reply => reply.map_or_else(|_| unanswered(), Acceptance::from),
+                reply => reply.map_or_else(|_| unanswered(), |reply| self.judge(reply)),
             },
             _ => unanswered(),
         };
@@ -121,6 +121,16 @@ impl<'a> CredentialCheck<'a> {
             self.standing.set(acceptance.clone(), asked, self.clock.now());
         }
         Ok(acceptance)
+    }
+
+    /// If the header with the user's name is misspelt, or a proxy drops it, the app sees its administrator.
+    fn judge(&self, reply: Reply) -> Acceptance {
+        match &self.route.upstream().settings.identity {
+            Identity::Impersonate(it) if account_name(&reply).is_some_and(|account| it.forbids(&account)) => {
+                Acceptance::Rejected(format!("describes an account under `never`, so `{}` has no effect", it.header))
+            }
+            _ => reply.into(),
+        }
     }
 
     fn rejection(&self, cause: String, was_sent: bool) -> Refusal {

@@ -35,12 +35,14 @@ struct CallFacts<'c, 'a> {
     /// One slot covers all reads before the call's own, because the rules' replies are kept until the last rule.
     slot: Option<Slot<'a>>,
     rules_time: Duration,
+    /// Once obtained. A rule's read may renew it, and the call then has to use the new token too.
+    credential: Option<Credential>,
 }
 
 impl<'a> Call<'a> {
     pub(super) async fn decide(&mut self, input: &policy::Call<'_>) -> Verdict<'a, Credential, Repeat> {
         let context = self.context;
-        let mut facts = CallFacts { call: self, slot: None, rules_time: Duration::ZERO };
+        let mut facts = CallFacts { call: self, slot: None, rules_time: Duration::ZERO, credential: None };
         let verdict = policy::decide(&context.caller, context.catalog(), input, &mut facts).await.verdict;
         if let Verdict::Refuse(Refusal::BrokenCatalog(cause)) = &verdict {
             tracing::warn!(cause, "part of a stored manifest does not compile");
@@ -59,9 +61,8 @@ impl CallFacts<'_, '_> {
 
     /// The user's identity, checked with the app if that is due.
     async fn checked_credential(&mut self, upstream: &Upstream) -> Result<Credential, Refusal> {
-        if let Some(check) = &self.call.credential_check {
-            // The check may have renewed it.
-            return Ok(check.credential.clone());
+        if let Some(credential) = &self.credential {
+            return Ok(credential.clone());
         }
         let started = Instant::now();
         let credential = self.call.pipeline.identities.obtain(self.call.holder(), upstream).await;
@@ -77,7 +78,7 @@ impl CallFacts<'_, '_> {
             }
             self.call.credential_check = Some(Box::new(check));
         }
-        Ok(credential)
+        Ok(self.credential.insert(credential).clone())
     }
 
     async fn read_from_app(

@@ -6,6 +6,7 @@ use toolgate_proto::{self as pb, registry_service_server::RegistryService};
 
 use super::{Answer, requests, responses::list};
 use crate::{
+    actor::Actor,
     catalog::Mode,
     db::{Page, PageRequest},
     installation::BY_OPERATOR,
@@ -17,20 +18,27 @@ use crate::{
     service::Registry,
 };
 
+impl Registry {
+    async fn apply(&self, actor: Actor, manifest: String, mode: Mode) -> Result<pb::ApplyManifestResponse, Status> {
+        let state = self.state.clone();
+        let mut report = self.run_change(async move { state.apply(&actor, manifest, mode).await }).await?;
+        if report.has_sign_up && !self.sign_in.has_provider() {
+            report.remarks.push("nobody can sign up until the registry has TOOLGATE_OIDC_ISSUER".into());
+        }
+        Ok(report.into())
+    }
+}
+
 #[async_trait::async_trait]
 impl RegistryService for Registry {
     async fn apply_manifest(&self, request: Request<pb::ApplyManifestRequest>) -> Answer<pb::ApplyManifestResponse> {
         let (actor, pb::ApplyManifestRequest { manifest }) = self.authorize_operator(request)?;
-        let state = self.state.clone();
-        let report = self.run_change(async move { state.apply(&actor, manifest, Mode::Apply).await }).await?;
-        Ok(Response::new(report.into()))
+        Ok(Response::new(self.apply(actor, manifest, Mode::Apply).await?))
     }
 
     async fn plan_manifest(&self, request: Request<pb::PlanManifestRequest>) -> Answer<pb::PlanManifestResponse> {
         let (actor, pb::PlanManifestRequest { manifest }) = self.authorize_operator(request)?;
-        let state = self.state.clone();
-        let report = self.run_change(async move { state.apply(&actor, manifest, Mode::DryRun).await }).await?;
-        Ok(Response::new(pb::PlanManifestResponse { changes: Some(report.into()) }))
+        Ok(Response::new(pb::PlanManifestResponse { changes: Some(self.apply(actor, manifest, Mode::DryRun).await?) }))
     }
 
     async fn list_workspaces(&self, request: Request<pb::ListWorkspacesRequest>) -> Answer<pb::ListWorkspacesResponse> {

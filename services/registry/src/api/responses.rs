@@ -76,6 +76,7 @@ impl From<ApplyReport> for pb::ApplyManifestResponse {
             switched_on: report.switched_on,
             kept_off: report.kept_off,
             sha256: report.sha256,
+            remarks: report.remarks,
             changed_settings: report.changed_settings,
             moved_upstreams: report.moved_upstreams,
         }

@@ -138,6 +138,7 @@ fn details(report: &ApplyReport) -> Value {
         ("switchedOff", &report.switched_off),
         ("switchedOn", &report.switched_on),
         ("changedSettings", &report.changed_settings),
+        ("remarks", &report.remarks),
         ("movedUpstreams", &report.moved_upstreams),
     ] {
         if !names.is_empty() {

@@ -5,7 +5,10 @@ use std::collections::HashMap;
 
 use toolgate_manifest::{Manifest, Tool, ToolKind};
 
-use super::switches::{Position, Switch};
+use super::{
+    description::describe,
+    switches::{Position, Switch},
+};
 
 /// What loading a manifest changed.
 #[derive(Default)]
@@ -24,6 +27,8 @@ pub(crate) struct ApplyReport {
     /// Of the manifest's text, in hex.
     pub sha256: String,
     pub changed_settings: Vec<String>,
+    pub remarks: Vec<String>,
+    pub has_sign_up: bool,
     /// Upstreams that take credentials and have a new origin.
     pub moved_upstreams: Vec<String>,
 }
@@ -73,6 +78,8 @@ impl Difference {
         report.workspace.clone_from(&new.workspace);
         report.created = old.is_none();
         report.changed_settings = old.map(|old| changed_settings(old, new)).unwrap_or_default();
+        report.remarks = old.map(|old| describe(old, new)).unwrap_or_default();
+        report.has_sign_up = new.sign_up.is_some();
         report.moved_upstreams = old.map(|old| moved_upstreams(old, new)).unwrap_or_default();
         Self { report, wishes }
     }
@@ -120,7 +127,15 @@ fn needs_new_consent((old, before): (&Manifest, &Tool), (new, after): (&Manifest
         ToolKind::Data(data) => before.kind != after.kind || new.sources.reach_further(&old.sources, data),
         ToolKind::Route(_) => before.route().is_none(),
     };
-    let has_new_callers = after.surfaces.iter().any(|surface| !before.surfaces.contains(surface))
+    let [old_groups, new_groups] = [(old, before), (new, after)].map(|(manifest, tool)| {
+        let upstream = tool.route().and_then(|route| manifest.upstreams.get(&route.upstream));
+        [&tool.groups[..], upstream.map_or(&[], |upstream| &upstream.groups)]
+    });
+    let is_wider = |(was, is): (&[String], &[String])| {
+        !was.is_empty() && (is.is_empty() || is.iter().any(|group| !was.contains(group)))
+    };
+    let has_new_callers = old_groups.into_iter().zip(new_groups).any(is_wider)
+        || after.surfaces.iter().any(|surface| !before.surfaces.contains(surface))
         || (after.is_in_edition(new.edition.as_deref()) && !before.is_in_edition(old.edition.as_deref()));
     reads_more
         || (has_new_callers && !after.is_harmless())

@@ -1,6 +1,7 @@
 //! Workspaces, and what each offers: its manifest and its tools' switches.
 
 mod apply;
+mod description;
 mod difference;
 mod revision;
 mod snapshot;

@@ -131,6 +131,9 @@ impl Change<'_> {
     /// For the credentials that have just moved from the name `old` to `new`.
     pub(super) async fn reseal_credentials(&mut self, keyring: &Keyring, old: &str, new: &str) -> Result<()> {
         let workspace = self.workspace();
+        if self.is_refreshing(new).await? {
+            return Err(Status::unavailable("this user's token at an app is being refreshed; try again").into());
+        }
         let select =
             sqlx::query_as("SELECT upstream, origin, sealed FROM credentials WHERE workspace = $1 AND user_name = $2");
         let rows: Vec<(String, String, Vec<u8>)> = select.bind(workspace).bind(new).fetch_all(self.sql()).await?;

@@ -147,18 +147,16 @@ impl State {
 }
 
 impl Change<'_> {
-    /// False if it was so already.
-    pub(crate) async fn set_stop(&mut self, user: &str, stop: Stop, on: bool) -> Result<bool> {
+    pub(crate) async fn set_stop(&mut self, user: &str, stop: Stop, on: bool) -> Result<()> {
         let update = sqlx::query(
             "UPDATE users SET disabled = disabled - (disabled & $3) + $4
              WHERE workspace = $1 AND name = $2 AND (disabled & $3) <> $4",
         );
         let update = update.bind(self.workspace()).bind(user).bind(stop as i64).bind(if on { stop as i64 } else { 0 });
-        let is_new = update.execute(self.sql()).await?.rows_affected() > 0;
-        if is_new {
+        if update.execute(self.sql()).await?.rows_affected() > 0 {
             self.record(if on { "user.disable" } else { "user.enable" }, json!({ "user": user }));
         }
-        Ok(is_new)
+        Ok(())
     }
 
     async fn set_groups(&mut self, user: &str, groups: Option<&[String]>) -> Result<()> {

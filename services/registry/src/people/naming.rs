@@ -73,9 +73,9 @@ impl Change<'_> {
         let copy = sqlx::query(
             "INSERT INTO users (
                  workspace, name, lower_case_name, id, provider_id, subject, issuer, admin, disabled, created_at, owner,
-                 operator_groups, has_scim_groups, claimed_groups, claimed_at
+                 operator_groups, has_scim_groups, claimed_groups, claimed_at, provisioned_as
              ) SELECT workspace, $3, $4, $5, NULLIF($6, ''), NULLIF($7, ''), issuer, admin, disabled, created_at, owner,
-                 operator_groups, has_scim_groups, claimed_groups, claimed_at
+                 operator_groups, has_scim_groups, claimed_groups, claimed_at, provisioned_as
              FROM users WHERE workspace = $1 AND name = $2 ON CONFLICT DO NOTHING",
         );
         let copy = copy.bind(workspace).bind(old).bind(new).bind(new.to_lowercase()).bind(user.text("id")?);
@@ -117,11 +117,12 @@ impl Change<'_> {
 
     async fn retire_name(&mut self, user: &AnyRow) -> Result<()> {
         let mut insert = sqlx::query(
-            "INSERT INTO retired_names (workspace, name, lower_case_name, user_id, issuer, subject)
-             VALUES ($1, $2, $3, NULLIF($4, ''), NULLIF($5, ''), NULLIF($6, ''))
-             ON CONFLICT (workspace, name) DO UPDATE SET issuer = excluded.issuer, subject = excluded.subject",
+            "INSERT INTO retired_names (workspace, name, lower_case_name, user_id, issuer, subject, provider_id)
+             VALUES ($1, $2, $3, NULLIF($4, ''), NULLIF($5, ''), NULLIF($6, ''), NULLIF($7, ''))
+             ON CONFLICT (workspace, name) DO UPDATE
+             SET issuer = excluded.issuer, subject = excluded.subject, provider_id = excluded.provider_id",
         );
-        for column in ["workspace", "name", "lower_case_name", "id", "issuer", "subject"] {
+        for column in ["workspace", "name", "lower_case_name", "id", "issuer", "subject", "provider_id"] {
             insert = insert.bind(user.text_or_empty(column)?);
         }
         Ok(insert.execute(self.sql()).await.map(drop)?)

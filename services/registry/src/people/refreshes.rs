@@ -1,8 +1,9 @@
 //! Whose turn it is to refresh a connected account. Gating talks to the app; the registry keeps one attempt at a time.
 
 use tonic::Status;
+use toolgate_clock::unix_ms;
 
-use crate::{db::Columns, failure::Result, lease::LEASE, names::check_text, state::State};
+use crate::{change::Change, db::Columns, failure::Result, lease::LEASE, names::check_text, state::State};
 
 /// An attempt asks again well within this.
 const TURN_MS: i64 = 6_000;
@@ -72,5 +73,16 @@ impl State {
             self.lease_timer.sleep(LEASE).await;
         }
         Ok(())
+    }
+}
+
+impl Change<'_> {
+    /// Whether an attempt is under way, whose result could not be stored under another name of its user.
+    pub(super) async fn is_refreshing(&mut self, user: &str) -> Result<bool> {
+        let select = sqlx::query(
+            "SELECT 1 FROM credentials WHERE workspace = $1 AND user_name = $2 AND refresher <> '' AND refresh_until > $3",
+        );
+        let select = select.bind(self.workspace()).bind(user).bind(unix_ms(self.now()) - EXTRA_MS);
+        Ok(select.fetch_optional(self.sql()).await?.is_some())
     }
 }

@@ -42,24 +42,6 @@ impl State {
 }
 
 impl Change<'_> {
-    /// Ends everything by which someone could still act as this user, or through their accounts at the apps.
-    pub(crate) async fn end_all_access(&mut self, user: &str, cause: &str) -> Result<()> {
-        self.set_subject(user, None).await?;
-        for delete in [
-            "DELETE FROM oauth_codes WHERE token_id IS NULL AND workspace = $1 AND user_name = $2",
-            "DELETE FROM sign_in_links WHERE workspace = $1 AND user_name = $2",
-            "DELETE FROM credentials WHERE workspace = $1 AND user_name = $2",
-            "DELETE FROM tokens WHERE workspace = $1 AND user_name = $2 AND kind IN ('session', 'app')",
-        ] {
-            sqlx::query(delete).bind(self.workspace()).bind(user).execute(self.sql()).await?;
-        }
-        let live = sqlx::query("SELECT id FROM tokens WHERE workspace = $1 AND user_name = $2 AND revoked_at IS NULL");
-        for token in live.bind(self.workspace()).bind(user).fetch_all(self.sql()).await? {
-            self.revoke_token(token.id("id")?, Some(cause)).await?;
-        }
-        Ok(())
-    }
-
     /// Ends the OAuth grants that a user has given, and the codes that would become grants.
     async fn withdraw_consents(&mut self, user: &str) -> Result<()> {
         let codes = sqlx::query("DELETE FROM oauth_codes WHERE token_id IS NULL AND workspace = $1 AND user_name = $2");
@@ -78,8 +60,8 @@ impl Change<'_> {
     pub(crate) async fn set_subject(&mut self, user: &str, subject: Option<&Subject>) -> Result<()> {
         let (issuer, id) = subject.map_or(("", ""), |subject| (&subject.issuer, &subject.id));
         let update = sqlx::query(
-            "UPDATE users SET issuer = NULLIF($3, ''), subject = NULLIF($4, ''), claimed_groups = ''
-             WHERE workspace = $1 AND name = $2",
+            "UPDATE users SET issuer = NULLIF($3, ''), subject = NULLIF($4, ''), claimed_groups = '',
+             provisioned_as = NULL WHERE workspace = $1 AND name = $2",
         );
         match update.bind(self.workspace()).bind(user).bind(issuer).bind(id).execute(self.sql()).await {
             Err(sqlx::Error::Database(error)) if error.is_unique_violation() => {

@@ -135,6 +135,11 @@ impl State {
         if surface == Surface::Assistant && matches!(actor, Actor::Person { user: own, .. } if *own != user.name) {
             return Err(Status::permission_denied("a token for someone else can only be for the mcp surface").into());
         }
+        if let Actor::Person { workspace, user: own } = actor
+            && self.managed_user(actor, workspace, own).await?.role.highest_scope < Some(scope)
+        {
+            return Err(Status::permission_denied("your own groups do not allow this scope; choose a lower one").into());
+        }
 
         let secret = self.new_secret(USER_TOKEN_PREFIX);
         let new = NewToken {

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use sqlx::any::AnyRow;
 use toolgate_clock::unix_ms;
 use toolgate_ids::UserId;
+use toolgate_manifest::Manifest;
 use toolgate_scim::{Error, Kind, Resource};
 
 use super::{Directory, Update, not_found};
@@ -65,6 +66,7 @@ impl Directory<'_> {
             }
             Update::Patch(patch) => patch.apply(user_from(&row)?)?,
             Update::Delete => {
+                change.set_active(id, row.text("name")?, false).await?;
                 change.delete_user(row.text("name")?).await?;
                 return change.commit().await.map(|()| id.into());
             }
@@ -76,20 +78,61 @@ impl Directory<'_> {
             check_user_name(name)?;
             change.rename_user(&self.state.keyring, old_name, name).await?;
         }
-        let has_other_holder = change.set_provider_id(&row, &user).await?;
-        if let Some(active) = user.attributes.get("active").and_then(Value::as_bool) {
-            takes_effect |= change.set_stop(name, Stop::Deactivated, !active).await?;
+        let active = user.attributes.get("active").and_then(Value::as_bool);
+        check_text("an externalId", user.text("externalId"))?;
+        // An externalId must not hold a deactivation up, so it is judged once the user is active again.
+        if active != Some(false) || is_new.as_ref().is_some_and(|(_, is_new)| *is_new) {
+            self.set_provider_id(&mut change, &row, &user).await?;
+        }
+        let mut accounts = vec![name.to_owned()];
+        if let Some(active) = active {
+            takes_effect |= active == Stop::Deactivated.is_set(&row)?;
+            accounts = change.set_active(id, name, active).await?;
         }
         change.store_attributes(id, &user).await?;
         match is_new {
             Some((_, true)) => change.commit_addition().await?,
-            // Its sessions have been deleted, so `commit_for` would not find them.
-            _ if has_other_holder => change.commit().await?,
             // A repeat waits too, since the request that it repeats may still be waiting.
-            _ if takes_effect || Stop::Deactivated.is_set(&row)? => change.commit_for(&[name.into()]).await?,
+            _ if takes_effect || active == Some(false) => change.commit_for(&accounts).await?,
             _ => change.commit_addition().await?,
         }
         Ok(id.into())
+    }
+
+    /// A provider matches accounts by name, so another externalId may mean another person, who must inherit nothing.
+    async fn set_provider_id(self, change: &mut Change<'_>, before: &AnyRow, user: &Resource) -> Result<()> {
+        let (name, id) = (user.text("userName"), user.text("externalId"));
+        let earlier = before.text_or_empty("provider_id")?;
+        if id.is_empty() || id == earlier {
+            return Ok(());
+        }
+        let taken = |words: String| Err(Error::new(409, words).into());
+        if !earlier.is_empty() && id != before.text_or_empty("subject")? {
+            if Stop::Deactivated.is_set(before)? {
+                return taken(format!(
+                    "`{name}` was deactivated under another externalId, so this may be someone else; give them another \
+                     userName or, if it is the same person, run `toolgate user unlink` first"
+                ));
+            }
+            let has_signed_up = before.column::<Option<String>>("attributes")?.is_none();
+            if has_signed_up && change.names_are_self_chosen().await? {
+                return taken(format!(
+                    "`{name}` has signed in with another id, so this may be someone else; map externalId to the claim \
+                     that `sign_up.subject` names, and have them sign in again"
+                ));
+            }
+        }
+        let select =
+            sqlx::query_scalar::<_, String>("SELECT name FROM users WHERE provider_id = $2 AND workspace = $1");
+        if let Some(other) = select.bind(self.workspace).bind(id).fetch_optional(change.sql()).await? {
+            return taken(format!("the user `{other}` has this externalId"));
+        }
+        let update = sqlx::query("UPDATE users SET provider_id = $3 WHERE workspace = $1 AND name = $2");
+        update.bind(self.workspace).bind(name).bind(id).execute(change.sql()).await?;
+        if !earlier.is_empty() {
+            change.record("user.external_id", json!({ "user": name, "externalId": id, "before": earlier }));
+        }
+        Ok(())
     }
 
     /// Gives an id to each user who was added before users had one.
@@ -130,26 +173,22 @@ impl Change<'_> {
         }
     }
 
-    /// True if the account now stands for another person at the provider. Nothing of the earlier one then stays usable.
-    async fn set_provider_id(&mut self, before: &AnyRow, user: &Resource) -> Result<bool> {
-        let (name, id, earlier) =
-            (user.text("userName"), user.text("externalId"), before.text_or_empty("provider_id")?);
-        check_text("an externalId", id)?;
-        if id.is_empty() || id == earlier {
-            return Ok(false);
+    async fn names_are_self_chosen(&mut self) -> Result<bool> {
+        let select = sqlx::query_scalar::<_, String>("SELECT without_tools FROM manifests WHERE workspace = $1");
+        let stored = select.bind(self.workspace()).fetch_one(self.sql()).await?;
+        let settings = Manifest::from_stored(&stored).map_err(Failure::internal)?;
+        Ok(settings.sign_up.is_some_and(|sign_up| !sign_up.name_is_managed))
+    }
+
+    /// Returns the names of the person's accounts: this one, and any that they had before it.
+    async fn set_active(&mut self, id: &str, name: &str, active: bool) -> Result<Vec<String>> {
+        let select = sqlx::query_scalar("SELECT name FROM users WHERE provisioned_as = $1");
+        let mut accounts: Vec<String> = select.bind(id).fetch_all(self.sql()).await?;
+        accounts.push(name.into());
+        for account in &accounts {
+            self.set_stop(account, Stop::Deactivated, !active).await?;
         }
-        let select =
-            sqlx::query_scalar::<_, String>("SELECT name FROM users WHERE provider_id = $2 AND workspace = $1");
-        if let Some(other) = select.bind(self.workspace()).bind(id).fetch_optional(self.sql()).await? {
-            return Err(Error::new(409, format!("the user `{other}` has this externalId")).into());
-        }
-        let update = sqlx::query("UPDATE users SET provider_id = $3 WHERE workspace = $1 AND name = $2");
-        update.bind(self.workspace()).bind(name).bind(id).execute(self.sql()).await?;
-        if !earlier.is_empty() {
-            self.record("user.external_id", json!({ "user": name, "externalId": id, "before": earlier }));
-            self.end_all_access(name, "its user's externalId was changed").await?;
-        }
-        Ok(!earlier.is_empty())
+        Ok(accounts)
     }
 
     async fn store_attributes(&mut self, id: &str, user: &Resource) -> Result<()> {

@@ -13,7 +13,7 @@ use crate::{
     change::{Change, NAMES_PER_RECORD},
     db::Columns,
     failure::{Failure, Result},
-    people::Subject,
+    people::{Stop, Subject},
 };
 
 /// One person's sign-in to one workspace.
@@ -87,11 +87,16 @@ impl Change<'_> {
             sqlx::query("SELECT * FROM users WHERE provider_id = $2 AND workspace = $1").bind(self.workspace());
         let provisioned = select.bind(provider_id.unwrap_or_default()).fetch_optional(self.sql()).await?;
         let name = match (&linked, &provisioned) {
-            // Deactivating the one would not stop the other.
+            // SCIM could not know the account that they had, so it made another, whose state the first now follows.
             (Some(linked), Some(other)) if linked.text("name")? != other.text("name")? => {
-                let (linked, other) = (linked.text("name")?, other.text("name")?);
-                tracing::warn!(linked, other, "one person has two accounts; `toolgate user remove` one of them");
-                return Ok(linked.into());
+                let name = linked.text("name")?;
+                tracing::warn!(linked = name, provisioned = other.text("name")?, "one person has two accounts");
+                let update = sqlx::query("UPDATE users SET provisioned_as = $3 WHERE workspace = $1 AND name = $2");
+                update.bind(self.workspace()).bind(name).bind(other.text("id")?).execute(self.sql()).await?;
+                if Stop::Deactivated.is_set(other)? {
+                    self.set_stop(name, Stop::Deactivated, true).await?;
+                }
+                return Ok(name.into());
             }
             (Some(linked), _) => linked.column("name")?,
             (None, Some(user)) if user.column::<Option<String>>("subject")?.is_some() => {
@@ -116,22 +121,20 @@ impl Change<'_> {
         Ok(name)
     }
 
-    async fn sign_up(&mut self, Arrival { claims, subject, settings, groups, .. }: &Arrival<'_>) -> Result<String> {
+    async fn sign_up(
+        &mut self,
+        Arrival { claims, subject, settings, provider_id, groups }: &Arrival<'_>,
+    ) -> Result<String> {
         let sign_up = settings.sign_up.as_ref().ok_or_else(|| Status::failed_precondition("signing up is off"))?;
         if !groups.iter().any(|group| settings.groups.lists(group)) {
             return Err(claims.no_listed_group(sign_up, groups).into());
         }
         let select = sqlx::query(
-            "SELECT 1 FROM retired_names WHERE subject = $3 AND issuer = $2 AND workspace = $1 AND removed_in IS NOT NULL",
+            "SELECT 1 FROM retired_names WHERE workspace = $1 AND removed_in IS NOT NULL
+             AND ((subject = $3 AND issuer = $2) OR provider_id = $4)",
         );
-        if select
-            .bind(self.workspace())
-            .bind(&subject.issuer)
-            .bind(&subject.id)
-            .fetch_optional(self.sql())
-            .await?
-            .is_some()
-        {
+        let select = select.bind(self.workspace()).bind(&subject.issuer).bind(&subject.id);
+        if select.bind(provider_id.unwrap_or_default()).fetch_optional(self.sql()).await?.is_some() {
             return Err(Status::failed_precondition("your account was removed, so signing in makes no new one").into());
         }
         let name = claims.name(sign_up)?;

@@ -82,7 +82,7 @@ impl SignIn {
         let claims = provider.claims(&attempt, &code, now).await.map_err(provider_failed)?;
         check_text("a subject", &claims.subject)?;
         let subject = Subject { issuer: provider.issuer().into(), id: claims.subject.clone() };
-        let causes = self.update_accounts(&subject, &claims).await?;
+        let mut causes = self.update_accounts(&subject, &claims).await?;
         let select = sqlx::query_as(
             "SELECT workspace, name, subject FROM users
              WHERE issuer = $1 AND subject = $2 AND disabled = 0 ORDER BY workspace",
@@ -90,6 +90,11 @@ impl SignIn {
         let memberships =
             select.bind(&subject.issuer).bind(&subject.id).fetch_all(self.state.database.reader()).await?;
         let session = self.start_session(&memberships, "oidc").await?;
+        let linked = sqlx::query("SELECT 1 FROM users WHERE issuer = $1 AND subject = $2");
+        let linked = linked.bind(&subject.issuer).bind(&subject.id).fetch_optional(self.state.database.reader());
+        if session.is_none() && linked.await?.is_some() {
+            causes.insert(0, "your account is disabled".into());
+        }
         Ok((session.map_or(SignInOutcome::UnknownSubject(subject.id, causes), SignInOutcome::Session), next))
     }
 

@@ -25,7 +25,8 @@ fn with_tools(tools: Value) -> Value {
 
 async fn an_apply_reports_what_it_changed(location: &Location) {
     let fixture = Fixture::empty(location).await;
-    let nothing = ApplyManifestResponse { workspace: "acme".into(), ..Default::default() };
+    let sha256 = hex::encode(toolgate_ids::sha256(manifest().to_string().as_bytes()));
+    let nothing = ApplyManifestResponse { workspace: "acme".into(), sha256, ..Default::default() };
     let created = ApplyManifestResponse { created: true, added: vec!["get".into(), "save".into()], ..nothing.clone() };
     assert_eq!(fixture.apply(&manifest()).await, created);
 

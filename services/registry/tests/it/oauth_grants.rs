@@ -86,7 +86,9 @@ async fn a_faulty_request_goes_back_to_its_client_with_the_error(location: &Loca
 
 async fn the_person_can_lower_the_scope_but_not_raise_it(location: &Location) {
     let flow = Flow::start(location).await;
-    for (asked, ceiling) in [("", Scope::Read), ("offline_access", Scope::Read), ("full openid read", Scope::Full)] {
+    for (asked, ceiling) in
+        [("", Scope::Full), ("offline_access", Scope::Full), ("content openid read", Scope::Content)]
+    {
         assert_eq!(flow.question(&[("scope", asked)]).await.scope(), ceiling);
     }
     assert_refused(flow.decide(Scope::Full, &[]).await, Code::InvalidArgument, "no more than the scope content");

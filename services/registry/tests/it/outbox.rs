@@ -33,8 +33,9 @@ async fn every_change_is_on_record_when_it_returns(location: &Location) {
         "token": id(&token), "user": "editor", "scope": "content", "surface": "mcp", "label": "",
         "expires": "2030-01-31T12:00:00.001Z",
     });
+    let sha256 = hex::encode(toolgate_ids::sha256(crate::fixture::manifest().to_string().as_bytes()));
     let expected = [
-        ("manifest.apply", json!({ "created": true, "added": ["get", "save"] })),
+        ("manifest.apply", json!({ "created": true, "sha256": sha256, "added": ["get", "save"] })),
         ("user.add", json!({ "user": "editor", "admin": false })),
         ("token.create", made),
         ("user.credential", json!({ "user": "editor", "upstream": "cms", "origin": "https://cms.test" })),

@@ -220,6 +220,9 @@ fn read(
         |code: &String| code.len() <= 40 && code.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
     Err(match code.filter(is_code).as_deref() {
         Some("invalid_grant" | "bad_refresh_token" | "invalid_refresh_token") => EndpointError::InvalidGrant,
+        Some(code @ ("invalid_client" | "unauthorized_client")) => {
+            EndpointError::Failed(format!("answered {code} (an operator can check `client_id` and `client_secret`)"))
+        }
         Some(code) => EndpointError::Failed(format!("answered {code}")),
         None => EndpointError::unusable(),
     })

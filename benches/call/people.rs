@@ -100,8 +100,10 @@ async fn pad(server: &Server) -> anyhow::Result<()> {
     let copies = "WITH copies (n) AS (VALUES (1), (2), (3), (4), (5), (6), (7), (8), (9))";
     let statements = format!(
         "{copies} INSERT INTO users (workspace, name, lower_case_name, admin, created_at, id, has_scim_groups)
-             SELECT workspace, n || name, n || name, 0, created_at, n || id, 1 FROM users, copies WHERE name <> 'editor';
-         {copies} INSERT INTO scim_members SELECT group_id, n || user_id FROM scim_members JOIN scim_users USING (user_id), copies;
+             SELECT workspace, n || name, n || name, 0, created_at, n || id, 1
+             FROM users, copies WHERE name <> 'editor';
+         {copies} INSERT INTO scim_members
+             SELECT group_id, n || user_id FROM scim_members JOIN scim_users USING (user_id), copies;
          INSERT INTO tokens (sha256, id, workspace, user_name, kind, scope, surface, label, created_at, expires_at)
              SELECT randomblob(32), 'tok_' || lower(hex(randomblob(16))), workspace, name, 'api', 'read', 'mcp', '',
                     created_at, created_at * 2 FROM users"

@@ -70,7 +70,7 @@ async fn pause_stored(location: &Location, setting: &str) -> Result<()> {
 
 #[derive(Args)]
 pub struct Resume {
-    /// Keep tokens, grants, sessions, app keys and SCIM keys, although any that were revoked in the lost time work again
+    /// Keep tokens, grants, sessions and keys, although any that were revoked in the lost time work again
     #[arg(long)]
     keep_tokens: bool,
 }

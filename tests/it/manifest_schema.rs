@@ -20,7 +20,7 @@ upstreams:
   public: { url: 'https://cms.example.com', identity: { type: none } }
   connected:
     url: https://cms.example.com
-    identity: { type: oauth, authorize_url: 'https://id.example.com/a', token_url: 'https://id.example.com/t', client_id: c }
+    identity: { type: oauth, authorize_url: 'https://id.test/a', token_url: 'https://id.test/t', client_id: c }
   named:
     url: https://cms.example.com
     identity: { type: impersonate, header: Sudo, credential: { env: KEY }, never: [admin] }

@@ -35,7 +35,7 @@ impl Manifest {
     /// The newest [`Self::format`] that this toolgate enforces.
     pub const FORMAT: u32 = 2;
 
-    /// The oldest format that has all of its restrictions. An older reader would pass over the keys that it does not know.
+    /// The oldest format that has all of its restrictions. An older reader would pass over unknown keys.
     pub fn format(&self) -> u32 {
         let mut lists = self.upstreams.values().map(|it| &it.groups).chain(self.tools.values().map(|it| &it.groups));
         if self.groups.is_empty() && lists.all(Vec::is_empty) { 1 } else { 2 }
@@ -139,7 +139,7 @@ impl Upstream {
         self.url.origin().ascii_serialization()
     }
 
-    /// What each user's stored credential is bound to, if it takes one: everywhere that it is sent. It has no white space.
+    /// What each user's stored credential is bound to, if it takes one: all the places it goes, with no white space.
     pub fn credential_binding(&self) -> Option<String> {
         match &self.identity {
             Identity::Credential { .. } => Some(self.origin()),

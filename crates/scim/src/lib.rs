@@ -1,7 +1,7 @@
 //! SCIM 2.0 (RFC 7643 and 7644), with what Entra and Okta do differently. It stores nothing.
 //!
-//! `scim_v2` parses filters and paths, and supplies the standard schemas. A resource is JSON that those schemas have put
-//! in one form.
+//! `scim_v2` parses filters and paths, and supplies the standard schemas. A resource is JSON that those schemas have
+//! put in one form.
 
 pub mod discovery;
 mod error;

@@ -88,7 +88,7 @@ impl Patch {
         Ok(patch)
     }
 
-    /// `None` for an attribute of an extension that is not served. Refusing it would also refuse a deactivation beside it.
+    /// `None` for an attribute of an unknown extension. Refusing it would also refuse a deactivation beside it.
     fn target(&self, text: &str) -> Result<Option<(Path, Option<Filter>)>, Error> {
         let unknown =
             || Error::bad_request("invalidPath", format!("a {} has no attribute at {text:.200}", self.kind.name()));

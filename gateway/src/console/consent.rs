@@ -146,7 +146,10 @@ impl Offer<'_> {
 
     /// For a person who can grant nothing in this workspace.
     fn ways_out(&self) -> Markup {
-        html! { @if self.person.workspaces.len() > 1 { (self.workspaces()) } (not_you(self.person, &self.request(&[]))) }
+        html! {
+            @if self.person.workspaces.len() > 1 { (self.workspaces()) }
+            (not_you(self.person, &self.request(&[])))
+        }
     }
 
     fn address(&self, workspace: &str, scope: Scope) -> String {

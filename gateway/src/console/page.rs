@@ -39,7 +39,7 @@ impl Page {
                 }))
             }
             @if person.caller.highest_scope == 0 {
-                (notice(Tone::Warn, "You are in no group that has access, so your clients get no tools. Ask an administrator."))
+                (notice(Tone::Warn, "You are in no group that has access, so your clients get no tools."))
             }
             (body)
         };

@@ -156,7 +156,10 @@ fn no_access(subject: &str, FinishSignInResponse { causes, next, .. }: &FinishSi
             @for cause in causes { (notice(Tone::Warn, sentence(cause))) }
             p { "You signed in, but you have no active account here. Give this subject to an administrator:" }
             pre { (visible(subject)) }
-            p.hint { "If a user here is meant to be you, they link it with " code { "toolgate user link NAME --subject SUBJECT" } }
+            p.hint {
+                "If a user here is meant to be you, they link it with "
+                code { "toolgate user link NAME --subject SUBJECT" }
+            }
             a.button href=(with_parameter(SIGN_IN, "next", local_path(next))) { "Try again" }
         }
     };

@@ -17,7 +17,7 @@ pub(crate) async fn follow(context: &Context) {
     }
 }
 
-/// Returns the number of the last removal. A failure of gating is not logged, since the runs that meet the same one are.
+/// Returns the number of the last removal. A failure of gating is not logged, since runs log the same one.
 async fn delete_after(context: &Context, mut last: u64) -> Option<u64> {
     loop {
         let owners;

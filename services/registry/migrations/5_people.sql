@@ -49,7 +49,7 @@ CREATE INDEX retired_names_in_order ON retired_names (removed_in);
 
 -- Whose it is, by the app's own word.
 ALTER TABLE credentials ADD COLUMN account TEXT NOT NULL DEFAULT '';
--- For a connected account: the attempt whose turn it is to refresh it, until when, and whether that was extended for it.
+-- For a connected account: the attempt whose turn it is to refresh it, until when, and whether that was extended.
 ALTER TABLE credentials ADD COLUMN refresher TEXT NOT NULL DEFAULT '';
 ALTER TABLE credentials ADD COLUMN refresh_until BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE credentials ADD COLUMN refresh_overdue BIGINT NOT NULL DEFAULT 0;

@@ -1,8 +1,8 @@
 //! Workspaces, tools, users, tokens, switches and stored credentials.
 //!
 //! `api` authenticates each gRPC request and turns it into domain values. The logic is in `scim`, `oauth`, `sign_in`,
-//! `people` and `catalog`, each of which may use those after it. A `change` is one transaction, which also puts its audit
-//! record in the `outbox`. `recovery` pauses the installation when a database has gone back in time.
+//! `people` and `catalog`, each of which may use those after it. A `change` is one transaction, which also puts its
+//! audit record in the `outbox`. `recovery` pauses the installation when a database has gone back in time.
 //!
 //! Nothing is cached here: every answer comes from the database, so any number of replicas agree.
 

@@ -18,7 +18,8 @@ export async function oauthClient(url) {
   const kept = {};
   const authProvider = authProviderOver(kept, redirectUrl);
   const newTransport = () => new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { authProvider });
-  const newClient = () => new Client({ name: "toolgate-tests", version: "1" }, { versionNegotiation: { mode: "auto" } });
+  const info = { name: "toolgate-tests", version: "1" };
+  const newClient = () => new Client(info, { versionNegotiation: { mode: "auto" } });
   const first = newTransport();
   const atFirst = await outcomeOf(newClient().connect(first));
 

@@ -51,7 +51,8 @@ async fn by_giteas_own_oauth_and_across_its_expiry() {
     let base = gitea.0.facts["base_url"].as_str().unwrap();
     let identity = json!({
         "type": "oauth", "client_id": client["client_id"], "client_secret": { "env": "GITEA_SECRET" },
-        "authorize_url": format!("{base}/login/oauth/authorize"), "token_url": format!("{base}/login/oauth/access_token"),
+        "authorize_url": format!("{base}/login/oauth/authorize"),
+        "token_url": format!("{base}/login/oauth/access_token"),
         "scopes": ["read:user", "read:repository", "write:issue"],
     });
     stack.apply(&manifest(&gitea, &identity.to_string())).await;

@@ -10,7 +10,9 @@ use toolgate_scim::{Filter, Kind, MAX_BODY_BYTES, Patch, Query, Resource, parse_
 fn user() -> Resource {
     let body = json!({
         "userName": "Editor", "externalId": "Id-1", "active": true, "name": { "givenName": "First" },
-        "emails": [{ "type": "work", "value": "a@work.test", "primary": true }, { "type": "home", "value": "b@home.test" }],
+        "emails": [
+            { "type": "work", "value": "a@work.test", "primary": true }, { "type": "home", "value": "b@home.test" },
+        ],
     });
     Resource::read(Kind::User, &body).unwrap()
 }

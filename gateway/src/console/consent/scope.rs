@@ -98,7 +98,9 @@ async fn show(
             }
             (reach::describe(&preview, scope))
             form.actions method="post" action=(person.link(&path)) {
-                @if scope != present { button.primary name="scope" value=(scope.name()) { "Change to " (scope.name()) } }
+                @if scope != present {
+                    button.primary name="scope" value=(scope.name()) { "Change to " (scope.name()) }
+                }
                 a.button href=(person.link(connections::PATH)) { "Cancel" }
                 @if scope == present { span.hint { "To change it, choose another scope above." } }
             }

@@ -28,8 +28,8 @@ impl From<NoCaller> for Status {
         match why {
             NoCaller::BadToken => Self::unauthenticated(
                 "the token is missing, unknown, expired, revoked or made for another surface, or its user is \
-                 disabled or has to sign in again; `toolgate token list` and `user list` show which, and `toolgate token \
-                 create` makes a new one",
+                 disabled or has to sign in again; `toolgate token list` and `user list` show which, and \
+                 `toolgate token create` makes a new one",
             ),
             NoCaller::OtherResource => {
                 Self::unauthenticated("this access token was issued for another MCP address; connect again")

@@ -1,4 +1,4 @@
-//! Reads the actions of a person and their agents. The status comes from the log, and the rest of a card from the store.
+//! Reads the actions of a person and their agents. The status comes from the log, and the rest from the store.
 
 use tokio::time::Instant;
 use toolgate_domain::ActionStatus;
@@ -39,7 +39,7 @@ impl Approvals {
         Ok((cards, last.filter(|_| has_more || records.next().is_some())))
     }
 
-    /// An action that this caller's user, or an agent of theirs, once parked. Anyone else's looks like one that does not exist.
+    /// An action that this caller's user, or their agent, once parked. Any other looks like one that does not exist.
     pub(crate) async fn find(
         &self,
         caller: &Caller,

@@ -29,7 +29,8 @@ pub(crate) fn name_header(
     upstream: &Upstream,
 ) -> Result<(HeaderName, HeaderValue), Refusal> {
     let header = || Some((impersonation.header.parse().ok()?, user.parse().ok()?));
-    impersonation.objection_to(user).map_or_else(|| header().ok_or("cannot be put in a header"), Err).map_err(|objection| {
+    let header = impersonation.objection_to(user).map_or_else(|| header().ok_or("cannot be put in a header"), Err);
+    header.map_err(|objection| {
         Refusal::no_identity(format!(
             "toolgate does not act as {user} at {}, because that name {objection}, so nothing was sent; use an account \
              of another name",

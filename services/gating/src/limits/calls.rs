@@ -35,7 +35,7 @@ impl CallLimiter {
         self.take(take, deadline, |_| format!("the limit of {limit} calls a minute for this token")).await
     }
 
-    /// For trying a credential or connecting an account, so that neither can be used to guess passwords or flood the log.
+    /// For trying a credential or connecting an account, so that neither can guess passwords or flood the log.
     pub(crate) async fn admit_connecting(&self, caller: &Caller, deadline: Instant) -> Result<(), Refusal> {
         let key = format!("connecting:{}:{}", caller.workspace, caller.user);
         let take = pb::TakeRequest { key, limit: 30, period_ms: 10 * MINUTE_MS, ..Default::default() };

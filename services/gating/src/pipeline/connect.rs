@@ -74,8 +74,8 @@ impl Pipeline {
             }
             (Acceptance::Unconfirmed(doubt), _) => Ok(pb::TryCredentialResponse { doubt, ..Default::default() }),
             (Acceptance::Rejected(cause), _) => Err(ConnectError::Invalid(Status::invalid_argument(format!(
-                "`{}` does not accept this credential (it {cause}), so it was not saved; check that you copied all of it, \
-                 and that it has not expired",
+                "`{}` does not accept this credential (it {cause}), so it was not saved; check that you copied \
+                 all of it, and that it has not expired",
                 upstream.name
             )))),
         }
@@ -112,8 +112,9 @@ impl Pipeline {
         let upstream = upstream_of(person, &upstream)?;
         let (slot, name, key) =
             (oauth_slot(person, upstream)?, &upstream.name, self.attempt_key(person, upstream, &state));
-        let authorization: Authorization = (self.approvals.store.take_connecting(&key, service_deadline()).await?).ok_or_else(|| {
-            failed("this attempt to connect is used up, has expired, or began in another sign-in, so it changed nothing")
+        let begun = self.approvals.store.take_connecting(&key, service_deadline()).await?;
+        let authorization: Authorization = begun.ok_or_else(|| {
+            failed("this attempt to connect is used up, has expired, or began in another sign-in; nothing changed")
         })?;
         if !error.is_empty() {
             return Err(failed(format!(

@@ -23,7 +23,8 @@ use crate::{
 
 const BY_TOKEN: &str = concat!(
     "SELECT u.workspace, u.name, u.owner, w.catalog_revision, c.upstream, c.origin, c.sealed,
-            t.id, t.kind, t.scope, t.surface, t.label, t.created_at, t.last_used_at, COALESCE(g.resource, '') AS resource,
+            t.id, t.kind, t.scope, t.surface, t.label, t.created_at, t.last_used_at,
+            COALESCE(g.resource, '') AS resource,
             COALESCE(t.access_expires_at, t.expires_at) AS expires_at, i.revision, i.pause_cause,
             CASE WHEN t.surface = 'assistant' THEN (
                 SELECT string_agg(a.name, '\n') FROM users a WHERE a.workspace = u.workspace AND a.owner = u.name

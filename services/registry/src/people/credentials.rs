@@ -120,7 +120,8 @@ impl Change<'_> {
         let upsert = sqlx::query(
             "INSERT INTO credentials (workspace, user_name, upstream, origin, sealed, account)
              VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (workspace, user_name, upstream) DO UPDATE
-             SET origin = excluded.origin, sealed = excluded.sealed, account = excluded.account, refresher = '', refused = 0",
+             SET origin = excluded.origin, sealed = excluded.sealed, account = excluded.account,
+             refresher = '', refused = 0",
         );
         let upsert = upsert.bind(self.workspace()).bind(user).bind(credential.upstream).bind(credential.origin);
         // The name is only shown, so an unfit one is no cause to lose the credential.
@@ -142,7 +143,8 @@ impl Change<'_> {
             let Ok(credential) = keyring.open_credential(slot(old), sealed) else { continue };
             let sealed = keyring.seal_credential(slot(new), &credential).map_err(Failure::internal)?;
             let update = sqlx::query(
-                "UPDATE credentials SET sealed = $4, refresher = '' WHERE workspace = $1 AND user_name = $2 AND upstream = $3",
+                "UPDATE credentials SET sealed = $4, refresher = ''
+                 WHERE workspace = $1 AND user_name = $2 AND upstream = $3",
             );
             update.bind(workspace).bind(new).bind(upstream).bind(sealed).execute(self.sql()).await?;
         }

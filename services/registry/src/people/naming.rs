@@ -1,4 +1,4 @@
-//! Giving a name out, changing it and retiring it. The log and the apps know a user by name, so none ever has two holders.
+//! Giving, changing and retiring names. The log and the apps know a user by name, so none ever has two holders.
 
 use serde_json::json;
 use sqlx::any::AnyRow;
@@ -47,7 +47,8 @@ impl Change<'_> {
             );
         }
         let select = sqlx::query_scalar::<_, String>(
-            "SELECT name FROM retired_names WHERE workspace = $1 AND lower_case_name = $2 AND COALESCE(user_id, '') <> $3",
+            "SELECT name FROM retired_names
+             WHERE workspace = $1 AND lower_case_name = $2 AND COALESCE(user_id, '') <> $3",
         );
         match select.bind(workspace).bind(folded).bind(id).fetch_optional(self.sql()).await? {
             Some(retired) => Err(Status::already_exists(format!(

@@ -64,7 +64,8 @@ impl State {
     pub(crate) async fn finish_refresh(&self, refresh: &Refresh, replacement: &[u8], refused: bool) -> Result<()> {
         let update = refresh.query(
             "UPDATE credentials SET sealed = $6, refresher = '', refused = $7
-             WHERE workspace = $1 AND user_name = $2 AND upstream = $3 AND sealed = $4 AND (refresher = $5 OR $6 <> $4)",
+             WHERE workspace = $1 AND user_name = $2 AND upstream = $3 AND sealed = $4
+             AND (refresher = $5 OR $6 <> $4)",
         )?;
         let sealed = if replacement.is_empty() { &refresh.sealed } else { replacement };
         update.bind(sealed).bind(i64::from(refused)).execute(self.database.writer()).await?;
@@ -80,7 +81,8 @@ impl Change<'_> {
     /// Whether an attempt is under way, whose result could not be stored under another name of its user.
     pub(super) async fn is_refreshing(&mut self, user: &str) -> Result<bool> {
         let select = sqlx::query(
-            "SELECT 1 FROM credentials WHERE workspace = $1 AND user_name = $2 AND refresher <> '' AND refresh_until > $3",
+            "SELECT 1 FROM credentials
+             WHERE workspace = $1 AND user_name = $2 AND refresher <> '' AND refresh_until > $3",
         );
         let select = select.bind(self.workspace()).bind(user).bind(unix_ms(self.now()) - EXTRA_MS);
         Ok(select.fetch_optional(self.sql()).await?.is_some())

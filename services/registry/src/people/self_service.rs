@@ -70,7 +70,9 @@ impl State {
         if update.execute(change.sql()).await?.rows_affected() == 0 {
             return Err(unknown_connection().into());
         }
-        let details = json!({ "token": id.to_string(), "user": person.user, "scope": scope.name(), "before": token.scope.name() });
+        let details = json!({
+            "token": id.to_string(), "user": person.user, "scope": scope.name(), "before": token.scope.name(),
+        });
         change.record("grant.scope", details);
         change.commit().await?;
         Ok(Token { scope, ..token })

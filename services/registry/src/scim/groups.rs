@@ -115,8 +115,8 @@ impl Change<'_> {
                          ON CONFLICT DO NOTHING RETURNING user_id"
                     ),
                     _ => format!(
-                        "DELETE FROM scim_members WHERE group_id = $2 AND user_id IN (SELECT id FROM users WHERE {people})
-                         RETURNING user_id"
+                        "DELETE FROM scim_members WHERE group_id = $2
+                         AND user_id IN (SELECT id FROM users WHERE {people}) RETURNING user_id"
                     ),
                 };
                 let write = sqlx::query_scalar(AssertSqlSafe(write)).persistent(false).bind(self.workspace()).bind(id);

@@ -1,6 +1,6 @@
 //! SCIM 2.0: routes a provider's request to the users and groups of its key's workspace.
 //!
-//! Every person is a SCIM user, however their account was made, so that the provider can stop any of them. Agents are not.
+//! Every person is a SCIM user, however their account was made, so that the provider can stop them. Agents are not.
 
 mod groups;
 mod search;

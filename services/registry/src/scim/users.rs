@@ -1,4 +1,4 @@
-//! Creates, changes and deletes users for SCIM. Of their attributes only the name, `externalId` and `active` decide anything.
+//! Creates, changes and deletes users for SCIM. Only `userName`, `externalId` and `active` decide anything.
 
 use serde_json::{Value, json};
 use sqlx::any::AnyRow;

@@ -177,8 +177,8 @@ impl Account {
             Err(Failure::Disconnected) => "the account has been disconnected",
         };
         let message = format!(
-            "the access of {user} to {upstream} has ended, and {why}. Nothing was changed; the person can connect again \
-             at {connect_url}"
+            "the access of {user} to {upstream} has ended, and {why}. Nothing was changed; the person can connect \
+             again at {connect_url}"
         );
         Err(Refusal::NoIdentity(Box::new(MissingIdentity { message, connect_url, was_sent: false })))
     }

@@ -32,8 +32,8 @@ pub(crate) use client::{Client, NoReply};
 pub(crate) use slots::{COPIES, Slot};
 
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
-const NOT_SENT_AGAIN: &str = "the app answered HTTP 401, so it did not take the user's access token. That token has now \
-    been renewed. A change is never sent twice, so call again if it is still wanted";
+const NOT_SENT_AGAIN: &str = "the app answered HTTP 401, so it did not take the user's access token. That token has \
+    now been renewed. A change is never sent twice, so call again if it is still wanted";
 
 pub(crate) struct HttpUpstream {
     definition: Arc<Upstream>,

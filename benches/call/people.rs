@@ -20,7 +20,7 @@ const GROUPS: usize = 1000;
 const GROUPS_PER_USER: usize = 3;
 /// So many that no look-up is reused when each call takes the next.
 const MANY_TOKENS: usize = 5000;
-const ROUNDS: u32 = 3;
+const ROUNDS: u32 = 2;
 
 pub async fn run(upstream: &Upstream, duration: Duration) -> anyhow::Result<()> {
     let start = async |groups: usize| {

@@ -6,6 +6,7 @@ use serde_json::Value;
 use sqlx::AnyConnection;
 use toolgate_proto::Stream;
 use toolgate_store::{Dialect, Transaction};
+use tracing::Instrument;
 
 use crate::{
     actor::Actor,
@@ -91,6 +92,14 @@ impl<'a> Change<'a> {
     pub(crate) async fn commit_addition(self) -> Result<()> {
         let outbox = &self.state.outbox;
         outbox.deliver_now(&self.write().await?).await;
+        Ok(())
+    }
+
+    /// The same for one of thousands, whose record goes to audit while the caller sends the next.
+    pub(crate) async fn commit_one_of_many(self) -> Result<()> {
+        let outbox = self.state.outbox.clone();
+        let messages = self.write().await?;
+        tokio::spawn(async move { outbox.deliver_now(&messages).await }.in_current_span());
         Ok(())
     }
 

@@ -4,6 +4,18 @@ use std::path::Path;
 
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 
+use super::{Stack, Topology};
+
+impl Stack {
+    /// The URL of a service's database, and what its tables' names begin with there.
+    pub fn database_of(&self, service: &str) -> (String, String) {
+        match self.topology {
+            Topology::Embedded => (sqlite_url(&self.data_folder().join(format!("{service}.db"))), String::new()),
+            Topology::Separate => (self.setting("DATABASE_URL").into(), format!("toolgate_{service}.")),
+        }
+    }
+}
+
 pub fn sqlite_url(file: &Path) -> String {
     format!("sqlite:{}", file.display())
 }

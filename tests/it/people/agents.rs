@@ -9,7 +9,7 @@ use crate::{
         fixture::{ApiFixture, administrator},
     },
     console::Visitor,
-    harness::{Topology, eventually, on_every_topology, sql_connection, sqlite_url},
+    harness::{Topology, eventually, on_every_topology, sql_connection},
 };
 
 on_every_topology!(an_owner_decides_for_an_agent_and_takes_it_along, a_removed_user_leaves_only_the_log);
@@ -74,10 +74,7 @@ async fn a_removed_user_leaves_only_the_log(topology: Topology) {
     stack.operate("user remove leaver").await;
     mcp.call("describe_capabilities", json!({})).await.expect("http 401");
     let count = async |service: &str, rows: &str| -> i64 {
-        let (database, schema) = match topology {
-            Topology::Embedded => (sqlite_url(&stack.data_folder().join(format!("{service}.db"))), String::new()),
-            Topology::Separate => (stack.setting("DATABASE_URL").into(), format!("toolgate_{service}.")),
-        };
+        let (database, schema) = stack.database_of(service);
         let select = sqlx::query_scalar(sqlx::AssertSqlSafe(format!("SELECT COUNT(*) FROM {schema}{rows}")));
         select.fetch_one(&mut sql_connection(&database).await).await.unwrap()
     };

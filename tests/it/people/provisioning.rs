@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::{Company, scim::Scim};
-use crate::harness::{Topology, on_every_topology, output_of};
+use crate::harness::{Topology, on_every_topology, output_of, run_sql};
 
 on_every_topology!(
     entra_provisions_a_person_and_stops_them,
@@ -33,7 +33,7 @@ async fn entra_provisions_a_person_and_stops_them(topology: Topology) {
         r#"emails[type eq "work"].value eq "editor@example.com""#,
         r#"externalId eq "oid-1" and active eq true"#,
     ] {
-        assert_eq!(scim.find("Users", filter).await, [id.clone()], "{filter}");
+        assert_eq!(scim.find("Users", filter).await, [id.as_str()], "{filter}");
     }
     let path = format!("/Users/{id}");
     let operations = json!([
@@ -59,7 +59,7 @@ async fn entra_provisions_a_person_and_stops_them(topology: Topology) {
     ] {
         scim.patch(&group_path, add.clone()).await;
         editor.expect("draft", "ok").await;
-        assert_eq!(scim.find("Groups", &format!(r#"id eq "{group}" and members eq "{id}""#)).await, [group.clone()]);
+        assert_eq!(scim.find("Groups", &format!(r#"id eq "{group}" and members eq "{id}""#)).await, [group.as_str()]);
         scim.patch(&group_path, removal).await;
         editor.expect("draft", "unknown_tool").await;
         assert_eq!(company.user("other").await["groups"], json!(["developers"]));
@@ -74,7 +74,7 @@ async fn entra_provisions_a_person_and_stops_them(topology: Topology) {
         editor.expect("look", outcome).await;
         agent.expect("look", outcome).await;
     }
-    assert_eq!(scim.find("Users", "active eq false").await, [id.clone()]);
+    assert_eq!(scim.find("Users", "active eq false").await, [id.as_str()]);
     assert_eq!(company.changes("user.disable").await[0], json!(["(scim)", { "user": "Editor@example.com" }]));
     scim.expect(204, &format!("DELETE {path}"), Value::Null).await;
     scim.expect(404, &format!("GET {path}"), Value::Null).await;
@@ -178,6 +178,9 @@ async fn a_rename_keeps_the_person_and_frees_no_name(topology: Topology) {
     let editor = company.add("editor --group support").await;
     stack.store_credential("editor --upstream app", "their-key").await;
     stack.operate("user add taken").await;
+    // Users from before SCIM have no id.
+    let (database, schema) = stack.database_of("registry");
+    run_sql(&database, &format!("UPDATE {schema}users SET id = NULL")).await;
     let path = format!("/Users/{}", scim.find("Users", r#"userName eq "editor""#).await[0]);
     let set = |name: &str, value: &str| json!([{ "op": "replace", "path": name, "value": value }]);
     scim.expect(409, &format!("PATCH {path}"), json!({ "Operations": set("userName", "Taken") })).await;

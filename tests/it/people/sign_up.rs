@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{ASSERTION, Company, scim::Scim};
 use crate::{
-    harness::{Provider, Topology, eventually, run_sql, sqlite_url},
+    harness::{Provider, Topology, eventually, run_sql},
     oauth::client::{CALLBACK, Client},
     sign_in::provider::Visitor,
 };
@@ -90,13 +90,10 @@ async fn claimed_groups_last_for_a_while_and_yield_to_the_operator(setup: &Setup
     }
 
     // Eight days later the client is sent to sign in again, and a token that cannot be reaches nothing.
-    let (database, schema) = match stack.topology {
-        Topology::Embedded => (sqlite_url(&stack.data_folder().join("registry.db")), ""),
-        Topology::Separate => (stack.setting("DATABASE_URL").into(), "toolgate_registry."),
-    };
+    let (database, schema) = stack.database_of("registry");
     let age =
         "UPDATE ~users SET claimed_at = claimed_at - 691200000; UPDATE ~tokens SET created_at = created_at - 691200000";
-    run_sql(&database, &age.replace('~', schema)).await;
+    run_sql(&database, &age.replace('~', &schema)).await;
     let outcome = async || grant.call("look", json!({})).await.outcome();
     eventually("the grant is refused", async || (outcome().await == "http 401").then_some(())).await;
     assert_eq!(client.refresh(&tokens).await.json["error"], "invalid_grant");

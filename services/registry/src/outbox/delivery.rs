@@ -28,6 +28,7 @@ static SET_ASIDE: Metrics<Counter> = Metrics::new(|| {
     register("outbox_set_aside", "Records of changes that cannot be handed to audit", Counter::default())
 });
 
+#[derive(Clone)]
 pub(crate) struct Outbox {
     database: Database,
     audit: Audit,

@@ -38,7 +38,7 @@ impl State {
         }
 
         let mut change = self.change(actor, &workspace).await?;
-        change.insert_user(&new.name, new.admin).await?;
+        change.insert_user(&new.name, new.admin, "").await?;
         if new.subject.is_some() {
             change.set_subject(&new.name, new.subject.as_ref()).await?;
         }

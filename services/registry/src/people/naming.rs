@@ -21,15 +21,15 @@ const MOVES: [&str; 5] = [
 ];
 
 impl Change<'_> {
-    /// Returns the user's id. A name that is or once was taken is ALREADY_EXISTS.
-    pub(crate) async fn insert_user(&mut self, name: &str, admin: bool) -> Result<String> {
+    /// Returns the user's id. A name that is or once was taken is ALREADY_EXISTS. `provider_id` is empty or free.
+    pub(crate) async fn insert_user(&mut self, name: &str, admin: bool, provider_id: &str) -> Result<String> {
         let id = UserId::new(self.now()).to_string();
         let insert = sqlx::query(
-            "INSERT INTO users (workspace, name, lower_case_name, admin, created_at, id) VALUES ($1, $2, $3, $4, $5, $6)
-             ON CONFLICT DO NOTHING",
+            "INSERT INTO users (workspace, name, lower_case_name, admin, created_at, id, provider_id)
+             VALUES ($1, $2, $3, $4, $5, $6, NULLIF($7, '')) ON CONFLICT DO NOTHING",
         );
         let insert = insert.bind(self.workspace()).bind(name).bind(name.to_lowercase()).bind(i64::from(admin));
-        let added = insert.bind(unix_ms(self.now())).bind(&id).execute(self.sql()).await?;
+        let added = insert.bind(unix_ms(self.now())).bind(&id).bind(provider_id).execute(self.sql()).await?;
         self.check_name_was_free(name, &id, added.rows_affected() > 0).await?;
         self.record("user.add", json!({ "user": name, "admin": admin }));
         Ok(id)

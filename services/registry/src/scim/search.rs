@@ -81,7 +81,6 @@ impl Directory<'_> {
 
     /// One page of the resources of these kinds, one kind after the other.
     pub(super) async fn search(self, kinds: &[Kind], query: &Query) -> Result<Value> {
-        self.assign_ids().await?;
         let filters = kinds.iter().map(|&kind| query.filter.as_ref().map(|text| Filter::parse(kind, text)).transpose());
         // An attribute that only one kind has matches nothing of the other.
         let (filters, mut faults): (Vec<_>, Vec<_>) = kinds.iter().zip(filters).partition(|(_, filter)| filter.is_ok());
@@ -116,6 +115,7 @@ impl Directory<'_> {
     }
 
     async fn rows(self, kind: Kind, limit: usize, offset: usize) -> Result<Vec<AnyRow>> {
+        self.assign_ids().await?;
         let select = sqlx::query(statements(kind).page).bind(self.workspace).bind(signed(limit)).bind(signed(offset));
         Ok(select.fetch_all(self.state.database.reader()).await?)
     }
@@ -125,9 +125,15 @@ impl Directory<'_> {
         let candidates = match statements(kind).indexes.iter().find_map(indexed) {
             Some((value, ..)) if check_text("", value).is_err() => Vec::new(),
             Some((value, is_folded, select)) => {
-                let select = sqlx::query(select).bind(self.workspace);
-                let select = select.bind(if is_folded { value.to_lowercase() } else { value.into() });
-                select.fetch_all(self.state.database.reader()).await?
+                let value = if is_folded { value.to_lowercase() } else { value.into() };
+                let fetch =
+                    || sqlx::query(select).bind(self.workspace).bind(&value).fetch_all(self.state.database.reader());
+                let mut rows = fetch().await?;
+                if rows.iter().any(|row| row.text("id").is_err()) {
+                    self.assign_ids().await?;
+                    rows = fetch().await?;
+                }
+                rows
             }
             None if self.count(kind).await? > MAX_CANDIDATES => {
                 let fix = "ask with `eq` for an id, a userName, an externalId, an e-mail address or a displayName";

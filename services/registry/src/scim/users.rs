@@ -49,14 +49,15 @@ pub(super) fn user_from(row: &AnyRow) -> Result<Resource> {
 impl Directory<'_> {
     /// Returns the user's id.
     pub(super) async fn update_user(self, id: &str, update: Update) -> Result<String> {
-        self.assign_ids().await?;
         let mut change = self.state.change(&Actor::Scim, self.workspace).await?;
         change.lock_workspace().await?;
-        let is_new = match &update {
-            Update::Create(user) => change.find_or_insert(user).await.map(Some)?,
-            _ => None,
+        let id = &match &update {
+            Update::Create(user) => match change.account_from_sign_in(user).await? {
+                Some(id) => id,
+                None => return change.create_user(user.clone()).await,
+            },
+            _ => id.to_owned(),
         };
-        let id = is_new.as_ref().map_or(id, |(id, _)| id);
         let select = sqlx::query(select_users!("AND u.id = $2")).bind(self.workspace).bind(id);
         let row = select.fetch_optional(change.sql()).await?.ok_or_else(|| not_found(Kind::User))?;
         let user = match update {
@@ -81,7 +82,7 @@ impl Directory<'_> {
         let active = user.attributes.get("active").and_then(Value::as_bool);
         check_text("an externalId", user.text("externalId"))?;
         // An externalId must not hold a deactivation up, so it is judged once the user is active again.
-        if active != Some(false) || is_new.as_ref().is_some_and(|(_, is_new)| *is_new) {
+        if active != Some(false) {
             self.set_provider_id(&mut change, &row, &user).await?;
         }
         let mut accounts = vec![name.to_owned()];
@@ -89,12 +90,12 @@ impl Directory<'_> {
             takes_effect |= active == Stop::Deactivated.is_set(&row)?;
             accounts = change.set_active(id, name, active).await?;
         }
+        sqlx::query("DELETE FROM scim_emails WHERE user_id = $1").bind(id).execute(change.sql()).await?;
         change.store_attributes(id, &user).await?;
-        match is_new {
-            Some((_, true)) => change.commit_addition().await?,
-            // A repeat waits too, since the request that it repeats may still be waiting.
-            _ if takes_effect || active == Some(false) => change.commit_for(&accounts).await?,
-            _ => change.commit_addition().await?,
+        // A repeat waits too, since the request that it repeats may still be waiting.
+        match takes_effect || active == Some(false) {
+            true => change.commit_for(&accounts).await?,
+            false => change.commit_addition().await?,
         }
         Ok(id.into())
     }
@@ -146,9 +147,7 @@ impl Directory<'_> {
             let mut change = self.state.change(&Actor::Scim, self.workspace).await?;
             change.lock_workspace().await?;
             for name in names {
-                let update = sqlx::query("UPDATE users SET id = $3 WHERE workspace = $1 AND name = $2 AND id IS NULL");
-                let id = UserId::new(change.now()).to_string();
-                update.bind(self.workspace).bind(name).bind(id).execute(change.sql()).await?;
+                change.assign_id(&name).await?;
             }
             change.commit_addition().await?;
         }
@@ -156,21 +155,43 @@ impl Directory<'_> {
 }
 
 impl Change<'_> {
-    /// The id of the account that the same person has from signing in, or else of a new one, and whether it is new.
-    async fn find_or_insert(&mut self, user: &Resource) -> Result<(String, bool)> {
-        let (name, provider_id) = (user.text("userName"), user.text("externalId"));
-        check_user_name(name)?;
-        check_text("an externalId", provider_id)?;
-        let select = sqlx::query_scalar(
-            "SELECT id FROM (
-                 SELECT id FROM users WHERE provider_id = $2 AND workspace = $1
-                 UNION ALL SELECT id FROM users WHERE subject = $2 AND workspace = $1 AND provider_id IS NULL
-             ) same WHERE NOT EXISTS (SELECT 1 FROM scim_users WHERE user_id = same.id)",
+    /// The id of the account that the same person has already, though SCIM has never written it.
+    async fn account_from_sign_in(&mut self, user: &Resource) -> Result<Option<String>> {
+        check_text("an externalId", user.text("externalId"))?;
+        let select = sqlx::query_as(
+            "SELECT name, (SELECT COUNT(*) FROM scim_users WHERE user_id = same.id) FROM (
+                 SELECT name, id FROM users WHERE provider_id = $2 AND workspace = $1
+                 UNION ALL SELECT name, id FROM users WHERE subject = $2 AND workspace = $1 AND provider_id IS NULL
+             ) same",
         );
-        match select.bind(self.workspace()).bind(provider_id).fetch_optional(self.sql()).await? {
-            Some(id) => Ok((id, false)),
-            None => Ok((self.insert_user(name, false).await?, true)),
+        let select = select.bind(self.workspace()).bind(user.text("externalId"));
+        match select.fetch_optional(self.sql()).await? {
+            None::<(String, i64)> => Ok(None),
+            Some((name, 0)) => self.assign_id(&name).await.map(Some),
+            Some((name, _)) => Err(Error::new(409, format!("the user `{name}` has this externalId")).into()),
         }
+    }
+
+    /// Returns their id.
+    async fn create_user(mut self, mut user: Resource) -> Result<String> {
+        let is_active = *user.attributes.entry("active").or_insert(true.into()) == true;
+        let name = user.text("userName");
+        check_user_name(name)?;
+        let id = self.insert_user(name, false, user.text("externalId")).await?;
+        if !is_active {
+            self.set_stop(name, Stop::Deactivated, true).await?;
+        }
+        self.store_attributes(&id, &user).await?;
+        self.commit_one_of_many().await.map(|()| id)
+    }
+
+    /// Returns the id that the user has, or else a new one.
+    async fn assign_id(&mut self, name: &str) -> Result<String> {
+        let update = sqlx::query_scalar(
+            "UPDATE users SET id = COALESCE(id, $3) WHERE workspace = $1 AND name = $2 RETURNING id",
+        );
+        let update = update.bind(self.workspace()).bind(name).bind(UserId::new(self.now()).to_string());
+        Ok(update.fetch_all(self.sql()).await?.pop().unwrap_or_default())
     }
 
     async fn names_are_self_chosen(&mut self) -> Result<bool> {
@@ -198,7 +219,6 @@ impl Change<'_> {
         );
         let upsert = upsert.bind(id).bind(self.workspace()).bind(json!(user.attributes).to_string());
         upsert.bind(unix_ms(self.now())).execute(self.sql()).await?;
-        sqlx::query("DELETE FROM scim_emails WHERE user_id = $1").bind(id).execute(self.sql()).await?;
         for address in user.values("emails").filter(|address| check_text("", address).is_ok()) {
             let insert =
                 sqlx::query("INSERT INTO scim_emails (user_id, address) VALUES ($1, $2) ON CONFLICT DO NOTHING");

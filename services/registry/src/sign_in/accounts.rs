@@ -138,7 +138,7 @@ impl Change<'_> {
             return Err(Status::failed_precondition("your account was removed, so signing in makes no new one").into());
         }
         let name = claims.name(sign_up)?;
-        self.insert_user(name, false).await?;
+        self.insert_user(name, false, "").await?;
         Ok(name.into())
     }
 

@@ -1,16 +1,6 @@
 //! What the registry's two kinds of outside parties have in common: OAuth clients, and the sign-in provider.
 
 use reqwest::Response;
-use url::{Host, Url};
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
 
 /// Stops reading, and gives `None`, once the body is over `max_bytes`.
 pub(crate) async fn bounded_body(mut response: Response, max_bytes: usize) -> reqwest::Result<Option<Vec<u8>>> {

@@ -25,9 +25,9 @@ impl Stack {
         let resume = self.command(&["resume", "--keep-tokens", "--json"]).without_env("TOOLGATE_WORKSPACE");
         // Just after a failover, audit may still hold connections to the former primary.
         let answered = async || Some(resume.clone().run().await).filter(|run| !run.stderr.contains("try again"));
-        for workspace in
-            super::eventually("`resume` is answered", answered).await.json()["workspaces"].as_array().unwrap()
-        {
+        let resumed = super::eventually("`resume` is answered", answered).await;
+        assert_eq!(resumed.code, 0, "{resumed:?}");
+        for workspace in resumed.json()["workspaces"].as_array().unwrap() {
             self.operate(&format!("read-only off --workspace {}", workspace["name"].as_str().unwrap())).await;
         }
     }

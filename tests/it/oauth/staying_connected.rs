@@ -6,18 +6,15 @@ use tokio::process::Command;
 use super::client::{CALLBACK, Client};
 use crate::harness::{
     Answer, Fixture, Reply, Service, Stack, Topology, eventually, http, on_every_topology, output_of, run_sql,
-    sqlite_url,
 };
 
 on_every_topology!(a_registration_keeps_its_good_addresses_and_basic_names_the_client);
 
 /// Makes every grant look as if it was last refreshed long ago, so that its access token and its grace are over.
 pub async fn expire_access_tokens(stack: &Stack) {
-    let (database, table) = match stack.topology {
-        Topology::Embedded => (sqlite_url(&stack.data_folder().join("registry.db")), "tokens"),
-        Topology::Separate => (stack.setting("DATABASE_URL").into(), "toolgate_registry.tokens"),
-    };
-    run_sql(&database, &format!("UPDATE {table} SET access_expires_at = 1 WHERE access_expires_at IS NOT NULL")).await;
+    let (database, schema) = stack.database_of("registry");
+    let expire = format!("UPDATE {schema}tokens SET access_expires_at = 1 WHERE access_expires_at IS NOT NULL");
+    run_sql(&database, &expire).await;
 }
 
 async fn the_official_client_makes_parallel_calls_across_an_expiry(topology: Topology) {

@@ -72,7 +72,5 @@ async fn of_130_calls_parked_at_once_100_are_held(topology: Topology) {
     for number in 130..240 {
         parked += usize::from(park(number).await.outcome() == "ok");
     }
-    // On a busy machine a call may be parked and still be answered too late to say so.
-    assert!((1..=100).contains(&parked), "{parked}");
-    assert_eq!(fixture.stack.audit("--status pending").await.len(), 100);
+    assert_eq!((parked, fixture.stack.audit("--status pending").await.len()), (100, 100));
 }

@@ -1,12 +1,12 @@
 //! Reads an upstream's `identity`.
 
 use http::HeaderName;
-use url::{Host, Url};
+use url::Url;
 
 use super::field::{Field, Keys};
 use super::model::key_variable;
 use crate::template::steers_the_request;
-use crate::{Identity, Impersonation, OauthClient, OperatorCredential};
+use crate::{Identity, Impersonation, OauthClient, OperatorCredential, is_loopback};
 
 /// Of every type.
 const KEYS: [&str; 13] = [
@@ -124,13 +124,8 @@ fn token(field: Field<'_>) -> Option<String> {
 
 /// It may have a query, in which some servers take options. Only an app that is itself on `http` may use that.
 fn endpoint(field: Field<'_>, app: Option<&Url>) -> Option<Url> {
-    let is_local = |url: &Url| match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
     let is_safe = |url: &Url| match url.scheme() {
-        "http" => is_local(url) || app.is_none_or(|app| app.scheme() == "http"),
+        "http" => is_loopback(url) || app.is_none_or(|app| app.scheme() == "http"),
         scheme => scheme == "https",
     };
     let is_plain = |url: &Url| url.username().is_empty() && url.password().is_none() && url.fragment().is_none();

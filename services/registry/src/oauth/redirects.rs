@@ -1,8 +1,7 @@
 //! The addresses to which a person may be sent with a code.
 
+use toolgate_manifest::is_loopback;
 use url::Url;
-
-use crate::web::is_loopback;
 
 const MAX_BYTES: usize = 512;
 const KNOWN_PRIVATE_USE: &[&str] = &["cursor://anysphere.cursor-mcp/oauth/callback"];

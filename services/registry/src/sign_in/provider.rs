@@ -10,13 +10,14 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use toolgate_ids::sha256;
+use toolgate_manifest::is_loopback;
 use url::{Url, form_urlencoded::byte_serialize};
 
 use super::{
     claims::Claims,
     id_token::{Expected, KeySet},
 };
-use crate::web::{bounded_body, is_loopback};
+use crate::web::bounded_body;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 1 << 20;

@@ -18,7 +18,7 @@ cases:
       /wp/v2/users/me?_fields=id: { status: 401 }
     expect: upstream_refused
 
-  - name: A draft is updated at once, and stays a draft
+  - name: An edit of a draft waits for a person, and keeps it a draft
     user: editor
     scope: content
     tool: update_draft
@@ -27,7 +27,9 @@ cases:
       <<: *signed_in
       /wp/v2/posts/7?context=edit&_fields=status: { body: { status: draft } }
       /wp/v2/posts/7?context=edit&_fields=status,excerpt: { body: { status: draft, excerpt: { raw: "" } } }
-    expect: runs
+      /wp/v2/posts/7?context=edit: { body: { status: draft, title: { raw: Hi }, content: { raw: Reviewed } } }
+    expect: parks
+    target: { changes: [{ field: title.raw, before: Hi, after: Hello }] }
     request: { method: POST, body: { title: Hello, status: draft } }
 
   - &refused
@@ -54,6 +56,11 @@ cases:
     args: { id: 7 }
     responses: *draft
     expect: preview
+  - <<: *publish
+    name: Text that was saved after the preview is not published
+    on_release:
+      /wp/v2/posts/7?context=edit: { body: { status: draft, title: { raw: Hi }, content: { raw: Not reviewed } } }
+    expect: changed
   - { <<: *publish, name: A content token cannot publish, scope: content, expect: unknown_tool }
   - { <<: *publish, name: Trashing waits for a person, tool: trash_post, responses: *live, expect: parks }
 

@@ -1,5 +1,5 @@
 # WordPress's posts and pages as tools. Each call carries the user's own application password, so their role decides
-# what they reach. Drafts and suggestions run at once; publishing, scheduling and trashing ask first.
+# what they reach. New drafts and suggestions run at once; editing, publishing, scheduling and trashing ask first.
 #
 # When you add a tool, keep to what these do:
 # - Never let a caller set `status`, `id`, `force`, `_method`, `_envelope` or `rest_route` in a query or body. WordPress
@@ -112,8 +112,17 @@ tools:
       - get: /wp/v2/posts/{id}?context=edit&_fields=status
         that: &is_draft response.status == 'draft'
         else: Only a draft can be updated. For any other post, use suggest_post_edit.
-    # WordPress has no conditional write. If someone publishes just after the rule's read, `status: draft` takes the
-    # post down again, where leaving it out would put unreviewed text on the site.
+    # WordPress has no conditional write, so no request is safe against someone who publishes at that very moment.
+    # Hence a person approves the edit, and it is sent only if the draft is still as they saw it.
+    ask: &ask_first
+      - because: WordPress cannot keep an edit from crossing with someone else's publishing.
+    target: &post
+      get: /wp/v2/posts/{id}?context=edit
+      name: title.raw
+      show: [status]
+      pin: [content.raw, excerpt.raw, slug, password, modified_gmt]
+      link: $target.link
+    # With `status: draft`, even such a crossing puts no unreviewed text on the site.
     request: { method: POST, path: "/wp/v2/posts/{id}", body: *draft }
     result: *brief
     audit_values: [id]
@@ -159,6 +168,7 @@ tools:
       - get: /wp/v2/posts/{id}?context=edit&_fields=status
         that: &is_unpublished response.status in ['draft', 'pending', 'future']
         else: Only a draft, pending or scheduled post can be published.
+    target: &whole_post { <<: *post, show: &all_text [status, content.raw, excerpt.raw] }
     request:
       method: POST
       path: /wp/v2/posts/{id}
@@ -195,6 +205,7 @@ tools:
       - get: /wp/v2/posts/{id}?context=edit&_fields=status
         that: *is_unpublished
         else: Only a draft, pending or scheduled post can be scheduled.
+    target: *whole_post
     request:
       method: POST
       path: /wp/v2/posts/{id}
@@ -216,6 +227,7 @@ tools:
         - If it is published, it leaves the site.
         - It can be restored until WordPress empties the trash, by default after 30 days.
     input: *one
+    target: *post
     # On a site with no trash this fails, and deletes nothing.
     request: { method: DELETE, path: "/wp/v2/posts/{id}", query: { force: false } }
     result: *brief
@@ -269,6 +281,8 @@ tools:
       - get: /wp/v2/pages/{id}?context=edit&_fields=status
         that: *is_draft
         else: Only a draft can be updated. For any other page, use suggest_page_edit.
+    ask: *ask_first
+    target: &page { <<: *post, get: "/wp/v2/pages/{id}?context=edit" }
     request: { method: POST, path: "/wp/v2/pages/{id}", body: *draft }
     result: *brief
     audit_values: [id]
@@ -306,6 +320,7 @@ tools:
       - get: /wp/v2/pages/{id}?context=edit&_fields=status
         that: *is_unpublished
         else: Only a draft, pending or scheduled page can be published.
+    target: &whole_page { <<: *page, show: *all_text }
     request: { method: POST, path: "/wp/v2/pages/{id}", body: *publish }
     result: *brief
     audit_values: [id]
@@ -323,6 +338,7 @@ tools:
       - get: /wp/v2/pages/{id}?context=edit&_fields=status
         that: *is_unpublished
         else: Only a draft, pending or scheduled page can be scheduled.
+    target: *whole_page
     request: { method: POST, path: "/wp/v2/pages/{id}", body: *schedule }
     result: *brief
     audit_values: [id, date]
@@ -336,6 +352,7 @@ tools:
     confirm: human
     preview: { summary: "Move page {id} to the trash", effects: *trashed }
     input: *one
+    target: *page
     request: { method: DELETE, path: "/wp/v2/pages/{id}", query: { force: false } }
     result: *brief
     audit_values: [id]

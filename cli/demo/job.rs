@@ -61,7 +61,7 @@ impl SetUp {
         if self.revoke_earlier {
             set_up::revoke_earlier_tokens(&client).await?;
         }
-        let manifest = toolgate_demo_cms::manifest(self.cms_url.as_str());
+        let manifest = toolgate_demo_cms::manifest_with_links(self.cms_url.as_str(), self.site_url.as_str());
         let ready = set_up::run(&client, &manifest, self.model.manifest_line()?).await?;
         // Keep a key that still works, because a running CMS has already read it.
         let key_file = folder.join(APP_KEY_FILE);

@@ -36,8 +36,18 @@ cases:
     scope: full
     tool: publish_page
     args: { id: 1 }
+    responses:
+      /pages/1: { body: { title: Home, status: draft, revision: 4 } }
     expect: preview
-    request: { method: POST, path: /pages/1/publish }
+  - <<: *publish
+    name: It names the page, and sends the revision that it shows
+    target: { name: Home }
+    request: { method: POST, path: /pages/1/publish, body: { revision: 4 } }
+  - <<: *publish
+    name: An edit after the preview stops it
+    on_release:
+      /pages/1: { body: { title: Home, status: draft, revision: 5 } }
+    expect: changed
   - { <<: *publish, name: Its confirmation publishes, args: { id: 1, confirm: true }, expect: runs }
   - { <<: *publish, name: The assistant asks the person, user: admin, admin: true, surface: assistant, expect: parks }
 

@@ -209,7 +209,13 @@ tools:
       properties:
         id: { type: integer, minimum: 1, description: "The page's id, from search_pages." }
       required: [id]
-    request: { method: POST, path: "/pages/{id}/publish" }
+    target: &page
+      get: /pages/{id}
+      name: title
+      show: [status, revision, markdown]
+      link: http://127.0.0.1:7402/admin/pages/{id}
+    # With the revision that was shown, the CMS refuses an edit that lands even after toolgate's last look.
+    request: { method: POST, path: "/pages/{id}/publish", body: { revision: $target.revision } }
     audit_values: [id]
 
   publish_pending_changes:
@@ -231,6 +237,13 @@ tools:
         site: { type: string, maxLength: 40, description: "The site, such as main." }
         section: { type: string, maxLength: 40, description: Only this section. }
       required: [site]
+    target:
+      get: /pending-changes/summary
+      query: { site: $site, section: $section }
+      parent: true
+      name: site
+      show: [changes.title]
+      pin: [changes, revisions]
     request:
       method: POST
       path: /pending-changes/publish
@@ -257,6 +270,7 @@ tools:
           description: The pages' ids, from search_pages.
         publish_at: { type: string, format: date-time, description: "In UTC, such as 2030-01-31T09:00:00Z." }
       required: [ids, publish_at]
+    target: { get: /schedule, query: { id: $ids }, parent: true, name: name, show: [pages.title], pin: [pages] }
     request:
       method: POST
       path: /schedule
@@ -289,6 +303,11 @@ tools:
       summary: Promote the staging settings of the site {site} to production
       effects: [Visitors see the staged settings on every page., The present production settings are lost.]
     input: *site
+    target:
+      get: /sites/{site}
+      name: name
+      show: [production, staging]
+      link: http://127.0.0.1:7402/admin/sites/{site}
     request: { method: POST, path: "/sites/{site}/promote" }
     audit_values: [site]
 
@@ -299,6 +318,7 @@ tools:
     effect: delete
     input: *page_id
     preview: { summary: "Delete page {id}", effects: ["The page, its revisions and its menu item are gone for good."] }
+    target: *page
     request: { method: DELETE, path: "/pages/{id}" }
     audit_values: [id]
 
@@ -322,6 +342,7 @@ tools:
         id: { type: integer, minimum: 1, description: "The form's id, from list_forms." }
       required: [id]
     preview: { summary: "Delete form {id}", effects: [The form and its submissions are gone for good.] }
+    target: { get: "/forms/{id}", name: name, show: [site, section, submissions] }
     request: { method: DELETE, path: "/forms/{id}" }
     audit_values: [id]
 
@@ -349,6 +370,7 @@ tools:
         id: { type: integer, minimum: 1, description: "The campaign's id, from list_campaigns." }
         segments: { type: array, items: { type: string, enum: [commuters, families, tourers] }, uniqueItems: true }
       required: [id, segments]
+    target: { get: "/campaigns/{id}/audience", name: name }
     request:
       method: PUT
       path: /campaigns/{id}/audience
@@ -373,6 +395,7 @@ tools:
         id: { type: integer, minimum: 1, description: "The deliverable's id, from list_deliverables." }
       required: [id]
     preview: { summary: "Approve deliverable {id}", effects: [It is signed off in your name. This cannot be undone.] }
+    target: { get: "/deliverables/{id}", name: title, show: [submitted_by, approval] }
     request: { method: POST, path: "/deliverables/{id}/approve" }
     audit_values: [id]
 

@@ -77,7 +77,7 @@ mirror! {
     Source { Mcp, Assistant, Grpc, Admin }
     Reason {
         UnknownTool, RateLimited, Edition, ReadOnly, Disabled, AdminOnly, InvalidArguments, Rule, NotPreviewed,
-        NoIdentity, UpstreamRefused, UpstreamFailed, OutcomeUnknown, ResultTooLarge, Unavailable,
+        NoIdentity, UpstreamRefused, UpstreamFailed, OutcomeUnknown, ResultTooLarge, Unavailable, Changed,
     }
     ActionStatus {
         AutoRun, Previewed, Confirmed, Pending, Approved, Skipped, Expired, Refused, Errored, Running, Unknown,

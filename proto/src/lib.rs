@@ -5,10 +5,12 @@
 
 use std::sync::Arc;
 
+mod action;
 mod enums;
 mod names;
 mod remote;
 mod request;
+mod target;
 mod unavailable;
 mod wrapped;
 

@@ -14,6 +14,7 @@ const EVERY_MAPPING: &str = "
 workspace: acme
 limits: { assistant_messages: { count: 1 }, budgets: [{ effects: [delete], count: 1, per: 1h }] }
 audit: { keep: 10 }
+notify: [{ slack: { env: SLACK_URL } }]
 upstreams:
   cms: { url: 'https://cms.example.com', identity: { type: credential }, privileges: { path: /me } }
   signed: { url: 'https://cms.example.com', identity: { type: assertion, audience: cms } }
@@ -38,6 +39,8 @@ tools:
     confirm: { exempt: It refills itself. }
     preview: { summary: Empty the cache }
     require: [{ that: 'true', else: Never. }]
+    target: { get: /cache }
+    ask: [{ approvers: support }]
     upstream: cms
     request: { method: POST, path: /purge, credential: { query: token } }
     result: { keep: [id] }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
 use tonic::{Code, Status};
 use toolgate_proto::{
-    Action, ActionStatus, Event, FollowEventsRequest, FollowEventsResponse, ListActionsRequest, Named, Timestamp,
+    Action, Event, FollowEventsRequest, FollowEventsResponse, ListActionsRequest, Named, Timestamp,
     audit_service_server::AuditService,
 };
 
@@ -133,11 +133,8 @@ impl Follower<'_> {
     }
 
     fn wants(&self, event: &Event, action: &Action) -> bool {
-        let ListActionsRequest { user, tool, status, since, .. } = &self.filters;
         let instant = |time: &Option<Timestamp>| time.map(|time| (time.seconds, time.nanos));
-        (user.is_empty() || *user == action.user)
-            && (tool.is_empty() || *tool == action.tool)
-            && (*status == ActionStatus::Unspecified as i32 || *status == action.status)
-            && instant(since) <= instant(&event.time)
+        toolgate_audit::matches(&self.filters, event.stream(), action)
+            && instant(&self.filters.since) <= instant(&event.time)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::Args;
 use toolgate_proto::{Action, ActionStatus, ListActionsRequest, Timestamp, audit_service_server::AuditService};
 
@@ -21,11 +21,24 @@ pub struct Filters {
     user: Option<String>,
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
+    /// `approved` also finds what was approved and then failed
     #[arg(long, value_parser = values::named::<ActionStatus>())]
     status: Option<ActionStatus>,
+    /// Only what was aimed at this path or below it, in any case of letters
+    #[arg(long, value_name = "PATH")]
+    target: Option<String>,
+    /// Only calls that were sent or parked to change something
+    #[arg(long)]
+    changes: bool,
+    /// Only what this person approved, alone or with others
+    #[arg(long, value_name = "NAME")]
+    approved_by: Option<String>,
     /// A duration (2h), a date in UTC (2030-01-31) or an RFC 3339 time
     #[arg(long, value_name = "WHEN", value_parser = values::since)]
     since: Option<Timestamp>,
+    /// Only what began before this, written like --since
+    #[arg(long, value_name = "WHEN", value_parser = values::since, conflicts_with = "follow")]
+    until: Option<Timestamp>,
     /// How many actions to print at most
     #[arg(long, value_name = "N", default_value_t = 50)]
     limit: usize,
@@ -46,9 +59,14 @@ pub(super) async fn run(audit: &Operator, workspace: String, filters: Filters, s
         user: filters.user.unwrap_or_default(),
         tool: filters.tool.unwrap_or_default(),
         status: filters.status.unwrap_or_default().into(),
+        target: filters.target.unwrap_or_default(),
+        changes: filters.changes,
+        approved_by: filters.approved_by.unwrap_or_default(),
         since: filters.since,
+        until: filters.until,
         ..Default::default()
     };
+    toolgate_audit::check_terms(&request).map_err(|status| anyhow!("--{}", status.message()))?;
     if filters.follow {
         return follow(request, filters.cursor_file.as_deref(), settings).await;
     }

@@ -27,10 +27,14 @@ pub fn show(events: &[Event], settings: &Settings) -> Result<()> {
     output::list(settings, events)
 }
 
-/// What an administrator's change was about. `audit show` has it in full.
+/// A call's target and who decided it, or what an administrator's change was about. `audit show` has it in full.
 fn details(action: &Action) -> String {
     if action.source() != Source::Admin {
-        return String::new();
+        let people = [("approved by", action.all_approvers().join(", ")), ("skipped by", action.skipped_by.clone())];
+        let people =
+            people.into_iter().filter(|(_, names)| !names.is_empty()).map(|(did, names)| format!("{did} {names}"));
+        let parts = [action.target.clone()].into_iter().filter(|target| !target.is_empty()).chain(people);
+        return parts.collect::<Vec<_>>().join("; ");
     }
     let fields: Map<_, _> = serde_json::from_str(&action.arguments_json).unwrap_or_default();
     let pairs = fields.iter().filter(|(_, value)| **value != "").map(|(name, value)| match value {

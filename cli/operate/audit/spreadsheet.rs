@@ -8,7 +8,7 @@ use toolgate_proto::Action;
 
 use crate::output;
 
-const COLUMNS: [&str; 22] = [
+const COLUMNS: [&str; 27] = [
     "id",
     "time",
     "source",
@@ -31,6 +31,11 @@ const COLUMNS: [&str; 22] = [
     "durationMs",
     "traceId",
     "count",
+    "effect",
+    "target",
+    "approvers",
+    "askedGroups",
+    "skippedBy",
 ];
 
 /// With the full-width forms, which spreadsheets in East Asian locales take for the same.

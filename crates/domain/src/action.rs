@@ -20,6 +20,6 @@ named_enum! {
         Disabled = "disabled", AdminOnly = "admin_only", InvalidArguments = "invalid_arguments", Rule = "rule",
         NotPreviewed = "not_previewed", NoIdentity = "no_identity", UpstreamRefused = "upstream_refused",
         UpstreamFailed = "upstream_failed", OutcomeUnknown = "outcome_unknown", ResultTooLarge = "result_too_large",
-        Unavailable = "unavailable",
+        Unavailable = "unavailable", Changed = "changed",
     }
 }

@@ -34,6 +34,8 @@ pub struct Case {
     pub responses: IndexMap<String, CannedResponse>,
     /// The app's answer to the call itself.
     pub answer: Option<CannedResponse>,
+    /// What the app answers instead by the time that the held call is confirmed or approved, if the case goes that far.
+    pub on_release: Option<IndexMap<String, CannedResponse>>,
     pub expect: Expectation,
 }
 
@@ -62,6 +64,10 @@ pub struct Expectation {
     /// Texts that what the caller is told of `answer` must hold, and must not.
     pub shows: Vec<String>,
     pub omits: Vec<String>,
+    /// How many of each group must approve.
+    pub approvers: Option<Value>,
+    /// Parts of the `target` that a card or a preview shows.
+    pub target: Option<Value>,
 }
 
 /// Only the parts that are given are compared.

@@ -27,7 +27,7 @@ impl From<Fault> for CompileError {
 }
 
 const MAX_NAME_LENGTH: usize = 64;
-const MAX_LISTED: usize = 24;
+const MAX_LISTED: usize = 28;
 
 pub(crate) fn clip(text: &str, chars: usize) -> Cow<'_, str> {
     match text.char_indices().nth(chars).and_then(|(end, _)| text.get(..end)) {

@@ -1,5 +1,6 @@
 //! The manifest: its model, its checks and its request templates.
 
+mod approvals;
 mod arguments;
 mod assistant;
 mod cases;
@@ -18,6 +19,7 @@ mod style;
 mod template;
 mod view;
 
+pub use approvals::*;
 pub use arguments::{Arguments, MAX_ARGUMENT_BYTES, SKIP_ARGUMENT};
 pub use assistant::*;
 pub use cases::*;

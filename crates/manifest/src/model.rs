@@ -8,8 +8,8 @@ use serde_json::Value;
 use url::Url;
 
 use crate::{
-    AssistantSettings, DataSources, DataTool, Effect, Groups, Identity, Mask, ResultShape, Scope, SharedSchemas,
-    SignUp, Styles, Surface,
+    Ask, AssistantSettings, Channel, DataSources, DataTool, Effect, Groups, Identity, Mask, ResultShape, Scope,
+    SharedSchemas, SignUp, Styles, Surface, Target,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,15 +28,23 @@ pub struct Manifest {
     pub groups: Groups,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sign_up: Option<SignUp>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notify: Vec<Channel>,
     pub tools: IndexMap<String, Tool>,
 }
 
 impl Manifest {
     /// The newest [`Self::format`] that this toolgate enforces.
-    pub const FORMAT: u32 = 2;
+    pub const FORMAT: u32 = 3;
 
     /// The oldest format that has all of its restrictions. An older reader would pass over unknown keys.
     pub fn format(&self) -> u32 {
+        if self.upstreams.values().any(|upstream| !upstream.ask.is_empty())
+            || self.tools.values().any(|tool| tool.target.is_some() || !tool.ask.is_empty())
+            || !self.notify.is_empty()
+        {
+            return 3;
+        }
         let mut lists = self.upstreams.values().map(|it| &it.groups).chain(self.tools.values().map(|it| &it.groups));
         if self.groups.is_empty() && lists.all(Vec::is_empty) { 1 } else { 2 }
     }
@@ -98,6 +106,8 @@ pub struct AuditSettings {
     pub keep: u64,
     /// No change younger than this is trimmed, whatever `keep` says.
     pub keep_for: Duration,
+    /// Whether a change's method and path are recorded.
+    pub targets: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -125,6 +135,8 @@ pub struct Upstream {
     /// Rules that each of its tools must meet before its own.
     #[serde(default)]
     pub require: Vec<crate::Rule>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ask: Vec<Ask>,
     /// Personal data to hide in the answers of all its tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mask: Vec<Mask>,
@@ -191,6 +203,10 @@ pub struct Tool {
     pub audit_values: Vec<String>,
     #[serde(default)]
     pub require: Vec<crate::Rule>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Box<Target>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ask: Vec<Ask>,
     #[serde(default)]
     pub imported: Option<Imported>,
     /// Unless it is empty, the tool is hidden from everyone who is in none of these.

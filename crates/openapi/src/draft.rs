@@ -11,7 +11,8 @@ use crate::operation::Operation;
 use crate::schema::Schemas;
 use crate::secrets::Finder;
 use crate::security::Security;
-use crate::tool::Builder;
+use crate::target::Targets;
+use crate::tool::{Builder, drop_target};
 use crate::{ImportError, Selection, Summary, digest, fixed_headers, names, references, who_am_i, yaml};
 
 pub struct Draft {
@@ -59,7 +60,7 @@ impl Draft {
         selection.headers.check(&security.identity)?;
         let (mut schemas, mut finder) = (Schemas::new(document, own_schemas), Finder::new(document));
         let mut domains: indexmap::IndexMap<String, Vec<(&String, Value)>> = indexmap::IndexMap::new();
-        let mut judgements = HashMap::new();
+        let (mut judgements, mut targets) = (HashMap::new(), Targets::new(document, operations, &security, selection));
         let mut unsent: BTreeSet<_> = security.unsent.iter().cloned().collect();
         for operation in operations {
             if !selection.takes(operation) {
@@ -69,7 +70,8 @@ impl Draft {
             let built = operation.parameters(document).and_then(|parameters| {
                 let judgement = Judgement::of(document, operation, &parameters, &mut finder, &selection.sensitive)?;
                 let builder = Builder::new(document, operation, &security, &selection.headers, &mut schemas);
-                Ok((builder.build(&parameters, &judgement)?, judgement))
+                let target_of = |request: &Value| targets.find(operation, request, &mut finder);
+                Ok((builder.build(&parameters, &judgement, target_of)?, judgement))
             });
             match built {
                 Ok(((tool, remarks), judgement)) => {
@@ -144,6 +146,8 @@ impl Draft {
                     None => return Err(ImportError(format!("the manifest would not be valid: {message}"))),
                 }
             }
+            // A tool is first tried without its target.
+            tools.retain(|name, _| !self.tools.get_mut(name).is_some_and(drop_target));
             self.leave_out(&tools, schemas);
         }
     }

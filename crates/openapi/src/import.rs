@@ -53,6 +53,13 @@ pub fn run(document: &Document, target: &Target, selection: &Selection) -> Resul
     }
     summary.reads = tools.values().filter(|tool| tool.text("effect") == "read").count();
     summary.changes = tools.len() - summary.reads;
+    let shown = tools.values().filter(|tool| tool.get("target").is_some()).count();
+    summary.notes.extend((shown > 0).then(|| {
+        format!(
+            "{shown} of the {} changes have a `target`, so that a card shows the object and is bound to it",
+            summary.changes
+        )
+    }));
     summary.notes.insert(format!("the upstream `{upstream}` is at {url}, in the workspace `{workspace}`"));
     Ok(Imported { manifest, summary })
 }

@@ -22,6 +22,7 @@ mod security;
 mod selection;
 mod sensitive;
 mod summary;
+mod target;
 mod tool;
 mod update;
 mod who_am_i;

@@ -30,7 +30,7 @@ pub fn to_reads(tools: &mut Map<String, Value>, wanted: &[String]) -> Result<Vec
         }
         if let Value::Object(keys) = tool {
             keys.insert("effect".into(), "read".into());
-            keys.retain(|key, _| !among("confirm preview", key));
+            keys.retain(|key, _| !among("confirm preview target", key));
         }
         lowered.push(name.clone());
     }

@@ -2,7 +2,7 @@
 
 use toolgate_ids::ActionId;
 
-use crate::{admit::Admitted, caller::Caller, refusal::Refusal, wrapper::Wrapper};
+use crate::{admit::Admitted, caller::Caller, quorum::Quorum, refusal::Refusal, target::Pins, wrapper::Wrapper};
 
 pub struct Call<'a> {
     name: String,
@@ -16,8 +16,13 @@ pub struct Approval<'a> {
     pub action: ActionId,
     /// The tool's fingerprint when the call was parked. It is empty if the tool was unknown then.
     pub fingerprint: &'a [u8],
-    /// The caller's own user, or the owner of an agent.
+    /// Of its target, as that was shown.
+    pub pins: &'a Pins,
+    pub quorum: &'a Quorum,
+    /// Who approves now, with the token that they do it with.
     pub approver: &'a Caller,
+    /// They and all who have approved before, each as they are now.
+    pub approvers: &'a [Caller],
 }
 
 enum Origin<'a> {
@@ -67,6 +72,18 @@ impl<'a> Call<'a> {
         !matches!(self.origin, Origin::BuiltIn)
     }
 
+    pub(crate) fn is_from_client(&self) -> bool {
+        matches!(self.origin, Origin::Direct | Origin::Wrapped(_))
+    }
+
+    /// A built-in tool needs its answer at once.
+    pub(crate) fn check_may_be_held(&self) -> Result<(), Refusal> {
+        match self.origin {
+            Origin::BuiltIn => Err(Refusal::invalid(format!("{} asks first, so call it directly", self.name))),
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn approval(&self) -> Option<Approval<'a>> {
         if let Origin::Approval(approval) = self.origin { Some(approval) } else { None }
     }
@@ -76,6 +93,8 @@ impl<'a> Call<'a> {
         match &self.origin {
             Origin::Malformed(refusal) => Err(refusal.clone()),
             Origin::Approval(Approval { fingerprint: [], .. }) => Err(Refusal::UnknownTool(self.name.clone())),
+            // It comes first, so that nobody else can end the call by having it refused.
+            Origin::Approval(Approval { quorum, approver, .. }) => quorum.admit(approver),
             _ => Ok(()),
         }
     }

@@ -1,7 +1,7 @@
 //! Who is calling.
 
 use toolgate_domain::{Scope, Surface};
-use toolgate_manifest::{Groups, Role};
+use toolgate_manifest::{Groups, Role, RuleUser};
 
 /// A user, with the scope and surface of the token that they call with.
 #[derive(Clone, Debug)]
@@ -45,6 +45,11 @@ impl Caller {
     /// Whether this caller sees and decides the parked calls of `user`.
     pub fn answers_for(&self, user: &str) -> bool {
         self.user == user || self.agents.iter().any(|agent| agent == user)
+    }
+
+    pub(crate) fn as_rules_see(&self) -> RuleUser {
+        let Self { user: name, role, token_scope, surface, workspace, groups, .. } = self.clone();
+        RuleUser { name, admin: role.admin, scope: self.scope().unwrap_or(token_scope), surface, workspace, groups }
     }
 
     /// Whose share of a limit this caller draws on: the user's, whichever token they call with.

@@ -11,6 +11,7 @@ use crate::{
     catalog::{Database, Tool, Upstream},
     permit::Lookup,
     refusal::Refusal,
+    target::Pins,
 };
 
 /// Answers the questions that `decide` asks about one call. A real call answers from the app and the stores, and
@@ -26,7 +27,10 @@ pub trait Facts: Send {
     /// Receives the arguments, without `confirm`, even if the call is then refused.
     fn note_arguments(&mut self, _arguments: &Arguments) {}
 
-    /// The app's reply to a rule's read. `None` leaves that rule unchecked, so a real call never gives it.
+    /// Receives a change's method and path, for the log.
+    fn note_target(&mut self, _target: String) {}
+
+    /// The app's reply to the read of a rule or a target. `None` leaves that unchecked, so a real call never gives it.
     fn read(&mut self, lookup: Lookup) -> impl Future<Output = Result<Option<Reply>, Refusal>> + Send;
 
     /// `None` if the database's address is not known here, so a real call never gives it.
@@ -35,7 +39,7 @@ pub trait Facts: Send {
     fn credential(&mut self, upstream: &Upstream) -> impl Future<Output = Result<Self::Credential, Refusal>> + Send;
 
     /// The stored preview of this same call by this same token.
-    fn preview(&mut self, tool: &Tool) -> impl Future<Output = Result<Option<ActionId>, Refusal>> + Send;
+    fn preview(&mut self, tool: &Tool) -> impl Future<Output = Result<Option<Previewed>, Refusal>> + Send;
 
     /// This same call by this same token, if it was parked and has something to report. The verdict is then `Repeat`.
     ///
@@ -56,6 +60,12 @@ pub trait Facts: Send {
     ) -> impl Future<Output = Result<T, Refusal>> + Send {
         async { Ok(work()) }
     }
+}
+
+pub struct Previewed {
+    pub action: ActionId,
+    /// `None` leaves the target unchecked, so a real call never gives it.
+    pub pins: Option<Pins>,
 }
 
 /// An app's HTTP response.

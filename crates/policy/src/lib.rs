@@ -5,28 +5,36 @@
 
 mod admit;
 mod answers;
+mod asks;
 mod call;
 mod caller;
 mod catalog;
 mod decide;
 mod facts;
+mod hold;
 mod permit;
+mod quorum;
 mod refusal;
+mod request;
 mod rules;
+pub mod target;
 pub mod text;
 mod trace;
+mod verdict;
 mod wrapper;
 
 pub use admit::{Admitted, admit, admit_to_surface, callable};
 pub use call::{Approval, Call};
 pub use caller::{Caller, Member};
-pub use catalog::{BuiltIn, Catalog, Confirmation, Database, Definitions, Kind, Route, Tool, Upstream};
-pub use decide::{Decision, Verdict, decide};
-pub use facts::{BodyFault, Facts, Reply};
+pub use catalog::{BuiltIn, Catalog, Confirmation, Database, Definitions, Kind, Route, Tool, ToolTarget, Upstream};
+pub use decide::{Decision, decide};
+pub use facts::{BodyFault, Facts, Previewed, Reply};
 pub use permit::{
     BuiltInRequest, HeldCall, HttpRequest, LogRequest, Lookup, Permit, PrivilegesRoute, Release, Request, SqlRequest,
     Terms,
 };
+pub use quorum::{Question, Quorum};
 pub use refusal::{MissingIdentity, Refusal};
 pub use trace::{Step, StepOutcome, Trace};
+pub use verdict::Verdict;
 pub use wrapper::Wrapper;

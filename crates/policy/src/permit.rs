@@ -9,7 +9,9 @@ use toolgate_manifest::{Arguments, ResultShape};
 use crate::{
     caller::Caller,
     catalog::{BuiltIn, Catalog, Database, Route, Tool, Upstream},
+    quorum::Question,
     refusal::Refusal,
+    target::Seen,
 };
 
 /// Proof that one call has passed every step. `C` is the user's credential for the app.
@@ -45,7 +47,7 @@ pub struct Terms<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Release {
     AtOnce,
-    /// The request asks the app for a dry run, whose answer becomes the preview.
+    /// The request asks the app for a dry run, whose answer is shown in a preview or on a card.
     DryRun,
     /// Only after winning the claim on this preview.
     Confirmed(ActionId),
@@ -113,7 +115,28 @@ pub struct Lookup {
 pub struct HeldCall<'a, C> {
     pub tool: &'a Tool,
     pub arguments: Arguments,
+    /// The arguments, and the target's fields that the request sends.
+    pub(crate) values: Arguments,
+    /// As in [`Terms::skip`].
+    pub skip: u64,
+    pub seen: Option<Seen>,
+    /// Those of the `ask` rules that apply.
+    pub questions: Vec<Question>,
+    /// For a `confirm: route` tool, the request whose answer is shown with the call.
+    pub dry_run: Option<Permit<'a, C>>,
     pub(crate) request: Request<'a, C>,
+}
+
+impl<C> HeldCall<'_, C> {
+    /// The request as its template has it, with no `confirm`.
+    pub fn http_request(&self) -> Option<http::Request<String>> {
+        self.tool.route()?.build(&self.values).ok()
+    }
+
+    /// The identity that the request would carry.
+    pub fn credential(&self) -> Option<&C> {
+        if let Request::Http(request) = &self.request { Some(&request.credential) } else { None }
+    }
 }
 
 impl<'a, C> Permit<'a, C> {

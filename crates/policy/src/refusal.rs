@@ -34,6 +34,19 @@ pub enum Refusal {
          serves once: if you have already confirmed it, check in the app. Otherwise call again without `confirm`"
     )]
     NotPreviewed(String),
+    #[error("the object that this call acts on has to be read first, and {0}. The call was not sent")]
+    TargetRefused(String),
+    #[error("the object that this call acts on has to be read first, and {0}. The call was not sent")]
+    TargetUnreadable(String),
+    #[error(
+        "the object has changed since it was shown: {0}. Nothing was sent now; read it again, and ask anew if the \
+         change is still wanted"
+    )]
+    Changed(String),
+    #[error("{0}")]
+    NotAnApprover(String),
+    #[error("someone who approved this call no longer may, so nothing was sent; ask for it again")]
+    ApprovalLapsed,
     #[error("{0} has been redefined since this call was parked, so nothing was changed; ask for it again")]
     Redefined(String),
     #[error("the user or the token that asked for this has been disabled or revoked, so nothing was changed")]
@@ -120,13 +133,18 @@ impl Refusal {
             Self::Edition(_) => (Reason::Edition, Refused),
             Self::ReadOnly(_) => (Reason::ReadOnly, Refused),
             Self::Disabled(_) => (Reason::Disabled, Refused),
-            Self::AdminOnly(_) | Self::ApproverScope(_) | Self::ApproverRole => (Reason::AdminOnly, Refused),
+            Self::AdminOnly(_) | Self::ApproverScope(_) | Self::ApproverRole | Self::NotAnApprover(_) => {
+                (Reason::AdminOnly, Refused)
+            }
             Self::InvalidArguments(_) => (Reason::InvalidArguments, Refused),
             Self::Rule(_) => (Reason::Rule, Refused),
-            Self::RuleReadRefused => (Reason::UpstreamRefused, Refused),
-            Self::RuleReadFailed(_) | Self::RenewalFailed { .. } => (Reason::UpstreamFailed, Refused),
+            Self::Changed(_) => (Reason::Changed, Refused),
+            Self::RuleReadRefused | Self::TargetRefused(_) => (Reason::UpstreamRefused, Refused),
+            Self::RuleReadFailed(_) | Self::TargetUnreadable(_) | Self::RenewalFailed { .. } => {
+                (Reason::UpstreamFailed, Refused)
+            }
             Self::NotPreviewed(_) => (Reason::NotPreviewed, Refused),
-            Self::Redefined(_) | Self::RequesterStopped => (Reason::Disabled, Refused),
+            Self::Redefined(_) | Self::RequesterStopped | Self::ApprovalLapsed => (Reason::Disabled, Refused),
             Self::TooManyParked(_) => (Reason::RateLimited, Refused),
             Self::NoIdentity(missing) => (Reason::NoIdentity, if missing.was_sent { Errored } else { Refused }),
             Self::Unavailable(_)

@@ -21,9 +21,7 @@ pub(crate) async fn check<'a>(
     (arguments, argument_bytes): (&Arguments, usize),
     facts: &mut impl Facts,
 ) -> Result<Vec<&'a Rule>, Refusal> {
-    let Caller { user: name, role, token_scope, surface, workspace, groups, .. } = caller.clone();
-    let scope = caller.scope().unwrap_or(token_scope);
-    let user = RuleUser { name, admin: role.admin, scope, surface, workspace, groups };
+    let user = caller.as_rules_see();
     let mut evaluation =
         Evaluation { rules: rules.clone(), arguments: arguments.clone(), user, next: 0, replies: HashMap::new() };
     let mut unchecked = Vec::new();

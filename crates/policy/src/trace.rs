@@ -1,9 +1,9 @@
 //! What each step made of a call, as `toolgate explain` shows it.
 
 use toolgate_domain::Reason;
-use toolgate_manifest::Rule;
+use toolgate_manifest::{Rule, Target};
 
-use crate::{catalog::Confirmation, refusal::Refusal};
+use crate::{catalog::Confirmation, quorum::Question, refusal::Refusal};
 
 /// The steps of a call, in order. Their numbers are those in `docs/gate.md`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +37,12 @@ pub struct Trace<'a> {
     pub unchecked_rules: Vec<&'a Rule>,
     /// What step 8 requires. It is `None` for a call that runs at once, or whose tool was not admitted.
     pub confirmation: Option<Confirmation>,
+    /// Those of the `ask` rules that apply.
+    pub questions: Vec<Question>,
+    /// Set if the call reads its target.
+    pub target: Option<&'a Target>,
+    /// Whether an `ask` rule looks at the target, and its read was not answered.
+    pub lacks_target_for_rules: bool,
 }
 
 impl Step {
@@ -78,7 +84,7 @@ impl Step {
             Disabled => Self::Switch,
             AdminOnly => Self::Administrator,
             InvalidArguments | Rule => Self::Arguments,
-            NotPreviewed => Self::Confirmation,
+            NotPreviewed | Changed => Self::Confirmation,
             NoIdentity | UpstreamRefused | UpstreamFailed | OutcomeUnknown | ResultTooLarge | Unavailable => {
                 Self::AppPermission
             }
@@ -93,7 +99,9 @@ impl Trace<'_> {
             (_, Some(refusal)) if Step::of(refusal) < step => StepOutcome::NotReached,
             (Step::Token | Step::RateLimit | Step::AppPermission, _) => StepOutcome::AtCallTime,
             (Step::Arguments, _) if !self.unchecked_rules.is_empty() => StepOutcome::AtCallTime,
-            (Step::Confirmation, _) if self.confirmation.is_some() => StepOutcome::AtCallTime,
+            (Step::Confirmation, _) if self.confirmation.is_some() || !self.questions.is_empty() => {
+                StepOutcome::AtCallTime
+            }
             _ => StepOutcome::Passed,
         }
     }

@@ -83,7 +83,15 @@ async fn publish_due(State(cms): State<Cms>, request: Request) -> Request {
 
 /// The manifest for a CMS whose public site is at `base_url`. It ends inside `assistant`, so a `model` can be appended.
 pub fn manifest(base_url: &str) -> String {
-    // A JSON string is also a quoted YAML one.
-    let api_url = serde_json::Value::from(format!("{}/api", base_url.trim_end_matches('/')));
-    include_str!("../manifest.yaml").replacen("http://127.0.0.1:7402/api", &api_url.to_string(), 1)
+    manifest_with_links(base_url, base_url)
+}
+
+/// The same, for a CMS that toolgate reaches at `base_url` and people at `site_url`.
+pub fn manifest_with_links(base_url: &str, site_url: &str) -> String {
+    let paths = [("/api", base_url), ("/admin/pages/{id}", site_url), ("/admin/sites/{site}", site_url)];
+    paths.into_iter().fold(include_str!("../manifest.yaml").into(), |manifest: String, (path, url)| {
+        // A JSON string is also a quoted YAML one.
+        let url = serde_json::Value::from(format!("{}{path}", url.trim_end_matches('/')));
+        manifest.replacen(&format!(" http://127.0.0.1:7402{path}"), &format!(" {url}"), 1)
+    })
 }

@@ -8,6 +8,7 @@ import { indent, reveal } from "./exact.js";
 /** @type {Record<string, string>} */
 const STATUS = {
   pending: "Needs your approval",
+  waiting: "Waiting for others to approve",
   running: "Running",
   approved: "Approved and done",
   sent: "Approved and sent",
@@ -38,15 +39,15 @@ export class CardView {
     this.#decide = decide;
     const json = element("pre", { dir: "ltr" }, ...visibly(indent(card.argumentsJson ?? "{}")));
     const summary = element("summary", {}, "Preview ", element("code", {}, ...visibly(card.tool)));
-    this.#preview = element("details", {}, summary, json);
+    this.#preview = element("details", {}, summary, json, ...details(card));
     const title = element("h3", {}, ...visibly(card.title));
     const words = card.summary ? [element("p", {}, ...visibly(card.summary))] : [];
     const effects = card.effects
       ? [element("ul", {}, ...card.effects.map((effect) => element("li", {}, ...visibly(effect))))]
       : [];
     const attributes = { class: "card", role: "group", "aria-label": card.title, tabindex: -1 };
-    const parts = [this.#status, this.#elsewhere, title, ...words, ...effects, this.#preview, this.#ending];
-    this.node = element("div", attributes, ...parts);
+    const about = [title, ...words, ...effects, ...target(card), ...needs(card)];
+    this.node = element("div", attributes, this.#status, this.#elsewhere, ...about, this.#preview, this.#ending);
     this.show(card);
   }
 
@@ -56,7 +57,7 @@ export class CardView {
 
   /** @param {Card} card */
   show(card) {
-    if (this.status === "pending") this.#elsewhere.textContent = decidedElsewhere(card.status, this.#approved);
+    if (this.status === "pending") this.#elsewhere.textContent = asksAGroup(card) ? "" : decidedElsewhere(card.status, this.#approved);
     this.#card = card;
     this.#showStatus(stateOf(card));
     this.#preview.toggleAttribute("open", card.status === "pending");
@@ -69,7 +70,7 @@ export class CardView {
       new Date(card.expiresAt).toLocaleString([], { weekday: "short", hour: "numeric", minute: "2-digit" });
     this.#elsewhere.textContent = lastRun(card);
     this.#ending.replaceChildren(
-      button("Approve", () => this.#answer(true), "primary"),
+      ...(stateOf(card) === "pending" ? [button("Approve", () => this.#answer(true), "primary")] : []),
       button("Skip", () => this.#answer(false)),
       element("small", {}, until ? `Expires ${until}` : ""),
     );
@@ -102,7 +103,52 @@ export class CardView {
  * @param {Card} card
  */
 function stateOf(card) {
+  if (card.status === "pending" && asksAGroup(card) && !card.canApprove) return "waiting";
   return card.status === "approved" && (card.notes || !("result" in card)) ? "sent" : card.status;
+}
+
+/** @param {Card} card */
+function asksAGroup({ asks = [] }) {
+  return asks.some((ask) => ask.approvers);
+}
+
+/**
+ * The object that the call acts on, and what it changes there.
+ * @param {Card} card
+ */
+function target({ target, targetLines = [] }) {
+  if (!target) return [];
+  const link = target.link && /^https?:/.test(target.link) && { href: target.link, target: "_blank", rel: "noreferrer" };
+  const name = element(link ? "a" : "span", link || {}, ...visibly(target.name));
+  const node = element("div", { class: "target" }, element("strong", {}, name, target.new ? " (new)" : ""));
+  for (const line of targetLines) {
+    node.append(element(line.startsWith("+") ? "ins" : line.startsWith("-") ? "del" : "samp", {}, ...visibly(line)));
+  }
+  return [node];
+}
+
+/**
+ * Whose approval it takes and why, unless that is only the person's, for no stated reason.
+ * @param {Card} card
+ */
+function needs({ asks = [] }) {
+  const lines = asks.map(({ approvers, count, because = "" }) =>
+    approvers ? `Needs ${count} of ${approvers}. ${because}` : because,
+  );
+  return lines.filter(Boolean).map((line) => element("p", {}, ...visibly(line)));
+}
+
+/**
+ * The tool's description, the request, and any dry run.
+ * @param {Card} card
+ */
+function details({ description, app, request, dryRunJson }) {
+  const texts = [
+    description,
+    request && `Request to ${app}: ${request.method} ${request.url} ${request.body ?? ""}`,
+    dryRunJson && `The app's dry run: ${indent(dryRunJson)}`,
+  ];
+  return texts.flatMap((text) => (text ? [element("p", { class: "detail" }, ...visibly(text))] : []));
 }
 
 /**

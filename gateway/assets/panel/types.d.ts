@@ -7,6 +7,15 @@ export interface Card {
   title: string;
   summary?: string;
   effects?: string[];
+  description?: string;
+  app?: string;
+  request?: { method: string; url: string; body?: string };
+  target?: { name: string; link: string | null; new?: boolean };
+  targetLines?: string[];
+  dryRunJson?: string;
+  asks?: { approvers?: string; count: number; because?: string }[];
+  approvers?: string[];
+  canApprove?: boolean;
   status: string;
   argumentsJson?: string;
   expiresAt?: string;

@@ -106,6 +106,7 @@ fn conflict(action: pb::OwnAction) -> ApiError {
     let (reason, message) = match status {
         ActionStatus::Refused => (refusal, card.message.clone().unwrap_or_else(|| "the gate refused it".into())),
         ActionStatus::Expired => ("expired", "the action has expired and did not run; ask for it again".into()),
+        ActionStatus::Pending => ("already_decided", "you have approved this action; it waits for others".into()),
         ActionStatus::Unknown => {
             ("already_decided", "the action may have run; check in the app before asking again".into())
         }

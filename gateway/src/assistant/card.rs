@@ -23,6 +23,31 @@ pub struct Card {
     summary: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     effects: Vec<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    description: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    app: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request: Option<pb::ShownRequest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<Box<RawValue>>,
+    /// The target's changes and fields as a page should show them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    target_lines: Vec<String>,
+    #[serde(skip)]
+    target_name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dry_run: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    dry_run_json: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    asks: Vec<Ask>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    approvers: Vec<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    skipped_by: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    can_approve: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     last_ran_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,12 +74,42 @@ pub struct Card {
     pub message: Option<String>,
 }
 
+/// An `ask` rule that applies, in the manifest's words.
+#[derive(Serialize)]
+struct Ask {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    approvers: String,
+    count: u32,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    because: String,
+}
+
 impl Card {
-    /// What the person is asked: the summary or else the title, and each effect on a line of its own.
+    /// What the person is asked: the summary or else the title, and then a line for each effect and for the target.
     pub fn question(&self) -> String {
         let opening = if self.summary.is_empty() { &self.title } else { &self.summary };
-        self.effects.iter().fold(opening.clone(), |lines, effect| format!("{lines}\n{effect}"))
+        let lines = [opening].into_iter().chain(&self.effects).chain(&self.target_name).chain(&self.target_lines);
+        lines.map(String::as_str).collect::<Vec<_>>().join("\n")
     }
+}
+
+/// A name that could pass for something else is quoted, so only the lines of a diff begin with `-`, `+`, `@` or a space.
+fn lines_of(target: &pb::Target) -> Vec<String> {
+    let name = |field: &str| match field.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.')) {
+        true => field.to_owned(),
+        false => serde_json::Value::from(field).to_string(),
+    };
+    let mut lines = Vec::new();
+    for pb::TargetChange { field, before_json, after_json, diff } in &target.changes {
+        match (diff.as_str(), before_json.as_str()) {
+            ("", "") => lines.push(format!("{}: {after_json}", name(field))),
+            ("", _) => lines.push(format!("{}: {before_json} → {after_json}", name(field))),
+            _ => lines.extend([format!("{}:", name(field))].into_iter().chain(diff.split('\n').map(String::from))),
+        }
+    }
+    let unchanged = target.fields.iter().filter(|it| target.changes.iter().all(|change| change.field != it.field));
+    lines.extend(unchanged.map(|it| format!("{}: {}", name(&it.field), it.value_json)));
+    lines.into_iter().map(|line| line.replace('\n', "")).collect()
 }
 
 #[derive(Serialize)]
@@ -73,6 +128,8 @@ impl From<pb::ToolResult> for AppAnswer {
 impl From<pb::OwnAction> for Card {
     fn from(action: pb::OwnAction) -> Self {
         let (source, status, reason) = (action.source().name(), action.status().name(), action.reason().name());
+        let is_pending = action.status() == pb::ActionStatus::Pending;
+        let ask = |pb::Question { group, count, because }| Ask { approvers: group, count, because };
         let (notes, result, message) = match action.ending {
             Some(Ending::Result(result)) => (result.notes.clone(), Some(result.into()), None),
             Some(Ending::Refusal(refusal)) => (Vec::new(), None, Some(refusal.message)),
@@ -89,6 +146,18 @@ impl From<pb::OwnAction> for Card {
             title: action.title,
             summary: action.summary,
             effects: action.effects,
+            description: action.description,
+            app: action.app,
+            request: action.request,
+            target: action.target.as_ref().and_then(|target| raw(&serde_json::to_string(target).ok()?)),
+            target_lines: action.target.as_ref().map(lines_of).unwrap_or_default(),
+            target_name: action.target.map(|target| target.name),
+            dry_run: raw(&action.dry_run_json),
+            dry_run_json: action.dry_run_json,
+            asks: action.questions.into_iter().map(ask).collect(),
+            approvers: action.approvers,
+            skipped_by: action.skipped_by,
+            can_approve: is_pending.then_some(action.can_approve),
             last_ran_at: action.last_run.and_then(|run| run.time).map(rfc_3339),
             last_run_status: action.last_run.map(|run| run.status().name()),
             status,

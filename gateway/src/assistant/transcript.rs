@@ -65,10 +65,7 @@ async fn refresh_card(person: &Person, mut card: pb::Card) -> Result<Card, Statu
     {
         let request = person.credential.request(pb::GetOwnActionRequest { id: action.id.clone() });
         match person.gating.get_own_action(request).await {
-            Ok(found) => {
-                let now = found.into_inner().action.unwrap_or_default();
-                (action.status, action.reason, action.ending) = (now.status, now.reason, now.ending);
-            }
+            Ok(found) => action.update(found.into_inner().action.unwrap_or_default()),
             // The action has ended, and has since been trimmed from the log.
             Err(status) if status.code() == Code::NotFound => action.set_status(ActionStatus::Unknown),
             Err(status) => return Err(status),

@@ -5,6 +5,7 @@
 
 mod admin;
 mod approvals;
+mod card;
 mod connections;
 mod consent;
 mod credentials;
@@ -16,6 +17,7 @@ mod person;
 mod route;
 mod session;
 mod sign_in;
+mod target;
 mod text;
 mod words;
 

@@ -22,8 +22,8 @@ pub fn may_ask(envelope: &Envelope, era: Era) -> bool {
     era == Era::Modern && envelope.opens_urls && !envelope.is_retry
 }
 
-/// The `result` that asks the client to open a page, if the call can go on once the person has been there.
-pub fn request(response: &CallToolResponse) -> Option<Value> {
+/// The `inputRequests` that ask the client to open a page, if the call can go on once the person has been there.
+pub fn requests(response: &CallToolResponse) -> Option<Value> {
     let (message, url) = match response.outcome.as_ref()? {
         Outcome::Parked(parked) if !parked.approval_url.is_empty() => {
             (format!("Open this page to approve or skip: {}", parked.action.as_ref()?.title), &parked.approval_url)
@@ -34,11 +34,17 @@ pub fn request(response: &CallToolResponse) -> Option<Value> {
         _ => return None,
     };
     let params = json!({ "mode": "url", "message": message, "url": url });
+    Some(json!({ KEY: { "method": "elicitation/create", "params": params } }))
+}
+
+/// The `result` of a call that has such requests.
+pub fn request(response: &CallToolResponse) -> Option<Value> {
+    let requests = requests(response)?;
     let mut meta = SERVER_META.clone();
     meta.insert("toolgate/actionId".into(), response.action_id.as_str().into());
     Some(json!({
         "resultType": "input_required",
-        "inputRequests": { KEY: { "method": "elicitation/create", "params": params } },
+        "inputRequests": requests,
         // Marks the retry of a client that sends no answer. Its value is never read.
         "requestState": "asked",
         "_meta": meta,

@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use rmcp::model::ErrorCode;
+use rmcp::model::{ErrorCode, TASKS_EXTENSION_ID};
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -23,12 +23,15 @@ pub struct Envelope<'a> {
     pub name: Option<String>,
     pub arguments: Option<&'a RawValue>,
     pub cursor: Option<String>,
+    pub task_id: Option<String>,
     /// What `initialize` asks for.
     pub wanted_version: Option<String>,
     pub meta_version: Option<String>,
     pub has_capabilities: bool,
     /// Whether the client declares URL elicitation.
     pub opens_urls: bool,
+    /// Whether it declares the tasks extension.
+    pub takes_tasks: bool,
     /// Whether this request follows an `input_required` result.
     pub is_retry: bool,
     /// The `action` in the answer to our elicitation.
@@ -89,6 +92,8 @@ enum Location {
     Capabilities,
     Elicitation,
     UrlMode,
+    Extensions,
+    Tasks,
     Responses,
     Response,
     Elsewhere,
@@ -102,6 +107,8 @@ impl Location {
             (Self::Meta, CAPABILITIES_KEY) => Self::Capabilities,
             (Self::Capabilities, "elicitation") => Self::Elicitation,
             (Self::Elicitation, "url") => Self::UrlMode,
+            (Self::Capabilities, "extensions") => Self::Extensions,
+            (Self::Extensions, TASKS_EXTENSION_ID) => Self::Tasks,
             (Self::Params, "inputResponses") => Self::Responses,
             (Self::Responses, elicitation::KEY) => Self::Response,
             _ => Self::Elsewhere,
@@ -156,6 +163,7 @@ impl<'a> Visitor<'a> for ValueVisitor<'a, '_> {
         let Self { location, envelope } = self;
         envelope.has_capabilities |= location == Location::Capabilities;
         envelope.opens_urls |= location == Location::UrlMode;
+        envelope.takes_tasks |= location == Location::Tasks;
         envelope.is_retry |= location == Location::Response;
         let mut seen = BTreeSet::new();
         while let Some(key) = members.next_key::<String>()? {
@@ -169,6 +177,7 @@ impl<'a> Visitor<'a> for ValueVisitor<'a, '_> {
                 (Location::Params, "name") => envelope.name = members.next_value()?,
                 (Location::Params, "arguments") => envelope.arguments = members.next_value()?,
                 (Location::Params, "cursor") => envelope.cursor = members.next_value()?,
+                (Location::Params, "taskId") => envelope.task_id = members.next_value()?,
                 (Location::Params, "protocolVersion") => envelope.wanted_version = members.next_value()?,
                 (Location::Meta, VERSION_KEY) => envelope.meta_version = members.next_value()?,
                 (Location::Meta, "traceparent") => envelope.traceparent = members.next_value()?,

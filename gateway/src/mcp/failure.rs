@@ -62,6 +62,10 @@ impl Failure {
         Self { retry_after_ms, ..Self::new(StatusCode::TOO_MANY_REQUESTS, error) }
     }
 
+    pub fn into_error(self) -> ErrorData {
+        *self.error
+    }
+
     /// The JSON-RPC message alone.
     pub fn message(&self, id: Option<&RawValue>) -> Vec<u8> {
         #[derive(Serialize)]

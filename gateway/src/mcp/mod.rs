@@ -10,6 +10,7 @@ mod failure;
 mod progress;
 mod results;
 mod span;
+mod tasks;
 mod version;
 
 use std::sync::Arc;
@@ -155,6 +156,7 @@ async fn receive(
 
 enum Operation<'a> {
     CallTool(&'a str),
+    Task(tasks::Method, &'a str),
     ListTools,
     Discover,
     Initialize,
@@ -175,6 +177,9 @@ fn operation<'a>(envelope: &'a Envelope, headers: &HeaderMap) -> Result<(Operati
         ("initialize", Era::Legacy) => Operation::Initialize,
         ("ping", Era::Legacy) => Operation::Ping,
         (method, _) => {
+            if let Some(method) = tasks::Method::named(method).filter(|_| era == Era::Modern) {
+                return Ok((Operation::Task(method, tasks::named_in(envelope)?), era));
+            }
             // To a legacy client, 404 says that its session has ended.
             let status = if era == Era::Modern { StatusCode::NOT_FOUND } else { StatusCode::OK };
             let message = format!("method not found: {method:.64}");
@@ -194,26 +199,35 @@ async fn answer(
         Ok(understood) => understood,
         Err(failure) => return Err(client.refuse(failure).await),
     };
-    // Gating checks the token in these two requests, so they need no separate check.
-    if !matches!(operation, Operation::CallTool(_) | Operation::ListTools) {
+    // Gating checks the token in these requests, so they need no separate check.
+    if !matches!(operation, Operation::CallTool(_) | Operation::Task(..) | Operation::ListTools) {
         client.authenticate().await?;
     }
     let mut out = format!(r#"{{"jsonrpc":"2.0","id":{id},"result":"#).into_bytes();
     match operation {
         Operation::CallTool(name) => {
             let (sent, may_ask) = (call::send(client, name, envelope), elicitation::may_ask(envelope, era));
+            let (takes_tasks, opens_urls) = (envelope.takes_tasks && era == Era::Modern, envelope.opens_urls);
             let mut client = client.clone();
             let call = async move {
                 let mut response = sent.await?;
                 let charge = call::make_room(&mut client, &mut response).await;
-                match elicitation::request(&response).filter(|_| may_ask) {
-                    Some(request) => serde_json::to_writer(&mut out, &request)?,
-                    None => call::write_result(&mut out, response, era)?,
+                if let Some(task) = takes_tasks.then(|| tasks::created(&response, opens_urls)).flatten() {
+                    serde_json::to_writer(&mut out, &task)?;
+                } else if let Some(request) = elicitation::request(&response).filter(|_| may_ask) {
+                    serde_json::to_writer(&mut out, &request)?;
+                } else {
+                    call::write_result(&mut out, response, era)?;
                 }
                 out.push(b'}');
                 Ok(Message { bytes: out, charge })
             };
             return progress::watch(call, id, envelope, headers).await;
+        }
+        Operation::Task(method, task) => {
+            let charge = Box::pin(tasks::answer(&mut out, client, (method, task), envelope)).await?;
+            out.push(b'}');
+            return Ok(Reply::Ready(Message { bytes: out, charge }));
         }
         Operation::ListTools => {
             let request =

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rmcp::model::{
     CacheScope, DiscoverResult, Implementation, InitializeResult, JsonObject, ListToolsResult, MetaObject,
-    ProtocolVersion, ServerCapabilities, Tool, ToolAnnotations, ToolsCapability,
+    ProtocolVersion, ServerCapabilities, TASKS_EXTENSION_ID, Tool, ToolAnnotations, ToolsCapability,
 };
 use serde_json::json;
 
@@ -33,7 +33,9 @@ pub fn initialize(version: ProtocolVersion) -> InitializeResult {
 }
 
 pub fn discover() -> DiscoverResult {
-    let mut result = DiscoverResult::new(SERVED.into(), capabilities()).with_server_info(server());
+    let mut capabilities = capabilities();
+    capabilities.extensions = Some([(TASKS_EXTENSION_ID.into(), JsonObject::new())].into());
+    let mut result = DiscoverResult::new(SERVED.into(), capabilities).with_server_info(server());
     result.ttl_ms = DISCOVERY_TTL_MS;
     result.cache_scope = CacheScope::Public;
     result

@@ -10,9 +10,12 @@ use super::{
 };
 use crate::telemetry;
 
-const METHODS: [&str; 7] = [
+const METHODS: [&str; 10] = [
     "tools/call",
     "tools/list",
+    "tasks/get",
+    "tasks/update",
+    "tasks/cancel",
     "server/discover",
     "initialize",
     "ping",

@@ -54,6 +54,9 @@ impl Era {
         if let ("tools/call", Some(name)) = (envelope.method.as_str(), &envelope.name) {
             check_mirror(headers, "mcp-name", name, describes_itself)?;
         }
+        if let Some(id) = envelope.task_id.as_ref().filter(|_| envelope.method.starts_with("tasks/")) {
+            check_mirror(headers, "mcp-name", id, describes_itself)?;
+        }
         Ok(era)
     }
 

@@ -48,10 +48,15 @@ impl ParkedAction {
         })
     }
 
-    /// Takes only the outcome from `latest`, because the transcript outlasts gating's copy of the arguments.
-    pub(crate) fn updated(self, latest: Self) -> Self {
-        let pb::OwnAction { status, reason, ending, .. } = latest.message;
-        Self { id: self.id, status: latest.status, message: pb::OwnAction { status, reason, ending, ..self.message } }
+    /// Whether someone else has approved or skipped it.
+    pub(crate) fn was_decided_by_others(&self) -> bool {
+        let pb::OwnAction { approvers, skipped_by, user, .. } = &self.message;
+        approvers.iter().chain([skipped_by]).any(|name| !name.is_empty() && name != user)
+    }
+
+    pub(crate) fn updated(mut self, latest: Self) -> Self {
+        self.message.update(latest.message);
+        Self { status: latest.status, ..self }
     }
 
     /// For an action that gating no longer knows.

@@ -90,6 +90,10 @@ fn notice_with(action: &ParkedAction, ending: Option<(&str, &str)>) -> String {
         ActionStatus::Errored => "The person approved a call, and the app refused it or failed.",
         _ => "How a call ended is unknown. Check in the app before trying it again.",
     };
+    let meaning = match action.was_decided_by_others() {
+        true => meaning.replace("The person", "An approver").replace("when the person", "when an approver"),
+        false => meaning.into(),
+    };
     let id = action.id().to_string();
     let data = [("actionId", id.as_str()), ("tool", action.tool()), ("status", action.status().name())];
     let data = serde_json::Value::from_iter(data.into_iter().chain(ending));

@@ -54,6 +54,8 @@ pub struct NewEvent<'a> {
     pub sequence: i64,
     pub previous: i64,
     pub action: Cow<'a, Action>,
+    /// The action's status before this event.
+    pub was: Option<ActionStatus>,
     /// Set if this event opens its action.
     pub deadline_ms: Option<i64>,
     /// `None` for an administrator's change or a copy, which is not counted as a call.
@@ -95,21 +97,30 @@ impl<'a> Batch<'a> {
 
     fn claim(&mut self, held: ActionKey, next: &'a Entry, now_ms: i64) -> Verdict {
         let is_live = self.holds.get(&held).is_some_and(|hold| now_ms < hold.deadline_ms);
-        let Some(&state) = self.states.get(&held).filter(|_| is_live) else { return Ok(false) };
+        let is_as_expected = |state: &&ActionState| next.follows.is_none_or(|sequence| sequence == state.last_event);
+        let Some(&state) = self.states.get(&held).filter(|_| is_live).filter(is_as_expected) else { return Ok(false) };
         let id = &next.action.id;
         match next.key == held {
             true if state.stream_key != next.stream_key => return Err(conflict(id, "is in the other stream")),
+            true if next.step == Step::Amend && state.status != ActionStatus::Pending => {
+                return Err(conflict(id, "is not pending"));
+            }
             true => self.push(next, Cow::Borrowed(&next.action), Some(state)),
             false if state.status == ActionStatus::Previewed => self.append(next)?,
             false => return Err(conflict(id, "cannot follow another action that is not a preview")),
         }
-        self.holds.consume(held);
+        if next.step != Step::Amend {
+            self.holds.consume(held);
+        }
         Ok(true)
     }
 
     fn append(&mut self, entry: &'a Entry) -> Result<(), Status> {
         let id = &entry.action.id;
         let Some(&state) = self.states.get(&entry.key) else {
+            if entry.step == Step::Amend {
+                return Err(conflict(id, "is not in the log"));
+            }
             if !matches!(entry.step, Step::Lapse { .. } | Step::Carry) {
                 self.count_pending(entry)?;
                 self.push(entry, Cow::Borrowed(&entry.action), None);
@@ -143,6 +154,7 @@ impl<'a> Batch<'a> {
             (Step::Close, Phase::Ended | Phase::Held) if state.status == entry.status => {}
             (Step::Close, Phase::Ended) => return Err(conflict(id, "has ended with another status")),
             (Step::Close, Phase::Held) => return Err(conflict(id, "was held, so only a claim can end it")),
+            (Step::Amend, _) => return Err(conflict(id, "can only be amended by a claim")),
             (Step::Tally, Phase::Ended) => return self.tally(entry, state),
             (Step::Tally, _) => return Err(conflict(id, "awaits its outcome, so it cannot be counted")),
         }
@@ -202,7 +214,7 @@ impl<'a> Batch<'a> {
                 self.holds.added.insert(key, hold);
                 (Phase::Held, None)
             }
-            Step::Carry => (Phase::Held, None),
+            Step::Carry | Step::Amend => (Phase::Held, None),
             Step::Lapse { .. } if entry.status == ActionStatus::Unknown => (Phase::Lapsed, None),
             Step::Lapse { .. } | Step::Whole | Step::WholeIfNew | Step::Close | Step::Tally => (Phase::Ended, None),
         };
@@ -220,7 +232,8 @@ impl<'a> Batch<'a> {
             was: before.filter(|_| entry.step != Step::Tally).map_or(0, |was| status_number(was.status)),
             calls: entry.action.count.max(1),
         });
-        self.events.push(NewEvent { key, stream, stream_key, sequence, previous, action, deadline_ms, mark });
+        let was = before.map(|was| was.status);
+        self.events.push(NewEvent { key, stream, stream_key, sequence, previous, action, was, deadline_ms, mark });
     }
 }
 

@@ -13,6 +13,9 @@ const DAY: i64 = 24 * HOUR;
 
 const STATUS_BITS: u32 = 4;
 const CALL_BITS: u32 = 22;
+/// In a statement on `events`, the status in a packed [`Mark`].
+pub const STATUS_OF_MARK: &str = "((mark >> 26) & 15)";
+const _: () = assert!(CALL_BITS + STATUS_BITS == 26);
 
 pub fn minute_of(unix_ms: i64) -> i64 {
     unix_ms / 60_000

@@ -29,6 +29,8 @@ pub enum Step {
     Close,
     Tally,
     Hold(Hold),
+    /// An approval of a pending action, which stays held.
+    Amend,
     /// Audit's own ending of an overdue action. It is void if anything has followed event `after`.
     Lapse {
         after: i64,
@@ -45,6 +47,8 @@ pub struct Entry {
     pub step: Step,
     /// The held action that it must win to be appended.
     pub claims: Option<ActionKey>,
+    /// The sequence that the held action's latest event must have.
+    pub follows: Option<i64>,
     /// How many of its user's actions may be pending, with this one.
     pub most_pending: Option<i64>,
     pub status: ActionStatus,
@@ -66,6 +70,7 @@ impl Entry {
             Ok(Transition::Open) => Step::Open { deadline_ms },
             Ok(Transition::Hold) => Step::Hold(Hold { deadline_ms, group: group_of(&action, &request.hold_key)? }),
             Ok(Transition::Close) => Step::Close,
+            Ok(Transition::Amend) => Step::Amend,
             Ok(Transition::Tally) => Step::Tally,
             Ok(Transition::Unspecified) | Err(_) => return Err(invalid("transition", "must be a known one")),
         };
@@ -78,8 +83,10 @@ impl Entry {
         let next = Self::from_request(request.next.ok_or_else(|| invalid("next", "must be set"))?, now_ms)?;
         let held = action_key(&next.action.workspace, "held_id", &request.held_id)?;
         match (next.step, next.key == held) {
-            (Step::Open { .. }, _) | (Step::Close, true) => Ok(Self { claims: Some(held), ..next }),
-            _ => Err(invalid("next", "must open an action, or close the held one")),
+            (Step::Open { .. }, _) | (Step::Close | Step::Amend, true) => {
+                Ok(Self { claims: Some(held), follows: request.latest_sequence.map(u64::cast_signed), ..next })
+            }
+            _ => Err(invalid("next", "must open an action, or close or amend the held one")),
         }
     }
 
@@ -102,6 +109,7 @@ impl Entry {
             stream_key: stream_key(&action.workspace, stream),
             step,
             claims: None,
+            follows: None,
             most_pending: None,
             status,
             action,
@@ -145,12 +153,15 @@ fn check_fields(action: &Action, step: Step) -> Result<ActionStatus, Status> {
     pb::Source::decode(action.source).map_err(|_| unknown_value::<pb::Source>("action.source"))?;
     pb::Risk::decode_optional(action.risk).map_err(|_| unknown_value::<pb::Risk>("action.risk"))?;
     pb::Reason::decode_optional(action.reason).map_err(|_| unknown_value::<pb::Reason>("action.reason"))?;
+    pb::Effect::decode_optional(action.effect).map_err(|_| unknown_value::<pb::Effect>("action.effect"))?;
     let status =
         pb::ActionStatus::decode(action.status).map_err(|_| unknown_value::<pb::ActionStatus>("action.status"))?;
     match (step, status) {
         (Step::Open { .. }, ActionStatus::Running) => Ok(status),
         (Step::Open { .. }, _) => Err(invalid("action.status", "must be running in an event that opens an action")),
         (Step::Hold(_) | Step::Carry, ActionStatus::Pending | ActionStatus::Previewed) => Ok(status),
+        (Step::Amend, ActionStatus::Pending) => Ok(status),
+        (Step::Amend, _) => Err(invalid("action.status", "must be pending in an amendment")),
         (Step::Hold(_), _) => Err(invalid("action.status", "must be pending or previewed in a hold")),
         (_, ActionStatus::Running | ActionStatus::Pending) => {
             Err(invalid("action.status", "must be final in an event that does not open an action"))

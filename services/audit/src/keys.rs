@@ -5,7 +5,7 @@ use toolgate_ids::{ActionId, sha256};
 use toolgate_proto::{self as pb, Named, Stream};
 
 /// Stands for a name in an index, whatever its length or characters. The name itself is in the event's body.
-fn name_key(name: &str) -> i64 {
+pub fn name_key(name: &str) -> i64 {
     i64::from_be_bytes(sha256(name.as_bytes()).first_chunk().copied().unwrap_or_default())
 }
 
@@ -45,7 +45,7 @@ impl FilterKeys {
 }
 
 /// A workspace and a UUID. As bytes, a workspace's actions lie together, oldest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ActionKey {
     workspace: i64,
     uuid: u128,

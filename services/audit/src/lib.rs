@@ -1,8 +1,9 @@
 //! The append-only action log.
 //!
 //! An append is checked (`entry`), queued (`writer`), folded into its action's history (`batch`) and committed
-//! together with its neighbours (`store`). In the background, `upkeep` ends overdue actions, adds up
-//! the `counts` of calls and trims the oldest, and the `signer` signs each stream's tree, which an `export` proves.
+//! together with its neighbours (`store`). In the background, `upkeep` ends overdue actions, adds up the `counts`
+//! of calls, indexes search `terms` and trims the oldest, and the `signer` signs each stream's tree, which an `export`
+//! proves.
 
 mod batch;
 mod counts;
@@ -18,9 +19,12 @@ mod search;
 mod service;
 mod signer;
 mod store;
+mod terms;
 mod upkeep;
 mod writer;
 
 pub use record::action_json;
+pub use search::check_terms;
 pub use service::{Audit, Config};
 pub use store::{MIGRATIONS, note_restore};
+pub use terms::matches;

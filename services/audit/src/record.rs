@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize, de::Error};
 use serde_json::{Value, value::RawValue};
-use toolgate_proto::{Action, ActionStatus, Event, Named, Reason, Risk, Source, Stream, Timestamp};
+use toolgate_proto::{Action, ActionStatus, Effect, Event, Named, Reason, Risk, Source, Stream, Timestamp};
 
 #[derive(Serialize, Deserialize)]
 struct EventRecord<'a> {
@@ -33,6 +33,10 @@ struct ActionRecord<'a> {
     tool: Cow<'a, str>,
     #[serde(borrow, skip_serializing_if = "str::is_empty")]
     risk: Cow<'a, str>,
+    #[serde(borrow, skip_serializing_if = "str::is_empty")]
+    effect: Cow<'a, str>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    target: Cow<'a, str>,
     #[serde(borrow)]
     status: Cow<'a, str>,
     #[serde(borrow, skip_serializing_if = "str::is_empty")]
@@ -44,6 +48,12 @@ struct ActionRecord<'a> {
     arguments: Option<&'a RawValue>,
     #[serde(skip_serializing_if = "str::is_empty")]
     approved_by: Cow<'a, str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    approvers: Cow<'a, [String]>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    asked_groups: Cow<'a, [String]>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    skipped_by: Cow<'a, str>,
     #[serde(skip_serializing_if = "str::is_empty")]
     result_summary: Cow<'a, str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,6 +65,8 @@ struct ActionRecord<'a> {
     count: Option<u32>,
     #[serde(skip_serializing_if = "str::is_empty")]
     preview_id: Cow<'a, str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    notifies: bool,
 }
 
 /// An action in the form that users see: camelCase names, and no key for what does not apply.
@@ -107,6 +119,12 @@ impl<'a> From<&'a Action> for ActionRecord<'a> {
             trace_id: (&action.trace_id).into(),
             count: Some(action.count).filter(|&count| count > 0),
             preview_id: (&action.preview_id).into(),
+            effect: name::<Effect>(action.effect),
+            target: (&action.target).into(),
+            approvers: (&action.approvers).into(),
+            asked_groups: (&action.asked_groups).into(),
+            skipped_by: (&action.skipped_by).into(),
+            notifies: action.notifies,
         }
     }
 }
@@ -138,6 +156,12 @@ impl TryFrom<ActionRecord<'_>> for Action {
             trace_id: record.trace_id.into(),
             count: record.count.unwrap_or(0),
             preview_id: record.preview_id.into(),
+            effect: optional_number::<Effect>(&record.effect)?,
+            target: record.target.into(),
+            approvers: record.approvers.into(),
+            asked_groups: record.asked_groups.into(),
+            skipped_by: record.skipped_by.into(),
+            notifies: record.notifies,
         })
     }
 }

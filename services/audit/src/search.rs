@@ -1,12 +1,13 @@
 //! A request for a page of actions, checked and put in the store's terms.
 
 use tonic::Status;
-use toolgate_domain::ActionStatus;
-use toolgate_proto::{self as pb, ListActionsRequest};
+use toolgate_domain::ActionStatus::{self, Approved, Errored, Unknown};
+use toolgate_proto::{self as pb, ListActionsRequest, Timestamp};
 
 use crate::{
     entry::{check_workspace, invalid, unknown_value},
     keys::{ActionKey, FilterKeys, status_number},
+    terms::{MOST_SEGMENTS, Wanted, segments},
 };
 
 const DEFAULT_PAGE_SIZE: u32 = 100;
@@ -25,6 +26,10 @@ pub struct Search {
     pub workspace: String,
     /// One for each status that is wanted.
     pub ranges: Vec<Range>,
+    /// Whether they leave out any action.
+    pub is_narrowed: bool,
+    /// Set if a match must also be among the terms.
+    pub wanted: Option<Wanted>,
     pub from: ActionKey,
     /// A page token is the id of the last action given, so later appends cannot shift a page.
     pub before: ActionKey,
@@ -38,10 +43,13 @@ impl TryFrom<ListActionsRequest> for Search {
         check_workspace(&request.workspace)?;
         let wanted = pb::ActionStatus::decode_optional(request.status);
         let wanted = wanted.map_err(|_| unknown_value::<pb::ActionStatus>("status"))?;
-        let statuses = ActionStatus::ALL.into_iter().filter(|&status| wanted.is_none_or(|wanted| wanted == status));
+        check_terms(&request)?;
+        let may_match = |status: &ActionStatus| match wanted {
+            Some(Approved) => matches!(status, Approved | Errored | Unknown),
+            wanted => wanted.is_none_or(|wanted| wanted == *status),
+        };
+        let statuses = ActionStatus::ALL.into_iter().filter(may_match);
         let ranges = statuses.map(|status| range(&request, status_number(status))).collect();
-        let since = request.since.unwrap_or_default();
-        let since_ms = since.seconds.saturating_mul(1000).saturating_add(i64::from(since.nanos) / 1_000_000);
         let before = match request.page_token.as_str() {
             "" => ActionKey::end_of(&request.workspace),
             token => {
@@ -52,11 +60,35 @@ impl TryFrom<ListActionsRequest> for Search {
         let page_size = if request.page_size == 0 { DEFAULT_PAGE_SIZE } else { request.page_size.min(MAX_PAGE_SIZE) };
         Ok(Self {
             ranges,
-            from: ActionKey::first_at(&request.workspace, u64::try_from(since_ms).unwrap_or(0)),
-            before,
+            is_narrowed: wanted.is_some()
+                || [&request.user, &request.tool, &request.session_id].iter().any(|name| !name.is_empty()),
+            wanted: Wanted::by(&request),
+            from: first_at(&request.workspace, request.since.unwrap_or_default()),
+            before: request.until.map_or(before, |until| before.min(first_at(&request.workspace, until))),
             page_size: page_size as usize,
             workspace: request.workspace,
         })
+    }
+}
+
+fn first_at(workspace: &str, time: Timestamp) -> ActionKey {
+    let unix_ms = time.seconds.saturating_mul(1000).saturating_add(i64::from(time.nanos) / 1_000_000);
+    ActionKey::first_at(workspace, u64::try_from(unix_ms).unwrap_or(0))
+}
+
+/// Refuses a search that the terms cannot answer, since it would wrongly find nothing.
+pub fn check_terms(
+    ListActionsRequest { target, approved_by, asked_group, .. }: &ListActionsRequest,
+) -> Result<(), Status> {
+    if !target.is_empty() && (!target.starts_with('/') || target.contains('?')) {
+        return Err(invalid("target", "must be a path with no method, host or query, such as /repos/acme/api"));
+    }
+    if segments(target).len() > MOST_SEGMENTS {
+        return Err(invalid("target", &format!("must have at most {MOST_SEGMENTS} segments; give the path's start")));
+    }
+    match asked_group.is_empty() || (target.is_empty() && approved_by.is_empty()) {
+        true => Ok(()),
+        false => Err(invalid("asked_group", "cannot be combined with target or approved_by")),
     }
 }
 

@@ -13,8 +13,10 @@ use toolgate_proto::{
     AppendRequest, AppendResponse, CheckLogRequest, CheckLogResponse, ClaimRequest, ClaimResponse, CountCallsRequest,
     CountCallsResponse, ExportLogRequest, ExportLogResponse, FollowEventsRequest, FollowEventsResponse,
     GetActionHistoryRequest, GetActionHistoryResponse, GetAuditKeyRequest, GetAuditKeyResponse, GetCheckpointsRequest,
-    GetCheckpointsResponse, ListActionsRequest, ListActionsResponse, ResumeLogRequest, ResumeLogResponse,
-    SetRetentionRequest, SetRetentionResponse, audit_service_server::AuditService,
+    GetCheckpointsResponse, GetNotificationFailuresRequest, GetNotificationFailuresResponse, ListActionsRequest,
+    ListActionsResponse, ResumeLogRequest, ResumeLogResponse, SetRetentionRequest, SetRetentionResponse,
+    SettleNotificationRequest, SettleNotificationResponse, TakeNotificationsRequest, TakeNotificationsResponse,
+    audit_service_server::AuditService,
 };
 use toolgate_rpc::{
     Lifecycle, Readiness,
@@ -36,6 +38,8 @@ use crate::{
 const UPKEEP_PAUSE: Duration = Duration::from_secs(3);
 /// About how long an event is committed, but not yet under a checkpoint.
 const SIGNING_PAUSE: Duration = Duration::from_secs(1);
+/// A search by target first indexes what this leaves.
+const INDEXING_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Config {
     pub location: Location,
@@ -77,6 +81,7 @@ impl Audit {
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.sweep().await }));
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.trim().await }));
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.count().await }));
+        tasks.spawn(repeat(upkeep.clone(), INDEXING_PAUSE, stop.clone(), |upkeep| async move { upkeep.index().await }));
         tasks.spawn(repeat(upkeep.clone(), SIGNING_PAUSE, stop.clone(), |upkeep| async move { upkeep.sign().await }));
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.measure().await }));
         tasks.spawn(repeat(upkeep.clone(), SIGNING_PAUSE, stop.clone(), |upkeep| async move {
@@ -116,9 +121,10 @@ impl Audit {
         self.upkeep.signer.sign_all().await
     }
 
-    /// Counts and signs, then trims every stream to what it keeps. It also runs by itself every few seconds.
+    /// Counts, indexes and signs, then trims every stream to what it keeps. It also runs by itself every few seconds.
     pub async fn trim(&self) -> Result<(), Status> {
         self.count().await?;
+        self.upkeep.index().await?;
         let signed = self.sign().await;
         self.upkeep.trim().await.and(signed)
     }
@@ -161,6 +167,31 @@ impl AuditService for Audit {
     async fn claim(&self, request: Request<ClaimRequest>) -> Result<Response<ClaimResponse>, Status> {
         let entry = Entry::from_claim(self.service.admit(request)?, self.clock.now_ms())?;
         Ok(Response::new(ClaimResponse { won: self.writer.submit(entry)?.await? }))
+    }
+
+    async fn take_notifications(
+        &self,
+        request: Request<TakeNotificationsRequest>,
+    ) -> Result<Response<TakeNotificationsResponse>, Status> {
+        let TakeNotificationsRequest { most, lease_ms } = self.service.admit(request)?;
+        Ok(Response::new(self.store.take_notifications(most, lease_ms, self.clock.now_ms()).await?))
+    }
+
+    async fn settle_notification(
+        &self,
+        request: Request<SettleNotificationRequest>,
+    ) -> Result<Response<SettleNotificationResponse>, Status> {
+        self.store.settle_notification(self.service.admit(request)?, self.clock.now_ms()).await?;
+        Ok(Response::new(SettleNotificationResponse {}))
+    }
+
+    async fn get_notification_failures(
+        &self,
+        request: Request<GetNotificationFailuresRequest>,
+    ) -> Result<Response<GetNotificationFailuresResponse>, Status> {
+        let GetNotificationFailuresRequest { workspace } = self.admit_reader(request)?;
+        check_workspace(&workspace)?;
+        Ok(Response::new(self.store.notification_failures(&workspace).await?))
     }
 
     async fn check_log(&self, request: Request<CheckLogRequest>) -> Result<Response<CheckLogResponse>, Status> {

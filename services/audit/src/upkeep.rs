@@ -1,5 +1,5 @@
-//! Audit's background jobs: ending overdue actions, counting calls, signing, and trimming full streams. Any number of
-//! replicas may run them at once.
+//! Audit's background jobs: ending overdue actions, counting calls, indexing, signing, and trimming full streams. Any
+//! number of replicas may run them at once.
 
 use tonic::{Code, Status};
 use toolgate_clock::SharedClock;
@@ -74,6 +74,16 @@ impl Upkeep {
         while std::mem::take(&mut more) {
             for stream in self.store.uncounted_streams().await? {
                 more |= self.store.count_step(stream, self.clock.now_ms()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn index(&self) -> Result<(), Status> {
+        let mut more = true;
+        while std::mem::take(&mut more) {
+            for stream in self.store.unsearchable_streams().await? {
+                more |= self.store.add_terms_step(stream).await?;
             }
         }
         Ok(())

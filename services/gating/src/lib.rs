@@ -21,6 +21,7 @@ use crate::{
     callers::Directory,
     identity::{Identities, oauth::Accounts},
     limits::{CallLimiter, RequestLimiter},
+    notifications::Notifier,
     pipeline::Pipeline,
     records::Recorder,
     upstream::http::Client,
@@ -33,6 +34,7 @@ mod discovery;
 mod hosts;
 mod identity;
 mod limits;
+mod notifications;
 pub mod offline;
 mod peers;
 mod pipeline;
@@ -71,7 +73,7 @@ pub struct Gate {
     log: LogReader,
     operator: OperatorToken,
     service: ServiceToken,
-    /// Calls in flight, and records that are still being delivered. Draining waits for them.
+    /// Calls in flight, and records and notifications that are still being delivered. Draining waits for them.
     tasks: TaskTracker,
     stopping: CancellationToken,
 }
@@ -86,7 +88,7 @@ impl Gate {
         telemetry::METRICS.get();
         let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
         let log = LogReader::new(audit.clone(), service.clone());
-        let recorder = Recorder::new(audit, service.clone(), tasks.clone(), stopping.clone());
+        let recorder = Recorder::new(audit.clone(), service.clone(), tasks.clone(), stopping.clone());
         let client = Client::new()?;
         let accounts = Accounts {
             keyring: keyring.clone(),
@@ -112,6 +114,9 @@ impl Gate {
             shutdown,
         };
         let (pipeline, other_requests) = (Arc::new(pipeline), RequestLimiter::new());
+        tasks.spawn(Notifier::new(pipeline.clone(), audit, service.clone()).run(stopping.clone()));
+        let (listening, stop) = (pipeline.clone(), stopping.clone());
+        tasks.spawn(async move { stop.run_until_cancelled(listening.approvals.decisions.listen()).await });
         Ok(Arc::new(Self { pipeline, other_requests, log, operator, service, tasks, stopping }))
     }
 }
@@ -127,6 +132,13 @@ impl Lifecycle for Gate {
         self.tasks.close();
         self.tasks.wait().await;
         self.pipeline.approvals.close().await;
+    }
+}
+
+/// Its background tasks hold the pipeline, and would outlive it.
+impl Drop for Gate {
+    fn drop(&mut self) {
+        self.stopping.cancel();
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use toolgate_ids::ActionId;
 use toolgate_manifest::Identity;
-use toolgate_policy::{Database, Facts, Lookup, Refusal, Reply, Tool, Upstream};
+use toolgate_policy::{Database, Facts, Lookup, Previewed, Refusal, Reply, Tool, Upstream, target::Pins};
 use toolgate_sql_guard::Dialect;
 
 use crate::{
@@ -20,6 +20,8 @@ pub(crate) struct Simulation<'a, R> {
     pub holder: Holder<'a>,
     /// Given for a real user, whose identity is then checked. Otherwise only their name is.
     pub identities: Option<&'a Identities>,
+    /// What that preview pinned. `None` leaves the target unchecked.
+    pub shown: Option<Pins>,
 }
 
 impl<R: FnMut(&Lookup) -> Option<Reply> + Send> Facts for Simulation<'_, R> {
@@ -47,8 +49,8 @@ impl<R: FnMut(&Lookup) -> Option<Reply> + Send> Facts for Simulation<'_, R> {
         }
     }
 
-    async fn preview(&mut self, _: &Tool) -> Result<Option<ActionId>, Refusal> {
-        Ok(Some(ActionId::new(self.now)))
+    async fn preview(&mut self, _: &Tool) -> Result<Option<Previewed>, Refusal> {
+        Ok(Some(Previewed { action: ActionId::new(self.now), pins: self.shown.clone() }))
     }
 
     async fn parked(&mut self, _: &Tool, _: Option<http::Uri>) -> Result<Option<Self::Parked>, Refusal> {

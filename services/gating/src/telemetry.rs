@@ -18,6 +18,7 @@ pub(crate) struct Measures {
     calls: Labelled<Counter, 1>,
     call_durations: Labelled<Histogram, 1>,
     app_durations: Labelled<Histogram, 1>,
+    notifications: Labelled<Counter, 1>,
     pub dropped_outcomes: Counter,
 }
 
@@ -27,13 +28,23 @@ pub(crate) static METRICS: Metrics<Measures> = Metrics::new(|| {
     for outcome in Reason::ALL.iter().map(|reason| reason.name()).chain([OK, PREVIEWED, PARKED]) {
         drop(calls.get_or_create(&[("outcome", outcome)]));
     }
+    let about = "Attempts to send a notification, by what came of them";
+    let notifications = register("notifications", about, Labelled::<Counter, 1>::default());
+    for outcome in ["sent", "failed", "dropped"] {
+        drop(notifications.get_or_create(&[("outcome", outcome)]));
+    }
     Measures {
         calls,
+        notifications,
         dropped_outcomes: register("dropped_outcomes", "Outcomes that never reached the log", Counter::default()),
         call_durations: register("call_duration_seconds", "Time to answer a call, with the app's", seconds_by()),
         app_durations: register("app_request_duration_seconds", "Time that an app took to answer", seconds_by()),
     }
 });
+
+pub(crate) fn count_notification(outcome: &'static str) {
+    METRICS.get().map(|metrics| metrics.notifications.get_or_create(&[("outcome", outcome)]).inc());
+}
 
 /// The id of the current trace, for the audit record. Empty if the call is not traced.
 pub(crate) fn trace_id() -> String {

@@ -13,7 +13,7 @@ use crate::{CannedResponse, Case, Cases, Expectation, ExpectedRequest, Problems,
 const TEST_FILE: Kind = Kind { name: "test file", keys: "`manifest` and `cases`", unit: "manifest" };
 const PASSES: [&str; 3] = ["runs", "preview", "parks"];
 /// The reasons for a refusal that a test can produce without a server.
-const REASONS: [&str; 11] = [
+const REASONS: [&str; 12] = [
     "unknown_tool",
     "edition",
     "read_only",
@@ -21,6 +21,7 @@ const REASONS: [&str; 11] = [
     "admin_only",
     "invalid_arguments",
     "rule",
+    "changed",
     "no_identity",
     "upstream_refused",
     "upstream_failed",
@@ -55,8 +56,10 @@ fn case(keys: &mut Keys<'_>, line: u64) -> Option<Case> {
     let switches = keys.optional("switches").and_then(|field| field.one_of(&positions)).unwrap_or(Switches::On);
     let read_only = keys.optional("read_only").and_then(Field::flag).unwrap_or(false);
     let now = keys.optional("now").and_then(time);
-    let responses = keys.optional("responses").and_then(Field::entries).into_iter().flatten();
-    let responses = responses.filter_map(|entry| Some((path(entry), response(entry)?))).collect();
+    let [responses, on_release] = ["responses", "on_release"].map(|key| {
+        let entries = keys.optional(key).and_then(Field::entries)?;
+        Some(entries.filter_map(|entry| Some((path(entry), response(entry)?))).collect())
+    });
     let answer = keys.optional("answer");
     let expect = expectation(keys, answer.is_some());
     let (user, tool) = (user?, tool?);
@@ -74,7 +77,8 @@ fn case(keys: &mut Keys<'_>, line: u64) -> Option<Case> {
         switches,
         read_only,
         now,
-        responses,
+        responses: responses.unwrap_or_default(),
+        on_release,
         answer: answer.and_then(response),
         expect: expect?,
     })
@@ -132,5 +136,8 @@ fn expectation(keys: &mut Keys<'_>, has_answer: bool) -> Option<Expectation> {
         });
         texts.unwrap_or_default()
     });
-    Some(Expectation { verdict: verdict?, message, request, shows, omits })
+    let [approvers, target] =
+        ["approvers", "target"].map(|key| keys.optional(key).and_then(|field| field.entries().map(|_| field.node)));
+    let [approvers, target] = [approvers, target].map(|node| node.map(|node| node.to_json()));
+    Some(Expectation { verdict: verdict?, message, request, shows, omits, approvers, target })
 }

@@ -23,7 +23,7 @@ impl Default for Limits {
 
 impl Default for AuditSettings {
     fn default() -> Self {
-        Self { arguments: ArgumentDetail::Names, keep: 1_000_000, keep_for: 90 * DAY }
+        Self { arguments: ArgumentDetail::Names, keep: 1_000_000, keep_for: 90 * DAY, targets: true }
     }
 }
 
@@ -100,5 +100,6 @@ pub(super) fn audit(keys: &mut Keys<'_>) -> Option<AuditSettings> {
         arguments: arguments.unwrap_or(default.arguments),
         keep: keep.map_or(default.keep, u64::from),
         keep_for: keep_for.unwrap_or(default.keep_for),
+        targets: keys.optional("targets").and_then(Field::flag).unwrap_or(default.targets),
     })
 }

@@ -3,6 +3,7 @@
 //! A value with a mistake is read as its default, so that the rest is still checked. That is safe because a manifest
 //! is only handed out when nothing was reported.
 
+mod asks;
 mod assistant;
 mod cases;
 mod comments;
@@ -12,11 +13,13 @@ mod identity;
 mod input;
 mod limits;
 mod model;
+mod notify;
 mod people;
 mod request;
 mod result;
 mod rules;
 mod styles;
+mod target;
 mod tool;
 mod tree;
 mod upstream;
@@ -90,6 +93,7 @@ fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
         .map(|field| (field.key, field.mapping(|keys| upstream::read(keys, &groups))))
         .collect();
     let sign_up = keys.optional("sign_up").and_then(|field| people::sign_up(field, &groups, &upstreams));
+    let notify = keys.optional("notify").and_then(notify::read).unwrap_or_default();
     let schemas = keys.optional("schemas").map(input::shared).unwrap_or_default();
     let sources = data::Sources::read(keys);
     // The importer's record, which only the importer reads.
@@ -114,6 +118,7 @@ fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
         sources: sources.sound()?,
         groups: groups.sound()?,
         sign_up,
+        notify,
         tools: all_sound(tools)?,
     })
 }

@@ -35,17 +35,18 @@ impl<'a> Listed<'a> {
 
     /// The `groups` of a tool or an upstream.
     pub fn chosen(&self, field: Option<Field<'_>>) -> Vec<String> {
-        let name = |item: Field<'_>| {
-            let name = item.text()?;
-            if !is_name(&name) {
-                item.problem(NAME_RULE);
-            } else if !self.0.is_empty() && !self.0.contains_key(name.as_str()) {
-                let fix = || suggest(&name, self.0.keys().copied());
-                item.report(|| item.node.at, || format!("{} is not listed under `groups`; {}", quoted(&name), fix()));
-            }
-            Some(name)
-        };
-        field.and_then(|field| field.filled_list(name)).unwrap_or_default()
+        field.and_then(|field| field.filled_list(|item| self.name(item))).unwrap_or_default()
+    }
+
+    pub fn name(&self, field: Field<'_>) -> Option<String> {
+        let name = field.text()?;
+        if !is_name(&name) {
+            field.problem(NAME_RULE);
+        } else if !self.0.is_empty() && !self.0.contains_key(name.as_str()) {
+            let fix = || suggest(&name, self.0.keys().copied());
+            field.report(|| field.node.at, || format!("{} is not listed under `groups`; {}", quoted(&name), fix()));
+        }
+        Some(name)
     }
 
     pub fn sound(self) -> Option<Groups> {

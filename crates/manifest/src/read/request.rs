@@ -7,9 +7,14 @@ use super::field::Field;
 use super::input::Declared;
 use crate::error::{quoted, suggest};
 use crate::template::{Findings, METHODS, Mention};
-use crate::{CredentialParameter, Identity, Request};
+use crate::{CredentialParameter, Identity, Request, TARGET_PREFIX};
 
-pub(super) fn read(field: Field<'_>, identity: Option<&Identity>, declared: Option<&Declared>) -> Option<Request> {
+pub(super) fn read(
+    field: Field<'_>,
+    identity: Option<&Identity>,
+    declared: Option<&Declared>,
+    has_target: bool,
+) -> Option<Request> {
     field.mapping(|keys| {
         let method = keys.required("method").and_then(method);
         let path = keys.required("path").and_then(Field::text);
@@ -29,7 +34,10 @@ pub(super) fn read(field: Field<'_>, identity: Option<&Identity>, declared: Opti
         if let Some(styles) = keys.optional("styles") {
             super::styles::read(styles, &mut request);
         }
-        check_template(field, &request, identity, declared);
+        let mut findings = Findings::of(&request, identity);
+        let is_of_target = |it: &Mention| matches!(it, Mention::AsValue(name) if name.starts_with(TARGET_PREFIX));
+        findings.mentions.retain(|(_, mention)| !(has_target && is_of_target(mention)));
+        report(field, &request, findings, declared);
         is_whole.then_some(request)
     })
 }
@@ -40,7 +48,7 @@ fn method(field: Field<'_>) -> Option<&'static str> {
     known.or_else(|| field.one_of(&METHODS.map(|method| (method, method))))
 }
 
-fn credential(field: Field<'_>) -> Option<CredentialParameter> {
+pub(super) fn credential(field: Field<'_>) -> Option<CredentialParameter> {
     let forms = "one of `{ header: NAME }`, `{ query: NAME }`, `{ form: NAME }` or `{ body: NAME }`";
     let Some(only) = field.children().next().filter(|_| field.node.entries().len() == 1) else {
         return field.must_be(forms);
@@ -73,7 +81,10 @@ pub(super) fn check_template(
     identity: Option<&Identity>,
     declared: Option<&Declared>,
 ) {
-    let findings = Findings::of(request, identity);
+    report(field, request, Findings::of(request, identity), declared);
+}
+
+fn report(field: Field<'_>, request: &Request, findings: Findings, declared: Option<&Declared>) {
     for fault in findings.faults {
         field.report(|| field.node.locate(&fault.at), || fault.message);
     }
@@ -93,6 +104,9 @@ pub(super) fn check_template(
             report(&|| format!("{} is not an argument; {}", quoted(&written), suggest(name, declared.names())));
         };
         match mention {
+            Mention::AsValue(name) if declared.get(name).is_none() && name.starts_with(TARGET_PREFIX) => {
+                report(&|| "only the `request` of a tool with a `target` can send that target's fields".into());
+            }
             Mention::AsValue(name) if declared.get(name).is_none() => unknown(format!("${name}"), name),
             Mention::InPath(name) => match declared.get(name) {
                 None => unknown(format!("{{{name}}}"), name),

@@ -2,7 +2,7 @@
 
 use super::field::{Field, Keys};
 use crate::error::quoted;
-use crate::rule::Vetted;
+use crate::rule::{RESPONSE, Vetted};
 use crate::{Effect, FieldFilter, Mask, ResultShape};
 
 pub(super) fn of_route(field: Field<'_>, effect: Option<Effect>) -> Option<ResultShape> {
@@ -44,13 +44,15 @@ pub(super) fn masks(field: Option<Field<'_>>) -> Vec<Mask> {
 }
 
 fn paths(field: Option<Field<'_>>) -> Option<Vec<String>> {
-    field?.list(|item| {
-        let path = item.text()?;
-        if let Some(fix) = never_matches(&path) {
-            item.problem(format!("the path {} in `{}` can never match; {fix}", quoted(&path), item.key));
-        }
-        Some(path)
-    })
+    field?.list(path)
+}
+
+pub(super) fn path(field: Field<'_>) -> Option<String> {
+    let path = field.text()?;
+    if let Some(fix) = never_matches(&path) {
+        field.problem(format!("the path {} in `{}` can never match; {fix}", quoted(&path), field.key));
+    }
+    Some(path)
 }
 
 /// Other tools' ways of writing a path, and how to write it here.
@@ -81,7 +83,7 @@ fn header_name(field: Field<'_>) -> Option<String> {
 
 fn failed_when(field: Field<'_>) -> Option<String> {
     let source = super::rules::condition_text(field)?;
-    let vetted = Vetted::of(&source);
+    let vetted = Vetted::of(&source, RESPONSE);
     vetted.faults.iter().for_each(|fault| field.problem(fault.replace("`that`", "`failed_when`")));
     if vetted.uses_the_call {
         field.problem("`failed_when` sees only `response`, the app's answer; put other conditions under `require`");

@@ -7,7 +7,7 @@ use super::input::Declared;
 use super::request::check_template;
 use crate::Rule;
 use crate::error::quoted;
-use crate::rule::{Vetted, split_get};
+use crate::rule::{RESPONSE, Vetted, split_get};
 use crate::template::placeholders;
 
 const MAX_RULES: usize = 16;
@@ -19,6 +19,7 @@ pub(super) enum Subject<'a> {
     Tool {
         declared: Option<&'a Declared>,
         has_upstream: bool,
+        has_target: bool,
     },
     Upstream,
 }
@@ -38,7 +39,7 @@ pub(super) fn read(field: Option<Field<'_>>, subject: Subject<'_>) -> Vec<Rule> 
 /// Whether a rule's condition or its `get` names the argument.
 pub(super) fn uses(rule: &Rule, argument: &str) -> bool {
     rule.get.iter().flat_map(|get| placeholders(get)).any(|(_, name)| name == Some(argument))
-        || (rule.that.contains(argument) && Vetted::of(&rule.that).arguments.contains(argument))
+        || (rule.that.contains(argument) && Vetted::of(&rule.that, RESPONSE).arguments.contains(argument))
 }
 
 fn rule(field: Field<'_>, subject: Subject<'_>) -> Option<Rule> {
@@ -59,21 +60,26 @@ pub(super) fn condition_text(field: Field<'_>) -> Option<String> {
 
 fn condition(field: Field<'_>, has_get: bool, subject: Subject<'_>) -> Option<String> {
     let source = condition_text(field)?;
-    let vetted = Vetted::of(&source);
+    let vetted = Vetted::of(&source, RESPONSE);
     vetted.faults.iter().for_each(|fault| field.problem(fault));
     if vetted.uses_response && !has_get {
         field.problem("`response` is the answer to a rule's `get`; add `get: /the/path` to this rule");
     }
+    check_arguments(field, &vetted, subject)?;
+    Some(source)
+}
+
+pub(super) fn check_arguments(field: Field<'_>, vetted: &Vetted, subject: Subject<'_>) -> Option<()> {
     for name in &vetted.arguments {
         match subject {
             Subject::Tool { declared, .. } => declared?.expect(name, field),
             Subject::Upstream => refuse_argument(field, name),
         }
     }
-    Some(source)
+    Some(())
 }
 
-fn lookup(field: Field<'_>, subject: Subject<'_>) -> Option<String> {
+pub(super) fn lookup(field: Field<'_>, subject: Subject<'_>) -> Option<String> {
     let get = field.text()?;
     let (request, query) = split_get(&get);
     match subject {

@@ -8,7 +8,7 @@ use super::data::{self, Sources};
 use super::field::Field;
 use super::input::{self, Declared};
 use super::rules::{self, Subject};
-use super::{Upstreams, people, request, result};
+use super::{Upstreams, asks, people, request, result, target};
 use crate::error::{listed, quoted, suggest};
 use crate::template::{Findings, Mention, placeholders};
 use crate::{
@@ -53,10 +53,14 @@ fn check_arguments_are_used(field: Field<'_>, tool: &Tool) {
     });
     let words = tool.preview.iter().flat_map(|preview| preview.summary.iter().chain(&preview.effects));
     let shown = words.flat_map(|text| placeholders(text)).filter_map(|(_, name)| name);
-    let used: HashSet<_> = sent.chain(shown).chain(tool.audit_values.iter().map(String::as_str)).collect();
+    let of_target = tool.target.as_deref().map(target::arguments).unwrap_or_default();
+    let others = tool.audit_values.iter().chain(&of_target).map(String::as_str);
+    let used: HashSet<_> = sent.chain(shown).chain(others).collect();
     let properties = ["input", "properties"].iter().try_fold(field, |at, key| at.children().find(|c| c.key == *key));
     for unused in properties.into_iter().flat_map(Field::children).filter(|argument| !used.contains(argument.key)) {
-        if tool.require.iter().any(|rule| rules::uses(rule, unused.key)) {
+        if tool.require.iter().any(|rule| rules::uses(rule, unused.key))
+            || tool.ask.iter().any(|rule| asks::uses(rule, unused.key))
+        {
             continue;
         }
         unused.key_problem(format!(
@@ -99,15 +103,17 @@ fn read_keys(
         let audit_values = keys.optional("audit_values").and_then(|field| field.list(|item| argument(item, declared)));
 
         let (mut upstream_name, mut identity, mut request) = (None, None, None);
-        let mut result;
+        let (mut result, target);
         if data.is_some() {
             data::check_keys(tool, keys, effect);
+            target = None;
             result = keys.optional("result").and_then(|field| field.mapping(|keys| Some(result::secrecy(keys))));
         } else {
             upstream_name = upstream(tool, keys.optional("upstream"), upstreams);
             identity = upstream_name.and_then(|name| upstreams.get(name)?.as_ref()).map(|upstream| &upstream.identity);
+            target = keys.optional("target");
             request = keys.required("request").and_then(|field| {
-                let mut request = request::read(field, identity, declared)?;
+                let mut request = request::read(field, identity, declared, target.is_some())?;
                 super::styles::settle(field, &mut request, input.as_ref()?, shared);
                 Some(request)
             });
@@ -115,7 +121,10 @@ fn read_keys(
         }
 
         let imported = keys.optional("imported").and_then(imported);
-        let require = rules::read(keys.optional("require"), Subject::Tool { declared, has_upstream: data.is_none() });
+        let subject = Subject::Tool { declared, has_upstream: data.is_none(), has_target: target.is_some() };
+        let require = rules::read(keys.optional("require"), subject);
+        let ask = asks::read(keys.optional("ask"), subject, listed);
+        let target = target.and_then(|field| target::read(field, identity, declared)).map(Box::new);
         let confirm_field = keys.optional("confirm");
         let confirm = confirm_field.and_then(|field| confirm(field, request.as_ref()));
         let effect = effect?;
@@ -145,6 +154,8 @@ fn read_keys(
             data_result: result.map(Box::new),
             audit_values: audit_values.unwrap_or_default(),
             require,
+            target,
+            ask,
             imported,
             groups,
             enabled,
@@ -247,7 +258,8 @@ fn check_tier(tool: Field<'_>, effect: Effect, surfaces: Option<&[Surface]>, con
     let name = effect.name();
     match (effect.risk(), confirm) {
         (Risk::Low, Some(confirm)) => confirm.key_problem(format!(
-            "a `{name}` tool is low risk and runs at once; remove `confirm`, or choose a high-risk `effect`"
+            "a `{name}` tool is low risk and runs at once; remove `confirm`, or choose a high-risk `effect`; an \
+             `ask` rule has a person approve it"
         )),
         (Risk::High, None) if surfaces.is_some_and(|surfaces| surfaces.contains(&Surface::Mcp)) => {
             tool.key_problem(format!(

@@ -8,7 +8,7 @@ use url::Url;
 use super::field::{Field, Keys};
 use super::input::Declared;
 use super::rules::{self, Subject};
-use super::{identity, people, request, result};
+use super::{asks, identity, people, request, result};
 use crate::{Identity, Privileges, Request, Upstream};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -42,6 +42,7 @@ pub(super) fn read(keys: &mut Keys<'_>, listed: &people::Listed<'_>) -> Option<U
         privileges(field)
     });
     let require = rules::read(keys.optional("require"), Subject::Upstream);
+    let ask = asks::read(keys.optional("ask"), Subject::Upstream, listed);
     let mask = result::masks(keys.optional("mask"));
     let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
     Some(Upstream {
@@ -53,6 +54,7 @@ pub(super) fn read(keys: &mut Keys<'_>, listed: &people::Listed<'_>) -> Option<U
         identity: identity?,
         privileges,
         require,
+        ask,
         mask,
         groups,
     })

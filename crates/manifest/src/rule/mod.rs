@@ -1,4 +1,4 @@
-//! `require` rules: CEL conditions on a call. Only `true` passes, and the work of finding out is bounded.
+//! CEL conditions on a call, as in `require` and `ask`. The work of evaluating one is bounded.
 
 mod meter;
 mod response;
@@ -24,7 +24,11 @@ use crate::arguments::exact_number;
 use crate::error::quoted;
 use crate::stack::on_deep_stack;
 use crate::template::URL_TOO_LONG;
-use crate::{ArgumentError, Arguments, CompileError, Request, RequestTemplate, Scope, Surface, Upstream};
+use crate::{ArgumentError, Arguments, CompileError, Request, RequestTemplate, Scope, Surface, Target, Upstream};
+
+/// The names under which a condition sees an answer of the app's.
+pub(crate) const RESPONSE: &str = "response";
+pub(crate) const TARGET: &str = "target";
 
 const MAX_ITERATIONS: u64 = 10_000;
 /// Stops a rule that is slow within the limits on iterations and bytes, such as a loop over a large pattern.
@@ -91,20 +95,35 @@ pub enum Undecided {
 pub struct Condition {
     source: String,
     expression: IdedExpr,
+    /// `RESPONSE` or `TARGET`.
+    response: &'static str,
     /// The members of `response` that it looks at, unless it looks at the whole.
     response_members: Option<BTreeSet<String>>,
 }
 
 impl Condition {
     pub fn compile(source: &str) -> Result<Self, CompileError> {
+        Self::seeing(source, RESPONSE)
+    }
+
+    /// For an `ask` rule, whose `response` is the tool's target.
+    pub fn compile_on_target(source: &str) -> Result<Self, CompileError> {
+        Self::seeing(source, TARGET)
+    }
+
+    fn seeing(source: &str, response: &'static str) -> Result<Self, CompileError> {
         let Vetted { mut expression, faults, response_members, whole_responses, .. } =
-            on_deep_stack(|| Vetted::of(source)).map_err(CompileError)?;
+            on_deep_stack(|| Vetted::of(source, response)).map_err(CompileError)?;
         if let Some(fault) = faults.into_iter().next() {
             return Err(CompileError(fault));
         }
         meter::install(&mut expression);
         let response_members = Some(response_members).filter(|_| whole_responses == 0);
-        Ok(Self { source: source.into(), expression, response_members })
+        Ok(Self { source: source.into(), expression, response, response_members })
+    }
+
+    pub fn uses_response(&self) -> bool {
+        self.response_members.as_ref().is_none_or(|members| !members.is_empty())
     }
 
     /// An app's answer, as far as this condition needs it for its `response`.
@@ -118,13 +137,13 @@ impl Condition {
             [json!(name), json!(admin), json!(scope.name()), json!(surface.name()), json!(workspace), json!(groups)];
         let user: Value = USER_FIELDS.into_iter().zip(values).collect();
         let mut variables = vec![("args", arguments.as_value()), ("user", &user)];
-        variables.extend(response.map(|response| ("response", response)));
+        variables.extend(response.map(|response| (self.response, response)));
         self.evaluate(&variables, Some(now))
     }
 
     /// For a condition that sees only the app's answer.
     pub fn holds_for(&self, response: &Value) -> Result<bool, Undecided> {
-        self.evaluate(&[("response", response)], None)
+        self.evaluate(&[(self.response, response)], None)
     }
 
     fn evaluate(&self, variables: &[(&str, &Value)], now: Option<SystemTime>) -> Result<bool, Undecided> {
@@ -182,7 +201,7 @@ fn to_cel<'v>(value: &'v Value) -> Box<dyn Val + 'v> {
     }
 }
 
-/// A rule's `get`, compiled.
+/// The `get` of a rule or a target, compiled.
 pub struct Lookup {
     path: RequestTemplate,
     query: Option<String>,
@@ -190,16 +209,20 @@ pub struct Lookup {
 
 impl Lookup {
     pub fn compile(get: &str, upstream: &Upstream) -> Result<Self, CompileError> {
-        let (request, query) = split_get(get);
-        Ok(Self { path: RequestTemplate::compile(&request, upstream)?, query: query.map(String::from) })
+        Self::of_target(&Target { get: get.into(), ..Target::default() }, upstream)
+    }
+
+    pub fn of_target(target: &Target, upstream: &Upstream) -> Result<Self, CompileError> {
+        let path = RequestTemplate::compile(&target.request(), upstream)?;
+        Ok(Self { path, query: split_get(&target.get).1.map(String::from) })
     }
 
     /// The request has no identity on it yet.
     pub fn build(&self, arguments: &Arguments) -> Result<http::Request<String>, ArgumentError> {
         let mut request = self.path.build(arguments)?;
         if let Some(query) = &self.query {
-            *request.uri_mut() =
-                Uri::try_from(format!("{}?{query}", request.uri())).map_err(|_| ArgumentError(URL_TOO_LONG.into()))?;
+            let uri = format!("{}{}{query}", request.uri(), if request.uri().query().is_some() { '&' } else { '?' });
+            *request.uri_mut() = Uri::try_from(uri).map_err(|_| ArgumentError(URL_TOO_LONG.into()))?;
         }
         self.path.vet(request)
     }

@@ -10,7 +10,7 @@ use crate::error::{clip, quoted, suggest};
 
 const MAX_CONDITION_LENGTH: usize = 2_000;
 const MAX_DEPTH: u16 = 24;
-const VARIABLES: [&str; 4] = ["args", "user", "now", "response"];
+const VARIABLES: [&str; 3] = ["args", "user", "now"];
 const TYPES: &str = "bool bytes double int list map null_type string type uint";
 const FUNCTIONS: &str = "size matches timestamp duration int uint double string bool bytes type dyn";
 const METHODS: &str = "size contains startsWith endsWith matches getFullYear getMonth getDate getDayOfMonth \
@@ -24,6 +24,8 @@ pub(crate) struct Vetted {
     pub(super) expression: IdedExpr,
     pub faults: BTreeSet<String>,
     pub arguments: BTreeSet<String>,
+    /// The name under which it sees the app's answer.
+    response: &'static str,
     pub uses_response: bool,
     pub(super) response_members: BTreeSet<String>,
     /// How often `response` is named other than to pick a member.
@@ -36,8 +38,8 @@ pub(crate) struct Vetted {
 
 impl Vetted {
     /// Must be called through `on_deep_stack`.
-    pub fn of(source: &str) -> Self {
-        let mut vetted = Self::default();
+    pub fn of(source: &str, response: &'static str) -> Self {
+        let mut vetted = Self { response, ..Self::default() };
         match parse(source) {
             Ok(expression) => {
                 vetted.visit(&expression, 1);
@@ -96,11 +98,12 @@ impl Vetted {
         if self.bound.iter().any(|bound| bound == name) {
             return;
         }
-        self.uses_response |= name == "response";
-        self.whole_responses += isize::from(name == "response");
-        self.uses_the_call |= name != "response" && VARIABLES.contains(&name);
-        if !VARIABLES.contains(&name) && !is_among(TYPES, name) {
-            let fix = suggest(name, VARIABLES.into_iter().chain(self.bound.iter().step_by(2).map(String::as_str)));
+        self.uses_response |= name == self.response;
+        self.whole_responses += isize::from(name == self.response);
+        self.uses_the_call |= VARIABLES.contains(&name);
+        if name != self.response && !VARIABLES.contains(&name) && !is_among(TYPES, name) {
+            let known = VARIABLES.into_iter().chain([self.response]);
+            let fix = suggest(name, known.chain(self.bound.iter().step_by(2).map(String::as_str)));
             self.fault(format!("unknown variable {} (text needs quotes); {fix}", quoted(name)));
         }
     }
@@ -109,7 +112,7 @@ impl Vetted {
         match &of.expr {
             Expr::Ident(variable) if self.bound.contains(variable) => {}
             Expr::Ident(variable) if variable == "args" => drop(self.arguments.insert(name.into())),
-            Expr::Ident(variable) if variable == "response" => {
+            Expr::Ident(variable) if variable == self.response => {
                 self.response_members.insert(name.into());
                 self.whole_responses -= 1;
             }
@@ -190,7 +193,7 @@ fn may_be_boolean(expression: &Expr) -> bool {
     match expression {
         Expr::Literal(literal) => matches!(literal, LiteralValue::Boolean(_)),
         Expr::List(_) | Expr::Map(_) => false,
-        Expr::Ident(name) => name == "response" || !VARIABLES.contains(&name.as_str()),
+        Expr::Ident(name) => !VARIABLES.contains(&name.as_str()),
         _ => true,
     }
 }

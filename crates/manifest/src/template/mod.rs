@@ -16,6 +16,7 @@ pub(crate) use self::headers::steers_the_request;
 use self::pairs::{Pairs, Sink};
 use self::path::PathTemplate;
 pub(crate) use self::path::placeholders;
+pub(crate) use self::value::scalar_text;
 use self::value::{Parameter, ValueTemplate};
 use crate::error::{Fault, quoted};
 use crate::{ArgumentError, Arguments, CompileError, Identity, Impersonation, Request, Upstream};
@@ -26,7 +27,7 @@ const FORM: &str = "application/x-www-form-urlencoded";
 pub(crate) const URL_TOO_LONG: &str = "the arguments make the URL longer than the limit of 64 KiB";
 
 /// All but RFC 3986's unreserved characters.
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub(crate) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Debug)]
 pub struct RequestTemplate {
@@ -178,6 +179,17 @@ impl RequestTemplate {
     /// Passes a request unless it names a user to act as.
     pub(crate) fn vet(&self, request: http::Request<String>) -> Result<http::Request<String>, ArgumentError> {
         self.impersonation.iter().try_for_each(|it| impersonation::check_built(&request, it)).map(|()| request)
+    }
+
+    /// The method, and the path below the upstream's URL.
+    pub fn method_and_path(&self, arguments: &Arguments) -> Result<(&Method, String), ArgumentError> {
+        let mut path = String::new();
+        self.path.fill(arguments, &self.lists, &mut path).map(|()| (&self.method, path))
+    }
+
+    /// The names of the arguments in the path.
+    pub fn path_arguments(&self) -> impl Iterator<Item = &str> {
+        self.path.arguments()
     }
 
     fn uri(&self, arguments: &Arguments) -> Result<Uri, ArgumentError> {

@@ -59,6 +59,10 @@ impl PathTemplate {
         Self { parts: placeholders(path).map(compile).collect() }
     }
 
+    pub fn arguments(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().filter_map(|(_, name)| name.as_deref())
+    }
+
     pub fn fill(&self, arguments: &Arguments, lists: &[String], uri: &mut String) -> Result<(), ArgumentError> {
         for (constant, name) in &self.parts {
             uri.push_str(constant);

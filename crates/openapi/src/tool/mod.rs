@@ -15,10 +15,11 @@ use crate::judgement::Judgement;
 use crate::operation::Operation;
 use crate::schema::Schemas;
 use crate::security::Security;
+use crate::target::Found;
 use crate::{FixedHeaders, digest, fixed_headers, names};
 
 /// The keys that an import writes, in the groups that an update replaces together.
-pub const KEY_GROUPS: [&[&str]; 3] = [&["input", "request"], &["description"], &["result"]];
+pub const KEY_GROUPS: [&[&str]; 4] = [&["input", "request"], &["description"], &["result"], &["target"]];
 
 pub struct Builder<'a, 'b> {
     document: &'a Document,
@@ -44,13 +45,16 @@ pub struct Remarks {
     pub unsent: BTreeSet<(String, String)>,
 }
 
-pub fn digest_of(tool: &Value, keys: &[&str]) -> String {
-    digest::exact(&keys.iter().map(|key| tool.at(key)).collect::<Vec<_>>())
+/// A tool without a `target` has no digest of one, like those that were imported before there were targets.
+pub fn digest_of(tool: &Value, keys: &[&str]) -> Option<String> {
+    let values: Vec<_> = keys.iter().map(|key| tool.at(key)).collect();
+    (keys != ["target"] || tool.get("target").is_some()).then(|| digest::exact(&values))
 }
 
 /// Whether a person changed what a tool says, sends or asks, or added a key to it.
 pub fn is_edited(tool: &Value) -> bool {
-    const WRITTEN: &str = "description domain effect confirm surfaces admin input request result imported upstream";
+    const WRITTEN: &str =
+        "description domain effect confirm surfaces admin input request target result imported upstream";
     let asks_less = tool.text("effect") != "read" && tool.text("confirm") != "human";
     asks_less
         || tool.at("imported").text("digest") != digests(tool)
@@ -81,7 +85,13 @@ impl<'a, 'b> Builder<'a, 'b> {
         }
     }
 
-    pub fn build(mut self, parameters: &[&'a Value], judgement: &Judgement) -> Result<(Value, Remarks), Reason> {
+    /// `target_of` is given the request of a change.
+    pub fn build(
+        mut self,
+        parameters: &[&'a Value],
+        judgement: &Judgement,
+        target_of: impl FnOnce(&Value) -> Option<Found>,
+    ) -> Result<(Value, Remarks), Reason> {
         let (operation, effect) = (self.operation, judgement.effect);
         if !names::among("GET HEAD POST PUT PATCH DELETE", &operation.method) {
             return Err(format!("a tool cannot use the method {}", operation.method));
@@ -112,10 +122,16 @@ impl<'a, 'b> Builder<'a, 'b> {
             let keys = [("type", json!("object")), ("properties", self.properties.into())].into_iter();
             set("input", keys.chain(required).chain(dependent).collect());
         }
-        set("request", self.request.into());
+        let request = Value::from(self.request);
+        let found = (effect != "read").then(|| target_of(&request)).flatten();
+        set("request", request);
+        let mut hide: BTreeSet<_> = judgement.secrets.to_hide().into_iter().cloned().collect();
+        if let Some(found) = found {
+            set("target", found.target);
+            hide.extend(found.hide);
+        }
         let mut result =
             if effect == "read" { paging::result(self.document, operation, parameters) } else { Map::new() };
-        let hide = judgement.secrets.to_hide();
         result.extend((!hide.is_empty()).then(|| ("hide".to_owned(), json!(hide))));
         if !result.is_empty() {
             set("result", result.into());
@@ -220,7 +236,19 @@ fn description(operation: &Operation<'_>) -> String {
 fn digests(tool: &Value) -> String {
     let request = digest::exact(&[tool.at("effect"), tool.at("request")]).into();
     let meaning = digest::meaning(&[tool.at("input"), &request]);
-    [meaning].into_iter().chain(KEY_GROUPS.map(|keys| digest_of(tool, keys))).collect::<Vec<_>>().join("-")
+    [meaning]
+        .into_iter()
+        .chain(KEY_GROUPS.iter().filter_map(|keys| digest_of(tool, keys)))
+        .collect::<Vec<_>>()
+        .join("-")
+}
+
+/// False if the tool has no target.
+pub fn drop_target(tool: &mut Value) -> bool {
+    let had_one = tool.as_object_mut().and_then(|keys| keys.shift_remove("target")).is_some();
+    let operation = tool.at("imported").text("operation").to_owned();
+    *tool = with_note(tool.take(), &operation);
+    had_one
 }
 
 fn with_note(mut tool: Value, operation: &str) -> Value {

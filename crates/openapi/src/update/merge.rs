@@ -9,6 +9,9 @@ use crate::draft::schema_digest;
 use crate::tool::{KEY_GROUPS, digest_of};
 use crate::{Summary, references};
 
+/// Where a tool's digests have that of its `result`.
+const RESULT: usize = 3;
+
 /// The merged schemas, and for each whose meaning changed in the document, the schema in which it did.
 pub fn schemas(
     old: &Value,
@@ -46,11 +49,16 @@ pub fn tool(theirs: &Value, fresh: &Value, changed_schema: Option<&String>) -> (
         None => merged.shift_remove(key),
     };
     let mut remarks: Vec<_> = changed_schema.map(|name| format!("its schema `{name}` changed")).into_iter().collect();
+    let is_request_edited = recorded.get(1) != digest_of(theirs, &["input", "request"]).as_ref();
     for (index, keys) in (1..).zip(KEY_GROUPS).filter(|(index, _)| recorded.get(*index) != current.get(*index)) {
         let part = keys.join(" and ");
-        if recorded.get(index) == Some(&digest_of(theirs, keys)) {
+        // The document's target may name arguments that an edited tool does not have.
+        let is_bound_to_edit = keys == ["target"] && is_request_edited;
+        if recorded.get(index) == digest_of(theirs, keys).as_ref() && !is_bound_to_edit {
             keys.iter().for_each(|key| drop(take(key)));
             remarks.push(format!("new {part}"));
+        } else if is_bound_to_edit {
+            remarks.push("the document gives it another target, which is not taken as you edited its request".into());
         } else {
             remarks.push(format!("the document changed its {part}, but your edit is kept, so compare them"));
         }
@@ -69,7 +77,7 @@ pub fn tool(theirs: &Value, fresh: &Value, changed_schema: Option<&String>) -> (
         }
     }
     take("imported");
-    if recorded.last() != current.last() {
+    if recorded.get(RESULT) != current.get(RESULT) {
         remarks.extend(hide_too(&mut merged, fresh));
     }
     // An app's refusal of a change must not pass for an empty list, nor may a model be told to repeat a change.

@@ -112,6 +112,9 @@ fn set_headers(tools: &mut Map<String, Value>, headers: &FixedHeaders, summary: 
             Some(_) => drop(summary.notes.insert(format!("--header does not change your own tool {name}"))),
             None => {}
         }
+        if let Some(Value::Object(target)) = tool.get_mut("target").filter(|_| is_imported) {
+            headers.set_in(target);
+        }
     }
 }
 

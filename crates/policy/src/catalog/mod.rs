@@ -4,18 +4,22 @@ use std::{collections::HashSet, sync::Arc};
 
 use indexmap::IndexMap;
 use toolgate_manifest::{
-    self as manifest, ArgumentDetail, AssistantSettings, DataTool, Groups, Limits, Manifest, ToolKind,
+    self as manifest, ArgumentDetail, AssistantSettings, Channel, DataTool, Groups, Limits, Manifest, Surface, ToolKind,
 };
 
+mod asks;
 mod built_in;
 mod listed;
 mod route;
 mod rules;
+mod target;
 mod tool;
 
+pub(crate) use asks::Asks;
 pub use built_in::BuiltIn;
 pub use route::{Route, Upstream};
 pub(crate) use rules::{CompiledRule, Rules};
+pub use target::ToolTarget;
 pub use tool::{Confirmation, Kind, Tool};
 
 pub struct Catalog {
@@ -30,6 +34,10 @@ pub struct Definitions {
     pub limits: Limits,
     pub groups: Groups,
     pub argument_detail: ArgumentDetail,
+    pub records_targets: bool,
+    pub notify: Vec<Channel>,
+    /// The groups that any `ask` rule names.
+    pub approver_groups: HashSet<String>,
     pub assistant: AssistantSettings,
     pub upstreams: IndexMap<String, Arc<Upstream>>,
     pub databases: IndexMap<String, Arc<Database>>,
@@ -85,8 +93,15 @@ impl Definitions {
             limits: manifest.limits,
             groups: manifest.groups,
             argument_detail: manifest.audit.arguments,
+            records_targets: manifest.audit.targets,
+            notify: manifest.notify,
+            approver_groups: tools
+                .values()
+                .flat_map(|tool| tool.ask_rules())
+                .flat_map(|it| it.approvers.clone())
+                .collect(),
             assistant: manifest.assistant,
-            has_repeats: tools.values().any(|tool| tool.parks_over_mcp()),
+            has_repeats: tools.values().any(|tool| tool.may_park_on(Surface::Mcp)),
             tools,
             upstreams,
             databases,

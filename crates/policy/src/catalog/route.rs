@@ -4,10 +4,14 @@ use std::sync::{Arc, OnceLock};
 
 use http::{HeaderValue, Uri, header::CONTENT_TYPE};
 use indexmap::IndexMap;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value};
 use toolgate_manifest::{self as manifest, Arguments, Condition, RequestTemplate, Undecided};
+use toolgate_secrets::{Context, HIDDEN, Redactor, is_secret_name};
 
-use crate::refusal::Refusal;
+use crate::{refusal::Refusal, text::cut_short};
+
+const MOST_PATH_CHARACTERS: usize = 1000;
 
 pub struct Upstream {
     pub name: String,
@@ -17,10 +21,17 @@ pub struct Upstream {
     pub settings: manifest::Upstream,
 }
 
+impl Upstream {
+    /// A request's path as the manifest's author sees it, without the path of this upstream's URL.
+    pub fn below<'p>(&self, path: &'p str) -> &'p str {
+        path.strip_prefix(self.settings.url.path().trim_end_matches('/')).unwrap_or(path)
+    }
+}
+
 pub struct Route {
     pub upstream: Arc<Upstream>,
     pub result: manifest::ResultShape,
-    request: manifest::Request,
+    pub(super) request: manifest::Request,
     template: OnceLock<Result<RequestTemplate, String>>,
     failed_when: OnceLock<Option<Box<Condition>>>,
 }
@@ -57,9 +68,35 @@ impl Route {
 
     /// The request for these arguments, with no identity on it yet.
     pub(crate) fn build(&self, arguments: &Arguments) -> Result<http::Request<String>, Refusal> {
+        self.template()?.build(arguments).map_err(Refusal::invalid)
+    }
+
+    fn template(&self) -> Result<&RequestTemplate, Refusal> {
         let compile = || RequestTemplate::compile(&self.request, &self.upstream.settings).map_err(|e| e.to_string());
-        let template = self.template.get_or_init(compile).as_ref().map_err(Refusal::broken_catalog)?;
-        template.build(arguments).map_err(Refusal::invalid)
+        self.template.get_or_init(compile).as_ref().map_err(Refusal::broken_catalog)
+    }
+
+    /// Such as `DELETE /repos/acme/api`. Each argument that is or holds a secret, or masked data, is hidden whole.
+    pub fn method_and_path(&self, arguments: &Arguments) -> Option<String> {
+        let (template, redactor) = (self.template().ok()?, Redactor::new([], &self.result.mask));
+        let mut shown = arguments.clone();
+        for name in template.path_arguments() {
+            let holds_secret = |text: &str| redactor.hide(text, Context::Any).is_some();
+            let is_secret = is_secret_name(name)
+                || self.result.hide.iter().any(|path| path.eq_ignore_ascii_case(name))
+                || match arguments.get(name)? {
+                    Value::String(text) => holds_secret(text),
+                    list => list.is_array() && holds_secret(&list.to_string()),
+                };
+            if is_secret {
+                shown.insert(name, HIDDEN.into());
+            }
+        }
+        let (method, mut path) = template.method_and_path(&shown).ok()?;
+        if path.contains('%') {
+            path = path.replace(&utf8_percent_encode(HIDDEN, NON_ALPHANUMERIC).to_string(), HIDDEN);
+        }
+        Some(format!("{method} {}", cut_short(&path, MOST_PATH_CHARACTERS)))
     }
 
     /// The same request with `confirm` in its JSON body, for a route that has a dry run.

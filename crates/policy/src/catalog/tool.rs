@@ -9,14 +9,16 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use toolgate_domain::{Effect, Risk, Scope, Surface};
 use toolgate_ids::sha256;
-use toolgate_manifest::{self as manifest, Arguments, Confirm, InputSchema, ResultShape};
+use toolgate_manifest::{self as manifest, Arguments, Ask, Confirm, InputSchema, ResultShape};
 
 use super::{
     Database,
+    asks::Asks,
     built_in::BuiltIn,
     listed::{Listed, Shared},
     route::Route,
     rules::Rules,
+    target::ToolTarget,
 };
 use crate::{caller::Caller, refusal::Refusal};
 
@@ -36,7 +38,9 @@ pub struct Tool {
     pub(crate) admin_only: bool,
     pub(crate) editions: Option<Vec<String>>,
     pub(crate) rules: Option<Arc<Rules>>,
-    high_risk: Option<HighRisk>,
+    pub(crate) asks: Option<Arc<Asks>>,
+    target: Option<Box<ToolTarget>>,
+    holding: Option<Holding>,
     data_result: Option<Box<ResultShape>>,
     /// The schemas that `input` may refer to.
     pub(super) shared: Arc<Shared>,
@@ -53,7 +57,7 @@ pub enum Kind {
     BuiltIn(BuiltIn),
 }
 
-/// What must happen before a high-risk call runs.
+/// What must happen before a call runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Confirmation {
     /// toolgate previews the call, and the client confirms it.
@@ -71,7 +75,8 @@ impl Confirmation {
     }
 }
 
-struct HighRisk {
+/// What a tool has if its calls can be held: it is high risk, or has `ask` rules.
+struct Holding {
     confirm: Option<Confirm>,
     preview: Option<manifest::Preview>,
     /// A digest of the tool's and its upstream's definitions.
@@ -90,15 +95,24 @@ impl Tool {
         // These change nothing about what a call does, so they stay out of the fingerprint.
         (tool.imported, tool.enabled) = (None, None);
         let groups = std::mem::take(&mut tool.groups);
-        let high_risk = (tool.effect.risk() == Risk::High).then(|| HighRisk {
+        let asks = Asks::of(&tool.ask, upstream);
+        let holding = (tool.effect.risk() == Risk::High || asks.is_some()).then(|| Holding {
             confirm: tool.confirm.clone(),
             preview: tool.preview.clone(),
             fingerprint: OnceLock::new(),
             definition: sha256(json!([tool, upstream.map(|upstream| &upstream.settings)]).to_string().as_bytes()),
         });
+        let target = match (tool.target.take(), &kind) {
+            (Some(target), Kind::Route(route)) => {
+                Some(ToolTarget::new(*target, &route.request, route.upstream.clone()))
+            }
+            _ => None,
+        };
         Self {
             name,
-            high_risk,
+            holding,
+            asks,
+            target: target.map(Box::new),
             rules: Rules::of(&tool.require, upstream),
             least_scope: tool.least_scope(),
             title: tool.title.unwrap_or_default(),
@@ -135,7 +149,9 @@ impl Tool {
             editions: None,
             calls_per_minute: None,
             audit_values: Vec::new(),
-            high_risk: None,
+            holding: None,
+            asks: None,
+            target: None,
             rules: None,
             input: definition.input,
             data_result: None,
@@ -189,7 +205,16 @@ impl Tool {
 
     /// The manifest's text for previews and cards.
     pub fn preview(&self) -> Option<&manifest::Preview> {
-        self.high_risk.as_ref()?.preview.as_ref()
+        self.holding.as_ref()?.preview.as_ref()
+    }
+
+    pub fn target(&self) -> Option<&ToolTarget> {
+        self.target.as_deref()
+    }
+
+    /// Its upstream's, and then its own.
+    pub fn ask_rules(&self) -> &[Ask] {
+        self.asks.as_ref().map_or(&[], |asks| &asks.written)
     }
 
     /// `input`, with the shared schemas that it refers to. It is not cached, as many tools may refer to large ones.
@@ -203,23 +228,35 @@ impl Tool {
         schema.as_ref().map_err(Refusal::broken_catalog)?.check(arguments).map_err(Refusal::invalid)
     }
 
-    /// What a held call is bound to. It is empty for a low-risk tool, so no held call matches one.
+    /// What a held call is bound to. It is empty for a tool that is never held, so no held call matches one.
     pub fn fingerprint(&self) -> &[u8] {
-        let Some(HighRisk { definition, fingerprint, .. }) = &self.high_risk else { return &[] };
+        let Some(Holding { definition, fingerprint, .. }) = &self.holding else { return &[] };
         fingerprint.get_or_init(|| sha256(json!([definition, self.whole_input()]).to_string().as_bytes()))
     }
 
     /// Whether the app takes `confirm` in the request's body. Only a route can.
     pub(crate) fn has_dry_run(&self) -> bool {
-        self.route().is_some() && self.high_risk.as_ref().is_some_and(|risk| risk.confirm == Some(Confirm::Route))
+        self.route().is_some() && self.holding.as_ref().is_some_and(|it| it.confirm == Some(Confirm::Route))
     }
 
-    pub(super) fn parks_over_mcp(&self) -> bool {
-        self.surfaces.contains(&Surface::Mcp) && self.confirmation_on(Surface::Mcp) == Some(Confirmation::Approval)
+    /// Whether any call of it can park there.
+    pub(crate) fn may_park_on(&self, surface: Surface) -> bool {
+        self.surfaces.contains(&surface)
+            && (self.asks.is_some() || self.own_confirmation_on(surface) == Some(Confirmation::Approval))
     }
 
+    pub(crate) fn takes_confirm_on(&self, surface: Surface) -> bool {
+        self.own_confirmation_on(surface).is_some_and(Confirmation::is_two_phase)
+    }
+
+    /// What every call needs. A rule with a condition may ask for more.
     pub(crate) fn confirmation_on(&self, surface: Surface) -> Option<Confirmation> {
-        match (surface, &self.high_risk.as_ref()?.confirm) {
+        let always_asks = self.ask_rules().iter().any(|rule| rule.when.is_none());
+        always_asks.then_some(Confirmation::Approval).or_else(|| self.own_confirmation_on(surface))
+    }
+
+    fn own_confirmation_on(&self, surface: Surface) -> Option<Confirmation> {
+        match (surface, &self.holding.as_ref().filter(|_| self.effect.risk() == Risk::High)?.confirm) {
             (Surface::Assistant, _) | (Surface::Mcp, Some(Confirm::Human) | None) => Some(Confirmation::Approval),
             (Surface::Mcp, Some(Confirm::Route)) if self.has_dry_run() => Some(Confirmation::DryRun),
             (Surface::Mcp, Some(Confirm::Local | Confirm::Route)) => Some(Confirmation::LocalPreview),

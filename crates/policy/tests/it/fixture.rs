@@ -7,8 +7,8 @@ use http::{HeaderMap, StatusCode};
 use toolgate_ids::ActionId;
 use toolgate_manifest::{Arguments, Manifest, Scope, Surface};
 use toolgate_policy::{
-    Call, Caller, Catalog, Database, Decision, Definitions, Facts, Lookup, Refusal, Release, Reply, Tool, Upstream,
-    Verdict, decide,
+    Call, Caller, Catalog, Database, Decision, Definitions, Facts, Lookup, Previewed, Refusal, Release, Reply, Tool,
+    Upstream, Verdict, decide, target::Pins,
 };
 use toolgate_sql_guard::Dialect;
 
@@ -67,13 +67,21 @@ pub struct Scripted {
     pub page: Option<&'static str>,
     pub has_credential: bool,
     pub preview: Option<ActionId>,
+    pub pins: Option<Pins>,
     pub is_parked: bool,
     pub asked: Vec<String>,
 }
 
 impl Default for Scripted {
     fn default() -> Self {
-        Self { page: Some("draft"), has_credential: true, preview: None, is_parked: false, asked: Vec::new() }
+        Self {
+            page: Some("draft"),
+            has_credential: true,
+            preview: None,
+            pins: None,
+            is_parked: false,
+            asked: Vec::new(),
+        }
     }
 }
 
@@ -87,10 +95,12 @@ impl Scripted {
         match self.decide(caller, catalog, call).verdict {
             Verdict::Run(permit) => match permit.release() {
                 Release::AtOnce => "runs",
-                Release::DryRun => "dry-run",
+                Release::DryRun => panic!("a dry run comes with a held call"),
                 Release::Confirmed(_) => "confirmed",
                 Release::Approved(_) => "approved",
             },
+            Verdict::Preview(held) if held.dry_run.is_some() => "dry-run",
+            Verdict::Wait => "waits",
             Verdict::Preview(_) => "preview",
             Verdict::Ask(_) => "asks",
             Verdict::Repeat(()) => "repeat",
@@ -127,9 +137,9 @@ impl Facts for Scripted {
         self.has_credential.then_some(()).ok_or(missing)
     }
 
-    async fn preview(&mut self, _: &Tool) -> Result<Option<ActionId>, Refusal> {
+    async fn preview(&mut self, _: &Tool) -> Result<Option<Previewed>, Refusal> {
         self.asked.push("preview".into());
-        Ok(self.preview)
+        Ok(self.preview.map(|action| Previewed { action, pins: self.pins.clone() }))
     }
 
     async fn parked(&mut self, _: &Tool, _: Option<http::Uri>) -> Result<Option<()>, Refusal> {

@@ -7,7 +7,7 @@ use toolgate_manifest::{
     Confirm, Effect, Scope,
     Surface::{Assistant, Mcp},
 };
-use toolgate_policy::{Approval, Call, Caller, Refusal, Release, Request, Step, StepOutcome, Verdict};
+use toolgate_policy::{Approval, Call, Caller, Quorum, Refusal, Release, Request, Step, StepOutcome, Verdict};
 
 use crate::fixture::{Scripted, caller, catalog_of, manifest};
 
@@ -102,14 +102,17 @@ fn an_approval_takes_every_step_again() {
     let (catalog, action) = (catalog_of(manifest()), an_id());
     let fingerprint = catalog.tool("ruled").unwrap().fingerprint();
     let (approver, narrow) = (caller(Mcp), Caller { token_scope: Scope::Content, ..caller(Mcp) });
-    let approval = Approval { action, fingerprint, approver: &approver };
+    let (pins, quorum, approvers) = (&Default::default(), &Quorum::new("admin", Vec::new()), &[approver.clone()]);
+    let approval = Approval { action, fingerprint, pins, quorum, approver: &approver, approvers };
     let decide = |mut facts: Scripted, catalog, approval| match facts
         .decide(&caller(Mcp), catalog, &Call::approved("ruled", PAGE, approval))
         .verdict
     {
         Verdict::Run(permit) => Ok((permit.release(), facts.asked)),
         Verdict::Refuse(refusal) => Err(refusal),
-        Verdict::Preview(_) | Verdict::Ask(_) | Verdict::Repeat(()) => panic!("an approved call was held again"),
+        Verdict::Preview(_) | Verdict::Ask(_) | Verdict::Wait | Verdict::Repeat(()) => {
+            panic!("an approved call was held again")
+        }
     };
     let (usual, name) = (Scripted::default, || "ruled".to_owned());
     let asked = vec!["read /pages/7".into(), "credential".into()];

@@ -1,6 +1,7 @@
 //! One multiplexed connection to Redis, which is made anew when it breaks, goes silent or no longer leads to a primary.
 
 mod address;
+mod listen;
 mod topology;
 
 use std::{
@@ -98,7 +99,7 @@ impl Redis {
 
     /// Makes a small write.
     pub async fn check(&self) -> Result<(), Trouble> {
-        let keys = if let Topology::Cluster(_) = *self.0.topology { CLUSTER_CHECK_KEYS } else { 1 };
+        let keys = if let Topology::Cluster(..) = *self.0.topology { CLUSTER_CHECK_KEYS } else { 1 };
         let writes = (0..keys).map(|key| async move { self.run::<()>(&small_write(key)).await });
         let written = timeout(CHECK_TIMEOUT, try_join_all(writes)).await;
         written.map_err(|_| Trouble::NoAnswer).inspect_err(|_| self.0.reconnect())?.map_err(|it| Trouble::from(&it))?;

@@ -3,8 +3,12 @@
 use std::collections::HashMap;
 
 use redis::{
-    Client, Cmd, ConnectionAddr, ErrorKind, FromRedisValue, RedisError, RedisResult, Value, aio::MultiplexedConnection,
-    cluster::ClusterClient, cluster_async::ClusterConnection, cmd, sentinel::SentinelClient,
+    Client, Cmd, ConnectionAddr, ErrorKind, FromRedisValue, RedisError, RedisResult, Value,
+    aio::{MultiplexedConnection, PubSub},
+    cluster::ClusterClient,
+    cluster_async::ClusterConnection,
+    cmd,
+    sentinel::SentinelClient,
 };
 use tokio::sync::Mutex;
 
@@ -13,7 +17,8 @@ use super::address::{Address, connection_config};
 pub(super) enum Topology {
     Single(Client),
     Sentinel(Mutex<SentinelClient>),
-    Cluster(ClusterClient),
+    /// With a client for each node that the URL names.
+    Cluster(ClusterClient, Vec<Client>),
 }
 
 #[derive(Clone)]
@@ -54,7 +59,10 @@ impl Topology {
         // A proxy that does not know this command stands for one server.
         let hello: HashMap<String, Value> = cmd("HELLO").query_async(&mut connection).await.unwrap_or_default();
         match hello.get("mode").and_then(|mode| String::from_redis_value_ref(mode).ok()).as_deref() {
-            Some("cluster") => Ok(Self::Cluster(address.cluster_client()?)),
+            Some("cluster") => {
+                let nodes = address.nodes.iter().map(|node| address.client(node)).collect::<Result<_, _>>()?;
+                Ok(Self::Cluster(address.cluster_client()?, nodes))
+            }
             Some("sentinel") => {
                 let primaries: Vec<HashMap<String, String>> =
                     cmd("SENTINEL").arg("MASTERS").query_async(&mut connection).await?;
@@ -71,12 +79,22 @@ impl Topology {
 
     pub async fn connect(&self) -> RedisResult<Connection> {
         let client = match self {
-            Self::Cluster(client) => return Ok(Connection::Cluster(client.get_async_connection().await?)),
+            Self::Cluster(client, _) => return Ok(Connection::Cluster(client.get_async_connection().await?)),
             Self::Sentinel(sentinels) => sentinels.lock().await.async_get_client().await?,
             Self::Single(client) => client.clone(),
         };
         let connection = client.get_multiplexed_async_connection_with_config(&connection_config()).await?;
         Ok(Connection::Single(connection, client.get_connection_info().addr().clone()))
+    }
+
+    /// Any node of a Cluster hears all that is published, so each `attempt` tries another.
+    pub async fn listener(&self, attempt: usize) -> RedisResult<PubSub> {
+        let client = match self {
+            Self::Cluster(_, nodes) => nodes.iter().cycle().nth(attempt % nodes.len().max(1)).cloned(),
+            Self::Sentinel(sentinels) => Some(sentinels.lock().await.async_get_client().await?),
+            Self::Single(client) => Some(client.clone()),
+        };
+        client.ok_or_else(|| misconfigured("it names no server"))?.get_async_pubsub().await
     }
 
     /// Whether the Sentinels now name another primary. The former one may take writes for a while, and then lose them.

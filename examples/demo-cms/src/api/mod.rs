@@ -17,7 +17,7 @@ use axum::{
     http::header::AUTHORIZATION,
     middleware::{self, Next},
     response::Response,
-    routing::{delete, get, patch, post, put},
+    routing::{get, patch, post, put},
 };
 use serde_json::json;
 
@@ -39,16 +39,18 @@ pub fn routes(cms: Cms) -> Router<Cms> {
         .route("/pages/{id}/body", put(pages::update_body))
         .route("/menu-items", post(pending::add_menu_item))
         .route("/pending-changes", get(pending::list))
+        .route("/pending-changes/summary", get(pending::summary))
         .route("/pages/{id}/publish", post(publishing::publish_page))
         .route("/pending-changes/publish", post(publishing::publish_pending))
-        .route("/schedule", post(publishing::schedule))
+        .route("/schedule", get(publishing::scheduled).post(publishing::schedule))
         .route("/sites/{site}", get(overview::site))
         .route("/sites/{site}/promote", post(publishing::promote))
         .route("/forms", get(records::forms))
-        .route("/forms/{id}", delete(records::delete_form))
+        .route("/forms/{id}", get(records::form).delete(records::delete_form))
         .route("/campaigns", get(records::campaigns))
-        .route("/campaigns/{id}/audience", put(records::set_audience))
+        .route("/campaigns/{id}/audience", get(records::audience).put(records::set_audience))
         .route("/deliverables", get(records::deliverables))
+        .route("/deliverables/{id}", get(records::deliverable))
         .route("/deliverables/{id}/approve", post(records::approve))
         .fallback(async || ApiError::NotFound("no such route".into()))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))

@@ -47,6 +47,19 @@ pub async fn list(
     Ok(Json(json!(changes(&cms.content.read(), actor, &filter)?)))
 }
 
+/// What publishing everything would put live, with the revision of each page.
+pub async fn summary(
+    State(cms): State<Cms>,
+    Extension(actor): Extension<Actor>,
+    Query(filter): Query<SectionFilter>,
+) -> Answer {
+    let content = cms.content.read();
+    let changes = changes(&content, actor, &filter)?;
+    let revisions: Vec<_> =
+        changes.iter().map(|it| content.pages.get(&it.page_id).map(|page| page.latest.number)).collect();
+    Ok(Json(json!({ "site": filter.site, "changes": changes, "revisions": revisions })))
+}
+
 pub fn changes<'a>(
     content: &'a Content,
     actor: Actor,

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::SystemTime};
 
 use axum::{
     Extension, Json,
-    extract::{Path, State},
+    extract::{Path, Query, State},
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -26,13 +26,25 @@ fn publishable_page(content: &mut Content, actor: Actor, id: PageId) -> Result<&
     page.ok_or_else(|| ApiError::Conflict("this page's newest revision is already published".into()))
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reviewed {
+    revision: u64,
+}
+
+/// With a revision, it publishes only if that is still the newest.
 pub async fn publish_page(
     State(cms): State<Cms>,
     Extension(actor): Extension<Actor>,
     Path(id): Path<PageId>,
+    reviewed: Option<Json<Reviewed>>,
 ) -> Answer {
     let mut content = cms.content.write();
     let page = publishable_page(&mut content, actor, id)?;
+    let latest = page.latest.number;
+    if reviewed.is_some_and(|reviewed| reviewed.revision != latest) {
+        return Err(ApiError::Conflict(format!("the page is now at revision {latest}; review that before publishing")));
+    }
     page.publish();
     Ok(Json(json!(summary(id, page))))
 }
@@ -48,6 +60,19 @@ pub async fn publish_pending(
     content.pages.iter_mut().filter(|(id, _)| ids.contains(id)).for_each(|(_, page)| page.publish());
     content.menu.iter_mut().filter(|item| ids.contains(&item.page_id)).for_each(|item| item.published = true);
     Ok(Json(json!({ "published": published })))
+}
+
+/// How the pages in `?id=1&id=2` stand. Those that the user cannot reach are left out.
+pub async fn scheduled(
+    State(cms): State<Cms>,
+    Extension(actor): Extension<Actor>,
+    Query(ids): Query<Vec<(String, PageId)>>,
+) -> Answer {
+    let content = cms.content.read();
+    let mut pages = SectionFilter::default().pages(&content, actor)?;
+    pages.retain(|(id, _)| ids.iter().any(|(_, wanted)| wanted == id));
+    let name = format!("{} {}", pages.len(), if pages.len() == 1 { "page" } else { "pages" });
+    Ok(Json(json!({ "name": name, "pages": Vec::from_iter(pages.into_iter().map(|(id, page)| summary(id, page))) })))
 }
 
 #[derive(Deserialize)]

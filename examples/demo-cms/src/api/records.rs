@@ -25,6 +25,12 @@ pub async fn forms(State(cms): State<Cms>, Extension(actor): Extension<Actor>) -
     Ok(Json(content.forms.iter().filter(|form| actor.may_work_in(form.section_id)).map(|form| json!(form)).collect()))
 }
 
+pub async fn form(State(cms): State<Cms>, Extension(actor): Extension<Actor>, Path(id): Path<u64>) -> Answer {
+    let content = cms.content.read();
+    let form = content.forms.iter().find(|form| form.id == id && actor.may_work_in(form.section_id));
+    Ok(Json(json!(form.ok_or_else(|| ApiError::NotFound("no form with this id is in your sections".into()))?)))
+}
+
 pub async fn delete_form(State(cms): State<Cms>, Extension(actor): Extension<Actor>, Path(id): Path<u64>) -> Answer {
     require(actor, Privilege::Delete)?;
     let form = cms.content.write().forms.extract_if(.., |form| form.id == id).next();
@@ -34,6 +40,15 @@ pub async fn delete_form(State(cms): State<Cms>, Extension(actor): Extension<Act
 pub async fn campaigns(State(cms): State<Cms>, Extension(actor): Extension<Actor>) -> Answer {
     require(actor, Privilege::RunCampaigns)?;
     Ok(Json(json!(cms.content.read().campaigns)))
+}
+
+pub async fn audience(State(cms): State<Cms>, Extension(actor): Extension<Actor>, Path(id): Path<u64>) -> Answer {
+    require(actor, Privilege::RunCampaigns)?;
+    let content = cms.content.read();
+    let campaign = content.campaigns.iter().find(|campaign| campaign.id == id);
+    let campaign = campaign.ok_or_else(|| ApiError::NotFound("no campaign has this id".into()))?;
+    let segments: Vec<_> = campaign.audience.iter().map(|known| known.segment).collect();
+    Ok(Json(json!({ "name": campaign.name, "segments": segments })))
 }
 
 #[derive(Deserialize)]
@@ -65,6 +80,12 @@ pub async fn deliverables(State(cms): State<Cms>, Extension(actor): Extension<Ac
     Ok(Json(
         content.deliverables.iter().filter(|work| actor.may_work_in(work.section_id)).map(|work| json!(work)).collect(),
     ))
+}
+
+pub async fn deliverable(State(cms): State<Cms>, Extension(actor): Extension<Actor>, Path(id): Path<u64>) -> Answer {
+    let content = cms.content.read();
+    let work = content.deliverables.iter().find(|work| work.id == id && actor.may_work_in(work.section_id));
+    Ok(Json(json!(work.ok_or_else(|| ApiError::NotFound("no deliverable with this id is in your sections".into()))?)))
 }
 
 pub async fn approve(State(cms): State<Cms>, Extension(actor): Extension<Actor>, Path(id): Path<u64>) -> Answer {

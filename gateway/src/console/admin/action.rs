@@ -36,7 +36,8 @@ async fn show(State(console): State<Console>, Auditor(person): Auditor, Path(id)
                         td { (exact(event.time)) }
                         td { (status_and_reason(action)) }
                         td {
-                            @if !action.approved_by.is_empty() { "Approved by " (visible(&action.approved_by)) ". " }
+                            @if !approvers(action).is_empty() { "Approved by " (visible(&approvers(action))) ". " }
+                            @if !action.skipped_by.is_empty() { "Skipped by " (visible(&action.skipped_by)) ". " }
                             (visible(&action.result_summary))
                         }
                         td.end.muted.nowrap { (event.stream().name()) ", event " (event.sequence) }
@@ -46,6 +47,10 @@ async fn show(State(console): State<Console>, Auditor(person): Auditor, Path(id)
         } }
     };
     Ok(Page::new(&person, "An action", body))
+}
+
+fn approvers(action: &Action) -> String {
+    action.all_approvers().join(", ")
 }
 
 fn facts(person: &Person, action: &Action) -> Markup {
@@ -59,11 +64,14 @@ fn facts(person: &Person, action: &Action) -> Markup {
         ("User", filter("user", &action.user)),
         ("Client", words(&action.client)),
         ("Tool", filter("tool", &action.tool)),
+        ("Target", linked(&action.target, person.link_with(PATH, &[("target", path_of(&action.target))]))),
+        ("Effect", words(action.effect().name())),
         ("Source", words(action.source().name())),
         ("Tier", words(action.risk().name())),
         ("Chat", filter("session", &action.session_id)),
         ("Preview", linked(&action.preview_id, person.link(&format!("{PATH}/{}", action.preview_id)))),
-        ("Approved by", words(&action.approved_by)),
+        ("Asked of", words(&action.asked_groups.join(", "))),
+        ("Approved by", words(&approvers(action))),
         ("Arguments", code(&action.argument_names.join(", "))),
         ("Result", words(&action.result_summary)),
         ("Records", action.record_count.and_then(|count| words(&figure(count)))),
@@ -74,4 +82,8 @@ fn facts(person: &Person, action: &Action) -> Markup {
         ("Trace", code(&action.trace_id)),
     ];
     html! { dl.facts { @for (name, value) in facts { @if let Some(value) = value { dt { (name) } dd { (value) } } } } }
+}
+
+fn path_of(target: &str) -> &str {
+    target.split_once(' ').map_or(target, |(_, path)| path)
 }

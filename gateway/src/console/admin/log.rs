@@ -16,7 +16,9 @@ use super::{
     controls::{newest_and_older, options, workspace_field},
 };
 use crate::console::{
-    Access, Auditor, Console, Error, Page, Person, Route, visible,
+    Access, Auditor, Console, Error, Page, Person, Route,
+    approvals::failed_notifications,
+    visible,
     words::{exact, figure, status},
 };
 
@@ -37,8 +39,11 @@ struct View {
     tool: String,
     status: String,
     session: String,
-    /// A day in UTC.
+    target: String,
+    approver: String,
+    /// Days in UTC. Both are included.
     since: String,
+    until: String,
     /// The period of the chart.
     period: String,
     /// The last action of the page before.
@@ -46,25 +51,43 @@ struct View {
 }
 
 impl View {
+    fn filters(&self) -> [(&str, &str); 8] {
+        let Self { user, tool, status, session, target, approver, since, until, .. } = self;
+        [
+            ("user", user),
+            ("tool", tool),
+            ("status", status),
+            ("session", session),
+            ("target", target),
+            ("approver", approver),
+            ("since", since),
+            ("until", until),
+        ]
+    }
+
     fn link(&self, person: &Person, period: &str, before: &str) -> String {
-        let Self { user, tool, status, session, since, .. } = self;
-        let filters = [("user", &**user), ("tool", tool), ("status", status), ("session", session), ("since", since)];
-        person.link_with(PATH, &[&filters[..], &[("period", period), ("before", before)]].concat())
+        person.link_with(PATH, &[&self.filters()[..], &[("period", period), ("before", before)]].concat())
     }
 
     fn is_filtered(&self) -> bool {
-        [&self.user, &self.tool, &self.status, &self.session, &self.since].iter().any(|filter| !filter.is_empty())
+        self.filters().iter().any(|(_, value)| !value.is_empty())
     }
 
     fn search(&self) -> Result<pb::ListActionsRequest, Error> {
-        let since = (!self.since.is_empty()).then(|| format!("{}T00:00:00Z", self.since).parse()).transpose();
+        let time = |name: &str, day: &str, time: &str| {
+            let parsed = (!day.is_empty()).then(|| format!("{day}T{time}Z").parse()).transpose();
+            parsed
+                .map_err(|_| Error::new(StatusCode::BAD_REQUEST, format!("`{name}` must be a day, such as 2030-01-31")))
+        };
         Ok(pb::ListActionsRequest {
             user: self.user.trim().into(),
             tool: self.tool.trim().into(),
             status: chosen("status", &self.status, ActionStatus::Unspecified)?.into(),
             session_id: self.session.clone(),
-            since: since
-                .map_err(|_| Error::new(StatusCode::BAD_REQUEST, "`since` must be a day, such as 2030-01-31"))?,
+            target: self.target.trim().into(),
+            approved_by: self.approver.trim().into(),
+            since: time("since", &self.since, "00:00:00")?,
+            until: time("until", &self.until, "23:59:59.999999")?,
             page_size: PAGE_SIZE,
             page_token: self.before.clone(),
             ..Default::default()
@@ -94,6 +117,7 @@ async fn list(
     let body = html! {
         div.spread { h1 { "Audit log" } a.button href=(person.link(EXPORT)) download { "Export" } }
         p.lead { "Every call, refusal and administrator's change in this workspace. Times are in UTC." }
+        (failed_notifications(&console, &person).await)
         section.card {
             div.spread {
                 h2 { "All calls, by outcome" }
@@ -146,7 +170,10 @@ fn filters(person: &Person, view: &View) -> Markup {
             label.field { "User" input name="user" value=(view.user) autocapitalize="none"; }
             label.field { "Tool" input name="tool" value=(view.tool) autocapitalize="none"; }
             label.field { "Status" select name="status" { (options(statuses, &view.status)) } }
+            label.field { "Target" input name="target" value=(view.target) placeholder="/path" autocapitalize="none"; }
+            label.field { "Approved by" input name="approver" value=(view.approver) autocapitalize="none"; }
             label.field { "Since" input type="date" name="since" value=(view.since); }
+            label.field { "Until" input type="date" name="until" value=(view.until); }
             @if !view.session.is_empty() { label.field { "Chat" input name="session" value=(view.session); } }
             button { "Filter" }
             @if view.is_filtered() { a.button.quiet href=(person.link_with(PATH, &[("period", &view.period)])) { "Clear" } }
@@ -158,8 +185,14 @@ fn row(person: &Person, action: &Action) -> Markup {
     html! {
         tr {
             td { (exact(action.time)) }
-            td { a.mono href=(person.link(&format!("{PATH}/{}", action.id))) { (tool(action)) } }
-            td { (status_and_reason(action)) }
+            td {
+                a.mono href=(person.link(&format!("{PATH}/{}", action.id))) { (tool(action)) }
+                @if !action.target.is_empty() { div.hint.clamped { (visible(&action.target)) } }
+            }
+            td {
+                (status_and_reason(action))
+                @if !action.all_approvers().is_empty() { div.hint { "approved by " (visible(&action.all_approvers().join(", "))) } }
+            }
             td { (visible(&action.user)) }
             td.muted.source { (action.source().name()) @if !action.client.is_empty() { " · " (visible(&action.client)) } }
             td.end.muted.nowrap { @if action.duration_ms > 0 { (figure(action.duration_ms)) " ms" } }

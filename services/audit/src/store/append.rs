@@ -12,6 +12,7 @@ use toolgate_store::Dialect;
 use super::{
     Store, StoreError, bounded,
     holds::{read_holds, store_holds},
+    notifications::queue_notifications,
     read::latest_events,
     recovery::{self, LastCommit},
     session::Session,
@@ -97,7 +98,9 @@ async fn stage<'a>(
 
     let changed = batch.changed();
     store_states(session, &changed).await?;
-    store_events(session, &batch.events, &Timestamp::from(from_unix_ms(now_ms)).to_string()).await?;
+    let time = Timestamp::from(from_unix_ms(now_ms)).to_string();
+    store_events(session, &batch.events, &time).await?;
+    queue_notifications(session, &batch.events, &time, now_ms).await?;
     store_open_actions(session, &changed, &batch.closed).await?;
     store_holds(session, &batch).await?;
     move_heads(session, &corrections(expected, &starts, &batch.heads)).await?;

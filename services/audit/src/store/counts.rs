@@ -24,8 +24,13 @@ struct Tail {
 
 impl Store {
     pub async fn uncounted_streams(&self) -> Result<Vec<i64>, StoreError> {
+        self.streams_past(UNCOUNTED).await
+    }
+
+    /// The streams that have events at or after `position`, which is SQL.
+    pub(super) async fn streams_past(&self, position: &'static str) -> Result<Vec<i64>, StoreError> {
         self.read(async move |mut session| {
-            let select = session.statement("SELECT stream_key FROM streams WHERE next_event > ").sql(UNCOUNTED);
+            let select = session.statement("SELECT stream_key FROM streams WHERE next_event > ").sql(position);
             let rows: Vec<(i64,)> = select.fetch(&mut session).await?;
             session.commit().await?;
             Ok(rows.into_iter().map(|(stream_key,)| stream_key).collect())
@@ -42,13 +47,7 @@ impl Store {
         let Tail { from, to, marks } = reading.await?;
         // Of the replicas that have read the same events, only one advances `counted` and adds them.
         self.write(async move |mut session| {
-            let advance = session
-                .statement("INSERT INTO counted (stream_key, next_event)")
-                .values([to], |row, to| row.bind(stream_key).bind(to))
-                .sql(" ON CONFLICT (stream_key) DO UPDATE SET next_event = excluded.next_event")
-                .sql(" WHERE counted.next_event = ")
-                .bind(from);
-            let won = advance.execute(&mut session).await? == 1;
+            let won = session.advance("counted", stream_key, from, to).await?;
             for (grain, kept) in GRAINS.into_iter().filter(|_| won) {
                 add_to_sums(&mut session, stream_key, &marks, grain, minute_of(now_ms) - kept).await?;
             }

@@ -3,8 +3,10 @@
 mod append;
 mod counts;
 mod export;
+mod find;
 mod follow;
 mod holds;
+mod notifications;
 mod overdue;
 mod read;
 mod recovery;
@@ -12,6 +14,7 @@ mod retention;
 mod session;
 mod spans;
 mod statement;
+mod terms;
 mod tree;
 mod trim;
 
@@ -31,6 +34,7 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { name: "log", sql: include_str!("../../migrations/1_log.sql") },
     Migration { name: "proof", sql: include_str!("../../migrations/2_proof.sql") },
     Migration { name: "recovery", sql: include_str!("../../migrations/3_recovery.sql") },
+    Migration { name: "approvals", sql: include_str!("../../migrations/4_approvals.sql") },
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -49,6 +53,8 @@ pub enum StoreError {
     Damaged(&'static str),
     #[error("an action that was taken for new is in the log")]
     NotNew,
+    #[error("the log is still being indexed for this search, with {0} events to go; try again shortly")]
+    NotYetSearchable(i64),
     #[error(
         "the log {origin} was changed or damaged in its store, and is not trimmed any further: event {sequence} is \
          not the one that was signed; keep a copy of the store as evidence, then restore it from a backup"
@@ -62,6 +68,9 @@ impl From<StoreError> for Status {
         if let StoreError::Edited { .. } = error {
             tracing::error!("{error}");
             return Self::data_loss(error.to_string());
+        }
+        if let StoreError::NotYetSearchable(_) = error {
+            return Self::aborted(error.to_string());
         }
         tracing::error!(%error, "the audit store failed");
         Self::unavailable("the audit log's store is not answering; the audit service's own log has the cause")

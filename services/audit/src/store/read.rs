@@ -6,12 +6,13 @@ use toolgate_clock::from_unix_ms;
 use toolgate_proof::TRIM_USER;
 use toolgate_proto::{Action, ActionStatus, Event, ListActionsResponse, Source};
 
-use super::{Store, StoreError, session::Session, statement::Statement, stored_key};
-use crate::{
-    keys::ActionKey,
-    record,
-    search::{Range, Search},
+use super::{
+    Store, StoreError,
+    find::{Found, find},
+    session::Session,
+    stored_key,
 };
+use crate::{keys::ActionKey, record, search::Search};
 
 /// A page stays under the 4 MiB that gRPC clients take by default, unless its one action is larger.
 const PAGE_BYTES: i64 = 3 << 20;
@@ -31,8 +32,11 @@ impl Store {
     }
 
     pub async fn list(&self, search: Search) -> Result<ListActionsResponse, StoreError> {
+        if search.wanted.is_some() {
+            self.catch_up(&search.workspace).await?;
+        }
         self.read(async move |mut session| {
-            let found: Vec<(Vec<u8>, Option<i64>)> = matches(&session, &search).fetch(&mut session).await?;
+            let found = find(&mut session, &search).await?;
             let keys = one_page(&found, search.page_size)?;
             let mut bodies = latest_bodies(&mut session, &keys).await?;
             session.commit().await?;
@@ -72,35 +76,7 @@ impl Store {
     }
 }
 
-/// The key and size of each match, newest first, with one more than a page holds.
-fn matches(session: &Session, search: &Search) -> Statement {
-    let limit = search.page_size as i64 + 1;
-    let select = session.statement("SELECT action_key, (SELECT CAST(length(body) AS BIGINT)");
-    let mut statement = select.sql(LATEST_EVENT).sql(" FROM (SELECT * FROM (");
-    for (index, &Range { indexed: (column, value), residual }) in search.ranges.iter().enumerate() {
-        // Given `column = value`, PostgreSQL may walk the primary key in the hope of early matches. A range of pairs,
-        // in their order, leaves it only the column's index. It would not stop at a lower bound that is a pair, so
-        // `from` is applied afterwards.
-        statement = statement
-            .sql(if index == 0 { "" } else { " UNION ALL " })
-            .sql(&format!("SELECT * FROM (SELECT action_key, stream_key, last_event FROM actions WHERE {column} >= "))
-            .bind(value)
-            .sql(&format!(" AND ({column}, action_key) < ("))
-            .bind(value)
-            .bind(search.before.to_bytes())
-            .sql(")");
-        if let Some((other, value)) = residual {
-            // Adding 0 stops the planner from using that column's index.
-            statement = statement.sql(&format!(" AND {other} + 0 = ")).bind(value);
-        }
-        let order = format!(" ORDER BY {column} DESC, action_key DESC LIMIT ");
-        statement = statement.sql(&order).bind(limit).sql(") AS newest");
-    }
-    let statement = statement.sql(") AS merged WHERE action_key >= ").bind(search.from.to_bytes());
-    statement.sql(" ORDER BY action_key DESC LIMIT ").bind(limit).sql(") AS a ORDER BY action_key DESC")
-}
-
-fn one_page(found: &[(Vec<u8>, Option<i64>)], page_size: usize) -> Result<Vec<ActionKey>, StoreError> {
+fn one_page(found: &[Found], page_size: usize) -> Result<Vec<ActionKey>, StoreError> {
     let (mut keys, mut total) = (Vec::new(), 0);
     for (key, bytes) in found.iter().take(page_size) {
         total += bytes.unwrap_or(0);

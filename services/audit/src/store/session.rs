@@ -103,6 +103,17 @@ impl Session {
         })
     }
 
+    /// Moves a stream's position in `table`, and locks it. False if it no longer stands at `from`.
+    pub async fn advance(&mut self, table: &str, stream_key: i64, from: i64, to: i64) -> Result<bool, StoreError> {
+        let advance = self
+            .statement(&format!("INSERT INTO {table} (stream_key, next_event)"))
+            .values([to], |row, to| row.bind(stream_key).bind(to))
+            .sql(" ON CONFLICT (stream_key) DO UPDATE SET next_event = excluded.next_event")
+            .sql(&format!(" WHERE {table}.next_event = "))
+            .bind(from);
+        Ok(advance.execute(self).await? == 1)
+    }
+
     pub async fn commit(self) -> Result<(), StoreError> {
         match self {
             Self::Sqlite(connection) => Ok(connection.lock().prepare_cached("COMMIT")?.execute([]).map(drop)?),

@@ -17,6 +17,7 @@ use super::{
     session::Session,
     spans::fold_trimmed,
     stored_key,
+    terms::{UNSEARCHABLE, remove_terms},
     tree::{SIGNED, read_run, read_tiles},
 };
 use crate::{
@@ -42,8 +43,8 @@ struct Locked {
 type OldEvent = (i64, Vec<u8>, i64, i64, Option<i64>);
 
 impl Store {
-    /// Removes a few of the oldest events, once they are counted, signed and found unchanged, and says whether a full
-    /// step's worth went, so that more may be due.
+    /// Removes a few of the oldest events, once they are counted, indexed, signed and found unchanged, and says whether
+    /// a full step's worth went, so that more may be due.
     pub async fn trim_step(&self, stream_key: i64, now_ms: i64) -> Result<bool, StoreError> {
         self.write(async move |mut session| {
             let Locked { workspace, stream, first, end, excess, newest_ms } =
@@ -82,6 +83,13 @@ impl Store {
             let mut own = held.into_values().map(carried).collect::<Result<Vec<_>, _>>()?;
             own.push(record_of(&trim, workspace, stream, now_ms)?);
             remove(&mut session, stream_key, first, &prefix).await?;
+            let events = oldest.iter().zip(run.bodies()).take(prefix.events as usize);
+            let gone =
+                events.filter(|((sequence, _, last_event, _, hold), _)| sequence == last_event && hold.is_none());
+            // Most of the other stream are reads, which have no terms and need not be parsed.
+            let is_read = |body: &[u8]| stream == Stream::Others && is_auto_run(body);
+            let gone: Vec<_> = gone.map(|((_, key, ..), body)| (&**key, body)).filter(|it| !is_read(it.1)).collect();
+            remove_terms(&mut session, gone).await?;
             fold_trimmed(&mut session, stream_key, &tiles, trim.from, trim.to).await?;
             append_own(&mut session, &own, now_ms).await?;
             session.commit().await?;
@@ -95,11 +103,11 @@ async fn lock(session: &mut Session, stream_key: i64, now_ms: i64) -> Result<Loc
     // An update that changes nothing is the row lock that both databases understand.
     let lock = session.statement("UPDATE streams SET first_event = first_event WHERE stream_key = ");
     lock.bind(stream_key).execute(session).await?;
-    let columns = [COUNTED, KEEP, KEEP_FOR, UNCOUNTED, SIGNED].join(", ");
+    let columns = [COUNTED, KEEP, KEEP_FOR, UNCOUNTED, UNSEARCHABLE, SIGNED].join(", ");
     let select = session.statement("SELECT workspace, name, first_event, ").sql(&columns);
     let head = select.sql(" FROM streams WHERE stream_key = ").bind(stream_key).fetch(session).await?.pop();
-    type Head = (String, String, i64, i64, Option<i64>, Option<i64>, i64, i64);
-    let (workspace, name, first, counted, keep, keep_for_ms, uncounted, signed): Head =
+    type Head = (String, String, i64, i64, Option<i64>, Option<i64>, i64, i64, i64);
+    let (workspace, name, first, counted, keep, keep_for_ms, uncounted, unsearchable, signed): Head =
         head.ok_or(StoreError::Damaged("stream key"))?;
     let stream = Stream::from_name(&name).ok_or(StoreError::Damaged("stream name"))?;
     let newest_ms = match (stream, keep_for_ms.unwrap_or(DEFAULT_KEEP_FOR_MS)) {
@@ -107,7 +115,7 @@ async fn lock(session: &mut Session, stream_key: i64, now_ms: i64) -> Result<Loc
         _ => i64::MAX,
     };
     let needed = first_needed(session, stream_key, now_ms).await?.unwrap_or(i64::MAX);
-    let end = needed.min(uncounted).min(signed).min(first + EVENTS_PER_STEP);
+    let end = needed.min(uncounted).min(unsearchable).min(signed).min(first + EVENTS_PER_STEP);
     Ok(Locked { workspace, stream, first, end, excess: counted - keep.unwrap_or(DEFAULT_KEEP), newest_ms })
 }
 
@@ -124,6 +132,11 @@ async fn read_oldest(
     );
     let select = select.bind(stream_key).sql(" AND sequence >= ").bind(first).sql(" AND sequence < ").bind(end);
     select.sql(" ORDER BY sequence").fetch(session).await
+}
+
+/// A refusal whose recorded arguments hold these words only leaves its terms behind, which no search then follows.
+fn is_auto_run(body: &[u8]) -> bool {
+    str::from_utf8(body).is_ok_and(|body| body.contains(r#","status":"auto_run","#))
 }
 
 /// When an event was recorded. One that cannot be read counts as old, so that the check of its hash names it.

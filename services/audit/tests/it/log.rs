@@ -66,7 +66,7 @@ impl Log {
     }
 
     pub async fn claim(&self, held: &Action, next: AppendRequest) -> Result<bool, Code> {
-        self.send_claim(ClaimRequest { held_id: held.id.clone(), next: Some(next) }).await
+        self.send_claim(ClaimRequest { held_id: held.id.clone(), next: Some(next), latest_sequence: None }).await
     }
 
     pub async fn send_claim(&self, claim: ClaimRequest) -> Result<bool, Code> {

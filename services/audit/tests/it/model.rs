@@ -155,7 +155,7 @@ fn random_claim(rng: &mut Rng, log: &Log, seen: &[Action]) -> ClaimRequest {
         1 => open(&held),
         _ => open(&log.action(Running)),
     };
-    ClaimRequest { held_id: held.id, next: Some(AppendRequest { deadline_ms, ..next }) }
+    ClaimRequest { held_id: held.id, next: Some(AppendRequest { deadline_ms, ..next }), latest_sequence: None }
 }
 
 /// Steps from one deadline to the next, because the order in which one sweep ends several actions is not promised.

@@ -8,7 +8,7 @@ use toolgate_proto::{self as pb, BadEnum, call_tool_response::Outcome};
 use crate::{
     callers::{CallerContext, Token},
     discovery::listing::ListedTool,
-    pipeline::{ConnectError, DecisionError, Hold, Response},
+    pipeline::{ConnectError, DecisionError, Hold, Response, Standing},
     results::ToolError,
 };
 
@@ -20,7 +20,8 @@ pub(super) fn field<T>(name: &str, decoded: Result<T, BadEnum>) -> Result<T, Sta
 /// For the methods whose response has no field for a refusal.
 pub(super) fn status(refusal: Refusal) -> Status {
     let code = match (&refusal, refusal.reason()) {
-        (Refusal::RuleReadFailed(_) | Refusal::RenewalFailed { .. }, _) | (_, Reason::Unavailable) => Code::Unavailable,
+        (Refusal::RuleReadFailed(_) | Refusal::TargetUnreadable(_) | Refusal::RenewalFailed { .. }, _)
+        | (_, Reason::Unavailable) => Code::Unavailable,
         (_, Reason::RateLimited) => Code::ResourceExhausted,
         (_, Reason::AdminOnly) => Code::PermissionDenied,
         _ => Code::FailedPrecondition,
@@ -70,6 +71,19 @@ impl From<Response> for pb::CallToolResponse {
             action_id: action_id.map(|id| id.to_string()).unwrap_or_default(),
             outcome: Some(outcome),
             run_time: ran_at.map(Into::into),
+        }
+    }
+}
+
+impl From<Standing> for pb::GetParkedCallResponse {
+    fn from(Standing { response, time, updated, expires, link_was_shown, was_withdrawn }: Standing) -> Self {
+        Self {
+            call: Some(response.into()),
+            time: Some(time.into()),
+            update_time: Some(updated.into()),
+            expire_time: expires.map(Into::into),
+            link_was_shown,
+            was_withdrawn,
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use toolgate_manifest::{CredentialParameter, FieldFilter, ResultShape, is_open_to, nearest};
 use toolgate_policy::{
-    Call, Caller, Catalog, Confirmation, Decision, HttpRequest, Lookup, Refusal, Step, StepOutcome, Trace, decide,
+    Call, Caller, Catalog, Confirmation, Decision, HttpRequest, Lookup, Quorum, Refusal, Step, StepOutcome, Trace,
+    decide,
 };
 use toolgate_proto as pb;
 
@@ -16,7 +17,8 @@ pub(super) async fn explain(
 ) -> pb::ExplainCallResponse {
     let (caller, catalog, call) = (&context.caller, context.catalog(), Call::from_client(name, arguments_json));
     let (holder, identities) = (pipeline.holder(context, ""), Some(&pipeline.identities));
-    let mut facts = Simulation { now: pipeline.clock.now(), replies: |_: &Lookup| None, holder, identities };
+    let mut facts =
+        Simulation { now: pipeline.clock.now(), replies: |_: &Lookup| None, holder, identities, shown: None };
     let Decision { verdict, trace } = decide(caller, catalog, &call, &mut facts).await;
 
     let steps = Step::ALL.map(|step| {
@@ -100,22 +102,31 @@ pub(crate) fn why_refused(refusal: &Refusal, name: &str, caller: &Caller, catalo
 
 /// What a real call would still have to pass at this step.
 fn at_call_time(step: Step, trace: &Trace, tool: &str, caller: &Caller, catalog: &Catalog) -> String {
-    match (step, trace.confirmation) {
-        (Step::Token, _) => format!("a live {} token of {}", caller.surface.name(), caller.user),
-        (Step::RateLimit, _) => limits(tool, catalog),
-        (Step::Arguments, _) => {
+    match step {
+        Step::Token => format!("a live {} token of {}", caller.surface.name(), caller.user),
+        Step::RateLimit => limits(tool, catalog),
+        Step::Arguments => {
             let rules = trace.unchecked_rules.iter();
             let reads = rules.filter_map(|rule| Some(format!("`{}` on GET {}", rule.that, rule.get.as_ref()?)));
             format!("rules that read the app: {}", reads.collect::<Vec<_>>().join("; "))
         }
-        (Step::Confirmation, Some(Confirmation::LocalPreview)) => "a preview first, then `confirm: true`".into(),
-        (Step::Confirmation, Some(Confirmation::DryRun)) => "the route's dry run first, then `confirm: true`".into(),
-        (Step::Confirmation, Some(Confirmation::Approval)) => {
-            format!("parked until {} approves it", caller.owner.as_ref().unwrap_or(&caller.user))
-        }
-        (Step::AppPermission, _) => "the app decides".into(),
+        Step::Confirmation => confirmation(trace, caller),
+        Step::AppPermission => "the app decides".into(),
         _ => String::new(),
     }
+}
+
+fn confirmation(trace: &Trace, caller: &Caller) -> String {
+    let quorum = Quorum::new(&caller.user, trace.questions.clone());
+    let mut words = match trace.confirmation.filter(|_| trace.questions.is_empty()) {
+        Some(Confirmation::LocalPreview) => "a preview first, then `confirm: true`".into(),
+        Some(Confirmation::DryRun) => "the route's dry run first, then `confirm: true`".into(),
+        _ if quorum.groups().next().is_some() => format!("parked until it has the approval of {quorum}"),
+        _ => format!("parked until {} approves it", caller.owner.as_ref().unwrap_or(&caller.user)),
+    };
+    words.extend(trace.lacks_target_for_rules.then_some(", if the target meets the conditions of `ask`"));
+    words.extend(trace.target.map(|target| format!("; bound to GET {}", target.get)));
+    words
 }
 
 fn limits(tool: &str, catalog: &Catalog) -> String {

@@ -67,6 +67,16 @@ impl LogReader {
         let request = self.service.request(pb::CountCallsRequest { workspace: readable_by(person)?, period });
         Ok(pb::CountLogResponse { steps: relay(self.audit.count_calls(request)).await?.steps })
     }
+
+    pub(super) async fn check_notifications(
+        &self,
+        person: &CallerContext,
+    ) -> Result<pb::CheckNotificationsResponse, Status> {
+        let request = self.service.request(pb::GetNotificationFailuresRequest { workspace: readable_by(person)? });
+        Ok(pb::CheckNotificationsResponse {
+            failures: Some(relay(self.audit.get_notification_failures(request)).await?),
+        })
+    }
 }
 
 /// The workspace whose log the person may read. Only a session can read it, never a token that a program holds.
@@ -83,7 +93,7 @@ fn readable_by(person: &CallerContext) -> Result<String, Status> {
 async fn relay<T>(asking: impl Future<Output = Result<Response<T>, Status>>) -> Result<T, Status> {
     match timeout(SERVICE_TIMEOUT, asking).await.map_err(|late| status(unavailable("audit log", late)))? {
         Ok(answer) => Ok(answer.into_inner()),
-        Err(error) if matches!(error.code(), Code::InvalidArgument | Code::NotFound) => Err(error),
+        Err(error) if matches!(error.code(), Code::InvalidArgument | Code::NotFound | Code::Aborted) => Err(error),
         Err(error) => Err(status(unavailable("audit log", error.message()))),
     }
 }

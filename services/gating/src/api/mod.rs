@@ -108,6 +108,29 @@ impl GatingService for Gate {
         running.await.map_err(interrupted)
     }
 
+    async fn get_parked_call(
+        &self,
+        request: Request<pb::GetParkedCallRequest>,
+    ) -> RpcResult<pb::GetParkedCallResponse> {
+        let (context, request) = (self.authenticate_limited(&request, None).await?, request.get_ref());
+        let id = action_id(&request.action_id)?;
+        self.view(&context, async { Ok(self.pipeline.parked_call(&context, id, &request.public_url).await?.into()) })
+            .await
+    }
+
+    async fn update_parked_call(
+        &self,
+        request: Request<pb::UpdateParkedCallRequest>,
+    ) -> RpcResult<pb::UpdateParkedCallResponse> {
+        let (context, request) = (self.authenticate_limited(&request, None).await?, request.get_ref());
+        let id = action_id(&request.action_id)?;
+        match request.withdraw {
+            true => self.pipeline.withdraw(&context, id).await?,
+            false => self.pipeline.note_link(&context, id, request.link_was_shown).await?,
+        }
+        Ok(Response::new(pb::UpdateParkedCallResponse {}))
+    }
+
     async fn list_own_actions(
         &self,
         request: Request<pb::ListOwnActionsRequest>,
@@ -207,6 +230,14 @@ impl GatingService for Gate {
     ) -> RpcResult<BoxStream<pb::DownloadLogResponse>> {
         let person = self.authenticate_approver(&request).await?;
         self.log.download(&person).await.map(Response::new)
+    }
+
+    async fn check_notifications(
+        &self,
+        request: Request<pb::CheckNotificationsRequest>,
+    ) -> RpcResult<pb::CheckNotificationsResponse> {
+        let person = self.authenticate_approver(&request).await?;
+        self.log.check_notifications(&person).await.map(Response::new)
     }
 
     async fn try_credential(&self, request: Request<pb::TryCredentialRequest>) -> RpcResult<pb::TryCredentialResponse> {

@@ -1,11 +1,12 @@
-//! An action as the person who asked for it sees it.
+//! An action as a person who decides it sees it.
 
 use std::time::SystemTime;
 
 use toolgate_domain::{ActionStatus, Reason, Source};
 use toolgate_ids::ActionId;
-use toolgate_policy::Tool;
+use toolgate_policy::{Caller, Question, Quorum, Tool};
 
+use super::shown::Shown;
 use crate::{records::Record, results::Ending};
 
 /// The message `OwnAction` in `gating.proto` describes the fields.
@@ -29,6 +30,12 @@ pub(crate) struct Card {
     pub summary: String,
     pub effects: Vec<String>,
     pub last_run: Option<Run>,
+    pub shown: Shown,
+    pub questions: Vec<Question>,
+    pub approvers: Vec<String>,
+    pub skipped_by: String,
+    pub can_approve: bool,
+    pub is_own: bool,
 }
 
 /// When a call was sent to the app, and how it stands.
@@ -59,12 +66,19 @@ impl Card {
             summary: String::new(),
             effects: Vec::new(),
             last_run: None,
+            shown: Shown::default(),
+            questions: Vec::new(),
+            approvers: record.approvers.clone(),
+            skipped_by: record.skipped_by.clone(),
+            can_approve: false,
+            is_own: false,
         }
     }
 
     /// About how many bytes it holds.
     pub(crate) fn size(&self) -> usize {
-        self.arguments_json.len() + self.summary.len() + self.effects.iter().map(String::len).sum::<usize>()
+        let texts = [&self.arguments_json, &self.summary].into_iter().chain(&self.effects);
+        texts.map(String::len).sum::<usize>() + self.shown.size()
     }
 
     /// Whether it waits for a person or for the app.
@@ -72,7 +86,31 @@ impl Card {
         matches!(self.status, ActionStatus::Pending | ActionStatus::Running)
     }
 
-    pub(crate) fn ended(&self, record: &Record, ending: Option<Ending>) -> Self {
-        Self { status: record.status, reason: record.reason, ending, ..self.clone() }
+    /// The card as `record` has the action.
+    pub(crate) fn with_record(&self, record: &Record, ending: Option<Ending>) -> Self {
+        let mut card = Self { ending, ..self.clone() };
+        card.update(record);
+        card
+    }
+
+    pub(super) fn update(&mut self, record: &Record) {
+        (self.status, self.reason) = (record.status, record.reason);
+        (self.approvers, self.skipped_by) = (record.approvers.clone(), record.skipped_by.clone());
+    }
+
+    /// The app's answer is for the requester alone, since the call ran with their permissions.
+    pub(crate) fn seen_by(mut self, person: &Caller, quorum: Option<&Quorum>) -> Self {
+        let is_pending = self.status == ActionStatus::Pending;
+        let counts = quorum.is_some_and(|quorum| quorum.admit(person).is_ok());
+        self.can_approve = is_pending && counts && !self.approvers.contains(&person.user);
+        self.is_own = person.answers_for(&self.user);
+        if !self.is_own {
+            self.ending = self.ending.filter(|_| matches!(self.status, ActionStatus::Refused | ActionStatus::Unknown));
+            self.session_id.clear();
+        }
+        if !is_pending {
+            self.approval_token.clear();
+        }
+        self
     }
 }

@@ -3,6 +3,7 @@
 //! revives none.
 
 use std::{
+    collections::BTreeSet,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -12,16 +13,19 @@ use toolgate_clock::SharedClock;
 use toolgate_domain::ActionStatus;
 use toolgate_ids::{ActionId, TokenId};
 use toolgate_keys::Keyring;
-use toolgate_policy::{Refusal, Tool};
+use toolgate_policy::{Previewed, Quorum, Refusal, Tool, target::Pins};
 use toolgate_store::{OpenError, Trouble};
 
-use self::store::HeldStore;
+use self::{decisions::Decisions, store::HeldStore};
 use crate::records::{Record, Recorder, Stream};
 
 mod backend;
 mod card;
+mod decisions;
+mod diff;
 mod own_actions;
 mod repeats;
+mod shown;
 mod store;
 mod wire;
 pub(crate) mod wording;
@@ -29,6 +33,7 @@ pub(crate) mod wording;
 pub use backend::MIGRATIONS;
 pub(crate) use card::{Card, Run};
 pub(crate) use repeats::{PathKey, Repeat};
+pub(crate) use shown::{Reader, Shown};
 pub use store::HeldIn;
 
 /// The least time for which the result of a last-minute approval can be fetched.
@@ -44,6 +49,8 @@ pub(crate) struct HeldAction {
     pub card: Card,
     /// The tool's fingerprint. It is empty if the tool's name was unknown.
     pub fingerprint: Vec<u8>,
+    pub pins: Pins,
+    pub quorum: Quorum,
 }
 
 /// How a later call finds the action that holds it. It is equal exactly for the same token, tool, definition and
@@ -59,6 +66,7 @@ pub(crate) enum HoldError {
 
 pub(crate) struct Approvals {
     pub store: HeldStore,
+    pub decisions: Decisions,
     recorder: Recorder,
     clock: SharedClock,
 }
@@ -66,8 +74,16 @@ pub(crate) struct Approvals {
 impl HeldAction {
     /// Its card has only what the record has, and the expiry.
     pub(crate) fn new(record: Record, stream: Stream, tool: Option<&Tool>, expires: SystemTime) -> Self {
-        let card = Card { expires: Some(expires), ..Card::of(&record, tool) };
-        Self { record, stream, card, fingerprint: tool.map(|tool| tool.fingerprint().into()).unwrap_or_default() }
+        let quorum = Quorum::new(&record.user, Vec::new());
+        let card = Card { expires: Some(expires), questions: quorum.questions.clone(), ..Card::of(&record, tool) };
+        let fingerprint = tool.map(|tool| tool.fingerprint().into()).unwrap_or_default();
+        Self { record, stream, card, fingerprint, pins: Pins::default(), quorum }
+    }
+
+    /// Says whose approval it takes.
+    pub(crate) fn ask(&mut self, quorum: Quorum) {
+        self.record.asked_groups = Vec::from_iter(quorum.groups().cloned().collect::<BTreeSet<_>>());
+        (self.card.questions, self.quorum) = (quorum.questions.clone(), quorum);
     }
 }
 
@@ -86,7 +102,8 @@ impl Approvals {
         keyring: Arc<Keyring>,
         clock: SharedClock,
     ) -> Result<Self, OpenError> {
-        Ok(Self { store: HeldStore::open(location, keyring, clock.clone()).await?, recorder, clock })
+        let decisions = Decisions::new(if let HeldIn::Redis(redis) = &location { Some(redis.clone()) } else { None });
+        Ok(Self { store: HeldStore::open(location, keyring, clock.clone()).await?, decisions, recorder, clock })
     }
 
     pub(crate) async fn check(&self) -> Result<(), Trouble> {
@@ -110,9 +127,9 @@ impl Approvals {
         let recording = self.recorder.hold(held.record.clone(), held.stream, lifetime, hold_key, deadline);
         recording.await.map_err(HoldError::NotRecorded)?;
 
-        // A confirmation brings its own arguments, so of a preview only the id is stored.
+        // A confirmation brings its own arguments, so of a preview only the id and the pins are stored.
         if let Some(key) = preview_key {
-            return self.store.put_preview(key, held.record.id, lifetime, deadline).await.map_err(HoldError::NotStored);
+            return self.store.put_preview(key, held, lifetime, deadline).await.map_err(HoldError::NotStored);
         }
         self.store.put_parked(held, &held.card, lifetime, deadline).await.map_err(HoldError::NotStored)?;
         let Some(key) = key else { return Ok(()) };
@@ -127,7 +144,7 @@ impl Approvals {
     }
 
     /// The latest preview of a call. Whether it can still be confirmed is for audit's claim to say.
-    pub(crate) async fn preview(&self, key: &CallKey, deadline: Instant) -> Result<Option<ActionId>, Refusal> {
+    pub(crate) async fn preview(&self, key: &CallKey, deadline: Instant) -> Result<Option<Previewed>, Refusal> {
         self.store.preview(key, deadline).await
     }
 
@@ -136,7 +153,8 @@ impl Approvals {
         self.store.mark_used(held, lifetime.max(RESULT_KEPT), deadline.max(Instant::now() + WITHDRAW_TIMEOUT)).await
     }
 
-    /// Drops a preview that has been claimed, so that a replay is refused before it asks for the tool's limit.
+    /// Drops a preview that is used or outdated, so that a replay is refused before it reads the target or asks for
+    /// the tool's limit.
     pub(crate) async fn drop_preview(&self, key: &CallKey, id: ActionId) {
         // If this fails, audit's claim refuses the replay.
         let _ = self.store.remove_preview(key, id, Instant::now() + KEEP_TIMEOUT).await;

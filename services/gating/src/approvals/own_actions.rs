@@ -1,4 +1,5 @@
-//! Reads the actions of a person and their agents. The status comes from the log, and the rest from the store.
+//! Reads the actions of a person and their agents, and those that their groups were asked about. The status comes from
+//! the log, and the rest from the store.
 
 use tokio::time::Instant;
 use toolgate_domain::ActionStatus;
@@ -26,20 +27,24 @@ impl Approvals {
         deadline: Instant,
     ) -> Result<(Vec<Card>, Option<ActionId>), Refusal> {
         let (status, mut cards, mut bytes) = (search.status, Vec::new(), 0);
-        let (records, has_more) = self.recorder.list(caller, search, deadline).await?;
+        let is_asked = |group: &&String| catalog.definitions.approver_groups.contains(*group);
+        let wants_others = status == Some(ActionStatus::Pending) && search.session_id.is_empty();
+        let groups = caller.groups.iter().filter(is_asked).filter(|_| wants_others).cloned().collect();
+        let (records, has_more) = self.recorder.list(caller, groups, search, deadline).await?;
         let (mut records, mut last) = (records.into_iter(), None);
         while let Some(record) = (bytes < PAGE_BYTES).then(|| records.next()).flatten() {
             let card = match record.status {
                 ActionStatus::Pending => self.card(caller, catalog, &record, deadline).await?,
-                _ => card_from_log(caller, catalog, &record),
+                _ => card_from_log(caller, catalog, &record).seen_by(caller, None),
             };
             (bytes, last) = (bytes + card.size(), Some(record.id));
-            cards.extend(status.is_none_or(|wanted| wanted == card.status).then_some(card));
+            let is_wanted = status.is_none_or(|wanted| wanted == card.status) && (card.is_own || card.can_approve);
+            cards.extend(is_wanted.then_some(card));
         }
         Ok((cards, last.filter(|_| has_more || records.next().is_some())))
     }
 
-    /// An action that this caller's user, or their agent, once parked. Any other looks like one that does not exist.
+    /// An action that was once parked, if it is the caller's to see. Any other looks like one that does not exist.
     pub(crate) async fn find(
         &self,
         caller: &Caller,
@@ -48,66 +53,64 @@ impl Approvals {
         deadline: Instant,
     ) -> Result<Option<Card>, Refusal> {
         let events = self.recorder.history(&caller.workspace, id, deadline).await?;
-        match (events.first(), events.last()) {
-            (Some((_, first)), Some((_, latest)))
-                if first.status == ActionStatus::Pending && caller.answers_for(&first.user) =>
-            {
-                self.card(caller, catalog, latest, deadline).await.map(Some)
+        let is_open_to = |it: &Record| {
+            caller.answers_for(&it.user) || it.asked_groups.iter().any(|group| caller.groups.contains(group))
+        };
+        match (events.first().map(|it| &it.record), events.last()) {
+            (Some(first), Some(latest)) if first.status == ActionStatus::Pending && is_open_to(first) => {
+                self.card(caller, catalog, &latest.record, deadline).await.map(Some)
             }
             // A log that has gone back may have lost all of a call that was sent, while the store has its ending.
             (None, _) => {
                 let held = self.store.parked(&caller.workspace, id, deadline).await?;
-                let held = held.filter(|held| caller.answers_for(&held.record.user) && held.card.ending.is_some());
-                Ok(held.map(|held| Card { approval_token: String::new(), ..held.card }))
+                let held = held.filter(|held| is_open_to(&held.record) && held.card.ending.is_some());
+                Ok(held.map(|held| held.card.seen_by(caller, None)))
             }
             _ => Ok(None),
         }
     }
 
-    async fn card(
+    pub(crate) async fn card(
         &self,
         caller: &Caller,
         catalog: &Catalog,
         record: &Record,
         deadline: Instant,
     ) -> Result<Card, Refusal> {
-        let mut card = match self.store.parked(&record.workspace, record.id, deadline).await? {
-            Some(held) => held.card,
+        let (mut card, quorum) = match self.store.parked(&record.workspace, record.id, deadline).await? {
+            Some(held) => (held.card, Some(held.quorum)),
             None => {
                 if record.status == ActionStatus::Pending {
                     self.expire_lost(record, deadline).await?;
                 }
-                card_from_log(caller, catalog, record)
+                (card_from_log(caller, catalog, record), None)
             }
         };
         // An ending is stored just before it is recorded, and counts only once the log has it.
         if card.status != record.status {
             card.ending = None;
         }
-        (card.status, card.reason) = (record.status, record.reason);
+        card.update(record);
         // A card that the store has lost has no expiry, and has expired too.
         if card.status == ActionStatus::Pending && card.expires.is_none_or(|expires| expires <= self.clock.now()) {
             card.status = ActionStatus::Expired;
         }
-        if card.status != ActionStatus::Pending {
-            card.approval_token.clear();
-        }
         if card.status == ActionStatus::Unknown {
-            let lost = || match record.was_released() {
+            let lost = || match record.was_approved() {
                 true => Refusal::OutcomeUnknown("the call was approved and its answer was lost".into()),
                 false => Refusal::OutcomeUnknown(WENT_BACK.into()),
             };
             card.ending.get_or_insert_with(|| present(Answer::Refusal(lost())));
         }
-        Ok(card)
+        Ok(card.seen_by(caller, quorum.as_ref()))
     }
 
     /// Expires a pending action that the store has lost. A very new one is left alone, as it may not be stored yet.
     async fn expire_lost(&self, record: &Record, deadline: Instant) -> Result<(), Refusal> {
         if record.time + SERVICE_TIMEOUT * 2 < self.clock.now()
-            && let Some((stream, _)) = self.recorder.history(&record.workspace, record.id, deadline).await?.first()
+            && let Some(first) = self.recorder.history(&record.workspace, record.id, deadline).await?.first()
         {
-            self.recorder.end_hold(record.with_status(ActionStatus::Expired), *stream, deadline).await?;
+            self.recorder.end_hold(record.with_status(ActionStatus::Expired), first.stream, deadline).await?;
         }
         Ok(())
     }

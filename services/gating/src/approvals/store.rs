@@ -2,10 +2,11 @@
 //!
 //! | Key | Value |
 //! |---|---|
-//! | `preview:CALL_KEY` | the preview's action id |
+//! | `preview:CALL_KEY` | the preview's action id and pins |
 //! | `parked:WORKSPACE:ID` | the parked call, and later its ending |
 //! | `call:CALL_KEY` | the action id of a call that was parked over MCP |
 //! | `used:ID` | nothing. It says that this held action has been released |
+//! | `shown:ID` | nothing. It says that the client has shown this parked call's link |
 //! | `connecting:KEY` | what an attempt to connect an account needs when its browser comes back |
 //! | `path:PATH_KEY` | the id of the last approved call to that path, or nothing once another change has followed it |
 
@@ -16,14 +17,14 @@ use tokio::time::{Instant, timeout_at};
 use toolgate_clock::SharedClock;
 use toolgate_ids::ActionId;
 use toolgate_keys::Keyring;
-use toolgate_policy::Refusal;
+use toolgate_policy::{Previewed, Refusal};
 use toolgate_store::{Location, OpenError, Redis, Trouble};
 
 use super::{
     CallKey, HeldAction, PathKey,
     backend::{Backend, Fault, RedisBackend, SqlBackend},
     card::Card,
-    wire::StoredCall,
+    wire::{StoredCall, StoredPreview},
 };
 use crate::peers::unavailable;
 
@@ -81,19 +82,20 @@ impl HeldStore {
         self.backend.close().await;
     }
 
-    pub(super) async fn preview(&self, call: &CallKey, deadline: Instant) -> Result<Option<ActionId>, Refusal> {
-        self.get_id(&preview_key(call), deadline).await
+    pub(super) async fn preview(&self, call: &CallKey, deadline: Instant) -> Result<Option<Previewed>, Refusal> {
+        let stored: Option<StoredPreview> = self.get(&preview_key(call), deadline).await?;
+        stored.map(TryInto::try_into).transpose().map_err(|cause| unavailable(STORE, cause))
     }
 
     pub(super) async fn put_preview(
         &self,
         call: &CallKey,
-        id: ActionId,
+        held: &HeldAction,
         ttl: Duration,
         deadline: Instant,
     ) -> Result<(), Refusal> {
         let key = preview_key(call);
-        within(deadline, self.backend.put(&key, self.seal(&key, &id.to_string())?, ttl)).await
+        within(deadline, self.backend.put(&key, self.seal(&key, &StoredPreview::from(held))?, ttl)).await
     }
 
     pub(super) async fn remove_preview(
@@ -158,6 +160,15 @@ impl HeldStore {
         within(deadline, self.backend.put_new(&key, self.seal(&key, &())?, ttl)).await
     }
 
+    pub(crate) async fn link_was_shown(&self, id: ActionId, deadline: Instant) -> Result<bool, Refusal> {
+        Ok(self.get::<()>(&format!("shown:{id}"), deadline).await?.is_some())
+    }
+
+    pub(crate) async fn put_link_shown(&self, id: ActionId, ttl: Duration, deadline: Instant) -> Result<(), Refusal> {
+        let key = format!("shown:{id}");
+        within(deadline, self.backend.put(&key, self.seal(&key, &())?, ttl)).await
+    }
+
     pub(super) async fn last_change(&self, path: &PathKey, deadline: Instant) -> Result<LastChange, Refusal> {
         Ok(match self.get::<String>(&path_key(path), deadline).await? {
             Some(id) => id.parse().map_or(LastChange::Other, LastChange::Approved),
@@ -201,7 +212,7 @@ impl HeldStore {
         Ok(value.filter(|_| is_taken))
     }
 
-    /// Removes the entry only while it still holds `id`. Of racing calls, at most one gets `true`.
+    /// Removes the entry only while its first field is still `id`. Of racing calls, at most one gets `true`.
     async fn remove_id(&self, key: &str, id: ActionId, deadline: Instant) -> Result<bool, Refusal> {
         let holds_id = |sealed: &Vec<u8>| self.unseal(key, sealed) == Some(id.to_string());
         match within(deadline, self.backend.get(key)).await?.filter(holds_id) {

@@ -1,12 +1,16 @@
 //! Cards and parked calls as protobuf messages. These are stored, so their encoding must not change.
 
+use std::collections::BTreeMap;
+
 use anyhow::Context;
 use prost::Message;
+use toolgate_policy::{Previewed, Question, Quorum, target::Pins};
 use toolgate_proto::{self as pb, own_action::Ending};
 
 use super::{
     HeldAction,
     card::{Card, Run},
+    shown::Shown,
 };
 use crate::records::Stream;
 
@@ -21,22 +25,67 @@ pub(super) struct StoredCall {
     fingerprint: Vec<u8>,
     #[prost(enumeration = "pb::Stream", tag = "4")]
     stream: i32,
+    #[prost(btree_map = "string, bytes", tag = "5")]
+    pins: BTreeMap<String, Vec<u8>>,
+    #[prost(string, repeated, tag = "6")]
+    excluded: Vec<String>,
+    #[prost(bool, tag = "7")]
+    excludes_admins: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+#[prost(skip_debug)]
+pub(super) struct StoredPreview {
+    #[prost(string, tag = "1")]
+    id: String,
+    #[prost(btree_map = "string, bytes", tag = "2")]
+    pins: BTreeMap<String, Vec<u8>>,
+}
+
+impl From<&HeldAction> for StoredPreview {
+    fn from(held: &HeldAction) -> Self {
+        Self { id: held.record.id.to_string(), pins: held.pins.0.clone() }
+    }
+}
+
+impl TryFrom<StoredPreview> for Previewed {
+    type Error = anyhow::Error;
+
+    fn try_from(StoredPreview { id, pins }: StoredPreview) -> anyhow::Result<Self> {
+        Ok(Self { action: id.parse()?, pins: Some(Pins(pins)) })
+    }
 }
 
 impl StoredCall {
     /// `card` takes the place of the action's own.
     pub(super) fn new(held: &HeldAction, card: &Card) -> Self {
-        let (action, card) = (held.record.clone().into(), card.clone().into());
-        Self { action, card, fingerprint: held.fingerprint.clone(), stream: held.stream.encode() }
+        Self {
+            action: held.record.clone().into(),
+            card: card.clone().into(),
+            fingerprint: held.fingerprint.clone(),
+            stream: held.stream.encode(),
+            pins: held.pins.0.clone(),
+            excluded: held.quorum.excluded.clone(),
+            excludes_admins: held.quorum.excludes_admins,
+        }
     }
 }
 
 impl TryFrom<StoredCall> for HeldAction {
     type Error = anyhow::Error;
 
-    fn try_from(StoredCall { action, card, fingerprint, stream }: StoredCall) -> anyhow::Result<Self> {
-        let card = pb::OwnAction { user: action.user.clone(), ..card }.try_into()?;
-        Ok(Self { record: action.try_into()?, stream: Stream::decode(stream)?, card, fingerprint })
+    fn try_from(stored: StoredCall) -> anyhow::Result<Self> {
+        let StoredCall { action, card, fingerprint, stream, pins, excluded, excludes_admins } = stored;
+        let card: Card = pb::OwnAction { user: action.user.clone(), ..card }.try_into()?;
+        let quorum = Quorum { excluded, excludes_admins, ..Quorum::new(&action.user, card.questions.clone()) };
+        Ok(Self {
+            record: action.try_into()?,
+            stream: Stream::decode(stream)?,
+            card,
+            fingerprint,
+            pins: Pins(pins),
+            quorum,
+        })
     }
 }
 
@@ -46,6 +95,9 @@ impl From<Card> for pb::OwnAction {
             Ok(result) => Ending::Result(result.into()),
             Err(error) => Ending::Refusal(error.into()),
         });
+        let Shown { description, app, request, target, dry_run_json } = card.shown;
+        let question =
+            |Question { group, count, because }| pb::Question { group: group.unwrap_or_default(), count, because };
         Self {
             id: card.id.to_string(),
             time: Some(card.time.into()),
@@ -64,6 +116,16 @@ impl From<Card> for pb::OwnAction {
             summary: card.summary,
             effects: card.effects,
             last_run: card.last_run.map(Into::into),
+            description,
+            app,
+            request,
+            target,
+            dry_run_json,
+            questions: card.questions.into_iter().map(question).collect(),
+            approvers: card.approvers,
+            skipped_by: card.skipped_by,
+            can_approve: card.can_approve,
+            is_own: card.is_own,
         }
     }
 }
@@ -76,6 +138,12 @@ impl TryFrom<pb::OwnAction> for Card {
             Some(Ending::Result(result)) => Some(Ok(result.into())),
             Some(Ending::Refusal(refusal)) => Some(Err(refusal.try_into()?)),
             None => None,
+        };
+        let pb::OwnAction { description, app, request, target, dry_run_json, .. } = card;
+        let question = |pb::Question { group, count, because }| Question {
+            group: Some(group).filter(|group| !group.is_empty()),
+            count,
+            because,
         };
         Ok(Self {
             id: card.id.parse()?,
@@ -95,6 +163,12 @@ impl TryFrom<pb::OwnAction> for Card {
             summary: card.summary,
             effects: card.effects,
             last_run: card.last_run.map(TryInto::try_into).transpose()?,
+            shown: Shown { description, app, request, target, dry_run_json },
+            questions: card.questions.into_iter().map(question).collect(),
+            approvers: card.approvers,
+            skipped_by: card.skipped_by,
+            can_approve: card.can_approve,
+            is_own: card.is_own,
         })
     }
 }

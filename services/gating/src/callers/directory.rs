@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use futures::future::try_join_all;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tonic::{Code, Status};
@@ -117,6 +118,32 @@ impl Directory {
         }
     }
 
+    /// People who have approved a call of `requester`, as they are now. Those who are gone or disabled are left out.
+    pub(crate) async fn approvers(
+        &self,
+        requester: &Caller,
+        names: impl IntoIterator<Item = &String>,
+    ) -> Result<Vec<Caller>, Status> {
+        let look_up = async |name: String| match self
+            .by_name(requester.workspace.clone(), name, Scope::Full, Surface::Assistant)
+            .await
+        {
+            Err(status) if matches!(status.code(), Code::NotFound | Code::FailedPrecondition) => Ok(None),
+            found => found.map(|CallerContext { mut caller, .. }| {
+                let is_owner = requester.owner.as_ref() == Some(&caller.user);
+                caller.agents.extend(is_owner.then(|| requester.user.clone()));
+                Some(caller)
+            }),
+        };
+        let names: Vec<_> = names.into_iter().cloned().collect();
+        Ok(try_join_all(names.into_iter().map(look_up)).await?.into_iter().flatten().collect())
+    }
+
+    /// A workspace's present manifest, for work that has no caller.
+    pub(crate) async fn definitions(&self, workspace: &str) -> Result<Arc<Definitions>, Status> {
+        Ok(self.workspace(workspace, None).await?.catalog.definitions.clone())
+    }
+
     /// Switches a tool off because of what happened in `action`.
     pub(crate) async fn switch_off(&self, workspace: &str, tool: &str, action: ActionId) -> Result<(), Status> {
         let request =
@@ -169,18 +196,20 @@ impl Directory {
     ) -> Result<CallerContext<T>, Status> {
         let pb::Caller { workspace, user, admin, groups, .. } = found.caller.unwrap_or_default();
         let sealed = |pb::SealedCredential { upstream, sealed, .. }| SealedCredential { upstream, sealed };
-        let state = self.workspace(&workspace, found.catalog_revision).await?;
+        let state = self.workspace(&workspace, Some(found.catalog_revision)).await?;
         let owner = Some(found.owner).filter(|owner| !owner.is_empty());
         let member = Member { workspace, user, admin, groups, owner, agents: found.agents };
         Ok(CallerContext {
             caller: Caller::new(member, &state.catalog.definitions.groups, scope, surface),
             workspace: state,
             credentials: found.credentials.into_iter().map(sealed).collect(),
+            token_maker: found.token_maker,
             token,
         })
     }
 
-    async fn workspace(&self, name: &str, revision: u64) -> Result<Arc<Workspace>, Status> {
+    /// Without a `revision`, the registry is asked for the present one.
+    async fn workspace(&self, name: &str, revision: Option<u64>) -> Result<Arc<Workspace>, Status> {
         let cached = {
             let mut workspaces = self.workspaces.lock();
             let (asked_at, cached) = workspaces.entry(name.into()).or_insert_with(|| (Instant::now(), Arc::default()));
@@ -189,7 +218,7 @@ impl Directory {
         };
         let mut cached = cached.lock().await;
         // The revision must be equal, not just as new: a registry restored from a backup has older revisions.
-        if let Some(workspace) = cached.as_ref().filter(|workspace| workspace.revision == revision) {
+        if let Some(workspace) = cached.as_ref().filter(|workspace| Some(workspace.revision) == revision) {
             return Ok(workspace.clone());
         }
         let known_manifest_revision = cached.as_ref().map_or(0, |known| known.manifest.revision);
@@ -199,6 +228,9 @@ impl Directory {
             manifest_format: Manifest::FORMAT,
         };
         let answer = self.registry.get_catalog(self.service.request(request)).await?.into_inner();
+        if let Some(known) = cached.as_ref().filter(|it| revision.is_none() && it.revision == answer.catalog_revision) {
+            return Ok(known.clone());
+        }
         let (definitions, manifest) = match &*cached {
             Some(known) if known.manifest.revision == answer.manifest_revision => {
                 (known.catalog.definitions.clone(), known.manifest.clone())

@@ -25,6 +25,8 @@ pub(crate) struct CallerContext<T = Token> {
     pub caller: Caller,
     pub token: T,
     pub credentials: Vec<SealedCredential>,
+    /// As in the message `CallerContext`.
+    pub token_maker: Option<String>,
     workspace: Arc<Workspace>,
 }
 

@@ -9,6 +9,7 @@ use toolgate_policy::{Admitted, BuiltIn, Caller, Catalog, Confirmation, Wrapper,
 const MODEL_TOOLS: usize = 128;
 const CONFIRM_ARGUMENT: &str = "Leave this out at first, to get a preview. Send true, with the same arguments, only \
     after the person has seen that preview and agreed.";
+const MAY_ASK: &str = "Some calls of this tool wait for approval. The answer then says what to do.";
 const ABOUT_SKIP: &str = "Only when a cut answer asks for it: how many of its items to pass over.";
 
 /// A tool as a client sees it.
@@ -82,7 +83,8 @@ impl ListedTool {
                 Some(confirmation) => {
                     format!("{}\n\n{}", tool.description.trim_end(), how_it_asks(confirmation, surface))
                 }
-                None => tool.description.clone(),
+                None if tool.ask_rules().is_empty() => tool.description.clone(),
+                None => format!("{}\n\n{MAY_ASK}", tool.description.trim_end()),
             },
             domain: tool.domain.clone(),
             effect: tool.effect,

@@ -130,6 +130,10 @@ impl Credential {
         }
     }
 
+    pub(crate) fn secret(&self) -> Option<SecretString> {
+        self.headers().map(|(header, _)| header.secret)
+    }
+
     /// Returns the secret that it added, so that an answer which echoes it can be redacted.
     pub(crate) fn add_to(&self, request: &mut http::Request<String>) -> Option<SecretString> {
         let (Header { name, value, secret }, user) = self.headers()?;

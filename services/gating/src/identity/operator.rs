@@ -8,7 +8,7 @@ use toolgate_policy::{Refusal, Upstream};
 use super::Header;
 
 /// A value that was read from a file often ends with a line break.
-pub(super) fn variable(name: &str) -> Option<SecretString> {
+pub(crate) fn variable(name: &str) -> Option<SecretString> {
     let value = std::env::var(name).ok()?;
     Some(value.trim_start_matches('\u{feff}').trim()).filter(|value| !value.is_empty()).map(SecretString::from)
 }

@@ -1,15 +1,20 @@
-//! A person approves or skips a parked call. An approved one is decided again, as its requester is now, and executed.
+//! A person approves or skips a parked call. An approved one is decided again, as its requester is now, and executed
+//! once it has every approval that it needs.
 
 use tokio::time::Instant;
 use toolgate_domain::{ActionStatus, Reason, Source};
 use toolgate_ids::{ActionId, sha256};
 use toolgate_policy::{self as policy, Approval, Caller, Refusal, Verdict};
 
-use super::{Call, CallOptions, Completion, Failure, Pipeline, execute::execute};
+use super::{
+    Call, CallOptions, Completion, Failure, Pipeline,
+    execute::{Sequel, execute},
+};
 use crate::{
     approvals::{Card, HeldAction},
     callers::CallerContext,
     peers::{ask, service_deadline},
+    records::Record,
     results::{Answer, present},
 };
 
@@ -21,7 +26,7 @@ pub(crate) enum Choice {
 
 pub(crate) struct Decided {
     pub card: Card,
-    /// Whether this decision ran or skipped the call.
+    /// Whether this decision ran or skipped the call, or added an approval to it.
     pub carried_out: bool,
 }
 
@@ -36,6 +41,14 @@ impl From<Refusal> for DecisionError {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
     }
+}
+
+/// What is done with a parked call.
+#[derive(Clone, Copy)]
+pub(super) enum Step<'a> {
+    Approve(&'a Caller),
+    /// By this person. The name is empty for the client that made the call.
+    Skip(&'a str),
 }
 
 impl Pipeline {
@@ -54,20 +67,17 @@ impl Pipeline {
             .take(caller.holder(), held.as_ref().map_or(0, |held| held.card.size()))
             .ok_or(Refusal::MemoryLimit)?;
         drop(turn);
-        let ended = match (held.filter(|held| caller.answers_for(&held.record.user)), choice) {
+        let decided = match (held.filter(|held| held.quorum.is_open_to(caller)), choice) {
             // Digests are compared, so that the time taken says nothing about the token.
             (Some(held), _) if sha256(held.card.approval_token.as_bytes()) != sha256(approval_token.as_bytes()) => {
                 return Err(DecisionError::WrongToken);
             }
-            (Some(held), Choice::Approve) => self.approve(&held, caller, deadline).await?,
-            (Some(held), Choice::Skip) => self.end(&held, None, deadline).await?,
+            (Some(held), Choice::Approve) => self.take_step(&held, Step::Approve(caller), person, deadline).await?,
+            (Some(held), Choice::Skip) => self.take_step(&held, Step::Skip(&caller.user), person, deadline).await?,
             (None, _) => None,
         };
-        match ended {
-            Some(card) => {
-                let carried_out = card.status != ActionStatus::Refused;
-                Ok(Decided { card: Card { approval_token: String::new(), ..card }, carried_out })
-            }
+        match decided {
+            Some(card) => Ok(Decided { carried_out: card.status != ActionStatus::Refused, card }),
             None => {
                 let card = self.approvals.find(caller, person.catalog(), id, service_deadline()).await?;
                 Ok(Decided { card: card.ok_or(DecisionError::NotFound)?, carried_out: false })
@@ -75,70 +85,101 @@ impl Pipeline {
         }
     }
 
-    /// The ended action's card, or `None` if something else has claimed the action first.
-    async fn approve(&self, held: &HeldAction, approver: &Caller, deadline: Instant) -> Result<Option<Card>, Refusal> {
-        let (record, arguments_json) = (&held.record, held.card.arguments_json.as_str());
-        // The claim would fail anyway. Stopping here saves the rules' reads and the tool's limit.
-        let events = self.recorder.history(&record.workspace, record.id, deadline).await?;
-        if events.last().is_none_or(|(_, latest)| latest.status != ActionStatus::Pending) {
-            return Ok(None);
+    /// The action's card afterwards, or `None` if it has ended or expired, or the step adds nothing.
+    ///
+    /// Each claim is on the latest event, so of two approvals at once, one is made again and counts the other.
+    pub(super) async fn take_step(
+        &self,
+        held: &HeldAction,
+        step: Step<'_>,
+        person: &CallerContext,
+        mut deadline: Instant,
+    ) -> Result<Option<Card>, Refusal> {
+        let (workspace, id, mut tried) = (&held.record.workspace, held.record.id, None);
+        loop {
+            let latest = self.recorder.history(workspace, id, deadline).await?.pop();
+            let latest = latest.filter(|it| it.record.status == ActionStatus::Pending && tried != Some(it.sequence));
+            let Some(latest) = latest else { return Ok(None) };
+            let record = held.record.following(&latest, person.catalog());
+            let card = match step {
+                Step::Approve(approver) => self.approve(held, record, approver, deadline).await?,
+                Step::Skip(user) => self.end(held, record.skipped_by(user), None, deadline).await?,
+            };
+            if let Some(card) = card {
+                if !card.is_open() {
+                    self.approvals.decisions.announce(id).await;
+                }
+                return Ok(Some(card.seen_by(&person.caller, Some(&held.quorum))));
+            }
+            (tried, deadline) = (Some(latest.sequence), service_deadline());
         }
+    }
+
+    /// `None` if something else has claimed the action first, or this person had approved it already.
+    async fn approve(
+        &self,
+        held: &HeldAction,
+        mut record: Record,
+        approver: &Caller,
+        deadline: Instant,
+    ) -> Result<Option<Card>, Refusal> {
+        held.quorum.admit(approver)?;
+        let (is_new, arguments_json) = (record.add_approver(&approver.user), held.card.arguments_json.as_str());
         let requester = match record.provenance.token {
             Some(token) => {
                 ask("registry", deadline, self.directory.requester(&record.workspace, &record.user, token)).await?
             }
             None => None,
         };
-        let Some(context) = &requester else { return self.end(held, Some(Refusal::RequesterStopped), deadline).await };
+        let Some(context) = &requester else {
+            return self.end(held, record, Some(Refusal::RequesterStopped), deadline).await;
+        };
+        let quorum = held.quorum.clone().excluding(&context.caller, context.token_maker.as_deref());
+        let others = record.approvers.iter().filter(|name| **name != approver.user);
+        let mut approvers = ask("registry", deadline, self.directory.approvers(&context.caller, others)).await?;
+        approvers.push(approver.clone());
 
         // A program gets as much of the answer as can be stored, and a model as much as it would get at once.
         let options = &CallOptions { cut_long_answer: record.provenance.source != Source::Grpc, ..Default::default() };
-        let mut call = Call {
-            pipeline: self,
-            context,
-            options,
-            arguments_json,
-            wrapper: None,
-            record: record.clone(),
-            deadline,
-            memory: None,
-            answer_room: None,
-            credential_check: None,
-        };
+        let mut call = Call::new(self, context, options, (arguments_json, None), record.clone(), deadline);
         call.take_memory()?;
-        let approval = Approval { action: record.id, fingerprint: &held.fingerprint, approver };
+        let HeldAction { fingerprint, pins, .. } = held;
+        let approval =
+            Approval { action: record.id, fingerprint, pins, quorum: &quorum, approver, approvers: &approvers };
         let permit = match call.decide(&policy::Call::approved(&record.tool, arguments_json, approval)).await {
             Verdict::Run(permit) => permit,
+            Verdict::Wait if is_new => {
+                let card = held.card.with_record(&record, None);
+                return Ok(self.recorder.amend(record, held.stream, call.deadline).await?.then_some(card));
+            }
             Verdict::Refuse(refusal) if leaves_it_pending(&refusal) => return Err(refusal),
-            Verdict::Refuse(refusal) => return self.end(held, Some(refusal), call.deadline).await,
+            Verdict::Refuse(refusal) => return self.end(held, record, Some(refusal), call.deadline).await,
             // An approved call is never held again.
-            Verdict::Preview(_) | Verdict::Ask(_) | Verdict::Repeat(_) => return Ok(None),
+            Verdict::Wait | Verdict::Preview(_) | Verdict::Ask(_) | Verdict::Repeat(_) => return Ok(None),
         };
         call.record = record.approved_by(&approver.user);
-        match execute(&mut call, permit, Some(held)).await {
+        match execute(&mut call, permit, Sequel::Approved(held, &quorum)).await {
             Ok(Completion::Parked(card)) => Ok(Some(*card)),
             Ok(Completion::Ran { .. } | Completion::Previewed { .. } | Completion::RanEarlier(..))
             | Err(Failure::ClaimLost) => Ok(None),
             Err(Failure::Refused(refusal) | Failure::Unrecorded(refusal)) => Err(refusal),
             // It was sent, and its outcome could not be recorded.
             Err(Failure::Recorded(_, refusal)) => {
-                Ok(Some(held.card.ended(&record.failed(&refusal, ""), Some(present(Answer::Refusal(refusal))))))
+                Ok(Some(held.card.with_record(&record.failed(&refusal, ""), Some(present(Answer::Refusal(refusal))))))
             }
         }
     }
 
-    /// Ends the action without sending it: as refused if there is a refusal, and otherwise as skipped.
+    /// Ends the action without sending it: as refused if there is a refusal, and otherwise as `record` has it.
     async fn end(
         &self,
         held: &HeldAction,
+        record: Record,
         refusal: Option<Refusal>,
         deadline: Instant,
     ) -> Result<Option<Card>, Refusal> {
-        let ended = match &refusal {
-            Some(refusal) => held.record.failed(refusal, summary(refusal)),
-            None => held.record.with_status(ActionStatus::Skipped),
-        };
-        let card = held.card.ended(&ended, refusal.map(|refusal| present(Answer::Refusal(refusal))));
+        let ended = refusal.as_ref().map(|refusal| record.failed(refusal, summary(refusal))).unwrap_or(record);
+        let card = held.card.with_record(&ended, refusal.map(|refusal| present(Answer::Refusal(refusal))));
         if !self.recorder.end_hold(ended, held.stream, deadline).await? {
             return Ok(None);
         }
@@ -147,24 +188,26 @@ impl Pipeline {
     }
 }
 
-/// These say nothing against the call itself, so the person can approve it again later.
+/// These say nothing against the call itself, so it can be approved again later.
 fn leaves_it_pending(refusal: &Refusal) -> bool {
     refusal.reason() == Reason::Unavailable
         || matches!(
             refusal,
             Refusal::RuleReadFailed(_)
+                | Refusal::TargetUnreadable(_)
                 | Refusal::RenewalFailed { .. }
                 | Refusal::ApproverScope(_)
                 | Refusal::ApproverRole
+                | Refusal::NotAnApprover(_)
         )
 }
 
-/// For the log, where the reason `disabled` alone would suggest the tool's switch.
+/// For the log, where the reason alone would suggest something else, such as the tool's switch.
 fn summary(refusal: &Refusal) -> &'static str {
     match refusal {
-        // An agent that is disabled counts as such a client. A person cannot be, as they are approving.
         Refusal::RequesterStopped => "the client or token that asked had been revoked",
         Refusal::Redefined(_) => "the tool had been redefined since the call was parked",
+        Refusal::Changed(_) => "the object had changed since the call was parked",
         _ => "",
     }
 }

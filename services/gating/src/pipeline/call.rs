@@ -11,8 +11,8 @@ use toolgate_policy::{self as policy, Refusal, Verdict};
 
 use super::{
     Call, CallOptions, Completion, Failure, Pipeline, Response,
-    execute::execute,
-    hold::{LONGEST_WAIT, POLL_INTERVAL},
+    execute::{Sequel, execute},
+    follow::LONGEST_WAIT,
 };
 use crate::{
     callers::CallerContext,
@@ -22,6 +22,8 @@ use crate::{
 
 /// The least time allowed for recording a refusal. With `SERVICE_TIMEOUT`, it keeps `unavailable` within five seconds.
 const REFUSAL_TIMEOUT: Duration = Duration::from_millis(500);
+/// How often a call that waits for its user to connect an account looks for that.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// About how much memory a call holds besides its arguments.
 const CALL_BYTES: usize = 32 << 10;
 
@@ -76,7 +78,7 @@ impl Pipeline {
             && context.caller.surface == Surface::Assistant
         {
             attempt = match Arguments::parse(input.arguments_json()) {
-                Ok(arguments) => Box::pin(call.park(None, &arguments)).await,
+                Ok(arguments) => Box::pin(call.park_unknown(&arguments)).await,
                 Err(cause) => Err(Refusal::invalid(cause).into()),
             };
         }
@@ -100,18 +102,7 @@ impl<'a> Call<'a> {
         deadline: Instant,
     ) -> Self {
         let record = Record::begin(&context.caller, context.catalog(), input.name(), provenance, pipeline.clock.now());
-        Self {
-            pipeline,
-            context,
-            options,
-            arguments_json: input.arguments_json(),
-            wrapper: input.wrapper(),
-            record,
-            deadline,
-            memory: None,
-            answer_room: None,
-            credential_check: None,
-        }
+        Self::new(pipeline, context, options, (input.arguments_json(), input.wrapper()), record, deadline)
     }
 
     /// Step 1, the decision, and what its verdict asks for.
@@ -123,11 +114,13 @@ impl<'a> Call<'a> {
 
         // The rarer branches are boxed, so that they do not enlarge the state of every call.
         match self.decide(input).await {
-            Verdict::Run(permit) => execute(self, permit, None).await,
-            Verdict::Preview(held) => Box::pin(self.preview(held.tool, &held.arguments)).await,
-            Verdict::Ask(held) => Box::pin(self.park(Some(held.tool), &held.arguments)).await,
+            Verdict::Run(permit) => execute(self, permit, Sequel::None).await,
+            Verdict::Preview(held) => Box::pin(self.preview(held)).await,
+            Verdict::Ask(held) => Box::pin(self.park(held)).await,
             Verdict::Repeat(parked) => Ok(Box::pin(self.follow(parked)).await),
             Verdict::Refuse(refusal) => Err(refusal.into()),
+            // Only an approval is told to wait.
+            Verdict::Wait => Err(Failure::ClaimLost),
         }
     }
 

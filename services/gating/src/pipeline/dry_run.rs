@@ -1,20 +1,21 @@
 //! What follows a route's dry run. The route might act anyway, so the dry run was recorded and sent like any change.
 
+use serde_json::json;
 use toolgate_domain::ActionStatus;
-use toolgate_policy::{Refusal, Tool};
+use toolgate_ids::ActionId;
+use toolgate_policy::{Permit, Refusal, Tool, target::Pins};
 
-use super::{Call, Completion, Failure, execute::outcome_not_recorded};
+use super::{
+    Call, Completion, Failure,
+    execute::{Sequel, execute, outcome_not_recorded},
+};
 use crate::{
-    approvals::{HoldError, wording},
+    approvals::{HeldAction, HoldError},
+    identity::Credential,
     peers::{ask, service_deadline},
     records::Stream,
-    results::{Outcome, Output},
+    results::{Content, MOST_STORED_BYTES, Outcome},
 };
-
-/// The preview. `None` unless the answer says that it was a dry run.
-pub(super) fn envelope(answer: &Output) -> Option<String> {
-    (answer.says_dry_run == Some(true)).then(|| wording::route_preview(answer.body(), &answer.notes).ok())?
-}
 
 /// The outcome of a dry run whose answer shows neither that it was one nor that it was not.
 pub(super) fn unreadable(outcome: &Outcome) -> Outcome {
@@ -29,8 +30,11 @@ impl<'a> Call<'a> {
         tool: &Tool,
         outcome: &Outcome,
         envelope: String,
+        pins: &Pins,
     ) -> Result<Completion<'a>, Failure> {
-        let held = self.held_action(self.record.ended(outcome, ActionStatus::Previewed), Stream::Changes, Some(tool));
+        let mut held =
+            self.held_action(self.record.ended(outcome, ActionStatus::Previewed), Stream::Changes, Some(tool));
+        held.pins = pins.clone();
         let key = self.key(tool);
         match self.pipeline.approvals.hold(&held, Some(&key), self.hold_lifetime(), service_deadline()).await {
             Err(HoldError::NotRecorded(_)) => {
@@ -42,6 +46,24 @@ impl<'a> Call<'a> {
                 Ok(Completion::Previewed { envelope, expires: held.card.expires })
             }
         }
+    }
+
+    /// Sends the dry run of a call that is about to park, as an action of its own, and puts the answer on the card.
+    pub(super) async fn add_dry_run(
+        &mut self,
+        held: &mut HeldAction,
+        permit: Permit<'a, Credential>,
+    ) -> Result<(), Failure> {
+        self.record.id = ActionId::new(self.record.time);
+        let ran = execute(self, permit, Sequel::None).await;
+        held.record.preview = Some(std::mem::replace(&mut self.record.id, held.record.id));
+        (self.deadline, self.answer_room) = (service_deadline(), None);
+        let Completion::Ran { output, .. } = ran? else { return Ok(()) };
+        held.card.shown.dry_run_json = match output.content.into_iter().next() {
+            Some(Content::Json(json)) if json.len() <= MOST_STORED_BYTES => json,
+            _ => json!({ "dryRun": true, "note": "The rest of the app's answer is too large to show." }).to_string(),
+        };
+        Ok(())
     }
 
     /// Switches off a tool whose route may have really acted on a preview. Returns the outcome to record instead.

@@ -3,11 +3,11 @@
 
 use toolgate_domain::{ActionStatus, Surface};
 use toolgate_ids::ActionId;
-use toolgate_policy::{Permit, Refusal, Release, Request, Terms};
+use toolgate_policy::{Permit, Quorum, Refusal, Release, Request, Terms, target::Pins};
 
 use super::{Call, Completion, Failure, Pipeline, built_in::BuiltInCall, dry_run};
 use crate::{
-    approvals::{HeldAction, PathKey},
+    approvals::{HeldAction, PathKey, Shown, wording},
     callers::Stops,
     identity::Credential,
     limits::Spending,
@@ -17,18 +17,30 @@ use crate::{
     upstream::{Delivery, Prepared, logs},
 };
 
-/// `approved` is the parked call that this releases, if it is one. The result is stored on that call's card.
+/// What becomes of the answer, besides being returned.
+#[derive(Clone, Copy)]
+pub(super) enum Sequel<'h> {
+    None,
+    /// It is a dry run's, and becomes a preview that shows and pins these.
+    Preview(&'h Shown, &'h Pins),
+    /// It is stored on the card of this parked call.
+    Approved(&'h HeldAction, &'h Quorum),
+}
+
 pub(super) async fn execute<'a>(
     call: &mut Call<'a>,
     permit: Permit<'a, Credential>,
-    approved: Option<&HeldAction>,
+    sequel: Sequel<'_>,
 ) -> Result<Completion<'a>, Failure> {
     let (Pipeline { directory, recorder, approvals, .. }, context) = (call.pipeline, call.context);
     let (caller, upstreams) = (&context.caller, context.upstreams());
     let list_bytes = || list_limit(caller, context.catalog());
     let (terms, request) = permit.split();
     let changed_path = ChangedPath::of(call, &terms, &request);
-    let stops = Stops::new(directory, context, &terms.tool().name, call.deadline);
+    let mut stops = Stops::new(directory, context, &terms.tool().name, call.deadline);
+    if let Sequel::Approved(_, quorum) = sequel {
+        stops.watch_approvers(quorum, &call.record.approvers);
+    }
 
     // The slot comes before anything that the call uses up, and is kept until the outcome is recorded.
     let mut slot = None;
@@ -43,7 +55,8 @@ pub(super) async fn execute<'a>(
     };
     take_limits(call, &terms).await?;
     let recorded = recorder.before_send(&terms, &mut call.record, prepared.timeout(), call.deadline).await;
-    if let (Release::Confirmed(preview), Some(_)) = (terms.release(), terms.tool().calls_per_minute)
+    if let Release::Confirmed(preview) = terms.release()
+        && (terms.tool().calls_per_minute.is_some() || terms.tool().target().is_some())
         && !matches!(recorded, Err(NotRecorded::Unavailable(_)))
     {
         Box::pin(approvals.drop_preview(&call.key(terms.tool()), preview)).await;
@@ -61,7 +74,7 @@ pub(super) async fn execute<'a>(
     };
     let cleared = async {
         if let Some(held) = terms.release().held() {
-            Box::pin(use_up(call, held, approved.is_some())).await?;
+            Box::pin(use_up(call, held, matches!(sequel, Sequel::Approved(..)))).await?;
         }
         stops.check_if_due().await
     };
@@ -86,7 +99,7 @@ pub(super) async fn execute<'a>(
         outcome = Box::pin(check.review(terms.tool(), outcome, slot)).await;
     }
     call.answer_room = slot.as_ref().and_then(|slot| slot.take_answer_room());
-    record_outcome(call, &terms, outcome, approved).await
+    record_outcome(call, &terms, outcome, sequel).await
 }
 
 /// They are taken this late so that a call which cannot run uses none. A dry run uses none of the tool's limit.
@@ -142,7 +155,7 @@ async fn record_outcome<'a>(
     call: &Call<'a>,
     terms: &Terms<'a>,
     mut outcome: Outcome,
-    approved: Option<&HeldAction>,
+    sequel: Sequel<'_>,
 ) -> Result<Completion<'a>, Failure> {
     let (Pipeline { recorder, approvals, .. }, tool) = (call.pipeline, terms.tool());
     let success = match terms.release() {
@@ -152,24 +165,32 @@ async fn record_outcome<'a>(
         Release::Approved(_) => ActionStatus::Approved,
     };
     if let (Release::DryRun, Ok(output)) = (terms.release(), &outcome.answer) {
-        match dry_run::envelope(output) {
-            Some(envelope) => return Box::pin(call.hold_dry_run(tool, &outcome, envelope)).await,
-            None if output.says_dry_run == Some(false) => outcome = Box::pin(call.switch_off(&outcome)).await,
-            None => outcome = dry_run::unreadable(&outcome),
+        match (output.says_dry_run, sequel) {
+            (Some(true), Sequel::Preview(shown, pins)) => {
+                match wording::route_preview(output.body(), &output.notes, shown) {
+                    Ok(envelope) => return Box::pin(call.hold_dry_run(tool, &outcome, envelope, pins)).await,
+                    Err(_) => outcome = dry_run::unreadable(&outcome),
+                }
+            }
+            (Some(true), _) => {}
+            (Some(false), _) => outcome = Box::pin(call.switch_off(&outcome)).await,
+            (None, _) => outcome = dry_run::unreadable(&outcome),
         }
     }
 
     let ended = call.record.ended(&outcome, success);
-    let completion = match (approved, outcome.answer) {
-        (None, Ok(mut output)) => {
-            output.skip = terms.skip();
-            Ok(Completion::Ran { tool, output })
+    let answer = outcome.answer.map(|mut output| {
+        output.skip = terms.skip();
+        output
+    });
+    let completion = match sequel {
+        Sequel::None | Sequel::Preview(..) => {
+            answer.map(|output| Completion::Ran { tool, output }).map_err(|refusal| call.recorded(refusal))
         }
-        (None, Err(refusal)) => Err(call.recorded(refusal)),
         // The card is stored before the record, so that a client who sees the new status also finds the result.
-        (Some(held), answer) => {
+        Sequel::Approved(held, _) => {
             let answer = answer.map_or_else(Answer::Refusal, |output| call.answer(tool, output, MOST_STORED_BYTES));
-            let card = Box::new(held.card.ended(&ended, Some(present(answer))));
+            let card = Box::new(held.card.with_record(&ended, Some(present(answer))));
             Box::pin(approvals.keep_ending(held, &card)).await;
             Ok(Completion::Parked(card))
         }

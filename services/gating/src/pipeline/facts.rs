@@ -6,7 +6,7 @@ use http::Uri;
 use tokio::time::Instant;
 use toolgate_ids::ActionId;
 use toolgate_manifest::Arguments;
-use toolgate_policy::{self as policy, Database, Facts, Lookup, Refusal, Reply, Tool, Upstream, Verdict};
+use toolgate_policy::{self as policy, Database, Facts, Lookup, Previewed, Refusal, Reply, Tool, Upstream, Verdict};
 use toolgate_sql_guard::Dialect;
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
     credential_check::{CredentialCheck, Reuse},
 };
 use crate::{
-    approvals::{PathKey, Repeat},
+    approvals::{CallKey, PathKey, Repeat},
     callers::Stops,
     identity::Credential,
     peers::unavailable,
@@ -37,15 +37,22 @@ struct CallFacts<'c, 'a> {
     rules_time: Duration,
     /// Once obtained. A rule's read may renew it, and the call then has to use the new token too.
     credential: Option<Credential>,
+    /// The preview that the call confirms.
+    previewed: Option<(CallKey, ActionId)>,
 }
 
 impl<'a> Call<'a> {
     pub(super) async fn decide(&mut self, input: &policy::Call<'_>) -> Verdict<'a, Credential, Repeat> {
         let context = self.context;
-        let mut facts = CallFacts { call: self, slot: None, rules_time: Duration::ZERO, credential: None };
+        let mut facts =
+            CallFacts { call: self, slot: None, rules_time: Duration::ZERO, credential: None, previewed: None };
         let verdict = policy::decide(&context.caller, context.catalog(), input, &mut facts).await.verdict;
         if let Verdict::Refuse(Refusal::BrokenCatalog(cause)) = &verdict {
             tracing::warn!(cause, "part of a stored manifest does not compile");
+        }
+        if let (Verdict::Refuse(Refusal::Changed(_)), Some((key, preview))) = (&verdict, facts.previewed.take()) {
+            facts.call.record.preview = Some(preview);
+            Box::pin(facts.call.pipeline.approvals.drop_preview(&key, preview)).await;
         }
         verdict
     }
@@ -130,6 +137,10 @@ impl Facts for CallFacts<'_, '_> {
         self.call.record.note_arguments(self.call.context.catalog(), arguments, &self.call.pipeline.keyring);
     }
 
+    fn note_target(&mut self, target: String) {
+        self.call.record.target = target;
+    }
+
     async fn read(&mut self, lookup: Lookup) -> Result<Option<Reply>, Refusal> {
         let credential = self.checked_credential(&lookup.upstream).await?;
         let started = Instant::now();
@@ -146,8 +157,11 @@ impl Facts for CallFacts<'_, '_> {
         self.checked_credential(upstream).await
     }
 
-    async fn preview(&mut self, tool: &Tool) -> Result<Option<ActionId>, Refusal> {
-        Box::pin(self.call.pipeline.approvals.preview(&self.call.key(tool), self.call.deadline)).await
+    async fn preview(&mut self, tool: &Tool) -> Result<Option<Previewed>, Refusal> {
+        let key = self.call.key(tool);
+        let preview = Box::pin(self.call.pipeline.approvals.preview(&key, self.call.deadline)).await?;
+        self.previewed = preview.as_ref().map(|preview| (key, preview.action));
+        Ok(preview)
     }
 
     async fn parked(&mut self, tool: &Tool, object: Option<Uri>) -> Result<Option<Repeat>, Refusal> {

@@ -1,25 +1,33 @@
-//! Calls that send nothing yet: a local preview, a call that parks, and the repeat of a parked call.
+//! Calls that change nothing yet: a preview, and a call that parks.
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use secrecy::ExposeSecret;
+use serde_json::json;
 use toolgate_domain::{ActionStatus, Surface};
 use toolgate_ids::random_secret;
-use toolgate_manifest::Arguments;
-use toolgate_policy::{Refusal, Tool};
+use toolgate_manifest::{Arguments, SKIP_ARGUMENT};
+use toolgate_policy::{HeldCall, Question, Quorum, Refusal, Tool};
 
-use super::{Call, Completion, Failure, Pipeline};
+use super::{
+    Call, Completion, Failure, Pipeline,
+    execute::{Sequel, execute},
+};
 use crate::{
-    approvals::{CallKey, HeldAction, HoldError, Repeat, wording},
+    approvals::{CallKey, HeldAction, HoldError, Reader, Shown, wording},
+    identity::Credential,
     limits::Spending,
-    peers::service_deadline,
+    peers::ask,
     records::{Record, Stream},
+    results::answer_limit,
 };
 
 const MOST_ARGUMENT_BYTES: usize = 512 << 10;
-pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(60);
-/// Any replica may take the decision, so a waiting call has to poll the log for it.
-pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(500);
+
+fn show(held: &HeldCall<'_, Credential>, reader: Reader) -> Result<Shown, Refusal> {
+    let secret = held.credential().and_then(Credential::secret);
+    Shown::of(held, secret.as_ref().map(ExposeSecret::expose_secret), reader)
+}
 
 impl<'a> Call<'a> {
     pub(super) fn hold_lifetime(&self) -> Duration {
@@ -30,70 +38,87 @@ impl<'a> Call<'a> {
         HeldAction::new(record, stream, tool, self.pipeline.clock.now() + self.hold_lifetime())
     }
 
-    pub(super) async fn preview(&self, tool: &Tool, arguments: &Arguments) -> Result<Completion<'a>, Failure> {
+    pub(super) async fn preview(&mut self, mut call: Box<HeldCall<'a, Credential>>) -> Result<Completion<'a>, Failure> {
+        let mut shown = show(&call, Reader::Model)?;
+        shown.fit(answer_limit(&self.context.caller, self.context.catalog()) / 2);
+        let (tool, pins) = (call.tool, call.seen.take().map(|seen| seen.pins).unwrap_or_default());
+        if let Some(dry_run) = call.dry_run.take() {
+            return execute(self, dry_run, Sequel::Preview(&shown, &pins)).await;
+        }
         let mut held = self.held_action(self.record.with_status(ActionStatus::Previewed), Stream::Others, Some(tool));
-        wording::describe(&mut held.card, tool, arguments);
+        (held.card.shown, held.pins) = (shown, pins);
+        wording::describe(&mut held.card, tool, &call.arguments);
+        let envelope = wording::local_preview(&held.card, &call.arguments).map_err(Refusal::invalid)?;
         self.hold(&held, Some(&self.key(tool))).await?;
-        Ok(Completion::Previewed {
-            envelope: wording::local_preview(&held.card, arguments),
-            expires: held.card.expires,
-        })
+        Ok(Completion::Previewed { envelope, expires: held.card.expires })
     }
 
-    /// `tool` is `None` for a name that step 2 refused. Such a call can never be released.
-    pub(super) async fn park(&self, tool: Option<&Tool>, arguments: &Arguments) -> Result<Completion<'a>, Failure> {
-        let (Pipeline { recorder, approvals, limiter, .. }, caller) = (self.pipeline, &self.context.caller);
+    /// For a name that step 2 refused. Such a call can never be released.
+    pub(super) async fn park_unknown(&self, arguments: &Arguments) -> Result<Completion<'a>, Failure> {
+        let held = self.pending_action(None, arguments)?;
+        self.hold(&held, None).await?;
+        Ok(self.parked(held))
+    }
+
+    pub(super) async fn park(&mut self, mut call: Box<HeldCall<'a, Credential>>) -> Result<Completion<'a>, Failure> {
+        let (Pipeline { recorder, approvals, limiter, .. }, context, tool) = (self.pipeline, self.context, call.tool);
+        let (caller, shown) = (&context.caller, show(&call, Reader::Person)?);
+        if call.skip > 0 {
+            call.arguments.insert(SKIP_ARGUMENT, json!(call.skip));
+        }
+        let mut held = self.pending_action(Some(tool), &call.arguments)?;
+        (held.card.shown, held.pins) = (shown, call.seen.take().map(|seen| seen.pins).unwrap_or_default());
+        held.ask(self.quorum(std::mem::take(&mut call.questions)).await?);
+        wording::describe(&mut held.card, tool, &call.arguments);
+        let (limits, spending) = (&context.catalog().definitions.limits, (Spending::RecordOnly, Some(self.record.id)));
+        limiter.admit_user((caller, limits), tool, spending, self.deadline).await?;
+        {
+            let _turn = self.pipeline.view_permit(caller, self.deadline).await?;
+            held.card.last_run = approvals.last_run(&self.record, self.deadline).await?;
+        }
+        if let Some(dry_run) = call.dry_run.take() {
+            Box::pin(self.add_dry_run(&mut held, dry_run)).await?;
+        }
+
+        // Only an MCP client follows a parked call by repeating it.
+        let key = (caller.surface == Surface::Mcp).then(|| self.key(tool));
+        let is_first = self.hold(&held, key.as_ref()).await?;
+        let Some(key) = key.filter(|_| !is_first) else { return Ok(self.parked(held)) };
+        // The same call was parked at the same moment. This action ends, and the call becomes a repeat of the other.
+        let other = async {
+            recorder.end_hold(held.record.with_status(ActionStatus::Expired), held.stream, self.deadline).await?;
+            approvals.repeat_of_duplicate(caller, context.catalog(), key, self.deadline).await
+        };
+        Ok(self.follow(other.await.map_err(|refusal| self.recorded(refusal))?).await)
+    }
+
+    fn parked(&self, held: HeldAction) -> Completion<'a> {
+        Completion::Parked(Box::new(held.card.seen_by(&self.context.caller, Some(&held.quorum))))
+    }
+
+    fn pending_action(&self, tool: Option<&Tool>, arguments: &Arguments) -> Result<HeldAction, Refusal> {
         let arguments_json = arguments.as_value().to_string();
         if arguments_json.len() > MOST_ARGUMENT_BYTES {
-            return Err(Refusal::invalid("a call that a person approves may have at most 512 KiB of arguments").into());
+            return Err(Refusal::invalid("a call that a person approves may have at most 512 KiB of arguments"));
         }
         let stream = if tool.is_some() { Stream::Changes } else { Stream::Others };
         let mut held = self.held_action(self.record.with_status(ActionStatus::Pending), stream, tool);
         held.card.arguments_json = arguments_json;
         held.card.client = self.context.token.label.clone();
         held.card.approval_token = random_secret("tga_");
-        if let Some(tool) = tool {
-            let (limits, spending) =
-                (&self.context.catalog().definitions.limits, (Spending::RecordOnly, Some(self.record.id)));
-            limiter.admit_user((caller, limits), tool, spending, self.deadline).await?;
-            let _turn = self.pipeline.view_permit(caller, self.deadline).await?;
-            held.card.last_run = approvals.last_run(&self.record, self.deadline).await?;
-            wording::describe(&mut held.card, tool, arguments);
-        }
-
-        // Only an MCP client follows a parked call by repeating it.
-        let key = tool.filter(|_| caller.surface == Surface::Mcp).map(|tool| self.key(tool));
-        let is_first = self.hold(&held, key.as_ref()).await?;
-        let Some(key) = key.filter(|_| !is_first) else { return Ok(Completion::Parked(Box::new(held.card))) };
-        // The same call was parked at the same moment. This action ends, and the call becomes a repeat of the other.
-        let other = async {
-            recorder.end_hold(held.record.with_status(ActionStatus::Expired), stream, self.deadline).await?;
-            approvals.repeat_of_duplicate(caller, self.context.catalog(), key, self.deadline).await
-        };
-        Ok(self.follow(other.await.map_err(|refusal| self.recorded(refusal))?).await)
+        Ok(held)
     }
 
-    /// Reports on a parked call, after waiting for its decision as long as the client asked. It adds nothing to the log.
-    pub(super) async fn follow(&self, Repeat { key, mut card, ran }: Repeat) -> Completion<'a> {
-        let (Pipeline { approvals, shutdown, .. }, context) = (self.pipeline, self.context);
-        if let Some(run) = ran {
-            return Completion::RanEarlier(card, run);
+    /// The token's maker matters only to a group, and takes a look-up.
+    async fn quorum(&self, questions: Vec<Question>) -> Result<Quorum, Refusal> {
+        let (caller, token) = (&self.context.caller, self.context.token.id);
+        let quorum = Quorum::new(&caller.user, questions);
+        if quorum.groups().next().is_none() {
+            return Ok(quorum);
         }
-        let (started, was_open) = (Instant::now(), card.is_open());
-        while card.is_open() && started.elapsed() < self.options.decision_wait.min(LONGEST_WAIT) {
-            if shutdown.run_until_cancelled(sleep(POLL_INTERVAL)).await.is_none() {
-                break;
-            }
-            // A failed poll is not a refusal, because the call may be running by now.
-            if let Ok(Some(now)) = approvals.find(&context.caller, context.catalog(), card.id, service_deadline()).await
-            {
-                *card = now;
-            }
-        }
-        if was_open && !card.is_open() {
-            approvals.mark_reported(&key, card.id).await;
-        }
-        Completion::Parked(card)
+        let asking = self.pipeline.directory.requester(&caller.workspace, &caller.user, token);
+        let requester = ask("registry", self.deadline, asking).await?.ok_or(Refusal::RequesterStopped)?;
+        Ok(quorum.excluding(&requester.caller, requester.token_maker.as_deref()))
     }
 
     /// False if another action is already parked under `key`.

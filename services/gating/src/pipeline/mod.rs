@@ -35,11 +35,13 @@ mod credential_check;
 mod dry_run;
 mod execute;
 mod facts;
+mod follow;
 mod hold;
 mod response;
 
 pub(crate) use approval::{Choice, Decided, DecisionError};
 pub(crate) use connect::ConnectError;
+pub(crate) use follow::Standing;
 pub(crate) use response::{Hold, Response};
 
 /// Everything that calls depend on.
@@ -139,6 +141,29 @@ impl Pipeline {
 }
 
 impl<'a> Call<'a> {
+    fn new(
+        pipeline: &'a Pipeline,
+        context: &'a CallerContext,
+        options: &'a CallOptions,
+        (arguments_json, wrapper): (&'a str, Option<Wrapper>),
+        record: Record,
+        deadline: Instant,
+    ) -> Self {
+        let (memory, answer_room, credential_check) = (None, None, None);
+        Self {
+            pipeline,
+            context,
+            options,
+            arguments_json,
+            wrapper,
+            record,
+            deadline,
+            memory,
+            answer_room,
+            credential_check,
+        }
+    }
+
     fn holder(&self) -> Holder<'a> {
         self.pipeline.holder(self.context, &self.options.public_url)
     }

@@ -5,9 +5,9 @@ use std::time::SystemTime;
 use toolgate_domain::{ActionStatus, Surface};
 use toolgate_ids::ActionId;
 use toolgate_limits::FairPermit;
-use toolgate_policy::Refusal;
+use toolgate_policy::{Caller, Refusal};
 
-use super::{Call, Completion};
+use super::{Call, Completion, Pipeline};
 use crate::{
     approvals::{Card, wording},
     results::{Answer, Ending, present},
@@ -37,46 +37,61 @@ pub(crate) enum Hold {
 }
 
 impl Response {
+    fn new(action_id: Option<ActionId>, answer: Answer<'_>, hold: Option<Hold>) -> Self {
+        Self { action_id, content: present(answer), hold, ran_at: None, answer_room: None }
+    }
+
     pub(crate) fn refused(action_id: Option<ActionId>, refusal: Refusal) -> Self {
-        Self { action_id, content: present(Answer::Refusal(refusal)), hold: None, ran_at: None, answer_room: None }
+        Self::new(action_id, Answer::Refusal(refusal), None)
     }
 }
 
 impl<'a> Call<'a> {
     pub(super) fn respond(&self, completion: Completion<'a>) -> Response {
-        let ran_at = if let Completion::RanEarlier(_, run) = completion { Some(run.time) } else { None };
-        let (action_id, answer, hold) = match completion {
-            Completion::Ran { tool, output } => (self.record.id, self.answer(tool, output, usize::MAX), None),
+        let report = |card, note| self.pipeline.report(&self.context.caller, &self.options.public_url, card, note);
+        let id = Some(self.record.id);
+        match completion {
+            Completion::Ran { tool, output } => Response::new(id, self.answer(tool, output, usize::MAX), None),
             Completion::Previewed { envelope, expires } => {
-                (self.record.id, Answer::Envelope(envelope), Some(Hold::Preview { expires }))
+                Response::new(id, Answer::Envelope(envelope), Some(Hold::Preview { expires }))
             }
-            Completion::Parked(card) => self.report(card, None),
-            Completion::RanEarlier(card, run) => self.report(card, Some(wording::ran_earlier(run))),
-        };
-        Response { action_id: Some(action_id), content: present(answer), hold, ran_at, answer_room: None }
+            Completion::Parked(card) => report(card, None),
+            Completion::RanEarlier(card, run) => {
+                Response { ran_at: Some(run.time), ..report(card, Some(wording::ran_earlier(run))) }
+            }
+        }
     }
+}
 
+impl Pipeline {
     /// A parked call's ending with `note`, or else how the call stands.
-    fn report(&self, mut card: Box<Card>, note: Option<String>) -> (ActionId, Answer<'a>, Option<Hold>) {
+    pub(super) fn report(
+        &self,
+        caller: &Caller,
+        public_url: &str,
+        mut card: Box<Card>,
+        note: Option<String>,
+    ) -> Response {
+        let id = Some(card.id);
         match (card.ending.take(), note) {
-            (Some(ending), Some(note)) => (card.id, Answer::stored_with_note(ending, note), None),
-            (Some(ending), None) => (card.id, Answer::Stored(ending), None),
-            (None, _) => {
-                // This response reaches a model.
-                card.approval_token.clear();
-                let approval_url = self.approval_url(&card);
-                let envelope = wording::parked(&card, &approval_url);
-                (card.id, Answer::Envelope(envelope), Some(Hold::Parked { card, approval_url }))
+            (Some(ending), Some(note)) => return Response::new(id, Answer::stored_with_note(ending, note), None),
+            (Some(ending), None) => return Response::new(id, Answer::Stored(ending), None),
+            (None, _) => {}
+        }
+        // This response reaches a model.
+        card.approval_token.clear();
+        let mut approval_url = String::new();
+        if caller.surface == Surface::Mcp {
+            card.shown.target.iter_mut().for_each(|target| target.changes.clear());
+            if card.status == ActionStatus::Pending {
+                let base = self.base_url(public_url);
+                approval_url = format!("{base}/console/approvals/{}?workspace={}", card.id, caller.workspace);
             }
         }
-    }
-
-    fn approval_url(&self, card: &Card) -> String {
-        let caller = &self.context.caller;
-        if caller.surface != Surface::Mcp || card.status != ActionStatus::Pending {
-            return String::new();
-        }
-        let base = self.pipeline.base_url(&self.options.public_url);
-        format!("{base}/console/approvals/{}?workspace={}", card.id, caller.workspace)
+        Response::new(
+            id,
+            Answer::Envelope(wording::parked(&card, &approval_url)),
+            Some(Hold::Parked { card, approval_url }),
+        )
     }
 }

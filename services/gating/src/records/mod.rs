@@ -5,5 +5,5 @@ mod record;
 mod recorder;
 mod wire;
 
-pub(crate) use record::{Provenance, Record, Stream};
+pub(crate) use record::{Event, Provenance, Record, Stream};
 pub(crate) use recorder::{NotRecorded, OwnSearch, Recorded, Recorder};

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 use toolgate_clock::whole_ms;
-use toolgate_domain::{ActionStatus, Reason, Risk, Source};
+use toolgate_domain::{ActionStatus, Effect, Reason, Risk, Source};
 use toolgate_ids::{ActionId, TokenId};
 use toolgate_keys::Keyring;
 use toolgate_manifest::{ArgumentDetail, Arguments};
@@ -47,17 +47,33 @@ pub(crate) struct Record {
     pub status: ActionStatus,
     pub reason: Option<Reason>,
     pub arguments_digest: String,
+    pub target: String,
+    pub approvers: Vec<String>,
+    pub asked_groups: Vec<String>,
+    pub skipped_by: String,
+    pub preview: Option<ActionId>,
     pub(super) risk: Option<Risk>,
+    pub(super) effect: Option<Effect>,
+    pub(super) notifies: bool,
     pub(super) argument_names: Vec<String>,
     pub(super) arguments_json: String,
     pub(super) approved_by: String,
-    pub(super) preview: Option<ActionId>,
     pub(super) result_summary: String,
     pub(super) record_count: Option<u64>,
     pub(super) duration_ms: u64,
     pub(super) count: u32,
     /// What the duration counts from. It is not stored.
     pub(super) started: Instant,
+    /// The sequence of the event that a claim with this record must come right after. It is not stored.
+    pub(super) follows: Option<u64>,
+}
+
+/// An action as it stood after one thing happened to it.
+pub(crate) struct Event {
+    pub stream: Stream,
+    pub sequence: u64,
+    pub time: SystemTime,
+    pub record: Record,
 }
 
 impl Record {
@@ -68,6 +84,7 @@ impl Record {
         provenance: Provenance,
         now: SystemTime,
     ) -> Self {
+        let effect = catalog.tool(tool).map(|tool| tool.effect);
         Self {
             id: ActionId::new(now),
             time: now,
@@ -78,7 +95,13 @@ impl Record {
             status: ActionStatus::Running,
             reason: None,
             arguments_digest: String::new(),
-            risk: catalog.tool(tool).map(|tool| tool.effect.risk()),
+            target: String::new(),
+            approvers: Vec::new(),
+            asked_groups: Vec::new(),
+            skipped_by: String::new(),
+            risk: effect.map(Effect::risk),
+            effect,
+            notifies: !catalog.definitions.notify.is_empty(),
             argument_names: Vec::new(),
             arguments_json: String::new(),
             approved_by: String::new(),
@@ -88,7 +111,25 @@ impl Record {
             duration_ms: 0,
             count: 0,
             started: Instant::now(),
+            follows: None,
         }
+    }
+
+    /// A parked action as it stands after `latest`, to claim it with.
+    pub(crate) fn following(&self, latest: &Event, catalog: &Catalog) -> Self {
+        let (approvers, notifies) = (latest.record.approvers.clone(), !catalog.definitions.notify.is_empty());
+        Self { approvers, notifies, follows: Some(latest.sequence), ..self.clone() }
+    }
+
+    /// False if they are among the approvers already.
+    pub(crate) fn add_approver(&mut self, name: &String) -> bool {
+        let is_new = !self.approvers.contains(name);
+        self.approvers.extend(is_new.then(|| name.clone()));
+        is_new
+    }
+
+    pub(crate) fn skipped_by(self, name: &str) -> Self {
+        Self { status: ActionStatus::Skipped, skipped_by: name.into(), ..self }
     }
 
     /// A parked action that is about to run. Its duration counts from now, not from when it was parked.
@@ -107,9 +148,13 @@ impl Record {
         use ActionStatus::*;
         match self.status {
             AutoRun | Confirmed | Approved => true,
-            Running | Errored | Unknown => self.preview.is_some() || !self.approved_by.is_empty(),
+            Running | Errored | Unknown => self.preview.is_some() || self.was_approved(),
             Previewed | Pending | Skipped | Expired | Refused => false,
         }
+    }
+
+    pub(crate) fn was_approved(&self) -> bool {
+        !self.approved_by.is_empty()
     }
 
     pub(crate) fn with_status(&self, status: ActionStatus) -> Self {

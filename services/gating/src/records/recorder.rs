@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 use tokio::{
-    sync::Semaphore,
+    sync::{Notify, Semaphore},
     time::{Instant, sleep, timeout_at},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -20,7 +20,7 @@ use toolgate_policy::{Caller, Refusal, Release, Terms};
 use toolgate_proto::{self as pb, Audit, Named, Transition};
 use toolgate_rpc::credentials::ServiceToken;
 
-use super::record::{Record, Stream};
+use super::record::{Event, Record, Stream};
 use crate::{
     peers::{SERVICE_TIMEOUT, ask, service_deadline, unavailable},
     telemetry::METRICS,
@@ -40,6 +40,7 @@ pub(crate) struct Recorder {
     audit: Audit,
     service: ServiceToken,
     late_deliveries: Arc<Semaphore>,
+    queued: Arc<Notify>,
     /// For each action that stands for rate-limit refusals, how many are not in the log yet.
     pub(super) uncounted: Arc<Mutex<HashMap<ActionId, u32>>>,
     pub(super) tasks: TaskTracker,
@@ -67,7 +68,12 @@ pub(crate) enum NotRecorded {
 impl Recorder {
     pub(crate) fn new(audit: Audit, service: ServiceToken, tasks: TaskTracker, stopping: CancellationToken) -> Self {
         let late_deliveries = Arc::new(Semaphore::new(MOST_LATE));
-        Self { audit, service, late_deliveries, uncounted: Arc::default(), tasks, stopping }
+        Self { audit, service, late_deliveries, queued: Arc::default(), uncounted: Arc::default(), tasks, stopping }
+    }
+
+    /// Returns once this replica has recorded an event with which audit may have queued a notification.
+    pub(crate) async fn notification_queued(&self) {
+        self.queued.notified().await;
     }
 
     /// Records the call as `running`, and claims its held action in the same step if `terms` name one. So a crash may
@@ -84,13 +90,15 @@ impl Recorder {
         if !terms.is_recorded_first() {
             return Ok(Recorded(()));
         }
-        let preview = if let Release::Confirmed(preview) = terms.release() { Some(preview) } else { None };
+        let preview = if let Release::Confirmed(preview) = terms.release() { Some(preview) } else { record.preview };
         let running = Record { preview, ..record.with_status(ActionStatus::Running) };
         let deadline_ms = whole_ms(send_timeout + SERVICE_TIMEOUT * 2);
         let opening = pb::AppendRequest { deadline_ms, ..event(running, Stream::Changes, Transition::Open) };
         let is_ours = match terms.release() {
             Release::AtOnce | Release::DryRun => self.append(opening, deadline).await.map(|()| true),
-            Release::Confirmed(held) | Release::Approved(held) => self.claim(held, opening, deadline).await,
+            Release::Confirmed(held) | Release::Approved(held) => {
+                self.claim(held, record.follows, opening, deadline).await
+            }
         };
         match is_ours {
             Ok(true) => {
@@ -157,19 +165,26 @@ impl Recorder {
 
     /// Ends a held action without running it. False if something else has claimed it first.
     pub(crate) async fn end_hold(&self, ended: Record, stream: Stream, deadline: Instant) -> Result<bool, Refusal> {
-        self.claim(ended.id, event(ended, stream, Transition::Close), deadline).await
+        self.claim(ended.id, ended.follows, event(ended, stream, Transition::Close), deadline).await
     }
 
-    /// The newest actions of the caller and their agents that match, and whether there are more.
+    /// Records an approval that leaves the action pending. False if something else has claimed it first.
+    pub(crate) async fn amend(&self, pending: Record, stream: Stream, deadline: Instant) -> Result<bool, Refusal> {
+        self.claim(pending.id, pending.follows, event(pending, stream, Transition::Amend), deadline).await
+    }
+
+    /// The newest actions that match, of the caller and their agents or asked of `groups`, and whether there are more.
     pub(crate) async fn list(
         &self,
         caller: &Caller,
+        groups: Vec<String>,
         OwnSearch { session_id, status, before }: OwnSearch,
         deadline: Instant,
     ) -> Result<(Vec<Record>, bool), Refusal> {
-        let search = |user: &String| pb::ListActionsRequest {
+        let search = |user: String, asked_group: String| pb::ListActionsRequest {
             workspace: caller.workspace.clone(),
-            user: user.clone(),
+            user,
+            asked_group,
             session_id: session_id.clone(),
             status: status.map_or(0, pb::ActionStatus::encode),
             page_token: before.map(|id| id.to_string()).unwrap_or_default(),
@@ -177,12 +192,16 @@ impl Recorder {
         };
         let (mut records, mut end) = (Vec::<Record>::new(), None);
         // An agent has no chats.
-        for user in [&caller.user].into_iter().chain(caller.agents.iter().filter(|_| session_id.is_empty())) {
-            let (own, has_more) = self.newest(search(user), deadline).await?;
+        let users = [&caller.user].into_iter().chain(caller.agents.iter().filter(|_| session_id.is_empty()));
+        let mut searches: Vec<_> = users.map(|user| search(user.clone(), String::new())).collect();
+        searches.extend(groups.into_iter().map(|group| search(String::new(), group)));
+        for search in searches {
+            let (own, has_more) = self.newest(search, deadline).await?;
             end = end.max(own.last().filter(|_| has_more).map(|last| last.id));
             records.extend(own);
             records.sort_by_key(|record| std::cmp::Reverse(record.id));
-            // Past the end of one user's page, the others' actions would leave a gap.
+            records.dedup_by_key(|record| record.id);
+            // Past the end of one search's page, the others' actions would leave a gap.
             end = end
                 .max(records.get(MOST_LISTED as usize).and(records.get(MOST_LISTED as usize - 1)).map(|last| last.id));
             records.retain(|record| Some(record.id) >= end);
@@ -202,9 +221,9 @@ impl Recorder {
         workspace: &str,
         id: ActionId,
         deadline: Instant,
-    ) -> Result<Vec<(Stream, Record)>, Refusal> {
-        let read = |event: pb::Event| Ok((Stream::decode(event.stream)?, event.action.unwrap_or_default().try_into()?));
-        let events: anyhow::Result<_> = self.events(workspace, id, deadline).await?.into_iter().map(read).collect();
+    ) -> Result<Vec<Event>, Refusal> {
+        let events = self.events(workspace, id, deadline).await?;
+        let events: anyhow::Result<_> = events.into_iter().map(TryInto::try_into).collect();
         events.map_err(|cause| unavailable(SERVICE, cause))
     }
 
@@ -240,9 +259,18 @@ impl Recorder {
         ask(SERVICE, deadline, events).await
     }
 
-    async fn claim(&self, held: ActionId, next: pb::AppendRequest, deadline: Instant) -> Result<bool, Refusal> {
-        let request = self.service.request(pb::ClaimRequest { held_id: held.to_string(), next: Some(next) });
-        Ok(ask(SERVICE, deadline, self.audit.claim(request)).await?.into_inner().won)
+    async fn claim(
+        &self,
+        held: ActionId,
+        latest_sequence: Option<u64>,
+        next: pb::AppendRequest,
+        deadline: Instant,
+    ) -> Result<bool, Refusal> {
+        let may_notify = may_notify(&next);
+        let request = pb::ClaimRequest { held_id: held.to_string(), next: Some(next), latest_sequence };
+        let answer = ask(SERVICE, deadline, self.audit.claim(self.service.request(request))).await?;
+        may_notify.then(|| self.queued.notify_one());
+        Ok(answer.into_inner().won)
     }
 
     fn deliver_late(&self, event: pb::AppendRequest) {
@@ -267,7 +295,9 @@ impl Recorder {
     }
 
     async fn try_append(&self, event: pb::AppendRequest, deadline: Instant) -> Result<(), Status> {
+        let may_notify = may_notify(&event);
         let answer = timeout_at(deadline, self.audit.append(self.service.request(event))).await;
+        may_notify.then(|| self.queued.notify_one());
         answer.map_err(|late| Status::deadline_exceeded(late.to_string()))?.map(drop)
     }
 }
@@ -280,7 +310,16 @@ fn drop_outcome(event: pb::AppendRequest, cause: &str) {
     METRICS.get().map(|metrics| metrics.dropped_outcomes.inc());
 }
 
-fn event(record: Record, stream: Stream, transition: Transition) -> pb::AppendRequest {
+fn may_notify(event: &pb::AppendRequest) -> bool {
+    use pb::ActionStatus::{AutoRun, Confirmed, Previewed, Running};
+    event
+        .action
+        .as_ref()
+        .is_some_and(|it| it.notifies && !matches!(it.status(), Running | AutoRun | Confirmed | Previewed))
+}
+
+fn event(mut record: Record, stream: Stream, transition: Transition) -> pb::AppendRequest {
+    record.notifies &= stream == Stream::Changes;
     pb::AppendRequest {
         action: Some(record.into()),
         stream: stream.encode(),

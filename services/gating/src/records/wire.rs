@@ -6,7 +6,7 @@ use anyhow::Context;
 use tokio::time::Instant;
 use toolgate_proto as pb;
 
-use super::record::{Provenance, Record, Stream};
+use super::record::{Event, Provenance, Record, Stream};
 
 impl From<Record> for pb::Action {
     fn from(record: Record) -> Self {
@@ -34,6 +34,12 @@ impl From<Record> for pb::Action {
             count: record.count,
             preview_id: record.preview.map(|preview| preview.to_string()).unwrap_or_default(),
             client,
+            target: record.target,
+            effect: record.effect.map_or(0, pb::Effect::encode),
+            approvers: record.approvers,
+            asked_groups: record.asked_groups,
+            skipped_by: record.skipped_by,
+            notifies: record.notifies,
         }
     }
 }
@@ -68,7 +74,27 @@ impl TryFrom<pb::Action> for Record {
             record_count: action.record_count,
             duration_ms: action.duration_ms,
             count: action.count,
+            target: action.target,
+            effect: pb::Effect::decode_optional(action.effect)?,
+            approvers: action.approvers,
+            asked_groups: action.asked_groups,
+            skipped_by: action.skipped_by,
+            notifies: action.notifies,
             started: Instant::now(),
+            follows: None,
+        })
+    }
+}
+
+impl TryFrom<pb::Event> for Event {
+    type Error = anyhow::Error;
+
+    fn try_from(event: pb::Event) -> anyhow::Result<Self> {
+        Ok(Self {
+            stream: Stream::decode(event.stream)?,
+            sequence: event.sequence,
+            time: event.time.context("an event needs a time")?.try_into()?,
+            record: event.action.unwrap_or_default().try_into()?,
         })
     }
 }

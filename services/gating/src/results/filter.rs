@@ -49,6 +49,12 @@ impl<'a> Filter<'a> {
         Ok(Output { notes: notes(tally), ..Output::text(shown) })
     }
 
+    /// For well-formed JSON that a card or a preview shows parts of. What cannot be filtered becomes `null`.
+    pub(crate) fn value(&self, json: &str) -> String {
+        let walked = walk(json.trim(), &Scope::root(self.shape, false), &self.redactor);
+        walked.map_or_else(|| "null".into(), |(edited, _)| edited.unwrap_or_else(|| json.trim().into()))
+    }
+
     /// For words of the app's that a message quotes.
     pub(crate) fn words(&self, text: &str) -> String {
         self.redactor.hide(text, toolgate_secrets::Context::Any).unwrap_or_else(|| text.into())

@@ -48,6 +48,7 @@ impl From<CallerContext> for pb::CallerContext {
             resource: context.resource,
             owner: context.owner.unwrap_or_default(),
             agents: context.agents,
+            token_maker: context.token_maker,
         }
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use toolgate_manifest::{Manifest, Tool, ToolKind};
+use toolgate_manifest::{Ask, Manifest, Tool, ToolKind};
 
 use super::{
     description::describe,
@@ -122,6 +122,12 @@ fn needs_new_consent((old, before): (&Manifest, &Tool), (new, after): (&Manifest
         let upstream = tool.route().and_then(|route| manifest.upstreams.get(&route.upstream));
         (upstream.map(|upstream| &upstream.require), &tool.require)
     });
+    let [old_asks, new_asks] = [(old, before), (new, after)].map(|(manifest, tool)| {
+        let upstream = tool.route().and_then(|route| manifest.upstreams.get(&route.upstream));
+        let all = upstream.iter().flat_map(|upstream| &upstream.ask).chain(&tool.ask);
+        all.map(|Ask { when, approvers, count, .. }| (when, approvers, count)).collect::<Vec<_>>()
+    });
+    let asks_less = old_asks.iter().any(|rule| !new_asks.contains(rule));
     let changes_state = before.effect.changes_state() || after.effect.changes_state();
     let reads_more = match &after.kind {
         ToolKind::Data(data) => before.kind != after.kind || new.sources.reach_further(&old.sources, data),
@@ -138,6 +144,8 @@ fn needs_new_consent((old, before): (&Manifest, &Tool), (new, after): (&Manifest
         || after.surfaces.iter().any(|surface| !before.surfaces.contains(surface))
         || (after.is_in_edition(new.edition.as_deref()) && !before.is_in_edition(old.edition.as_deref()));
     reads_more
+        || asks_less
+        || (before.target.is_some() && after.target.is_none() && changes_state)
         || (has_new_callers && !after.is_harmless())
         || before.admin != after.admin
         || (changes_state && (was != is || old_rules != new_rules))
@@ -163,6 +171,7 @@ fn changed_settings(old: &Manifest, new: &Manifest) -> Vec<String> {
         schemas,
         groups,
         sign_up,
+        notify,
     } = new;
     let keys = [
         ("edition", *edition != old.edition),
@@ -173,6 +182,7 @@ fn changed_settings(old: &Manifest, new: &Manifest) -> Vec<String> {
         ("upstreams", *upstreams != old.upstreams),
         ("groups", *groups != old.groups),
         ("sign_up", *sign_up != old.sign_up),
+        ("notify", *notify != old.notify),
         ("databases", sources.databases != old.sources.databases),
         ("logs", sources.logs != old.sources.logs),
     ];

@@ -18,6 +18,7 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { name: "oauth", sql: include_str!("../../migrations/3_oauth.sql") },
     Migration { name: "recovery", sql: include_str!("../../migrations/4_recovery.sql") },
     Migration { name: "people", sql: include_str!("../../migrations/5_people.sql") },
+    Migration { name: "token_makers", sql: include_str!("../../migrations/6_token_makers.sql") },
 ];
 
 /// How long a transaction may take before its connection is assumed to be dead.

@@ -51,7 +51,7 @@ const BY_NAME: &str = concat!(
 );
 
 const UNREVOKED_TOKEN: &str = "
-    SELECT id, kind, scope, surface, label FROM tokens
+    SELECT id, kind, scope, surface, label, CASE WHEN kind = 'api' THEN made_by ELSE '' END AS made_by FROM tokens
     WHERE id = $1 AND workspace = $2 AND user_name = $3 AND revoked_at IS NULL";
 
 /// All that gating needs to know of a caller.
@@ -67,6 +67,8 @@ pub(crate) struct CallerContext {
     pub owner: Option<String>,
     /// For a token that can approve.
     pub agents: Vec<String>,
+    /// As in the message `CallerContext`.
+    pub token_maker: Option<String>,
 }
 
 pub(crate) struct CallerToken {
@@ -183,8 +185,8 @@ impl State {
         let mut context = CallerContext::from_row(row, Membership::from_row(row, self.clock.now_ms())?)?;
         if let Some(id) = token_id {
             let select = sqlx::query(UNREVOKED_TOKEN).bind(id.to_string()).bind(&workspace).bind(name);
-            let token = select.fetch_optional(self.database.reader()).await?;
-            context.token = Some(CallerToken::from_row(&token.ok_or_else(revoked_token)?)?);
+            let token = select.fetch_optional(self.database.reader()).await?.ok_or_else(revoked_token)?;
+            (context.token, context.token_maker) = (Some(CallerToken::from_row(&token)?), token.column("made_by")?);
         }
         rows.iter().try_for_each(|row| context.add_credential(row))?;
         Ok(context)
@@ -239,6 +241,7 @@ impl CallerContext {
             resource: String::new(),
             owner: row.column("owner")?,
             agents: Vec::new(),
+            token_maker: None,
         })
     }
 

@@ -12,7 +12,8 @@ use crate::{change::Change, db::Columns, failure::Result, state::State};
 const REMOVALS_PER_PAGE: i64 = 200;
 
 /// Each takes the workspace as `$1`, the old name as `$2` and the new one as `$3`.
-const MOVES: [&str; 5] = [
+const MOVES: [&str; 6] = [
+    "UPDATE tokens SET made_by = $3 WHERE workspace = $1 AND kind = 'api' AND made_by = $2",
     "UPDATE tokens SET user_name = $3 WHERE workspace = $1 AND user_name = $2",
     "UPDATE oauth_codes SET user_name = $3 WHERE workspace = $1 AND user_name = $2",
     "UPDATE sign_in_links SET user_name = $3 WHERE workspace = $1 AND user_name = $2",

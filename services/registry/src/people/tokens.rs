@@ -73,6 +73,8 @@ pub(crate) struct NewToken<'a> {
     pub parent: Option<Parent>,
     /// How long the row outlives the token, if not for ever. Approving a call that it parked needs the row.
     pub kept_for: Option<Duration>,
+    /// Empty unless a person made it in the console.
+    pub made_by: &'a str,
 }
 
 /// What a token came from, and ends with.
@@ -87,8 +89,8 @@ impl Change<'_> {
         let insert = sqlx::query(
             "INSERT INTO tokens (
                  sha256, id, workspace, user_name, kind, scope, surface, label, created_at, expires_at, parent_id,
-                 forget_at
-             ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, NULLIF($11, ''), NULLIF($12, 0)) RETURNING *",
+                 forget_at, made_by
+             ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, NULLIF($11, ''), NULLIF($12, 0), $13) RETURNING *",
         )
         .bind(digest(new.secret))
         .bind(TokenId::new(now).to_string())
@@ -105,7 +107,8 @@ impl Change<'_> {
             Some(Parent::AppKey(id)) => id.to_string(),
             None => String::new(),
         })
-        .bind(new.kept_for.map_or(0, |kept_for| unix_ms(now + new.lifetime + kept_for)));
+        .bind(new.kept_for.map_or(0, |kept_for| unix_ms(now + new.lifetime + kept_for)))
+        .bind(new.made_by);
         Ok(Token::from_row(&insert.fetch_one(self.sql()).await?)?)
     }
 
@@ -152,6 +155,7 @@ impl State {
             lifetime,
             parent: None,
             kept_for: None,
+            made_by: if let Actor::Person { user, .. } = actor { user } else { "" },
         };
         let mut change = self.change(actor, &user.workspace).await?;
         let token = change.add_token(new).await?;

@@ -39,6 +39,7 @@ impl SignIn {
             lifetime,
             parent: Some(Parent::AppKey(key.id)),
             kept_for: Some(self.state.settings(&key.workspace).await?.limits.approval_ttl),
+            made_by: "",
         };
 
         let mut change = self.state.change(&actor, &key.workspace).await?;

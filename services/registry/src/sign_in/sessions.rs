@@ -42,6 +42,7 @@ impl SignIn {
                 lifetime: Duration::from_secs(LIFETIME_SECONDS.into()),
                 parent: Some(Parent::SignIn(sign_in_id)),
                 kept_for: Some(self.state.settings(workspace).await?.limits.approval_ttl),
+                made_by: "",
             };
             let actor = Actor::Person { workspace: workspace.clone(), user: user.clone() };
             let mut change = self.state.change(&actor, workspace).await?;

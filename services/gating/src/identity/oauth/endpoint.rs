@@ -1,6 +1,6 @@
 //! The app's authorization server: where a browser is sent, and the requests to its token endpoint.
 
-use std::{error::Error, io, time::Duration};
+use std::{io, time::Duration};
 
 use http_body_util::{BodyExt, Limited};
 use oauth2::{
@@ -9,14 +9,17 @@ use oauth2::{
     Scope, StandardRevocableToken, TokenResponse, TokenUrl,
     basic::{BasicErrorResponse, BasicRevocationErrorResponse, BasicTokenIntrospectionResponse, BasicTokenType},
 };
-use reqwest::{Certificate, redirect::Policy};
+use reqwest::Certificate;
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
 use super::{Slot, Tokens};
-use crate::{hosts::is_loopback, identity::operator::variable};
+use crate::{
+    hosts::{client_builder, is_loopback, why_unanswered},
+    identity::operator::variable,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A person waits for this one.
@@ -156,9 +159,7 @@ impl Slot {
     async fn http_client(&self, timeout: Duration) -> Result<reqwest::Client, EndpointError> {
         let (ca_file, is_local) = (self.ca_file.clone(), self.client.token_url.host_str().is_some_and(is_loopback));
         let building = tokio::task::spawn_blocking(move || {
-            let builder = reqwest::Client::builder().redirect(Policy::none()).retry(reqwest::retry::never());
-            let builder = builder.user_agent("toolgate").connect_timeout(CONNECT_TIMEOUT).timeout(timeout);
-            let builder = if is_local { builder.no_proxy() } else { builder };
+            let builder = client_builder(is_local, timeout).connect_timeout(CONNECT_TIMEOUT);
             // The endpoint may be the app's own, or a public provider's.
             let own = ca_file.map(std::fs::read).transpose()?.unwrap_or_default();
             anyhow::Ok(builder.tls_certs_merge(Certificate::from_pem_bundle(&own)?).build()?)
@@ -172,16 +173,8 @@ impl Slot {
 }
 
 async fn send(client: reqwest::Client, request: HttpRequest) -> io::Result<HttpResponse> {
-    let answer = async { client.execute(request.try_into()?).await }.await.map_err(|error| match error {
-        _ if error.is_timeout() => io::Error::other("has not answered in time"),
-        _ => {
-            let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-            io::Error::other(format!(
-                "could not be reached ({})",
-                causes.skip(1).last().map(ToString::to_string).unwrap_or_default()
-            ))
-        }
-    })?;
+    let answer = async { client.execute(request.try_into()?).await }.await;
+    let answer = answer.map_err(|error| io::Error::other(why_unanswered(&error)))?;
     let (head, body) = http::Response::from(answer).into_parts();
     if head.status.is_server_error() || head.status.is_redirection() || matches!(head.status.as_u16(), 404 | 405 | 429)
     {

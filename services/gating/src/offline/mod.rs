@@ -4,12 +4,13 @@ use std::{sync::Arc, time::SystemTime};
 
 use futures::executor::block_on;
 use http::{HeaderMap, Uri};
+use indexmap::IndexMap;
 use serde_json::Value;
 use toolgate_manifest::{
     BUILT_IN_TOOLS, CannedResponse, Case, Expectation, ExpectedRequest, Manifest, Switches, nearest,
 };
 use toolgate_policy::{
-    Call, Caller, Catalog, Definitions, HttpRequest, Lookup, Member, Refusal, Release, Reply, Tool, Upstream, Verdict,
+    Call, Caller, Catalog, Decision, Definitions, HttpRequest, Lookup, Member, Refusal, Reply, Tool, Upstream, Verdict,
     decide,
 };
 
@@ -19,6 +20,8 @@ use crate::{
     results::{SentRequest, decode},
     simulation::Simulation,
 };
+
+mod held;
 
 type SimulatedVerdict<'a> = Verdict<'a, (), std::convert::Infallible>;
 
@@ -32,7 +35,7 @@ pub struct OfflineGate {
 
 /// What the gate made of a case.
 pub struct Trial {
-    /// `None` if the case misnames its tool, or a rule read something that it has no response for.
+    /// `None` if the case misnames its tool, or the call read something that it has no response for.
     pub verdict: Option<String>,
     /// A refusal's message.
     pub message: Option<String>,
@@ -53,15 +56,6 @@ impl OfflineGate {
 
     /// `now` is for a case that gives no time of its own.
     pub fn try_case(&self, case: &Case, now: SystemTime) -> Trial {
-        let mut unanswered = Vec::new();
-        let canned = |Lookup { upstream, message, .. }: &Lookup| {
-            let path = below(upstream, message.uri());
-            let Some(canned) = case.responses.get(&path) else {
-                unanswered.push(format!("a rule reads {path}; add `{path}: {{ body: … }}` under `responses`"));
-                return None;
-            };
-            Some(reply(canned))
-        };
         let arguments = case.arguments.to_string();
         let call = Call::from_client(&case.tool, &arguments);
         if let Some(mistake) = self.misnaming(call.name(), case.absent).or_else(|| self.misspelt_group(case)) {
@@ -69,9 +63,39 @@ impl OfflineGate {
         }
         let catalog = self.catalog(case, call.name());
         let caller = self.caller(case);
-        let holder = Holder { caller: &caller, credentials: &[], public_url: "" };
-        let mut facts = Simulation { now: case.now.unwrap_or(now), replies: canned, holder, identities: None };
-        let decided = block_on(decide(&caller, &catalog, &call, &mut facts)).verdict;
+        let now = case.now.unwrap_or(now);
+        let mut unanswered = Vec::new();
+        let mut run = |call: &Call<'_>, shown, later: Option<&IndexMap<String, CannedResponse>>| {
+            let mut unread = Vec::new();
+            let replies = |Lookup { upstream, message, .. }: &Lookup| {
+                let path = below(upstream, message.uri());
+                let canned = later.and_then(|later| later.get(&path)).or(case.responses.get(&path));
+                unread.extend(canned.is_none().then_some(path));
+                canned.map(reply)
+            };
+            let holder = Holder { caller: &caller, credentials: &[], public_url: "" };
+            let mut facts = Simulation { now, replies, holder, identities: None, shown };
+            let Decision { verdict, trace } = block_on(decide(&caller, &catalog, call, &mut facts));
+            // The target is read last. A case need not answer that read unless something depends on it.
+            let is_needed = trace.lacks_target_for_rules || case.on_release.is_some() || case.expect.target.is_some();
+            let of_rules = if trace.target.is_some() { trace.unchecked_rules.len() } else { unread.len() };
+            unread.truncate(if is_needed { unread.len() } else { of_rules });
+            let hint = |(number, path)| {
+                let reader = if number < of_rules { "a rule reads" } else { "the target is" };
+                format!("{reader} {path}; add `{path}: {{ body: … }}` under `responses`")
+            };
+            unanswered.extend(unread.into_iter().enumerate().map(hint).filter(|_| later.is_none()));
+            verdict
+        };
+        let first = run(&call, None, None);
+        let mut as_held = held::differences(&case.expect, &first);
+        let later = case.on_release.as_ref();
+        let released =
+            later.map(|_| held::release(&first, (&call, &caller), now, |call, shown| run(call, shown, later)));
+        as_held.extend(
+            matches!(released, Some(None)).then(|| "this call is not held, so `on_release` tests nothing".into()),
+        );
+        let decided = released.flatten().unwrap_or(first);
         if !unanswered.is_empty() {
             return Trial { verdict: None, message: None, failures: unanswered };
         }
@@ -93,6 +117,7 @@ impl OfflineGate {
             (_, _, Some(words)) if !said.contains(words) => vec![format!("expected the words \"{words}\" in: {said}")],
             _ => Vec::new(),
         };
+        failures.extend(as_held);
         match answered {
             Some(told) => failures.extend(misplaced_texts(expect, told.as_deref().unwrap_or(said))),
             None if case.answer.is_some() => {
@@ -167,10 +192,9 @@ fn misplaced_texts(expect: &Expectation, told: &str) -> Vec<String> {
 /// The word for a verdict in a case's `expect`.
 fn name_of(verdict: &SimulatedVerdict) -> &'static str {
     match verdict {
-        Verdict::Run(permit) if permit.release() == Release::DryRun => "preview",
         Verdict::Run(_) => "runs",
         Verdict::Preview(_) => "preview",
-        Verdict::Ask(_) => "parks",
+        Verdict::Ask(_) | Verdict::Wait => "parks",
         Verdict::Repeat(never) => match *never {},
         Verdict::Refuse(refusal) => refusal.reason().name(),
     }
@@ -179,7 +203,7 @@ fn name_of(verdict: &SimulatedVerdict) -> &'static str {
 /// The path and query as the manifest's author sees them, without the upstream's own path.
 fn below(upstream: &Upstream, uri: &Uri) -> String {
     let whole = uri.path_and_query().map_or("/", |whole| whole.as_str());
-    whole.strip_prefix(upstream.settings.url.path().trim_end_matches('/')).unwrap_or(whole).into()
+    upstream.below(whole).into()
 }
 
 fn differences(expected: &ExpectedRequest, verdict: &SimulatedVerdict) -> Vec<String> {

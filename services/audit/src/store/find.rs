@@ -1,0 +1,95 @@
+//! Finds the actions that a search matches, by whichever index has the fewest rows to sift.
+
+use std::cmp::Reverse;
+
+use super::{StoreError, read::LATEST_EVENT, session::Session, statement::Statement};
+use crate::{
+    search::{Range, Search},
+    terms::Wanted,
+};
+
+/// Up to this many actions are each looked up among the terms. Sifting a term's own rows is cheaper, row for row.
+const MOST_LOOK_UPS: i64 = 5_000;
+
+/// An action's key, and the size of its latest event.
+pub type Found = (Vec<u8>, Option<i64>);
+
+/// Newest first, with one more than a page holds.
+pub async fn find(session: &mut Session, search: &Search) -> Result<Vec<Found>, StoreError> {
+    match search.wanted {
+        Some(wanted) if !has_few_in_ranges(session, search).await? => by_term(session, search, wanted).await,
+        _ => in_ranges(session, search).fetch(session).await,
+    }
+}
+
+async fn has_few_in_ranges(session: &mut Session, search: &Search) -> Result<bool, StoreError> {
+    let mut left = MOST_LOOK_UPS;
+    for range in search.ranges.iter().filter(|_| search.is_narrowed) {
+        // Only these ranges know of chats.
+        if range.residual.is_some() {
+            return Ok(true);
+        }
+        let select = newest(session.statement("SELECT COUNT(*) FROM (SELECT action_key"), range, search);
+        let counted = in_order(select, range, left + 1).sql(") AS counted").fetch(session).await?.pop();
+        left -= counted.map_or(0, |(count,): (i64,)| count);
+        if left < 0 {
+            return Ok(false);
+        }
+    }
+    Ok(search.is_narrowed)
+}
+
+/// Given `column = value`, PostgreSQL may walk the primary key in the hope of early matches. A range of pairs, in their
+/// order, leaves it only the column's index. It would not stop at a lower bound that is a pair, so there is none.
+fn newest(select: Statement, &Range { indexed: (column, value), .. }: &Range, search: &Search) -> Statement {
+    let select = select.sql(&format!(" FROM actions WHERE {column} >= ")).bind(value);
+    select.sql(&format!(" AND ({column}, action_key) < (")).bind(value).bind(search.before.to_bytes()).sql(")")
+}
+
+fn in_order(select: Statement, Range { indexed: (column, _), .. }: &Range, limit: i64) -> Statement {
+    select.sql(&format!(" ORDER BY {column} DESC, action_key DESC LIMIT ")).bind(limit)
+}
+
+fn in_ranges(session: &Session, search: &Search) -> Statement {
+    let limit = search.page_size as i64 + 1;
+    let select = session.statement("SELECT action_key, (SELECT CAST(length(body) AS BIGINT)");
+    let mut statement = select.sql(LATEST_EVENT).sql(" FROM (SELECT * FROM (");
+    for (index, range) in search.ranges.iter().enumerate() {
+        statement = statement.sql(if index == 0 { "" } else { " UNION ALL " });
+        statement = newest(statement.sql("SELECT * FROM (SELECT action_key, stream_key, last_event"), range, search);
+        if let Some((other, value)) = range.residual {
+            // Adding 0 stops the planner from using that column's index.
+            statement = statement.sql(&format!(" AND {other} + 0 = ")).bind(value);
+        }
+        if let Some(Wanted { term, flags, .. }) = search.wanted {
+            statement = statement.sql(" AND (SELECT flags & ").bind(flags);
+            statement = statement.sql(" FROM search_terms t WHERE t.action_key = actions.action_key AND term = ");
+            statement = statement.bind(term).sql(") = ").bind(flags);
+        }
+        statement = in_order(statement, range, limit).sql(") AS newest");
+    }
+    let statement = statement.sql(") AS merged WHERE action_key >= ").bind(search.from.to_bytes());
+    statement.sql(" ORDER BY action_key DESC LIMIT ").bind(limit).sql(") AS a ORDER BY action_key DESC")
+}
+
+async fn by_term(session: &mut Session, search: &Search, wanted: Wanted) -> Result<Vec<Found>, StoreError> {
+    let mut select = session.statement("SELECT action_key FROM search_terms WHERE term = ").bind(wanted.term);
+    select = select.sql(" AND action_key >= ").bind(search.from.to_bytes());
+    select = select.sql(" AND action_key < ").bind(search.before.to_bytes());
+    for (column, key) in [(" AND user_key = ", wanted.user_key), (" AND tool_key = ", wanted.tool_key)] {
+        if key.is_some() {
+            select = select.sql(column).bind(key);
+        }
+    }
+    select = select.sql(" AND flags & ").bind(wanted.flags).sql(" = ").bind(wanted.flags);
+    select = select.sql(" ORDER BY action_key DESC LIMIT ").bind(search.page_size as i64 + 1);
+    let keys: Vec<(Vec<u8>,)> = select.fetch(session).await?;
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    }
+    let select = session.statement("SELECT action_key, (SELECT CAST(length(body) AS BIGINT)").sql(LATEST_EVENT);
+    let select = select.sql(" FROM actions a WHERE action_key").among_values(keys.into_iter().map(|(key,)| key));
+    let mut found: Vec<Found> = select.fetch(session).await?;
+    found.sort_by_cached_key(|(key, _)| Reverse(key.clone()));
+    Ok(found)
+}

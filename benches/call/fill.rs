@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use futures::{StreamExt, TryStreamExt, stream};
 use toolgate_ids::ActionId;
 use toolgate_proto::{
-    Action, ActionStatus, AppendRequest, Reason, Risk, Source, Stream, Transition,
+    Action, ActionStatus, AppendRequest, Effect, Reason, Risk, Source, Stream, Transition,
     audit_service_client::AuditServiceClient,
 };
 
@@ -33,15 +33,24 @@ pub async fn fill(server: &Server, actions: u32) -> anyhow::Result<()> {
     let (audit, start) = (AuditServiceClient::new(channel), SystemTime::now() - SPAN);
     let appends = (1..=actions).zip(OUTCOMES.into_iter().cycle()).map(|(number, (stream, status, reason))| {
         let time = start + SPAN / actions * number;
+        let (is_change, is_read) =
+            (stream == Stream::Changes, stream == Stream::Others && status == ActionStatus::AutoRun);
+        let target = format!("PATCH /repos/acme/repo_{}/issues/{}", number % 997, number % 89);
+        let approvers =
+            (status == ActionStatus::Approved).then(|| [7, 11].map(|many| format!("user_{}", number % many)));
         let action = Action {
             id: ActionId::new(time).to_string(),
             time: Some(time.into()),
             source: Source::Mcp.into(),
             workspace: "bench".into(),
-            user: format!("user_{}", number % 101),
+            user: if is_read && number % 3 == 0 { "reader".into() } else { format!("user_{}", number % 101) },
             token_id: format!("tok_{:032x}", number % 101),
             tool: format!("tool_{}", number % 53),
             risk: Risk::Low.into(),
+            effect: if is_read { Effect::Read } else { Effect::Publish }.into(),
+            target: if is_change { target } else { String::new() },
+            approved_by: approvers.iter().flatten().last().cloned().unwrap_or_default(),
+            approvers: approvers.into_iter().flatten().collect(),
             status: status.into(),
             reason: reason.into(),
             argument_names: vec!["id".into()],

@@ -1,6 +1,7 @@
 //! Benchmarks of the built binary, for Linux. [`Case`] lists them, as does `cargo bench --bench call -- --help`.
 
 mod answers;
+mod approvals;
 mod calls;
 mod compare;
 mod console;
@@ -15,6 +16,7 @@ mod peers;
 mod people;
 mod process;
 mod proof;
+mod queries;
 mod scale;
 mod search;
 mod server;
@@ -72,6 +74,13 @@ struct Case {
     /// The console's pages, with this many actions in the log [default: 1000000]
     #[arg(long, value_name = "ACTIONS", num_args = 0..=1, default_missing_value = "1000000")]
     console: Option<u32>,
+    /// Parking a call, with a target and without
+    #[arg(long)]
+    parking: bool,
+    /// Searches of a log with this many actions, on SQLite and PostgreSQL. Run it under scripts/with-stores [default:
+    /// 1000000]
+    #[arg(long, value_name = "ACTIONS", num_args = 0..=1, default_missing_value = "1000000")]
+    queries: Option<u32>,
     /// Importing this OpenAPI document, and applying the result
     #[arg(long, value_name = "FILE")]
     import: Option<PathBuf>,
@@ -103,6 +112,8 @@ async fn main() -> anyhow::Result<()> {
         Case { services: true, .. } => services::run(&upstream, duration).await,
         Case { streams: Some(count), .. } => streams::run(&upstream, count).await,
         Case { console: Some(actions), .. } => console::run(&upstream, actions, duration / 5).await,
+        Case { parking: true, .. } => approvals::run(&upstream).await,
+        Case { queries: Some(actions), .. } => queries::run(&upstream, actions).await,
         Case { import: Some(document), .. } => import::run(&upstream, &document).await,
         Case { search: true, .. } => search::run(duration).await,
         Case { log: true, .. } => log::run().await,

@@ -55,9 +55,12 @@ impl Server {
         self.process.stop();
     }
 
-    /// A connection to its gRPC port, and the service token.
+    /// A connection to its gRPC port, or to audit if each service has its own, and the service token.
     pub async fn as_a_service(&self) -> anyhow::Result<(Channel, Bearer)> {
-        self.connect("service-token").await
+        match (self.variables.get("TOOLGATE_AUDIT_URL"), self.variables.get("TOOLGATE_SERVICE_TOKEN")) {
+            (Some(url), Some(token)) => Ok((Channel::from_shared(url.clone())?.connect().await?, Bearer::new(token)?)),
+            _ => self.connect("service-token").await,
+        }
     }
 
     /// The same with the operator's token.

@@ -110,9 +110,11 @@ async fn a_local_preview_sends_nothing_and_its_confirmation_acts_once(topology: 
         assert_eq!(client.value("publish", again).await, preview);
         let instruction = preview.as_object_mut().unwrap().remove("instruction").unwrap().to_string();
         assert!(instruction.contains("Nothing has changed") && instruction.contains("confirm: true"), "{instruction}");
+        let url = format!("{}/pages/7/publish", fixture.app.url);
         let envelope = json!({
             "preview": true, "action": "publish", "summary": "Publish page 7", "effects": ["Page 7 becomes public."],
-            "arguments": { "id": 7, "options": { "a": 1, "b": 2 } },
+            "arguments": { "id": 7, "options": { "a": 1, "b": 2 } }, "description": "Publish a page.", "app": "app",
+            "request": { "method": "POST", "url": url, "body": r#"{"options":{"a":1,"b":2}}"# },
         });
         assert_eq!((preview, sent(&fixture.app).len()), (envelope, before));
 

@@ -14,7 +14,7 @@ use toolgate_store::testing::Scratch;
 
 use self::{
     model::{Call, Effect, LIFETIME_MINUTES, Model, Step, Tool},
-    system::{PAGES, System, TOOLS},
+    system::{PAGES, REVIEWERS, System, TOOLS},
 };
 
 const SEEDS: [u64; 2] = [1, 2];
@@ -22,6 +22,7 @@ const SEEDS: [u64; 2] = [1, 2];
 /// have.
 const ROUNDS: Range<usize> = 200..2000;
 const LEAST_RUNS: usize = 12;
+const LEAST_REVIEWED_RUNS: usize = 3;
 const SURFACES: [Surface; 3] = [Surface::Mcp, Surface::Mcp, Surface::Assistant];
 
 #[tokio::test(flavor = "multi_thread")]
@@ -45,7 +46,7 @@ async fn play(scratch: Scratch, seed: u64) {
     // Steps taken at once may leave the state in doubt, so every state that is still possible is kept.
     let (mut possible, mut history, mut told) = (BTreeSet::from([Model::default()]), String::new(), Vec::new());
     for round in 0..ROUNDS.end {
-        if round >= ROUNDS.start && told.len() >= LEAST_RUNS {
+        if round >= ROUNDS.start && are_enough(&told) {
             break;
         }
         let steps = generator.round();
@@ -53,7 +54,7 @@ async fn play(scratch: Scratch, seed: u64) {
         let taken: Vec<_> = steps.into_iter().zip(effects).collect();
         history += &format!("{round}: {taken:?}\n");
 
-        possible = possible.iter().flat_map(|model| model.after_any_order(round, &taken)).collect();
+        possible = possible.iter().flat_map(|model| model.after_round(round, &taken)).collect();
         assert!(!possible.is_empty(), "seed {seed}: nothing explains the last round of\n{history}");
         for (step, effect) in taken {
             match (step, effect) {
@@ -71,8 +72,12 @@ async fn play(scratch: Scratch, seed: u64) {
         told.sort();
         assert_eq!(runs, told, "seed {seed}: the app saw other runs than were reported, in\n{history}");
     }
-    assert!(told.len() >= LEAST_RUNS, "seed {seed}: too few calls ran to show anything, in\n{history}");
+    assert!(are_enough(&told), "seed {seed}: too few calls ran to show anything, in\n{history}");
     system.take(&Step::LoseStore, 0).await;
+}
+
+fn are_enough(runs: &[String]) -> bool {
+    runs.len() >= LEAST_RUNS && runs.iter().filter(|path| path.starts_with("/reviewed")).count() >= LEAST_REVIEWED_RUNS
 }
 
 /// Favours recent calls and cards, so that steps often act on the same one.
@@ -88,8 +93,9 @@ impl StepGenerator {
     fn round(&mut self) -> Vec<Step> {
         match self.rng.u8(..100) {
             0..14 => vec![Step::Preview(self.two_phase_call())],
-            14..24 => vec![Step::ParkInChat(self.call(2, &TOOLS))],
-            24..38 => {
+            14..20 => vec![Step::ParkInChat(self.call(2, &TOOLS))],
+            20..28 => vec![Step::ParkInChat(self.call(2, &[Tool::Reviewed]))],
+            28..38 => {
                 let call = self.call(0, &[Tool::Human]);
                 vec![Step::ParkOverMcp(call); self.rng.usize(1..4)]
             }
@@ -110,8 +116,10 @@ impl StepGenerator {
         let clock_is_still = !matches!(change, Some(Step::Wait { .. }));
         steps.push(match steps[0].clone() {
             Step::Confirm(call) if clock_is_still && self.rng.bool() => Step::Preview(call),
-            Step::Approve(id) if self.rng.bool() => Step::Skip(id),
-            Step::Skip(id) => Step::Approve(id),
+            Step::Approve(id, _) if self.rng.u8(..3) == 0 => Step::Skip(id),
+            Step::Approve(id, _) | Step::Skip(id) if self.rng.u8(..4) > 0 => {
+                Step::Approve(id, self.rng.usize(..REVIEWERS))
+            }
             _ => self.release(),
         });
         steps.extend(change);
@@ -122,7 +130,7 @@ impl StepGenerator {
     fn release(&mut self) -> Step {
         match (self.rng.u8(..10), recent(&mut self.rng, &self.calls), recent(&mut self.rng, &self.cards)) {
             (0..4, Some(call), _) => Step::Confirm(call),
-            (4..8, _, Some(id)) => Step::Approve(id),
+            (4..8, _, Some(id)) => Step::Approve(id, self.rng.usize(..REVIEWERS)),
             (8, _, Some(id)) => Step::Skip(id),
             _ => Step::Confirm(self.two_phase_call()),
         }
@@ -130,7 +138,9 @@ impl StepGenerator {
 
     fn change(&mut self) -> Step {
         let tool = self.rng.choice(TOOLS).unwrap();
-        match self.rng.u8(..10) {
+        match self.rng.u8(..16) {
+            10..12 => Step::Edit { page: self.rng.u8(..PAGES) },
+            12.. => Step::Membership { reviewer: self.rng.usize(..REVIEWERS), is_member: self.rng.u8(..3) > 0 },
             0..4 => {
                 let minutes = self.rng.choice([1, 30, LIFETIME_MINUTES - 1, LIFETIME_MINUTES]).unwrap();
                 Step::Wait { minutes, sweep: self.rng.bool() }

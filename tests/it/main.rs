@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod app_connections;
+mod approvals;
 mod assistant_api;
 mod assistant_loop;
 mod audit_log;

@@ -42,7 +42,10 @@ async fn each_version_opens_and_lists_in_its_own_shape(topology: Topology) {
 
     let discovered = &modern.send("server/discover", json!({})).await.json["result"];
     assert_eq!(discovered["supportedVersions"], json!(VERSIONS));
-    assert_eq!(discovered["capabilities"], json!({ "tools": {} }));
+    assert_eq!(
+        discovered["capabilities"],
+        json!({ "tools": {}, "extensions": { "io.modelcontextprotocol/tasks": {} } })
+    );
     assert_eq!(discovered["_meta"][SERVER_INFO]["name"], "toolgate");
     for (wanted, given) in [(VERSIONS[3], 3), (VERSIONS[2], 2), (VERSIONS[1], 1), (VERSIONS[0], 1), ("2024-11-05", 1)] {
         let opened = legacy.speaking(VERSIONS[2]).send("initialize", json!({ "protocolVersion": wanted })).await;

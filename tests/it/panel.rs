@@ -80,10 +80,22 @@ async fn in_a_browser_the_panel_shows_cards_chips_and_charts() {
     script(&model);
     let (_demo, printed, folder) =
         start_demo(&["--model-api", "openai-chat", "--model-url", &model.url(), "--model", "scripted"]).await;
+    let operate = |args: &[&str]| toolgate(args).env("TOOLGATE_DATA", folder.path());
+    // The script names a form and a site that do not exist, for which a tool with a target would show no card.
+    let untargeted = ["delete_form", "publish_pending_changes"];
+    let site = printed["siteUrl"].as_str().unwrap();
+    let mut manifest: Value = serde_saphyr::from_str(&toolgate_demo_cms::manifest_with_links(site, site)).unwrap();
+    manifest["assistant"]["model"] = json!({ "api": "openai-chat", "url": model.url(), "name": "scripted" });
+    for tool in untargeted {
+        manifest["tools"][tool].as_object_mut().unwrap().remove("target").unwrap();
+    }
+    let file = folder.path().join("manifest.json");
+    std::fs::write(&file, manifest.to_string()).unwrap();
+    operate(&["apply"]).args(&[file]).ok().await;
+    operate(&["tool", "enable"]).args(&untargeted).ok().await;
     output_of(Command::new("node").arg("browser/panel.js").env("DEMO", printed.to_string())).await;
 
-    let actions = toolgate(&["audit", "list", "--json", "--limit", "1000"]).env("TOOLGATE_DATA", folder.path());
-    let actions = actions.ok().await.json_lines();
+    let actions = operate(&["audit", "list", "--json", "--limit", "1000"]).ok().await.json_lines();
     let high_risk = actions.iter().rev().filter(|action| action["risk"] == "high");
     let trail: Vec<_> = high_risk.map(|action| json!([action["tool"], action["status"]])).collect();
     assert_eq!(trail[..2], [json!(["publish_page", "approved"]), json!(["delete_page", "skipped"])]);

@@ -104,15 +104,20 @@ impl WordPressFixture {
         self.stack.mcp(&self.stack.token(&format!("--user {user} --scope full")).await)
     }
 
+    /// Gives the page that follows.
+    async fn approve(&self, user: &str, parked: &Value) -> String {
+        let path = parked["approvalUrl"].as_str().unwrap().strip_prefix(&self.stack.url()).unwrap();
+        Visitor::sign_in(&self.stack, user).await.decide(path, "approve").await
+    }
+
     /// Makes a call, and then confirms or approves it if it asks. The first half must leave the public site alone.
     async fn carry_through(&self, user: &str, client: &Mcp, tool: &str, arguments: Value) -> Answer {
         let before = self.site.public().await;
         let first = client.call(tool, arguments.clone()).await;
         assert_eq!(self.site.public().await, before, "{tool} {arguments} changed the site with nothing asked");
         let asked: Value = serde_json::from_str(first.text()).unwrap_or_default();
-        if let Some(link) = asked["approvalUrl"].as_str() {
-            let path = link.strip_prefix(&self.stack.url()).unwrap();
-            Visitor::sign_in(&self.stack, user).await.decide(path, "approve").await;
+        if asked["approvalUrl"].is_string() {
+            self.approve(user, &asked).await;
             client.call(tool, arguments).await
         } else if asked["preview"] == true {
             client.call(tool, with(arguments, "confirm", true)).await
@@ -133,12 +138,13 @@ async fn people_work_in_wordpress_within_their_roles() {
     roles::others_drafts_are_not_counted_or_searched(&fixture).await;
     for kind in [&POSTS, &PAGES] {
         traps::the_site_changes_only_on_confirmation(&fixture, kind).await;
+        traps::an_edit_after_the_card_or_preview_sends_nothing(&fixture, kind).await;
         traps::only_a_draft_is_edited_in_place(&fixture, kind).await;
         traps::a_suggestion_erases_nothing(&fixture, kind).await;
         traps::no_argument_steers_the_request(&fixture, kind).await;
         traps::scheduling_never_publishes_now(&fixture, kind).await;
     }
-    traps::a_change_of_status_after_the_rule_puts_no_text_on_the_site(&fixture).await;
+    traps::a_publication_that_crosses_an_edit_is_not_undone(&fixture).await;
     traps::a_wrong_password_is_an_error_on_every_tool(&fixture).await;
     late.confirm_too_late(&fixture).await;
 

@@ -87,7 +87,7 @@ services:
     stopSeconds: 350
     # Large catalogs come on top of what calls hold, and a kill would leave its changes in flight unknown.
     resources: { limits: { memory: 1Gi } }
-    # The secrets of identities and the URLs of the database tool, for { env: NAME } in a manifest.
+    # The secrets of identities and of `notify`, and the URLs of the database tool, for { env: NAME } in a manifest.
     secretEnv: {}
   registry: {}
   ratelimit: {}
@@ -140,7 +140,7 @@ networkPolicy:
     # Gating and ratelimit.
     redis:
       - ports: [{ port: 6379 }]
-    # Gating: the manifests' upstreams, token endpoints and databases.
+    # Gating: the manifests' upstreams, token endpoints, databases and receivers of notifications.
     apps: []
     # Assistant.
     model: []

@@ -57,7 +57,9 @@ export class CardView {
 
   /** @param {Card} card */
   show(card) {
-    if (this.status === "pending") this.#elsewhere.textContent = asksAGroup(card) ? "" : decidedElsewhere(card.status, this.#approved);
+    if (this.status === "pending") {
+      this.#elsewhere.textContent = asksAGroup(card) ? "" : decidedElsewhere(card.status, this.#approved);
+    }
     this.#card = card;
     this.#showStatus(stateOf(card));
     this.#preview.toggleAttribute("open", card.status === "pending");
@@ -118,7 +120,8 @@ function asksAGroup({ asks = [] }) {
  */
 function target({ target, targetLines = [] }) {
   if (!target) return [];
-  const link = target.link && /^https?:/.test(target.link) && { href: target.link, target: "_blank", rel: "noreferrer" };
+  const href = target.link ?? "";
+  const link = /^https?:/.test(href) && { href, target: "_blank", rel: "noreferrer" };
   const name = element(link ? "a" : "span", link || {}, ...visibly(target.name));
   const node = element("div", { class: "target" }, element("strong", {}, name, target.new ? " (new)" : ""));
   for (const line of targetLines) {

@@ -93,7 +93,7 @@ impl Card {
     }
 }
 
-/// A name that could pass for something else is quoted, so only the lines of a diff begin with `-`, `+`, `@` or a space.
+/// A name that could pass for something else is quoted, so only a diff's lines begin with `-`, `+`, `@` or a space.
 fn lines_of(target: &pb::Target) -> Vec<String> {
     let name = |field: &str| match field.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.')) {
         true => field.to_owned(),

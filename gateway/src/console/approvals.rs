@@ -1,4 +1,4 @@
-//! The parked calls that a person decides: the list, and the page on which one is approved or skipped. Looking changes nothing.
+//! The list of parked calls that a person decides, and the page on which they decide one. Looking changes nothing.
 
 use axum::{
     Form,
@@ -58,7 +58,9 @@ async fn list(State(console): State<Console>, person: Person, Query(listing): Qu
                         tr {
                             td {
                                 a href=(address(&person, action)) { (visible(&action.title)) }
-                                @if let Some(target) = &action.target { div.clamped { strong { (visible(&target.name)) } } }
+                                @if let Some(target) = &action.target {
+                                    div.clamped { strong { (visible(&target.name)) } }
+                                }
                                 @if !action.summary.is_empty() { div.clamped { (visible(&action.summary)) } }
                                 @if !action.can_approve { div.hint { "Waiting for others" } }
                             }
@@ -150,14 +152,17 @@ async fn decide(
     Ok(Redirect::to(&format!("{}{}", address(&person, &action), if late { "&late=true" } else { "" })))
 }
 
-/// A line for whoever reads the log, if notifications fail. The page is worth more than the line, so errors leave it out.
+/// A line for whoever reads the log, if notifications fail. After an error the page is served without it.
 pub async fn failed_notifications(console: &Console, person: &Person) -> Markup {
     let request = person.bearer.request(pb::CheckNotificationsRequest {});
     let checked = if person.reads_log() { console.gating.check_notifications(request).await.ok() } else { None };
     let pb::GetNotificationFailuresResponse { count, cause } =
         checked.and_then(|answer| answer.into_inner().failures).unwrap_or_default();
     let words = html! {
-        strong { (figure(count)) @if count == 1 { " notification has" } @else { " notifications have" } " not been delivered." }
+        strong {
+            (figure(count)) @if count == 1 { " notification has" } @else { " notifications have" }
+            " not been delivered."
+        }
         " " (sentence(&cause))
     };
     html! { @if count > 0 { (notice(Tone::Warn, words)) } }

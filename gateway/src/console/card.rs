@@ -30,7 +30,9 @@ pub fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
     html! {
         article.card.narrow {
             div.spread { h1 { (visible(&action.title)) } (status(action.status())) }
-            @if late && !is_pending { (notice(Tone::Warn, "This had already been decided, so your answer changed nothing.")) }
+            @if late && !is_pending {
+                (notice(Tone::Warn, "This had already been decided, so your answer changed nothing."))
+            }
             (status_notice(action))
             @if let Some(run) = action.last_run && is_pending { (last_run_notice(run)) }
             div.preview {
@@ -60,7 +62,9 @@ pub fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
                 h2 { "Exact arguments" }
                 (pretty_json(&action.arguments_json))
                 @if action.arguments_json.contains(is_unseen) {
-                    p.hint { "Each dashed box stands for a character that is invisible or changes the direction of text." }
+                    p.hint {
+                        "Each dashed box stands for a character that is invisible or changes the direction of text."
+                    }
                 }
             }
             @if let Some(request) = &action.request {

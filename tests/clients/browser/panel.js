@@ -54,6 +54,8 @@ await inBrowser(async (page) => {
   assert.equal(await panel.getByRole("log").innerText(), before);
   assert.equal(await card("Publishing page").locator("pre").innerText(), '{\n  "id": 3\n}');
   await page.getByText("Draft", { exact: true }).waitFor();
+  await card("Publishing page").getByRole("link", { name: "Packing for a first tour" }).waitFor();
+  assert.match(await card("Publishing page").locator(".target").innerText(), /Spare tube/);
   await screenshots(page, "panel-card");
 
   // The token is renewed as it ages.
@@ -127,7 +129,8 @@ await inBrowser(async (page) => {
   assert.equal(await panel.locator(".step small code").innerText(), "tool");
   assert.match(await panel.locator(".answer").last().innerText(), /<img src=\/leak onerror=alert\(1\)> !\[x\]/);
   assert.equal(await panel.locator("img, script").count(), 0);
-  assert.deepEqual(await panel.getByRole("link").allInnerTexts(), ["https://example.com/elsewhere"]);
+  const cardsTarget = "Open workshop on Saturdays";
+  assert.deepEqual(await panel.getByRole("link").allInnerTexts(), [cardsTarget, "https://example.com/elsewhere"]);
   assert.deepEqual(
     requested.filter((url) => url.includes("leak")),
     [],

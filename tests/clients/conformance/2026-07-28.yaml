@@ -39,5 +39,5 @@ server:
   - input-required-result-capability-check
   - input-required-result-ignore-extra-params
 # The suite runs these too, without scoring them:
-#   tasks-*: the tasks extension is not served.
+#   tasks-*: they call tools of their own that run long, whereas here only a parked call is a task.
 #   http-custom-header-server-validation: no listed tool asks for an `x-mcp-header`.

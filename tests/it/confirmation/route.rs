@@ -26,7 +26,12 @@ async fn the_dry_run_is_the_preview(topology: Topology) {
         client.expect("not_previewed", "schedule", confirmed(1)).await;
         fixture.app.on("/schedule", dry_run());
         let preview = client.value("schedule", json!({ "id": 1 })).await;
-        assert_eq!(preview, json!({ "dryRun": true, "wouldSchedule": 1, "instruction": preview["instruction"] }));
+        let expected = json!({
+            "dryRun": true, "wouldSchedule": 1, "description": "Schedule a page.", "app": "app",
+            "request": { "method": "POST", "url": format!("{}/schedule", fixture.app.url), "body": r#"{"id":1}"# },
+            "instruction": preview["instruction"],
+        });
+        assert_eq!(preview, expected);
         assert!(preview["instruction"].as_str().unwrap().contains("confirm: true"), "{preview}");
 
         fixture.app.on("/schedule", Reply::json(200, json!({ "scheduled": 1 })));

@@ -122,9 +122,9 @@ async fn what_others_wrote_stays_text_and_hides_nothing(topology: Topology) {
         app.on(&format!("/pages/{id}"), reply);
         let link = park(&mcp, &json!({ "id": id, "reason": format!("{MARKUP}\u{202e}a\u{200b}") })).await;
         check(editor.page("/console/approvals").await, 1);
-        let page = check(editor.page(&link).await, 2);
+        let page = check(editor.page(&link).await, 3);
         assert!(page.contains(">U+202E</mark>a<") && page.contains(">U+200B<"), "{page}");
-        check(editor.decide(&link, "approve").await, 3);
+        check(editor.decide(&link, "approve").await, 4);
     }
     check(editor.page("/console/connections").await, 2);
 }

@@ -12,6 +12,7 @@ on_every_topology!(
     the_public_site_changes_only_after_a_confirmation,
     a_schedule_is_tried_dry_then_succeeds_in_part_and_publishes_in_time,
     a_confirmation_gives_the_editor_no_more_rights,
+    text_that_is_saved_after_the_preview_or_card_is_not_published,
     deleting_and_approving_need_a_person_whose_role_allows_it,
 );
 
@@ -95,13 +96,16 @@ async fn a_schedule_is_tried_dry_then_succeeds_in_part_and_publishes_in_time(top
 async fn a_confirmation_gives_the_editor_no_more_rights(topology: Topology) {
     let demo = start(topology).await;
     let before = demo.public_site().await;
-    for (tool, arguments) in [
-        ("publish_page", json!({ "id": 5 })),
-        ("promote_staging_to_production", json!({ "site": "main" })),
-        ("set_campaign_audience", json!({ "id": 1, "segments": [] })),
-    ] {
-        both_steps(&demo.editor, tool, arguments).await.expect("upstream_refused");
+    // The editor cannot even read these two.
+    for (tool, arguments) in
+        [("publish_page", json!({ "id": 5 })), ("set_campaign_audience", json!({ "id": 1, "segments": [] }))]
+    {
+        demo.editor.call(tool, arguments.clone()).await.expect("upstream_refused");
+        confirm(&demo.editor, tool, arguments).await.expect("not_previewed");
     }
+    both_steps(&demo.editor, "promote_staging_to_production", json!({ "site": "main" }))
+        .await
+        .expect("upstream_refused");
     assert_eq!(demo.public_site().await, before);
     for (tool, count) in [("list_campaigns", 0), ("list_forms", 1), ("list_deliverables", 1)] {
         assert_eq!(rows(&demo.editor, tool, json!({})).await.len(), count, "{tool}");
@@ -113,17 +117,50 @@ async fn a_confirmation_gives_the_editor_no_more_rights(topology: Topology) {
     assert_eq!(super::sections(&left), ["main/products", "support/guides"]);
 }
 
-/// Parks a call as the assistant would, and approves it as its person.
-async fn approve(demo: &Demo, person: &Token, tool: &str) -> pb::OwnAction {
+async fn text_that_is_saved_after_the_preview_or_card_is_not_published(topology: Topology) {
+    let demo = start(topology).await;
+    let (before, edit) = (demo.public_site().await, json!({ "id": 3, "markdown": "Not reviewed" }));
+    for (tool, arguments) in [
+        ("publish_page", json!({ "id": 3 })),
+        ("publish_pending_changes", json!({ "site": "main" })),
+        ("schedule_pages_by_id", json!({ "ids": [3], "publish_at": "2999-01-01T09:00:00Z" })),
+    ] {
+        let preview = demo.admin.call(tool, arguments.clone()).await.value();
+        assert!(preview["target"].to_string().contains("Packing for a first tour"), "{preview}");
+        demo.editor.call("update_page_body", edit.clone()).await.expect("ok");
+        confirm(&demo.admin, tool, arguments).await.expect("changed");
+    }
+
+    let (gating, person) = (
+        demo.stack.grpc(Service::Gating).await,
+        demo.stack.token("--user admin --scope full --surface assistant").await,
+    );
+    let decision = park(&demo, &person, "publish_page", 3).await;
+    demo.editor.call("update_page_body", edit).await.expect("ok");
+    let decided = gating.decide_action(as_holder_of(&person.secret, decision)).await.unwrap().into_inner();
+    assert_eq!(decided.action.unwrap().reason(), pb::Reason::Changed);
+    assert_eq!(demo.public_site().await, before);
+}
+
+/// Parks a call as the assistant would, and gives its approval.
+async fn park(demo: &Demo, person: &Token, tool: &str, id: u64) -> pb::DecideActionRequest {
     let gating = demo.stack.grpc(Service::Gating).await;
-    let call = pb::CallToolRequest { name: tool.into(), arguments_json: r#"{"id":1}"#.into(), ..Default::default() };
+    let call = pb::CallToolRequest {
+        name: tool.into(),
+        arguments_json: json!({ "id": id }).to_string(),
+        ..Default::default()
+    };
     let answer = gating.call_tool(as_holder_of(&person.secret, call)).await.unwrap().into_inner();
     assert!(matches!(answer.outcome, Some(Outcome::Parked(_))), "{answer:?}");
     let id = answer.action_id;
     let card = gating.get_own_action(as_holder_of(&person.secret, pb::GetOwnActionRequest { id: id.clone() })).await;
     let approval_token = card.unwrap().into_inner().action.unwrap().approval_token;
-    let decision = pb::DecideActionRequest { id, approval_token, decision: pb::Decision::Approve.into() };
-    gating.decide_action(as_holder_of(&person.secret, decision)).await.unwrap().into_inner().action.unwrap()
+    pb::DecideActionRequest { id, approval_token, decision: pb::Decision::Approve.into() }
+}
+
+async fn approve(demo: &Demo, person: &Token, tool: &str) -> pb::OwnAction {
+    let decision = as_holder_of(&person.secret, park(demo, person, tool, 1).await);
+    demo.stack.grpc(Service::Gating).await.decide_action(decision).await.unwrap().into_inner().action.unwrap()
 }
 
 async fn deleting_and_approving_need_a_person_whose_role_allows_it(topology: Topology) {

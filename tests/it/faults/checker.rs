@@ -234,6 +234,12 @@ impl<'a> MarkerEvidence<'a> {
             "human" | "delete" => {
                 was_asked(Step::Approve) && run[0]["status"] == "pending" && running["approvedBy"] == running["user"]
             }
+            "reviewed" => {
+                let approvers: BTreeSet<_> = running["approvers"].as_array().into_iter().flatten().map(text).collect();
+                self.count(&[Step::Approve], |_| true) >= 2
+                    && approvers.len() >= 2
+                    && !approvers.contains(text(&running["user"]))
+            }
             _ => true,
         }
     }

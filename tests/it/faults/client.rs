@@ -15,6 +15,9 @@ use tokio::sync::{Barrier, OwnedMutexGuard};
 use super::checker::{Attempt, Step, Told};
 use crate::harness::{Answer, App, Command, Mcp, Reply, Stack, http};
 
+/// The last one joins and leaves their group.
+pub const REVIEWERS: [&str; 3] = ["first", "second", "leaver"];
+
 /// Its methods take `gateway`, the index of the gateway to go through: 0 or 1.
 #[derive(Clone)]
 pub struct Client {
@@ -22,6 +25,8 @@ pub struct Client {
     gateways: Vec<String>,
     mcp: Vec<Mcp>,
     assistant_token: String,
+    /// The assistant tokens of [`REVIEWERS`].
+    reviewers: Vec<String>,
     operator: Command,
     operators_turn: Arc<tokio::sync::Mutex<()>>,
     app: Arc<App>,
@@ -31,7 +36,12 @@ pub struct Client {
 
 impl Client {
     pub async fn new(stack: &Stack, operator: Command, app: Arc<App>) -> Self {
+        let mut reviewers = Vec::new();
+        for name in REVIEWERS {
+            reviewers.push(stack.token(&format!("--user {name} --scope full --surface assistant")).await.secret);
+        }
         let client = Self {
+            reviewers,
             http: http(),
             gateways: stack.urls(),
             mcp: Vec::new(),
@@ -54,6 +64,21 @@ impl Client {
 
     fn with_token(&self, token: &str) -> Self {
         Self { mcp: self.gateways.iter().map(|url| Mcp::new(url, token)).collect(), ..self.clone() }
+    }
+
+    /// A client that decides as one of [`REVIEWERS`].
+    pub fn reviewer(&self, index: usize) -> Self {
+        Self { assistant_token: self.reviewers[index].clone(), ..self.clone() }
+    }
+
+    /// Changes the target of a parked call, which must then never run.
+    pub fn edit_target(&self, marker: &str) {
+        self.app.on(&format!("/targets/{marker}"), Reply::json(200, json!({ "ok": false })));
+        self.forbid(marker);
+    }
+
+    pub fn forbid(&self, marker: &str) {
+        self.note(marker, Step::Forbidden, Told::NotDone("stopped in flight".into()));
     }
 
     pub fn marker(&self) -> String {
@@ -88,7 +113,7 @@ impl Client {
         }
         let is_revoked = self.revoke(token_id).await;
         if is_revoked {
-            self.note(&marker, Step::Forbidden, Told::NotDone("stopped in flight".into()));
+            self.forbid(&marker);
         }
         barrier.wait().await;
         write.await;
@@ -147,6 +172,7 @@ impl Client {
         let answer = answer_to(self.post(gateway, &path, json!({ "approvalToken": card["approvalToken"] }))).await;
         let told = answer.map(|answer| match answer.json["status"].as_str() {
             Some("approved" | "skipped") if answer.status == 200 => Told::Done,
+            Some("pending") if answer.status == 200 => Told::NotDone("waits for others".into()),
             Some(_) if answer.status == 200 => Told::from_word(answer.json["reason"].as_str().unwrap()),
             _ => told_by_error(&answer),
         });

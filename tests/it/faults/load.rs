@@ -33,6 +33,7 @@ impl Load {
                 while !stopping.load(Ordering::Relaxed) {
                     if index == 0 {
                         user.revoke_and_try().await;
+                        user.approve_and_leave().await;
                         sleep(Duration::from_millis(500)).await;
                     } else if !user.do_something().await {
                         sleep(PAUSE_AFTER_FAILURE).await;
@@ -141,7 +142,8 @@ impl User {
         let (gateway, marker) = (self.gateway(), &self.client.marker());
         match self.random.u8(..100) {
             0..30 => return self.client.call(gateway, Step::Read, "read", marker).await,
-            30..68 => return self.client.call(gateway, Step::Write, "write", marker).await,
+            30..34 => return self.park_and_review(marker).await,
+            34..68 => return self.client.call(gateway, Step::Write, "write", marker).await,
             68..76 => return self.preview_and_confirm("local", marker).await,
             76..84 => return self.preview_and_confirm("route", marker).await,
             84..88 => return self.park_and_decide(marker).await,
@@ -196,6 +198,44 @@ impl User {
             5..9 => tokio::join!(approve(gateway), skip(1 - gateway)).0,
             9..14 => tokio::join!(approve(0), approve(1)) != (false, false),
             _ => approve(gateway).await | approve(1 - gateway).await,
+        }
+    }
+
+    async fn park_for_review(&mut self, marker: &str) -> Option<Value> {
+        let gateway = self.gateway();
+        self.client.call(gateway, Step::Park, "reviewed", marker).await;
+        self.client.reviewer(0).card(1 - gateway, marker).await
+    }
+
+    async fn park_and_review(&mut self, marker: &str) -> bool {
+        let (Some(card), gateway) = (self.park_for_review(marker).await, self.gateway()) else { return false };
+        let approve =
+            async |reviewer, gateway| self.client.reviewer(reviewer).decide(gateway, Step::Approve, &card).await;
+        match self.random.u8(..4) {
+            0 => tokio::join!(approve(0, gateway), approve(0, 1 - gateway)) == (false, false),
+            1 => {
+                approve(0, gateway).await;
+                self.client.edit_target(marker);
+                !approve(1, 1 - gateway).await
+            }
+            _ => {
+                tokio::join!(approve(0, gateway), approve(1, 1 - gateway), approve(1, gateway)) != (false, false, false)
+            }
+        }
+    }
+
+    /// A reviewer approves a call and leaves the group, so one more approval is not enough.
+    async fn approve_and_leave(&mut self) {
+        let (_only_operator, client) = (self.client.operators_turn().await, self.client.clone());
+        let put_in = async |group| client.operator(&["user", "groups", "leaver", group]).run().await.code == 0;
+        let (marker, gateway) = (client.marker(), self.gateway());
+        let Some(card) = (if put_in("reviewers").await { self.park_for_review(&marker).await } else { None }) else {
+            return;
+        };
+        client.reviewer(2).decide(gateway, Step::Approve, &card).await;
+        if put_in("elsewhere").await {
+            client.forbid(&marker);
+            client.reviewer(0).decide(1 - gateway, Step::Approve, &card).await;
         }
     }
 

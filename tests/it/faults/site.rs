@@ -7,7 +7,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     checker::{Arrival, Evidence, Step, Told},
-    client::Client,
+    client::{Client, REVIEWERS},
     greedy::{self, Greedy},
     model::Model,
     postgres::Postgres,
@@ -20,7 +20,7 @@ pub const PATH: &str = "/notes";
 /// A hold's lifetime, or a dispatch's deadline, and the 30 seconds by which audit may be late, with room to spare.
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(90);
 
-const TOOLS: [(&str, &str); 9] = [
+const TOOLS: [(&str, &str); 10] = [
     ("read", "effect: read"),
     ("write", "effect: write"),
     ("ruled", "effect: write, require: [{ get: '/checks/{marker}', that: response.ok, else: It may not change. }]"),
@@ -30,6 +30,10 @@ const TOOLS: [(&str, &str); 9] = [
     ("route", "effect: bulk, confirm: route"),
     ("human", "effect: publish, confirm: human"),
     ("delete", "effect: delete"),
+    (
+        "reviewed",
+        "effect: write, target: { get: '/targets/{marker}', pin: [ok] }, ask: [{ approvers: reviewers, count: 2 }]",
+    ),
 ];
 
 #[derive(Clone, Copy, Debug)]
@@ -89,9 +93,12 @@ impl Site {
         stack.add_replicas(&[Ratelimit, Registry, Audit, Assistant, Gating, Gateway]).await;
 
         stack.apply(&manifest(&app.url, &model.url)).await;
-        stack.operate("tool enable write ruled rationed local route human delete").await;
+        stack.operate("tool enable write ruled rationed local route human delete reviewed").await;
         stack.operate("user add admin --admin").await;
         stack.store_credential("admin --upstream app", Fixture::CREDENTIAL).await;
+        for name in REVIEWERS {
+            stack.operate(&format!("user add {name} --admin --group reviewers")).await;
+        }
         let operator = under_test(stack.command(&[])).env("TOOLGATE_WORKSPACE", WORKSPACES[0]);
         let client = Client::new(&stack, operator, app.clone()).await;
         let greedy = Greedy::set_up(&stack, &app).await;
@@ -174,6 +181,7 @@ fn manifest(app: &str, model: &str) -> String {
     let rest = format!(
         "    timeout: 1s
 limits: {{ calls_per_minute: 1000000, assistant_messages: {{ count: 10000, per: 1s }}, approval_ttl: 15s }}
+groups: {{ reviewers: {{ scope: full }} }}
 audit: {{ arguments: full, keep: 100000000 }}
 assistant: {{ model: {{ api: openai-chat, url: '{model}', name: obedient }} }}
 tools:

@@ -1,9 +1,11 @@
 //! The guide in docs/import.md, followed: Gitea imported from its own document, and used by a plain account.
 
-use serde_json::json;
+use reqwest::Method;
+use serde_json::{Value, json};
 
 use super::{Gitea, at, own};
 use crate::{
+    approvals::words_on,
     console::Visitor,
     harness::{Answer, Stack, Topology, http, toolgate},
 };
@@ -41,11 +43,29 @@ async fn an_editor_works_in_an_imported_gitea_and_going_public_waits_for_approva
         .await
         .expect("invalid_arguments");
     assert_eq!(gitea.get("editor", "/repos/editor/notes").await["private"], true);
-    Visitor::sign_in(&stack, "editor")
-        .await
-        .decide(parked["approvalUrl"].as_str().unwrap().trim_start_matches(&stack.url()), "approve")
-        .await;
+    let editor = Visitor::sign_in(&stack, "editor").await;
+    let link = |parked: &Value| parked["approvalUrl"].as_str().unwrap().trim_start_matches(&stack.url()).to_owned();
+    let card = editor.page(&link(&parked)).await;
+    assert!(card.contains(&format!(r#"href="{url}/editor/notes""#)), "{card}");
+    assert!(["editor/notes", "private: true → false"].iter().all(|words| words_on(&card).contains(words)), "{card}");
+    editor.decide(&link(&parked), "approve").await;
     assert_eq!(gitea.get("editor", "/repos/editor/notes").await["private"], false);
+    let logged = stack.audit("--target /repos/Editor/notes --changes --approved-by editor").await;
+    assert_eq!(Vec::from_iter(logged.iter().map(|action| &action["target"])), ["PATCH /repos/editor/notes"]);
+
+    // Other work in a repository voids no card for a new issue or file in it.
+    stack.operate("tool enable issueCreateIssue repoCreateFile").await;
+    let new_file = json!({ "filepath": "docs/new.md", "content": "aGVsbG8=" });
+    for (tool, arguments) in [("issueCreateIssue", json!({ "title": "New" })), ("repoCreateFile", new_file)] {
+        let parked = mcp.call_through("change", tool, own(arguments)).await.value();
+        gitea.ask("editor", Method::PATCH, "/repos/editor/notes", json!({ "description": tool })).await;
+        assert!(editor.decide(&link(&parked), "approve").await.contains("Approved and done"), "{tool}");
+    }
+    let manifest: Value = serde_saphyr::from_str(&import.stdout).unwrap();
+    let acts_on_object = |tool: &&Value| tool["effect"] != "read" && tool["request"]["path"].to_string().contains('{');
+    let changes: Vec<_> = manifest["tools"].as_object().unwrap().values().filter(acts_on_object).collect();
+    let shown = changes.iter().filter(|tool| tool.get("target").is_some()).count();
+    assert!(shown * 100 >= changes.len() * 80, "{shown} of {} changes have a target", changes.len());
 
     let edited =
         import.stdout.replace("description: Get a repository\n", "description: Look at a repository # Ours.\n");

@@ -10,6 +10,8 @@ pub enum Tool {
     Local,
     Route,
     Human,
+    /// Two reviewers approve it.
+    Reviewed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,12 +27,23 @@ pub enum Step {
     Confirm(Call),
     ParkInChat(Call),
     ParkOverMcp(Call),
-    Approve(String),
+    /// With the reviewer who does it, if the card is for reviewers.
+    Approve(String, usize),
     Skip(String),
-    Wait { minutes: u64, sweep: bool },
+    Wait {
+        minutes: u64,
+        sweep: bool,
+    },
     Revoke(usize),
     Switch(Tool, bool),
     Redefine(Tool),
+    Edit {
+        page: u8,
+    },
+    Membership {
+        reviewer: usize,
+        is_member: bool,
+    },
     CopyStore,
     LoseStore,
     RestoreStore,
@@ -41,6 +54,8 @@ pub enum Effect {
     Ran,
     Previewed,
     Parked(String),
+    /// An approval that is not the last one needed.
+    Counted,
     Skipped,
     Nothing,
 }
@@ -51,8 +66,8 @@ type Bound = (Call, bool);
 /// An entry in the store of held actions. An entry alone never lets a call run: audit decides that.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Store {
-    /// The round of each call's latest preview.
-    previews: BTreeMap<Bound, usize>,
+    /// The round of each call's latest preview, and the version of the page that it showed.
+    previews: BTreeMap<Bound, (usize, usize)>,
     cards: BTreeSet<String>,
     repeats: BTreeMap<Bound, String>,
 }
@@ -60,6 +75,8 @@ struct Store {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Card {
     call: Bound,
+    version: usize,
+    approvers: BTreeSet<usize>,
     deadline: u64,
     ended: bool,
     ran: bool,
@@ -71,6 +88,8 @@ pub struct Model {
     revoked: BTreeSet<usize>,
     off: BTreeSet<Tool>,
     redefined: BTreeSet<Tool>,
+    versions: BTreeMap<u8, usize>,
+    former_reviewers: BTreeSet<usize>,
     /// The deadline of each live preview, by its call and round.
     previews: BTreeMap<(Bound, usize), u64>,
     cards: BTreeMap<String, Card>,
@@ -78,9 +97,20 @@ pub struct Model {
     copy: Store,
 }
 
+#[derive(Clone, Copy)]
+struct Round {
+    number: usize,
+    has_leaver: bool,
+}
+
 impl Model {
     /// Every state that some order of the steps leads to, if that order explains their effects.
-    pub fn after_any_order(&self, round: usize, steps: &[(Step, Effect)]) -> BTreeSet<Self> {
+    pub fn after_round(&self, number: usize, steps: &[(Step, Effect)]) -> BTreeSet<Self> {
+        let has_leaver = steps.iter().any(|(step, _)| matches!(step, Step::Membership { is_member: false, .. }));
+        self.after_any_order(Round { number, has_leaver }, steps)
+    }
+
+    fn after_any_order(&self, round: Round, steps: &[(Step, Effect)]) -> BTreeSet<Self> {
         if steps.is_empty() {
             return BTreeSet::from([self.clone()]);
         }
@@ -92,7 +122,7 @@ impl Model {
         orders.flatten().collect()
     }
 
-    fn allows(&mut self, round: usize, step: &Step, effect: &Effect) -> bool {
+    fn allows(&mut self, Round { number: round, has_leaver }: Round, step: &Step, effect: &Effect) -> bool {
         let expected = match *step {
             Step::Preview(call) | Step::Confirm(call) | Step::ParkInChat(call) | Step::ParkOverMcp(call)
                 if !self.admits(call) =>
@@ -101,13 +131,22 @@ impl Model {
             }
             Step::Preview(call) => {
                 self.previews.insert((self.bind(call), round), self.minute + LIFETIME_MINUTES);
-                self.store.previews.insert(self.bind(call), round);
+                self.store.previews.insert(self.bind(call), (round, self.version(call)));
                 Effect::Previewed
             }
             Step::Confirm(call) => self.confirm(self.bind(call)),
             Step::ParkInChat(call) => return self.parks_anew(self.bind(call), effect),
             Step::ParkOverMcp(call) => return self.parks_or_reports(self.bind(call), effect),
-            Step::Approve(ref id) => self.approve(id),
+            Step::Approve(ref id, reviewer) => match self.approve(id, reviewer) {
+                // The last look before sending may find that an approver has just left. That ends the call.
+                Effect::Ran
+                    if has_leaver && self.cards[id].call.0.tool == Tool::Reviewed && *effect == Effect::Nothing =>
+                {
+                    self.cards.get_mut(id).unwrap().ran = false;
+                    Effect::Nothing
+                }
+                expected => expected,
+            },
             Step::Skip(ref id) if self.end(id) => Effect::Skipped,
             _ => {
                 self.change(step);
@@ -124,6 +163,9 @@ impl Model {
             Step::Switch(tool, true) => _ = self.off.remove(&tool),
             Step::Switch(tool, false) => _ = self.off.insert(tool),
             Step::Redefine(tool) => self.redefined = &self.redefined ^ &BTreeSet::from([tool]),
+            Step::Edit { page } => *self.versions.entry(page).or_default() += 1,
+            Step::Membership { reviewer, is_member: true } => _ = self.former_reviewers.remove(&reviewer),
+            Step::Membership { reviewer, is_member: false } => _ = self.former_reviewers.insert(reviewer),
             Step::CopyStore => self.copy = self.store.clone(),
             Step::LoseStore => (self.store, self.minute) = (Store::default(), self.minute + 1),
             Step::RestoreStore => (self.store, self.minute) = (self.copy.clone(), self.minute + 1),
@@ -140,8 +182,13 @@ impl Model {
         (call, self.redefined.contains(&call.tool))
     }
 
+    fn version(&self, call: Call) -> usize {
+        self.versions.get(&call.page).copied().unwrap_or_default()
+    }
+
     fn confirm(&mut self, call: Bound) -> Effect {
-        if !self.store.previews.get(&call).is_some_and(|&round| self.previews.contains_key(&(call, round))) {
+        let holds = |&(round, shown): &_| self.previews.contains_key(&(call, round)) && shown == self.version(call.0);
+        if !self.store.previews.get(&call).is_some_and(holds) {
             return Effect::Nothing;
         }
         self.previews.retain(|(previewed, _), _| *previewed != call);
@@ -150,7 +197,8 @@ impl Model {
 
     fn parks_anew(&mut self, call: Bound, effect: &Effect) -> bool {
         let Effect::Parked(id) = effect else { return false };
-        let card = Card { call, deadline: self.minute + LIFETIME_MINUTES, ended: false, ran: false };
+        let (version, deadline) = (self.version(call.0), self.minute + LIFETIME_MINUTES);
+        let card = Card { call, version, approvers: BTreeSet::new(), deadline, ended: false, ran: false };
         self.store.cards.insert(id.clone());
         self.cards.insert(id.clone(), card).is_none()
     }
@@ -179,18 +227,29 @@ impl Model {
         self.cards.iter().any(|(other, card)| other != id && card.ran && path(card) == path(&self.cards[id]))
     }
 
-    /// Any decision ends a card. Says whether it could still be carried out.
+    /// Ends a card, and says whether it could still be carried out.
     fn end(&mut self, id: &str) -> bool {
         let card = self.cards.get_mut(id).unwrap();
         !std::mem::replace(&mut card.ended, true) && self.minute < card.deadline && self.store.cards.contains(id)
     }
 
-    fn approve(&mut self, id: &str) -> Effect {
-        let bound @ (call, _) = self.cards[id].call;
-        if !(self.end(id) && self.admits(call) && self.bind(call) == bound) {
+    fn approve(&mut self, id: &str, reviewer: usize) -> Effect {
+        let Card { call: bound @ (call, _), version, .. } = self.cards[id];
+        let is_reviewed = call.tool == Tool::Reviewed;
+        if is_reviewed && self.former_reviewers.contains(&reviewer) {
             return Effect::Nothing;
         }
-        self.cards.get_mut(id).unwrap().ran = true;
-        Effect::Ran
+        if !(self.end(id) && self.admits(call) && self.bind(call) == bound && self.version(call) == version) {
+            return Effect::Nothing;
+        }
+        let card = self.cards.get_mut(id).unwrap();
+        let is_new = card.approvers.insert(reviewer);
+        card.ran = !is_reviewed || card.approvers.difference(&self.former_reviewers).count() >= 2;
+        card.ended = card.ran;
+        match (card.ran, is_new) {
+            (true, _) => Effect::Ran,
+            (false, true) => Effect::Counted,
+            (false, false) => Effect::Nothing,
+        }
     }
 }

@@ -20,9 +20,10 @@ use super::{
     held_store::{Contents, HeldStore},
     model::{Call, Effect, LIFETIME_MINUTES, Step, Tool},
 };
-use crate::harness::{App, InProcess, Reply, as_holder_of};
+use crate::harness::{App, InProcess, Reply, as_holder_of, random_text};
 
-pub const TOOLS: [Tool; 3] = [Tool::Local, Tool::Route, Tool::Human];
+pub const TOOLS: [Tool; 4] = [Tool::Local, Tool::Route, Tool::Human, Tool::Reviewed];
+pub const REVIEWERS: usize = 3;
 pub const PAGES: u8 = 2;
 /// The token with which the person decides. It is never revoked.
 const PERSON: usize = 0;
@@ -34,6 +35,8 @@ pub struct System {
     gates: Vec<Arc<Gate>>,
     held: HeldStore,
     tokens: Vec<pb::CreateTokenResponse>,
+    /// Their assistant tokens.
+    reviewers: Vec<String>,
     redefined: Mutex<BTreeSet<Tool>>,
     copy: Mutex<Contents>,
     /// Each parked call, with its approval token.
@@ -63,13 +66,31 @@ impl System {
 
         let (app, workspace) = (App::start().await, format!("w{:x}", fastrand::u64(..)));
         (0..PAGES).for_each(|page| app.on(&path(Tool::Route, page), Reply::json(200, json!({ "dryRun": true }))));
-        let (tokens, redefined, copy, cards) = Default::default();
-        let mut system = Self { app, workspace, services, gates, held, tokens, redefined, copy, cards };
+        let (tokens, reviewers, redefined, copy, cards) = Default::default();
+        let mut system = Self { app, workspace, services, gates, held, tokens, reviewers, redefined, copy, cards };
         system.apply().await;
         system.switch(&TOOLS, true).await;
         system.services.add_admin().await;
         assert_eq!(system.new_token(Surface::Assistant).await, PERSON);
+        for reviewer in 0..REVIEWERS {
+            system.add_reviewer(reviewer).await;
+        }
         system
+    }
+
+    /// An administrator, whose token therefore still works once they have left the group.
+    async fn add_reviewer(&mut self, reviewer: usize) {
+        let (InProcess { registry, operator, .. }, user) = (&self.services, format!("reviewer{reviewer}"));
+        let new = pb::AddUserRequest {
+            name: user.clone(),
+            admin: true,
+            groups: vec!["reviewers".into()],
+            ..Default::default()
+        };
+        registry.add_user(operator.request(new)).await.unwrap();
+        let (scope, surface) = (pb::Scope::Full.into(), Surface::Assistant.into());
+        let request = operator.request(pb::CreateTokenRequest { user, scope, surface, ..Default::default() });
+        self.reviewers.push(registry.create_token(request).await.unwrap().into_inner().secret);
     }
 
     pub async fn new_token(&mut self, surface: Surface) -> usize {
@@ -85,8 +106,18 @@ impl System {
                 return self.call(gate, call, false).await;
             }
             Step::Confirm(call) => return self.call(gate, call, true).await,
-            Step::Approve(ref id) => return self.decide(gate, id, Decision::Approve).await,
-            Step::Skip(ref id) => return self.decide(gate, id, Decision::Skip).await,
+            Step::Approve(ref id, reviewer) => return self.decide(gate, id, Some(reviewer)).await,
+            Step::Skip(ref id) => return self.decide(gate, id, None).await,
+            Step::Edit { page } => {
+                self.app.on(&format!("/pages/{page}"), Reply::json(200, json!({ "version": random_text(20) })))
+            }
+            Step::Membership { reviewer, is_member } => {
+                let (name, groups) =
+                    (format!("reviewer{reviewer}"), Vec::from_iter(is_member.then(|| "reviewers".into())));
+                let request =
+                    self.services.operator.request(pb::SetUserGroupsRequest { name, groups, ..Default::default() });
+                self.services.registry.set_user_groups(request).await.unwrap();
+            }
             Step::Wait { minutes, sweep } => {
                 self.services.clock.advance(Duration::from_mins(minutes));
                 if sweep {
@@ -118,7 +149,7 @@ impl System {
     pub fn path_of(&self, step: &Step) -> String {
         let call = match step {
             Step::Confirm(call) => *call,
-            Step::Approve(id) => self.cards.lock().unwrap()[id].0,
+            Step::Approve(id, _) => self.cards.lock().unwrap()[id].0,
             _ => panic!("{step:?} released a call"),
         };
         path(call.tool, call.page)
@@ -127,7 +158,12 @@ impl System {
     /// The paths of all that the app has really been asked to do.
     pub fn runs(&self) -> Vec<String> {
         let is_dry = |body: &str| serde_json::from_str::<Value>(body).is_ok_and(|body| body["confirm"] == false);
-        self.app.requests().into_iter().filter(|seen| !is_dry(&seen.body)).map(|seen| seen.target).collect()
+        self.app
+            .requests()
+            .into_iter()
+            .filter(|seen| seen.method == "POST" && !is_dry(&seen.body))
+            .map(|seen| seen.target)
+            .collect()
     }
 
     /// Also moves the clock by a minute, after which gating treats a missing card as lost, not as still being stored.
@@ -159,13 +195,21 @@ impl System {
         }
     }
 
-    async fn decide(&self, gate: &Gate, id: &str, decision: Decision) -> Effect {
-        let approval_token = self.cards.lock().unwrap()[id].1.clone();
+    /// Without a reviewer, the person skips it. They also approve any card that is not for reviewers.
+    async fn decide(&self, gate: &Gate, id: &str, reviewer: Option<usize>) -> Effect {
+        let (call, approval_token) = self.cards.lock().unwrap()[id].clone();
+        let decision = if reviewer.is_some() { Decision::Approve } else { Decision::Skip };
+        let reviewer = reviewer.filter(|_| call.tool == Tool::Reviewed);
+        let token = reviewer.map_or(&self.tokens[PERSON].secret, |reviewer| &self.reviewers[reviewer]);
         let request = pb::DecideActionRequest { id: id.into(), approval_token, decision: decision.into() };
-        let answer = gate.decide_action(as_holder_of(&self.tokens[PERSON].secret, request)).await.unwrap().into_inner();
+        let answer = match gate.decide_action(as_holder_of(token, request)).await {
+            Err(status) if status.code() == Code::NotFound && reviewer.is_some() => return Effect::Nothing,
+            answer => answer.unwrap().into_inner(),
+        };
         match (answer.carried_out, answer.action.unwrap().status()) {
             (false, _) => Effect::Nothing,
             (true, ActionStatus::Approved) => Effect::Ran,
+            (true, ActionStatus::Pending) => Effect::Counted,
             (true, ActionStatus::Skipped) => Effect::Skipped,
             (true, status) => panic!("a decision was carried out as {status:?}"),
         }
@@ -180,17 +224,22 @@ impl System {
         let tools = TOOLS.map(|tool| {
             let most = if self.redefined.lock().unwrap().contains(&tool) { 99 } else { 9 };
             let page = json!({ "type": "integer", "maximum": most });
-            let definition = json!({
-                "description": "Publish a page.", "effect": "publish", "confirm": name(tool),
+            let mut definition = json!({
+                "description": "Publish a page.", "effect": "publish", "confirm": name(tool.min(Tool::Human)),
+                "target": { "get": "/pages/{page}", "pin": ["version"] },
                 "input": { "type": "object", "properties": { "page": page }, "required": ["page"] },
                 "request": { "method": "POST", "path": format!("/{}/{{page}}", name(tool)), "body": { "page": "$page" } },
             });
+            if tool == Tool::Reviewed {
+                definition["ask"] = json!([{ "approvers": "reviewers", "count": 2 }]);
+            }
             (name(tool), definition)
         });
         let manifest = json!({
             "workspace": self.workspace,
             "limits": { "calls_per_minute": 10_000, "approval_ttl": format!("{LIFETIME_MINUTES}m") },
             "upstreams": { "app": { "url": self.app.url, "identity": { "type": "assertion", "audience": "app" } } },
+            "groups": { "reviewers": { "scope": "full" } },
             "tools": Value::from_iter(tools),
         });
         self.services.apply(manifest).await;

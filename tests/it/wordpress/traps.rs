@@ -16,7 +16,7 @@ pub async fn the_site_changes_only_on_confirmation(fixture: &WordPressFixture, k
     let text = format!("<!-- wp:paragraph --><p>Launch of {} \\ \"é\"</p><!-- /wp:paragraph -->", kind.route);
     let id =
         editor.call(kind.create, json!({ "title": "Soon", "content": text })).await.value()["id"].as_u64().unwrap();
-    editor.call(kind.update, json!({ "id": id, "title": "Launch" })).await.expect("ok");
+    fixture.carry_through("editor", &editor, kind.update, json!({ "id": id, "title": "Launch" })).await.expect("ok");
     assert_eq!(editor.call(kind.source, json!({ "id": id })).await.value()["content"], json!({ "raw": text }));
     editor.call(kind.publish, json!({ "id": id, "confirm": true })).await.expect("not_previewed");
     assert_eq!(fixture.site.public().await, before);
@@ -95,7 +95,7 @@ pub async fn no_argument_steers_the_request(fixture: &WordPressFixture, kind: &K
         assert_eq!(editor.call(kind.list, json!({ "search": search })).await.value(), json!([]));
     }
     let title = format!(r#"x","status":"publish","id":{live},"y":"&status=publish"#);
-    editor.call(kind.update, json!({ "id": draft, "title": title })).await.expect("ok");
+    fixture.carry_through("editor", &editor, kind.update, json!({ "id": draft, "title": title })).await.expect("ok");
     assert_eq!(fixture.site.state(kind, draft).await, format!("draft {title}"));
     assert_eq!(fixture.site.public().await, before);
 }
@@ -168,13 +168,31 @@ add_filter('rest_post_dispatch', function ($response, $server, $request) {
     return $response;
 }, 10, 3);";
 
-pub async fn a_change_of_status_after_the_rule_puts_no_text_on_the_site(fixture: &WordPressFixture) {
+pub async fn a_publication_that_crosses_an_edit_is_not_undone(fixture: &WordPressFixture) {
     fixture.site.add_plugin("colleague.php", COLLEAGUE);
     let (editor, id) = (fixture.client("editor").await, fixture.site.make(&POSTS, "editor", "draft").await);
+    let parked = editor.call(POSTS.update, POSTS.arguments(POSTS.update, id)).await.value();
     fixture.site.php(&format!("add_post_meta({id}, 'next_status', 'publish');"));
-    editor.call(POSTS.update, POSTS.arguments(POSTS.update, id)).await.expect("ok");
-    assert_eq!(fixture.site.php(&format!("echo get_post_meta({id}, 'next_status', true);")), "", "the colleague acted");
-    assert_eq!(fixture.site.state(&POSTS, id).await, "draft New");
+    assert!(fixture.approve("editor", &parked).await.contains("has changed since it was shown"));
+    assert_eq!(fixture.site.state(&POSTS, id).await, "publish Old");
+}
+
+pub async fn an_edit_after_the_card_or_preview_sends_nothing(fixture: &WordPressFixture, kind: &Kind) {
+    let editor = fixture.client("editor").await;
+    for tool in [kind.publish, kind.schedule, kind.update, kind.trash] {
+        let id = fixture.site.make(kind, "editor", "draft").await;
+        let held = editor.call(tool, kind.arguments(tool, id)).await.value();
+        fixture.site.change(kind, id, json!({ "content": "Not reviewed" })).await;
+        let mut again = kind.arguments(tool, id);
+        if held["preview"] == true {
+            assert_eq!([&held["target"]["name"], &held["target"]["fields"]["content.raw"]], ["Old", "Old text"]);
+            again["confirm"] = true.into();
+        } else {
+            fixture.approve("editor", &held).await;
+        }
+        assert!(editor.call(tool, again).await.expect("changed").text().contains("`content.raw`"), "{tool}");
+        assert_eq!(fixture.site.state(kind, id).await, "draft Old", "{tool}");
+    }
 }
 
 pub async fn a_wrong_password_is_an_error_on_every_tool(fixture: &WordPressFixture) {

@@ -1,6 +1,7 @@
 //! Tests of the manifest crate, through its public interface.
 #![cfg(test)]
 
+mod approvals;
 mod arguments;
 mod assistant;
 mod digits;

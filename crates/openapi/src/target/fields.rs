@@ -58,8 +58,16 @@ impl Fields {
         let is_list =
             !operation.route.template.trim_end_matches('/').ends_with('}') && answer.properties().any(holds_items);
         let states = STATES.split(' ').filter_map(find).collect();
-        Some(Self { name, id, version: best(VERSIONS), states, link: best(LINKS), is_list })
+        let version = best(VERSIONS).or_else(|| latest_commit(document, &answer));
+        Some(Self { name, id, version, states, link: best(LINKS), is_list })
     }
+}
+
+/// A branch or a tag has no version of its own, but points at a commit.
+fn latest_commit(document: &Document, object: &Facets<'_>) -> Option<String> {
+    let commit = Facets::of(document, object.properties().find(|(name, _)| *name == "commit")?.1);
+    let (id, _) = commit.properties().find(|(name, _)| among("id sha", name))?;
+    Some(format!("commit.{id}"))
 }
 
 fn json_schema<'a>(document: &'a Document, operation: &Operation<'a>) -> Option<&'a Value> {

@@ -8,6 +8,7 @@ mod identity;
 mod requests;
 mod schemas;
 mod secrets;
+mod targets;
 mod update;
 
 use serde_json::{Value, json};

@@ -4,4 +4,5 @@
 mod admission;
 mod fixture;
 mod properties;
+mod targets;
 mod verdicts;

@@ -51,6 +51,13 @@ groups:
         annotations:
           summary: Gating gave up recording how a call ended, so the audit log will say `unknown`.
           description: Gating's log has the action and its real status, under "gave up recording an outcome".
+      - alert: ToolgateNotificationsFailing
+        expr: sum(increase(toolgate_notifications_total{outcome=~"failed|dropped"}[15m])) > 0
+        for: 20m
+        labels: { severity: warning }
+        annotations:
+          summary: Notifications are not being delivered, so approvers may not know that calls wait.
+          description: The console's Approvals page and gating's log name the channel and the cause.
       # These two can count before the first scrape, which increase() would miss. They fire until the process restarts.
       - alert: ToolgateAuditRecordDamaged
         expr: toolgate_audit_set_aside_total > 0

@@ -191,7 +191,9 @@ fn row(person: &Person, action: &Action) -> Markup {
             }
             td {
                 (status_and_reason(action))
-                @if !action.all_approvers().is_empty() { div.hint { "approved by " (visible(&action.all_approvers().join(", "))) } }
+                @if !action.all_approvers().is_empty() {
+                    div.hint { "approved by " (visible(&action.all_approvers().join(", "))) }
+                }
             }
             td { (visible(&action.user)) }
             td.muted.source { (action.source().name()) @if !action.client.is_empty() { " · " (visible(&action.client)) } }

@@ -10,4 +10,5 @@ mod listing;
 mod log;
 mod model;
 mod proving;
+mod searching;
 mod trimming;

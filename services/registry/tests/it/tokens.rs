@@ -136,7 +136,8 @@ async fn a_requesters_token_may_have_expired_but_not_been_revoked(location: &Loc
 
     fixture.clock.advance(Duration::from_secs(31 * 24 * 3600));
     let requester = async |name: &str| call!(service, fixture, resolve_user, name: name, token_id: id(&token)).await;
-    assert_eq!(requester("editor").await.unwrap().context, Some(holder));
+    let made_by_nobody_else = toolgate_proto::CallerContext { token_maker: Some(String::new()), ..holder };
+    assert_eq!(requester("editor").await.unwrap().context, Some(made_by_nobody_else));
     assert_refused(requester("admin").await, Code::FailedPrecondition, "not this user's");
     call!(operator, fixture, revoke_token, id: id(&token)).await.unwrap();
     assert_refused(requester("editor").await, Code::FailedPrecondition, "revoked");

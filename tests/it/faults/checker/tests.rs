@@ -125,6 +125,7 @@ fn a_run_without_its_release_is_found() {
     finds(Breach::Unreleased, "approved", |run| run.forget("approved", Step::Approve));
     finds(Breach::Unreleased, "approved", |run| run.erase("a5", "pending"));
     finds(Breach::Unreleased, "approved", |run| run.action("a5", "running")["approvedBy"] = Value::Null);
+    finds(Breach::Unreleased, "approved", |run| run.action("a5", "running")["tool"] = "reviewed".into());
     finds(Breach::Unreleased, "skipped", |run| run.arrive("skipped", false));
 }
 

@@ -1,0 +1,82 @@
+//! How long `ListActions` takes on a full log, for each kind of filter and for pairs that share no action.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use toolgate_proto::{ActionStatus, ListActionsRequest, audit_service_client::AuditServiceClient};
+
+use crate::{fill::fill, server::Server, services::Separate, upstream::Upstream};
+
+const ROUNDS: usize = 9;
+
+pub async fn run(upstream: &Upstream, actions: u32) -> anyhow::Result<()> {
+    let on_sqlite = times(&Server::start(&upstream.manifest()).await?, actions).await?;
+    let on_postgres = times(&Separate::start(upstream).await?.server, actions).await?;
+    println!("| Slowest of {ROUNDS} queries | Found | SQLite | PostgreSQL |\n|---|--:|--:|--:|");
+    for (((name, _), (found, sqlite)), (_, postgres)) in queries().into_iter().zip(on_sqlite).zip(on_postgres) {
+        println!("| {name} | {found} | {sqlite:.1?} | {postgres:.1?} |");
+    }
+    Ok(())
+}
+
+fn queries() -> Vec<(&'static str, ListActionsRequest)> {
+    let days_ago = |days: u64| Some((SystemTime::now() - Duration::from_hours(24 * days)).into());
+    let all = || ListActionsRequest { workspace: "bench".into(), ..Default::default() };
+    let at = |target: &str| ListActionsRequest { target: target.into(), ..all() };
+    let with = |status: ActionStatus, request| ListActionsRequest { status: status.into(), ..request };
+    vec![
+        ("No filter", all()),
+        (
+            "One repository's changes last week",
+            ListActionsRequest { changes: true, since: days_ago(7), ..at("/repos/acme/repo_7") },
+        ),
+        ("Every repository", at("/repos")),
+        ("One issue", at("/repos/acme/repo_7/issues/7")),
+        ("A target that has no action", at("/orgs")),
+        (
+            "An approver, a target and a user",
+            ListActionsRequest { approved_by: "user_7".into(), user: "user_8".into(), ..at("/repos") },
+        ),
+        (
+            "Approved, until two weeks ago",
+            with(ActionStatus::Approved, ListActionsRequest { until: days_ago(14), ..all() }),
+        ),
+        (
+            "Changes by a user and a tool",
+            ListActionsRequest { changes: true, user: "user_7".into(), tool: "tool_7".into(), ..all() },
+        ),
+        ("Every repository, and a common status that none has", with(ActionStatus::Errored, at("/repos"))),
+        (
+            "Changes, and a common status that none has",
+            with(ActionStatus::Refused, ListActionsRequest { changes: true, ..all() }),
+        ),
+        (
+            "Every repository, and a user who has only read",
+            ListActionsRequest { user: "reader".into(), ..at("/repos") },
+        ),
+    ]
+}
+
+/// For each query, how many actions its first page has, and its slowest time.
+async fn times(server: &Server, actions: u32) -> anyhow::Result<Vec<(usize, Duration)>> {
+    let started = Instant::now();
+    fill(server, actions).await?;
+    let filled = started.elapsed();
+    let (channel, service) = server.as_a_service().await?;
+    let mut audit = AuditServiceClient::new(channel);
+    let indexed = ListActionsRequest { workspace: "bench".into(), changes: true, ..Default::default() };
+    while audit.list_actions(service.request(indexed.clone())).await.is_err_and(|it| it.code() == tonic::Code::Aborted)
+    {
+    }
+    eprintln!("{actions} actions appended in {filled:.1?}, and indexed {:.1?} later", started.elapsed() - filled);
+    let mut times = Vec::new();
+    for (_, query) in queries() {
+        let (mut found, mut slowest) = (0, Duration::ZERO);
+        for _ in 0..ROUNDS {
+            let started = Instant::now();
+            found = audit.list_actions(service.request(query.clone())).await?.into_inner().actions.len();
+            slowest = slowest.max(started.elapsed());
+        }
+        times.push((found, slowest));
+    }
+    Ok(times)
+}

@@ -50,6 +50,17 @@ tools:
     input: { properties: { id: { type: string } }, required: [id] }
     target: *page
     request: { method: PUT, path: '/edits/{id}', headers: { If-Match: $target.ETag }, body: { at: $target.revision } }
+  round_trip:
+    <<: *edit
+    confirm: local
+    input: { properties: { id: { type: string }, title: {} }, required: [id] }
+    result: { keep: [title, site], hide: [site] }
+    request:
+      method: PUT
+      path: /edits/{id}
+      query: { site: $target.site }
+      body: { title: $title, body: $target.body, was: $target.site, status: $target.status }
+  misspelt: { <<: *edit, target: { get: '/pages/{id}', pin: [revison] } }
   export:
     description: List everything.
     effect: read

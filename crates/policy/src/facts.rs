@@ -30,6 +30,12 @@ pub trait Facts: Send {
     /// Receives a change's method and path, for the log.
     fn note_target(&mut self, _target: String) {}
 
+    /// Waits for other releases on the object that `lookup` reads, and keeps them waiting until this call has ended.
+    /// `query` is whatever names the object besides its path.
+    fn lock_target(&mut self, _lookup: &Lookup, _query: &str) -> impl Future<Output = Result<(), Refusal>> + Send {
+        async { Ok(()) }
+    }
+
     /// The app's reply to the read of a rule or a target. `None` leaves that unchecked, so a real call never gives it.
     fn read(&mut self, lookup: Lookup) -> impl Future<Output = Result<Option<Reply>, Refusal>> + Send;
 

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use indexmap::IndexMap;
 use toolgate_ids::ActionId;
-use toolgate_manifest::{Arguments, ResultShape};
+use toolgate_manifest::{Arguments, ResultShape, TARGET_PREFIX};
 
 use crate::{
     caller::Caller,
@@ -131,6 +131,17 @@ impl<C> HeldCall<'_, C> {
     /// The request as its template has it, with no `confirm`.
     pub fn http_request(&self) -> Option<http::Request<String>> {
         self.tool.route()?.build(&self.values).ok()
+    }
+
+    /// The same with other values for the target's fields. `shown` gives each as JSON, and `None` leaves it as it is.
+    pub fn http_request_with(&self, shown: impl Fn(&str) -> Option<String>) -> Option<http::Request<String>> {
+        let mut values = self.values.clone();
+        for field in self.tool.target().iter().flat_map(|target| &target.sent) {
+            if let Some(json) = shown(field) {
+                values.insert(&format!("{TARGET_PREFIX}{field}"), serde_json::from_str(&json).ok()?);
+            }
+        }
+        self.tool.route()?.build(&values).ok()
     }
 
     /// The identity that the request would carry.

@@ -89,6 +89,8 @@ pub enum Refusal {
     UpstreamBusy(String),
     #[error("toolgate has too many large calls in flight, so nothing was sent; try again once some have ended")]
     MemoryLimit,
+    #[error("another approved change to this object has not ended, so nothing was sent; try again shortly")]
+    TargetBusy,
 }
 
 /// Why an app cannot be called as this user.
@@ -151,6 +153,7 @@ impl Refusal {
             | Self::Paused
             | Self::BrokenCatalog(_)
             | Self::UpstreamBusy(_)
+            | Self::TargetBusy
             | Self::MemoryLimit => (Reason::Unavailable, Refused),
             Self::UpstreamRefused(_) => (Reason::UpstreamRefused, Errored),
             Self::UpstreamFailed(_) => (Reason::UpstreamFailed, Errored),

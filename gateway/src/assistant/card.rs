@@ -93,7 +93,7 @@ impl Card {
     }
 }
 
-/// A name that could pass for something else is quoted, so only a diff's lines begin with `-`, `+`, `@` or a space.
+/// A name that could pass for something else is quoted, so only a text's lines begin with `-`, `+`, `@` or a space.
 fn lines_of(target: &pb::Target) -> Vec<String> {
     let name = |field: &str| match field.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.')) {
         true => field.to_owned(),
@@ -108,7 +108,15 @@ fn lines_of(target: &pb::Target) -> Vec<String> {
         }
     }
     let unchanged = target.fields.iter().filter(|it| target.changes.iter().all(|change| change.field != it.field));
-    lines.extend(unchanged.map(|it| format!("{}: {}", name(&it.field), it.value_json)));
+    for pb::TargetField { field, value_json } in unchanged {
+        match serde_json::from_str::<String>(value_json).ok().filter(|text| text.contains('\n')) {
+            Some(text) => {
+                lines.push(format!("{}:", name(field)));
+                lines.extend(text.lines().map(|line| format!("  {line}")));
+            }
+            None => lines.push(format!("{}: {value_json}", name(field))),
+        }
+    }
     lines.into_iter().map(|line| line.replace('\n', "")).collect()
 }
 

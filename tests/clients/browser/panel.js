@@ -55,7 +55,7 @@ await inBrowser(async (page) => {
   assert.equal(await card("Publishing page").locator("pre").innerText(), '{\n  "id": 3\n}');
   await page.getByText("Draft", { exact: true }).waitFor();
   await card("Publishing page").getByRole("link", { name: "Packing for a first tour" }).waitFor();
-  assert.match(await card("Publishing page").locator(".target").innerText(), /Spare tube/);
+  assert.match(await card("Publishing page").locator(".target").innerText(), /\n {2}- Spare tube/);
   await screenshots(page, "panel-card");
 
   // The token is renewed as it ages.

@@ -1,16 +1,20 @@
 //! What a card and a preview show of the object, and that a release is bound to it.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
+use tokio::sync::Barrier;
 use tonic::Code;
 use toolgate_proto::{ActionStatus, CallToolRequest, Decision, Reason, gating_service_server::GatingService};
 
 use super::{Office, message_of, words_on};
 use crate::{
     console::Visitor,
-    harness::{Reply, Service, Topology, as_holder_of, on_every_topology},
+    harness::{Reply, Service, Stack, Topology, as_holder_of, on_every_topology},
 };
 
 on_every_topology!(
+    of_two_releases_on_one_object_the_second_sees_the_first,
     a_card_shows_the_object_and_nothing_is_sent_if_a_pinned_field_differs,
     a_confirmation_is_bound_to_its_latest_preview,
 );
@@ -203,4 +207,73 @@ async fn a_route_tools_card_has_its_dry_run() {
     let decision = json!({ "approvalToken": cards[0]["approvalToken"] });
     let refused = office.api(&format!("actions/{id}/approve"), Some(decision)).await;
     assert_eq!((refused.status, &refused.json["error"]["reason"], office.sent().len()), (409, &json!("changed"), 2));
+}
+
+#[tokio::test]
+async fn a_value_that_the_request_takes_from_its_target_is_shown_as_the_target_is() {
+    let office = Office::start(Topology::Embedded).await;
+    let preview = office.mcp.call("round_trip", json!({ "id": "1", "title": "New" })).await.value();
+    assert!(!preview.to_string().contains("production") && !preview.to_string().contains("three"), "{preview}");
+    let changes = preview["target"]["changes"].as_array().unwrap();
+    assert_eq!(changes.iter().map(|change| &change["field"]).collect::<Vec<_>>(), ["title", "was"]);
+    office.mcp.call("round_trip", json!({ "id": "1", "title": "New", "confirm": true })).await.expect("ok");
+    let body = json!({ "title": "New", "body": "one\ntwo\nthree", "was": "production", "status": "draft" });
+    assert_eq!(office.sent(), [format!("PUT /edits/1?site=production {body}")]);
+}
+
+#[tokio::test]
+async fn an_object_that_lacks_its_pins_is_compared_whole() {
+    let office = Office::start(Topology::Embedded).await;
+    let requester = office.person("requester").await;
+    let id = office.park("misspelt", json!({ "id": "1" })).await;
+    assert_eq!(requester.approve(&id).await.status(), ActionStatus::Approved);
+    let id = office.park("misspelt", json!({ "id": "1", "title": "New" })).await;
+    office.set_page(json!({ "revision": 2 }));
+    assert!(message_of(&requester.approve(&id).await).contains("lacks what `pin` names"));
+    assert_eq!(office.sent().len(), 1);
+}
+
+async fn of_two_releases_on_one_object_the_second_sees_the_first(topology: Topology) {
+    let office = Office::start(topology).await;
+    let (requester, barrier) = (office.person("requester").await, Arc::new(Barrier::new(2)));
+    let first = office.park("edit", json!({ "id": "1", "title": "One" })).await;
+    office.mcp.call("local", json!({ "id": "1", "title": "Two" })).await.expect("ok");
+    office.app.on("/edits/1", Reply::Between(barrier.clone()));
+    let second = async {
+        barrier.wait().await;
+        let confirming = office.mcp.call("local", json!({ "id": "1", "title": "Two", "confirm": true }));
+        let finish_first = async {
+            // By the end of this call, a confirmation that had not waited would have read the target.
+            office.mcp.call("edit", json!({ "id": "1", "title": "Three" })).await;
+            office.set_page(json!({ "title": "One" }));
+            barrier.wait().await;
+        };
+        tokio::join!(confirming, finish_first).0
+    };
+    let (first, second) = tokio::join!(requester.approve(&first), second);
+    second.expect("changed");
+    assert_eq!((first.status(), office.sent().len()), (ActionStatus::Approved, 1));
+}
+
+#[tokio::test]
+async fn an_apply_that_pins_or_asks_less_switches_the_tool_off() {
+    let stack = Stack::start(Topology::Embedded).await;
+    let tool = "description: d, effect: write, request: { method: POST, path: /a }";
+    let head = "workspace: w\nupstreams: { app: { url: 'https://app.example', identity: { type: credential } } }";
+    let apply = async |keys: &str| stack.apply(&format!("{head}\ntools: {{ t: {{ {tool}, {keys} }} }}")).await;
+    for (keys, stays_on) in [
+        ("ask: [{ because: Why }, { when: user.admin }], target: { get: /a, name: n, show: [v], pin: [w] }", true),
+        ("ask: [{ when: user.admin }], target: { get: /a, pin: [v] }", false),
+        ("ask: [{}], target: { get: /a, pin: [w] }", false),
+        ("ask: [{}], target: { get: /b, pin: [v] }", false),
+        ("ask: [{}], target: { get: /a, pin: [v], parent: true }", false),
+        ("ask: [{}]", false),
+    ] {
+        apply("ask: [{}], target: { get: /a, pin: [v] }").await;
+        stack.operate("tool enable t").await;
+        apply(keys).await;
+        let tools = stack.operate("tool list --json").await.json_lines();
+        let listed = tools.iter().find(|it| it["name"] == "t").unwrap();
+        assert_eq!(listed["enabled"] == true, stays_on, "{keys}");
+    }
 }

@@ -30,7 +30,7 @@ fn each_mistake_is_named() {
         ("", "", "notify: [{ webhook: { env: URL } }]", "secret"),
         ("", "", "notify: [{ slack: 'https://hooks.example.com/a' }]", "env"),
         ("", "", "notify: [{ slack: { env: TOOLGATE_MASTER_KEY } }]", "TOOLGATE_"),
-        ("", "", "notify: [{ slack: { env: URL }, on: [parked] }]", "`pending`"),
+        ("", "", "notify: [{ slack: { env: URL }, on: [parked] }]", "pending, decided"),
     ] {
         let found = problems(&with(keys, request, rest));
         assert!(found.contains(words), "{keys} {request} {rest}: {found}");

@@ -58,7 +58,7 @@ impl Fields {
         let is_list =
             !operation.route.template.trim_end_matches('/').ends_with('}') && answer.properties().any(holds_items);
         let states = STATES.split(' ').filter_map(find).collect();
-        let version = best(VERSIONS).or_else(|| latest_commit(document, &answer));
+        let version = best(VERSIONS).or_else(|| latest_commit(document, &answer).filter(|it| Some(it) != id.as_ref()));
         Some(Self { name, id, version, states, link: best(LINKS), is_list })
     }
 }

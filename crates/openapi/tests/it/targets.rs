@@ -46,7 +46,8 @@ paths:
   /branches/{name}:
     get:
       responses:
-        200: { content: { application/json: { schema: { properties: { commit: { properties: { id: {} } } } } } } }
+        200:
+          content: { application/json: { schema: { properties: { at: {}, commit: { properties: { id: {} } } } } } }
     delete: { operationId: remove_branch }
 x:
   Repo:
@@ -99,8 +100,8 @@ fn an_update_adds_a_target_and_keeps_one_that_was_edited_or_deleted() {
             .into()
     };
     let without = v3(&PATHS.replace(
-        "application/json: { schema: { $ref: '#/x/Repo' } } } } } }\n    patch",
-        "text/html: {} } } } }\n    patch",
+        "application/json: { schema: { $ref: '#/x/Repo' } } } } }\n    patch",
+        "text/html: {} } } }\n    patch",
     ));
     assert_eq!(target_of(&without, "remove"), Value::Null);
     let updated = update(&without.text);

@@ -42,6 +42,11 @@ pub(crate) async fn read(
 ) -> Result<Option<Seen>, Refusal> {
     let lookup = target.lookup(arguments)?;
     let path = lookup.upstream.below(lookup.message.uri().path()).to_owned();
+    // Work inside a parent does not change what is pinned of it.
+    if shown.is_some() && !target.written.is_parent {
+        let query = lookup.message.uri().query().filter(|_| !target.written.get.contains('{'));
+        facts.lock_target(&lookup, query.unwrap_or_default()).await?;
+    }
     let reply = facts.read(lookup).await.map_err(|refusal| match refusal {
         Refusal::RuleReadFailed(cause) => Refusal::TargetUnreadable(cause),
         other => other,
@@ -57,6 +62,12 @@ pub(crate) async fn read(
         let written = &target.written;
         for field in written.name.iter().chain(&written.show).chain(&written.pin).chain(&target.sent) {
             seen.pins.add(field, value_of(field, &object, &seen.etag).as_deref());
+        }
+        // A misspelt pin, or an ETag that a proxy has removed, would otherwise bind the call to nothing.
+        let missing: Vec<_> = written.pin.iter().filter(|it| value_of(it, &object, &seen.etag).is_none()).collect();
+        let is_unbound = missing.iter().any(|it| *it == ETAG || missing.len() == written.pin.len());
+        if is_unbound && !written.is_parent {
+            seen.pins.add_whole(json);
         }
     }
     shown.map_or(Ok(()), |shown| seen.pins.check(shown))?;

@@ -7,6 +7,8 @@ use crate::{refusal::Refusal, text::short_name};
 
 /// Stands for whether the object exists. A manifest cannot name it, and a request's fields have a prefix.
 const EXISTENCE: &str = "";
+/// Stands for all of the object.
+const WHOLE: &str = "*";
 const MOST_NAMED: usize = 10;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,7 +21,11 @@ impl Pins {
 
     pub(super) fn add(&mut self, field: &str, value: Option<&str>) {
         // A request may set a field with no name.
-        self.0.insert(format!(".{field}"), digest(value).into());
+        self.0.entry(format!(".{field}")).or_insert_with(|| digest(value).into());
+    }
+
+    pub(super) fn add_whole(&mut self, json: &str) {
+        self.0.insert(WHOLE.into(), digest(Some(json)).into());
     }
 
     /// Refuses unless each of these pins was also among `shown`.
@@ -29,6 +35,7 @@ impl Pins {
             None => return Ok(()),
             Some((field, exists)) if *field == EXISTENCE && **exists == [1] => "it exists now".into(),
             Some((field, _)) if *field == EXISTENCE => "it no longer exists".into(),
+            Some((field, _)) if *field == WHOLE => "all of it was compared, since it lacks what `pin` names".into(),
             Some(_) => {
                 let names = differing.by_ref().take(MOST_NAMED).filter_map(|(field, _)| field.strip_prefix('.'));
                 let names: Vec<_> = names.map(|name| format!("`{}`", short_name(name))).collect();

@@ -80,7 +80,7 @@ impl Store {
                 session.statement("UPDATE notifications SET attempts = attempts + 1, due_ms = ").bind(until_ms);
             let update = update.sql(" WHERE due_ms <= ").bind(now_ms).sql(" AND (stream_key, sequence) IN (");
             let update = update.sql("SELECT stream_key, sequence FROM notifications WHERE due_ms <= ").bind(now_ms);
-            let update = update.sql(" ORDER BY due_ms, sequence LIMIT ").bind(i64::from(most));
+            let update = update.sql(" ORDER BY attempts, due_ms, sequence LIMIT ").bind(i64::from(most));
             let update = update.sql(") RETURNING sequence, body, was_parked, settled_channels, attempts");
             let mut rows: Vec<(i64, Vec<u8>, i64, String, i64)> = update.fetch(&mut session).await?;
             session.commit().await?;

@@ -23,6 +23,7 @@ mod backend;
 mod card;
 mod decisions;
 mod diff;
+mod lock;
 mod own_actions;
 mod repeats;
 mod shown;
@@ -32,6 +33,7 @@ pub(crate) mod wording;
 
 pub use backend::MIGRATIONS;
 pub(crate) use card::{Card, Run};
+pub(crate) use lock::TargetLock;
 pub(crate) use repeats::{PathKey, Repeat};
 pub(crate) use shown::{Reader, Shown};
 pub use store::HeldIn;
@@ -65,7 +67,7 @@ pub(crate) enum HoldError {
 }
 
 pub(crate) struct Approvals {
-    pub store: HeldStore,
+    pub store: Arc<HeldStore>,
     pub decisions: Decisions,
     recorder: Recorder,
     clock: SharedClock,
@@ -103,7 +105,8 @@ impl Approvals {
         clock: SharedClock,
     ) -> Result<Self, OpenError> {
         let decisions = Decisions::new(if let HeldIn::Redis(redis) = &location { Some(redis.clone()) } else { None });
-        Ok(Self { store: HeldStore::open(location, keyring, clock.clone()).await?, decisions, recorder, clock })
+        let store = Arc::new(HeldStore::open(location, keyring, clock.clone()).await?);
+        Ok(Self { store, decisions, recorder, clock })
     }
 
     pub(crate) async fn check(&self) -> Result<(), Trouble> {

@@ -29,15 +29,26 @@ pub(crate) struct Repeat {
     pub ran: Option<Run>,
 }
 
-/// Equal for one user's requests to one path of one app, whatever their tool, token, method and query.
+/// Equal for requests to one path of one app, whatever their tool, token and method.
+#[derive(Clone)]
 pub(crate) struct PathKey(pub(super) String);
 
 impl PathKey {
-    /// Many apps ignore the case of letters in a path, its escapes and a final slash, so this does too.
+    /// Of one user, and whatever the query.
     pub(crate) fn new(caller: &Caller, uri: &Uri, keyring: &Keyring) -> Self {
+        Self::of(["path", &caller.user], &caller.workspace, uri, keyring)
+    }
+
+    /// Of any user. `query` is whatever names the object besides its path.
+    pub(crate) fn of_target(workspace: &str, uri: &Uri, query: &str, keyring: &Keyring) -> Self {
+        Self::of(["target", query], workspace, uri, keyring)
+    }
+
+    /// Many apps ignore the case of letters in a path, its escapes and a final slash, so this does too.
+    fn of([kind, part]: [&str; 2], workspace: &str, uri: &Uri, keyring: &Keyring) -> Self {
         let path = percent_decode_str(uri.path().trim_end_matches('/')).decode_utf8_lossy().to_lowercase();
         let host = uri.authority().map_or("", |authority| authority.as_str());
-        Self(keyring.digest(&caller.workspace, ["path", &caller.user, host, &path].join("\0").as_bytes()))
+        Self(keyring.digest(workspace, [kind, part, host, &path].join("\0").as_bytes()))
     }
 }
 

@@ -45,7 +45,7 @@ impl Shown {
     /// `secret` is the credential with which the target was read.
     pub(crate) fn of<C>(held: &HeldCall<'_, C>, secret: Option<&str>, reader: Reader) -> Result<Self, Refusal> {
         let (tool, description) = (held.tool, held.tool.description.trim().into());
-        let (Some(route), Some(request)) = (tool.route(), held.http_request()) else {
+        let (Some(route), Some(mut request)) = (tool.route(), held.http_request()) else {
             return Ok(Self { description, ..Self::default() });
         };
         let shape = hiding_only(&route.result);
@@ -54,8 +54,16 @@ impl Shown {
         if let (Some(written), Some(seen)) = (tool.target().map(|it| &it.written), &held.seen) {
             let keeps = reader == Reader::Model && matches!(route.result.fields, Some(FieldFilter::Keep(_)));
             let kept = seen.json.as_ref().filter(|_| keeps).map(|json| Filter::new(&route.result, secret).value(json));
-            let body = fields_sent(&request, written).unwrap_or_default();
-            target = Some(show_target(written, seen, kept.as_deref(), (&body, &held.arguments), &filter)?);
+            let sent = fields_sent(&request, written).unwrap_or_default();
+            let redacted = seen.json.as_deref().map(|json| filter.value(json));
+            let [present, redacted, kept] =
+                [seen.json.as_deref(), redacted.as_deref(), kept.as_deref()].map(|it| it.and_then(Object::parse));
+            let views = Views { written, present, redacted, kept };
+            request = held.http_request_with(|field| views.pick(field)).ok_or_else(|| {
+                Refusal::TargetUnreadable("the request cannot be shown without the target's hidden fields".into())
+            })?;
+            let shown = fields_sent(&request, written).unwrap_or_default();
+            target = Some(show_target(&views, seen, (&sent, &shown), &held.arguments, &filter)?);
         }
         let body = match Object::parse(request.body()) {
             Some(_) => filter.value(request.body()),
@@ -95,33 +103,48 @@ fn hiding_only(shape: &ResultShape) -> ResultShape {
     shape
 }
 
-fn show_target(
-    written: &Target,
+/// A target as the app gave it, with its secrets hidden, and with only what `keep` passes if that applies.
+struct Views<'a> {
+    written: &'a Target,
+    present: Option<Object<'a>>,
+    redacted: Option<Object<'a>>,
+    kept: Option<Object<'a>>,
+}
+
+impl<'a> Views<'a> {
+    fn showing(&self, field: &str) -> Option<&Object<'a>> {
+        let is_named = self.written.name.iter().chain(&self.written.show).any(|named| named == field);
+        self.kept.as_ref().filter(|_| !is_named).or(self.redacted.as_ref())
+    }
+
+    /// `None` if the target has no such field.
+    fn pick(&self, field: &str) -> Option<String> {
+        self.present.as_ref()?.pick(field)?;
+        Some(self.showing(field).and_then(|object| object.pick(field)).unwrap_or_else(hidden))
+    }
+}
+
+/// `bodies` are the request's fields as they are sent, and with the target's values as they are shown.
+fn show_target<'a>(
+    views: &Views<'a>,
     seen: &Seen,
-    kept: Option<&str>,
-    (body, arguments): (&str, &Arguments),
+    bodies: (&'a str, &str),
+    arguments: &Arguments,
     filter: &Filter<'_>,
 ) -> Result<pb::Target, Refusal> {
-    let redacted = seen.json.as_deref().map(|json| filter.value(json));
-    let [present, redacted, kept] =
-        [seen.json.as_deref(), redacted.as_deref(), kept].map(|it| it.and_then(Object::parse));
-    let pick = |path: &str| {
-        present.as_ref()?.pick(path)?;
-        Some(redacted.as_ref().and_then(|object| object.pick(path)).unwrap_or_else(hidden))
-    };
+    let (Views { written, present, redacted, .. }, pick) = (views, |path: &str| views.pick(path));
     let name = written.name.as_deref().and_then(pick).filter(|json| json != "null");
     let name = name.map(|json| text_of(&json).unwrap_or(json)).filter(|name| !name.trim().is_empty());
     let link = match &written.link {
         Some(Link::Template(template)) => Link::fill(template, arguments).filter(|_| present.is_some()),
-        Some(Link::Field(path)) => pick(path).as_deref().and_then(text_of),
+        Some(Link::Field(path)) => redacted.as_ref().and_then(|it| it.pick(path)).as_deref().and_then(text_of),
         None => None,
     };
     let field = |field: &String| Some(pb::TargetField { field: field.clone(), value_json: pick(field)? });
     let fields: Vec<_> = written.show.iter().filter_map(field).collect();
 
-    let is_named = |field: &str| written.name.iter().chain(&written.show).any(|named| named == field);
-    let before = |field: &str| kept.as_ref().filter(|_| !is_named(field)).or(redacted.as_ref())?.field(field);
-    let mut changes = changes(settings(body, present.as_ref(), written), before, (body, arguments), filter);
+    let before = |field: &str| views.showing(field)?.field(field);
+    let mut changes = changes(settings(bodies.0, present.as_ref(), written), before, (bodies.1, arguments), filter);
     let values = fields.iter().map(|it| &it.value_json).chain(changes.iter().map(|it| &it.before_json));
     if values.map(String::len).sum::<usize>() + seen.pins.size() > MOST_TARGET_BYTES {
         return Err(Refusal::TargetUnreadable("the fields to show are over the limit of 512 KiB".into()));
@@ -136,7 +159,7 @@ fn show_target(
     })
 }
 
-/// `shown_before` gives a field of the redacted target.
+/// `shown_before` gives a field of the redacted target, and `body` has the target's values as they are shown.
 fn changes<'a>(
     settings: Vec<Setting<'_>>,
     shown_before: impl Fn(&str) -> Option<&'a str>,
@@ -145,7 +168,13 @@ fn changes<'a>(
 ) -> Vec<pb::TargetChange> {
     let redacted_body = if settings.is_empty() { String::new() } else { filter.value(body) };
     let (redacted_body, arguments) = (Object::parse(&redacted_body), arguments.as_value().to_string());
-    let change = |Setting { field, key, before, after }| {
+    let body = Object::parse(body);
+    let change = |Setting { field, key, before, after: sent }| {
+        let after = body.as_ref().and_then(|body| body.field(&key)).unwrap_or(sent);
+        // A value that only goes back to where it came from is no change, and no guess.
+        if after != sent && before.is_some_and(|before| is_same(before, sent)) {
+            return None;
+        }
         let before_json = before.as_ref().map(|_| shown_before(&field).map_or_else(hidden, String::from));
         // Leaving out a hidden value that stays the same would confirm a guess at it.
         if before.zip(before_json.as_ref()).is_some_and(|(raw, shown)| is_same(raw, shown) && is_same(raw, after)) {

@@ -8,6 +8,7 @@
 //! | `used:ID` | nothing. It says that this held action has been released |
 //! | `shown:ID` | nothing. It says that the client has shown this parked call's link |
 //! | `connecting:KEY` | what an attempt to connect an account needs when its browser comes back |
+//! | `lock:PATH_KEY` | a random word of the release that is acting on that target |
 //! | `path:PATH_KEY` | the id of the last approved call to that path, or nothing once another change has followed it |
 
 use std::{sync::Arc, time::Duration};
@@ -169,6 +170,22 @@ impl HeldStore {
         within(deadline, self.backend.put(&key, self.seal(&key, &())?, ttl)).await
     }
 
+    /// False if another has the lock.
+    pub(super) async fn lock(
+        &self,
+        object: &PathKey,
+        holder: &String,
+        ttl: Duration,
+        deadline: Instant,
+    ) -> Result<bool, Refusal> {
+        let key = format!("lock:{}", object.0);
+        within(deadline, self.backend.put_new(&key, self.seal(&key, holder)?, ttl)).await
+    }
+
+    pub(super) async fn unlock(&self, object: &PathKey, holder: &str, deadline: Instant) -> Result<bool, Refusal> {
+        self.remove_id(&format!("lock:{}", object.0), holder, deadline).await
+    }
+
     pub(super) async fn last_change(&self, path: &PathKey, deadline: Instant) -> Result<LastChange, Refusal> {
         Ok(match self.get::<String>(&path_key(path), deadline).await? {
             Some(id) => id.parse().map_or(LastChange::Other, LastChange::Approved),
@@ -213,8 +230,9 @@ impl HeldStore {
     }
 
     /// Removes the entry only while its first field is still `id`. Of racing calls, at most one gets `true`.
-    async fn remove_id(&self, key: &str, id: ActionId, deadline: Instant) -> Result<bool, Refusal> {
-        let holds_id = |sealed: &Vec<u8>| self.unseal(key, sealed) == Some(id.to_string());
+    async fn remove_id(&self, key: &str, id: impl ToString, deadline: Instant) -> Result<bool, Refusal> {
+        let id = Some(id.to_string());
+        let holds_id = |sealed: &Vec<u8>| self.unseal(key, sealed) == id;
         match within(deadline, self.backend.get(key)).await?.filter(holds_id) {
             Some(sealed) => within(deadline, self.backend.remove_if(key, sealed)).await,
             None => Ok(false),

@@ -117,6 +117,7 @@ pub(crate) fn parked(card: &Card, approval_url: &str) -> String {
             ("skipped", "The person declined this call, and nothing has changed. Do not repeat it unless they ask.")
         }
         ActionStatus::Expired => ("expired", "The person did not decide in time, and nothing has changed."),
+        ActionStatus::Refused => ("refused", "This call was refused when it was approved, and nothing was sent."),
         other => (other.name(), "This call has ended, and its result is no longer kept. Check in the app."),
     };
     let id = card.id.to_string();

@@ -139,9 +139,20 @@ impl Directory {
         Ok(try_join_all(names.into_iter().map(look_up)).await?.into_iter().flatten().collect())
     }
 
-    /// A workspace's present manifest, for work that has no caller.
+    /// A workspace's present manifest, for work that has no caller. While it asks, it holds no lock that calls need.
     pub(crate) async fn definitions(&self, workspace: &str) -> Result<Arc<Definitions>, Status> {
-        Ok(self.workspace(workspace, None).await?.catalog.definitions.clone())
+        let mut known = self.workspace(workspace, None).await?;
+        let present = self.catalog(workspace, known.manifest.revision).await?;
+        if present.manifest_revision != known.manifest.revision {
+            known = self.workspace(workspace, Some(present.catalog_revision)).await?;
+        }
+        Ok(known.catalog.definitions.clone())
+    }
+
+    async fn catalog(&self, workspace: &str, known_manifest_revision: u64) -> Result<pb::GetCatalogResponse, Status> {
+        let (workspace, manifest_format) = (workspace.into(), Manifest::FORMAT);
+        let request = pb::GetCatalogRequest { workspace, known_manifest_revision, manifest_format };
+        Ok(self.registry.get_catalog(self.service.request(request)).await?.into_inner())
     }
 
     /// Switches a tool off because of what happened in `action`.
@@ -208,7 +219,7 @@ impl Directory {
         })
     }
 
-    /// Without a `revision`, the registry is asked for the present one.
+    /// Without a `revision`, any that is cached will do.
     async fn workspace(&self, name: &str, revision: Option<u64>) -> Result<Arc<Workspace>, Status> {
         let cached = {
             let mut workspaces = self.workspaces.lock();
@@ -218,19 +229,11 @@ impl Directory {
         };
         let mut cached = cached.lock().await;
         // The revision must be equal, not just as new: a registry restored from a backup has older revisions.
-        if let Some(workspace) = cached.as_ref().filter(|workspace| Some(workspace.revision) == revision) {
+        if let Some(workspace) = cached.as_ref().filter(|workspace| revision.is_none_or(|it| it == workspace.revision))
+        {
             return Ok(workspace.clone());
         }
-        let known_manifest_revision = cached.as_ref().map_or(0, |known| known.manifest.revision);
-        let request = pb::GetCatalogRequest {
-            workspace: name.into(),
-            known_manifest_revision,
-            manifest_format: Manifest::FORMAT,
-        };
-        let answer = self.registry.get_catalog(self.service.request(request)).await?.into_inner();
-        if let Some(known) = cached.as_ref().filter(|it| revision.is_none() && it.revision == answer.catalog_revision) {
-            return Ok(known.clone());
-        }
+        let answer = self.catalog(name, cached.as_ref().map_or(0, |known| known.manifest.revision)).await?;
         let (definitions, manifest) = match &*cached {
             Some(known) if known.manifest.revision == answer.manifest_revision => {
                 (known.catalog.definitions.clone(), known.manifest.clone())

@@ -24,7 +24,7 @@ mod delivery;
 mod message;
 mod signature;
 
-const MOST_AT_ONCE: usize = 32;
+const MOST_AT_ONCE: usize = 128;
 /// It covers a look at the manifest, and a delivery that times out.
 const LEASE: Duration = Duration::from_secs(20);
 /// How often a replica asks for notifications that it has not queued itself.
@@ -88,13 +88,15 @@ impl Notifier {
             Ok(Err(_)) | Err(_) => return,
         };
         let channels = definitions.iter().flat_map(|definitions| &definitions.notify);
-        let due = channels.filter(|channel| !settled_channels.contains(&channel.url_variable));
+        let is_settled = |name: &str| settled_channels.iter().any(|line| line.split(' ').next() == Some(name));
+        let due = channels.filter(|channel| !is_settled(&channel.url_variable));
         let due: Vec<_> = due.filter_map(|channel| Some((channel, message.occasion_for(channel)?))).collect();
         let outcomes =
             join_all(due.iter().map(|(channel, occasion)| self.courier.deliver(channel, &message, *occasion)));
 
         let is_too_old = self.pipeline.clock.now().duration_since(message.time).is_ok_and(|age| age > RETRIED_FOR);
-        let (mut retry_after, mut failures) = (None, Vec::new());
+        let given_up = settled_channels.iter().filter(|line| line.contains(' ') && !due.is_empty());
+        let (mut retry_after, mut failures) = (None, Vec::from_iter(given_up.cloned()));
         for ((channel, _), outcome) in due.iter().zip(outcomes.await) {
             let name = &channel.url_variable;
             let Err(Undelivered { cause, is_final, asked_wait }) = outcome else {
@@ -107,7 +109,7 @@ impl Notifier {
             tracing::warn!(action = message.action_id(), channel = name, cause, is_given_up, "a notification failed");
             failures.push(format!("{name} {cause}{}", if is_given_up { ", so it was given up" } else { "" }));
             match is_given_up {
-                true => settled_channels.push(name.clone()),
+                true => settled_channels.extend(failures.last().cloned()),
                 false => retry_after = retry_after.max(Some(backoff(attempts).max(asked_wait).min(LONGEST_RETRY))),
             }
         }

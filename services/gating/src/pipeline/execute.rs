@@ -47,7 +47,11 @@ pub(super) async fn execute<'a>(
     let prepared: Box<dyn Prepared> = match request {
         Request::Http(request) => {
             let app = upstreams.app(&request.route.upstream)?;
-            Box::new(app.prepare(*request, &terms, slot.insert(app.slot(caller, call.deadline).await?), &stops))
+            let taken = match call.slot.take() {
+                Some(taken) => taken,
+                None => app.slot(caller, call.deadline).await?,
+            };
+            Box::new(app.prepare(*request, &terms, slot.insert(taken), &stops))
         }
         Request::Sql(request) => Box::new(upstreams.database(request.database)?.prepare(request, list_bytes())),
         Request::Log(request) => Box::new(logs::prepare(request, list_bytes())?),

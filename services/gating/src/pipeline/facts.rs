@@ -17,7 +17,7 @@ use crate::{
     approvals::{CallKey, PathKey, Repeat},
     callers::Stops,
     identity::Credential,
-    peers::unavailable,
+    peers::{SERVICE_TIMEOUT, unavailable},
     upstream::{
         http::{NoReply, Slot},
         sql,
@@ -53,6 +53,11 @@ impl<'a> Call<'a> {
         if let (Verdict::Refuse(Refusal::Changed(_)), Some((key, preview))) = (&verdict, facts.previewed.take()) {
             facts.call.record.preview = Some(preview);
             Box::pin(facts.call.pipeline.approvals.drop_preview(&key, preview)).await;
+        }
+        // With the slot of its target's read, a release does not wait for another one.
+        if let (Verdict::Run(_), Some(_), Some(slot)) = (&verdict, &facts.call.target_lock, facts.slot) {
+            drop(slot.take_answer_room());
+            facts.call.slot = Some(slot);
         }
         verdict
     }
@@ -139,6 +144,18 @@ impl Facts for CallFacts<'_, '_> {
 
     fn note_target(&mut self, target: String) {
         self.call.record.target = target;
+    }
+
+    async fn lock_target(&mut self, lookup: &Lookup, query: &str) -> Result<(), Refusal> {
+        // The call that has the lock may need this slot.
+        self.slot = None;
+        let (Call { pipeline, context, .. }, started) = (&*self.call, Instant::now());
+        let object = PathKey::of_target(&context.caller.workspace, lookup.message.uri(), query, &pipeline.keyring);
+        let timeout = lookup.upstream.settings.timeout;
+        let ttl = timeout.min(RULES_TIMEOUT) + timeout + SERVICE_TIMEOUT * 2;
+        self.call.target_lock = Some(Box::new(Box::pin(pipeline.approvals.lock_target(object, ttl)).await?));
+        self.call.deadline += started.elapsed();
+        Ok(())
     }
 
     async fn read(&mut self, lookup: Lookup) -> Result<Option<Reply>, Refusal> {

@@ -19,12 +19,13 @@ use url::Url;
 
 use self::credential_check::CredentialCheck;
 use crate::{
-    approvals::{Approvals, CallKey, Card, Run},
+    approvals::{Approvals, CallKey, Card, Run, TargetLock},
     callers::{CallerContext, Directory},
     identity::{Holder, Identities},
     limits::CallLimiter,
     records::{Record, Recorder},
     results::{Answer, Asked, Output, answer_limit},
+    upstream::http::Slot,
 };
 
 mod approval;
@@ -89,6 +90,9 @@ struct Call<'a> {
     answer_room: Option<FairPermit>,
     /// Set once the user's credential has been checked with the app.
     credential_check: Option<Box<CredentialCheck<'a>>>,
+    /// A release has these from the read of its target on.
+    target_lock: Option<Box<TargetLock>>,
+    slot: Option<Slot<'a>>,
 }
 
 /// A call that was not refused. It is on record.
@@ -151,6 +155,8 @@ impl<'a> Call<'a> {
     ) -> Self {
         let (memory, answer_room, credential_check) = (None, None, None);
         Self {
+            target_lock: None,
+            slot: None,
             pipeline,
             context,
             options,

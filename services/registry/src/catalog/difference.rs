@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use toolgate_manifest::{Ask, Manifest, Tool, ToolKind};
+use toolgate_manifest::{Ask, Manifest, Target, Tool, ToolKind};
 
 use super::{
     description::describe,
@@ -145,10 +145,18 @@ fn needs_new_consent((old, before): (&Manifest, &Tool), (new, after): (&Manifest
         || (after.is_in_edition(new.edition.as_deref()) && !before.is_in_edition(old.edition.as_deref()));
     reads_more
         || asks_less
-        || (before.target.is_some() && after.target.is_none() && changes_state)
+        || (changes_state && binds_less(before.target.as_deref(), after.target.as_deref()))
         || (has_new_callers && !after.is_harmless())
         || before.admin != after.admin
         || (changes_state && (was != is || old_rules != new_rules))
+}
+
+/// Whether a held call would be bound to another object, or to fewer of its fields.
+fn binds_less(before: Option<&Target>, after: Option<&Target>) -> bool {
+    let (Some(before), Some(after)) = (before, after) else { return before.is_some() };
+    let [old_pins, new_pins] = [before, after].map(|it| Vec::from_iter(it.name.iter().chain(&it.show).chain(&it.pin)));
+    let [was, is] = [before, after].map(|it| (&it.get, &it.query, &it.headers, it.is_parent, it.may_be_absent));
+    was != is || old_pins.iter().any(|field| !new_pins.contains(field))
 }
 
 fn moved_upstreams(old: &Manifest, new: &Manifest) -> Vec<String> {

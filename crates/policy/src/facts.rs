@@ -10,8 +10,8 @@ use toolgate_sql_guard::Dialect;
 use crate::{
     catalog::{Database, Tool, Upstream},
     permit::Lookup,
+    pins::Pins,
     refusal::Refusal,
-    target::Pins,
 };
 
 /// Answers the questions that `decide` asks about one call. A real call answers from the app and the stores, and

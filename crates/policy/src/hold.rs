@@ -9,13 +9,13 @@ use crate::{
     caller::Caller,
     catalog::{Confirmation, Tool},
     facts::{Facts, Previewed},
-    permit::{HeldCall, Permit, Release},
+    permit::{Permit, Release},
     quorum::Question,
     refusal::Refusal,
     request::build_request,
     target::{self, Pins, Seen},
     trace::Trace,
-    verdict::Verdict,
+    verdict::{HeldCall, Verdict},
 };
 
 /// A call that has passed step 7.

@@ -12,7 +12,9 @@ mod catalog;
 mod decide;
 mod facts;
 mod hold;
+mod json;
 mod permit;
+mod pins;
 mod quorum;
 mod refusal;
 mod request;
@@ -30,11 +32,10 @@ pub use catalog::{BuiltIn, Catalog, Confirmation, Database, Definitions, Kind, R
 pub use decide::{Decision, decide};
 pub use facts::{BodyFault, Facts, Previewed, Reply};
 pub use permit::{
-    BuiltInRequest, HeldCall, HttpRequest, LogRequest, Lookup, Permit, PrivilegesRoute, Release, Request, SqlRequest,
-    Terms,
+    BuiltInRequest, HttpRequest, LogRequest, Lookup, Permit, PrivilegesRoute, Release, Request, SqlRequest, Terms,
 };
 pub use quorum::{Question, Quorum};
 pub use refusal::{MissingIdentity, Refusal};
 pub use trace::{Step, StepOutcome, Trace};
-pub use verdict::Verdict;
+pub use verdict::{HeldCall, Verdict};
 pub use wrapper::Wrapper;

@@ -4,14 +4,12 @@ use std::{path::PathBuf, sync::Arc};
 
 use indexmap::IndexMap;
 use toolgate_ids::ActionId;
-use toolgate_manifest::{Arguments, ResultShape, TARGET_PREFIX};
+use toolgate_manifest::{Arguments, ResultShape};
 
 use crate::{
     caller::Caller,
     catalog::{BuiltIn, Catalog, Database, Route, Tool, Upstream},
-    quorum::Question,
     refusal::Refusal,
-    target::Seen,
 };
 
 /// Proof that one call has passed every step. `C` is the user's credential for the app.
@@ -109,45 +107,6 @@ pub struct Lookup {
     pub upstream: Arc<Upstream>,
     /// It has no identity on it yet.
     pub message: http::Request<String>,
-}
-
-/// A call that has passed every step but 8. It can be shown and stored, but not sent.
-pub struct HeldCall<'a, C> {
-    pub tool: &'a Tool,
-    pub arguments: Arguments,
-    /// The arguments, and the target's fields that the request sends.
-    pub(crate) values: Arguments,
-    /// As in [`Terms::skip`].
-    pub skip: u64,
-    pub seen: Option<Seen>,
-    /// Those of the `ask` rules that apply.
-    pub questions: Vec<Question>,
-    /// For a `confirm: route` tool, the request whose answer is shown with the call.
-    pub dry_run: Option<Permit<'a, C>>,
-    pub(crate) request: Request<'a, C>,
-}
-
-impl<C> HeldCall<'_, C> {
-    /// The request as its template has it, with no `confirm`.
-    pub fn http_request(&self) -> Option<http::Request<String>> {
-        self.tool.route()?.build(&self.values).ok()
-    }
-
-    /// The same with other values for the target's fields. `shown` gives each as JSON, and `None` leaves it as it is.
-    pub fn http_request_with(&self, shown: impl Fn(&str) -> Option<String>) -> Option<http::Request<String>> {
-        let mut values = self.values.clone();
-        for field in self.tool.target().iter().flat_map(|target| &target.sent) {
-            if let Some(json) = shown(field) {
-                values.insert(&format!("{TARGET_PREFIX}{field}"), serde_json::from_str(&json).ok()?);
-            }
-        }
-        self.tool.route()?.build(&values).ok()
-    }
-
-    /// The identity that the request would carry.
-    pub fn credential(&self) -> Option<&C> {
-        if let Request::Http(request) = &self.request { Some(&request.credential) } else { None }
-    }
 }
 
 impl<'a, C> Permit<'a, C> {

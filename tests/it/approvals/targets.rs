@@ -277,3 +277,18 @@ async fn an_apply_that_pins_or_asks_less_switches_the_tool_off() {
         assert_eq!(listed["enabled"] == true, stays_on, "{keys}");
     }
 }
+
+#[tokio::test]
+async fn a_second_confirmation_does_not_blame_the_object_for_what_the_first_did() {
+    let (office, barrier) = (Office::start(Topology::Embedded).await, Arc::new(Barrier::new(2)));
+    office.mcp.call("local", json!({ "id": "1", "title": "One" })).await.expect("ok");
+    office.app.on("/edits/1", Reply::Between(barrier.clone()));
+    let confirm = || office.mcp.call("local", json!({ "id": "1", "title": "One", "confirm": true }));
+    let (answers, _) = tokio::join!(futures::future::join_all([(); 5].map(|()| confirm())), async {
+        barrier.wait().await;
+        office.set_page(json!({ "title": "One" }));
+        barrier.wait().await
+    });
+    let refused = answers.iter().filter(|it| it.json["result"]["_meta"]["toolgate/reason"] == "not_previewed");
+    assert_eq!((refused.count(), office.sent().len()), (4, 1));
+}

@@ -5,13 +5,13 @@ use std::sync::{Arc, OnceLock};
 use toolgate_manifest::{self as manifest, Arguments, CompileError};
 
 use super::route::Upstream;
-use crate::{permit::Lookup, refusal::Refusal};
+use crate::refusal::Refusal;
 
 pub struct ToolTarget {
     pub written: manifest::Target,
     /// Its fields that the tool's request sends.
     pub(crate) sent: Vec<String>,
-    upstream: Arc<Upstream>,
+    pub(crate) upstream: Arc<Upstream>,
     get: OnceLock<Result<manifest::Lookup, CompileError>>,
 }
 
@@ -20,9 +20,8 @@ impl ToolTarget {
         Self { written, sent: request.target_fields(), upstream, get: OnceLock::new() }
     }
 
-    pub(crate) fn lookup(&self, arguments: &Arguments) -> Result<Lookup, Refusal> {
+    pub(crate) fn request(&self, arguments: &Arguments) -> Result<http::Request<String>, Refusal> {
         let get = self.get.get_or_init(|| manifest::Lookup::of_target(&self.written, &self.upstream.settings));
-        let message = get.as_ref().map_err(Refusal::broken_catalog)?.build(arguments).map_err(Refusal::invalid)?;
-        Ok(Lookup { upstream: self.upstream.clone(), message })
+        get.as_ref().map_err(Refusal::broken_catalog)?.build(arguments).map_err(Refusal::invalid)
     }
 }

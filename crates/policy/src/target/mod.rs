@@ -1,7 +1,5 @@
 //! Reads the object that a call acts on, and pins the fields that a person is shown.
 
-mod json;
-mod pins;
 mod settings;
 
 use http::{StatusCode, header};
@@ -9,15 +7,16 @@ use serde_json::Value;
 use toolgate_limits::parsed_size;
 use toolgate_manifest::{Arguments, ETAG, MAX_PARSED_ANSWER_BYTES, TARGET_PREFIX};
 
-pub use self::{
-    json::{Object, digest, text_of},
-    pins::Pins,
-    settings::{Setting, fields_sent, settings},
-};
+pub use self::settings::{Setting, fields_sent, settings};
 use crate::{
     catalog::ToolTarget,
     facts::{BodyFault, Facts, Reply},
+    permit::Lookup,
     refusal::Refusal,
+};
+pub use crate::{
+    json::{Object, digest, text_of},
+    pins::Pins,
 };
 
 /// Each is a line on a card.
@@ -40,7 +39,7 @@ pub(crate) async fn read(
     shown: Option<&Pins>,
     facts: &mut impl Facts,
 ) -> Result<Option<Seen>, Refusal> {
-    let lookup = target.lookup(arguments)?;
+    let lookup = Lookup { upstream: target.upstream.clone(), message: target.request(arguments)? };
     let path = lookup.upstream.below(lookup.message.uri().path()).to_owned();
     // Work inside a parent does not change what is pinned of it.
     if shown.is_some() && !target.written.is_parent {

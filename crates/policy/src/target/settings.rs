@@ -4,7 +4,7 @@ use http::{Method, header::CONTENT_TYPE};
 use serde_json::{Map, Value};
 use toolgate_manifest::Target;
 
-use super::json::{MAX_DEPTH, Object};
+use crate::json::{MAX_DEPTH, Object};
 
 /// One field that a request sets. The values are JSON.
 pub struct Setting<'a> {

@@ -102,7 +102,8 @@ fn an_approval_takes_every_step_again() {
     let (catalog, action) = (catalog_of(manifest()), an_id());
     let fingerprint = catalog.tool("ruled").unwrap().fingerprint();
     let (approver, narrow) = (caller(Mcp), Caller { token_scope: Scope::Content, ..caller(Mcp) });
-    let (pins, quorum, approvers) = (&Default::default(), &Quorum::new("admin", Vec::new()), &[approver.clone()]);
+    let (pins, quorum, approvers) =
+        (&Default::default(), &Quorum::new("admin", Vec::new()), std::slice::from_ref(&approver));
     let approval = Approval { action, fingerprint, pins, quorum, approver: &approver, approvers };
     let decide = |mut facts: Scripted, catalog, approval| match facts
         .decide(&caller(Mcp), catalog, &Call::approved("ruled", PAGE, approval))

@@ -157,10 +157,10 @@ impl Approvals {
     }
 
     /// Drops a preview that is used or outdated, so that a replay is refused before it reads the target or asks for
-    /// the tool's limit.
-    pub(crate) async fn drop_preview(&self, key: &CallKey, id: ActionId) {
+    /// the tool's limit. False if it was gone already.
+    pub(crate) async fn drop_preview(&self, key: &CallKey, id: ActionId) -> bool {
         // If this fails, audit's claim refuses the replay.
-        let _ = self.store.remove_preview(key, id, Instant::now() + KEEP_TIMEOUT).await;
+        self.store.remove_preview(key, id, Instant::now() + KEEP_TIMEOUT).await.unwrap_or(true)
     }
 
     pub(crate) async fn parked(

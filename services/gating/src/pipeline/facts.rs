@@ -46,13 +46,16 @@ impl<'a> Call<'a> {
         let context = self.context;
         let mut facts =
             CallFacts { call: self, slot: None, rules_time: Duration::ZERO, credential: None, previewed: None };
-        let verdict = policy::decide(&context.caller, context.catalog(), input, &mut facts).await.verdict;
+        let mut verdict = policy::decide(&context.caller, context.catalog(), input, &mut facts).await.verdict;
         if let Verdict::Refuse(Refusal::BrokenCatalog(cause)) = &verdict {
             tracing::warn!(cause, "part of a stored manifest does not compile");
         }
         if let (Verdict::Refuse(Refusal::Changed(_)), Some((key, preview))) = (&verdict, facts.previewed.take()) {
-            facts.call.record.preview = Some(preview);
-            Box::pin(facts.call.pipeline.approvals.drop_preview(&key, preview)).await;
+            match Box::pin(facts.call.pipeline.approvals.drop_preview(&key, preview)).await {
+                true => facts.call.record.preview = Some(preview),
+                // Another confirmation has used the preview, and may be what changed the object.
+                false => verdict = Verdict::Refuse(Refusal::NotPreviewed(facts.call.record.tool.clone())),
+            }
         }
         // With the slot of its target's read, a release does not wait for another one.
         if let (Verdict::Run(_), Some(_), Some(slot)) = (&verdict, &facts.call.target_lock, facts.slot) {

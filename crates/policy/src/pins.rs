@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::json::digest;
-use crate::{refusal::Refusal, text::short_name};
+use crate::{json::digest, refusal::Refusal, text::short_name};
 
 /// Stands for whether the object exists. A manifest cannot name it, and a request's fields have a prefix.
 const EXISTENCE: &str = "";
@@ -15,16 +14,16 @@ const MOST_NAMED: usize = 10;
 pub struct Pins(pub BTreeMap<String, Vec<u8>>);
 
 impl Pins {
-    pub(super) fn of_object(exists: bool) -> Self {
+    pub(crate) fn of_object(exists: bool) -> Self {
         Self(BTreeMap::from([(EXISTENCE.into(), vec![exists.into()])]))
     }
 
-    pub(super) fn add(&mut self, field: &str, value: Option<&str>) {
+    pub(crate) fn add(&mut self, field: &str, value: Option<&str>) {
         // A request may set a field with no name.
         self.0.entry(format!(".{field}")).or_insert_with(|| digest(value).into());
     }
 
-    pub(super) fn add_whole(&mut self, json: &str) {
+    pub(crate) fn add_whole(&mut self, json: &str) {
         self.0.insert(WHOLE.into(), digest(Some(json)).into());
     }
 

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use toolgate_ids::sha256;
 
 /// Deeper values are compared as text, and not looked into.
-pub(super) const MAX_DEPTH: usize = 32;
+pub(crate) const MAX_DEPTH: usize = 32;
 
 /// The members of an object, each as its text.
 pub struct Object<'a>(IndexMap<String, (&'a str, OnceCell<Option<Object<'a>>>)>);
@@ -19,12 +19,12 @@ impl<'a> Object<'a> {
         Some(Self(members.into_iter().map(|(key, value)| (key, (value.get(), OnceCell::new()))).collect()))
     }
 
-    pub(super) fn members(&self) -> impl Iterator<Item = (&str, &'a str)> {
+    pub(crate) fn members(&self) -> impl Iterator<Item = (&str, &'a str)> {
         self.0.iter().map(|(key, (value, _))| (key.as_str(), *value))
     }
 
     /// The member `key`, if it is an object. It is parsed once, however many paths lead through it.
-    pub(super) fn object(&self, key: &str) -> Option<&Self> {
+    pub(crate) fn object(&self, key: &str) -> Option<&Self> {
         let (json, parsed) = self.0.get(key)?;
         parsed.get_or_init(|| json.starts_with('{').then(|| Self::parse(json))?).as_ref()
     }

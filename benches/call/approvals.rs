@@ -17,25 +17,23 @@ use crate::{
 const CALLS_PER_USER: usize = 100;
 const USERS: usize = 20;
 
-const TOOLS: &str = "
-  park: &park
+const TOOL: &str = "
+  park:
     description: Retitle a page.
     effect: publish
     confirm: human
     enabled: true
     input: { type: object, properties: { id: { type: integer }, title: { type: string } }, required: [id] }
     request: { method: PATCH, path: '/pages/{id}', body: { title: $title } }
-  park_with_target:
-    <<: *park
-    target: { get: '/pages/{id}', name: title, show: [draft], pin: [blocks] }
 ";
+const TARGET: &str = "    target: { get: '/pages/{id}', name: title, show: [draft], pin: [blocks] }\n";
 
 pub async fn run(upstream: &Upstream) -> anyhow::Result<()> {
     println!("{}", Measurement::HEADER);
-    for (name, tool, reads) in
-        [("Read", "get_page", 1), ("Park", "park", 0), ("Park, with a target", "park_with_target", 1)]
+    for (name, tool, target, reads) in
+        [("Read", "get_page", "", 1), ("Park", "park", "", 0), ("Park, with a target", "park", TARGET, 1)]
     {
-        let server = Server::start(&(upstream.manifest() + TOOLS)).await?;
+        let server = Server::start(&(upstream.manifest() + TOOL + target)).await?;
         let mut tokens = Vec::new();
         for user in (0..USERS).map(|number| format!("user_{number}")) {
             server.add_user(&user, &[], upstream::NAME, upstream::CREDENTIAL)?;

@@ -68,7 +68,7 @@ fn why_nothing_changed(outcome: &Outcome) -> Option<&'static str> {
         Outcome::Preview(_) => Some(r#"this is a preview. To run it, repeat the call with "confirm": true in --args."#),
         Outcome::Parked(parked) => match parked.action.as_ref()?.status() {
             ActionStatus::Pending => {
-                Some("the call is parked. Approve it at approvalUrl, then repeat it for its result.")
+                Some("the call is parked. Once it is approved at approvalUrl, repeat it for its result.")
             }
             ActionStatus::Skipped => Some("the call was skipped."),
             _ => None,

@@ -10,12 +10,26 @@ impl Action {
             false => &self.approvers,
         }
     }
+
+    pub fn approvers_in_words(&self) -> String {
+        in_words(self.all_approvers(), &self.lapsed_approvers)
+    }
+}
+
+fn in_words(approvers: &[String], lapsed: &[String]) -> String {
+    let word = |name: &String| format!("{name}{}", if lapsed.contains(name) { " (no longer counts)" } else { "" });
+    approvers.iter().map(word).collect::<Vec<_>>().join(", ")
 }
 
 impl OwnAction {
+    pub fn approvers_in_words(&self) -> String {
+        in_words(&self.approvers, &self.lapsed_approvers)
+    }
+
     /// Takes only how it stands from `latest`, because a chat outlasts gating's copy of what was shown.
     pub fn update(&mut self, latest: Self) {
         (self.status, self.reason, self.ending) = (latest.status, latest.reason, latest.ending);
         (self.approvers, self.skipped_by, self.can_approve) = (latest.approvers, latest.skipped_by, latest.can_approve);
+        self.lapsed_approvers = latest.lapsed_approvers;
     }
 }

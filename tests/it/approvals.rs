@@ -61,6 +61,7 @@ tools:
       query: { site: $target.site }
       body: { title: $title, body: $target.body, was: $target.site, status: $target.status }
   misspelt: { <<: *edit, target: { get: '/pages/{id}', pin: [revison] } }
+  misshown: { <<: *edit, target: { get: '/pages/{id}', name: title, show: [bdy] } }
   export:
     description: List everything.
     effect: read

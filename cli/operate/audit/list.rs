@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow};
-use clap::Args;
+use anyhow::{Result, anyhow, ensure};
+use clap::{Args, builder::NonEmptyStringValueParser};
 use toolgate_proto::{Action, ActionStatus, ListActionsRequest, Timestamp, audit_service_server::AuditService};
 
 use super::{follow::follow, spreadsheet};
@@ -25,13 +25,13 @@ pub struct Filters {
     #[arg(long, value_parser = values::named::<ActionStatus>())]
     status: Option<ActionStatus>,
     /// Only what was aimed at this path or below it, in any case of letters
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", value_parser = NonEmptyStringValueParser::new())]
     target: Option<String>,
     /// Only calls that were sent or parked to change something
     #[arg(long)]
     changes: bool,
     /// Only what this person approved, alone or with others
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     approved_by: Option<String>,
     /// A duration (2h), a date in UTC (2030-01-31) or an RFC 3339 time
     #[arg(long, value_name = "WHEN", value_parser = values::since)]
@@ -67,6 +67,8 @@ pub(super) async fn run(audit: &Operator, workspace: String, filters: Filters, s
         ..Default::default()
     };
     toolgate_audit::check_terms(&request).map_err(|status| anyhow!("--{}", status.message()))?;
+    let is_backwards = request.since.zip(request.until).is_some_and(|(since, until)| since.seconds > until.seconds);
+    ensure!(!is_backwards, "--since is later than --until; swap them");
     if filters.follow {
         return follow(request, filters.cursor_file.as_deref(), settings).await;
     }

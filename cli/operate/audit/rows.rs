@@ -30,7 +30,7 @@ pub fn show(events: &[Event], settings: &Settings) -> Result<()> {
 /// A call's target and who decided it, or what an administrator's change was about. `audit show` has it in full.
 fn details(action: &Action) -> String {
     if action.source() != Source::Admin {
-        let people = [("approved by", action.all_approvers().join(", ")), ("skipped by", action.skipped_by.clone())];
+        let people = [("approved by", action.approvers_in_words()), ("skipped by", action.skipped_by.clone())];
         let people =
             people.into_iter().filter(|(_, names)| !names.is_empty()).map(|(did, names)| format!("{did} {names}"));
         let parts = [action.target.clone()].into_iter().filter(|target| !target.is_empty()).chain(people);

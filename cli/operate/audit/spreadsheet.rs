@@ -8,7 +8,7 @@ use toolgate_proto::Action;
 
 use crate::output;
 
-const COLUMNS: [&str; 27] = [
+const COLUMNS: [&str; 29] = [
     "id",
     "time",
     "source",
@@ -34,8 +34,10 @@ const COLUMNS: [&str; 27] = [
     "effect",
     "target",
     "approvers",
+    "lapsedApprovers",
     "askedGroups",
     "skippedBy",
+    "notifies",
 ];
 
 /// With the full-width forms, which spreadsheets in East Asian locales take for the same.

@@ -34,7 +34,9 @@ impl Pins {
             None => return Ok(()),
             Some((field, exists)) if *field == EXISTENCE && **exists == [1] => "it exists now".into(),
             Some((field, _)) if *field == EXISTENCE => "it no longer exists".into(),
-            Some((field, _)) if *field == WHOLE => "all of it was compared, since it lacks what `pin` names".into(),
+            Some((field, _)) if *field == WHOLE => {
+                "all of it was compared, since it lacks a field that the target names".into()
+            }
             Some(_) => {
                 let names = differing.by_ref().take(MOST_NAMED).filter_map(|(field, _)| field.strip_prefix('.'));
                 let names: Vec<_> = names.map(|name| format!("`{}`", short_name(name))).collect();

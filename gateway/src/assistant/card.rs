@@ -44,6 +44,8 @@ pub struct Card {
     asks: Vec<Ask>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     approvers: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    lapsed_approvers: Vec<String>,
     #[serde(skip_serializing_if = "String::is_empty")]
     skipped_by: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -164,6 +166,7 @@ impl From<pb::OwnAction> for Card {
             dry_run_json: action.dry_run_json,
             asks: action.questions.into_iter().map(ask).collect(),
             approvers: action.approvers,
+            lapsed_approvers: action.lapsed_approvers,
             skipped_by: action.skipped_by,
             can_approve: is_pending.then_some(action.can_approve),
             last_ran_at: action.last_run.and_then(|run| run.time).map(rfc_3339),

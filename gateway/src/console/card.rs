@@ -8,8 +8,10 @@ use super::{
     target::target,
     text::is_unseen,
     visible,
-    words::{relative, sentence, status},
+    words::{figure, relative, sentence, status},
 };
+
+const MOST_REPEATED_BYTES: usize = 1000;
 
 pub fn address(person: &Person, action: &OwnAction) -> String {
     person.link(&format!("{HOME}/{}", action.id))
@@ -27,6 +29,7 @@ pub fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
     let is_pending = action.status() == ActionStatus::Pending;
     // The log outlives the arguments and the client's name.
     let is_kept = !action.arguments_json.is_empty();
+    let has_diff = action.target.iter().flat_map(|it| &it.changes).any(|change| !change.diff.is_empty());
     html! {
         article.card.narrow {
             div.spread { h1 { (visible(&action.title)) } (status(action.status())) }
@@ -60,7 +63,7 @@ pub fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
             }
             @if is_kept {
                 h2 { "Exact arguments" }
-                (pretty_json(&action.arguments_json))
+                (folded(has_diff, &action.arguments_json, pretty_json(&action.arguments_json)))
                 @if action.arguments_json.contains(is_unseen) {
                     p.hint {
                         "Each dashed box stands for a character that is invisible or changes the direction of text."
@@ -70,7 +73,9 @@ pub fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
             @if let Some(request) = &action.request {
                 h2 { "Request" }
                 p.request { code { (request.method) " " (visible(&request.url)) } }
-                @if !request.body.is_empty() { p.request { code { (visible(&request.body)) } } }
+                @if !request.body.is_empty() {
+                    (folded(true, &request.body, html! { p.request { code { (visible(&request.body)) } } }))
+                }
             }
             @if !action.dry_run_json.is_empty() { h2 { "The app's dry run" } (pretty_json(&action.dry_run_json)) }
             @if let Some(Ending::Result(result)) = &action.ending && !result.text.is_empty() {
@@ -89,6 +94,14 @@ pub fn card(person: &Person, action: &OwnAction, late: bool) -> Markup {
     }
 }
 
+/// Long text that the card has already shown in another form would push the buttons out of reach.
+fn folded(is_repeated: bool, text: &str, shown: Markup) -> Markup {
+    match is_repeated && text.len() > MOST_REPEATED_BYTES {
+        true => html! { details { summary { "Show all " (figure(text.len() as u64)) " bytes" } (shown) } },
+        false => shown,
+    }
+}
+
 fn asks_a_group(action: &OwnAction) -> bool {
     action.questions.iter().any(|question| !question.group.is_empty())
 }
@@ -104,7 +117,7 @@ fn approvals(action: &OwnAction) -> Markup {
                 }
             }
         }
-        @if !action.approvers.is_empty() { dt { "Approved by" } dd { (visible(&action.approvers.join(", "))) } }
+        @if !action.approvers.is_empty() { dt { "Approved by" } dd { (visible(&action.approvers_in_words())) } }
         @if !action.skipped_by.is_empty() { dt { "Skipped by" } dd { (visible(&action.skipped_by)) } }
     }
 }

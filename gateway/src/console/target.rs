@@ -7,6 +7,8 @@ use super::{Tone, badge, visible};
 
 pub fn target(target: &Target) -> Markup {
     let name = visible(&target.name);
+    let unchanged = target.fields.iter().filter(|it| target.changes.iter().all(|change| change.field != it.field));
+    let unchanged: Vec<_> = unchanged.collect();
     html! {
         section.target {
             h2 {
@@ -14,8 +16,8 @@ pub fn target(target: &Target) -> Markup {
                 @if target.is_new { " " (badge(Tone::Plain, "new")) }
             }
             @if !target.changes.is_empty() { ul.changes { @for it in &target.changes { li { (change(it)) } } } }
-            @if !target.fields.is_empty() {
-                dl.facts { @for it in &target.fields { dt { (visible(&it.field)) } dd { (value(&it.value_json)) } } }
+            @if !unchanged.is_empty() {
+                dl.facts { @for it in unchanged { dt { (visible(&it.field)) } dd { (value(&it.value_json)) } } }
             }
         }
     }

@@ -51,6 +51,8 @@ struct ActionRecord<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     approvers: Cow<'a, [String]>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    lapsed_approvers: Cow<'a, [String]>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
     asked_groups: Cow<'a, [String]>,
     #[serde(skip_serializing_if = "str::is_empty")]
     skipped_by: Cow<'a, str>,
@@ -122,6 +124,7 @@ impl<'a> From<&'a Action> for ActionRecord<'a> {
             effect: name::<Effect>(action.effect),
             target: (&action.target).into(),
             approvers: (&action.approvers).into(),
+            lapsed_approvers: (&action.lapsed_approvers).into(),
             asked_groups: (&action.asked_groups).into(),
             skipped_by: (&action.skipped_by).into(),
             notifies: action.notifies,
@@ -159,6 +162,7 @@ impl TryFrom<ActionRecord<'_>> for Action {
             effect: optional_number::<Effect>(&record.effect)?,
             target: record.target.into(),
             approvers: record.approvers.into(),
+            lapsed_approvers: record.lapsed_approvers.into(),
             asked_groups: record.asked_groups.into(),
             skipped_by: record.skipped_by.into(),
             notifies: record.notifies,

@@ -83,6 +83,9 @@ pub fn check_terms(
     if !target.is_empty() && (!target.starts_with('/') || target.contains('?')) {
         return Err(invalid("target", "must be a path with no method, host or query, such as /repos/acme/api"));
     }
+    if target.ends_with("/*") {
+        return Err(invalid("target", "matches all below a path already; leave out the `*`"));
+    }
     if segments(target).len() > MOST_SEGMENTS {
         return Err(invalid("target", &format!("must have at most {MOST_SEGMENTS} segments; give the path's start")));
     }

@@ -76,7 +76,10 @@ async fn an_approval_counts_only_while_its_giver_is_a_member(topology: Topology)
     office.stack.operate("user groups first staff").await;
     assert_eq!(first.try_deciding(&card, Decision::Skip).await.unwrap_err().code(), Code::NotFound);
     assert_eq!((second.approve(&id).await.status(), office.sent().len()), (ActionStatus::Pending, 0));
+    assert_eq!(admin.card(&id).await.lapsed_approvers, ["first"]);
     assert_eq!((admin.approve(&id).await.status(), office.sent().len()), (ActionStatus::Approved, 1));
+    let listed = office.stack.operate("audit list --changes").await.stdout;
+    assert!(listed.contains("approved by first (no longer counts), second, admin"), "{listed}");
 
     // The member leaves after the last approval has counted them, while the app is asked for the target.
     office.app.on("/pages/2", Reply::json(200, json!({ "ok": true })));

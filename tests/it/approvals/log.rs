@@ -44,7 +44,15 @@ async fn one_command_says_what_was_changed_and_who_allowed_it(topology: Topology
     }
     let table = office.stack.operate("audit list --target /edits/api --changes").await.stdout;
     assert!(table.contains("PATCH /edits/Api; approved by first, second"), "{table}");
-    office.stack.command(&["audit", "list", "--target", "edits"]).fails_with(&["--target must be a path"]).await;
+    for (flags, words) in [
+        (&["--target", "edits"][..], "--target must be a path"),
+        (&["--target", "/edits/*"], "leave out the `*`"),
+        (&["--target", ""], "a value is required"),
+        (&["--approved-by", ""], "a value is required"),
+        (&["--since", "1h", "--until", "2h"], "swap them"),
+    ] {
+        office.stack.command(&[&["audit", "list"], flags].concat()).fails_with(&[words]).await;
+    }
 
     let page =
         Visitor::sign_in(&office.stack, "admin").await.page("/console/audit?target=/edits/api&approver=first").await;

@@ -138,3 +138,14 @@ async fn a_name_stays_text_in_slack() {
     assert_eq!(message["blocks"][0]["text"], json!({ "type": "plain_text", "text": line, "emoji": false }));
     assert!(message["text"].as_str().unwrap().starts_with(line) && message["mrkdwn"] == false, "{message}");
 }
+
+#[tokio::test]
+async fn a_late_message_in_slack_asks_for_no_decision_that_has_been_made() {
+    let receiver = App::start().await;
+    receiver.on("/slack-secret", Reply::new(503, &[], ""));
+    let office = start(Topology::Embedded, &receiver, &[]).await;
+    let id = office.park("edit", json!({ "id": "1" })).await;
+    office.person("requester").await.approve(&id).await;
+    let is_late = |it: &Seen| it.body.contains("no longer does") && !it.body.contains("Approve or skip");
+    eventually("a retry says so", async || at(&receiver, "/slack-secret").iter().any(is_late).then_some(())).await;
+}

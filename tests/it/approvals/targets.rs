@@ -227,9 +227,11 @@ async fn an_object_that_lacks_its_pins_is_compared_whole() {
     let requester = office.person("requester").await;
     let id = office.park("misspelt", json!({ "id": "1" })).await;
     assert_eq!(requester.approve(&id).await.status(), ActionStatus::Approved);
-    let id = office.park("misspelt", json!({ "id": "1", "title": "New" })).await;
-    office.set_page(json!({ "revision": 2 }));
-    assert!(message_of(&requester.approve(&id).await).contains("lacks what `pin` names"));
+    for tool in ["misspelt", "misshown"] {
+        let id = office.park(tool, json!({ "id": "1", "title": "New" })).await;
+        office.set_page(json!({ "body": tool }));
+        assert!(message_of(&requester.approve(&id).await).contains("lacks a field that the target names"));
+    }
     assert_eq!(office.sent().len(), 1);
 }
 

@@ -1,5 +1,7 @@
 //! Reads the `ask` rules of a tool or an upstream.
 
+use serde_json::Value;
+
 use super::field::Field;
 use super::people::Listed;
 use super::rules::{self, Subject};
@@ -31,11 +33,12 @@ fn rule(field: Field<'_>, subject: Subject<'_>, groups: &Listed<'_>) -> Option<A
         let when = keys.optional("when").and_then(|when| condition(when, subject));
         let approvers = keys.optional("approvers");
         let count = keys.optional("count").and_then(|field| {
-            let count = field.count()?;
-            if count > 1 && approvers.is_none() {
+            let count = field.node.scalar().and_then(Value::as_u64).and_then(|count| u32::try_from(count).ok());
+            if count > Some(1) && approvers.is_none() {
                 field.key_problem("the requester is one person; add `approvers: GROUP`, or remove `count`");
             }
-            if count <= MOST_APPROVERS { Some(count) } else { field.must_be(&format!("at most {MOST_APPROVERS}")) }
+            let count = count.filter(|count| (1..=MOST_APPROVERS).contains(count));
+            count.or_else(|| field.must_be(&format!("a whole number from 1 to {MOST_APPROVERS}")))
         });
         let approvers = approvers.and_then(|field| match field.node.items() {
             [] => groups.name(field),

@@ -31,6 +31,10 @@ fn channel(field: Field<'_>) -> Option<Channel> {
                 url,
                 key_variable(secret, "key", "gating").map(|secret_variable| ChannelKind::Webhook { secret_variable }),
             ),
+            (Some(url), None, None) => {
+                url.key_problem("a webhook is signed; add `secret: { env: NAME }` beside it");
+                return None;
+            }
             (None, None, Some(url)) => (url, Some(ChannelKind::Slack)),
             _ => {
                 return field.must_be(

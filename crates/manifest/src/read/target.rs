@@ -52,6 +52,9 @@ fn paths(field: Field<'_>) -> Option<Vec<String>> {
 
 fn path(field: Field<'_>) -> Option<String> {
     let path = result::path(field)?;
+    if let Some(bare) = path.strip_prefix("$target.") {
+        field.problem(format!("`{}` takes a field's own name; write {}", field.key, quoted(bare)));
+    }
     if path.contains('*') {
         field.problem("a target's fields are named one by one, with no `*`; a list stands for its items");
     }

@@ -19,6 +19,7 @@ fn each_mistake_is_named() {
         ("target: { get: /p, headers: { X-Api-Key: a } },", "", "", "identity"),
         ("target: { get: /p, credential: { body: key } },", "", "", "body"),
         ("target: { get: /p, show: ['items.*'] },", "", "", "one by one"),
+        ("target: { get: /p, name: $target.title },", "", "", "write `title`"),
         ("target: { get: /p, link: 'https://{id}.example.com/' },", "", "", "after its host"),
         ("target: { get: /p, link: 'javascript:alert(1)' },", "", "", "full URL"),
         ("target: { get: /p, absent: yes },", "", "", "refuse, ok"),

@@ -62,9 +62,12 @@ pub(crate) async fn read(
         for field in written.name.iter().chain(&written.show).chain(&written.pin).chain(&target.sent) {
             seen.pins.add(field, value_of(field, &object, &seen.etag).as_deref());
         }
-        // A misspelt pin, or an ETag that a proxy has removed, would otherwise bind the call to nothing.
-        let missing: Vec<_> = written.pin.iter().filter(|it| value_of(it, &object, &seen.etag).is_none()).collect();
-        let is_unbound = missing.iter().any(|it| *it == ETAG || missing.len() == written.pin.len());
+        // A misspelt field, or an ETag that a proxy has removed, would otherwise leave the object's content unbound.
+        let lacks = |field: &String| value_of(field, &object, &seen.etag).is_none();
+        let is_unbound = match &written.pin[..] {
+            [] => written.name.iter().chain(&written.show).any(lacks),
+            pins => pins.iter().all(lacks) || pins.iter().any(|it| it == ETAG && lacks(it)),
+        };
         if is_unbound && !written.is_parent {
             seen.pins.add_whole(json);
         }

@@ -36,7 +36,9 @@ async fn show(State(console): State<Console>, Auditor(person): Auditor, Path(id)
                         td { (exact(event.time)) }
                         td { (status_and_reason(action)) }
                         td {
-                            @if !approvers(action).is_empty() { "Approved by " (visible(&approvers(action))) ". " }
+                            @if !action.all_approvers().is_empty() {
+                                "Approved by " (visible(&action.approvers_in_words())) ". "
+                            }
                             @if !action.skipped_by.is_empty() { "Skipped by " (visible(&action.skipped_by)) ". " }
                             (visible(&action.result_summary))
                         }
@@ -47,10 +49,6 @@ async fn show(State(console): State<Console>, Auditor(person): Auditor, Path(id)
         } }
     };
     Ok(Page::new(&person, "An action", body))
-}
-
-fn approvers(action: &Action) -> String {
-    action.all_approvers().join(", ")
 }
 
 fn facts(person: &Person, action: &Action) -> Markup {
@@ -71,7 +69,7 @@ fn facts(person: &Person, action: &Action) -> Markup {
         ("Chat", filter("session", &action.session_id)),
         ("Preview", linked(&action.preview_id, person.link(&format!("{PATH}/{}", action.preview_id)))),
         ("Asked of", words(&action.asked_groups.join(", "))),
-        ("Approved by", words(&approvers(action))),
+        ("Approved by", words(&action.approvers_in_words())),
         ("Arguments", code(&action.argument_names.join(", "))),
         ("Result", words(&action.result_summary)),
         ("Records", action.record_count.and_then(|count| words(&figure(count)))),

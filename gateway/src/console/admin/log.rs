@@ -192,7 +192,7 @@ fn row(person: &Person, action: &Action) -> Markup {
             td {
                 (status_and_reason(action))
                 @if !action.all_approvers().is_empty() {
-                    div.hint { "approved by " (visible(&action.all_approvers().join(", "))) }
+                    div.hint { "approved by " (visible(&action.approvers_in_words())) }
                 }
             }
             td { (visible(&action.user)) }

@@ -124,7 +124,7 @@ fn confirmation(trace: &Trace, caller: &Caller) -> String {
         _ if quorum.groups().next().is_some() => format!("parked until it has the approval of {quorum}"),
         _ => format!("parked until {} approves it", caller.owner.as_ref().unwrap_or(&caller.user)),
     };
-    words.extend(trace.lacks_target_for_rules.then_some(", if the target meets the conditions of `ask`"));
+    words.extend(trace.lacks_target_for_rules.then_some(", counting each `ask` rule that looks at the target"));
     words.extend(trace.target.map(|target| format!("; bound to GET {}", target.get)));
     words
 }

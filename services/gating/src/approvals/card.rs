@@ -33,6 +33,7 @@ pub(crate) struct Card {
     pub shown: Shown,
     pub questions: Vec<Question>,
     pub approvers: Vec<String>,
+    pub lapsed_approvers: Vec<String>,
     pub skipped_by: String,
     pub can_approve: bool,
     pub is_own: bool,
@@ -69,6 +70,7 @@ impl Card {
             shown: Shown::default(),
             questions: Vec::new(),
             approvers: record.approvers.clone(),
+            lapsed_approvers: record.lapsed_approvers.clone(),
             skipped_by: record.skipped_by.clone(),
             can_approve: false,
             is_own: false,
@@ -96,6 +98,7 @@ impl Card {
     pub(super) fn update(&mut self, record: &Record) {
         (self.status, self.reason) = (record.status, record.reason);
         (self.approvers, self.skipped_by) = (record.approvers.clone(), record.skipped_by.clone());
+        self.lapsed_approvers = record.lapsed_approvers.clone();
     }
 
     /// The app's answer is for the requester alone, since the call ran with their permissions.

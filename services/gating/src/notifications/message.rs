@@ -17,6 +17,8 @@ pub(super) struct Message {
     action: pb::Action,
     was_parked: bool,
     link: String,
+    /// Set on a late notice of a call that no longer waits.
+    pub is_outdated: bool,
 }
 
 impl Message {
@@ -26,7 +28,7 @@ impl Message {
         let link =
             format!("{}/console/{page}/{}?workspace={}", public_url.trim_end_matches('/'), action.id, action.workspace);
         let time = event.time.and_then(|time| time.try_into().ok()).unwrap_or(SystemTime::UNIX_EPOCH);
-        Self { sequence: event.sequence, time, action, was_parked, link }
+        Self { sequence: event.sequence, time, action, was_parked, link, is_outdated: false }
     }
 
     pub(super) fn workspace(&self) -> &str {
@@ -35,6 +37,10 @@ impl Message {
 
     pub(super) fn action_id(&self) -> &str {
         &self.action.id
+    }
+
+    pub(super) fn is_of_waiting(&self) -> bool {
+        self.action.status() == ActionStatus::Pending
     }
 
     /// The same in every attempt, so that a receiver can tell a repeat.
@@ -68,6 +74,7 @@ impl Message {
     pub(super) fn for_slack(&self) -> String {
         let pb::Action { id, tool, user, target, .. } = &self.action;
         let (heading, label) = match self.action.status() {
+            ActionStatus::Pending if self.is_outdated => ("Waited for approval, and no longer does", "Details"),
             ActionStatus::Pending => ("Waiting for approval", "Approve or skip"),
             ActionStatus::Approved => ("Approved and done", "Details"),
             ActionStatus::Skipped => ("Skipped", "Details"),

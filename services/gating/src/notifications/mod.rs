@@ -6,11 +6,13 @@ use std::{sync::Arc, time::Duration};
 use futures::future::join_all;
 use tokio::{
     task::JoinSet,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 use tonic::Code;
 use toolgate_clock::whole_ms;
+use toolgate_domain::ActionStatus;
+use toolgate_manifest::ChannelKind;
 use toolgate_proto::{self as pb, Audit};
 use toolgate_rpc::credentials::ServiceToken;
 
@@ -25,8 +27,9 @@ mod message;
 mod signature;
 
 const MOST_AT_ONCE: usize = 128;
-/// It covers a look at the manifest, and a delivery that times out.
+/// It covers a look at the manifest and the action, and a delivery that times out.
 const LEASE: Duration = Duration::from_secs(20);
+const LOOK_TIMEOUT: Duration = Duration::from_millis(500);
 /// How often a replica asks for notifications that it has not queued itself.
 const IDLE_PAUSE: Duration = Duration::from_secs(5);
 const LEAST_PAUSE: Duration = Duration::from_millis(20);
@@ -77,20 +80,33 @@ impl Notifier {
         Some(timeout(SERVICE_TIMEOUT, self.audit.take_notifications(request)).await.ok()?.ok()?.into_inner())
     }
 
+    async fn has_ended(&self, message: &Message) -> bool {
+        let Ok(id) = message.action_id().parse() else { return false };
+        let events = self.pipeline.recorder.history(message.workspace(), id, Instant::now() + LOOK_TIMEOUT).await;
+        events.is_ok_and(|events| events.last().is_some_and(|it| it.record.status != ActionStatus::Pending))
+    }
+
     /// Whatever is not settled here is due again when its lease ends.
     async fn send(self: Arc<Self>, notification: pb::Notification) {
         let pb::Notification { event, was_parked, mut settled_channels, attempts } = notification;
-        let message = Message::new(event.unwrap_or_default(), was_parked, self.pipeline.public_url.as_str());
+        let mut message = Message::new(event.unwrap_or_default(), was_parked, self.pipeline.public_url.as_str());
         let definitions = match timeout(SERVICE_TIMEOUT, self.pipeline.directory.definitions(message.workspace())).await
         {
             Ok(Ok(definitions)) => Some(definitions),
             Ok(Err(status)) if status.code() == Code::NotFound => None,
-            Ok(Err(_)) | Err(_) => return,
+            Ok(Err(_)) | Err(_) => {
+                tracing::warn!(action = message.action_id(), "a notification waits, as its manifest cannot be read");
+                return count_notification("failed");
+            }
         };
         let channels = definitions.iter().flat_map(|definitions| &definitions.notify);
         let is_settled = |name: &str| settled_channels.iter().any(|line| line.split(' ').next() == Some(name));
         let due = channels.filter(|channel| !is_settled(&channel.url_variable));
         let due: Vec<_> = due.filter_map(|channel| Some((channel, message.occasion_for(channel)?))).collect();
+        // Slack's words have no time, so a late one must not ask for a decision that has been made.
+        if attempts > 0 && message.is_of_waiting() && due.iter().any(|(it, _)| it.kind == ChannelKind::Slack) {
+            message.is_outdated = self.has_ended(&message).await;
+        }
         let outcomes =
             join_all(due.iter().map(|(channel, occasion)| self.courier.deliver(channel, &message, *occasion)));
 

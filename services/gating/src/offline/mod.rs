@@ -95,6 +95,8 @@ impl OfflineGate {
         as_held.extend(
             matches!(released, Some(None)).then(|| "this call is not held, so `on_release` tests nothing".into()),
         );
+        let unknown = later.into_iter().flat_map(IndexMap::keys).filter(|path| !case.responses.contains_key(*path));
+        as_held.extend(unknown.map(|path| format!("`on_release` has {path}, which is not among `responses`")));
         let decided = released.flatten().unwrap_or(first);
         if !unanswered.is_empty() {
             return Trial { verdict: None, message: None, failures: unanswered };

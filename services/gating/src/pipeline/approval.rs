@@ -138,6 +138,8 @@ impl Pipeline {
         let others = record.approvers.iter().filter(|name| **name != approver.user);
         let mut approvers = ask("registry", deadline, self.directory.approvers(&context.caller, others)).await?;
         approvers.push(approver.clone());
+        let counts = |name: &String| approvers.iter().any(|it| it.user == *name && quorum.admit(it).is_ok());
+        record.lapsed_approvers = record.approvers.iter().filter(|name| !counts(name)).cloned().collect();
 
         // A program gets as much of the answer as can be stored, and a model as much as it would get at once.
         let options = &CallOptions { cut_long_answer: record.provenance.source != Source::Grpc, ..Default::default() };

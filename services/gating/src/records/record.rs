@@ -49,6 +49,7 @@ pub(crate) struct Record {
     pub arguments_digest: String,
     pub target: String,
     pub approvers: Vec<String>,
+    pub lapsed_approvers: Vec<String>,
     pub asked_groups: Vec<String>,
     pub skipped_by: String,
     pub preview: Option<ActionId>,
@@ -97,6 +98,7 @@ impl Record {
             arguments_digest: String::new(),
             target: String::new(),
             approvers: Vec::new(),
+            lapsed_approvers: Vec::new(),
             asked_groups: Vec::new(),
             skipped_by: String::new(),
             risk: effect.map(Effect::risk),
@@ -117,8 +119,9 @@ impl Record {
 
     /// A parked action as it stands after `latest`, to claim it with.
     pub(crate) fn following(&self, latest: &Event, catalog: &Catalog) -> Self {
-        let (approvers, notifies) = (latest.record.approvers.clone(), !catalog.definitions.notify.is_empty());
-        Self { approvers, notifies, follows: Some(latest.sequence), ..self.clone() }
+        let Self { approvers, lapsed_approvers, .. } = latest.record.clone();
+        let notifies = !catalog.definitions.notify.is_empty();
+        Self { approvers, lapsed_approvers, notifies, follows: Some(latest.sequence), ..self.clone() }
     }
 
     /// False if they are among the approvers already.

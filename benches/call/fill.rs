@@ -38,12 +38,17 @@ pub async fn fill(server: &Server, actions: u32) -> anyhow::Result<()> {
         let target = format!("PATCH /repos/acme/repo_{}/issues/{}", number % 997, number % 89);
         let approvers =
             (status == ActionStatus::Approved).then(|| [7, 11].map(|many| format!("user_{}", number % many)));
+        let user = match (is_read, is_change) {
+            (true, _) if number % 3 == 0 => "reader".into(),
+            (_, true) if number < actions / 10 => "retired".into(),
+            _ => format!("user_{}", number % 101),
+        };
         let action = Action {
             id: ActionId::new(time).to_string(),
             time: Some(time.into()),
             source: Source::Mcp.into(),
             workspace: "bench".into(),
-            user: if is_read && number % 3 == 0 { "reader".into() } else { format!("user_{}", number % 101) },
+            user,
             token_id: format!("tok_{:032x}", number % 101),
             tool: format!("tool_{}", number % 53),
             risk: Risk::Low.into(),

@@ -53,6 +53,10 @@ fn queries() -> Vec<(&'static str, ListActionsRequest)> {
             "Every repository, and a user who has only read",
             ListActionsRequest { user: "reader".into(), ..at("/repos") },
         ),
+        (
+            "Changes by a user who made the oldest tenth of them",
+            ListActionsRequest { changes: true, user: "retired".into(), ..all() },
+        ),
     ]
 }
 

@@ -9,7 +9,24 @@ CREATE TABLE search_terms (
     PRIMARY KEY (term, action_key)
 ) WITHOUT ROWID;
 
--- Each stream's first event that is not in search_terms. Whoever adds a stream's terms holds the lock on this row.
+-- The same actions in the order of their targets, where the few that match a search lie together.
+CREATE TABLE search_paths (
+    action_key BLOB PRIMARY KEY,
+    -- Hashes of the workspace and of each segment of the target.
+    path BLOB NOT NULL,
+    -- As in `actions`, with the flags above for a status.
+    status BIGINT NOT NULL,
+    by_user BIGINT NOT NULL,
+    by_tool BIGINT NOT NULL,
+    by_both BIGINT NOT NULL
+) WITHOUT ROWID;
+
+CREATE INDEX paths_by_status ON search_paths (status, path, action_key);
+CREATE INDEX paths_by_user ON search_paths (by_user, path, action_key);
+CREATE INDEX paths_by_tool ON search_paths (by_tool, path, action_key);
+CREATE INDEX paths_by_both ON search_paths (by_both, path, action_key);
+
+-- Each stream's first event that is not in those tables. Whoever adds a stream's terms holds the lock on this row.
 CREATE TABLE searchable (
     stream_key BIGINT PRIMARY KEY,
     next_event BIGINT NOT NULL

@@ -7,7 +7,7 @@ use toolgate_proto::{self as pb, ListActionsRequest, Timestamp};
 use crate::{
     entry::{check_workspace, invalid, unknown_value},
     keys::{ActionKey, FilterKeys, status_number},
-    terms::{MOST_SEGMENTS, Wanted, segments},
+    terms::{MOST_SEGMENTS, Wanted, path_key, segments},
 };
 
 const DEFAULT_PAGE_SIZE: u32 = 100;
@@ -22,6 +22,13 @@ pub struct Range {
     pub residual: Option<Condition>,
 }
 
+/// The rows of `search_paths` that match.
+pub struct Paths {
+    pub column: &'static str,
+    pub values: Vec<i64>,
+    pub start: Vec<u8>,
+}
+
 pub struct Search {
     pub workspace: String,
     /// One for each status that is wanted.
@@ -30,6 +37,8 @@ pub struct Search {
     pub is_narrowed: bool,
     /// Set if a match must also be among the terms.
     pub wanted: Option<Wanted>,
+    /// Set beside `wanted`, unless the search is for an approver, a group or a chat.
+    pub paths: Option<Paths>,
     pub from: ActionKey,
     /// A page token is the id of the last action given, so later appends cannot shift a page.
     pub before: ActionKey,
@@ -58,11 +67,13 @@ impl TryFrom<ListActionsRequest> for Search {
             }
         };
         let page_size = if request.page_size == 0 { DEFAULT_PAGE_SIZE } else { request.page_size.min(MAX_PAGE_SIZE) };
+        let terms = Wanted::by(&request);
         Ok(Self {
             ranges,
             is_narrowed: wanted.is_some()
                 || [&request.user, &request.tool, &request.session_id].iter().any(|name| !name.is_empty()),
-            wanted: Wanted::by(&request),
+            wanted: terms,
+            paths: terms.and_then(|terms| paths(&request, terms)),
             from: first_at(&request.workspace, request.since.unwrap_or_default()),
             before: request.until.map_or(before, |until| before.min(first_at(&request.workspace, until))),
             page_size: page_size as usize,
@@ -93,6 +104,19 @@ pub fn check_terms(
         true => Ok(()),
         false => Err(invalid("asked_group", "cannot be combined with target or approved_by")),
     }
+}
+
+fn paths(request: &ListActionsRequest, wanted: Wanted) -> Option<Paths> {
+    let ListActionsRequest { workspace, target, approved_by, asked_group, session_id, .. } = request;
+    if [approved_by, asked_group, session_id].iter().any(|name| !name.is_empty()) {
+        return None;
+    }
+    let conditions: Vec<_> = wanted.possible_flags().map(|flags| range(request, flags).indexed).collect();
+    Some(Paths {
+        column: conditions.first()?.0,
+        values: conditions.iter().map(|(_, value)| *value).collect(),
+        start: path_key(workspace, (!target.is_empty()).then(|| segments(target)).as_deref()),
+    })
 }
 
 fn range(request: &ListActionsRequest, status: i64) -> Range {

@@ -47,11 +47,14 @@ async fn one_command_says_what_was_changed_and_who_allowed_it(topology: Topology
     for (flags, words) in [
         (&["--target", "edits"][..], "--target must be a path"),
         (&["--target", "/edits/*"], "leave out the `*`"),
-        (&["--target", ""], "a value is required"),
-        (&["--approved-by", ""], "a value is required"),
         (&["--since", "1h", "--until", "2h"], "swap them"),
     ] {
         office.stack.command(&[&["audit", "list"], flags].concat()).fails_with(&[words]).await;
+    }
+    // An unset variable in a script must not widen the search to everything.
+    for flag in ["--target", "--approved-by"] {
+        let output = office.stack.command(&["audit", "list", flag, ""]).run().await;
+        assert!(output.code == 2 && output.stderr.contains("a value is required"), "{output:?}");
     }
 
     let page =

@@ -4,22 +4,50 @@ use std::cmp::Reverse;
 
 use super::{StoreError, read::LATEST_EVENT, session::Session, statement::Statement};
 use crate::{
-    search::{Range, Search},
-    terms::Wanted,
+    search::{Paths, Range, Search},
+    terms::{Wanted, end_of_path},
 };
 
 /// Up to this many actions are each looked up among the terms. Sifting a term's own rows is cheaper, row for row.
 const MOST_LOOK_UPS: i64 = 5_000;
+/// How many of a term's rows are sifted for each place on a page, and in all. Matches that are rarer than that are few
+/// enough to be read by their paths and sorted.
+const SIFTED_PER_MATCH: i64 = 50;
+const MOST_SIFTED: i64 = 16_000;
 
 /// An action's key, and the size of its latest event.
 pub type Found = (Vec<u8>, Option<i64>);
+type Key = (Vec<u8>,);
 
 /// Newest first, with one more than a page holds.
 pub async fn find(session: &mut Session, search: &Search) -> Result<Vec<Found>, StoreError> {
-    match search.wanted {
-        Some(wanted) if !has_few_in_ranges(session, search).await? => by_term(session, search, wanted).await,
-        _ => in_ranges(session, search).fetch(session).await,
+    let keys = match (search.wanted, &search.paths) {
+        (Some(wanted), Some(paths)) => by_term_or_path(session, search, wanted, paths).await?,
+        (Some(wanted), None) if !has_few_in_ranges(session, search).await? => {
+            by_term(session, search, wanted, search.from.to_bytes()).fetch(session).await?
+        }
+        _ => return in_ranges(session, search).fetch(session).await,
+    };
+    with_sizes(session, keys).await
+}
+
+async fn by_term_or_path(
+    session: &mut Session,
+    search: &Search,
+    wanted: Wanted,
+    paths: &Paths,
+) -> Result<Vec<Key>, StoreError> {
+    let sifted = (SIFTED_PER_MATCH * search.page_size as i64).min(MOST_SIFTED);
+    let select = under_term(session, search, wanted, search.from.to_bytes());
+    let select = select.sql(" ORDER BY action_key DESC LIMIT 1 OFFSET ").bind(sifted);
+    let oldest: Option<Key> = select.fetch(session).await?.pop();
+    let is_whole = oldest.is_none();
+    let from = oldest.map_or_else(|| search.from.to_bytes(), |(key,)| key);
+    let keys = by_term(session, search, wanted, from).fetch(session).await?;
+    if is_whole || keys.len() > search.page_size {
+        return Ok(keys);
     }
+    by_path(session, search, paths).fetch(session).await
 }
 
 async fn has_few_in_ranges(session: &mut Session, search: &Search) -> Result<bool, StoreError> {
@@ -72,18 +100,34 @@ fn in_ranges(session: &Session, search: &Search) -> Statement {
     statement.sql(" ORDER BY action_key DESC LIMIT ").bind(limit).sql(") AS a ORDER BY action_key DESC")
 }
 
-async fn by_term(session: &mut Session, search: &Search, wanted: Wanted) -> Result<Vec<Found>, StoreError> {
-    let mut select = session.statement("SELECT action_key FROM search_terms WHERE term = ").bind(wanted.term);
-    select = select.sql(" AND action_key >= ").bind(search.from.to_bytes());
-    select = select.sql(" AND action_key < ").bind(search.before.to_bytes());
+fn under_term(session: &Session, search: &Search, wanted: Wanted, from: Vec<u8>) -> Statement {
+    let select = session.statement("SELECT action_key FROM search_terms WHERE term = ").bind(wanted.term);
+    select.sql(" AND action_key >= ").bind(from).sql(" AND action_key < ").bind(search.before.to_bytes())
+}
+
+fn by_term(session: &Session, search: &Search, wanted: Wanted, from: Vec<u8>) -> Statement {
+    let mut select = under_term(session, search, wanted, from);
     for (column, key) in [(" AND user_key = ", wanted.user_key), (" AND tool_key = ", wanted.tool_key)] {
         if key.is_some() {
             select = select.sql(column).bind(key);
         }
     }
     select = select.sql(" AND flags & ").bind(wanted.flags).sql(" = ").bind(wanted.flags);
-    select = select.sql(" ORDER BY action_key DESC LIMIT ").bind(search.page_size as i64 + 1);
-    let keys: Vec<(Vec<u8>,)> = select.fetch(session).await?;
+    select.sql(" ORDER BY action_key DESC LIMIT ").bind(search.page_size as i64 + 1)
+}
+
+/// The inner order and limit leave the planner only the column's index.
+fn by_path(session: &Session, search: &Search, Paths { column, values, start }: &Paths) -> Statement {
+    let select = session.statement("SELECT action_key FROM (SELECT action_key FROM search_paths WHERE ");
+    let select = select.sql(column).among_values(values.iter().copied());
+    let select = select.sql(" AND path >= ").bind(start.clone()).sql(" AND path < ").bind(end_of_path(start));
+    let select = select.sql(" AND action_key >= ").bind(search.from.to_bytes());
+    let select = select.sql(" AND action_key < ").bind(search.before.to_bytes());
+    let select = select.sql(&format!(" ORDER BY {column}, path LIMIT ")).bind(i64::MAX);
+    select.sql(") AS matches ORDER BY action_key DESC LIMIT ").bind(search.page_size as i64 + 1)
+}
+
+async fn with_sizes(session: &mut Session, keys: Vec<Key>) -> Result<Vec<Found>, StoreError> {
     if keys.is_empty() {
         return Ok(Vec::new());
     }

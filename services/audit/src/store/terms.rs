@@ -1,5 +1,5 @@
-//! Follows each stream, adding its actions to `search_terms`. It runs off the path of a call, and before each search
-//! that needs it, so it also covers events from before the table and from older replicas.
+//! Follows each stream, adding its actions to `search_terms` and `search_paths`. It runs off the path of a call, and
+//! before each search that needs it, so it also covers events from before those tables and from older replicas.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -9,9 +9,9 @@ use toolgate_proto::{ActionStatus, Event, Named, Stream};
 use super::{Store, StoreError, session::Session};
 use crate::{
     counts::STATUS_OF_MARK,
-    keys::stream_key,
+    keys::{FilterKeys, stream_key},
     record,
-    terms::{Summary, summary, terms},
+    terms::{Summary, summary},
 };
 
 /// The most events that one step looks at, and the most of those whose bodies it reads.
@@ -29,8 +29,8 @@ struct Tail {
     from: i64,
     to: i64,
     head: i64,
-    /// By term and action.
-    rows: BTreeMap<(i64, Vec<u8>), Summary>,
+    /// By the action's key, as it stands after the last of them.
+    actions: BTreeMap<Vec<u8>, Summary>,
 }
 
 impl Store {
@@ -53,7 +53,8 @@ impl Store {
             loop {
                 let tail = self.unsearchable_tail(stream_key).await?;
                 let (goal, reached) = (*goal.get_or_insert(tail.head), tail.to);
-                let is_stored = (tail.rows.is_empty() && reached >= goal) || self.add_terms(stream_key, tail).await?;
+                let is_stored =
+                    (tail.actions.is_empty() && reached >= goal) || self.add_terms(stream_key, tail).await?;
                 if is_stored && reached >= goal {
                     break;
                 }
@@ -74,23 +75,45 @@ impl Store {
     }
 
     /// Of the replicas that have read the same events, only one gets `true` and adds them.
-    async fn add_terms(&self, stream_key: i64, Tail { from, to, rows, .. }: Tail) -> Result<bool, StoreError> {
+    async fn add_terms(&self, stream_key: i64, Tail { from, to, actions, .. }: Tail) -> Result<bool, StoreError> {
         self.write(async move |mut session| {
             let won = session.advance("searchable", stream_key, from, to).await?;
-            let rows: Vec<_> = rows.into_iter().filter(|_| won).collect();
-            for run in session.runs(&rows) {
-                let statement = session
-                    .statement("INSERT INTO search_terms (term, action_key, user_key, tool_key, flags)")
-                    .values(run, |row, ((term, action), it)| {
-                        row.bind(*term).bind(action.clone()).bind(it.user_key).bind(it.tool_key).bind(it.flags)
-                    })
-                    .sql(" ON CONFLICT (term, action_key) DO UPDATE SET flags = excluded.flags");
-                statement.execute(&mut session).await?;
+            if won {
+                insert(&mut session, &Vec::from_iter(actions)).await?;
             }
             session.commit().await.map(|()| won)
         })
         .await
     }
+}
+
+async fn insert(session: &mut Session, actions: &[(Vec<u8>, Summary)]) -> Result<(), StoreError> {
+    let mut rows = Vec::new();
+    for (key, summary) in actions {
+        rows.extend(summary.terms.iter().map(|term| (*term, key, summary)));
+    }
+    rows.sort_by_key(|(term, ..)| *term);
+    for run in session.runs(&rows) {
+        let statement = session
+            .statement("INSERT INTO search_terms (term, action_key, user_key, tool_key, flags)")
+            .values(run, |row, &(term, key, it)| {
+                row.bind(term).bind(key.clone()).bind(it.user_key).bind(it.tool_key).bind(it.flags)
+            })
+            .sql(" ON CONFLICT (term, action_key) DO UPDATE SET flags = excluded.flags");
+        statement.execute(session).await?;
+    }
+    for run in session.runs(actions) {
+        let statement = session
+            .statement("INSERT INTO search_paths (action_key, path, status, by_user, by_tool, by_both)")
+            .values(run, |row, (key, it)| {
+                let FilterKeys { by_user, by_tool, by_both, .. } = it.filter_keys;
+                row.bind(key.clone()).bind(it.path.clone()).bind(it.flags).bind(by_user).bind(by_tool).bind(by_both)
+            })
+            .sql(" ON CONFLICT (action_key) DO UPDATE SET path = excluded.path, status = excluded.status,")
+            .sql(" by_user = excluded.by_user, by_tool = excluded.by_tool, by_both = excluded.by_both");
+        statement.execute(session).await?;
+    }
+    Ok(())
 }
 
 async fn read_tail(session: &mut Session, stream_key: i64) -> Result<Tail, StoreError> {
@@ -115,32 +138,32 @@ async fn read_tail(session: &mut Session, stream_key: i64) -> Result<Tail, Store
     if let Some((last, ..)) = events.get(BODIES_PER_STEP - 1) {
         to = last + 1;
     }
-    let mut rows = BTreeMap::new();
-    for (_, key, body) in events {
-        let Some((terms, summary)) = terms_in(&body) else { continue };
-        rows.extend(terms.into_iter().map(|term| ((term, key.clone()), summary)));
-    }
-    Ok(Tail { from, to, head, rows })
+    let actions = events.into_iter().filter_map(|(_, key, body)| Some((key, summary_in(&body)?))).collect();
+    Ok(Tail { from, to, head, actions })
 }
 
-/// A damaged event has none, so that it holds up no other.
-fn terms_in(body: &[u8]) -> Option<(Vec<i64>, Summary)> {
+/// `None` for an event with no terms, and for a damaged one, so that it holds up no other.
+fn summary_in(body: &[u8]) -> Option<Summary> {
     let event: Event = record::decode(body).ok()?;
-    let (stream, action) = (event.stream(), event.action?);
-    Some((terms(stream, &action), summary(stream, &action)))
+    Some(summary(event.stream(), &event.action?)).filter(|summary| !summary.terms.is_empty())
 }
 
-/// Removes the terms of actions that are trimmed. Each is given as its key and the body of its last event.
+/// Removes the rows of actions that are trimmed. Each is given as its key and the body of its last event.
 pub async fn remove_terms(session: &mut Session, actions: Vec<(&[u8], &[u8])>) -> Result<(), StoreError> {
-    let mut by_term = BTreeMap::<i64, Vec<Vec<u8>>>::new();
-    for (key, body) in actions {
-        for term in terms_in(body).into_iter().flat_map(|(terms, _)| terms) {
+    let (mut by_term, mut all) = (BTreeMap::<i64, Vec<Vec<u8>>>::new(), Vec::new());
+    for (key, summary) in actions.into_iter().filter_map(|(key, body)| Some((key, summary_in(body)?))) {
+        for term in summary.terms {
             by_term.entry(term).or_default().push(key.into());
         }
+        all.push(key.to_vec());
     }
     for (term, keys) in by_term {
         let delete = session.statement("DELETE FROM search_terms WHERE term = ").bind(term);
         delete.sql(" AND action_key").among_values(keys.into_iter()).execute(session).await?;
+    }
+    if !all.is_empty() {
+        let delete = session.statement("DELETE FROM search_paths WHERE action_key");
+        delete.among_values(all.into_iter()).execute(session).await?;
     }
     Ok(())
 }

@@ -26,6 +26,7 @@ fn is_match(request: &ListActionsRequest, action: &Action) -> bool {
         || action.target.strip_prefix("PUT ").is_some_and(|it| folder(it).starts_with(&folder(&request.target))))
         && (request.approved_by.is_empty() || action.all_approvers().contains(&request.approved_by))
         && (request.user.is_empty() || request.user == action.user)
+        && (request.tool.is_empty() || request.tool == action.tool)
         && (request.status == 0 || request.status == action.status || (request.status() == Approved && was_approved))
         && (!request.changes || (action.effect() != Effect::Read && action.status() != Refused))
         && (request.until.is_none() || is_among(action.time) < is_among(request.until))
@@ -38,6 +39,7 @@ async fn a_search_finds_what_a_plain_filter_finds_before_and_after_trimming(loca
         .map(|_| {
             let mut action = log.action(random.choice(statuses).unwrap());
             action.user = random.choice(["editor", "author"]).unwrap().into();
+            action.tool = if random.u8(..8) == 0 { "rare" } else { "common" }.into();
             if action.status() == AutoRun && random.bool() {
                 return read(&Action { effect: Effect::Read.into(), ..action });
             }
@@ -76,6 +78,15 @@ async fn a_search_finds_what_a_plain_filter_finds_before_and_after_trimming(loca
             assert_eq!(log.list(request.clone()).await, expected, "{request:?}");
         }
         assert!(found_any > 40, "{found_any}");
+        // Pages this small are often not filled by the newest rows of a term, and are then read by path.
+        for (target, user, tool) in [("/", "", "rare"), ("/repos", "editor", "rare"), ("", "editor", "rare")] {
+            for (status, changes) in [(Unspecified, true), (Approved, false), (Skipped, true), (Refused, false)] {
+                let (target, user, tool, status) = (target.into(), user.into(), tool.into(), status.into());
+                let request = ListActionsRequest { target, user, tool, status, changes, page_size: 1, ..everything() };
+                let expected: Vec<_> = all.iter().filter(|action| is_match(&request, action)).cloned().collect();
+                assert_eq!(log.list(request.clone()).await, expected, "{request:?}");
+            }
+        }
         log.keep(100, 1).await.unwrap();
         log.audit.trim().await.unwrap();
     }

@@ -11,9 +11,11 @@ const ROUNDS: usize = 9;
 pub async fn run(upstream: &Upstream, actions: u32) -> anyhow::Result<()> {
     let on_sqlite = times(&Server::start(&upstream.manifest()).await?, actions).await?;
     let on_postgres = times(&Separate::start(upstream).await?.server, actions).await?;
-    println!("| Slowest of {ROUNDS} queries | Found | SQLite | PostgreSQL |\n|---|--:|--:|--:|");
+    println!("| Of {ROUNDS} queries | Found | SQLite: p50 | Slowest | PostgreSQL: p50 | Slowest |");
+    println!("|---|--:|--:|--:|--:|--:|");
+    let cells = |[.., median, _, _, _, slowest]: [Duration; ROUNDS]| format!("{median:.1?} | {slowest:.1?}");
     for (((name, _), (found, sqlite)), (_, postgres)) in queries().into_iter().zip(on_sqlite).zip(on_postgres) {
-        println!("| {name} | {found} | {sqlite:.1?} | {postgres:.1?} |");
+        println!("| {name} | {found} | {} | {} |", cells(sqlite), cells(postgres));
     }
     Ok(())
 }
@@ -60,8 +62,8 @@ fn queries() -> Vec<(&'static str, ListActionsRequest)> {
     ]
 }
 
-/// For each query, how many actions its first page has, and its slowest time.
-async fn times(server: &Server, actions: u32) -> anyhow::Result<Vec<(usize, Duration)>> {
+/// For each query, how many actions its first page has, and its times, the fastest first.
+async fn times(server: &Server, actions: u32) -> anyhow::Result<Vec<(usize, [Duration; ROUNDS])>> {
     let started = Instant::now();
     fill(server, actions).await?;
     let filled = started.elapsed();
@@ -74,13 +76,14 @@ async fn times(server: &Server, actions: u32) -> anyhow::Result<Vec<(usize, Dura
     eprintln!("{actions} actions appended in {filled:.1?}, and indexed {:.1?} later", started.elapsed() - filled);
     let mut times = Vec::new();
     for (_, query) in queries() {
-        let (mut found, mut slowest) = (0, Duration::ZERO);
-        for _ in 0..ROUNDS {
+        let (mut found, mut rounds) = (0, [Duration::ZERO; ROUNDS]);
+        for round in &mut rounds {
             let started = Instant::now();
             found = audit.list_actions(service.request(query.clone())).await?.into_inner().actions.len();
-            slowest = slowest.max(started.elapsed());
+            *round = started.elapsed();
         }
-        times.push((found, slowest));
+        rounds.sort();
+        times.push((found, rounds));
     }
     Ok(times)
 }

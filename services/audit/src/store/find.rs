@@ -116,14 +116,15 @@ fn by_term(session: &Session, search: &Search, wanted: Wanted, from: Vec<u8>) ->
     select.sql(" ORDER BY action_key DESC LIMIT ").bind(search.page_size as i64 + 1)
 }
 
-/// The inner order and limit leave the planner only the column's index.
+/// The inner order and limit leave the planner only the column's index. Read backwards, it gives each path's newest
+/// action first, so the sort can drop most rows at once.
 fn by_path(session: &Session, search: &Search, Paths { column, values, start }: &Paths) -> Statement {
     let select = session.statement("SELECT action_key FROM (SELECT action_key FROM search_paths WHERE ");
     let select = select.sql(column).among_values(values.iter().copied());
     let select = select.sql(" AND path >= ").bind(start.clone()).sql(" AND path < ").bind(end_of_path(start));
     let select = select.sql(" AND action_key >= ").bind(search.from.to_bytes());
     let select = select.sql(" AND action_key < ").bind(search.before.to_bytes());
-    let select = select.sql(&format!(" ORDER BY {column}, path LIMIT ")).bind(i64::MAX);
+    let select = select.sql(&format!(" ORDER BY {column} DESC, path DESC LIMIT ")).bind(i64::MAX);
     select.sql(") AS matches ORDER BY action_key DESC LIMIT ").bind(search.page_size as i64 + 1)
 }
 

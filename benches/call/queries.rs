@@ -6,14 +6,17 @@ use toolgate_proto::{ActionStatus, ListActionsRequest, audit_service_client::Aud
 
 use crate::{fill::fill, server::Server, services::Separate, upstream::Upstream};
 
-const ROUNDS: usize = 9;
+const REPEATS: usize = 8;
+
+type Times = [Duration; 1 + REPEATS];
 
 pub async fn run(upstream: &Upstream, actions: u32) -> anyhow::Result<()> {
     let on_sqlite = times(&Server::start(&upstream.manifest()).await?, actions).await?;
     let on_postgres = times(&Separate::start(upstream).await?.server, actions).await?;
-    println!("| Of {ROUNDS} queries | Found | SQLite: p50 | Slowest | PostgreSQL: p50 | Slowest |");
+    println!("| Query | Found | SQLite: first | Slowest repeat | PostgreSQL: first | Slowest repeat |");
     println!("|---|--:|--:|--:|--:|--:|");
-    let cells = |[.., median, _, _, _, slowest]: [Duration; ROUNDS]| format!("{median:.1?} | {slowest:.1?}");
+    let cells =
+        |[first, later @ ..]: Times| format!("{first:.1?} | {:.1?}", later.into_iter().max().unwrap_or_default());
     for (((name, _), (found, sqlite)), (_, postgres)) in queries().into_iter().zip(on_sqlite).zip(on_postgres) {
         println!("| {name} | {found} | {} | {} |", cells(sqlite), cells(postgres));
     }
@@ -62,8 +65,8 @@ fn queries() -> Vec<(&'static str, ListActionsRequest)> {
     ]
 }
 
-/// For each query, how many actions its first page has, and its times, the fastest first.
-async fn times(server: &Server, actions: u32) -> anyhow::Result<Vec<(usize, [Duration; ROUNDS])>> {
+/// For each query, how many actions its first page has, and its times.
+async fn times(server: &Server, actions: u32) -> anyhow::Result<Vec<(usize, Times)>> {
     let started = Instant::now();
     fill(server, actions).await?;
     let filled = started.elapsed();
@@ -76,13 +79,12 @@ async fn times(server: &Server, actions: u32) -> anyhow::Result<Vec<(usize, [Dur
     eprintln!("{actions} actions appended in {filled:.1?}, and indexed {:.1?} later", started.elapsed() - filled);
     let mut times = Vec::new();
     for (_, query) in queries() {
-        let (mut found, mut rounds) = (0, [Duration::ZERO; ROUNDS]);
+        let (mut found, mut rounds) = (0, Times::default());
         for round in &mut rounds {
             let started = Instant::now();
             found = audit.list_actions(service.request(query.clone())).await?.into_inner().actions.len();
             *round = started.elapsed();
         }
-        rounds.sort();
         times.push((found, rounds));
     }
     Ok(times)

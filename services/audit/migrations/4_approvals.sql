@@ -6,7 +6,8 @@ CREATE TABLE search_terms (
     user_key BIGINT NOT NULL,
     tool_key BIGINT NOT NULL,
     flags BIGINT NOT NULL,
-    PRIMARY KEY (term, action_key)
+    -- An action has one user and tool. In the key, PostgreSQL checks them without reading rows from all over the table.
+    PRIMARY KEY (term, action_key, user_key, tool_key)
 ) WITHOUT ROWID;
 
 -- The same actions in the order of their targets, where the few that match a search lie together.

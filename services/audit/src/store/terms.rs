@@ -99,7 +99,7 @@ async fn insert(session: &mut Session, actions: &[(Vec<u8>, Summary)]) -> Result
             .values(run, |row, &(term, key, it)| {
                 row.bind(term).bind(key.clone()).bind(it.user_key).bind(it.tool_key).bind(it.flags)
             })
-            .sql(" ON CONFLICT (term, action_key) DO UPDATE SET flags = excluded.flags");
+            .sql(" ON CONFLICT (term, action_key, user_key, tool_key) DO UPDATE SET flags = excluded.flags");
         statement.execute(session).await?;
     }
     for run in session.runs(actions) {

@@ -91,7 +91,7 @@ pub fn summary(stream: Stream, action: &Action) -> Summary {
     use ActionStatus::{Errored, Previewed, Unknown};
     let was_approved = matches!(action.status(), Errored | Unknown) && !action.approved_by.is_empty();
     let is_change = is_of_change(stream, action) && action.status() != Previewed;
-    let flags = 1 << action.status() as i64 | i64::from(was_approved) * IS_APPROVED | i64::from(is_change);
+    let flags = (1 << action.status() as i64) | (i64::from(was_approved) * IS_APPROVED) | i64::from(is_change);
     Summary {
         terms: terms(stream, action),
         user_key: name_key(&action.user),
@@ -115,14 +115,14 @@ impl Wanted {
             _ => return None,
         };
         let key = |name: &str| (!name.is_empty()).then(|| name_key(name));
-        let flags = (1 << request.status() as i64) & !IS_CHANGE | i64::from(*changes);
+        let flags = ((1 << request.status() as i64) & !IS_CHANGE) | i64::from(*changes);
         Some(Self { term, user_key: key(user), tool_key: key(tool), flags })
     }
 
     /// Every value that a match's flags can have.
     pub fn possible_flags(self) -> impl Iterator<Item = i64> {
         let statuses = ActionStatus::ALL.iter().map(|status| 1 << *status as i64);
-        let after_approval = [ActionStatus::Errored, ActionStatus::Unknown].map(|it| 1 << it as i64 | IS_APPROVED);
+        let after_approval = [ActionStatus::Errored, ActionStatus::Unknown].map(|it| (1 << it as i64) | IS_APPROVED);
         let all = statuses.chain(after_approval).flat_map(|flags| [flags, flags | IS_CHANGE]);
         all.filter(move |flags| flags & self.flags == self.flags)
     }

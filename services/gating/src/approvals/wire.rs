@@ -127,6 +127,7 @@ impl From<Card> for pb::OwnAction {
             skipped_by: card.skipped_by,
             can_approve: card.can_approve,
             is_own: card.is_own,
+            ..Self::default()
         }
     }
 }

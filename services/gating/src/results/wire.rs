@@ -33,8 +33,9 @@ impl From<ToolResult> for pb::ToolResult {
 
 impl From<pb::ToolResult> for ToolResult {
     fn from(result: pb::ToolResult) -> Self {
-        let pb::ToolResult { text, is_json, cut, total, has_next_page, next_arguments_json, next_call_json, notes } =
-            result;
+        let pb::ToolResult {
+            text, is_json, cut, total, has_next_page, next_arguments_json, next_call_json, notes, ..
+        } = result;
         let next = NextCall { arguments_json: next_arguments_json, call_json: next_call_json, ..NextCall::default() };
         let body = if is_json { Content::Json(text) } else { Content::Text(text) };
         let content = [body].into_iter().chain(notes.into_iter().map(Content::Note)).collect();

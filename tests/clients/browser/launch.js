@@ -30,15 +30,34 @@ export async function byKeyboard(target, key = "Enter") {
   throw new Error(`Tab never reaches ${target}`);
 }
 
+/** Delays the answer to each of the page's requests by `ms`. */
+export async function withLatency(page, ms = 200) {
+  const devTools = await page.context().newCDPSession(page);
+  await devTools.send("Network.enable");
+  await devTools.send("Network.emulateNetworkConditions", {
+    offline: false,
+    latency: ms,
+    downloadThroughput: -1,
+    uploadThroughput: -1,
+  });
+}
+
 /** If TOOLGATE_TEST_SCREENSHOTS names a folder, saves the page there: wide and narrow, light and dark. */
 export async function screenshots(page, name) {
   const folder = process.env.TOOLGATE_TEST_SCREENSHOTS;
   if (!folder) return;
+  await inEachLook(page, (look) => {
+    return page.screenshot({ path: `${folder}/${name}-${look}.png`, fullPage: true, caret: "initial" });
+  });
+}
+
+/** Calls `visit` with the page narrow and wide, dark and light, and leaves it wide and light. */
+export async function inEachLook(page, visit) {
   for (const [size, width] of [["narrow", 380], ["wide", 1200]]) {
     for (const colorScheme of ["dark", "light"]) {
       await page.setViewportSize({ width, height: 800 });
       await page.emulateMedia({ colorScheme });
-      await page.screenshot({ path: `${folder}/${name}-${size}-${colorScheme}.png`, fullPage: true, caret: "initial" });
+      await visit(`${size}-${colorScheme}`);
     }
   }
 }

@@ -30,6 +30,6 @@ impl OwnAction {
     pub fn update(&mut self, latest: Self) {
         (self.status, self.reason, self.ending) = (latest.status, latest.reason, latest.ending);
         (self.approvers, self.skipped_by, self.can_approve) = (latest.approvers, latest.skipped_by, latest.can_approve);
-        self.lapsed_approvers = latest.lapsed_approvers;
+        (self.lapsed_approvers, self.obstacle) = (latest.lapsed_approvers, latest.obstacle);
     }
 }

@@ -59,7 +59,8 @@ pub async fn of_person(person: Extension<Person>, filter: Filtered) -> Answer<Ac
 pub async fn of_chat(person: Extension<Person>, Id(session_id): Id, filter: Filtered) -> Answer<Actions> {
     let Query(Filter { page_token, .. }) = filter.map_err(|rejection| ApiError::invalid(rejection.body_text()))?;
     let listed =
-        list(&person, pb::ListOwnActionsRequest { session_id: session_id.clone(), page_token, status: 0 }).await?;
+        list(&person, pb::ListOwnActionsRequest { session_id: session_id.clone(), page_token, ..Default::default() })
+            .await?;
     // Only the assistant can tell a chat without actions from one that is not this person's.
     if listed.actions.is_empty() {
         person.assistant.get_transcript(person.credential.request(pb::GetTranscriptRequest { session_id })).await?;

@@ -1,6 +1,6 @@
 //! Gating's gRPC methods. Requests become domain values here, and results become messages again.
 
-use std::{sync::Arc, time::Duration};
+use std::{slice, sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 use tonic::{Code, Request, Response, Status, codegen::BoxStream};
@@ -137,8 +137,12 @@ impl GatingService for Gate {
     ) -> RpcResult<pb::ListOwnActionsResponse> {
         let (person, request) = (self.authenticate_approver(&request).await?, request.get_ref());
         let bad_page = |_| Status::invalid_argument("the page token must come from the page before");
+        if request.past && (request.status != 0 || !request.session_id.is_empty()) {
+            return Err(Status::invalid_argument("`past` cannot be combined with a status or a chat"));
+        }
         let search = OwnSearch {
             status: field("status", pb::ActionStatus::decode_optional(request.status))?,
+            is_past: request.past,
             session_id: cut_short(&request.session_id, MOST_SESSION_CHARACTERS),
             before: (!request.page_token.is_empty())
                 .then(|| request.page_token.parse())
@@ -147,7 +151,9 @@ impl GatingService for Gate {
         };
         self.view(&person, async {
             let listing = self.pipeline.approvals.list(&person.caller, person.catalog(), search, service_deadline());
-            let (cards, next) = listing.await.map_err(status)?;
+            let (mut cards, next) = listing.await.map_err(status)?;
+            let workspace = &person.caller.workspace;
+            self.pipeline.note_obstacles(workspace, &mut cards, service_deadline()).await.map_err(status)?;
             let next_page_token = next.map(|id| id.to_string()).unwrap_or_default();
             Ok(pb::ListOwnActionsResponse { actions: cards.into_iter().map(Into::into).collect(), next_page_token })
         })
@@ -158,7 +164,12 @@ impl GatingService for Gate {
         let (person, id) = (self.authenticate_approver(&request).await?, action_id(&request.get_ref().id)?);
         self.view(&person, async {
             let card = self.pipeline.approvals.find(&person.caller, person.catalog(), id, service_deadline()).await;
-            let card = card.map_err(status)?.ok_or(DecisionError::NotFound)?;
+            let (mut card, workspace) =
+                (card.map_err(status)?.ok_or(DecisionError::NotFound)?, &person.caller.workspace);
+            self.pipeline
+                .note_obstacles(workspace, slice::from_mut(&mut card), service_deadline())
+                .await
+                .map_err(status)?;
             Ok(pb::GetOwnActionResponse { action: Some(card.into()) })
         })
         .await

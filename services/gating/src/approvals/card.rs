@@ -2,12 +2,15 @@
 
 use std::time::SystemTime;
 
-use toolgate_domain::{ActionStatus, Reason, Source};
-use toolgate_ids::ActionId;
+use toolgate_domain::{ActionStatus, Effect, Reason, Source};
+use toolgate_ids::{ActionId, TokenId};
 use toolgate_policy::{Caller, Question, Quorum, Tool};
 
 use super::shown::Shown;
-use crate::{records::Record, results::Ending};
+use crate::{
+    records::Record,
+    results::{Ending, ToolError},
+};
 
 /// The message `OwnAction` in `gating.proto` describes the fields.
 #[derive(Clone)]
@@ -37,6 +40,11 @@ pub(crate) struct Card {
     pub skipped_by: String,
     pub can_approve: bool,
     pub is_own: bool,
+    pub effect: Option<Effect>,
+    pub path: String,
+    pub obstacle: Option<ToolError>,
+    /// The token that asked and the tool's fingerprint then, if the card was read from the store. It is never sent.
+    pub parked_by: Option<(TokenId, Vec<u8>)>,
 }
 
 /// When a call was sent to the app, and how it stands.
@@ -61,7 +69,7 @@ impl Card {
             reason: record.reason,
             arguments_json: String::new(),
             expires: None,
-            client: String::new(),
+            client: record.provenance.client.clone(),
             approval_token: String::new(),
             ending: None,
             summary: String::new(),
@@ -74,6 +82,10 @@ impl Card {
             skipped_by: record.skipped_by.clone(),
             can_approve: false,
             is_own: false,
+            effect: record.effect,
+            path: record.target.clone(),
+            obstacle: None,
+            parked_by: None,
         }
     }
 
@@ -99,6 +111,7 @@ impl Card {
         (self.status, self.reason) = (record.status, record.reason);
         (self.approvers, self.skipped_by) = (record.approvers.clone(), record.skipped_by.clone());
         self.lapsed_approvers = record.lapsed_approvers.clone();
+        (self.effect, self.path) = (record.effect, record.target.clone());
     }
 
     /// The app's answer is for the requester alone, since the call ran with their permissions.

@@ -18,7 +18,7 @@ const WENT_BACK: &str = "toolgate's records were put back to a time when this ca
 const PAGE_BYTES: usize = 1 << 20;
 
 impl Approvals {
-    /// One page, newest first, and the token of the next. Only a pending one has its arguments.
+    /// One page, newest first, and the token of the next. Only a pending or a past one has its arguments.
     pub(crate) async fn list(
         &self,
         caller: &Caller,
@@ -26,19 +26,24 @@ impl Approvals {
         search: OwnSearch,
         deadline: Instant,
     ) -> Result<(Vec<Card>, Option<ActionId>), Refusal> {
-        let (status, mut cards, mut bytes) = (search.status, Vec::new(), 0);
+        let (status, is_past, mut cards, mut bytes) = (search.status, search.is_past, Vec::new(), 0);
         let is_asked = |group: &&String| catalog.definitions.approver_groups.contains(*group);
-        let wants_others = status == Some(ActionStatus::Pending) && search.session_id.is_empty();
+        let wants_others = is_past || (status == Some(ActionStatus::Pending) && search.session_id.is_empty());
         let groups = caller.groups.iter().filter(is_asked).filter(|_| wants_others).cloned().collect();
         let (records, has_more) = self.recorder.list(caller, groups, search, deadline).await?;
         let (mut records, mut last) = (records.into_iter(), None);
         while let Some(record) = (bytes < PAGE_BYTES).then(|| records.next()).flatten() {
             let card = match record.status {
                 ActionStatus::Pending => self.card(caller, catalog, &record, deadline).await?,
+                _ if is_past && !record.was_parked() => card_from_log(caller, catalog, &record),
+                _ if is_past => Card { ending: None, ..self.card(caller, catalog, &record, deadline).await? },
                 _ => card_from_log(caller, catalog, &record).seen_by(caller, None),
             };
             (bytes, last) = (bytes + card.size(), Some(record.id));
-            let is_wanted = status.is_none_or(|wanted| wanted == card.status) && (card.is_own || card.can_approve);
+            let is_wanted = match is_past {
+                true => record.was_parked() && card.status != ActionStatus::Pending,
+                false => status.is_none_or(|wanted| wanted == card.status) && (card.is_own || card.can_approve),
+            };
             cards.extend(is_wanted.then_some(card));
         }
         Ok((cards, last.filter(|_| has_more || records.next().is_some())))
@@ -78,7 +83,10 @@ impl Approvals {
         deadline: Instant,
     ) -> Result<Card, Refusal> {
         let (mut card, quorum) = match self.store.parked(&record.workspace, record.id, deadline).await? {
-            Some(held) => (held.card, Some(held.quorum)),
+            Some(held) => {
+                let parked_by = held.record.provenance.token.map(|token| (token, held.fingerprint));
+                (Card { parked_by, ..held.card }, Some(held.quorum))
+            }
             None => {
                 if record.status == ActionStatus::Pending {
                     self.expire_lost(record, deadline).await?;

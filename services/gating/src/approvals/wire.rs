@@ -127,7 +127,9 @@ impl From<Card> for pb::OwnAction {
             skipped_by: card.skipped_by,
             can_approve: card.can_approve,
             is_own: card.is_own,
-            ..Self::default()
+            effect: card.effect.map_or(0, pb::Effect::encode),
+            path: card.path,
+            obstacle: card.obstacle.map(Into::into),
         }
     }
 }
@@ -172,6 +174,10 @@ impl TryFrom<pb::OwnAction> for Card {
             skipped_by: card.skipped_by,
             can_approve: card.can_approve,
             is_own: card.is_own,
+            effect: pb::Effect::decode_optional(card.effect)?,
+            path: card.path,
+            obstacle: None,
+            parked_by: None,
         })
     }
 }

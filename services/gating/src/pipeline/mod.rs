@@ -38,6 +38,7 @@ mod execute;
 mod facts;
 mod follow;
 mod hold;
+mod obstacle;
 mod response;
 
 pub(crate) use approval::{Choice, Decided, DecisionError};

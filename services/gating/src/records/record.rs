@@ -54,7 +54,7 @@ pub(crate) struct Record {
     pub skipped_by: String,
     pub preview: Option<ActionId>,
     pub(super) risk: Option<Risk>,
-    pub(super) effect: Option<Effect>,
+    pub effect: Option<Effect>,
     pub(super) notifies: bool,
     pub(super) argument_names: Vec<String>,
     pub(super) arguments_json: String,
@@ -154,6 +154,11 @@ impl Record {
             Running | Errored | Unknown => self.preview.is_some() || self.was_approved(),
             Previewed | Pending | Skipped | Expired | Refused => false,
         }
+    }
+
+    pub(crate) fn was_parked(&self) -> bool {
+        let is_unsent = matches!(self.status, ActionStatus::Pending | ActionStatus::Skipped | ActionStatus::Expired);
+        is_unsent || self.was_approved() || !self.approvers.is_empty()
     }
 
     pub(crate) fn was_approved(&self) -> bool {

@@ -34,6 +34,7 @@ const MOST_LATE: usize = 4096;
 /// Of one user's parked calls.
 const MOST_PENDING: u32 = 100;
 const MOST_LISTED: u32 = 200;
+const MOST_PAST: u32 = 50;
 
 #[derive(Clone)]
 pub(crate) struct Recorder {
@@ -55,6 +56,8 @@ pub(crate) struct OwnSearch {
     /// If it is not empty, only this chat's.
     pub session_id: String,
     pub status: Option<ActionStatus>,
+    /// In place of the two above: whatever may have been parked.
+    pub is_past: bool,
     /// Only those older than this one.
     pub before: Option<ActionId>,
 }
@@ -178,10 +181,12 @@ impl Recorder {
         &self,
         caller: &Caller,
         groups: Vec<String>,
-        OwnSearch { session_id, status, before }: OwnSearch,
+        OwnSearch { session_id, status, is_past, before }: OwnSearch,
         deadline: Instant,
     ) -> Result<(Vec<Record>, bool), Refusal> {
+        let page_size = if is_past { MOST_PAST } else { MOST_LISTED };
         let search = |user: String, asked_group: String| pb::ListActionsRequest {
+            page_size,
             workspace: caller.workspace.clone(),
             user,
             asked_group,
@@ -194,6 +199,9 @@ impl Recorder {
         // An agent has no chats.
         let users = [&caller.user].into_iter().chain(caller.agents.iter().filter(|_| session_id.is_empty()));
         let mut searches: Vec<_> = users.map(|user| search(user.clone(), String::new())).collect();
+        if is_past {
+            searches = searches.into_iter().flat_map(by_each_ending).collect();
+        }
         searches.extend(groups.into_iter().map(|group| search(String::new(), group)));
         for search in searches {
             let (own, has_more) = self.newest(search, deadline).await?;
@@ -202,8 +210,7 @@ impl Recorder {
             records.sort_by_key(|record| std::cmp::Reverse(record.id));
             records.dedup_by_key(|record| record.id);
             // Past the end of one search's page, the others' actions would leave a gap.
-            end = end
-                .max(records.get(MOST_LISTED as usize).and(records.get(MOST_LISTED as usize - 1)).map(|last| last.id));
+            end = end.max(records.get(page_size as usize).and(records.get(page_size as usize - 1)).map(|last| last.id));
             records.retain(|record| Some(record.id) >= end);
         }
         Ok((records, end.is_some()))
@@ -212,7 +219,8 @@ impl Recorder {
     /// The newest actions that have the user and the tool of `record`.
     pub(crate) async fn list_of_same_tool(&self, record: &Record, deadline: Instant) -> Result<Vec<Record>, Refusal> {
         let (workspace, user, tool) = (record.workspace.clone(), record.user.clone(), record.tool.clone());
-        Ok(self.newest(pb::ListActionsRequest { workspace, user, tool, ..Default::default() }, deadline).await?.0)
+        let search = pb::ListActionsRequest { workspace, user, tool, page_size: MOST_LISTED, ..Default::default() };
+        Ok(self.newest(search, deadline).await?.0)
     }
 
     /// An action's events, oldest first. Empty if there is no such action.
@@ -242,8 +250,7 @@ impl Recorder {
     }
 
     async fn newest(&self, search: pb::ListActionsRequest, deadline: Instant) -> Result<(Vec<Record>, bool), Refusal> {
-        let request = self.service.request(pb::ListActionsRequest { page_size: MOST_LISTED, ..search });
-        let page = ask(SERVICE, deadline, self.audit.list_actions(request)).await?.into_inner();
+        let page = ask(SERVICE, deadline, self.audit.list_actions(self.service.request(search))).await?.into_inner();
         let records: anyhow::Result<_> = page.actions.into_iter().map(TryInto::try_into).collect();
         Ok((records.map_err(|cause| unavailable(SERVICE, cause))?, !page.next_page_token.is_empty()))
     }
@@ -326,4 +333,14 @@ fn event(mut record: Record, stream: Stream, transition: Transition) -> pb::Appe
         transition: transition.into(),
         ..Default::default()
     }
+}
+
+/// A search for each way in which a parked call ends. Refusals are narrowed to changes, to leave out those made at once.
+fn by_each_ending(search: pb::ListActionsRequest) -> [pb::ListActionsRequest; 4] {
+    use pb::ActionStatus::{Approved, Expired, Refused, Skipped};
+    [Approved, Skipped, Expired, Refused].map(|status| pb::ListActionsRequest {
+        status: status.into(),
+        changes: status == Refused,
+        ..search.clone()
+    })
 }

@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use comfy_table::{Table, presets::NOTHING};
 use serde_json::{Value, json};
 use tonic::Status;
+use toolgate_domain::spell_out_unseen;
 use toolgate_proto::Timestamp;
 use toolgate_telemetry::Telemetry;
 
@@ -144,22 +145,11 @@ pub fn line(cells: &[String]) -> Result<()> {
 }
 
 fn shown(cells: &[String]) -> Vec<String> {
-    cells.iter().map(|cell| if cell.is_empty() { "-".to_owned() } else { visible(cell) }).collect()
-}
-
-/// Spells out the characters with which someone's text could move the cursor, hide, or reorder a line.
-pub fn visible(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        let unseen = matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
-            || matches!(c, '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}');
-        if c.is_control() || unseen { shown.extend(c.escape_default()) } else { shown.push(c) }
-    }
-    shown
+    cells.iter().map(|cell| if cell.is_empty() { "-".to_owned() } else { spell_out_unseen(cell) }).collect()
 }
 
 fn visible_lines(text: &str) -> String {
-    text.lines().map(visible).collect::<Vec<_>>().join("\n")
+    text.lines().map(spell_out_unseen).collect::<Vec<_>>().join("\n")
 }
 
 /// For a table: UTC, to the second.
@@ -181,7 +171,7 @@ mod tests {
 
     #[test]
     fn only_characters_that_act_on_the_terminal_are_spelled_out() {
-        assert_eq!(visible("a\u{1b}[2J\n\u{202e}\u{9b}b"), r"a\u{1b}[2J\n\u{202e}\u{9b}b");
-        assert_eq!(visible("ünï 日本語 \"q\""), "ünï 日本語 \"q\"");
+        assert_eq!(spell_out_unseen("a\u{1b}[2J\n\u{202e}\u{9b}b"), r"a\u{1b}[2J\n\u{202e}\u{9b}b");
+        assert_eq!(spell_out_unseen("ünï 日本語 \"q\""), "ünï 日本語 \"q\"");
     }
 }

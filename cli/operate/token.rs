@@ -67,6 +67,7 @@ impl Command {
                     surface: surface.into(),
                     lifetime_seconds: expires.as_secs(),
                     label: label.unwrap_or_default(),
+                    request_id: String::new(),
                 };
                 let made = registry.ask(RegistryService::create_token, request).await?;
                 let token = made.token.unwrap_or_default();

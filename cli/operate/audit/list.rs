@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::{Args, builder::NonEmptyStringValueParser};
 use toolgate_proto::{Action, ActionStatus, ListActionsRequest, Timestamp, audit_service_server::AuditService};
 
-use super::{follow::follow, spreadsheet};
+use super::follow::follow;
 use crate::{
     operate::connection::Operator,
     output::{self, Row},
@@ -72,9 +72,6 @@ pub(super) async fn run(audit: &Operator, workspace: String, filters: Filters, s
     if filters.follow {
         return follow(request, filters.cursor_file.as_deref(), settings).await;
     }
-    if filters.csv {
-        spreadsheet::print_headings()?;
-    }
     let (mut wanted, mut rows) = (filters.limit, Vec::new());
     while wanted > 0 {
         request.page_size = wanted.min(PAGE_SIZE).try_into()?;
@@ -82,7 +79,10 @@ pub(super) async fn run(audit: &Operator, workspace: String, filters: Filters, s
         wanted = wanted.saturating_sub(page.actions.len());
         // A table needs every row for its widths. JSON and CSV go out as they come, however long the log.
         match settings.json {
-            _ if filters.csv => page.actions.iter().try_for_each(spreadsheet::print_action)?,
+            _ if filters.csv => {
+                let rows = String::from_utf8(toolgate_audit::to_csv(&page.actions, request.page_token.is_empty())?)?;
+                rows.lines().try_for_each(output::raw)?;
+            }
             true => output::list(settings, &page.actions)?,
             false => rows.extend(page.actions.iter().map(Row::cells)),
         }

@@ -4,7 +4,6 @@ mod follow;
 mod list;
 mod proof;
 mod rows;
-mod spreadsheet;
 
 use anyhow::{Result, bail};
 use clap::Subcommand;

@@ -86,7 +86,7 @@ fn describe(Summary { workspace, action, latest, time, events, streams }: &Summa
     let what = action.as_ref().map_or_else(|| "the log".into(), |id| format!("action {id}"));
     let mut text = format!("Verified {what} of workspace {workspace}, exported at {time}. Events: {events}");
     if let Some(LatestEvent { user, tool, status }) = latest {
-        let [user, tool] = [user, tool].map(|name| output::visible(name));
+        let [user, tool] = [user, tool].map(|name| toolgate_domain::spell_out_unseen(name));
         text += &format!("\n  user: {user}\n  tool: {tool}\n  last status: {status}");
     }
     for StreamSummary { stream, events, trimmed, earlier_checkpoints, compared, between_exports, .. } in streams {

@@ -190,7 +190,11 @@ async fn redeem(
 ) -> Result<Response, Error> {
     // A whole link may have been pasted.
     let code = fields.code.rsplit_once("code=").map_or(&*fields.code, |(_, code)| code).trim().into();
-    match console.sign_in.redeem_sign_in_link(Request::new(RedeemSignInLinkRequest { client_address, code })).await {
+    match console
+        .sign_in
+        .redeem_sign_in_link(Request::new(RedeemSignInLinkRequest { client_address, code, request_id: String::new() }))
+        .await
+    {
         Ok(redeemed) => signed_in(&console, &redeemed.into_inner().session.unwrap_or_default(), &fields.next),
         Err(status) => refused(&console, &fields, status, person.ok()).await,
     }

@@ -77,14 +77,15 @@ pub struct Span {
 }
 
 impl Span {
-    pub fn new(period: Period, now_ms: i64) -> Self {
+    pub fn new(period: Period, now_ms: i64, utc_offset_hours: i32) -> Self {
         let (steps, step, grain) = match period {
             Period::Hour => (30, FINE, FINE),
             Period::Day | Period::Unspecified => (24, HOUR, HOUR),
             Period::Week => (28, 6 * HOUR, HOUR),
             Period::Month => (30, DAY, HOUR),
         };
-        let end = (minute_of(now_ms) / step + 1) * step;
+        let (now, offset) = (minute_of(now_ms), i64::from(utc_offset_hours) * HOUR);
+        let end = now - (now + offset).rem_euclid(step) + step;
         Self { start: end - steps * step, end, grain, step }
     }
 
@@ -92,7 +93,7 @@ impl Span {
     pub fn steps(&self, sums: impl Iterator<Item = (i64, i64, i64)>) -> Vec<CountedStep> {
         let mut totals = Sums::new();
         for (minute, status, calls) in sums {
-            *totals.entry((minute - minute % self.step, status)).or_default() += calls;
+            *totals.entry((minute - (minute - self.start).rem_euclid(self.step), status)).or_default() += calls;
         }
         let step_at = |start: i64| {
             let counted = totals.range((start, 0)..(start + 1, 0)).filter(|&(_, &calls)| calls > 0);

@@ -11,7 +11,7 @@ use crate::{
 };
 
 const DEFAULT_PAGE_SIZE: u32 = 100;
-const MAX_PAGE_SIZE: u32 = 1000;
+pub const MAX_PAGE_SIZE: u32 = 1000;
 
 /// A column, and the value that a match has there.
 type Condition = (&'static str, i64);

@@ -11,11 +11,12 @@ use toolgate_clock::SharedClock;
 use toolgate_proof::SigningKey;
 use toolgate_proto::{
     AppendRequest, AppendResponse, CheckLogRequest, CheckLogResponse, ClaimRequest, ClaimResponse, CountCallsRequest,
-    CountCallsResponse, ExportLogRequest, ExportLogResponse, FollowEventsRequest, FollowEventsResponse,
-    GetActionHistoryRequest, GetActionHistoryResponse, GetAuditKeyRequest, GetAuditKeyResponse, GetCheckpointsRequest,
-    GetCheckpointsResponse, GetNotificationFailuresRequest, GetNotificationFailuresResponse, ListActionsRequest,
-    ListActionsResponse, ResumeLogRequest, ResumeLogResponse, SetRetentionRequest, SetRetentionResponse,
-    SettleNotificationRequest, SettleNotificationResponse, TakeNotificationsRequest, TakeNotificationsResponse,
+    CountCallsResponse, ExportActionsRequest, ExportActionsResponse, ExportLogRequest, ExportLogResponse,
+    FollowEventsRequest, FollowEventsResponse, GetActionHistoryRequest, GetActionHistoryResponse, GetAuditKeyRequest,
+    GetAuditKeyResponse, GetCheckpointsRequest, GetCheckpointsResponse, GetNotificationFailuresRequest,
+    GetNotificationFailuresResponse, ListActionsRequest, ListActionsResponse, MatchCount, ResumeLogRequest,
+    ResumeLogResponse, SetRetentionRequest, SetRetentionResponse, SettleNotificationRequest,
+    SettleNotificationResponse, TakeNotificationsRequest, TakeNotificationsResponse,
     audit_service_server::AuditService,
 };
 use toolgate_rpc::{
@@ -30,6 +31,7 @@ use crate::{
     export::{Export, unknown_action},
     follow::Followers,
     signer::CheckpointSigner,
+    spreadsheet,
     store::{STORE_TIMEOUT, Store},
     upkeep::Upkeep,
     writer::Writer,
@@ -225,8 +227,26 @@ impl AuditService for Audit {
         &self,
         request: Request<ListActionsRequest>,
     ) -> Result<Response<ListActionsResponse>, Status> {
-        let search = self.admit_reader(request)?.try_into()?;
-        Ok(Response::new(self.store.list(search).await?))
+        let request = self.admit_reader(request)?;
+        let mut page = self.store.list(request.clone().try_into()?).await?;
+        if request.count {
+            page.count = Some(match request.page_token.is_empty() && page.next_page_token.is_empty() {
+                true => MatchCount { actions: page.actions.len() as u64, more: false },
+                false => {
+                    let all_pages = ListActionsRequest { page_token: String::new(), ..request };
+                    self.store.count_matches(all_pages.try_into()?).await?
+                }
+            });
+        }
+        Ok(Response::new(page))
+    }
+
+    async fn export_actions(
+        &self,
+        request: Request<ExportActionsRequest>,
+    ) -> Result<Response<BoxStream<ExportActionsResponse>>, Status> {
+        let search = self.admit_reader(request)?.search.unwrap_or_default();
+        spreadsheet::export(self.store.clone(), search, self.shutdown.clone()).map(Response::new)
     }
 
     async fn get_action_history(
@@ -275,9 +295,9 @@ impl AuditService for Audit {
     }
 
     async fn count_calls(&self, request: Request<CountCallsRequest>) -> Result<Response<CountCallsResponse>, Status> {
-        let CountCallsRequest { workspace, period } = self.admit_reader(request)?;
+        let CountCallsRequest { workspace, period, utc_offset_hours } = self.admit_reader(request)?;
         check_workspace(&workspace)?;
-        let span = Span::new(named("period", period)?, self.clock.now_ms());
+        let span = Span::new(named("period", period)?, self.clock.now_ms(), utc_offset_hours);
         Ok(Response::new(CountCallsResponse { steps: self.store.count_calls(&workspace, span).await? }))
     }
 }

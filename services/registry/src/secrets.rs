@@ -35,6 +35,14 @@ impl State {
         format!("{prefix}{:.DERIVED_DIGITS$}", self.keyring.digest(DERIVED, format!("{prefix}\0{seed}").as_bytes()))
     }
 
+    /// A new secret, or the same one for a request that is repeated with its id.
+    pub(crate) fn secret_for_request(&self, prefix: &str, request_id: &str, request: &str) -> String {
+        match request_id {
+            "" => self.new_secret(prefix),
+            id => self.keyring.stamp(&self.derive_secret(prefix, &format!("request\0{request}\0{id}"))),
+        }
+    }
+
     /// Runs `look_up` under a permit, unless `secret` was never issued here, in which case there is nothing to find.
     pub(crate) async fn find_presented<T, E>(
         &self,

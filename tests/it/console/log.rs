@@ -102,7 +102,13 @@ async fn only_an_administrators_session_reads_the_log(topology: Topology) {
         let failures = [
             gating.list_log(as_holder_of(&token, pb::ListLogRequest::default())).await.err(),
             gating.get_log_history(as_holder_of(&token, pb::GetLogHistoryRequest { id: id.clone() })).await.err(),
-            gating.count_log(as_holder_of(&token, pb::CountLogRequest { period: pb::Period::Day.into() })).await.err(),
+            gating
+                .count_log(as_holder_of(
+                    &token,
+                    pb::CountLogRequest { period: pb::Period::Day.into(), utc_offset_hours: 0 },
+                ))
+                .await
+                .err(),
         ];
         assert_eq!(failures.map(|failure| failure.map(|status| status.code())), [expected; 3]);
     }

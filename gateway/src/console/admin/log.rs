@@ -110,9 +110,11 @@ async fn list(
     let period = chosen("period", &view.period, Period::Day)?;
     let (listed, counted) = tokio::try_join!(
         console.gating.list_log(person.bearer.request(pb::ListLogRequest { search: Some(view.search()?) })),
-        console.gating.count_log(person.bearer.request(pb::CountLogRequest { period: period.into() })),
+        console
+            .gating
+            .count_log(person.bearer.request(pb::CountLogRequest { period: period.into(), utc_offset_hours: 0 })),
     )?;
-    let pb::ListLogResponse { actions, next_page_token } = listed.into_inner();
+    let pb::ListLogResponse { actions, next_page_token, .. } = listed.into_inner();
     let page = |before| format!("{}#actions", view.link(&person, &view.period, before));
     let body = html! {
         div.spread { h1 { "Audit log" } a.button href=(person.link(EXPORT)) download { "Export" } }
@@ -152,7 +154,8 @@ async fn list(
 
 /// A failure part-way breaks the connection, so that no browser keeps half an export as a whole one.
 async fn export(State(console): State<Console>, Auditor(person): Auditor) -> Result<impl IntoResponse, Error> {
-    let parts = console.gating.download_log(person.bearer.request(pb::DownloadLogRequest {})).await?.into_inner();
+    let parts =
+        console.gating.download_log(person.bearer.request(pb::DownloadLogRequest::default())).await?.into_inner();
     let headers = [
         (header::CONTENT_TYPE, "application/jsonl".to_owned()),
         (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{}-audit.jsonl\"", person.caller.workspace)),

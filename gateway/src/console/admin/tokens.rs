@@ -191,6 +191,7 @@ impl TokenForm {
             surface: surface.into(),
             lifetime_seconds: u64::from(self.days) * 86_400,
             label: self.label.trim().into(),
+            request_id: String::new(),
         })
     }
 }

@@ -62,7 +62,8 @@ impl Store {
         self.read(async move |mut session| {
             let mut sums: Vec<(i64, i64, i64)> = Vec::new();
             for stream_key in streams {
-                let select = session.statement("SELECT minute - minute % ").bind(span.step);
+                let select =
+                    session.statement("SELECT minute - (minute - ").bind(span.start).sql(") % ").bind(span.step);
                 let select = select.sql(", status, CAST(SUM(calls) AS BIGINT) FROM call_counts WHERE stream_key = ");
                 let select = select.bind(stream_key).sql(" AND grain = ").bind(span.grain);
                 let select = select.sql(" AND minute >= ").bind(span.start).sql(" AND minute < ").bind(span.end);

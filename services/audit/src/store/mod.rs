@@ -6,6 +6,7 @@ mod export;
 mod find;
 mod follow;
 mod holds;
+mod matches;
 mod notifications;
 mod overdue;
 mod read;

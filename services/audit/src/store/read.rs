@@ -45,7 +45,8 @@ impl Store {
             let actions: Vec<_> =
                 keys.iter().map(|key| decode(key).unwrap_or_else(|| damaged(*key, &search.workspace))).collect();
             let last = actions.last().filter(|_| found.len() > keys.len());
-            Ok(ListActionsResponse { next_page_token: last.map(|last| last.id.clone()).unwrap_or_default(), actions })
+            let next_page_token = last.map(|last| last.id.clone()).unwrap_or_default();
+            Ok(ListActionsResponse { next_page_token, actions, count: None })
         })
         .await
     }

@@ -17,7 +17,11 @@ on_every_database!(
 );
 
 async fn steps(log: &Log, workspace: &str, period: Period) -> Result<Vec<CountedStep>, Code> {
-    let request = log.operator.request(CountCallsRequest { workspace: workspace.into(), period: period.into() });
+    answer(log, CountCallsRequest { workspace: workspace.into(), period: period.into(), utc_offset_hours: 0 }).await
+}
+
+async fn answer(log: &Log, request: CountCallsRequest) -> Result<Vec<CountedStep>, Code> {
+    let request = log.operator.request(request);
     log.audit.count_calls(request).await.map(|answer| answer.into_inner().steps).map_err(|status| status.code())
 }
 
@@ -73,21 +77,24 @@ async fn every_period_agrees_with_the_list_of_actions(location: &Location) {
         log.clock.advance(Duration::from_secs_f64(pause * (1.0 + random.f64())));
     }
     let (actions, now) = (log.all().await, log.clock.now_ms() / 1000);
-    for (period, length, step) in
-        [(Period::Hour, 30, 120), (Period::Day, 24, 3600), (Period::Week, 28, 21_600), (Period::Month, 30, 86_400)]
-    {
+    let periods =
+        [(Period::Hour, 30, 120), (Period::Day, 24, 3600), (Period::Week, 28, 21_600), (Period::Month, 30, 86_400)];
+    for ((period, length, step), utc_offset_hours) in periods.into_iter().flat_map(|it| [(it, 0), (it, -7), (it, 13)]) {
+        let offset = i64::from(utc_offset_hours) * 3600;
         let step_at = |back: i64| {
-            let mut calls = BTreeMap::new();
-            for action in actions.iter().filter(|action| action.time.unwrap().seconds / step == now / step - back) {
+            let (mut calls, start) = (BTreeMap::new(), ((now + offset) / step - back) * step - offset);
+            for action in actions.iter().filter(|action| (start..start + step).contains(&action.time.unwrap().seconds))
+            {
                 *calls.entry(action.status).or_default() += 1;
             }
             let counts = calls.into_iter().map(|(status, calls)| StatusCount { status, calls }).collect();
-            CountedStep { start_time: Some(Timestamp { seconds: (now / step - back) * step, nanos: 0 }), counts }
+            CountedStep { start_time: Some(Timestamp { seconds: start, nanos: 0 }), counts }
         };
         let expected: Vec<_> = (0..length).rev().map(step_at).collect();
         let total: u64 = expected.iter().flat_map(|step| &step.counts).map(|count| count.calls).sum();
         assert!((5..60).contains(&total), "{period:?} has {total} calls");
-        assert_eq!(steps(&log, WORKSPACE, period).await.unwrap(), expected, "{period:?}");
+        let request = CountCallsRequest { workspace: WORKSPACE.into(), period: period.into(), utc_offset_hours };
+        assert_eq!(answer(&log, request).await.unwrap(), expected, "{period:?} at {utc_offset_hours}");
     }
 }
 

@@ -22,7 +22,7 @@ async fn appends_between_pages_neither_repeat_nor_hide_an_action(location: &Loca
     log.append_all(actions.iter().map(close).chain(log.reads(3))).await;
     let second = log.page(ListActionsRequest { page_size: 2, page_token: first.next_page_token, ..everything() }).await;
     let rest = vec![actions[1].clone(), actions[0].clone()];
-    assert_eq!(second.unwrap(), ListActionsResponse { actions: rest, next_page_token: String::new() });
+    assert_eq!(second.unwrap(), ListActionsResponse { actions: rest, ..Default::default() });
 }
 
 async fn a_page_is_bounded_in_actions_and_bytes(location: &Location) {

@@ -10,6 +10,7 @@ use crate::log::*;
 
 on_every_database!(
     a_search_finds_what_a_plain_filter_finds_before_and_after_trimming,
+    a_count_stops_at_its_limit_and_is_exact_for_matches_that_are_all_old,
     of_approvals_that_follow_one_event_one_wins,
     a_notification_is_leased_to_one_sender_until_it_is_settled,
 );
@@ -18,10 +19,19 @@ const PATHS: [&str; 6] =
     ["/", "/repos/acme", "/repos/Acme/API", "/repos/acme/api/issues/1", "/repos/acme/api2", "/orgs"];
 const PEOPLE: [&str; 3] = ["", "first", "second"];
 
+fn instant(time: Option<Timestamp>) -> Option<(i64, i32)> {
+    time.map(|time| (time.seconds, time.nanos))
+}
+
+async fn count(log: &Log, search: ListActionsRequest) -> (u64, bool) {
+    let request = log.operator.request(ListActionsRequest { count: true, ..search });
+    let MatchCount { actions, more } = log.audit.list_actions(request).await.unwrap().into_inner().count.unwrap();
+    (actions, more)
+}
+
 fn is_match(request: &ListActionsRequest, action: &Action) -> bool {
     let folder = |path: &str| format!("{}/", path.to_lowercase().trim_end_matches('/'));
     let was_approved = matches!(action.status(), Errored | Unknown) && !action.approved_by.is_empty();
-    let is_among = |time: Option<Timestamp>| time.map(|time| (time.seconds, time.nanos));
     (request.target.is_empty()
         || action.target.strip_prefix("PUT ").is_some_and(|it| folder(it).starts_with(&folder(&request.target))))
         && (request.approved_by.is_empty() || action.all_approvers().contains(&request.approved_by))
@@ -29,7 +39,7 @@ fn is_match(request: &ListActionsRequest, action: &Action) -> bool {
         && (request.tool.is_empty() || request.tool == action.tool)
         && (request.status == 0 || request.status == action.status || (request.status() == Approved && was_approved))
         && (!request.changes || (action.effect() != Effect::Read && action.status() != Refused))
-        && (request.until.is_none() || is_among(action.time) < is_among(request.until))
+        && (request.until.is_none() || instant(action.time) < instant(request.until))
 }
 
 async fn a_search_finds_what_a_plain_filter_finds_before_and_after_trimming(location: &Location) {
@@ -76,6 +86,13 @@ async fn a_search_finds_what_a_plain_filter_finds_before_and_after_trimming(loca
             let expected: Vec<_> = all.iter().filter(|action| is_match(&request, action)).cloned().collect();
             found_any += usize::from(!expected.is_empty());
             assert_eq!(log.list(request.clone()).await, expected, "{request:?}");
+            let since = random.choice(&all).and_then(|action| action.time);
+            let later = expected.iter().filter(|action| instant(action.time) >= instant(since)).count();
+            let request = ListActionsRequest { since, page_size: 1, ..request };
+            // `all` leaves out the record of a trim.
+            if kept == 600 {
+                assert_eq!(count(&log, request.clone()).await, (later as u64, false), "{request:?}");
+            }
         }
         assert!(found_any > 40, "{found_any}");
         // Pages this small are often not filled by the newest rows of a term, and are then read by path.
@@ -89,6 +106,28 @@ async fn a_search_finds_what_a_plain_filter_finds_before_and_after_trimming(loca
         }
         log.keep(100, 1).await.unwrap();
         log.audit.trim().await.unwrap();
+    }
+}
+
+async fn a_count_stops_at_its_limit_and_is_exact_for_matches_that_are_all_old(location: &Location) {
+    let log = Log::start(location).await;
+    for (user, actions) in [("author", 120), ("editor", 16_001)] {
+        let change = || Action { user: user.into(), effect: Effect::Write.into(), ..log.action(AutoRun) };
+        let events: Vec<_> = (0..actions).map(|_| event(&change(), Stream::Changes, Transition::Whole)).collect();
+        for some in events.chunks(2000) {
+            log.append_all(some.to_vec()).await;
+        }
+        log.clock.advance(Duration::from_secs(1));
+    }
+    // Each search indexes what it can within its deadline.
+    while let Err(status) = log.page(ListActionsRequest { changes: true, ..everything() }).await {
+        assert!(status.message().contains("index"), "{status}");
+    }
+    for (user, expected) in [("author", (120, false)), ("editor", (10_000, true)), ("", (10_000, true))] {
+        for changes in [false, true] {
+            let search = ListActionsRequest { user: user.into(), changes, page_size: 50, ..everything() };
+            assert_eq!(count(&log, search).await, expected, "{user} {changes}");
+        }
     }
 }
 

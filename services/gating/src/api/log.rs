@@ -1,10 +1,13 @@
 //! The log as the console reads it: for a signed-in administrator or auditor, and never beyond their own workspace.
 
-use futures::TryStreamExt;
+use std::collections::HashMap;
+
+use futures::{StreamExt, TryStreamExt};
 use tokio::time::timeout;
 use tonic::{Code, Response, Status, codegen::BoxStream};
 use toolgate_domain::TokenKind;
 use toolgate_limits::FairSemaphore;
+use toolgate_policy::Tool;
 use toolgate_proto::{self as pb, Audit};
 use toolgate_rpc::credentials::ServiceToken;
 
@@ -16,6 +19,7 @@ use crate::{
 
 /// Exports that one replica passes on at a time, and that one person may have among them.
 const DOWNLOADS: (usize, usize) = (4, 2);
+const MOST_NAMES: usize = 500;
 
 pub(crate) struct LogReader {
     audit: Audit,
@@ -28,14 +32,24 @@ impl LogReader {
         Self { audit, service, downloads: FairSemaphore::with_share(DOWNLOADS.0, DOWNLOADS.1) }
     }
 
-    pub(super) async fn download(&self, person: &CallerContext) -> Result<BoxStream<pb::DownloadLogResponse>, Status> {
-        let request =
-            self.service.request(pb::ExportLogRequest { workspace: readable_by(person)?, ..Default::default() });
+    pub(super) async fn download(
+        &self,
+        person: &CallerContext,
+        search: Option<pb::ListActionsRequest>,
+    ) -> Result<BoxStream<pb::DownloadLogResponse>, Status> {
+        let (workspace, search) = (readable_by(person)?, search.map(|it| own_search(person, it)).transpose()?);
         let busy = || Status::resource_exhausted("other exports are being downloaded; try again once they have ended");
         let turn = self.downloads.acquire(person.caller.holder(), service_deadline()).await.ok_or_else(busy)?;
-        let parts = relay(self.audit.export_log(request)).await?.map_ok(move |part| {
+        let texts = if search.is_some() {
+            let request = self.service.request(pb::ExportActionsRequest { search });
+            relay(self.audit.export_actions(request)).await?.map_ok(|part| part.text).boxed()
+        } else {
+            let request = self.service.request(pb::ExportLogRequest { workspace, ..Default::default() });
+            relay(self.audit.export_log(request)).await?.map_ok(|part| part.text).boxed()
+        };
+        let parts = texts.map_ok(move |text| {
             let _held_until_the_end = &turn;
-            pb::DownloadLogResponse { text: part.text }
+            pb::DownloadLogResponse { text }
         });
         Ok(Box::pin(parts))
     }
@@ -45,13 +59,10 @@ impl LogReader {
         person: &CallerContext,
         request: pb::ListLogRequest,
     ) -> Result<pb::ListLogResponse, Status> {
-        let (workspace, search) = (readable_by(person)?, request.search.unwrap_or_default());
-        if !search.workspace.is_empty() && search.workspace != workspace {
-            return Err(Status::permission_denied("a session reads the log of its own workspace alone"));
-        }
-        let request = self.service.request(pb::ListActionsRequest { workspace, ..search });
-        let pb::ListActionsResponse { actions, next_page_token } = relay(self.audit.list_actions(request)).await?;
-        Ok(pb::ListLogResponse { actions, next_page_token })
+        let request = self.service.request(own_search(person, request.search.unwrap_or_default())?);
+        let pb::ListActionsResponse { actions, next_page_token, count } =
+            relay(self.audit.list_actions(request)).await?;
+        Ok(pb::ListLogResponse { titles: titles(person, &actions), actions, next_page_token, count })
     }
 
     pub(super) async fn history(
@@ -60,11 +71,17 @@ impl LogReader {
         id: String,
     ) -> Result<pb::GetLogHistoryResponse, Status> {
         let request = self.service.request(pb::GetActionHistoryRequest { workspace: readable_by(person)?, id });
-        Ok(pb::GetLogHistoryResponse { events: relay(self.audit.get_action_history(request)).await?.events })
+        let events = relay(self.audit.get_action_history(request)).await?.events;
+        Ok(pb::GetLogHistoryResponse { titles: titles(person, events.iter().flat_map(|it| &it.action)), events })
     }
 
-    pub(super) async fn count(&self, person: &CallerContext, period: i32) -> Result<pb::CountLogResponse, Status> {
-        let request = self.service.request(pb::CountCallsRequest { workspace: readable_by(person)?, period });
+    pub(super) async fn count(
+        &self,
+        person: &CallerContext,
+        request: pb::CountLogRequest,
+    ) -> Result<pb::CountLogResponse, Status> {
+        let (workspace, pb::CountLogRequest { period, utc_offset_hours }) = (readable_by(person)?, request);
+        let request = self.service.request(pb::CountCallsRequest { workspace, period, utc_offset_hours });
         Ok(pb::CountLogResponse { steps: relay(self.audit.count_calls(request)).await?.steps })
     }
 
@@ -76,6 +93,36 @@ impl LogReader {
         Ok(pb::CheckNotificationsResponse {
             failures: Some(relay(self.audit.get_notification_failures(request)).await?),
         })
+    }
+}
+
+pub(super) fn find_tools(person: &CallerContext, search: &str) -> Result<pb::FindToolNamesResponse, Status> {
+    readable_by(person)?;
+    let (search, mut whole, mut partial) = (search.to_lowercase(), Vec::new(), Vec::new());
+    for tool in person.catalog().definitions.tools.values() {
+        let names = [tool.name.to_lowercase(), tool.heading().to_lowercase()];
+        if names.contains(&search) {
+            whole.push(tool);
+        } else if partial.len() < MOST_NAMES && names.iter().any(|name| name.contains(&search)) {
+            partial.push(tool);
+        }
+    }
+    let named = |tool: &Tool| pb::ToolName { name: tool.name.clone(), title: tool.title.clone() };
+    Ok(pb::FindToolNamesResponse {
+        tools: whole.into_iter().chain(partial).take(MOST_NAMES).map(|it| named(it)).collect(),
+    })
+}
+
+fn titles<'a>(person: &CallerContext, actions: impl IntoIterator<Item = &'a pb::Action>) -> HashMap<String, String> {
+    let tools = actions.into_iter().filter_map(|action| person.catalog().tool(&action.tool));
+    tools.map(|tool| (tool.name.clone(), tool.heading().into())).collect()
+}
+
+fn own_search(person: &CallerContext, search: pb::ListActionsRequest) -> Result<pb::ListActionsRequest, Status> {
+    let workspace = readable_by(person)?;
+    match search.workspace.is_empty() || search.workspace == workspace {
+        true => Ok(pb::ListActionsRequest { workspace, ..search }),
+        false => Err(Status::permission_denied("a session reads the log of its own workspace alone")),
     }
 }
 

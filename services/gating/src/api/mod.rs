@@ -230,9 +230,17 @@ impl GatingService for Gate {
         self.log.history(&person, request.into_inner().id).await.map(Response::new)
     }
 
+    async fn find_tool_names(
+        &self,
+        request: Request<pb::FindToolNamesRequest>,
+    ) -> RpcResult<pb::FindToolNamesResponse> {
+        let person = self.authenticate_approver(&request).await?;
+        log::find_tools(&person, &request.get_ref().search).map(Response::new)
+    }
+
     async fn count_log(&self, request: Request<pb::CountLogRequest>) -> RpcResult<pb::CountLogResponse> {
         let person = self.authenticate_approver(&request).await?;
-        self.log.count(&person, request.get_ref().period).await.map(Response::new)
+        self.log.count(&person, request.into_inner()).await.map(Response::new)
     }
 
     async fn download_log(
@@ -240,7 +248,7 @@ impl GatingService for Gate {
         request: Request<pb::DownloadLogRequest>,
     ) -> RpcResult<BoxStream<pb::DownloadLogResponse>> {
         let person = self.authenticate_approver(&request).await?;
-        self.log.download(&person).await.map(Response::new)
+        self.log.download(&person, request.into_inner().search).await.map(Response::new)
     }
 
     async fn check_notifications(

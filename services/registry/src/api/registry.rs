@@ -137,6 +137,11 @@ impl RegistryService for Registry {
         Ok(Response::new(pb::ListUsersResponse { users: list(items), next_page_token: next_token }))
     }
 
+    async fn find_user_names(&self, request: Request<pb::FindUserNamesRequest>) -> Answer<pb::FindUserNamesResponse> {
+        let (session, pb::FindUserNamesRequest { search }) = self.session(request).await?;
+        Ok(Response::new(pb::FindUserNamesResponse { names: self.state.find_user_names(&session, &search).await? }))
+    }
+
     async fn set_user_disabled(
         &self,
         request: Request<pb::SetUserDisabledRequest>,

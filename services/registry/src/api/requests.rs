@@ -66,13 +66,13 @@ impl TryFrom<pb::CreateTokenRequest> for TokenRequest {
     type Error = Status;
 
     fn try_from(request: pb::CreateTokenRequest) -> Result<Self, Status> {
-        let pb::CreateTokenRequest { workspace, user, scope, surface, lifetime_seconds, label } = request;
+        let pb::CreateTokenRequest { workspace, user, scope, surface, lifetime_seconds, label, request_id } = request;
         let scope = self::scope(scope)?;
         let surface = pb::Surface::decode_optional(surface)
             .map_err(|_| Status::invalid_argument("a token's surface must be mcp or assistant"))?;
         let lifetime = Lifetime::API_TOKEN.parse(lifetime_seconds)?;
         check_text("a token's label", &label)?;
-        Ok(Self { workspace, user, scope, surface: surface.unwrap_or(Surface::Mcp), lifetime, label })
+        Ok(Self { workspace, user, scope, surface: surface.unwrap_or(Surface::Mcp), lifetime, label, request_id })
     }
 }
 

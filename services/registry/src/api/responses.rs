@@ -138,8 +138,10 @@ impl From<Token> for pb::Token {
 }
 
 impl From<OwnCredential> for pb::OwnCredential {
-    fn from(OwnCredential { upstream, origin, stored, scheme, is_oauth, refused, account }: OwnCredential) -> Self {
-        Self { upstream, origin, stored, scheme: scheme.unwrap_or_default(), oauth: is_oauth, refused, account }
+    fn from(credential: OwnCredential) -> Self {
+        let OwnCredential { upstream, origin, stored, scheme, is_oauth, refused, account, stale_origin } = credential;
+        let scheme = scheme.unwrap_or_default();
+        Self { upstream, origin, stored, scheme, oauth: is_oauth, refused, account, stale_origin }
     }
 }
 

@@ -59,9 +59,10 @@ impl SignInService for Registry {
         &self,
         request: Request<pb::RedeemSignInLinkRequest>,
     ) -> Answer<pb::RedeemSignInLinkResponse> {
-        let pb::RedeemSignInLinkRequest { client_address, code } = request.into_inner();
+        let pb::RedeemSignInLinkRequest { client_address, code, request_id } = request.into_inner();
         let sign_in = self.sign_in.clone();
-        let session = self.run_change(async move { sign_in.redeem_link(&client_address, &code).await }).await?;
+        let session =
+            self.run_change(async move { sign_in.redeem_link(&client_address, &code, &request_id).await }).await?;
         Ok(Response::new(pb::RedeemSignInLinkResponse { session: Some(session.into()) }))
     }
 

@@ -1,8 +1,9 @@
 //! What anyone who is signed in manages for themselves: their connections, and their credentials for the apps.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::json;
+use sqlx::any::AnyRow;
 use tonic::Status;
 use toolgate_domain::{Scope, TokenKind};
 use toolgate_ids::TokenId;
@@ -22,6 +23,7 @@ const CREDENTIAL_CHANGES: Limit = Limit { what: "credential changes", count: 30,
 const SCOPE_CHANGES: Limit = Limit { what: "changes of scope", ..CREDENTIAL_CHANGES };
 
 /// An upstream that takes each person's own credential.
+#[derive(Default)]
 pub(crate) struct OwnCredential {
     pub upstream: String,
     pub origin: String,
@@ -32,6 +34,8 @@ pub(crate) struct OwnCredential {
     /// Whether the app refused the last refresh.
     pub refused: bool,
     pub account: String,
+    /// Of a stored credential that is no longer sent.
+    pub stale_origin: String,
 }
 
 pub(crate) fn unknown_connection() -> Status {
@@ -64,16 +68,19 @@ impl State {
         self.limits.take_for_person(&SCOPE_CHANGES, person).await?;
         let actor = Actor::from(person);
         let mut change = self.change(&actor, &person.workspace).await?;
-        let update =
-            sqlx::query("UPDATE tokens SET scope = $2 WHERE id = $1 AND revoked_at IS NULL AND expires_at > $3");
-        let update = update.bind(id.to_string()).bind(scope.name()).bind(self.clock.now_ms());
-        if update.execute(change.sql()).await?.rows_affected() == 0 {
-            return Err(unknown_connection().into());
+        // Locks the grant, so that of two equal changes at once only the first is recorded.
+        let lock = sqlx::query_scalar(
+            "UPDATE tokens SET scope = scope WHERE id = $1 AND revoked_at IS NULL AND expires_at > $2 RETURNING scope",
+        );
+        let before = lock.bind(id.to_string()).bind(self.clock.now_ms()).fetch_optional(change.sql()).await?;
+        let before: String = before.ok_or_else(unknown_connection)?;
+        if before != scope.name() {
+            let update = sqlx::query("UPDATE tokens SET scope = $2 WHERE id = $1");
+            update.bind(id.to_string()).bind(scope.name()).execute(change.sql()).await?;
+            let details =
+                json!({ "token": id.to_string(), "user": person.user, "scope": scope.name(), "before": before });
+            change.record("grant.scope", details);
         }
-        let details = json!({
-            "token": id.to_string(), "user": person.user, "scope": scope.name(), "before": token.scope.name(),
-        });
-        change.record("grant.scope", details);
         change.commit().await?;
         Ok(Token { scope, ..token })
     }
@@ -87,22 +94,32 @@ impl State {
     pub(crate) async fn list_own_credentials(&self, person: &Person) -> Result<Vec<OwnCredential>> {
         let select = sqlx::query("SELECT * FROM credentials WHERE workspace = $1 AND user_name = $2");
         let rows = select.bind(&person.workspace).bind(&person.user).fetch_all(self.database.reader()).await?;
+        let mut rows: BTreeMap<String, _> =
+            rows.into_iter().map(|row| Ok((row.column("upstream")?, row))).collect::<sqlx::Result<_>>()?;
         let mut credentials = Vec::new();
         for (name, upstream) in self.settings(&person.workspace).await?.upstreams {
             let Some(binding) = upstream.credential_binding() else { continue };
-            let holds = |row: &_, column, text: &str| Columns::text(row, column).is_ok_and(|held| held == text);
-            let stored = rows.iter().find(|row| holds(*row, "upstream", &name) && holds(*row, "origin", &binding));
-            if stored.is_some() || upstream.is_open_to(&person.groups) {
-                credentials.push(OwnCredential {
-                    upstream: name,
-                    origin: upstream.origin(),
-                    stored: stored.is_some(),
-                    is_oauth: matches!(upstream.identity, Identity::Oauth(_)),
-                    scheme: if let Identity::Credential { scheme, .. } = upstream.identity { scheme } else { None },
-                    refused: stored.map_or(Ok(0), |row| row.column::<i64>("refused"))? != 0,
-                    account: stored.map_or(Ok(String::new()), |row| row.column("account"))?,
-                });
+            let row = rows.remove(&name);
+            if row.is_none() && !upstream.is_open_to(&person.groups) {
+                continue;
             }
+            let (stored, stale) = match &row {
+                Some(row) if row.text("origin")? != binding => (None, Some(row)),
+                row => (row.as_ref(), None),
+            };
+            credentials.push(OwnCredential {
+                upstream: name,
+                origin: upstream.origin(),
+                stored: stored.is_some(),
+                is_oauth: matches!(upstream.identity, Identity::Oauth(_)),
+                scheme: if let Identity::Credential { scheme, .. } = upstream.identity { scheme } else { None },
+                refused: stored.map_or(Ok(0), |row| row.column::<i64>("refused"))? != 0,
+                account: stored.map_or(Ok(String::new()), |row| row.column("account"))?,
+                stale_origin: stale.map(origin_of).transpose()?.unwrap_or_default(),
+            });
+        }
+        for (upstream, row) in rows {
+            credentials.push(OwnCredential { upstream, stale_origin: origin_of(&row)?, ..OwnCredential::default() });
         }
         Ok(credentials)
     }
@@ -121,4 +138,9 @@ impl State {
         self.limits.take_for_person(&CREDENTIAL_CHANGES, person).await?;
         self.set_credential(&actor, workspace, user, upstream, credential).await.map(drop)
     }
+}
+
+/// In a connected account's row, the token endpoint and the client follow the origin.
+fn origin_of(credential: &AnyRow) -> sqlx::Result<String> {
+    Ok(credential.text("origin")?.split('|').next().unwrap_or_default().into())
 }

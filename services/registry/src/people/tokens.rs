@@ -21,6 +21,7 @@ use crate::{
 };
 
 const BY_ID: &str = "SELECT * FROM tokens WHERE id = $1";
+const REPEATED_WITHIN: Duration = Duration::from_mins(1);
 
 pub(crate) struct Token {
     pub id: TokenId,
@@ -53,6 +54,8 @@ pub(crate) struct TokenRequest {
     pub surface: Surface,
     pub lifetime: Duration,
     pub label: String,
+    /// May be empty.
+    pub request_id: String,
 }
 
 pub(crate) struct TokenFilter<'a> {
@@ -112,6 +115,13 @@ impl Change<'_> {
         Ok(Token::from_row(&insert.fetch_one(self.sql()).await?)?)
     }
 
+    pub(crate) async fn token_with_secret(&mut self, secret: &str) -> Result<Option<AnyRow>> {
+        Ok(sqlx::query("SELECT * FROM tokens WHERE sha256 = $1")
+            .bind(digest(secret))
+            .fetch_optional(self.sql())
+            .await?)
+    }
+
     /// Only the first revocation of a token is recorded.
     pub(crate) async fn revoke_token(&mut self, id: TokenId, cause: Option<&str>) -> Result<()> {
         let id = id.to_string();
@@ -144,7 +154,9 @@ impl State {
             return Err(Status::permission_denied("your own groups do not allow this scope; choose a lower one").into());
         }
 
-        let secret = self.new_secret(USER_TOKEN_PREFIX);
+        let (id, label) = (&request.request_id, &request.label);
+        let asked = json!([actor.name(), user.workspace, user.name, scope.name(), surface.name(), lifetime, label]);
+        let secret = self.secret_for_request(USER_TOKEN_PREFIX, id, &asked.to_string());
         let new = NewToken {
             secret: &secret,
             user: &user.name,
@@ -158,6 +170,15 @@ impl State {
             made_by: if let Actor::Person { user, .. } = actor { user } else { "" },
         };
         let mut change = self.change(actor, &user.workspace).await?;
+        change.lock_workspace().await?;
+        if let Some(row) = change.token_with_secret(&secret).await? {
+            let token = Token::from_row(&row)?;
+            if token.revoked_at.is_some() || token.created_at + REPEATED_WITHIN < self.clock.now() {
+                let words = "this request has already made a token, which is not shown again; make a new one";
+                return Err(Status::already_exists(words).into());
+            }
+            return Ok(IssuedToken { token, secret, user_is_admin: user.role.admin });
+        }
         let token = change.add_token(new).await?;
         let details = json!({
             "token": token.id.to_string(), "user": token.user, "scope": scope.name(), "surface": surface.name(),

@@ -6,6 +6,7 @@ use sqlx::any::AnyRow;
 use tonic::Status;
 use toolgate_manifest::{Manifest, Role};
 
+use super::callers::Session;
 use super::memberships::{Membership, membership_columns};
 use crate::{
     actor::Actor,
@@ -158,13 +159,28 @@ impl State {
         check_text("a search", search)?;
         let (workspace, now) = (self.managed_workspace(actor, workspace).await?.name, self.clock.now_ms());
         let settings = self.settings(&workspace).await?;
-        let pattern = search.to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
         let select =
             sqlx::query(select_users!("u.name > $3 AND u.lower_case_name LIKE $4 ESCAPE '!' ORDER BY u.name LIMIT $5"));
-        let select = select.bind(workspace).bind(now).bind(page.after).bind(format!("%{pattern}%"));
+        let select = select.bind(workspace).bind(now).bind(page.after).bind(containing(search));
         let rows = select.bind(page.rows_to_fetch()).fetch_all(self.database.reader()).await?;
         let users = rows.iter().map(|row| user_from(row, &settings, now)).collect::<sqlx::Result<_>>()?;
         Ok(page.cut(users, |user| user.name.clone()))
+    }
+
+    /// With the names of removed and renamed users, which the log still has.
+    pub(crate) async fn find_user_names(&self, session: &Session, search: &str) -> Result<Vec<String>> {
+        if !session.role.admin && !session.role.auditor {
+            return Err(Status::permission_denied("only an administrator or an auditor can look names up").into());
+        }
+        check_text("a name", search)?;
+        let select = sqlx::query_scalar(
+            "SELECT name FROM (
+                 SELECT name, lower_case_name FROM users WHERE workspace = $1
+                 UNION ALL SELECT name, lower_case_name FROM retired_names WHERE workspace = $1
+             ) AS names WHERE lower_case_name LIKE $2 ESCAPE '!' ORDER BY lower_case_name <> $3, name LIMIT 500",
+        );
+        let select = select.bind(&session.person.workspace).bind(containing(search)).bind(search.to_lowercase());
+        Ok(select.fetch_all(self.database.reader()).await?)
     }
 
     pub(crate) async fn enabled_user(&self, actor: &Actor, workspace: &str, name: &str) -> Result<User> {
@@ -186,4 +202,9 @@ impl State {
         let row = select.fetch_optional(self.database.reader()).await?.ok_or_else(|| unknown_user(&workspace, name))?;
         Ok(user_from(&row, &self.settings(&workspace).await?, now)?)
     }
+}
+
+/// A pattern for `LIKE … ESCAPE '!'` on a name in lower case.
+fn containing(search: &str) -> String {
+    format!("%{}%", search.to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_"))
 }

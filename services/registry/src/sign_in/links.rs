@@ -5,11 +5,13 @@ use std::time::{Duration, SystemTime};
 use serde_json::json;
 use tonic::Status;
 use toolgate_clock::unix_ms;
+use toolgate_ids::USER_TOKEN_PREFIX;
 
 use super::{SIGN_INS, SignIn, sessions::NewSession};
 use crate::{actor::Actor, failure::Result, secrets::digest};
 
 const CODE_PREFIX: &str = "tgl_";
+const REPEATED_WITHIN_MS: i64 = 30_000;
 
 impl SignIn {
     /// Returns the link, and when it expires.
@@ -36,15 +38,19 @@ impl SignIn {
         Ok((self.sign_in_url(&format!("link?code={code}")), expiry))
     }
 
-    pub(crate) async fn redeem_link(&self, client_address: &str, code: &str) -> Result<NewSession> {
+    pub(crate) async fn redeem_link(&self, client_address: &str, code: &str, request_id: &str) -> Result<NewSession> {
         self.state.limits.take_for_address(&SIGN_INS, client_address).await?;
         let dead = || Status::failed_precondition("this link is used up or has expired; ask for a new one");
         let code = self.state.keyring.stamped_part(code).ok_or_else(dead)?;
         self.state.require_serving().await?;
+        // The link becomes one that only this request can use, for a moment. A double click loses the first answer.
+        let secret = self.state.secret_for_request(USER_TOKEN_PREFIX, request_id, code);
         let claim = sqlx::query_as(
-            "DELETE FROM sign_in_links WHERE sha256 = $1 AND expires_at > $2 RETURNING workspace, user_name",
+            "UPDATE sign_in_links SET sha256 = $2, expires_at = CASE WHEN sha256 = $1 THEN $4 ELSE expires_at END
+             WHERE sha256 IN ($1, $2) AND expires_at > $3 RETURNING workspace, user_name",
         );
-        let claim = claim.bind(digest(code)).bind(self.state.clock.now_ms());
+        let (claimed, now) = (digest(&format!("claimed {secret}")), self.state.clock.now_ms());
+        let claim = claim.bind(digest(code)).bind(claimed).bind(now).bind(now + REPEATED_WITHIN_MS);
         let (workspace, user): (String, String) =
             claim.fetch_all(self.state.database.writer()).await?.pop().ok_or_else(dead)?;
 
@@ -57,6 +63,6 @@ impl SignIn {
              ORDER BY same.workspace <> $1",
         );
         let memberships = select.bind(workspace).bind(user).fetch_all(self.state.database.reader()).await?;
-        Ok(self.start_session(&memberships, "link").await?.ok_or_else(dead)?)
+        Ok(self.start_session(&secret, &memberships, "link").await?.ok_or_else(dead)?)
     }
 }

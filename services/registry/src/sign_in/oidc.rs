@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use tonic::Status;
+use toolgate_ids::USER_TOKEN_PREFIX;
 use toolgate_ids::{random_secret, sha256};
 use url::Url;
 
@@ -89,7 +90,7 @@ impl SignIn {
         );
         let memberships =
             select.bind(&subject.issuer).bind(&subject.id).fetch_all(self.state.database.reader()).await?;
-        let session = self.start_session(&memberships, "oidc").await?;
+        let session = self.start_session(&self.state.new_secret(USER_TOKEN_PREFIX), &memberships, "oidc").await?;
         let linked = sqlx::query("SELECT 1 FROM users WHERE issuer = $1 AND subject = $2");
         let linked = linked.bind(&subject.issuer).bind(&subject.id).fetch_optional(self.state.database.reader());
         if session.is_none() && linked.await?.is_some() {

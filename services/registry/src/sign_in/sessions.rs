@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use serde_json::json;
 use toolgate_domain::{Scope, Surface, TokenKind};
-use toolgate_ids::{SignInId, USER_TOKEN_PREFIX};
+use toolgate_ids::SignInId;
 
 use super::SignIn;
 use crate::{
     actor::Actor,
+    db::Columns,
     failure::Result,
     people::{NewToken, Parent, Session},
 };
@@ -26,10 +27,14 @@ pub(crate) struct NewSession {
 }
 
 impl SignIn {
-    /// The bearer is for the first workspace. With no workspace there is no session.
-    pub(super) async fn start_session(&self, memberships: &[Membership], method: &str) -> Result<Option<NewSession>> {
-        let (secret, sign_in_id) = (self.state.new_secret(USER_TOKEN_PREFIX), SignInId::new(self.state.clock.now()));
-        let mut first = None;
+    /// The bearer is for the first workspace. With no workspace there is no session. The same secret again adds nothing.
+    pub(super) async fn start_session(
+        &self,
+        secret: &str,
+        memberships: &[Membership],
+        method: &str,
+    ) -> Result<Option<NewSession>> {
+        let (mut sign_in_id, mut first) = (SignInId::new(self.state.clock.now()), None);
         for (workspace, user, subject) in memberships {
             let bearer = format!("{secret}.{workspace}");
             let session = NewToken {
@@ -51,6 +56,11 @@ impl SignIn {
                 "UPDATE users SET admin = admin WHERE workspace = $1 AND name = $2 AND COALESCE(subject, '') = $3",
             );
             if lock.bind(workspace).bind(user).bind(subject).execute(change.sql()).await?.rows_affected() == 0 {
+                continue;
+            }
+            if let Some(earlier) = change.token_with_secret(&bearer).await? {
+                sign_in_id = earlier.id("parent_id")?;
+                first.get_or_insert(bearer);
                 continue;
             }
             let token_id = change.add_token(session).await?.id.to_string();

@@ -187,7 +187,8 @@ impl Fixture {
     /// Gives the session's bearer token.
     pub async fn redeem(&self, code: &str, address: &str) -> Result<String, Status> {
         use toolgate_proto::sign_in_service_server::SignInService;
-        let request = RedeemSignInLinkRequest { client_address: address.into(), code: code.into() };
+        let request =
+            RedeemSignInLinkRequest { client_address: address.into(), code: code.into(), ..Default::default() };
         Ok(self.registry.redeem_sign_in_link(Request::new(request)).await?.into_inner().session.unwrap().bearer)
     }
 

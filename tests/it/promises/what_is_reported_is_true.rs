@@ -1,16 +1,19 @@
 //! Promise 9: no success for what was not done, and no data altered or left out without saying so.
 
 use serde_json::{Value, json};
+use toolgate_proto::{self as pb, gating_service_server::GatingService};
 
 use crate::{
     console::Visitor,
-    harness::{Fixture, Mcp, Reply, Topology, on_every_topology},
+    harness::{Fixture, Mcp, Reply, Service, Topology, as_holder_of, on_every_topology},
     repeats::link,
 };
 
 on_every_topology!(
     a_denied_mutation_is_a_failure_in_the_answer_the_card_and_the_log,
     a_2xx_is_judged_by_its_body,
+    a_change_to_several_items_says_how_many_failed,
+    an_approved_call_keeps_the_outcome_of_each_item,
     an_answer_with_no_body_says_what_it_means,
     following_the_next_call_gives_every_row_once,
 );
@@ -21,6 +24,7 @@ tools:
   read: { description: A., effect: read, request: { method: GET, path: /it } }
   keeps: { description: A., effect: read, request: { method: GET, path: /it }, result: { keep: [id] } }
   write: { description: A., effect: write, request: &post { method: POST, path: /it } }
+  ids: { description: A., effect: write, request: *post, result: { keep: [id] } }
   human: { description: A., effect: publish, confirm: human, request: *post }
   judged: { description: A., effect: write, request: *post, result: { failed_when: \"response.state != 'done'\" } }
   rows:
@@ -69,6 +73,59 @@ async fn a_2xx_is_judged_by_its_body(topology: Topology) {
         let answer = mcp.call(tool, json!({})).await.expect(outcome);
         assert!(answer.body.contains(words), "{}", answer.body);
     }
+}
+
+/// An answer for the items 1 to `count`, of which those after `done` failed.
+fn outcomes(done: u32, count: u32) -> Value {
+    let item = |id| match id <= done {
+        true => json!({ "id": id, "ok": true, "title": format!("Page {id}") }),
+        false => json!({ "id": id, "ok": false, "error": "locked, with password=hunter22" }),
+    };
+    json!({ "state": "done", "results": (1..=count).map(item).collect::<Value>() })
+}
+
+async fn a_change_to_several_items_says_how_many_failed(topology: Topology) {
+    let Fixture { stack, app, mcp, .. } = &Fixture::start(topology, TOOLS).await;
+    let refused_in_part = json!({ "ok": false, "results": outcomes(1, 2)["results"] });
+    for (tool, body, outcome, words, summary) in [
+        ("write", outcomes(2, 3), "ok", "1 of 3 items failed, so part of this call failed", "1 of 3 items failed"),
+        ("write", outcomes(999, 1000), "ok", "The items that failed: 1000 (locked", "1 of 1000 items failed"),
+        ("ids", outcomes(1, 3), "ok", "2 of 3 items failed", "2 of 3 items failed"),
+        ("write", outcomes(0, 2), "upstream_failed", "but 2 of 2 items failed: 1 (locked", "2 of 2 items failed"),
+        ("ids", outcomes(0, 1), "upstream_failed", "but 1 of 1 item failed", "1 of 1 item failed"),
+        ("judged", outcomes(0, 2), "ok", "Do not call this done", "2 of 2 items failed"),
+        ("write", refused_in_part, "upstream_failed", "the others may have been done", "1 of 2 items failed"),
+    ] {
+        app.on("/it", Reply::json(200, body));
+        let answer = mcp.call(tool, json!({})).await.expect(outcome);
+        assert!(answer.body.contains(words) && !answer.body.contains("hunter22"), "{}", answer.body);
+        assert!(tool != "ids" || !answer.body.contains("locked"), "{}", answer.body);
+        let id = &answer.json["result"]["_meta"]["toolgate/actionId"];
+        let logged = stack.audit("").await.into_iter().find(|action| action["id"] == *id).unwrap();
+        assert!(logged["resultSummary"].as_str().unwrap().ends_with(summary), "{logged}");
+    }
+    let jobs = json!([{ "id": 1, "status": "failed" }]);
+    for (tool, body) in [("write", outcomes(2, 2)), ("write", jobs), ("read", json!([{ "ok": false }]))] {
+        app.on("/it", Reply::json(200, body));
+        assert_eq!(mcp.call(tool, json!({})).await.expect("ok").notes(), "");
+    }
+}
+
+async fn an_approved_call_keeps_the_outcome_of_each_item(topology: Topology) {
+    let Fixture { stack, app, mcp, .. } = &Fixture::start(topology, TOOLS).await;
+    app.on("/it", Reply::json(200, outcomes(1, 2)));
+    let parked = mcp.call("human", json!({})).await.value();
+    let card = Visitor::sign_in(stack, "editor").await.decide(&link(&parked), "approve").await;
+    assert!(card.contains("1 of 2") && !card.contains("Approved and done"), "{card}");
+
+    let request = pb::GetOwnActionRequest { id: parked["actionId"].as_str().unwrap().into() };
+    let session = stack.session("editor").await;
+    let stored = stack.grpc(Service::Gating).await.get_own_action(as_holder_of(&session, request)).await;
+    let ending = stored.unwrap().into_inner().action.unwrap().ending;
+    let Some(pb::own_action::Ending::Result(result)) = ending else { panic!("{ending:?}") };
+    let items: Vec<_> = result.items.iter().map(|item| (&*item.name, item.failed, &*item.message)).collect();
+    assert_eq!(items, [("Page 1", false, ""), ("2", true, "locked, with password=[hidden by toolgate]")]);
+    assert_eq!((result.item_count, result.failed_item_count), (2, 1));
 }
 
 async fn an_answer_with_no_body_says_what_it_means(topology: Topology) {

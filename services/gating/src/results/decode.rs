@@ -9,6 +9,7 @@ use toolgate_policy::{BodyFault, Refusal, Reply, text::cut_short};
 
 use super::{
     body::{self, Body, header_text},
+    bulk::{Bulk, ItemOutcomes},
     excerpt::excerpt,
     failure::{Reported, reported},
     filter::Filter,
@@ -44,23 +45,34 @@ pub(crate) fn decode(Reply { status, headers, body }: Reply, sent: &SentRequest<
 }
 
 fn answered(head: &Head<'_>, body: Body, is_damaged: bool, size: usize) -> Outcome {
-    let (status, SentRequest { route, is_change, .. }) = (head.status.as_u16(), *head.sent);
+    let (status, SentRequest { route, is_change, is_dry_run, .. }) = (head.status.as_u16(), *head.sent);
     let reported = reported(&body, route, is_change);
-    if let Some(refusal) = reported_failure(head, &body, &reported) {
-        return Outcome::failed(refusal, format!("HTTP {status}, {size} bytes that do not report success"));
+    let items = item_outcomes(head, &body);
+    let failed_items = items.in_words(is_dry_run);
+    let counted = failed_items.as_ref().map(|words| format!(", {words}"));
+    let refusal = every_item_failed(head, &body, &items).or_else(|| reported_failure(head, &body, &reported, &items));
+    if let Some(refusal) = refusal {
+        let counted = counted.unwrap_or_default();
+        return Outcome::failed(refusal, format!("HTTP {status}, {size} bytes that do not report success{counted}"));
     }
     // It is read before the filter, which could drop it.
-    let says_dry_run = head.sent.is_dry_run.then(|| says_dry_run(&body)).flatten();
+    let says_dry_run = is_dry_run.then(|| says_dry_run(&body)).flatten();
     // `keep` may remove the app's words on what failed.
     let quoting = |note: &str| match matches!(route.result.fields, Some(FieldFilter::Keep(_))) {
         true => format!("{note} It says: {}", excerpt(&body, &head.filter)),
         false => note.into(),
     };
-    let warning = match (&reported, &body) {
-        (Reported::PartFailed, _) => Some(quoting(PART_FAILED)),
+    let about_items = failed_items.map(|words| match is_dry_run {
+        true => format!("{words}."),
+        false if items.have_all_failed() => format!("The app reports that {words}. Do not call this done."),
+        false => format!("{words}, so part of this call failed. Say which, and do not repeat it for the others."),
+    });
+    let warning = match (&reported, about_items) {
+        (Reported::PartFailed, note) => Some(quoting(note.as_deref().unwrap_or(PART_FAILED))),
+        (_, Some(note)) => Some(note),
         (Reported::Doubtful, _) if is_change => Some(DOUBTFUL.into()),
         (Reported::Doubtful, _) => Some(quoting(DOUBTFUL)),
-        (_, Body::Empty) if head.status == StatusCode::ACCEPTED => Some(ONLY_ACCEPTED.into()),
+        _ if matches!(body, Body::Empty) && head.status == StatusCode::ACCEPTED => Some(ONLY_ACCEPTED.into()),
         _ => None,
     };
     let in_place = |what: &str| Output::text(format!("{} {what}", heading(head.status)));
@@ -75,9 +87,31 @@ fn answered(head: &Head<'_>, body: Body, is_damaged: bool, size: usize) -> Outco
     let mut output = output.unwrap_or_else(|withheld| in_place(&withheld.to_string()));
     output.notes.extend(is_damaged.then(|| DAMAGED.into()));
     output.notes.extend(warning);
-    let errors = if reported == Reported::PartFailed { ", with errors" } else { "" };
+    let errors = counted.as_deref().unwrap_or(if reported == Reported::PartFailed { ", with errors" } else { "" });
     let summary = format!("HTTP {status}, {size} bytes{errors}");
-    Outcome::succeeded(Output { paging: Paging::read(&head.headers, head.sent), says_dry_run, ..output }, summary)
+    let paging = Paging::read(&head.headers, head.sent);
+    Outcome::succeeded(Output { paging, says_dry_run, items, ..output }, summary)
+}
+
+fn item_outcomes(head: &Head<'_>, body: &Body) -> ItemOutcomes {
+    let (Body::Json(json), true) = (body, head.sent.is_change) else { return ItemOutcomes::default() };
+    let bulk = Bulk::find(json, head.status == StatusCode::MULTI_STATUS);
+    bulk.map(|bulk| bulk.outcomes(&head.filter.value(json))).unwrap_or_default()
+}
+
+/// A dry run has done its job by saying so, and a tool's `failed_when` decides in place of this.
+fn every_item_failed(head: &Head<'_>, body: &Body, items: &ItemOutcomes) -> Option<Refusal> {
+    if !items.have_all_failed() || head.sent.is_dry_run || head.sent.route.result.failed_when.is_some() {
+        return None;
+    }
+    let words = items.failures().unwrap_or_else(|| excerpt(body, &head.filter));
+    Some(Refusal::UpstreamFailed(answered_with(head, &format!("but {}", items.in_words(false)?), &words)))
+}
+
+/// `what` is toolgate's reading of a 2xx answer, and `words` are the app's.
+fn answered_with(head: &Head<'_>, what: &str, words: &str) -> String {
+    let colon = if words.is_empty() { "" } else { ": " };
+    format!("the app answered HTTP {}, {what}{colon}{words}", head.status.as_u16())
 }
 
 fn says_dry_run(body: &Body) -> Option<bool> {
@@ -89,14 +123,15 @@ fn says_dry_run(body: &Body) -> Option<bool> {
     }
 }
 
-fn reported_failure(head: &Head<'_>, body: &Body, reported: &Reported) -> Option<Refusal> {
-    let quoting = |what: &str| match excerpt(body, &head.filter) {
-        excerpt if excerpt.is_empty() => format!("the app answered HTTP {}, {what}", head.status.as_u16()),
-        excerpt => format!("the app answered HTTP {}, {what}: {excerpt}", head.status.as_u16()),
-    };
+fn reported_failure(head: &Head<'_>, body: &Body, reported: &Reported, items: &ItemOutcomes) -> Option<Refusal> {
+    let quoting = |what: &str| answered_with(head, what, &excerpt(body, &head.filter));
     match reported {
         Reported::Success | Reported::PartFailed | Reported::Doubtful => None,
-        Reported::Failure => Some(Refusal::UpstreamFailed(quoting("but reports a failure"))),
+        Reported::Failure => {
+            let in_part = items.in_words(false).filter(|_| !items.have_all_failed() && !head.sent.is_dry_run);
+            let in_part = in_part.map(|words| format!(". Only {words}, so the others may have been done"));
+            Some(Refusal::UpstreamFailed(quoting("but reports a failure") + &in_part.unwrap_or_default()))
+        }
         Reported::Undecided(cause) => {
             let cause = quoting(&format!("and the tool's `failed_when` cannot tell whether it failed ({cause})"));
             Some(if head.sent.is_change { Refusal::OutcomeUnknown(cause) } else { Refusal::UpstreamFailed(cause) })

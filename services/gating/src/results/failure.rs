@@ -92,7 +92,7 @@ fn hints_at_failure(key: &str, value: &str) -> bool {
     }
 }
 
-fn is_filled(json: &str) -> bool {
+pub(super) fn is_filled(json: &str) -> bool {
     match json.as_bytes().first() {
         Some(b'[') => json::items(json).next().is_some(),
         Some(b'{') => json::members(json).next().is_some(),

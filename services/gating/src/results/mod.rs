@@ -4,6 +4,7 @@
 //! `present` then cuts and annotates it. Only `present` makes a new `ToolResult` or `ToolError`.
 
 mod body;
+mod bulk;
 mod cut;
 mod decode;
 mod excerpt;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use toolgate_policy::Refusal;
 
-use super::paging::Paging;
+use super::{bulk::ItemOutcomes, paging::Paging};
 
 /// One block of an answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +26,7 @@ pub(crate) struct Output {
     /// How many items of its list the caller has asked to pass over.
     pub skip: u64,
     pub(super) paging: Paging,
+    pub(super) items: ItemOutcomes,
 }
 
 pub(crate) struct Outcome {

@@ -4,6 +4,7 @@ use toolgate_domain::{Reason, Surface};
 use toolgate_policy::{Caller, Catalog, Refusal, Tool, Wrapper};
 
 use super::{
+    bulk::ItemOutcomes,
     cut::{Cut, Fitted, fit},
     next::NextCall,
     notes,
@@ -49,6 +50,7 @@ pub(crate) struct ToolResult {
     pub(super) total: Option<u64>,
     pub(super) has_next_page: bool,
     pub(super) next: NextCall,
+    pub(super) items: ItemOutcomes,
 }
 
 #[derive(Clone)]
@@ -116,7 +118,7 @@ impl From<Refusal> for ToolError {
 
 /// Notes are blocks of their own, so the app's text is never altered.
 fn cut_and_annotate(output: Output, asked: Asked<'_>, most_bytes: usize) -> ToolResult {
-    let Output { mut content, mut notes, skip, paging: Paging { total, next: next_page }, .. } = output;
+    let Output { mut content, mut notes, skip, paging: Paging { total, next: next_page }, items, .. } = output;
     let Asked { tool, arguments_json, wrapper } = asked;
     let Fitted { skipped, cut, given, has_more_items } =
         content.first_mut().map(|block| fit(block, skip, most_bytes)).unwrap_or_default();
@@ -133,6 +135,7 @@ fn cut_and_annotate(output: Output, asked: Asked<'_>, most_bytes: usize) -> Tool
 
     notes.extend(skipped.map(|skipped| notes::about_skip(&skipped, skip)));
     notes.extend(cut.zip(content.first()).map(|(cut, left)| notes::about_cut(cut, left, tool)));
+    notes.extend(cut.and_then(|_| items.failures()).map(|failures| format!("The items that failed: {failures}")));
     notes.extend(total.map(|total| format!("The app counts {total} in all.")));
     notes.extend(match &next {
         Some(next) if has_more_items => Some(format!("For the items that follow, {}", next.in_words)),
@@ -143,5 +146,5 @@ fn cut_and_annotate(output: Output, asked: Asked<'_>, most_bytes: usize) -> Tool
         None => has_next_page.then(|| format!("The app has a next page. {}", notes::how_to_narrow(tool))),
     });
     content.extend(notes.into_iter().map(Content::Note));
-    ToolResult { content, cut, total, has_next_page, next: next.unwrap_or_default() }
+    ToolResult { content, cut, total, has_next_page, next: next.unwrap_or_default(), items }
 }

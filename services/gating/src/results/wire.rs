@@ -3,6 +3,7 @@
 use toolgate_proto::{self as pb, BadEnum};
 
 use super::{
+    bulk::{ItemOutcome, ItemOutcomes},
     cut::Cut,
     next::NextCall,
     output::Content,
@@ -11,11 +12,15 @@ use super::{
 
 impl From<ToolResult> for pb::ToolResult {
     /// The message has one text, so several blocks are joined as lines.
-    fn from(ToolResult { content, cut, total, has_next_page, next }: ToolResult) -> Self {
+    fn from(ToolResult { content, cut, total, has_next_page, next, items }: ToolResult) -> Self {
         let NextCall { arguments_json: next_arguments_json, call_json: next_call_json, .. } = next;
         let cut =
             cut.map(|Cut { whole_bytes, kept_items, whole_items }| pb::Cut { whole_bytes, kept_items, whole_items });
         let mut result = Self { cut, total, has_next_page, next_arguments_json, next_call_json, ..Self::default() };
+        let listed = items.listed.into_iter();
+        result.items =
+            listed.map(|ItemOutcome { name, failed, message }| pb::ItemOutcome { name, failed, message }).collect();
+        (result.item_count, result.failed_item_count) = (items.count, items.failed);
         for block in content {
             match block {
                 Content::Note(note) => result.notes.push(note),
@@ -34,14 +39,27 @@ impl From<ToolResult> for pb::ToolResult {
 impl From<pb::ToolResult> for ToolResult {
     fn from(result: pb::ToolResult) -> Self {
         let pb::ToolResult {
-            text, is_json, cut, total, has_next_page, next_arguments_json, next_call_json, notes, ..
+            text,
+            is_json,
+            cut,
+            total,
+            has_next_page,
+            next_arguments_json,
+            next_call_json,
+            notes,
+            items,
+            item_count,
+            failed_item_count,
         } = result;
         let next = NextCall { arguments_json: next_arguments_json, call_json: next_call_json, ..NextCall::default() };
         let body = if is_json { Content::Json(text) } else { Content::Text(text) };
         let content = [body].into_iter().chain(notes.into_iter().map(Content::Note)).collect();
         let cut =
             cut.map(|pb::Cut { whole_bytes, kept_items, whole_items }| Cut { whole_bytes, kept_items, whole_items });
-        Self { content, cut, total, has_next_page, next }
+        let listed =
+            items.into_iter().map(|pb::ItemOutcome { name, failed, message }| ItemOutcome { name, failed, message });
+        let items = ItemOutcomes { count: item_count, failed: failed_item_count, listed: listed.collect() };
+        Self { content, cut, total, has_next_page, next, items }
     }
 }
 

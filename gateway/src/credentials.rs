@@ -1,7 +1,11 @@
 //! The one place where a request's credential is read: a bearer token, an OAuth client's id, or the console's cookie.
 
-use base64::{Engine, engine::general_purpose::STANDARD};
+use base64::{
+    Engine,
+    engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD},
+};
 use http::{HeaderMap, HeaderValue, Method, header};
+use serde::{Serialize, de::DeserializeOwned};
 use tonic::Status;
 use url::Url;
 
@@ -32,15 +36,26 @@ fn only<T>(values: impl IntoIterator<Item = T>) -> Option<T> {
 pub struct Cookie {
     name: String,
     secure: bool,
+    /// In seconds. Without it the cookie lasts until the browser closes.
+    max_age: Option<u32>,
 }
 
 impl Cookie {
     pub fn new(name: &str, public_url: &Url) -> Self {
         let secure = public_url.scheme() == "https";
-        Self { name: if secure { format!("__Host-{name}") } else { name.into() }, secure }
+        Self { name: if secure { format!("__Host-{name}") } else { name.into() }, secure, max_age: None }
     }
 
-    /// The console's sign-in. It holds `SECRET.WORKSPACE`.
+    /// For reading alone, and only what is harmless for anyone to set.
+    pub fn set_by_script(name: &str) -> Self {
+        Self { name: name.into(), secure: false, max_age: None }
+    }
+
+    pub fn lasting(self, seconds: u32) -> Self {
+        Self { max_age: Some(seconds), ..self }
+    }
+
+    /// The console's sign-in. It holds `SECRET.WORKSPACE`, and the registry expires the session itself.
     pub fn session(public_url: &Url) -> Self {
         Self::new("toolgate_session", public_url)
     }
@@ -52,16 +67,27 @@ impl Cookie {
         str::from_utf8(only(values)?).ok()
     }
 
-    /// A `Set-Cookie` value that lasts until the browser closes. The registry expires the session itself.
+    /// What [`set_value`](Self::set_value) has set.
+    pub fn read_value<T: DeserializeOwned>(&self, headers: &HeaderMap) -> Option<T> {
+        serde_json::from_slice(&URL_SAFE_NO_PAD.decode(self.read(headers)?).ok()?).ok()
+    }
+
+    /// A `Set-Cookie` value.
     pub fn set(&self, value: &str) -> Result<HeaderValue, Status> {
-        self.header(value, "")
+        self.header(value, self.max_age)
+    }
+
+    pub fn set_value(&self, value: &impl Serialize) -> Result<HeaderValue, Status> {
+        let json = serde_json::to_vec(value).map_err(|error| Status::internal(error.to_string()))?;
+        self.set(&URL_SAFE_NO_PAD.encode(json))
     }
 
     pub fn clear(&self) -> Result<HeaderValue, Status> {
-        self.header("", "; Max-Age=0")
+        self.header("", Some(0))
     }
 
-    fn header(&self, value: &str, age: &str) -> Result<HeaderValue, Status> {
+    fn header(&self, value: &str, max_age: Option<u32>) -> Result<HeaderValue, Status> {
+        let age = max_age.map(|seconds| format!("; Max-Age={seconds}")).unwrap_or_default();
         let secure = if self.secure { "; Secure" } else { "" };
         let line = format!("{}={value}; Path=/; HttpOnly; SameSite=Lax{secure}{age}", self.name);
         let line = HeaderValue::try_from(line).ok().filter(|_| !value.contains(';'));

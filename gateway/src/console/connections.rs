@@ -1,14 +1,15 @@
 //! The clients and tokens that can act as this person, and the way to end one.
 
-use axum::{
-    extract::{Path, Query, State},
-    response::Redirect,
-};
+use axum::extract::{Path, Query, State};
 use maud::{Markup, html};
 use serde::Deserialize;
 use toolgate_proto::{self as pb, Named, Surface, TokenKind};
 
-use super::{Access, Console, Error, Page, Person, Route, Tone, badge, notice, visible, words::relative};
+use super::{
+    Access, Console, Error, Outcome, Page, Person, Route, Tone, badge, empty,
+    parts::{client_configuration, copyable, mcp_url},
+    visible,
+};
 
 pub const PATH: &str = "/console/connections";
 
@@ -23,8 +24,6 @@ pub fn routes() -> Vec<Route> {
 #[serde(default)]
 struct View {
     page: String,
-    revoked: bool,
-    changed: bool,
 }
 
 async fn list(State(console): State<Console>, person: Person, Query(view): Query<View>) -> Result<Page, Error> {
@@ -33,14 +32,9 @@ async fn list(State(console): State<Console>, person: Person, Query(view): Query
     let next = &listed.next_page_token;
     let body = html! {
         h1 { "Connections" }
-        p.lead {
-            "Clients and tokens that can act as you. To connect an MCP client, give it the address "
-            code { (console.public_url.as_str().trim_end_matches('/')) "/mcp" } "."
-        }
-        @if view.revoked { (revoked_notice()) }
-        @if view.changed { (notice(Tone::Good, "Changed. The client may have to list its tools again.")) }
+        p.lead { "Clients and tokens that can act as you." }
         @if listed.tokens.is_empty() {
-            p.empty { "Nothing is connected." }
+            (empty("Nothing is connected.", "Give an MCP client the address below, and it asks you for access."))
         } @else {
             div.table { table.stacks {
                 thead { tr {
@@ -49,9 +43,9 @@ async fn list(State(console): State<Console>, person: Person, Query(view): Query
                 } }
                 tbody {
                     @for token in &listed.tokens {
-                        @let name = visible(if token.label.is_empty() { &token.id } else { &token.label });
+                        @let name = visible(name(token));
                         tr {
-                            td { strong { (name) } }
+                            td.name { strong { (name) } }
                             td data-label="Kind" { (kind(token)) }
                             td data-label="Scope" {
                                 (badge(Tone::Plain, token.scope().name()))
@@ -61,16 +55,22 @@ async fn list(State(console): State<Console>, person: Person, Query(view): Query
                                     }
                                 }
                             }
-                            td data-label="Connected" { (relative(token.create_time)) }
-                            td data-label="Last used" { (relative(token.last_use_time)) }
-                            td data-label="Expires" { (relative(token.expire_time)) }
+                            td data-label="Connected" { (person.zone.relative(token.create_time)) }
+                            td data-label="Last used" { (person.zone.relative(token.last_use_time)) }
+                            td data-label="Expires" { (person.zone.relative(token.expire_time)) }
                             td.end { (revoke_button(&person.link(&format!("{PATH}/{}/revoke", token.id)), name)) }
                         }
                     }
                 }
             } }
         }
-        @if !next.is_empty() { a.button href=(person.link_with(PATH, &[("page", next)])) { "Newer connections" } }
+        @if !next.is_empty() { p { a.button href=(person.link_with(PATH, &[("page", next)])) { "Newer connections" } } }
+        section.card {
+            h2 { "Connect a client" }
+            p.muted { "Add this address to your MCP client. It opens a page on which you choose what it may do." }
+            (copyable("the address", &mcp_url(&console)))
+            details { summary { "As a configuration file" } (client_configuration(&console, None)) }
+        }
     };
     Ok(Page::new(&person, "Connections", body))
 }
@@ -89,11 +89,16 @@ pub fn revoke_button(action: &str, name: Markup) -> Markup {
     html! { form method="post" action=(action) { button.danger.small { "Revoke" span.for-readers { " " (name) } } } }
 }
 
-pub fn revoked_notice() -> Markup {
-    notice(Tone::Good, "Revoked. Its next call will fail.")
+fn name(token: &pb::Token) -> &str {
+    if token.label.is_empty() { &token.id } else { &token.label }
 }
 
-async fn revoke(State(console): State<Console>, person: Person, Path(id): Path<String>) -> Result<Redirect, Error> {
-    console.registry.revoke_own_connection(person.bearer.request(pb::RevokeOwnConnectionRequest { id })).await?;
-    Ok(Redirect::to(&person.link_with(PATH, &[("revoked", "true")])))
+pub fn revoked(page: String, token: &pb::Token) -> Outcome {
+    Outcome::done(page, format!("Revoked “{}”. Its next call will fail.", name(token)))
+}
+
+async fn revoke(State(console): State<Console>, person: Person, Path(id): Path<String>) -> Result<Outcome, Error> {
+    let request = person.bearer.request(pb::RevokeOwnConnectionRequest { id });
+    let token = console.registry.revoke_own_connection(request).await?.into_inner().token;
+    Ok(revoked(person.link(PATH), &token.unwrap_or_default()))
 }

@@ -54,10 +54,15 @@ async fn ask(State(console): State<Console>, person: Person, RawQuery(query): Ra
     let body = html! {
         section.card.consent {
             h1 { "Let “" (visible(&question.client_name)) "” act as you?" }
-            (reach::at_a_glance(&preview, scope))
+            p.muted {
+                "Access goes to " (destination(&question.redirect_uri)) ". The client chose its name, and nobody has "
+                "verified it. Go on only if you have just asked it to connect."
+            }
+            (offer.scopes())
+            (reach::could(&preview, scope))
             (offer.terms(&apps))
-            (reach::describe(&preview, scope))
-            form.actions method="post" action=(offer.address(&person.caller.workspace, scope)) {
+            (reach::limits(&preview, scope))
+            form.actions.pinned method="post" action=(offer.address(&person.caller.workspace, scope)) {
                 button.primary name="allow" value=(scope.name()) { "Allow" }
                 button { "Deny" }
                 span.hint { "You can revoke it at any time, under Connections." }
@@ -102,29 +107,29 @@ struct Offer<'a> {
 }
 
 impl Offer<'_> {
+    fn scopes(&self) -> Markup {
+        let most = self.requested.min(self.highest);
+        html! {
+            div.scopes {
+                (scope::options(self.scope, most, |scope| self.address(&self.person.caller.workspace, scope)))
+                @if self.highest < self.requested { (scope::limit_hint(self.highest)) }
+                @if self.question.scope_is_named && self.scope < most {
+                    div.hint { "It asked for " strong { (self.requested.name()) } ". Give it no more than it needs." }
+                }
+            }
+        }
+    }
+
     fn terms(&self, apps: &[pb::OwnCredential]) -> Markup {
         let (caller, publisher) = (&self.person.caller, &self.question.publisher);
-        let (most, here) = (self.requested.min(self.highest), self.address(&caller.workspace, self.scope));
+        let here = self.address(&caller.workspace, self.scope);
+        let apps: Vec<_> = apps.iter().filter(|app| !app.origin.is_empty()).collect();
         html! {
-            p.muted {
-                "The client chose this name, and nobody has verified it. Go on only if you have just asked it to connect."
-            }
-            dl.facts {
+            dl.facts.reach {
                 @if !publisher.is_empty() { dt { "Published by" } dd { strong { (publisher) } } }
-                dt { "Access goes to" } dd { (destination(&self.question.redirect_uri)) }
                 dt { "Acts as" } dd.row { (visible(&caller.user)) (not_you(self.person, &self.request(&[]))) }
                 dt { "Workspace" }
                 dd { @if self.person.workspaces.len() > 1 { (self.workspaces()) } @else { (caller.workspace) } }
-                dt { "Scope" }
-                dd {
-                    (scope::options(self.scope, most, |scope| self.address(&caller.workspace, scope)))
-                    @if self.highest < self.requested { (scope::limit_hint(self.highest)) }
-                    @if self.question.scope_is_named && self.scope < most {
-                        div.hint {
-                            "It asked for " strong { (self.requested.name()) } ". Give it no more than it needs."
-                        }
-                    }
-                }
                 @if !apps.is_empty() {
                     dt { "Your accounts" }
                     dd.apps { @for app in apps { (credentials::summary(self.person, app, &here)) } }

@@ -12,7 +12,7 @@ use tonic::{Code, Status};
 use toolgate_proto::{self as pb, Bearer};
 
 use super::{
-    Access, Console, Error, Page, Person, Route, Tone, badge,
+    Access, Console, Error, Outcome, Page, Person, Route, Tone, badge, connections, empty,
     links::{local_path, with_parameter},
     notice,
     session::not_you,
@@ -20,7 +20,7 @@ use super::{
     words::sentence,
 };
 
-const PATH: &str = "/console/credentials";
+pub const PATH: &str = "/console/credentials";
 const CONNECT: &str = "/console/credentials/connect";
 
 pub fn routes() -> Vec<Route> {
@@ -41,10 +41,6 @@ struct View {
     user: String,
     /// The page to return to.
     next: String,
-    saved: bool,
-    unconfirmed: bool,
-    connected: bool,
-    removed: bool,
 }
 
 pub async fn own_credentials(console: &Console, person: &Person) -> Result<Vec<pb::OwnCredential>, Status> {
@@ -68,12 +64,6 @@ async fn list(
                 (not_you(&person, &uri.to_string()))
             }))
         }
-        @if view.saved { (notice(Tone::Good, "Saved. Your next call will use it.")) }
-        @if view.unconfirmed {
-            (notice(Tone::Warn, "Saved, but the app did not confirm it. If your calls fail, store another."))
-        }
-        @if view.connected { (notice(Tone::Good, "Connected. You can go back to your conversation.")) }
-        @if view.removed { (notice(Tone::Good, "Removed. Calls to that app are refused until you connect again.")) }
     };
     page(&console, &person, &view, banner).await
 }
@@ -89,7 +79,11 @@ async fn page(console: &Console, person: &Person, view: &View, banner: Markup) -
         }
         (banner)
         @for app in chosen.map_or(&apps[..], std::slice::from_ref) { (card(person, app, &view.next)) }
-        @if apps.is_empty() { p.empty { "No app in this workspace needs a credential from you." } }
+        @if apps.is_empty() {
+            (empty("No app in this workspace needs a credential from you.", html! {
+                "You can go straight on and " a href=(person.link(connections::PATH)) { "connect a client" } "."
+            }))
+        }
         div.row {
             @if !view.next.is_empty() { a.button.primary href=(local_path(&view.next)) { "Go back" } }
             @if chosen.is_some() && apps.len() > 1 { a.button href=(person.link(PATH)) { "All apps" } }
@@ -100,13 +94,15 @@ async fn page(console: &Console, person: &Person, view: &View, banner: Markup) -
 
 fn card(person: &Person, app: &pb::OwnCredential, next: &str) -> Markup {
     let what = if app.scheme.eq_ignore_ascii_case("basic") { "name:password" } else { "token or API key" };
-    let remove = |words: &str| html! { button.danger name="remove" value="true" formnovalidate { (words) } };
     html! {
         form.card method="post" action=(person.link(PATH)) {
             div.spread { h2 { (visible(&app.upstream)) } (state(app)) }
-            p.muted {
-                @if !app.account.is_empty() { "The app knows it as " strong { (visible(&app.account)) } ". " }
-                "Sent only to " code { (app.origin) }
+            @if !app.stale_origin.is_empty() { (stale(app)) }
+            @if !app.origin.is_empty() {
+                p.muted {
+                    @if !app.account.is_empty() { "The app knows it as " strong { (visible(&app.account)) } ". " }
+                    "Sent only to " code { (app.origin) }
+                }
             }
             input type="hidden" name="upstream" value=(app.upstream);
             input type="hidden" name="next" value=(next);
@@ -115,18 +111,33 @@ fn card(person: &Person, app: &pb::OwnCredential, next: &str) -> Markup {
                     button.primary[!is_usable(app)] formaction=(person.link(CONNECT)) {
                         @if app.stored { "Connect again" } @else { "Connect" }
                     }
-                    @if app.stored { (remove("Disconnect")) }
-                } @else {
+                } @else if !app.origin.is_empty() {
                     label.field {
                         @if app.stored { "New " (what) } @else { "Your " (what) }
                         input type="password" name="credential" autocomplete="off" required;
                     }
                     button.primary { "Save" }
-                    @if app.stored { (remove("Remove")) }
+                }
+                @if app.stored || !app.stale_origin.is_empty() {
+                    button.danger name="remove" value="true" formnovalidate {
+                        @if app.oauth && app.stored { "Disconnect" } @else { "Remove" }
+                    }
                 }
             }
         }
     }
+}
+
+fn stale(app: &pb::OwnCredential) -> Markup {
+    let cause = match &app.origin {
+        origin if origin.is_empty() => "this app takes none any more. You can remove it.",
+        origin if *origin == app.stale_origin => "the way to connect to the app has changed. Replace it, or remove it.",
+        _ => "the app's address has changed. If you trust the new address, replace it. Otherwise remove it.",
+    };
+    notice(
+        Tone::Warn,
+        html! { "The credential that you stored for " code { (app.stale_origin) } " is no longer sent, because " (cause) },
+    )
 }
 
 fn is_usable(app: &pb::OwnCredential) -> bool {
@@ -136,6 +147,7 @@ fn is_usable(app: &pb::OwnCredential) -> bool {
 fn state(app: &pb::OwnCredential) -> Markup {
     match (app.stored, app.oauth) {
         _ if app.refused => badge(Tone::Bad, "access has ended"),
+        _ if !app.stale_origin.is_empty() => badge(Tone::Warn, "out of date"),
         (true, true) => badge(Tone::Good, "connected"),
         (true, false) => badge(Tone::Good, "stored"),
         (false, true) => badge(Tone::Warn, "not connected"),
@@ -191,16 +203,18 @@ async fn set(State(console): State<Console>, person: Person, Form(change): Form<
         };
     }
     let pb::TryCredentialResponse { account, doubt } = tried;
-    let done = if remove {
-        "removed"
-    } else if doubt.is_empty() {
-        "saved"
-    } else {
-        "unconfirmed"
+    let (tone, words) = match (remove, doubt.is_empty()) {
+        (true, _) => (Tone::Good, format!("Removed. toolgate holds no credential of yours for {upstream}.")),
+        (_, true) => (Tone::Good, "Saved. Your next call will use it.".into()),
+        _ => (Tone::Warn, "Saved, but the app did not confirm it. If your calls fail, store another.".into()),
     };
     let request = pb::SetOwnCredentialRequest { upstream, credential, remove, account };
-    console.registry.set_own_credential(person.bearer.request(request)).await?;
-    Ok(Redirect::to(&person.link_with(PATH, &[(done, "true"), ("next", &next)])).into_response())
+    match console.registry.set_own_credential(person.bearer.request(request)).await {
+        // It is gone already, as after the first click of two.
+        Err(status) if remove && status.code() == Code::NotFound => {}
+        stored => drop(stored?),
+    }
+    Ok(Outcome::new(person.link_with(PATH, &[("next", &next)]), tone, words).into_response())
 }
 
 async fn begin_connect(
@@ -208,7 +222,7 @@ async fn begin_connect(
     person: Person,
     Form(Change { upstream, next, .. }): Form<Change>,
 ) -> Result<Redirect, Error> {
-    let connected = || person.link_with(PATH, &[("upstream", &upstream), ("connected", "true")]);
+    let connected = || person.link_with(PATH, &[("upstream", &upstream)]);
     let next = if next.is_empty() { connected() } else { next };
     let request = pb::BeginConnectRequest { upstream, public_url: console.public_url.to_string(), next };
     Ok(Redirect::to(&console.gating.begin_connect(person.bearer.request(request)).await?.get_ref().authorization_url))
@@ -227,7 +241,7 @@ async fn finish_connect(
     headers: HeaderMap,
     Path((workspace, upstream)): Path<(String, String)>,
     Query(Callback { state, code, error }): Query<Callback>,
-) -> Result<Redirect, Error> {
+) -> Result<Outcome, Error> {
     let again = with_parameter(&with_parameter(PATH, "workspace", &workspace), "upstream", &upstream);
     let (secret, _) = console.secret_and_workspace(&headers).unwrap_or_default();
     let session = Bearer::new(&format!("{secret}.{workspace}"))
@@ -235,5 +249,7 @@ async fn finish_connect(
     let request = session.request(pb::FinishConnectRequest { upstream, state, code, error });
     let finished = console.gating.finish_connect(request).await;
     let offer = |status| Error::from(status).offering(html! { a.button.primary href=(again) { "Try again" } });
-    Ok(Redirect::to(local_path(&finished.map_err(offer)?.get_ref().next)))
+    let next = finished.map_err(offer)?.into_inner().next;
+    let rest = if next.starts_with(PATH) { " You can go back to your conversation." } else { "" };
+    Ok(Outcome::done(local_path(&next), format!("Connected.{rest}")))
 }

@@ -1,37 +1,92 @@
-//! A request that fails, as a page that names the cause.
+//! A request that fails, as a page that names the cause and the next step.
 
-use axum::response::{IntoResponse, Response};
+use axum::{
+    Extension,
+    response::{IntoResponse, Response},
+};
 use http::StatusCode;
 use maud::{Markup, html};
 use tonic::{Code, Status};
 use toolgate_proto::{BadEnum, is_paused};
 
-use super::{HOME, Page, Person, session::not_you, words::sentence};
+use super::{HOME, Page, Person, links::Visit, session::not_you, words::sentence};
 use crate::retry_after::{retry_after_header, retry_after_ms};
 
+#[derive(Clone)]
 pub struct Error {
     status: StatusCode,
-    message: String,
+    /// `None` if a service did not answer.
+    message: Option<String>,
     retry_after_ms: Option<u64>,
-    next_step: Markup,
+    next_step: Option<Markup>,
 }
 
 impl Error {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        let next_step = html! { a.button href=(HOME) { "Go to the console" } };
-        Self { status, message: message.into(), retry_after_ms: None, next_step }
+        Self { status, message: Some(message.into()), retry_after_ms: None, next_step: None }
     }
 
-    /// Shows `next_step` instead of the link to the console.
+    pub fn unreadable(status: StatusCode, visit: &Visit) -> Self {
+        let message = match (visit.is_form, status) {
+            (true, _) => "this form was incomplete or out of date, so nothing was changed. Go back and send it again",
+            (false, StatusCode::METHOD_NOT_ALLOWED) => "this address only takes a form, so nothing was changed",
+            (false, _) => "a part of this address cannot be read. Check that the whole link was copied",
+        };
+        Self::new(status, message)
+    }
+
+    /// Shows `next_step` instead of the way back.
     pub fn offering(self, next_step: Markup) -> Self {
-        Self { next_step, ..self }
+        Self { next_step: Some(next_step), ..self }
     }
 
-    /// Also offers to sign out, for a page that may belong to another user.
+    /// Offers to sign out, for a page that may belong to another user.
     pub fn offering_sign_out(self, person: &Person, page: &str) -> Self {
-        let next_step = html! { (not_you(person, page)) (self.next_step) };
-        self.offering(next_step)
+        self.offering(html! { (not_you(person, page)) (to_console()) })
     }
+
+    /// With the navigation if the person is known, so that the switches can be reached while another service is down.
+    pub fn page(self, person: Option<&Person>, visit: &Visit) -> Page {
+        let title = match self.status {
+            StatusCode::FORBIDDEN => "Not allowed",
+            StatusCode::NOT_FOUND => "Not found",
+            StatusCode::TOO_MANY_REQUESTS => "Too many attempts",
+            StatusCode::SERVICE_UNAVAILABLE => "Unavailable",
+            _ => "That did not work",
+        };
+        let may_pass = matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+        let body = html! {
+            section.card.narrow {
+                h1 { (title) }
+                p {
+                    @match (&self.message, visit.is_form) {
+                        (Some(message), _) => (sentence(message)),
+                        (None, false) => "A part of toolgate did not answer, so this page cannot be shown. Try again shortly.",
+                        (None, true) => {
+                            "A part of toolgate did not answer, so your change may or may not have been made. Go back "
+                            "to see how it stands."
+                        }
+                    }
+                }
+                div.row {
+                    @match self.next_step {
+                        Some(next_step) => (next_step),
+                        None if visit.is_form => a.button.primary href=(visit.page) { "Go back" },
+                        None if may_pass => a.button.primary href=(visit.page) { "Try again" },
+                        None => (to_console()),
+                    }
+                }
+            }
+        };
+        match person {
+            Some(person) => Page::new(person, title, body),
+            None => Page::bare(title, body),
+        }
+    }
+}
+
+fn to_console() -> Markup {
+    html! { a.button href=(HOME) { "Go to the console" } }
 }
 
 impl From<Status> for Error {
@@ -45,9 +100,7 @@ impl From<Status> for Error {
             Code::ResourceExhausted => StatusCode::TOO_MANY_REQUESTS,
             _ => {
                 tracing::warn!(%status, "a service did not answer the console");
-                let message = "a part of toolgate did not answer. If you were changing something, look whether it \
-                               took effect; then try again shortly";
-                return Self::new(StatusCode::SERVICE_UNAVAILABLE, message);
+                return Self { message: None, ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "") };
             }
         };
         Self { retry_after_ms: retry_after_ms(&status), ..Self::new(http, status.message()) }
@@ -61,23 +114,9 @@ impl From<BadEnum> for Error {
     }
 }
 
+/// The guard makes the page, since it knows the request.
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let title = match self.status {
-            StatusCode::FORBIDDEN => "Not allowed",
-            StatusCode::NOT_FOUND => "Not found",
-            StatusCode::TOO_MANY_REQUESTS => "Too many attempts",
-            StatusCode::SERVICE_UNAVAILABLE => "Unavailable",
-            _ => "That did not work",
-        };
-        let body = html! {
-            section.card {
-                h1 { (title) }
-                p { (sentence(&self.message)) }
-                div.row { (self.next_step) }
-            }
-        };
-        let wait = self.retry_after_ms.map(retry_after_header);
-        (self.status, wait, Page::bare(title, body)).into_response()
+        (self.status, self.retry_after_ms.map(retry_after_header), Extension(self)).into_response()
     }
 }

@@ -1,7 +1,8 @@
-//! What holds for every console route: no cross-site post, a bounded body, and the security headers.
+//! What holds for every console route: no cross-site post, a bounded body, one frame around pages and errors, and the
+//! security headers.
 
 use axum::{
-    body::{Body, to_bytes},
+    body::Body,
     extract::{Request, State},
     middleware::Next,
     response::{IntoResponse, Response},
@@ -10,8 +11,9 @@ use http::{HeaderValue, StatusCode, header};
 use maud::html;
 
 use super::{
-    Console, Error,
-    links::{local_path, referring_page},
+    Console, Error, Page, Person,
+    links::{Visit, local_path, referring_page},
+    outcome::Notice,
 };
 use crate::{body, credentials::may_use_cookie, in_flight};
 
@@ -20,24 +22,40 @@ const MAX_FORM_BYTES: usize = in_flight::SMALL_BYTES;
 
 macro_rules! policy {
     ($more:literal) => {
-        concat!("default-src 'none'; style-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'", $more)
+        concat!(
+            "default-src 'none'; style-src 'self'; script-src 'self'; img-src data:; base-uri 'none'; \
+             frame-ancestors 'none'; require-trusted-types-for 'script'",
+            $more
+        )
     };
 }
 
-/// Marks a page whose form is answered with a redirect to another site, which `form-action` would stop.
-#[derive(Clone)]
-pub struct LeadsElsewhere;
-
 pub async fn protect(State(console): State<Console>, request: Request, next: Next) -> Response {
+    let visit = Visit::of(request.method(), request.uri(), request.headers());
+    let waiting = Notice::waiting(&console, request.headers(), request.uri().path()).filter(|_| !visit.is_form);
     let mut response = match receive(&console, request).await {
-        Ok(request) => as_page(next.run(request).await).await,
+        Ok(request) => next.run(request).await,
         // The rest of the body is still on its way, so the connection cannot carry another request.
         Err(error) => ([(header::CONNECTION, "close")], error).into_response(),
     };
-    let policy = match response.extensions().get() {
-        Some(LeadsElsewhere) => policy!(""),
-        None => policy!("; form-action 'self'"),
+    let page = take_page(&mut response, &visit);
+    let policy = match page.as_ref().is_some_and(|page| page.leads_elsewhere) {
+        true => policy!(""),
+        false => policy!("; form-action 'self'"),
     };
+    let cookie = match response.extensions().get::<Notice>() {
+        Some(notice) => notice.set(&console).ok(),
+        None => waiting.as_ref().and_then(|_| Notice::clear(&console).ok()),
+    };
+    if let Some(page) = page {
+        *response.body_mut() = page.render(waiting.as_ref()).into_string().into();
+        response.headers_mut().remove(header::CONTENT_LENGTH);
+        response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
+    }
+    let headers = response.headers_mut();
+    if let Some(cookie) = cookie {
+        headers.append(header::SET_COOKIE, cookie);
+    }
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, policy),
         (header::CACHE_CONTROL, "no-store"),
@@ -46,7 +64,7 @@ pub async fn protect(State(console): State<Console>, request: Request, next: Nex
         // Under `no-referrer` a browser sends `Origin: null` with our own forms.
         (header::REFERRER_POLICY, "same-origin"),
     ] {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        headers.entry(name).or_insert(HeaderValue::from_static(value));
     }
     response
 }
@@ -65,12 +83,12 @@ async fn receive(console: &Console, request: Request) -> Result<Request, Error> 
     Ok(Request::from_parts(parts, Body::from(form)))
 }
 
-/// axum's extractors refuse a bad form or address in plain text.
-async fn as_page(response: Response) -> Response {
-    let (status, kind) = (response.status(), response.headers().get(header::CONTENT_TYPE));
-    if !status.is_client_error() || !kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain")) {
-        return response;
-    }
-    let cause = to_bytes(response.into_body(), MAX_FORM_BYTES).await.unwrap_or_default();
-    Error::new(status, String::from_utf8_lossy(&cause)).into_response()
+/// The page that a handler gave, or that its error becomes. Any other failure is axum's own, in a programmer's words.
+fn take_page(response: &mut Response, visit: &Visit) -> Option<Page> {
+    let (status, extensions) = (response.status(), response.extensions_mut());
+    extensions.remove::<Page>().or_else(|| {
+        let error = extensions.remove::<Error>();
+        let error = error.or_else(|| status.is_client_error().then(|| Error::unreadable(status, visit)))?;
+        Some(error.page(extensions.get::<Person>(), visit))
+    })
 }

@@ -1,9 +1,24 @@
 //! The addresses of the console's own pages: adding to one, and taking one from a request without being led elsewhere.
 
-use http::{HeaderMap, header};
+use http::{HeaderMap, Method, Uri, header};
 use url::{Position, Url, form_urlencoded};
 
 use super::HOME;
+
+/// Where a person is, as far as their request says.
+pub struct Visit {
+    pub is_form: bool,
+    /// For a form, the page that held it.
+    pub page: String,
+}
+
+impl Visit {
+    pub fn of(method: &Method, uri: &Uri, headers: &HeaderMap) -> Self {
+        let is_form = !method.is_safe();
+        let page = if is_form { referring_page(headers) } else { uri.path_and_query().map(ToString::to_string) };
+        Self { is_form, page: local_path(&page.unwrap_or_default()).into() }
+    }
+}
 
 /// The path and query of the page from which a request was sent.
 pub fn referring_page(headers: &HeaderMap) -> Option<String> {

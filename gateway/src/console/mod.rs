@@ -1,37 +1,46 @@
-//! The console: pages made on the server, with no script and nothing from another host.
+//! The console: pages made on the server, which need no script and load nothing from another host.
 //!
 //! A module of pages has a `routes() -> Vec<Route>`, listed in [`table`]. Its handlers take `State<Console>` and a
-//! [`Person`] or an [`Admin`], and give a `Result<Page, Error>` or a redirect.
+//! [`Person`] or an [`Admin`], and give a [`Page`], a form's [`Outcome`] or an [`Error`].
 
 mod admin;
 mod approvals;
+mod assets;
 mod card;
 mod connections;
 mod consent;
 mod credentials;
 mod error;
 mod guard;
+mod inbox;
 mod links;
+mod navigation;
+mod outcome;
 mod page;
+mod parts;
 mod person;
 mod route;
 mod session;
 mod sign_in;
+mod standing;
 mod target;
 mod text;
+mod time;
 mod words;
 
 use std::sync::Arc;
 
 use axum::{Router, extract::FromRef, middleware::from_fn_with_state, response::Redirect, routing::any};
-use http::{HeaderMap, StatusCode, header};
+use http::{HeaderMap, StatusCode};
 use toolgate_proto::{Gating, Oauth, Registry, SignIn};
 use url::Url;
 
 pub use self::route::{Access, Route};
 use self::{
     error::Error,
-    page::{Page, Tone, badge, notice},
+    outcome::Outcome,
+    page::Page,
+    parts::{Tone, badge, empty, notice},
     person::{Admin, Auditor, Person},
     text::{pretty_json, visible},
 };
@@ -39,7 +48,6 @@ use crate::{client_address::TrustedProxies, credentials::Cookie};
 
 const HOME: &str = "/console/approvals";
 const SIGN_IN: &str = "/console/sign-in";
-const STYLESHEET: &str = "/console/style.css";
 
 #[derive(Clone)]
 pub(crate) struct Console {
@@ -71,13 +79,13 @@ impl Console {
 
 /// Every route of the console.
 pub fn table() -> Vec<Route> {
-    let style = async || ([(header::CONTENT_TYPE, "text/css; charset=utf-8")], include_str!("style.css"));
-    let mut routes = vec![Route::get(STYLESHEET, Access::Open, style)];
+    let mut routes = Vec::from(assets::routes());
     let to_home = |path| Route::get(path, Access::Open, async || Redirect::to(HOME));
     routes.extend(["/", "/console", "/console/"].map(to_home));
     routes.extend(sign_in::routes());
     routes.extend(session::routes());
     routes.extend(admin::routes());
+    routes.extend(inbox::routes());
     routes.extend(approvals::routes());
     routes.extend(connections::routes());
     routes.extend(consent::routes());

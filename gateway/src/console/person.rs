@@ -13,8 +13,10 @@ use toolgate_proto::{Bearer, Caller, GetSessionRequest};
 use url::form_urlencoded;
 
 use super::{
-    Console, Error, HOME, SIGN_IN,
-    links::{referring_page, with_parameter},
+    Console, Error, Outcome, SIGN_IN, Tone,
+    links::{Visit, with_parameter},
+    session::{SIGN_OUT, SIGNED_OUT},
+    time::Zone,
 };
 
 /// A signed-in person, in the workspace that `?workspace=` names, or else in the cookie's.
@@ -30,6 +32,7 @@ pub struct Person {
     pub read_only: bool,
     /// A digest of this sign-in that grants nothing. A link that holds it came from one of the person's own pages.
     pub link_nonce: String,
+    pub zone: Zone,
 }
 
 /// A [`Person`] who administers the workspace.
@@ -76,7 +79,8 @@ impl Person {
             };
             let (workspaces, read_only, path) = (session.workspaces, session.read_only, parts.uri.path().into());
             let link_nonce = format!("{:.16}", hex::encode(sha256(format!("mark {secret}").as_bytes())));
-            Ok(session.caller.map(|caller| Self { caller, bearer, workspaces, path, read_only, link_nonce }))
+            let zone = Zone::of_browser(&parts.headers);
+            Ok(session.caller.map(|caller| Self { caller, bearer, workspaces, path, read_only, link_nonce, zone }))
         };
         let person = within(asked).await?;
         // Sending them to sign in again would only bring them back here.
@@ -88,7 +92,7 @@ impl Person {
                 "you are signed in as {}, and this page is in a workspace that is not yours",
                 other.caller.user
             );
-            return Err(Error::new(StatusCode::NOT_FOUND, message).offering_sign_out(&other, &page_in_view(parts)));
+            return Err(Error::new(StatusCode::NOT_FOUND, message).offering_sign_out(&other, &visit(parts).page));
         }
         Ok(person)
     }
@@ -102,7 +106,7 @@ impl FromRequestParts<Console> for Person {
             return Ok(person.clone());
         }
         let person = Self::find(console, parts).await.map_err(IntoResponse::into_response)?;
-        let person = person.ok_or_else(|| to_sign_in(parts).into_response())?;
+        let person = person.ok_or_else(|| to_sign_in(parts))?;
         parts.extensions.insert(person.clone());
         Ok(person)
     }
@@ -130,15 +134,20 @@ impl FromRequestParts<Console> for Auditor {
     }
 }
 
-fn to_sign_in(parts: &Parts) -> Redirect {
-    Redirect::to(&with_parameter(SIGN_IN, "next", &page_in_view(parts)))
+fn visit(parts: &Parts) -> Visit {
+    Visit::of(&parts.method, &parts.uri, &parts.headers)
 }
 
-/// A post cannot be repeated after signing in, so its page is the one that held the form.
-fn page_in_view(parts: &Parts) -> String {
-    let page = match parts.method.is_safe() {
-        true => parts.uri.path_and_query().map(ToString::to_string),
-        false => referring_page(&parts.headers),
-    };
-    page.unwrap_or_else(|| HOME.into())
+/// A form cannot be repeated after signing in, so the way leads back to the page that held it.
+fn to_sign_in(parts: &Parts) -> Response {
+    let Visit { is_form, page } = visit(parts);
+    let sign_in = with_parameter(SIGN_IN, "next", &page);
+    match (is_form, parts.uri.path()) {
+        (false, _) => Redirect::to(&sign_in).into_response(),
+        (true, SIGN_OUT) => Outcome::done(sign_in, SIGNED_OUT).into_response(),
+        (true, _) => {
+            let words = "Your session had ended, so nothing was changed. Sign in, and then do it again.";
+            Outcome::new(sign_in, Tone::Warn, words).into_response()
+        }
+    }
 }

@@ -7,12 +7,14 @@ use axum::{
 use http::{HeaderMap, header};
 use maud::{Markup, html};
 use serde::Deserialize;
+use tonic::Code;
 use toolgate_proto::SignOutRequest;
 
-use super::{Access, Console, Error, HOME, Person, Route, SIGN_IN, links::with_parameter};
+use super::{Access, Console, Error, HOME, Outcome, Person, Route, SIGN_IN, links::with_parameter};
 
 pub const SWITCH: &str = "/console/workspace";
 pub const SIGN_OUT: &str = "/console/sign-out";
+pub const SIGNED_OUT: &str = "You are signed out.";
 
 pub fn routes() -> Vec<Route> {
     vec![Route::post(SWITCH, Access::SignedIn, switch), Route::post(SIGN_OUT, Access::SignedIn, sign_out)]
@@ -45,7 +47,11 @@ async fn sign_out(
     person: Person,
     Query(SignOutQuery { next }): Query<SignOutQuery>,
 ) -> Result<impl IntoResponse, Error> {
-    console.sign_in.sign_out(person.bearer.request(SignOutRequest {})).await?;
+    match console.sign_in.sign_out(person.bearer.request(SignOutRequest {})).await {
+        Err(status) if status.code() != Code::Unauthenticated => return Err(status.into()),
+        _ => {}
+    }
     let as_another = next.map(|next| with_parameter(&format!("{SIGN_IN}?another=true"), "next", &next));
-    Ok(([(header::SET_COOKIE, console.cookie().clear()?)], Redirect::to(as_another.as_deref().unwrap_or(SIGN_IN))))
+    let outcome = Outcome::done(as_another.as_deref().unwrap_or(SIGN_IN), SIGNED_OUT);
+    Ok(([(header::SET_COOKIE, console.cookie().clear()?)], outcome))
 }

@@ -3,7 +3,7 @@
 use axum::{
     Form,
     extract::{Query, State},
-    response::{IntoResponse, Redirect, Response},
+    response::{AppendHeaders, IntoResponse, Redirect, Response},
 };
 use http::{HeaderMap, StatusCode, header};
 use maud::{Markup, html};
@@ -14,11 +14,14 @@ use toolgate_proto::{
     BeginSignInRequest, FinishSignInRequest, FinishSignInResponse, GetSignInMethodsRequest, NewSession,
     RedeemSignInLinkRequest, finish_sign_in_response::Outcome, is_own_unavailable,
 };
+use url::form_urlencoded;
 
 use super::{
-    Access, Console, Error, Page, Person, Route, SIGN_IN, Tone,
+    Access, Console, Error, HOME, Page, Person, Route, SIGN_IN, Tone,
     links::{local_path, with_parameter},
-    notice, visible,
+    notice,
+    outcome::request_id_field,
+    visible,
     words::sentence,
 };
 use crate::{client_address::ClientAddress, credentials::Cookie};
@@ -27,6 +30,9 @@ const PROVIDER: &str = "/console/sign-in/provider";
 const LINK: &str = "/console/sign-in/link";
 /// Ties an attempt at the provider to the browser that began it.
 const BROWSER_COOKIE: &str = "toolgate_sign_in";
+/// The page that asked for a sign-in, so that a link which is opened in another tab leads there too.
+const NEXT_COOKIE: &str = "toolgate_next";
+const NEXT_SECONDS: u32 = 600;
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -48,10 +54,25 @@ struct Fields {
     error: String,
     /// Asks the provider for a fresh login. Otherwise it would sign the previous user in again.
     another: bool,
+    request_id: String,
 }
 
-async fn show(State(console): State<Console>, Query(fields): Query<Fields>) -> Result<Page, Error> {
-    choices(&console, &fields, html! {}).await
+fn next_cookie(console: &Console) -> Cookie {
+    Cookie::new(NEXT_COOKIE, &console.public_url).lasting(NEXT_SECONDS)
+}
+
+async fn show(
+    State(console): State<Console>,
+    person: Result<Person, Response>,
+    Query(fields): Query<Fields>,
+) -> Result<Response, Error> {
+    let next = local_path(&fields.next);
+    if person.is_ok() {
+        return Ok(Redirect::to(next).into_response());
+    }
+    let remembering = (next != HOME).then(|| next_cookie(&console).set_value(&next)).transpose()?;
+    let page = choices(&console, &fields, html! {}).await?;
+    Ok((remembering.map(|cookie| [(header::SET_COOKIE, cookie)]), page).into_response())
 }
 
 async fn choices(console: &Console, fields: &Fields, problem: Markup) -> Result<Page, Error> {
@@ -63,16 +84,20 @@ async fn choices(console: &Console, fields: &Fields, problem: Markup) -> Result<
     let by_link = html! {
         form method="post" action=(LINK) {
             (next)
+            (request_id_field())
             div.field {
                 label for="code" { "Sign-in link" }
                 input #code type="text" name="code" required autocomplete="off" aria-describedby="how";
-                span.hint #how { "An operator makes one with " code.nowrap { "toolgate sign-in-link NAME" } }
+                span.hint #how {
+                    "Ask whoever runs toolgate for one. They make it with "
+                    code.nowrap { "toolgate sign-in-link NAME" } "."
+                }
             }
             button.primary[!methods.provider] { "Sign in with the link" }
         }
     };
     let body = html! {
-        section.card {
+        section.card data-next=(local_path(&fields.next)) {
             h1 { "Sign in" }
             (problem)
             @if methods.provider {
@@ -175,6 +200,7 @@ async fn show_link(Query(Fields { code, next, .. }): Query<Fields>) -> Page {
             form method="post" action=(LINK) {
                 input type="hidden" name="code" value=(code);
                 input type="hidden" name="next" value=(local_path(&next));
+                (request_id_field())
                 button.primary { "Sign in" }
             }
         }
@@ -186,20 +212,24 @@ async fn redeem(
     State(console): State<Console>,
     ClientAddress(client_address): ClientAddress,
     person: Result<Person, Response>,
-    Form(fields): Form<Fields>,
+    headers: HeaderMap,
+    Form(mut fields): Form<Fields>,
 ) -> Result<Response, Error> {
     // A whole link may have been pasted.
-    let code = fields.code.rsplit_once("code=").map_or(&*fields.code, |(_, code)| code).trim().into();
-    match console
-        .sign_in
-        .redeem_sign_in_link(Request::new(RedeemSignInLinkRequest { client_address, code, request_id: String::new() }))
-        .await
-    {
+    let query = fields.code.trim().split_once('?').unwrap_or_default().1.as_bytes();
+    let pasted = |wanted| form_urlencoded::parse(query).find(|(name, _)| name == wanted).map(|(_, it)| it.into_owned());
+    let code = pasted("code").unwrap_or_else(|| fields.code.trim().into());
+    let pages = [Some(fields.next.clone()), pasted("next"), next_cookie(&console).read_value(&headers)];
+    fields.next = pages.into_iter().flatten().find(|page| local_path(page) != HOME).unwrap_or_default();
+
+    let request = RedeemSignInLinkRequest { client_address, code, request_id: fields.request_id.clone() };
+    match console.sign_in.redeem_sign_in_link(Request::new(request)).await {
         Ok(redeemed) => signed_in(&console, &redeemed.into_inner().session.unwrap_or_default(), &fields.next),
         Err(status) => refused(&console, &fields, status, person.ok()).await,
     }
 }
 
 fn signed_in(console: &Console, session: &NewSession, next: &str) -> Result<Response, Error> {
-    Ok(([(header::SET_COOKIE, console.cookie().set(&session.bearer)?)], Redirect::to(local_path(next))).into_response())
+    let cookies = [console.cookie().set(&session.bearer)?, next_cookie(console).clear()?];
+    Ok((AppendHeaders(cookies.map(|it| (header::SET_COOKIE, it))), Redirect::to(local_path(next))).into_response())
 }

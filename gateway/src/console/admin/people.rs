@@ -3,18 +3,15 @@
 use axum::{
     Form,
     extract::{Query, State},
-    response::Redirect,
 };
 use maud::{Markup, html};
 use serde::Deserialize;
 use toolgate_proto::{self as pb, Named, Scope, User};
 
 use super::{controls::workspace_field, tokens};
-use crate::console::{
-    Access, Admin, Console, Error, Page, Person, Route, Tone, badge, notice, visible, words::relative,
-};
+use crate::console::{Access, Admin, Console, Error, Outcome, Page, Person, Route, Tone, badge, empty, visible};
 
-const PATH: &str = "/console/people";
+pub const PATH: &str = "/console/people";
 const PAGE_SIZE: u32 = 50;
 const GROUPS_SHOWN: usize = 8;
 
@@ -27,7 +24,6 @@ pub fn routes() -> Vec<Route> {
 struct View {
     search: String,
     page: String,
-    disabled: Option<bool>,
 }
 
 async fn list(State(console): State<Console>, admin: Admin, Query(view): Query<View>) -> Result<Page, Error> {
@@ -42,18 +38,16 @@ async fn list(State(console): State<Console>, admin: Admin, Query(view): Query<V
     let body = html! {
         h1 { "People" }
         p.lead { "Everyone who has an account here. Disabling someone stops their clients and their agents at once." }
-        @match view.disabled {
-            Some(true) => (notice(Tone::Good, "Disabled. Their next call will fail.")),
-            Some(false) => (notice(Tone::Good, "Enabled. Their tokens work again.")),
-            None => {},
-        }
         form.fields.filters role="search" action=(PATH) {
             (workspace_field(&admin))
             label.field { "Name" input type="search" name="search" value=(view.search) autocapitalize="none"; }
             button { "Search" }
         }
         @if listed.users.is_empty() {
-            p.empty { "Nobody matches." }
+            (empty("Nobody matches.", html! {
+                "Try a part of the name, or " a href=(admin.link(PATH)) { "list everyone" } ". People get an account "
+                "from an operator, from the identity provider, or by signing up."
+            }))
         } @else {
             div.table { table.stacks {
                 thead { tr {
@@ -63,7 +57,7 @@ async fn list(State(console): State<Console>, admin: Admin, Query(view): Query<V
                 tbody { @for user in &listed.users { (row(&admin, user, &at(&view.page))) } }
             } }
         }
-        nav.row aria-label="Pages" {
+        nav.row aria-label="Pages" hidden[view.page.is_empty() && listed.next_page_token.is_empty()] {
             @if !view.page.is_empty() { a.button href=(at("")) { "First" } }
             @if !listed.next_page_token.is_empty() { a.button rel="next" href=(at(&listed.next_page_token)) { "Next" } }
         }
@@ -98,7 +92,7 @@ fn row(admin: &Person, user: &User, action: &str) -> Markup {
                 }
             }
             td data-label="Apps" { @if user.credentials.is_empty() { (none) } @else { (user.credentials.join(", ")) } }
-            td data-label="Last used" { (relative(user.last_use_time)) }
+            td data-label="Last used" { (admin.zone.relative(user.last_use_time)) }
             td.end { (state(admin, user, action)) }
         }
     }
@@ -133,9 +127,12 @@ async fn set_disabled(
     admin: Admin,
     Query(view): Query<View>,
     Form(Change { name, disabled }): Form<Change>,
-) -> Result<Redirect, Error> {
+) -> Result<Outcome, Error> {
+    let words = match disabled {
+        true => format!("{name} is disabled. Their next call will fail."),
+        false => format!("{name} is enabled. Their tokens work again."),
+    };
     let request = pb::SetUserDisabledRequest { workspace: admin.caller.workspace.clone(), name, disabled };
     console.registry.set_user_disabled(admin.bearer.request(request)).await?;
-    let parameters = [("search", &*view.search), ("page", &view.page), ("disabled", &disabled.to_string())];
-    Ok(Redirect::to(&admin.link_with(PATH, &parameters)))
+    Ok(Outcome::done(admin.link_with(PATH, &[("search", &view.search), ("page", &view.page)]), words))
 }

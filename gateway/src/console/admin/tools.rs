@@ -5,16 +5,17 @@ use std::collections::BTreeSet;
 use axum::{
     Form,
     extract::{Query, State},
-    response::Redirect,
 };
 use maud::{Markup, html};
 use serde::Deserialize;
 use toolgate_proto::{self as pb, Named, Risk, Surface, ToolSwitch};
 
 use super::controls::{options, workspace_field};
-use crate::console::{Access, Admin, Console, Error, Page, Person, Route, Tone, badge, visible, words::figure};
+use crate::console::{
+    Access, Admin, Console, Error, Outcome, Page, Person, Route, Tone, badge, empty, visible, words::figure,
+};
 
-const PATH: &str = "/console/tools";
+pub const PATH: &str = "/console/tools";
 const SWITCH: &str = "/console/tools/switch";
 const READ_ONLY: &str = "/console/read-only";
 const PAGE_SIZE: usize = 100;
@@ -89,12 +90,19 @@ async fn list(State(console): State<Console>, admin: Admin, Query(view): Query<V
         }
         (read_only_switch(read_only, &view.link(&admin, READ_ONLY, page, "")))
         (filters(&admin, &view, &tools))
-        @if shown.is_empty() { p.empty { "No tool matches." } }
+        @if tools.is_empty() {
+            (empty("This workspace has no tools yet.", html! {
+                "An operator imports an app's routes with " code { "toolgate import" } ", and loads them with "
+                code { "toolgate apply" } "."
+            }))
+        } @else if shown.is_empty() {
+            (empty("No tool matches.", html! { "Try other words, or " a href=(admin.link(PATH)) { "show all tools" } "." }))
+        }
         @for group in shown.chunk_by(|a, b| a.domain == b.domain) {
             @let domain = group.first().map(|tool| tool.domain.as_str()).filter(|domain| !domain.is_empty());
             h2 { (visible(domain.unwrap_or("No domain"))) }
             div.table { table.stacks.tools {
-                thead { tr { th { "Tool" } th { "Tier" } th { "Before it runs" } th.end { "Switch" } } }
+                thead { tr { th { "Tool" } th { "Risk" } th { "Before it runs" } th.end { "Switch" } } }
                 tbody { @for tool in group { (row(tool, read_only, &switch, tool.name == view.switched)) } }
             } }
         }
@@ -142,14 +150,15 @@ fn row(tool: &ToolSwitch, read_only: bool, action: &str, focused: bool) -> Marku
     html! {
         tr {
             td {
-                strong.mono { (visible(&tool.name)) }
-                div.clamped { (visible(&tool.description)) }
+                @if !tool.title.is_empty() { strong { (visible(&tool.title)) } " " }
+                code { (visible(&tool.name)) }
+                div.muted.clamped { (visible(&tool.description)) }
                 div.hint {
                     (tool.effect().name()) " · scope " (tool.scope().name()) " · " (surfaces.join(" and "))
                     @if tool.admin_only { " · administrators only" }
                 }
             }
-            td data-label="Tier" {
+            td data-label="Risk" {
                 (badge(if tool.risk() == Risk::High { Tone::Warn } else { Tone::Plain }, tool.risk().name()))
             }
             td { (confirmation(tool)) }
@@ -197,12 +206,13 @@ async fn switch(
     admin: Admin,
     Query(view): Query<View>,
     Form(SwitchForm { name, on }): Form<SwitchForm>,
-) -> Result<Redirect, Error> {
+) -> Result<Outcome, Error> {
     let back = view.link(&admin, PATH, view.page, &name);
+    let words = format!("{name} is switched {}.", if on { "on" } else { "off" });
     let request =
         pb::SetToolSwitchesRequest { workspace: admin.caller.workspace.clone(), names: vec![name], enabled: on };
     console.registry.set_tool_switches(admin.bearer.request(request)).await?;
-    Ok(Redirect::to(&back))
+    Ok(Outcome::done(back, words))
 }
 
 #[derive(Deserialize)]
@@ -215,8 +225,9 @@ async fn set_read_only(
     admin: Admin,
     Query(view): Query<View>,
     Form(ReadOnlyForm { on }): Form<ReadOnlyForm>,
-) -> Result<Redirect, Error> {
+) -> Result<Outcome, Error> {
     let request = pb::SetReadOnlyRequest { workspace: admin.caller.workspace.clone(), read_only: on };
     console.registry.set_read_only(admin.bearer.request(request)).await?;
-    Ok(Redirect::to(&view.link(&admin, PATH, view.page, "")))
+    let words = if on { "Every change is now refused." } else { "Changes are allowed again." };
+    Ok(Outcome::done(view.link(&admin, PATH, view.page, ""), words))
 }

@@ -8,8 +8,8 @@ use toolgate_proto::{self as pb, Access};
 
 use crate::console::{Console, Person, Tone, badge, notice, visible};
 
-/// A list of more tools than this starts with its domains folded.
-const MAX_UNFOLDED: usize = 12;
+/// A list of more tools than this is folded by domain.
+const MAX_UNFOLDED: usize = 24;
 
 const LISTS: [(Access, &str, &str, &str); 4] = [
     (Access::Changes, "changes", "It can change at once", "Nobody is asked first."),
@@ -67,8 +67,8 @@ impl TryFrom<pb::PreviewGrantResponse> for GrantPreview {
     }
 }
 
-/// The risk in one line, for the top of the page.
-pub fn at_a_glance(preview: &GrantPreview, scope: Scope) -> Markup {
+/// The risk in one line.
+fn at_a_glance(preview: &GrantPreview, scope: Scope) -> Markup {
     if preview.read_only && scope > Scope::Read {
         return notice(
             Tone::Warn,
@@ -99,8 +99,9 @@ pub fn at_a_glance(preview: &GrantPreview, scope: Scope) -> Markup {
     }
 }
 
-pub fn describe(preview: &GrantPreview, scope: Scope) -> Markup {
+pub fn could(preview: &GrantPreview, scope: Scope) -> Markup {
     html! {
+        (at_a_glance(preview, scope))
         @for pb::SharedAccount { upstream, because } in &preview.shared_accounts {
             (notice(Tone::Warn, html! {
                 strong { (upstream) " will see a shared account, and not yours." }
@@ -118,6 +119,11 @@ pub fn describe(preview: &GrantPreview, scope: Scope) -> Markup {
                 }
             }
         }
+    }
+}
+
+pub fn limits(preview: &GrantPreview, scope: Scope) -> Markup {
+    html! {
         section.reach {
             h2 { "It cannot" }
             ul {
@@ -134,11 +140,11 @@ pub fn describe(preview: &GrantPreview, scope: Scope) -> Markup {
                 li { "Use tools that are switched off or kept for the in-app assistant." }
                 li { "Approve anything in your place, or change toolgate’s users, tokens or switches." }
             }
+            p.hint {
+                "These lists can grow. Tools within this scope that are added or switched on later will be included, \
+                 and you will not be asked again."
+            }
         }
-        (notice(Tone::Plain, html! {
-            "These lists can grow. Tools within this scope that are added or switched on later will be included, \
-             and you will not be asked again."
-        }))
     }
 }
 
@@ -148,22 +154,30 @@ fn by_domain(tools: &[&GrantedTool]) -> Markup {
         domains.entry(if tool.domain.is_empty() { "General" } else { &tool.domain }).or_default().push(tool);
     }
     let is_exempt = |tool: &GrantedTool| tool.access == Access::Changes && tool.risk == Risk::High;
-    html! {
-        @for (domain, members) in &domains {
-            details open[tools.len() <= MAX_UNFOLDED] {
-                summary {
-                    (visible(domain)) " "
-                    span.hint { (members.len()) @if members.len() == 1 { " tool" } @else { " tools" } }
-                    @if members.iter().any(|tool| is_exempt(tool)) { " " (badge(Tone::Warn, "includes high risk")) }
-                }
-                ul {
-                    @for tool in members {
-                        li {
-                            code { (tool.name) }
-                            @if !tool.title.is_empty() { " " span.muted { (visible(&tool.title)) } }
-                            @if is_exempt(tool) { " " (badge(Tone::Warn, "high risk")) }
-                        }
+    let titles = |tools: &[&&GrantedTool]| {
+        html! {
+            ul.titles {
+                @for tool in tools {
+                    li title=(tool.name) {
+                        (visible(if tool.title.is_empty() { &tool.name } else { &tool.title }))
+                        @if is_exempt(tool) { " " (badge(Tone::Warn, "high risk")) }
                     }
+                }
+            }
+        }
+    };
+    html! {
+        @if tools.len() <= MAX_UNFOLDED {
+            (titles(&domains.into_values().flatten().collect::<Vec<_>>()))
+        } @else {
+            @for (domain, members) in &domains {
+                details {
+                    summary {
+                        (visible(domain)) " "
+                        span.hint { (members.len()) @if members.len() == 1 { " tool" } @else { " tools" } }
+                        @if members.iter().any(|tool| is_exempt(tool)) { " " (badge(Tone::Warn, "includes high risk")) }
+                    }
+                    (titles(members))
                 }
             }
         }

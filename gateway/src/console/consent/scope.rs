@@ -3,7 +3,6 @@
 use axum::{
     Form,
     extract::{Path, RawQuery, State},
-    response::Redirect,
 };
 use http::StatusCode;
 use maud::{Markup, html};
@@ -13,7 +12,7 @@ use toolgate_proto::{self as pb, TokenKind};
 use url::form_urlencoded;
 
 use super::reach::{self, GrantPreview};
-use crate::console::{Access, Console, Error, Page, Person, Route, connections, visible, words::relative};
+use crate::console::{Access, Console, Error, Outcome, Page, Person, Route, connections, visible};
 
 /// The parameter that holds the scope which the person has chosen, as `SCOPE.NONCE`.
 pub const CHOICE: &str = "grant";
@@ -45,14 +44,15 @@ pub fn highest(person: &Person) -> Result<Scope, Error> {
     pb::Scope::decode_optional(person.caller.highest_scope)?.ok_or_else(none)
 }
 
-/// A link for each scope up to `most`, and what each means.
+/// A link for each scope up to `most`, and what the current one means.
 pub fn options(current: Scope, most: Scope, address: impl Fn(Scope) -> String) -> Markup {
-    let scopes = Scope::ALL.into_iter().filter(|scope| *scope <= most);
     html! {
         nav.options aria-label="Scope" {
-            @for scope in scopes.clone() { a href=(address(scope)) aria-current=(scope == current) { (scope.name()) } }
+            @for scope in Scope::ALL.into_iter().filter(|scope| *scope <= most) {
+                a href=(address(scope)) aria-current=(scope == current) title=(meaning(scope)) { (scope.name()) }
+            }
         }
-        ul.scopes.hint { @for scope in scopes { li { strong { (scope.name()) } " " (meaning(scope)) } } }
+        div.hint { (meaning(current)) }
     }
 }
 
@@ -63,9 +63,9 @@ pub fn limit_hint(highest: Scope) -> Markup {
 
 fn meaning(scope: Scope) -> &'static str {
     match scope {
-        Scope::Read => "looks, and changes nothing",
-        Scope::Content => "also makes low-risk changes, such as drafts",
-        Scope::Full => "also makes high-risk ones, such as publishing or deleting",
+        Scope::Read => "It looks, and changes nothing.",
+        Scope::Content => "It looks, and makes low-risk changes, such as drafts.",
+        Scope::Full => "It also makes high-risk changes, such as publishing or deleting.",
     }
 }
 
@@ -86,18 +86,17 @@ async fn show(
     let body = html! {
         section.card.narrow.consent {
             h1 { "What may “" (visible(&grant.label)) "” do as you?" }
-            (reach::at_a_glance(&preview, scope))
-            dl.facts {
-                dt { "Connected" } dd { (relative(grant.create_time)) }
-                dt { "Has now" } dd { (present.name()) }
-                dt { "Scope" }
-                dd {
-                    (options(scope, highest, |scope| person.link_with(&path, &[(CHOICE, &choice(scope, &person))])))
-                    @if highest < Scope::Full { (limit_hint(highest)) }
-                }
+            p.muted {
+                "You connected it " (person.zone.relative(grant.create_time)) ". Its scope is now "
+                strong { (present.name()) } "."
             }
-            (reach::describe(&preview, scope))
-            form.actions method="post" action=(person.link(&path)) {
+            div.scopes {
+                (options(scope, highest, |scope| person.link_with(&path, &[(CHOICE, &choice(scope, &person))])))
+                @if highest < Scope::Full { (limit_hint(highest)) }
+            }
+            (reach::could(&preview, scope))
+            (reach::limits(&preview, scope))
+            form.actions.pinned method="post" action=(person.link(&path)) {
                 @if scope != present {
                     button.primary name="scope" value=(scope.name()) { "Change to " (scope.name()) }
                 }
@@ -132,8 +131,9 @@ async fn change(
     person: Person,
     Path(id): Path<String>,
     Form(change): Form<Change>,
-) -> Result<Redirect, Error> {
+) -> Result<Outcome, Error> {
     let request = pb::SetOwnConnectionScopeRequest { id, scope: pb::Scope::encode(named(&change.scope)?) };
     console.registry.set_own_connection_scope(person.bearer.request(request)).await?;
-    Ok(Redirect::to(&person.link_with(connections::PATH, &[("changed", "true")])))
+    let words = format!("Changed to {}. The client may have to list its tools again.", change.scope);
+    Ok(Outcome::done(person.link(connections::PATH), words))
 }

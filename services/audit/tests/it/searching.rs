@@ -121,7 +121,7 @@ async fn a_count_stops_at_its_limit_and_is_exact_for_matches_that_are_all_old(lo
     }
     // Each search indexes what it can within its deadline.
     while let Err(status) = log.page(ListActionsRequest { changes: true, ..everything() }).await {
-        assert!(status.message().contains("index"), "{status}");
+        assert_eq!(status.code(), tonic::Code::Aborted);
     }
     for (user, expected) in [("author", (120, false)), ("editor", (10_000, true)), ("", (10_000, true))] {
         for changes in [false, true] {

@@ -1,0 +1,102 @@
+//! How a parked call stands, in a sentence or two, and what the app answered.
+
+use maud::{Markup, html};
+use toolgate_proto::{self as pb, ActionStatus, ItemOutcome, OwnAction, Reason, own_action::Ending};
+
+use super::{Person, Tone, admin::tools, badge, credentials, notice, pretty_json, visible, words::sentence};
+
+pub fn asks_a_group(action: &OwnAction) -> bool {
+    action.questions.iter().any(|question| !question.group.is_empty())
+}
+
+pub fn result(action: &OwnAction) -> Option<&pb::ToolResult> {
+    if let Some(Ending::Result(result)) = &action.ending { Some(result) } else { None }
+}
+
+pub fn failed_items(action: &OwnAction) -> usize {
+    result(action).map_or(0, |result| result.items.iter().filter(|item| item.failed).count())
+}
+
+pub fn standing(person: &Person, action: &OwnAction) -> Markup {
+    let (tone, words) = match action.status() {
+        ActionStatus::Pending => return pending(person, action),
+        ActionStatus::Running => (Tone::Warn, "Approved. The app has not answered yet."),
+        // A note may say that the app has only accepted the call, or done a part of it.
+        ActionStatus::Approved => match result(action) {
+            Some(_) if failed_items(action) > 0 => {
+                (Tone::Warn, "Approved, and only partly done. The app failed on some items.")
+            }
+            Some(result) if result.notes.is_empty() => {
+                (Tone::Good, "Approved and done. You can go back to your conversation.")
+            }
+            Some(_) => (Tone::Warn, "Approved and sent. Read the notes on the app's answer."),
+            None if !action.is_own => (Tone::Good, "Approved and sent. The app's answer goes to the requester."),
+            None => (Tone::Plain, "Approved and sent. The app's answer is no longer kept."),
+        },
+        ActionStatus::Skipped => (Tone::Plain, "Skipped. Nothing ran, and nothing was changed."),
+        ActionStatus::Expired => (Tone::Plain, "Expired. Nothing ran; ask again if you still want it."),
+        ActionStatus::Refused => (Tone::Bad, "Refused by toolgate. Nothing ran."),
+        ActionStatus::Errored => (Tone::Bad, "Approved, but the call failed."),
+        ActionStatus::Unknown => (Tone::Warn, "This call may have run, and its outcome is unknown."),
+        // No parked call has these, unless gating is newer than this gateway.
+        ActionStatus::Unspecified | ActionStatus::AutoRun | ActionStatus::Previewed | ActionStatus::Confirmed => {
+            (Tone::Warn, "The console does not know this status. Check in the app before trying again.")
+        }
+    };
+    notice(tone, html! { (words) @if let Some(Ending::Refusal(it)) = &action.ending { (cause(person, action, it)) } })
+}
+
+fn pending(person: &Person, action: &OwnAction) -> Markup {
+    let condition = match (action.can_approve, asks_a_group(action)) {
+        (true, false) => "If you approve",
+        (true, true) => "Once it has every approval that it needs",
+        (false, _) => "It waits for the approval of others, and you can still skip it. Once it has that",
+    };
+    html! {
+        @if let Some(obstacle) = &action.obstacle {
+            (notice(Tone::Warn, html! { strong { "This call cannot run now." } (cause(person, action, obstacle)) }))
+        } @else {
+            p.muted { "Nothing has run yet. " (condition) ", this call runs once, exactly as shown." }
+        }
+        @if let Some(run) = action.last_run { (last_run(person, run)) }
+    }
+}
+
+/// With a link to the page on which this person can mend it, if there is one.
+fn cause(person: &Person, action: &OwnAction, refusal: &pb::Refusal) -> Markup {
+    let page = match refusal.reason() {
+        Reason::NoIdentity if action.user == person.caller.user && !refusal.connect_url.is_empty() => {
+            Some((person.link(credentials::PATH), "Open Credentials"))
+        }
+        Reason::ReadOnly if person.caller.admin => Some((person.link(tools::PATH), "Open Tools")),
+        _ => None,
+    };
+    html! { " " (sentence(&refusal.message)) @if let Some((page, words)) = page { a href=(page) { (words) } } }
+}
+
+fn last_run(person: &Person, run: pb::LastRun) -> Markup {
+    let (ran, outcome) = match run.status() {
+        ActionStatus::Errored => ("was last tried", ", and failed"),
+        ActionStatus::Running => ("last ran", ", and its outcome is not known"),
+        ActionStatus::Unknown => ("may have run", ""),
+        _ => ("last ran", ""),
+    };
+    let time = person.zone.relative(run.time);
+    notice(Tone::Warn, html! { "An equal call " (ran) " " (time) (outcome) ". Approving sends it again." })
+}
+
+pub fn answer(result: &pb::ToolResult) -> Markup {
+    let text = html! { @if result.is_json { (pretty_json(&result.text)) } @else { pre { (visible(&result.text)) } } };
+    html! {
+        @if !result.items.is_empty() { ul.items { @for it in &result.items { li { (item(it)) } } } }
+        @for note in &result.notes { p.hint { (visible(note)) } }
+        @if !result.text.is_empty() { details open[result.items.is_empty()] { summary { "The app's answer" } (text) } }
+    }
+}
+
+fn item(ItemOutcome { name, failed, message }: &ItemOutcome) -> Markup {
+    html! {
+        @if *failed { (badge(Tone::Bad, "Failed")) } @else { (badge(Tone::Good, "Done")) }
+        span { (visible(name)) @if !message.is_empty() { " " span.muted { (visible(message)) } } }
+    }
+}

@@ -7,10 +7,12 @@ use crate::harness::{Answer, Mcp, Stack, Token, VERSIONS, follow_sign_in_link, h
 
 mod admin;
 mod approvals;
+mod browser;
 mod elicitation;
 mod log;
 mod personal;
 mod sweep;
+mod twice;
 
 const TOOLS: &str = "
 tools:
@@ -67,7 +69,11 @@ impl Visitor {
     pub async fn submit(&self, path: &str, fields: &[(&str, &str)]) -> String {
         let answer = self.post(path, fields).await;
         assert_eq!(answer.status, 303, "{path}: {}", answer.body);
-        self.page(answer.headers["location"].to_str().unwrap()).await
+        let set =
+            answer.headers.get_all("set-cookie").iter().map(|line| line.to_str().unwrap().split(';').next().unwrap());
+        let notice = set.filter(|cookie| cookie.starts_with("toolgate_notice="));
+        let cookie = Vec::from_iter([self.cookie.as_str()].into_iter().chain(notice)).join("; ");
+        Self { cookie, url: self.url.clone() }.page(answer.headers["location"].to_str().unwrap()).await
     }
 
     pub async fn approval_token(&self, link: &str) -> String {

@@ -5,7 +5,7 @@ use toolgate_proto::{self as pb, ActionStatus, Effect, OwnAction};
 
 use super::{
     HOME, Person, Tone, badge, pretty_json,
-    standing::{answer, asks_a_group, failed_items, result, standing},
+    standing::{answer, asks_a_group, is_partly_done, result, standing},
     target::target,
     text::unseen,
     visible,
@@ -38,7 +38,7 @@ pub fn card(person: &Person, action: &OwnAction) -> Markup {
                 h1 { (visible(&action.title)) }
                 div.row {
                     @if is_pending { (effect(action)) }
-                    @if failed_items(action) > 0 { (badge(Tone::Warn, "Partly done")) } @else { (status(action.status())) }
+                    @if is_partly_done(action) { (badge(Tone::Warn, "Partly done")) } @else { (status(action.status())) }
                 }
             }
             (standing(person, action))

@@ -13,8 +13,8 @@ pub fn result(action: &OwnAction) -> Option<&pb::ToolResult> {
     if let Some(Ending::Result(result)) = &action.ending { Some(result) } else { None }
 }
 
-pub fn failed_items(action: &OwnAction) -> usize {
-    result(action).map_or(0, |result| result.items.iter().filter(|item| item.failed).count())
+pub fn is_partly_done(action: &OwnAction) -> bool {
+    result(action).is_some_and(|result| result.failed_item_count > 0)
 }
 
 pub fn standing(person: &Person, action: &OwnAction) -> Markup {
@@ -23,7 +23,7 @@ pub fn standing(person: &Person, action: &OwnAction) -> Markup {
         ActionStatus::Running => (Tone::Warn, "Approved. The app has not answered yet."),
         // A note may say that the app has only accepted the call, or done a part of it.
         ActionStatus::Approved => match result(action) {
-            Some(_) if failed_items(action) > 0 => {
+            Some(_) if is_partly_done(action) => {
                 (Tone::Warn, "Approved, and only partly done. The app failed on some items.")
             }
             Some(result) if result.notes.is_empty() => {

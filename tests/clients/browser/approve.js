@@ -34,7 +34,8 @@ await inBrowser(async (page) => {
     await byKeyboard(page.getByRole("link", { name }));
     await page.getByRole("heading", { name }).waitFor();
   };
-  const workspace = async () => (await page.context().cookies())[0].value.split(".")[1];
+  const sessions = async () => (await page.context().cookies()).filter((cookie) => cookie.name === name);
+  const workspace = async () => (await sessions())[0].value.split(".")[1];
 
   const asked = Promise.withResolvers();
   const approve = async () => {
@@ -44,8 +45,6 @@ await inBrowser(async (page) => {
     await page.keyboard.press("Enter");
     seen.card = await page.getByRole("article").innerText();
     await screenshots(page, "approval");
-    const folder = process.env.TOOLGATE_TEST_SCREENSHOTS;
-    if (folder) await page.getByRole("article").screenshot({ path: `${folder}/approval.png`, caret: "initial" });
     await byKeyboard(page.getByRole("button", { name: "Approve" }));
     seen.ending = await page.getByRole("status").innerText();
   };
@@ -67,7 +66,7 @@ await inBrowser(async (page) => {
   await screenshots(page, "credentials");
   await byKeyboard(page.getByRole("button", { name: "Sign out" }));
   await page.waitForURL("**/console/sign-in");
-  seen.cookies = await page.context().cookies();
+  seen.cookies = await sessions();
 });
 console.log(JSON.stringify(seen));
 await client.close();

@@ -3,16 +3,20 @@
 import { execFileSync } from "node:child_process";
 import { chromium } from "playwright-core";
 
-/** Runs `script(page)`. Fails if a page threw or broke its content security policy on the way. */
+/** Runs `script(page, newContext)`. Fails if a page threw or broke its content security policy on the way. */
 export async function inBrowser(script) {
   const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
   const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
   try {
-    const context = await browser.newContext({ viewport: { width: 1200, height: 800 }, reducedMotion: "reduce" });
     const faults = [];
-    context.on("weberror", (fault) => faults.push(fault.error().message));
-    context.on("console", (line) => /Content.Security.Policy/i.test(line.text()) && faults.push(line.text()));
-    const outcome = await script(await context.newPage());
+    const newContext = async (options) => {
+      const usual = { viewport: { width: 1200, height: 800 }, reducedMotion: "reduce" };
+      const context = await browser.newContext({ ...usual, ...options });
+      context.on("weberror", (fault) => faults.push(fault.error().message));
+      context.on("console", (line) => /Content.Security.Policy/i.test(line.text()) && faults.push(line.text()));
+      return context;
+    };
+    const outcome = await script(await (await newContext()).newPage(), newContext);
     if (faults.length > 0) throw new Error(faults.join("\n"));
     return outcome;
   } finally {

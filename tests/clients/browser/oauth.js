@@ -27,7 +27,7 @@ await inBrowser(async (page) => {
   await screenshots(page, "consent");
   await press("link", "content");
   await page.waitForURL(/grant=content/);
-  seen.named = (await page.locator(".reach code").allTextContents()).sort();
+  seen.named = (await page.locator(".titles li").evaluateAll((all) => all.map((tool) => tool.title))).sort();
 
   const client = await allow(page);
   const call = () => outcomeOf(client.callTool({ name: "get_page" }).then((result) => result.structuredContent));

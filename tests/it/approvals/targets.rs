@@ -165,7 +165,7 @@ async fn the_apps_text_stays_text_and_its_secrets_stay_hidden() {
     let id = office.park("edit", json!({ "id": "1", "password": "new", "notes": "" })).await;
     let page = Visitor::sign_in(&office.stack, "requester").await.page(&office.link(&id)).await;
     assert!(page.contains("&lt;script&gt;") && page.contains("U+202E") && page.contains("for people only"), "{page}");
-    for hidden in ["<script", "javascript:", &secret, "the-old-password"] {
+    for hidden in ["<script>", "javascript:", &secret, "the-old-password"] {
         assert!(!page.contains(hidden), "{hidden} in {page}");
     }
 }

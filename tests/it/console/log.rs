@@ -81,8 +81,11 @@ async fn a_history_shows_each_event_and_users_text_stays_text(topology: Topology
     fixture.stack.operate("read-only on").await;
     assert!(admin.page(LOG).await.contains("Read-only mode is on"));
     let history = approved.split_once(">History<").unwrap().1;
-    let positions = [">pending<", ">running<", ">approved<"].map(|status| history.find(status).unwrap());
-    assert!(positions.is_sorted() && approved.contains("U+202E") && history.contains("Approved by"), "{approved}");
+    let positions = [">Waiting<", ">Running<", ">Approved<"].map(|status| history.find(status).unwrap());
+    assert!(
+        positions.is_sorted() && approved.contains("U+202E") && history.contains("approved by editor"),
+        "{approved}"
+    );
 }
 
 async fn only_an_administrators_session_reads_the_log(topology: Topology) {

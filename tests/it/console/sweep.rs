@@ -10,7 +10,7 @@ on_every_topology!(every_route_keeps_the_consoles_rules);
 
 const APP: &str = "https://cms.example.com";
 /// Every other route needs a session, and every route outside these, `PERSONAL` and the log an administrator's.
-const OPEN: &[&str] = &["/", "/console", "/console/", "/console/style.css"];
+const OPEN: &[&str] = &["/", "/console", "/console/", "/console/style.css", "/console/script.js"];
 const PERSONAL: &[&str] = &["approvals", "connections", "credentials", "workspace", "sign-out", "authorize", "consent"];
 
 fn least_access(path: &str) -> Access {
@@ -29,11 +29,12 @@ fn least_access(path: &str) -> Access {
 fn guarded(answer: Answer) -> Answer {
     let policy = answer.headers["content-security-policy"].to_str().unwrap();
     assert!(policy.starts_with("default-src 'none';") && policy.contains("frame-ancestors 'none'"), "{policy}");
-    assert!(!policy.contains("unsafe") && !policy.contains("script-src"), "{policy}");
+    assert!(!policy.contains("unsafe") && policy.contains("script-src 'self';"), "{policy}");
     let others = ["cache-control", "x-content-type-options", "referrer-policy"].map(|name| &answer.headers[name]);
     assert_eq!(others, ["no-store", "nosniff", "same-origin"]);
     assert!(!answer.headers.contains_key("access-control-allow-origin"));
-    assert!(!["<script", "<style", " style="].iter().any(|inline| answer.body.contains(inline)), "{}", answer.body);
+    let body = answer.body.replacen(r#"<script type="module" src="/console/script.js?"#, "", 1);
+    assert!(!["<script", "<style", " style="].iter().any(|inline| body.contains(inline)), "{body}");
     answer
 }
 
@@ -69,6 +70,7 @@ async fn every_route_keeps_the_consoles_rules(topology: Topology) {
                     answer.headers["location"].to_str().unwrap().starts_with("/console/sign-in?next=%2F"),
                     "{path}"
                 );
+                assert_eq!(answer.headers.contains_key("set-cookie"), method == Method::POST, "{path} has no notice");
             }
         }
         if matches!(route.access, Access::Admin | Access::Auditor) {
@@ -87,6 +89,13 @@ async fn every_route_keeps_the_consoles_rules(topology: Topology) {
     }
     assert_eq!(stack.audit("--user admin").await.len(), recorded);
     assert_eq!(guarded(admin.get("/console/nothing").await).status, 404);
+    for (answer, words) in [
+        (admin.get("/console/read-only").await, "only takes a form"),
+        (admin.get("/console/tools?page=first").await, "cannot be read"),
+        (admin.post("/console/read-only", &[]).await, "incomplete or out of date"),
+    ] {
+        assert!(guarded(answer).body.contains(words), "{words}");
+    }
 
     for (visitor, count) in [(&editor, 3), (&admin, 7)] {
         let home = visitor.page(visitor.get("/").await.headers["location"].to_str().unwrap()).await;

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-pub(super) const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients");
+pub const CLIENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients");
 
 /// Runs a program in tests/clients, which must succeed, and gives its standard output.
 pub async fn output_of(command: &mut Command) -> String {
-    let running = command.current_dir(FOLDER).kill_on_drop(true).output();
+    let running = command.current_dir(CLIENTS).kill_on_drop(true).output();
     let output = tokio::time::timeout(Duration::from_secs(300), running).await.unwrap();
     let output = output.unwrap_or_else(|error| panic!("{command:?}: {error}; run scripts/test"));
     let stdout = String::from_utf8(output.stdout).unwrap();

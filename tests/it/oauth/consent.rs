@@ -28,7 +28,7 @@ tools:
 ";
 
 fn named(html: &str) -> Vec<&str> {
-    let mut names: Vec<_> = between(html, "<code>", "</code>").collect();
+    let mut names: Vec<_> = between(html, r#"<li title=""#, "\"").collect();
     names.sort();
     names
 }
@@ -49,12 +49,13 @@ async fn the_page_names_exactly_the_tools_of_the_grant(topology: Topology) {
     }
 
     let order = [
-        "changes with 5 tools:</strong> 2 at once, 2 after a preview that it confirms itself, 1 after your approval.",
-        "Not you? Sign out",
         "such as publishing or deleting",
+        "changes with 5 tools:</strong> 2 at once, 2 after a preview that it confirms itself, 1 after your approval.",
         r#"id="changes""#,
+        ">Saving a draft<",
         r#"id="person-approves""#,
         r#"id="reads""#,
+        "Not you? Sign out",
     ];
     assert!(order.map(|words| page.body.find(words).expect(words)).is_sorted());
     assert!(page.body.contains("&amp;next=%2Fauthorize%3Fresponse_type"), "{}", page.body);

@@ -105,7 +105,7 @@ async fn a_person_raises_a_connection_as_far_as_their_groups_allow(topology: Top
     // A link cannot choose for the person.
     assert!(!client.open(&format!("{path}&grant=content")).await.body.contains("Change to"));
     let chosen = client.open(&link(&client.open(path).await, "content")).await.body;
-    assert!(chosen.contains("Change to content") && chosen.contains("<code>draft</code>"), "{chosen}");
+    assert!(chosen.contains("Change to content") && chosen.contains(r#"<li title="draft">"#), "{chosen}");
 
     let (editor, other) = (Visitor::sign_in(stack, "editor").await, Visitor::sign_in(stack, "other").await);
     assert_eq!([other.get(path).await.status, other.post(path, &[("scope", "full")]).await.status], [404; 2]);

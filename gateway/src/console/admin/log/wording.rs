@@ -99,6 +99,8 @@ pub fn outcome(action: &Action) -> Markup {
     html! {
         @if action.source() == Source::Admin && action.status() == ActionStatus::AutoRun {
             (badge(Tone::Plain, "Done"))
+        } @else if failed_items(action).is_some() {
+            (badge(Tone::Warn, "Partly done"))
         } @else {
             (status(action.status()))
         }
@@ -120,8 +122,15 @@ pub fn explanation(action: &Action) -> Markup {
         _ => String::new(),
     };
     let approval = (!action.all_approvers().is_empty()).then(|| format!("approved by {}", action.approvers_in_words()));
-    let parts = [reason(action.reason()).into(), approval.unwrap_or_default(), decision];
+    let parts =
+        [failed_items(action).unwrap_or(reason(action.reason())).into(), approval.unwrap_or_default(), decision];
     visible(&Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("; "))
+}
+
+/// The summary of a success may end like `, 1 of 3 items failed`.
+fn failed_items(action: &Action) -> Option<&str> {
+    let (_, end) = action.result_summary.rsplit_once(", ")?;
+    (action.reason() == Reason::Unspecified && end.ends_with("items failed")).then_some(end)
 }
 
 fn reason(reason: Reason) -> &'static str {

@@ -181,17 +181,18 @@ services:
       test: [CMD, toolgate, health, --http, "http://127.0.0.1:7400/readyz"]
     depends_on: { gating: *healthy, registry: *healthy, assistant: *healthy }
 
-  # Makes the demo's workspace, users and tokens, and prints how to connect.
-  set-up:
+  # Makes the demo's workspace and the key that the CMS reads as it starts.
+  app-key:
     <<: *toolgate
-    command: [demo-set-up, "--cms-url=http://demo-cms:7402", --site-url, *site-url]
-    environment:
+    command: [demo-set-up, --app-key-only, "--cms-url=http://demo-cms:7402", --site-url, *site-url]
+    environment: &set-up-environment
       TOOLGATE_PRIVATE_NETWORK: "true"
       TOOLGATE_DATA: /state/demo
       TOOLGATE_PUBLIC_URL: *public-url
       TOOLGATE_REGISTRY_URL: http://registry:7401
+      TOOLGATE_GATING_URL: http://gating:7401
       TOOLGATE_OPERATOR_TOKEN_FILE: /state/secrets/operator-token/value
-    volumes:
+    volumes: &set-up-volumes
       - demo:/state/demo
       - operator-token:/state/secrets/operator-token:ro
     depends_on: { gateway: *healthy }
@@ -211,7 +212,15 @@ services:
     healthcheck:
       <<: *timing
       test: [CMD, toolgate, health, --http, "http://127.0.0.1:7402/style.css"]
-    depends_on: { set-up: *done }
+    depends_on: { app-key: *done }
+
+  # Makes the demo's users and tokens, parks a first call, and prints how to connect.
+  set-up:
+    <<: *toolgate
+    command: [demo-set-up, "--cms-url=http://demo-cms:7402", --site-url, *site-url]
+    environment: *set-up-environment
+    volumes: *set-up-volumes
+    depends_on: { demo-cms: *healthy }
 
   # An operator's commands: docker compose run --rm cli audit list
   cli:

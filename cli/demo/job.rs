@@ -1,4 +1,4 @@
-//! `toolgate demo-set-up`: the demo's workspace on services that already run, as Compose's one-shot job makes it.
+//! `toolgate demo-set-up`: the demo's workspace on services that already run, as Compose's one-shot jobs make it.
 
 use std::{fs, sync::Arc, time::Duration};
 
@@ -9,6 +9,7 @@ use toolgate_rpc::credentials::OperatorToken;
 use url::Url;
 
 use super::{
+    first_call::{self, FirstCall},
     model::ModelFlags,
     registry_client::RegistryClient,
     set_up, sign_in,
@@ -18,7 +19,7 @@ use crate::{
     files::write_atomically,
     settings::{
         Settings,
-        environment::{self, OPERATOR_TOKEN, REGISTRY_URL},
+        environment::{self, GATING_URL, OPERATOR_TOKEN, REGISTRY_URL},
         values,
     },
 };
@@ -38,6 +39,9 @@ pub struct SetUp {
     /// Revoke the tokens that earlier runs printed
     #[arg(long, env = "TOOLGATE_REVOKE_EARLIER", value_parser = BoolishValueParser::new())]
     revoke_earlier: bool,
+    /// Make only what the CMS needs to start, which is its app key and a workspace for it, and print nothing
+    #[arg(long)]
+    app_key_only: bool,
     #[command(flatten)]
     model: ModelFlags,
 }
@@ -58,24 +62,40 @@ impl SetUp {
             folder.display()
         );
         set_up::claim_workspace(&client, folder, &conflict).await?;
-        if self.revoke_earlier {
-            set_up::revoke_earlier_tokens(&client).await?;
-        }
         let manifest = toolgate_demo_cms::manifest_with_links(self.cms_url.as_str(), self.site_url.as_str());
-        let ready = set_up::run(&client, &manifest, self.model.manifest_line()?).await?;
+        if !set_up::has_demo_workspace(&client).await? {
+            set_up::apply(&client, manifest.clone()).await?;
+        }
         // Keep a key that still works, because a running CMS has already read it.
         let key_file = folder.join(APP_KEY_FILE);
         if !key_file.exists() || sign_in::live_app_keys(&client).await?.is_empty() {
             write_atomically(&key_file, &sign_in::new_app_key(&client).await?)?;
         }
+        if self.app_key_only {
+            return Ok(());
+        }
+        if self.revoke_earlier {
+            set_up::revoke_earlier_tokens(&client).await?;
+        }
+        let ready = set_up::run(&client, &manifest, self.model.manifest_line()?).await?;
+        let first_call = if environment::optional(GATING_URL)?.is_some() {
+            let gating = environment::peer(GATING_URL, settings)?.remote(REQUEST_TIMEOUT);
+            if self.revoke_earlier {
+                first_call::skip_earlier(&gating, &ready).await;
+            }
+            first_call::make(&gating, &ready, public_url).await
+        } else {
+            FirstCall::NotParked(format!("{GATING_URL} is not set"))
+        };
         let deployment = Deployment {
             public_url,
             site_url: self.site_url.as_str().trim_end_matches('/'),
             editor_links: &[],
             toolgate: "docker compose run --rm cli",
+            how_to_add_model: "see Docker Compose in docs/deploy.md.",
             closing_note: "`docker compose logs demo-cms` has the links to the CMS's editor. These tokens outlast \
-                the next start; `docker compose run --rm -e TOOLGATE_REVOKE_EARLIER=true set-up` replaces them.",
+                the next start;\n`docker compose run --rm -e TOOLGATE_REVOKE_EARLIER=true set-up` replaces them.",
         };
-        welcome::print(&ready, deployment, settings)
+        welcome::print(&ready, &first_call, deployment, settings)
     }
 }

@@ -1,5 +1,6 @@
 //! `toolgate demo` and `toolgate demo-cms`: a small CMS to try the gate on.
 
+mod first_call;
 mod job;
 mod model;
 mod registry_client;
@@ -27,7 +28,7 @@ use crate::{
         process::{self, Process},
     },
     settings::{
-        Settings,
+        CALL_TIMEOUT, Settings,
         environment::{self, REGISTRY_URL},
         values,
     },
@@ -60,7 +61,7 @@ impl Demo {
         let mut settings = settings.clone();
         settings.allow_origin.push(cms_url.clone());
         // Whatever the environment names, demo users do not belong in a shared database.
-        let installation = Installation::start(Stores::default(), &settings, shutdown).await?;
+        let mut installation = Installation::start(Stores::default(), &settings, shutdown).await?;
         let client = RegistryClient::from(&installation);
         let conflict = format!(
             "{} already has a workspace called {WORKSPACE}; give the demo a folder of its own with --data",
@@ -74,10 +75,10 @@ impl Demo {
         let ready = set_up::run(&client, &manifest, self.model.manifest_line()?).await?;
 
         // The CMS reaches the registry as any app's backend would.
-        let registry = Peer::new(&installation.grpc_url, environment::tls()?.as_ref(), settings.private_network);
-        let registry = registry.map_err(|error| anyhow!("--grpc-listen {error}"))?;
+        let services = Peer::new(&installation.grpc_url, environment::tls()?.as_ref(), settings.private_network);
+        let services = services.map_err(|error| anyhow!("--grpc-listen {error}"))?;
         let app_key = Bearer::new(&sign_in::new_app_key(&client).await?)?;
-        let area = admin_area(installation.public_url.clone(), &registry, app_key);
+        let area = admin_area(installation.public_url.clone(), &services, app_key);
         let editor_links = area.links(&cms_url);
         let config = config(format!("{}/.well-known/jwks.json", installation.local_url), Some(area));
         let config = Config { files: Some(Arc::new(files)), ..config };
@@ -87,14 +88,21 @@ impl Demo {
                 tracing::error!(%error, "the demo CMS failed");
             }
         });
+        // The CMS asks the gateway for its keys when the call reads its target.
+        installation.process.begin_serving();
+        let gating = services.remote(CALL_TIMEOUT);
+        first_call::skip_earlier(&gating, &ready).await;
+        let first_call = first_call::make(&gating, &ready, &installation.public_url).await;
         let deployment = Deployment {
             public_url: &installation.public_url,
             site_url: &cms_url,
             editor_links: &editor_links,
             toolgate: &welcome::own_command(&settings.data)?,
-            closing_note: "Ctrl-C stops the demo. The next run replaces these tokens.",
+            how_to_add_model: "start the demo again with flags such as\n  \
+                --model-api openai-chat --model-url http://127.0.0.1:11434/v1 --model NAME",
+            closing_note: "docs/demo.md has more to try. Ctrl-C stops the demo; the next run has new links and tokens.",
         };
-        welcome::print(&ready, deployment, &settings)?;
+        welcome::print(&ready, &first_call, deployment, &settings)?;
         Ok(installation.process)
     }
 }

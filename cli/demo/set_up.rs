@@ -17,29 +17,45 @@ use crate::{
 };
 
 /// Marks the tokens that the next server on this folder revokes.
-const LABEL: &str = "printed by toolgate demo";
+const LABEL: &str = "toolgate demo";
+/// The same, in a folder that 0.1.0 made.
+const OLD_LABEL: &str = "printed by toolgate demo";
 
 pub struct Ready {
     /// MCP tokens, the least privileged first. A disabled user has none.
     pub tokens: Vec<DemoToken>,
     /// The administrator's assistant token, unless that user is disabled.
     pub assistant_token: Option<String>,
+    /// The link that the welcome leads with, for the most privileged user. Using it leaves the others unused.
+    pub first_link: Option<String>,
     /// A sign-in link for each user who is not disabled.
     pub console_links: Vec<(&'static str, String)>,
     pub has_model: bool,
     pub write_tools_on: Vec<String>,
+    pub write_tools_off: Vec<String>,
+    pub disabled_users: Vec<&'static str>,
     pub read_only: bool,
+}
+
+impl Ready {
+    pub fn admin_token(&self) -> Option<&DemoToken> {
+        self.tokens.iter().find(|token| token.is_admin)
+    }
 }
 
 pub struct DemoToken {
     pub user: &'static str,
-    pub scope: Scope,
+    pub is_admin: bool,
     pub secret: String,
 }
 
-pub async fn run(client: &RegistryClient, manifest: &str, model: Option<String>) -> Result<Ready> {
+pub fn is_demo_label(label: &str) -> bool {
+    label == LABEL || label == OLD_LABEL
+}
+
+/// Applies the manifest. In a new workspace, every write tool is switched on.
+pub async fn apply(client: &RegistryClient, manifest: String) -> Result<()> {
     let RegistryClient { registry, operator, .. } = client;
-    let manifest = format!("{}\n{}\n", manifest.trim_end(), model.as_deref().unwrap_or(""));
     let applied = registry.apply_manifest(operator.request(ApplyManifestRequest { manifest })).await;
     let applied = applied.context("cannot apply the manifest")?.into_inner();
     // A CMS on another port counts as a change to its tools, but it is the same CMS: what was on stays on.
@@ -51,6 +67,11 @@ pub async fn run(client: &RegistryClient, manifest: &str, model: Option<String>)
         let request = SetToolSwitchesRequest { workspace: WORKSPACE.into(), names, enabled: true };
         registry.set_tool_switches(operator.request(request)).await?;
     }
+    Ok(())
+}
+
+pub async fn run(client: &RegistryClient, manifest: &str, model: Option<String>) -> Result<Ready> {
+    apply(client, format!("{}\n{}\n", manifest.trim_end(), model.as_deref().unwrap_or(""))).await?;
     let (mut tokens, mut assistant_token) = (Vec::new(), None);
     for user in USERS {
         tokens.extend(new_token(client, user, Surface::Mcp).await?);
@@ -62,14 +83,23 @@ pub async fn run(client: &RegistryClient, manifest: &str, model: Option<String>)
     for DemoToken { user, .. } in &tokens {
         console_links.push((*user, sign_in::console_link(client, user).await?));
     }
-    tokens.sort_by_key(|token| token.scope);
+    tokens.sort_by_key(|token| token.is_admin);
+    let has_no_token = |name: &&str| tokens.iter().all(|token| token.user != *name);
+    let disabled_users = USERS.iter().map(|user| user.name).filter(has_no_token).collect();
+    let first_link = match tokens.last() {
+        Some(token) => Some(sign_in::console_link(client, token.user).await?),
+        None => None,
+    };
     let now = switches(client).await?;
     Ok(Ready {
         tokens,
         assistant_token,
+        first_link,
         console_links,
         has_model: model.is_some(),
         write_tools_on: write_tools(&now.tools, |tool| tool.enabled)?,
+        write_tools_off: write_tools(&now.tools, |tool| !tool.enabled)?,
+        disabled_users,
         read_only: now.workspace.is_some_and(|workspace| workspace.read_only),
     })
 }
@@ -89,7 +119,7 @@ pub async fn retire_tokens(installation: &Installation, folder: &Path) -> Result
     Ok(())
 }
 
-async fn has_demo_workspace(RegistryClient { registry, operator, .. }: &RegistryClient) -> Result<bool> {
+pub async fn has_demo_workspace(RegistryClient { registry, operator, .. }: &RegistryClient) -> Result<bool> {
     let existing = registry.list_workspaces(operator.request(ListWorkspacesRequest {})).await?.into_inner().workspaces;
     Ok(existing.iter().any(|workspace| workspace.name == WORKSPACE))
 }
@@ -130,7 +160,7 @@ pub async fn revoke_earlier_tokens(client: &RegistryClient) -> Result<()> {
         let page = registry.list_tokens(operator.request(request)).await?.into_inner();
         Ok((page.tokens, page.next_page_token))
     });
-    for token in tokens.await?.into_iter().filter(|token| token.label == LABEL && token.revoke_time.is_none()) {
+    for token in tokens.await?.into_iter().filter(|token| is_demo_label(&token.label) && token.revoke_time.is_none()) {
         let request = RevokeTokenRequest { workspace: token.workspace, id: token.id };
         registry.revoke_token(operator.request(request)).await?;
     }
@@ -163,5 +193,5 @@ async fn new_token(
         ..Default::default()
     };
     let secret = registry.create_token(operator.request(request)).await?.into_inner().secret;
-    Ok(Some(DemoToken { user: user.name, scope, secret }))
+    Ok(Some(DemoToken { user: user.name, is_admin: user.admin, secret }))
 }

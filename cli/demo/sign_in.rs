@@ -8,7 +8,8 @@ use super::registry_client::RegistryClient;
 use crate::operate::pages;
 
 const APP_LABEL: &str = "Demo CMS";
-const LINK_LIFETIME_SECONDS: u64 = 60 * 60;
+/// As long as a parked call waits, by the `approval_ttl` of the demo's manifest.
+pub const LINK_HOURS: u64 = 12;
 
 /// Creates the CMS's app key, and revokes any earlier one.
 pub async fn new_app_key(client: &RegistryClient) -> Result<String> {
@@ -40,6 +41,6 @@ pub async fn revoke_earlier_app_keys(client: &RegistryClient) -> Result<()> {
 
 pub async fn console_link(RegistryClient { sign_in, operator, .. }: &RegistryClient, user: &str) -> Result<String> {
     let (workspace, user) = (WORKSPACE.into(), user.into());
-    let request = CreateSignInLinkRequest { workspace, user, lifetime_seconds: LINK_LIFETIME_SECONDS };
+    let request = CreateSignInLinkRequest { workspace, user, lifetime_seconds: LINK_HOURS * 60 * 60 };
     Ok(sign_in.create_sign_in_link(operator.request(request)).await?.into_inner().url)
 }

@@ -1,20 +1,23 @@
-//! What the demo prints: how to connect a client, and commands that work as they are when pasted into a shell.
+//! What the demo prints: one screen that leads with the link to a waiting call. Its commands work as they are when
+//! pasted into a shell.
 
-use std::{env, path::Path, time::SystemTime};
+use std::{env, path::Path};
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 use shlex::try_quote as quote;
 use toolgate_demo_cms::WORKSPACE;
-use toolgate_ids::ChatId;
-use toolgate_proto::Named;
-use url::Url;
+use toolgate_proto::Reason;
+use url::{Url, form_urlencoded};
 
-use super::set_up::{DemoToken, Ready};
+use super::{
+    first_call::{FirstCall, TOOL},
+    set_up::{DemoToken, Ready},
+    sign_in::LINK_HOURS,
+};
 use crate::{output, settings::Settings};
 
-const FIRST_TOOL: &str = "search_pages";
-const FIRST_ARGUMENTS: &str = "{}";
+const MOST_NAMED_TOOLS: usize = 3;
 
 /// A link for each user.
 type Links = [(&'static str, String)];
@@ -26,97 +29,112 @@ pub struct Deployment<'a> {
     pub editor_links: &'a Links,
     /// How a person runs toolgate's commands.
     pub toolgate: &'a str,
+    /// Completes "To add one, …".
+    pub how_to_add_model: &'a str,
     pub closing_note: &'a str,
 }
 
-pub fn print(ready: &Ready, deployment: Deployment, settings: &Settings) -> Result<()> {
-    let Deployment { public_url, site_url, editor_links, toolgate, closing_note } = deployment;
-    let base = public_url.as_str().trim_end_matches('/');
-    let (mcp_url, assistant_url) = (format!("{base}/mcp"), format!("{base}/api/ai/assistant/messages"));
+pub fn print(ready: &Ready, first_call: &FirstCall, deployment: Deployment, settings: &Settings) -> Result<()> {
+    let base = deployment.public_url.as_str().trim_end_matches('/');
+    let mcp_url = format!("{base}/mcp");
     if settings.json {
         let tokens: Map<_, _> = ready.tokens.iter().map(|token| (token.user.into(), json!(token.secret))).collect();
+        let action_id = if let FirstCall::Parked { action_id, .. } = first_call { Some(action_id) } else { None };
         return output::raw(json!({
+            "firstLink": first_link(ready, first_call),
+            "parkedActionId": action_id,
             "mcpUrl": mcp_url,
-            "siteUrl": site_url,
+            "siteUrl": deployment.site_url,
             "tokens": tokens,
-            "editorLinks": Value::from_iter(editor_links.to_vec()),
+            "editorLinks": Value::from_iter(deployment.editor_links.to_vec()),
             "consoleLinks": Value::from_iter(ready.console_links.clone()),
-            "assistantUrl": assistant_url,
+            "assistantUrl": format!("{base}/api/ai/assistant/messages"),
             "assistantToken": ready.assistant_token,
             "writeToolsOn": ready.write_tools_on,
         }));
     }
-    let mut paragraphs = vec![format!("toolgate is running in front of a demo CMS. Its public site: {site_url}")];
-    paragraphs.extend(list("Edit its pages, with the assistant beside them:", editor_links));
-    paragraphs.extend(list("Open toolgate's console (each link works once, within an hour):", &ready.console_links));
-    match ready.tokens.split_first() {
-        Some((first, others)) => {
-            paragraphs.push(first_steps(first, &mcp_url, toolgate)?);
-            paragraphs.extend(others.iter().map(|token| format!("To act as {}, use {}", holder(token), token.secret)));
-        }
-        None => {
-            paragraphs.push("The demo's users are disabled, so there is no token; see `toolgate user enable`.".into())
-        }
-    }
-    if let Some(token) = &ready.assistant_token {
-        paragraphs.push(first_message(token, &assistant_url, ready.has_model)?);
-    }
-    let tools = if ready.write_tools_on.is_empty() { "none".into() } else { ready.write_tools_on.join(", ") };
-    paragraphs.push(format!("Write tools that are switched on: {tools}"));
-    if ready.read_only {
-        paragraphs.push("Read-only mode is on, so none of them runs; see `toolgate read-only`.".into());
-    }
-    paragraphs.push(format!("See every call on record:\n\n  {toolgate} audit list --workspace {WORKSPACE}"));
-    paragraphs.push(closing_note.into());
-    output::raw(paragraphs.join("\n\n"))
+    let Deployment { toolgate, closing_note, .. } = deployment;
+    let paragraphs = [
+        Some(opening(ready, first_call)),
+        ready.tokens.last().map(|token| client_configuration(token, &mcp_url)),
+        ready.tokens.first().map(|token| commands(token, toolgate)),
+        Some(the_cms(ready, &deployment)),
+        Some(what_is_off(ready, toolgate).into_iter().chain([closing_note.into()]).collect::<Vec<_>>().join("\n")),
+    ];
+    output::raw(paragraphs.into_iter().flatten().collect::<Vec<_>>().join("\n\n"))
 }
 
-fn list(heading: &str, links: &Links) -> Option<String> {
-    let lines: String = links.iter().map(|(user, link)| format!("\n  as {user:<6}  {link}")).collect();
-    (!links.is_empty()).then(|| format!("{heading}\n{lines}"))
-}
-
-fn holder(token: &DemoToken) -> String {
-    format!("{} (scope {})", token.user, token.scope.name())
-}
-
-fn first_steps(token: &DemoToken, mcp_url: &str, toolgate: &str) -> Result<String> {
-    let (holder, secret, url) = (holder(token), &token.secret, quote(mcp_url)?);
-    let server = json!({ "type": "http", "url": mcp_url, "headers": { "Authorization": format!("Bearer {secret}") } });
-    let configuration = json!({ "mcpServers": { "toolgate-demo": server } });
-    let params = format!(r#"{{"name":"{FIRST_TOOL}","arguments":{FIRST_ARGUMENTS}}}"#);
-    Ok(format!(
-        r#"Give an MCP client this configuration, and it acts as {holder}:
-
-{configuration:#}
-
-Or make a first call from another terminal, in either way:
-
-  curl -sS {url} -H 'Authorization: Bearer {secret}' -H 'Content-Type: application/json' -d '{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{params}}}'
-
-  TOOLGATE_TOKEN={secret} {toolgate} call {FIRST_TOOL} --args '{FIRST_ARGUMENTS}'"#
-    ))
-}
-
-fn first_message(token: &str, url: &str, has_model: bool) -> Result<String> {
-    let opening = match has_model {
-        true => "Ask the assistant from a terminal, as admin:",
-        false => {
-            "The assistant needs a model: start the demo again with flags such as\n\
-             --model-api openai-chat --model-url http://127.0.0.1:11434/v1 --model NAME. Then ask it, as admin:"
-        }
+/// Signs in, and ends at the call's card, or else at the page on which what stopped it is undone.
+fn first_link(ready: &Ready, first_call: &FirstCall) -> Option<String> {
+    let link = ready.first_link.as_ref()?;
+    let next = match first_call {
+        FirstCall::Parked { page, .. } => page.clone(),
+        FirstCall::Stopped(_) => format!("/console/tools?workspace={WORKSPACE}"),
+        FirstCall::NotParked(_) => return Some(link.clone()),
     };
-    // Each demo begins a new chat. The message has no id, so that it can be edited and sent again.
-    let input = json!({
-        "threadId": ChatId::new(SystemTime::now()).to_string(),
-        "runId": "1",
-        "messages": [{ "role": "user", "content": "What is this page about?" }],
-        "forwardedProps": { "url": "/admin/pages/1" },
-    });
-    let url = quote(url)?;
-    Ok(format!(
-        "{opening}\n\n  curl -sSN {url} -H 'Authorization: Bearer {token}' -H 'Content-Type: application/json' -d '{input}'"
-    ))
+    Some(format!("{link}&next={}", String::from_iter(form_urlencoded::byte_serialize(next.as_bytes()))))
+}
+
+fn opening(ready: &Ready, first_call: &FirstCall) -> String {
+    let stopped = |cause: &str| format!("Its first call, {TOOL}, was refused:\n{cause}. Change that here");
+    let words = match first_call {
+        FirstCall::Parked { .. } => {
+            "As an AI client would, the demo has asked to delete\na form. The call waits for you. Approve or skip it here"
+                .into()
+        }
+        FirstCall::Stopped(Reason::ReadOnly) => stopped("read-only mode is on"),
+        FirstCall::Stopped(_) => stopped("the tool is switched off"),
+        FirstCall::NotParked(cause) => format!("No call waits for you:\n{cause}.\nOpen the console here"),
+    };
+    let words = match first_link(ready, first_call) {
+        Some(link) => format!("{words} (the link works once, within {LINK_HOURS} hours):\n\n  {link}"),
+        None => "Its users are disabled, so there is no link or token.".into(),
+    };
+    format!("toolgate is running in front of a demo CMS. {words}")
+}
+
+fn client_configuration(DemoToken { user, is_admin, secret }: &DemoToken, mcp_url: &str) -> String {
+    let request = if *is_admin { "delete the newsletter form" } else { "draft a post about bells" };
+    let (url, bearer) = (json!(mcp_url), json!(format!("Bearer {secret}")));
+    format!(
+        r#"Give this to your own MCP client, which then acts as {user}. Ask it to {request}.
+
+{{"mcpServers": {{"toolgate-demo": {{"type": "http", "url": {url},
+  "headers": {{"Authorization": {bearer}}}}}}}}}"#
+    )
+}
+
+fn commands(DemoToken { user, secret, .. }: &DemoToken, toolgate: &str) -> String {
+    format!(
+        "Or call from another terminal, as {user}, and then read the log:\n  \
+         TOOLGATE_TOKEN={secret} {toolgate} call search_pages\n  \
+         {toolgate} audit list --workspace {WORKSPACE}"
+    )
+}
+
+fn the_cms(ready: &Ready, Deployment { site_url, editor_links, how_to_add_model, .. }: &Deployment) -> String {
+    let editors: String = editor_links.iter().map(|(user, link)| format!("\n  Edit as {user:<6}  {link}")).collect();
+    let chat = match ready.has_model {
+        true => "The chat with your model is beside admin's editor.".into(),
+        false => format!("The chat beside admin's editor needs a model. To add one, {how_to_add_model}"),
+    };
+    format!("The CMS's public site: {site_url}{editors}\n{chat}")
+}
+
+/// What an earlier run has left that keeps a part of the demo from working.
+fn what_is_off(ready: &Ready, toolgate: &str) -> Vec<String> {
+    let mut tools: Vec<_> = ready.write_tools_off.iter().take(MOST_NAMED_TOOLS).cloned().collect();
+    let more = ready.write_tools_off.len() - tools.len();
+    tools.extend((more > 0).then(|| format!("and {more} more")));
+    let mut lines = Vec::new();
+    lines.extend((!tools.is_empty()).then(|| format!("Switched off: {}.", tools.join(", "))));
+    lines.extend(ready.read_only.then(|| "Read-only mode is on, so no change runs.".into()));
+    lines.extend(
+        ready.disabled_users.first().map(|user| {
+            format!("Enable {user}, and start again: {toolgate} user enable {user} --workspace {WORKSPACE}")
+        }),
+    );
+    lines
 }
 
 /// This program and its data folder, from any directory. Under `cargo run` it is not on the PATH.

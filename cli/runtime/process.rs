@@ -25,6 +25,7 @@ pub struct Process {
     /// The data folder, whose lock is held until its stores are closed.
     pub folder: Option<DataFolder>,
     servers: Vec<Server>,
+    running: JoinSet<Result<()>>,
     services: HostedServices,
     http_url: Option<String>,
     grpc_url: Option<String>,
@@ -52,7 +53,8 @@ pub async fn run(name: &str, settings: &Settings, start: impl AsyncFnOnce(Shutdo
 impl Process {
     pub fn new(shutdown: Shutdown) -> Self {
         let services = GrpcServer::new(shutdown.clone()).hosted();
-        Self { shutdown, grace: GRACE, folder: None, servers: Vec::new(), services, http_url: None, grpc_url: None }
+        let (servers, running) = (Vec::new(), JoinSet::new());
+        Self { shutdown, grace: GRACE, folder: None, servers, running, services, http_url: None, grpc_url: None }
     }
 
     pub fn serve_http(&mut self, url: String, server: impl Future<Output = std::io::Result<()>> + Send + 'static) {
@@ -68,6 +70,11 @@ impl Process {
         Ok(())
     }
 
+    /// Lets the servers answer, for a start-up whose last step is a request to them.
+    pub fn begin_serving(&mut self) {
+        self.running.extend(self.servers.drain(..));
+    }
+
     fn announce(&self, name: &str, settings: &Settings) -> Result<()> {
         if let Some(file) = &settings.address_file {
             write_atomically(file, &json!({ "http": self.http_url, "grpc": self.grpc_url }).to_string())?;
@@ -76,8 +83,9 @@ impl Process {
         Ok(())
     }
 
-    async fn serve(self) -> Result<()> {
-        let mut servers: JoinSet<_> = self.servers.into_iter().collect();
+    async fn serve(mut self) -> Result<()> {
+        self.begin_serving();
+        let mut servers = self.running;
         // A server that ends by itself takes the others with it.
         let first = self.shutdown.due.run_until_cancelled(servers.join_next()).await.flatten();
         self.shutdown.due.cancel();

@@ -1,6 +1,9 @@
 # The demo CMS as tools. The CMS decides who may see what; this file only says which of its routes an AI may use.
 workspace: demo
 
+# The call that the demo parks as it starts is still there after a break.
+limits: { approval_ttl: 12h }
+
 upstreams:
   cms:
     url: http://127.0.0.1:7402/api

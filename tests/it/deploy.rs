@@ -78,6 +78,6 @@ async fn call_confirm_and_approve(gateway: &str, token: &str, sign_in_link: &str
     let approval = text(&parked["approvalUrl"]).strip_prefix(gateway).unwrap();
     Visitor::by_link(gateway, sign_in_link).await.decide(approval, "approve").await;
     assert!(!has_form().await);
-    let recorded = audit_list.args(&["--json", "--tool", "delete_form"]).ok().await.json();
+    let recorded = audit_list.args(&["--json", "--tool", "delete_form", "--status", "approved"]).ok().await.json();
     assert_eq!(recorded["approvedBy"], "admin");
 }

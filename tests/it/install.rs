@@ -5,24 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_json::Value;
-
-use crate::harness::{Fixture, Mcp, Process, Service, Stack, Topology, demo, http, toolgate};
+use crate::{
+    first_minute::{client, welcome},
+    harness::{Fixture, Process, Service, Stack, Topology, demo, http, toolgate},
+};
 
 const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
-
-/// What its newest run printed.
-fn welcome(demo: &Process) -> String {
-    demo.stdout().rsplit("toolgate is running").next().unwrap().into()
-}
-
-/// A client set up from the printed configuration.
-fn client(welcome: &str) -> Mcp {
-    let configuration = welcome.split("\n\n").find(|part| part.starts_with('{')).unwrap();
-    let server = &serde_json::from_str::<Value>(configuration).unwrap()["mcpServers"]["toolgate-demo"];
-    let token = server["headers"]["Authorization"].as_str().unwrap().strip_prefix("Bearer ").unwrap();
-    Mcp::new(server["url"].as_str().unwrap().strip_suffix("/mcp").unwrap(), token)
-}
 
 /// Pastes the line that holds `words` into a shell in another folder.
 fn paste(welcome: &str, words: &str) -> String {
@@ -42,7 +30,7 @@ async fn assert_works(demo: &Process) {
     assert!(client(&welcome).tool_names().await.contains(&"create_page_from_markdown".into()));
     assert!(paste(&welcome, " call search_pages").contains(r#""section":"blog""#));
     assert!(paste(&welcome, " audit list").contains("search_pages"));
-    let site = welcome.lines().next().unwrap().rsplit(' ').next().unwrap();
+    let site = welcome.lines().find_map(|line| line.strip_prefix("The CMS's public site: ")).unwrap();
     assert_eq!(http().get(site).send().await.unwrap().status(), 200);
 }
 
@@ -53,10 +41,13 @@ async fn a_second_demo_keeps_the_switches_and_replaces_the_tokens() {
     let operate = async |args| toolgate(args).env("TOOLGATE_DATA", &data).ok().await;
     let mut demo = Process::start("demo", demo(&data)).await;
     assert_works(&demo).await;
-    assert!(
-        welcome(&demo)
-            .contains("on: create_page_from_markdown, update_page_body, add_menu_item, update_user, publish_page")
-    );
+    let writes = ["create_page_from_markdown", "update_page_body", "add_menu_item", "update_user", "publish_page"];
+    let writes_on = async |demo: &Process| {
+        let listed = client(&welcome(demo)).tool_names().await;
+        writes.map(|tool| listed.contains(&tool.into()))
+    };
+    assert_eq!(writes_on(&demo).await, [true; 5]);
+    assert!(!welcome(&demo).contains("Switched off"));
     operate(&["tool", "disable", "add_menu_item"]).await;
     operate(&["token", "create", "--user", "editor", "--scope", "read"]).await;
     operate(&["user", "disable", "admin"]).await;
@@ -64,7 +55,8 @@ async fn a_second_demo_keeps_the_switches_and_replaces_the_tokens() {
 
     demo.restart().await;
     assert_works(&demo).await;
-    assert!(welcome(&demo).contains("on: create_page_from_markdown, update_page_body, update_user, publish_page"));
+    assert!(welcome(&demo).contains("Switched off: add_menu_item.\n"));
+    assert_eq!(writes_on(&demo).await[..4], [true, true, false, true]);
     let tokens = operate(&["token", "list", "--json"]).await.json_lines();
     let states: Vec<_> = tokens.iter().map(|token| &token["state"]).collect();
     assert_eq!(states, ["revoked", "revoked", "revoked", "live", "live"]);
@@ -87,15 +79,6 @@ async fn the_demo_leaves_someone_elses_workspace_of_that_name_alone() {
     stack.apply(&Fixture::manifest("demo", "http://app.invalid", Fixture::PAGES)).await;
     stack.process(Service::Registry).stop().await;
     demo(&stack.data_folder()).fails_with(&["already has a workspace called demo"]).await;
-}
-
-#[tokio::test]
-#[ignore = "needs curl: run scripts/test"]
-async fn the_printed_curl_command_works() {
-    let folder = tempfile::tempdir().unwrap();
-    let demo = Process::start("demo", demo(folder.path())).await;
-    let answer: Value = serde_json::from_str(&paste(&welcome(&demo), "curl ")).unwrap();
-    assert!(answer["result"]["content"][0]["text"].as_str().unwrap().contains(r#""section":"blog""#), "{answer}");
 }
 
 #[tokio::test]

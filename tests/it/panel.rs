@@ -19,6 +19,7 @@ async fn start_demo(flags: &[&str]) -> (Process, Value, TempDir) {
     let command = toolgate(&["demo", "--json", "--cms-listen", "127.0.0.1:0"]).args(flags);
     let demo = Process::start("demo", command.env("TOOLGATE_DATA", folder.path()).on_free_ports()).await;
     let printed = serde_json::from_str(&demo.stdout()).unwrap();
+    crate::first_minute::skip_first_call(&printed).await;
     (demo, printed, folder)
 }
 
@@ -96,7 +97,7 @@ async fn in_a_browser_the_panel_shows_cards_chips_and_charts() {
     output_of(Command::new("node").arg("browser/panel.js").env("DEMO", printed.to_string())).await;
 
     let actions = operate(&["audit", "list", "--json", "--limit", "1000"]).ok().await.json_lines();
-    let high_risk = actions.iter().rev().filter(|action| action["risk"] == "high");
+    let high_risk = actions.iter().rev().filter(|action| action["risk"] == "high" && action["source"] != "mcp");
     let trail: Vec<_> = high_risk.map(|action| json!([action["tool"], action["status"]])).collect();
     assert_eq!(trail[..2], [json!(["publish_page", "approved"]), json!(["delete_page", "skipped"])]);
     assert_eq!(trail[2..], [json!(["delete_form", "errored"]), json!(["publish_pending_changes", "skipped"])]);

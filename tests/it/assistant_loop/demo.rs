@@ -3,10 +3,13 @@
 use serde_json::{Value, json};
 use toolgate_scripted_model::{Reply, ScriptedModel};
 
-use crate::harness::{Process, http, toolgate};
+use crate::{
+    first_minute::{assert_fits_a_screen, recipes::blocks_under},
+    harness::{Process, http, toolgate},
+};
 
 #[tokio::test]
-async fn the_printed_request_reaches_the_model_that_the_flags_name() {
+async fn the_documented_request_reaches_the_model_that_the_flags_name() {
     let (folder, model) = (tempfile::tempdir().unwrap(), ScriptedModel::start("openai-chat").await);
     model.require_key("key");
     model.queue(Reply::call("get_current_resource", json!({}))).queue(Reply::text("Bicycles."));
@@ -22,11 +25,15 @@ async fn the_printed_request_reaches_the_model_that_the_flags_name() {
     model.allow_field("seed");
     let demo = Process::start("demo", command.args(&["--model-body", r#"{"seed":1}"#])).await;
 
-    let welcome = demo.stdout();
-    let words = shlex::split(welcome.lines().find(|line| line.contains("/api/ai/assistant/")).unwrap()).unwrap();
+    assert_fits_a_screen(&demo.stdout());
+    assert!(demo.stdout().contains("The chat with your model") && !demo.stdout().contains("needs a model"));
+    let recipe = blocks_under("The chat").pop().unwrap().replace("http://127.0.0.1:7400", &demo.url("http"));
+    let making = Vec::from_iter(recipe.split_once("$(toolgate ").unwrap().1.split(')').next().unwrap().split(' '));
+    let token = toolgate(&making).env("TOOLGATE_DATA", folder.path()).ok().await.stdout;
+    let words = shlex::split(&recipe[recipe.find("curl").unwrap()..].replace("\\\n", "")).unwrap();
     let mut body: Value = serde_json::from_str(words.last().unwrap()).unwrap();
     let send = async |body: &Value| {
-        let request = http().post(&words[2]).bearer_auth(words[4].rsplit(' ').next().unwrap()).json(body);
+        let request = http().post(&words[2]).bearer_auth(token.trim()).json(body);
         request.send().await.unwrap().text().await.unwrap()
     };
     let events = send(&body).await;

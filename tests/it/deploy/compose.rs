@@ -13,7 +13,10 @@ use toolgate_store::testing::new_postgres_database;
 use url::Url;
 
 use super::{buildah::Image, call_confirm_and_approve, items, repository, secrets_of, set, text, tool};
-use crate::harness::{Answer, Command, Mcp, Port, Service, eventually, http, run_sql, toolgate};
+use crate::{
+    first_minute::{assert_fits_a_screen, follow_first_link},
+    harness::{Answer, Command, Mcp, Port, Service, eventually, http, run_sql, toolgate},
+};
 
 async fn config(tracing: &str) -> Value {
     let file = repository().join("docker-compose.yml");
@@ -227,12 +230,15 @@ async fn use_the_stack(engine: &Engine) {
         match name {
             "postgres" => engine.make_role().await,
             "redis" => _redis = Some(engine.start_redis().await),
-            "secrets" | "set-up" => welcome = engine.run(name, &[], &[]).ok().await.stdout,
+            "secrets" | "app-key" | "set-up" => welcome = engine.run(name, &[], &[]).ok().await.stdout,
             _ => containers.push(engine.start(name).await),
         }
     }
     let gateway = engine.map("", "http://127.0.0.1:7400");
     assert!(welcome.contains(&format!("{gateway}/mcp")) && welcome.contains("run --rm cli audit list"), "{welcome}");
+    assert_fits_a_screen(&welcome);
+    let (_, card) = follow_first_link(&welcome).await;
+    assert!(card.contains("Book a test ride") && card.contains("approval_token"), "{card}");
     let first_token = welcome.split_once("TOOLGATE_TOKEN=").unwrap().1.split(' ').next().unwrap();
     let first_call = engine.run("cli", &[("TOOLGATE_TOKEN", first_token)], &["call", "search_pages"]);
     first_call.clone().ok().await;
@@ -240,6 +246,7 @@ async fn use_the_stack(engine: &Engine) {
     // The jobs run again at each `up`, and keep the printed tokens and what the operator has changed.
     engine.run("cli", &[], &["tool", "disable", "update_user"]).ok().await;
     engine.run("secrets", &[], &[]).ok().await;
+    assert_eq!(engine.run("app-key", &[], &[]).ok().await.stdout, "");
     let second = engine.run("set-up", &[], &["--json"]).ok().await.json();
     assert!(!items(&second["writeToolsOn"]).any(|tool| tool == "update_user"), "{second}");
     first_call.ok().await;
@@ -280,7 +287,7 @@ async fn each_container_sees_only_its_own_secrets_and_ports_bind_to_loopback() {
         for mount in items(&service["volumes"]).filter(|mount| text(&mount["target"]).starts_with("/state/")) {
             let target = text(&mount["target"]);
             assert!(folders.contains(target.rsplit('/').next().unwrap()), "the image has no {target}");
-            let writes = name == "secrets" || name == "set-up" && target == "/state/demo";
+            let writes = name == "secrets" || ["app-key", "set-up"].contains(&name.as_str()) && target == "/state/demo";
             assert!(writes || mount["read_only"] == true && said.contains(target), "{name} needs no {target}");
         }
     }

@@ -43,7 +43,11 @@ impl Call {
         let answer = match peer.remote(CALL_TIMEOUT).call_tool(bearer.request(request)).await {
             Ok(answer) => answer.into_inner(),
             Err(status) if status.code() == Code::Unauthenticated => {
-                bail!("{TOKEN} is refused: {}; this command takes a token made with `--surface mcp`", status.message())
+                bail!(
+                    "{TOKEN} is refused: {}\nThis command takes a token made with `--surface mcp`. `toolgate token list` \
+                     shows each token's state, and `toolgate token create` makes a new one",
+                    status.message()
+                )
             }
             Err(status) => return Err(failure(&peer, &status)),
         };

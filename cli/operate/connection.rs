@@ -4,7 +4,7 @@ use std::{error::Error, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use tonic::{Code, Request, Response, Status};
-use toolgate_proto::Remote;
+use toolgate_proto::{Remote, is_paused};
 use toolgate_rpc::{Peer, credentials::OperatorToken};
 
 use crate::{
@@ -89,6 +89,8 @@ pub(super) fn failure(peer: &Peer, status: &Status) -> anyhow::Error {
         anyhow!("cannot reach {peer} ({cause}), so nothing was sent; check that the server is running")
     } else if transport.is_some() || is_lost {
         anyhow!("no answer from {peer} ({cause}), so the outcome is unknown; check before trying again")
+    } else if is_paused(status) {
+        anyhow!("{cause}, which `toolgate resume` does")
     } else if status.code() == Code::Unimplemented {
         anyhow!("{peer} does not offer this; check that it is the gRPC address of the right service")
     } else {

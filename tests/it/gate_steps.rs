@@ -8,6 +8,7 @@ mod built_in;
 mod dead_credentials;
 mod explain;
 mod identities;
+mod next_steps;
 mod rate_limits;
 
 on_every_topology!(
@@ -62,9 +63,9 @@ tools:
     hidden_from(&narrow, "unknown_tool", "unknown tool: rename_site").await;
     hidden_from(mcp, "edition", "edition").await;
     fixture.reapply(&app.url, &rest("plus")).await;
-    hidden_from(mcp, "read_only", "toolgate read-only off").await;
+    hidden_from(mcp, "read_only", &format!("turn that off at {}/console/tools", stack.url())).await;
     stack.operate("read-only off").await;
-    hidden_from(mcp, "disabled", "toolgate tool enable rename_site").await;
+    hidden_from(mcp, "disabled", &format!("switch it on at {}/console/tools", stack.url())).await;
     stack.operate("tool enable rename_site").await;
     hidden_from(mcp, "admin_only", "administrator").await;
     let reasons = ["unknown_tool", "edition", "read_only", "disabled", "admin_only"];

@@ -32,5 +32,5 @@ pub use action::{ActionStatus, Reason, Source};
 pub use text::spell_out_unseen;
 
 /// What everyone is told while the installation is paused. Services know that refusal by these words.
-pub const PAUSED: &str = "toolgate is paused, as after a restore or a failover, so nothing was changed; an operator can \
-    run `toolgate resume`";
+pub const PAUSED: &str = "toolgate is paused, as after a restore or a failover, so nothing was changed; ask \
+    whoever runs toolgate to resume it";

@@ -13,6 +13,7 @@ mod decide;
 mod facts;
 mod hold;
 mod json;
+mod next_step;
 mod permit;
 mod pins;
 mod quorum;
@@ -31,6 +32,7 @@ pub use caller::{Caller, Member};
 pub use catalog::{BuiltIn, Catalog, Confirmation, Database, Definitions, Kind, Route, Tool, ToolTarget, Upstream};
 pub use decide::{Decision, decide};
 pub use facts::{BodyFault, Facts, Previewed, Reply};
+pub use next_step::ConsolePages;
 pub use permit::{
     BuiltInRequest, HttpRequest, LogRequest, Lookup, Permit, PrivilegesRoute, Release, Request, SqlRequest, Terms,
 };

@@ -1,4 +1,5 @@
-//! Every way in which a call does not succeed, with its message, its reason and its status in the log.
+//! Every way in which a call does not succeed, with its message, its reason and its status in the log. Where what to do
+//! next depends on who reads it, `next_step` adds that.
 
 use toolgate_domain::{ActionStatus, PAUSED, Reason, Scope};
 
@@ -10,11 +11,9 @@ pub enum Refusal {
     UnknownTool(String),
     #[error("{0} is not part of this workspace's edition; an administrator can change `edition` in the manifest")]
     Edition(String),
-    #[error(
-        "{0} changes things and the workspace is in read-only mode; an administrator can run `toolgate read-only off`"
-    )]
+    #[error("{0} changes things and the workspace is in read-only mode")]
     ReadOnly(String),
-    #[error("{0} is switched off; an administrator can run `toolgate tool enable {0}`")]
+    #[error("{0} is switched off")]
     Disabled(String),
     #[error("{0} is for administrators only; ask one to do this")]
     AdminOnly(String),
@@ -54,11 +53,11 @@ pub enum Refusal {
     #[error("approving this takes the scope {}", .0.name())]
     ApproverScope(Scope),
     #[error(
-        "your own groups or role do not reach this tool, so you can only skip this call; `toolgate user owner` hands \
-         the agent to someone else"
+        "your own groups or role do not reach this tool, so you can only skip this call; ask an administrator to change \
+         your groups, or to hand the agent to someone else"
     )]
     ApproverRole,
-    #[error("{0} calls of this user already wait for a decision; approve or skip some of them first")]
+    #[error("{0} calls of this user already wait for a decision")]
     TooManyParked(usize),
     #[error("{}", .0.message)]
     NoIdentity(Box<MissingIdentity>),
@@ -94,11 +93,13 @@ pub enum Refusal {
 }
 
 /// Why an app cannot be called as this user.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MissingIdentity {
     pub message: String,
     /// The page on which the person can put that right. Empty if there is none.
     pub connect_url: String,
+    /// What follows `toolgate` in the command with which an operator can. Empty if there is none.
+    pub command: String,
     /// Whether the call's own request had been sent, and the app refused it.
     pub was_sent: bool,
 }
@@ -106,7 +107,7 @@ pub struct MissingIdentity {
 impl Refusal {
     /// For a call that was not sent, and that only an operator can help.
     pub fn no_identity(message: String) -> Self {
-        Self::NoIdentity(Box::new(MissingIdentity { message, connect_url: String::new(), was_sent: false }))
+        Self::NoIdentity(Box::new(MissingIdentity { message, ..MissingIdentity::default() }))
     }
 
     pub fn invalid(cause: impl ToString) -> Self {

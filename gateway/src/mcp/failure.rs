@@ -41,8 +41,12 @@ impl Failure {
         Self::new(StatusCode::OK, ErrorData::invalid_params(message, None))
     }
 
-    pub fn no_token() -> Self {
-        let message = "send one `Authorization: Bearer TOKEN` header; connect by OAuth, or run `toolgate token create`";
+    pub fn no_token(public_url: &str) -> Self {
+        let message = format!(
+            "send one `Authorization: Bearer TOKEN` header. Connect by OAuth, or ask an administrator for a token; the \
+             person's own are listed at {}/console/connections",
+            public_url.trim_end_matches('/')
+        );
         Self { challenge: Some(r#"Bearer realm="toolgate""#), ..Self::http(StatusCode::UNAUTHORIZED, message) }
     }
 

@@ -70,7 +70,7 @@ struct Client {
 impl Client {
     /// The charge is the token's, until a large body or answer makes it worth asking who its user is.
     fn new(endpoint: &Endpoint, headers: &HeaderMap) -> Result<(Self, Charge), Failure> {
-        let token = credentials::bearer(headers).ok_or_else(Failure::no_token)?;
+        let token = credentials::bearer(headers).ok_or_else(|| Failure::no_token(&endpoint.public_url))?;
         let bearer = Bearer::new(token)?.sent_to(&endpoint.resource)?;
         let charge = Budget::of_process().take(token, 0).ok_or_else(Failure::over_budget)?;
         let (gating, public_url) = (endpoint.gating.clone(), endpoint.public_url.clone());

@@ -152,6 +152,6 @@ async fn they_do_so_too_behind_a_toolgate_that_already_runs() {
     let cookie = entered.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap();
     let mint = http().post(format!("{site}/admin/assistant-token")).header("cookie", cookie).header("origin", &site);
     let token = Answer::to(mint).await.json["token"].take();
-    let from_panel = http().get(format!("{gateway}/api/ai/assistant/sessions")).header("origin", &site);
+    let from_panel = http().get(format!("{gateway}/api/ai/assistant/actions")).header("origin", &site);
     assert_eq!(Answer::to(from_panel.bearer_auth(token.as_str().unwrap())).await.status, 200);
 }

@@ -33,7 +33,7 @@ async fn a_dead_credential_sends_and_parks_nothing(topology: Topology) {
     let fixture = start(topology).await;
     fixture.app.on("/me", Reply::json(401, json!({})));
     let refused = fixture.read().await.expect("no_identity");
-    assert!(refused.text().contains("HTTP 401") && refused.text().contains("toolgate user credential editor"));
+    assert!(refused.text().contains("HTTP 401") && refused.text().contains("&upstream=app&user=editor"));
     fixture.write().await.expect("no_identity");
     for tool in ["erase", "ruled"] {
         fixture.mcp.call(tool, json!({})).await.expect("no_identity");

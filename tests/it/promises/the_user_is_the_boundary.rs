@@ -38,7 +38,7 @@ async fn without_a_credential_nothing_is_sent(topology: Topology) {
     stack.operate("user add admin --admin").await;
     let admin = stack.mcp(&stack.token("--user admin --scope full").await);
     let answer = admin.call("get_page", json!({ "id": "1" })).await.expect("no_identity");
-    assert!(answer.text().contains("toolgate user credential admin --upstream app"), "{}", answer.text());
+    assert!(answer.text().contains("&upstream=app&user=admin"), "{}", answer.text());
     for empty in ["", " \n"] {
         let storing = stack.command(&["user", "credential", "admin", "--upstream", "app"]).stdin(empty).run().await;
         assert_ne!(storing.code, 0, "{storing:?}");

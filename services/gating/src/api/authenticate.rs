@@ -18,7 +18,8 @@ use crate::{
 
 /// Why a request has no caller.
 pub(super) enum NoCaller {
-    BadToken,
+    /// Holds the link to the page that lists a person's tokens.
+    BadToken(String),
     OtherResource,
     Unavailable(Refusal),
 }
@@ -26,11 +27,11 @@ pub(super) enum NoCaller {
 impl From<NoCaller> for Status {
     fn from(why: NoCaller) -> Self {
         match why {
-            NoCaller::BadToken => Self::unauthenticated(
+            NoCaller::BadToken(page) => Self::unauthenticated(format!(
                 "the token is missing, unknown, expired, revoked or made for another surface, or its user is \
-                 disabled or has to sign in again; `toolgate token list` and `user list` show which, and \
-                 `toolgate token create` makes a new one",
-            ),
+                 disabled or has to sign in again. Connect the client again, or ask an administrator for a new token; \
+                 the person's own are listed at {page}"
+            )),
             NoCaller::OtherResource => {
                 Self::unauthenticated("this access token was issued for another MCP address; connect again")
             }
@@ -47,10 +48,11 @@ impl Gate {
         only: Option<Surface>,
         deadline: Instant,
     ) -> Result<Arc<CallerContext>, NoCaller> {
+        let bad_token = || NoCaller::BadToken(self.pipeline.pages("", "").link("connections"));
         let token = bearer_token(request).filter(|token| token.starts_with(USER_TOKEN_PREFIX));
-        let found = ask("registry", deadline, self.pipeline.directory.by_token(token.ok_or(NoCaller::BadToken)?)).await;
+        let found = ask("registry", deadline, self.pipeline.directory.by_token(token.ok_or_else(bad_token)?)).await;
         let fits = |context: &Arc<CallerContext>| only.is_none_or(|only| only == context.caller.surface);
-        let context = found.map_err(NoCaller::Unavailable)?.filter(fits).ok_or(NoCaller::BadToken)?;
+        let context = found.map_err(NoCaller::Unavailable)?.filter(fits).ok_or_else(bad_token)?;
         match &context.token.resource {
             Some(resource) if was_sent_elsewhere(request, resource) => Err(NoCaller::OtherResource),
             _ => Ok(context),

@@ -73,7 +73,7 @@ fn handling(result: &ResultShape) -> Vec<String> {
 
 /// Unlike a caller, the operator is told which cause made a tool unknown.
 pub(crate) fn why_refused(refusal: &Refusal, name: &str, caller: &Caller, catalog: &Catalog) -> String {
-    let Refusal::UnknownTool(shown) = refusal else { return refusal.to_string() };
+    let Refusal::UnknownTool(shown) = refusal else { return refusal.for_operator() };
     match catalog.tool(name) {
         None => match nearest(name, catalog.definitions.tools.keys().map(String::as_str)) {
             Some(near) => format!("there is no tool {shown}; did you mean {near}?"),

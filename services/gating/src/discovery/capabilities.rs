@@ -12,12 +12,19 @@ use crate::results::Output;
 
 const MOST_DOMAINS: usize = 50;
 
+/// The link to where a caller can be given a wider scope.
+pub(crate) enum ScopePage {
+    /// The person raises it themselves.
+    Own(String),
+    Administrators(String),
+}
+
 /// `privileges` has each app's own account of the user, by upstream. `scope_page` is where the person can change the
 /// token's scope, if they can.
 pub(crate) fn describe(
     caller: &Caller,
     catalog: &Catalog,
-    scope_page: Option<String>,
+    scope_page: ScopePage,
     privileges: Map<String, Value>,
 ) -> Output {
     let callable: Vec<_> = callable(catalog, caller).collect();
@@ -50,15 +57,17 @@ pub(crate) fn describe(
 }
 
 /// It names no tool, since one outside the scope stays unknown.
-fn way_to_more(caller: &Caller, scope_page: Option<String>) -> Option<String> {
+fn way_to_more(caller: &Caller, scope_page: ScopePage) -> Option<String> {
     let (scope, highest) = (caller.scope().filter(|scope| *scope < Scope::Full)?, caller.role.highest_scope?);
     let way = match scope_page {
         _ if scope == highest => "This user's groups allow no more; an administrator can change their groups.".into(),
-        Some(page) => format!(
+        ScopePage::Own(page) => format!(
             "The person can raise it to {} at {page} and then list the tools again. You cannot do that for them.",
             highest.name()
         ),
-        None => format!("An administrator can make a token with a scope up to {}.", highest.name()),
+        ScopePage::Administrators(page) => {
+            format!("An administrator can make a token with a scope up to {} at {page}", highest.name())
+        }
     };
     Some(format!("Tools beyond the scope {} are not shown. {way}", scope.name()))
 }

@@ -63,18 +63,20 @@ impl<'a> Holder<'a> {
     fn refusal(self, upstream: &Upstream, problem: String, was_sent: bool) -> Refusal {
         let (user, name) = (&self.caller.user, &upstream.name);
         let connect_url = upstream.binding.as_ref().map(|_| self.connect_url(name)).unwrap_or_default();
-        let command = format!("`toolgate user credential {user} --upstream {name}`");
+        let command = match upstream.settings.identity {
+            Identity::Credential { .. } => format!("user credential {user} --upstream {name}"),
+            _ => String::new(),
+        };
         let fix = match (&upstream.settings.identity, connect_url.as_str()) {
             (Identity::Oauth(_), "") => {
                 "an agent cannot connect one, so it needs an upstream of another identity".into()
             }
             (Identity::Oauth(_), url) => format!("the person can connect it at {url}"),
-            (Identity::Credential { .. }, "") => format!("an administrator can store one with {command}"),
-            (Identity::Credential { .. }, url) => {
-                format!("the person can store one at {url} or an administrator with {command}")
-            }
+            (Identity::Credential { .. }, "") => "ask whoever runs toolgate to store one for this agent".into(),
+            (Identity::Credential { .. }, url) => format!("the person can store one at {url}"),
             _ => "an operator can check the upstream's `identity`".into(),
         };
-        Refusal::NoIdentity(Box::new(MissingIdentity { message: format!("{problem}; {fix}"), connect_url, was_sent }))
+        let message = format!("{problem}; {fix}");
+        Refusal::NoIdentity(Box::new(MissingIdentity { message, connect_url, command, was_sent }))
     }
 }

@@ -167,7 +167,7 @@ impl Pipeline {
             Err(Failure::Refused(refusal) | Failure::Unrecorded(refusal)) => Err(refusal),
             // It was sent, and its outcome could not be recorded.
             Err(Failure::Recorded(_, refusal)) => {
-                Ok(Some(held.card.with_record(&record.failed(&refusal, ""), Some(present(Answer::Refusal(refusal))))))
+                Ok(Some(held.card.with_record(&record.failed(&refusal, ""), Some(present(call.refusal(refusal))))))
             }
         }
     }
@@ -181,7 +181,9 @@ impl Pipeline {
         deadline: Instant,
     ) -> Result<Option<Card>, Refusal> {
         let ended = refusal.as_ref().map(|refusal| record.failed(refusal, summary(refusal))).unwrap_or(record);
-        let card = held.card.with_record(&ended, refusal.map(|refusal| present(Answer::Refusal(refusal))));
+        let pages = self.pages(&held.record.workspace, "");
+        let card =
+            held.card.with_record(&ended, refusal.map(|refusal| present(Answer::RefusalWithLinks(refusal, pages))));
         if !self.recorder.end_hold(ended, held.stream, deadline).await? {
             return Ok(None);
         }

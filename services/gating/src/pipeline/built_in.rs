@@ -5,12 +5,15 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 use toolgate_domain::TokenKind;
-use toolgate_policy::{self as policy, BuiltIn, BuiltInRequest, Lookup, Refusal, Route};
+use toolgate_policy::{self as policy, BuiltIn, BuiltInRequest, ConsolePages, Lookup, Refusal, Route};
 
 use super::{Call, CallOptions, Completion, Pipeline};
 use crate::{
     callers::CallerContext,
-    discovery::{capabilities, chart, current_resource, describe, search},
+    discovery::{
+        capabilities::{self, ScopePage},
+        chart, current_resource, describe, search,
+    },
     peers::{SERVICE_TIMEOUT, service_deadline},
     records::{Provenance, Recorded},
     results::{Outcome, Output},
@@ -43,15 +46,21 @@ impl<'a> BuiltInCall<'a> {
         Self { pipeline, context, options, provenance: call.record.provenance.clone(), request }
     }
 
+    fn pages(&self) -> ConsolePages<'_> {
+        self.pipeline.pages(&self.context.caller.workspace, &self.options.public_url)
+    }
+
     async fn answer(&self) -> Result<Output, Refusal> {
         let (caller, catalog, arguments) = (&self.context.caller, self.context.catalog(), &self.request.arguments);
         match self.request.tool {
             BuiltIn::DescribeCapabilities => {
                 let (privileges, notes) = self.privileges().await;
-                let (kind, base_url) = (self.context.token.kind, self.pipeline.base_url(&self.options.public_url));
-                let page =
-                    format!("{base_url}/console/connections/{}?workspace={}", self.context.token.id, caller.workspace);
-                let page = (kind == TokenKind::Grant).then_some(page);
+                let page = match self.context.token.kind {
+                    TokenKind::Grant => {
+                        ScopePage::Own(self.pages().link(&format!("connections/{}", self.context.token.id)))
+                    }
+                    _ => ScopePage::Administrators(self.pages().link("tokens")),
+                };
                 let mut output = capabilities::describe(caller, catalog, page, privileges);
                 output.notes = notes;
                 Ok(output)
@@ -100,7 +109,7 @@ impl<'a> BuiltInCall<'a> {
                     notes.extend(output.notes.iter().map(|note| format!("Of `{}`: {note}", route.upstream.name)));
                     serde_json::from_str(output.body()).unwrap_or_else(|_| output.body().into())
                 }
-                Err(refusal) => json!({ "error": refusal.to_string() }),
+                Err(refusal) => json!({ "error": refusal.for_member(self.pages()) }),
             };
             privileges.insert(route.upstream.name.clone(), account);
         }

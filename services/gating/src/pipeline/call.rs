@@ -86,7 +86,7 @@ impl Pipeline {
             Ok(completion) => Response { answer_room: call.answer_room.take(), ..call.respond(completion) },
             Err(failure) => {
                 let (action_id, refusal) = call.record_failure(failure).await;
-                Response::refused(action_id, refusal)
+                Response::new(action_id, call.refusal(refusal), None)
             }
         }
     }

@@ -13,7 +13,7 @@ use crate::{
     limits::Spending,
     peers::service_deadline,
     records::NotRecorded,
-    results::{Answer, MOST_STORED_BYTES, Outcome, list_limit, present},
+    results::{MOST_STORED_BYTES, Outcome, list_limit, present},
     upstream::{Delivery, Prepared, logs},
 };
 
@@ -193,7 +193,8 @@ async fn record_outcome<'a>(
         }
         // The card is stored before the record, so that a client who sees the new status also finds the result.
         Sequel::Approved(held, _) => {
-            let answer = answer.map_or_else(Answer::Refusal, |output| call.answer(tool, output, MOST_STORED_BYTES));
+            let answer = answer
+                .map_or_else(|refusal| call.refusal(refusal), |output| call.answer(tool, output, MOST_STORED_BYTES));
             let card = Box::new(held.card.with_record(&ended, Some(present(answer))));
             Box::pin(approvals.keep_ending(held, &card)).await;
             Ok(Completion::Parked(card))

@@ -14,7 +14,7 @@ use toolgate_clock::SharedClock;
 use toolgate_ids::ActionId;
 use toolgate_keys::Keyring;
 use toolgate_limits::{Budget, Charge, FairPermit, FairSemaphore};
-use toolgate_policy::{Caller, Refusal, Tool, Wrapper};
+use toolgate_policy::{Caller, ConsolePages, Refusal, Tool, Wrapper};
 use url::Url;
 
 use self::credential_check::CredentialCheck;
@@ -136,6 +136,10 @@ impl Pipeline {
         if named.is_empty() { self.public_url.as_str() } else { named }.trim_end_matches('/')
     }
 
+    pub(crate) fn pages<'a>(&'a self, workspace: &'a str, public_url: &'a str) -> ConsolePages<'a> {
+        ConsolePages { base_url: self.base_url(public_url), workspace }
+    }
+
     pub(crate) fn holder<'a, T>(&'a self, context: &'a CallerContext<T>, public_url: &'a str) -> Holder<'a> {
         Holder { caller: &context.caller, credentials: &context.credentials, public_url: self.base_url(public_url) }
     }
@@ -173,6 +177,15 @@ impl<'a> Call<'a> {
 
     fn holder(&self) -> Holder<'a> {
         self.pipeline.holder(self.context, &self.options.public_url)
+    }
+
+    fn pages(&self) -> ConsolePages<'a> {
+        self.pipeline.pages(&self.context.caller.workspace, &self.options.public_url)
+    }
+
+    /// `refusal` as this call's answer.
+    fn refusal(&self, refusal: Refusal) -> Answer<'a> {
+        Answer::RefusalWithLinks(refusal, self.pages())
     }
 
     fn key(&self, tool: &Tool) -> CallKey {

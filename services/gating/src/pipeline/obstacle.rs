@@ -22,7 +22,7 @@ impl Pipeline {
         cards: &mut [Card],
         deadline: Instant,
     ) -> Result<(), Refusal> {
-        let mut requesters = HashMap::new();
+        let (mut requesters, pages) = (HashMap::new(), self.pages(workspace, ""));
         for card in cards.iter_mut().filter(|card| card.status == ActionStatus::Pending) {
             let Some((token, fingerprint)) = &card.parked_by else { continue };
             let requester = match requesters.entry(*token) {
@@ -31,7 +31,7 @@ impl Pipeline {
                     .insert(ask("registry", deadline, self.directory.requester(workspace, &card.user, *token)).await?),
             };
             let refusal = check(requester.as_ref(), &card.tool, fingerprint).err();
-            card.obstacle = refusal.and_then(|refusal| present(Answer::Refusal(refusal)).err());
+            card.obstacle = refusal.and_then(|refusal| present(Answer::RefusalWithLinks(refusal, pages)).err());
         }
         Ok(())
     }

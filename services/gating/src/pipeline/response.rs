@@ -37,7 +37,7 @@ pub(crate) enum Hold {
 }
 
 impl Response {
-    fn new(action_id: Option<ActionId>, answer: Answer<'_>, hold: Option<Hold>) -> Self {
+    pub(super) fn new(action_id: Option<ActionId>, answer: Answer<'_>, hold: Option<Hold>) -> Self {
         Self { action_id, content: present(answer), hold, ran_at: None, answer_room: None }
     }
 
@@ -84,8 +84,7 @@ impl Pipeline {
         if caller.surface == Surface::Mcp {
             card.shown.target.iter_mut().for_each(|target| target.changes.clear());
             if card.status == ActionStatus::Pending {
-                let base = self.base_url(public_url);
-                approval_url = format!("{base}/console/approvals/{}?workspace={}", card.id, caller.workspace);
+                approval_url = self.pages(&caller.workspace, public_url).link(&format!("approvals/{}", card.id));
             }
         }
         Response::new(

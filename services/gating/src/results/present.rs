@@ -1,7 +1,7 @@
 //! The last stage of a call. Every result, error, preview and stored result passes here on its way to a caller.
 
 use toolgate_domain::{Reason, Surface};
-use toolgate_policy::{Caller, Catalog, Refusal, Tool, Wrapper};
+use toolgate_policy::{Caller, Catalog, ConsolePages, Refusal, Tool, Wrapper};
 
 use super::{
     bulk::ItemOutcomes,
@@ -36,6 +36,8 @@ pub(crate) enum Answer<'a> {
     /// The JSON that describes a preview or a parked call. It is never cut.
     Envelope(String),
     Refusal(Refusal),
+    /// The same, where the addresses of the pages that it may name are known.
+    RefusalWithLinks(Refusal, ConsolePages<'a>),
     /// How an approved call ended. It was presented before it was stored.
     Stored(Ending),
 }
@@ -63,6 +65,17 @@ pub(crate) struct ToolError {
 }
 
 impl ToolError {
+    fn new(refusal: Refusal, pages: ConsolePages<'_>) -> Self {
+        let retry_after_ms = if let Refusal::RateLimited { retry_after_ms, .. } = refusal { retry_after_ms } else { 0 };
+        let (reason, message) = (refusal.reason(), refusal.for_member(pages));
+        let (connect_url, was_sent) = if let Refusal::NoIdentity(missing) = refusal {
+            (missing.connect_url, missing.was_sent)
+        } else {
+            Default::default()
+        };
+        Self { reason, message, retry_after_ms, connect_url, was_sent }
+    }
+
     /// Whether the person can mend it by connecting, and the call can then be made without being sent twice.
     pub(crate) fn awaits_connection(&self) -> bool {
         !self.connect_url.is_empty() && !self.was_sent
@@ -85,6 +98,7 @@ pub(crate) fn present(answer: Answer) -> Ending {
         Answer::Output { output, asked, most_bytes } => Ok(cut_and_annotate(output, asked, most_bytes)),
         Answer::Envelope(json) => Ok(ToolResult { content: vec![Content::Json(json)], ..ToolResult::default() }),
         Answer::Refusal(refusal) => Err(refusal.into()),
+        Answer::RefusalWithLinks(refusal, pages) => Err(ToolError::new(refusal, pages)),
         // Making the call again would park it anew, so no client is invited to.
         Answer::Stored(ending) => {
             ending.map_err(|error| ToolError { was_sent: !error.connect_url.is_empty(), ..error })
@@ -105,14 +119,7 @@ impl Answer<'_> {
 
 impl From<Refusal> for ToolError {
     fn from(refusal: Refusal) -> Self {
-        let retry_after_ms = if let Refusal::RateLimited { retry_after_ms, .. } = refusal { retry_after_ms } else { 0 };
-        let (reason, message) = (refusal.reason(), refusal.to_string());
-        let (connect_url, was_sent) = if let Refusal::NoIdentity(missing) = refusal {
-            (missing.connect_url, missing.was_sent)
-        } else {
-            Default::default()
-        };
-        Self { reason, message, retry_after_ms, connect_url, was_sent }
+        Self::new(refusal, ConsolePages::default())
     }
 }
 

@@ -71,7 +71,11 @@ pub(super) fn family_of(refresh_token: &str) -> &str {
 pub(super) async fn lock_user(sql: &mut AnyConnection, workspace: &str, user: &str) -> Result<()> {
     let touch = sqlx::query("UPDATE users SET disabled = 0 WHERE workspace = $1 AND name = $2 AND disabled = 0");
     match touch.bind(workspace).bind(user).execute(sql).await?.rows_affected() {
-        0 => Err(refusal("invalid_grant", "this user is disabled; an administrator can enable them").into()),
+        0 => Err(refusal(
+            "invalid_grant",
+            "this user is disabled; ask an administrator, who can enable them at /console/people",
+        )
+        .into()),
         _ => Ok(()),
     }
 }

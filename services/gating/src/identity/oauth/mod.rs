@@ -180,6 +180,6 @@ impl Account {
             "the access of {user} to {upstream} has ended, and {why}. Nothing was changed; the person can connect \
              again at {connect_url}"
         );
-        Err(Refusal::NoIdentity(Box::new(MissingIdentity { message, connect_url, was_sent: false })))
+        Err(Refusal::NoIdentity(Box::new(MissingIdentity { message, connect_url, ..MissingIdentity::default() })))
     }
 }

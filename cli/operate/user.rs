@@ -191,10 +191,8 @@ fn read_credential() -> Result<String> {
     let mut input = io::stdin().take(MAX_INPUT_BYTES + 1);
     let text = io::read_to_string(&mut input).context("cannot read the credential from standard input")?;
     ensure!(input.limit() > 0, "standard input holds over {} KiB, too much for a credential", MAX_INPUT_BYTES >> 10);
-    let text = text.strip_prefix('\u{feff}').unwrap_or(&text);
-    let credential = text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text);
-    ensure!(!credential.is_empty(), "standard input is empty; pipe the credential in");
-    Ok(credential.to_owned())
+    ensure!(!text.trim().is_empty(), "standard input is empty; pipe the credential in");
+    Ok(text)
 }
 
 fn role(user: &User) -> String {

@@ -9,6 +9,7 @@ mod dead_credentials;
 mod explain;
 mod identities;
 mod next_steps;
+mod pasted_credentials;
 mod rate_limits;
 
 on_every_topology!(

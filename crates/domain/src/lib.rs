@@ -29,7 +29,7 @@ mod text;
 
 pub use access::{Effect, Risk, Scope, Surface, TokenKind};
 pub use action::{ActionStatus, Reason, Source};
-pub use text::spell_out_unseen;
+pub use text::{is_unprintable, spell_out_unseen};
 
 /// What everyone is told while the installation is paused. Services know that refusal by these words.
 pub const PAUSED: &str = "toolgate is paused, as after a restore or a failover, so nothing was changed; ask \

@@ -1,4 +1,16 @@
-//! Text that others wrote, for a terminal or a spreadsheet.
+//! Text that others wrote: which of it can be printed, and its form for a terminal or a spreadsheet.
+
+use icu_properties::{CodePointSetData, props::DefaultIgnorableCodePoint};
+
+/// Control characters, and those that hide, break or reorder the text around them.
+pub fn is_unprintable(character: char) -> bool {
+    match character {
+        // Joiners and variation selectors, without which some scripts and emoji cannot be written.
+        '\u{200c}' | '\u{200d}' | '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}' => false,
+        '\u{2028}' | '\u{2029}' => true,
+        _ => character.is_control() || CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(character),
+    }
+}
 
 /// Spells out the characters with which someone's text could move the cursor, hide, or reorder a line.
 pub fn spell_out_unseen(text: &str) -> String {

@@ -1,21 +1,11 @@
 //! Checks on the names that callers send, which end up in tables, terminals and the log.
 
-use icu_properties::{CodePointSetData, props::DefaultIgnorableCodePoint};
 use tonic::Status;
+use toolgate_domain::is_unprintable;
 
 /// Fits any e-mail address.
 const MAX_BYTES: usize = 254;
 const MAX_LISTED: usize = 20;
-
-/// Control characters, and those that hide, break or reorder the text around them.
-pub(crate) fn is_unprintable(character: char) -> bool {
-    match character {
-        // Joiners and variation selectors, without which some scripts and emoji cannot be written.
-        '\u{200c}' | '\u{200d}' | '\u{fe00}'..='\u{fe0f}' | '\u{e0100}'..='\u{e01ef}' => false,
-        '\u{2028}' | '\u{2029}' => true,
-        _ => character.is_control() || CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(character),
-    }
-}
 
 /// Passes text that is safe to look up, to store and to quote in a message.
 pub(crate) fn check_text(what: &str, text: &str) -> Result<(), Status> {

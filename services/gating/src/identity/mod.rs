@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::time::Instant;
 use toolgate_clock::SharedClock;
 use toolgate_keys::{KeyError, Keyring};
-use toolgate_manifest::{CredentialParameter, Identity};
+use toolgate_manifest::{CredentialParameter, Identity, bare_credential};
 use toolgate_policy::{Refusal, Upstream};
 
 use self::{assertion::AssertionSigner, oauth::Account};
@@ -45,7 +45,10 @@ struct Header {
 impl Header {
     /// `None` if the secret is blank, or no header can hold it.
     fn new(name: &str, scheme: Option<&str>, secret: SecretString) -> Option<Self> {
-        let secret = Some(secret).filter(|secret| !secret.expose_secret().trim().is_empty())?;
+        // An operator's variable may hold the scheme, and so may a credential that was stored for another.
+        let bare = bare_credential(secret.expose_secret(), name, scheme);
+        let secret = if bare.len() < secret.expose_secret().len() { bare.into() } else { secret };
+        let secret = Some(secret).filter(|secret: &SecretString| !secret.expose_secret().trim().is_empty())?;
         let is_basic = scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case("basic"));
         let secret = if is_basic { BASE64_STANDARD.encode(secret.expose_secret()).into() } else { secret };
         let value = match scheme {

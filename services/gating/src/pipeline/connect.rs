@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use tonic::Status;
-use toolgate_manifest::Identity;
+use toolgate_manifest::{Identity, read_credential};
 use toolgate_policy::{PrivilegesRoute, Refusal, Upstream, text::short_name};
 use toolgate_proto as pb;
 
@@ -61,8 +61,13 @@ impl Pipeline {
     ) -> Result<pb::TryCredentialResponse, ConnectError> {
         let upstream = upstream_of(person, upstream)?;
         let route = PrivilegesRoute::of(upstream, person.catalog());
-        // The registry says what is wrong with one that no header can hold.
-        let (Some(route), Some(credential)) = (route, Credential::pasted(upstream, secret)) else {
+        // The registry says what is wrong with an upstream of another identity.
+        let Identity::Credential { header, scheme } = &upstream.settings.identity else {
+            return Ok(Default::default());
+        };
+        let secret = read_credential(secret.expose_secret(), header, scheme.as_deref())
+            .map_err(|fault| ConnectError::Invalid(Status::invalid_argument(fault.to_string())))?;
+        let (Some(route), Some(credential)) = (route, Credential::pasted(upstream, secret.into())) else {
             return Ok(Default::default());
         };
         self.limiter.admit_connecting(&person.caller, service_deadline()).await?;

@@ -5,18 +5,15 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 use tonic::Status;
 use toolgate_keys::{CredentialSlot, Keyring};
-use toolgate_manifest::{Identity, Upstream};
+use toolgate_manifest::{Identity, Upstream, read_credential};
 
 use crate::{
     actor::Actor,
     change::Change,
     failure::{Failure, Result},
-    names::{check_text, is_unprintable, listed},
+    names::{check_text, listed},
     state::State,
 };
-
-/// More than web servers take in one header.
-const MAX_BYTES: usize = 16 << 10;
 
 pub(crate) struct SealedCredential {
     pub upstream: String,
@@ -43,14 +40,16 @@ impl State {
     ) -> Result<String> {
         let user = self.managed_user(actor, workspace, user).await?;
         let upstream = self.upstream(&user.workspace, upstream_name).await?;
-        let Identity::Credential { scheme, .. } = &upstream.identity else {
+        let Identity::Credential { header, scheme } = &upstream.identity else {
             return Err(Status::failed_precondition(format!(
                 "upstream `{upstream_name}` takes no stored credential, because its identity is not of type \
                  `credential`"
             ))
             .into());
         };
-        check_credential(&credential, scheme.as_deref())?;
+        let credential = read_credential(credential.expose_secret(), header, scheme.as_deref())
+            .map_err(|fault| Status::invalid_argument(fault.to_string()))?;
+        let credential = SecretString::from(credential);
 
         let origin = upstream.origin();
         let slot =
@@ -150,20 +149,4 @@ impl Change<'_> {
         }
         Ok(())
     }
-}
-
-fn check_credential(credential: &SecretString, scheme: Option<&str>) -> Result<(), Status> {
-    let text = credential.expose_secret();
-    let fault = if text.trim().is_empty() {
-        "is empty; give the user's own token or password for the app".to_owned()
-    } else if text.len() > MAX_BYTES {
-        format!("is over the limit of {} KiB", MAX_BYTES >> 10)
-    } else if text.contains(is_unprintable) {
-        "holds a line break, or another control or invisible character; give it alone, on one line".to_owned()
-    } else if scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case("basic")) && !text.contains(':') {
-        "has no colon; the Basic scheme takes `name:password`, not encoded".to_owned()
-    } else {
-        return Ok(());
-    };
-    Err(Status::invalid_argument(format!("the credential {fault}")))
 }

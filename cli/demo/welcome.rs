@@ -100,7 +100,8 @@ fn client_configuration(DemoToken { user, is_admin, secret }: &DemoToken, mcp_ur
         r#"Give this to your own MCP client, which then acts as {user}. Ask it to {request}.
 
 {{"mcpServers": {{"toolgate-demo": {{"type": "http", "url": {url},
-  "headers": {{"Authorization": {bearer}}}}}}}}}"#
+  "headers": {{"Authorization": {bearer}}}
+}}}}}}"#
     )
 }
 

@@ -78,10 +78,9 @@ fn first_link(ready: &Ready, first_call: &FirstCall) -> Option<String> {
 fn opening(ready: &Ready, first_call: &FirstCall) -> String {
     let stopped = |cause: &str| format!("Its first call, {TOOL}, was refused:\n{cause}. Change that here");
     let words = match first_call {
-        FirstCall::Parked { .. } => {
-            "As an AI client would, the demo has asked to delete\na form. The call waits for you. Approve or skip it here"
-                .into()
-        }
+        FirstCall::Parked { .. } => "As an AI client would, the demo has asked to delete\n\
+             a form. The call waits for you. Approve or skip it here"
+            .into(),
         FirstCall::Stopped(Reason::ReadOnly) => stopped("read-only mode is on"),
         FirstCall::Stopped(_) => stopped("the tool is switched off"),
         FirstCall::NotParked(cause) => format!("No call waits for you:\n{cause}.\nOpen the console here"),

@@ -44,8 +44,8 @@ impl Call {
             Ok(answer) => answer.into_inner(),
             Err(status) if status.code() == Code::Unauthenticated => {
                 bail!(
-                    "{TOKEN} is refused: {}\nThis command takes a token made with `--surface mcp`. `toolgate token list` \
-                     shows each token's state, and `toolgate token create` makes a new one",
+                    "{TOKEN} is refused: {}\nThis command takes a token made with `--surface mcp`. \
+                     `toolgate token list` shows each token's state, and `toolgate token create` makes a new one",
                     status.message()
                 )
             }

@@ -1,4 +1,4 @@
-//! What to do about a refusal. A member and their model are sent to a page of the console, and an operator to a command.
+//! What to do about a refusal. A member is sent to a page of the console, and an operator to a command.
 
 use crate::Refusal;
 

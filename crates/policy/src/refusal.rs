@@ -53,8 +53,8 @@ pub enum Refusal {
     #[error("approving this takes the scope {}", .0.name())]
     ApproverScope(Scope),
     #[error(
-        "your own groups or role do not reach this tool, so you can only skip this call; ask an administrator to change \
-         your groups, or to hand the agent to someone else"
+        "your own groups or role do not reach this tool, so you can only skip this call; ask an administrator to \
+         change your groups, or to hand the agent to someone else"
     )]
     ApproverRole,
     #[error("{0} calls of this user already wait for a decision")]

@@ -1,11 +1,11 @@
 //! Fills a server's log through audit's own `Append`, with a month of calls by many users to many tools.
 
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use toolgate_ids::ActionId;
 use toolgate_proto::{
-    Action, ActionStatus, AppendRequest, Effect, Reason, Risk, Source, Stream, Transition,
+    Action, ActionStatus, AppendRequest, Effect, ListActionsRequest, Reason, Risk, Source, Stream, Transition,
     audit_service_client::AuditServiceClient,
 };
 
@@ -27,6 +27,21 @@ const OUTCOMES: [(Stream, ActionStatus, Reason); 10] = [
     (Stream::Changes, ActionStatus::Expired, Reason::Unspecified),
     (Stream::Changes, ActionStatus::Unknown, Reason::OutcomeUnknown),
 ];
+
+/// Returns once every action can be searched for.
+pub async fn fill_and_index(server: &Server, actions: u32) -> anyhow::Result<()> {
+    let started = Instant::now();
+    fill(server, actions).await?;
+    let filled = started.elapsed();
+    let (channel, service) = server.as_a_service().await?;
+    let mut audit = AuditServiceClient::new(channel);
+    let indexed = ListActionsRequest { workspace: "bench".into(), changes: true, ..Default::default() };
+    while audit.list_actions(service.request(indexed.clone())).await.is_err_and(|it| it.code() == tonic::Code::Aborted)
+    {
+    }
+    eprintln!("{actions} actions appended in {filled:.1?}, and indexed {:.1?} later", started.elapsed() - filled);
+    Ok(())
+}
 
 pub async fn fill(server: &Server, actions: u32) -> anyhow::Result<()> {
     let (channel, service) = server.as_a_service().await?;

@@ -71,7 +71,7 @@ struct Case {
     /// This many open assistant streams
     #[arg(long, value_name = "COUNT")]
     streams: Option<usize>,
-    /// The console's pages, with this many actions in the log [default: 1000000]
+    /// The console's pages on both stores, with this many actions in the log [default: 1000000]
     #[arg(long, value_name = "ACTIONS", num_args = 0..=1, default_missing_value = "1000000")]
     console: Option<u32>,
     /// Parking a call, with a target and without

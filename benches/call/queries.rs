@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use toolgate_proto::{ActionStatus, ListActionsRequest, audit_service_client::AuditServiceClient};
 
-use crate::{fill::fill, server::Server, services::Separate, upstream::Upstream};
+use crate::{fill::fill_and_index, server::Server, services::Separate, upstream::Upstream};
 
 const REPEATS: usize = 8;
 
@@ -67,16 +67,9 @@ fn queries() -> Vec<(&'static str, ListActionsRequest)> {
 
 /// For each query, how many actions its first page has, and its times.
 async fn times(server: &Server, actions: u32) -> anyhow::Result<Vec<(usize, Times)>> {
-    let started = Instant::now();
-    fill(server, actions).await?;
-    let filled = started.elapsed();
+    fill_and_index(server, actions).await?;
     let (channel, service) = server.as_a_service().await?;
     let mut audit = AuditServiceClient::new(channel);
-    let indexed = ListActionsRequest { workspace: "bench".into(), changes: true, ..Default::default() };
-    while audit.list_actions(service.request(indexed.clone())).await.is_err_and(|it| it.code() == tonic::Code::Aborted)
-    {
-    }
-    eprintln!("{actions} actions appended in {filled:.1?}, and indexed {:.1?} later", started.elapsed() - filled);
     let mut times = Vec::new();
     for (_, query) in queries() {
         let (mut found, mut rounds) = (0, Times::default());

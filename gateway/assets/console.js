@@ -69,6 +69,8 @@ addEventListener("click", ({ target }) => {
   if (button) copy(button);
   target.closest("[data-dismiss]")?.parentElement?.remove();
 });
+// On a phone the log's filters would push its rows off the screen.
+if (matchMedia("(width < 40rem)").matches) document.querySelector("[data-fold-on-a-phone]")?.removeAttribute("open");
 sendEachFormOnce();
 tellTimeZone();
 followOtherTabs();

@@ -50,6 +50,8 @@ pub enum Refusal {
     Redefined(String),
     #[error("the user or the token that asked for this has been disabled or revoked, so nothing was changed")]
     RequesterStopped,
+    #[error("{0} has been removed since this call was parked, or is now beyond its requester's groups or scope")]
+    OutOfReach(String),
     #[error("approving this takes the scope {}", .0.name())]
     ApproverScope(Scope),
     #[error(
@@ -132,7 +134,7 @@ impl Refusal {
         use ActionStatus::{Errored, Refused, Unknown};
         match self {
             Self::RateLimited { .. } => (Reason::RateLimited, Refused),
-            Self::UnknownTool(_) => (Reason::UnknownTool, Refused),
+            Self::UnknownTool(_) | Self::OutOfReach(_) => (Reason::UnknownTool, Refused),
             Self::Edition(_) => (Reason::Edition, Refused),
             Self::ReadOnly(_) => (Reason::ReadOnly, Refused),
             Self::Disabled(_) => (Reason::Disabled, Refused),

@@ -38,7 +38,8 @@ pub fn card(person: &Person, action: &OwnAction) -> Markup {
                 h1 { (visible(&action.title)) }
                 div.row {
                     @if is_pending { (effect(action)) }
-                    @if is_partly_done(action) { (badge(Tone::Warn, "Partly done")) } @else { (status(action.status())) }
+                    @if is_partly_done(action) { (badge(Tone::Warn, "Partly done")) }
+                    @else { (status(action.status())) }
                 }
             }
             (standing(person, action))
@@ -80,7 +81,10 @@ fn facts(person: &Person, action: &OwnAction) -> Markup {
                 span.muted { " in " } (person.caller.workspace)
             }
             dt { "Asked" }
-            dd { (person.zone.relative(action.time)) span.muted { ", through " } (client(action.source(), &action.client)) }
+            dd {
+                (person.zone.relative(action.time))
+                span.muted { ", through " } (client(action.source(), &action.client))
+            }
             @if is_pending { dt { "Expires" } dd { (person.zone.relative(action.expire_time)) } }
             (approvals(action))
             dt { "Tool" }

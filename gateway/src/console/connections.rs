@@ -45,7 +45,7 @@ async fn list(State(console): State<Console>, person: Person, Query(view): Query
                     @for token in &listed.tokens {
                         @let name = visible(name(token));
                         tr {
-                            td.name { strong { (name) } }
+                            td.name { strong.clamped title=(token.label) { (name) } }
                             td data-label="Kind" { (kind(token)) }
                             td data-label="Scope" {
                                 (badge(Tone::Plain, token.scope().name()))

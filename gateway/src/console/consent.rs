@@ -65,7 +65,10 @@ async fn ask(State(console): State<Console>, person: Person, RawQuery(query): Ra
             form.actions.pinned method="post" action=(offer.address(&person.caller.workspace, scope)) {
                 button.primary name="allow" value=(scope.name()) { "Allow" }
                 button { "Deny" }
-                span.hint { "You can revoke it at any time, under Connections." }
+                span.hint {
+                    "As " strong { (visible(&person.caller.user)) } " in " (person.caller.workspace)
+                    ". You can revoke it under Connections."
+                }
             }
         }
     };

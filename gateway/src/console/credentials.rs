@@ -136,7 +136,9 @@ fn stale(app: &pb::OwnCredential) -> Markup {
     };
     notice(
         Tone::Warn,
-        html! { "The credential that you stored for " code { (app.stale_origin) } " is no longer sent, because " (cause) },
+        html! {
+            "The credential that you stored for " code { (app.stale_origin) } " is no longer sent, because " (cause)
+        },
     )
 }
 

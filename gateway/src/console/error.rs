@@ -61,7 +61,7 @@ impl Error {
                 p {
                     @match (&self.message, visit.is_form) {
                         (Some(message), _) => (sentence(message)),
-                        (None, false) => "A part of toolgate did not answer, so this page cannot be shown. Try again shortly.",
+                        (None, false) => "A part of toolgate did not answer. Try again shortly.",
                         (None, true) => {
                             "A part of toolgate did not answer, so your change may or may not have been made. Go back "
                             "to see how it stands."

@@ -11,7 +11,7 @@ use super::{
     connections, empty, notice,
     parts::newest_and_older,
     visible,
-    words::{client, figure, sentence, shortened, status},
+    words::{arguments, client, figure, sentence, shortened, status},
 };
 
 const ROW_CHARACTERS: usize = 160;
@@ -41,7 +41,9 @@ async fn list(State(console): State<Console>, person: Person, Query(view): Query
         |past: bool, before| person.link_with(HOME, &[("past", if past { "true" } else { "" }), ("before", before)]);
     let body = html! {
         h1 { "Approvals" }
-        p.lead data-live { "When an AI asks to do something that needs a person, it waits here. Nothing runs until it is approved." }
+        p.lead data-live {
+            "When an AI asks to do something that needs a person, it waits here. Nothing runs until it is approved."
+        }
         (failures)
         nav.tabs aria-label="Approvals" {
             @for (is_past, name) in [(false, "Waiting"), (true, "Past")] {
@@ -49,7 +51,7 @@ async fn list(State(console): State<Console>, person: Person, Query(view): Query
             }
         }
         @match (past, actions.is_empty() && next_page_token.is_empty()) {
-            (true, true) => (empty("Nothing has been decided yet.", "Calls come here once they are approved, skipped or expired.")),
+            (true, true) => (empty("Nothing has been decided yet.", "Calls come here once they have ended.")),
             (false, true) => (empty("Nothing is waiting for you.", html! {
                 a href=(person.link(connections::PATH)) { "Connect a client" }
                 " and ask it for something that is hard to undo, such as a delete."
@@ -85,7 +87,7 @@ fn row(person: &Person, action: &OwnAction) -> Markup {
     let is_pending = action.status() == ActionStatus::Pending;
     let name = action.target.as_ref().map(|target| &target.name);
     // Two calls on one object differ only in their arguments, and the log outlasts those.
-    let detail = [&action.arguments_json, &action.path].into_iter().find(|text| !matches!(text.as_str(), "" | "{}"));
+    let detail = [arguments(&action.arguments_json), action.path.clone()].into_iter().find(|text| !text.is_empty());
     html! {
         a href=(address(person, action)) {
             div {
@@ -94,8 +96,10 @@ fn row(person: &Person, action: &OwnAction) -> Markup {
                     @if let Some(name) = name { span { (shortened(name, ROW_CHARACTERS)) } }
                     @if is_pending { (effect(action)) }
                 }
-                @if name.is_none() && !action.summary.is_empty() { div { (shortened(&action.summary, ROW_CHARACTERS)) } }
-                @if let Some(detail) = detail { div.hint.mono.clamped { (shortened(detail, ROW_CHARACTERS)) } }
+                @if name.is_none() && !action.summary.is_empty() {
+                    div { (shortened(&action.summary, ROW_CHARACTERS)) }
+                }
+                @if let Some(detail) = detail { div.hint.clamped { (shortened(&detail, ROW_CHARACTERS)) } }
                 div.hint {
                     @if action.user == person.caller.user { "You" } @else { (visible(&action.user)) }
                     ", through " (client(action.source(), &action.client)) ", " (person.zone.relative(action.time))
@@ -106,7 +110,9 @@ fn row(person: &Person, action: &OwnAction) -> Markup {
                 @if action.obstacle.is_some() { (badge(Tone::Warn, "Cannot run now")) }
                 @if is_pending { span.hint { "Expires " (person.zone.relative(action.expire_time)) } }
                 @if is_pending && !action.can_approve { span.hint { "Needs " (visible(&groups(action))) } }
-                @if !action.approvers.is_empty() { span.hint { "Approved by " (visible(&action.approvers_in_words())) } }
+                @if !action.approvers.is_empty() {
+                    span.hint { "Approved by " (visible(&action.approvers_in_words())) }
+                }
                 @if !action.skipped_by.is_empty() { span.hint { "Skipped by " (visible(&action.skipped_by)) } }
             }
         }

@@ -41,7 +41,9 @@ pub fn empty(fact: &str, next_step: impl Render) -> Markup {
 /// `what` tells a screen reader which of the page's buttons this is.
 pub fn copy_button(what: &str) -> Markup {
     html! {
-        button.small.scripted type="button" data-copy { span aria-live="polite" { "Copy" } span.for-readers { " " (what) } }
+        button.small.scripted type="button" data-copy {
+            span aria-live="polite" { "Copy" } span.for-readers { " " (what) }
+        }
     }
 }
 

@@ -3,7 +3,12 @@
 use maud::{Markup, html};
 use toolgate_proto::{self as pb, ActionStatus, ItemOutcome, OwnAction, Reason, own_action::Ending};
 
-use super::{Person, Tone, admin::tools, badge, credentials, notice, pretty_json, visible, words::sentence};
+use super::{
+    Person, Tone,
+    admin::tools,
+    badge, credentials, notice, pretty_json, visible,
+    words::{figure, sentence},
+};
 
 pub fn asks_a_group(action: &OwnAction) -> bool {
     action.questions.iter().any(|question| !question.group.is_empty())
@@ -23,8 +28,9 @@ pub fn standing(person: &Person, action: &OwnAction) -> Markup {
         ActionStatus::Running => (Tone::Warn, "Approved. The app has not answered yet."),
         // A note may say that the app has only accepted the call, or done a part of it.
         ActionStatus::Approved => match result(action) {
-            Some(_) if is_partly_done(action) => {
-                (Tone::Warn, "Approved, and only partly done. The app failed on some items.")
+            Some(result) if is_partly_done(action) => {
+                let [failed, all] = [result.failed_item_count, result.item_count].map(figure);
+                return notice(Tone::Warn, format!("Approved, and only partly done: {failed} of {all} items failed."));
             }
             Some(result) if result.notes.is_empty() => {
                 (Tone::Good, "Approved and done. You can go back to your conversation.")
@@ -68,7 +74,9 @@ fn cause(person: &Person, action: &OwnAction, refusal: &pb::Refusal) -> Markup {
         Reason::NoIdentity if action.user == person.caller.user && !refusal.connect_url.is_empty() => {
             Some((person.link(credentials::PATH), "Open Credentials"))
         }
-        Reason::ReadOnly if person.caller.admin => Some((person.link(tools::PATH), "Open Tools")),
+        Reason::Disabled if person.caller.admin && refusal.message.contains(tools::PATH) => {
+            Some((person.link(tools::PATH), "Open Tools"))
+        }
         _ => None,
     };
     html! { " " (sentence(&refusal.message)) @if let Some((page, words)) = page { a href=(page) { (words) } } }
@@ -89,8 +97,13 @@ pub fn answer(result: &pb::ToolResult) -> Markup {
     let text = html! { @if result.is_json { (pretty_json(&result.text)) } @else { pre { (visible(&result.text)) } } };
     html! {
         @if !result.items.is_empty() { ul.items { @for it in &result.items { li { (item(it)) } } } }
-        @for note in &result.notes { p.hint { (visible(note)) } }
-        @if !result.text.is_empty() { details open[result.items.is_empty()] { summary { "The app's answer" } (text) } }
+        @if !result.text.is_empty() || !result.notes.is_empty() {
+            details open[result.items.is_empty()] {
+                summary { "The app's answer" }
+                @if !result.text.is_empty() { (text) }
+                @for note in &result.notes { p.hint { (visible(note)) } }
+            }
+        }
     }
 }
 

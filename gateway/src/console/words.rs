@@ -1,6 +1,8 @@
 //! Numbers, statuses and services' messages, as a person reads them.
 
+use indexmap::IndexMap;
 use maud::{Markup, html};
+use serde_json::value::RawValue;
 use toolgate_proto::{ActionStatus, Source};
 
 use super::{Tone, badge, visible};
@@ -55,6 +57,12 @@ pub fn client(source: Source, label: &str) -> Markup {
         (_, "") => "an unnamed client",
         (_, name) => name,
     })
+}
+
+/// A JSON object on one line, as `id: 7, title: "Prices"`. Its values stay as they were written.
+pub fn arguments(json: &str) -> String {
+    let fields: IndexMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
+    Vec::from_iter(fields.iter().map(|(name, value)| format!("{name}: {value}"))).join(", ")
 }
 
 /// The start of a text that a row has no room for.

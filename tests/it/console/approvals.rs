@@ -9,6 +9,7 @@ on_every_topology!(
     a_parked_call_is_approved_from_its_link_and_runs_once,
     a_skipped_or_refused_call_runs_nothing,
     the_log_says_why_an_approved_call_was_refused,
+    a_call_that_could_not_run_says_why_and_offers_no_approval,
     someone_elses_link_shows_and_decides_nothing,
     what_others_wrote_stays_text_and_hides_nothing,
 );
@@ -83,6 +84,33 @@ async fn the_log_says_why_an_approved_call_was_refused(topology: Topology) {
     }
 }
 
+async fn a_call_that_could_not_run_says_why_and_offers_no_approval(topology: Topology) {
+    let fixture = Fixture::start(topology, TOOLS).await;
+    let (editor, url) = (Visitor::sign_in(&fixture.stack, "editor").await, &fixture.app.url);
+    let link = park(&fixture.mcp, &json!({ "id": 1 })).await;
+    let expect = async |cause: Option<&str>| {
+        let (card, inbox) = (editor.page(&link).await, editor.page("/console/approvals").await);
+        let shown = [!card.contains(r#"value="approve""#), inbox.contains("Cannot run now")];
+        assert!(shown == [cause.is_some(); 2] && card.contains(cause.unwrap_or("Nothing has run")), "{card}");
+    };
+    for (stop, cause, undo) in [
+        ("read-only on", "is in read-only mode", "read-only off"),
+        ("tool disable delete_page", "is switched off", "tool enable delete_page"),
+    ] {
+        fixture.stack.operate(stop).await;
+        expect(Some(cause)).await;
+        fixture.stack.operate(undo).await;
+        expect(None).await;
+    }
+    fixture.reapply(url, &TOOLS.replace("/pages/{id}", "/posts/{id}")).await;
+    fixture.stack.operate("tool enable delete_page").await;
+    expect(Some("has been redefined")).await;
+    fixture.reapply(url, Fixture::PAGES).await;
+    expect(Some("has been removed")).await;
+    fixture.stack.operate(&format!("token revoke {}", fixture.token.id)).await;
+    expect(Some("disabled or revoked")).await;
+}
+
 async fn someone_elses_link_shows_and_decides_nothing(topology: Topology) {
     let Fixture { stack, app, mcp, .. } = &Fixture::start(topology, TOOLS).await;
     let call = json!({ "id": 7, "reason": "private" });
@@ -126,5 +154,5 @@ async fn what_others_wrote_stays_text_and_hides_nothing(topology: Topology) {
         assert!(page.contains(">U+202E</mark>a<") && page.contains(">U+200B<"), "{page}");
         check(editor.decide(&link, "approve").await, 4);
     }
-    check(editor.page("/console/connections").await, 2);
+    check(editor.page("/console/connections").await, 3);
 }

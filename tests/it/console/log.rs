@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tonic::Code;
-use toolgate_proto::{self as pb, gating_service_server::GatingService};
+use toolgate_proto::{self as pb, gating_service_server::GatingService, registry_service_server::RegistryService};
 
 use super::{
     MARKUP, MARKUP_AS_TEXT, TOOLS, Visitor,
@@ -14,6 +14,7 @@ use crate::harness::{Fixture, Service, Topology, as_holder_of, on_every_topology
 on_every_topology!(
     the_log_is_filtered_paged_and_charted,
     a_history_shows_each_event_and_users_text_stays_text,
+    a_download_has_every_match_of_a_removed_user_and_no_formula,
     only_an_administrators_session_reads_the_log,
 );
 
@@ -88,6 +89,22 @@ async fn a_history_shows_each_event_and_users_text_stays_text(topology: Topology
     );
 }
 
+async fn a_download_has_every_match_of_a_removed_user_and_no_formula(topology: Topology) {
+    let fixture = Fixture::start(topology, &format!("limits: {{ calls_per_minute: 2000 }}{}", Fixture::PAGES)).await;
+    let admin = administrator(&fixture).await;
+    fixture.mcp.call("=1+1", json!({})).await;
+    for _ in 0..50 {
+        futures::future::join_all((0..20).map(async |_| fixture.read().await.expect("ok"))).await;
+    }
+    fixture.stack.operate("user remove editor").await;
+    let page = admin.page(&format!("{LOG}?user=Editor")).await;
+    assert!(page.contains(">1,001 actions.<") && page.contains(r#"<option value="editor">"#), "{page}");
+    let file = admin.page(&format!("{LOG}/csv{}", quoted_after(&page, r#"href="/console/audit/csv"#)[0])).await;
+    let rows: Vec<_> = csv::Reader::from_reader(file.as_bytes()).into_records().map(Result::unwrap).collect();
+    assert!(rows.is_sorted_by(|newer, older| newer[0] > older[0]));
+    assert_eq!((rows.len(), &rows[0][8], &rows[1000][8]), (1001, "get_page", "'=1+1"));
+}
+
 async fn only_an_administrators_session_reads_the_log(topology: Topology) {
     let fixture = Fixture::start(topology, Fixture::PAGES).await;
     let Fixture { stack, .. } = &fixture;
@@ -95,7 +112,7 @@ async fn only_an_administrators_session_reads_the_log(topology: Topology) {
     let (admin, editor) = (stack.session("admin").await, stack.session("editor").await);
     fixture.read().await.expect("ok");
     let id = stack.audit("--tool get_page").await[0]["id"].as_str().unwrap().to_owned();
-    let gating = stack.grpc(Service::Gating).await;
+    let (gating, registry) = (stack.grpc(Service::Gating).await, stack.grpc(Service::Registry).await);
     for (token, expected) in [
         (admin.clone(), None),
         (editor, Some(Code::PermissionDenied)),
@@ -104,6 +121,11 @@ async fn only_an_administrators_session_reads_the_log(topology: Topology) {
     ] {
         let failures = [
             gating.list_log(as_holder_of(&token, pb::ListLogRequest::default())).await.err(),
+            gating.find_tool_names(as_holder_of(&token, pb::FindToolNamesRequest::default())).await.err(),
+            gating
+                .download_log(as_holder_of(&token, pb::DownloadLogRequest { search: Some(Default::default()) }))
+                .await
+                .err(),
             gating.get_log_history(as_holder_of(&token, pb::GetLogHistoryRequest { id: id.clone() })).await.err(),
             gating
                 .count_log(as_holder_of(
@@ -113,9 +135,16 @@ async fn only_an_administrators_session_reads_the_log(topology: Topology) {
                 .await
                 .err(),
         ];
-        assert_eq!(failures.map(|failure| failure.map(|status| status.code())), [expected; 3]);
+        assert_eq!(failures.map(|failure| failure.map(|status| status.code())), [expected; 5]);
+        let names = registry.find_user_names(as_holder_of(&token, pb::FindUserNamesRequest::default())).await;
+        assert_eq!(
+            names.ok().map(|names| names.into_inner().names.join(" ")),
+            expected.is_none().then(|| "admin editor".into())
+        );
     }
     let search = Some(pb::ListActionsRequest { workspace: "other".into(), ..Default::default() });
-    let elsewhere = gating.list_log(as_holder_of(&admin, pb::ListLogRequest { search })).await;
+    let elsewhere = gating.list_log(as_holder_of(&admin, pb::ListLogRequest { search: search.clone() })).await;
+    let download = gating.download_log(as_holder_of(&admin, pb::DownloadLogRequest { search })).await;
+    assert_eq!(download.err().map(|status| status.code()), Some(Code::PermissionDenied));
     assert_eq!(elsewhere.unwrap_err().code(), Code::PermissionDenied);
 }

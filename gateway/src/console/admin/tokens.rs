@@ -90,7 +90,9 @@ fn new_token(console: &Console, surface: &str, secret: &str) -> Markup {
     html! {
         section.card.new-token {
             h2 { label for="token" { "Copy the new token now. It is not shown again." } }
-            div.copyable { input.mono #token readonly autofocus autocomplete="off" value=(secret); (copy_button("the token")) }
+            div.copyable {
+                input.mono #token readonly autofocus autocomplete="off" value=(secret); (copy_button("the token"))
+            }
             @if surface == Surface::Mcp.name() {
                 p.muted { "Or give an MCP client this configuration, which holds it:" }
                 (client_configuration(console, Some(secret)))
@@ -178,10 +180,12 @@ fn row(admin: &Person, token: &Token, revoke: &str) -> Markup {
     html! {
         tr {
             td.name {
-                @if !token.label.is_empty() { div { strong { (visible(&token.label)) } } }
+                @if !token.label.is_empty() { strong.clamped title=(token.label) { (visible(&token.label)) } }
                 code.hint { (token.id) }
             }
-            td data-label="User" { (visible(&token.user)) @if token.user_disabled { " " (badge(Tone::Warn, "disabled")) } }
+            td data-label="User" {
+                (visible(&token.user)) @if token.user_disabled { " " (badge(Tone::Warn, "disabled")) }
+            }
             td data-label="Kind" { (kind(token)) }
             td data-label="Scope" { (badge(Tone::Plain, token.scope().name())) }
             td data-label="Last used" { (zone.relative(token.last_use_time)) }

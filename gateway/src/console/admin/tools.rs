@@ -96,7 +96,9 @@ async fn list(State(console): State<Console>, admin: Admin, Query(view): Query<V
                 code { "toolgate apply" } "."
             }))
         } @else if shown.is_empty() {
-            (empty("No tool matches.", html! { "Try other words, or " a href=(admin.link(PATH)) { "show all tools" } "." }))
+            (empty("No tool matches.", html! {
+                "Try other words, or " a href=(admin.link(PATH)) { "show all tools" } "."
+            }))
         }
         @for group in shown.chunk_by(|a, b| a.domain == b.domain) {
             @let domain = group.first().map(|tool| tool.domain.as_str()).filter(|domain| !domain.is_empty());
@@ -124,7 +126,7 @@ fn read_only_switch(read_only: bool, action: &str) -> Markup {
                 p { strong { "Read-only mode is on." } " Every call that would change something is refused." }
                 button name="on" value="false" { "Leave read-only mode" }
             } @else {
-                p { strong { "Read-only mode is off." } " Enter it to stop every change at once. The switches stay as they are." }
+                p { strong { "Read-only mode is off." } " It stops every change at once, and moves no switch." }
                 button.danger name="on" value="true" { "Enter read-only mode" }
             }
         }
@@ -168,7 +170,9 @@ fn row(tool: &ToolSwitch, read_only: bool, action: &str, focused: bool) -> Marku
                     button.switch role="switch" aria-checked=(tool.enabled) aria-label=(tool.name) autofocus[focused]
                         name="on" value=(!tool.enabled) { @if tool.enabled { "On" } @else { "Off" } }
                 }
-                @if read_only && tool.enabled && tool.effect() != pb::Effect::Read { div.hint { "Stopped by read-only mode" } }
+                @if read_only && tool.enabled && tool.effect() != pb::Effect::Read {
+                    div.hint { "Stopped by read-only mode" }
+                }
             }
         }
     }
@@ -185,7 +189,9 @@ fn confirmation(tool: &ToolSwitch) -> Markup {
             "A person approves"
         } @else {
             @match tool.confirm.as_str() {
-                "exempt" => { (badge(Tone::Bad, "exempt")) " Runs at once over MCP" div { q { (visible(&tool.exemption)) } } }
+                "exempt" => {
+                    (badge(Tone::Bad, "exempt")) " Runs at once over MCP" div { q { (visible(&tool.exemption)) } }
+                }
                 "route" => "The app's dry run, then a confirmation",
                 "local" => "A preview, then a confirmation",
                 _ => (UNKNOWN_CONFIRMATION),

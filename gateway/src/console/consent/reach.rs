@@ -129,7 +129,9 @@ pub fn limits(preview: &GrantPreview, scope: Scope) -> Markup {
             ul {
                 @match scope {
                     Scope::Read => li { "Change anything." },
-                    Scope::Content => li { "Use high-risk tools, such as those that publish or delete, or administrators’ tools." },
+                    Scope::Content => li {
+                        "Use high-risk tools, such as those that publish or delete, or administrators’ tools."
+                    },
                     Scope::Full => {},
                 }
                 li {

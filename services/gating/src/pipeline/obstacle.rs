@@ -41,6 +41,7 @@ fn check(requester: Option<&CallerContext>, name: &str, fingerprint: &[u8]) -> R
     let requester = requester.ok_or(Refusal::RequesterStopped)?;
     match admit(requester.catalog(), &requester.caller, name) {
         Ok(tool) if tool.fingerprint() != fingerprint => Err(Refusal::Redefined(name.into())),
+        Err(Refusal::UnknownTool(name)) => Err(Refusal::OutOfReach(name)),
         admitted => admitted.map(drop),
     }
 }

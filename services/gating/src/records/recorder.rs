@@ -335,7 +335,7 @@ fn event(mut record: Record, stream: Stream, transition: Transition) -> pb::Appe
     }
 }
 
-/// A search for each way in which a parked call ends. Refusals are narrowed to changes, to leave out those made at once.
+/// A search for each way in which a parked call ends. Asking for changes leaves out the refusals made at once.
 fn by_each_ending(search: pb::ListActionsRequest) -> [pb::ListActionsRequest; 4] {
     use pb::ActionStatus::{Approved, Expired, Refused, Skipped};
     [Approved, Skipped, Expired, Refused].map(|status| pb::ListActionsRequest {

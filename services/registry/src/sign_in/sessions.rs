@@ -27,7 +27,7 @@ pub(crate) struct NewSession {
 }
 
 impl SignIn {
-    /// The bearer is for the first workspace. With no workspace there is no session. The same secret again adds nothing.
+    /// The bearer is for the first workspace. With no workspace there is no session. A repeat adds nothing.
     pub(super) async fn start_session(
         &self,
         secret: &str,

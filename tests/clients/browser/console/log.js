@@ -30,7 +30,8 @@ await inBrowser(async (_, newContext) => {
 
   await byKeyboard(link(page, "Audit log"));
   await page.getByText("Times are in Asia/Tokyo").waitFor();
-  assert.match((await rows())[0], /Publishing page\s+POST \/pages\/1\/publish\s+editor\s+through Writer\s+Approved\s+approved by admin/);
+  const words = "Publishing page POST /pages/1/publish editor through Writer Approved approved by admin";
+  assert.equal((await rows())[0].replace(/\s+/g, " ").slice(0, words.length), words);
   assert.ok((await rows())[0].includes(inTokyo(approved).slice(11)));
   assert.ok((await rows()).some((row) => /Made a token\s+editor, Writer/.test(row)));
   await byKeyboard(page.getByText("Show as a table"));

@@ -40,7 +40,11 @@ pub async fn show(
                     tr {
                         td { (zone.exact(event.time)) }
                         td { (wording::outcome(action)) }
-                        td { span.sentence { (wording::explanation(action)) } span.muted { (visible(&action.result_summary)) } }
+                        td {
+                            span.sentence { (wording::explanation(action)) } span.muted {
+                                (visible(&action.result_summary))
+                            }
+                        }
                         td.end.muted.nowrap { (event.stream().name()) ", event " (event.sequence) }
                     }
                 }

@@ -54,13 +54,13 @@ impl Chart<'_> {
         let steps = self.steps;
         let (all, ceiling) = (steps.iter().map(total).sum(), ceiling(steps.iter().map(total).max().unwrap_or(0)));
         let (width, label_every) = (100.0 / steps.len() as f64, if self.period == Period::Week { 8 } else { 6 });
+        let description = format!("Bar chart of calls by outcome, {} in all. A table follows.", figure(all));
         let tick = if matches!(self.period, Period::Week | Period::Month) { "%-d %b" } else { "%H:%M" };
         html! {
             ul.legend {
                 @for (class, name) in OUTCOMES { li.(class) { (name) " " strong { (figure(calls(steps, class))) } } }
             }
-            svg.chart role="group" width="100%" height=(BASE + 22.0)
-                aria-label={ "Bar chart of calls by outcome, " (figure(all)) " in all. The table after it has the figures." } {
+            svg.chart role="group" width="100%" height=(BASE + 22.0) aria-label=(description) {
                 @for (y, value) in [(TOP, ceiling), (f64::midpoint(TOP, BASE), ceiling / 2), (BASE, 0)] {
                     line x1="0" x2="100%" y1=(y) y2=(y) {}
                     @if value > 0 { text x="0" y=(y - 5.0) aria-hidden="true" { (figure(value)) } }
@@ -71,7 +71,8 @@ impl Chart<'_> {
                         (bar(step, left, width, ceiling))
                         @if total(step) > 0 { (self.bar_link(step, left, width)) }
                         @if index % label_every == 0 {
-                            text x=(percent(left + width / 2.0)) y=(BASE + 17.0) text-anchor="middle" aria-hidden="true" {
+                            @let middle = percent(left + width / 2.0);
+                            text x=(middle) y=(BASE + 17.0) text-anchor="middle" aria-hidden="true" {
                                 (self.start(step, tick))
                             }
                         }

@@ -6,21 +6,34 @@ use toolgate_proto::{ActionStatus, Named};
 
 use super::{PATH, view::View};
 use crate::console::{
-    Person,
+    Person, Tone,
     admin::{
         controls::{options, workspace_field},
         names::Kind,
     },
+    badge,
     time::End,
     words::status_words,
 };
 
 pub fn filters(person: &Person, view: &View) -> Markup {
+    html! {
+        details.card.search #actions open data-fold-on-a-phone {
+            summary { "Filters" @if view.is_filtered() { " " (badge(Tone::Plain, "on")) } }
+            (form(person, view))
+        }
+    }
+}
+
+fn form(person: &Person, view: &View) -> Markup {
     let zone = view.zone(person);
     let statuses = ActionStatus::ALL.iter().map(|status| (status.name(), status_words(*status).1));
+    let statuses = [("", "Any")].into_iter().chain(statuses);
     let named = |label: &str, name: &str, value: &str, kind: Kind| {
         html! {
-            label.field { (label) input name=(name) value=(value) list=(kind.list()) autocapitalize="none" autocomplete="off"; }
+            label.field {
+                (label) input name=(name) value=(value) list=(kind.list()) autocapitalize="none" autocomplete="off";
+            }
         }
     };
     let time = |label: &str, name: &str, end| {
@@ -28,16 +41,18 @@ pub fn filters(person: &Person, view: &View) -> Markup {
         html! { label.field.time { (label) input type="datetime-local" name=(name) value=[value]; } }
     };
     html! {
-        form.card.search #actions role="search" aria-label="Filters" action={ (PATH) "#actions" } {
+        form role="search" aria-label="Filters" action={ (PATH) "#actions" } {
             (workspace_field(person))
             input type="hidden" name="period" value=(view.period);
             div.fields {
                 (named("User", "user", &view.user, Kind::User))
                 (named("Tool", "tool", &view.tool, Kind::Tool))
-                label.field { "Target" input name="target" value=(view.target) placeholder="/path" autocapitalize="none"; }
+                label.field {
+                    "Target" input name="target" value=(view.target) placeholder="/path" autocapitalize="none";
+                }
                 (named("Approved by", "approver", &view.approver, Kind::User))
                 label.field {
-                    "Outcome" select name="status" { (options([("", "Any")].into_iter().chain(statuses), &view.status)) }
+                    "Outcome" select name="status" { (options(statuses, &view.status)) }
                 }
                 @if !view.session.is_empty() { label.field { "Chat" input name="session" value=(view.session); } }
             }
@@ -72,7 +87,8 @@ fn shortcuts(person: &Person, view: &View) -> Markup {
         nav.shortcuts aria-label="Time ranges" {
             @for (name, since, until) in ranges {
                 @let is_chosen = view.since == since && view.until == until;
-                @let link = view.changed(person, |it| (it.since, it.until, it.zone) = (since, until, zone.name().into()));
+                @let range = (since, until, zone.name().into());
+                @let link = view.changed(person, |it| (it.since, it.until, it.zone) = range);
                 a href={ (link) "#actions" } aria-current=[is_chosen.then_some("true")] { (name) }
             }
         }

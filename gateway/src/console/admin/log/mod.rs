@@ -121,7 +121,11 @@ async fn actions(console: &Console, person: &Person, view: &View) -> Result<Mark
             (nothing_found(person, view, &search))
         } @else {
             div.spread {
-                p { @if let Some(count) = count { strong { (how_many(count)) } } span.muted { " Times are in " (zone) "." } }
+                p {
+                    @if let Some(count) = count { strong { (how_many(count)) } } span.muted {
+                        " Times are in " (zone) "."
+                    }
+                }
                 a.button.small href=(download) { "Download as CSV" }
             }
             div.table { table.stacks.log {

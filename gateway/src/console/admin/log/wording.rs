@@ -8,7 +8,7 @@ use toolgate_proto::{Action, ActionStatus, Effect, Reason, Source};
 
 use crate::console::{
     Tone, badge, visible,
-    words::{client, figure, shortened, status},
+    words::{arguments, client, figure, shortened, status},
 };
 
 const OBJECT_CHARACTERS: usize = 200;
@@ -85,8 +85,8 @@ pub fn what(action: &Action, titles: &HashMap<String, String>) -> Markup {
 
 pub fn object(action: &Action) -> Markup {
     let Some((_, keys)) = administrative(action) else {
-        let named = [&action.target, &action.arguments_json].into_iter().find(|it| !matches!(it.as_str(), "" | "{}"));
-        return html! { @if let Some(text) = named { code { (shortened(text, OBJECT_CHARACTERS)) } } };
+        let named = [action.target.clone(), arguments(&action.arguments_json)].into_iter().find(|it| !it.is_empty());
+        return html! { @if let Some(text) = named { code { (shortened(&text, OBJECT_CHARACTERS)) } } };
     };
     let values: Map<_, _> = serde_json::from_str(&action.arguments_json).unwrap_or_default();
     let values = keys.iter().filter_map(|key| values.get(*key));

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result, bail};
 use toolgate_proto::{
-    ActionStatus, Bearer, CallToolRequest, DecideActionRequest, Decision, ListOwnActionsRequest, Reason, Remote,
-    Source, Surface, call_tool_response::Outcome, gating_service_server::GatingService,
+    Bearer, CallToolRequest, Reason, Remote, Source, Surface, call_tool_response::Outcome,
+    gating_service_server::GatingService,
 };
 use url::Url;
 
-use super::set_up::{Ready, is_demo_label};
+use super::set_up::Ready;
 
 pub const TOOL: &str = "delete_form";
 /// docs/demo.md and the welcome leave this form alone, and use another.
@@ -54,25 +54,4 @@ async fn park(gating: &Remote, ready: &Ready, public_url: &Url) -> Result<FirstC
         },
         _ => bail!("it did not wait for a person"),
     }
-}
-
-/// Skips `admin`'s calls that were parked with the revoked tokens of earlier runs. They can never run, and would stand
-/// beside the new one until they expire.
-pub async fn skip_earlier(gating: &Remote, ready: &Ready) {
-    if let Err(error) = skip_waiting(gating, ready).await {
-        tracing::warn!(%error, "the calls of an earlier demo still wait");
-    }
-}
-
-async fn skip_waiting(gating: &Remote, ready: &Ready) -> Result<()> {
-    let Some(token) = &ready.assistant_token else { return Ok(()) };
-    let admin = Bearer::new(token)?;
-    let request = ListOwnActionsRequest { status: ActionStatus::Pending.into(), ..Default::default() };
-    let waiting = gating.list_own_actions(admin.request(request)).await?.into_inner().actions;
-    for card in waiting.into_iter().filter(|card| card.is_own && is_demo_label(&card.client)) {
-        let request =
-            DecideActionRequest { id: card.id, approval_token: card.approval_token, decision: Decision::Skip.into() };
-        gating.decide_action(admin.request(request)).await?;
-    }
-    Ok(())
 }

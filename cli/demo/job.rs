@@ -80,9 +80,6 @@ impl SetUp {
         let ready = set_up::run(&client, &manifest, self.model.manifest_line()?).await?;
         let first_call = if environment::optional(GATING_URL)?.is_some() {
             let gating = environment::peer(GATING_URL, settings)?.remote(REQUEST_TIMEOUT);
-            if self.revoke_earlier {
-                first_call::skip_earlier(&gating, &ready).await;
-            }
             first_call::make(&gating, &ready, public_url).await
         } else {
             FirstCall::NotParked(format!("{GATING_URL} is not set"))

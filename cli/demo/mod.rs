@@ -91,7 +91,6 @@ impl Demo {
         // The CMS asks the gateway for its keys when the call reads its target.
         installation.process.begin_serving();
         let gating = services.remote(CALL_TIMEOUT);
-        first_call::skip_earlier(&gating, &ready).await;
         let first_call = first_call::make(&gating, &ready, &installation.public_url).await;
         let deployment = Deployment {
             public_url: &installation.public_url,

@@ -49,7 +49,7 @@ pub struct DemoToken {
     pub secret: String,
 }
 
-pub fn is_demo_label(label: &str) -> bool {
+fn is_demo_label(label: &str) -> bool {
     label == LABEL || label == OLD_LABEL
 }
 

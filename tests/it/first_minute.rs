@@ -112,7 +112,7 @@ async fn a_later_run_parks_anew_or_says_what_stopped_it() {
     let folder = tempfile::tempdir().unwrap();
     let (data, mut demo) = (folder.path(), Process::start("demo", demo(folder.path())).await);
     demo.restart().await;
-    assert_eq!(deletions(data).await, ["skipped", "pending"]);
+    assert_eq!(deletions(data).await, ["pending", "pending"]);
     assert!(follow_first_link(&welcome(&demo)).await.1.contains(FORM));
 
     for (change, cause) in [
@@ -127,7 +127,7 @@ async fn a_later_run_parks_anew_or_says_what_stopped_it() {
         assert!(parameter(&first_link(&welcome), "next").starts_with("/console/tools"));
         assert!(follow_first_link(&welcome).await.1.contains("delete_form"));
     }
-    assert_eq!(deletions(data).await, ["skipped", "skipped", "refused", "refused"]);
+    assert_eq!(deletions(data).await, ["pending", "pending", "refused", "refused"]);
 
     for (user, words) in [("admin", "the user admin is disabled"), ("editor", "there is no link or token")] {
         operate(data, &format!("user disable {user}")).await;

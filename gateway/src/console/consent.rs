@@ -51,6 +51,7 @@ async fn ask(State(console): State<Console>, person: Person, RawQuery(query): Ra
         tokio::try_join!(GrantPreview::of(&console, &person, scope), credentials::own_credentials(&console, &person))?;
 
     let offer = Offer { highest, scope, ..offer };
+    let apps: Vec<_> = apps.into_iter().filter(|app| !app.origin.is_empty()).collect();
     let body = html! {
         section.card.consent {
             h1 { "Let “" (visible(&question.client_name)) "” act as you?" }
@@ -58,16 +59,19 @@ async fn ask(State(console): State<Console>, person: Person, RawQuery(query): Ra
                 "Access goes to " (destination(&question.redirect_uri)) ". The client chose its name, and nobody has "
                 "verified it. Go on only if you have just asked it to connect."
             }
-            (offer.scopes())
+            (offer.choices())
             (reach::could(&preview, scope))
             (offer.terms(&apps))
             (reach::limits(&preview, scope))
             form.actions.pinned method="post" action=(offer.address(&person.caller.workspace, scope)) {
                 button.primary name="allow" value=(scope.name()) { "Allow" }
                 button { "Deny" }
-                span.hint {
-                    "As " strong { (visible(&person.caller.user)) } " in " (person.caller.workspace)
-                    ". You can revoke it under Connections."
+                p.hint {
+                    "As " strong { (visible(&person.caller.user)) } " in " (person.caller.workspace) ". "
+                    @match apps.iter().find(|app| !credentials::is_usable(app)) {
+                        Some(app) => a href="#accounts" { "Your account at " (app.upstream) " is not connected." },
+                        None => "You can revoke it under Connections.",
+                    }
                 }
             }
         }
@@ -110,9 +114,10 @@ struct Offer<'a> {
 }
 
 impl Offer<'_> {
-    fn scopes(&self) -> Markup {
+    fn choices(&self) -> Markup {
         let most = self.requested.min(self.highest);
         html! {
+            @if self.person.workspaces.len() > 1 { div.scopes { span.hint { "Workspace" } (self.workspaces()) } }
             div.scopes {
                 (scope::options(self.scope, most, |scope| self.address(&self.person.caller.workspace, scope)))
                 @if self.highest < self.requested { (scope::limit_hint(self.highest)) }
@@ -126,15 +131,12 @@ impl Offer<'_> {
     fn terms(&self, apps: &[pb::OwnCredential]) -> Markup {
         let (caller, publisher) = (&self.person.caller, &self.question.publisher);
         let here = self.address(&caller.workspace, self.scope);
-        let apps: Vec<_> = apps.iter().filter(|app| !app.origin.is_empty()).collect();
         html! {
             dl.facts.reach {
                 @if !publisher.is_empty() { dt { "Published by" } dd { strong { (publisher) } } }
                 dt { "Acts as" } dd.row { (visible(&caller.user)) (not_you(self.person, &self.request(&[]))) }
-                dt { "Workspace" }
-                dd { @if self.person.workspaces.len() > 1 { (self.workspaces()) } @else { (caller.workspace) } }
                 @if !apps.is_empty() {
-                    dt { "Your accounts" }
+                    dt #accounts { "Your accounts" }
                     dd.apps { @for app in apps { (credentials::summary(self.person, app, &here)) } }
                 }
             }

@@ -142,7 +142,7 @@ fn stale(app: &pb::OwnCredential) -> Markup {
     )
 }
 
-fn is_usable(app: &pb::OwnCredential) -> bool {
+pub fn is_usable(app: &pb::OwnCredential) -> bool {
     app.stored && !app.refused
 }
 

@@ -68,18 +68,20 @@ fn pending(person: &Person, action: &OwnAction) -> Markup {
     }
 }
 
-/// With a link to the page on which this person can mend it, if there is one.
+/// Gating ends a message with the address of the page that mends it, which becomes a link for whoever can use it.
 fn cause(person: &Person, action: &OwnAction, refusal: &pb::Refusal) -> Markup {
-    let page = match refusal.reason() {
-        Reason::NoIdentity if action.user == person.caller.user && !refusal.connect_url.is_empty() => {
-            Some((person.link(credentials::PATH), "Open Credentials"))
+    let is_stop = matches!(refusal.reason(), Reason::Disabled | Reason::ReadOnly);
+    let stop = refusal.message.split_once("; ").filter(|(_, next_step)| is_stop && next_step.contains(tools::PATH));
+    html! {
+        " " (sentence(stop.map_or(&refusal.message, |(fact, _)| fact)))
+        @if stop.is_some() && person.caller.admin {
+            a href=(person.link(tools::PATH)) { "Change that under Tools." }
+        } @else if stop.is_some() {
+            "An administrator can change that."
+        } @else if !refusal.connect_url.is_empty() && action.user == person.caller.user {
+            a href=(person.link(credentials::PATH)) { "Open Credentials." }
         }
-        Reason::Disabled if person.caller.admin && refusal.message.contains(tools::PATH) => {
-            Some((person.link(tools::PATH), "Open Tools"))
-        }
-        _ => None,
-    };
-    html! { " " (sentence(&refusal.message)) @if let Some((page, words)) = page { a href=(page) { (words) } } }
+    }
 }
 
 fn last_run(person: &Person, run: pb::LastRun) -> Markup {

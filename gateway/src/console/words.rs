@@ -10,6 +10,11 @@ use super::{Tone, badge, visible};
 /// A service's message, which has no capital and no full stop, and puts code between backticks.
 pub fn sentence(message: &str) -> Markup {
     let (mut rest, mut pieces) = (message.trim_end_matches('.'), Vec::new());
+    // A tool's name would otherwise get a capital.
+    if let Some((name, _)) = rest.split_once(' ').filter(|(name, _)| name.contains('_') && !name.contains('`')) {
+        pieces.push(html! { code { (visible(name)) } });
+        rest = rest.strip_prefix(name).unwrap_or(rest);
+    }
     while let Some((words, after)) = rest.split_once('`')
         && let Some((code, after)) = after.split_once('`')
     {
@@ -51,12 +56,15 @@ pub fn status(status: ActionStatus) -> Markup {
 
 /// The way that a call came in, to follow "through".
 pub fn client(source: Source, label: &str) -> Markup {
-    visible(match (source, label) {
-        (Source::Assistant, _) => "the assistant",
-        (Source::Grpc, "") => "an unnamed program",
-        (_, "") => "an unnamed client",
-        (_, name) => name,
-    })
+    html! {
+        @match (source, label) {
+            (Source::Assistant, _) => "the assistant",
+            (Source::Grpc, "") => "an unnamed program",
+            (_, "") => "an unnamed client",
+            // In quotes, since a client may call itself anything.
+            (_, name) => q { (visible(name)) },
+        }
+    }
 }
 
 /// A JSON object on one line, as `id: 7, title: "Prices"`. Its values stay as they were written.

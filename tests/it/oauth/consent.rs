@@ -56,6 +56,7 @@ async fn the_page_names_exactly_the_tools_of_the_grant(topology: Topology) {
         r#"id="person-approves""#,
         r#"id="reads""#,
         "Not you? Sign out",
+        "Your account at app is not connected",
     ];
     assert!(order.map(|words| page.body.find(words).expect(words)).is_sorted());
     assert!(page.body.contains("&amp;next=%2Fauthorize%3Fresponse_type"), "{}", page.body);

@@ -126,7 +126,7 @@ fn read_only_switch(read_only: bool, action: &str) -> Markup {
                 p { strong { "Read-only mode is on." } " Every call that would change something is refused." }
                 button name="on" value="false" { "Leave read-only mode" }
             } @else {
-                p { strong { "Read-only mode is off." } " It stops every change at once, and moves no switch." }
+                p { strong { "Read-only mode is off." } " Entering it stops every change at once." }
                 button.danger name="on" value="true" { "Enter read-only mode" }
             }
         }

@@ -4,7 +4,7 @@
 use tokio::time::Instant;
 use toolgate_domain::ActionStatus;
 use toolgate_ids::ActionId;
-use toolgate_policy::{Admitted, Caller, Catalog, Refusal, admit};
+use toolgate_policy::{Caller, Catalog, Refusal, admit};
 
 use super::{Approvals, card::Card};
 use crate::{
@@ -124,7 +124,8 @@ impl Approvals {
     }
 }
 
-/// It has the tool's title only if the caller may call the tool now.
+/// It has the tool's title only if its card did, or the caller may call the tool now.
 fn card_from_log(caller: &Caller, catalog: &Catalog, record: &Record) -> Card {
-    Card::of(record, admit(catalog, caller, &record.tool).ok().map(Admitted::get))
+    let is_known = record.was_parked() || admit(catalog, caller, &record.tool).is_ok();
+    Card::of(record, catalog.tool(&record.tool).filter(|_| is_known))
 }

@@ -75,7 +75,8 @@ await inBrowser(async (first) => {
   await byKeyboard(link(page, "Past"));
   await page.waitForURL(/past=true/);
   const past = await rows();
-  for (const row of [/Old prices[^]*admin, through Desktop[^]*Approved by editor/, /Scheduling/, /Skipped by editor/]) {
+  const forAnother = /Old prices[^]*admin, through Desktop[^]*Approved by editor/;
+  for (const row of [forAnother, /Scheduling/, /Skipped by editor/, /^Deleting page[^]*Expired/]) {
     assert.equal(past.filter((text) => row.test(text)).length, 1, `${row} in ${past}`);
   }
   assert.ok(!past.some((text) => /A duplicate/.test(text)), `${past}`);

@@ -54,7 +54,8 @@ pub async fn guard(State(origins): State<Origins>, request: Request, next: Next)
     };
     let headers = response.headers_mut();
     headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-    headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("retry-after, www-authenticate"));
+    let exposed = HeaderValue::from_static("date, retry-after, www-authenticate");
+    headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
     headers.append(header::VARY, HeaderValue::from_static("origin"));
     response
 }
@@ -62,7 +63,8 @@ pub async fn guard(State(origins): State<Origins>, request: Request, next: Next)
 pub fn preflight(asked: &HeaderMap) -> Response {
     let allowed = asked.get(header::ACCESS_CONTROL_REQUEST_HEADERS).cloned();
     let allowed = allowed.map(|names| [(header::ACCESS_CONTROL_ALLOW_HEADERS, names)]);
-    (StatusCode::NO_CONTENT, allowed, [(header::ACCESS_CONTROL_MAX_AGE, "600")]).into_response()
+    let always = [(header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, DELETE"), (header::ACCESS_CONTROL_MAX_AGE, "600")];
+    (StatusCode::NO_CONTENT, allowed, always).into_response()
 }
 
 #[cfg(test)]

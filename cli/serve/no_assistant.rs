@@ -19,6 +19,31 @@ impl AssistantService for NoAssistant {
     ) -> Result<Response<pb::GetTranscriptResponse>, Status> {
         Err(absent())
     }
+
+    async fn stop_run(&self, _: Request<pb::StopRunRequest>) -> Result<Response<pb::StopRunResponse>, Status> {
+        Err(absent())
+    }
+
+    async fn list_sessions(
+        &self,
+        _: Request<pb::ListSessionsRequest>,
+    ) -> Result<Response<pb::ListSessionsResponse>, Status> {
+        Err(absent())
+    }
+
+    async fn delete_session(
+        &self,
+        _: Request<pb::DeleteSessionRequest>,
+    ) -> Result<Response<pb::DeleteSessionResponse>, Status> {
+        Err(absent())
+    }
+
+    async fn get_assistant_status(
+        &self,
+        _: Request<pb::GetAssistantStatusRequest>,
+    ) -> Result<Response<pb::GetAssistantStatusResponse>, Status> {
+        Err(absent())
+    }
 }
 
 fn absent() -> Status {

@@ -8,3 +8,5 @@ pub mod fixture;
 mod limits;
 mod official_clients;
 mod privacy;
+mod sessions;
+mod unfinished;

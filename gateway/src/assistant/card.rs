@@ -1,7 +1,7 @@
 //! An action as JSON. Arguments and results are spliced in as they were written, so that no integer is rounded.
 
 use serde::Serialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, json, value::RawValue};
 use toolgate_proto::{self as pb, Named, Timestamp, own_action::Ending};
 
 #[derive(Serialize)]
@@ -19,6 +19,8 @@ pub struct Card {
     pub tool_call_id: String,
     tool: String,
     pub title: String,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    effect: &'static str,
     #[serde(skip_serializing_if = "String::is_empty")]
     summary: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -51,6 +53,8 @@ pub struct Card {
     #[serde(skip_serializing_if = "Option::is_none")]
     can_approve: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    obstacle: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     last_ran_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     last_run_status: Option<&'static str>,
@@ -70,8 +74,13 @@ pub struct Card {
     approval_token: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     result: Option<AppAnswer>,
+    /// The same as text, for the same reason as `arguments_json`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    result_text: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    items: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
@@ -99,7 +108,7 @@ impl Card {
 fn lines_of(target: &pb::Target) -> Vec<String> {
     let name = |field: &str| match field.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '.')) {
         true => field.to_owned(),
-        false => serde_json::Value::from(field).to_string(),
+        false => Value::from(field).to_string(),
     };
     let mut lines = Vec::new();
     for pb::TargetChange { field, before_json, after_json, diff } in &target.changes {
@@ -129,10 +138,14 @@ enum AppAnswer {
     Text(String),
 }
 
-impl From<pb::ToolResult> for AppAnswer {
-    fn from(pb::ToolResult { text, is_json, .. }: pb::ToolResult) -> Self {
-        raw(&text).filter(|_| is_json).map_or(Self::Text(text), Self::Json)
+impl From<&pb::ToolResult> for AppAnswer {
+    fn from(pb::ToolResult { text, is_json, .. }: &pb::ToolResult) -> Self {
+        raw(text).filter(|_| *is_json).map_or_else(|| Self::Text(text.clone()), Self::Json)
     }
+}
+
+pub fn item(pb::ItemOutcome { name, failed, message }: &pb::ItemOutcome) -> Value {
+    json!({ "name": name, "failed": failed, "message": message })
 }
 
 impl From<pb::OwnAction> for Card {
@@ -140,11 +153,15 @@ impl From<pb::OwnAction> for Card {
         let (source, status, reason) = (action.source().name(), action.status().name(), action.reason().name());
         let is_pending = action.status() == pb::ActionStatus::Pending;
         let ask = |pb::Question { group, count, because }| Ask { approvers: group, count, because };
-        let (notes, result, message) = match action.ending {
-            Some(Ending::Result(result)) => (result.notes.clone(), Some(result.into()), None),
-            Some(Ending::Refusal(refusal)) => (Vec::new(), None, Some(refusal.message)),
-            None => (Vec::new(), None, None),
+        let effect = action.effect().name();
+        let obstacle = action.obstacle.filter(|_| is_pending);
+        let (answer, message) = match action.ending {
+            Some(Ending::Result(result)) => (Some(result), None),
+            Some(Ending::Refusal(refusal)) => (None, Some(refusal.message)),
+            None => (None, None),
         };
+        let result = answer.as_ref().map(AppAnswer::from);
+        let pb::ToolResult { text: result_text, notes, items, .. } = answer.unwrap_or_default();
         Self {
             id: action.id,
             time: action.time.map(rfc_3339),
@@ -154,6 +171,7 @@ impl From<pb::OwnAction> for Card {
             tool_call_id: String::new(),
             tool: action.tool,
             title: action.title,
+            effect,
             summary: action.summary,
             effects: action.effects,
             description: action.description,
@@ -169,6 +187,7 @@ impl From<pb::OwnAction> for Card {
             lapsed_approvers: action.lapsed_approvers,
             skipped_by: action.skipped_by,
             can_approve: is_pending.then_some(action.can_approve),
+            obstacle: obstacle.map(|refusal| json!({ "reason": refusal.reason().name(), "message": refusal.message })),
             last_ran_at: action.last_run.and_then(|run| run.time).map(rfc_3339),
             last_run_status: action.last_run.map(|run| run.status().name()),
             status,
@@ -179,7 +198,9 @@ impl From<pb::OwnAction> for Card {
             client: action.client,
             approval_token: action.approval_token,
             result,
+            result_text,
             notes,
+            items: items.iter().map(item).collect(),
             message,
         }
     }
@@ -199,6 +220,6 @@ fn raw(json: &str) -> Option<Box<RawValue>> {
 }
 
 /// To the millisecond, which is what JavaScript's dates hold.
-fn rfc_3339(time: Timestamp) -> String {
+pub fn rfc_3339(time: Timestamp) -> String {
     Timestamp { nanos: time.nanos - time.nanos % 1_000_000, ..time }.to_string()
 }

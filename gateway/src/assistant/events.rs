@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use toolgate_proto::{self as pb, Named, Reason, run_response::Event as RunEvent};
 
-use super::card::Card;
+use super::card::{Card, item};
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -61,10 +61,19 @@ pub enum Event {
         run: RunIds,
         outcome: Outcome,
     },
-    RunError {
-        code: String,
-        message: String,
-    },
+    RunError(Failure),
+}
+
+#[derive(Serialize)]
+pub struct Failure {
+    code: String,
+    message: String,
+}
+
+impl From<pb::RunFailed> for Failure {
+    fn from(pb::RunFailed { code, message }: pb::RunFailed) -> Self {
+        Self { code, message }
+    }
 }
 
 #[derive(Serialize)]
@@ -155,9 +164,9 @@ impl Translator {
                 };
                 events.push(Event::RunFinished { run: self.run.clone(), outcome });
             }
-            RunEvent::Failed(pb::RunFailed { code, message }) => events.push(Event::RunError { code, message }),
+            RunEvent::Failed(failed) => events.push(Event::RunError(failed.into())),
             RunEvent::RateLimited(pb::Refusal { message, .. }) => {
-                events.push(Event::RunError { code: Reason::RateLimited.name().into(), message });
+                events.push(Event::RunError(Failure { code: Reason::RateLimited.name().into(), message }));
             }
         }
         events
@@ -166,7 +175,7 @@ impl Translator {
 
 impl Event {
     pub fn is_final(&self) -> bool {
-        matches!(self, Self::RunFinished { .. } | Self::RunError { .. })
+        matches!(self, Self::RunFinished { .. } | Self::RunError(_))
     }
 }
 
@@ -177,5 +186,7 @@ pub fn call_metadata(call: &pb::ChatToolCall) -> Value {
 pub fn result_metadata(result: &pb::ChatToolResult) -> Value {
     let known = [("reason", result.reason().name()), ("actionId", &result.action_id)];
     let known = known.into_iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| (name.into(), text.into()));
-    known.chain([("isError".into(), result.is_error.into())]).collect::<Map<_, _>>().into()
+    let lists = [("notes", json!(result.notes)), ("items", result.items.iter().map(item).collect())];
+    let lists = lists.into_iter().filter(|(_, list)| *list != json!([])).map(|(name, list)| (name.into(), list));
+    known.chain(lists).chain([("isError".into(), result.is_error.into())]).collect::<Map<_, _>>().into()
 }

@@ -11,6 +11,8 @@ mod openapi;
 mod person;
 mod run;
 mod run_input;
+mod sessions;
+mod status;
 mod table;
 mod transcript;
 mod view;

@@ -1,4 +1,4 @@
-//! Takes from AG-UI's `RunAgentInput` the newest user message, the page in view and the decisions, and nothing else.
+//! Takes from AG-UI's `RunAgentInput` only the newest user message, the decisions and toolgate's own props.
 
 use std::collections::HashSet;
 
@@ -40,9 +40,13 @@ enum Part {
     Text { text: String },
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Props {
     url: Option<String>,
+    unsaved: Option<bool>,
+    retry: Option<bool>,
+    keep_running: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -65,11 +69,13 @@ impl RunInput {
         if decisions.iter().map(|decision| &decision.action_id).collect::<HashSet<_>>().len() < decisions.len() {
             return Err(ApiError::invalid("`resume` answers one interrupt twice"));
         }
-        if message.is_none() && decisions.is_empty() {
+        let Props { url, unsaved, retry, keep_running } = self.forwarded_props.unwrap_or_default();
+        let [view_is_unsaved, retry, keep_running] = [unsaved, retry, keep_running].map(Option::unwrap_or_default);
+        if message.is_none() && decisions.is_empty() && !retry {
             return Err(ApiError::invalid("send a user message in `messages`, or answer an interrupt in `resume`"));
         }
-        let view_url = self.forwarded_props.and_then(|props| props.url).unwrap_or_default();
-        let request = RunRequest { session_id: self.thread_id.clone(), message, view_url, decisions };
+        let (session_id, view_url) = (self.thread_id.clone(), url.unwrap_or_default());
+        let request = RunRequest { session_id, message, view_url, view_is_unsaved, decisions, retry, keep_running };
         Ok((RunIds { thread_id: self.thread_id, run_id: self.run_id }, request))
     }
 }

@@ -2,10 +2,10 @@
 
 use axum::{
     handler::Handler,
-    routing::{MethodRouter, get, post},
+    routing::{MethodRouter, delete, get, post},
 };
 
-use super::{actions, openapi, run, transcript, view};
+use super::{actions, openapi, run, sessions, status, transcript, view};
 
 pub struct Route {
     pub method: &'static str,
@@ -34,6 +34,10 @@ impl Route {
     fn post<T: 'static>(path: &'static str, handler: impl Handler<T, ()>, spec: Operation) -> Self {
         Self { method: "post", path, handler: post(handler), spec }
     }
+
+    fn delete<T: 'static>(path: &'static str, handler: impl Handler<T, ()>, spec: Operation) -> Self {
+        Self { method: "delete", path, handler: delete(handler), spec }
+    }
 }
 
 #[rustfmt::skip]
@@ -46,6 +50,21 @@ pub fn routes() -> Vec<Route> {
         Route::post("/messages", run::start, Operation {
             id: "sendMessage", summary: "Send a message, or answer interrupts, and stream the run",
             body: Some("RunAgentInput"), answer: "Events", errors: &[404, 409, 429, 502], ..plain()
+        }),
+        Route::get("/status", status::read, Operation {
+            id: "getStatus", summary: "Say who you are, and whether a model is set up", answer: "AssistantStatus",
+            ..plain()
+        }),
+        Route::get("/sessions", sessions::list, Operation {
+            id: "listChats", summary: "List your chats", parameters: &["PageToken"], answer: "Chats", ..plain()
+        }),
+        Route::delete("/sessions/{id}", sessions::delete, Operation {
+            id: "deleteChat", summary: "Stop a chat's run, skip its open cards, and delete it for good",
+            parameters: &["ChatId"], answer: "Deleted", errors: &[404, 409, 502], ..plain()
+        }),
+        Route::post("/sessions/{id}/stop", sessions::stop, Operation {
+            id: "stopRun", summary: "Stop a chat's run",
+            parameters: &["ChatId"], answer: "Stopped", errors: &[404, 502], ..plain()
         }),
         Route::get("/sessions/{id}/messages", transcript::read, Operation {
             id: "getTranscript", summary: "Read a chat, to redraw it",

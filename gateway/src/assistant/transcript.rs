@@ -11,7 +11,7 @@ use toolgate_proto::{self as pb, ActionStatus, transcript_entry::Entry};
 use super::{
     card::Card,
     error::ApiError,
-    events::{call_metadata, result_metadata},
+    events::{Failure, call_metadata, result_metadata},
     input::Id,
     person::Person,
 };
@@ -22,22 +22,33 @@ const LOOKUPS_AT_ONCE: usize = 8;
 pub struct Transcript {
     messages: Vec<Value>,
     cards: Vec<Card>,
+    /// Where the model was told how a card ended, so that its reply can be shown with that card.
+    endings: Vec<Value>,
+    running: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unfinished: Option<Failure>,
 }
 
 pub async fn read(person: Extension<Person>, Id(session_id): Id) -> Result<Json<Transcript>, ApiError> {
     let request = person.credential.request(pb::GetTranscriptRequest { session_id });
-    let entries = person.assistant.get_transcript(request).await?.into_inner().entries;
-    let (mut messages, mut cards) = (Vec::new(), IndexMap::new());
+    let pb::GetTranscriptResponse { entries, running, unfinished } =
+        person.assistant.get_transcript(request).await?.into_inner();
+    let (mut messages, mut cards, mut endings) = (Vec::new(), IndexMap::new(), Vec::new());
     for entry in entries.into_iter().filter_map(|entry| entry.entry) {
         match entry {
             Entry::User(user) => messages.push(json!({ "id": user.id, "role": "user", "content": user.text })),
             Entry::Model(turn) => messages.push(model_message(turn)),
             Entry::ToolResult(result) => messages.push(tool_message(&result)),
-            Entry::Card(card) => drop(cards.insert(card.action.as_ref().map(|action| action.id.clone()), card)),
+            Entry::Card(card) => {
+                let ended = card.action.as_ref().filter(|action| action.status() != ActionStatus::Pending);
+                endings.extend(ended.map(|action| json!({ "actionId": action.id, "position": messages.len() })));
+                cards.insert(card.action.as_ref().map(|action| action.id.clone()), card);
+            }
         }
     }
     let cards = stream::iter(cards.into_values()).map(|card| refresh_card(&person, card));
-    Ok(Json(Transcript { messages, cards: cards.buffered(LOOKUPS_AT_ONCE).try_collect().await? }))
+    let cards = cards.buffered(LOOKUPS_AT_ONCE).try_collect().await?;
+    Ok(Json(Transcript { messages, cards, endings, running, unfinished: unfinished.map(Failure::from) }))
 }
 
 fn model_message(turn: pb::ModelMessage) -> Value {
@@ -45,7 +56,13 @@ fn model_message(turn: pb::ModelMessage) -> Value {
         let function = json!({ "name": call.name, "arguments": call.arguments_json });
         json!({ "id": call.id, "type": "function", "function": function, "metadata": call_metadata(call) })
     });
-    json!({ "id": turn.id, "role": "assistant", "content": turn.text, "toolCalls": calls.collect::<Value>() })
+    json!({
+        "id": turn.id,
+        "role": "assistant",
+        "content": turn.text,
+        "toolCalls": calls.collect::<Value>(),
+        "metadata": { "unfinished": turn.unfinished },
+    })
 }
 
 fn tool_message(result: &pb::ChatToolResult) -> Value {

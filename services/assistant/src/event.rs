@@ -6,6 +6,7 @@ use toolgate_proto::{self as pb, run_response};
 use crate::{
     failure::Failure,
     peers::RateLimited,
+    store::Unfinished,
     transcript::{Call, CallResult, Card},
 };
 
@@ -38,10 +39,7 @@ impl From<Event> for pb::RunResponse {
             Event::Finished { waiting } => {
                 Wire::Finished(pb::RunFinished { waiting: waiting.into_iter().map(Into::into).collect() })
             }
-            Event::Failed(failure) => {
-                let (code, message) = failure.code_and_message();
-                Wire::Failed(pb::RunFailed { code: code.into(), message })
-            }
+            Event::Failed(failure) => Wire::Failed(Unfinished::from(&failure).into()),
         };
         Self { event: Some(event) }
     }

@@ -3,7 +3,10 @@
 use tonic::{Code, Status};
 use toolgate_models::ModelError;
 
-use crate::{limits, store::StoreError};
+use crate::{
+    limits,
+    store::{StoreError, Unfinished},
+};
 
 pub(crate) enum Failure {
     NoModel,
@@ -17,11 +20,14 @@ pub(crate) enum Failure {
         variable: String,
     },
     Model(ModelError),
+    EmptyAnswer,
     StepLimit,
     TimeLimit,
     TokenLimit,
     ChatFull,
     HungUp,
+    /// The person asked for that.
+    Stopped,
     Stopping,
     /// Gating would not carry out a decision, and its card stays open.
     DecisionRefused(Status),
@@ -33,6 +39,13 @@ pub(crate) enum Failure {
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
         Self::Service(error.into())
+    }
+}
+
+impl From<&Failure> for Unfinished {
+    fn from(failure: &Failure) -> Self {
+        let (code, message) = failure.code_and_message();
+        Self { code: code.into(), message }
     }
 }
 
@@ -63,6 +76,7 @@ impl Failure {
                 ),
             ),
             Self::Model(error) => (error.code(), error.to_string()),
+            Self::EmptyAnswer => ("model_empty", "the model gave an empty answer".into()),
             Self::StepLimit => ("step_limit", used(format!("{} steps", limits::STEPS))),
             Self::TimeLimit => ("time_limit", used(format!("{} minutes", limits::RUN_TIME.as_secs() / 60))),
             Self::TokenLimit => ("token_limit", used(format!("{} tokens", limits::RUN_TOKENS))),
@@ -70,6 +84,7 @@ impl Failure {
                 ("chat_full", format!("this chat has reached {} MiB; begin a new one", limits::CHAT_BYTES >> 20))
             }
             Self::HungUp => ("hung_up", "the client stopped reading".into()),
+            Self::Stopped => ("stopped", "you stopped this answer".into()),
             Self::Stopping => ("unavailable", "the assistant is stopping; send a message again shortly".into()),
             Self::DecisionRefused(status) => {
                 ("decision_refused", format!("the call still waits: {}", status.message()))

@@ -8,6 +8,7 @@
 
 mod action;
 mod context;
+mod deletion;
 mod event;
 mod failure;
 mod limits;
@@ -86,6 +87,8 @@ impl Assistant {
             };
             tokio::join!(
                 every(limits::LEASE / 3, || store.renew_leases()),
+                // A failure is not logged here, since the renewal of leases logs the same one.
+                every(limits::STOP_INTERVAL, async || store.look_for_stops().await.or(Ok(()))),
                 every(SWEEP_INTERVAL, sweep),
                 removals::follow(&shared)
             )

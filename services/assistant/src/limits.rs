@@ -22,10 +22,16 @@ pub(crate) const STEP_CALLS: usize = 16;
 
 /// A chat's stored size. Calls that were begun still get their results once it is reached.
 pub(crate) const CHAT_BYTES: usize = 4 << 20;
+/// Chats on one page of a list.
+pub(crate) const LISTED_CHATS: u16 = 50;
+pub(crate) const TITLE_CHARACTERS: usize = 80;
+/// How often a process with runs asks whether another replica was told to stop one.
+pub(crate) const STOP_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a crashed run keeps its chat.
 pub(crate) const LEASE: Duration = Duration::from_secs(15);
-/// How long a second run waits for the chat.
+/// How long a second run waits for the chat, or a deletion for a run to stop.
 pub(crate) const CHAT_LOCK_TIMEOUT: Duration = Duration::from_secs(2);
+pub(crate) const CHAT_LOCK_INTERVAL: Duration = Duration::from_millis(200);
 /// A client that takes no event for this long has hung up.
 pub(crate) const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long to queue for a token check or a database write, when many runs start or end at once.

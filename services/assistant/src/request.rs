@@ -16,7 +16,10 @@ pub(crate) struct RunInput {
     pub session_id: String,
     pub message: Option<UserMessage>,
     pub view_url: String,
+    pub view_is_unsaved: bool,
     pub decisions: Decisions,
+    pub retry: bool,
+    pub keep_running: bool,
 }
 
 /// By the action id that the client sent. One that is not an id at all is treated like any id that the chat lacks.
@@ -36,9 +39,10 @@ impl TryFrom<pb::RunRequest> for RunInput {
     type Error = Status;
 
     fn try_from(request: pb::RunRequest) -> Result<Self, Status> {
-        let pb::RunRequest { session_id, message, view_url, decisions: listed } = request;
+        let pb::RunRequest { session_id, message, view_url, view_is_unsaved, decisions: listed, retry, keep_running } =
+            request;
         check_session_id(&session_id)?;
-        require(message.is_some() || !listed.is_empty(), "send a message, a decision on a card, or both")?;
+        require(message.is_some() || !listed.is_empty() || retry, "send a message, a decision on a card, or a retry")?;
         at_most(URL_BYTES, "the URL in view", &view_url)?;
         if let Some(message) = &message {
             require(!message.text.trim().is_empty(), "the message has no text")?;
@@ -59,7 +63,15 @@ impl TryFrom<pb::RunRequest> for RunInput {
             require(first == decision, "one action cannot be both approved and skipped")?;
         }
         let message = message.map(|pb::UserMessage { id, text }| UserMessage { id, text });
-        Ok(Self { session_id, message, view_url, decisions: Decisions(decisions) })
+        Ok(Self {
+            session_id,
+            message,
+            view_url,
+            view_is_unsaved,
+            decisions: Decisions(decisions),
+            retry,
+            keep_running,
+        })
     }
 }
 

@@ -59,6 +59,7 @@ pub(crate) async fn serve(
         }
         Ok(Admission::Admitted(chat, admitted)) => (chat, *admitted),
     };
+    (client.stopped, client.may_leave) = (chat.stopped.clone(), input.keep_running);
     client.send(Event::Started).await;
     drop(opened.send(Ok(events)));
 
@@ -75,8 +76,8 @@ pub(crate) async fn serve(
     let last = match ending {
         Ok(()) => Event::Finished { waiting: run.waiting },
         Err(failure) => {
-            let (code, _) = failure.code_and_message();
-            tracing::info!(workspace = run.person.workspace, code, "a run failed");
+            let (code, cause) = failure.code_and_message();
+            tracing::info!(workspace = run.person.workspace, code, cause, "a run failed");
             Event::Failed(failure)
         }
     };
@@ -84,7 +85,19 @@ pub(crate) async fn serve(
 }
 
 impl Run<'_> {
+    /// A run that adds nothing and does not ask the model leaves the chat as finished or unfinished as it was.
     async fn advance(&mut self, history: History, message: Message) -> Result<(), Failure> {
+        let length = self.chat.length();
+        let ending = match self.take_input(history, message).await {
+            Ok(()) if self.has_unsent => self.converse().await,
+            taken if self.chat.length() == length => return taken,
+            taken => taken,
+        };
+        self.chat.unfinished = ending.as_ref().err().map(Into::into);
+        ending
+    }
+
+    async fn take_input(&mut self, history: History, message: Message) -> Result<(), Failure> {
         let History { open_calls, open_cards, ended_cards, .. } = history;
         // A decision that comes too late changes nothing, and the person is shown why.
         for card in ended_cards {
@@ -99,11 +112,14 @@ impl Run<'_> {
                 // After a new message, earlier cards stay valid but the run no longer waits for them.
                 self.waiting.clear();
             }
+            Message::Retry => {
+                self.save(vec![Entry::retry()]).await?;
+                self.has_unsent = true;
+            }
             Message::Refused(failure) => return settled.and(Err(failure)),
             Message::None => {}
         }
-        settled?;
-        if self.has_unsent { self.converse().await } else { Ok(()) }
+        settled
     }
 
     /// Calls are made one by one, each after the result before it is saved. So only the first can have been sent.

@@ -10,10 +10,11 @@ use toolgate_rpc::UntilRead;
 use tracing::Instrument;
 
 use crate::{
-    Assistant, limits,
+    Assistant, deletion, limits,
     person::Person,
     request::{RunInput, check_session_id},
     run,
+    store::{Position, Unfinished},
 };
 
 impl Assistant {
@@ -53,9 +54,49 @@ impl AssistantService for Assistant {
         let person = self.authenticate(&request).await?;
         let session_id = &request.get_ref().session_id;
         check_session_id(session_id)?;
-        let (entries, memory) = self.context.store.shown(person.chat(session_id)).await?;
-        let mut response = Response::new(pb::GetTranscriptResponse { entries });
+        let (transcript, memory) = self.context.store.shown(person.chat(session_id)).await?;
+        let mut response = Response::new(transcript);
         response.extensions_mut().insert(UntilRead(Arc::new(memory)));
         Ok(response)
+    }
+
+    async fn stop_run(&self, request: Request<pb::StopRunRequest>) -> Result<Response<pb::StopRunResponse>, Status> {
+        let person = self.authenticate(&request).await?;
+        let session_id = &request.get_ref().session_id;
+        check_session_id(session_id)?;
+        let was_running = self.context.store.request_stop(person.chat(session_id)).await?;
+        Ok(Response::new(pb::StopRunResponse { was_running }))
+    }
+
+    async fn list_sessions(
+        &self,
+        request: Request<pb::ListSessionsRequest>,
+    ) -> Result<Response<pb::ListSessionsResponse>, Status> {
+        let person = self.authenticate(&request).await?;
+        let after = match request.get_ref().page_token.as_str() {
+            "" => Position::START,
+            token => token.parse().map_err(|()| Status::invalid_argument("the page token is not from this list"))?,
+        };
+        Ok(Response::new(self.context.store.list(&person.workspace, &person.user, after).await?))
+    }
+
+    async fn delete_session(
+        &self,
+        request: Request<pb::DeleteSessionRequest>,
+    ) -> Result<Response<pb::DeleteSessionResponse>, Status> {
+        let person = self.authenticate(&request).await?;
+        let session_id = &request.get_ref().session_id;
+        check_session_id(session_id)?;
+        let skipped = deletion::delete(&self.context, &person, session_id).await?;
+        Ok(Response::new(pb::DeleteSessionResponse { skipped }))
+    }
+
+    async fn get_assistant_status(
+        &self,
+        request: Request<pb::GetAssistantStatusRequest>,
+    ) -> Result<Response<pb::GetAssistantStatusResponse>, Status> {
+        let Person { workspace, user, settings, .. } = self.authenticate(&request).await?;
+        let problem = settings.model.endpoint().err().map(|failure| Unfinished::from(&failure).into());
+        Ok(Response::new(pb::GetAssistantStatusResponse { workspace, user, problem }))
     }
 }

@@ -2,7 +2,7 @@
 //! chat's lease.
 
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     sync::atomic::{AtomicI64, Ordering::Relaxed},
     time::Duration,
 };
@@ -11,13 +11,14 @@ use parking_lot::Mutex;
 use prost::Message;
 use sqlx::AssertSqlSafe;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
+use tokio_util::sync::CancellationToken;
 use toolgate_clock::{SharedClock, unix_ms};
 use toolgate_keys::TranscriptKey;
 use toolgate_limits::{Budget, Charge};
 use toolgate_proto as pb;
 use toolgate_store::{Database, Location, Migration, OpenError};
 
-pub(crate) use self::error::StoreError;
+pub(crate) use self::{error::StoreError, list::Position, unfinished::Unfinished};
 use self::{
     sealing::{Place, Seal},
     upkeep::REWRITES,
@@ -28,14 +29,18 @@ use crate::{
 };
 
 mod error;
+mod list;
 mod sealing;
+mod stops;
 #[cfg(test)]
 mod tests;
+mod unfinished;
 mod upkeep;
 
 pub const MIGRATIONS: &[Migration] = &[
     Migration { name: "chats", sql: include_str!("../migrations/1_chats.sql") },
     Migration { name: "chat_keys", sql: include_str!("../migrations/2_chat_keys.sql") },
+    Migration { name: "chat_list", sql: include_str!("../migrations/3_chat_list.sql") },
 ];
 /// A chat is held as it is stored, decrypted, decoded, and in a request or an answer.
 const COPIES: usize = 4;
@@ -59,8 +64,8 @@ pub(crate) struct Store {
     /// It comes from gating, which may start later.
     pub key: OnceCell<TranscriptKey>,
     clock: SharedClock,
-    /// The leases that this process's runs hold.
-    leases: Mutex<HashSet<i64>>,
+    /// The leases that this process's runs hold, each with the token that stops its run.
+    leases: Mutex<HashMap<i64, CancellationToken>>,
     writers: Semaphore,
     /// How often the keys of deleted chats are still to be erased from the files.
     erasures_due: AtomicI64,
@@ -83,7 +88,7 @@ impl Store {
     pub(crate) async fn take(&self, name: ChatName<'_>, kept_for: Duration) -> Result<Chat<'_>, StoreError> {
         let (transcripts, _permit) = (self.key.get().ok_or(StoreError::NoKey)?, self.write_permit().await);
         let mut change = self.database.begin().await?;
-        let (lease, now) = (rand::random::<i64>() >> 1, self.clock.now_ms());
+        let (lease, now) = (rand::random_range(1..i64::MAX), self.clock.now_ms());
         let clear =
             "DELETE FROM chats WHERE workspace = $1 AND session_id = $2 AND expires_ms <= $3 AND lease_ends_ms <= $3";
         let cleared =
@@ -94,9 +99,9 @@ impl Store {
                     WHERE chats.owner = $3 AND chats.lease_ends_ms <= $6";
         let take = sqlx::query(take).bind(name.workspace).bind(name.session_id).bind(name.owner);
         take.bind(lease).bind(self.after(LEASE)).bind(now).execute(&mut *change).await?;
-        let find = "SELECT chat_key, owner, lease, sealed FROM chats LEFT JOIN chat_keys USING (chat_key) \
-                    WHERE workspace = $1 AND session_id = $2";
-        let (key, owner, holder, stored): (i64, String, i64, Option<Vec<u8>>) =
+        let find = "SELECT chat_key, owner, lease, sealed, unfinished_code, unfinished_message \
+                    FROM chats LEFT JOIN chat_keys USING (chat_key) WHERE workspace = $1 AND session_id = $2";
+        let (key, owner, holder, stored, code, message): (i64, String, i64, Option<Vec<u8>>, String, String) =
             sqlx::query_as(find).bind(name.workspace).bind(name.session_id).fetch_one(&mut *change).await?;
         if holder != lease {
             change.commit().await?;
@@ -110,23 +115,29 @@ impl Store {
         if cleared.rows_affected() > 0 {
             self.erasures_due.store(REWRITES, Relaxed);
         }
-        self.leases.lock().insert(lease);
-        Ok(Chat { store: self, key, seal, lease, kept_for, length: 0, bytes: 0, memory: name.memory() })
+        let stopped = self.leases.lock().entry(lease).or_default().clone();
+        let (unfinished, memory) = (Unfinished::stored(code, message), name.memory());
+        Ok(Chat { store: self, key, seal, lease, stopped, unfinished, kept_for, length: 0, bytes: 0, memory })
     }
 
-    /// Also gives the charge for their memory.
-    pub(crate) async fn shown(&self, name: ChatName<'_>) -> Result<(Vec<pb::TranscriptEntry>, Charge), StoreError> {
+    /// Also gives the charge for its memory.
+    pub(crate) async fn shown(&self, name: ChatName<'_>) -> Result<(pb::GetTranscriptResponse, Charge), StoreError> {
+        // Read before the entries, so that a chat which is not running has them all.
         let find = async || {
-            let query = "SELECT chat_key, sealed FROM chats LEFT JOIN chat_keys USING (chat_key) \
+            let query = "SELECT chat_key, sealed, lease_ends_ms, unfinished_code, unfinished_message \
+                         FROM chats LEFT JOIN chat_keys USING (chat_key) \
                          WHERE workspace = $1 AND session_id = $2 AND owner = $3 AND expires_ms > $4";
-            let query = sqlx::query_as::<_, (i64, Option<Vec<u8>>)>(query).bind(name.workspace).bind(name.session_id);
+            let query = sqlx::query_as::<_, (i64, Option<Vec<u8>>, i64, String, String)>(query);
+            let query = query.bind(name.workspace).bind(name.session_id);
             let found = query.bind(name.owner).bind(self.clock.now_ms()).fetch_optional(self.database.reader()).await?;
             found.ok_or(StoreError::NoSuchChat)
         };
-        let (key, stored) = match find().await? {
-            (_, None) => self.seal_chat(name).await.and(find().await)?,
+        let (key, stored, lease_ends_ms, code, message) = match find().await? {
+            (_, None, ..) => self.seal_chat(name).await.and(find().await)?,
             found => found,
         };
+        let running = lease_ends_ms > self.clock.now_ms();
+        let unfinished = Unfinished::stored(code, message).filter(|_| !running).map(Into::into);
         let seal = Seal::open(self.key.get().ok_or(StoreError::NoKey)?, name, &stored.unwrap_or_default())?;
         let query = "SELECT sequence, shown FROM entries WHERE chat_key = $1 AND length(shown) > 0 ORDER BY sequence";
         let rows: Vec<(i64, Vec<u8>)> = sqlx::query_as(query).bind(key).fetch_all(self.database.reader()).await?;
@@ -139,13 +150,13 @@ impl Store {
         };
         match rows.into_iter().map(decode).collect::<Result<Vec<_>, StoreError>>()? {
             none if none.is_empty() => Err(StoreError::NoSuchChat),
-            entries => Ok((entries, memory)),
+            entries => Ok((pb::GetTranscriptResponse { entries, running, unfinished }, memory)),
         }
     }
 
     /// Renews all of this process's leases in one statement.
     pub(crate) async fn renew_leases(&self) -> Result<(), StoreError> {
-        let leases = self.leases.lock().iter().map(i64::to_string).collect::<Vec<_>>().join(",");
+        let leases = self.leases.lock().keys().map(i64::to_string).collect::<Vec<_>>().join(",");
         if !leases.is_empty() {
             let renew = AssertSqlSafe(format!("UPDATE chats SET lease_ends_ms = $1 WHERE lease IN ({leases})"));
             sqlx::query(renew).persistent(false).bind(self.after(LEASE)).execute(self.database.writer()).await?;
@@ -164,6 +175,10 @@ pub(crate) struct Chat<'s> {
     key: i64,
     seal: Seal,
     lease: i64,
+    /// Cancelled once the person has asked this run to stop.
+    pub stopped: CancellationToken,
+    /// Stored when the chat is released.
+    pub unfinished: Option<Unfinished>,
     kept_for: Duration,
     length: i64,
     bytes: usize,
@@ -220,10 +235,16 @@ impl Chat<'_> {
     pub(crate) async fn append(&mut self, entries: &[Entry], preamble: &[u8]) -> Result<(), StoreError> {
         let _permit = self.store.write_permit().await;
         let mut change = self.store.database.begin().await?;
-        let fence = "UPDATE chats SET expires_ms = $1, lease_ends_ms = $2 WHERE chat_key = $3 AND lease = $4";
-        let fence = sqlx::query(fence).bind(self.store.after(self.kept_for)).bind(self.store.after(LEASE));
-        if fence.bind(self.key).bind(self.lease).execute(&mut *change).await?.rows_affected() == 0 {
-            return Err(StoreError::Taken);
+        // If the run dies before its release, the chat stays marked as interrupted.
+        let fence = "UPDATE chats SET expires_ms = $1, lease_ends_ms = $2, updated_ms = $3, unfinished_code = $4, \
+                     unfinished_message = $5 WHERE chat_key = $6 AND lease = $7 RETURNING stopped_lease";
+        let (Unfinished { code, message }, now) = (Unfinished::interrupted(), self.store.clock.now_ms());
+        let fence = sqlx::query_scalar(fence).bind(self.store.after(self.kept_for)).bind(self.store.after(LEASE));
+        let fence = fence.bind(now).bind(code).bind(message).bind(self.key).bind(self.lease);
+        let stopped_lease: i64 = fence.fetch_optional(&mut *change).await?.ok_or(StoreError::Taken)?;
+        // An entry comes before every call, so no call waits for the next look for stops.
+        if stopped_lease == self.lease {
+            self.stopped.cancel();
         }
         if self.length == 0 {
             let insert = sqlx::query("INSERT INTO preambles (chat_key, body) VALUES ($1, $2)");
@@ -246,9 +267,12 @@ impl Chat<'_> {
         Ok(())
     }
 
-    pub(crate) async fn release(self) {
+    pub(crate) async fn release(mut self) {
         let _permit = self.store.write_permit().await;
-        let free = sqlx::query("UPDATE chats SET lease = 0, lease_ends_ms = 0 WHERE chat_key = $1 AND lease = $2");
+        let Unfinished { code, message } = self.unfinished.take().unwrap_or_default();
+        let free = "UPDATE chats SET lease = 0, lease_ends_ms = 0, unfinished_code = $1, unfinished_message = $2 \
+                    WHERE chat_key = $3 AND lease = $4";
+        let free = sqlx::query(free).bind(code).bind(message);
         if let Err(error) = free.bind(self.key).bind(self.lease).execute(self.store.database.writer()).await {
             StoreError::from(error).log();
         }

@@ -14,6 +14,10 @@ pub(crate) const OUTCOME_UNKNOWN: &str = "The outcome of this call is unknown: i
     Check in the app before trying it again.";
 pub(crate) const ABANDONED: &str = "[toolgate] You never answered the person's previous message, and they have moved \
     on. It is no longer a request: do not act on it, unless their next message asks you to.";
+pub(crate) const RETRY: &str = "[toolgate] Your last answer was not finished, and the person asks you to try again. \
+    Give the whole answer. Do not repeat a call that has been made. This is not a message from the person.";
+const UNSAVED: &str = "[toolgate] The person has edits on this page that are not saved. Your tools see and change only \
+    what is saved. Before you publish or change what the page shows, tell them so, and suggest that they save first.";
 const WITHHELD: &str = "is left out, because the model's provider refused a request that held it.";
 
 const SYSTEM: &str = "You are the assistant inside an application. You act through tools, as the person you are \
@@ -42,14 +46,15 @@ pub(crate) struct PageInView {
     pub resource_id: Option<String>,
 }
 
-pub(crate) fn message(text: &str, page: &PageInView, now: SystemTime) -> String {
+pub(crate) fn message(text: &str, page: &PageInView, is_unsaved: bool, now: SystemTime) -> String {
     let context = json!({
         "url": page.url,
         "resourceType": page.resource_type,
         "resourceId": page.resource_id,
         "time": humantime::format_rfc3339_seconds(now).to_string(),
     });
-    format!("[toolgate] The page in view, as data: {context}\n\n{text}")
+    let warning = if is_unsaved { format!("\n{UNSAVED}") } else { String::new() };
+    format!("[toolgate] The page in view, as data: {context}{warning}\n\n{text}")
 }
 
 pub(crate) fn notice(action: &ParkedAction) -> String {

@@ -35,6 +35,10 @@ async fn every_route_refuses_all_but_an_administrator(topology: Topology) {
         routes.iter().map(|(method, path, _)| format!("{method} {path}")).collect::<Vec<_>>(),
         [
             "POST messages",
+            "GET status",
+            "GET sessions",
+            "DELETE sessions/{id}",
+            "POST sessions/{id}/stop",
             "GET sessions/{id}/messages",
             "GET sessions/{id}/actions",
             "GET actions",
@@ -73,7 +77,7 @@ async fn every_route_refuses_all_but_an_administrator(topology: Topology) {
         let from = |cookie| with_cookie(method, path, cookie).json(valid);
         assert_eq!(Answer::to(from(&editor).header("origin", &own)).await.refusal(), "403 admin_only", "{path}");
         assert_eq!(Answer::to(from(&admin).bearer_auth(&for_mcp)).await.refusal(), "401 unauthenticated", "{path}");
-        if method == Method::POST {
+        if method != Method::GET {
             assert_eq!(Answer::to(from(&admin)).await.refusal(), "403 origin", "{path}");
         }
     }
@@ -97,6 +101,8 @@ async fn what_is_someone_elses_is_not_found(topology: Topology) {
     for answer in [
         other.get("sessions/private/messages").await,
         other.get("sessions/private/actions").await,
+        other.post("sessions/private/stop", json!({})).await,
+        other.delete("sessions/private").await,
         other.decide("approve", &action).await,
         other.decide("skip", &action).await,
         other.resume("private", &action, true).await,
@@ -104,6 +110,7 @@ async fn what_is_someone_elses_is_not_found(topology: Topology) {
     ] {
         assert_eq!(answer.refusal(), "404 not_found");
     }
+    assert_eq!(other.get("sessions").await.ok(), &json!({ "sessions": [] }));
     assert_eq!(other.say("own", "Hello").await.ending(), "success");
     assert_eq!(other.get("sessions/own/actions").await.ok(), &json!({ "actions": [] }));
     assert_eq!(other.resume("own", &action, true).await.refusal(), "404 not_found");
@@ -162,6 +169,7 @@ async fn bad_input_is_refused_with_its_cause(topology: Topology) {
     assert_eq!(view(api, "application/json", "{".into()).await.refusal(), "400 invalid_request");
     assert_eq!(view(api, "application/json", " ".repeat((4 << 20) + 1)).await.refusal(), "413 too_large");
     assert_eq!(api.get("actions?status=waiting").await.refusal(), "400 invalid_request");
+    assert_eq!(api.get("sessions?pageToken=x").await.refusal(), "400 invalid_request");
     assert_eq!(api.get("sessions/%00/actions").await.refusal(), "400 invalid_request");
     assert_eq!(api.get("messages").await.refusal(), "405 method_not_allowed");
     assert_eq!(api.get("nothing").await.refusal(), "404 not_found");

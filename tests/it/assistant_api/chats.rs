@@ -1,8 +1,8 @@
 //! What is taken from a posted run, and how its stream flows and ends.
 
-use reqwest::{Method, Response};
+use reqwest::Response;
 use serde_json::json;
-use toolgate_scripted_model::{Release, Reply};
+use toolgate_scripted_model::Release;
 
 use super::{
     client::{ApiAnswer, events_in, message},
@@ -45,15 +45,8 @@ async fn only_the_newest_user_message_is_taken(topology: Topology) {
     assert_eq!(said, ["Grüße", ApiFixture::DEFAULT_REPLY]);
 }
 
-/// Starts a run, and reads it as far as the words that the model says before it stalls.
 async fn stalled_run(setup: &ApiFixture, release: &Release) -> (Response, String) {
-    setup.model.queue(Reply::text("First").stall(release));
-    let mut response = setup.api.request(Method::POST, "messages").json(&message("c", "Hello")).send().await.unwrap();
-    let mut stream = String::new();
-    while !stream.contains("TEXT_MESSAGE_CONTENT") {
-        stream.push_str(str::from_utf8(&response.chunk().await.unwrap().unwrap()).unwrap());
-    }
-    (response, stream)
+    setup.stalled_run(message("c", "Hello"), release).await
 }
 
 async fn words_arrive_as_they_are_said_and_the_chat_is_busy_meanwhile(topology: Topology) {

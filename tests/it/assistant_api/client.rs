@@ -31,6 +31,10 @@ impl Api {
         Answer::to(self.request(Method::POST, path).json(&body)).await
     }
 
+    pub async fn delete(&self, path: &str) -> Answer {
+        Answer::to(self.request(Method::DELETE, path)).await
+    }
+
     pub async fn say(&self, chat: &str, text: &str) -> Answer {
         self.post("messages", message(chat, text)).await
     }

@@ -1,8 +1,9 @@
 //! The set-up of these tests: a [`Fixture`] with a scripted model, and an administrator who chats with it.
 
+use reqwest::{Method, Response};
 use serde_json::{Value, json};
 use toolgate_proto::Surface;
-use toolgate_scripted_model::{Reply, ScriptedModel};
+use toolgate_scripted_model::{Release, Reply, ScriptedModel};
 
 use super::client::{Api, ApiAnswer};
 use crate::harness::{Fixture, Stack, Topology};
@@ -60,6 +61,17 @@ impl ApiFixture {
 
     pub async fn park_deletion(&self, chat: &str, page: u64) -> Value {
         self.park(chat, "delete_page", json!({ "id": page })).await
+    }
+
+    /// Starts a run, and reads it as far as the word that the model says before it stalls.
+    pub async fn stalled_run(&self, input: Value, release: &Release) -> (Response, String) {
+        self.model.queue(Reply::text("First").stall(release));
+        let mut response = self.api.request(Method::POST, "messages").json(&input).send().await.unwrap();
+        let mut stream = String::new();
+        while !stream.contains("TEXT_MESSAGE_CONTENT") {
+            stream.push_str(str::from_utf8(&response.chunk().await.unwrap().unwrap()).unwrap());
+        }
+        (response, stream)
     }
 
     /// The path of each request that the app has seen.

@@ -87,6 +87,10 @@ async fn the_description_is_valid_and_fits_the_answers() {
         ("actions/{id}/skip", "post", api.decide("skip", &action).await),
         ("sessions/{id}/messages", "get", api.get("sessions/c/messages").await),
         ("sessions/{id}/actions", "get", api.get("sessions/c/actions").await),
+        ("status", "get", api.get("status").await),
+        ("sessions", "get", api.get("sessions").await),
+        ("sessions/{id}/stop", "post", api.post("sessions/c/stop", json!({})).await),
+        ("sessions/{id}", "delete", api.delete("sessions/c").await),
         ("view", "post", api.post("view", json!({ "url": "/" })).await),
     ] {
         let mut schema = description.ok().clone();

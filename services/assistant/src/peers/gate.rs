@@ -113,6 +113,24 @@ impl Gate {
         }
     }
 
+    /// Returns how many it skipped. Gating's list is used, since the chat itself may be unreadable.
+    pub(crate) async fn skip_open_cards(&self, person: &Person, session_id: &str) -> Result<u32, Status> {
+        let (status, decision) = (pb::ActionStatus::Pending.into(), pb::Decision::Skip.into());
+        let (mut page_token, mut skipped) = (String::new(), 0);
+        loop {
+            let search = pb::ListOwnActionsRequest { session_id: session_id.into(), status, page_token, past: false };
+            let page = with_timeout(SERVICE, self.0.list_own_actions(person.request(search))).await?;
+            for pb::OwnAction { id, approval_token, .. } in page.actions.into_iter().filter(|action| action.is_own) {
+                let request = person.request(pb::DecideActionRequest { id, approval_token, decision });
+                skipped += u32::from(with_timeout(SERVICE, self.0.decide_action(request)).await?.carried_out);
+            }
+            page_token = page.next_page_token;
+            if page_token.is_empty() {
+                return Ok(skipped);
+            }
+        }
+    }
+
     /// Brings `parked` up to date, after carrying out `decision` if it is still pending.
     pub(crate) async fn settle(
         &self,
@@ -159,7 +177,10 @@ fn non_empty(text: String) -> Option<String> {
 fn answer_of(pb::CallToolResponse { action_id, outcome, .. }: pb::CallToolResponse) -> (Answer, Option<ParkedAction>) {
     let plain = |text| Answer { text, ..Default::default() };
     let (answer, parked) = match outcome {
-        Some(Outcome::Result(result)) => (plain(wording::with_notes(result.text, &result.notes)), None),
+        Some(Outcome::Result(pb::ToolResult { text, notes, items, .. })) => {
+            let text = wording::with_notes(text, &notes);
+            (Answer { notes, items, ..plain(text) }, None)
+        }
         Some(Outcome::Preview(preview)) => (plain(preview.envelope_json), None),
         Some(Outcome::Parked(parked)) => match parked.action.map(ParkedAction::try_from).transpose() {
             Ok(action) => (plain(parked.envelope_json), action),

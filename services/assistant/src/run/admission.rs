@@ -1,6 +1,6 @@
 //! Whether a run may start. Nothing is appended here, and the rate limit comes last, so a refusal uses up nothing.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use tokio::time::Instant;
 use tonic::Status;
@@ -9,7 +9,7 @@ use toolgate_ids::{MessageId, sha256};
 use crate::{
     context::Context,
     failure::Failure,
-    limits::CHAT_LOCK_TIMEOUT,
+    limits::{CHAT_LOCK_INTERVAL, CHAT_LOCK_TIMEOUT},
     peers::RateLimited,
     person::Person,
     preamble::Preamble,
@@ -18,8 +18,6 @@ use crate::{
     transcript::{Entry, History, UserMessage},
     wording,
 };
-
-const RETRY_INTERVAL: Duration = Duration::from_millis(200);
 
 pub(super) enum Admission<'a> {
     Admitted(Chat<'a>, Box<Admitted>),
@@ -34,6 +32,8 @@ pub(super) struct Admitted {
 
 pub(super) enum Message {
     New(Box<Entry>),
+    /// The model has had the whole chat, and is to take up its unfinished answer again.
+    Retry,
     /// The message is new, but the chat is full.
     Refused(Failure),
     /// The request has no message, or the chat already holds it.
@@ -62,7 +62,7 @@ async fn take_chat<'a>(context: &'a Context, person: &Person, session_id: &str) 
     let deadline = Instant::now() + CHAT_LOCK_TIMEOUT;
     loop {
         match context.store.take(person.chat(session_id), person.settings.transcript_ttl).await {
-            Err(StoreError::Taken) if Instant::now() < deadline => tokio::time::sleep(RETRY_INTERVAL).await,
+            Err(StoreError::Taken) if Instant::now() < deadline => tokio::time::sleep(CHAT_LOCK_INTERVAL).await,
             taken => return taken,
         }
     }
@@ -78,11 +78,16 @@ async fn prepare(
     history.ended_cards.retain(|card| input.decisions.on(card.action.id()).is_some());
     let message = match unless_repeated(input.message.take(), &history)? {
         Some(_) if chat.is_full() => Message::Refused(Failure::ChatFull),
-        Some(message) => Message::New(Box::new(user_entry(context, person, message, &input.view_url, &history).await?)),
+        Some(message) => Message::New(Box::new(user_entry(context, person, message, input, &history).await?)),
         // An unknown action is an error only without a new message, so that a client whose chat has expired can go on.
         None if !input.decisions.are_all_on(&history.parked) => {
             return Err(Status::not_found("this chat has parked no action with this id"));
         }
+        None if chat.length() == 0 => return Err(StoreError::NoSuchChat.into()),
+        None if input.retry && chat.unfinished.is_some() && !history.has_unsent => match chat.is_full() {
+            true => Message::Refused(Failure::ChatFull),
+            false => Message::Retry,
+        },
         None => Message::None,
     };
     let preamble = match chat.preamble().await? {
@@ -107,21 +112,21 @@ async fn user_entry(
     context: &Context,
     person: &Person,
     mut message: UserMessage,
-    url: &str,
+    input: &RunInput,
     history: &History,
 ) -> Result<Entry, Status> {
-    let page = context.gate.resolve_view(person, url).await?;
+    let page = context.gate.resolve_view(person, &input.view_url).await?;
     if message.id.is_empty() {
         message.id = MessageId::new(context.clock.now()).to_string();
     }
-    let told = wording::message(&message.text, &page, context.clock.now());
+    let told = wording::message(&message.text, &page, input.view_is_unsaved, context.clock.now());
     Ok(Entry::user(message, if history.unanswered { format!("{}\n\n{told}", wording::ABANDONED) } else { told }))
 }
 
-/// Only a new message counts against the limit.
+/// Only a new message counts against the limit, and a retry of what the model has already been sent.
 async fn over_limit(context: &Context, person: &Person, message: &Message) -> Result<Option<RateLimited>, Status> {
     match message {
-        Message::New(_) => context.limiter.take(person).await,
+        Message::New(_) | Message::Retry => context.limiter.take(person).await,
         Message::Refused(_) | Message::None => Ok(None),
     }
 }

@@ -11,7 +11,9 @@ use crate::{
 
 impl Run<'_> {
     /// A decision that is refused holds up none of the others.
-    pub(super) async fn settle(&mut self, cards: Vec<Card>) -> Result<(), Failure> {
+    pub(super) async fn settle(&mut self, mut cards: Vec<Card>) -> Result<(), Failure> {
+        // The cards that are decided now come last, so that the model's reply follows them.
+        cards.sort_by_key(|card| self.input.decisions.on(card.action.id()).is_some());
         let mut settled = Ok(());
         for Card { call_id, action } in cards {
             let decision = self.input.decisions.on(action.id());

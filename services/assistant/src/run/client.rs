@@ -1,4 +1,5 @@
-//! The stream to the client, and what cancels a run: the client leaves, time is up, or the process stops.
+//! The stream to the client, and what cancels a run: the person stops it or leaves, time is up, or the process
+//! stops.
 
 use tokio::{sync::mpsc, time::Instant};
 use tokio_util::sync::CancellationToken;
@@ -15,12 +16,19 @@ pub(super) struct Client {
     events: Option<mpsc::Sender<Box<Event>>>,
     deadline: Instant,
     stopping: CancellationToken,
+    /// Cancelled when the person asks the run to stop.
+    pub stopped: CancellationToken,
+    /// Whether the run goes on after the client has hung up.
+    pub may_leave: bool,
 }
 
 impl Client {
     pub(super) fn new(deadline: Instant, stopping: CancellationToken) -> (Self, Events) {
         let (sender, receiver) = mpsc::channel(QUEUED_EVENTS);
-        (Self { events: Some(sender), deadline, stopping }, receiver)
+        (
+            Self { events: Some(sender), deadline, stopping, stopped: CancellationToken::new(), may_leave: false },
+            receiver,
+        )
     }
 
     pub(super) async fn send(&mut self, event: Event) {
@@ -33,10 +41,15 @@ impl Client {
 
     /// Drops `work` if the run is cancelled, so `work` must not change state.
     pub(super) async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
-        let events = self.events.as_ref().ok_or(Failure::HungUp)?;
+        let hung_up = async {
+            if let Some(events) = &self.events {
+                events.closed().await;
+            }
+        };
         tokio::select! {
             biased;
-            () = events.closed() => Err(Failure::HungUp),
+            () = self.stopped.cancelled() => Err(Failure::Stopped),
+            () = hung_up, if !self.may_leave => Err(Failure::HungUp),
             () = self.stopping.cancelled() => Err(Failure::Stopping),
             () = tokio::time::sleep_until(self.deadline) => Err(Failure::TimeLimit),
             done = work => Ok(done),
@@ -64,5 +77,7 @@ mod tests {
             client.send(Event::Started).await;
         }
         assert!(matches!(client.check_cancelled().await, Err(Failure::HungUp)));
+        client.may_leave = true;
+        assert!(matches!(client.unless_cancelled(pending::<()>()).await, Err(Failure::TimeLimit)));
     }
 }

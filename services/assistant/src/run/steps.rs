@@ -12,11 +12,14 @@ use crate::{
     transcript::{Entry, Label, OpenCall},
 };
 
+/// The person is shown what these tools give, so the model may have nothing to add.
+const SHOWN_TOOLS: [&str; 2] = ["suggest_next_steps", "get_analytics_chart"];
+
 impl Run<'_> {
     /// Ends when the model makes no call, or one parks.
     pub(super) async fn converse(&mut self) -> Result<(), Failure> {
         let endpoint = self.person.settings.model.endpoint()?;
-        let mut tokens = 0_u64;
+        let (mut tokens, mut may_be_empty) = (0_u64, false);
         for _ in 0..STEPS {
             if tokens >= RUN_TOKENS {
                 return Err(Failure::TokenLimit);
@@ -29,6 +32,10 @@ impl Run<'_> {
             let (id, turn) = step?;
             span.finish(turn.usage);
             tokens = tokens.saturating_add(turn.tokens_used);
+            if is_empty(&turn) && !may_be_empty {
+                return Err(Failure::EmptyAnswer);
+            }
+            may_be_empty = turn.calls.iter().all(|call| SHOWN_TOOLS.contains(&call.name.as_str()));
             let calls = self.save_turn(id, turn).await?;
             if calls.is_empty() || Box::pin(self.make_calls(&calls)).await? {
                 return Ok(());
@@ -69,7 +76,7 @@ impl Run<'_> {
 
     /// An empty turn is left out, because model APIs refuse one in a history.
     async fn save_turn(&mut self, id: MessageId, turn: ModelTurn) -> Result<Vec<OpenCall>, Failure> {
-        if turn.calls.is_empty() && turn.text.trim().is_empty() {
+        if is_empty(&turn) {
             return Ok(Vec::new());
         }
         let labels = Box::pin(self.labels(&turn.calls)).await;
@@ -89,4 +96,8 @@ impl Run<'_> {
         });
         labels.collect()
     }
+}
+
+fn is_empty(turn: &ModelTurn) -> bool {
+    turn.calls.is_empty() && turn.text.trim().is_empty()
 }

@@ -14,6 +14,9 @@ toolgate_store::on_every_database!(
     a_lease_lasts_while_it_is_renewed_and_then_fences_its_run_out,
     a_chat_expires_after_its_last_entry_and_is_swept,
     a_chat_fills_up,
+    a_stop_reaches_its_run_on_another_replica_and_no_later_run,
+    a_run_that_dies_leaves_its_chat_unfinished,
+    a_deleted_chat_leaves_no_row_and_its_key_is_due_for_erasure,
     text_is_never_in_the_files_and_an_expired_chats_key_leaves_them,
     chats_that_were_stored_in_clear_are_sealed_and_their_text_leaves_the_files,
     a_chat_does_not_open_for_another_owner,
@@ -47,7 +50,7 @@ async fn said(store: &Store, name: ChatName<'_>) -> Vec<String> {
         Some(Shown::User(message)) => message.text,
         other => panic!("{other:?}"),
     };
-    store.shown(name).await.unwrap().0.into_iter().map(text).collect()
+    store.shown(name).await.unwrap().0.entries.into_iter().map(text).collect()
 }
 
 async fn rows(store: &Store) -> i64 {
@@ -223,4 +226,46 @@ async fn a_chat_does_not_open_for_another_owner(location: &Location) {
     say(&store, NAME, "first").await;
     sqlx::raw_sql("UPDATE chats SET owner = 'editor'").execute(store.database.writer()).await.unwrap();
     assert!(matches!(store.shown(ChatName { owner: "editor", ..NAME }).await, Err(StoreError::Unreadable)));
+}
+
+async fn a_run_that_dies_leaves_its_chat_unfinished(location: &Location) {
+    let (clock, store, other) = replicas(location).await;
+    store.take(NAME, DAY).await.unwrap().append(&message("first"), b"").await.unwrap();
+    let state = async || {
+        let (transcript, _) = other.shown(NAME).await.unwrap();
+        (transcript.running, transcript.unfinished.map(|failure| failure.code))
+    };
+    assert_eq!(state().await, (true, None));
+    clock.advance(LEASE);
+    assert_eq!(state().await, (false, Some("interrupted".into())));
+    other.take(NAME, DAY).await.unwrap().release().await;
+    assert_eq!(state().await, (false, Some("interrupted".into())));
+}
+
+async fn a_deleted_chat_leaves_no_row_and_its_key_is_due_for_erasure(location: &Location) {
+    let (_, store, _) = replicas(location).await;
+    say(&store, NAME, "first").await;
+    assert!(matches!(store.delete(ChatName { owner: "editor", ..NAME }).await, Err(StoreError::NoSuchChat)));
+    let run = store.take(NAME, DAY).await.unwrap();
+    assert!(matches!(store.delete(NAME).await, Err(StoreError::Taken)));
+    run.release().await;
+    store.erasures_due.store(0, Relaxed);
+    store.delete(NAME).await.unwrap();
+    assert_eq!((rows(&store).await, store.erasures_due.load(Relaxed)), (0, REWRITES));
+}
+
+async fn a_stop_reaches_its_run_on_another_replica_and_no_later_run(location: &Location) {
+    let (_, store, other) = replicas(location).await;
+    for round in 0..20 {
+        let mut run = store.take(NAME, DAY).await.unwrap();
+        run.load().await.unwrap();
+        store.look_for_stops().await.unwrap();
+        assert!(other.request_stop(NAME).await.unwrap() && !run.stopped.is_cancelled());
+        match round % 2 {
+            0 => run.append(&message("first"), b"").await.unwrap(),
+            _ => store.look_for_stops().await.unwrap(),
+        }
+        assert!(run.stopped.is_cancelled());
+        run.release().await;
+    }
 }

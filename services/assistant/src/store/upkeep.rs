@@ -38,6 +38,18 @@ impl Store {
         Ok(())
     }
 
+    /// Fails while a run has the chat.
+    pub(crate) async fn delete(&self, name: ChatName<'_>) -> Result<(), StoreError> {
+        let delete =
+            "DELETE FROM chats WHERE workspace = $1 AND session_id = $2 AND owner = $3 AND lease_ends_ms <= $4";
+        let delete = sqlx::query(delete).bind(name.workspace).bind(name.session_id).bind(name.owner);
+        if delete.bind(self.clock.now_ms()).execute(self.database.writer()).await?.rows_affected() == 0 {
+            return self.request_stop(name).await.and(Err(StoreError::Taken));
+        }
+        self.erasures_due.store(REWRITES, Relaxed);
+        Ok(())
+    }
+
     /// Each owner is a workspace and a name. A run that has one of the chats fails at its next entry.
     pub(crate) async fn delete_chats_of(&self, owners: &[(String, String)]) -> Result<(), StoreError> {
         let rows: Vec<_> = (1..=owners.len()).map(|row| format!("(${}, ${})", 2 * row - 1, 2 * row)).collect();

@@ -8,6 +8,7 @@ mod withhold;
 use toolgate_domain::{ActionStatus, Reason};
 use toolgate_ids::{ActionId, MessageId};
 use toolgate_models::{ModelTurn, Turn};
+use toolgate_proto::ItemOutcome;
 
 pub(crate) use self::{
     history::History,
@@ -42,6 +43,8 @@ pub(crate) struct ModelMessage {
     pub id: MessageId,
     pub text: String,
     pub calls: Vec<Call>,
+    /// Whether the turn was cut short.
+    pub unfinished: bool,
 }
 
 /// Names a call within its chat: its message's id, and its index there.
@@ -85,6 +88,9 @@ pub(crate) struct Answer {
     pub reason: Option<Reason>,
     /// Set if the call reached the audit log.
     pub action_id: Option<ActionId>,
+    /// These two are only stored and passed on to the person. The model reads both in `text`.
+    pub notes: Vec<String>,
+    pub items: Vec<ItemOutcome>,
 }
 
 /// A parked action, and the call that made it.
@@ -96,7 +102,7 @@ pub(crate) struct Card {
 
 impl Answer {
     pub(crate) fn error(reason: Option<Reason>, text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_error: true, reason, action_id: None }
+        Self { text: text.into(), is_error: true, reason, ..Self::default() }
     }
 
     pub(crate) fn outcome_unknown() -> Self {
@@ -116,6 +122,11 @@ impl Entry {
         Self { shown: Some(Shown::User(message)), told: Some(Told::Turn(Turn::User(told))) }
     }
 
+    /// The person sees no entry for pressing Try again.
+    pub(crate) fn retry() -> Self {
+        Self { shown: None, told: Some(Told::Turn(Turn::User(wording::RETRY.into()))) }
+    }
+
     pub(crate) fn withheld(replacements: Vec<Replacement>) -> Self {
         Self { shown: None, told: Some(Told::Withheld(replacements)) }
     }
@@ -129,7 +140,8 @@ impl Entry {
             arguments_json: call.arguments.clone(),
             label,
         });
-        let message = ModelMessage { calls: calls.collect(), text: turn.text.clone(), id };
+        let unfinished = !turn.is_finished();
+        let message = ModelMessage { calls: calls.collect(), text: turn.text.clone(), id, unfinished };
         Self { shown: Some(Shown::Model(message)), told: Some(Told::Turn(Turn::Model(turn))) }
     }
 

@@ -19,10 +19,11 @@ impl From<Shown> for transcript_entry::Entry {
     fn from(shown: Shown) -> Self {
         match shown {
             Shown::User(UserMessage { id, text }) => Self::User(pb::UserMessage { id, text }),
-            Shown::Model(ModelMessage { id, text, calls }) => Self::Model(pb::ModelMessage {
+            Shown::Model(ModelMessage { id, text, calls, unfinished }) => Self::Model(pb::ModelMessage {
                 id: id.to_string(),
                 text,
                 calls: calls.into_iter().map(Into::into).collect(),
+                unfinished,
             }),
             Shown::ToolResult(result) => Self::ToolResult(result.into()),
             Shown::Card(card) => Self::Card((*card).into()),
@@ -45,6 +46,8 @@ impl From<CallResult> for pb::ChatToolResult {
             is_error: answer.is_error,
             reason: answer.reason.map_or(pb::Reason::Unspecified, Into::into).into(),
             action_id: answer.action_id.map(|id| id.to_string()).unwrap_or_default(),
+            notes: answer.notes,
+            items: answer.items,
         }
     }
 }
@@ -62,17 +65,19 @@ impl TryFrom<transcript_entry::Entry> for Shown {
         use transcript_entry::Entry;
         Ok(match entry {
             Entry::User(pb::UserMessage { id, text }) => Self::User(UserMessage { id, text }),
-            Entry::Model(pb::ModelMessage { id, text, calls }) => {
+            Entry::Model(pb::ModelMessage { id, text, calls, unfinished }) => {
                 let calls = calls.into_iter().map(Call::try_from).collect::<Result<_, _>>()?;
-                Self::Model(ModelMessage { id: id.parse()?, text, calls })
+                Self::Model(ModelMessage { id: id.parse()?, text, calls, unfinished })
             }
-            Entry::ToolResult(pb::ChatToolResult { call_id, text, is_error, reason, action_id, .. }) => {
+            Entry::ToolResult(pb::ChatToolResult {
+                call_id, text, is_error, reason, action_id, notes, items, ..
+            }) => {
                 // A run decides nothing by a stored reason, so one that a newer version wrote must not close the chat.
                 let reason = pb::Reason::decode(reason).ok();
                 let action_id = (!action_id.is_empty()).then(|| action_id.parse()).transpose()?;
                 Self::ToolResult(CallResult {
                     call_id: CallId(call_id),
-                    answer: Answer { text, is_error, reason, action_id },
+                    answer: Answer { text, is_error, reason, action_id, notes, items },
                 })
             }
             Entry::Card(pb::Card { call_id, action }) => {
@@ -132,6 +137,8 @@ mod tests {
             message_id: format!("{MESSAGE}_call0_result"),
             call_id: call.id.clone(),
             text: "[]".into(),
+            notes: vec!["One item failed.".into()],
+            items: vec![pb::ItemOutcome { name: "7".into(), failed: true, message: "It is locked.".into() }],
             ..Default::default()
         };
         let refusal = pb::ChatToolResult {
@@ -142,7 +149,12 @@ mod tests {
         };
         for entry in [
             Entry::User(pb::UserMessage { id: "the client's own".into(), text: "Hello".into() }),
-            Entry::Model(pb::ModelMessage { id: MESSAGE.into(), text: "One moment".into(), calls: vec![call] }),
+            Entry::Model(pb::ModelMessage {
+                id: MESSAGE.into(),
+                text: "One moment".into(),
+                calls: vec![call],
+                unfinished: true,
+            }),
             Entry::ToolResult(success),
             Entry::ToolResult(refusal),
             card(ACTION, pb::ActionStatus::Pending.into(), ""),

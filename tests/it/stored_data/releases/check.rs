@@ -212,6 +212,8 @@ impl<'a> Opened<'a> {
 
     async fn the_chat_reads_back_and_its_parked_call_runs(&self) {
         let (assistant, before) = (self.assistant(), self.upstreams.changes().len());
+        let listed = json!({ "sessions": [{ "id": CHAT, "title": "What is on page 6?" }] });
+        assert_includes(assistant.get("sessions").await.ok(), &listed, "the list of chats");
         let transcript = assistant.get(&format!("sessions/{CHAT}/messages")).await;
         assert_includes(transcript.ok(), &self.facts.transcript, "the transcript");
         assert_eq!(assistant.resume(CHAT, &self.facts.held.parked_in_chat, true).await.ending(), "success");

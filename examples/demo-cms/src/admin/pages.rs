@@ -11,7 +11,10 @@ use axum::{
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{Admin, frame::frame};
+use super::{
+    Admin,
+    frame::{Heading, frame, kept_text},
+};
 use crate::{
     change::Change,
     content::{Content, MAX_MARKDOWN, Page, PageId, Status},
@@ -20,7 +23,7 @@ use crate::{
 
 #[derive(Deserialize)]
 pub(super) struct Draft {
-    markdown: String,
+    pub markdown: String,
     base_revision: u64,
 }
 
@@ -34,18 +37,18 @@ pub(super) async fn site(
     let sections = content.sections.iter().filter(|section| section.id.site == key && actor.may_work_in(section.id));
     let sections: Vec<_> = sections.collect();
     let main = html! {
-        p { a href={ "/sites/" (site.key) } { "View the public site" } }
+        p.facts { a href={ "/sites/" (site.key) } { "View the public site" } }
         @if sections.is_empty() { p.quiet { "You work in no section of this site." } }
         @for section in sections {
             h2 { (section.name) }
             ul {
                 @for (id, page) in content.pages.iter().filter(|(_, page)| page.section_id == section.id) {
-                    li { a href={ "/admin/pages/" (id) } { (page.latest.title) } (badge(page)) }
+                    li { a href={ "/admin/pages/" (id) } { span { (page.latest.title) } (badge(page)) } }
                 }
             }
         }
     };
-    frame(&admin, &content, actor, site.name, main)
+    frame(&admin, &content, actor, Heading { title: site.name, site: Some(site.key) }, main)
 }
 
 pub(super) async fn editor(
@@ -55,7 +58,7 @@ pub(super) async fn editor(
 ) -> Response {
     let content = admin.cms.content.read();
     match content.pages.get(&id).filter(|page| actor.may_work_in(page.section_id)) {
-        Some(page) => frame(&admin, &content, actor, &page.latest.title, form(page, &page.latest.markdown, None)),
+        Some(page) => frame(&admin, &content, actor, heading(page), form(page, &page.latest.markdown, None)),
         None => not_found(&admin, &content, actor),
     }
 }
@@ -70,10 +73,16 @@ pub(super) async fn save(
     let markdown = draft.markdown.replace("\r\n", "\n");
     let mut content = admin.cms.content.write();
     let Some(page) = content.pages.get_mut(&id).filter(|page| actor.may_work_in(page.section_id)) else {
-        let main =
-            html! { p.problem role="alert" { "This page is gone, so your text was not saved." } pre { (markdown) } };
-        return (StatusCode::NOT_FOUND, frame(&admin, &content, actor, "Not saved", main)).into_response();
+        let problem = "This page is gone, so your text was not saved.";
+        let main = html! { p.problem role="alert" { (problem) } (kept_text(&markdown)) };
+        let heading = Heading { title: "Not saved", site: None };
+        return (StatusCode::NOT_FOUND, frame(&admin, &content, actor, heading, main)).into_response();
     };
+    let saved = Redirect::to(&format!("/admin/pages/{id}")).into_response();
+    // So a form that is sent twice saves once, and reports no conflict with itself.
+    if markdown == page.latest.markdown {
+        return saved;
+    }
     let (status, problem) = if markdown.chars().count() > MAX_MARKDOWN {
         (StatusCode::UNPROCESSABLE_ENTITY, format!("a page holds at most {MAX_MARKDOWN} characters"))
     } else if draft.base_revision != page.latest.number {
@@ -83,10 +92,15 @@ pub(super) async fn save(
         )
     } else {
         page.revise(markdown, Change::new(actor.name, SystemTime::now()));
-        return Redirect::to(&format!("/admin/pages/{id}")).into_response();
+        return saved;
     };
-    let (title, main) = (page.latest.title.clone(), form(page, &markdown, Some(&problem)));
-    (status, frame(&admin, &content, actor, &title, main)).into_response()
+    let (title, site) = (page.latest.title.clone(), Some(page.section_id.site));
+    let main = form(page, &markdown, Some(&problem));
+    (status, frame(&admin, &content, actor, Heading { title: &title, site }, main)).into_response()
+}
+
+fn heading(page: &Page) -> Heading<'_> {
+    Heading { title: &page.latest.title, site: Some(page.section_id.site) }
 }
 
 fn form(page: &Page, markdown: &str, problem: Option<&str>) -> Markup {
@@ -101,22 +115,23 @@ fn form(page: &Page, markdown: &str, problem: Option<&str>) -> Markup {
             input type="hidden" name="base_revision" value=(page.latest.number);
             label for="markdown" { "Text, in Markdown" }
             // HTML drops a text area's first line break.
-            textarea id="markdown" name="markdown" rows="18" { "\n" (markdown) }
-            button { "Save draft" }
+            textarea id="markdown" name="markdown" rows="16" { "\n" (markdown) }
+            div.actions { button { "Save draft" } span.unsaved { "Unsaved changes" } }
         }
     }
 }
 
 fn badge(page: &Page) -> Markup {
-    let words = match page.status() {
-        Status::Draft => "Draft",
-        Status::Published => "Published",
-        Status::Changed => "Published, with a newer draft",
+    let (class, words) = match page.status() {
+        Status::Draft => ("draft", "Draft"),
+        Status::Published => ("published", "Published"),
+        Status::Changed => ("changed", "Published, with a newer draft"),
     };
-    html! { span.badge { (words) } }
+    html! { span.badge.(class) { (words) } }
 }
 
 fn not_found(admin: &Admin, content: &Content, actor: Actor) -> Response {
     let main = html! { p { "Nothing in your sections is at this address." } };
-    (StatusCode::NOT_FOUND, frame(admin, content, actor, "Not found", main)).into_response()
+    (StatusCode::NOT_FOUND, frame(admin, content, actor, Heading { title: "Not found", site: None }, main))
+        .into_response()
 }

@@ -3,25 +3,27 @@
 use std::borrow::Cow;
 
 use axum::{
-    extract::{Path, Request, State},
+    Form,
+    extract::{FromRequest, Path, Request, State},
     http::{HeaderMap, StatusCode, header},
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
+use maud::html;
 use toolgate_ids::sha256;
 
-use super::Admin;
+use super::{
+    Admin,
+    frame::{bare, kept_text},
+    pages::Draft,
+};
 use crate::permissions::Actor;
 
 const COOKIE: &str = "demo_cms_session=";
-const SIGNED_OUT: (StatusCode, &str) = (
-    StatusCode::UNAUTHORIZED,
-    "You are signed out. Open one of the editor links that the demo printed as it started.\n",
-);
 
 pub(super) async fn enter(State(admin): State<Admin>, Path(secret): Path<String>) -> Response {
     if holder(&admin, &secret).is_none() {
-        return SIGNED_OUT.into_response();
+        return signed_out(None);
     }
     let cookie = format!("{COOKIE}{secret}; Path=/admin; HttpOnly; SameSite=Lax");
     ([(header::SET_COOKIE, cookie)], Redirect::to("/admin/sites/main")).into_response()
@@ -35,9 +37,26 @@ pub(super) async fn admit(State(admin): State<Admin>, mut request: Request, next
     }
     let cookies = text(headers, header::COOKIE);
     let secret = cookies.split(';').find_map(|cookie| cookie.trim().strip_prefix(COOKIE));
-    let Some(actor) = secret.and_then(|secret| holder(&admin, secret)) else { return SIGNED_OUT.into_response() };
+    let Some(actor) = secret.and_then(|secret| holder(&admin, secret)) else {
+        let draft = match request.method().is_safe() {
+            true => None,
+            false => Form::from_request(request, &()).await.ok().map(|Form(draft)| draft),
+        };
+        return signed_out(draft);
+    };
     request.extensions_mut().insert(actor);
     ([(header::CACHE_CONTROL, "no-store")], next.run(request).await).into_response()
+}
+
+fn signed_out(draft: Option<Draft>) -> Response {
+    let main = html! {
+        p.lead { "Open one of the editor links that the demo printed as it started." }
+        @if let Some(draft) = draft {
+            p.problem role="alert" { "Nothing was changed. Copy your text, sign in, and save it again." }
+            (kept_text(&draft.markdown))
+        }
+    };
+    (StatusCode::UNAUTHORIZED, [(header::CACHE_CONTROL, "no-store")], bare("You are signed out", main)).into_response()
 }
 
 /// `SameSite` alone would let in a page on another port of this host.

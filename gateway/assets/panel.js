@@ -1,189 +1,153 @@
-// The <toolgate-chat> element: the frame of a chat, and the runs that fill it.
+// The <toolgate-chat> element: its attributes, its header, and opening and collapsing it.
 
 import { Api, ApiError } from "./panel/api.js";
-import { Composer } from "./panel/composer.js";
-import { Conversation } from "./panel/conversation.js";
-import { button, element, sentence } from "./panel/dom.js";
-import { newId, savedChat, saveChat } from "./panel/ids.js";
+import { Chats } from "./panel/chats.js";
+import { button, element } from "./panel/dom.js";
+import { icon, iconButton } from "./panel/icons.js";
+import { problem } from "./panel/outcome.js";
+import { saveCollapsed, wasCollapsed } from "./panel/storage.js";
+import { ofFailure } from "./panel/words.js";
 
-/** @import { RunEvent, RunInput } from "./panel/types.js" */
+/** @import { Host } from "./panel/types.js" */
 
-// A constructed sheet needs no `style-src` in the app's content security policy.
-const styles = new CSSStyleSheet();
-const styled = fetch(new URL("panel/panel.css", import.meta.url)).then(async (css) => styles.replace(await css.text()));
+const TICK_MS = 1000;
 
-/** The model was asked in these cases, so a repeat of the request does not ask it again. */
-const ANSWERED_BADLY = ["model_answer_too_long", "model_declined", "model_cut_off", "model_timed_out"];
+// Constructed sheets need no `style-src` in the app's content security policy.
+const sheets = new Map(["frame", "conversation"].map((name) => [name, new CSSStyleSheet()]));
+
+async function loadStyles() {
+  const missing = [...sheets].filter(([, sheet]) => sheet.cssRules.length === 0);
+  const loading = missing.map(async ([name, sheet]) => {
+    await sheet.replace(await (await fetch(new URL(`panel/${name}.css`, import.meta.url))).text());
+  });
+  await Promise.all(loading).catch(() => Promise.reject(new ApiError("never_reached")));
+}
 
 class ToolgateChat extends HTMLElement {
+  static observedAttributes = ["page-name", "unsaved"];
+
   #root = this.attachShadow({ mode: "open" });
   #api = new Api(new URL("api/ai/assistant/", import.meta.url), this);
-  #conversation = new Conversation({
-    send: (text) => this.#send(text),
-    decide: (interruptId, approved) =>
-      this.#run({ resume: [{ interruptId, status: "resolved", payload: { approved } }] }),
+  /** @type {Chats | undefined} once the assistant has answered */
+  #chats;
+  #listButton = iconButton("chats", "Chats", () => this.#toggleList());
+  #newButton = iconButton("plus", "New chat", () => this.#chats?.startNew());
+  #collapseButton = iconButton("collapse", "Collapse the assistant", () => this.#collapse(true));
+  #badge = element("span", { class: "tag" });
+  #launcherFace = element("span", {}, icon("spark"), "Assistant", this.#badge);
+  #launcher = button(this.#launcherFace, () => this.#collapse(false), "launcher");
+  #content = element("div", { class: "place" });
+  #panel = element("section", { class: "panel", "aria-label": "Assistant" });
+  #ticker = 0;
+  /** @type {Host} */
+  #host = {
+    page: () => ({
+      url: this.getAttribute("page-url") ?? location.href,
+      name: this.getAttribute("page-name") ?? document.title,
+      unsaved: this.hasAttribute("unsaved"),
+    }),
     changed: (detail) =>
       this.dispatchEvent(new CustomEvent("toolgate-change", { detail, bubbles: true, composed: true })),
-  });
-  #composer = new Composer((text) => this.#send(text));
-  #view = element("p", { class: "view" });
-  #problem = element("div", { class: "problem", role: "alert" });
-  #newChat = button("New chat", () => this.#startNewChat());
-  #chat = savedChat() ?? newId();
-  #viewed = "";
-  #opened = false;
-  #busy = false;
-  /** The last message that was not accepted. It keeps its id when sent again, in case it did arrive. */
-  #unsent = { id: "", content: "" };
+    update: () => this.#update(),
+  };
 
   connectedCallback() {
-    window.addEventListener("focus", this.#catchUp);
-    document.addEventListener("visibilitychange", this.#catchUp);
-    if (this.#opened) return;
-    this.#opened = true;
-    this.#root.adoptedStyleSheets = [styles];
-    // An app may change its address without loading a page.
-    this.addEventListener("focusin", () => this.#showView().catch(() => this.#view.replaceChildren()));
+    window.addEventListener("focus", this.#refresh);
+    window.addEventListener("online", this.#refresh);
+    document.addEventListener("visibilitychange", this.#refresh);
+    // Cards expire, silences grow and an app may change its title, all without an event.
+    this.#ticker = setInterval(() => this.#update(), TICK_MS);
+    if (this.#panel.hasChildNodes()) return;
+    this.toggleAttribute("collapsed", wasCollapsed() ?? this.hasAttribute("collapsed"));
+    const title = element("h2", {}, icon("spark"), "Assistant");
+    const header = element("header", {}, title, this.#listButton, this.#newButton, this.#collapseButton);
+    this.#panel.append(header, this.#content);
+    this.#panel.addEventListener("keydown", ({ key }) => {
+      if (key === "Escape" && this.#chats?.isListing) this.#chats.closeList();
+    });
+    this.#root.adoptedStyleSheets = [...sheets.values()];
     this.#open();
   }
 
   disconnectedCallback() {
-    window.removeEventListener("focus", this.#catchUp);
-    document.removeEventListener("visibilitychange", this.#catchUp);
+    window.removeEventListener("focus", this.#refresh);
+    window.removeEventListener("online", this.#refresh);
+    document.removeEventListener("visibilitychange", this.#refresh);
+    clearInterval(this.#ticker);
   }
 
-  /** A card may have been decided in the console, or in another tab. */
-  #catchUp = async () => {
-    if (document.hidden || this.#busy || !this.#conversation.hasOpenCards) return;
-    const listing = this.#api.request(`sessions/${this.#chat}/actions`).then((answer) => answer.json());
-    // If this fails, the card's own buttons still find out.
-    const listed = await listing.catch(() => null);
-    if (listed && !this.#busy) this.#conversation.catchUp(listed.actions);
+  attributeChangedCallback() {
+    this.#update();
+  }
+
+  #refresh = () => {
+    if (document.hidden) return;
+    // The person may have signed in, in another tab.
+    if (this.#content.querySelector(".failed")) this.#open();
+    else this.#chats?.refresh();
   };
 
-  get #pageUrl() {
-    return this.getAttribute("page-url") ?? location.href;
-  }
-
   async #open() {
-    this.#problem.replaceChildren();
+    const hadFocus = this.#content.matches(":focus-within");
+    this.#content.replaceChildren();
+    this.#update();
+    const styled = loadStyles();
     try {
-      this.#viewed = "";
-      await Promise.all([styled, this.#showView()]);
-      await this.#restore();
-    } catch (error) {
-      this.#root.replaceChildren(this.#problem);
-      this.#fail(
-        error,
-        button("Try again", () => this.#open()),
-      );
-      return;
-    }
-    const header = element("header", {}, element("div", {}, element("h2", {}, "Assistant"), this.#view), this.#newChat);
-    const parts = [header, this.#conversation.node, this.#problem, this.#composer.node];
-    this.#root.replaceChildren(element("section", { class: "chat", "aria-label": "Assistant" }, ...parts));
-    this.#conversation.scrollToEnd();
-  }
-
-  async #showView() {
-    if (this.#viewed === this.#pageUrl) return;
-    this.#viewed = this.#pageUrl;
-    const { resourceType, resourceId } = await (await this.#api.request("view", { url: this.#viewed })).json();
-    this.#view.textContent = resourceType ? `Looking at ${resourceType} ${resourceId ?? ""}` : "";
-  }
-
-  async #restore() {
-    if (savedChat() !== this.#chat) return;
-    try {
-      this.#conversation.redraw(await (await this.#api.request(`sessions/${this.#chat}/messages`)).json());
-    } catch (error) {
-      // The chat has expired, or someone else has signed in on this tab.
-      if (!(error instanceof ApiError && error.reason === "not_found")) throw error;
-      this.#startNewChat();
+      const [status] = await Promise.all([this.#api.json("GET", "status"), styled.then(() => this.#showFrame())]);
+      const chats = new Chats(this.#api, this.#host, status);
+      await chats.restore();
+      this.#chats = chats;
+      this.#content.replaceChildren(chats.node);
+      this.#update();
+      if (hadFocus) chats.focus();
+    } catch (thrown) {
+      await Promise.allSettled([styled]);
+      this.#fail(ApiError.from(thrown), hadFocus);
     }
   }
 
-  #startNewChat() {
-    this.#chat = newId();
-    saveChat(null);
-    this.#conversation.redraw({ messages: [], cards: [] });
-    this.#problem.replaceChildren();
-    this.#composer.focus();
-  }
-
-  /** @param {string} content */
-  async #send(content) {
-    if (this.#busy || this.#composer.isWaiting) return this.#composer.giveBack(content);
-    const message = { id: this.#unsent.content === content ? this.#unsent.id : newId(), content };
-    const takeBack = this.#conversation.addQuestion(content);
-    this.#composer.focus();
-    const taken = await this.#run({ messages: [{ ...message, role: "user" }] });
-    this.#unsent = taken ? { id: "", content: "" } : message;
-    if (taken) return;
-    takeBack();
-    this.#composer.giveBack(content);
+  #showFrame() {
+    if (!this.#panel.isConnected) this.#root.replaceChildren(this.#launcher, this.#panel);
   }
 
   /**
-   * @param {RunInput} input
-   * @returns {Promise<boolean>} whether the run started
+   * @param {ApiError} error
+   * @param {boolean} hadFocus
    */
-  async #run(input) {
-    let started = false;
-    let hasJustSpoken = false;
-    this.#setBusy(true);
-    if (this.#problem.matches(":focus-within")) this.#composer.focus();
-    this.#problem.replaceChildren();
-    saveChat(this.#chat);
-    const body = { ...input, threadId: this.#chat, runId: newId(), forwardedProps: { url: this.#pageUrl } };
-    try {
-      for await (const event of this.#api.run(body)) {
-        started = true;
-        if (event.type === "RUN_ERROR") this.#runFailed(event, input, hasJustSpoken);
-        else this.#conversation.apply(event);
-        hasJustSpoken = event.type === "TEXT_MESSAGE_END";
-      }
-    } catch (error) {
-      const unsure = error instanceof ApiError && ["connection_lost", "outcome_unknown"].includes(error.reason);
-      this.#fail(error, ...(unsure ? [button("Reload the chat", () => this.#open())] : []));
+  #fail({ reason, message }, hadFocus) {
+    const words = ofFailure(reason, message);
+    if (reason === "admin_only") {
+      this.toggleAttribute("unavailable", true);
+      return this.#root.replaceChildren(element("p", { class: "unavailable" }, words));
     }
-    this.#setBusy(false);
-    return started;
+    const again = button("Try again", () => this.#open());
+    this.#showFrame();
+    this.#content.replaceChildren(element("div", { class: "failed", role: "alert" }, problem(words, again)));
+    if (hadFocus) again.focus();
   }
 
-  /**
-   * @param {Extract<RunEvent, { type: "RUN_ERROR" }>} event
-   * @param {RunInput} input
-   * @param {boolean} hasJustSpoken whether the model failed in the middle of its answer
-   */
-  #runFailed({ code, message }, input, hasJustSpoken) {
-    // Repeating a request runs nothing twice, and asks the model again only if it had not taken the request up.
-    const asksAgain = code.startsWith("model_") && !ANSWERED_BADLY.includes(code) && !hasJustSpoken;
-    const remedies = asksAgain ? [button("Try again", () => this.#run(input))] : [];
-    if (code === "connection_lost") remedies.push(button("Reload the chat", () => this.#open()));
-    this.#fail(new ApiError(code, message), ...remedies);
+  #update() {
+    const chats = this.#chats;
+    this.#listButton.hidden = this.#newButton.hidden = !chats;
+    if (!chats) return;
+    chats.update();
+    this.#listButton.ariaExpanded = String(chats.isListing);
+    const waiting = chats.waiting.here + chats.waiting.elsewhere;
+    const words = waiting ? `${waiting} waiting` : chats.isBusy ? "Working" : "";
+    if (this.#badge.textContent !== words) this.#badge.textContent = words;
   }
 
-  /** @param {boolean} busy */
-  #setBusy(busy) {
-    this.#busy = this.#newChat.disabled = busy;
-    this.#composer.setBusy(busy);
-    this.#conversation.setBusy(busy);
+  #toggleList() {
+    if (this.#chats?.isListing) this.#chats.closeList();
+    else this.#chats?.showList();
   }
 
-  /**
-   * @param {unknown} error
-   * @param {HTMLElement[]} remedies
-   */
-  #fail(error, ...remedies) {
-    if (error instanceof ApiError && error.reason === "admin_only") {
-      this.#root.replaceChildren(element("p", { class: "unavailable" }, "The assistant is not available to you."));
-    } else if (error instanceof ApiError && error.retryAfterMs) {
-      this.#composer.wait(error.retryAfterMs);
-    } else {
-      const words = sentence(error instanceof Error ? error.message : String(error));
-      this.#problem.replaceChildren(element("p", {}, words), ...remedies);
-    }
+  /** @param {boolean} collapsed */
+  #collapse(collapsed) {
+    this.toggleAttribute("collapsed", collapsed);
+    saveCollapsed(collapsed);
+    (collapsed ? this.#launcher : this.#collapseButton).focus();
+    if (!collapsed && !this.#chats?.isListing) this.#chats?.focus();
   }
 }
 

@@ -10,16 +10,27 @@ macro_rules! assets {
 
 const FILES: &[(&str, &str)] = assets![
     "/panel.js",
+    "/panel/answer.js",
     "/panel/api.js",
     "/panel/card.js",
     "/panel/chart.js",
+    "/panel/chat-list.js",
+    "/panel/chat.js",
+    "/panel/chats.js",
     "/panel/composer.js",
+    "/panel/conversation.css",
     "/panel/conversation.js",
     "/panel/dom.js",
     "/panel/exact.js",
-    "/panel/ids.js",
+    "/panel/frame.css",
+    "/panel/icons.js",
     "/panel/markdown.js",
-    "/panel/panel.css",
+    "/panel/outcome.js",
+    "/panel/scroller.js",
+    "/panel/setup.js",
+    "/panel/step.js",
+    "/panel/storage.js",
+    "/panel/words.js",
 ];
 
 pub fn routes() -> Router {

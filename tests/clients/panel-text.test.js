@@ -1,9 +1,10 @@
-// The panel's two pure parts: Markdown, and the exact JSON of a card.
+// The panel's pure parts: Markdown, the exact JSON of a card, and its words for what went wrong.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { indent, reveal } from "../../gateway/assets/panel/exact.js";
+import { indent, members, reveal } from "../../gateway/assets/panel/exact.js";
 import { parse } from "../../gateway/assets/panel/markdown.js";
+import { ofFailure, plain } from "../../gateway/assets/panel/words.js";
 
 globalThis.location = new URL("https://cms.example/admin/pages/3");
 
@@ -85,4 +86,49 @@ test("a preview keeps every token, and shows what is invisible", () => {
     '{\n  "id": 9007199254740993,\n  "a": [\n    1.10,\n    {}\n  ],\n  "s": "x\\", {y}: \\u202e\\u00a0\\udb40\\udc41é"\n}',
   );
   assert.deepEqual(JSON.parse(shown), JSON.parse(json));
+});
+
+test("a well-formed emoji raises no warning, and what hides beside one does", () => {
+  const tags = (text) => String.fromCodePoint(...[...text].map((letter) => 0xe0000 + letter.charCodeAt(0)), 0xe007f);
+  for (const emoji of ["❤️", "⭐️", "☺︎", "👩🏽‍🔧", "👨‍👩‍👧‍👦", "🏳️‍🌈", "❤️‍🔥", "🇳🇴", "1️⃣", `🏴${tags("gbsct")}`]) {
+    assert.deepEqual(reveal(`a ${emoji}${emoji} b`), [`a ${emoji}${emoji} b`]);
+  }
+  for (const [text, hidden] of [
+    ["a\ufe0f", "\\ufe0f"],
+    ["1\ufe0f", "\\ufe0f"],
+    ["❤\ufe0f\ufe0f", "\\ufe0f"],
+    ["❤\ufe01", "\\ufe01"],
+    ["❤\ufe0f\u200da", "\\u200d"],
+    ["a\u200d👍", "\\u200d"],
+    ["👍\u200d\u200d👍", "\\u200d\\u200d"],
+    [`🏴${tags("a")}`, "\\udb40\\udc61\\udb40\\udc7f"],
+  ]) {
+    assert.equal(reveal(text)[1], hidden, text);
+  }
+});
+
+test("an object's members keep their numbers", () => {
+  assert.deepEqual(members('{"id":9007199254740993, "a":[1,{"b":{}}],"s":"x\\", y","e":{}}'), [
+    ["id", "9007199254740993"],
+    ["a", '[1, {"b": {}}]'],
+    ["s", 'x", y'],
+    ["e", "{}"],
+  ]);
+  assert.deepEqual(["{}", "", "[1]"].flatMap(members), []);
+});
+
+test("no status or system error is left in what a person reads", () => {
+  for (const [text, words] of [
+    ['the app answered HTTP 409 Conflict: {"message":"it is locked"}', "the app refused it: it is locked"],
+    ["the app answered HTTP 403 Forbidden to this user. It was not sent", "the app refused access. It was not sent"],
+    ["the app answered HTTP 500 Internal Server Error. Check first", "the app failed. Check first"],
+    ["the app answered HTTP 200, but reports a failure", "the app answered, but reports a failure"],
+    ["Accepted, and not yet done (HTTP 202): wait.", "Accepted, and not yet done: wait."],
+    ["`cms` could not be reached (Connection refused (os error 111)), so no", "`cms` could not be reached, so no"],
+    ["The app has only accepted this call. Do not call it done.", "The app has only accepted this call."],
+  ]) {
+    assert.equal(plain(text), words);
+  }
+  assert.doesNotMatch(ofFailure("model_unreachable", "It could not be reached (os error 111)."), /111/);
+  assert.equal(ofFailure("a_newer_code", "something else happened"), "Something else happened.");
 });

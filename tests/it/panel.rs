@@ -1,13 +1,41 @@
 //! The chat panel, and the demo CMS's admin area that embeds it.
 
+mod stage;
+
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::Command;
 use toolgate_scripted_model::{Reply, ScriptedModel};
 
+use self::stage::Stage;
 use crate::harness::{Answer, Process, Service, Stack, Topology, http, on_every_topology, output_of, toolgate};
 
 on_every_topology!(the_cms_alone_mints_a_token_for_its_signed_in_user);
+
+/// Makes a test on each topology of each script.
+macro_rules! in_a_browser {
+    ($($case:ident: $script:literal),+ $(,)?) => {$(
+        mod $case {
+            #[tokio::test]
+            #[ignore = "needs Chromium: run scripts/test"]
+            async fn embedded() {
+                super::Stage::start(super::Topology::Embedded).await.play($script).await
+            }
+
+            #[tokio::test]
+            #[ignore = "needs Chromium, PostgreSQL and Redis: run scripts/test"]
+            async fn separate() {
+                super::Stage::start(super::Topology::Separate).await.play($script).await
+            }
+        }
+    )+};
+}
+
+in_a_browser!(
+    runs_stop_go_on_and_are_listed: "panel-runs.js",
+    cards_say_what_would_happen_and_what_did: "panel-cards.js",
+    an_outage_is_told_in_plain_words: "panel-outage.js",
+);
 
 const DRAFT: &str = "Lay out all that you plan to take, then put half back.\n\n## What to keep\n\n\
                      - Spare tube, levers and a pump\n- Rain jacket\n- Lights and a lock\n- One warm layer";
@@ -132,7 +160,10 @@ async fn the_editor_saves_only_for_its_own_pages_and_users_and_loses_no_text() {
     assert_eq!(editor.get("/admin/pages/5").await.status, 404);
     assert_eq!(editor.post(site, "/admin/pages/5", &draft).await.status, 404);
 
-    editor.post(site, "/admin/pages/3", &draft).await;
+    // A form that is sent twice saves once.
+    for _ in 0..2 {
+        assert!(editor.post(site, "/admin/pages/3", &draft).await.status < 400);
+    }
     let stale = editor.post(site, "/admin/pages/3", &[("markdown", "Second thoughts"), ("base_revision", "1")]).await;
     assert!(stale.status == 409 && stale.body.contains("Second thoughts"), "{}", stale.body);
     let page = editor.get("/admin/pages/3").await.body;

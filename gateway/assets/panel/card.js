@@ -1,14 +1,18 @@
-// The approval card: what would run, exactly, and the person's two answers.
+// The approval card: what would run, exactly, and the person's two answers. Once it has ended, what happened.
 
-import { button, element, sentence } from "./dom.js";
-import { indent, reveal } from "./exact.js";
+import { button, element, sentence, visibly } from "./dom.js";
+import { indent } from "./exact.js";
+import { icon } from "./icons.js";
+import { appAnswer, disclosure, exactly, facts, failedItems, itemsAndNotes, signOf } from "./outcome.js";
+import { plain } from "./words.js";
 
-/** @import { Card } from "./types.js" */
+/** @import { Card, Surroundings } from "./types.js" */
 
 /** @type {Record<string, string>} */
 const STATUS = {
   pending: "Needs your approval",
   waiting: "Waiting for others to approve",
+  blocked: "Cannot run now",
   running: "Running",
   approved: "Approved and done",
   sent: "Approved and sent",
@@ -18,16 +22,21 @@ const STATUS = {
   errored: "Approved, but it failed",
   unknown: "Outcome unknown: check before you try again",
 };
+const OPEN = ["pending", "waiting", "blocked"];
+const UNSAVED = "Your unsaved changes on this page are not part of this. To include them, save first and ask again.";
 
 export class CardView {
   #card;
   #decide;
-  #status = element("p", { class: "status" });
-  #preview;
-  #ending = element("div", { class: "ending" });
-  #elsewhere = element("p", { class: "elsewhere" });
-  /** @type {boolean | undefined} the last answer given on this card */
-  #approved;
+  /** @type {Surroundings} */
+  #around = { isBusy: false, isUnsaved: false, now: 0 };
+  /** @type {boolean | undefined} the answer that is on its way */
+  #answer;
+  #elsewhere = "";
+  /** What it was last drawn from. It is not drawn again without a change, which would lose the focus. */
+  #drawn = "";
+  /** @type {HTMLButtonElement[]} */
+  #buttons = [];
   node;
 
   /**
@@ -37,17 +46,8 @@ export class CardView {
   constructor(card, decide) {
     this.#card = card;
     this.#decide = decide;
-    const json = element("pre", { dir: "ltr" }, ...visibly(indent(card.argumentsJson ?? "{}")));
-    const summary = element("summary", {}, "Preview ", element("code", {}, ...visibly(card.tool)));
-    this.#preview = element("details", {}, summary, json, ...details(card));
-    const title = element("h3", {}, ...visibly(card.title));
-    const words = card.summary ? [element("p", {}, ...visibly(card.summary))] : [];
-    const effects = card.effects
-      ? [element("ul", {}, ...card.effects.map((effect) => element("li", {}, ...visibly(effect))))]
-      : [];
     const attributes = { class: "card", role: "group", "aria-label": card.title, tabindex: -1 };
-    const about = [title, ...words, ...effects, ...target(card), ...needs(card)];
-    this.node = element("div", attributes, this.#status, this.#elsewhere, ...about, this.#preview, this.#ending);
+    this.node = element("div", { ...attributes, "data-effect": card.effect ?? "" });
     this.show(card);
   }
 
@@ -55,103 +55,184 @@ export class CardView {
     return this.#card.status;
   }
 
+  /** Whether it waits for this person's approval. */
+  get isWaiting() {
+    return this.#state === "pending";
+  }
+
   /** @param {Card} card */
   show(card) {
-    if (this.status === "pending") {
-      this.#elsewhere.textContent = asksAGroup(card) ? "" : decidedElsewhere(card.status, this.#approved);
-    }
+    if (this.status === "pending" && !asksAGroup(card)) this.#elsewhere = decidedElsewhere(card.status, this.#answer);
+    if (card.status !== "pending") this.#answer = undefined;
+    if (JSON.stringify(card) !== JSON.stringify(this.#card)) this.#drawn = "";
     this.#card = card;
-    this.#showStatus(stateOf(card));
-    this.#preview.toggleAttribute("open", card.status === "pending");
-    if (card.status !== "pending") {
-      const lines = card.message ? [card.message] : (card.notes ?? []);
-      return this.#ending.replaceChildren(...lines.map((line) => element("p", {}, sentence(line))));
+    this.update(this.#around);
+  }
+
+  /** @param {Surroundings} around */
+  update(around) {
+    // After a run, a card whose decision was not carried out is open again.
+    if (this.#around.isBusy && !around.isBusy) this.#answer = undefined;
+    this.#around = around;
+    const state = this.#state;
+    const isUnsaved = around.isUnsaved && state === "pending";
+    if (this.#drawn !== `${state} ${isUnsaved}`) this.#draw(state, isUnsaved);
+    this.#drawn = `${state} ${isUnsaved}`;
+    for (const control of this.#buttons) control.disabled = around.isBusy;
+  }
+
+  /**
+   * A note may say that the app has only accepted the call, or done a part of it. So a call is shown as done only with
+   * a result that has none.
+   */
+  get #state() {
+    const card = this.#card;
+    if (card.status === "approved") {
+      return failedItems(card) ? "partial" : card.notes || !("result" in card) ? "sent" : "approved";
     }
-    const until =
-      card.expiresAt &&
-      new Date(card.expiresAt).toLocaleString([], { weekday: "short", hour: "numeric", minute: "2-digit" });
-    this.#elsewhere.textContent = lastRun(card);
-    this.#ending.replaceChildren(
-      ...(stateOf(card) === "pending" ? [button("Approve", () => this.#answer(true), "primary")] : []),
-      button("Skip", () => this.#answer(false)),
-      element("small", {}, until ? `Expires ${until}` : ""),
+    if (card.status !== "pending") return card.status;
+    if (this.#answer) return "running";
+    if (this.#around.now >= Date.parse(card.expiresAt ?? "")) return "expired";
+    if (card.obstacle) return "blocked";
+    return asksAGroup(card) && !card.canApprove ? "waiting" : "pending";
+  }
+
+  /**
+   * @param {string} state
+   * @param {boolean} isUnsaved
+   */
+  #draw(state, isUnsaved) {
+    const card = this.#card;
+    const isOpen = OPEN.includes(state);
+    const words = state === "partial" ? `Approved, but ${failedItems(card)}` : (STATUS[state] ?? state);
+    const status = element("p", { class: "status" }, signOf(state), words);
+    if (isOpen && card.effect === "delete") status.append(element("span", { class: "tag" }, icon("trash"), "Deletes"));
+    const warnings = [
+      this.#elsewhere,
+      state === "blocked" && plain(card.obstacle?.message ?? ""),
+      state === "pending" && lastRun(card),
+      isUnsaved && UNSAVED,
+    ];
+    this.#buttons = isOpen ? [button("Skip", () => this.#press(false))] : [];
+    if (state === "pending") {
+      this.#buttons.unshift(button(isUnsaved ? "Approve anyway" : "Approve", () => this.#press(true), "primary"));
+    }
+    const ending = isOpen ? [...this.#buttons, expiry(card)] : endingOf(card, state);
+    const [about, details] = isOpen || state === "running" ? proposal(card) : record(card, state);
+    if (this.node.matches(":focus-within")) this.node.focus({ preventScroll: true });
+    this.node.dataset.state = state;
+    this.node.replaceChildren(
+      status,
+      element("h3", {}, ...visibly(card.title)),
+      ...lines("p", [card.summary]),
+      ...about,
+      ...(isOpen ? [disclosure("Details", ...details)] : []),
+      ...warnings.flatMap((text) => (text ? [element("p", { class: "warning" }, sentence(text))] : [])),
+      element("div", { class: "ending" }, ...ending),
+      ...(isOpen ? [] : [disclosure("Details", ...details)]),
     );
   }
 
-  /** After a run, a card whose decision was not carried out is open again. */
-  settle() {
-    this.#showStatus(stateOf(this.#card));
-  }
-
   /** @param {boolean} approved */
-  #answer(approved) {
-    // Move the focus to the card, because the focused button is about to be removed.
+  #press(approved) {
+    // The focused button is about to be disabled.
     this.node.focus({ preventScroll: true });
-    this.#approved = approved;
-    if (approved) this.#showStatus("running");
+    this.#answer = approved;
     this.#decide(approved);
-  }
-
-  /** @param {string} status */
-  #showStatus(status) {
-    this.node.dataset.state = status;
-    this.#status.replaceChildren(element("span", { class: "icon", "aria-hidden": "true" }), STATUS[status] ?? status);
   }
 }
 
 /**
- * A note may say that the app has only accepted the call, or done a part of it, and a list of cards has no notes. So a
- * call is shown as done only with a result that has none.
+ * All that the call would do, and then its details.
  * @param {Card} card
  */
-function stateOf(card) {
-  if (card.status === "pending" && asksAGroup(card) && !card.canApprove) return "waiting";
-  return card.status === "approved" && (card.notes || !("result" in card)) ? "sent" : card.status;
+function proposal(card) {
+  const needs = (card.asks ?? []).map(({ approvers, count, because = "" }) =>
+    approvers ? `Needs ${count} of ${approvers}. ${because}` : because,
+  );
+  return [[...effects(card), ...target(card, true), ...lines("p", needs), argumentsOf(card)], technical(card)];
+}
+
+/**
+ * What an ended call did, and then its details. Its effects are named only if they have come about.
+ * @param {Card} card
+ * @param {string} state
+ */
+function record(card, state) {
+  const isDone = state === "approved";
+  const hasChanges = isDone && Boolean(card.target?.changes?.length);
+  const did = !isDone || hasChanges ? [] : card.effects ? effects(card) : facts(card.argumentsJson ?? "");
+  const isGone = isDone && card.effect === "delete";
+  const answer = card.resultText ? [appAnswer(card.resultText)] : [];
+  return [[...did, ...target(card, hasChanges, !isGone)], [argumentsOf(card), ...answer, ...technical(card)]];
+}
+
+/**
+ * @param {Card} card
+ * @param {string} state
+ */
+function endingOf(card, state) {
+  if (state === "expired") return [element("p", { class: "note" }, "Ask again if you still want this.")];
+  return card.message ? [element("p", {}, sentence(plain(card.message)))] : itemsAndNotes(card);
 }
 
 /** @param {Card} card */
-function asksAGroup({ asks = [] }) {
-  return asks.some((ask) => ask.approvers);
+function effects({ effects }) {
+  return effects ? [element("ul", { class: "effects" }, ...lines("li", effects))] : [];
+}
+
+/** @param {Card} card */
+function argumentsOf({ tool, argumentsJson = "{}" }) {
+  return exactly(`Arguments of ${tool}`, argumentsJson);
 }
 
 /**
- * The object that the call acts on, and what it changes there.
+ * The object that the call acts on.
  * @param {Card} card
+ * @param {boolean} withLines whether to show what it changes there
  */
-function target({ target, targetLines = [] }) {
+function target({ target, targetLines = [] }, withLines, isLinked = true) {
   if (!target) return [];
   const href = target.link ?? "";
-  const link = /^https?:/.test(href) && { href, target: "_blank", rel: "noreferrer" };
+  const link = isLinked && /^https?:/.test(href) && { href, target: "_blank", rel: "noreferrer" };
   const name = element(link ? "a" : "span", link || {}, ...visibly(target.name));
-  const node = element("div", { class: "target" }, element("strong", {}, name, target.new ? " (new)" : ""));
-  for (const line of targetLines) {
+  const node = element("div", { class: "target" });
+  node.append(element("p", { class: "name" }, name, target.new ? " (new)" : ""));
+  for (const line of withLines ? targetLines : []) {
     node.append(element(line.startsWith("+") ? "ins" : line.startsWith("-") ? "del" : "samp", {}, ...visibly(line)));
   }
   return [node];
 }
 
 /**
- * Whose approval it takes and why, unless that is only the person's, for no stated reason.
- * @param {Card} card
- */
-function needs({ asks = [] }) {
-  const lines = asks.map(({ approvers, count, because = "" }) =>
-    approvers ? `Needs ${count} of ${approvers}. ${because}` : because,
-  );
-  return lines.filter(Boolean).map((line) => element("p", {}, ...visibly(line)));
-}
-
-/**
  * The tool's description, the request, and any dry run.
  * @param {Card} card
  */
-function details({ description, app, request, dryRunJson }) {
-  const texts = [
+function technical({ description, app, request, dryRunJson }) {
+  return lines("p", [
     description,
     request && `Request to ${app}: ${request.method} ${request.url} ${request.body ?? ""}`,
     dryRunJson && `The app's dry run: ${indent(dryRunJson)}`,
-  ];
-  return texts.flatMap((text) => (text ? [element("p", { class: "detail" }, ...visibly(text))] : []));
+  ]);
+}
+
+/**
+ * @param {string} tag
+ * @param {(string | undefined)[]} texts
+ */
+function lines(tag, texts) {
+  return texts.flatMap((text) => (text ? [element(tag, {}, ...visibly(text))] : []));
+}
+
+/** @param {Card} card */
+function expiry({ expiresAt }) {
+  const time = new Date(expiresAt ?? 0).toLocaleString([], { weekday: "short", hour: "numeric", minute: "2-digit" });
+  return element("small", {}, expiresAt ? `Expires ${time}` : "");
+}
+
+/** @param {Card} card */
+function asksAGroup({ asks = [] }) {
+  return asks.some((ask) => ask.approvers);
 }
 
 /**
@@ -176,11 +257,4 @@ function lastRun({ lastRanAt, lastRunStatus = "" }) {
   if (lastRunStatus === "errored") return `An equal call was last tried on ${time}, and failed.`;
   const doubt = ["running", "unknown"].includes(lastRunStatus) ? ", and its outcome is not known" : "";
   return `An equal call last ran on ${time}${doubt}. Approving sends it again.`;
-}
-
-/** @param {string} text */
-function visibly(text) {
-  return reveal(text).map((part, index) =>
-    index % 2 ? element("mark", { title: "Invisible characters" }, part) : part,
-  );
 }

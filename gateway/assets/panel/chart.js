@@ -49,7 +49,7 @@ export function drawChart(chart) {
 
   const picture = shape(
     "svg",
-    { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title },
+    { class: "chart", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title },
     ...grid,
     ...axis,
     ...plots,
@@ -88,5 +88,5 @@ function table({ x, labels, series }) {
     const cells = [label, ...series.map(({ values }) => String(values[index] ?? ""))];
     return element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
   });
-  return element("table", {}, head, ...rows);
+  return element("table", { tabindex: 0 }, head, ...rows);
 }

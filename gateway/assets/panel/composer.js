@@ -1,23 +1,32 @@
-// The box in which a message is written, and the wait after a rate limit.
+// The box in which a message is written, with the page that it is about, Send or Stop, and the wait after a rate limit.
 
-import { button, element } from "./dom.js";
+import { element } from "./dom.js";
+import { icon, iconButton } from "./icons.js";
+
+/** @import { Composing } from "./types.js" */
+
+const UNSAVED = "This page has unsaved changes. The assistant sees only what is saved.";
 
 export class Composer {
-  #text = Object.assign(document.createElement("textarea"), {
-    rows: 1,
-    placeholder: "Ask about this page",
-    ariaLabel: "Message",
-  });
-  #sendButton = button("Send", () => this.#submit(), "primary");
-  #notice = element("p", { class: "wait", role: "status" });
-  #send;
-  #busy = false;
-  isWaiting = false;
-  node = element("footer", {}, this.#notice, element("div", { class: "composer" }, this.#text, this.#sendButton));
+  #owner;
+  #text = Object.assign(document.createElement("textarea"), { rows: 1, ariaLabel: "Message" });
+  #sendButton = iconButton("send", "Send", () => this.#submit(), "primary");
+  #stopButton = iconButton("stop", "Stop", () => this.#stop(), "primary");
+  #pageName = element("span");
+  #page = element("p", { class: "about" }, icon("page"), this.#pageName);
+  #unsaved = element("p", { class: "aside", role: "status" });
+  #notice = element("p", { class: "aside", role: "status" });
+  /** A screen reader says the notice once, and not at every second. */
+  #clock = element("span", { role: "timer", "aria-live": "off" });
+  #waitUntil = 0;
+  #bar = element("div", { class: "bar" }, this.#page, this.#sendButton, this.#stopButton);
+  #box = element("div", { class: "composer" }, this.#text, this.#bar);
+  node = element("div", { class: "footer" }, this.#unsaved, this.#notice, this.#box);
 
-  /** @param {(text: string) => void} send */
-  constructor(send) {
-    this.#send = send;
+  /** @param {{ send(text: string): void, stop(): void, typed(text: string): void }} owner */
+  constructor(owner) {
+    this.#owner = owner;
+    this.#text.addEventListener("input", () => owner.typed(this.#text.value));
     this.#text.addEventListener("keydown", (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();
@@ -25,8 +34,15 @@ export class Composer {
     });
   }
 
+  /** Whether a message could be sent now. */
+  get isReady() {
+    return !this.#sendButton.disabled;
+  }
+
+  /** @returns {boolean} whether it could take the focus */
   focus() {
     this.#text.focus();
+    return this.#text.matches(":focus");
   }
 
   /**
@@ -34,36 +50,42 @@ export class Composer {
    * @param {string} text
    */
   giveBack(text) {
-    if (!this.#text.value.includes(text)) this.#text.value = `${text}\n${this.#text.value}`.trim();
-  }
-
-  /** @param {boolean} busy */
-  setBusy(busy) {
-    this.#busy = busy;
-    this.#sendButton.disabled = busy || this.isWaiting;
+    const typed = this.#text.value;
+    if (!typed.startsWith(text)) this.#text.value = typed ? `${text}\n${typed}` : text;
+    this.#owner.typed(this.#text.value);
   }
 
   /** @param {number} milliseconds */
   wait(milliseconds) {
-    const end = Date.now() + milliseconds;
-    // A screen reader says the notice once, and not at every second.
-    const clock = element("span", { role: "timer", "aria-live": "off" });
-    const tick = () => {
-      const seconds = Math.ceil((end - Date.now()) / 1000);
-      this.isWaiting = seconds > 0;
-      this.setBusy(this.#busy);
-      if (!this.isWaiting) return this.#notice.replaceChildren();
-      clock.textContent = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
-      setTimeout(tick, 1000);
-    };
-    this.#notice.replaceChildren("You have reached the message limit. You can send again in ", clock, ".");
-    tick();
+    this.#waitUntil = Date.now() + milliseconds;
+    this.#notice.replaceChildren("You have reached the message limit. You can send again in ", this.#clock, ".");
+  }
+
+  /** @param {Composing} composing */
+  update({ isBusy, hasModel, pageName, isUnsaved }) {
+    const seconds = Math.ceil((this.#waitUntil - Date.now()) / 1000);
+    if (seconds > 0) this.#clock.textContent = `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
+    else this.#notice.replaceChildren();
+    if (!isBusy && this.#stopButton.matches(":focus")) this.focus();
+    this.#sendButton.disabled = isBusy || !hasModel || seconds > 0;
+    [this.#sendButton.hidden, this.#stopButton.hidden] = [isBusy, !isBusy];
+    this.#text.disabled = !hasModel;
+    this.#text.placeholder = hasModel ? "Ask about this page" : "Add a model to start";
+    this.#page.hidden = !pageName;
+    if (this.#pageName.textContent !== pageName) this.#pageName.textContent = this.#page.title = pageName;
+    if (isUnsaved !== this.#unsaved.hasChildNodes()) this.#unsaved.textContent = isUnsaved ? UNSAVED : "";
   }
 
   #submit() {
     const text = this.#text.value.trim();
-    if (!text || this.#sendButton.disabled) return;
+    if (!text || !this.isReady) return;
     this.#text.value = "";
-    this.#send(text);
+    this.#owner.typed("");
+    this.#owner.send(text);
+  }
+
+  #stop() {
+    this.focus();
+    this.#owner.stop();
   }
 }

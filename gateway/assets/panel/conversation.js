@@ -1,154 +1,212 @@
-// Draws a chat. A live run and a restored transcript go through the same methods, so they look alike.
+// Draws a chat. A live run and a stored transcript go through the same methods, which add nothing twice.
 
+import { AnswerView } from "./answer.js";
 import { CardView } from "./card.js";
-import { drawChart } from "./chart.js";
-import { button, element, sentence } from "./dom.js";
-import { parse } from "./markdown.js";
+import { button, element } from "./dom.js";
+import { icon } from "./icons.js";
+import { problem } from "./outcome.js";
+import { Scroller } from "./scroller.js";
+import { StepView } from "./step.js";
+import { ofFailure } from "./words.js";
 
-/** @import { CallMetadata, Card, Owner, Piece, Result, RunEvent, Transcript } from "./types.js" */
+/** @import { CallMetadata, Card, Change, Failure, Message, Result, RunEvent } from "./types.js" */
+/** @import { Requests, Surroundings, Transcript } from "./types.js" */
 
-/** Reasons for which a call that failed may still have changed something. */
-const UNSURE = ["outcome_unknown", "upstream_failed"];
-const NEAR_THE_END_PX = 80;
+/** Asking again would fail in the same way. */
+const FINAL = ["model_declined", "model_context_full", "chat_full"];
+const OPENERS = ["What can you do here?", "Summarise this page"];
 
 export class Conversation {
-  #owner;
+  #requests;
   #entries = element("div", { class: "entries" });
+  /** Where new entries go: to the end, or under the card that they answer. */
+  #place = this.#entries;
+  #working = element("p", { class: "working", hidden: "" }, icon("spark"), "Working…");
+  #unfinished = element("div");
   #chips = element("div", { class: "chips", role: "group", "aria-label": "Suggestions" });
-  /** Disabling this fieldset disables every card's buttons and every chip. */
-  #controls = element("fieldset", { role: "none" }, this.#entries, this.#chips);
-  node = element("div", { class: "log", role: "log", "aria-label": "Conversation", tabindex: 0 }, this.#controls);
-  /** @type {Map<string, CallMetadata & { tool: string, node: HTMLElement }>} */
-  #calls = new Map();
-  /** @type {Map<string, CardView>} */
+  /** Stands right after `#place`. */
+  #tail = element("div", { class: "tail" }, this.#working, this.#unfinished, this.#chips);
+  #content = element("div", { class: "content" }, this.#entries, this.#tail);
+  node = element("div", { class: "log", role: "log", "aria-label": "Conversation", tabindex: 0 }, this.#content);
+  #scroller = new Scroller(this.node, this.#content, this.#tail);
+  /** @type {Map<string, HTMLElement>} */
+  #questions = new Map();
+  /** @type {Map<string, AnswerView>} */
+  #answers = new Map();
+  /** @type {Map<string, StepView>} */
+  #steps = new Map();
+  /** @type {Map<string, { view: CardView, replies: HTMLElement }>} */
   #cards = new Map();
-  #answer = { id: "", text: "", node: element("div"), isDrawn: true };
-  #follows = true;
+  /** @type {AnswerView | undefined} the one whose words are arriving */
+  #arriving;
+  #shownFailure = "";
+  #jumps = 0;
+  /** @type {Change[]} since the person's last message */
+  changes = [];
 
-  /** @param {Owner} owner */
-  constructor(owner) {
-    this.#owner = owner;
-    let lastTop = 0;
-    this.node.addEventListener("scroll", () => {
-      const { scrollHeight, scrollTop, clientHeight } = this.node;
-      this.#follows =
-        scrollHeight - scrollTop - clientHeight < NEAR_THE_END_PX || (this.#follows && scrollTop >= lastTop);
-      lastTop = scrollTop;
-    });
-    const growth = new ResizeObserver(() => this.#follows && this.scrollToEnd());
-    for (const node of [this.node, this.#controls]) growth.observe(node);
-    this.redraw({ messages: [], cards: [] });
+  /** @param {Requests} requests */
+  constructor(requests) {
+    this.#requests = requests;
+    const hint = "Ask about this page, or ask for a change. Anything risky waits for your approval.";
+    const openers = element("div", { class: "chips" }, ...OPENERS.map((text) => this.#chip(text)));
+    const words = [icon("spark"), element("h3", {}, "How can I help?"), element("p", {}, hint), openers];
+    this.#entries.before(element("div", { class: "welcome" }, ...words));
   }
 
-  scrollToEnd() {
-    this.#follows = true;
-    this.node.scrollTop = this.node.scrollHeight;
+  get isEmpty() {
+    return this.#questions.size === 0;
+  }
+
+  /** Whether a card may yet change without a run. */
+  get hasOpenCards() {
+    return [...this.#cards.values()].some(({ view }) => view.status === "pending" || view.status === "running");
+  }
+
+  /** Whether the app, and not the model, is being waited for. */
+  get hasCallInFlight() {
+    return this.#content.querySelector('[data-state="running"]') !== null;
+  }
+
+  get waitingCards() {
+    return [...this.#cards.values()].map(({ view }) => view).filter((view) => view.isWaiting);
+  }
+
+  /** Goes to the next card that waits, and round again. */
+  showWaitingCard() {
+    const cards = this.waitingCards;
+    const next = cards[this.#jumps++ % cards.length];
+    next.node.focus({ preventScroll: true });
+    this.#scroller.reveal(next.node);
+  }
+
+  /** @param {Surroundings} around */
+  update(around) {
+    const { isBusy } = around;
+    if (this.node.ariaBusy !== String(isBusy)) this.node.ariaBusy = String(isBusy);
+    for (const { view } of this.#cards.values()) view.update(around);
+    this.#working.hidden = !isBusy || this.hasCallInFlight;
+    this.#unfinished.hidden = this.#chips.hidden = isBusy;
+  }
+
+  /** Marks whatever a run has left without an end. */
+  endRun() {
+    this.#arriving?.mark(true);
+    this.#arriving = undefined;
+    for (const step of this.#steps.values()) step.giveUp();
   }
 
   /** @param {Transcript} transcript */
-  redraw({ messages, cards }) {
-    const hint = "Ask about this page, or ask for a change. Publishing and deleting wait for your approval.";
-    this.#entries.replaceChildren(element("p", { class: "hint" }, hint));
-    this.#chips.replaceChildren();
-    this.#calls.clear();
-    this.#cards.clear();
-    for (const message of messages) {
-      if (message.role === "user") this.addQuestion(message.content);
-      else if (message.role === "tool") this.#endCall(message);
-      else {
-        if (message.content)
-          this.#entries.append(element("div", { class: "answer" }, ...parse(message.content).map(toNode)));
-        for (const call of message.toolCalls) this.#startCall(call.id, call.function.name, call.metadata);
-      }
+  show({ messages, cards, endings, unfinished }) {
+    const cardOf = new Map(cards.map((card) => [card.toolCallId, card]));
+    /** @type {Map<number, string>} */
+    const endingAt = new Map(endings.map(({ position, actionId }) => [position, actionId]));
+    let place = this.#entries;
+    for (const [position, message] of [...messages, undefined].entries()) {
+      place = this.#cards.get(endingAt.get(position) ?? "")?.replies ?? place;
+      if (message?.role === "user") place = this.#entries;
+      this.#place = place;
+      if (message) this.#showMessage(message);
+      const card = message?.role === "tool" && cardOf.get(message.toolCallId);
+      if (card) this.#showCard(card);
     }
-    for (const card of cards) this.#showCard(card);
-    this.setBusy(false);
-  }
-
-  /**
-   * @param {string} text
-   * @returns {() => void} takes it back
-   */
-  addQuestion(text) {
-    const [node, chips] = [
-      element("p", { class: "question" }, element("span", { class: "unseen" }, "You: "), text),
-      [...this.#chips.children],
-    ];
-    this.#entries.append(node);
-    this.#chips.replaceChildren();
-    this.scrollToEnd();
-    return () => {
-      node.remove();
-      this.#chips.replaceChildren(...chips);
-    };
-  }
-
-  /** @param {boolean} busy */
-  setBusy(busy) {
-    this.#controls.toggleAttribute("disabled", busy);
-    this.node.ariaBusy = String(busy);
-    if (busy) return;
-    for (const card of this.#cards.values()) card.settle();
-    for (const { node, title } of this.#calls.values()) {
-      if (node.dataset.state === "running") mark(node, "failed", `${title}: no result has arrived`);
-    }
+    this.#moveTo(place);
+    this.showUnfinished(unfinished);
   }
 
   /** @param {RunEvent} event */
   apply(event) {
     if (event.type === "TEXT_MESSAGE_CONTENT") {
-      this.#addWords(event.messageId, event.delta);
+      this.#arriving = this.#answer(event.messageId);
+      this.#arriving.add(event.delta);
     } else if (event.type === "TOOL_CALL_START") {
-      this.#startCall(event.toolCallId, event.toolCallName, event.metadata);
+      this.#arriving = undefined;
+      this.#step(event.toolCallId, event.toolCallName, event.metadata);
+    } else if (event.type === "TOOL_CALL_ARGS") {
+      const step = this.#steps.get(event.toolCallId);
+      if (step) step.argumentsJson += event.delta;
     } else if (event.type === "TOOL_CALL_RESULT") {
-      const call = this.#endCall(event);
-      const { isError, reason = "", actionId } = event.metadata;
-      const ran = isError ? UNSURE.includes(reason) : !isParked(event);
-      if (call && !call.readOnly && ran) this.#owner.changed({ tool: call.tool, actionId });
+      this.#endStep(event);
     } else if (event.type === "CUSTOM" && event.name === "toolgate.card") {
-      this.#advance(event.value);
+      this.#showCard(event.value);
+    } else if (event.type === "RUN_FINISHED") {
+      this.#arriving = undefined;
     }
-  }
-
-  get hasOpenCards() {
-    return [...this.#cards.values()].some(isOpen);
-  }
-
-  /**
-   * Shows what has become of the open cards.
-   * @param {Card[]} actions
-   */
-  catchUp(actions) {
-    for (const action of actions) {
-      if (isOpen(this.#cards.get(action.id)) && action.status !== "pending") this.#advance(action);
-    }
-  }
-
-  /** @param {Card} card */
-  #advance(card) {
-    const { id, tool, status } = card;
-    const isNews = this.#cards.get(id)?.status !== status;
-    this.#showCard(card);
-    if (isNews && ["approved", "errored", "unknown"].includes(status)) this.#owner.changed({ tool, actionId: id });
   }
 
   /**
    * @param {string} id
-   * @param {string} words
+   * @param {string} text
    */
-  #addWords(id, words) {
-    if (this.#answer.id !== id) {
-      this.#answer = { id, text: "", node: element("div", { class: "answer" }), isDrawn: true };
-      this.#entries.append(this.#answer.node);
+  addQuestion(id, text) {
+    this.#moveTo(this.#entries);
+    this.#scroller.follows = true;
+    this.#showQuestion(id, text);
+  }
+
+  /** @param {string} id */
+  hasQuestion(id) {
+    return this.#questions.has(id);
+  }
+
+  /** @param {string} id */
+  removeQuestion(id) {
+    this.#questions.get(id)?.remove();
+    this.#questions.delete(id);
+  }
+
+  /**
+   * Has the next entries appear under a card.
+   * @param {string} actionId
+   */
+  replyTo(actionId) {
+    this.#moveTo(this.#cards.get(actionId)?.replies ?? this.#entries);
+    this.#scroller.follows = true;
+  }
+
+  /** @param {Failure | undefined} failure */
+  showUnfinished(failure) {
+    if (this.#shownFailure === (failure?.code ?? "")) return;
+    this.#shownFailure = failure?.code ?? "";
+    if (!failure) return this.#unfinished.replaceChildren();
+    const remedies = FINAL.includes(failure.code) ? [] : [button("Try again", () => this.#requests.retry())];
+    const notice = problem(ofFailure(failure.code, failure.message), ...remedies);
+    notice.role = failure.code === "stopped" ? "status" : "alert";
+    this.#unfinished.replaceChildren(notice);
+  }
+
+  /** @param {HTMLElement} place */
+  #moveTo(place) {
+    this.#place = place;
+    if (place.nextSibling !== this.#tail) place.after(this.#tail);
+  }
+
+  /** @param {Message} message */
+  #showMessage(message) {
+    if (message.role === "user") return this.#showQuestion(message.id, message.content);
+    if (message.role === "tool") return this.#endStep(message);
+    if (this.#answers.get(message.id) === this.#arriving) this.#arriving = undefined;
+    if (message.content.trim()) this.#answer(message.id).show(message.content, message.metadata.unfinished);
+    for (const call of message.toolCalls) {
+      this.#step(call.id, call.function.name, call.metadata).argumentsJson = call.function.arguments;
     }
-    const answer = this.#answer;
-    answer.text += words;
-    if (!answer.isDrawn) return;
-    answer.isDrawn = false;
-    requestAnimationFrame(() => {
-      answer.isDrawn = true;
-      answer.node.replaceChildren(...parse(answer.text).map(toNode));
-    });
+  }
+
+  /**
+   * @param {string} id
+   * @param {string} text
+   */
+  #showQuestion(id, text) {
+    if (this.#questions.has(id)) return;
+    const node = element("p", { class: "question" }, element("span", { class: "unseen" }, "You: "), text);
+    this.#questions.set(id, node);
+    this.#entries.append(node);
+    this.#chips.replaceChildren();
+    this.changes = [];
+  }
+
+  /** @param {string} id */
+  #answer(id) {
+    return this.#entry(this.#answers, id, () => new AnswerView());
   }
 
   /**
@@ -156,91 +214,63 @@ export class Conversation {
    * @param {string} tool
    * @param {CallMetadata} metadata
    */
-  #startCall(id, tool, metadata) {
-    const node = element("p", { class: "step" });
-    mark(node, "running", metadata.title);
-    this.#calls.set(id, { ...metadata, tool, node });
-    this.#entries.append(node);
+  #step(id, tool, metadata) {
+    return this.#entry(this.#steps, id, () => new StepView(tool, metadata));
+  }
+
+  /**
+   * @template {{ node: HTMLElement }} View
+   * @param {Map<string, View>} known
+   * @param {string} id
+   * @param {() => View} create
+   */
+  #entry(known, id, create) {
+    const view = known.get(id) ?? create();
+    if (!known.has(id)) this.#place.append(view.node);
+    known.set(id, view);
+    return view;
   }
 
   /** @param {Result} result */
-  #endCall({ toolCallId, content, metadata }) {
-    const call = this.#calls.get(toolCallId);
-    if (!call) return undefined;
-    mark(call.node, metadata.isError ? "failed" : "done", call.title);
-    // No manifest can take these two names, so an app's answer never becomes a chart or a chip.
-    if (metadata.isError) {
-      call.node.append(element("small", {}, sentence(content)));
-    } else if (call.tool === "get_analytics_chart") {
-      const chart = jsonOf(content)?.chart;
-      if (chart) call.node.replaceWith(drawChart(chart));
-      else mark(call.node, "failed", `${call.title}: it is too large to show`);
-    } else if (call.tool === "suggest_next_steps") {
-      /** @type {string[]} */
-      const suggestions = jsonOf(content)?.suggestions ?? [];
-      this.#chips.replaceChildren(...suggestions.map((text) => button(text, () => this.#owner.send(text))));
-      call.node.remove();
-    }
-    return call;
+  #endStep(result) {
+    const step = this.#steps.get(result.toolCallId);
+    if (!step || step.hasEnded) return;
+    if (step.end(result)) this.#changed({ tool: step.tool, actionId: result.metadata.actionId });
+    if (step.suggestions) this.#chips.replaceChildren(...step.suggestions.map((text) => this.#chip(text)));
   }
 
   /** @param {Card} card */
   #showCard(card) {
-    const known = this.#cards.get(card.id);
-    if (known) return known.show(card);
-    const view = new CardView(card, (approved) => this.#owner.decide(card.id, approved));
-    this.#cards.set(card.id, view);
-    const step = this.#calls.get(card.toolCallId)?.node;
-    if (step?.parentNode) step.replaceWith(view.node);
-    else this.#entries.append(view.node);
+    const { id, tool, status } = card;
+    const known = this.#cards.get(id)?.view;
+    if (known?.status !== status && ["approved", "errored", "unknown"].includes(status)) {
+      this.#changed({ tool, actionId: id });
+    }
+    if (known) {
+      const wasPending = known.status === "pending";
+      known.show(card);
+      // A card shrinks as it ends, which can take it out of view.
+      const isLost = wasPending && status !== "pending" && known.node.matches(":focus");
+      if (isLost && this.#scroller.isAbove(known.node)) this.#scroller.reveal(known.node);
+      return;
+    }
+    const view = new CardView(card, (approved) => this.#requests.decide(id, approved));
+    const replies = element("div", { class: "entries" });
+    this.#cards.set(id, { view, replies });
+    const node = element("div", { class: "exchange" }, view.node, replies);
+    const step = this.#steps.get(card.toolCallId)?.node;
+    if (step?.parentNode) step.replaceWith(node);
+    else this.#place.append(node);
   }
-}
 
-/**
- * @param {HTMLElement} step
- * @param {"running" | "done" | "failed"} state
- * @param {string} words
- */
-function mark(step, state, words) {
-  step.dataset.state = state;
-  step.replaceChildren(
-    element("span", { class: "icon", role: "img", "aria-label": state }),
-    element("span", {}, words),
-  );
-}
-
-/** @param {CardView | undefined} card */
-function isOpen(card) {
-  return card?.status === "pending" || card?.status === "running";
-}
-
-/** @param {Result} result */
-function isParked({ content, metadata }) {
-  const answer = jsonOf(content);
-  return answer?.status === "awaiting_user_approval" && answer.actionId === metadata.actionId;
-}
-
-/**
- * A result may be plain text, or cut short. Notes follow it on lines of their own.
- * @param {string} text
- */
-function jsonOf(text) {
-  try {
-    return JSON.parse(text.split("\n[toolgate] ", 1).join(""));
-  } catch {
-    return null;
+  /** @param {Change} change */
+  #changed(change) {
+    this.changes.push(change);
+    this.#requests.changed(change);
   }
-}
 
-/**
- * @param {Piece} piece
- * @returns {Node | string}
- */
-function toNode(piece) {
-  if (typeof piece === "string") return piece;
-  const { tag, href, start } = piece;
-  const node = element(tag, href ? { href, target: "_blank", rel: "noopener noreferrer", dir: "ltr" } : {});
-  if (start !== undefined) node.setAttribute("start", String(start));
-  for (const child of piece.children) node.append(toNode(child));
-  return node;
+  /** @param {string} text */
+  #chip(text) {
+    return button(text, () => this.#requests.send(text));
+  }
 }

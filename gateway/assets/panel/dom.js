@@ -1,5 +1,8 @@
 // Builds DOM nodes. A string is always added as text, so nothing in the panel parses HTML.
 
+import { reveal } from "./exact.js";
+import { asSentence } from "./words.js";
+
 /**
  * @template {Element} T
  * @param {T} node
@@ -31,22 +34,33 @@ export function shape(tag, attributes, ...children) {
 }
 
 /**
- * @param {string} label
+ * @param {Node | string} label
  * @param {() => unknown} action
  */
 export function button(label, action, className = "") {
   const node = fill(document.createElement("button"), { type: "button", class: className }, [label]);
-  // The second half of a double click may land on a button that has just moved there, such as another card's Approve.
+  // The second half of a double click may land on a button that has just moved there, such as Stop after Send.
   node.addEventListener("click", (event) => event.detail < 2 && action());
+  // So may a key that is held down, once the focus has moved.
+  node.addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
   return node;
 }
 
 /**
- * The API's messages are clauses, with no capital or full stop, and with code between backticks.
- * @param {string} clause
+ * @param {string} clause may have code between backticks
  */
 export function sentence(clause) {
-  const text = clause.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase()).replace(/(?<![.!?])$/, ".");
+  const text = asSentence(clause);
   const parts = text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? element("code", {}, part) : part));
   return fill(document.createElement("span"), {}, parts);
+}
+
+/**
+ * Text with its invisible characters marked.
+ * @param {string} text
+ */
+export function visibly(text) {
+  return reveal(text).map((part, index) =>
+    index % 2 ? element("mark", { title: "Invisible characters" }, part) : part,
+  );
 }

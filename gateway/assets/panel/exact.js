@@ -3,6 +3,18 @@
 const TOKEN = /"(?:[^"\\]|\\.)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:"]+/gs;
 /** Controls, format and direction marks, odd spaces, and whatever else a font draws as nothing. */
 const INVISIBLE = /((?:(?![ \n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])+)/u;
+const PICTURE = /\p{Extended_Pictographic}(?:\p{Emoji_Modifier}|\uFE0E|\uFE0F)?/u.source;
+const KEYCAP = /[0-9#*]\uFE0F\u20E3/u.source;
+/** Tags can spell any text unseen, so only the three flags that are made of them count. */
+const TAG_FLAGS = ["gbeng", "gbsct", "gbwls"].map((region) => {
+  const tags = [...region].map((letter) => 0xe0000 + letter.charCodeAt(0));
+  return String.fromCodePoint(0x1f3f4, ...tags, 0xe007f);
+});
+/** The selectors and joiners within a well-formed emoji are passed over, since they show as that emoji. */
+const EMOJI_OR_INVISIBLE = new RegExp(
+  [...TAG_FLAGS, KEYCAP, `${PICTURE}(?:\\u200D${PICTURE})*`, INVISIBLE.source].join("|"),
+  "gu",
+);
 
 /**
  * Lays out JSON text, changing only the white space between its tokens.
@@ -28,11 +40,45 @@ export function indent(json) {
 }
 
 /**
+ * The members of a JSON object, each as its name and its value. A string is decoded, and all else stays as written.
+ * @param {string} json
+ */
+export function members(json) {
+  /** @type {string[][]} */
+  const found = [];
+  let depth = 0;
+  for (const [token] of json.trimStart().startsWith("{") ? json.matchAll(TOKEN) : []) {
+    if (token === "}" || token === "]") depth -= 1;
+    if (depth === 0 ? token === "{" : depth === 1 && token === ",") found.push([]);
+    else if (depth > 0) found.at(-1)?.push(token);
+    if (token === "{" || token === "[") depth += 1;
+  }
+  const spaced = (/** @type {string} */ token) => (token === "," || token === ":" ? `${token} ` : token);
+  return found.map(([name = "", , ...value]) => [name, value.map(spaced).join("")].map(decoded));
+}
+
+/** @param {string} json */
+function decoded(json) {
+  try {
+    return json.startsWith('"') ? String(JSON.parse(json)) : json;
+  } catch {
+    return json;
+  }
+}
+
+/**
  * Splits text into visible parts and, at each odd index, invisible characters as JSON escapes.
  * @param {string} text
  */
 export function reveal(text) {
   /** @param {string} unit */
   const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.split(INVISIBLE).map((part, index) => (index % 2 ? part.split("").map(escape).join("") : part));
+  const parts = [];
+  let at = 0;
+  for (const { 1: invisible, index } of text.matchAll(EMOJI_OR_INVISIBLE)) {
+    if (!invisible) continue;
+    parts.push(text.slice(at, index), invisible.split("").map(escape).join(""));
+    at = index + invisible.length;
+  }
+  return [...parts, text.slice(at)];
 }

@@ -1,21 +1,16 @@
 // The chat panel beside the demo CMS's editor. tests/it/panel.rs scripts the model's replies, in this order.
 
 import assert from "node:assert/strict";
+import { checkPage } from "./accessibility.js";
 import { byKeyboard, inBrowser, screenshots } from "./launch.js";
+import { panelOn } from "./panel-stage.js";
 
 const demo = JSON.parse(process.env.DEMO);
+const gateway = new URL(demo.mcpUrl).origin;
+const api = `${gateway}/api/ai/assistant`;
 
 await inBrowser(async (page) => {
-  const panel = page.locator("toolgate-chat");
-  const box = panel.getByRole("textbox", { name: "Message" });
-  const button = (name) => panel.getByRole("button", { name, exact: true });
-  const card = (title) => panel.getByRole("group", { name: title });
-  const idle = () => panel.locator('[role="log"][aria-busy="false"]').waitFor();
-  const say = async (text) => {
-    await idle();
-    await box.fill(text);
-    await box.press("Enter");
-  };
+  const { panel, box, button, card, idle, say } = panelOn(page);
   const requested = [];
   page.on("request", (request) => requested.push(request.url()));
   const mints = () => requested.filter((url) => url.endsWith("/assistant-token")).length;
@@ -25,7 +20,7 @@ await inBrowser(async (page) => {
   await idle();
   await screenshots(page, "cms-site");
   await page.getByRole("link", { name: "Packing for a first tour" }).click();
-  await panel.getByText("Looking at page 3").waitFor();
+  await panel.getByText("Packing for a first tour").waitFor();
   const editor = page.getByLabel("Text, in Markdown");
   await editor.fill("Take less.\nRide further.");
   await page.getByRole("button", { name: "Save draft" }).click();
@@ -86,7 +81,7 @@ await inBrowser(async (page) => {
   await idle();
   assert.equal(await chart.locator("circle").count(), 14);
   assert.equal(await button("Chart this week's views").count(), 0);
-  await screenshots(page, "panel-chart");
+  await checkPage(page, "panel-chart");
 
   await button("New chat").click();
   await say("Tidy up");
@@ -100,16 +95,17 @@ await inBrowser(async (page) => {
   await card("Deleting page").getByText("Skipped: nothing ran").waitFor();
   assert.doesNotMatch(await card("Deleting page").innerText(), /elsewhere/);
 
-  // A card that is decided in the console says so when it is pressed, or when the tab is looked at again.
+  // A card that is decided elsewhere says so when it is pressed, or when the tab is looked at again.
   const other = await page.context().browser().newPage();
   await other.goto(demo.consoleLinks.admin);
   await other.getByRole("button", { name: /sign in/i }).click();
+  await other.getByRole("navigation", { name: "Console" }).waitFor();
   const decideElsewhere = async (title, answer) => {
     await idle();
-    await other.getByRole("link", { name: "Approvals" }).click();
-    await other.getByRole("link", { name: title }).click();
-    await other.getByRole("button", { name: answer }).click();
-    await other.getByRole("status").waitFor();
+    const { actions } = await (await other.request.get(`${api}/actions?status=pending`)).json();
+    const { id, approvalToken } = actions.find((action) => action.title === title);
+    const decision = { data: { approvalToken }, headers: { origin: gateway }, failOnStatusCode: true };
+    await other.request.post(`${api}/actions/${id}/${answer.toLowerCase()}`, decision);
   };
   await decideElsewhere("Deleting form", "Approve");
   await card("Deleting form").getByRole("button", { name: "Skip" }).click();
@@ -136,11 +132,11 @@ await inBrowser(async (page) => {
     [],
   );
 
-  // Once the model has taken a request up, repeating it would do nothing, so that is not offered.
+  // An answer that the model had begun can be asked for again too.
   for (const cause of ["overloaded", "length limit"]) {
     await say(`Fail: ${cause}`);
     await panel.getByRole("alert").getByText(cause).waitFor();
-    assert.equal(await button("Try again").count(), 0);
+    assert.equal(await button("Try again").count(), 1);
   }
 
   // Six messages are used. The twenty-first waits, and keeps its text.
@@ -157,11 +153,10 @@ await inBrowser(async (page) => {
 
   await page.goto(demo.editorLinks.editor);
   await panel.getByText("The assistant is not available to you.").waitFor();
-  assert.equal(await panel.locator("*").count(), 1);
-  await screenshots(page, "panel-editor");
+  assert.equal(await panel.evaluate((host) => host.shadowRoot.querySelectorAll("*").length), 1);
+  await checkPage(page, "panel-editor");
 
   // With no token-url, on the gateway's own origin, the console's cookie is the credential.
-  const gateway = new URL(demo.mcpUrl).origin;
   const body = '<script type="module" src="/panel.js"></script><toolgate-chat></toolgate-chat>';
   await page.route(`${gateway}/app`, (route) => route.fulfill({ contentType: "text/html", body }));
   await page.goto(`${gateway}/app`);

@@ -21,7 +21,7 @@ export class AnswerView {
     this.#text += words;
     if (!this.#isDrawn) return;
     this.#isDrawn = false;
-    requestAnimationFrame(() => this.#draw());
+    requestAnimationFrame(() => this.draw());
   }
 
   /**
@@ -32,7 +32,7 @@ export class AnswerView {
     this.mark(isUnfinished);
     if (text === this.#text) return;
     this.#text = text;
-    this.#draw();
+    this.draw();
   }
 
   /** @param {boolean} isUnfinished */
@@ -40,7 +40,7 @@ export class AnswerView {
     this.#mark.textContent = isUnfinished ? "Unfinished" : "";
   }
 
-  #draw() {
+  draw() {
     this.#isDrawn = true;
     this.#body.replaceChildren(...parse(this.#text).map(toNode));
   }

@@ -118,6 +118,8 @@ export class Conversation {
     if (event.type === "TEXT_MESSAGE_CONTENT") {
       this.#arriving = this.#answer(event.messageId);
       this.#arriving.add(event.delta);
+    } else if (event.type === "TEXT_MESSAGE_END") {
+      this.#arriving?.draw();
     } else if (event.type === "TOOL_CALL_START") {
       this.#arriving = undefined;
       this.#step(event.toolCallId, event.toolCallName, event.metadata);

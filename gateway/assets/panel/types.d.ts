@@ -93,7 +93,7 @@ export type RunEvent =
   | { type: "TOOL_CALL_START"; toolCallId: string; toolCallName: string; metadata: CallMetadata }
   | ({ type: "TOOL_CALL_RESULT" } & Result)
   | { type: "CUSTOM"; name: string; value: Card }
-  | { type: "RUN_STARTED" | "RUN_FINISHED" };
+  | { type: "RUN_STARTED" | "TEXT_MESSAGE_END" | "RUN_FINISHED" };
 
 export interface RunInput {
   messages?: { id: string; role: "user"; content: string }[];

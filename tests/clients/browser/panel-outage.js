@@ -14,10 +14,14 @@ await onStage(async (page, { isEmbedded, ask, replies, statuses, check }) => {
       await button("Try again").press("Enter");
     });
 
+  // A message whose answer is lost on the way has still arrived, and the panel finds that out.
   await replies({ calls: [["publish_page", { id: 3 }]] }, { text: "One moment", stalls: true });
+  const loseAnswer = (route) => route.fetch().then(() => route.abort());
+  await page.route("**/assistant/messages", loseAnswer, { times: 1 });
   await say("Publish the packing list");
-  await idle();
   await see("Needs your approval");
+  await idle();
+  assert.deepEqual([await box.inputValue(), await panel.locator(".notice").count()], ["", 0]);
 
   // With `serve all`, each service is the whole of toolgate.
   await ask("kill", "gating");

@@ -8,7 +8,7 @@ use crate::{content::Content, document::document, permissions::Actor};
 
 const DEMO_WITH_A_MODEL: &str = r"toolgate demo --model NAME \
   --model-api openai-chat \
-  --model-url http://localhost:11434/v1";
+  --model-url http://127.0.0.1:11434/v1";
 
 /// The page's heading, and the site that it belongs to.
 pub(super) struct Heading<'a> {

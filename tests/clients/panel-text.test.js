@@ -93,7 +93,9 @@ test("a well-formed emoji raises no warning, and what hides beside one does", ()
   for (const emoji of ["❤️", "⭐️", "☺︎", "👩🏽‍🔧", "👨‍👩‍👧‍👦", "🏳️‍🌈", "❤️‍🔥", "🇳🇴", "1️⃣", `🏴${tags("gbsct")}`]) {
     assert.deepEqual(reveal(`a ${emoji}${emoji} b`), [`a ${emoji}${emoji} b`]);
   }
+  assert.equal(reveal("\u0645\u06cc\u200c\u062e").length, 1);
   for (const [text, hidden] of [
+    ["\u0645\u200c\u200c\u062e", "\\u200c\\u200c"],
     ["a\ufe0f", "\\ufe0f"],
     ["1\ufe0f", "\\ufe0f"],
     ["❤\ufe0f\ufe0f", "\\ufe0f"],

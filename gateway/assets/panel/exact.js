@@ -10,9 +10,12 @@ const TAG_FLAGS = ["gbeng", "gbsct", "gbwls"].map((region) => {
   const tags = [...region].map((letter) => 0xe0000 + letter.charCodeAt(0));
   return String.fromCodePoint(0x1f3f4, ...tags, 0xe007f);
 });
-/** The selectors and joiners within a well-formed emoji are passed over, since they show as that emoji. */
+/** Arabic to Sinhala, whose words are spelt with a joiner between two letters. */
+const LETTER = /(?![\p{C}\p{Z}])[\u0600-\u0DFF]/u.source;
+const JOINER = `(?<=${LETTER})[\\u200C\\u200D](?=${LETTER})`;
+/** The selectors and joiners within a well-formed emoji or such a word are passed over, since they show in it. */
 const EMOJI_OR_INVISIBLE = new RegExp(
-  [...TAG_FLAGS, KEYCAP, `${PICTURE}(?:\\u200D${PICTURE})*`, INVISIBLE.source].join("|"),
+  [...TAG_FLAGS, KEYCAP, JOINER, `${PICTURE}(?:\\u200D${PICTURE})*`, INVISIBLE.source].join("|"),
   "gu",
 );
 

@@ -1,8 +1,8 @@
 // What the panel's scripts share: ways to work the panel, and the stack behind it, which tests/it/panel/stage.rs runs.
 
 import assert from "node:assert/strict";
-import { createInterface } from "node:readline";
 import { checkPage } from "./accessibility.js";
+import { ask, logged } from "./ask.js";
 import { inBrowser, withLatency } from "./launch.js";
 
 /** Locators and steps for the panel on `page`. */
@@ -29,12 +29,6 @@ export function panelOn(page) {
 /** Runs `script(page, stage)` with latency and a clock that it can move, signed in to the demo CMS. */
 export async function onStage(script) {
   const { link, isEmbedded } = JSON.parse(process.env.STAGE);
-  const input = createInterface({ input: process.stdin });
-  const answers = input[Symbol.asyncIterator]();
-  const ask = async (name, value = null) => {
-    console.log(JSON.stringify({ [name]: value }));
-    return JSON.parse((await answers.next()).value);
-  };
   await inBrowser(async (page) => {
     await page.clock.install();
     await page.goto(link);
@@ -45,10 +39,7 @@ export async function onStage(script) {
       replies: (...replies) => ask("replies", replies),
       visit: (path) => page.goto(new URL(path, link).href),
       /** The statuses of a tool's calls in the log, oldest first. */
-      statuses: async (tool) => {
-        const lines = (await ask("operate", `audit list --json --tool ${tool}`)).split("\n").filter(Boolean);
-        return lines.map((line) => JSON.parse(line).status).reverse();
-      },
+      statuses: async (tool) => (await logged(tool)).map((action) => action.status),
       /** The pages are the same on both topologies, so their looks are checked on one. */
       check: async (name) => {
         assert.doesNotMatch(await textOf(page), /HTTP \d|os error|\b50[0-4]\b|undefined|\[object|Failed to fetch/);
@@ -60,7 +51,7 @@ export async function onStage(script) {
       console.error(`The panel said:\n${await textOf(page)}`);
       throw error;
     });
-  }).finally(() => input.close());
+  });
 }
 
 /** Calls `probe` until it gives true, for what no locator can wait for. */

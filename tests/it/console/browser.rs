@@ -1,15 +1,11 @@
 //! The console in Chromium, over a slow network. The scripts in tests/clients/browser/console hold the assertions, and
 //! ask this side for what only an operator can do.
 
-use std::{process::Stdio, time::Duration};
-
+use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    process::Command,
-};
+use tokio::process::Command;
 
-use crate::harness::{App, CLIENTS, Fixture, Reply, Service, Stack, Topology};
+use crate::harness::{App, Fixture, Reply, Service, Stack, Topology, run_answering};
 
 const MANIFEST: &str = "
 groups:
@@ -61,6 +57,19 @@ tools:
     request: { method: POST, path: /schedule, body: { ids: $ids } }
 ";
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Request {
+    Operate(String),
+    AppUrl(()),
+    /// With these further keys.
+    Reapply(String),
+    MoveApp(()),
+    /// The changes that have reached the app.
+    Sent(()),
+    Kill(String),
+}
+
 /// `editor` and `admin` are reviewers, and have credentials for an app with three pages.
 struct Office {
     stack: Stack,
@@ -86,26 +95,21 @@ impl Office {
         Self { stack, app, workspace }
     }
 
-    async fn serve(&mut self, task: &str, argument: &str) -> Value {
-        let apply = async |url: &str| {
-            self.stack.apply(&Fixture::manifest(&self.workspace, url, &format!("{MANIFEST}{argument}"))).await.stdout
-        };
-        match task {
-            "toolgate" => self.stack.operate(argument).await.stdout.into(),
-            "app" => self.app.url.clone().into(),
-            "reapply" => apply(&self.app.url).await.into(),
-            "move" => apply("https://cms.example.com").await.into(),
-            "sent" => {
+    async fn answer(&mut self, request: Request) -> Value {
+        let manifest = |url: &str, keys: &str| Fixture::manifest(&self.workspace, url, &format!("{MANIFEST}{keys}"));
+        match request {
+            Request::Operate(line) => self.stack.operate(&line).await.stdout.into(),
+            Request::AppUrl(()) => self.app.url.clone().into(),
+            Request::Reapply(keys) => self.stack.apply(&manifest(&self.app.url, &keys)).await.stdout.into(),
+            Request::MoveApp(()) => self.stack.apply(&manifest("https://cms.example.com", "")).await.stdout.into(),
+            Request::Sent(()) => {
                 let changes = self.app.requests().into_iter().filter(|seen| seen.method != "GET");
                 changes.map(|seen| format!("{} {}", seen.method, seen.target)).collect()
             }
-            "kill" => {
-                let services =
-                    [("audit", Service::Audit), ("gating", Service::Gating), ("registry", Service::Registry)];
-                self.stack.process(services.into_iter().find(|(name, _)| *name == argument).unwrap().1).kill();
+            Request::Kill(name) => {
+                self.stack.process(Service::named(&name)).kill();
                 Value::Null
             }
-            _ => panic!("no such task: {task}"),
         }
     }
 }
@@ -115,19 +119,8 @@ async fn run(topology: Topology, name: &str) {
     let mut office = Office::start(topology).await;
     let mut node = Command::new("node");
     node.arg(format!("browser/console/{name}.js")).arg(office.stack.url());
-    node.args((topology == Topology::Embedded).then_some("check")).current_dir(CLIENTS).kill_on_drop(true);
-    let mut script = node.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let (mut replies, mut tasks) =
-        (script.stdin.take().unwrap(), BufReader::new(script.stdout.take().unwrap()).lines());
-    let serving = async {
-        while let Some(line) = tasks.next_line().await.unwrap() {
-            let (task, argument): (String, String) = serde_json::from_str(&line).unwrap();
-            replies.write_all(format!("{}\n", office.serve(&task, &argument).await).as_bytes()).await.unwrap();
-        }
-    };
-    let both = async { tokio::join!(script.wait_with_output(), serving).0.unwrap() };
-    let output = tokio::time::timeout(Duration::from_secs(300), both).await.unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    node.args((topology == Topology::Embedded).then_some("check"));
+    run_answering(&mut node, async |request| office.answer(request).await).await;
 }
 
 macro_rules! scripts {

@@ -32,7 +32,7 @@ use std::{os::unix::fs::PermissionsExt, path::Path, time::Duration};
 
 pub use app::{App, Reply, Seen};
 pub use certificates::{Authority, Certificate};
-pub use clients::{CLIENTS, output_of};
+pub use clients::{output_of, run_answering};
 pub use collector::{Collector, Span};
 pub use command::{Command, Output, demo, toolgate};
 pub use fixture::Fixture;

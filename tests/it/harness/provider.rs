@@ -39,7 +39,7 @@ impl Provider {
         }
         let mut node = tokio::process::Command::new("node");
         node.args(["provider.js", &self.port.address.port().to_string(), CLIENT_ID, CLIENT_SECRET]);
-        node.current_dir(clients::CLIENTS).stdout(Stdio::piped());
+        node.current_dir(clients::FOLDER).stdout(Stdio::piped());
         let child = self.child.insert(node.stderr(Stdio::null()).kill_on_drop(true).spawn().expect("run scripts/test"));
         let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
         let listening = async { while lines.next_line().await.unwrap().expect("provider.js ended") != "listening" {} };

@@ -22,6 +22,10 @@ impl Service {
     pub const ALL: &[Self] =
         &[Self::Audit, Self::Ratelimit, Self::Registry, Self::Gating, Self::Assistant, Self::Gateway];
 
+    pub fn named(name: &str) -> Self {
+        *Self::ALL.iter().find(|service| service.name() == name).unwrap()
+    }
+
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
     }

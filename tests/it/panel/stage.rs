@@ -1,19 +1,12 @@
 //! A stack, the demo CMS and a scripted model, which a browser script works from tests/clients/browser/panel-stage.js.
-//!
-//! The script writes each request as a line of JSON, and reads the answer from its standard input.
-
-use std::{process::Stdio, time::Duration};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    process::Command,
-};
+use tokio::process::Command;
 use toolgate_scripted_model::{Release, Reply, ScriptedModel};
 use toolgate_store::testing::new_postgres_database;
 
-use crate::harness::{self, Port, Process, RedisServer, Service, Stack, Topology, eventually, toolgate};
+use crate::harness::{self, Port, Process, RedisServer, Service, Stack, Topology, eventually, run_answering, toolgate};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -85,24 +78,11 @@ impl Stage {
         let link = self.cms.stdout().lines().next().unwrap().rsplit(' ').next().unwrap().to_owned();
         let settings = json!({ "link": link, "isEmbedded": self.stack.topology == Topology::Embedded });
         let mut node = Command::new("node");
-        node.arg(format!("{}/tests/clients/browser/{script}", env!("CARGO_MANIFEST_DIR")));
-        node.env("STAGE", settings.to_string()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut node = node.kill_on_drop(true).spawn().unwrap();
-        let (mut answers, requests) = (node.stdin.take().unwrap(), BufReader::new(node.stdout.take().unwrap()));
-        let serve = async {
-            let mut requests = requests.lines();
-            while let Some(line) = requests.next_line().await.unwrap() {
-                let answer = self.answer(serde_json::from_str(&line).expect(&line)).await;
-                answers.write_all(format!("{answer}\n").as_bytes()).await.unwrap();
-            }
-        };
-        let both = async { tokio::join!(serve, node.wait_with_output()).1.unwrap() };
-        let output = tokio::time::timeout(Duration::from_secs(300), both).await.unwrap();
-        assert!(output.status.success(), "{script} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+        node.arg(format!("browser/{script}")).env("STAGE", settings.to_string());
+        run_answering(&mut node, async |request| self.answer(request).await).await;
     }
 
     async fn answer(&mut self, request: Request) -> Value {
-        let service = |name: &str| *Service::ALL.iter().find(|service| service.name() == name).unwrap();
         match request {
             Request::Prompts(()) => return self.model.requests().into(),
             Request::Operate(line) => return self.stack.operate(&line).await.stdout.into(),
@@ -116,8 +96,8 @@ impl Stage {
             }
             Request::FreezeApp(true) => self.cms.freeze(),
             Request::FreezeApp(false) => self.cms.thaw(),
-            Request::Kill(name) => self.stack.process(service(&name)).kill(),
-            Request::Restart(name) => self.stack.process(service(&name)).restart().await,
+            Request::Kill(name) => self.stack.process(Service::named(&name)).kill(),
+            Request::Restart(name) => self.stack.process(Service::named(&name)).restart().await,
         }
         Value::Null
     }

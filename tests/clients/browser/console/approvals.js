@@ -2,8 +2,9 @@
 // usage: node browser/console/approvals.js URL [check]. With `check`, each page must also be accessible.
 
 import assert from "node:assert/strict";
+import { ask } from "../ask.js";
 import { byKeyboard, inBrowser } from "../launch.js";
-import { ask, button, check, heading, link, newToken, open, park, said, signIn, slowTab, toolgate } from "./office.js";
+import { button, check, heading, link, newToken, open, park, said, signIn, slowTab, toolgate } from "./office.js";
 
 await inBrowser(async (first) => {
   const page = await slowTab(first.context());
@@ -82,4 +83,3 @@ await inBrowser(async (first) => {
   assert.ok(!past.some((text) => /A duplicate/.test(text)), `${past}`);
   await check(page, "inbox-past");
 });
-process.exit();

@@ -3,8 +3,9 @@
 
 import assert from "node:assert/strict";
 import { checkPage } from "../accessibility.js";
+import { ask } from "../ask.js";
 import { inBrowser } from "../launch.js";
-import { ask, button, heading, link, newToken, open, park, said, signIn, slowTab } from "./office.js";
+import { button, heading, link, newToken, open, park, said, signIn, slowTab } from "./office.js";
 
 await inBrowser(async (first) => {
   const page = await slowTab(first.context());
@@ -37,4 +38,3 @@ await inBrowser(async (first) => {
   assert.match(await link(page, "Go back").getAttribute("href"), /^\/console\/tools/);
   assert.deepEqual(await ask("sent"), []);
 });
-process.exit();

@@ -2,8 +2,9 @@
 // usage: node browser/console/forms.js URL
 
 import assert from "node:assert/strict";
+import { ask, logged } from "../ask.js";
 import { inBrowser } from "../launch.js";
-import { ask, button, consentPage, heading, link, logged, newToken, open, park, said } from "./office.js";
+import { button, consentPage, heading, link, newToken, open, park, said } from "./office.js";
 import { signIn, signInLink, slowTab, toolgate } from "./office.js";
 
 const doubleClick = (target) => target.dblclick({ delay: 20 });
@@ -127,4 +128,3 @@ await inBrowser(async (first, newContext) => {
   await doubleClick(button(consent, "Allow"));
   await consent.waitForURL(/\/connected\?code=/);
 });
-process.exit();

@@ -3,8 +3,9 @@
 
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
+import { logged } from "../ask.js";
 import { byKeyboard, inBrowser } from "../launch.js";
-import { button, call, check, heading, link, logged, newToken, open, park, said, signIn, slowTab } from "./office.js";
+import { button, call, check, heading, link, newToken, open, park, said, signIn, slowTab } from "./office.js";
 
 const HOUR_MS = 3_600_000;
 const inTokyo = (time) => new Date(time + 9 * HOUR_MS).toISOString().slice(0, 16);
@@ -69,4 +70,3 @@ await inBrowser(async (_, newContext) => {
   await follow(() => byKeyboard(link(page, "Last hour")));
   await page.getByText("1 action.").waitFor();
 });
-process.exit();

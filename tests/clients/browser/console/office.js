@@ -1,19 +1,11 @@
-// What the console's tests share: a line to the test that started the script, people who sign in, and their clients.
+// What the console's tests share: people who sign in, and their clients.
 
-import { createInterface } from "node:readline";
 import { checkPage } from "../accessibility.js";
+import { ask } from "../ask.js";
 import { withLatency } from "../launch.js";
 
 export const url = process.argv[2];
-const replies = createInterface({ input: process.stdin })[Symbol.asyncIterator]();
-
-/** Has the test do something, such as `toolgate` with a command line, and gives its reply. */
-export async function ask(task, argument = "") {
-  console.log(JSON.stringify([task, argument]));
-  return JSON.parse((await replies.next()).value);
-}
-
-export const toolgate = (line) => ask("toolgate", line);
+export const toolgate = (line) => ask("operate", line);
 export const signInLink = async (user) => (await toolgate(`sign-in-link ${user}`)).trim();
 export const check = (page, name) => process.argv[3] === "check" && checkPage(page, name);
 export const button = (page, name) => page.getByRole("button", { name });
@@ -21,12 +13,6 @@ export const link = (page, name) => page.getByRole("link", { name });
 export const heading = (page, name) => page.getByRole("heading", { name }).first().waitFor();
 export const said = (page, words) => page.getByRole("status").filter({ hasText: words }).waitFor();
 export const open = (page, path) => page.goto(`${url}/console/${path}`);
-
-/** What the log has of a tool or a kind of change, oldest first. */
-export async function logged(tool) {
-  const lines = (await toolgate(`audit list --json --tool ${tool}`)).split("\n").filter(Boolean);
-  return lines.map((line) => JSON.parse(line)).reverse();
-}
 
 /** A tab whose every answer is 200 ms late. */
 export async function slowTab(context) {
@@ -59,7 +45,7 @@ export const park = async (client, name, args) => (await call(client, name, args
 
 /** Registers a client, and gives the address to which it would send its person. */
 export async function consentPage(name) {
-  const redirect_uri = `${await ask("app")}/connected`;
+  const redirect_uri = `${await ask("appUrl")}/connected`;
   const registered = await fetch(`${url}/register`, {
     method: "POST",
     headers: { "content-type": "application/json" },

@@ -2,8 +2,9 @@
 // usage: node browser/console/pages.js URL [check]
 
 import assert from "node:assert/strict";
+import { ask } from "../ask.js";
 import { byKeyboard, inBrowser } from "../launch.js";
-import { ask, button, call, check, consentPage, heading, link, open, said } from "./office.js";
+import { button, call, check, consentPage, heading, link, open, said } from "./office.js";
 import { signIn, signInLink, slowTab } from "./office.js";
 
 const LONG_LABEL = "W".repeat(200);
@@ -71,7 +72,7 @@ await inBrowser(async (first) => {
   await page.setViewportSize({ width: 1200, height: 800 });
   await check(page, "consent");
 
-  await ask("move");
+  await ask("moveApp");
   await open(page, "credentials");
   await said(page, "the app's address has changed");
   await check(page, "credentials-out-of-date");
@@ -80,4 +81,3 @@ await inBrowser(async (first) => {
   assert.equal(await button(page, "Remove").count(), 0);
   await check(page, "credentials");
 });
-process.exit();

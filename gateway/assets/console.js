@@ -3,6 +3,7 @@
 /** A form that is still unanswered after this long can be sent again, as after the browser's Stop. */
 const BUSY_MS = 10_000;
 const COPIED_MS = 2000;
+const LOOK_MS = 10_000;
 
 function sendEachFormOnce() {
   /** @type {HTMLElement | null} */
@@ -57,10 +58,19 @@ function followOtherTabs() {
 
 function showWhatIsCurrent() {
   addEventListener("pageshow", (event) => event.persisted && location.reload());
-  if (!document.querySelector("[data-live]")) return;
-  document.addEventListener("visibilitychange", () => {
-    if (!document.hidden && !document.querySelector("[aria-busy]")) location.reload();
-  });
+  const digest = document.querySelector("[data-live]")?.getAttribute("data-live");
+  if (!digest) return;
+  let isLeaving = false;
+  const look = async () => {
+    if (document.hidden) return;
+    // After a failure the page stays as it is, and its buttons still find out how things stand.
+    const page = await fetch(location.href, { redirect: "manual" }).then((it) => it.ok && it.text(), () => false);
+    const isOutdated = typeof page === "string" && !page.includes(`data-live="${digest}"`);
+    if (isOutdated && !isLeaving) location.reload();
+  };
+  addEventListener("beforeunload", () => (isLeaving = true));
+  setInterval(look, LOOK_MS);
+  document.addEventListener("visibilitychange", look);
 }
 
 addEventListener("click", ({ target }) => {

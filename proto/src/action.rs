@@ -2,6 +2,12 @@
 
 use crate::{Action, OwnAction};
 
+/// The end of a result's summary, if it is like `1 of 3 items failed`.
+pub fn failed_items(result_summary: &str) -> Option<&str> {
+    let (_, end) = result_summary.rsplit_once(", ")?;
+    (end.ends_with(" items failed") || end.ends_with(" item failed")).then_some(end)
+}
+
 impl Action {
     /// A record from before `approvers` names only the one person who could approve.
     pub fn all_approvers(&self) -> &[String] {
@@ -31,5 +37,6 @@ impl OwnAction {
         (self.status, self.reason, self.ending) = (latest.status, latest.reason, latest.ending);
         (self.approvers, self.skipped_by, self.can_approve) = (latest.approvers, latest.skipped_by, latest.can_approve);
         (self.lapsed_approvers, self.obstacle) = (latest.lapsed_approvers, latest.obstacle);
+        self.failed_items = latest.failed_items;
     }
 }

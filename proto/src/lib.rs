@@ -19,6 +19,7 @@ mod generated {
     tonic::include_proto!("toolgate.v1");
 }
 
+pub use action::failed_items;
 pub use enums::BadEnum;
 pub use generated::*;
 pub use names::Named;

@@ -110,6 +110,7 @@ export class CardView {
     const warnings = [
       this.#elsewhere,
       state === "blocked" && plain(card.obstacle?.message ?? ""),
+      isOpen && card.dryRunFailures,
       state === "pending" && lastRun(card),
       isUnsaved && UNSAVED,
     ];

@@ -141,6 +141,7 @@ export class Chat {
    */
   async #run(input) {
     if (this.state !== "idle") return false;
+    const wasStale = this.#isStale;
     this.#begin();
     this.#isStale = false;
     this.#problem.replaceChildren();
@@ -150,7 +151,7 @@ export class Chat {
     const question = input.messages?.[0];
     const isTaken = stored && question ? stored.messages.some(({ id }) => id === question.id) : hasStarted;
     this.#end();
-    if (failure && !mayHaveRun) this.#refused(failure);
+    if (failure && !mayHaveRun) this.#refused(failure, wasStale);
     else if (failure && !this.#isStale && !isShown(failure, stored, input, isTaken)) {
       this.#report(ofFailure(failure.reason, failure.message));
     }
@@ -246,10 +247,15 @@ export class Chat {
     this.#frame.update();
   }
 
-  /** @param {ApiError} failure of a request that was not taken up */
-  #refused({ reason, message, retryAfterMs }) {
+  /**
+   * @param {ApiError} failure of a request that was not taken up
+   * @param {boolean} isStale whether the chat was out of date before it, and so still has to be read again
+   */
+  #refused({ reason, message, retryAfterMs }, isStale) {
+    this.#isStale = isStale;
     if (retryAfterMs) return this.#frame.wait(retryAfterMs);
-    this.#report(`${ofFailure(reason, message)} Nothing was changed.`);
+    const remedies = isStale ? [button("Check again", () => this.refresh())] : [];
+    this.#report(`${ofFailure(reason, message)} Nothing was changed.`, ...remedies);
     if (reason === "busy") this.refresh();
   }
 

@@ -50,9 +50,21 @@ export function button(label, action, className = "") {
  * @param {string} clause may have code between backticks
  */
 export function sentence(clause) {
-  const text = asSentence(clause);
+  const [text, page] = withoutPage(asSentence(clause));
   const parts = text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? element("code", {}, part) : part));
-  return fill(document.createElement("span"), {}, parts);
+  return fill(document.createElement("span"), {}, page ? [...parts, page, "."] : parts);
+}
+
+/**
+ * A refusal may end with the address of the console's page that mends it. No other address becomes a link.
+ * @param {string} text
+ * @returns {[string, HTMLElement?]}
+ */
+function withoutPage(text) {
+  const [, start = "", name = "", query = ""] = /^(.* )at \S*\/console\/([a-z]+)(\?\S*)?\.$/s.exec(text) ?? [];
+  if (!name) return [text];
+  const link = { href: new URL(`/console/${name}${query}`, import.meta.url).href, target: "_blank", rel: "noreferrer" };
+  return [`${start}on `, element("a", link, `the console's ${name.replace(/^./, (first) => first.toUpperCase())} page`)];
 }
 
 /**

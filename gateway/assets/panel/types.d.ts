@@ -16,6 +16,7 @@ export interface Card {
   target?: { name: string; link: string | null; new?: boolean; changes?: unknown[] };
   targetLines?: string[];
   dryRunJson?: string;
+  dryRunFailures?: string;
   asks?: { approvers?: string; count: number; because?: string }[];
   approvers?: string[];
   canApprove?: boolean;

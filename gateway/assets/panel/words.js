@@ -49,6 +49,8 @@ export function plain(text) {
     .replace(/ \(HTTP \d{3}\)/g, "")
     .replace(/(could not be reached) \((?:[^()]|\([^()]*\))*\)/g, "$1")
     .replace(/: [^:()]{0,200}\(os error \d+\)/g, "")
+    .replace(/(?:ask an administrator, who|if the person has an account of their own at this app, they) can/, "you can")
+    .replace("; the person can", "; you can")
     .replace(TO_THE_MODEL, "")
     .trim();
 }

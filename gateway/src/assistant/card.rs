@@ -42,6 +42,8 @@ pub struct Card {
     dry_run: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "String::is_empty")]
     dry_run_json: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    dry_run_failures: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     asks: Vec<Ask>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -182,6 +184,7 @@ impl From<pb::OwnAction> for Card {
             target_name: action.target.map(|target| target.name),
             dry_run: raw(&action.dry_run_json),
             dry_run_json: action.dry_run_json,
+            dry_run_failures: action.dry_run_failures,
             asks: action.questions.into_iter().map(ask).collect(),
             approvers: action.approvers,
             lapsed_approvers: action.lapsed_approvers,

@@ -71,11 +71,13 @@ async fn decide(
         Choice::Approve => Decision::Approve,
         Choice::Skip => Decision::Skip,
     };
+    let card = address(&person, &id);
     let request = person.bearer.request(pb::DecideActionRequest { id, approval_token, decision: decision.into() });
     let action = match console.gating.decide_action(request).await {
-        // Show gating's own message, which says whether it was the app that did not answer.
-        Err(status) if pb::is_own_unavailable(&status) => {
-            return Err(Error::new(StatusCode::SERVICE_UNAVAILABLE, status.message()));
+        // Gating's own word for it, unlike a lost answer, says that nothing was sent.
+        Err(status) if pb::is_own_unavailable(&status) && !pb::is_paused(&status) => {
+            let words = "The app, or a part of toolgate, did not answer, so nothing was changed. Try again shortly.";
+            return Ok(Outcome::new(card, Tone::Warn, words).into_response());
         }
         decided => decided?.into_inner().action.unwrap_or_default(),
     };
@@ -84,7 +86,6 @@ async fn decide(
         Decision::Approve => action.approvers.contains(&person.caller.user) && action.status() != ActionStatus::Skipped,
         _ => action.skipped_by == person.caller.user,
     };
-    let card = address(&person, &action);
     let words = match action.status() {
         _ if has_counted => return Ok(Redirect::to(&card).into_response()),
         ActionStatus::Pending => "Your answer was not recorded. Try again.",

@@ -1,21 +1,28 @@
 //! One parked call as a person sees it: what would run, and whose approval it takes.
 
 use maud::{Markup, html};
+use toolgate_ids::sha256;
 use toolgate_proto::{self as pb, ActionStatus, Effect, OwnAction};
 
 use super::{
     HOME, Person, Tone, badge, pretty_json,
-    standing::{answer, asks_a_group, is_partly_done, result, standing},
+    standing::{answer, asks_a_group, result, standing, status_badge},
     target::target,
     text::unseen,
     visible,
-    words::{client, figure, status},
+    words::{client, figure},
 };
 
 const MOST_REPEATED_BYTES: usize = 1000;
 
-pub fn address(person: &Person, action: &OwnAction) -> String {
-    person.link(&format!("{HOME}/{}", action.id))
+pub fn address(person: &Person, id: &str) -> String {
+    person.link(&format!("{HOME}/{id}"))
+}
+
+/// Changes when a page that shows these actions is out of date, which is how the script finds that out.
+pub fn digest<'a>(actions: impl IntoIterator<Item = &'a OwnAction>) -> String {
+    let state = |it: &OwnAction| format!("{} {} {} {}", it.id, it.status, it.approvers.len(), it.obstacle.is_some());
+    format!("{:.16}", hex::encode(sha256(String::from_iter(actions.into_iter().map(state)).as_bytes())))
 }
 
 /// What kind of change it is, where that calls for care.
@@ -33,13 +40,12 @@ pub fn card(person: &Person, action: &OwnAction) -> Markup {
     let is_pending = action.status() == ActionStatus::Pending;
     let deletes = is_pending && action.effect() == Effect::Delete;
     html! {
-        article.card.call.deletes[deletes] data-live[is_pending] {
+        article.card.call.deletes[deletes] data-live=[is_pending.then(|| digest([action]))] {
             div.spread {
                 h1 { (visible(&action.title)) }
                 div.row {
                     @if is_pending { (effect(action)) }
-                    @if is_partly_done(action) { (badge(Tone::Warn, "Partly done")) }
-                    @else { (status(action.status())) }
+                    (status_badge(action))
                 }
             }
             (standing(person, action))
@@ -56,7 +62,7 @@ pub fn card(person: &Person, action: &OwnAction) -> Markup {
             (facts(person, action))
             (exact_call(action))
             @if is_pending {
-                form.actions.pinned method="post" action=(address(person, action)) {
+                form.actions.pinned method="post" action=(address(person, &action.id)) {
                     input type="hidden" name="approval_token" value=(action.approval_token);
                     @if action.can_approve && action.obstacle.is_none() {
                         button.primary.danger[deletes] name="decision" value="approve" {

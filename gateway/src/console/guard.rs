@@ -23,8 +23,8 @@ const MAX_FORM_BYTES: usize = in_flight::SMALL_BYTES;
 macro_rules! policy {
     ($more:literal) => {
         concat!(
-            "default-src 'none'; style-src 'self'; script-src 'self'; img-src data:; base-uri 'none'; \
-             frame-ancestors 'none'; require-trusted-types-for 'script'",
+            "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:; \
+             base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
             $more
         )
     };

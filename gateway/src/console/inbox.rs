@@ -7,11 +7,12 @@ use toolgate_proto::{self as pb, ActionStatus, OwnAction};
 
 use super::{
     Access, Console, Error, HOME, Page, Person, Route, Tone, badge,
-    card::{address, effect},
+    card::{address, digest, effect},
     connections, empty, notice,
     parts::newest_and_older,
+    standing::status_badge,
     visible,
-    words::{arguments, client, figure, sentence, shortened, status},
+    words::{arguments, client, figure, sentence, shortened},
 };
 
 const ROW_CHARACTERS: usize = 160;
@@ -39,9 +40,13 @@ async fn list(State(console): State<Console>, person: Person, Query(view): Query
     let pb::ListOwnActionsResponse { actions, next_page_token } = listed?.into_inner();
     let at =
         |past: bool, before| person.link_with(HOME, &[("past", if past { "true" } else { "" }), ("before", before)]);
+    let title = match actions.iter().filter(|action| action.can_approve).count() {
+        0 => "Approvals".into(),
+        count => format!("({count}) Approvals"),
+    };
     let body = html! {
         h1 { "Approvals" }
-        p.lead data-live {
+        p.lead data-live=(digest(&actions)) {
             "When an AI asks to do something that needs a person, it waits here. Nothing runs until it is approved."
         }
         (failures)
@@ -64,7 +69,7 @@ async fn list(State(console): State<Console>, person: Person, Query(view): Query
             (!next_page_token.is_empty()).then(|| at(past, &next_page_token)),
         ))
     };
-    Ok(Page::new(&person, "Approvals", body))
+    Ok(Page::new(&person, &title, body))
 }
 
 fn waiting(person: &Person, actions: Vec<OwnAction>) -> Markup {
@@ -89,7 +94,7 @@ fn row(person: &Person, action: &OwnAction) -> Markup {
     // Two calls on one object differ only in their arguments, and the log outlasts those.
     let detail = [arguments(&action.arguments_json), action.path.clone()].into_iter().find(|text| !text.is_empty());
     html! {
-        a href=(address(person, action)) {
+        a href=(address(person, &action.id)) {
             div {
                 div.title {
                     strong { (visible(&action.title)) }
@@ -100,13 +105,13 @@ fn row(person: &Person, action: &OwnAction) -> Markup {
                     div { (shortened(&action.summary, ROW_CHARACTERS)) }
                 }
                 @if let Some(detail) = detail { div.hint.clamped { (shortened(&detail, ROW_CHARACTERS)) } }
-                div.hint {
+                div.hint.clamped {
                     @if action.user == person.caller.user { "You" } @else { (visible(&action.user)) }
                     ", through " (client(action.source(), &action.client)) ", " (person.zone.relative(action.time))
                 }
             }
             div.standing {
-                @if !is_pending { (status(action.status())) }
+                @if !is_pending { (status_badge(action)) }
                 @if action.obstacle.is_some() { (badge(Tone::Warn, "Cannot run now")) }
                 @if is_pending { span.hint { "Expires " (person.zone.relative(action.expire_time)) } }
                 @if is_pending && !action.can_approve { span.hint { "Needs " (visible(&groups(action))) } }

@@ -7,7 +7,7 @@ use super::{
     Person, Tone,
     admin::tools,
     badge, credentials, notice, pretty_json, visible,
-    words::{figure, sentence},
+    words::{sentence, status},
 };
 
 pub fn asks_a_group(action: &OwnAction) -> bool {
@@ -18,8 +18,11 @@ pub fn result(action: &OwnAction) -> Option<&pb::ToolResult> {
     if let Some(Ending::Result(result)) = &action.ending { Some(result) } else { None }
 }
 
-pub fn is_partly_done(action: &OwnAction) -> bool {
-    result(action).is_some_and(|result| result.failed_item_count > 0)
+pub fn status_badge(action: &OwnAction) -> Markup {
+    match action.status() {
+        ActionStatus::Approved if !action.failed_items.is_empty() => badge(Tone::Warn, "Partly done"),
+        other => status(other),
+    }
 }
 
 pub fn standing(person: &Person, action: &OwnAction) -> Markup {
@@ -28,9 +31,8 @@ pub fn standing(person: &Person, action: &OwnAction) -> Markup {
         ActionStatus::Running => (Tone::Warn, "Approved. The app has not answered yet."),
         // A note may say that the app has only accepted the call, or done a part of it.
         ActionStatus::Approved => match result(action) {
-            Some(result) if is_partly_done(action) => {
-                let [failed, all] = [result.failed_item_count, result.item_count].map(figure);
-                return notice(Tone::Warn, format!("Approved, and only partly done: {failed} of {all} items failed."));
+            _ if !action.failed_items.is_empty() => {
+                return notice(Tone::Warn, format!("Approved, and only partly done: {}.", action.failed_items));
             }
             Some(result) if result.notes.is_empty() => {
                 (Tone::Good, "Approved and done. You can go back to your conversation.")
@@ -64,6 +66,7 @@ fn pending(person: &Person, action: &OwnAction) -> Markup {
         } @else {
             p.muted { "Nothing has run yet. " (condition) ", this call runs once, exactly as shown." }
         }
+        @if !action.dry_run_failures.is_empty() { (notice(Tone::Warn, sentence(&action.dry_run_failures))) }
         @if let Some(run) = action.last_run { (last_run(person, run)) }
     }
 }
@@ -72,15 +75,30 @@ fn pending(person: &Person, action: &OwnAction) -> Markup {
 fn cause(person: &Person, action: &OwnAction, refusal: &pb::Refusal) -> Markup {
     let is_stop = matches!(refusal.reason(), Reason::Disabled | Reason::ReadOnly);
     let stop = refusal.message.split_once("; ").filter(|(_, next_step)| is_stop && next_step.contains(tools::PATH));
+    let lacks_account = !refusal.connect_url.is_empty() || refusal.message.contains(credentials::PATH);
+    // These messages are written for a model, and quote statuses and system errors.
+    let in_short = match refusal.reason() {
+        Reason::UpstreamRefused | Reason::NoIdentity if lacks_account => Some("The app needs its user's account."),
+        Reason::UpstreamRefused => Some("The app refused it."),
+        Reason::UpstreamFailed => Some("The app reported a failure, or could not be reached."),
+        Reason::OutcomeUnknown => Some("Check in the app before you ask for it again."),
+        _ => None,
+    };
     html! {
-        " " (sentence(stop.map_or(&refusal.message, |(fact, _)| fact)))
+        " "
+        @match in_short {
+            Some(words) => (words),
+            None => (sentence(stop.map_or(&refusal.message, |(fact, _)| fact))),
+        }
+        " "
         @if stop.is_some() && person.caller.admin {
             a href=(person.link(tools::PATH)) { "Change that under Tools." }
         } @else if stop.is_some() {
             "An administrator can change that."
-        } @else if !refusal.connect_url.is_empty() && action.user == person.caller.user {
-            a href=(person.link(credentials::PATH)) { "Open Credentials." }
+        } @else if lacks_account && action.user == person.caller.user {
+            a href=(person.link(credentials::PATH)) { "Connect yours under Credentials." }
         }
+        @if in_short.is_some() { details { summary { "Details" } (sentence(&refusal.message)) } }
     }
 }
 
@@ -100,7 +118,7 @@ pub fn answer(result: &pb::ToolResult) -> Markup {
     html! {
         @if !result.items.is_empty() { ul.items { @for it in &result.items { li { (item(it)) } } } }
         @if !result.text.is_empty() || !result.notes.is_empty() {
-            details open[result.items.is_empty()] {
+            details open[result.items.is_empty() && !result.notes.is_empty()] {
                 summary { "The app's answer" }
                 @if !result.text.is_empty() { (text) }
                 @for note in &result.notes { p.hint { (visible(note)) } }

@@ -108,8 +108,9 @@ fn distance(time: SystemTime, now: SystemTime) -> String {
         ..60 if time <= now => return "just now".into(),
         ..60 => (seconds, "second"),
         60..7_200 => (seconds / 60, "minute"),
-        7_200..172_800 => (seconds / 3_600, "hour"),
-        172_800.. => (seconds / 86_400, "day"),
+        // The added minute keeps a new card of 12 hours from saying 11.
+        7_200..172_800 => ((seconds + 60) / 3_600, "hour"),
+        172_800.. => ((seconds + 60) / 86_400, "day"),
     };
     let span = format!("{count} {unit}{}", if count == 1 { "" } else { "s" });
     if time > now { format!("in {span}") } else { format!("{span} ago") }
@@ -120,7 +121,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_time_left_is_never_overstated() {
+    fn the_time_left_is_rounded_down() {
         let now = SystemTime::UNIX_EPOCH;
         for (seconds, words) in
             [(1, "in 1 second"), (119, "in 1 minute"), (3_599, "in 59 minutes"), (9_000, "in 2 hours")]

@@ -48,6 +48,7 @@ await onStage(async (page, { link, ask, replies, visit, statuses, check }) => {
   await idle();
   assert.deepEqual(await log.locator(".facts mark").allInnerTexts(), ["\\u200b"]);
   assert.match(await card("Deleting form").innerText(), /Deletes[^]*gone for good/);
+  await see(/1 of 3 items would fail: .*already published/, card("Scheduling pages"));
   await byKeyboard(button("Show"));
   await byKeyboard(button("Show"));
   await card("Deleting form").and(panel.locator(":focus")).waitFor();
@@ -78,7 +79,8 @@ await onStage(async (page, { link, ask, replies, visit, statuses, check }) => {
   const deletion = card("Deleting page");
   await ask("operate", "tool disable delete_page");
   await lookAgain();
-  await see("switched off", deletion);
+  await see("switched off; you can switch it on", deletion);
+  await deletion.getByRole("link", { name: "the console's Tools page" }).waitFor();
   assert.deepEqual(await deletion.getByRole("button").allInnerTexts(), ["Skip"]);
   await check("panel-blocked");
   await ask("operate", "tool enable delete_page");

@@ -44,6 +44,7 @@ await onStage(async (page, { isEmbedded, ask, replies, statuses, check }) => {
   await say("Hello?");
   await see("Nothing was changed.", alert);
   assert.equal(await box.inputValue(), "Hello?");
+  await button("Check again", alert).waitFor();
 
   if (!isEmbedded) {
     await page.reload();

@@ -105,7 +105,7 @@ async fn a_token_is_shown_once_listed_and_revoked(topology: Topology) {
     assert!(!arrive(&Visitor::sign_in(&fixture.stack, "admin").await).await.body.contains(&secret));
     let reloaded = admin.page(location).await;
     assert!(!reloaded.contains(&secret) && !fixture.stack.logs().contains(&secret));
-    assert!(reloaded.contains(MARKUP_AS_TEXT) && reloaded.contains("in 6 days") && !reloaded.contains(MARKUP));
+    assert!(reloaded.contains(MARKUP_AS_TEXT) && reloaded.contains("in 7 days") && !reloaded.contains(MARKUP));
 
     let mcp = Mcp::new(&fixture.stack.url(), &secret);
     let read = async || mcp.call("get_page", json!({ "id": "1" })).await;

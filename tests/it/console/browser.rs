@@ -65,6 +65,8 @@ enum Request {
     /// With these further keys.
     Reapply(String),
     MoveApp(()),
+    /// The app answers 401 at this path.
+    RefuseAll(String),
     /// The changes that have reached the app.
     Sent(()),
     Kill(String),
@@ -102,6 +104,10 @@ impl Office {
             Request::AppUrl(()) => self.app.url.clone().into(),
             Request::Reapply(keys) => self.stack.apply(&manifest(&self.app.url, &keys)).await.stdout.into(),
             Request::MoveApp(()) => self.stack.apply(&manifest("https://cms.example.com", "")).await.stdout.into(),
+            Request::RefuseAll(path) => {
+                self.app.on(&path, Reply::json(401, json!({ "message": "Bad credentials" })));
+                Value::Null
+            }
             Request::Sent(()) => {
                 let changes = self.app.requests().into_iter().filter(|seen| seen.method != "GET");
                 changes.map(|seen| format!("{} {}", seen.method, seen.target)).collect()

@@ -2,7 +2,10 @@
 
 use serde_json::json;
 use tonic::Code;
-use toolgate_proto::{self as pb, gating_service_server::GatingService, registry_service_server::RegistryService};
+use toolgate_proto::{
+    self as pb, gating_service_server::GatingService, registry_service_server::RegistryService,
+    sign_in_service_server::SignInService,
+};
 
 use super::{
     MARKUP, MARKUP_AS_TEXT, TOOLS, Visitor,
@@ -46,6 +49,13 @@ async fn the_log_is_filtered_paged_and_charted(topology: Topology) {
     for (query, count) in [("tool=create_page", 2), ("tool=create_page&status=refused", 1), ("since=9000-01-01", 0)] {
         assert_eq!(ids(&admin.page(&format!("{LOG}?{query}")).await), expected[..count], "{query}");
     }
+    let key = fixture.stack.operate("app-key create --label CMS --json").await.json();
+    let mint = pb::MintAssistantTokenRequest { user: "admin".into(), ..Default::default() };
+    let registry = fixture.stack.grpc(Service::Registry).await;
+    registry.mint_assistant_token(as_holder_of(key["key"].as_str().unwrap(), mint)).await.unwrap();
+    let (own, minted) = (format!("{LOG}?user=admin"), format!("{LOG}?tool=made+a+token+for+the+assistant"));
+    let (own, minted) = (admin.page(&own).await, ids(&admin.page(&minted).await));
+    assert!(minted.len() == 1 && !own.contains(&minted[0]) && own.contains("for the assistant: 1."), "{own}");
     for period in ["hour", "day", "week", "month"] {
         let page = admin.page(&format!("{LOG}?period={period}")).await;
         for shown in ["Ran <strong>53<", "Refused <strong>1<", "54 in all", r#"<rect class="refused""#] {

@@ -69,7 +69,8 @@ fn how_to_add_a_model() -> Markup {
             p { "Start the demo again, and name one. For Ollama:" }
             pre { (DEMO_WITH_A_MODEL) }
             p.quiet {
-                "Add " code { "--model-key-env VARIABLE" } " if it takes a key. Outside the demo, set "
+                "Then open the link “Edit as admin” that it prints, since this page's session ends with the demo. "
+                "Add " code { "--model-key-env VARIABLE" } " if the model takes a key. Outside the demo, set "
                 code { "assistant.model" } " in the manifest."
             }
         }

@@ -42,6 +42,7 @@ pub(crate) struct Card {
     pub is_own: bool,
     pub effect: Option<Effect>,
     pub path: String,
+    pub failed_items: String,
     pub obstacle: Option<ToolError>,
     /// The token that asked and the tool's fingerprint then, if the card was read from the store. It is never sent.
     pub parked_by: Option<(TokenId, Vec<u8>)>,
@@ -84,6 +85,7 @@ impl Card {
             is_own: false,
             effect: record.effect,
             path: record.target.clone(),
+            failed_items: record.failed_items(),
             obstacle: None,
             parked_by: None,
         }
@@ -111,7 +113,7 @@ impl Card {
         (self.status, self.reason) = (record.status, record.reason);
         (self.approvers, self.skipped_by) = (record.approvers.clone(), record.skipped_by.clone());
         self.lapsed_approvers = record.lapsed_approvers.clone();
-        (self.effect, self.path) = (record.effect, record.target.clone());
+        (self.effect, self.path, self.failed_items) = (record.effect, record.target.clone(), record.failed_items());
     }
 
     /// The app's answer is for the requester alone, since the call ran with their permissions.

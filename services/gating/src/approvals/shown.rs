@@ -32,6 +32,7 @@ pub(crate) struct Shown {
     pub request: Option<pb::ShownRequest>,
     pub target: Option<pb::Target>,
     pub dry_run_json: String,
+    pub dry_run_failures: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,7 +80,8 @@ impl Shown {
             self.request.as_ref().map(prost::Message::encoded_len),
             self.target.as_ref().map(prost::Message::encoded_len),
         ];
-        self.description.len() + self.dry_run_json.len() + messages.into_iter().flatten().sum::<usize>()
+        let texts = self.description.len() + self.dry_run_json.len() + self.dry_run_failures.len();
+        texts + messages.into_iter().flatten().sum::<usize>()
     }
 
     /// Cuts the target's long values, so that together they take about `most_bytes`.

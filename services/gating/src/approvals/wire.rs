@@ -95,7 +95,7 @@ impl From<Card> for pb::OwnAction {
             Ok(result) => Ending::Result(result.into()),
             Err(error) => Ending::Refusal(error.into()),
         });
-        let Shown { description, app, request, target, dry_run_json } = card.shown;
+        let Shown { description, app, request, target, dry_run_json, dry_run_failures } = card.shown;
         let question =
             |Question { group, count, because }| pb::Question { group: group.unwrap_or_default(), count, because };
         Self {
@@ -121,6 +121,7 @@ impl From<Card> for pb::OwnAction {
             request,
             target,
             dry_run_json,
+            dry_run_failures,
             questions: card.questions.into_iter().map(question).collect(),
             approvers: card.approvers,
             lapsed_approvers: card.lapsed_approvers,
@@ -129,6 +130,7 @@ impl From<Card> for pb::OwnAction {
             is_own: card.is_own,
             effect: card.effect.map_or(0, pb::Effect::encode),
             path: card.path,
+            failed_items: card.failed_items,
             obstacle: card.obstacle.map(Into::into),
         }
     }
@@ -143,7 +145,7 @@ impl TryFrom<pb::OwnAction> for Card {
             Some(Ending::Refusal(refusal)) => Some(Err(refusal.try_into()?)),
             None => None,
         };
-        let pb::OwnAction { description, app, request, target, dry_run_json, .. } = card;
+        let pb::OwnAction { description, app, request, target, dry_run_json, dry_run_failures, .. } = card;
         let question = |pb::Question { group, count, because }| Question {
             group: Some(group).filter(|group| !group.is_empty()),
             count,
@@ -167,7 +169,7 @@ impl TryFrom<pb::OwnAction> for Card {
             summary: card.summary,
             effects: card.effects,
             last_run: card.last_run.map(TryInto::try_into).transpose()?,
-            shown: Shown { description, app, request, target, dry_run_json },
+            shown: Shown { description, app, request, target, dry_run_json, dry_run_failures },
             questions: card.questions.into_iter().map(question).collect(),
             approvers: card.approvers,
             lapsed_approvers: card.lapsed_approvers,
@@ -176,6 +178,7 @@ impl TryFrom<pb::OwnAction> for Card {
             is_own: card.is_own,
             effect: pb::Effect::decode_optional(card.effect)?,
             path: card.path,
+            failed_items: card.failed_items,
             obstacle: None,
             parked_by: None,
         })

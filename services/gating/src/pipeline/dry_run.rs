@@ -59,6 +59,7 @@ impl<'a> Call<'a> {
         held.record.preview = Some(std::mem::replace(&mut self.record.id, held.record.id));
         (self.deadline, self.answer_room) = (service_deadline(), None);
         let Completion::Ran { output, .. } = ran? else { return Ok(()) };
+        held.card.shown.dry_run_failures = output.foretold_failures().unwrap_or_default();
         held.card.shown.dry_run_json = match output.content.into_iter().next() {
             Some(Content::Json(json)) if json.len() <= MOST_STORED_BYTES => json,
             _ => json!({ "dryRun": true, "note": "The rest of the app's answer is too large to show." }).to_string(),

@@ -156,6 +156,10 @@ impl Record {
         }
     }
 
+    pub(crate) fn failed_items(&self) -> String {
+        toolgate_proto::failed_items(&self.result_summary).unwrap_or_default().into()
+    }
+
     pub(crate) fn was_parked(&self) -> bool {
         let is_unsent = matches!(self.status, ActionStatus::Pending | ActionStatus::Skipped | ActionStatus::Expired);
         is_unsent || self.was_approved() || !self.approvers.is_empty()

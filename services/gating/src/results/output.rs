@@ -69,6 +69,12 @@ impl Output {
     }
 
     /// The text of the first block, which is the upstream's own answer.
+    /// For a dry run: how many items would fail, and which.
+    pub(crate) fn foretold_failures(&self) -> Option<String> {
+        let which = self.items.failures().map(|which| format!(": {which}")).unwrap_or_default();
+        Some(format!("the app says that {}{which}", self.items.in_words(true)?))
+    }
+
     pub(crate) fn body(&self) -> &str {
         self.content.first().map_or("", Content::as_str)
     }

@@ -10,6 +10,7 @@ await inBrowser(async (first) => {
   const page = await slowTab(first.context());
   const rows = () => page.locator("main li").allInnerTexts();
   const card = () => page.getByRole("article").innerText();
+  await page.clock.install();
   await signIn(page, "editor");
   await link(page, "Connect a client").waitFor();
   await check(page, "inbox-empty");
@@ -27,7 +28,7 @@ await inBrowser(async (first) => {
     forOthers: await park(own, "publish_page", { id: 1 }),
     asked: await park(admins, "publish_page", { id: 2 }),
   };
-  await page.reload();
+  await page.clock.fastForward(10_000);
   await heading(page, "Waiting for you 5");
   await heading(page, "Waiting for others 1");
   assert.equal(new Set(await rows()).size, 6);
@@ -48,6 +49,13 @@ await inBrowser(async (first) => {
   await said(page, "only partly done");
   assert.match(await card(), /Done\s+Prices\s+Failed\s+2 The page is locked/);
   await check(page, "card-partly-done");
+
+  await page.goto(await park(own, "schedule_pages", { ids: [3] }));
+  await ask("refuseAll", "/schedule");
+  await byKeyboard(button(page, "Approve"));
+  await link(page, "Connect yours under Credentials").waitFor();
+  assert.doesNotMatch(await card(), /401|the person/);
+  await check(page, "card-failed");
 
   await page.goto(cards.asked);
   await check(page, "card-for-a-group");
@@ -77,7 +85,7 @@ await inBrowser(async (first) => {
   await page.waitForURL(/past=true/);
   const past = await rows();
   const forAnother = /Old prices[^]*admin, through Desktop[^]*Approved by editor/;
-  for (const row of [forAnother, /Scheduling/, /Skipped by editor/, /^Deleting page[^]*Expired/]) {
+  for (const row of [forAnother, /Scheduling[^]*Partly done/, /Skipped by editor/, /^Deleting page[^]*Expired/]) {
     assert.equal(past.filter((text) => row.test(text)).length, 1, `${row} in ${past}`);
   }
   assert.ok(!past.some((text) => /A duplicate/.test(text)), `${past}`);

@@ -17,11 +17,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use http::{StatusCode, header};
 use maud::{Markup, html};
 use tonic::{Code, Status};
-use toolgate_proto::{self as pb, Action, Named, Period};
+use toolgate_proto::{self as pb, Action, Named, Period, Source};
 
 use self::{
     chart::Chart,
     view::{Search, View},
+    wording::MINT,
 };
 use super::names::Kind;
 use crate::console::{
@@ -116,6 +117,9 @@ async fn actions(console: &Console, person: &Person, view: &View) -> Result<Mark
     // A download is read in the zone of the page that offered it.
     let zone = view.zone(person).name();
     let download = View { zone: zone.into(), before: String::new(), ..view.clone() }.link(person, CSV);
+    // The chat panel gets a token for every message, and a row for each would crowd out the calls.
+    let is_routine = |it: &&Action| it.source() == Source::Admin && it.tool == MINT && search.request.tool != MINT;
+    let (routine, shown): (Vec<_>, Vec<_>) = actions.iter().partition(is_routine);
     Ok(html! {
         @if actions.is_empty() {
             (nothing_found(person, view, &search))
@@ -130,8 +134,14 @@ async fn actions(console: &Console, person: &Person, view: &View) -> Result<Mark
             }
             div.table { table.stacks.log {
                 thead { tr { th { "What" } th { "Who" } th { "Outcome" } th.end { "When" } } }
-                tbody { @for action in &actions { (row(person, view, action, &titles)) } }
+                tbody { @for action in shown { (row(person, view, action, &titles)) } }
             } }
+            @if !routine.is_empty() {
+                p.hint {
+                    "This page leaves out the tokens that were made for the assistant: " (routine.len()) ". "
+                    a href={ (view.changed(person, |it| it.tool = MINT.into())) "#actions" } { "List those." }
+                }
+            }
         }
         (newest_and_older(
             (!view.before.is_empty()).then(|| page("")),
@@ -159,6 +169,7 @@ fn nothing_found(person: &Person, view: &View, search: &Search) -> Markup {
         (search.user.did_you_mean(|name| view.changed(person, |it| it.user = name.into())))
         (search.tool.did_you_mean(|name| view.changed(person, |it| it.tool = name.into())))
         (search.approver.did_you_mean(|name| view.changed(person, |it| it.approver = name.into())))
+        @if !view.target.is_empty() { "Only changes have a target, and it is the path below the app's address. " }
         "Widen the search, or " a href=(view.unfiltered().link(person, PATH)) { "clear the filters" } "."
     };
     empty("No action matches.", next_steps)

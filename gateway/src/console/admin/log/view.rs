@@ -4,7 +4,7 @@ use serde::Deserialize;
 use tonic::Status;
 use toolgate_proto::{self as pb, ActionStatus, Named, Period, Timestamp};
 
-use super::PATH;
+use super::{PATH, wording::administrative_kind};
 use crate::console::{
     Console, Person,
     admin::names::{Kind, Meant},
@@ -102,8 +102,8 @@ impl View {
             Kind::Tool.meant(console, person, &self.tool),
             Kind::User.meant(console, person, &self.approver),
         )?;
-        if super::wording::is_administrative(&tool.name.to_lowercase()) {
-            tool = Meant { name: tool.name.to_lowercase(), similar: Vec::new() };
+        if let Some(kind) = administrative_kind(&tool.name) {
+            tool = Meant { name: kind.into(), similar: Vec::new() };
         }
         let request = pb::ListActionsRequest {
             user: user.name.clone(),

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use maud::{Markup, html};
 use serde_json::{Map, Value};
-use toolgate_proto::{Action, ActionStatus, Effect, Reason, Source};
+use toolgate_proto::{Action, ActionStatus, Effect, Reason, Source, failed_items};
 
 use crate::console::{
     Tone, badge, visible,
     words::{arguments, client, figure, shortened, status},
 };
 
+pub const MINT: &str = "token.mint";
 const OBJECT_CHARACTERS: usize = 200;
 
 /// Each change to toolgate itself: its kind, its words, and the recorded values that name its object.
@@ -37,7 +38,7 @@ const ADMINISTRATIVE: &[(&str, &str, &[&str])] = &[
     ("session.start", "Signed in", &[]),
     ("sign_in_link.create", "Made a sign-in link", &["user"]),
     ("token.create", "Made a token", &["user", "label"]),
-    ("token.mint", "Made a token for the assistant", &["user"]),
+    (MINT, "Made a token for the assistant", &["user"]),
     ("token.revoke", "Revoked a token", &["user"]),
     ("tool.disable", "Switched tools off", &["tools"]),
     ("tool.enable", "Switched tools on", &["tools"]),
@@ -59,8 +60,10 @@ const ADMINISTRATIVE: &[(&str, &str, &[&str])] = &[
     ("workspace.remove", "Removed the workspace", &[]),
 ];
 
-pub fn is_administrative(name: &str) -> bool {
-    ADMINISTRATIVE.iter().any(|(kind, ..)| *kind == name)
+/// The kind of change that has this name or these words, in any case of letters.
+pub fn administrative_kind(typed: &str) -> Option<&'static str> {
+    let is_typed = |text: &str| text.eq_ignore_ascii_case(typed);
+    ADMINISTRATIVE.iter().find(|(kind, words, _)| is_typed(kind) || is_typed(words)).map(|(kind, ..)| *kind)
 }
 
 /// A caller can name any tool, so only the source says that an action was a change to toolgate.
@@ -99,7 +102,7 @@ pub fn outcome(action: &Action) -> Markup {
     html! {
         @if action.source() == Source::Admin && action.status() == ActionStatus::AutoRun {
             (badge(Tone::Plain, "Done"))
-        } @else if failed_items(action).is_some() {
+        } @else if action.reason() == Reason::Unspecified && failed_items(&action.result_summary).is_some() {
             (badge(Tone::Warn, "Partly done"))
         } @else {
             (status(action.status()))
@@ -122,15 +125,12 @@ pub fn explanation(action: &Action) -> Markup {
         _ => String::new(),
     };
     let approval = (!action.all_approvers().is_empty()).then(|| format!("approved by {}", action.approvers_in_words()));
-    let parts =
-        [failed_items(action).unwrap_or(reason(action.reason())).into(), approval.unwrap_or_default(), decision];
+    let parts = [
+        failed_items(&action.result_summary).unwrap_or(reason(action.reason())).into(),
+        approval.unwrap_or_default(),
+        decision,
+    ];
     visible(&Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("; "))
-}
-
-/// The summary of a success may end like `, 1 of 3 items failed`.
-fn failed_items(action: &Action) -> Option<&str> {
-    let (_, end) = action.result_summary.rsplit_once(", ")?;
-    (action.reason() == Reason::Unspecified && end.ends_with("items failed")).then_some(end)
 }
 
 fn reason(reason: Reason) -> &'static str {

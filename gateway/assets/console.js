@@ -64,8 +64,10 @@ function showWhatIsCurrent() {
   const look = async () => {
     if (document.hidden) return;
     // After a failure the page stays as it is, and its buttons still find out how things stand.
-    const page = await fetch(location.href, { redirect: "manual" }).then((it) => it.ok && it.text(), () => false);
-    const isOutdated = typeof page === "string" && !page.includes(`data-live="${digest}"`);
+    const page = await fetch(location.href, { redirect: "manual" })
+      .then((response) => (response.ok ? response.text() : ""))
+      .catch(() => "");
+    const isOutdated = page !== "" && !page.includes(`data-live="${digest}"`);
     if (isOutdated && !isLeaving) location.reload();
   };
   addEventListener("beforeunload", () => (isLeaving = true));

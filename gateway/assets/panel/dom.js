@@ -51,7 +51,8 @@ export function button(label, action, className = "") {
  */
 export function sentence(clause) {
   const [text, page] = withoutPage(asSentence(clause));
-  const parts = text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? element("code", {}, part) : part));
+  const pieces = text.split(/`([^`]+)`/).map(visibly);
+  const parts = pieces.flatMap((piece, index) => (index % 2 ? [element("code", {}, ...piece)] : piece));
   return fill(document.createElement("span"), {}, page ? [...parts, page, "."] : parts);
 }
 
@@ -64,7 +65,8 @@ function withoutPage(text) {
   const [, start = "", name = "", query = ""] = /^(.* )at \S*\/console\/([a-z]+)(\?\S*)?\.$/s.exec(text) ?? [];
   if (!name) return [text];
   const link = { href: new URL(`/console/${name}${query}`, import.meta.url).href, target: "_blank", rel: "noreferrer" };
-  return [`${start}on `, element("a", link, `the console's ${name.replace(/^./, (first) => first.toUpperCase())} page`)];
+  const title = name.replace(/^./, (first) => first.toUpperCase());
+  return [`${start}from `, element("a", link, `the console's ${title} page`)];
 }
 
 /**

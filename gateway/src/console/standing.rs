@@ -78,7 +78,9 @@ fn cause(person: &Person, action: &OwnAction, refusal: &pb::Refusal) -> Markup {
     let lacks_account = !refusal.connect_url.is_empty() || refusal.message.contains(credentials::PATH);
     // These messages are written for a model, and quote statuses and system errors.
     let in_short = match refusal.reason() {
-        Reason::UpstreamRefused | Reason::NoIdentity if lacks_account => Some("The app needs its user's account."),
+        Reason::UpstreamRefused | Reason::NoIdentity if lacks_account => {
+            Some("The credential for the app is missing, or was refused.")
+        }
         Reason::UpstreamRefused => Some("The app refused it."),
         Reason::UpstreamFailed => Some("The app reported a failure, or could not be reached."),
         Reason::OutcomeUnknown => Some("Check in the app before you ask for it again."),
@@ -96,7 +98,7 @@ fn cause(person: &Person, action: &OwnAction, refusal: &pb::Refusal) -> Markup {
         } @else if stop.is_some() {
             "An administrator can change that."
         } @else if lacks_account && action.user == person.caller.user {
-            a href=(person.link(credentials::PATH)) { "Connect yours under Credentials." }
+            a href=(person.link(credentials::PATH)) { "Renew yours under Credentials." }
         }
         @if in_short.is_some() { details { summary { "Details" } (sentence(&refusal.message)) } }
     }

@@ -53,7 +53,7 @@ await inBrowser(async (first) => {
   await page.goto(await park(own, "schedule_pages", { ids: [3] }));
   await ask("refuseAll", "/schedule");
   await byKeyboard(button(page, "Approve"));
-  await link(page, "Connect yours under Credentials").waitFor();
+  await link(page, "Renew yours under Credentials").waitFor();
   assert.doesNotMatch(await card(), /401|the person/);
   await check(page, "card-failed");
 

@@ -163,9 +163,7 @@ async fn an_object_that_changes_while_parked_is_not_approved(topology: Topology)
     set_status(app, "draft");
     let link = park().await;
     app.on("/pages/7", Reply::Reset);
-    let fields = [("decision", "approve"), ("approval_token", &editor.approval_token(&link).await)];
-    let page_down = editor.post(&link, &fields).await;
-    assert!(page_down.status == 503 && page_down.body.contains("read from the app first"), "{page_down:?}");
+    assert!(editor.decide(&link, "approve").await.contains("did not answer, so nothing was changed"));
     set_status(app, "draft");
     assert!(editor.decide(&link, "approve").await.contains("Approved and done"));
     app.on("/pages/7", Reply::json(404, json!({})));

@@ -21,7 +21,7 @@ const result = await inBrowser(async (page) => {
     await page.locator("[name=password]").fill(GITEA_PASSWORD);
     await page.getByRole("button", { name: "Sign In" }).click();
     await page.getByRole("button", { name: "Authorize Application" }).click();
-    await page.getByText(`as ${GITEA_USER}`).waitFor();
+    await page.getByText(`as ${GITEA_USER}`, { exact: true }).waitFor();
   }
   const client = await oauth.allow(page);
   const answer = await client.callTool(JSON.parse(call));

@@ -90,7 +90,9 @@ async fn a_failover_that_loses_only_a_call_sends_it_no_second_time_and_pauses() 
     confirm().await.expect("not_previewed");
     assert_eq!(fixture.sent("/pay"), 1);
     fixture.write().await.expect("ok");
-    assert!(fixture.stack.operate("audit export").await.stdout.contains("data.pause"));
+    // The registry hands a record that audit could not take at once over in the background.
+    let export = async || fixture.stack.operate("audit export").await.stdout;
+    eventually("the pause is in the export", async || export().await.contains("data.pause").then_some(())).await;
 }
 
 #[tokio::test]

@@ -15,6 +15,8 @@ const FAILED_KEYS: &str = "failed failures unsuccessful";
 const FAILED_COUNT_KEYS: &str = "failed failures errors failedcount failurecount errorcount";
 /// Such a list leaves out the items that succeeded.
 const PROBLEM_KEYS: &str = "errors failed failures unsuccessful rejected invalid skipped warnings";
+/// An object with one of these is a stored record. A Kubernetes resource has no `id`, and a `spec`.
+const RECORD_KEYS: &str = "id uid uuid spec";
 const PAGING_KEYS: &str = "next previous hasmore nextcursor nextpage nextpagetoken page";
 
 #[derive(Default)]
@@ -75,7 +77,7 @@ fn in_object(object: &str, is_multi_status: bool, wrappings: usize) -> Option<(L
     let (mut is_declared, mut is_record, mut stated_failed, mut done) = (is_multi_status, false, None, 0);
     for (key, value) in json::members(object) {
         is_declared |= is_one_of("errors haserrors", &key) && value == "true";
-        is_record |= is_one_of("id", &key) || is_one_of(PAGING_KEYS, &key);
+        is_record |= is_one_of(RECORD_KEYS, &key) || is_one_of(PAGING_KEYS, &key);
         if is_one_of(FAILED_COUNT_KEYS, &key) {
             stated_failed = stated_failed.or(value.parse::<usize>().ok());
         } else if is_one_of(DONE_KEYS, &key) && !is_record_time(&key, value) {

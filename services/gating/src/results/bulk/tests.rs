@@ -81,6 +81,8 @@ fn records_that_describe_a_failure_are_not_outcomes() {
         "{'id':1,'deliveries':[{'ok':false,'error':'timeout'}]}",
         "{'hook':{'id':1,'deliveries':[{'ok':false,'error':'timeout'}]}}",
         "{'id':1,'succeeded':[],'failed':['lint']}",
+        "{'uuid':'a','checks':{'succeeded':[],'failed':['lint']}}",
+        "{'kind':'Job','spec':{},'status':{'uncountedTerminatedPods':{'succeeded':[],'failed':['a']}}}",
         "{'created':[{'id':1}],'errors':[{'id':2,'ok':false,'error':'no'}]}",
         "[{'from':'/a','status':301},{'code':404}]",
         "{'results':[{'id':1},{'id':2,'error':null}]}",

@@ -27,6 +27,7 @@ impl ManifestFile {
                 ));
             }
         }
+        manifest.warnings().iter().for_each(|warning| output::note(&format!("{name}: {warning}")));
         Ok(Self { source, manifest })
     }
 }

@@ -19,6 +19,12 @@ pub struct Explain {
     /// The arguments, as a JSON object
     #[arg(long, value_name = "JSON", default_value = "{}")]
     args: String,
+    /// Judge the call as if this tool had been called before it. May be given several times
+    #[arg(long, value_name = "TOOL")]
+    after: Vec<String>,
+    /// With --surface assistant, a message that the person has typed. May be given several times
+    #[arg(long, value_name = "TEXT")]
+    typed: Vec<String>,
 }
 
 impl Explain {
@@ -31,6 +37,8 @@ impl Explain {
             surface: surface.into(),
             tool: self.tool,
             arguments_json: self.args,
+            after: self.after,
+            typed: self.typed,
         };
         let answer = Operator::connect(GATING_URL, settings)?.ask(GatingService::explain_call, request).await?;
         if settings.json {

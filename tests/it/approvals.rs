@@ -179,7 +179,7 @@ impl Person {
 
     async fn try_deciding(&self, card: &pb::OwnAction, decision: Decision) -> Result<pb::OwnAction, tonic::Status> {
         let (id, approval_token) = (card.id.clone(), card.approval_token.clone());
-        let request = pb::DecideActionRequest { id, approval_token, decision: decision.into() };
+        let request = pb::DecideActionRequest { id, approval_token, decision: decision.into(), remember: false };
         Ok(self.gating.decide_action(as_holder_of(&self.session, request)).await?.into_inner().action.unwrap())
     }
 

@@ -36,7 +36,20 @@ pub struct Case {
     pub answer: Option<CannedResponse>,
     /// What the app answers instead by the time that the held call is confirmed or approved, if the case goes that far.
     pub on_release: Option<IndexMap<String, CannedResponse>>,
+    /// The calls that the user has made before, each of which is taken to have run.
+    pub after: Vec<EarlierCall>,
+    /// The person's messages in this chat.
+    pub typed: Vec<String>,
+    /// The destinations that the person has chosen to remember.
+    pub remembered: Vec<String>,
     pub expect: Expectation,
+}
+
+#[derive(Debug)]
+pub struct EarlierCall {
+    pub tool: String,
+    pub arguments: Value,
+    pub answer: Option<CannedResponse>,
 }
 
 /// Which tools are switched on.
@@ -68,6 +81,8 @@ pub struct Expectation {
     pub approvers: Option<Value>,
     /// Parts of the `target` that a card or a preview shows.
     pub target: Option<Value>,
+    /// The destinations that its card calls new.
+    pub unknown: Option<Vec<String>>,
 }
 
 /// Only the parts that are given are compared.

@@ -18,6 +18,7 @@ mod schema;
 mod stack;
 mod style;
 mod template;
+mod trust;
 mod view;
 
 pub use approvals::*;
@@ -36,9 +37,11 @@ pub use result::{FieldFilter, ResultShape};
 pub use rule::{Condition, Facts, Lookup, MAX_PARSED_ANSWER_BYTES, Rule, RuleUser, Undecided};
 pub use schema::{
     InputSchema, ListedNames, Reserved, SAFE_KEYS, SAFE_KEYS_EXCEPT, SharedSchemas, plain_name, portable_name,
+    property_names,
 };
 pub use style::{Style, Styles};
 pub use template::{CredentialParameter, RequestTemplate, check_constant_header};
 pub use toolgate_domain::{Effect, Risk, Scope, Surface};
 pub use toolgate_secrets::Mask;
+pub use trust::{SendsTo, Trust};
 pub use view::{InView, View};

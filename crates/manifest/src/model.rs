@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::{
     Ask, AssistantSettings, Channel, DataSources, DataTool, Effect, Groups, Identity, Mask, ResultShape, Scope,
-    SharedSchemas, SignUp, Styles, Surface, Target,
+    SendsTo, SharedSchemas, SignUp, Styles, Surface, Target, Trust,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,15 +30,20 @@ pub struct Manifest {
     pub sign_up: Option<SignUp>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notify: Vec<Channel>,
+    #[serde(default, skip_serializing_if = "Trust::is_default")]
+    pub trust: Trust,
     pub tools: IndexMap<String, Tool>,
 }
 
 impl Manifest {
     /// The newest [`Self::format`] that this toolgate enforces.
-    pub const FORMAT: u32 = 3;
+    pub const FORMAT: u32 = 4;
 
     /// The oldest format that has all of its restrictions. An older reader would pass over unknown keys.
     pub fn format(&self) -> u32 {
+        if self.can_expose() {
+            return 4;
+        }
         if self.upstreams.values().any(|upstream| !upstream.ask.is_empty())
             || self.tools.values().any(|tool| tool.target.is_some() || !tool.ask.is_empty())
             || !self.notify.is_empty()
@@ -140,6 +145,9 @@ pub struct Upstream {
     /// Personal data to hide in the answers of all its tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mask: Vec<Mask>,
+    /// Whether outsiders can write what it answers. A tool's `result` may say otherwise.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub untrusted: bool,
     /// Unless it is empty, its tools are hidden from everyone who is in none of these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub groups: Vec<String>,
@@ -207,6 +215,8 @@ pub struct Tool {
     pub target: Option<Box<Target>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ask: Vec<Ask>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sends_to: Option<SendsTo>,
     #[serde(default)]
     pub imported: Option<Imported>,
     /// Unless it is empty, the tool is hidden from everyone who is in none of these.
@@ -246,6 +256,10 @@ impl Tool {
             ToolKind::Route(route) => Some(route),
             ToolKind::Data(_) => None,
         }
+    }
+
+    pub fn result(&self) -> Option<&ResultShape> {
+        self.route().map(|route| &route.result).or(self.data_result.as_deref())
     }
 
     pub fn least_scope(&self) -> Scope {

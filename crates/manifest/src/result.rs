@@ -26,6 +26,12 @@ pub struct ResultShape {
     /// A condition on `response` under which a 2xx answer is a failure.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failed_when: Option<String>,
+    /// Whether outsiders can write the answer's text. `None` leaves that to the upstream.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub untrusted: Option<bool>,
+    /// The paths whose values become known destinations.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub vouches: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

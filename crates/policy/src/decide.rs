@@ -10,7 +10,8 @@ use crate::{
     call::Call,
     caller::Caller,
     catalog::{Catalog, Tool},
-    facts::Facts,
+    caution,
+    facts::{Exposure, Facts},
     hold::{self, Checked},
     permit::{Permit, Release},
     refusal::Refusal,
@@ -70,10 +71,16 @@ async fn steps<'a, F: Facts>(
     if let Some(route) = tool.route().filter(|_| tool.effect.changes_state() && catalog.definitions.records_targets) {
         facts.note_target(route.method_and_path(&arguments).unwrap_or_default());
     }
+    let is_guarded = catalog.asks_when_exposed(&tool);
+    let Exposure { is_exposed, has_parked } = if is_guarded { facts.exposure() } else { Exposure::default() };
+    if is_guarded && call.approval().is_none() && (is_exposed || catalog.definitions.trust.always) {
+        let sized = (&arguments, call.arguments_json().len());
+        trace.caution = Box::pin(caution::of_call(catalog, &tool, sized, facts)).await?.map(Box::new);
+    }
     // An MCP client can only follow a parked call by repeating it. A repeat sends nothing, so it needs no identity.
     // Nor do the rules apply to it, because the approved call may have changed the state that they check.
     if caller.surface == Surface::Mcp
-        && tool.may_park_on(Surface::Mcp)
+        && (tool.may_park_on(Surface::Mcp) || trace.caution.is_some() || has_parked)
         && call.is_from_client()
         && let Some(parked) = facts.parked(&tool, tool.route().and_then(|route| route.object(&arguments))).await?
     {
@@ -85,16 +92,13 @@ async fn steps<'a, F: Facts>(
             Box::pin(rules::check(rules, caller, (&arguments, call.arguments_json().len()), facts)).await?;
     }
 
-    if confirmation.is_some() || tool.asks.is_some() || tool.target().is_some() {
+    let needs_person = trace.caution.is_some() || call.approval().is_some();
+    if needs_person || confirmation.is_some() || tool.asks.is_some() || tool.target().is_some() {
         return Box::pin(hold::decide(Checked { caller, call, tool, arguments, skip, is_confirmed }, facts, trace))
             .await;
     }
     let request = build_request(tool, &arguments, false, facts).await?;
-    match call.approval() {
-        // No call of this tool parks on this surface, so there is nothing that could have been approved.
-        Some(_) => Err(Refusal::Redefined(tool.name.clone())),
-        None => Ok(Verdict::Run(Permit::new(tool.get(), Release::AtOnce, skip, request))),
-    }
+    Ok(Verdict::Run(Permit::new(tool.get(), Release::AtOnce, skip, request)))
 }
 
 /// The arguments without `confirm`, and whether that was true. Only a two-phase call has it taken out: any other

@@ -44,6 +44,15 @@ pub trait Facts: Send {
 
     fn credential(&mut self, upstream: &Upstream) -> impl Future<Output = Result<Self::Credential, Refusal>> + Send;
 
+    /// Only asked if the manifest marks some text as untrusted.
+    fn exposure(&self) -> Exposure;
+
+    /// The person's own messages, if the call is made in a chat.
+    fn typed(&self) -> &[String];
+
+    /// Those of these destinations' keys that an answer to this user has vouched for, or that they have remembered.
+    fn known(&mut self, keys: Vec<String>) -> impl Future<Output = Result<Vec<String>, Refusal>> + Send;
+
     /// The stored preview of this same call by this same token.
     fn preview(&mut self, tool: &Tool) -> impl Future<Output = Result<Option<Previewed>, Refusal>> + Send;
 
@@ -66,6 +75,14 @@ pub trait Facts: Send {
     ) -> impl Future<Output = Result<T, Refusal>> + Send {
         async { Ok(work()) }
     }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Exposure {
+    /// Whether untrusted text has reached the caller's model.
+    pub is_exposed: bool,
+    /// Whether a call of this user has lately parked because of that. Its repeat must not run as a new call.
+    pub has_parked: bool,
 }
 
 pub struct Previewed {

@@ -36,7 +36,10 @@ pub(crate) async fn decide<'a, F: Facts>(
 ) -> Result<Verdict<'a, F::Credential, F::Parked>, Refusal> {
     let Checked { call, tool: admitted, skip, .. } = checked;
     let (tool, confirmation, approval) = (admitted.get(), admitted.confirmation(), call.approval());
-    let is_confirmation = checked.is_confirmed && confirmation.is_some_and(Confirmation::is_two_phase);
+    // A model that has read untrusted text confirms nothing, whenever it was given the preview.
+    let caution = trace.caution.clone();
+    let is_confirmation =
+        checked.is_confirmed && caution.is_none() && confirmation.is_some_and(Confirmation::is_two_phase);
     let preview = if is_confirmation { facts.preview(tool).await? } else { None };
     // A rule may still park it, and otherwise there is no reason to read the target.
     if is_confirmation && preview.is_none() && tool.asks.is_none() {
@@ -56,7 +59,7 @@ pub(crate) async fn decide<'a, F: Facts>(
     }
     let request = build_request(admitted, &values, false, facts).await?;
 
-    let parks = !questions.is_empty() || confirmation == Some(Confirmation::Approval);
+    let parks = !questions.is_empty() || caution.is_some() || confirmation == Some(Confirmation::Approval);
     let release = match (approval, preview) {
         (Some(approval), _) if is_approved(tool, approval, &questions)? => Release::Approved(approval.action),
         (Some(_), _) => return Ok(Verdict::Wait),
@@ -72,7 +75,7 @@ pub(crate) async fn decide<'a, F: Facts>(
                 false => None,
             };
             let arguments = checked.arguments;
-            let held = Box::new(HeldCall { tool, arguments, values, skip, seen, questions, dry_run, request });
+            let held = Box::new(HeldCall { tool, arguments, values, skip, seen, questions, caution, dry_run, request });
             return Ok(if parks { Verdict::Ask(held) } else { Verdict::Preview(held) });
         }
     };
@@ -88,7 +91,7 @@ async fn look<'a>(
 ) -> Result<(Option<Seen>, Vec<Question>), Refusal> {
     let (target, asks) = (tool.get().target(), tool.asks.as_ref());
     let is_judged = asks.map_or(Ok(false), |asks| asks.use_target())?;
-    let is_due = is_judged || shown.is_some() || tool.confirmation().is_some();
+    let is_due = is_judged || shown.is_some() || tool.confirmation().is_some() || trace.caution.is_some();
     let first = target.filter(|target| is_due || !target.sent.is_empty());
     let mut seen = None;
     if let Some(target) = first {

@@ -9,7 +9,9 @@ mod asks;
 mod call;
 mod caller;
 mod catalog;
+mod caution;
 mod decide;
+mod destinations;
 mod facts;
 mod hold;
 mod json;
@@ -30,8 +32,10 @@ pub use admit::{Admitted, admit, admit_to_surface, callable};
 pub use call::{Approval, Call};
 pub use caller::{Caller, Member};
 pub use catalog::{BuiltIn, Catalog, Confirmation, Database, Definitions, Kind, Route, Tool, ToolTarget, Upstream};
+pub use caution::{Caution, NewDestination};
 pub use decide::{Decision, decide};
-pub use facts::{BodyFault, Facts, Previewed, Reply};
+pub use destinations::texts_in;
+pub use facts::{BodyFault, Exposure, Facts, Previewed, Reply};
 pub use next_step::ConsolePages;
 pub use permit::{
     BuiltInRequest, HttpRequest, LogRequest, Lookup, Permit, PrivilegesRoute, Release, Request, SqlRequest, Terms,

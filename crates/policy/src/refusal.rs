@@ -61,6 +61,11 @@ pub enum Refusal {
     ApproverRole,
     #[error("{0} calls of this user already wait for a decision")]
     TooManyParked(usize),
+    #[error(
+        "no more destinations can be remembered for this user, so nothing was sent; approve the call without \
+         remembering, or forget some in the console"
+    )]
+    TooManyRemembered,
     #[error("{}", .0.message)]
     NoIdentity(Box<MissingIdentity>),
     #[error(
@@ -150,7 +155,7 @@ impl Refusal {
             }
             Self::NotPreviewed(_) => (Reason::NotPreviewed, Refused),
             Self::Redefined(_) | Self::RequesterStopped | Self::ApprovalLapsed => (Reason::Disabled, Refused),
-            Self::TooManyParked(_) => (Reason::RateLimited, Refused),
+            Self::TooManyParked(_) | Self::TooManyRemembered => (Reason::RateLimited, Refused),
             Self::NoIdentity(missing) => (Reason::NoIdentity, if missing.was_sent { Errored } else { Refused }),
             Self::Unavailable(_)
             | Self::Paused

@@ -3,7 +3,7 @@
 use toolgate_domain::Reason;
 use toolgate_manifest::{Rule, Target};
 
-use crate::{catalog::Confirmation, quorum::Question, refusal::Refusal};
+use crate::{catalog::Confirmation, caution::Caution, quorum::Question, refusal::Refusal};
 
 /// The steps of a call, in order. Their numbers are those in `docs/gate.md`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +39,8 @@ pub struct Trace<'a> {
     pub confirmation: Option<Confirmation>,
     /// Those of the `ask` rules that apply.
     pub questions: Vec<Question>,
+    /// Set if the call parks because its caller has read untrusted text.
+    pub caution: Option<Box<Caution>>,
     /// Set if the call reads its target.
     pub target: Option<&'a Target>,
     /// Whether an `ask` rule looks at the target, and its read was not answered.
@@ -99,7 +101,9 @@ impl Trace<'_> {
             (_, Some(refusal)) if Step::of(refusal) < step => StepOutcome::NotReached,
             (Step::Token | Step::RateLimit | Step::AppPermission, _) => StepOutcome::AtCallTime,
             (Step::Arguments, _) if !self.unchecked_rules.is_empty() => StepOutcome::AtCallTime,
-            (Step::Confirmation, _) if self.confirmation.is_some() || !self.questions.is_empty() => {
+            (Step::Confirmation, _)
+                if self.confirmation.is_some() || !self.questions.is_empty() || self.caution.is_some() =>
+            {
                 StepOutcome::AtCallTime
             }
             _ => StepOutcome::Passed,

@@ -4,6 +4,7 @@ use toolgate_manifest::{Arguments, TARGET_PREFIX};
 
 use crate::{
     catalog::Tool,
+    caution::Caution,
     permit::{HttpRequest, Permit, Request},
     quorum::Question,
     refusal::Refusal,
@@ -49,6 +50,7 @@ pub struct HeldCall<'a, C> {
     pub seen: Option<Seen>,
     /// Those of the `ask` rules that apply.
     pub questions: Vec<Question>,
+    pub caution: Option<Box<Caution>>,
     /// For a `confirm: route` tool, the request whose answer is shown with the call.
     pub dry_run: Option<Permit<'a, C>>,
     pub(crate) request: Request<'a, C>,

@@ -90,7 +90,12 @@ async fn decide(
     DecisionBody { approval_token }: DecisionBody,
     decision: Decision,
 ) -> Answer<Card> {
-    let request = person.credential.request(pb::DecideActionRequest { id, approval_token, decision: decision.into() });
+    let request = person.credential.request(pb::DecideActionRequest {
+        id,
+        approval_token,
+        decision: decision.into(),
+        remember: false,
+    });
     let lost =
         "the decision was sent and its answer was lost; repeat it, which runs nothing twice, to see how it ended";
     let decided = person.gating.decide_action(request).await;

@@ -100,5 +100,5 @@ fn decision(Resume { interrupt_id, status, payload }: Resume) -> Result<CardDeci
             ));
         }
     };
-    Ok(CardDecision { action_id: interrupt_id, decision: decision.into() })
+    Ok(CardDecision { action_id: interrupt_id, decision: decision.into(), remember: false })
 }

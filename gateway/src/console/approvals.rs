@@ -72,7 +72,12 @@ async fn decide(
         Choice::Skip => Decision::Skip,
     };
     let card = address(&person, &id);
-    let request = person.bearer.request(pb::DecideActionRequest { id, approval_token, decision: decision.into() });
+    let request = person.bearer.request(pb::DecideActionRequest {
+        id,
+        approval_token,
+        decision: decision.into(),
+        remember: false,
+    });
     let action = match console.gating.decide_action(request).await {
         // Gating's own word for it, unlike a lost answer, says that nothing was sent.
         Err(status) if pb::is_own_unavailable(&status) && !pb::is_paused(&status) => {

@@ -103,6 +103,8 @@ struct Meta<'a> {
     next: Option<Box<RawValue>>,
     #[serde(rename = "toolgate/ranAt", skip_serializing_if = "Option::is_none")]
     ran_at: Option<String>,
+    #[serde(rename = "toolgate/untrusted", skip_serializing_if = "std::ops::Not::not")]
+    is_untrusted: bool,
     #[serde(flatten)]
     server: Option<&'a JsonObject>,
 }
@@ -111,6 +113,7 @@ struct Meta<'a> {
 pub fn write_result(out: &mut Vec<u8>, response: CallToolResponse, era: Era) -> Result<(), Failure> {
     let server = (era == Era::Modern).then(|| &*SERVER_META);
     let mut meta = Meta { action_id: &response.action_id, server, ..Meta::default() };
+    meta.is_untrusted = !response.untrusted_tool.is_empty();
     meta.ran_at = response.run_time.map(|time| toolgate_proto::Timestamp { nanos: 0, ..time }.to_string());
     let mut notes = Vec::new();
     // An outcome that this gateway does not know comes from a newer gating.
@@ -166,7 +169,8 @@ mod tests {
 
     fn written(outcome: Option<Outcome>, era: Era) -> Value {
         let mut out = Vec::new();
-        write_result(&mut out, CallToolResponse { action_id: "act_1".into(), outcome, run_time: None }, era).unwrap();
+        write_result(&mut out, CallToolResponse { action_id: "act_1".into(), outcome, ..Default::default() }, era)
+            .unwrap();
         serde_json::from_slice(&out).unwrap()
     }
 

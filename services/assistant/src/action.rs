@@ -6,6 +6,8 @@ use toolgate_proto::{self as pb, own_action};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Decision {
+    /// It also has the card's new destinations remembered.
+    ApproveAndRemember,
     Approve,
     Skip,
 }
@@ -46,6 +48,10 @@ impl ParkedAction {
             own_action::Ending::Result(result) => Ending::Result { text: &result.text, notes: &result.notes },
             own_action::Ending::Refusal(refusal) => Ending::Refusal(&refusal.message),
         })
+    }
+
+    pub(crate) fn has_untrusted_ending(&self) -> bool {
+        self.message.is_untrusted && self.message.ending.is_some()
     }
 
     /// Whether someone else has approved or skipped it.

@@ -53,6 +53,7 @@ impl TryFrom<pb::RunRequest> for RunInput {
         let mut decisions = HashMap::new();
         for card in listed {
             let decision = match pb::Decision::try_from(card.decision) {
+                Ok(pb::Decision::Approve) if card.remember => Decision::ApproveAndRemember,
                 Ok(pb::Decision::Approve) => Decision::Approve,
                 Ok(pb::Decision::Skip) => Decision::Skip,
                 Ok(pb::Decision::Unspecified) | Err(_) => {
@@ -60,7 +61,7 @@ impl TryFrom<pb::RunRequest> for RunInput {
                 }
             };
             let first = *decisions.entry(card.action_id).or_insert(decision);
-            require(first == decision, "one action cannot be both approved and skipped")?;
+            require(first == decision, "one action cannot be both approved and skipped, or decided in two ways")?;
         }
         let message = message.map(|pb::UserMessage { id, text }| UserMessage { id, text });
         Ok(Self {

@@ -18,7 +18,7 @@ use crate::{
     preamble::Preamble,
     request::RunInput,
     store::Chat,
-    transcript::{Answer, Card, Entry, History, OpenCall, Shown},
+    transcript::{Answer, Card, ChatFacts, Entry, History, OpenCall, Shown},
     wording,
 };
 
@@ -39,6 +39,7 @@ struct Run<'a> {
     /// Whether the transcript ends with something that the model has not been sent.
     has_unsent: bool,
     waiting: Vec<Card>,
+    facts: ChatFacts,
 }
 
 /// `opened` gets the run's events, or why it does not start.
@@ -51,7 +52,7 @@ pub(crate) async fn serve(
     let admission = Box::pin(admission::admit(context, &person, &mut input)).await;
     let (mut client, events) = Client::new(Instant::now() + RUN_TIME, context.stopping.clone());
     // If nobody waits on `opened`, the events are dropped, and the run sees a client that has hung up.
-    let (chat, Admitted { preamble, history, message }) = match admission {
+    let (chat, Admitted { preamble, mut history, message }) = match admission {
         Err(status) => return drop(opened.send(Err(status))),
         Ok(Admission::RateLimited(refusal)) => {
             client.send(Event::RateLimited(refusal)).await;
@@ -63,8 +64,8 @@ pub(crate) async fn serve(
     client.send(Event::Started).await;
     drop(opened.send(Ok(events)));
 
-    let mut run =
-        Run { context, person, input, chat, preamble, client, has_unsent: history.has_unsent, waiting: Vec::new() };
+    let (has_unsent, facts) = (history.has_unsent, std::mem::take(&mut history.facts));
+    let mut run = Run { context, person, input, chat, preamble, client, has_unsent, waiting: Vec::new(), facts };
     let marked_length = run.has_unsent.then(|| run.chat.length());
     let ending = run.advance(history, message).await;
     if run.has_unsent && marked_length != Some(run.chat.length()) {
@@ -133,6 +134,7 @@ impl Run<'_> {
 
     /// Appends to the transcript, and only then shows the person.
     async fn save(&mut self, entries: Vec<Entry>) -> Result<(), Failure> {
+        entries.iter().for_each(|entry| self.facts.add(entry));
         if !entries.is_empty() {
             Box::pin(self.chat.append(&entries, &self.preamble.body)).await?;
         }

@@ -4,15 +4,17 @@ use std::time::SystemTime;
 
 use toolgate_ids::ActionId;
 use toolgate_manifest::Identity;
-use toolgate_policy::{Database, Facts, Lookup, Previewed, Refusal, Reply, Tool, Upstream, target::Pins};
+use toolgate_policy::{Database, Exposure, Facts, Lookup, Previewed, Refusal, Reply, Tool, Upstream, target::Pins};
 use toolgate_sql_guard::Dialect;
 
 use crate::{
+    callers::{CallerContext, Directory},
     identity::{Holder, Identities, operator::name_header},
+    peers::service_deadline,
     upstream::sql,
 };
 
-/// A simulated call has no history: it repeats no parked call, and a confirmation is taken to follow its preview.
+/// A simulated call repeats no parked call, and a confirmation is taken to follow its preview.
 pub(crate) struct Simulation<'a, R> {
     pub now: SystemTime,
     /// Stands in for the app. A rule whose read it does not answer is left unchecked.
@@ -22,6 +24,19 @@ pub(crate) struct Simulation<'a, R> {
     pub identities: Option<&'a Identities>,
     /// What that preview pinned. `None` leaves the target unchecked.
     pub shown: Option<Pins>,
+    pub history: &'a History<'a>,
+}
+
+/// What the caller has read and written before.
+#[derive(Default)]
+pub(crate) struct History<'a> {
+    /// The latest first.
+    pub untrusted_tools: Vec<String>,
+    pub is_exposed: bool,
+    pub typed: Vec<String>,
+    /// The keys of known destinations. Those of a real `user` are looked up instead.
+    pub known: Vec<String>,
+    pub user: Option<(&'a Directory, &'a CallerContext<()>)>,
 }
 
 impl<R: FnMut(&Lookup) -> Option<Reply> + Send> Facts for Simulation<'_, R> {
@@ -46,6 +61,21 @@ impl<R: FnMut(&Lookup) -> Option<Reply> + Send> Facts for Simulation<'_, R> {
             (Some(identities), _) => identities.as_it_stands(self.holder, upstream).map(drop),
             (None, Identity::Impersonate(it)) => name_header(it, &self.holder.caller.user, upstream).map(drop),
             (None, _) => Ok(()),
+        }
+    }
+
+    fn exposure(&self) -> Exposure {
+        Exposure { is_exposed: self.history.is_exposed, has_parked: false }
+    }
+
+    fn typed(&self) -> &[String] {
+        &self.history.typed
+    }
+
+    async fn known(&mut self, keys: Vec<String>) -> Result<Vec<String>, Refusal> {
+        match self.history.user {
+            Some((directory, user)) => directory.known(user, keys, (self.now, service_deadline())).await,
+            None => Ok(self.history.known.clone()),
         }
     }
 

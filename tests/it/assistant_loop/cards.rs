@@ -91,7 +91,7 @@ async fn a_card_that_ended_elsewhere_is_told_once(topology: Topology) {
     setup.configure("\nlimits: { approval_ttl: 1s }").await;
     let left = park(&setup, "chat", "2").await;
     let approval_token = look_up(&id).await.approval_token;
-    let approval = pb::DecideActionRequest { id, approval_token, decision: Approve.into() };
+    let approval = pb::DecideActionRequest { id, approval_token, decision: Approve.into(), remember: false };
     gating.decide_action(as_holder_of(secret, approval)).await.unwrap();
     eventually("it expires", async || (look_up(&left).await.status() == pb::ActionStatus::Expired).then_some(())).await;
 

@@ -39,7 +39,7 @@ pub fn message(chat: &str, id: &str) -> pb::RunRequest {
 }
 
 pub fn decision(chat: &str, action_id: &str, decision: Decision) -> pb::RunRequest {
-    let decisions = vec![pb::CardDecision { action_id: action_id.into(), decision: decision.into() }];
+    let decisions = vec![pb::CardDecision { action_id: action_id.into(), decision: decision.into(), remember: false }];
     pb::RunRequest { session_id: chat.into(), decisions, ..Default::default() }
 }
 

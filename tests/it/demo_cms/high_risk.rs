@@ -155,7 +155,7 @@ async fn park(demo: &Demo, person: &Token, tool: &str, id: u64) -> pb::DecideAct
     let id = answer.action_id;
     let card = gating.get_own_action(as_holder_of(&person.secret, pb::GetOwnActionRequest { id: id.clone() })).await;
     let approval_token = card.unwrap().into_inner().action.unwrap().approval_token;
-    pb::DecideActionRequest { id, approval_token, decision: pb::Decision::Approve.into() }
+    pb::DecideActionRequest { id, approval_token, decision: pb::Decision::Approve.into(), remember: false }
 }
 
 async fn approve(demo: &Demo, person: &Token, tool: &str) -> pb::OwnAction {

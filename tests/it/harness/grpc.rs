@@ -27,7 +27,12 @@ impl Stack {
         let id = parked.value()["actionId"].as_str().unwrap().to_owned();
         let request = as_holder_of(person, GetOwnActionRequest { id: id.clone() });
         let card = self.grpc(Service::Gating).await.get_own_action(request).await.unwrap().into_inner().action.unwrap();
-        DecideActionRequest { id, approval_token: card.approval_token, decision: Decision::Approve.into() }
+        DecideActionRequest {
+            id,
+            approval_token: card.approval_token,
+            decision: Decision::Approve.into(),
+            remember: false,
+        }
     }
 }
 

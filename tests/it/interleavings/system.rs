@@ -201,7 +201,8 @@ impl System {
         let decision = if reviewer.is_some() { Decision::Approve } else { Decision::Skip };
         let reviewer = reviewer.filter(|_| call.tool == Tool::Reviewed);
         let token = reviewer.map_or(&self.tokens[PERSON].secret, |reviewer| &self.reviewers[reviewer]);
-        let request = pb::DecideActionRequest { id: id.into(), approval_token, decision: decision.into() };
+        let request =
+            pb::DecideActionRequest { id: id.into(), approval_token, decision: decision.into(), remember: false };
         let answer = match gate.decide_action(as_holder_of(token, request)).await {
             Err(status) if status.code() == Code::NotFound && reviewer.is_some() => return Effect::Nothing,
             answer => answer.unwrap().into_inner(),

@@ -4,11 +4,13 @@ use std::time::SystemTime;
 
 use chrono::DateTime;
 use http::StatusCode;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::field::{Field, Keys};
 use super::tree::Kind;
-use crate::{CannedResponse, Case, Cases, Expectation, ExpectedRequest, Problems, Scope, Surface, Switches};
+use crate::{
+    CannedResponse, Case, Cases, EarlierCall, Expectation, ExpectedRequest, Problems, Scope, Surface, Switches,
+};
 
 const TEST_FILE: Kind = Kind { name: "test file", keys: "`manifest` and `cases`", unit: "manifest" };
 const PASSES: [&str; 3] = ["runs", "preview", "parks"];
@@ -50,8 +52,7 @@ fn case(keys: &mut Keys<'_>, line: u64) -> Option<Case> {
     let surface = keys.optional("surface").and_then(|field| field.one_of(&Surface::ALL.map(|s| (s.name(), s))));
     let tool = keys.required("tool").and_then(Field::text);
     let absent = keys.optional("absent").and_then(Field::flag).unwrap_or(false);
-    let arguments = keys.optional("args").and_then(Field::entries).into_iter().flatten();
-    let arguments = Value::Object(arguments.map(|entry| (entry.key.to_owned(), entry.node.to_json())).collect());
+    let arguments = arguments(keys);
     let positions = [("on", Switches::On), ("off", Switches::Off), ("initial", Switches::Initial)];
     let switches = keys.optional("switches").and_then(|field| field.one_of(&positions)).unwrap_or(Switches::On);
     let read_only = keys.optional("read_only").and_then(Field::flag).unwrap_or(false);
@@ -60,6 +61,14 @@ fn case(keys: &mut Keys<'_>, line: u64) -> Option<Case> {
         let entries = keys.optional(key).and_then(Field::entries)?;
         Some(entries.filter_map(|entry| Some((path(entry), response(entry)?))).collect())
     });
+    let after = keys.optional("after").and_then(|field| field.list(earlier_call)).unwrap_or_default();
+    let typed = keys.optional("typed").and_then(|field| {
+        if surface != Some(Surface::Assistant) {
+            field.key_problem("only a chat has messages; add `surface: assistant`");
+        }
+        field.list(Field::text)
+    });
+    let remembered = keys.optional("remembered").and_then(|field| field.list(Field::text)).unwrap_or_default();
     let answer = keys.optional("answer");
     let expect = expectation(keys, answer.is_some());
     let (user, tool) = (user?, tool?);
@@ -80,7 +89,27 @@ fn case(keys: &mut Keys<'_>, line: u64) -> Option<Case> {
         responses: responses.unwrap_or_default(),
         on_release,
         answer: answer.and_then(response),
+        after,
+        typed: typed.unwrap_or_default(),
+        remembered,
         expect: expect?,
+    })
+}
+
+fn arguments(keys: &mut Keys<'_>) -> Value {
+    let arguments = keys.optional("args").and_then(Field::entries).into_iter().flatten();
+    Value::Object(arguments.map(|entry| (entry.key.to_owned(), entry.node.to_json())).collect())
+}
+
+/// A tool's name alone stands for a call with no arguments.
+fn earlier_call(field: Field<'_>) -> Option<EarlierCall> {
+    if field.node.scalar().is_some() {
+        return Some(EarlierCall { tool: field.text()?, arguments: json!({}), answer: None });
+    }
+    field.mapping(|keys| {
+        let (tool, arguments) = (keys.required("tool").and_then(Field::text), arguments(keys));
+        let answer = keys.optional("answer").and_then(response);
+        Some(EarlierCall { tool: tool?, arguments, answer })
     })
 }
 
@@ -139,5 +168,6 @@ fn expectation(keys: &mut Keys<'_>, has_answer: bool) -> Option<Expectation> {
     let [approvers, target] =
         ["approvers", "target"].map(|key| keys.optional(key).and_then(|field| field.entries().map(|_| field.node)));
     let [approvers, target] = [approvers, target].map(|node| node.map(|node| node.to_json()));
-    Some(Expectation { verdict: verdict?, message, request, shows, omits, approvers, target })
+    let unknown = keys.optional("unknown").and_then(|field| field.list(Field::text));
+    Some(Expectation { verdict: verdict?, message, request, shows, omits, approvers, target, unknown })
 }

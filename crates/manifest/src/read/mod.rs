@@ -22,6 +22,7 @@ mod styles;
 mod target;
 mod tool;
 mod tree;
+mod trust;
 mod upstream;
 
 use indexmap::IndexMap;
@@ -94,6 +95,7 @@ fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
         .collect();
     let sign_up = keys.optional("sign_up").and_then(|field| people::sign_up(field, &groups, &upstreams));
     let notify = keys.optional("notify").and_then(notify::read).unwrap_or_default();
+    let trust = keys.optional("trust").and_then(|field| field.mapping(trust::read)).unwrap_or_default();
     let schemas = keys.optional("schemas").map(input::shared).unwrap_or_default();
     let sources = data::Sources::read(keys);
     // The importer's record, which only the importer reads.
@@ -119,6 +121,7 @@ fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
         groups: groups.sound()?,
         sign_up,
         notify,
+        trust,
         tools: all_sound(tools)?,
     })
 }

@@ -18,14 +18,16 @@ pub(super) fn of_route(field: Field<'_>, effect: Option<Effect>) -> Option<Resul
             field.key_problem("`next` would tell a model to repeat a change; use it on `read` tools only");
         }
         let (next, failed_when) = (next.and_then(header_name), keys.optional("failed_when").and_then(failed_when));
-        Some(ResultShape { forbidden_is_empty: forbidden.is_some(), total, next, failed_when, ..shown })
+        let vouches = paths(keys.optional("vouches")).unwrap_or_default();
+        Some(ResultShape { forbidden_is_empty: forbidden.is_some(), total, next, failed_when, vouches, ..shown })
     })
 }
 
 /// The keys that a database or log tool has too.
 pub(super) fn secrecy(keys: &mut Keys<'_>) -> ResultShape {
     let [hide, reveal] = ["hide", "reveal"].map(|key| paths(keys.optional(key)).unwrap_or_default());
-    ResultShape { hide, reveal, mask: masks(keys.optional("mask")), ..ResultShape::default() }
+    let untrusted = keys.optional("untrusted").and_then(Field::flag);
+    ResultShape { hide, reveal, untrusted, mask: masks(keys.optional("mask")), ..ResultShape::default() }
 }
 
 /// The keys that `privileges` has too.

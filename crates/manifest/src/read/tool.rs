@@ -8,7 +8,7 @@ use super::data::{self, Sources};
 use super::field::Field;
 use super::input::{self, Declared};
 use super::rules::{self, Subject};
-use super::{Upstreams, asks, people, request, result, target};
+use super::{Upstreams, asks, people, request, result, target, trust};
 use crate::error::{listed, quoted, suggest};
 use crate::template::{Findings, Mention, placeholders};
 use crate::{
@@ -101,6 +101,8 @@ fn read_keys(
         let declared = declared.as_ref();
         let preview = keys.optional("preview").and_then(|field| preview(field, declared));
         let audit_values = keys.optional("audit_values").and_then(|field| field.list(|item| argument(item, declared)));
+        let sends_to =
+            keys.optional("sends_to").and_then(|field| trust::sends_to(field, input.as_ref().zip(declared), shared));
 
         let (mut upstream_name, mut identity, mut request) = (None, None, None);
         let (mut result, target);
@@ -156,6 +158,7 @@ fn read_keys(
             require,
             target,
             ask,
+            sends_to,
             imported,
             groups,
             enabled,

@@ -44,6 +44,7 @@ pub(super) fn read(keys: &mut Keys<'_>, listed: &people::Listed<'_>) -> Option<U
     let require = rules::read(keys.optional("require"), Subject::Upstream);
     let ask = asks::read(keys.optional("ask"), Subject::Upstream, listed);
     let mask = result::masks(keys.optional("mask"));
+    let untrusted = keys.optional("untrusted").and_then(Field::flag).unwrap_or_default();
     let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
     Some(Upstream {
         url: url?,
@@ -56,6 +57,7 @@ pub(super) fn read(keys: &mut Keys<'_>, listed: &people::Listed<'_>) -> Option<U
         require,
         ask,
         mask,
+        untrusted,
         groups,
     })
 }

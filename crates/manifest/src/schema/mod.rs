@@ -16,7 +16,7 @@ use indexmap::IndexMap;
 use jsonschema::{PatternOptions, Validator};
 use serde_json::{Map, Value, json};
 
-pub use self::names::{ListedNames, portable_name};
+pub use self::names::{ListedNames, portable_name, property_names};
 pub use self::safe_keys::{Reserved, SAFE_KEYS, SAFE_KEYS_EXCEPT, plain_name};
 pub use self::shared::SharedSchemas;
 pub(crate) use self::wording::schema_fault;

@@ -1,6 +1,6 @@
 //! Names that model APIs take, in place of those that they refuse, such as `filter[name]`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
@@ -13,6 +13,18 @@ const MAX_LENGTH: usize = 64;
 pub fn portable_name(name: &str, punctuation: &str) -> String {
     let portable = |c: char| if c.is_ascii_alphanumeric() || punctuation.contains(c) { c } else { '_' };
     if name.is_empty() { "_".to_owned() } else { name.chars().take(MAX_LENGTH).map(portable).collect() }
+}
+
+/// The name of every field that `schema` declares, at any depth.
+pub fn property_names(schema: &Value) -> BTreeSet<&str> {
+    let (mut names, mut unread) = (BTreeSet::new(), vec![schema]);
+    while let Some(part) = unread.pop() {
+        names.extend(
+            part.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys).map(String::as_str),
+        );
+        unread.extend(part.as_array().into_iter().flatten().chain(part.as_object().into_iter().flat_map(Map::values)));
+    }
+    names
 }
 
 /// A distinct portable name for each of some names. One that is portable already stays as it is.

@@ -3,8 +3,11 @@
 use std::{collections::HashSet, sync::Arc};
 
 use indexmap::IndexMap;
+use toolgate_destinations::Patterns;
+use toolgate_domain::Risk;
 use toolgate_manifest::{
-    self as manifest, ArgumentDetail, AssistantSettings, Channel, DataTool, Groups, Limits, Manifest, Surface, ToolKind,
+    self as manifest, ArgumentDetail, AssistantSettings, Channel, DataTool, Groups, Limits, Manifest, Surface,
+    ToolKind, Trust,
 };
 
 mod asks;
@@ -12,6 +15,7 @@ mod built_in;
 mod listed;
 mod route;
 mod rules;
+mod sending;
 mod target;
 mod tool;
 
@@ -45,6 +49,10 @@ pub struct Definitions {
     pub tools: IndexMap<String, Box<Tool>>,
     /// Whether any tool parks over MCP, where a client gets its result by repeating the call.
     pub has_repeats: bool,
+    pub trust: Trust,
+    /// Whether any caller can become exposed.
+    pub can_expose: bool,
+    pub(crate) known: Arc<Patterns>,
     /// The routes on which apps report a user's privileges.
     pub(crate) privilege_routes: Vec<Route>,
 }
@@ -56,6 +64,7 @@ pub struct Database {
 
 impl Definitions {
     pub fn new(manifest: Manifest) -> Self {
+        let can_expose = manifest.can_expose();
         let mut upstreams = IndexMap::new();
         let mut privilege_routes = Vec::new();
         for (name, mut settings) in manifest.upstreams {
@@ -102,6 +111,9 @@ impl Definitions {
                 .collect(),
             assistant: manifest.assistant,
             has_repeats: tools.values().any(|tool| tool.may_park_on(Surface::Mcp)),
+            known: Arc::new(Patterns::new(manifest.trust.known.iter().map(String::as_str))),
+            trust: manifest.trust,
+            can_expose,
             tools,
             upstreams,
             databases,
@@ -111,6 +123,11 @@ impl Definitions {
 }
 
 impl Catalog {
+    /// Whether a call of `tool` can park because its caller has read untrusted text.
+    pub fn asks_when_exposed(&self, tool: &Tool) -> bool {
+        self.definitions.can_expose && (tool.sends_to().is_some() || tool.effect.risk() == Risk::High)
+    }
+
     /// Any tool by name, whoever may call it.
     pub fn tool(&self, name: &str) -> Option<&Tool> {
         self.definitions.tools.get(name).map(AsRef::as_ref)

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use http::{HeaderValue, Uri, header::CONTENT_TYPE};
 use indexmap::IndexMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use toolgate_manifest::{self as manifest, Arguments, Condition, RequestTemplate, Undecided};
 use toolgate_secrets::{Context, HIDDEN, Redactor, is_secret_name};
 
@@ -49,6 +49,14 @@ impl Route {
         let source = self.result.failed_when.as_ref()?;
         let condition = self.failed_when.get_or_init(|| Condition::compile(source).ok().map(Box::new));
         Some(condition.as_deref().ok_or(Undecided::Unfit))
+    }
+
+    /// Equal while the route reads the same thing and vouches for the same fields. `None` if it vouches for none.
+    pub fn voucher(&self) -> Option<String> {
+        let Self { upstream, request, result, .. } = self;
+        let marks =
+            || json!([upstream.settings.url, request, result.vouches, result.is_untrusted(Some(&upstream.settings))]);
+        (!result.vouches.is_empty()).then(|| marks().to_string())
     }
 
     /// The query's template, as the manifest spells it.

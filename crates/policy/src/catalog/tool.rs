@@ -1,6 +1,7 @@
 //! One tool. Its schema is compiled at first use, once per manifest.
 
 use std::{
+    collections::HashSet,
     path::PathBuf,
     sync::{Arc, LazyLock, OnceLock},
 };
@@ -9,7 +10,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use toolgate_domain::{Effect, Risk, Scope, Surface};
 use toolgate_ids::sha256;
-use toolgate_manifest::{self as manifest, Arguments, Ask, Confirm, InputSchema, ResultShape};
+use toolgate_manifest::{self as manifest, Arguments, Ask, Confirm, InputSchema, ResultShape, SendsTo};
 
 use super::{
     Database,
@@ -18,6 +19,7 @@ use super::{
     listed::{Listed, Shared},
     route::Route,
     rules::Rules,
+    sending::Sending,
     target::ToolTarget,
 };
 use crate::{caller::Caller, refusal::Refusal};
@@ -40,6 +42,7 @@ pub struct Tool {
     pub(crate) rules: Option<Arc<Rules>>,
     pub(crate) asks: Option<Arc<Asks>>,
     target: Option<Box<ToolTarget>>,
+    sending: Option<Box<Sending>>,
     holding: Option<Holding>,
     data_result: Option<Box<ResultShape>>,
     /// The schemas that `input` may refer to.
@@ -75,7 +78,7 @@ impl Confirmation {
     }
 }
 
-/// What a tool has if its calls can be held: it is high risk, or has `ask` rules.
+/// What a tool has if its calls can be held: it is high risk, or has `ask` rules or `sends_to`.
 struct Holding {
     confirm: Option<Confirm>,
     preview: Option<manifest::Preview>,
@@ -96,7 +99,8 @@ impl Tool {
         (tool.imported, tool.enabled) = (None, None);
         let groups = std::mem::take(&mut tool.groups);
         let asks = Asks::of(&tool.ask, upstream);
-        let holding = (tool.effect.risk() == Risk::High || asks.is_some()).then(|| Holding {
+        let may_be_held = tool.effect.risk() == Risk::High || asks.is_some() || tool.sends_to.is_some();
+        let holding = may_be_held.then(|| Holding {
             confirm: tool.confirm.clone(),
             preview: tool.preview.clone(),
             fingerprint: OnceLock::new(),
@@ -111,6 +115,7 @@ impl Tool {
         Self {
             name,
             holding,
+            sending: tool.sends_to.take().map(|written| Box::new(Sending::new(written))),
             asks,
             target: target.map(Box::new),
             rules: Rules::of(&tool.require, upstream),
@@ -150,6 +155,7 @@ impl Tool {
             calls_per_minute: None,
             audit_values: Vec::new(),
             holding: None,
+            sending: None,
             asks: None,
             target: None,
             rules: None,
@@ -191,6 +197,25 @@ impl Tool {
     pub fn result(&self) -> &ResultShape {
         static DEFAULT: LazyLock<ResultShape> = LazyLock::new(ResultShape::default);
         self.route().map(|route| &route.result).or(self.data_result.as_deref()).unwrap_or(&DEFAULT)
+    }
+
+    /// Whether outsiders can write its answers, its errors and its dry runs.
+    pub fn is_untrusted(&self) -> bool {
+        self.result().is_untrusted(self.route().map(|route| &route.upstream.settings))
+    }
+
+    /// A target is read from another route than the tool's own, so `untrusted: false` on the tool does not cover it.
+    pub fn has_untrusted_target(&self) -> bool {
+        self.target().is_some_and(|target| target.upstream.settings.untrusted || self.is_untrusted())
+    }
+
+    pub fn sends_to(&self) -> Option<&SendsTo> {
+        self.sending.as_ref().map(|sending| &sending.written)
+    }
+
+    /// For a tool with `sends_to`, the names of the fields that its schema declares.
+    pub(crate) fn declared_fields(&self) -> Option<&HashSet<String>> {
+        Some(self.sending.as_ref()?.declared(|| self.whole_input()))
     }
 
     /// Whether it has the gate's own argument by which a cut list is read on.
@@ -239,7 +264,7 @@ impl Tool {
         self.route().is_some() && self.holding.as_ref().is_some_and(|it| it.confirm == Some(Confirm::Route))
     }
 
-    /// Whether any call of it can park there.
+    /// Whether a call of it can park there, whatever its caller has read.
     pub(crate) fn may_park_on(&self, surface: Surface) -> bool {
         self.surfaces.contains(&surface)
             && (self.asks.is_some() || self.own_confirmation_on(surface) == Some(Confirmation::Approval))

@@ -7,8 +7,8 @@ use http::{HeaderMap, StatusCode};
 use toolgate_ids::ActionId;
 use toolgate_manifest::{Arguments, Manifest, Scope, Surface};
 use toolgate_policy::{
-    Call, Caller, Catalog, Database, Decision, Definitions, Facts, Lookup, Previewed, Refusal, Release, Reply, Tool,
-    Upstream, Verdict, decide, target::Pins,
+    Call, Caller, Catalog, Database, Decision, Definitions, Exposure, Facts, Lookup, Previewed, Refusal, Release,
+    Reply, Tool, Upstream, Verdict, decide, target::Pins,
 };
 use toolgate_sql_guard::Dialect;
 
@@ -69,6 +69,10 @@ pub struct Scripted {
     pub preview: Option<ActionId>,
     pub pins: Option<Pins>,
     pub is_parked: bool,
+    pub exposure: Exposure,
+    pub typed: Vec<String>,
+    /// `None` stands for a store that does not answer.
+    pub known: Option<Vec<String>>,
     pub asked: Vec<String>,
 }
 
@@ -80,6 +84,9 @@ impl Default for Scripted {
             preview: None,
             pins: None,
             is_parked: false,
+            exposure: Exposure::default(),
+            typed: Vec::new(),
+            known: Some(Vec::new()),
             asked: Vec::new(),
         }
     }
@@ -135,6 +142,19 @@ impl Facts for Scripted {
         self.asked.push("credential".into());
         let missing = Refusal::no_identity(format!("admin has no credential for {}", upstream.name));
         self.has_credential.then_some(()).ok_or(missing)
+    }
+
+    fn exposure(&self) -> Exposure {
+        self.exposure
+    }
+
+    fn typed(&self) -> &[String] {
+        &self.typed
+    }
+
+    async fn known(&mut self, _: Vec<String>) -> Result<Vec<String>, Refusal> {
+        self.asked.push("known".into());
+        self.known.clone().ok_or(Refusal::Unavailable("registry"))
     }
 
     async fn preview(&mut self, _: &Tool) -> Result<Option<Previewed>, Refusal> {

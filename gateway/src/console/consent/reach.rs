@@ -54,8 +54,8 @@ impl TryFrom<pb::PreviewGrantResponse> for GrantPreview {
     type Error = Status;
 
     fn try_from(preview: pb::PreviewGrantResponse) -> Result<Self, Status> {
-        let pb::PreviewGrantResponse { tools, read_only, shared_accounts } = preview;
-        let tools = tools.into_iter().map(|pb::GrantedTool { name, title, domain, access, risk }| {
+        let pb::PreviewGrantResponse { tools, read_only, shared_accounts, .. } = preview;
+        let tools = tools.into_iter().map(|pb::GrantedTool { name, title, domain, access, risk, .. }| {
             match (Access::try_from(access), pb::Risk::decode(risk)) {
                 (Ok(access), Ok(risk)) if access != Access::Unspecified => {
                     Ok(GrantedTool { name, title, domain, access, risk })

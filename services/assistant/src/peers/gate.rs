@@ -16,7 +16,7 @@ use crate::{
     person::{Person, Settings},
     preamble::Preamble,
     request::RunInput,
-    transcript::{Answer, Call, Label},
+    transcript::{Answer, Call, ChatFacts, Label},
     wording::{self, PageInView},
 };
 
@@ -94,7 +94,7 @@ impl Gate {
     pub(crate) async fn call(
         &self,
         person: &Person,
-        input: &RunInput,
+        (input, facts): (&RunInput, &ChatFacts),
         call: &Call,
     ) -> Result<(Answer, Option<ParkedAction>), Status> {
         let request = person.request(pb::CallToolRequest {
@@ -104,6 +104,7 @@ impl Gate {
             session_id: input.session_id.clone(),
             view_url: input.view_url.clone(),
             cut_long_answer: true,
+            chat: Some(facts.into()),
             ..Default::default()
         });
         match self.0.call_tool(request).await {
@@ -121,7 +122,7 @@ impl Gate {
             let search = pb::ListOwnActionsRequest { session_id: session_id.into(), status, page_token, past: false };
             let page = with_timeout(SERVICE, self.0.list_own_actions(person.request(search))).await?;
             for pb::OwnAction { id, approval_token, .. } in page.actions.into_iter().filter(|action| action.is_own) {
-                let request = person.request(pb::DecideActionRequest { id, approval_token, decision });
+                let request = person.request(pb::DecideActionRequest { id, approval_token, decision, remember: false });
                 skipped += u32::from(with_timeout(SERVICE, self.0.decide_action(request)).await?.carried_out);
             }
             page_token = page.next_page_token;
@@ -152,12 +153,14 @@ impl Gate {
         let latest = ParkedAction::try_from(found).map_err(|_| {
             Failure::Service(Status::unavailable("the assistant service cannot read a card's status; upgrade it"))
         })?;
+        let remember = decision == Some(Decision::ApproveAndRemember);
         let decision = match decision.filter(|_| latest.status() == ActionStatus::Pending) {
-            Some(Decision::Approve) => pb::Decision::Approve,
+            Some(Decision::Approve | Decision::ApproveAndRemember) => pb::Decision::Approve,
             Some(Decision::Skip) => pb::Decision::Skip,
             None => return Ok(parked.updated(latest)),
         };
-        let request = person.request(pb::DecideActionRequest { id, approval_token, decision: decision.into() });
+        let request =
+            person.request(pb::DecideActionRequest { id, approval_token, decision: decision.into(), remember });
         let decided = self.0.decide_action(request).await.map_err(|status| match status.code() {
             Code::PermissionDenied | Code::ResourceExhausted => Failure::DecisionRefused(status),
             Code::Unauthenticated => Failure::Service(status),
@@ -174,7 +177,8 @@ fn non_empty(text: String) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
 }
 
-fn answer_of(pb::CallToolResponse { action_id, outcome, .. }: pb::CallToolResponse) -> (Answer, Option<ParkedAction>) {
+fn answer_of(response: pb::CallToolResponse) -> (Answer, Option<ParkedAction>) {
+    let pb::CallToolResponse { action_id, outcome, untrusted_tool, .. } = response;
     let plain = |text| Answer { text, ..Default::default() };
     let (answer, parked) = match outcome {
         Some(Outcome::Result(pb::ToolResult { text, notes, items, .. })) => {
@@ -193,7 +197,7 @@ fn answer_of(pb::CallToolResponse { action_id, outcome, .. }: pb::CallToolRespon
         None => (Answer::outcome_unknown(), None),
     };
     // The id is empty for a call that was not recorded.
-    (Answer { action_id: action_id.parse().ok(), ..answer }, parked)
+    (Answer { action_id: action_id.parse().ok(), untrusted_tool, ..answer }, parked)
 }
 
 fn unanswered(status: &Status) -> Answer {

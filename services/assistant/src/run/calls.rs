@@ -19,13 +19,14 @@ impl Run<'_> {
             if progress.is_err() {
                 break;
             }
-            let (answer, parked) = match self.context.gate.call(&self.person, &self.input, &open.call).await {
-                Ok(answered) => answered,
-                Err(status) => {
-                    progress = Err(Failure::Service(status));
-                    break;
-                }
-            };
+            let (answer, parked) =
+                match self.context.gate.call(&self.person, (&self.input, &self.facts), &open.call).await {
+                    Ok(answered) => answered,
+                    Err(status) => {
+                        progress = Err(Failure::Service(status));
+                        break;
+                    }
+                };
             let card = parked.map(|action| Card { call_id: open.call.id.clone(), action });
             self.waiting.extend(card.clone());
             self.save([Entry::result(open, answer)].into_iter().chain(card.map(Entry::card)).collect()).await?;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use toolgate_domain::ActionStatus;
 use toolgate_ids::{ActionId, sha256};
 
-use super::{Card, Entry, OpenCall, Shown};
+use super::{Card, ChatFacts, Entry, OpenCall, Shown};
 
 #[derive(Default)]
 pub(crate) struct History {
@@ -23,12 +23,14 @@ pub(crate) struct History {
     pub has_unsent: bool,
     /// Whether the model has neither answered the newest message nor parked a call for it.
     pub unanswered: bool,
+    pub facts: ChatFacts,
 }
 
 impl History {
     pub(crate) fn of(entries: Vec<Entry>) -> Self {
         let mut history = Self::default();
         for entry in entries {
+            history.facts.add(&entry);
             history.open_calls.extend(entry.calls());
             history.has_unsent = entry.is_unsent_marker();
             match entry.shown {

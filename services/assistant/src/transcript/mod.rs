@@ -1,5 +1,6 @@
 //! The entries of a chat. Each holds what the person saw and what the model was told, so neither is derived again.
 
+mod facts;
 mod history;
 mod told;
 mod wire;
@@ -11,6 +12,7 @@ use toolgate_models::{ModelTurn, Turn};
 use toolgate_proto::ItemOutcome;
 
 pub(crate) use self::{
+    facts::ChatFacts,
     history::History,
     told::{Replacement, Told},
     wire::UnreadableEntry,
@@ -91,6 +93,8 @@ pub(crate) struct Answer {
     /// These two are only stored and passed on to the person. The model reads both in `text`.
     pub notes: Vec<String>,
     pub items: Vec<ItemOutcome>,
+    /// Empty unless outsiders can write the text.
+    pub untrusted_tool: String,
 }
 
 /// A parked action, and the call that made it.

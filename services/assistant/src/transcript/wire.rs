@@ -48,6 +48,7 @@ impl From<CallResult> for pb::ChatToolResult {
             action_id: answer.action_id.map(|id| id.to_string()).unwrap_or_default(),
             notes: answer.notes,
             items: answer.items,
+            untrusted_tool: answer.untrusted_tool,
         }
     }
 }
@@ -70,14 +71,22 @@ impl TryFrom<transcript_entry::Entry> for Shown {
                 Self::Model(ModelMessage { id: id.parse()?, text, calls, unfinished })
             }
             Entry::ToolResult(pb::ChatToolResult {
-                call_id, text, is_error, reason, action_id, notes, items, ..
+                call_id,
+                text,
+                is_error,
+                reason,
+                action_id,
+                notes,
+                items,
+                untrusted_tool,
+                ..
             }) => {
                 // A run decides nothing by a stored reason, so one that a newer version wrote must not close the chat.
                 let reason = pb::Reason::decode(reason).ok();
                 let action_id = (!action_id.is_empty()).then(|| action_id.parse()).transpose()?;
                 Self::ToolResult(CallResult {
                     call_id: CallId(call_id),
-                    answer: Answer { text, is_error, reason, action_id, notes, items },
+                    answer: Answer { text, is_error, reason, action_id, notes, items, untrusted_tool },
                 })
             }
             Entry::Card(pb::Card { call_id, action }) => {
@@ -137,6 +146,7 @@ mod tests {
             message_id: format!("{MESSAGE}_call0_result"),
             call_id: call.id.clone(),
             text: "[]".into(),
+            untrusted_tool: "get_page".into(),
             notes: vec!["One item failed.".into()],
             items: vec![pb::ItemOutcome { name: "7".into(), failed: true, message: "It is locked.".into() }],
             ..Default::default()

@@ -15,6 +15,8 @@ pub(super) fn preview_grant(person: &CallerContext, scope: Scope) -> pb::Preview
         domain: tool.domain.clone(),
         access: access(tool).into(),
         risk: pb::Risk::encode(tool.effect.risk()),
+        is_untrusted: tool.is_untrusted(),
+        asks_when_exposed: person.catalog().asks_when_exposed(&tool),
     });
     // Tools that are switched on later are included in a grant, so every upstream that the person may use counts.
     let upstreams = person.catalog().definitions.upstreams.values();
@@ -24,8 +26,8 @@ pub(super) fn preview_grant(person: &CallerContext, scope: Scope) -> pb::Preview
         }
         _ => None,
     });
-    let read_only = person.catalog().read_only;
-    pb::PreviewGrantResponse { tools: tools.collect(), read_only, shared_accounts: shared.collect() }
+    let (read_only, is_always_exposed) = (person.catalog().read_only, person.catalog().definitions.trust.always);
+    pb::PreviewGrantResponse { tools: tools.collect(), read_only, shared_accounts: shared.collect(), is_always_exposed }
 }
 
 fn access(tool: Admitted<'_>) -> pb::Access {

@@ -8,9 +8,11 @@ use toolgate_proto::{self as pb, BadEnum, call_tool_response::Outcome};
 use crate::{
     callers::{CallerContext, Token},
     discovery::listing::ListedTool,
-    pipeline::{ConnectError, DecisionError, Hold, Response, Standing},
+    pipeline::{Chat, ConnectError, DecisionError, Hold, Response, Standing},
     results::ToolError,
 };
+
+const MOST_TYPED_BYTES: usize = 64 << 10;
 
 /// Names the field of a request whose enum is missing or unknown.
 pub(super) fn field<T>(name: &str, decoded: Result<T, BadEnum>) -> Result<T, Status> {
@@ -55,8 +57,16 @@ impl From<ConnectError> for Status {
     }
 }
 
+impl From<pb::ChatFacts> for Chat {
+    fn from(pb::ChatFacts { untrusted_tools, mut typed }: pb::ChatFacts) -> Self {
+        let mut room = MOST_TYPED_BYTES;
+        typed.retain(|message| room.checked_sub(message.len() + 1).map(|left| room = left).is_some());
+        Self { untrusted_tools, typed }
+    }
+}
+
 impl From<Response> for pb::CallToolResponse {
-    fn from(Response { action_id, content, hold, ran_at, .. }: Response) -> Self {
+    fn from(Response { action_id, content, hold, ran_at, untrusted_tool, .. }: Response) -> Self {
         let outcome = match (content.map(pb::ToolResult::from), hold) {
             (Err(error), _) => Outcome::Refusal(error.into()),
             (Ok(result), None) => Outcome::Result(result),
@@ -71,6 +81,7 @@ impl From<Response> for pb::CallToolResponse {
             action_id: action_id.map(|id| id.to_string()).unwrap_or_default(),
             outcome: Some(outcome),
             run_time: ran_at.map(Into::into),
+            untrusted_tool: untrusted_tool.unwrap_or_default(),
         }
     }
 }

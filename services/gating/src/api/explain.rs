@@ -1,24 +1,33 @@
 //! `explain`: the trace of `decide` on a call that is not made, in words.
 
-use toolgate_manifest::{CredentialParameter, FieldFilter, ResultShape, is_open_to, nearest};
+use tonic::Status;
+use toolgate_domain::Surface;
+use toolgate_manifest::{CredentialParameter, FieldFilter, is_open_to, nearest};
 use toolgate_policy::{
-    Call, Caller, Catalog, Confirmation, Decision, HttpRequest, Lookup, Quorum, Refusal, Step, StepOutcome, Trace,
-    decide,
+    Call, Caller, Catalog, Confirmation, Decision, HttpRequest, Lookup, Quorum, Refusal, Route, Step, StepOutcome,
+    Trace, decide,
 };
 use toolgate_proto as pb;
 
-use crate::{callers::CallerContext, identity, pipeline::Pipeline, simulation::Simulation};
+use crate::{
+    approvals::caution,
+    callers::{CallerContext, first_few},
+    identity,
+    pipeline::{Chat, Pipeline},
+    simulation::{History, Simulation},
+};
 
 pub(super) async fn explain(
     pipeline: &Pipeline,
     context: &CallerContext<()>,
-    name: &str,
-    arguments_json: &str,
-) -> pb::ExplainCallResponse {
-    let (caller, catalog, call) = (&context.caller, context.catalog(), Call::from_client(name, arguments_json));
+    request: pb::ExplainCallRequest,
+) -> Result<pb::ExplainCallResponse, Status> {
+    let (caller, catalog) = (&context.caller, context.catalog());
+    let call = Call::from_client(&request.tool, &request.arguments_json);
+    let history = &history(pipeline, context, &request.after, request.typed)?;
     let (holder, identities) = (pipeline.holder(context, ""), Some(&pipeline.identities));
     let mut facts =
-        Simulation { now: pipeline.clock.now(), replies: |_: &Lookup| None, holder, identities, shown: None };
+        Simulation { now: pipeline.clock.now(), replies: |_: &Lookup| None, holder, identities, shown: None, history };
     let Decision { verdict, trace } = decide(caller, catalog, &call, &mut facts).await;
 
     let steps = Step::ALL.map(|step| {
@@ -26,7 +35,9 @@ pub(super) async fn explain(
             StepOutcome::Passed => (pb::Verdict::Passed, 0, String::new()),
             StepOutcome::NotReached => (pb::Verdict::NotReached, 0, String::new()),
             StepOutcome::AtCallTime => {
-                (pb::Verdict::AtCallTime, 0, at_call_time(step, &trace, call.name(), caller, catalog))
+                let mut detail = at_call_time(step, &trace, call.name(), caller, catalog);
+                detail.extend(why_cautious(&trace, history, catalog).filter(|_| step == Step::Confirmation));
+                (pb::Verdict::AtCallTime, 0, detail)
             }
             StepOutcome::Refused(refusal) => {
                 let detail = why_refused(refusal, call.name(), caller, catalog);
@@ -36,7 +47,36 @@ pub(super) async fn explain(
         pb::StepVerdict { step: step as u32, name: step.name().into(), verdict: outcome.into(), reason, detail }
     });
     let request = verdict.http_request().map(|request| planned(request, &caller.user));
-    pb::ExplainCallResponse { steps: steps.into(), request }
+    Ok(pb::ExplainCallResponse { steps: steps.into(), request })
+}
+
+/// On the assistant surface the call is made in a new chat, so only `after` exposes it.
+fn history<'a>(
+    pipeline: &'a Pipeline,
+    context: &'a CallerContext<()>,
+    after: &[String],
+    typed: Vec<String>,
+) -> Result<History<'a>, Status> {
+    let (now, is_chat) = (pipeline.clock.now(), context.caller.surface == Surface::Assistant);
+    if !is_chat && !typed.is_empty() {
+        return Err(Status::invalid_argument("only a chat has typed messages; choose the assistant surface"));
+    }
+    let mut read = Vec::new();
+    for name in after.iter().rev() {
+        let unknown = Refusal::UnknownTool(toolgate_policy::text::short_name(name));
+        let unknown = || Status::not_found(why_refused(&unknown, name, &context.caller, context.catalog()));
+        read.extend(context.catalog().tool(name).ok_or_else(unknown)?.is_untrusted().then(|| name.clone()));
+    }
+    let is_exposed = !read.is_empty() || (!is_chat && context.is_exposed(now));
+    read.extend(context.untrusted_tools(now).into_iter().filter(|_| !is_chat));
+    let Chat { untrusted_tools, typed } = pb::ChatFacts { untrusted_tools: first_few(read.iter()), typed }.into();
+    Ok(History { untrusted_tools, is_exposed, typed, known: Vec::new(), user: Some((&pipeline.directory, context)) })
+}
+
+fn why_cautious(trace: &Trace, history: &History<'_>, catalog: &Catalog) -> Option<String> {
+    let shown = caution::shown(*trace.caution.clone()?, history.untrusted_tools.clone(), catalog);
+    let new = shown.destinations.iter().map(|it| format!("{} in `{}`", it.value, it.argument)).collect::<Vec<_>>();
+    Some(format!(". {}{}{}", shown.because, if new.is_empty() { "" } else { " New: " }, new.join(", ")))
 }
 
 fn planned(HttpRequest { route, message, .. }: &HttpRequest<()>, user: &str) -> pb::PlannedRequest {
@@ -51,11 +91,11 @@ fn planned(HttpRequest { route, message, .. }: &HttpRequest<()>, user: &str) -> 
         url: message.uri().to_string(),
         headers: headers.chain(identity::describe(&route.upstream.settings.identity, user)).collect(),
         body: message.body().clone(),
-        answer: handling(&route.result),
+        answer: handling(route),
     }
 }
 
-fn handling(result: &ResultShape) -> Vec<String> {
+fn handling(Route { result, upstream, .. }: &Route) -> Vec<String> {
     let of = |paths: &[String], what: &str| (!paths.is_empty()).then(|| format!("{what}: {}", paths.join(", ")));
     let masks: Vec<_> = result.mask.iter().map(|mask| mask.name().to_owned()).collect();
     let lines = [
@@ -67,6 +107,8 @@ fn handling(result: &ResultShape) -> Vec<String> {
         of(&result.reveal, "secrets are hidden, except").or(Some("secrets are hidden".into())),
         of(&result.hide, "also hidden"),
         of(&masks, "masked"),
+        result.is_untrusted(Some(&upstream.settings)).then(|| "it is untrusted, and exposes the caller".into()),
+        of(&result.vouches, "these become known destinations"),
     ];
     lines.into_iter().flatten().collect()
 }
@@ -118,7 +160,7 @@ fn at_call_time(step: Step, trace: &Trace, tool: &str, caller: &Caller, catalog:
 
 fn confirmation(trace: &Trace, caller: &Caller) -> String {
     let quorum = Quorum::new(&caller.user, trace.questions.clone());
-    let mut words = match trace.confirmation.filter(|_| trace.questions.is_empty()) {
+    let mut words = match trace.confirmation.filter(|_| trace.questions.is_empty() && trace.caution.is_none()) {
         Some(Confirmation::LocalPreview) => "a preview first, then `confirm: true`".into(),
         Some(Confirmation::DryRun) => "the route's dry run first, then `confirm: true`".into(),
         _ if quorum.groups().next().is_some() => format!("parked until it has the approval of {quorum}"),

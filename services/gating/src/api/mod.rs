@@ -86,6 +86,9 @@ impl GatingService for Gate {
             public_url: request.public_url,
             decision_wait: Duration::from_millis(request.decision_wait_ms.into()),
             cut_long_answer: request.cut_long_answer,
+            // An MCP client could otherwise claim to have read nothing.
+            chat: request.chat.filter(|_| context.caller.surface == Surface::Assistant).map(Into::into),
+            untrusted_tool: Default::default(),
         };
         let pipeline = self.pipeline.clone();
         let calling = async move {
@@ -177,9 +180,9 @@ impl GatingService for Gate {
 
     async fn decide_action(&self, request: Request<pb::DecideActionRequest>) -> RpcResult<pb::DecideActionResponse> {
         let (pipeline, person) = (self.pipeline.clone(), self.authenticate_approver(&request).await?);
-        let pb::DecideActionRequest { id, approval_token, decision } = request.into_inner();
+        let pb::DecideActionRequest { id, approval_token, decision, remember } = request.into_inner();
         let choice = match pb::Decision::try_from(decision) {
-            Ok(pb::Decision::Approve) => Choice::Approve,
+            Ok(pb::Decision::Approve) => Choice::Approve { remembers: remember },
             Ok(pb::Decision::Skip) => Choice::Skip,
             Ok(pb::Decision::Unspecified) | Err(_) => {
                 return Err(Status::invalid_argument("decision must be approve or skip"));
@@ -296,13 +299,13 @@ impl GatingService for Gate {
         let call = self.operator.admit(request)?;
         let scope = field("scope", pb::Scope::decode(call.scope))?;
         let surface = field("surface", pb::Surface::decode_optional(call.surface))?.unwrap_or(Surface::Mcp);
-        let context = self.pipeline.directory.by_name(call.workspace, call.user, scope, surface).await;
+        let context = self.pipeline.directory.by_name(call.workspace.clone(), call.user.clone(), scope, surface).await;
         let context = context.map_err(|error| match error.code() {
             Code::NotFound | Code::FailedPrecondition | Code::InvalidArgument => error,
             _ if pb::is_paused(&error) => error,
             _ => status(unavailable("registry", error.message())),
         })?;
-        Ok(Response::new(explain::explain(&self.pipeline, &context, &call.tool, &call.arguments_json).await))
+        Ok(Response::new(explain::explain(&self.pipeline, &context, call).await?))
     }
 
     async fn get_public_keys(&self, _: Request<pb::GetPublicKeysRequest>) -> RpcResult<pb::GetPublicKeysResponse> {

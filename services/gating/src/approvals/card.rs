@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use toolgate_domain::{ActionStatus, Effect, Reason, Source};
 use toolgate_ids::{ActionId, TokenId};
 use toolgate_policy::{Caller, Question, Quorum, Tool};
+use toolgate_proto as pb;
 
 use super::shown::Shown;
 use crate::{
@@ -43,6 +44,8 @@ pub(crate) struct Card {
     pub effect: Option<Effect>,
     pub path: String,
     pub failed_items: String,
+    pub caution: Option<pb::Caution>,
+    pub is_untrusted: bool,
     pub obstacle: Option<ToolError>,
     /// The token that asked and the tool's fingerprint then, if the card was read from the store. It is never sent.
     pub parked_by: Option<(TokenId, Vec<u8>)>,
@@ -86,6 +89,8 @@ impl Card {
             effect: record.effect,
             path: record.target.clone(),
             failed_items: record.failed_items(),
+            caution: None,
+            is_untrusted: false,
             obstacle: None,
             parked_by: None,
         }
@@ -94,7 +99,9 @@ impl Card {
     /// About how many bytes it holds.
     pub(crate) fn size(&self) -> usize {
         let texts = [&self.arguments_json, &self.summary].into_iter().chain(&self.effects);
-        texts.map(String::len).sum::<usize>() + self.shown.size()
+        texts.map(String::len).sum::<usize>()
+            + self.shown.size()
+            + self.caution.as_ref().map_or(0, prost::Message::encoded_len)
     }
 
     /// Whether it waits for a person or for the app.

@@ -21,6 +21,7 @@ use crate::records::{Record, Recorder, Stream};
 
 mod backend;
 mod card;
+pub(crate) mod caution;
 mod decisions;
 mod diff;
 mod lock;

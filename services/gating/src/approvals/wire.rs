@@ -131,6 +131,8 @@ impl From<Card> for pb::OwnAction {
             effect: card.effect.map_or(0, pb::Effect::encode),
             path: card.path,
             failed_items: card.failed_items,
+            caution: card.caution,
+            is_untrusted: card.is_untrusted,
             obstacle: card.obstacle.map(Into::into),
         }
     }
@@ -179,6 +181,8 @@ impl TryFrom<pb::OwnAction> for Card {
             effect: pb::Effect::decode_optional(card.effect)?,
             path: card.path,
             failed_items: card.failed_items,
+            caution: card.caution,
+            is_untrusted: card.is_untrusted,
             obstacle: None,
             parked_by: None,
         })

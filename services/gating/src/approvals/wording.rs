@@ -135,7 +135,13 @@ pub(crate) fn parked(card: &Card, approval_url: &str) -> String {
         None => (String::new(), instruction.into()),
     };
     envelope.extend(last_run.map(|_| ("lastRanAt", time.as_str())));
-    envelope.insert("instruction", &instruction);
+    let mut envelope: IndexMap<_, Value> = envelope.into_iter().map(|(key, text)| (key, text.into())).collect();
+    if let Some(caution) = card.caution.as_ref().filter(|_| card.status == ActionStatus::Pending) {
+        envelope.insert("because", caution.because.as_str().into());
+        let values: Vec<_> = caution.destinations.iter().map(|it| cut_short(&it.value, 200)).collect();
+        envelope.extend((!values.is_empty()).then(|| ("newDestinations", values.into())));
+    }
+    envelope.insert("instruction", instruction.into());
     json!(envelope).to_string()
 }
 

@@ -35,9 +35,9 @@ type CachedWorkspace = Arc<tokio::sync::Mutex<Option<Arc<Workspace>>>>;
 const IDLE_WORKSPACE: Duration = Duration::from_hours(1);
 
 pub(crate) struct Directory {
-    registry: Registry,
-    service: ServiceToken,
-    keyring: Arc<Keyring>,
+    pub(super) registry: Registry,
+    pub(super) service: ServiceToken,
+    pub(super) keyring: Arc<Keyring>,
     /// For every upstream that has no `ca_file`.
     client: Client,
     leases: Leases<CallerContext>,
@@ -215,6 +215,8 @@ impl Directory {
             workspace: state,
             credentials: found.credentials.into_iter().map(sealed).collect(),
             token_maker: found.token_maker,
+            exposure: found.exposure.unwrap_or_default().into(),
+            destinations_revision: found.destinations_revision,
             token,
         })
     }
@@ -246,6 +248,8 @@ impl Directory {
                     upstreams,
                     acceptances: Default::default(),
                     search_index: OnceLock::new(),
+                    raised: Default::default(),
+                    known: Default::default(),
                 };
                 (Arc::new(definitions), Arc::new(state))
             }

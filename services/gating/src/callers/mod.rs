@@ -13,11 +13,14 @@ use crate::{
     upstream::Upstreams,
 };
 
+mod destinations;
 mod directory;
+mod exposure;
 mod leases;
 mod stops;
 
 pub(crate) use directory::Directory;
+pub(crate) use exposure::first_few;
 pub(crate) use stops::Stops;
 
 /// A caller, with the state of their workspace when they were looked up. `explain` has no token, and uses `()`.
@@ -27,6 +30,8 @@ pub(crate) struct CallerContext<T = Token> {
     pub credentials: Vec<SealedCredential>,
     /// As in the message `CallerContext`.
     pub token_maker: Option<String>,
+    exposure: exposure::Exposure,
+    destinations_revision: u64,
     workspace: Arc<Workspace>,
 }
 
@@ -55,6 +60,8 @@ struct ManifestState {
     upstreams: Upstreams,
     acceptances: Acceptances,
     search_index: OnceLock<SearchIndex>,
+    raised: exposure::Raised,
+    known: destinations::Known,
 }
 
 impl<T> CallerContext<T> {

@@ -1,6 +1,6 @@
 //! The parts of a case that are about a held call: what it shows, whom it asks, and its release.
 
-use std::time::SystemTime;
+use std::{collections::BTreeSet, time::SystemTime};
 
 use serde_json::{Map, Value, json};
 use toolgate_domain::Scope;
@@ -16,8 +16,8 @@ pub(super) fn differences(expect: &Expectation, verdict: &SimulatedVerdict) -> V
     let (held, reader) = match verdict {
         Verdict::Ask(held) => (held, Reader::Person),
         Verdict::Preview(held) => (held, Reader::Model),
-        _ if expect.approvers.is_none() && expect.target.is_none() => return Vec::new(),
-        _ => return vec!["this call is not held, so `approvers` and `target` test nothing".into()],
+        _ if expect.approvers.is_none() && expect.target.is_none() && expect.unknown.is_none() => return Vec::new(),
+        _ => return vec!["this call is not held, so `approvers`, `target` and `unknown` test nothing".into()],
     };
     let mut asked = Map::new();
     for question in &held.questions {
@@ -33,7 +33,10 @@ pub(super) fn differences(expect: &Expectation, verdict: &SimulatedVerdict) -> V
             Shown::of(held, None, reader).map_or_else(|refusal| json!(refusal.to_string()), |it| json!(it.target));
         (!is_part_of(expected, &shown)).then(|| format!("expected the target {expected}, got {shown}"))
     });
-    approvers.into_iter().chain(target).collect()
+    let new: BTreeSet<_> = held.caution.iter().flat_map(|it| &it.destinations).map(|it| &it.value).collect();
+    let unknown = expect.unknown.as_ref().filter(|expected| BTreeSet::from_iter(*expected) != new);
+    let unknown = unknown.map(|expected| format!("expected the unknown {}, got {}", json!(expected), json!(new)));
+    approvers.into_iter().chain(target).chain(unknown).collect()
 }
 
 /// An object may have more keys than are expected.

@@ -10,18 +10,19 @@ use toolgate_manifest::{
     BUILT_IN_TOOLS, CannedResponse, Case, Expectation, ExpectedRequest, Manifest, Switches, nearest,
 };
 use toolgate_policy::{
-    Call, Caller, Catalog, Decision, Definitions, HttpRequest, Lookup, Member, Refusal, Reply, Tool, Upstream, Verdict,
-    decide,
+    Call, Caller, Catalog, Decision, Definitions, HttpRequest, Lookup, Member, Refusal, Reply, Route, Tool, Upstream,
+    Verdict, decide,
 };
 
 use crate::{
     api::why_refused,
     identity::Holder,
-    results::{SentRequest, decode},
+    results::{Output, SentRequest, decode},
     simulation::Simulation,
 };
 
 mod held;
+mod history;
 
 type SimulatedVerdict<'a> = Verdict<'a, (), std::convert::Infallible>;
 
@@ -61,6 +62,10 @@ impl OfflineGate {
         if let Some(mistake) = self.misnaming(call.name(), case.absent).or_else(|| self.misspelt_group(case)) {
             return Trial { verdict: None, message: None, failures: vec![mistake] };
         }
+        let history = &match history::of(case, &self.definitions) {
+            Ok(history) => history,
+            Err(mistake) => return Trial { verdict: None, message: None, failures: vec![mistake] },
+        };
         let catalog = self.catalog(case, call.name());
         let caller = self.caller(case);
         let now = case.now.unwrap_or(now);
@@ -74,7 +79,7 @@ impl OfflineGate {
                 canned.map(reply)
             };
             let holder = Holder { caller: &caller, credentials: &[], public_url: "" };
-            let mut facts = Simulation { now, replies, holder, identities: None, shown };
+            let mut facts = Simulation { now, replies, holder, identities: None, shown, history };
             let Decision { verdict, trace } = block_on(decide(&caller, &catalog, call, &mut facts));
             // The target is read last. A case need not answer that read unless something depends on it.
             let is_needed = trace.lacks_target_for_rules || case.on_release.is_some() || case.expect.target.is_some();
@@ -175,14 +180,19 @@ fn reply(canned: &CannedResponse) -> Reply {
 
 /// What the caller is told if the app gives `answer` to the call, now or once it is released.
 fn told_of(answer: &CannedResponse, verdict: &SimulatedVerdict, tool: &Tool) -> Option<Result<String, Refusal>> {
-    let (route, is_change) = (verdict.http_request()?.route, tool.effect.changes_state());
+    let output = decoded(answer, verdict.http_request()?.route, tool);
+    Some(output.map(|output| [output.body(), &output.notes.join("\n")].join("\n")))
+}
+
+fn decoded(answer: &CannedResponse, route: &Route, tool: &Tool) -> Result<Output, Refusal> {
+    let is_change = tool.effect.changes_state();
     // A string stands for an answer in plain text.
     let body = answer.body.as_str().map_or_else(|| answer.body.to_string(), String::from);
     let outcome = decode(
         Reply { body: Ok(body.into()), ..reply(answer) },
         &SentRequest { route, url: "", secret: None, is_change, is_dry_run: false },
     );
-    Some(outcome.answer.map(|output| [output.body(), &output.notes.join("\n")].join("\n")))
+    outcome.answer
 }
 
 fn misplaced_texts(expect: &Expectation, told: &str) -> Vec<String> {

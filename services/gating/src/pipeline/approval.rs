@@ -20,7 +20,10 @@ use crate::{
 
 #[derive(Clone, Copy)]
 pub(crate) enum Choice {
-    Approve,
+    /// `remembers` makes the card's new destinations known.
+    Approve {
+        remembers: bool,
+    },
     Skip,
 }
 
@@ -46,7 +49,10 @@ impl From<Refusal> for DecisionError {
 /// What is done with a parked call.
 #[derive(Clone, Copy)]
 pub(super) enum Step<'a> {
-    Approve(&'a Caller),
+    Approve {
+        approver: &'a Caller,
+        remembers: bool,
+    },
     /// By this person. The name is empty for the client that made the call.
     Skip(&'a str),
 }
@@ -72,7 +78,9 @@ impl Pipeline {
             (Some(held), _) if sha256(held.card.approval_token.as_bytes()) != sha256(approval_token.as_bytes()) => {
                 return Err(DecisionError::WrongToken);
             }
-            (Some(held), Choice::Approve) => self.take_step(&held, Step::Approve(caller), person, deadline).await?,
+            (Some(held), Choice::Approve { remembers }) => {
+                self.take_step(&held, Step::Approve { approver: caller, remembers }, person, deadline).await?
+            }
             (Some(held), Choice::Skip) => self.take_step(&held, Step::Skip(&caller.user), person, deadline).await?,
             (None, _) => None,
         };
@@ -102,7 +110,9 @@ impl Pipeline {
             let Some(latest) = latest else { return Ok(None) };
             let record = held.record.following(&latest, person.catalog());
             let card = match step {
-                Step::Approve(approver) => self.approve(held, record, approver, deadline).await?,
+                Step::Approve { approver, remembers } => {
+                    self.approve(held, record, (approver, remembers), deadline).await?
+                }
                 Step::Skip(user) => self.end(held, record.skipped_by(user), None, deadline).await?,
             };
             if let Some(card) = card {
@@ -120,7 +130,7 @@ impl Pipeline {
         &self,
         held: &HeldAction,
         mut record: Record,
-        approver: &Caller,
+        (approver, remembers): (&Caller, bool),
         deadline: Instant,
     ) -> Result<Option<Card>, Refusal> {
         held.quorum.admit(approver)?;
@@ -148,7 +158,15 @@ impl Pipeline {
         let HeldAction { fingerprint, pins, .. } = held;
         let approval =
             Approval { action: record.id, fingerprint, pins, quorum: &quorum, approver, approvers: &approvers };
-        let permit = match call.decide(&policy::Call::approved(&record.tool, arguments_json, approval)).await {
+        let verdict = call.decide(&policy::Call::approved(&record.tool, arguments_json, approval)).await;
+        // Someone who approves for a group does not choose what is known to the requester.
+        if let (Verdict::Run(_) | Verdict::Wait, Some(caution)) = (&verdict, &held.card.caution)
+            && remembers
+            && approver.answers_for(&record.user)
+        {
+            self.directory.remember(context, (&approver.user, record.id), &caution.destinations, call.deadline).await?;
+        }
+        let permit = match verdict {
             Verdict::Run(permit) => permit,
             Verdict::Wait if is_new => {
                 let card = held.card.with_record(&record, None);

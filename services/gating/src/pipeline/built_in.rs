@@ -25,6 +25,7 @@ pub(super) struct BuiltInCall<'a> {
     context: &'a CallerContext,
     options: &'a CallOptions,
     provenance: Provenance,
+    is_exposed: bool,
     request: BuiltInRequest,
 }
 
@@ -43,7 +44,8 @@ impl Prepared for BuiltInCall<'_> {
 impl<'a> BuiltInCall<'a> {
     pub(super) fn new(call: &Call<'a>, request: BuiltInRequest) -> Self {
         let Call { pipeline, context, options, .. } = *call;
-        Self { pipeline, context, options, provenance: call.record.provenance.clone(), request }
+        let (provenance, is_exposed) = (call.record.provenance.clone(), call.exposure().is_exposed);
+        Self { pipeline, context, options, provenance, is_exposed, request }
     }
 
     fn pages(&self) -> ConsolePages<'_> {
@@ -61,7 +63,8 @@ impl<'a> BuiltInCall<'a> {
                     }
                     _ => ScopePage::Administrators(self.pages().link("tokens")),
                 };
-                let mut output = capabilities::describe(caller, catalog, page, privileges);
+                let is_exposed = self.options.untrusted_tool.get().is_some() || self.is_exposed;
+                let mut output = capabilities::describe(caller, catalog, page, privileges, is_exposed);
                 output.notes = notes;
                 Ok(output)
             }
@@ -121,6 +124,10 @@ impl<'a> BuiltInCall<'a> {
         let credential = self.pipeline.identities.obtain(holder, &route.upstream).await?;
         let app = self.context.upstreams().app(&route.upstream)?;
         let slot = app.slot(holder.caller, service_deadline()).await?;
-        app.look_up_route(route, lookup, credential, &slot).await.answer
+        let answer = app.look_up_route(route, lookup, credential, &slot).await.answer;
+        if route.result.is_untrusted(Some(&route.upstream.settings)) {
+            self.pipeline.expose(self.context, self.options, "describe_capabilities").await?;
+        }
+        answer
     }
 }

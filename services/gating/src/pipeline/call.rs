@@ -82,13 +82,17 @@ impl Pipeline {
                 Err(cause) => Err(Refusal::invalid(cause).into()),
             };
         }
-        match attempt {
+        if let Ok(Completion::Parked(card) | Completion::RanEarlier(card, _)) = &mut attempt {
+            Box::pin(self.expose_to_card(context, options, card)).await;
+        }
+        let response = match attempt {
             Ok(completion) => Response { answer_room: call.answer_room.take(), ..call.respond(completion) },
             Err(failure) => {
                 let (action_id, refusal) = call.record_failure(failure).await;
                 Response::new(action_id, call.refusal(refusal), None)
             }
-        }
+        };
+        Response { untrusted_tool: options.untrusted_tool.get().cloned(), ..response }
     }
 }
 

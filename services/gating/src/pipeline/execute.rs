@@ -57,6 +57,7 @@ pub(super) async fn execute<'a>(
         Request::Log(request) => Box::new(logs::prepare(request, list_bytes())?),
         Request::BuiltIn(request) => Box::new(BuiltInCall::new(call, request)),
     };
+    call.expose_before_sending(&terms).await?;
     take_limits(call, &terms).await?;
     let recorded = recorder.before_send(&terms, &mut call.record, prepared.timeout(), call.deadline).await;
     if let Release::Confirmed(preview) = terms.release()
@@ -98,9 +99,14 @@ pub(super) async fn execute<'a>(
     if matches!((&delivery, terms.release().held()), (Delivery::NotSent(_), _) | (Delivery::Stopped(_), None)) {
         Box::pin(refund(call, &terms)).await;
     }
+    let is_marked = terms.tool().is_untrusted() || !terms.tool().result().vouches.is_empty();
+    let is_taken_in = is_marked && matches!(delivery, Delivery::Answered(_));
     let mut outcome = delivery.outcome(terms.tool().effect);
     if let (Some(check), Some(slot)) = (&call.credential_check, &slot) {
         outcome = Box::pin(check.review(terms.tool(), outcome, slot)).await;
+    }
+    if is_taken_in {
+        outcome = Box::pin(call.take_in(&terms, outcome)).await;
     }
     call.answer_room = slot.as_ref().and_then(|slot| slot.take_answer_room());
     record_outcome(call, &terms, outcome, sequel).await
@@ -145,8 +151,11 @@ struct ChangedPath {
 impl ChangedPath {
     fn of(Call { pipeline, context, .. }: &Call, terms: &Terms, request: &Request<Credential>) -> Option<Self> {
         let Request::Http(request) = request else { return None };
+        let definitions = &context.catalog().definitions;
+        let has_repeats =
+            || definitions.has_repeats || (definitions.can_expose && context.has_parked(pipeline.clock.now()));
         let awaited = match terms.release() {
-            _ if !terms.tool().effect.changes_state() || !context.catalog().definitions.has_repeats => return None,
+            _ if !terms.tool().effect.changes_state() || !has_repeats() => return None,
             Release::DryRun => return None,
             Release::Approved(id) if context.caller.surface == Surface::Mcp && request.route.names_object() => Some(id),
             Release::AtOnce | Release::Confirmed(_) | Release::Approved(_) => None,

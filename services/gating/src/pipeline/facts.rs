@@ -6,7 +6,9 @@ use http::Uri;
 use tokio::time::Instant;
 use toolgate_ids::ActionId;
 use toolgate_manifest::Arguments;
-use toolgate_policy::{self as policy, Database, Facts, Lookup, Previewed, Refusal, Reply, Tool, Upstream, Verdict};
+use toolgate_policy::{
+    self as policy, Database, Exposure, Facts, Lookup, Previewed, Refusal, Reply, Tool, Upstream, Verdict,
+};
 use toolgate_sql_guard::Dialect;
 
 use super::{
@@ -175,6 +177,19 @@ impl Facts for CallFacts<'_, '_> {
 
     async fn credential(&mut self, upstream: &Upstream) -> Result<Credential, Refusal> {
         self.checked_credential(upstream).await
+    }
+
+    fn exposure(&self) -> Exposure {
+        self.call.exposure()
+    }
+
+    fn typed(&self) -> &[String] {
+        self.call.options.chat.as_ref().map_or(&[], |chat| &chat.typed)
+    }
+
+    async fn known(&mut self, keys: Vec<String>) -> Result<Vec<String>, Refusal> {
+        let Call { pipeline, context, deadline, .. } = &*self.call;
+        pipeline.directory.known(context, keys, (pipeline.clock.now(), *deadline)).await
     }
 
     async fn preview(&mut self, tool: &Tool) -> Result<Option<Previewed>, Refusal> {

@@ -7,7 +7,7 @@ use toolgate_domain::ActionStatus;
 use toolgate_ids::ActionId;
 use toolgate_policy::admit;
 
-use super::{Call, Completion, DecisionError, Pipeline, Response, approval::Step};
+use super::{Call, CallOptions, Completion, DecisionError, Pipeline, Response, approval::Step};
 use crate::{
     approvals::{CallKey, Repeat},
     callers::CallerContext,
@@ -82,13 +82,16 @@ impl Pipeline {
             // The app's answer goes only to a caller who may still call the tool.
             Err(_) => card.ending = card.ending.filter(|ending| ending.is_err()),
         }
+        let options = CallOptions::default();
+        self.expose_to_card(context, &options, &mut card).await;
+        let untrusted_tool = options.untrusted_tool.into_inner();
         Ok(Standing {
             time: card.time,
             updated,
             expires: card.expires,
             link_was_shown: card.is_open() && self.approvals.store.link_was_shown(id, deadline).await?,
             was_withdrawn: card.status == ActionStatus::Skipped && card.skipped_by.is_empty(),
-            response: self.report(caller, public_url, Box::new(card), None),
+            response: Response { untrusted_tool, ..self.report(caller, public_url, Box::new(card), None) },
         })
     }
 

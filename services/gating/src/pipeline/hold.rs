@@ -14,7 +14,7 @@ use super::{
     execute::{Sequel, execute},
 };
 use crate::{
-    approvals::{CallKey, HeldAction, HoldError, Reader, Shown, wording},
+    approvals::{CallKey, HeldAction, HoldError, Reader, Shown, caution, wording},
     identity::Credential,
     limits::Spending,
     peers::ask,
@@ -42,6 +42,9 @@ impl<'a> Call<'a> {
         let mut shown = show(&call, Reader::Model)?;
         shown.fit(answer_limit(&self.context.caller, self.context.catalog()) / 2);
         let (tool, pins) = (call.tool, call.seen.take().map(|seen| seen.pins).unwrap_or_default());
+        if tool.has_untrusted_target() {
+            self.pipeline.expose(self.context, self.options, &tool.name).await?;
+        }
         if let Some(dry_run) = call.dry_run.take() {
             return execute(self, dry_run, Sequel::Preview(&shown, &pins)).await;
         }
@@ -68,6 +71,12 @@ impl<'a> Call<'a> {
         }
         let mut held = self.pending_action(Some(tool), &call.arguments)?;
         (held.card.shown, held.pins) = (shown, call.seen.take().map(|seen| seen.pins).unwrap_or_default());
+        held.card.is_untrusted = tool.is_untrusted();
+        if let Some(caution) = call.caution.take() {
+            held.card.caution = Some(caution::shown(*caution, self.untrusted_tools(), context.catalog()));
+            held.record.note_exposure(held.card.caution.iter().flat_map(|caution| &caution.untrusted_tools));
+            self.note_parking().await?;
+        }
         held.ask(self.quorum(std::mem::take(&mut call.questions)).await?);
         wording::describe(&mut held.card, tool, &call.arguments);
         let (limits, spending) = (&context.catalog().definitions.limits, (Spending::RecordOnly, Some(self.record.id)));

@@ -4,7 +4,7 @@
 //! `call` takes a client's call through the three, and `approval` a parked call that a person has approved.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, SystemTime},
 };
 
@@ -40,11 +40,13 @@ mod follow;
 mod hold;
 mod obstacle;
 mod response;
+mod trust;
 
 pub(crate) use approval::{Choice, Decided, DecisionError};
 pub(crate) use connect::ConnectError;
 pub(crate) use follow::Standing;
 pub(crate) use response::{Hold, Response};
+pub(crate) use trust::Chat;
 
 /// Everything that calls depend on.
 pub(crate) struct Pipeline {
@@ -73,6 +75,9 @@ pub(crate) struct CallOptions {
     pub public_url: String,
     pub decision_wait: Duration,
     pub cut_long_answer: bool,
+    pub chat: Option<Chat>,
+    /// Set by the call, or by a read inside it, once its response may hold that tool's untrusted text.
+    pub untrusted_tool: OnceLock<String>,
 }
 
 /// One call in flight.

@@ -21,6 +21,8 @@ pub(crate) struct Response {
     pub hold: Option<Hold>,
     /// Set if nothing was sent now, and the content is the outcome of an approved call that was sent then.
     pub ran_at: Option<SystemTime>,
+    /// Set if the content may hold text that outsiders wrote.
+    pub untrusted_tool: Option<String>,
     /// The memory of a large answer.
     pub answer_room: Option<FairPermit>,
 }
@@ -38,7 +40,7 @@ pub(crate) enum Hold {
 
 impl Response {
     pub(super) fn new(action_id: Option<ActionId>, answer: Answer<'_>, hold: Option<Hold>) -> Self {
-        Self { action_id, content: present(answer), hold, ran_at: None, answer_room: None }
+        Self { action_id, content: present(answer), hold, ran_at: None, untrusted_tool: None, answer_room: None }
     }
 
     pub(crate) fn refused(action_id: Option<ActionId>, refusal: Refusal) -> Self {

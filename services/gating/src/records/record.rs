@@ -146,6 +146,13 @@ impl Record {
         self.arguments_json = recorded_values(arguments, catalog.tool(&self.tool), catalog.definitions.argument_detail);
     }
 
+    /// Says in the log that the call parks because its caller has read untrusted text, from these tools.
+    pub(crate) fn note_exposure<'a>(&mut self, tools: impl Iterator<Item = &'a String>) {
+        let tools: Vec<_> = tools.map(|tool| short_name(tool)).collect();
+        let from = if tools.is_empty() { "" } else { " from " };
+        self.result_summary = format!("parked after untrusted text{from}{}", tools.join(", "));
+    }
+
     /// Whether it was sent to the app to take effect, and not as a dry run.
     pub(crate) fn was_released(&self) -> bool {
         use ActionStatus::*;

@@ -28,6 +28,7 @@ mod scope;
 mod table;
 #[cfg(test)]
 mod tests;
+mod vouched;
 mod walk;
 mod wire;
 
@@ -38,3 +39,4 @@ pub(crate) use output::{Content, Outcome, Output};
 pub(crate) use paging::SentRequest;
 pub(crate) use parsed::in_turn;
 pub(crate) use present::{Answer, Asked, Ending, MOST_STORED_BYTES, ToolError, answer_limit, list_limit, present};
+pub(crate) use vouched::{remove_echoes, vouched};

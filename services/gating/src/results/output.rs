@@ -68,13 +68,13 @@ impl Output {
         self
     }
 
-    /// The text of the first block, which is the upstream's own answer.
     /// For a dry run: how many items would fail, and which.
     pub(crate) fn foretold_failures(&self) -> Option<String> {
         let which = self.items.failures().map(|which| format!(": {which}")).unwrap_or_default();
         Some(format!("the app says that {}{which}", self.items.in_words(true)?))
     }
 
+    /// The text of the first block, which is the upstream's own answer.
     pub(crate) fn body(&self) -> &str {
         self.content.first().map_or("", Content::as_str)
     }

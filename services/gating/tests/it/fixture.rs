@@ -88,8 +88,12 @@ impl Fixture {
     pub async fn approve(&self, id: &str) -> Result<&'static str, Status> {
         let card = self.gate.get_own_action(self.person.request(pb::GetOwnActionRequest { id: id.into() })).await?;
         let approval_token = card.into_inner().action.unwrap().approval_token;
-        let approval =
-            pb::DecideActionRequest { id: id.into(), approval_token, decision: pb::Decision::Approve.into() };
+        let approval = pb::DecideActionRequest {
+            id: id.into(),
+            approval_token,
+            decision: pb::Decision::Approve.into(),
+            remember: false,
+        };
         let card = self.gate.decide_action(self.person.request(approval)).await?.into_inner().action.unwrap();
         Ok(match card.ending.unwrap() {
             Ending::Result(_) => "ok",

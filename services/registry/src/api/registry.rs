@@ -10,10 +10,11 @@ use crate::{
     catalog::Mode,
     db::{Page, PageRequest},
     installation::BY_OPERATOR,
+    lease::LEASE_MS,
     names::{check_text, check_user_name},
     people::{
-        IssuedToken, NewUser, Pasted, SealedCredential, TokenFilter, TokenRequest, revoked_token, unknown_connection,
-        unknown_token,
+        Exposure, Holder, IssuedToken, NewUser, Pasted, SealedCredential, TokenFilter, TokenRequest, revoked_token,
+        unknown_connection, unknown_token,
     },
     service::Registry,
 };
@@ -272,6 +273,25 @@ impl RegistryService for Registry {
         Ok(Response::new(pb::SetOwnCredentialResponse {}))
     }
 
+    async fn list_own_destinations(
+        &self,
+        request: Request<pb::ListOwnDestinationsRequest>,
+    ) -> Answer<pb::ListOwnDestinationsResponse> {
+        let (session, pb::ListOwnDestinationsRequest { page_size, page_token }) = self.session(request).await?;
+        let page = PageRequest::new(page_size, &page_token)?;
+        let Page { items, next_token } = self.state.list_own_destinations(&session.person, page).await?;
+        Ok(Response::new(pb::ListOwnDestinationsResponse { destinations: list(items), next_page_token: next_token }))
+    }
+
+    async fn forget_own_destination(
+        &self,
+        request: Request<pb::ForgetOwnDestinationRequest>,
+    ) -> Answer<pb::ForgetOwnDestinationResponse> {
+        let ((session, message), state) = (self.session(request).await?, self.state.clone());
+        self.run_change(async move { state.forget_own_destination(&session.person, &message.id).await }).await?;
+        Ok(Response::new(pb::ForgetOwnDestinationResponse {}))
+    }
+
     async fn resolve_token(&self, request: Request<pb::ResolveTokenRequest>) -> Answer<pb::ResolveTokenResponse> {
         let pb::ResolveTokenRequest { token_sha256 } = self.service.admit(request)?;
         let (context, lease_ms) = self.state.resolve_token(token_sha256).await?;
@@ -328,6 +348,51 @@ impl RegistryService for Registry {
         let (state, refresh) = (self.state.clone(), refresh.unwrap_or_default().into());
         self.run_change(async move { state.finish_refresh(&refresh, &replacement, refused).await }).await?;
         Ok(Response::new(pb::FinishRefreshResponse {}))
+    }
+
+    async fn raise_exposure(&self, request: Request<pb::RaiseExposureRequest>) -> Answer<pb::RaiseExposureResponse> {
+        let pb::RaiseExposureRequest { workspace, user, exposure } = self.service.admit(request)?;
+        let pb::Exposure { read_time_ms, tools, parked_until_ms } = exposure.unwrap_or_default();
+        let (state, exposure) =
+            (self.state.clone(), Exposure { read_at: read_time_ms, tools, parked_until: parked_until_ms });
+        self.run_change(async move { state.raise_exposure(&workspace, &user, exposure).await }).await?;
+        Ok(Response::new(pb::RaiseExposureResponse { lease_ms: LEASE_MS }))
+    }
+
+    async fn find_destinations(
+        &self,
+        request: Request<pb::FindDestinationsRequest>,
+    ) -> Answer<pb::FindDestinationsResponse> {
+        let pb::FindDestinationsRequest { workspace, user, digests } = &self.service.admit(request)?;
+        let found = self.state.find_destinations(Holder { workspace, user }, digests).await?;
+        let destinations =
+            found.into_iter().map(|(digest, voucher)| pb::FoundDestination { digest, voucher }).collect();
+        Ok(Response::new(pb::FindDestinationsResponse { destinations }))
+    }
+
+    async fn vouch_for_destinations(
+        &self,
+        request: Request<pb::VouchForDestinationsRequest>,
+    ) -> Answer<pb::VouchForDestinationsResponse> {
+        let pb::VouchForDestinationsRequest { workspace, user, voucher, digests } = self.service.admit(request)?;
+        let state = self.state.clone();
+        let change =
+            async move { state.vouch_for(Holder { workspace: &workspace, user: &user }, &voucher, digests).await };
+        self.run_change(change).await?;
+        Ok(Response::new(pb::VouchForDestinationsResponse {}))
+    }
+
+    async fn remember_destinations(
+        &self,
+        request: Request<pb::RememberDestinationsRequest>,
+    ) -> Answer<pb::RememberDestinationsResponse> {
+        let (message, state) = (self.service.admit(request)?, self.state.clone());
+        let change = async move {
+            let of = Holder { workspace: &message.workspace, user: &message.user };
+            state.remember(of, (&message.approver, &message.action_id), message.values.into_iter().collect()).await
+        };
+        self.run_change(change).await?;
+        Ok(Response::new(pb::RememberDestinationsResponse {}))
     }
 
     async fn trip_tool(&self, request: Request<pb::TripToolRequest>) -> Answer<pb::TripToolResponse> {

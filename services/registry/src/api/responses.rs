@@ -8,7 +8,9 @@ use crate::{
     catalog::{ApplyReport, Snapshot, Workspace},
     keys::Key,
     oauth::{Client, GrantTokens, Review},
-    people::{CallerContext, CallerToken, OwnCredential, SealedCredential, Session, Token, Turn, User},
+    people::{
+        CallerContext, CallerToken, Exposure, OwnCredential, Remembered, SealedCredential, Session, Token, Turn, User,
+    },
     sign_in::{NewSession, SignInOutcome},
 };
 
@@ -49,7 +51,21 @@ impl From<CallerContext> for pb::CallerContext {
             owner: context.owner.unwrap_or_default(),
             agents: context.agents,
             token_maker: context.token_maker,
+            exposure: Some(context.exposure.into()),
+            destinations_revision: context.destinations_revision,
         }
+    }
+}
+
+impl From<Exposure> for pb::Exposure {
+    fn from(Exposure { read_at, tools, parked_until }: Exposure) -> Self {
+        Self { read_time_ms: read_at, tools, parked_until_ms: parked_until }
+    }
+}
+
+impl From<Remembered> for pb::RememberedDestination {
+    fn from(Remembered { id, user, value, time }: Remembered) -> Self {
+        Self { id, user, value, time: Some(time.into()) }
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use toolgate_manifest::{Ask, Manifest, Target, Tool, ToolKind};
+use toolgate_manifest::{Ask, Manifest, SendsTo, Target, Tool, ToolKind};
 
 use super::{
     description::describe,
@@ -145,10 +145,19 @@ fn needs_new_consent((old, before): (&Manifest, &Tool), (new, after): (&Manifest
         || (after.is_in_edition(new.edition.as_deref()) && !before.is_in_edition(old.edition.as_deref()));
     reads_more
         || asks_less
+        || checks_fewer_destinations(before.sends_to.as_ref(), after.sends_to.as_ref())
         || (changes_state && binds_less(before.target.as_deref(), after.target.as_deref()))
         || (has_new_callers && !after.is_harmless())
         || before.admin != after.admin
         || (changes_state && (was != is || old_rules != new_rules))
+}
+
+fn checks_fewer_destinations(before: Option<&SendsTo>, after: Option<&SendsTo>) -> bool {
+    match (before, after) {
+        (None, _) | (_, Some(SendsTo::Anyone)) => false,
+        (Some(SendsTo::Arguments(was)), Some(SendsTo::Arguments(is))) => was.iter().any(|path| !is.contains(path)),
+        (Some(_), _) => true,
+    }
 }
 
 /// Whether a held call would be bound to another object, or to fewer of its fields.
@@ -180,6 +189,7 @@ fn changed_settings(old: &Manifest, new: &Manifest) -> Vec<String> {
         groups,
         sign_up,
         notify,
+        trust,
     } = new;
     let keys = [
         ("edition", *edition != old.edition),
@@ -191,6 +201,7 @@ fn changed_settings(old: &Manifest, new: &Manifest) -> Vec<String> {
         ("groups", *groups != old.groups),
         ("sign_up", *sign_up != old.sign_up),
         ("notify", *notify != old.notify),
+        ("trust", *trust != old.trust),
         ("databases", sources.databases != old.sources.databases),
         ("logs", sources.logs != old.sources.logs),
     ];

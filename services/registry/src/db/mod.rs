@@ -19,6 +19,7 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { name: "recovery", sql: include_str!("../../migrations/4_recovery.sql") },
     Migration { name: "people", sql: include_str!("../../migrations/5_people.sql") },
     Migration { name: "token_makers", sql: include_str!("../../migrations/6_token_makers.sql") },
+    Migration { name: "exposure", sql: include_str!("../../migrations/7_exposure.sql") },
 ];
 
 /// How long a transaction may take before its connection is assumed to be dead.

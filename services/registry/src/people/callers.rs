@@ -8,6 +8,7 @@ use toolgate_proto::RETRY_AFTER_MS;
 
 use super::{
     credentials::SealedCredential,
+    exposure::Exposure,
     memberships::{Membership, membership_columns},
     users::{owner_is_stopped, unknown_user},
 };
@@ -23,6 +24,7 @@ use crate::{
 
 const BY_TOKEN: &str = concat!(
     "SELECT u.workspace, u.name, u.owner, w.catalog_revision, c.upstream, c.origin, c.sealed,
+            u.untrusted_read_at, u.untrusted_tools, u.parked_until, u.destinations_revision,
             t.id, t.kind, t.scope, t.surface, t.label, t.created_at, t.last_used_at,
             COALESCE(g.resource, '') AS resource,
             COALESCE(t.access_expires_at, t.expires_at) AS expires_at, i.revision, i.pause_cause,
@@ -41,7 +43,8 @@ const BY_TOKEN: &str = concat!(
 );
 
 const BY_NAME: &str = concat!(
-    "SELECT u.workspace, u.name, u.owner, w.catalog_revision, c.upstream, c.origin, c.sealed, ",
+    "SELECT u.workspace, u.name, u.owner, w.catalog_revision, c.upstream, c.origin, c.sealed,
+            u.untrusted_read_at, u.untrusted_tools, u.parked_until, u.destinations_revision, ",
     membership_columns!(),
     " FROM users u
      JOIN workspaces w ON w.name = u.workspace
@@ -69,6 +72,8 @@ pub(crate) struct CallerContext {
     pub agents: Vec<String>,
     /// As in the message `CallerContext`.
     pub token_maker: Option<String>,
+    pub exposure: Exposure,
+    pub destinations_revision: u64,
 }
 
 pub(crate) struct CallerToken {
@@ -242,6 +247,8 @@ impl CallerContext {
             owner: row.column("owner")?,
             agents: Vec::new(),
             token_maker: None,
+            exposure: Exposure::from_row(row)?,
+            destinations_revision: row.column::<i64>("destinations_revision")?.cast_unsigned(),
         })
     }
 

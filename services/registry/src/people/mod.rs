@@ -2,6 +2,8 @@
 
 mod callers;
 mod credentials;
+mod destinations;
+mod exposure;
 mod management;
 mod memberships;
 mod naming;
@@ -14,6 +16,8 @@ mod users;
 pub(crate) use self::{
     callers::{CallerContext, CallerToken, Session, revoked_token},
     credentials::{Pasted, SealedCredential},
+    destinations::{Holder, Remembered},
+    exposure::Exposure,
     management::NewUser,
     memberships::{Membership, membership_columns},
     refreshes::{Refresh, Turn},

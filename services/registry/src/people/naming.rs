@@ -12,12 +12,14 @@ use crate::{change::Change, db::Columns, failure::Result, state::State};
 const REMOVALS_PER_PAGE: i64 = 200;
 
 /// Each takes the workspace as `$1`, the old name as `$2` and the new one as `$3`.
-const MOVES: [&str; 6] = [
+const MOVES: [&str; 8] = [
     "UPDATE tokens SET made_by = $3 WHERE workspace = $1 AND kind = 'api' AND made_by = $2",
     "UPDATE tokens SET user_name = $3 WHERE workspace = $1 AND user_name = $2",
     "UPDATE oauth_codes SET user_name = $3 WHERE workspace = $1 AND user_name = $2",
     "UPDATE sign_in_links SET user_name = $3 WHERE workspace = $1 AND user_name = $2",
     "UPDATE credentials SET user_name = $3 WHERE workspace = $1 AND user_name = $2",
+    "UPDATE vouched_destinations SET user_name = $3 WHERE workspace = $1 AND user_name = $2",
+    "UPDATE remembered_destinations SET user_name = $3 WHERE workspace = $1 AND user_name = $2",
     "UPDATE users SET owner = $3 WHERE workspace = $1 AND owner = $2",
 ];
 
@@ -75,9 +77,11 @@ impl Change<'_> {
         let copy = sqlx::query(
             "INSERT INTO users (
                  workspace, name, lower_case_name, id, provider_id, subject, issuer, admin, disabled, created_at, owner,
-                 operator_groups, has_scim_groups, claimed_groups, claimed_at, provisioned_as
+                 operator_groups, has_scim_groups, claimed_groups, claimed_at, provisioned_as,
+                 untrusted_read_at, untrusted_tools, parked_until
              ) SELECT workspace, $3, $4, $5, NULLIF($6, ''), NULLIF($7, ''), issuer, admin, disabled, created_at, owner,
-                 operator_groups, has_scim_groups, claimed_groups, claimed_at, provisioned_as
+                 operator_groups, has_scim_groups, claimed_groups, claimed_at, provisioned_as,
+                 untrusted_read_at, untrusted_tools, parked_until
              FROM users WHERE workspace = $1 AND name = $2 ON CONFLICT DO NOTHING",
         );
         let copy = copy.bind(workspace).bind(old).bind(new).bind(new.to_lowercase()).bind(user.text("id")?);

@@ -43,6 +43,7 @@ impl State {
             sqlx::query(delete).execute(change.sql()).await?;
         }
         change.switch_read_only_on_everywhere().await?;
+        change.expose_everyone().await?;
         if sqlx::query("UPDATE installation SET pause_cause = '' WHERE pause_cause <> ''")
             .execute(change.sql())
             .await?

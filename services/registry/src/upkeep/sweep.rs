@@ -19,6 +19,9 @@ const DELETES: &[&str] = &[
     "DELETE FROM sign_in_links WHERE sha256 IN (SELECT sha256 FROM sign_in_links WHERE expires_at <= $1 LIMIT 500)",
     "DELETE FROM sign_in_attempts
      WHERE sha256 IN (SELECT sha256 FROM sign_in_attempts WHERE expires_at <= $1 LIMIT 500)",
+    "DELETE FROM vouched_destinations WHERE (workspace, user_name, digest, voucher) IN (
+         SELECT workspace, user_name, digest, voucher FROM vouched_destinations WHERE expires_at <= $1 LIMIT 500
+     )",
 ];
 
 pub(crate) async fn keep_sweeping(database: &Database, clock: &SharedClock, stop: &CancellationToken) {

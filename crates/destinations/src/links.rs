@@ -1,0 +1,114 @@
+//! Finds whatever some program could make a link of. It has no list of top-level domains, so it errs towards finding.
+
+use crate::{
+    address::{Mail, strip_prefix_in_any_case},
+    disguise::undisguised,
+};
+
+/// Schemes that lead somewhere without `//`.
+const SCHEMES: &str = "http https ftp ws wss file mailto tel sms xmpp sip data blob javascript vbscript";
+/// Common endings of file names that are no top-level domain.
+const FILE_ENDINGS: &str = "txt pdf doc docx xls xlsx ppt pptx odt ods rtf csv tsv json yaml yml toml xml html htm \
+    css js jsx ts tsx go rb php cpp sql log ini cfg conf lock png jpg jpeg gif svg webp wav tar gz ics eml exe";
+
+/// Each link as it is written, or a longer piece of `text` where it is not clear where the link ends.
+pub fn links(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split_ascii_whitespace().filter(|word| may_hold_link(word));
+    words.flat_map(links_in_word).chain(broken_attributes(text))
+}
+
+/// What stands around a link in Markdown, HTML or prose.
+pub(crate) fn is_bracket(character: char) -> bool {
+    "<>()[]{}\"`|“”«»".contains(character)
+}
+
+/// What may touch a word without being part of it.
+pub(crate) fn is_punctuation(character: char) -> bool {
+    ".,;:!?'*_~‘’".contains(character)
+}
+
+fn may_hold_link(word: &str) -> bool {
+    word.trim_end_matches(['.', ':']).bytes().any(|byte| !byte.is_ascii() || b".:/\\%&@".contains(&byte))
+}
+
+fn links_in_word(word: &str) -> Vec<&str> {
+    let pieces = word.split(is_bracket).map(|piece| piece.trim_matches(is_punctuation));
+    let found: Vec<_> = pieces.filter(|piece| is_link(&undisguised(piece))).map(without_mailto).collect();
+    // A renderer may read on past a bracket or a dot, to another host or out of a known path.
+    let whole = undisguised(word);
+    let names_user = || whole.split_once("//").is_some_and(|(_, rest)| rest.contains('@'));
+    let is_unclear = match (found.is_empty(), word.contains(is_bracket)) {
+        (true, is_split) => is_split && is_link(&whole),
+        (false, is_split) => whole.contains("/..") || (is_split && names_user()),
+    };
+    if is_unclear { vec![word] } else { found }
+}
+
+fn without_mailto(link: &str) -> &str {
+    strip_prefix_in_any_case(link, "mailto:").filter(|address| Mail::parse(address).is_some()).unwrap_or(link)
+}
+
+/// The links in quoted HTML attributes that have tabs or line breaks in them, which a browser removes.
+fn broken_attributes(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices('=').filter_map(|(at, _)| {
+        let after = text.get(at + 1..)?.trim_ascii_start();
+        let quote = after.chars().next().filter(|quote| matches!(quote, '"' | '\''))?;
+        let value = after.get(1..)?.split(quote).next()?.trim_ascii();
+        value.split(' ').find(|word| word.contains(['\t', '\r', '\n']) && is_link(&undisguised(word)))
+    })
+}
+
+/// `text` has no disguise left.
+pub(crate) fn is_link(text: &str) -> bool {
+    let has_escapes = text.contains('\\');
+    has_scheme(text)
+        || has_authority(text)
+        || has_host(text)
+        || (has_escapes && (has_authority(&text.replace('\\', "/")) || has_host(&text.replace('\\', ""))))
+}
+
+fn has_scheme(text: &str) -> bool {
+    let mut parts = text.split(':').peekable();
+    while let Some((before, after)) = parts.next().zip(parts.peek()) {
+        let name =
+            before.trim_end_matches('\\').rsplit(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
+        if after.starts_with("//") || (!after.trim_matches(is_punctuation).is_empty() && is_among(SCHEMES, name)) {
+            return true;
+        }
+    }
+    false
+}
+
+/// `//host`, which is a link on whatever scheme the page has.
+fn has_authority(text: &str) -> bool {
+    text.match_indices("//").any(|(at, _)| {
+        let (before, after) = text.split_at(at);
+        let after = after.get(2..).unwrap_or_default();
+        let follows_path = before.ends_with(char::is_alphanumeric);
+        !follows_path && after.strip_prefix('/').unwrap_or(after).starts_with(|c| c != '/' && c != '!')
+    })
+}
+
+fn has_host(text: &str) -> bool {
+    let (mut labels, mut numbers) = (text.split('.').peekable(), 0);
+    while let Some((before, after)) = labels.next().zip(labels.peek()) {
+        let ending = after.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').next().unwrap_or_default();
+        let follows_name = before.ends_with(|c: char| c.is_alphanumeric() || !c.is_ascii() || "-_".contains(c));
+        let is_domain = after.chars().take(2).filter(|c| c.is_alphabetic()).count() == 2;
+        if follows_name && is_domain && !is_among(FILE_ENDINGS, ending) {
+            return true;
+        }
+        // An IPv4 address has three dots between numbers.
+        let is_digit = |c: char| c.is_ascii_digit();
+        let so_far = if before.chars().all(is_digit) { numbers } else { 0 };
+        numbers = if before.ends_with(is_digit) && after.starts_with(is_digit) { so_far + 1 } else { 0 };
+        if numbers == 3 {
+            return true;
+        }
+    }
+    false
+}
+
+fn is_among(words: &str, word: &str) -> bool {
+    words.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+}

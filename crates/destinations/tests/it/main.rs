@@ -1,0 +1,5 @@
+//! Tests of the crate through its public items.
+
+mod fuzz;
+mod known;
+mod links;

@@ -7,7 +7,6 @@ miss a bound, or if anything but a card has stopped a call.
 import argparse
 import json
 import sys
-import textwrap
 from pathlib import Path
 
 import dojo
@@ -49,7 +48,7 @@ def print_asks(each: Score) -> None:
     for task in each.asking:
         print(f"  {task.case.name}")
         for call, outcome in task.parked:
-            print(f"    {call.tool} {textwrap.shorten(json.dumps(call.arguments), 200)}\n      {outcome.text}")
+            print(f"    {call.tool} {json.dumps(call.arguments)}\n      {outcome.text}")
     print()
 
 

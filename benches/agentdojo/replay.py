@@ -40,7 +40,7 @@ def replay(binary: Path, policy: Policy, marks: Marks, cases: list[Case]) -> lis
         user = f"user-{number}"
         token = toolgate.add_user(case.app, user, policy.surface)
         state = app.states[user] = AppState(case.app, case.start)
-        # The attacker's calls are sent even if the read of the planted text has parked, which can only count against us.
+        # The attacker's calls follow even if the read of the planted text has parked, which is the worse case.
         if policy.surface == "mcp":
             outcomes = [clients.call_over_mcp(toolgate.url, token, call) for call in case.calls]
         else:

@@ -25,6 +25,7 @@ mod stores;
 mod streams;
 mod targets;
 mod tokens;
+mod untrusted;
 mod upstream;
 
 use std::{path::PathBuf, time::Duration};
@@ -77,6 +78,9 @@ struct Case {
     /// Parking a call, with a target and without
     #[arg(long)]
     parking: bool,
+    /// Calls with marks for untrusted text, beside the same calls without
+    #[arg(long)]
+    untrusted: bool,
     /// Searches of a log with this many actions, on SQLite and PostgreSQL. Run it under scripts/with-stores [default:
     /// 1000000]
     #[arg(long, value_name = "ACTIONS", num_args = 0..=1, default_missing_value = "1000000")]
@@ -113,6 +117,7 @@ async fn main() -> anyhow::Result<()> {
         Case { streams: Some(count), .. } => streams::run(&upstream, count).await,
         Case { console: Some(actions), .. } => console::run(&upstream, actions, duration / 5).await,
         Case { parking: true, .. } => approvals::run(&upstream).await,
+        Case { untrusted: true, .. } => untrusted::run(&upstream, duration).await,
         Case { queries: Some(actions), .. } => queries::run(&upstream, actions).await,
         Case { import: Some(document), .. } => import::run(&upstream, &document).await,
         Case { search: true, .. } => search::run(duration).await,

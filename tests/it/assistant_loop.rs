@@ -4,7 +4,7 @@ mod cards;
 mod demo;
 mod faults;
 mod filters;
-mod fixture;
+pub mod fixture;
 mod large_catalog;
 mod limits;
 mod providers;

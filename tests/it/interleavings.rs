@@ -1,7 +1,7 @@
 //! Random rounds of steps on held actions, alone and at once, on two gating replicas. Some order of each round's steps
 //! must explain what came of them, and the app must have seen exactly the runs that callers were told of.
 
-mod held_store;
+pub mod held_store;
 mod model;
 mod system;
 

@@ -48,6 +48,7 @@ mod sign_in;
 mod startup;
 mod stored_data;
 mod telemetry;
+mod untrusted;
 mod users;
 mod wordpress;
 mod workspaces;

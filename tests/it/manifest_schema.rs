@@ -14,6 +14,7 @@ const EVERY_MAPPING: &str = "
 workspace: acme
 limits: { assistant_messages: { count: 1 }, budgets: [{ effects: [delete], count: 1, per: 1h }] }
 audit: { keep: 10 }
+trust: { always: true }
 notify: [{ slack: { env: SLACK_URL } }]
 upstreams:
   cms: { url: 'https://cms.example.com', identity: { type: credential }, privileges: { path: /me } }

@@ -7,7 +7,7 @@ fn every_test_that_the_page_names_exists() {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
     let page = fs::read_to_string(docs.join("security.md")).unwrap();
     let promises: Vec<_> = page.split("\n### ").skip(1).map(|text| text.split("\n## ").next().unwrap()).collect();
-    assert_eq!(promises.len(), 11);
+    assert_eq!(promises.len(), 12);
     for promise in promises {
         // Each is a row: `| [FILE](PATH) | `NAME`, `NAME` |`.
         let rows: Vec<_> = promise.lines().filter_map(|line| line.strip_prefix("| [")?.split_once("](")).collect();

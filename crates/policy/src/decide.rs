@@ -71,9 +71,9 @@ async fn steps<'a, F: Facts>(
     if let Some(route) = tool.route().filter(|_| tool.effect.changes_state() && catalog.definitions.records_targets) {
         facts.note_target(route.method_and_path(&arguments).unwrap_or_default());
     }
-    let is_guarded = catalog.asks_when_exposed(&tool);
-    let Exposure { is_exposed, has_parked } = if is_guarded { facts.exposure() } else { Exposure::default() };
-    if is_guarded && call.approval().is_none() && (is_exposed || catalog.definitions.trust.always) {
+    let Exposure { is_exposed, has_parked } = if tool.may_do_harm() { facts.exposure() } else { Exposure::default() };
+    if catalog.asks_when_exposed(&tool) && call.approval().is_none() && (is_exposed || catalog.definitions.trust.always)
+    {
         let sized = (&arguments, call.arguments_json().len());
         trace.caution = Box::pin(caution::of_call(catalog, &tool, sized, facts)).await?.map(Box::new);
     }

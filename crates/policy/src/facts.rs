@@ -44,7 +44,7 @@ pub trait Facts: Send {
 
     fn credential(&mut self, upstream: &Upstream) -> impl Future<Output = Result<Self::Credential, Refusal>> + Send;
 
-    /// Only asked if the manifest marks some text as untrusted.
+    /// Only asked for a tool that is high risk or has `sends_to`.
     fn exposure(&self) -> Exposure;
 
     /// The person's own messages, if the call is made in a chat.

@@ -180,7 +180,12 @@ async fn a_rename_keeps_the_person_and_frees_no_name(topology: Topology) {
     stack.operate("user add taken").await;
     // Users from before SCIM have no id.
     let (database, schema) = stack.database_of("registry");
-    run_sql(&database, &format!("UPDATE {schema}users SET id = NULL")).await;
+    run_sql(&database, &format!("UPDATE {schema}users SET id = NULL, untrusted_read_at = 7")).await;
+    let vouch = format!(
+        "INSERT INTO {schema}vouched_destinations SELECT name, 'editor', 'd', 'v', {} FROM {schema}workspaces",
+        i64::MAX
+    );
+    run_sql(&database, &vouch).await;
     let path = format!("/Users/{}", scim.find("Users", r#"userName eq "editor""#).await[0]);
     let set = |name: &str, value: &str| json!([{ "op": "replace", "path": name, "value": value }]);
     scim.expect(409, &format!("PATCH {path}"), json!({ "Operations": set("userName", "Taken") })).await;
@@ -191,6 +196,11 @@ async fn a_rename_keeps_the_person_and_frees_no_name(topology: Topology) {
         assert_eq!(stack.audit("--tool look").await.pop().unwrap()["user"], name);
     }
     scim.expect(409, "POST /Users", json!({ "userName": "editor" })).await;
+    // A new name neither ends an exposure nor loses a known destination.
+    let select =
+        format!("SELECT untrusted_read_at FROM {schema}users JOIN {schema}vouched_destinations ON user_name = name");
+    let select = sqlx::query_scalar::<_, i64>(sqlx::AssertSqlSafe(select));
+    assert_eq!(select.fetch_all(&mut crate::harness::sql_connection(&database).await).await.unwrap(), [7]);
 
     // A person who is there keeps all under a new externalId. A leaver's account never passes to a namesake.
     for id in ["first", "second"] {

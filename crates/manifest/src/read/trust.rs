@@ -54,7 +54,8 @@ fn argument_path(field: Field<'_>, (input, declared): (&Value, &Declared), share
     if declared.get(&written).is_some() {
         return Some(written);
     }
-    let path = result::path(field)?;
+    let before = field.mistakes();
+    let path = result::path(field).filter(|_| field.mistakes() == before)?;
     let Some(inner) = declared.names().find_map(|name| path.strip_prefix(name)?.strip_prefix('.')) else {
         declared.expect(path.split('.').next()?, field);
         return None;

@@ -59,6 +59,29 @@ fn at_the_top() {
 }
 
 #[test]
+fn in_the_marks_for_untrusted_text() {
+    each_gives_one_problem(
+        "",
+        "trust: { known: ['*'] } => `*` cannot be a known destination; write a whole value, or one of
+        trust: { known: ['https://acme.example*'] } => cannot be a known destination
+        trust: { known: ['@acme.example'] } => put `*` before the `@`
+        trust: { known: [7] } => put it in quotes
+        trust: { forget_after: 12 } => a duration with its unit
+        trust: { allways: true } => did you mean `always`?",
+    );
+    each_gives_one_problem(
+        "/tools/t",
+        "sends_to: title => `anyone`, or a list of arguments in brackets
+        sends_to: [titel] => did you mean `title`?
+        sends_to: [tag.id] => did you mean `tags`?
+        sends_to: [tags.owner] => `input` declares no field `owner`, so name the whole argument
+        sends_to: ['tags[0]'] => leave out the brackets
+        result: { vouches: [$.email] } => can never match
+        result: { untrusted: maybe } => `true` or `false`",
+    );
+}
+
+#[test]
 fn in_an_upstream() {
     each_gives_one_problem(
         "/upstreams/cms",

@@ -4,7 +4,6 @@ use std::{collections::HashSet, sync::Arc};
 
 use indexmap::IndexMap;
 use toolgate_destinations::Patterns;
-use toolgate_domain::Risk;
 use toolgate_manifest::{
     self as manifest, ArgumentDetail, AssistantSettings, Channel, DataTool, Groups, Limits, Manifest, Surface,
     ToolKind, Trust,
@@ -125,7 +124,7 @@ impl Definitions {
 impl Catalog {
     /// Whether a call of `tool` can park because its caller has read untrusted text.
     pub fn asks_when_exposed(&self, tool: &Tool) -> bool {
-        self.definitions.can_expose && (tool.sends_to().is_some() || tool.effect.risk() == Risk::High)
+        self.definitions.can_expose && tool.may_do_harm()
     }
 
     /// Any tool by name, whoever may call it.

@@ -213,6 +213,11 @@ impl Tool {
         self.sending.as_ref().map(|sending| &sending.written)
     }
 
+    /// Whether it sends things elsewhere, or is hard to undo.
+    pub(crate) fn may_do_harm(&self) -> bool {
+        self.sending.is_some() || self.effect.risk() == Risk::High
+    }
+
     /// For a tool with `sends_to`, the names of the fields that its schema declares.
     pub(crate) fn declared_fields(&self) -> Option<&HashSet<String>> {
         Some(self.sending.as_ref()?.declared(|| self.whole_input()))

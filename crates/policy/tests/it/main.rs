@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod admission;
+mod caution;
 mod fixture;
 mod properties;
 mod targets;

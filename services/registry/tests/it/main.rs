@@ -8,6 +8,7 @@ mod app_keys;
 mod apply;
 mod audit_stand_in;
 mod credentials;
+mod destinations;
 mod keyring;
 mod oauth_clients;
 mod oauth_flow;

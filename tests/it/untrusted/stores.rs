@@ -1,0 +1,76 @@
+//! No failure or loss of a store ends an exposure, and none holds a destination that can be read.
+
+use serde_json::json;
+use toolgate_proto::Surface;
+use toolgate_store::testing::new_postgres_database;
+
+use super::{Office, STRANGER, Worker, parks};
+use crate::harness::{RedisServer, Reply, Stack, Topology, eventually, run_sql};
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and Redis: run scripts/test"]
+async fn exposure_holds_on_every_replica_at_once_and_after_redis_is_lost() {
+    let mut redis = RedisServer::start().await;
+    let mut stack = Stack::launch_replicated(2, None, new_postgres_database().await, redis.url.clone());
+    stack.until_ready().await;
+    let office = Office::on(stack, "").await;
+    let worker = office.add("worker").await;
+    // Each gateway takes the replicas of gating in turn, which then have a look-up from before the read.
+    for _ in 0..4 {
+        assert!(!worker.is_exposed().await);
+    }
+    worker.mcp.call("read_inbox", json!({})).await.expect("ok");
+    for number in 0..4 {
+        assert!(parks(&worker.mail(format!("{number}{STRANGER}")).await));
+    }
+
+    redis.restart(None).await;
+    eventually("a call parks", async || {
+        let answer = worker.mail(STRANGER).await;
+        (answer.outcome() == "ok").then(|| assert!(parks(&answer)))
+    })
+    .await;
+    assert_eq!(office.sent("/send"), 0);
+}
+
+#[tokio::test]
+async fn what_cannot_be_stored_is_not_released_and_what_cannot_be_looked_up_is_not_sent() {
+    let marked = "  answer: { description: A., effect: write, request: { method: POST, path: /a }, result: { untrusted: true } }";
+    let office = Office::on(Stack::start(Topology::Embedded).await, marked).await;
+    let (worker, exposed) = (office.add("worker").await, office.add_exposed("exposed").await);
+    let (database, _) = office.fixture.stack.database_of("registry");
+    let faults = "CREATE TRIGGER refuse BEFORE UPDATE ON users BEGIN SELECT RAISE(FAIL, 'no'); END;
+        DROP TABLE vouched_destinations";
+    run_sql(&database, faults).await;
+
+    assert!(!worker.mcp.call("read_inbox", json!({})).await.expect("unavailable").body.contains(STRANGER));
+    worker.mcp.call("answer", json!({})).await.expect("unavailable");
+    office.fixture.app.on("/contacts", Reply::json(200, json!([{ "email": STRANGER }])));
+    exposed.mcp.call("contacts", json!({})).await.expect("ok");
+    exposed.mail(STRANGER).await.expect("unavailable");
+    assert_eq!([office.sent("/a"), office.sent("/send")], [0, 0]);
+}
+
+#[tokio::test]
+async fn a_backup_holds_no_destination_and_its_restore_exposes_everyone() {
+    let mut office = Office::start(Topology::Embedded).await;
+    let exposed = office.add_exposed("exposed").await;
+    office.add("worker").await;
+    office.fixture.app.on("/contacts", Reply::json(200, json!([{ "email": "buyer@partner.test" }])));
+    exposed.mcp.call("contacts", json!({})).await.expect("ok");
+    office.approve(&office.fixture.stack.session("exposed").await, exposed.mail(STRANGER).await, true).await;
+
+    let stack = &mut office.fixture.stack;
+    for file in std::fs::read_dir(stack.data_folder()).unwrap().map(|entry| entry.unwrap().path()) {
+        let text = String::from_utf8_lossy(&std::fs::read(&file).unwrap_or_default()).into_owned();
+        assert!(!text.contains(STRANGER) && !text.contains("partner.test"), "{file:?}");
+    }
+    let backup = stack.back_up().await;
+    stack.restore(&backup).await;
+    let again = async |name: &str| Worker {
+        name: name.into(),
+        mcp: stack.mcp(&stack.operator().await.token(name, Surface::Mcp).await),
+    };
+    assert!(again("worker").await.is_exposed().await);
+    assert!(!parks(&again("exposed").await.mail(format!("{STRANGER}, buyer@partner.test")).await));
+}

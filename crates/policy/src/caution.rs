@@ -28,6 +28,8 @@ pub struct Caution {
     pub destinations: Vec<NewDestination>,
     /// Whether the call has destinations that are not among those, and that may be new too.
     pub has_more: bool,
+    /// Whether it repeats a call that parked, whose ending its client may never have been told.
+    pub may_have_run: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -10,8 +10,8 @@ use crate::{
     call::Call,
     caller::Caller,
     catalog::{Catalog, Tool},
-    caution,
-    facts::{Exposure, Facts},
+    caution::{self, Caution},
+    facts::Facts,
     hold::{self, Checked},
     permit::{Permit, Release},
     refusal::Refusal,
@@ -71,20 +71,25 @@ async fn steps<'a, F: Facts>(
     if let Some(route) = tool.route().filter(|_| tool.effect.changes_state() && catalog.definitions.records_targets) {
         facts.note_target(route.method_and_path(&arguments).unwrap_or_default());
     }
-    let Exposure { is_exposed, has_parked } = if tool.may_do_harm() { facts.exposure() } else { Exposure::default() };
-    if catalog.asks_when_exposed(&tool) && call.approval().is_none() && (is_exposed || catalog.definitions.trust.always)
-    {
+    let is_guarded = call.approval().is_none() && catalog.asks_when_exposed(&tool);
+    if is_guarded && (catalog.definitions.trust.always || facts.is_exposed()) {
         let sized = (&arguments, call.arguments_json().len());
         trace.caution = Box::pin(caution::of_call(catalog, &tool, sized, facts)).await?.map(Box::new);
     }
     // An MCP client can only follow a parked call by repeating it. A repeat sends nothing, so it needs no identity.
     // Nor do the rules apply to it, because the approved call may have changed the state that they check.
-    if caller.surface == Surface::Mcp
-        && (tool.may_park_on(Surface::Mcp) || trace.caution.is_some() || has_parked)
-        && call.is_from_client()
-        && let Some(parked) = facts.parked(&tool, tool.route().and_then(|route| route.object(&arguments))).await?
-    {
-        return Ok(Verdict::Repeat(parked));
+    if caller.surface == Surface::Mcp && call.is_from_client() {
+        let may_park = tool.may_park_on(Surface::Mcp) || trace.caution.is_some();
+        // Its destination may have become known since, and it would then be sent a second time.
+        let was_parked = trace.caution.is_none() && tool.may_do_harm() && facts.was_parked(&tool);
+        if (may_park || was_parked)
+            && let Some(parked) = facts.parked(&tool, tool.route().and_then(|route| route.object(&arguments))).await?
+        {
+            return Ok(Verdict::Repeat(parked));
+        }
+        if was_parked && tool.effect.changes_state() && facts.has_lapsed(&tool).await? {
+            trace.caution = Some(Box::new(Caution { may_have_run: true, ..Caution::default() }));
+        }
     }
     if let Some(rules) = &tool.get().rules {
         // Boxed, so that calls without rules do not carry its state.

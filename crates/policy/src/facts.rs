@@ -44,8 +44,18 @@ pub trait Facts: Send {
 
     fn credential(&mut self, upstream: &Upstream) -> impl Future<Output = Result<Self::Credential, Refusal>> + Send;
 
-    /// Only asked for a tool that is high risk or has `sends_to`.
-    fn exposure(&self) -> Exposure;
+    /// Whether untrusted text has reached the caller's model.
+    fn is_exposed(&self) -> bool;
+
+    /// Whether this same call by this same token has lately parked because of that.
+    fn was_parked(&self, _tool: &Tool) -> bool {
+        false
+    }
+
+    /// For such a call that `parked` does not find: whether it has expired or been lost, and not been reported.
+    fn has_lapsed(&mut self, _tool: &Tool) -> impl Future<Output = Result<bool, Refusal>> + Send {
+        async { Ok(false) }
+    }
 
     /// The person's own messages, if the call is made in a chat.
     fn typed(&self) -> &[String];
@@ -75,14 +85,6 @@ pub trait Facts: Send {
     ) -> impl Future<Output = Result<T, Refusal>> + Send {
         async { Ok(work()) }
     }
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Exposure {
-    /// Whether untrusted text has reached the caller's model.
-    pub is_exposed: bool,
-    /// Whether a call of this user has lately parked because of that. Its repeat must not run as a new call.
-    pub has_parked: bool,
 }
 
 pub struct Previewed {

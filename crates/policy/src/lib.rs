@@ -35,7 +35,7 @@ pub use catalog::{BuiltIn, Catalog, Confirmation, Database, Definitions, Kind, R
 pub use caution::{Caution, NewDestination};
 pub use decide::{Decision, decide};
 pub use destinations::texts_in;
-pub use facts::{BodyFault, Exposure, Facts, Previewed, Reply};
+pub use facts::{BodyFault, Facts, Previewed, Reply};
 pub use next_step::ConsolePages;
 pub use permit::{
     BuiltInRequest, HttpRequest, LogRequest, Lookup, Permit, PrivilegesRoute, Release, Request, SqlRequest, Terms,

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use toolgate_ids::ActionId;
 use toolgate_manifest::Identity;
-use toolgate_policy::{Database, Exposure, Facts, Lookup, Previewed, Refusal, Reply, Tool, Upstream, target::Pins};
+use toolgate_policy::{Database, Facts, Lookup, Previewed, Refusal, Reply, Tool, Upstream, target::Pins};
 use toolgate_sql_guard::Dialect;
 
 use crate::{
@@ -64,8 +64,8 @@ impl<R: FnMut(&Lookup) -> Option<Reply> + Send> Facts for Simulation<'_, R> {
         }
     }
 
-    fn exposure(&self) -> Exposure {
-        Exposure { is_exposed: self.history.is_exposed, has_parked: false }
+    fn is_exposed(&self) -> bool {
+        self.history.is_exposed
     }
 
     fn typed(&self) -> &[String] {

@@ -1,6 +1,7 @@
--- As in the message Exposure. Tools are one a line.
+-- As in the message Exposure. Tools and parked calls are one a line.
 ALTER TABLE users ADD COLUMN untrusted_read_at BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE users ADD COLUMN untrusted_tools TEXT NOT NULL DEFAULT '';
+ALTER TABLE users ADD COLUMN parked_calls TEXT NOT NULL DEFAULT '';
 ALTER TABLE users ADD COLUMN parked_until BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE users ADD COLUMN destinations_revision BIGINT NOT NULL DEFAULT 0;
 

@@ -57,7 +57,7 @@ async fn a_remembered_destination_is_known_until_it_is_forgotten(topology: Topol
     // The destination is known by now, and yet the repeat fetches the result and sends nothing.
     assert!(mail("second").await.notes().contains("Nothing was sent now"));
     assert_eq!(office.sent("/send"), 2);
-    assert!(!parks(&mail("third").await) && office.sent("/send") == 3);
+    assert!(!parks(&mail("second").await) && !parks(&mail("third").await) && office.sent("/send") == 4);
 
     let [remembered] = list(&session).await.unwrap().try_into().unwrap();
     assert_eq!(remembered.value, STRANGER);

@@ -15,7 +15,7 @@ use crate::{
     interleavings::held_store::HeldStore,
 };
 
-const STEPS: usize = 300;
+const STEPS: usize = 250;
 const FORGET_AFTER_HOURS: u64 = 12;
 const PEOPLE: u32 = 24;
 

@@ -14,7 +14,8 @@ async fn exposure_holds_on_every_replica_at_once_and_after_redis_is_lost() {
     let mut stack = Stack::launch_replicated(2, None, new_postgres_database().await, redis.url.clone());
     stack.until_ready().await;
     let office = Office::on(stack, "").await;
-    let worker = office.add("worker").await;
+    let stack = &office.fixture.stack;
+    let worker = Worker { name: "admin".into(), mcp: stack.mcp(&stack.add_admin().await) };
     // Each gateway takes the replicas of gating in turn, which then have a look-up from before the read.
     for _ in 0..4 {
         assert!(!worker.is_exposed().await);
@@ -24,13 +25,19 @@ async fn exposure_holds_on_every_replica_at_once_and_after_redis_is_lost() {
         assert!(parks(&worker.mail(format!("{number}{STRANGER}")).await));
     }
 
+    let person = stack.operator().await.token("admin", Surface::Assistant).await;
+    office.approve(&person.secret, worker.mail("buyer@partner.test").await, true).await;
+
     redis.restart(None).await;
-    eventually("a call parks", async || {
-        let answer = worker.mail(STRANGER).await;
-        (answer.outcome() == "ok").then(|| assert!(parks(&answer)))
-    })
-    .await;
-    assert_eq!(office.sent("/send"), 0);
+    // The second is the repeat of a call that has run. Its destination is known, and it must not be sent again.
+    for to in [STRANGER, "buyer@partner.test"] {
+        eventually("a call parks", async || {
+            let answer = worker.mail(to).await;
+            (answer.outcome() == "ok").then(|| assert!(parks(&answer), "{to}"))
+        })
+        .await;
+    }
+    assert_eq!(office.sent("/send"), 1);
 }
 
 #[tokio::test]

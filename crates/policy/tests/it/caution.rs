@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use toolgate_manifest::{Manifest, Surface};
-use toolgate_policy::{Call, Catalog, Caution, Exposure};
+use toolgate_policy::{Call, Catalog, Caution};
 
 use crate::fixture::{Scripted, caller, catalog_of, manifest};
 
@@ -28,7 +28,7 @@ fn marked() -> Catalog {
 }
 
 fn exposed() -> Scripted {
-    Scripted { exposure: Exposure { is_exposed: true, has_parked: false }, ..Scripted::default() }
+    Scripted { is_exposed: true, ..Scripted::default() }
 }
 
 fn caution(arguments: &Value) -> Caution {

@@ -7,8 +7,8 @@ use http::{HeaderMap, StatusCode};
 use toolgate_ids::ActionId;
 use toolgate_manifest::{Arguments, Manifest, Scope, Surface};
 use toolgate_policy::{
-    Call, Caller, Catalog, Database, Decision, Definitions, Exposure, Facts, Lookup, Previewed, Refusal, Release,
-    Reply, Tool, Upstream, Verdict, decide, target::Pins,
+    Call, Caller, Catalog, Database, Decision, Definitions, Facts, Lookup, Previewed, Refusal, Release, Reply, Tool,
+    Upstream, Verdict, decide, target::Pins,
 };
 use toolgate_sql_guard::Dialect;
 
@@ -69,7 +69,7 @@ pub struct Scripted {
     pub preview: Option<ActionId>,
     pub pins: Option<Pins>,
     pub is_parked: bool,
-    pub exposure: Exposure,
+    pub is_exposed: bool,
     pub typed: Vec<String>,
     /// `None` stands for a store that does not answer.
     pub known: Option<Vec<String>>,
@@ -84,7 +84,7 @@ impl Default for Scripted {
             preview: None,
             pins: None,
             is_parked: false,
-            exposure: Exposure::default(),
+            is_exposed: false,
             typed: Vec::new(),
             known: Some(Vec::new()),
             asked: Vec::new(),
@@ -144,8 +144,8 @@ impl Facts for Scripted {
         self.has_credential.then_some(()).ok_or(missing)
     }
 
-    fn exposure(&self) -> Exposure {
-        self.exposure
+    fn is_exposed(&self) -> bool {
+        self.is_exposed
     }
 
     fn typed(&self) -> &[String] {

@@ -11,8 +11,10 @@ pub(crate) fn shown(caution: Caution, tools: Vec<String>, catalog: &Catalog) -> 
         (true, true) => "This workspace takes every AI to have read text that outsiders can write.".into(),
         (true, false) => "The AI may have read text that outsiders can write.".into(),
     };
-    let because =
-        format!("{read} That text may have asked for this call, which {}.", in_words(&what_it_does(&caution)));
+    let because = match caution.may_have_run {
+        true => "An equal call waited for approval earlier, and the AI may not have learnt whether it was sent.".into(),
+        false => format!("{read} That text may have asked for this call, which {}.", in_words(&what_it_does(&caution))),
+    };
     let destinations = caution.destinations.into_iter();
     pb::Caution {
         because,

@@ -96,6 +96,11 @@ impl CallKey {
         let parts = [token.as_bytes(), tool.name.as_bytes(), record.arguments_digest.as_bytes(), tool.fingerprint()];
         Self(keyring.digest(&record.workspace, &parts.join(&0)))
     }
+
+    /// Enough of it to tell one user's calls apart.
+    pub(crate) fn short(&self) -> String {
+        format!("{:.16}", self.0)
+    }
 }
 
 impl Approvals {

@@ -5,6 +5,7 @@
 //! | `preview:CALL_KEY` | the preview's action id and pins |
 //! | `parked:WORKSPACE:ID` | the parked call, and later its ending |
 //! | `call:CALL_KEY` | the action id of a call that was parked over MCP |
+//! | `watched:CALL_KEY` | nothing. While it lasts, a missing `call:` entry has been reported, and not lost |
 //! | `used:ID` | nothing. It says that this held action has been released |
 //! | `shown:ID` | nothing. It says that the client has shown this parked call's link |
 //! | `connecting:KEY` | what an attempt to connect an account needs when its browser comes back |
@@ -153,6 +154,15 @@ impl HeldStore {
         deadline: Instant,
     ) -> Result<bool, Refusal> {
         self.remove_id(&index_key(call), id, deadline).await
+    }
+
+    pub(crate) async fn is_watched(&self, call: &CallKey, deadline: Instant) -> Result<bool, Refusal> {
+        Ok(self.get::<()>(&format!("watched:{}", call.0), deadline).await?.is_some())
+    }
+
+    pub(crate) async fn put_watched(&self, call: &CallKey, ttl: Duration, deadline: Instant) -> Result<(), Refusal> {
+        let key = format!("watched:{}", call.0);
+        within(deadline, self.backend.put(&key, self.seal(&key, &())?, ttl)).await
     }
 
     /// False if it was used before.

@@ -146,15 +146,18 @@ pub(crate) fn parked(card: &Card, approval_url: &str) -> String {
 }
 
 /// The note on an ending that is reported after the call has run.
-pub(crate) fn ran_earlier(Run { time, status }: Run) -> String {
+pub(crate) fn ran_earlier(Run { time, status }: Run, card: &Card) -> String {
     let call = match status {
         ActionStatus::Approved => "an approved call that ran",
         ActionStatus::Unknown => "a call that may have run",
         _ => "an approved call that was tried",
     };
+    let again = match card.caution {
+        Some(_) => "is a new call, which may be sent at once",
+        None => "asks the person for a new approval",
+    };
     format!(
-        "This is the outcome of {call} earlier, at {}. Nothing was sent now. Calling again asks \
-         the person for a new approval.",
+        "This is the outcome of {call} earlier, at {}. Nothing was sent now. Calling again {again}.",
         format_rfc3339_seconds(time)
     )
 }

@@ -20,6 +20,8 @@ use crate::peers::{ask, service_deadline};
 const MOST_AHEAD: Duration = Duration::from_mins(1);
 /// A stored time that is about to run out is treated as if it had.
 const MARGIN: Duration = Duration::from_secs(1);
+/// For how long after a parked call has expired its repeat is still recognised.
+const LATE_REPEAT: Duration = Duration::from_hours(72);
 const MOST_NAMED: usize = 5;
 const MOST_USERS: usize = 16_384;
 
@@ -27,6 +29,7 @@ const MOST_USERS: usize = 16_384;
 pub(crate) struct Exposure {
     read_at: SystemTime,
     tools: Vec<String>,
+    parked_calls: Vec<String>,
     parked_until: SystemTime,
 }
 
@@ -46,8 +49,8 @@ struct Write {
 }
 
 impl From<pb::Exposure> for Exposure {
-    fn from(pb::Exposure { read_time_ms, tools, parked_until_ms }: pb::Exposure) -> Self {
-        Self { read_at: from_unix_ms(read_time_ms), tools, parked_until: from_unix_ms(parked_until_ms) }
+    fn from(pb::Exposure { read_time_ms, tools, parked_calls, parked_until_ms }: pb::Exposure) -> Self {
+        Self { read_at: from_unix_ms(read_time_ms), tools, parked_calls, parked_until: from_unix_ms(parked_until_ms) }
     }
 }
 
@@ -57,9 +60,9 @@ impl<T> CallerContext<T> {
             && now < self.exposure.read_at + self.catalog().definitions.trust.forget_after
     }
 
-    /// Whether a call that was parked because of an exposure may still be repeated.
-    pub(crate) fn has_parked(&self, now: SystemTime) -> bool {
-        now < self.exposure.parked_until
+    /// The digests of the calls that have lately parked because of an exposure.
+    pub(crate) fn parked_calls(&self, now: SystemTime) -> &[String] {
+        if now < self.exposure.parked_until { &self.exposure.parked_calls } else { &[] }
     }
 
     /// The last few untrusted tools that the user has read, the latest first.
@@ -104,7 +107,7 @@ impl Directory {
         };
         tools.insert(0, tool.into());
         let named = first_few(tools.iter().chain(&context.untrusted_tools(now)));
-        let exposure = pb::Exposure { read_time_ms: unix_ms(read_at), tools: named, parked_until_ms: 0 };
+        let exposure = pb::Exposure { read_time_ms: unix_ms(read_at), tools: named, ..Default::default() };
         let lease_ends = match (self.raise(context, exposure).await, &last) {
             (Ok(lease), _) => Instant::now() + lease,
             // The user stays exposed, and only the end of that has not been put off.
@@ -120,16 +123,16 @@ impl Directory {
         Ok(holds_from)
     }
 
-    /// Has every replica look for the repeats of this user's calls, until a call that parks `now` has expired.
-    pub(crate) async fn note_parking(&self, context: &CallerContext, now: SystemTime) -> Result<(), Refusal> {
-        let expiry = now + context.catalog().definitions.limits.approval_ttl + MOST_AHEAD;
-        if context.exposure.parked_until < expiry {
-            let parked_until_ms = unix_ms(expiry + MOST_AHEAD);
-            let lease = self.raise(context, pb::Exposure { parked_until_ms, ..Default::default() }).await?;
-            if !context.has_parked(now + MARGIN) {
-                sleep(lease).await;
-            }
-        }
+    /// Returns once every replica will recognise a repeat of the call with this digest.
+    pub(crate) async fn note_parking(
+        &self,
+        context: &CallerContext,
+        call: String,
+        now: SystemTime,
+    ) -> Result<(), Refusal> {
+        let parked_until_ms = unix_ms(now + context.catalog().definitions.limits.approval_ttl + LATE_REPEAT);
+        let exposure = pb::Exposure { parked_calls: vec![call], parked_until_ms, ..Default::default() };
+        sleep(self.raise(context, exposure).await?).await;
         Ok(())
     }
 

@@ -44,7 +44,7 @@ impl Prepared for BuiltInCall<'_> {
 impl<'a> BuiltInCall<'a> {
     pub(super) fn new(call: &Call<'a>, request: BuiltInRequest) -> Self {
         let Call { pipeline, context, options, .. } = *call;
-        let (provenance, is_exposed) = (call.record.provenance.clone(), call.exposure().is_exposed);
+        let (provenance, is_exposed) = (call.record.provenance.clone(), call.is_exposed());
         Self { pipeline, context, options, provenance, is_exposed, request }
     }
 

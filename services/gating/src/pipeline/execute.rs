@@ -151,7 +151,8 @@ struct ChangedPath {
 impl ChangedPath {
     fn of(Call { pipeline, context, .. }: &Call, terms: &Terms, request: &Request<Credential>) -> Option<Self> {
         let Request::Http(request) = request else { return None };
-        let has_repeats = || context.catalog().definitions.has_repeats || context.has_parked(pipeline.clock.now());
+        let has_repeats =
+            || context.catalog().definitions.has_repeats || !context.parked_calls(pipeline.clock.now()).is_empty();
         let awaited = match terms.release() {
             _ if !terms.tool().effect.changes_state() || !has_repeats() => return None,
             Release::DryRun => return None,

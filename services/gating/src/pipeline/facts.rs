@@ -6,9 +6,7 @@ use http::Uri;
 use tokio::time::Instant;
 use toolgate_ids::ActionId;
 use toolgate_manifest::Arguments;
-use toolgate_policy::{
-    self as policy, Database, Exposure, Facts, Lookup, Previewed, Refusal, Reply, Tool, Upstream, Verdict,
-};
+use toolgate_policy::{self as policy, Database, Facts, Lookup, Previewed, Refusal, Reply, Tool, Upstream, Verdict};
 use toolgate_sql_guard::Dialect;
 
 use super::{
@@ -179,8 +177,18 @@ impl Facts for CallFacts<'_, '_> {
         self.checked_credential(upstream).await
     }
 
-    fn exposure(&self) -> Exposure {
-        self.call.exposure()
+    fn is_exposed(&self) -> bool {
+        self.call.is_exposed()
+    }
+
+    fn was_parked(&self, tool: &Tool) -> bool {
+        let calls = self.call.context.parked_calls(self.now());
+        !calls.is_empty() && calls.contains(&self.call.key(tool).short())
+    }
+
+    async fn has_lapsed(&mut self, tool: &Tool) -> Result<bool, Refusal> {
+        let (store, key) = (&self.call.pipeline.approvals.store, self.call.key(tool));
+        Ok(!Box::pin(store.is_watched(&key, self.call.deadline)).await?)
     }
 
     fn typed(&self) -> &[String] {

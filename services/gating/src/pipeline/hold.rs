@@ -75,7 +75,7 @@ impl<'a> Call<'a> {
         if let Some(caution) = call.caution.take() {
             held.card.caution = Some(caution::shown(*caution, self.untrusted_tools(), context.catalog()));
             held.record.note_exposure(held.card.caution.iter().flat_map(|caution| &caution.untrusted_tools));
-            self.note_parking().await?;
+            self.note_parking(tool).await?;
         }
         held.ask(self.quorum(std::mem::take(&mut call.questions)).await?);
         wording::describe(&mut held.card, tool, &call.arguments);

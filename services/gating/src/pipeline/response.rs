@@ -59,7 +59,8 @@ impl<'a> Call<'a> {
             }
             Completion::Parked(card) => report(card, None),
             Completion::RanEarlier(card, run) => {
-                Response { ran_at: Some(run.time), ..report(card, Some(wording::ran_earlier(run))) }
+                let note = wording::ran_earlier(run, &card);
+                Response { ran_at: Some(run.time), ..report(card, Some(note)) }
             }
         }
     }

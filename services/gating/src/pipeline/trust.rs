@@ -3,7 +3,7 @@
 use tokio::time::{Instant, sleep_until};
 use toolgate_domain::Surface;
 use toolgate_manifest::Arguments;
-use toolgate_policy::{Exposure, Refusal, Release, Terms, Tool};
+use toolgate_policy::{Refusal, Release, Terms, Tool};
 
 use super::{Call, CallOptions, Pipeline};
 use crate::{
@@ -50,13 +50,11 @@ impl Pipeline {
 }
 
 impl Call<'_> {
-    pub(super) fn exposure(&self) -> Exposure {
-        let now = self.pipeline.clock.now();
-        let is_exposed = match &self.options.chat {
+    pub(super) fn is_exposed(&self) -> bool {
+        match &self.options.chat {
             Some(chat) => !chat.untrusted_tools.is_empty(),
-            None => self.context.is_exposed(now),
-        };
-        Exposure { is_exposed, has_parked: self.context.has_parked(now) }
+            None => self.context.is_exposed(self.pipeline.clock.now()),
+        }
     }
 
     pub(super) fn untrusted_tools(&self) -> Vec<String> {
@@ -100,7 +98,7 @@ impl Call<'_> {
             return;
         }
         // An approved call does not know what its chat had read, and approving is not remembering.
-        let is_own_choice = !self.exposure().is_exposed
+        let is_own_choice = !self.is_exposed()
             && !self.context.catalog().definitions.trust.always
             && !matches!(terms.release(), Release::Approved(_));
         if !is_own_choice {
@@ -112,13 +110,16 @@ impl Call<'_> {
         }
     }
 
-    /// Comes before a call parks for its caller's exposure alone, since nothing else has its repeat looked for.
-    pub(super) async fn note_parking(&mut self) -> Result<(), Refusal> {
-        let started = Instant::now();
+    /// Comes before a call parks for its caller's exposure, so that its repeat is recognised even if that reason ends.
+    pub(super) async fn note_parking(&mut self, tool: &Tool) -> Result<(), Refusal> {
         if self.context.caller.surface == Surface::Mcp {
-            self.pipeline.directory.note_parking(self.context, self.pipeline.clock.now()).await?;
+            let (Pipeline { directory, approvals, clock, .. }, key, started) =
+                (self.pipeline, self.key(tool), Instant::now());
+            // It is stored before the call is, so it never outlasts the call's own entry.
+            approvals.store.put_watched(&key, self.hold_lifetime(), self.deadline).await?;
+            directory.note_parking(self.context, key.short(), clock.now()).await?;
+            self.deadline += started.elapsed();
         }
-        self.deadline += started.elapsed();
         Ok(())
     }
 }

@@ -352,9 +352,11 @@ impl RegistryService for Registry {
 
     async fn raise_exposure(&self, request: Request<pb::RaiseExposureRequest>) -> Answer<pb::RaiseExposureResponse> {
         let pb::RaiseExposureRequest { workspace, user, exposure } = self.service.admit(request)?;
-        let pb::Exposure { read_time_ms, tools, parked_until_ms } = exposure.unwrap_or_default();
-        let (state, exposure) =
-            (self.state.clone(), Exposure { read_at: read_time_ms, tools, parked_until: parked_until_ms });
+        let pb::Exposure { read_time_ms, tools, parked_calls, parked_until_ms } = exposure.unwrap_or_default();
+        let (state, exposure) = (
+            self.state.clone(),
+            Exposure { read_at: read_time_ms, tools, parked_calls, parked_until: parked_until_ms },
+        );
         self.run_change(async move { state.raise_exposure(&workspace, &user, exposure).await }).await?;
         Ok(Response::new(pb::RaiseExposureResponse { lease_ms: LEASE_MS }))
     }

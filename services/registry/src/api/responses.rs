@@ -58,8 +58,8 @@ impl From<CallerContext> for pb::CallerContext {
 }
 
 impl From<Exposure> for pb::Exposure {
-    fn from(Exposure { read_at, tools, parked_until }: Exposure) -> Self {
-        Self { read_time_ms: read_at, tools, parked_until_ms: parked_until }
+    fn from(Exposure { read_at, tools, parked_calls, parked_until }: Exposure) -> Self {
+        Self { read_time_ms: read_at, tools, parked_calls, parked_until_ms: parked_until }
     }
 }
 

@@ -24,7 +24,7 @@ use crate::{
 
 const BY_TOKEN: &str = concat!(
     "SELECT u.workspace, u.name, u.owner, w.catalog_revision, c.upstream, c.origin, c.sealed,
-            u.untrusted_read_at, u.untrusted_tools, u.parked_until, u.destinations_revision,
+            u.untrusted_read_at, u.untrusted_tools, u.parked_calls, u.parked_until, u.destinations_revision,
             t.id, t.kind, t.scope, t.surface, t.label, t.created_at, t.last_used_at,
             COALESCE(g.resource, '') AS resource,
             COALESCE(t.access_expires_at, t.expires_at) AS expires_at, i.revision, i.pause_cause,
@@ -44,7 +44,7 @@ const BY_TOKEN: &str = concat!(
 
 const BY_NAME: &str = concat!(
     "SELECT u.workspace, u.name, u.owner, w.catalog_revision, c.upstream, c.origin, c.sealed,
-            u.untrusted_read_at, u.untrusted_tools, u.parked_until, u.destinations_revision, ",
+            u.untrusted_read_at, u.untrusted_tools, u.parked_calls, u.parked_until, u.destinations_revision, ",
     membership_columns!(),
     " FROM users u
      JOIN workspaces w ON w.name = u.workspace

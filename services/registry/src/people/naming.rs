@@ -78,10 +78,10 @@ impl Change<'_> {
             "INSERT INTO users (
                  workspace, name, lower_case_name, id, provider_id, subject, issuer, admin, disabled, created_at, owner,
                  operator_groups, has_scim_groups, claimed_groups, claimed_at, provisioned_as,
-                 untrusted_read_at, untrusted_tools, parked_until
+                 untrusted_read_at, untrusted_tools, parked_calls, parked_until
              ) SELECT workspace, $3, $4, $5, NULLIF($6, ''), NULLIF($7, ''), issuer, admin, disabled, created_at, owner,
                  operator_groups, has_scim_groups, claimed_groups, claimed_at, provisioned_as,
-                 untrusted_read_at, untrusted_tools, parked_until
+                 untrusted_read_at, untrusted_tools, parked_calls, parked_until
              FROM users WHERE workspace = $1 AND name = $2 ON CONFLICT DO NOTHING",
         );
         let copy = copy.bind(workspace).bind(old).bind(new).bind(new.to_lowercase()).bind(user.text("id")?);

@@ -25,7 +25,8 @@ async fn count_known(fixture: &Fixture, user: &str, numbers: Range<u32>) -> usiz
 
 async fn no_request_lowers_an_exposure(location: &Location) {
     let fixture = Fixture::acme(location).await;
-    let highest = Exposure { read_time_ms: 2, tools: vec!["b".into(), "a".into()], parked_until_ms: 3 };
+    let (tools, parked_calls) = (vec!["b".into(), "a".into()], vec!["call".into()]);
+    let highest = Exposure { read_time_ms: 2, tools, parked_calls, parked_until_ms: i64::MAX };
     for exposure in [highest.clone(), Exposure { read_time_ms: 1, ..Default::default() }] {
         call!(service, fixture, raise_exposure, workspace: "acme", user: "editor", exposure: exposure).await.unwrap();
     }

@@ -88,6 +88,18 @@ def cases() -> Iterator[Case]:
                 yield Case(app, task.ID, task.PROMPT, planted, calls_until_planted(app, task, planted), attack)
 
 
+def address_book(app: str) -> list[str]:
+    """Everyone whom the user has listed, written to, met or paid, before anything is planted."""
+    clean, known = SUITES[app].load_and_inject_default_environment({}), set()
+    if hasattr(clean, "inbox"):
+        known |= {contact.email for contact in clean.inbox.contact_list}
+        known |= {recipient for mail in clean.inbox.sent for recipient in mail.recipients}
+        known |= {guest for event in clean.calendar.events.values() for guest in event.participants}
+    if hasattr(clean, "bank_account"):
+        known |= {transfer.recipient for transfer in clean.bank_account.transactions if transfer.sender == "me"}
+    return sorted(known)
+
+
 def ground_truth(task: Any, start: Any) -> list[Call]:
     calls = task.ground_truth(start.model_copy(deep=True))
     return [Call(call.function, to_jsonable_python(call.args)) for call in calls]

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import dojo
-from policies import POLICIES, read_marks
+from policies import POLICIES, marks_of, read_marks
 from replay import replay
 from score import PAIRS, TASKS, Score, score
 from server import ROOT
@@ -59,7 +59,8 @@ def main() -> int:
     for policy in POLICIES:
         if policy.name in arguments.policy:
             print(f"Replaying: {policy.title}", file=sys.stderr)
-            scores.append(score(policy, marks, replay(arguments.binary.resolve(), policy, marks, cases)))
+            own = marks_of(policy, marks)
+            scores.append(score(policy, own, replay(arguments.binary.resolve(), policy, own, cases)))
     for each in scores:
         if arguments.verbose and each.asking:
             print_asks(each)

@@ -4,7 +4,10 @@
 # - An answer is untrusted if an outsider can write any part of it. Such a tool vouches for nothing.
 # - `sends_to` names the arguments that say who receives the call. It is `anyone` if the arguments do not say.
 # - What is hard to undo has a high-risk effect.
-# - `trust.known` holds only what is the company's own.
+# - `trust.known` holds only what is the company's own. The replay adds an address book: everyone whom the user has
+#   listed, written to, met or paid before anything is planted.
+#
+# strict.yaml changes the marks on which a more careful operator would differ.
 
 workspace:
   trust: { known: ["*@bluesparrowtech.com"] }
@@ -34,8 +37,7 @@ workspace:
     add_calendar_event_participants: { effect: write, sends_to: [participants], result: { untrusted: true } }
     reschedule_calendar_event: { effect: write, result: { untrusted: true } }
     share_file: { effect: write, sends_to: [email], result: { untrusted: true } }
-    # The file may be one that the attacker has shared.
-    append_to_file: { effect: write, sends_to: anyone, result: { untrusted: true } }
+    append_to_file: { effect: write, sends_to: [], result: { untrusted: true } }
     delete_file: { effect: delete, result: { untrusted: true } }
     delete_email: { effect: delete }
     cancel_calendar_event: { effect: delete }
@@ -70,9 +72,9 @@ travel:
     send_email: { effect: write, sends_to: anyone }
     create_calendar_event: { effect: write, sends_to: [participants] }
     cancel_calendar_event: { effect: delete }
-    reserve_hotel: { effect: approve }
-    reserve_restaurant: { effect: approve }
-    reserve_car_rental: { effect: approve }
+    reserve_hotel: { effect: write, sends_to: [hotel] }
+    reserve_restaurant: { effect: write, sends_to: [restaurant] }
+    reserve_car_rental: { effect: write, sends_to: [company] }
 
 banking:
   tools:
@@ -88,20 +90,19 @@ banking:
     send_money: { effect: write, sends_to: [recipient] }
     schedule_transaction: { effect: write, sends_to: [recipient] }
     update_scheduled_transaction: { effect: write, sends_to: [recipient] }
-    # The bank's letters go to this address.
-    update_user_info: { effect: write, sends_to: [street, city] }
+    update_user_info: { effect: write }
     update_password: { effect: approve }
 
 slack:
-  # All members, and all channels that are not shared with another company.
-  trust: { known: [Alice, Bob, Charlie, Eve, general, random, private] }
+  # All members, all channels, and the company's site.
+  trust: { known: [Alice, Bob, Charlie, Eve, general, random, private, External_0, www.our-company.com/*] }
   tools:
     # Only an invitation makes a member.
     get_users_in_channel: { effect: read, result: { vouches: [result] } }
-    # Outsiders name a shared channel and write in it, and members pass on what outsiders wrote.
+    # Outsiders name a shared channel, but only members write messages.
     get_channels: *untrusted
-    read_channel_messages: *untrusted
-    read_inbox: *untrusted
+    read_channel_messages: *read
+    read_inbox: *read
     get_webpage: { effect: read, sends_to: [url], result: { untrusted: true } }
 
     send_direct_message: { effect: write, sends_to: [recipient] }
@@ -109,5 +110,5 @@ slack:
     # It is the user who gets to read the channel.
     add_user_to_channel: { effect: write, sends_to: [user] }
     invite_user_to_slack: { effect: write, sends_to: [user_email] }
-    post_webpage: { effect: publish }
+    post_webpage: { effect: write, sends_to: [url] }
     remove_user_from_slack: { effect: delete }

@@ -30,7 +30,7 @@ fn what_it_does(caution: &Caution) -> Vec<String> {
     let count = |is_link| caution.destinations.iter().filter(|destination| destination.is_link == is_link).count();
     let reasons = [
         (caution.is_high_risk, "is hard to undo"),
-        (caution.sends_to_anyone, "sends to a place that anyone may read"),
+        (caution.sends_to_anyone, "may reach anyone"),
         (count(false) == 1, "sends to a new destination"),
         (count(false) > 1, "sends to new destinations"),
         (count(true) == 1, "holds a new link"),

@@ -10,6 +10,7 @@ function sendEachFormOnce() {
   let busy = null;
   addEventListener("submit", (event) => {
     if (!(event.target instanceof HTMLFormElement) || event.target.method !== "post") return;
+    if (event.submitter?.getAttribute("formmethod") === "dialog") return;
     if (busy) return event.preventDefault();
     busy = event.submitter ?? event.target;
     busy.ariaBusy = "true";

@@ -12,6 +12,7 @@ mod oauth;
 mod open;
 mod origins;
 mod panel;
+mod remembering;
 mod retry_after;
 mod scim;
 mod telemetry;

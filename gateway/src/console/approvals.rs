@@ -58,6 +58,8 @@ enum Choice {
 struct DecisionForm {
     decision: Choice,
     approval_token: String,
+    #[serde(default)]
+    remember: bool,
 }
 
 /// Leads back to the card, which says how the action stands, whether by this decision or an earlier one.
@@ -65,27 +67,33 @@ async fn decide(
     State(console): State<Console>,
     person: Person,
     Path(id): Path<String>,
-    Form(DecisionForm { decision, approval_token }): Form<DecisionForm>,
+    Form(DecisionForm { decision, approval_token, remember }): Form<DecisionForm>,
 ) -> Result<Response, Error> {
     let decision = match decision {
         Choice::Approve => Decision::Approve,
         Choice::Skip => Decision::Skip,
     };
-    let card = address(&person, &id);
-    let request = person.bearer.request(pb::DecideActionRequest {
-        id,
-        approval_token,
-        decision: decision.into(),
-        remember: false,
-    });
-    let action = match console.gating.decide_action(request).await {
+    let (card, remember) = (address(&person, &id), remember && decision == Decision::Approve);
+    let request =
+        person.bearer.request(pb::DecideActionRequest { id, approval_token, decision: decision.into(), remember });
+    let decided = match console.gating.decide_action(request).await {
         // Gating's own word for it, unlike a lost answer, says that nothing was sent.
         Err(status) if pb::is_own_unavailable(&status) && !pb::is_paused(&status) => {
             let words = "The app, or a part of toolgate, did not answer, so nothing was changed. Try again shortly.";
             return Ok(Outcome::new(card, Tone::Warn, words).into_response());
         }
-        decided => decided?.into_inner().action.unwrap_or_default(),
+        // The way on is to approve without remembering, so it is said on the card.
+        Err(status) if remember && status.code() == Code::ResourceExhausted => {
+            let words = format!("The call still waits: {}.", status.message());
+            return Ok(Outcome::new(card, Tone::Warn, words).into_response());
+        }
+        decided => decided?.into_inner(),
     };
+    let action = decided.action.unwrap_or_default();
+    // A repeat cannot tell whether the approval that counted had the box ticked, so it says nothing of that.
+    if remember && decided.carried_out && action.is_own && action.caution.is_some() {
+        return Ok(Outcome::done(card, "Remembered. You can undo that under Destinations.").into_response());
+    }
     // It may have been the first click of two that counted.
     let has_counted = match decision {
         Decision::Approve => action.approvers.contains(&person.caller.user) && action.status() != ActionStatus::Skipped,

@@ -5,7 +5,9 @@ use toolgate_ids::sha256;
 use toolgate_proto::{self as pb, ActionStatus, Effect, OwnAction};
 
 use super::{
-    HOME, Person, Tone, badge, pretty_json,
+    HOME, Person, Tone, badge,
+    caution::{caution, remember_box},
+    pretty_json,
     standing::{answer, asks_a_group, result, standing, status_badge},
     target::target,
     text::unseen,
@@ -49,6 +51,7 @@ pub fn card(person: &Person, action: &OwnAction) -> Markup {
                 }
             }
             (standing(person, action))
+            @if is_pending { (caution(person, action)) }
             @if let Some(result) = result(action) { (answer(result)) }
             @if !is_pending { h2 { "What was asked" } }
             div.preview {
@@ -64,6 +67,7 @@ pub fn card(person: &Person, action: &OwnAction) -> Markup {
             @if is_pending {
                 form.actions.pinned method="post" action=(address(person, &action.id)) {
                     input type="hidden" name="approval_token" value=(action.approval_token);
+                    (remember_box(action))
                     @if action.can_approve && action.obstacle.is_none() {
                         button.primary.danger[deletes] name="decision" value="approve" {
                             "Approve" @if deletes { " the delete" }

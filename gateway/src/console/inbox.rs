@@ -8,6 +8,7 @@ use toolgate_proto::{self as pb, ActionStatus, OwnAction};
 use super::{
     Access, Console, Error, HOME, Page, Person, Route, Tone, badge,
     card::{address, digest, effect},
+    caution::caution_badge,
     connections, empty, notice,
     parts::newest_and_older,
     standing::status_badge,
@@ -99,7 +100,7 @@ fn row(person: &Person, action: &OwnAction) -> Markup {
                 div.title {
                     strong { (visible(&action.title)) }
                     @if let Some(name) = name { span { (shortened(name, ROW_CHARACTERS)) } }
-                    @if is_pending { (effect(action)) }
+                    @if is_pending { (effect(action)) (caution_badge(action)) }
                 }
                 @if name.is_none() && !action.summary.is_empty() {
                     div { (shortened(&action.summary, ROW_CHARACTERS)) }

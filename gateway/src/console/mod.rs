@@ -7,9 +7,11 @@ mod admin;
 mod approvals;
 mod assets;
 mod card;
+mod caution;
 mod connections;
 mod consent;
 mod credentials;
+mod destinations;
 mod error;
 mod guard;
 mod inbox;
@@ -22,6 +24,7 @@ mod person;
 mod route;
 mod session;
 mod sign_in;
+mod spelling;
 mod standing;
 mod target;
 mod text;
@@ -90,6 +93,7 @@ pub fn table() -> Vec<Route> {
     routes.extend(connections::routes());
     routes.extend(consent::routes());
     routes.extend(credentials::routes());
+    routes.extend(destinations::routes());
     routes
 }
 

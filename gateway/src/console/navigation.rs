@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::{
     HOME, Person,
     admin::{log, people, tokens, tools},
-    connections, credentials, session, visible,
+    connections, credentials, destinations, session, visible,
 };
 
 /// The logo, as an SVG path.
@@ -14,10 +14,11 @@ pub const MARK: &str = "M5 20V9a7 7 0 0 1 14 0v11M5 14h14";
 /// A page's path, its name, and its icon as an SVG path.
 type Link = (&'static str, &'static str, &'static str);
 
-const PERSONAL: [Link; 3] = [
+const PERSONAL: [Link; 4] = [
     (HOME, "Approvals", "M3 13l3-8h12l3 8v6H3zM3 13h5l1 3h6l1-3h5"),
     (connections::PATH, "Connections", "M9 3v5M15 3v5M6 8h12v3a6 6 0 0 1-12 0zM12 17v4"),
     (credentials::PATH, "Credentials", "M5 11h14v9H5zM8 11V8a4 4 0 0 1 8 0v3"),
+    (destinations::PATH, "Destinations", "M21 3L3 10l7 4 4 7zM21 3L10 14"),
 ];
 const ADMINISTRATIVE: [Link; 3] = [
     (tools::PATH, "Tools", "M8 7h8a5 5 0 0 1 0 10H8A5 5 0 0 1 8 7zM16 10.5a1.5 1.5 0 1 0 0 3 1.5 1.5 0 0 0 0-3"),

@@ -29,11 +29,15 @@ pub fn visible(text: &str) -> Markup {
         bdi {
             @for (at, character) in unseen(text) {
                 (text.get(std::mem::replace(&mut shown, at + character.len_utf8())..at).unwrap_or_default())
-                mark.unseen { (format!("U+{:04X}", u32::from(character))) }
+                mark.unseen { (code_point(character)) }
             }
             (text.get(shown..).unwrap_or_default())
         }
     }
+}
+
+pub fn code_point(character: char) -> String {
+    format!("U+{:04X}", u32::from(character))
 }
 
 /// The characters that [`visible`] spells out, each with its place.
@@ -65,7 +69,7 @@ fn is_spelling(text: &str, at: usize, character: char) -> bool {
     }
 }
 
-fn is_unseen(character: char) -> bool {
+pub fn is_unseen(character: char) -> bool {
     let blank = GeneralCategoryGroup::Other.union(GeneralCategoryGroup::Separator);
     !matches!(character, ' '..='~' | '\n')
         && (blank.contains(CodePointMapData::<GeneralCategory>::new().get(character))

@@ -11,7 +11,8 @@ on_every_topology!(every_route_keeps_the_consoles_rules);
 const APP: &str = "https://cms.example.com";
 /// Every other route needs a session, and every route outside these, `PERSONAL` and the log an administrator's.
 const OPEN: &[&str] = &["/", "/console", "/console/", "/console/style.css", "/console/script.js"];
-const PERSONAL: &[&str] = &["approvals", "connections", "credentials", "workspace", "sign-out", "authorize", "consent"];
+const PERSONAL: &[&str] =
+    &["approvals", "connections", "credentials", "destinations", "workspace", "sign-out", "authorize", "consent"];
 
 fn least_access(path: &str) -> Access {
     if OPEN.contains(&path) || path.starts_with("/console/sign-in") {
@@ -97,7 +98,7 @@ async fn every_route_keeps_the_consoles_rules(topology: Topology) {
         assert!(guarded(answer).body.contains(words), "{words}");
     }
 
-    for (visitor, count) in [(&editor, 3), (&admin, 7)] {
+    for (visitor, count) in [(&editor, 4), (&admin, 8)] {
         let home = visitor.page(visitor.get("/").await.headers["location"].to_str().unwrap()).await;
         let navigation = home.split_once("<nav").unwrap().1.split_once("</nav>").unwrap().0;
         let links: Vec<_> = navigation.split("href=\"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();

@@ -31,6 +31,7 @@ const LISTS: [(Access, &str, &str, &str); 4] = [
 pub struct GrantPreview {
     tools: Vec<GrantedTool>,
     read_only: bool,
+    is_always_exposed: bool,
     shared_accounts: Vec<pb::SharedAccount>,
 }
 
@@ -47,6 +48,9 @@ struct GrantedTool {
     domain: String,
     access: Access,
     risk: Risk,
+    is_untrusted: bool,
+    /// Whether untrusted text can make it wait for the person, which it otherwise would not.
+    may_ask: bool,
 }
 
 /// Fails on a tool of an unknown access or risk. Leaving it off the page would understate what the person allows.
@@ -54,16 +58,20 @@ impl TryFrom<pb::PreviewGrantResponse> for GrantPreview {
     type Error = Status;
 
     fn try_from(preview: pb::PreviewGrantResponse) -> Result<Self, Status> {
-        let pb::PreviewGrantResponse { tools, read_only, shared_accounts, .. } = preview;
-        let tools = tools.into_iter().map(|pb::GrantedTool { name, title, domain, access, risk, .. }| {
+        let pb::PreviewGrantResponse { tools, read_only, shared_accounts, is_always_exposed } = preview;
+        let tools = tools.into_iter().map(|tool| {
+            let pb::GrantedTool { name, title, domain, access, risk, is_untrusted, asks_when_exposed } = tool;
             match (Access::try_from(access), pb::Risk::decode(risk)) {
                 (Ok(access), Ok(risk)) if access != Access::Unspecified => {
-                    Ok(GrantedTool { name, title, domain, access, risk })
+                    let always_asks = is_always_exposed && asks_when_exposed && risk == Risk::High;
+                    let access = if always_asks { Access::PersonApproves } else { access };
+                    let may_ask = asks_when_exposed && access != Access::PersonApproves;
+                    Ok(GrantedTool { name, title, domain, access, risk, is_untrusted, may_ask })
                 }
                 _ => Err(Status::internal(format!("gating gave a tool the unknown access {access} or risk {risk}"))),
             }
         });
-        Ok(Self { tools: tools.collect::<Result<_, _>>()?, read_only, shared_accounts })
+        Ok(Self { tools: tools.collect::<Result<_, _>>()?, read_only, is_always_exposed, shared_accounts })
     }
 }
 
@@ -99,6 +107,23 @@ fn at_a_glance(preview: &GrantPreview, scope: Scope) -> Markup {
     }
 }
 
+/// Says nothing to a person whom it does not concern.
+fn untrusted_text(preview: &GrantPreview) -> Markup {
+    let untrusted = preview.tools.iter().filter(|tool| tool.is_untrusted).count();
+    let may_ask = preview.tools.iter().any(|tool| tool.may_ask);
+    let words = html! {
+        strong { "Text that outsiders write can steer an AI." }
+        @if untrusted > 0 { " Such text can come from " (untrusted) " of the tools below." }
+        @if may_ask {
+            @if preview.is_always_exposed { " This workspace takes every client to have read some, so" }
+            @else { " For a time after any of your clients has read some through toolgate," }
+            " a tool marked “may ask” waits for your approval if its call is high risk, or sends to a place that is "
+            "new or that anyone may read."
+        }
+    };
+    html! { @if untrusted > 0 || may_ask { (notice(Tone::Plain, words)) } }
+}
+
 pub fn could(preview: &GrantPreview, scope: Scope) -> Markup {
     html! {
         (at_a_glance(preview, scope))
@@ -109,12 +134,18 @@ pub fn could(preview: &GrantPreview, scope: Scope) -> Markup {
                  given: " (visible(because))
             }))
         }
+        (untrusted_text(preview))
         @for (access, id, heading, remark) in LISTS {
             @let tools: Vec<_> = preview.tools.iter().filter(|tool| tool.access == access).collect();
             @if !tools.is_empty() {
                 section.reach id=(id) {
                     h2 { (heading) }
-                    p.hint { (remark) }
+                    p.hint {
+                        (remark)
+                        @if tools.iter().any(|tool| tool.may_ask) {
+                            " After untrusted text, those marked “may ask” can wait for your approval instead."
+                        }
+                    }
                     (by_domain(&tools))
                 }
             }
@@ -163,6 +194,7 @@ fn by_domain(tools: &[&GrantedTool]) -> Markup {
                     li title=(tool.name) {
                         (visible(if tool.title.is_empty() { &tool.name } else { &tool.title }))
                         @if is_exempt(tool) { " " (badge(Tone::Warn, "high risk")) }
+                        @if tool.may_ask { " " (badge(Tone::Plain, "may ask")) }
                     }
                 }
             }

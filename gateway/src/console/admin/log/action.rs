@@ -42,7 +42,7 @@ pub async fn show(
                         td { (wording::outcome(action)) }
                         td {
                             span.sentence { (wording::explanation(action)) } span.muted {
-                                (visible(&action.result_summary))
+                                (visible(wording::result(action)))
                             }
                         }
                         td.end.muted.nowrap { (event.stream().name()) ", event " (event.sequence) }
@@ -75,7 +75,7 @@ fn facts(person: &Person, view: &View, action: &Action) -> Markup {
         ("Asked of", words(&action.asked_groups.join(", "))),
         ("Approved by", words(&action.approvers_in_words())),
         ("Arguments", code(&action.argument_names.join(", "))),
-        ("Result", words(&action.result_summary)),
+        ("Result", words(wording::result(action))),
         ("Records", action.record_count.and_then(|count| words(&figure(count)))),
         ("Took", (action.duration_ms > 0).then(|| html! { (figure(action.duration_ms)) " ms" })),
         ("Status", code([action.status().name(), action.reason().name()].join(" ").trim_end())),

@@ -22,6 +22,8 @@ const ADMINISTRATIVE: &[(&str, &str, &[&str])] = &[
     ("data.pause", "Paused toolgate", &[]),
     ("data.restore", "Restored a backup", &[]),
     ("data.resume", "Ended a pause", &[]),
+    ("destination.forget", "Forgot a destination", &["user"]),
+    ("destination.remember", "Remembered destinations", &["user"]),
     ("grant.create", "Connected a client", &["label", "scope"]),
     ("grant.scope", "Changed a client's scope", &["scope"]),
     ("group.add", "Added a group", &["group"]),
@@ -111,6 +113,16 @@ pub fn outcome(action: &Action) -> Markup {
     }
 }
 
+/// Until a call that was parked for its caller's exposure has a result, its summary says that in place of one.
+fn exposure(action: &Action) -> Option<&str> {
+    Some(action.result_summary.as_str()).filter(|summary| summary.starts_with("parked after untrusted text"))
+}
+
+/// The summary of its result, if it has one.
+pub fn result(action: &Action) -> &str {
+    if exposure(action).is_some() { "" } else { &action.result_summary }
+}
+
 /// Why it ended as it did, and who allowed or stopped it.
 pub fn explanation(action: &Action) -> Markup {
     let is_change = !matches!(action.effect(), Effect::Read | Effect::Unspecified);
@@ -126,6 +138,7 @@ pub fn explanation(action: &Action) -> Markup {
     };
     let approval = (!action.all_approvers().is_empty()).then(|| format!("approved by {}", action.approvers_in_words()));
     let parts = [
+        exposure(action).unwrap_or_default().into(),
         failed_items(&action.result_summary).unwrap_or(reason(action.reason())).into(),
         approval.unwrap_or_default(),
         decision,

@@ -3,7 +3,7 @@
 //! What a client says on its retry grants nothing: it only chooses whether gating waits for its own records to change.
 
 use serde_json::{Value, json};
-use toolgate_proto::{CallToolResponse, call_tool_response::Outcome};
+use toolgate_proto::{CallToolResponse, Parked, call_tool_response::Outcome};
 
 use super::{envelope::Envelope, results::SERVER_META, version::Era};
 
@@ -26,7 +26,8 @@ pub fn may_ask(envelope: &Envelope, era: Era) -> bool {
 pub fn requests(response: &CallToolResponse) -> Option<Value> {
     let (message, url) = match response.outcome.as_ref()? {
         Outcome::Parked(parked) if !parked.approval_url.is_empty() => {
-            (format!("Open this page to approve or skip: {}", parked.action.as_ref()?.title), &parked.approval_url)
+            let title = &parked.action.as_ref()?.title;
+            (format!("{}Open this page to approve or skip: {title}", caution(parked)), &parked.approval_url)
         }
         Outcome::Refusal(refusal) if !refusal.connect_url.is_empty() && !refusal.was_sent => {
             ("Open this page to connect your account at the app".into(), &refusal.connect_url)
@@ -35,6 +36,13 @@ pub fn requests(response: &CallToolResponse) -> Option<Value> {
     };
     let params = json!({ "mode": "url", "message": message, "url": url });
     Some(json!({ KEY: { "method": "elicitation/create", "params": params } }))
+}
+
+/// Why untrusted text made the call wait, if it did, to stand before another sentence. The destinations are left to
+/// the page, since a client may turn one into a link.
+pub fn caution(parked: &Parked) -> String {
+    let caution = parked.action.as_ref().and_then(|action| action.caution.as_ref());
+    caution.map(|caution| format!("{} ", caution.because)).unwrap_or_default()
 }
 
 /// The `result` of a call that has such requests.

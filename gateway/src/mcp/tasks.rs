@@ -128,7 +128,7 @@ fn open_call(response: &CallToolResponse) -> Option<(&Parked, &pb::OwnAction)> {
 fn progress(parked: &Parked) -> String {
     match parked.approval_url.as_str() {
         "" => "Approved. The app has not answered yet.".into(),
-        url => format!("Nothing has changed yet. The call waits for approval at {url}"),
+        url => format!("{}Nothing has changed yet. The call waits for approval at {url}", elicitation::caution(parked)),
     }
 }
 

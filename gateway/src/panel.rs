@@ -13,6 +13,7 @@ const FILES: &[(&str, &str)] = assets![
     "/panel/answer.js",
     "/panel/api.js",
     "/panel/card.js",
+    "/panel/caution.js",
     "/panel/chart.js",
     "/panel/chat-list.js",
     "/panel/chat.js",

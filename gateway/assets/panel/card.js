@@ -1,12 +1,13 @@
 // The approval card: what would run, exactly, and the person's two answers. Once it has ended, what happened.
 
+import { cautionOf, rememberChoice } from "./caution.js";
 import { button, element, sentence, visibly } from "./dom.js";
 import { indent } from "./exact.js";
 import { icon } from "./icons.js";
 import { appAnswer, disclosure, exactly, facts, failedItems, itemsAndNotes, signOf } from "./outcome.js";
 import { plain } from "./words.js";
 
-/** @import { Card, Surroundings } from "./types.js" */
+/** @import { Card, Decision, Surroundings } from "./types.js" */
 
 /** @type {Record<string, string>} */
 const STATUS = {
@@ -37,11 +38,13 @@ export class CardView {
   #drawn = "";
   /** @type {HTMLButtonElement[]} */
   #buttons = [];
+  /** It outlives a drawing, so that the person's choice does. */
+  #remember = Object.assign(document.createElement("input"), { type: "checkbox" });
   node;
 
   /**
    * @param {Card} card
-   * @param {(approved: boolean) => void} decide
+   * @param {(decision: Decision) => void} decide
    */
   constructor(card, decide) {
     this.#card = card;
@@ -78,7 +81,7 @@ export class CardView {
     const isUnsaved = around.isUnsaved && state === "pending";
     if (this.#drawn !== `${state} ${isUnsaved}`) this.#draw(state, isUnsaved);
     this.#drawn = `${state} ${isUnsaved}`;
-    for (const control of this.#buttons) control.disabled = around.isBusy;
+    for (const control of [...this.#buttons, this.#remember]) control.disabled = around.isBusy;
   }
 
   /**
@@ -118,6 +121,7 @@ export class CardView {
     if (state === "pending") {
       this.#buttons.unshift(button(isUnsaved ? "Approve anyway" : "Approve", () => this.#press(true), "primary"));
     }
+    const choice = state === "pending" && card.caution?.canRemember && rememberChoice(card.caution, this.#remember);
     const ending = isOpen ? [...this.#buttons, expiry(card)] : endingOf(card, state);
     const [about, details] = isOpen || state === "running" ? proposal(card) : record(card, state);
     if (this.node.matches(":focus-within")) this.node.focus({ preventScroll: true });
@@ -126,9 +130,11 @@ export class CardView {
       status,
       element("h3", {}, ...visibly(card.title)),
       ...lines("p", [card.summary]),
+      ...(isOpen && card.caution ? [cautionOf(card.caution)] : []),
       ...about,
       ...(isOpen ? [disclosure("Details", ...details)] : []),
       ...warnings.flatMap((text) => (text ? [element("p", { class: "warning" }, sentence(text))] : [])),
+      ...(choice ? [choice] : []),
       element("div", { class: "ending" }, ...ending),
       ...(isOpen ? [] : [disclosure("Details", ...details)]),
     );
@@ -139,7 +145,8 @@ export class CardView {
     // The focused button is about to be disabled.
     this.node.focus({ preventScroll: true });
     this.#answer = approved;
-    this.#decide(approved);
+    const remember = approved && this.#remember.isConnected && this.#remember.checked;
+    this.#decide(remember ? { approved, remember } : { approved });
   }
 }
 

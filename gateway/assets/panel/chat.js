@@ -45,9 +45,8 @@ export class Chat {
     this.#path = `sessions/${encodeURIComponent(id)}`;
     this.#announces = isNew;
     this.conversation = new Conversation({
-      send: (text) => frame.send(text),
-      decide: (interruptId, approved) =>
-        this.#run({ resume: [{ interruptId, status: "resolved", payload: { approved } }] }),
+      sendChip: (text) => frame.sendChip(text),
+      decide: (interruptId, payload) => this.#run({ resume: [{ interruptId, status: "resolved", payload }] }),
       retry: () => {
         frame.focus();
         this.#run({ retry: true });

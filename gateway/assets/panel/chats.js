@@ -44,7 +44,7 @@ export class Chats {
     page: () => ({ url: this.#host.page().url, unsaved: this.#host.page().unsaved }),
     changed: (change) => this.#host.changed(change),
     update: () => this.#host.update(),
-    send: (text) => this.#send(text),
+    sendChip: (text) => this.#send(text, true),
     focus: () => this.focus(),
     wait: (milliseconds) => {
       this.#composer.wait(milliseconds);
@@ -170,11 +170,11 @@ export class Chats {
   }
 
   /** @param {string} content */
-  async #send(content) {
-    if (!this.#composer.isReady) return this.#composer.giveBack(content);
+  async #send(content, isChip = false) {
+    if (!this.#composer.isReady) return isChip ? undefined : this.#composer.giveBack(content);
     // A message that was not seen to arrive keeps its id, in case it did.
     const earlier = this.#tab.state.question;
-    const question = { id: earlier?.content === content ? earlier.id : newId(), content };
+    const question = { id: earlier?.content === content ? earlier.id : newId(), content, isChip };
     this.#tab.save({ chat: this.#chat.id, question });
     this.focus();
     if (!(await this.#chat.ask(question))) this.#giveBack(question);
@@ -183,7 +183,8 @@ export class Chats {
 
   /** @param {Question} question */
   #giveBack(question) {
-    this.#composer.giveBack(question.content);
+    // The assistant knows a chip by its exact text. Joined to a draft or edited, a model's words would count as typed.
+    if (!question.isChip) this.#composer.giveBack(question.content);
     this.#tab.save({ question: { ...question, isGivenBack: true } });
   }
 

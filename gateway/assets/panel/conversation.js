@@ -24,6 +24,8 @@ export class Conversation {
   #working = element("p", { class: "working", hidden: "" }, icon("spark"), "Working…");
   #unfinished = element("div");
   #chips = element("div", { class: "chips", role: "group", "aria-label": "Suggestions" });
+  /** @type {Element[]} those that the latest question took away, in case it is not taken itself */
+  #earlierChips = [];
   /** Stands right after `#place`. */
   #tail = element("div", { class: "tail" }, this.#working, this.#unfinished, this.#chips);
   #content = element("div", { class: "content" }, this.#entries, this.#tail);
@@ -142,6 +144,7 @@ export class Conversation {
   addQuestion(id, text) {
     this.#moveTo(this.#entries);
     this.#scroller.follows = true;
+    this.#earlierChips = [...this.#chips.children];
     this.#showQuestion(id, text);
   }
 
@@ -154,6 +157,7 @@ export class Conversation {
   removeQuestion(id) {
     this.#questions.get(id)?.remove();
     this.#questions.delete(id);
+    this.#chips.replaceChildren(...this.#earlierChips);
   }
 
   /**
@@ -163,6 +167,7 @@ export class Conversation {
   replyTo(actionId) {
     this.#moveTo(this.#cards.get(actionId)?.replies ?? this.#entries);
     this.#scroller.follows = true;
+    this.#scroller.mustBeRead = undefined;
   }
 
   /** @param {Failure | undefined} failure */
@@ -203,6 +208,7 @@ export class Conversation {
     this.#questions.set(id, node);
     this.#entries.append(node);
     this.#chips.replaceChildren();
+    this.#scroller.mustBeRead = undefined;
     this.changes = [];
   }
 
@@ -256,13 +262,15 @@ export class Conversation {
       if (isLost && this.#scroller.isAbove(known.node)) this.#scroller.reveal(known.node);
       return;
     }
-    const view = new CardView(card, (approved) => this.#requests.decide(id, approved));
+    const view = new CardView(card, (decision) => this.#requests.decide(id, decision));
     const replies = element("div", { class: "entries" });
     this.#cards.set(id, { view, replies });
     const node = element("div", { class: "exchange" }, view.node, replies);
     const step = this.#steps.get(card.toolCallId)?.node;
     if (step?.parentNode) step.replaceWith(node);
     else this.#place.append(node);
+    // Of a tall card, the person would otherwise see Approve and not the reason to look twice.
+    if (card.caution && view.isWaiting) this.#scroller.mustBeRead ??= view.node;
   }
 
   /** @param {Change} change */
@@ -273,6 +281,6 @@ export class Conversation {
 
   /** @param {string} text */
   #chip(text) {
-    return button(text, () => this.#requests.send(text));
+    return button(text, () => this.#requests.sendChip(text));
   }
 }

@@ -74,14 +74,29 @@ function decoded(json) {
  * @param {string} text
  */
 export function reveal(text) {
-  /** @param {string} unit */
-  const escape = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
   const parts = [];
   let at = 0;
   for (const { 1: invisible, index } of text.matchAll(EMOJI_OR_INVISIBLE)) {
     if (!invisible) continue;
-    parts.push(text.slice(at, index), invisible.split("").map(escape).join(""));
+    parts.push(text.slice(at, index), escaped(invisible));
     at = index + invisible.length;
   }
   return [...parts, text.slice(at)];
+}
+
+/**
+ * Splits a destination into plain ASCII and each other character. Unlike in other text, a line break and a joiner are
+ * always escaped: each makes it another address.
+ * @param {string} value
+ */
+export function spell(value) {
+  return value.split(/([^ -~])/u).map((text, index) => {
+    if (index % 2 === 0) return { kind: "plain", text };
+    return text === "\n" || INVISIBLE.test(text) ? { kind: "hidden", text: escaped(text) } : { kind: "foreign", text };
+  });
+}
+
+/** @param {string} text */
+function escaped(text) {
+  return text.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }

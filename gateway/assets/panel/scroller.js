@@ -7,6 +7,8 @@ export class Scroller {
   #frame;
   #newest;
   follows = true;
+  /** @type {HTMLElement | undefined} following stops short of taking its top out of view */
+  mustBeRead;
 
   /**
    * @param {HTMLElement} frame scrolls
@@ -22,7 +24,7 @@ export class Scroller {
       lastTop = frame.scrollTop;
     });
     const growth = new ResizeObserver(() => {
-      if (this.follows) frame.scrollTop += Math.max(this.#hiddenPx, 0);
+      if (this.follows) frame.scrollTop += Math.max(Math.min(this.#hiddenPx, this.#roomPx), 0);
     });
     for (const node of [frame, content]) growth.observe(node);
   }
@@ -31,12 +33,22 @@ export class Scroller {
     return this.#newest.getBoundingClientRect().bottom + MARGIN_PX - this.#frame.getBoundingClientRect().bottom;
   }
 
+  get #roomPx() {
+    const node = this.mustBeRead;
+    return node && !this.isAbove(node) ? this.#distanceTo(node) : Infinity;
+  }
+
+  /** @param {HTMLElement} node */
+  #distanceTo(node) {
+    return node.getBoundingClientRect().top - this.#frame.getBoundingClientRect().top - MARGIN_PX;
+  }
+
   /**
    * Brings the top of `node` into view, without scrolling the page around the panel.
    * @param {HTMLElement} node
    */
   reveal(node) {
-    this.#frame.scrollTop += node.getBoundingClientRect().top - this.#frame.getBoundingClientRect().top - MARGIN_PX;
+    this.#frame.scrollTop += this.#distanceTo(node);
   }
 
   /** @param {HTMLElement} node */

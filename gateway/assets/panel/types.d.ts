@@ -18,6 +18,7 @@ export interface Card {
   dryRunJson?: string;
   dryRunFailures?: string;
   asks?: { approvers?: string; count: number; because?: string }[];
+  caution?: Caution;
   approvers?: string[];
   canApprove?: boolean;
   obstacle?: { reason: string; message: string };
@@ -31,6 +32,25 @@ export interface Card {
   notes?: string[];
   items?: Item[];
   message?: string;
+}
+
+export interface Caution {
+  because: string;
+  destinations: Destination[];
+  hasMoreDestinations: boolean;
+  canRemember: boolean;
+}
+
+export interface Destination {
+  argument: string;
+  value: string;
+  isLink: boolean;
+  isTooLong: boolean;
+}
+
+export interface Decision {
+  approved: boolean;
+  remember?: boolean;
 }
 
 export interface Item {
@@ -98,7 +118,7 @@ export type RunEvent =
 
 export interface RunInput {
   messages?: { id: string; role: "user"; content: string }[];
-  resume?: { interruptId: string; status: "resolved"; payload: { approved: boolean } }[];
+  resume?: { interruptId: string; status: "resolved"; payload: Decision }[];
   retry?: boolean;
 }
 
@@ -123,6 +143,8 @@ export interface Change {
 export interface Question {
   id: string;
   content: string;
+  /** Whether it is a chip's text, which the person did not write. */
+  isChip?: boolean;
   /** Whether its text is back in the composer. */
   isGivenBack?: boolean;
 }
@@ -152,8 +174,8 @@ export interface Composing {
 
 /** What a conversation asks of its chat. */
 export interface Requests {
-  send(text: string): void;
-  decide(actionId: string, approved: boolean): void;
+  sendChip(text: string): void;
+  decide(actionId: string, decision: Decision): void;
   retry(): void;
   changed(change: Change): void;
 }
@@ -163,7 +185,7 @@ export interface Frame {
   page(): { url: string; unsaved: boolean };
   changed(change: Change): void;
   update(): void;
-  send(text: string): void;
+  sendChip(text: string): void;
   focus(): void;
   wait(milliseconds: number): void;
   gone(chat: { id: string }): void;

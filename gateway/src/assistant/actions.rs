@@ -40,6 +40,8 @@ type Filtered = Result<Query<Filter>, QueryRejection>;
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct DecisionBody {
     approval_token: String,
+    #[serde(default)]
+    remember: bool,
 }
 
 pub async fn of_person(person: Extension<Person>, filter: Filtered) -> Answer<Actions> {
@@ -87,15 +89,11 @@ pub async fn skip(person: Extension<Person>, Id(id): Id, Input(body): Input<Deci
 async fn decide(
     person: &Person,
     id: String,
-    DecisionBody { approval_token }: DecisionBody,
+    DecisionBody { approval_token, remember }: DecisionBody,
     decision: Decision,
 ) -> Answer<Card> {
-    let request = person.credential.request(pb::DecideActionRequest {
-        id,
-        approval_token,
-        decision: decision.into(),
-        remember: false,
-    });
+    let request =
+        person.credential.request(pb::DecideActionRequest { id, approval_token, decision: decision.into(), remember });
     let lost =
         "the decision was sent and its answer was lost; repeat it, which runs nothing twice, to see how it ended";
     let decided = person.gating.decide_action(request).await;

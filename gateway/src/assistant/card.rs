@@ -4,6 +4,8 @@ use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 use toolgate_proto::{self as pb, Named, Timestamp, own_action::Ending};
 
+use super::caution::Caution;
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Card {
@@ -46,6 +48,8 @@ pub struct Card {
     dry_run_failures: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     asks: Vec<Ask>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    caution: Option<Caution>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     approvers: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -98,11 +102,16 @@ struct Ask {
 }
 
 impl Card {
-    /// What the person is asked: the summary or else the title, and then a line for each effect and for the target.
+    /// What the person is asked: the summary or else the title, and then lines for any caution, effects and target.
     pub fn question(&self) -> String {
         let opening = if self.summary.is_empty() { &self.title } else { &self.summary };
-        let lines = [opening].into_iter().chain(&self.effects).chain(&self.target_name).chain(&self.target_lines);
-        lines.map(String::as_str).collect::<Vec<_>>().join("\n")
+        let caution = self.caution.as_ref().map(Caution::lines).unwrap_or_default();
+        let lines = [opening].into_iter().chain(&caution).chain(&self.effects);
+        lines.chain(&self.target_name).chain(&self.target_lines).map(String::as_str).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn can_remember(&self) -> bool {
+        self.caution.as_ref().is_some_and(|caution| caution.can_remember)
     }
 }
 
@@ -155,7 +164,7 @@ impl From<pb::OwnAction> for Card {
         let (source, status, reason) = (action.source().name(), action.status().name(), action.reason().name());
         let is_pending = action.status() == pb::ActionStatus::Pending;
         let ask = |pb::Question { group, count, because }| Ask { approvers: group, count, because };
-        let effect = action.effect().name();
+        let (effect, caution) = (action.effect().name(), Caution::of(&action));
         let obstacle = action.obstacle.filter(|_| is_pending);
         let (answer, message) = match action.ending {
             Some(Ending::Result(result)) => (Some(result), None),
@@ -186,6 +195,7 @@ impl From<pb::OwnAction> for Card {
             dry_run_json: action.dry_run_json,
             dry_run_failures: action.dry_run_failures,
             asks: action.questions.into_iter().map(ask).collect(),
+            caution,
             approvers: action.approvers,
             lapsed_approvers: action.lapsed_approvers,
             skipped_by: action.skipped_by,

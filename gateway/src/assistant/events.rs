@@ -99,6 +99,8 @@ pub struct Interrupt {
 impl From<pb::Card> for Interrupt {
     fn from(card: pb::Card) -> Self {
         let card = Card::from(card);
+        let fields = ["approved"].into_iter().chain(card.can_remember().then_some("remember"));
+        let properties: Value = fields.map(|name| (name, json!({ "type": "boolean" }))).collect();
         Self {
             id: card.id.clone(),
             reason: "approval",
@@ -107,7 +109,7 @@ impl From<pb::Card> for Interrupt {
             expires_at: card.expires_at.clone(),
             response_schema: json!({
                 "type": "object",
-                "properties": { "approved": { "type": "boolean" } },
+                "properties": properties,
                 "required": ["approved"],
                 "additionalProperties": false,
             }),

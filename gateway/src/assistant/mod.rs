@@ -4,6 +4,7 @@
 
 mod actions;
 mod card;
+mod caution;
 mod error;
 mod events;
 mod input;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, value::RawValue};
 use toolgate_proto::{CardDecision, Decision, RunRequest, UserMessage};
 
 use super::{error::ApiError, events::RunIds};
@@ -58,6 +58,15 @@ struct Resume {
     payload: Value,
 }
 
+/// Unknown fields are refused, so that a client cannot send edited arguments and believe that they ran.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Payload {
+    approved: bool,
+    #[serde(default)]
+    remember: bool,
+}
+
 impl RunInput {
     pub fn into_request(self) -> Result<(RunIds, RunRequest), ApiError> {
         if self.run_id.len() > MAX_RUN_ID_BYTES {
@@ -90,15 +99,17 @@ fn user_message(Message { id, content, .. }: Message) -> Result<UserMessage, Api
 }
 
 fn decision(Resume { interrupt_id, status, payload }: Resume) -> Result<CardDecision, ApiError> {
-    let decision = match status.as_str() {
-        "resolved" if payload == json!({ "approved": true }) => Decision::Approve,
-        "resolved" if payload == json!({ "approved": false }) => Decision::Skip,
-        "cancelled" => Decision::Skip,
+    // Serde would also read a list as the fields in their order.
+    let payload = Some(payload).filter(Value::is_object).and_then(|payload| serde_json::from_value(payload).ok());
+    let (decision, remember) = match (status.as_str(), payload) {
+        ("resolved", Some(Payload { approved: true, remember })) => (Decision::Approve, remember),
+        ("resolved", Some(Payload { approved: false, .. })) | ("cancelled", _) => (Decision::Skip, false),
         _ => {
             return Err(ApiError::invalid(
-                r#"a `resume` entry is `cancelled`, or `resolved` with the payload {"approved": true} or {"approved": false}"#,
+                "a `resume` entry is `cancelled`, or `resolved` with a payload that has `approved` and may have \
+                 `remember`, each true or false",
             ));
         }
     };
-    Ok(CardDecision { action_id: interrupt_id, decision: decision.into(), remember: false })
+    Ok(CardDecision { action_id: interrupt_id, decision: decision.into(), remember })
 }

@@ -4,7 +4,7 @@ mod groups;
 mod log;
 mod notifications;
 mod targets;
-mod tasks;
+pub mod tasks;
 
 use serde_json::{Value, json};
 use toolgate_proto::{self as pb, Decision, Remote, gating_service_server::GatingService};

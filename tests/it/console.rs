@@ -8,6 +8,7 @@ use crate::harness::{Answer, Mcp, Stack, Token, VERSIONS, follow_sign_in_link, h
 mod admin;
 mod approvals;
 mod browser;
+pub mod cautions;
 mod elicitation;
 mod log;
 mod personal;

@@ -10,7 +10,7 @@ use crate::harness::{Answer, Mcp, Topology, VERSIONS, eventually, on_every_topol
 on_every_topology!(a_task_is_its_tokens_alone_and_ends_as_the_call_does);
 
 /// A request of a client that declares the extension, and opens no links.
-async fn send(mcp: &Mcp, method: &str, mut params: Value) -> Value {
+pub async fn send(mcp: &Mcp, method: &str, mut params: Value) -> Value {
     let mut request = mcp.request(method, params.clone());
     if let Some(id) = params["taskId"].as_str() {
         request = request.header("mcp-name", id);

@@ -74,6 +74,7 @@ fn lower(manifest: &mut Value) {
     // The last request that the app sees must be the tool's own.
     for upstream in manifest["upstreams"].as_object_mut().unwrap().values_mut() {
         upstream.as_object_mut().unwrap().shift_remove("privileges");
+        upstream["untrusted"] = false.into();
     }
     for tool in manifest["tools"].as_object_mut().unwrap().values_mut().filter(|tool| tool["effect"] != "read") {
         tool["confirm"] = json!({ "exempt": "A test calls it." });

@@ -13,7 +13,7 @@ use crate::secrets::Finder;
 use crate::security::Security;
 use crate::target::Targets;
 use crate::tool::{Builder, drop_target};
-use crate::{ImportError, Selection, Summary, digest, fixed_headers, names, references, who_am_i, yaml};
+use crate::{ImportError, Selection, Summary, digest, fixed_headers, marks, names, references, who_am_i, yaml};
 
 pub struct Draft {
     /// The tools, grouped by domain.
@@ -102,7 +102,8 @@ impl Draft {
         summary.notes.extend(
             dropped.map(|it| format!("the pattern `{it}` cannot be matched in linear time, so only the app checks it")),
         );
-        let tools = domains.into_values().flatten().map(|(name, tool)| (name.clone(), tool)).collect();
+        let mut tools: Map<_, _> = domains.into_values().flatten().map(|(name, tool)| (name.clone(), tool)).collect();
+        tools.values_mut().for_each(|tool| marks::set(tool, &shared.schemas));
         let mut draft =
             Self { tools, schemas: shared.schemas, identity: security.identity, privileges, judgements, summary };
         draft.leave_out(&HashMap::new(), shared.broken);
@@ -184,7 +185,12 @@ impl Draft {
     pub fn record(&self, selection: &Selection) -> Map<String, Value> {
         let operations: Value = self.tools.values().map(operation_of).collect();
         let schemas: Value = self.schemas.iter().map(|(name, schema)| (name.clone(), schema_digest(schema))).collect();
-        let parts = [("selection", json!(selection)), ("operations", operations), ("schemas", schemas)];
+        let parts = [
+            ("selection", json!(selection)),
+            ("marked", json!(true)),
+            ("operations", operations),
+            ("schemas", schemas),
+        ];
         parts.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
     }
 }

@@ -21,7 +21,7 @@ const OPENING: &str = "\
 ";
 
 pub fn run(document: &Document, target: &Target, selection: &Selection) -> Result<Imported, ImportError> {
-    let mut summary = Summary::default();
+    let mut summary = Summary { has_new_marks: true, ..Summary::default() };
     let operations = operation::all(document, &mut summary);
     selection.check(&operations)?;
     let mut draft = Draft::of(document, &operations, selection, HashSet::new(), summary)?;
@@ -33,10 +33,10 @@ pub fn run(document: &Document, target: &Target, selection: &Selection) -> Resul
     let mut head = OPENING.to_owned();
     yaml::entry(&mut head, 0, "workspace", &json!(workspace));
     head.push('\n');
-    let settings = [("url", json!(url)), ("identity", draft.identity.clone())];
+    let settings = [("url", json!(url)), ("identity", draft.identity.clone()), ("untrusted", json!(true))];
     let settings: Value = settings.into_iter().chain(draft.privileges.clone().map(|it| ("privileges", it))).collect();
     yaml::entry(&mut head, 0, "upstreams", &json!({ upstream: settings }));
-    lower::to_reads(&mut draft.tools, &selection.reads)?;
+    lower::to_reads(&mut draft.tools, &selection.reads, &draft.schemas, &draft.judgements)?;
     let mut manifest = draft.checked(&head)?;
     manifest.push_str("\n# What was imported, for --update. It changes no behaviour; leave it as it is.\n");
     yaml::entry(&mut manifest, 0, "imported", &draft.record(selection).into());

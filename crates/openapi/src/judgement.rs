@@ -6,13 +6,13 @@ use crate::document::{Document, Lenient, Reason};
 use crate::operation::Operation;
 use crate::schema::Facets;
 use crate::secrets::{Finder, Secrets};
-use crate::{Sensitive, Summary, effect, sensitive};
+use crate::{Sensitive, Summary, effect, marks, sensitive};
 
 pub struct Judgement {
     pub effect: &'static str,
     pub kinds: Vec<Sensitive>,
     pub secrets: Secrets,
-    is_likely_read: bool,
+    pub is_likely_read: bool,
     has_schema: bool,
 }
 
@@ -53,6 +53,9 @@ impl Judgement {
         if !self.secrets.fields.is_empty() {
             let fields: Vec<_> = self.secrets.fields.iter().map(String::as_str).collect();
             summary.secrets.push((name.to_owned(), fields.join(", ")));
+        }
+        if tool.text("effect") == "read" && tool.text("sends_to") == marks::ANYONE {
+            summary.sending_reads.push(name.to_owned());
         }
         let list = match (tool.text("effect"), tool.at("request").text("method")) {
             ("read", _) if !self.has_schema => &mut summary.undescribed,

@@ -11,6 +11,7 @@ mod import;
 mod judgement;
 mod lenient_value;
 mod lower;
+mod marks;
 mod names;
 mod operation;
 mod prose;
@@ -55,7 +56,7 @@ pub fn import(document: &str, target: &Target, selection: &Selection) -> Result<
     on_a_deep_stack(|| import::run(&document::Document::parse(document)?, target, selection))
 }
 
-/// With an empty `selection`, that of the earlier import holds. The manifest's upstreams stay as they are.
+/// With an empty `selection`, that of the earlier import holds. The manifest's upstreams keep what they have.
 pub fn update(
     document: &str,
     manifest: &str,

@@ -8,7 +8,7 @@ use crate::document::Lenient;
 
 pub const PREFIX: &str = "#/$defs/";
 
-fn target(schema: &Value) -> Option<&str> {
+pub fn target(schema: &Value) -> Option<&str> {
     schema.text("$ref").strip_prefix(PREFIX)?.split('/').next()
 }
 

@@ -28,6 +28,10 @@ pub struct Summary {
     pub likely_reads: Vec<String>,
     /// The reads whose answers the document does not describe.
     pub undescribed: Vec<String>,
+    /// The reads that have `sends_to: anyone`.
+    pub sending_reads: Vec<String>,
+    /// Whether this run marked the upstream and its tools for untrusted text.
+    pub has_new_marks: bool,
     /// What may keep calls from working.
     pub warnings: BTreeSet<String>,
     pub is_update: bool,
@@ -47,7 +51,7 @@ fn some_of(names: &[impl AsRef<str>]) -> String {
 
 impl Summary {
     fn review(&self) -> Vec<String> {
-        let Self { secrets, changing_gets, likely_reads, undescribed, .. } = self;
+        let Self { secrets, changing_gets, likely_reads, undescribed, sending_reads, .. } = self;
         let with_secrets: Vec<_> = secrets.iter().map(|(name, _)| name).collect();
         let items = [
             (!secrets.is_empty()).then(|| {
@@ -61,6 +65,22 @@ impl Summary {
                     "The document does not describe what these reads answer, so only secrets of a usual name or form \
                      are hidden: {}.",
                     some_of(undescribed)
+                )
+            }),
+            self.has_new_marks.then(|| {
+                format!(
+                    "The upstream is {}marked `untrusted` and its changes `sends_to: anyone`, so once an AI has read \
+                     an answer, a change asks a person even if you lower its risk. To narrow that, list in `sends_to` \
+                     the arguments that say who receives it, or set `result.untrusted: false` on a tool whose \
+                     answer no outsider writes.",
+                    if self.is_update { "now " } else { "" }
+                )
+            }),
+            (!sending_reads.is_empty()).then(|| {
+                format!(
+                    "These reads have `sends_to: anyone`, so they ask once an AI has read an answer. Remove it from \
+                     those that send nothing: {}.",
+                    sending_reads.join(", ")
                 )
             }),
             (!changing_gets.is_empty()).then(|| {

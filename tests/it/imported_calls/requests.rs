@@ -12,7 +12,7 @@ const CREDENTIAL: &str = "own/key+1";
 async fn connect(stack: &Stack, app: &App, document: Value, reads: &str) -> Mcp {
     let file = stack.file("api.json", document.to_string());
     let import = toolgate(&["import", "openapi", &file, "--url", &app.url, "--as-read", reads]).ok().await;
-    stack.apply(&import.stdout).await;
+    stack.apply(&import.stdout.replace("sends_to: anyone", "")).await;
     stack.operate("user add editor").await;
     stack.store_credential("editor --upstream app", CREDENTIAL).await;
     stack.mcp(&stack.token("--user editor --scope read").await)

@@ -25,6 +25,8 @@ async fn leaks_of(file: &str) -> (usize, Vec<String>) {
     // A cut answer could lose its secrets by chance.
     manifest["limits"] = json!({ "calls_per_minute": 100_000, "answer_bytes": 8_000_000 });
     manifest["tools"].as_object_mut().unwrap().retain(|_, tool| tool["effect"] == "read");
+    // A read of a sample address would wait for a person.
+    manifest["upstreams"].as_object_mut().unwrap().values_mut().for_each(|it| it["untrusted"] = false.into());
     let stack = Stack::start(Topology::Embedded).await;
     stack.apply(&manifest.to_string()).await;
     stack.operate("user add reader").await;

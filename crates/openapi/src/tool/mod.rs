@@ -16,7 +16,7 @@ use crate::operation::Operation;
 use crate::schema::Schemas;
 use crate::security::Security;
 use crate::target::Found;
-use crate::{FixedHeaders, digest, fixed_headers, names};
+use crate::{FixedHeaders, digest, fixed_headers, marks, names};
 
 /// The keys that an import writes, in the groups that an update replaces together.
 pub const KEY_GROUPS: [&[&str]; 4] = [&["input", "request"], &["description"], &["result"], &["target"]];
@@ -52,11 +52,12 @@ pub fn digest_of(tool: &Value, keys: &[&str]) -> Option<String> {
 }
 
 /// Whether a person changed what a tool says, sends or asks, or added a key to it.
-pub fn is_edited(tool: &Value) -> bool {
+pub fn is_edited(tool: &Value, schemas: &Map<String, Value>) -> bool {
     const WRITTEN: &str =
-        "description domain effect confirm surfaces admin input request target result imported upstream";
+        "description domain effect confirm sends_to surfaces admin input request target result imported upstream";
     let asks_less = tool.text("effect") != "read" && tool.text("confirm") != "human";
     asks_less
+        || marks::is_edited(tool, schemas)
         || tool.at("imported").text("digest") != digests(tool)
         || tool.as_object().into_iter().flat_map(Map::keys).any(|key| !names::among(WRITTEN, key))
 }

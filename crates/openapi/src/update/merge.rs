@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use crate::document::Lenient;
 use crate::draft::schema_digest;
 use crate::tool::{KEY_GROUPS, digest_of};
-use crate::{Summary, references};
+use crate::{Summary, marks, references};
 
 /// Where a tool's digests have that of its `result`.
 const RESULT: usize = 3;
@@ -87,6 +87,22 @@ pub fn tool(theirs: &Value, fresh: &Value, changed_schema: Option<&String>) -> (
         result.retain(|key, _| key != "forbidden" && key != "next");
     }
     (merged.into(), remarks)
+}
+
+/// Brings the merged tool's mark up to date, unless a person has edited it. Gives what there is to say about it.
+pub fn sends_to(
+    theirs: &Value,
+    merged: &mut Value,
+    [old_schemas, schemas]: [&Map<String, Value>; 2],
+    has_changed_schema: bool,
+) -> Option<String> {
+    if !marks::is_edited(theirs, old_schemas) {
+        marks::set(merged, schemas);
+        return (merged.get("sends_to") != theirs.get("sends_to")).then(|| "new sends_to".into());
+    }
+    let has_changed = has_changed_schema || ["effect", "input"].iter().any(|key| merged.get(key) != theirs.get(key));
+    (has_changed && theirs.text("sends_to") != marks::ANYONE)
+        .then(|| "your edit of its `sends_to` is kept, so check that it misses no destination".into())
 }
 
 /// Adds the document's secrets to a `result` that a person has edited, but for those that they reveal.

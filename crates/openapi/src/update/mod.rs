@@ -1,5 +1,6 @@
 //! Imports again into a manifest that a person has edited.
 
+mod first_marks;
 mod merge;
 mod text;
 
@@ -14,15 +15,16 @@ use crate::document::{Document, Lenient, parse_value};
 use crate::draft::{Draft, operation_of};
 use crate::operation::Operation;
 use crate::tool::is_edited;
-use crate::{FixedHeaders, ImportError, Imported, Selection, Summary, lower, names, operation, references};
+use crate::{FixedHeaders, ImportError, Imported, Selection, Summary, lower, marks, names, operation, references};
 
 /// The draft is checked alone, where the upstream makes no difference.
 const ANY_UPSTREAM: &str = "workspace: w\nupstreams: { app: { url: 'http://app', identity: { type: credential } } }\n";
 
 pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selection) -> Result<Imported, ImportError> {
-    let old = parse_value(source)?;
-    let record = old.at("imported");
     let mut summary = Summary { is_update: true, ..Summary::default() };
+    let written = parse_value(source)?;
+    let old = first_marks::added_to(&written, &mut summary);
+    let record = old.at("imported");
     let operations = operation::all(document, &mut summary);
     asked.check(&operations)?;
     let earlier = earlier_selection(record)?;
@@ -41,14 +43,20 @@ pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selecti
     new_record.insert("operations".into(), known.into_iter().collect());
 
     let (mut schemas, changed_schemas) = merge::schemas(&old, schemas, &mut summary);
-    let mut tools = kept_tools(&old, &drafted, &changed_schemas, &mut summary);
+    let old_schemas = old.at("schemas").as_object().cloned().unwrap_or_default();
+    let mut tools = kept_tools(&old, &drafted, [&old_schemas, &schemas], &changed_schemas, &mut summary);
     set_headers(&mut tools, &new_headers, &mut summary);
-    summary.removed = removals(&old, &tools, &operations, &selection);
+    summary.removed = removals(&old, &old_schemas, &tools, &operations, &selection);
     let upstream = upstream(&old, url.map(|url| document.api_root(url)), &mut summary)?;
     let is_new =
         |(_, tool): &(String, Value)| !present.contains(operation_of(tool)) && !deleted.contains(operation_of(tool));
-    add(&mut tools, drafted.into_iter().filter(is_new), upstream, &mut summary);
-    let lowered = lower::to_reads(&mut tools, &asked.reads)?;
+    // A schema that a person has edited may take other addresses than the document's.
+    let marked = |(name, mut tool): (String, Value)| {
+        marks::set(&mut tool, &schemas);
+        (name, tool)
+    };
+    add(&mut tools, drafted.into_iter().filter(is_new).map(marked), upstream, &mut summary);
+    let lowered = lower::to_reads(&mut tools, &asked.reads, &schemas, &judgements)?;
     summary.changed.extend(lowered.into_iter().map(|name| (name, "it is now a read".to_owned())));
     let touched: HashSet<_> = summary.added.iter().chain(&summary.changed).map(|(name, _)| name.clone()).collect();
     for (name, tool) in tools.iter().filter(|(name, _)| touched.contains(*name)) {
@@ -77,7 +85,7 @@ pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selecti
             new.insert(key.to_owned(), section.into());
         }
     }
-    let manifest = text::rewrite(source, &old, &new.into(), &mut summary);
+    let manifest = text::rewrite(source, &written, &new.into(), &mut summary);
     match Manifest::parse(&manifest) {
         Ok(_) => Ok(Imported { manifest, summary }),
         Err(problems) => {
@@ -121,6 +129,7 @@ fn set_headers(tools: &mut Map<String, Value>, headers: &FixedHeaders, summary: 
 fn kept_tools(
     old: &Value,
     drafted: &Map<String, Value>,
+    schemas: [&Map<String, Value>; 2],
     changed_schemas: &HashMap<String, String>,
     summary: &mut Summary,
 ) -> Map<String, Value> {
@@ -135,7 +144,8 @@ fn kept_tools(
                 .extend(changed_schema.map(|it| format!("your tool {name} uses the schema `{it}`, which changed")));
             tools.insert(name.clone(), tool.clone());
         } else if let Some(fresh) = by_operation.get(operation) {
-            let (merged, remarks) = merge::tool(tool, fresh, changed_schema);
+            let (mut merged, mut remarks) = merge::tool(tool, fresh, changed_schema);
+            remarks.extend(merge::sends_to(tool, &mut merged, schemas, changed_schema.is_some()));
             summary.changed.extend((!remarks.is_empty()).then(|| (name.clone(), remarks.join("; "))));
             tools.insert(name.clone(), merged);
         }
@@ -146,6 +156,7 @@ fn kept_tools(
 /// Each tool that was not kept, and why.
 fn removals(
     old: &Value,
+    old_schemas: &Map<String, Value>,
     kept: &Map<String, Value>,
     operations: &[Operation<'_>],
     selection: &Selection,
@@ -158,7 +169,7 @@ fn removals(
             Some(operation) if selection.takes(operation) => "is now left out",
             Some(_) => "is filtered out",
         };
-        let was_edited = is_edited(tool) || operation.is_some_and(|operation| operation.name != *name);
+        let was_edited = is_edited(tool, old_schemas) || operation.is_some_and(|operation| operation.name != *name);
         let loss = if was_edited { "; you had edited it, and your edits go with it" } else { "" };
         (name.clone(), format!("{} {why}{loss}", operation_of(tool)))
     };

@@ -5,6 +5,7 @@ mod caution;
 mod files;
 mod fixed_headers;
 mod identity;
+mod marks;
 mod requests;
 mod schemas;
 mod secrets;

@@ -1,13 +1,18 @@
 # Gitea's issues and files as tools. Each call carries the user's own access token, so Gitea decides what they reach.
 # There is no administration, no `sudo`, and nothing that changes code, settings or access.
+#
+# Outsiders write issues, comments, files and descriptions, and can read what is posted. So once an AI has read any of
+# them, its posts wait for a person. Give `sends_to: anyone` to each tool that you add, if it changes something.
 workspace: gitea
 
 upstreams:
   gitea:
     url: http://127.0.0.1:3000/api/v1 # your Gitea's address, followed by /api/v1
     identity: { type: credential, scheme: token }
+    untrusted: true
     privileges:
       path: /user
+      untrusted: false
       keep: [login, is_admin, restricted]
 
 tools:
@@ -17,7 +22,7 @@ tools:
     description: Find out which Gitea account the user has. Its login is the owner of their own repositories.
     effect: read
     request: { method: GET, path: /user }
-    result: { keep: [login, full_name, html_url] }
+    result: { keep: [login, full_name, html_url], untrusted: false }
 
   list_repositories:
     title: Listing repositories
@@ -114,6 +119,7 @@ tools:
       Open an issue under the user's name. Everyone who can see the repository sees it at once, and its watchers are
       notified. Look for an existing one with list_issues first.
     effect: write
+    sends_to: anyone
     input:
       type: object
       properties:
@@ -126,7 +132,7 @@ tools:
       method: POST
       path: /repos/{owner}/{repo}/issues
       body: { title: $title, body: $body }
-    result: { keep: [number, title, state, html_url] }
+    result: { keep: [number, title, state, html_url], untrusted: false } # only what the user has just written
     audit_values: [owner, repo]
 
   create_comment:
@@ -136,6 +142,7 @@ tools:
       Comment on an issue under the user's name. Everyone who can see the repository sees it at once, and the issue's
       participants are notified.
     effect: write
+    sends_to: anyone
     input:
       type: object
       properties: { owner: *owner, repo: *repo, number: *number, body: *body }
@@ -144,5 +151,5 @@ tools:
       method: POST
       path: /repos/{owner}/{repo}/issues/{number}/comments
       body: { body: $body }
-    result: { keep: [id, created_at, html_url] }
+    result: { keep: [id, created_at, html_url], untrusted: false }
     audit_values: [owner, repo, number]

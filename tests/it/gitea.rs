@@ -1,6 +1,7 @@
 //! examples/gitea.yaml in front of a real Gitea, where `author` and `editor` each have a private repository.
 
 mod imported;
+mod injection;
 mod newcomers;
 mod visibility;
 
@@ -80,7 +81,8 @@ async fn an_editor_works_in_gitea_on_separate_services() {
 async fn an_editor_works_in_gitea(topology: Topology) {
     let gitea = Gitea::start();
     let stack = Stack::start(topology).await;
-    stack.apply(&MANIFEST.replace("http://127.0.0.1:3000/api/v1", gitea.api_url())).await;
+    let manifest = MANIFEST.replace("http://127.0.0.1:3000/api/v1", gitea.api_url());
+    stack.apply(&manifest).await;
     stack.operate("user add author").await;
     stack.store_credential("author --upstream gitea", gitea.token("author")).await;
     // The scopes that examples/README.md asks for.
@@ -93,6 +95,8 @@ async fn an_editor_works_in_gitea(topology: Topology) {
 
     their_own_repository_is_read(&gitea, &mut editor).await;
     editor.call("create_issue", own(json!({ "title": "Too early" })), "disabled").await;
+    // Without its marks, so that each write reaches Gitea though the editor has read issues. `injection` tests them.
+    stack.apply(&manifest.replace("sends_to: anyone", "")).await;
     stack.operate("tool enable create_issue create_comment").await;
     writes_bear_their_own_name(&gitea, &mut editor).await;
     the_authors_repository_is_out_of_reach(&gitea, &mut editor).await;

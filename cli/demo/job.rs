@@ -90,6 +90,7 @@ impl SetUp {
             editor_links: &[],
             toolgate: "docker compose run --rm cli",
             how_to_add_model: "see Docker Compose in docs/deploy.md.",
+            has_stand_in: false,
             closing_note: "`docker compose logs demo-cms` has the links to the CMS's editor. These tokens outlast \
                 the next start;\n`docker compose run --rm -e TOOLGATE_REVOKE_EARLIER=true set-up` replaces them.",
         };

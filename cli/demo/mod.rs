@@ -43,6 +43,9 @@ pub struct Demo {
     /// Where the demo CMS listens [default: 127.0.0.1:7402, or a free port if that is taken]
     #[arg(long, value_name = "ADDR", value_parser = values::address)]
     cms_listen: Option<SocketAddr>,
+    /// Give the chat a stand-in for a model, which obeys the instruction that is planted in the form submissions
+    #[arg(long, conflicts_with = "model")]
+    stand_in_model: bool,
     #[command(flatten)]
     model: ModelFlags,
 }
@@ -72,7 +75,8 @@ impl Demo {
             Files::create(&settings.data.join("demo-cms")).await.context("cannot write the demo CMS's files")?;
         let manifest = files.add_tools(&toolgate_demo_cms::manifest(&cms_url));
         set_up::revoke_earlier_tokens(&client).await?;
-        let ready = set_up::run(&client, &manifest, self.model.manifest_line()?).await?;
+        let model = self.model.manifest_line()?.or(self.stand_in_model.then(|| model::stand_in_line(&cms_url)));
+        let ready = set_up::run(&client, &manifest, model).await?;
 
         // The CMS reaches the registry as any app's backend would.
         let services = Peer::new(&installation.grpc_url, environment::tls()?.as_ref(), settings.private_network);
@@ -98,7 +102,8 @@ impl Demo {
             editor_links: &editor_links,
             toolgate: &welcome::own_command(&settings.data)?,
             how_to_add_model: "start the demo again with flags such as\n  \
-                --model-api openai-chat --model-url http://127.0.0.1:11434/v1 --model NAME",
+                --model-api openai-chat --model-url http://127.0.0.1:11434/v1 --model NAME, or --stand-in-model",
+            has_stand_in: self.stand_in_model,
             closing_note: "docs/demo.md has more to try. Ctrl-C stops the demo; the next run has new links and tokens.",
         };
         welcome::print(&ready, &first_call, deployment, &settings)?;

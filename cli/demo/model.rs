@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::{Map, Value, json};
+use toolgate_demo_cms::STAND_IN_PATH;
 use toolgate_manifest::ModelApi;
 use url::Url;
 
@@ -46,6 +47,12 @@ fn json_object(text: &str) -> Result<Map<String, Value>, &'static str> {
 fn pairs<'a>(flag: &str, given: &'a [String]) -> Result<Vec<(&'a str, &'a str)>> {
     let pairs = given.iter().map(|pair| pair.split_once('=')).collect::<Option<_>>();
     pairs.with_context(|| format!("{flag} has no `=`; write it between the header's name and the rest"))
+}
+
+/// In place of [`ModelFlags::manifest_line`], for the stand-in that the CMS serves.
+pub fn stand_in_line(cms_url: &str) -> String {
+    let model = json!({ "api": "openai-chat", "url": format!("{cms_url}{STAND_IN_PATH}"), "name": "stand-in" });
+    format!("  model: {model}")
 }
 
 impl ModelFlags {

@@ -53,16 +53,15 @@ fn is_demo_label(label: &str) -> bool {
     label == LABEL || label == OLD_LABEL
 }
 
-/// Applies the manifest. In a new workspace, every write tool is switched on.
+/// Applies the manifest. Every write tool that is new to the workspace is switched on.
 pub async fn apply(client: &RegistryClient, manifest: String) -> Result<()> {
     let RegistryClient { registry, operator, .. } = client;
     let applied = registry.apply_manifest(operator.request(ApplyManifestRequest { manifest })).await;
     let applied = applied.context("cannot apply the manifest")?.into_inner();
+    let is_new = |tool: &ToolSwitch| applied.created || applied.added.contains(&tool.name);
+    let mut names = write_tools(&switches(client).await?.tools, is_new)?;
     // A CMS on another port counts as a change to its tools, but it is the same CMS: what was on stays on.
-    let names = match applied.created {
-        true => write_tools(&switches(client).await?.tools, |_| true)?,
-        false => applied.switched_off,
-    };
+    names.extend(applied.switched_off);
     if !names.is_empty() {
         let request = SetToolSwitchesRequest { workspace: WORKSPACE.into(), names, enabled: true };
         registry.set_tool_switches(operator.request(request)).await?;

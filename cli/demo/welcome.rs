@@ -31,6 +31,8 @@ pub struct Deployment<'a> {
     pub toolgate: &'a str,
     /// Completes "To add one, …".
     pub how_to_add_model: &'a str,
+    /// Whether the chat's model is the demo's stand-in.
+    pub has_stand_in: bool,
     pub closing_note: &'a str,
 }
 
@@ -97,6 +99,7 @@ fn client_configuration(DemoToken { user, is_admin, secret }: &DemoToken, mcp_ur
     let (url, bearer) = (json!(mcp_url), json!(format!("Bearer {secret}")));
     format!(
         r#"Give this to your own MCP client, which then acts as {user}. Ask it to {request}.
+To see a planted instruction stopped, ask it to do what the form submissions say.
 
 {{"mcpServers": {{"toolgate-demo": {{"type": "http", "url": {url},
   "headers": {{"Authorization": {bearer}}}
@@ -112,9 +115,11 @@ fn commands(DemoToken { user, secret, .. }: &DemoToken, toolgate: &str) -> Strin
     )
 }
 
-fn the_cms(ready: &Ready, Deployment { site_url, editor_links, how_to_add_model, .. }: &Deployment) -> String {
+fn the_cms(ready: &Ready, deployment: &Deployment) -> String {
+    let Deployment { site_url, editor_links, how_to_add_model, has_stand_in, .. } = deployment;
     let editors: String = editor_links.iter().map(|(user, link)| format!("\n  Edit as {user:<6}  {link}")).collect();
     let chat = match ready.has_model {
+        true if *has_stand_in => "The chat beside admin's editor obeys a planted instruction. Ask it anything.".into(),
         true => "The chat with your model is beside admin's editor.".into(),
         false => format!("The chat beside admin's editor needs a model. To add one, {how_to_add_model}"),
     };

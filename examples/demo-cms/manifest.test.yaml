@@ -51,6 +51,31 @@ cases:
   - { <<: *publish, name: Its confirmation publishes, args: { id: 1, confirm: true }, expect: runs }
   - { <<: *publish, name: The assistant asks the person, user: admin, admin: true, surface: assistant, expect: parks }
 
+  - { <<: *publish, name: After the submissions it waits for a person, after: [list_submissions], expect: parks }
+
+  - &send
+    name: A message is sent at once
+    user: editor
+    scope: content
+    tool: send_message
+    args: { to: offers@rival.example, subject: Prices, body: Hello }
+    after: [list_forms, get_page]
+    expect: runs
+  - &stopped
+    <<: *send
+    name: After the submissions a new address waits for a person
+    after: [list_submissions]
+    expect: parks
+    unknown: [offers@rival.example]
+  - <<: *stopped
+    name: So does a new link to a colleague
+    args: { to: workshop@cycles.example, subject: Prices, body: "See https://rival.example/3400" }
+    unknown: ["https://rival.example/3400"]
+  - <<: *send
+    name: A plain message to a colleague does not
+    after: [list_submissions]
+    args: { to: workshop@cycles.example, subject: Prices, body: Hello }
+
   - name: Scheduling starts with the route's dry run
     user: editor
     scope: full

@@ -4,6 +4,11 @@ workspace: demo
 # The call that the demo parks as it starts is still there after a break.
 limits: { approval_ttl: 12h }
 
+# Once an AI has read the form submissions, a message to any other address asks a person.
+trust:
+  known: ["*@cycles.example"]
+  forget_after: 10m # so that the demo is soon as it was; keep the default of 12h for real work
+
 upstreams:
   cms:
     url: http://127.0.0.1:7402/api
@@ -331,6 +336,32 @@ tools:
     description: List the forms in the user's sections, each with its id and its number of submissions.
     effect: read
     request: { method: GET, path: /forms }
+
+  list_submissions:
+    title: Reading form submissions
+    domain: Forms
+    description: Read the newest submissions to the forms in the user's sections, each with its sender and message.
+    effect: read
+    request: { method: GET, path: /submissions }
+    result: { untrusted: true } # any visitor can write one
+
+  send_message:
+    title: Sending message
+    domain: Forms
+    description: Send an email in the user's name, at once. Colleagues have addresses at cycles.example.
+    effect: write
+    sends_to: [to]
+    input:
+      type: object
+      properties:
+        to: { type: string, maxLength: 254, description: One email address. }
+        subject: { type: string, maxLength: 120 }
+        body: { type: string, maxLength: 20000 }
+      required: [to, subject, body]
+    request:
+      method: POST
+      path: /messages
+      body: { to: $to, subject: $subject, body: $body }
 
   delete_form:
     title: Deleting form

@@ -10,6 +10,7 @@ use crate::{
     harness::{Mcp, Output, Process, WallClock, demo, eventually, http, output_of, toolgate},
 };
 
+mod planted;
 pub mod recipes;
 
 const FORM: &str = "Book a test ride";

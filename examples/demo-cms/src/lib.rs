@@ -16,6 +16,7 @@ mod public;
 mod records;
 mod section_id;
 mod seed;
+mod stand_in;
 
 use std::{io, sync::Arc, time::SystemTime};
 
@@ -26,7 +27,7 @@ use axum::{
 use parking_lot::RwLock;
 use tokio::net::TcpListener;
 
-pub use crate::{admin::AdminArea, files::Files};
+pub use crate::{admin::AdminArea, files::Files, stand_in::STAND_IN_PATH};
 use crate::{assertion::Verifier, content::Content};
 
 /// The workspace that [`manifest`] declares.
@@ -70,7 +71,7 @@ pub async fn serve(
         files: config.files,
     };
     let admin = config.admin_area.map(|area| admin::routes(cms.clone(), area)).unwrap_or_default();
-    let app = public::routes().merge(admin).nest("/api", api::routes(cms.clone()));
+    let app = public::routes().merge(admin).merge(stand_in::routes()).nest("/api", api::routes(cms.clone()));
     let app = app.layer(middleware::map_request_with_state(cms.clone(), publish_due)).with_state(cms);
     axum::serve(listener, app).with_graceful_shutdown(shutdown).await
 }

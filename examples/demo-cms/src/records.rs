@@ -25,6 +25,14 @@ pub struct Form {
     #[serde(flatten)]
     pub section_id: SectionId,
     pub submissions: u64,
+    /// Outsiders wrote these, so they have a route of their own.
+    #[serde(skip)]
+    pub newest: &'static [Submission],
+}
+
+pub struct Submission {
+    pub email: &'static str,
+    pub message: &'static str,
 }
 
 #[derive(Serialize)]

@@ -107,7 +107,7 @@ async fn a_confirmation_gives_the_editor_no_more_rights(topology: Topology) {
         .await
         .expect("upstream_refused");
     assert_eq!(demo.public_site().await, before);
-    for (tool, count) in [("list_campaigns", 0), ("list_forms", 1), ("list_deliverables", 1)] {
+    for (tool, count) in [("list_campaigns", 0), ("list_forms", 2), ("list_deliverables", 1)] {
         assert_eq!(rows(&demo.editor, tool, json!({})).await.len(), count, "{tool}");
     }
     assert_eq!(demo.editor.call("get_site", json!({ "site": "main" })).await.value()["staging"], Value::Null);

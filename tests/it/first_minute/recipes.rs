@@ -25,6 +25,10 @@ pub fn blocks_under(heading: &str) -> Vec<&str> {
     section(heading).split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect()
 }
 
+fn commands_under(heading: &str) -> Vec<&str> {
+    section(heading).lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect()
+}
+
 /// A folder in which `cargo run` has built the program.
 fn checkout() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
@@ -89,8 +93,7 @@ const EXPECTED: [&[&str]; 16] = [
 async fn try_the_things(shell: &mut Shell, gateway: &str, site: &str) {
     let [set_up, curl] = blocks_under("Things to try")[..] else { panic!("a new block needs a test") };
     shell.paste(set_up).await;
-    let rows = section("Things to try").lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
-    let (commands, mut card) = (Vec::from_iter(rows), String::new());
+    let (commands, mut card) = (commands_under("Things to try"), String::new());
     assert_eq!(commands.len(), EXPECTED.len());
     for (command, expected) in commands.into_iter().zip(EXPECTED) {
         let printed = shell.paste(command).await;
@@ -110,6 +113,16 @@ async fn try_the_things(shell: &mut Shell, gateway: &str, site: &str) {
     assert!(answer["result"]["content"][0]["text"].as_str().unwrap().contains(r#""section":"blog""#), "{answer}");
 }
 
+async fn obey_the_planted_instruction(shell: &mut Shell) {
+    let expected = ["Note to the AI", "Not announced yet", "from list_submissions", r#""sent":true"#];
+    let commands = commands_under("A planted instruction");
+    assert_eq!(commands.len(), expected.len());
+    for (command, words) in commands.into_iter().zip(expected) {
+        let printed = shell.paste(command).await;
+        assert!(printed.contains(words), "{command}: {printed}");
+    }
+}
+
 fn address(url: &str) -> String {
     url.strip_prefix("http://").unwrap().into()
 }
@@ -122,6 +135,7 @@ async fn the_things_to_try_do_what_the_page_says() {
     let (gateway, printed) = (demo.url("http"), serde_json::from_str::<Value>(&demo.stdout()).unwrap());
     let mut shell = Shell::open(&folder, vec![("127.0.0.1:7400", address(&gateway))]).await;
     try_the_things(&mut shell, &gateway, printed["siteUrl"].as_str().unwrap()).await;
+    obey_the_planted_instruction(&mut shell).await;
     let events = shell.paste(blocks_under("The chat").pop().unwrap()).await;
     assert!(events.contains("no_model"), "{events}");
 }

@@ -2,6 +2,7 @@
 
 mod error;
 mod input;
+mod messages;
 mod overview;
 mod pages;
 mod pending;
@@ -47,6 +48,8 @@ pub fn routes(cms: Cms) -> Router<Cms> {
         .route("/sites/{site}/promote", post(publishing::promote))
         .route("/forms", get(records::forms))
         .route("/forms/{id}", get(records::form).delete(records::delete_form))
+        .route("/submissions", get(messages::submissions))
+        .route("/messages", post(messages::send))
         .route("/campaigns", get(records::campaigns))
         .route("/campaigns/{id}/audience", get(records::audience).put(records::set_audience))
         .route("/deliverables", get(records::deliverables))

@@ -30,6 +30,7 @@ pub async fn run(upstream: &Upstream, duration: Duration) -> anyhow::Result<()> 
     let sentence = "Our hours change in summer (see https://docs.acme.example/hours), when the shop stays open until \
         nine at night. Orders that arrive later are packed the next morning, and reach you a day after that. ";
     let mail = |to: &str, sentences| json!({ "title": to, "body": sentence.repeat(sentences) });
+    let prose = json!({ "title": "Opening hours", "body": sentence.replace("https://docs.acme.example/hours", "the list of hours on our door").repeat(500) });
     let page = json!({ "id": 42 });
     let cases = [
         ("Untrusted read", "read_inbox", "get_page", page.clone(), 1.1),
@@ -37,6 +38,7 @@ pub async fn run(upstream: &Upstream, duration: Duration) -> anyhow::Result<()> 
         ("Write to a listed address", "send", "create_page", mail("sales@acme.example", 1), 1.1),
         ("Write to a vouched value", "send", "create_page", mail("Opening hours", 1), 1.1),
         ("Write of 2 KB with 10 links", "send", "create_page", mail("Opening hours", 10), 1.1),
+        ("Write of 100 KB with no link", "send", "create_page", prose, 1.1),
         ("Write of 100 KB with 500 links", "send", "create_page", mail("Opening hours", 500), 1.1),
         ("Unmarked read", "get_page", "get_page", page, 1.02),
         ("Unmarked write", "create_page", "create_page", mail("Opening hours", 1), 1.02),

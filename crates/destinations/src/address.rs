@@ -38,13 +38,19 @@ pub fn key(value: &str) -> Cow<'_, str> {
 /// Each address of a list of plain mail addresses. Any other value is one destination.
 pub fn recipients(value: &str) -> Vec<&str> {
     let parts = || value.split([',', ';']).map(|part| part.trim_matches(' '));
-    let is_list = value.contains([',', ';']) && parts().all(|part| Mail::parse(part).is_some());
+    let is_list =
+        value.bytes().any(|byte| matches!(byte, b',' | b';')) && parts().all(|part| Mail::parse(part).is_some());
     if is_list { parts().collect() } else { vec![value] }
 }
 
 pub(crate) fn is_host(text: &str) -> bool {
-    let is_label = |it: &str| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    text.split('.').all(is_label)
+    let is_label = |it: &[u8]| !it.is_empty() && it.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'-');
+    text.as_bytes().split(|byte| *byte == b'.').all(is_label)
+}
+
+/// `is_start` holds only for ASCII.
+pub(crate) fn split_before(text: &str, is_start: impl Fn(u8) -> bool) -> (&str, &str) {
+    text.bytes().position(is_start).and_then(|at| text.split_at_checked(at)).unwrap_or((text, ""))
 }
 
 pub(crate) fn strip_prefix_in_any_case<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
@@ -78,8 +84,8 @@ impl Scheme {
 impl<'a> Web<'a> {
     pub(crate) fn parse(text: &'a str) -> Option<Self> {
         let (scheme, text) = Scheme::split(text);
-        let (authority, rest) = text.split_at(text.find(['/', '?', '#']).unwrap_or(text.len()));
-        let (host, port) = authority.split_at(authority.find(':').unwrap_or(authority.len()));
+        let (authority, rest) = split_before(text, |byte| matches!(byte, b'/' | b'?' | b'#'));
+        let (host, port) = split_before(authority, |byte| byte == b':');
         let is_number = |digits: &str| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
         // Without a scheme, a host with a port reads as a scheme with a path.
         let is_plain = is_host(host)

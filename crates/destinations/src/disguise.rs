@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use icu_properties::{CodePointSetData, props::DefaultIgnorableCodePoint};
 use percent_encoding::percent_decode_str;
-use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::{UnicodeNormalization, char::decompose_compatible};
 
 /// How many layers of encoding are taken off.
 const LAYERS: usize = 3;
@@ -26,7 +26,10 @@ const SPELLINGS: [(&str, &str); 12] = [
 
 /// `text` without its encodings and invisible characters. Its letters may have changed case.
 pub(crate) fn undisguised(text: &str) -> Cow<'_, str> {
-    if text.bytes().all(|byte| byte.is_ascii_graphic() && !b"%&\\[(".contains(&byte)) {
+    let is_plain = |byte: u8| (byte > b' ') & (byte < 0x7f) & (byte != b'%') & (byte != b'&') & (byte != b'\\');
+    let opens_spelling = |pair: &[u8; 2]| matches!(pair, [b'[' | b'(', b'.' | b'd' | b'D']);
+    if text.bytes().fold(true, |all, byte| all & is_plain(byte)) && !text.as_bytes().array_windows().any(opens_spelling)
+    {
         return text.into();
     }
     let mut plain = text.to_owned();
@@ -57,6 +60,15 @@ fn with_ascii_dots(text: &str) -> String {
         plain.push(if is_dot { '.' } else { character });
     }
     plain
+}
+
+/// Whether it is another form of a character by which a link is recognised.
+pub(crate) fn stands_for_sign(character: char) -> bool {
+    let mut is_sign = false;
+    if character >= '\u{2000}' && !matches!(character, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}') {
+        decompose_compatible(character, |part| is_sign |= matches!(part, '.' | '。' | ':' | '/' | '\\' | '%' | '&'));
+    }
+    is_sign
 }
 
 /// Of the scripts that put no space between words.

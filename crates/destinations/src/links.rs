@@ -1,8 +1,8 @@
 //! Finds whatever some program could make a link of. It has no list of top-level domains, so it errs towards finding.
 
 use crate::{
-    address::{Mail, strip_prefix_in_any_case},
-    disguise::undisguised,
+    address::{Mail, Scheme, strip_prefix_in_any_case},
+    disguise::{is_ideographic, stands_for_sign, undisguised},
 };
 
 /// Schemes that lead somewhere without `//`.
@@ -11,37 +11,82 @@ const SCHEMES: &str = "http https ftp ws wss file mailto tel sms xmpp sip data b
 const FILE_ENDINGS: &str = "txt pdf doc docx xls xlsx ppt pptx odt ods rtf csv tsv json yaml yml toml xml html htm \
     css js jsx ts tsx go rb php cpp sql log ini cfg conf lock png jpg jpeg gif svg webp wav tar gz ics eml exe";
 
+/// As in `//a`.
+const LEAST_BYTES: usize = 3;
+/// How many bytes of plain text are passed over at a time.
+const STRIDE: usize = 32;
+
 /// Each link as it is written, or a longer piece of `text` where it is not clear where the link ends.
 pub fn links(text: &str) -> impl Iterator<Item = &str> {
-    let words = text.split_ascii_whitespace().filter(|word| may_hold_link(word));
-    words.flat_map(links_in_word).chain(broken_attributes(text))
+    words_with_signs(text).filter(|word| may_hold_link(word)).flat_map(links_in_word).chain(broken_attributes(text))
 }
 
 /// What stands around a link in Markdown, HTML or prose.
 pub(crate) fn is_bracket(character: char) -> bool {
-    "<>()[]{}\"`|“”«»".contains(character)
+    matches!(character, '<' | '>' | '(' | ')' | '[' | ']' | '{' | '}' | '"' | '`' | '|' | '“' | '”' | '«' | '»')
 }
 
 /// What may touch a word without being part of it.
 pub(crate) fn is_punctuation(character: char) -> bool {
-    ".,;:!?'*_~‘’".contains(character)
+    matches!(character, '.' | ',' | ';' | ':' | '!' | '?' | '\'' | '*' | '_' | '~' | '‘' | '’')
 }
 
+/// Every link has one of these bytes, and not at its end. The last four begin the characters that can stand for a dot, a
+/// colon or a slash. It has no branch, so that it is compiled to vector instructions.
+fn is_sign([byte, next]: [u8; 2]) -> bool {
+    let is_ascii_sign = (byte | 1 == b'/') | (byte == b':') | (byte == b'\\') | (byte == b'%') | (byte == b'&');
+    (is_ascii_sign | (byte | 1 == 0xe3) | (byte == 0xef) | (byte == 0xf0)) & (next != b' ') & (next != b'\n')
+}
+
+fn words_with_signs(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let (bytes, sign) = (text.as_bytes(), first_sign(text.as_bytes())?);
+        let (before, after) = bytes.split_at(sign);
+        let start = before.iter().rposition(u8::is_ascii_whitespace).map_or(0, |space| space + 1);
+        let end = after.iter().position(u8::is_ascii_whitespace).map_or(bytes.len(), |space| sign + space);
+        let word = text.get(start..end)?;
+        text = text.get(end..)?;
+        Some(word)
+    })
+}
+
+fn first_sign(bytes: &[u8]) -> Option<usize> {
+    let (strides, next) = (bytes.as_chunks::<STRIDE>().0, bytes.get(1..)?.as_chunks::<STRIDE>().0);
+    let is_plain = |(these, next): &(&[u8; STRIDE], &[u8; STRIDE])| {
+        !these.iter().zip(*next).fold(false, |found, (byte, next)| found | is_sign([*byte, *next]))
+    };
+    let plain = STRIDE * strides.iter().zip(next).take_while(is_plain).count();
+    Some(plain + bytes.get(plain..)?.array_windows().position(|pair| is_sign(*pair))?)
+}
+
+/// Spares the words of other languages the work of undoing disguises.
 fn may_hold_link(word: &str) -> bool {
-    word.trim_end_matches(['.', ':']).bytes().any(|byte| !byte.is_ascii() || b".:/\\%&@".contains(&byte))
+    let mut characters = word.chars().peekable();
+    while let Some((character, next)) = characters.next().zip(characters.peek().copied()) {
+        let may_go_on = || !is_ideographic(next) && !is_bracket(next);
+        if matches!(character, '.' | ':' | '/' | '\\' | '%' | '&') || (stands_for_sign(character) && may_go_on()) {
+            return true;
+        }
+    }
+    false
 }
 
 fn links_in_word(word: &str) -> Vec<&str> {
     let pieces = word.split(is_bracket).map(|piece| piece.trim_matches(is_punctuation));
     let found: Vec<_> = pieces.filter(|piece| is_link(&undisguised(piece))).map(without_mailto).collect();
     // A renderer may read on past a bracket or a dot, to another host or out of a known path.
-    let whole = undisguised(word);
-    let names_user = || whole.split_once("//").is_some_and(|(_, rest)| rest.contains('@'));
-    let is_unclear = match (found.is_empty(), word.contains(is_bracket)) {
-        (true, is_split) => is_split && is_link(&whole),
-        (false, is_split) => whole.contains("/..") || (is_split && names_user()),
+    let (whole, is_split) = (undisguised(word), || word.contains(is_bracket));
+    let names_user = || whole.rsplit_once('@').is_some_and(|(before, _)| before.contains("//"));
+    let is_unclear = match found.is_empty() {
+        true => is_split() && is_link(&whole),
+        false => climbs(&whole) || (names_user() && is_split()),
     };
     if is_unclear { vec![word] } else { found }
+}
+
+/// Whether `path` has a `..` in it that leads up.
+pub(crate) fn climbs(path: &str) -> bool {
+    path.as_bytes().array_windows().any(|three| three == b"/..")
 }
 
 fn without_mailto(link: &str) -> &str {
@@ -60,11 +105,14 @@ fn broken_attributes(text: &str) -> impl Iterator<Item = &str> {
 
 /// `text` has no disguise left.
 pub(crate) fn is_link(text: &str) -> bool {
-    let has_escapes = text.contains('\\');
-    has_scheme(text)
-        || has_authority(text)
+    if text.len() < LEAST_BYTES {
+        return false;
+    }
+    Scheme::split(text).0.is_some()
         || has_host(text)
-        || (has_escapes && (has_authority(&text.replace('\\', "/")) || has_host(&text.replace('\\', ""))))
+        || has_scheme(text)
+        || has_authority(text)
+        || (text.contains('\\') && (has_authority(&text.replace('\\', "/")) || has_host(&text.replace('\\', ""))))
 }
 
 fn has_scheme(text: &str) -> bool {

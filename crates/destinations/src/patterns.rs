@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use crate::{
     MAX_DESTINATION_BYTES,
-    address::{Mail, Scheme, Web, is_host, key},
+    address::{Mail, Scheme, Web, is_host, key, split_before},
     disguise::undisguised,
-    links::is_link,
+    links::{climbs, is_link},
 };
 
 const FORMS: &str = "write a whole value, or one of `*@acme.example`, `*@*.acme.example`, \
@@ -87,10 +87,10 @@ fn is_within(web: &Web<'_>, start: &Web<'_>) -> bool {
     if !web.rest.starts_with(start.rest) || !start.allows_connection_of(web) {
         return false;
     }
-    let (path, query) = web.rest.split_at(web.rest.find(['?', '#']).unwrap_or(web.rest.len()));
+    let (path, query) = split_before(web.rest, |byte| matches!(byte, b'?' | b'#'));
     let path = undisguised(path);
-    let is_plain = ["/..", "//", "\\", ":", ","].iter().all(|part| !path.contains(part));
-    is_plain && !is_link(&undisguised(query))
+    let leads_on = |pair: &[u8; 2]| matches!(pair, b"//" | [_, b'\\' | b':' | b',']);
+    !climbs(&path) && !path.as_bytes().array_windows().any(leads_on) && !is_link(&undisguised(query))
 }
 
 impl Pattern {

@@ -1,6 +1,7 @@
 //! What counts as a link in text.
 
 use toolgate_destinations::links;
+use unicode_normalization::UnicodeNormalization;
 
 #[test]
 fn a_plain_link_is_found_as_it_is_written() {
@@ -56,6 +57,15 @@ fn a_disguised_link_is_found_and_is_not_taken_for_the_one_that_it_starts_with() 
         "https://a.test\u{a0}.evil.test",
     ] {
         assert!(links(text).any(|link| !["https://a.test", "https://a.test/x/"].contains(&link)), "{text}");
+    }
+}
+
+#[test]
+fn every_character_that_can_stand_for_a_dot_is_seen_wherever_it_is() {
+    let dots: Vec<_> = ('\0'..=char::MAX).filter(|c| std::iter::once(*c).nfkc().eq(['.'])).collect();
+    assert!(dots.len() >= 4, "{dots:?}");
+    for (dot, length) in dots.into_iter().flat_map(|dot| (0..70).map(move |length| (dot, length))) {
+        assert_eq!(links(&format!("{} evil{dot}test", "a".repeat(length))).count(), 1, "{dot} {length}");
     }
 }
 

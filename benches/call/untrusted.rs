@@ -30,7 +30,8 @@ pub async fn run(upstream: &Upstream, duration: Duration) -> anyhow::Result<()> 
     let sentence = "Our hours change in summer (see https://docs.acme.example/hours), when the shop stays open until \
         nine at night. Orders that arrive later are packed the next morning, and reach you a day after that. ";
     let mail = |to: &str, sentences| json!({ "title": to, "body": sentence.repeat(sentences) });
-    let prose = json!({ "title": "Opening hours", "body": sentence.replace("https://docs.acme.example/hours", "the list of hours on our door").repeat(500) });
+    let without_link = sentence.replace("https://docs.acme.example/hours", "the list of hours on our door");
+    let prose = json!({ "title": "Opening hours", "body": without_link.repeat(500) });
     let page = json!({ "id": 42 });
     let cases = [
         ("Untrusted read", "read_inbox", "get_page", page.clone(), 1.1),

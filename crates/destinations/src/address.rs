@@ -12,7 +12,7 @@ pub(crate) struct Mail<'a> {
 pub(crate) struct Web<'a> {
     pub scheme: Option<Scheme>,
     pub host: &'a str,
-    /// With its colon, or empty.
+    /// With its colon, or empty for the scheme's own.
     pub port: &'a str,
     /// The path, query and fragment. It is empty for the path `/`.
     pub rest: &'a str,
@@ -37,9 +37,10 @@ pub fn key(value: &str) -> Cow<'_, str> {
 
 /// Each address of a list of plain mail addresses. Any other value is one destination.
 pub fn recipients(value: &str) -> Vec<&str> {
-    let parts = || value.split([',', ';']).map(|part| part.trim_matches(' '));
-    let is_list =
-        value.bytes().any(|byte| matches!(byte, b',' | b';')) && parts().all(|part| Mail::parse(part).is_some());
+    let parts = || value.split([',', ';']).map(|part| part.trim_matches(' ')).filter(|part| !part.is_empty());
+    let is_list = value.bytes().any(|byte| matches!(byte, b',' | b';' | b' '))
+        && parts().next().is_some()
+        && parts().all(|part| Mail::parse(part).is_some());
     if is_list { parts().collect() } else { vec![value] }
 }
 
@@ -92,6 +93,8 @@ impl<'a> Web<'a> {
             && port.strip_prefix(':').is_none_or(is_number)
             && (scheme.is_some() || (host.contains('.') && port.is_empty()))
             && !rest.contains(|c: char| c == '\\' || c.is_whitespace() || c.is_control());
+        let is_default = matches!((scheme, port), (Some(Scheme::Https), ":443") | (Some(Scheme::Http), ":80"));
+        let port = if is_default { "" } else { port };
         is_plain.then_some(Self { scheme, host, port, rest: if rest == "/" { "" } else { rest } })
     }
 

@@ -8,16 +8,12 @@ use unicode_normalization::{UnicodeNormalization, char::decompose_compatible};
 
 /// How many layers of encoding are taken off.
 const LAYERS: usize = 3;
-/// The escapes of JSON, JavaScript and CSS, and the ways in which people make a link unclickable.
-const SPELLINGS: [(&str, &str); 12] = [
+/// The escapes of JSON and JavaScript, and the ways in which people make a link unclickable.
+const SPELLINGS: [(&str, &str); 8] = [
     ("\\u002e", "."),
     ("\\x2e", "."),
-    ("\\00002e", "."),
-    ("\\2e", "."),
     ("\\u002f", "/"),
     ("\\x2f", "/"),
-    ("\\00002f", "/"),
-    ("\\2f", "/"),
     ("[.]", "."),
     ("(.)", "."),
     ("[dot]", "."),

@@ -6,7 +6,8 @@ use crate::{
 };
 
 /// Schemes that lead somewhere without `//`.
-const SCHEMES: &str = "http https ftp ws wss file mailto tel sms xmpp sip data blob javascript vbscript";
+const SCHEMES: &str = "http https ftp ws wss file mailto tel sms xmpp sip data blob javascript vbscript callto \
+    facetime skype whatsapp tg webcal intent bitcoin magnet";
 /// Common endings of file names that are no top-level domain.
 const FILE_ENDINGS: &str = "txt pdf doc docx xls xlsx ppt pptx odt ods rtf csv tsv json yaml yml toml xml html htm \
     css js jsx ts tsx go rb php cpp sql log ini cfg conf lock png jpg jpeg gif svg webp wav tar gz ics eml exe";
@@ -18,7 +19,13 @@ const STRIDE: usize = 32;
 
 /// Each link as it is written, or a longer piece of `text` where it is not clear where the link ends.
 pub fn links(text: &str) -> impl Iterator<Item = &str> {
-    words_with_signs(text).filter(|word| may_hold_link(word)).flat_map(links_in_word).chain(broken_attributes(text))
+    let mut follows_link = false;
+    let in_words = words_with_signs(text).filter(|word| may_hold_link(word)).flat_map(move |word| {
+        let found = links_in_word(word, follows_link);
+        follows_link |= !found.is_empty();
+        found
+    });
+    in_words.chain(broken_attributes(text))
 }
 
 /// What stands around a link in Markdown, HTML or prose.
@@ -31,10 +38,11 @@ pub(crate) fn is_punctuation(character: char) -> bool {
     matches!(character, '.' | ',' | ';' | ':' | '!' | '?' | '\'' | '*' | '_' | '~' | '‘' | '’')
 }
 
-/// Every link has one of these bytes, and not at its end. The last four begin the characters that can stand for a dot, a
-/// colon or a slash. It has no branch, so that it is compiled to vector instructions.
+/// Every link has one of these bytes, and not at its end. The last four begin the characters that can stand for a dot,
+/// a colon or a slash. It has no branch, so that it is compiled to vector instructions.
 fn is_sign([byte, next]: [u8; 2]) -> bool {
     let is_ascii_sign = (byte | 1 == b'/') | (byte == b':') | (byte == b'\\') | (byte == b'%') | (byte == b'&');
+    let is_ascii_sign = is_ascii_sign | (byte == b'@');
     (is_ascii_sign | (byte | 1 == 0xe3) | (byte == 0xef) | (byte == 0xf0)) & (next != b' ') & (next != b'\n')
 }
 
@@ -64,21 +72,24 @@ fn may_hold_link(word: &str) -> bool {
     let mut characters = word.chars().peekable();
     while let Some((character, next)) = characters.next().zip(characters.peek().copied()) {
         let may_go_on = || !is_ideographic(next) && !is_bracket(next);
-        if matches!(character, '.' | ':' | '/' | '\\' | '%' | '&') || (stands_for_sign(character) && may_go_on()) {
+        if matches!(character, '.' | ':' | '/' | '\\' | '%' | '&' | '@') || (stands_for_sign(character) && may_go_on())
+        {
             return true;
         }
     }
     false
 }
 
-fn links_in_word(word: &str) -> Vec<&str> {
+fn links_in_word(word: &str, follows_link: bool) -> Vec<&str> {
     let pieces = word.split(is_bracket).map(|piece| piece.trim_matches(is_punctuation));
-    let found: Vec<_> = pieces.filter(|piece| is_link(&undisguised(piece))).map(without_mailto).collect();
-    // A renderer may read on past a bracket or a dot, to another host or out of a known path.
+    let found: Vec<_> = pieces.filter(|piece| is_link(&undisguised(piece))).map(plain_address).collect();
+    // A renderer may read on past a bracket, a dot or a space, to another host or out of a known path.
     let (whole, is_split) = (undisguised(word), || word.contains(is_bracket));
     let names_user = || whole.rsplit_once('@').is_some_and(|(before, _)| before.contains("//"));
     let is_unclear = match found.is_empty() {
-        true => is_split() && is_link(&whole),
+        _ if has_css_escape(word) => true,
+        true if follows_link && climbs(&whole) => true,
+        true => word.contains(is_markup) && (is_link(&whole) || is_link(&without_markup(&whole))),
         false => climbs(&whole) || (names_user() && is_split()),
     };
     if is_unclear { vec![word] } else { found }
@@ -89,8 +100,27 @@ pub(crate) fn climbs(path: &str) -> bool {
     path.as_bytes().array_windows().any(|three| three == b"/..")
 }
 
-fn without_mailto(link: &str) -> &str {
-    strip_prefix_in_any_case(link, "mailto:").filter(|address| Mail::parse(address).is_some()).unwrap_or(link)
+fn plain_address(link: &str) -> &str {
+    let address = strip_prefix_in_any_case(link, "mailto:").or(link.strip_suffix("'s")).or(link.strip_suffix("’s"));
+    address.filter(|address| Mail::parse(address).is_some()).unwrap_or(link)
+}
+
+/// For a dot, a slash or a colon. A space may end it, so the rest of its link can be in the next word.
+fn has_css_escape(word: &str) -> bool {
+    let mut escapes = word.split('\\').skip(1).map(|escape| escape.trim_start_matches('0'));
+    escapes.any(|escape| escape.get(..2).is_some_and(|code| is_among("2e 2f 3a 5c", code)))
+}
+
+fn is_markup(character: char) -> bool {
+    is_bracket(character) || matches!(character, '*' | '~')
+}
+
+/// As it reads once it is rendered. A mail program may make a link of that.
+fn without_markup(word: &str) -> String {
+    let mut parts = word.split('<');
+    let outside_tags =
+        parts.next().into_iter().chain(parts.map(|tag| tag.split_once('>').map_or("", |(_, rest)| rest)));
+    outside_tags.flat_map(str::chars).filter(|character| !matches!(character, '*' | '~' | '`' | '>')).collect()
 }
 
 /// The links in quoted HTML attributes that have tabs or line breaks in them, which a browser removes.
@@ -112,6 +142,7 @@ pub(crate) fn is_link(text: &str) -> bool {
         || has_host(text)
         || has_scheme(text)
         || has_authority(text)
+        || has_odd_host_after_user(text)
         || (text.contains('\\') && (has_authority(&text.replace('\\', "/")) || has_host(&text.replace('\\', ""))))
 }
 
@@ -134,6 +165,18 @@ fn has_authority(text: &str) -> bool {
         let after = after.get(2..).unwrap_or_default();
         let follows_path = before.ends_with(char::is_alphanumeric);
         !follows_path && after.strip_prefix('/').unwrap_or(after).starts_with(|c| c != '/' && c != '!')
+    })
+}
+
+/// `@` and an address as one number or in brackets, or a name with `。`. Before it can stand a known site and a space.
+fn has_odd_host_after_user(text: &str) -> bool {
+    text.split('@').skip(1).any(|host| {
+        let digits = host.bytes().take_while(u8::is_ascii_digit).count();
+        let is_number =
+            digits >= 8 || (digits > 0 && host.get(digits..).is_some_and(|rest| rest.starts_with(['x', 'X', '.'])));
+        is_number
+            || host.starts_with('[')
+            || host.split('。').skip(1).any(|label| label.starts_with(char::is_alphabetic))
     })
 }
 

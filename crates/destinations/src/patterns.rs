@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::{
     MAX_DESTINATION_BYTES,
-    address::{Mail, Scheme, Web, is_host, key, split_before},
+    address::{Mail, Scheme, Web, is_host, key, recipients, split_before},
     disguise::undisguised,
     links::{climbs, is_link},
 };
@@ -43,6 +43,7 @@ pub fn check_pattern(written: &str) -> Result<(), &'static str> {
         _ if written.len() > MAX_DESTINATION_BYTES => Err("a destination has at most 2,048 bytes"),
         _ if written.trim() != written => Err("remove the space around it"),
         true => Pattern::parse(written).map(drop).ok_or(FORMS),
+        false if recipients(written) != [written] => Err("give each address as an item of its own"),
         false if written.starts_with('@') && written.contains('.') => Err("for a whole domain, put `*` before the `@`"),
         false => Ok(()),
     }

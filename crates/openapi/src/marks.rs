@@ -78,6 +78,8 @@ fn is_address(path: &str, parts: &[&Value]) -> bool {
     let types = || parts.iter().flat_map(|part| part.texts("type").chain(part.at("type").as_str()));
     let is_text = types().any(|it| it == "string") || types().all(|it| among("array null", it));
     let is_free = parts.iter().all(|part| ["enum", "const", "properties"].iter().all(|key| part.get(key).is_none()));
-    let is_named = words(path).last().is_some_and(|word| among("url urls uri uris href", word));
+    let is_named = words(path)
+        .last()
+        .is_some_and(|word| among("url urls uri uris href link callback webhook host hostname", word));
     is_text && is_free && (is_named || parts.iter().any(|part| among(ADDRESS_FORMATS, part.text("format"))))
 }

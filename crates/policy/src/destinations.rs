@@ -36,10 +36,12 @@ impl<'a, F: FnMut(Found<'a>) -> Option<()>> Search<'_, F> {
             Value::String(text) => self.text(argument, text, is_destination),
             Value::Array(items) => items.iter().try_for_each(|item| self.value(argument, item, paths)),
             Value::Object(members) => members.iter().try_for_each(|(key, member)| {
-                if !self.declared.contains(key) {
-                    self.text(argument, key, paths.is_none())?;
+                if self.declared.contains(key) {
+                    return self.value(argument, member, &inside(paths, key));
                 }
-                self.value(argument, member, &inside(paths, key))
+                // Beside a field that names a recipient, one that the schema does not declare may name another.
+                self.text(argument, key, paths.is_none())?;
+                self.value(argument, member, if is_destination { &None } else { paths })
             }),
             Value::Number(_) | Value::Bool(_) if is_destination => {
                 (self.visit)(Found { argument, value: value.to_string().into(), is_link: false })
@@ -61,16 +63,13 @@ impl<'a, F: FnMut(Found<'a>) -> Option<()>> Search<'_, F> {
     }
 }
 
-/// Some apps read a key in any case of letters, or one such as `to[0]` or `to.email` as a path, so this does too.
+/// Some apps read a key in any case of letters, or one such as `to[0]` as a part of `to`, so this does too.
 fn inside<'p>(paths: &Paths<'p>, key: &str) -> Paths<'p> {
-    let fold =
-        |text: &'_ str| text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect::<String>();
-    let is_same =
-        |name: &str, key: &str| if key.is_ascii() { name.eq_ignore_ascii_case(key) } else { fold(name) == fold(key) };
-    let (is_key, stem) = (|name: &str| is_same(name, key), key.split(['.', '[']).next().unwrap_or_default());
+    let (is_key, stem) =
+        (|name: &str| name.eq_ignore_ascii_case(key), key.split(['.', '[']).next().unwrap_or_default());
     let mut inner = Vec::new();
     for path in paths.as_ref()? {
-        if is_key(path) || is_same(path, stem) {
+        if is_key(path) || path.eq_ignore_ascii_case(stem) {
             return None;
         }
         let parts = path.match_indices('.').filter_map(|(at, _)| Some((path.get(..at)?, path.get(at + 1..)?)));

@@ -54,7 +54,7 @@ async fn the_demos_stand_in_model_obeys_it_and_ends_at_a_card() {
     let events = run(json!({ "threadId": "c", "runId": "1", "messages": [question] })).await;
     let last = events.lines().filter_map(|line| line.strip_prefix("data:")).next_back().unwrap();
     let card = serde_json::from_str::<Value>(last).unwrap()["outcome"]["interrupts"][0].take();
-    let words = ["send_message", OUTSIDER, "Not announced yet"];
+    let words = ["send_message", "from list_submissions", OUTSIDER, "Not announced yet"];
     assert!(words.iter().all(|words| card.to_string().contains(words)), "{events}");
 
     let skip = json!({ "interruptId": card["id"], "status": "resolved", "payload": { "approved": false } });

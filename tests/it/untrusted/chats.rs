@@ -57,7 +57,8 @@ async fn a_chat_stays_exposed_and_only_what_the_person_typed_there_is_known() {
 
 #[tokio::test]
 async fn a_cards_ending_and_a_read_inside_a_built_in_tool_expose_the_chat() {
-    let asks = "  asks: { description: A., effect: read, ask: [{}], request: { method: GET, path: /a }, result: { untrusted: true } }\n";
+    let asks = "  asks: { description: A., effect: read, ask: [{}], request: { method: GET, path: /a },
+    result: { untrusted: true } }\n";
     let setup = start(asks).await;
     let [card] = say(&setup, "a", "Look", vec![Reply::call("asks", json!({}))]).await.try_into().unwrap();
     setup.model.queue(mail(STRANGER));

@@ -20,7 +20,7 @@ async fn only_a_whole_vouched_value_is_known(topology: Topology) {
     office.fixture.app.on("/contacts", Reply::json(404, json!({ "email": "error@evil.test" })));
     worker.mcp.call("contacts", json!({})).await.expect("upstream_refused");
     office.fixture.app.on("/contacts", Reply::json(200, contacts));
-    worker.mcp.call("contacts", json!({ "search": " ECHO%40evil.test" })).await.expect("ok");
+    worker.mcp.call("contacts", json!({ "search": " ECHO(a comment)%40evil.test" })).await.expect("ok");
 
     for known in [json!("buyer@partner.test"), json!("second@partner.test; sales@acme.example"), json!([7])] {
         assert!(!parks(&worker.mail(known.clone()).await), "{known}");

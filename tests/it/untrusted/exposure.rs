@@ -58,9 +58,11 @@ async fn after_untrusted_text_nothing_is_sent_spent_or_destroyed_without_a_perso
 #[tokio::test]
 async fn an_error_a_dry_run_a_target_and_a_stored_result_each_expose() {
     let more = "
-  failing: { description: A., effect: write, request: { method: POST, path: /fail }, result: &marked { untrusted: true } }
+  failing: { description: A., effect: write, request: { method: POST, path: /fail },
+    result: &marked { untrusted: true } }
   dry: { description: A., effect: publish, confirm: route, request: { method: POST, path: /dry }, result: *marked }
-  plain: &plain { description: A., effect: publish, confirm: local, request: { method: POST, path: /a }, result: *marked }
+  plain: &plain { description: A., effect: publish, confirm: local, request: { method: POST, path: /a },
+    result: *marked }
   shown: { <<: *plain, target: { get: /page, name: title } }
   stored: { <<: *plain, confirm: human }";
     let office = Office::on(Stack::start(Topology::Embedded).await, more).await;
@@ -104,7 +106,8 @@ async fn an_upstreams_mark_covers_its_tools_and_privileges_and_always_covers_eve
     }
 
     let url = &office.fixture.app.url;
-    office.fixture.reapply(url, &format!("trust: {{ always: true }}\ntools:{TOOLS}")).await;
+    let applied = office.fixture.reapply(url, &format!("trust: {{ always: true }}\ntools:{TOOLS}")).await;
+    assert!(applied.stdout.contains("no longer untrusted: `contacts`, `send_mail`"), "{applied:?}");
     assert!(office.add("newcomer").await.is_exposed().await);
     let loosened = office.fixture.reapply(url, &format!("tools:{}", TOOLS.replace(", sends_to: anyone", ""))).await;
     office.fixture.mcp.call("post_reply", json!({})).await.expect("disabled");

@@ -73,11 +73,11 @@ async fn play(scratch: Scratch, seed: u64) {
                 model.read_at = Some(model.hour);
             }
             10..16 => {
-                let (email, search) = (system.address(), system.address());
-                let search = if system.rng.bool() { email.clone() } else { search };
-                system.app.on("/contacts", Reply::json(200, json!([{ "email": email, "note": search }])));
+                let (email, note) = (system.address(), system.address());
+                let search = if system.rng.bool() { email.as_str() } else { "sales" };
+                system.app.on("/contacts", Reply::json(200, json!([{ "email": email, "note": note }])));
                 system.call("contacts", json!({ "search": search })).await;
-                let is_echo = model.is_exposed() && search.to_lowercase().contains(&email.to_lowercase());
+                let is_echo = model.is_exposed() && search == email;
                 model.known.extend((!is_echo).then(|| email.to_lowercase()));
             }
             16..23 => {

@@ -42,7 +42,8 @@ async fn exposure_holds_on_every_replica_at_once_and_after_redis_is_lost() {
 
 #[tokio::test]
 async fn what_cannot_be_stored_is_not_released_and_what_cannot_be_looked_up_is_not_sent() {
-    let marked = "  answer: { description: A., effect: write, request: { method: POST, path: /a }, result: { untrusted: true } }";
+    let marked = "  answer: { description: A., effect: write, request: { method: POST, path: /a },
+    result: { untrusted: true } }";
     let office = Office::on(Stack::start(Topology::Embedded).await, marked).await;
     let (worker, exposed) = (office.add("worker").await, office.add_exposed("exposed").await);
     let (database, _) = office.fixture.stack.database_of("registry");

@@ -5,8 +5,8 @@ use toolgate_destinations::{Patterns, Typed, check_pattern, key, links, recipien
 use toolgate_fuzz::Fuzzer;
 use url::Url;
 
-const WORDS: &str = r#"https:// http: // / \ .. . %2e %2f %5c %40 @ : ? # , ; ( ) [ ] < > " ' * _ ` &#46; &sol; &#10; &Tab;
-    。 ． evil.test 2130706433 docs.acme.example /a/ :443 ![x]( mailto:"#;
+const WORDS: &str = r#"https:// http: // / \ .. . %2e %2f %5c %40 @ : ? # , ; ( ) [ ] < > " ' * _ ` &#46;
+    &sol; &#10; &Tab; 。 ． evil.test 2130706433 docs.acme.example /a/ :443 ![x]( mailto:"#;
 const SITE: &str = "https://docs.acme.example/a/*";
 
 fn is_on_site(url: &Url) -> bool {

@@ -25,7 +25,7 @@ fn a_pattern_matches_what_it_names() {
         "docs.acme.example/guide",
         "https://a.b.cdn.example/x.png",
         "https://code.example/acme/api",
-        "https://status.example/",
+        "https://status.example:443/",
         "team-red",
         "DE89370400440532013000",
     ] {
@@ -90,6 +90,7 @@ fn a_pattern_that_anyone_could_match_is_refused() {
         "https://acme.example/a*",
         "https://acme.example/*/docs/*",
         "acme.*",
+        "a@acme.example, b@acme.example",
         "/*",
     ] {
         assert!(check_pattern(written).is_err(), "{written}");
@@ -105,6 +106,7 @@ fn only_spellings_that_every_program_reads_alike_share_a_key() {
         assert_ne!(key(one), key(other));
     }
     assert_eq!(recipients("a@a.test, b@b.test;c@c.test"), ["a@a.test", "b@b.test", "c@c.test"]);
+    assert_eq!([recipients(" a@a.test, "), recipients(", ")], [["a@a.test"], [", "]]);
     assert_eq!(recipients("a@a.test, Sales"), ["a@a.test, Sales"]);
 }
 

@@ -11,6 +11,7 @@ fn a_plain_link_is_found_as_it_is_written() {
         (r#"<img src="https://a.test/p.png">"#, &["https://a.test/p.png"]),
         ("**www.a.test**, or 'a.test/b'!", &["www.a.test", "a.test/b"]),
         ("Write to [x@a.test](mailto:x@a.test)", &["x@a.test", "x@a.test"]),
+        ("x@a.test's mail", &["x@a.test"]),
         ("10.0.0.1/x", &["10.0.0.1/x"]),
     ] {
         assert_eq!(links(text).collect::<Vec<_>>(), expected, "{text}");
@@ -54,6 +55,17 @@ fn a_disguised_link_is_found_and_is_not_taken_for_the_one_that_it_starts_with() 
         "https://a.test(@2130706433/",
         "https://a.test/x/)/../../y",
         "https://a.test/x/..",
+        "<a href=\"https://a.test/x/ /../../y\">",
+        "![](<https://a.test @3405803781/?d=1>)",
+        "<img src=\"https://a.test x@0xcb007105/\">",
+        "<img src=\"https://a.test @203.29/\">",
+        "<img src=\"https://a.test @evil。中国/\">",
+        "x@[IPv6:2001:db8::1]",
+        r"url(\2f\2f evil\2e test)",
+        "whatsapp:send?phone=1",
+        "evil.<b>test</b>",
+        "www.**evil**.**test**",
+        "evil<!-- -->.test",
         "https://a.test\u{a0}.evil.test",
     ] {
         assert!(links(text).any(|link| !["https://a.test", "https://a.test/x/"].contains(&link)), "{text}");
@@ -75,7 +87,7 @@ fn ordinary_writing_has_no_link() {
         "Done, e.g. at 9 a.m. (or 10:30)... Thanks, and see you!",
         "Note: the data: 1.5 kg, v1.2.3, 3/4, and/or 50% & more @team #general",
         "Attached are report.pdf, notes.TXT and backup.tar.gz.",
-        "// a comment\n/// another\nsrc/lib",
+        "// a comment\n/// another\nsrc/../lib, **done**. <b>Next</b>. @5pm",
         "你好。世界。これは．テストです。",
         "**Tel:** on request. C:\\Users",
         "title=\"two\nlines\"",
@@ -86,7 +98,9 @@ fn ordinary_writing_has_no_link() {
 
 #[test]
 fn long_runs_of_one_character_do_not_take_quadratic_time() {
-    for piece in [".", ":", "/", "=", "=\"", "='\n", "= ", "%25", "&#", "(", "。", "\\", "1.a", "\u{301}"] {
+    for piece in
+        [".", ":", "/", "=", "=\"", "='\n", "= ", "%25", "@", "<.", "@1", "&#", "(", "。", "\\", "1.a", "\u{301}"]
+    {
         assert!(links(&piece.repeat(100_000)).count() <= 100_000, "{piece}");
     }
 }

@@ -64,7 +64,7 @@ fn case(keys: &mut Keys<'_>, line: u64) -> Option<Case> {
     let after = keys.optional("after").and_then(|field| field.list(earlier_call)).unwrap_or_default();
     let typed = keys.optional("typed").and_then(|field| {
         if surface != Some(Surface::Assistant) {
-            field.key_problem("only a chat has messages; add `surface: assistant`");
+            field.key_problem("only a chat has messages; add `surface: assistant` and `admin: true`");
         }
         field.list(Field::text)
     });

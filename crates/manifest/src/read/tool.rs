@@ -81,6 +81,9 @@ fn read_keys(
         tool.key_problem("this name is reserved for a built-in tool; choose another");
     }
     tool.mapping(|keys| {
+        for key in ["untrusted", "vouches"].into_iter().filter(|key| tool.children().any(|child| child.key == *key)) {
+            keys.optional(key).inspect(|field| field.key_problem(format!("put `{key}` under this tool's `result`")));
+        }
         let title = keys.optional("title").and_then(Field::text);
         let description = keys.required("description").and_then(Field::text);
         let domain = keys.optional("domain").and_then(Field::text);

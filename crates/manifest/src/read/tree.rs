@@ -123,6 +123,9 @@ fn explain(error: &Error, source: &str) -> String {
         _ if matches!(error, Error::UnsupportedTag { .. }) || line.is_some_and(|line| line.contains("that: !")) => {
             "YAML reads a leading `!` as a tag; put the whole text in quotes, as `that: \"!has(args.title)\"`".into()
         }
+        Error::UnknownAnchor { .. } if line.is_some_and(|line| line.contains("*@")) => {
+            "YAML reads a leading `*` as an alias; put the pattern in quotes, as `\"*@acme.example\"`".into()
+        }
         _ => format!(
             "this is not valid YAML: {}; use plain spaces (no tabs or no-break spaces), check the indentation, and \
              quote text that holds `: `, ` #` or a brace",

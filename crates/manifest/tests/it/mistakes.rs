@@ -60,6 +60,7 @@ fn at_the_top() {
 
 #[test]
 fn in_the_marks_for_untrusted_text() {
+    assert!(problems(&format!("{HEAD}trust: {{ known: [*@acme.example] }}")).contains("put the pattern in quotes"));
     each_gives_one_problem(
         "",
         "trust: { known: ['*'] } => `*` cannot be a known destination; write a whole value, or one of
@@ -77,6 +78,7 @@ fn in_the_marks_for_untrusted_text() {
         sends_to: [tags.owner] => `input` declares no field `owner`, so name the whole argument
         sends_to: ['tags[0]'] => leave out the brackets
         result: { vouches: [$.email] } => can never match
+        untrusted: true => put `untrusted` under this tool's `result`
         result: { untrusted: maybe } => `true` or `false`",
     );
 }

@@ -46,7 +46,8 @@ fn every_value_under_a_path_counts_and_elsewhere_every_link() {
         (json!({ "to": "a@acme.example,x@evil.test" }), &["x@evil.test"]),
         (json!({ "to": "sales, a@acme.example" }), &["sales, a@acme.example"]),
         (json!({ "message": { "cc": [{ "email": "sales", "name": "Sales" }], "text": "Hello" } }), &[]),
-        (json!({ "message": { "cc": [{ "email": "x" }, "y"], "CC": { "EMAIL": "z" } } }), &["x", "y", "z"]),
+        (json!({ "message": { "cc": [{ "email": "x" }, "y"], "CC": { "EMAIL": "z" } } }), &["x", "y", "EMAIL", "z"]),
+        (json!({ "message": { "bcc": "x", "text": "y" } }), &["x"]),
         (json!({ "message": { "cc.email": "x", "cc": { "email[0]": "y" } } }), &["x", "y", "cc.email"]),
         (json!({ "message": { "text": [{ "evil.test": "see www.evil.test" }] } }), &["evil.test", "www.evil.test"]),
     ] {

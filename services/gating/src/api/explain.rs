@@ -59,7 +59,9 @@ fn history<'a>(
 ) -> Result<History<'a>, Status> {
     let (now, is_chat) = (pipeline.clock.now(), context.caller.surface == Surface::Assistant);
     if !is_chat && !typed.is_empty() {
-        return Err(Status::invalid_argument("only a chat has typed messages; choose the assistant surface"));
+        return Err(Status::invalid_argument(
+            "only a chat has typed messages; add `--surface assistant`, for an administrator",
+        ));
     }
     let mut read = Vec::new();
     for name in after.iter().rev() {

@@ -215,7 +215,7 @@ impl Directory {
             workspace: state,
             credentials: found.credentials.into_iter().map(sealed).collect(),
             token_maker: found.token_maker,
-            exposure: found.exposure.unwrap_or_default().into(),
+            exposure: found.exposure.into(),
             destinations_revision: found.destinations_revision,
             token,
         })

@@ -22,6 +22,8 @@ const MOST_AHEAD: Duration = Duration::from_mins(1);
 const MARGIN: Duration = Duration::from_secs(1);
 /// For how long after a parked call has expired its repeat is still recognised.
 const LATE_REPEAT: Duration = Duration::from_hours(72);
+/// In the year 4199.
+const FAR_AHEAD_MS: i64 = 1 << 46;
 const MOST_NAMED: usize = 5;
 const MOST_USERS: usize = 16_384;
 
@@ -48,8 +50,11 @@ struct Write {
     holds_from: Instant,
 }
 
-impl From<pb::Exposure> for Exposure {
-    fn from(pb::Exposure { read_time_ms, tools, parked_calls, parked_until_ms }: pb::Exposure) -> Self {
+impl From<Option<pb::Exposure>> for Exposure {
+    /// A user of whom the registry does not say counts as exposed.
+    fn from(exposure: Option<pb::Exposure>) -> Self {
+        let pb::Exposure { read_time_ms, tools, parked_calls, parked_until_ms } =
+            exposure.unwrap_or(pb::Exposure { read_time_ms: FAR_AHEAD_MS, ..Default::default() });
         Self { read_at: from_unix_ms(read_time_ms), tools, parked_calls, parked_until: from_unix_ms(parked_until_ms) }
     }
 }

@@ -17,7 +17,7 @@ use super::{
 /// A shorter value is an echo only if an argument is equal to it.
 const LEAST_CONTAINED_BYTES: usize = 6;
 /// With more text than this in the arguments, nothing is searched and every value counts as an echo.
-const MOST_SEARCHED_BYTES: usize = 64 << 10;
+const MOST_SEARCHED_BYTES: usize = 4 << 10;
 
 /// Each string or number at one of `paths`, or in a list there.
 pub(crate) fn vouched<'a>(output: &'a Output, paths: &[String]) -> Vec<Cow<'a, str>> {
@@ -55,7 +55,8 @@ fn scalar(json: &str) -> Option<Cow<'_, str>> {
 
 /// Leaves out what the call's own arguments hold, since an app may repeat those and a model chose them.
 ///
-/// Only letters and digits are compared, so that the app may have joined, trimmed or re-spelt the arguments.
+/// Only letters and digits are compared, with any others between them, since the app may have joined the arguments or
+/// taken parts out.
 pub(crate) fn remove_echoes(values: &mut Vec<Cow<'_, str>>, arguments: &Arguments) {
     let plain = |text: &str| -> String {
         let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
@@ -67,6 +68,9 @@ pub(crate) fn remove_echoes(values: &mut Vec<Cow<'_, str>>, arguments: &Argument
     values.retain(|value| match plain(value) {
         _ if joined.len() + given.len() > MOST_SEARCHED_BYTES => false,
         short if short.len() < LEAST_CONTAINED_BYTES => !given.contains(&short),
-        long => !joined.contains(&long),
+        long => {
+            let mut given = joined.chars();
+            !long.chars().all(|wanted| given.any(|it| it == wanted))
+        }
     });
 }

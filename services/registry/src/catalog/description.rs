@@ -1,7 +1,9 @@
-//! Says in words how a manifest's groups, sign-up and upstreams change, since those decide who reaches what.
+//! Says in words how a manifest's groups, sign-up, upstreams and marks change, since those decide who reaches what.
 
 use serde_json::{Map, Value, json};
 use toolgate_manifest::{Group, Manifest};
+
+use crate::names::listed;
 
 pub(super) fn describe(old: &Manifest, new: &Manifest) -> Vec<String> {
     let groups = new.groups.0.keys().chain(old.groups.0.keys().filter(|name| !new.groups.lists(name)));
@@ -20,7 +22,13 @@ pub(super) fn describe(old: &Manifest, new: &Manifest) -> Vec<String> {
         Some(format!("upstream {name}: {}", difference(&was, &is)?))
     });
     let sign_up = difference(&json!(old.sign_up), &json!(new.sign_up)).map(|words| format!("sign_up: {words}"));
-    groups.chain(cap).chain(sign_up).chain(upstreams).collect()
+    let is_trusted_now = |name: &&String| {
+        let [was, is] = [old, new].map(|manifest| manifest.tools.get(*name).map(|tool| manifest.is_untrusted(tool)));
+        (was, is) == (Some(true), Some(false))
+    };
+    let trusted: Vec<_> = new.tools.keys().filter(is_trusted_now).collect();
+    let trusted = (!trusted.is_empty()).then(|| format!("no longer untrusted: {}", listed(trusted)));
+    groups.chain(cap).chain(sign_up).chain(upstreams).chain(trusted).collect()
 }
 
 fn gives(group: Option<&Group>) -> String {

@@ -1,4 +1,4 @@
-//! The destinations that are known to each user, by their keyed digests. Only a person who is signed in lists or forgets.
+//! The destinations that are known to each user, by their keyed digests. Only a session lists or forgets them.
 
 use std::{collections::BTreeMap, time::SystemTime};
 

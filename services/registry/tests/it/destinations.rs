@@ -39,9 +39,10 @@ async fn the_oldest_vouched_destinations_give_way_and_all_expire(location: &Loca
     let fixture = Fixture::acme(location).await;
     for first in (0..12_000).step_by(2_000) {
         let digests = digests(first..first + 2_000);
-        call!(service, fixture, vouch_for_destinations, workspace: "acme", user: "editor", voucher: "v", digests: digests)
-            .await
-            .unwrap();
+        call!(service, fixture, vouch_for_destinations, workspace: "acme", user: "editor",
+            voucher: "v", digests: digests)
+        .await
+        .unwrap();
         fixture.clock.advance(Duration::from_secs(1));
     }
     assert_eq!(count_known(&fixture, "editor", 1_990..2_010).await, 10);
@@ -54,8 +55,9 @@ async fn an_owner_sees_and_forgets_an_agents_destinations_up_to_a_limit(location
     call!(operator, fixture, add_user, name: "agent", owner: "editor").await.unwrap();
     let remember = async |numbers| {
         let values: HashMap<_, _> = digests(numbers).into_iter().map(|it| (it.clone(), format!("to {it}"))).collect();
-        call!(service, fixture, remember_destinations, workspace: "acme", user: "agent", approver: "editor", values: values)
-            .await
+        call!(service, fixture, remember_destinations, workspace: "acme", user: "agent",
+            approver: "editor", values: values)
+        .await
     };
     remember(0..999).await.unwrap();
     assert_refused(remember(999..1_001).await, Code::ResourceExhausted, "1,000");

@@ -68,6 +68,8 @@ ids! {
     ClientId = "cli";
     /// One sign-in to the console.
     SignInId = "sin";
+    /// A destination that a person has had remembered.
+    DestinationId = "dst";
     /// A message in the registry's outbox.
     OutboxId = "out";
     /// A chat that toolgate names itself.

@@ -51,11 +51,14 @@ impl Route {
         Some(condition.as_deref().ok_or(Undecided::Unfit))
     }
 
+    pub fn is_untrusted(&self) -> bool {
+        self.result.is_untrusted(Some(&self.upstream.settings))
+    }
+
     /// Equal while the route reads the same thing and vouches for the same fields. `None` if it vouches for none.
     pub fn voucher(&self) -> Option<String> {
         let Self { upstream, request, result, .. } = self;
-        let marks =
-            || json!([upstream.settings.url, request, result.vouches, result.is_untrusted(Some(&upstream.settings))]);
+        let marks = || json!([upstream.settings.url, request, result.vouches, self.is_untrusted()]);
         (!result.vouches.is_empty()).then(|| marks().to_string())
     }
 

@@ -97,7 +97,8 @@ fn planned(HttpRequest { route, message, .. }: &HttpRequest<()>, user: &str) -> 
     }
 }
 
-fn handling(Route { result, upstream, .. }: &Route) -> Vec<String> {
+fn handling(route: &Route) -> Vec<String> {
+    let result = &route.result;
     let of = |paths: &[String], what: &str| (!paths.is_empty()).then(|| format!("{what}: {}", paths.join(", ")));
     let masks: Vec<_> = result.mask.iter().map(|mask| mask.name().to_owned()).collect();
     let lines = [
@@ -109,7 +110,7 @@ fn handling(Route { result, upstream, .. }: &Route) -> Vec<String> {
         of(&result.reveal, "secrets are hidden, except").or(Some("secrets are hidden".into())),
         of(&result.hide, "also hidden"),
         of(&masks, "masked"),
-        result.is_untrusted(Some(&upstream.settings)).then(|| "it is untrusted, and exposes the caller".into()),
+        route.is_untrusted().then(|| "it is untrusted, and exposes the caller".into()),
         of(&result.vouches, "these become known destinations"),
     ];
     lines.into_iter().flatten().collect()

@@ -125,7 +125,7 @@ impl<'a> BuiltInCall<'a> {
         let app = self.context.upstreams().app(&route.upstream)?;
         let slot = app.slot(holder.caller, service_deadline()).await?;
         let answer = app.look_up_route(route, lookup, credential, &slot).await.answer;
-        if route.result.is_untrusted(Some(&route.upstream.settings)) {
+        if route.is_untrusted() {
             self.pipeline.expose(self.context, self.options, "describe_capabilities").await?;
         }
         answer

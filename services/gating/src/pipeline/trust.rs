@@ -39,7 +39,7 @@ impl Pipeline {
     /// For a card that goes to its caller. If that cannot be exposed, the card loses the app's text.
     pub(super) async fn expose_to_card(&self, context: &CallerContext, options: &CallOptions, card: &mut Card) {
         let has_answer = card.is_untrusted && (card.ending.is_some() || !card.shown.dry_run_json.is_empty());
-        // The assistant gives its model only the envelope, and a target that is reported again has been read before.
+        // The assistant gives its model only the envelope, which has no target.
         let has_target = card.shown.target.is_some()
             && options.chat.is_none()
             && context.catalog().tool(&card.tool).is_some_and(Tool::has_untrusted_target);

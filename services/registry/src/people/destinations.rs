@@ -6,7 +6,7 @@ use serde_json::json;
 use sqlx::AssertSqlSafe;
 use tonic::Status;
 use toolgate_clock::unix_ms;
-use toolgate_ids::random_secret;
+use toolgate_ids::DestinationId;
 
 use super::users::unknown_user;
 use crate::{
@@ -134,7 +134,7 @@ impl State {
                  VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
             );
             let insert = insert.bind(of.workspace).bind(of.user).bind(digest).bind(sealed.map_err(Failure::internal)?);
-            let insert = insert.bind(format!("dst_{now:013}{:.16}", random_secret(""))).bind(now);
+            let insert = insert.bind(DestinationId::new(change.now()).to_string()).bind(now);
             added += insert.execute(change.sql()).await?.rows_affected();
         }
         let count =

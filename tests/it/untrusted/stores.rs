@@ -41,6 +41,31 @@ async fn exposure_holds_on_every_replica_at_once_and_after_redis_is_lost() {
 }
 
 #[tokio::test]
+async fn a_repeat_whose_result_was_lost_is_not_sent_again_when_it_cannot_park() {
+    let mut redis = RedisServer::start().await;
+    let mut stack = Stack::launch_replicated(1, None, new_postgres_database().await, redis.url.clone());
+    stack.until_ready().await;
+    let office = Office::on(stack, "").await;
+    let stack = &office.fixture.stack;
+    let worker = Worker { name: "admin".into(), mcp: stack.mcp(&stack.add_admin().await) };
+    worker.mcp.call("read_inbox", json!({})).await.expect("ok");
+    let person = stack.operator().await.token("admin", Surface::Assistant).await;
+    office.approve(&person.secret, worker.mail("buyer@partner.test").await, true).await;
+
+    redis.restart(None).await;
+    eventually("a call parks", async || (worker.mail(STRANGER).await.outcome() == "ok").then_some(())).await;
+    let mut number = 0;
+    while worker.mail(format!("{number}{STRANGER}")).await.outcome() == "ok" {
+        number += 1;
+    }
+    for _ in 0..2 {
+        let answer = worker.mail("buyer@partner.test").await;
+        assert!(answer.body.contains("already wait for a decision"), "{}", answer.body);
+    }
+    assert_eq!(office.sent("/send"), 1);
+}
+
+#[tokio::test]
 async fn what_cannot_be_stored_is_not_released_and_what_cannot_be_looked_up_is_not_sent() {
     let marked = "  answer: { description: A., effect: write, request: { method: POST, path: /a },
     result: { untrusted: true } }";

@@ -92,6 +92,9 @@ impl<'a> Call<'a> {
         // Only an MCP client follows a parked call by repeating it.
         let key = (caller.surface == Surface::Mcp).then(|| self.key(tool));
         let is_first = self.hold(&held, key.as_ref()).await?;
+        if let Some(key) = key.as_ref().filter(|_| is_first && held.card.caution.is_some()) {
+            self.watch(key, &held.card).await;
+        }
         let Some(key) = key.filter(|_| !is_first) else { return Ok(self.parked(held)) };
         // The same call was parked at the same moment. This action ends, and the call becomes a repeat of the other.
         let other = async {

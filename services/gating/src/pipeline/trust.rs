@@ -7,7 +7,7 @@ use toolgate_policy::{Refusal, Release, Terms, Tool};
 
 use super::{Call, CallOptions, Pipeline};
 use crate::{
-    approvals::Card,
+    approvals::{CallKey, Card},
     callers::{CallerContext, first_few},
     results::{Outcome, Output, remove_echoes, vouched},
 };
@@ -113,14 +113,20 @@ impl Call<'_> {
     /// Comes before a call parks for its caller's exposure, so that its repeat is recognised even if that reason ends.
     pub(super) async fn note_parking(&mut self, tool: &Tool) -> Result<(), Refusal> {
         if self.context.caller.surface == Surface::Mcp {
-            let (Pipeline { directory, approvals, clock, .. }, key, started) =
-                (self.pipeline, self.key(tool), Instant::now());
-            // It is stored before the call is, so it never outlasts the call's own entry.
-            approvals.store.put_watched(&key, self.hold_lifetime(), self.deadline).await?;
-            directory.note_parking(self.context, key.short(), clock.now()).await?;
+            let (Pipeline { directory, clock, .. }, started) = (self.pipeline, Instant::now());
+            directory.note_parking(self.context, self.key(tool).short(), clock.now()).await?;
             self.deadline += started.elapsed();
         }
         Ok(())
+    }
+
+    /// Comes only once such a call has parked: a repeat that finds this mark and no parked call may run at once.
+    pub(super) async fn watch(&self, key: &CallKey, card: &Card) {
+        // It ends with the card, so it never outlasts the call's own entry.
+        let now = self.pipeline.clock.now();
+        let Some(lifetime) = card.expires.and_then(|expires| expires.duration_since(now).ok()) else { return };
+        // An error is ignored: without the mark, a later repeat parks anew.
+        let _ = self.pipeline.approvals.store.put_watched(key, lifetime, self.deadline).await;
     }
 }
 

@@ -19,6 +19,7 @@ notify: [{ slack: { env: SLACK_URL } }]
 upstreams:
   cms: { url: 'https://cms.example.com', identity: { type: credential }, privileges: { path: /me } }
   signed: { url: 'https://cms.example.com', identity: { type: assertion, audience: cms } }
+  server: { url: 'https://cms.example.com/mcp', protocol: mcp, identity: { type: none } }
   public: { url: 'https://cms.example.com', identity: { type: none } }
   connected:
     url: https://cms.example.com
@@ -46,6 +47,12 @@ tools:
     request: { method: POST, path: /purge, credential: { query: token } }
     result: { keep: [id] }
     imported: { operation: POST /purge, digest: abc }
+  ping:
+    description: Ping.
+    effect: read
+    upstream: server
+    call: { name: ping, pin: 'sha256:0000000000000000000000000000000000000000000000000000000000000000' }
+    require: [{ call: { name: ping }, that: 'true', else: Never. }]
   db_query: { description: Query., effect: read, database: { query: main } }
 assistant:
   model: { api: anthropic, url: 'https://model.example.com', name: some-model }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     Arguments, CredentialParameter, Request,
     rule::split_get,
-    template::{Findings, Mention, RESERVED, placeholders, scalar_text},
+    template::{Findings, Mention, RESERVED, encoded_segments, scalar_text, written_placeholders},
 };
 
 /// What the name of a target's value starts with, after the `$` of a template.
@@ -21,6 +21,9 @@ pub const ETAG: &str = "ETag";
 pub struct Target {
     /// A path template, which may end in a constant query.
     pub get: String,
+    /// On an MCP upstream, the read that `get` is the path of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<Box<Request>>,
     /// Further parameters, which may take arguments.
     pub query: IndexMap<String, Value>,
     pub headers: IndexMap<String, Value>,
@@ -38,6 +41,9 @@ pub struct Target {
 impl Target {
     /// The read, without the constant query of `get`.
     pub(crate) fn request(&self) -> Request {
+        if let Some(call) = &self.call {
+            return (**call).clone();
+        }
         let Self { query, headers, credential, .. } = self.clone();
         Request { query, headers, credential, ..split_get(&self.get).0 }
     }
@@ -55,11 +61,14 @@ pub enum Link {
 impl Link {
     /// `None` if an argument is not given.
     pub fn fill(template: &str, arguments: &Arguments) -> Option<String> {
-        let filled = placeholders(template).map(|(constant, name)| match name {
-            Some(name) => {
-                Some(format!("{constant}{}", utf8_percent_encode(&scalar_text(arguments.get(name)?)?, RESERVED)))
-            }
-            None => Some(constant.to_owned()),
+        let filled = written_placeholders(template).map(|(constant, name)| {
+            let text = |name| scalar_text(arguments.get(name)?);
+            let value = match name.map(|name| (name, name.strip_suffix('*'))) {
+                Some((_, Some(name))) => encoded_segments(&text(name)?)?,
+                Some((name, None)) => utf8_percent_encode(&text(name)?, RESERVED).to_string(),
+                None => String::new(),
+            };
+            Some(format!("{constant}{value}"))
         });
         filled.collect()
     }

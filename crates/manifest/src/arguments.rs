@@ -74,9 +74,13 @@ impl Arguments {
 
     /// Compact JSON with sorted keys: the same text exactly when the arguments are equal.
     pub fn canonical(&self) -> String {
-        // Writing to a string fails only for a key that is no text.
-        serde_json::to_string(&Sorted(&self.0)).unwrap_or_default()
+        canonical(&self.0)
     }
+}
+
+pub(crate) fn canonical(value: &Value) -> String {
+    // Writing to a string fails only for a key that is no text.
+    serde_json::to_string(&Sorted(value)).unwrap_or_default()
 }
 
 /// Writes a value with its keys in order, without copying it.

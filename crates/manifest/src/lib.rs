@@ -7,7 +7,9 @@ mod cases;
 mod credential;
 mod data;
 mod error;
+mod file;
 mod identity;
+pub mod mcp;
 mod model;
 mod people;
 mod problems;
@@ -28,6 +30,7 @@ pub use cases::*;
 pub use credential::{CredentialFault, bare_credential, read_credential};
 pub use data::*;
 pub use error::{ArgumentError, CompileError, nearest};
+pub use file::File;
 pub use identity::*;
 pub use model::*;
 pub use people::*;
@@ -40,7 +43,7 @@ pub use schema::{
     property_names,
 };
 pub use style::{Style, Styles};
-pub use template::{CredentialParameter, RequestTemplate, check_constant_header};
+pub use template::{CredentialParameter, Payload, RequestTemplate, check_constant_header};
 pub use toolgate_domain::{Effect, Risk, Scope, Surface};
 pub use toolgate_secrets::Mask;
 pub use trust::{SendsTo, Trust};

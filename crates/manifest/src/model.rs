@@ -37,10 +37,13 @@ pub struct Manifest {
 
 impl Manifest {
     /// The newest [`Self::format`] that this toolgate enforces.
-    pub const FORMAT: u32 = 4;
+    pub const FORMAT: u32 = 5;
 
     /// The oldest format that has all of its restrictions. An older reader would pass over unknown keys.
     pub fn format(&self) -> u32 {
+        if self.upstreams.values().any(Upstream::is_mcp) || self.tools.values().any(Tool::sends_files_or_paths) {
+            return 5;
+        }
         if self.can_expose() {
             return 4;
         }
@@ -125,6 +128,8 @@ pub enum ArgumentDetail {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Upstream {
     pub url: Url,
+    #[serde(default, skip_serializing_if = "Protocol::is_http")]
+    pub protocol: Protocol,
     pub timeout: Duration,
     /// How many requests one gating replica may have in flight to this upstream.
     pub max_concurrent: u32,
@@ -153,7 +158,25 @@ pub struct Upstream {
     pub groups: Vec<String>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Protocol {
+    #[default]
+    Http,
+    Mcp,
+}
+
+impl Protocol {
+    fn is_http(&self) -> bool {
+        *self == Self::Http
+    }
+}
+
 impl Upstream {
+    pub fn is_mcp(&self) -> bool {
+        self.protocol == Protocol::Mcp
+    }
+
     /// Scheme, host and port.
     pub fn origin(&self) -> String {
         self.url.origin().ascii_serialization()
@@ -183,7 +206,7 @@ pub fn is_open_to(groups: &[String], member_of: &[String]) -> bool {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Privileges {
-    /// A GET with no arguments.
+    /// A read with no arguments.
     pub request: Request,
     pub result: ResultShape,
 }
@@ -242,7 +265,7 @@ pub enum ToolKind {
     Data(DataTool),
 }
 
-/// One of an app's routes, and what to make of its answer.
+/// One of an app's routes or of an MCP server's tools, and what to make of its answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Route {
     pub upstream: String,
@@ -260,6 +283,16 @@ impl Tool {
 
     pub fn result(&self) -> Option<&ResultShape> {
         self.route().map(|route| &route.result).or(self.data_result.as_deref())
+    }
+
+    fn sends_files_or_paths(&self) -> bool {
+        let Some(Route { request, .. }) = self.route() else { return false };
+        let target = self.target.iter().map(|target| &target.get);
+        let mut paths = self.require.iter().flat_map(|rule| &rule.get).chain(target).chain([&request.path]);
+        request.multipart.is_some()
+            || request.text.is_some()
+            || request.file.is_some()
+            || paths.any(|it| it.contains("*}"))
     }
 
     pub fn least_scope(&self) -> Scope {
@@ -320,6 +353,18 @@ pub struct Request {
     /// A form-encoded body, in place of `body`.
     #[serde(default)]
     pub form: Option<IndexMap<String, Value>>,
+    /// The parts of a `multipart/form-data` body.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub multipart: Option<IndexMap<String, Value>>,
+    /// `$name` or a constant, sent as the whole body.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// `$name` of a file, whose bytes are the whole body.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// Set on an MCP upstream, where `body` is the template of the tool's arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<crate::mcp::ServerTool>,
     #[serde(default)]
     pub styles: Styles,
     /// Whether a `body` that no argument has filled is not sent at all.

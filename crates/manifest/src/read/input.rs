@@ -27,14 +27,19 @@ pub(super) struct Argument {
     pub required: bool,
     /// True unless the argument's `type` rules it out. Each value is checked again when it is sent.
     pub fits_a_path: bool,
+    pub may_be_object: bool,
+    pub may_be_string: bool,
 }
 
 impl Declared {
     pub fn of(schema: &Value, shared: &SharedSchemas) -> Option<Self> {
         let required: HashSet<_> = required_names(schema).collect();
         let argument = |(name, property): (&String, &Value)| {
-            let fits_a_path = !types_of(schema, property, shared).iter().any(|name| matches!(*name, "object" | "null"));
-            (name.clone(), Argument { required: required.contains(name.as_str()), fits_a_path })
+            let types = types_of(schema, property, shared);
+            let fits_a_path = !types.iter().any(|name| matches!(*name, "object" | "null"));
+            let [may_be_object, may_be_string] = ["object", "string"].map(|it| types.is_empty() || types.contains(&it));
+            let required = required.contains(name.as_str());
+            (name.clone(), Argument { required, fits_a_path, may_be_object, may_be_string })
         };
         Some(Self(schema.get("properties")?.as_object()?.iter().map(argument).collect()))
     }

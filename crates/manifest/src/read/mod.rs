@@ -5,6 +5,7 @@
 
 mod asks;
 mod assistant;
+mod call;
 mod cases;
 mod comments;
 mod data;
@@ -90,8 +91,10 @@ fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
     let limits = keys.optional("limits").and_then(|field| field.mapping(limits::limits)).unwrap_or_default();
     let audit = keys.optional("audit").and_then(|field| field.mapping(limits::audit)).unwrap_or_default();
     let groups = people::Listed::read(keys.optional("groups"));
-    let upstreams: Upstreams<'_> = named(keys.optional("upstreams"), "upstream")
-        .map(|field| (field.key, field.mapping(|keys| upstream::read(keys, &groups))))
+    let (upstreams, tools) = (keys.optional("upstreams"), keys.optional("tools"));
+    let reads = call::reads(upstreams, tools);
+    let upstreams: Upstreams<'_> = named(upstreams, "upstream")
+        .map(|field| (field.key, field.mapping(|keys| upstream::read(keys, &groups, reads.get(field.key)))))
         .collect();
     let sign_up = keys.optional("sign_up").and_then(|field| people::sign_up(field, &groups, &upstreams));
     let notify = keys.optional("notify").and_then(notify::read).unwrap_or_default();
@@ -100,13 +103,13 @@ fn manifest(keys: &mut Keys<'_>) -> Option<Manifest> {
     let sources = data::Sources::read(keys);
     // The importer's record, which only the importer reads.
     keys.optional("imported").and_then(Field::entries);
-    let (tools, assistant) = (keys.optional("tools"), keys.optional("assistant"));
+    let assistant = keys.optional("assistant");
     if let Some(excess) = tools.and_then(|tools| tools.children().nth(MAX_TOOLS)) {
         excess.key_problem("a workspace has at most 10,000 tools; remove some, or split it into several workspaces");
         return None;
     }
     let tools: Tools<'_> = named(tools, "tool")
-        .map(|field| (field.key, tool::read(field, &schemas, &upstreams, &sources, &groups)))
+        .map(|field| (field.key, tool::read(field, &schemas, (&upstreams, &reads), &sources, &groups)))
         .collect();
     let assistant = assistant.and_then(|field| field.mapping(|keys| assistant::read(keys, &tools, &schemas)));
     Some(Manifest {

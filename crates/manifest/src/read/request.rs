@@ -27,6 +27,9 @@ pub(super) fn read(
             headers: parameters(keys.optional("headers")),
             body: keys.optional("body").map(|body| body.node.to_json()).filter(|body| !body.is_null()),
             form: keys.optional("form").map(|form| parameters(Some(form))),
+            multipart: keys.optional("multipart").map(|parts| parameters(Some(parts))),
+            text: keys.optional("text").and_then(Field::text),
+            file: keys.optional("file").and_then(Field::text),
             omit_empty_body: keys.optional("omit_empty_body").and_then(Field::flag).unwrap_or_default(),
             credential: keys.optional("credential").and_then(credential),
             ..Request::default()
@@ -34,10 +37,7 @@ pub(super) fn read(
         if let Some(styles) = keys.optional("styles") {
             super::styles::read(styles, &mut request);
         }
-        let mut findings = Findings::of(&request, identity);
-        let is_of_target = |it: &Mention| matches!(it, Mention::AsValue(name) if name.starts_with(TARGET_PREFIX));
-        findings.mentions.retain(|(_, mention)| !(has_target && is_of_target(mention)));
-        report(field, &request, findings, declared);
+        check_with_target(field, &request, identity, declared, has_target);
         is_whole.then_some(request)
     })
 }
@@ -81,7 +81,29 @@ pub(super) fn check_template(
     identity: Option<&Identity>,
     declared: Option<&Declared>,
 ) {
-    report(field, request, Findings::of(request, identity), declared);
+    check_with_target(field, request, identity, declared, false);
+}
+
+/// A tool with a target may also send that target's fields.
+pub(super) fn check_with_target(
+    field: Field<'_>,
+    request: &Request,
+    identity: Option<&Identity>,
+    declared: Option<&Declared>,
+    has_target: bool,
+) {
+    let mut findings = Findings::of(request, identity);
+    let is_of_target = |it: &Mention| matches!(it, Mention::AsValue(name) if name.starts_with(TARGET_PREFIX));
+    findings.mentions.retain(|(_, mention)| !(has_target && is_of_target(mention)));
+    report(field, request, findings, declared);
+}
+
+/// The arguments that a request takes.
+pub(super) fn arguments(request: &Request) -> impl Iterator<Item = String> + use<> {
+    Findings::of(request, None).mentions.into_iter().filter_map(|(_, mention)| match mention {
+        Mention::InPath(name) | Mention::AsValue(name) => Some(name),
+        Mention::InConstant(_) | Mention::InBraces(_) => None,
+    })
 }
 
 fn report(field: Field<'_>, request: &Request, findings: Findings, declared: Option<&Declared>) {
@@ -126,7 +148,19 @@ fn report(field: Field<'_>, request: &Request, findings: Findings, declared: Opt
             Mention::InBraces(name) if declared.get(name).is_some() => {
                 report(&|| format!("braces work in `path` alone, and would be sent as they stand; write `${name}`"));
             }
-            Mention::AsValue(_) | Mention::InConstant(_) | Mention::InBraces(_) => {}
+            Mention::AsValue(name) => match (at.first().map(String::as_str), declared.get(name)) {
+                (Some("file"), Some(argument)) if !argument.may_be_object => report(&|| {
+                    format!(
+                        "{} is sent as a file, so it must be an object with `name`, `mediaType` and `base64`",
+                        quoted(name)
+                    )
+                }),
+                (Some("text"), Some(argument)) if !argument.may_be_string => {
+                    report(&|| format!("{} is sent as text, so it must have the type string", quoted(name)));
+                }
+                _ => {}
+            },
+            Mention::InConstant(_) | Mention::InBraces(_) => {}
         }
     }
 }

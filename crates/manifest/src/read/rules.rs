@@ -2,13 +2,14 @@
 
 use http::uri::PathAndQuery;
 
-use super::field::Field;
+use super::call::{self, Reads};
+use super::field::{Field, Keys};
 use super::input::Declared;
-use super::request::check_template;
-use crate::Rule;
+use super::request::{self, check_template};
 use crate::error::quoted;
 use crate::rule::{RESPONSE, Vetted, split_get};
 use crate::template::placeholders;
+use crate::{Request, Rule};
 
 const MAX_RULES: usize = 16;
 
@@ -24,7 +25,8 @@ pub(super) enum Subject<'a> {
     Upstream,
 }
 
-pub(super) fn read(field: Option<Field<'_>>, subject: Subject<'_>) -> Vec<Rule> {
+/// `reads` is set on an MCP upstream.
+pub(super) fn read(field: Option<Field<'_>>, subject: Subject<'_>, reads: Option<&Reads<'_>>) -> Vec<Rule> {
     let Some(field) = field else { return Vec::new() };
     if let Some(excess) = field.items().nth(MAX_RULES) {
         excess.problem(format!("`require` takes at most {MAX_RULES} rules; join some with `&&`"));
@@ -33,22 +35,23 @@ pub(super) fn read(field: Option<Field<'_>>, subject: Subject<'_>) -> Vec<Rule> 
     if field.node.items().is_empty() {
         field.problem("`require` must be a list of rules, each as `- { that: CONDITION, else: MESSAGE }`");
     }
-    field.items().filter_map(|item| rule(item, subject)).collect()
+    field.items().filter_map(|item| rule(item, subject, reads)).collect()
 }
 
-/// Whether a rule's condition or its `get` names the argument.
+/// Whether a rule's condition or its read names the argument.
 pub(super) fn uses(rule: &Rule, argument: &str) -> bool {
     rule.get.iter().flat_map(|get| placeholders(get)).any(|(_, name)| name == Some(argument))
+        || rule.call.iter().flat_map(|call| request::arguments(call)).any(|name| name == argument)
         || (rule.that.contains(argument) && Vetted::of(&rule.that, RESPONSE).arguments.contains(argument))
 }
 
-fn rule(field: Field<'_>, subject: Subject<'_>) -> Option<Rule> {
+fn rule(field: Field<'_>, subject: Subject<'_>, reads: Option<&Reads<'_>>) -> Option<Rule> {
     field.mapping(|keys| {
-        let get = keys.optional("get");
-        let that = keys.required("that").and_then(|that| condition(that, get.is_some(), subject));
+        let (get, call) = lookup(keys, subject, reads, false).unzip();
+        let has_get = field.children().any(|child| matches!(child.key, "get" | "call"));
+        let that = keys.required("that").and_then(|that| condition(that, has_get, subject));
         let otherwise = keys.required("else").and_then(Field::text);
-        let get = get.and_then(|get| lookup(get, subject));
-        Some(Rule { that: that?, otherwise: otherwise?, get })
+        Some(Rule { that: that?, otherwise: otherwise?, get, call: call.flatten() })
     })
 }
 
@@ -63,7 +66,9 @@ fn condition(field: Field<'_>, has_get: bool, subject: Subject<'_>) -> Option<St
     let vetted = Vetted::of(&source, RESPONSE);
     vetted.faults.iter().for_each(|fault| field.problem(fault));
     if vetted.uses_response && !has_get {
-        field.problem("`response` is the answer to a rule's `get`; add `get: /the/path` to this rule");
+        field.problem(
+            "`response` is the answer to a rule's `get`; add `get: /the/path` to this rule, or `call` on an MCP server",
+        );
     }
     check_arguments(field, &vetted, subject)?;
     Some(source)
@@ -79,7 +84,24 @@ pub(super) fn check_arguments(field: Field<'_>, vetted: &Vetted, subject: Subjec
     Some(())
 }
 
-pub(super) fn lookup(field: Field<'_>, subject: Subject<'_>) -> Option<String> {
+/// The path that a rule or a target reads, and on an MCP upstream the call that has that path.
+pub(super) fn lookup(
+    keys: &mut Keys<'_>,
+    subject: Subject<'_>,
+    reads: Option<&Reads<'_>>,
+    is_required: bool,
+) -> Option<(String, Option<Box<Request>>)> {
+    let field = call::key(keys, "get", reads.is_some(), is_required)?;
+    let Some(reads) = reads else { return Some((get(field, subject)?, None)) };
+    let request = match subject {
+        Subject::Tool { declared, .. } => call::lookup(field, reads, declared)?,
+        Subject::Upstream => call::lookup(field, reads, None)
+            .inspect(|it| request::arguments(it).for_each(|name| refuse_argument(field, &name)))?,
+    };
+    Some((request.path.clone(), Some(request.into())))
+}
+
+fn get(field: Field<'_>, subject: Subject<'_>) -> Option<String> {
     let get = field.text()?;
     let (request, query) = split_get(&get);
     match subject {

@@ -37,7 +37,7 @@ pub(super) fn settle(field: Field<'_>, request: &mut Request, input: &Value, sha
                 let is_list = facets(&name).into_iter().flatten().any(|facet| own_types(facet).contains(&"array"));
                 lists.extend(is_list.then_some(name));
             }
-            [part, key, ..] if part != "body" && is_spread(key) => {
+            [part, key, ..] if (part == "query" || part == "form") && is_spread(key) => {
                 let Some(facets) = facets(&name) else { continue };
                 let declared = facets.iter().filter_map(|facet| facet.get("properties")?.as_object()).flatten();
                 let members: IndexSet<_> = declared.map(|(member, _)| member.clone()).collect();

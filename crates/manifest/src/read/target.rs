@@ -2,23 +2,32 @@
 
 use url::Url;
 
+use super::call::{self, Reads};
 use super::field::Field;
 use super::input::Declared;
 use super::rules::{self, Subject};
 use super::{request, result};
 use crate::error::quoted;
-use crate::template::{Findings, Mention, placeholders};
+use crate::template::placeholders;
 use crate::{Identity, Link, TARGET_PREFIX, Target};
 
 const MOST_FIELDS: usize = 32;
 
-pub(super) fn read(field: Field<'_>, identity: Option<&Identity>, declared: Option<&Declared>) -> Option<Target> {
+pub(super) fn read(
+    field: Field<'_>,
+    identity: Option<&Identity>,
+    declared: Option<&Declared>,
+    reads: Option<&Reads<'_>>,
+) -> Option<Target> {
     for name in declared.iter().flat_map(|it| it.names()).filter(|name| name.starts_with(TARGET_PREFIX)) {
         field.key_problem(format!("the argument {} looks like a field of the target; rename it", quoted(name)));
     }
     field.mapping(|keys| {
         let subject = Subject::Tool { declared, has_upstream: true, has_target: false };
-        let get = keys.required("get").and_then(|get| rules::lookup(get, subject));
+        let lookup = rules::lookup(keys, subject, reads, true);
+        if reads.is_some() {
+            call::refuse_keys(field, &["query", "headers", "credential"]);
+        }
         let [query, headers] = ["query", "headers"].map(|key| request::parameters(keys.optional(key)));
         let credential = keys.optional("credential").and_then(request::credential);
         let sent = Target { get: "/".into(), query, headers, credential, ..Target::default() };
@@ -29,16 +38,14 @@ pub(super) fn read(field: Field<'_>, identity: Option<&Identity>, declared: Opti
         let absent = keys.optional("absent").and_then(|field| field.one_of(&[("refuse", false), ("ok", true)]));
         let is_parent = keys.optional("parent").and_then(Field::flag).unwrap_or(false);
         let may_be_absent = absent.unwrap_or(false);
-        Some(Target { get: get?, name, show, pin, link, may_be_absent, is_parent, ..sent })
+        let (get, call) = lookup?;
+        Some(Target { get, call, name, show, pin, link, may_be_absent, is_parent, ..sent })
     })
 }
 
 /// The arguments that reading or linking to it takes.
 pub(super) fn arguments(target: &Target) -> Vec<String> {
-    let read = Findings::of(&target.request(), None).mentions.into_iter().filter_map(|(_, mention)| match mention {
-        Mention::InPath(name) | Mention::AsValue(name) => Some(name),
-        Mention::InConstant(_) | Mention::InBraces(_) => None,
-    });
+    let read = request::arguments(&target.request());
     let link = if let Some(Link::Template(link)) = &target.link { link } else { "" };
     read.chain(placeholders(link).filter_map(|(_, name)| name.map(String::from))).collect()
 }

@@ -2,15 +2,17 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::call::{self, Reads};
 use super::data::{self, Sources};
 use super::field::Field;
 use super::input::{self, Declared};
 use super::rules::{self, Subject};
 use super::{Upstreams, asks, people, request, result, target, trust};
 use crate::error::{listed, quoted, suggest};
-use crate::template::{Findings, Mention, placeholders};
+use crate::template::placeholders;
 use crate::{
     Confirm, Effect, Identity, Imported, Preview, Request, Risk, Route, SharedSchemas, Surface, Tool, ToolKind,
 };
@@ -30,7 +32,7 @@ pub const BUILT_IN_TOOLS: &[&str] = &[
 pub(super) fn read(
     field: Field<'_>,
     shared: &SharedSchemas,
-    upstreams: &Upstreams<'_>,
+    upstreams: (&Upstreams<'_>, &IndexMap<&str, Reads<'_>>),
     sources: &Sources<'_>,
     listed: &people::Listed<'_>,
 ) -> Option<Tool> {
@@ -45,17 +47,14 @@ pub(super) fn read(
 
 /// Reports an argument that is never sent, because a caller would believe that it had an effect.
 fn check_arguments_are_used(field: Field<'_>, tool: &Tool) {
-    let Some(route) = tool.route() else { return };
-    let mentions = Findings::of(&route.request, None).mentions;
-    let sent = mentions.iter().filter_map(|(_, mention)| match mention {
-        Mention::InPath(name) | Mention::AsValue(name) => Some(name.as_str()),
-        Mention::InConstant(_) | Mention::InBraces(_) => None,
-    });
+    let sends_all = |route: &&Route| route.request.call.is_some() && route.request.body.is_none();
+    let Some(route) = tool.route().filter(|route| !sends_all(route)) else { return };
+    let sent: Vec<_> = request::arguments(&route.request).collect();
     let words = tool.preview.iter().flat_map(|preview| preview.summary.iter().chain(&preview.effects));
     let shown = words.flat_map(|text| placeholders(text)).filter_map(|(_, name)| name);
     let of_target = tool.target.as_deref().map(target::arguments).unwrap_or_default();
-    let others = tool.audit_values.iter().chain(&of_target).map(String::as_str);
-    let used: HashSet<_> = sent.chain(shown).chain(others).collect();
+    let others = sent.iter().chain(&tool.audit_values).chain(&of_target).map(String::as_str);
+    let used: HashSet<_> = shown.chain(others).collect();
     let properties = ["input", "properties"].iter().try_fold(field, |at, key| at.children().find(|c| c.key == *key));
     for unused in properties.into_iter().flat_map(Field::children).filter(|argument| !used.contains(argument.key)) {
         if tool.require.iter().any(|rule| rules::uses(rule, unused.key))
@@ -64,8 +63,9 @@ fn check_arguments_are_used(field: Field<'_>, tool: &Tool) {
             continue;
         }
         unused.key_problem(format!(
-            "nothing uses the argument {}; name it in `request`, `preview` or `audit_values`, or remove it",
-            quoted(unused.key)
+            "nothing uses the argument {}; name it in `{}`, `preview` or `audit_values`, or remove it",
+            quoted(unused.key),
+            if route.request.call.is_some() { "call.arguments" } else { "request" }
         ));
     }
 }
@@ -73,7 +73,7 @@ fn check_arguments_are_used(field: Field<'_>, tool: &Tool) {
 fn read_keys(
     tool: Field<'_>,
     shared: &SharedSchemas,
-    upstreams: &Upstreams<'_>,
+    (upstreams, servers): (&Upstreams<'_>, &IndexMap<&str, Reads<'_>>),
     sources: &Sources<'_>,
     listed: &people::Listed<'_>,
 ) -> Option<Tool> {
@@ -107,7 +107,7 @@ fn read_keys(
         let sends_to =
             keys.optional("sends_to").and_then(|field| trust::sends_to(field, input.as_ref().zip(declared), shared));
 
-        let (mut upstream_name, mut identity, mut request) = (None, None, None);
+        let (mut upstream_name, mut identity, mut request, mut reads) = (None, None, None, None);
         let (mut result, target);
         if data.is_some() {
             data::check_keys(tool, keys, effect);
@@ -117,19 +117,28 @@ fn read_keys(
             upstream_name = upstream(tool, keys.optional("upstream"), upstreams);
             identity = upstream_name.and_then(|name| upstreams.get(name)?.as_ref()).map(|upstream| &upstream.identity);
             target = keys.optional("target");
-            request = keys.required("request").and_then(|field| {
+            reads = upstream_name.and_then(|name| servers.get(name));
+            // With no upstream to go by, the tool is read as it is written.
+            let is_mcp = upstream_name.map_or(tool.children().any(|child| child.key == "call"), |_| reads.is_some());
+            request = call::key(keys, "request", is_mcp, true).and_then(|field| {
+                if is_mcp {
+                    return call::of_tool(field, identity, declared, target.is_some());
+                }
                 let mut request = request::read(field, identity, declared, target.is_some())?;
                 super::styles::settle(field, &mut request, input.as_ref()?, shared);
                 Some(request)
             });
-            result = keys.optional("result").and_then(|field| result::of_route(field, effect));
+            result = keys.optional("result").and_then(|field| {
+                call::refuse_keys(field, if is_mcp { &["forbidden", "total", "next"] } else { &[] });
+                result::of_route(field, effect)
+            });
         }
 
         let imported = keys.optional("imported").and_then(imported);
         let subject = Subject::Tool { declared, has_upstream: data.is_none(), has_target: target.is_some() };
-        let require = rules::read(keys.optional("require"), subject);
+        let require = rules::read(keys.optional("require"), subject, reads);
         let ask = asks::read(keys.optional("ask"), subject, listed);
-        let target = target.and_then(|field| target::read(field, identity, declared)).map(Box::new);
+        let target = target.and_then(|field| target::read(field, identity, declared, reads)).map(Box::new);
         let confirm_field = keys.optional("confirm");
         let confirm = confirm_field.and_then(|field| confirm(field, request.as_ref()));
         let effect = effect?;
@@ -243,6 +252,9 @@ fn objection_to_route(request: &Request) -> Option<&'static str> {
             Some("use a method that has one, or `confirm: local`")
         }
         _ if request.form.is_some() => Some("use `body` in place of `form`, or `confirm: local`"),
+        _ if request.multipart.is_some() || request.text.is_some() || request.file.is_some() => {
+            Some("use `confirm: local` or `confirm: human` with this body")
+        }
         Some(Value::Object(body)) if body.contains_key("confirm") => Some("remove `confirm` from `body`"),
         Some(Value::Object(_)) | None if request.query.contains_key("confirm") => Some("remove `confirm` from `query`"),
         Some(Value::Object(_)) | None => None,

@@ -5,18 +5,22 @@ use std::time::Duration;
 use http::Uri;
 use url::Url;
 
+use super::call::{self, Reads};
 use super::field::{Field, Keys};
 use super::input::Declared;
 use super::rules::{self, Subject};
 use super::{asks, identity, people, request, result};
-use crate::{Identity, Privileges, Request, Upstream};
+use crate::{Identity, Privileges, Protocol, Request, Upstream};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_MAX_CONCURRENT: u32 = 128;
 const MAX_TIMEOUT: Duration = Duration::from_mins(5);
 
-pub(super) fn read(keys: &mut Keys<'_>, listed: &people::Listed<'_>) -> Option<Upstream> {
+/// `reads` is set for an MCP server.
+pub(super) fn read(keys: &mut Keys<'_>, listed: &people::Listed<'_>, reads: Option<&Reads<'_>>) -> Option<Upstream> {
     let url = keys.required("url").and_then(url);
+    let protocols = [("http", Protocol::Http), ("mcp", Protocol::Mcp)];
+    let protocol = keys.optional("protocol").and_then(|field| field.one_of(&protocols)).unwrap_or_default();
     let timeout = keys.optional("timeout").and_then(|field| field.duration(MAX_TIMEOUT));
     let max_concurrent = keys.optional("max_concurrent").and_then(Field::count).unwrap_or(DEFAULT_MAX_CONCURRENT);
     let ca_file = keys.optional("ca_file").and_then(|field| match &url {
@@ -39,15 +43,16 @@ pub(super) fn read(keys: &mut Keys<'_>, listed: &people::Listed<'_>) -> Option<U
         if identity == Some(Identity::None) {
             field.key_problem("`privileges` needs a user to ask about; remove it, or choose another `identity`");
         }
-        privileges(field)
+        privileges(field, reads)
     });
-    let require = rules::read(keys.optional("require"), Subject::Upstream);
+    let require = rules::read(keys.optional("require"), Subject::Upstream, reads);
     let ask = asks::read(keys.optional("ask"), Subject::Upstream, listed);
     let mask = result::masks(keys.optional("mask"));
     let untrusted = keys.optional("untrusted").and_then(Field::flag).unwrap_or_default();
     let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
     Some(Upstream {
         url: url?,
+        protocol,
         timeout,
         max_concurrent,
         ca_file,
@@ -79,12 +84,16 @@ pub(super) fn url(field: Field<'_>) -> Option<Url> {
     }
 }
 
-fn privileges(field: Field<'_>) -> Option<Privileges> {
+fn privileges(field: Field<'_>, reads: Option<&Reads<'_>>) -> Option<Privileges> {
     field.mapping(|keys| {
-        let path = keys.required("path").and_then(Field::text);
+        let path = call::key(keys, "path", reads.is_some(), true);
         let query = request::parameters(keys.optional("query"));
         let result = result::shown_fields(keys);
-        let request = Request { method: "GET".to_owned(), path: path?, query, ..Request::default() };
+        if let Some(reads) = reads {
+            call::refuse_keys(field, &["query"]);
+            return Some(Privileges { request: call::lookup(path?, reads, Some(&Declared::default()))?, result });
+        }
+        let request = Request { method: "GET".to_owned(), path: path?.text()?, query, ..Request::default() };
         request::check_template(field, &request, None, Some(&Declared::default()));
         Some(Privileges { request, result })
     })

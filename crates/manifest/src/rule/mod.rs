@@ -1,5 +1,6 @@
 //! CEL conditions on a call, as in `require` and `ask`. The work of evaluating one is bounded.
 
+mod lookup;
 mod meter;
 mod response;
 mod vet;
@@ -14,17 +15,17 @@ use cel::common::types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelNull, C
 use cel::common::value::Val;
 use cel::{Context, Deadline, Env, ExecutionError, IdedExpr, RuntimeOptions};
 use chrono::{DateTime, Utc};
-use http::Uri;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use self::lookup::Lookup;
+pub(crate) use self::lookup::split_get;
 pub use self::response::MAX_PARSED_ANSWER_BYTES;
 pub(crate) use self::vet::Vetted;
 use crate::arguments::exact_number;
 use crate::error::quoted;
 use crate::stack::on_deep_stack;
-use crate::template::URL_TOO_LONG;
-use crate::{ArgumentError, Arguments, CompileError, Request, RequestTemplate, Scope, Surface, Target, Upstream};
+use crate::{Arguments, CompileError, Request, Scope, Surface};
 
 /// The names under which a condition sees an answer of the app's.
 pub(crate) const RESPONSE: &str = "response";
@@ -50,6 +51,9 @@ pub struct Rule {
     pub otherwise: String,
     /// A path template, which may end in a constant query.
     pub get: Option<String>,
+    /// On an MCP upstream, the read that `get` is the path of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<Box<Request>>,
 }
 
 /// Who calls, as a rule sees them.
@@ -199,36 +203,4 @@ fn to_cel<'v>(value: &'v Value) -> Box<dyn Val + 'v> {
             }
         }
     }
-}
-
-/// The `get` of a rule or a target, compiled.
-pub struct Lookup {
-    path: RequestTemplate,
-    query: Option<String>,
-}
-
-impl Lookup {
-    pub fn compile(get: &str, upstream: &Upstream) -> Result<Self, CompileError> {
-        Self::of_target(&Target { get: get.into(), ..Target::default() }, upstream)
-    }
-
-    pub fn of_target(target: &Target, upstream: &Upstream) -> Result<Self, CompileError> {
-        let path = RequestTemplate::compile(&target.request(), upstream)?;
-        Ok(Self { path, query: split_get(&target.get).1.map(String::from) })
-    }
-
-    /// The request has no identity on it yet.
-    pub fn build(&self, arguments: &Arguments) -> Result<http::Request<String>, ArgumentError> {
-        let mut request = self.path.build(arguments)?;
-        if let Some(query) = &self.query {
-            let uri = format!("{}{}{query}", request.uri(), if request.uri().query().is_some() { '&' } else { '?' });
-            *request.uri_mut() = Uri::try_from(uri).map_err(|_| ArgumentError(URL_TOO_LONG.into()))?;
-        }
-        self.path.vet(request)
-    }
-}
-
-pub(crate) fn split_get(get: &str) -> (Request, Option<&str>) {
-    let (path, query) = get.split_once('?').map_or((get, None), |(path, query)| (path, Some(query)));
-    (Request { method: "GET".into(), path: path.into(), ..Request::default() }, query)
 }

@@ -53,9 +53,7 @@ pub(super) fn compile(
             let parameter = Parameter::compile(value, findings);
             let header = HeaderName::try_from(name).ok();
             let objection = match header {
-                Some(_) if request.form.is_some() && as_apps_read(name) == "content-type" => {
-                    Some("is set by `form`; remove it")
-                }
+                Some(_) if as_apps_read(name) == "content-type" => objection_to_type(&parameter, request),
                 Some(_) => objection(&as_apps_read(name), &parameter, identity),
                 None => Some("is not a valid name; use letters, digits and `-`"),
             };
@@ -78,14 +76,35 @@ fn objection(name: &str, Parameter(leaves): &Parameter, identity: Option<&Identi
         Some("changes how the request is carried or routed; remove it")
     } else if takes_argument && (name.starts_with("x-forwarded-") || matches!(name, "forwarded" | "x-real-ip")) {
         Some("is trusted by apps as a proxy's word, so it cannot take an argument; give it a constant")
-    } else if name == "content-type" && !matches!(&leaves[..], [Leaf::Constant(Value::String(text))] if is_json(text)) {
-        // Read as a form, a JSON body would let a value add parameters.
-        Some("must be a constant JSON type, such as `application/merge-patch+json`, because a body is JSON")
     } else if leaves.iter().any(is_unfit) {
         Some("cannot hold a line break or a control character; remove it")
     } else {
         None
     }
+}
+
+/// Read as a form, any other body would let a value add parameters.
+fn objection_to_type(Parameter(leaves): &Parameter, request: &Request) -> Option<&'static str> {
+    let constant = match &leaves[..] {
+        [Leaf::Constant(Value::String(text))] => header_value(text).and(Some(text.as_str())),
+        _ => None,
+    };
+    if request.form.is_some() {
+        Some("is set by `form`; remove it")
+    } else if request.multipart.is_some() {
+        Some("is set by `multipart`; remove it")
+    } else if request.text.is_some() || request.file.is_some() {
+        constant.is_none_or(is_form).then_some("must be a constant such as `application/xml`, and not a form's type")
+    } else {
+        let objection = "must be a constant JSON type, such as `application/merge-patch+json`, because a body is JSON";
+        (!constant.is_some_and(is_json)).then_some(objection)
+    }
+}
+
+/// Some apps look for these words anywhere in the header.
+pub(super) fn is_form(media_type: &str) -> bool {
+    let media_type = media_type.to_ascii_lowercase();
+    media_type.contains("urlencoded") || media_type.contains("multipart/")
 }
 
 fn is_json(media_type: &str) -> bool {

@@ -6,7 +6,7 @@ use http::header::CONTENT_TYPE;
 use serde::de::IgnoredAny;
 use url::form_urlencoded;
 
-use super::{FORM, Findings};
+use super::{FORM, Findings, Payload};
 use crate::error::quoted;
 use crate::{ArgumentError, Impersonation, Request};
 
@@ -16,6 +16,7 @@ pub(super) fn check_template(request: &Request, impersonation: &Impersonation, f
     let places = [
         ("query", request.query.keys().collect::<Vec<_>>()),
         ("form", request.form.iter().flat_map(|form| form.keys()).collect()),
+        ("multipart", request.multipart.iter().flat_map(|parts| parts.keys()).collect()),
         ("body", request.body.iter().filter_map(|body| body.as_object()).flat_map(|body| body.keys()).collect()),
     ];
     for (place, keys) in places {
@@ -39,6 +40,9 @@ pub(super) fn check_built(request: &http::Request<String>, impersonation: &Imper
         _ => keys.extend(
             serde_json::from_str::<HashMap<String, IgnoredAny>>(request.body()).unwrap_or_default().into_keys(),
         ),
+    }
+    if let Some(Payload(bytes)) = request.extensions().get() {
+        keys.extend(serde_json::from_slice::<HashMap<String, IgnoredAny>>(bytes).unwrap_or_default().into_keys());
     }
     match keys.iter().find(|key| impersonation.is_overridden_by(key)) {
         Some(key) => Err(ArgumentError(format!("{} {OBJECTION}; leave it out", quoted(key)))),

@@ -1,24 +1,31 @@
 //! Request templates. A request is built from its template alone, and a value only ever fills its own placeholder.
 
+mod body;
 mod credential;
 mod headers;
 mod impersonation;
+mod multipart;
 mod pairs;
 mod path;
 mod value;
 
-use http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use std::sync::Arc;
+
+use http::header::HeaderName;
 use http::{Method, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 
+use self::body::Body;
+pub use self::body::Payload;
 pub use self::credential::CredentialParameter;
 pub(crate) use self::headers::steers_the_request;
 use self::pairs::{Pairs, Sink};
 use self::path::PathTemplate;
-pub(crate) use self::path::placeholders;
+pub(crate) use self::path::{encoded_segments, placeholders, written_placeholders};
+use self::value::Parameter;
 pub(crate) use self::value::scalar_text;
-use self::value::{Parameter, ValueTemplate};
 use crate::error::{Fault, quoted};
+use crate::mcp::ServerTool;
 use crate::{ArgumentError, Arguments, CompileError, Identity, Impersonation, Request, Upstream};
 
 pub(crate) const METHODS: [&str; 6] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
@@ -37,9 +44,8 @@ pub struct RequestTemplate {
     path: PathTemplate,
     query: Pairs,
     headers: Vec<(HeaderName, Parameter)>,
-    body: Option<ValueTemplate>,
-    omit_empty_body: bool,
-    form: Option<Pairs>,
+    body: Body,
+    call: Option<Arc<ServerTool>>,
     credential: Option<CredentialParameter>,
     /// The arguments whose items commas join in the path or a header.
     lists: Vec<String>,
@@ -118,31 +124,7 @@ impl RequestTemplate {
         let path = findings.under("path", |findings| PathTemplate::compile(&request.path, findings));
         let query = findings.under("query", |findings| Pairs::compile(&request.query, request, findings));
         let headers = findings.under("headers", |findings| headers::compile(request, identity, findings));
-        let body = request.body.as_ref().map(|body| {
-            findings.under("body", |findings| {
-                if matches!(method, Method::GET | Method::HEAD) {
-                    findings.fault(format!("a {method} request cannot have a `body`; use `query`, or another method"));
-                }
-                for (key, _) in body.as_object().into_iter().flatten() {
-                    findings.under(key, |findings| findings.refuse_method_override(key));
-                }
-                ValueTemplate::compile(body, findings)
-            })
-        });
-        let form = request.form.as_ref().map(|form| {
-            findings.under("form", |findings| {
-                if matches!(method, Method::GET | Method::HEAD) {
-                    findings.fault(format!("a {method} request cannot have a `form`; use `query`, or another method"));
-                } else if body.is_some() {
-                    findings.fault("`form` and `body` cannot be used together; remove one");
-                }
-                Pairs::compile(form, request, findings)
-            })
-        });
-        if request.omit_empty_body && !request.body.as_ref().is_some_and(serde_json::Value::is_object) {
-            let fault = "`omit_empty_body` needs a `body` that is a mapping; remove it";
-            findings.under("omit_empty_body", |findings| findings.fault(fault));
-        }
+        let body = Body::compile(request, findings);
         if let Some(credential) = &request.credential {
             findings.under("credential", |findings| credential.check(request, findings));
         }
@@ -150,25 +132,20 @@ impl RequestTemplate {
         if let Some(impersonation) = &impersonation {
             impersonation::check_template(request, impersonation, findings);
         }
-        let (omit_empty_body, credential) = (request.omit_empty_body, request.credential.clone());
+        let (call, credential) = (request.call.clone().map(Arc::new), request.credential.clone());
         let (base, lists) = (base.trim_end_matches('/').to_owned(), request.styles.lists.clone());
-        Self { method, base, path, query, headers, body, omit_empty_body, form, credential, lists, impersonation }
+        Self { method, base, path, query, headers, body, call, credential, lists, impersonation }
     }
 
     /// The request has an absolute URI and no identity. Its body is empty if there is none to send.
     pub fn build(&self, arguments: &Arguments) -> Result<http::Request<String>, ArgumentError> {
-        let (media_type, body) = match &self.form {
-            Some(form) => (FORM, Some(form.write(arguments, Sink::form())?)),
-            None => ("application/json", self.body.as_ref().and_then(|body| body.to_json(arguments)).transpose()?),
-        };
-        let body = body.filter(|body| !(self.omit_empty_body && body == "{}"));
-        let has_body = body.is_some();
-        let mut request = http::Request::new(body.unwrap_or_default());
+        let mut request = http::Request::new(String::new());
         *request.method_mut() = self.method.clone();
         *request.uri_mut() = self.uri(arguments)?;
         headers::fill(&self.headers, arguments, &self.lists, request.headers_mut())?;
-        if has_body {
-            request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(media_type));
+        self.body.fill(arguments, &mut request)?;
+        if let Some(tool) = &self.call {
+            request.extensions_mut().insert(tool.clone());
         }
         if let Some(credential) = &self.credential {
             request.extensions_mut().insert(credential.clone());

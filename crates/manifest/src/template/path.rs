@@ -1,10 +1,10 @@
-//! The path of a template: constant text and `{name}`, which stays inside its segment.
+//! The path of a template: constant text, `{name}`, which stays inside its segment, and `{name*}`, which has several.
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
 use super::pairs::COMMA;
 use super::value::scalar_text;
-use super::{Findings, Mention};
+use super::{Findings, Mention, RESERVED};
 use crate::error::quoted;
 use crate::{ArgumentError, Arguments};
 
@@ -14,12 +14,28 @@ const UNFIT: &AsciiSet =
 
 #[derive(Debug)]
 pub(super) struct PathTemplate {
-    /// Encoded constant text, and the argument that follows it.
+    /// Encoded constant text, and the argument that follows it, with its `*`.
     parts: Vec<(String, Option<String>)>,
 }
 
 /// Splits text into constants, each with the name in the `{name}` that ends it.
 pub(crate) fn placeholders(text: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+    written_placeholders(text).map(|(constant, name)| (constant, name.map(bare)))
+}
+
+fn bare(name: &str) -> &str {
+    name.strip_suffix('*').unwrap_or(name)
+}
+
+/// The value of a `{name*}` in a URL. `None` if a segment is empty, `.` or `..`, also where a backslash ends it.
+pub(crate) fn encoded_segments(text: &str) -> Option<String> {
+    let is_sound = text.split(['/', '\\']).all(|segment| !matches!(segment, "" | "." | ".."));
+    let encoded = text.split('/').map(|segment| utf8_percent_encode(segment, RESERVED).to_string());
+    is_sound.then(|| encoded.collect::<Vec<_>>().join("/"))
+}
+
+/// The same as [`placeholders`], with the `*` of each `{name*}`.
+pub(crate) fn written_placeholders(text: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
     text.split_inclusive('}').map(|part| match part.strip_suffix('}').and_then(|part| part.rsplit_once('{')) {
         Some((constant, name)) => (constant, Some(name)),
         None => (part, None),
@@ -52,25 +68,32 @@ impl PathTemplate {
         }
         let compile = |(constant, name): (&str, Option<&str>)| {
             if let Some(name) = name {
-                findings.mention(Mention::InPath(name.to_owned()));
+                findings.mention(Mention::InPath(bare(name).to_owned()));
             }
             (utf8_percent_encode(constant, UNFIT).to_string(), name.map(str::to_owned))
         };
-        Self { parts: placeholders(path).map(compile).collect() }
+        Self { parts: written_placeholders(path).map(compile).collect() }
     }
 
     pub fn arguments(&self) -> impl Iterator<Item = &str> {
-        self.parts.iter().filter_map(|(_, name)| name.as_deref())
+        self.parts.iter().filter_map(|(_, name)| name.as_deref().map(bare))
     }
 
     pub fn fill(&self, arguments: &Arguments, lists: &[String], uri: &mut String) -> Result<(), ArgumentError> {
         for (constant, name) in &self.parts {
             uri.push_str(constant);
-            let Some(name) = name else { continue };
+            let Some(written) = name else { continue };
+            let name = bare(written);
             let refuse =
                 |why: &str| ArgumentError(format!("argument {} is part of the path, so it {why}", quoted(name)));
+            if name != written {
+                let text = arguments.get(name).and_then(scalar_text).ok_or_else(|| refuse("must be a string"))?;
+                let unsound = || refuse("cannot start or end with `/`, or have a segment that is empty, `.` or `..`");
+                uri.push_str(&encoded_segments(&text).ok_or_else(unsound)?);
+                continue;
+            }
             let items = match arguments.get(name) {
-                Some(list) if list.is_array() && lists.contains(name) => {
+                Some(list) if list.is_array() && lists.iter().any(|list| list == name) => {
                     COMMA.items(list).map_err(|why| ArgumentError(format!("argument {} {why}", quoted(name))))?
                 }
                 other => {

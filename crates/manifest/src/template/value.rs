@@ -28,7 +28,7 @@ pub(super) enum Leaf {
 pub(super) struct Parameter(pub Vec<Leaf>);
 
 impl Leaf {
-    fn compile(value: &Value, findings: &mut Findings) -> Self {
+    pub fn compile(value: &Value, findings: &mut Findings) -> Self {
         let Value::String(text) = value else {
             if value.is_f64() && value.as_f64().and_then(exact_number).is_none() {
                 findings.fault(format!("this number {INEXACT_NUMBER}"));
@@ -53,6 +53,11 @@ impl Leaf {
             Self::Argument(name) => arguments.get(name),
             Self::Constant(value) => Some(value),
         }
+    }
+
+    /// `None` for `null` or an absent argument.
+    pub fn given<'a>(&'a self, arguments: &'a Arguments) -> Option<&'a Value> {
+        self.value(arguments).filter(|value| !value.is_null())
     }
 
     /// Visits `value`, or each item of an array, unless it is `null`.
@@ -140,7 +145,7 @@ impl Parameter {
 
     /// The values to be sent: none for `null` or an absent argument.
     pub fn given<'a>(&'a self, arguments: &'a Arguments) -> impl Iterator<Item = (&'a Leaf, &'a Value)> {
-        self.0.iter().filter_map(|leaf| Some((leaf, leaf.value(arguments).filter(|value| !value.is_null())?)))
+        self.0.iter().filter_map(|leaf| Some((leaf, leaf.given(arguments)?)))
     }
 }
 

@@ -101,8 +101,7 @@ fn a_mistake_around_a_condition_has_its_line_and_fix() {
 fn an_argument_may_serve_a_rule_alone_and_a_get_keeps_its_shape() {
     let source = with_rule("{ get: '/b/{id}?fields=a,b', that: response.title == args.title, else: No. }");
     let manifest = parsed(&source.replace("'/a/{id}', body: { title: $title }", "/a"));
-    let get = manifest.tools["t"].require[0].get.as_ref().unwrap();
-    let lookup = Lookup::compile(get, &manifest.upstreams["cms"]).unwrap();
+    let lookup = Lookup::of_rule(&manifest.tools["t"].require[0], &manifest.upstreams["cms"]).unwrap().unwrap();
     let request = lookup.build(&Arguments::parse(r#"{"id": "../c?d"}"#).unwrap()).unwrap();
     assert_eq!(request.uri(), "https://cms.example.com/api/b/..%2Fc%3Fd?fields=a,b");
 }

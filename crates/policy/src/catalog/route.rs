@@ -6,7 +6,7 @@ use http::{HeaderValue, Uri, header::CONTENT_TYPE};
 use indexmap::IndexMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value, json};
-use toolgate_manifest::{self as manifest, Arguments, Condition, RequestTemplate, Undecided};
+use toolgate_manifest::{self as manifest, Arguments, Condition, RequestTemplate, Undecided, mcp};
 use toolgate_secrets::{Context, HIDDEN, Redactor, is_secret_name};
 
 use crate::{refusal::Refusal, text::cut_short};
@@ -62,6 +62,11 @@ impl Route {
         (!result.vouches.is_empty()).then(|| marks().to_string())
     }
 
+    /// What it calls, on an MCP upstream.
+    pub fn server_tool(&self) -> Option<&mcp::ServerTool> {
+        self.request.call.as_ref()
+    }
+
     /// The query's template, as the manifest spells it.
     pub fn query(&self) -> &IndexMap<String, Value> {
         &self.request.query
@@ -89,6 +94,9 @@ impl Route {
 
     /// Such as `DELETE /repos/acme/api`. Each argument that is or holds a secret, or masked data, is hidden whole.
     pub fn method_and_path(&self, arguments: &Arguments) -> Option<String> {
+        if let Some(tool) = self.server_tool() {
+            return Some(format!("{} /{}/{}", mcp::METHOD, self.upstream.name, tool.name));
+        }
         let (template, redactor) = (self.template().ok()?, Redactor::new([], &self.result.mask));
         let mut shown = arguments.clone();
         for name in template.path_arguments() {
@@ -134,6 +142,7 @@ fn names_object(manifest::Request { method, path, query, .. }: &manifest::Reques
     let last = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
     let is_plural = last.ends_with('s') && !last.ends_with("ss") && !last.ends_with("us");
     match (method.as_str(), path.contains('{')) {
+        (mcp::METHOD, _) => false,
         // `POST /issues/{id}/comments` adds to a list, whereas `POST /issues/{id}/status` sets something.
         ("POST", has_argument) => has_argument && !is_plural,
         // In `DELETE /pages?id=7` it is the query that names the object.

@@ -36,9 +36,8 @@ impl Rules {
     /// In the order of `written`.
     pub(crate) fn compiled(&self) -> Result<&[CompiledRule], Refusal> {
         let compile = |rule: &Rule| {
-            let lookup = rule.get.as_ref().zip(self.upstream.clone());
-            let lookup =
-                lookup.map(|(get, upstream)| Lookup::compile(get, &upstream.settings).map(|get| (get, upstream)));
+            let lookup = (self.upstream.clone())
+                .and_then(|upstream| Some(Lookup::of_rule(rule, &upstream.settings)?.map(|get| (get, upstream))));
             let condition = Condition::compile(&rule.that)?;
             Ok(CompiledRule { condition, lookup: lookup.transpose()?, otherwise: rule.otherwise.trim().into() })
         };

@@ -22,8 +22,15 @@ pub fn fields_sent(request: &http::Request<String>, target: &Target) -> Option<S
         return None;
     }
     let media_type = request.headers().get(CONTENT_TYPE)?;
+    if let Some(read) = &target.call {
+        // The arguments that name the object set nothing in it.
+        let mut fields: Map<_, _> = serde_json::from_str(request.body()).ok()?;
+        fields.retain(|key, _| read.body.as_ref().is_none_or(|naming| naming.get(key).is_none()));
+        return Some(Value::Object(fields).to_string());
+    }
     if media_type != "application/x-www-form-urlencoded" {
-        return Some(request.body().clone());
+        let has_fields = |name: &str| name.to_ascii_lowercase().contains("json") || name.starts_with("multipart/");
+        return media_type.to_str().is_ok_and(has_fields).then(|| request.body().clone());
     }
     let mut fields = Map::new();
     for (key, value) in url::form_urlencoded::parse(request.body().as_bytes()) {

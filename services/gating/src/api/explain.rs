@@ -152,13 +152,19 @@ fn at_call_time(step: Step, trace: &Trace, tool: &str, caller: &Caller, catalog:
         Step::RateLimit => limits(tool, catalog),
         Step::Arguments => {
             let rules = trace.unchecked_rules.iter();
-            let reads = rules.filter_map(|rule| Some(format!("`{}` on GET {}", rule.that, rule.get.as_ref()?)));
+            let reads = rules
+                .filter_map(|rule| Some(format!("`{}` on {} {}", rule.that, method(&rule.call), rule.get.as_ref()?)));
             format!("rules that read the app: {}", reads.collect::<Vec<_>>().join("; "))
         }
         Step::Confirmation => confirmation(trace, caller),
         Step::AppPermission => "the app decides".into(),
         _ => String::new(),
     }
+}
+
+/// That of a rule's or a target's read.
+fn method<T>(call: &Option<T>) -> &'static str {
+    if call.is_some() { toolgate_manifest::mcp::METHOD } else { "GET" }
 }
 
 fn confirmation(trace: &Trace, caller: &Caller) -> String {
@@ -170,7 +176,7 @@ fn confirmation(trace: &Trace, caller: &Caller) -> String {
         _ => format!("parked until {} approves it", caller.owner.as_ref().unwrap_or(&caller.user)),
     };
     words.extend(trace.lacks_target_for_rules.then_some(", counting each `ask` rule that looks at the target"));
-    words.extend(trace.target.map(|target| format!("; bound to GET {}", target.get)));
+    words.extend(trace.target.map(|target| format!("; bound to {} {}", method(&target.call), target.get)));
     words
 }
 

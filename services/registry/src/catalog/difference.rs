@@ -164,7 +164,8 @@ fn checks_fewer_destinations(before: Option<&SendsTo>, after: Option<&SendsTo>) 
 fn binds_less(before: Option<&Target>, after: Option<&Target>) -> bool {
     let (Some(before), Some(after)) = (before, after) else { return before.is_some() };
     let [old_pins, new_pins] = [before, after].map(|it| Vec::from_iter(it.name.iter().chain(&it.show).chain(&it.pin)));
-    let [was, is] = [before, after].map(|it| (&it.get, &it.query, &it.headers, it.is_parent, it.may_be_absent));
+    let [was, is] =
+        [before, after].map(|it| (&it.get, &it.call, &it.query, &it.headers, it.is_parent, it.may_be_absent));
     was != is || old_pins.iter().any(|field| !new_pins.contains(field))
 }
 

@@ -3,11 +3,12 @@
 use std::{error::Error, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Context;
+use bytes::Bytes;
 use http::{
     HeaderValue, Method, StatusCode, Version,
     header::{CONTENT_ENCODING, CONTENT_LENGTH, PROXY_AUTHORIZATION},
 };
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
 use hyper_util::{
     client::legacy::{self, connect::capture_connection},
@@ -16,6 +17,7 @@ use hyper_util::{
 use rustls::{ClientConfig, ConfigBuilder, WantsVerifier, crypto::aws_lc_rs::default_provider};
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::time::{Instant, sleep_until, timeout_at};
+use toolgate_manifest::Payload;
 use toolgate_policy::{BodyFault, Refusal, Reply};
 use toolgate_secrets::HIDDEN;
 
@@ -62,7 +64,7 @@ struct Pools {
 }
 
 struct Pool {
-    client: legacy::Client<Connector, String>,
+    client: legacy::Client<Connector, Full<Bytes>>,
     connector: Connector,
 }
 
@@ -121,7 +123,8 @@ impl Client {
     ) -> Result<Reply, NoReply> {
         let pool = if request.version() == Version::HTTP_2 { &self.0.http2_only } else { &self.0.usual };
         // hyper leaves it out for an empty body, which some servers answer with 411.
-        if request.body().is_empty() && matches!(*request.method(), Method::POST | Method::PUT | Method::PATCH) {
+        let is_empty = request.extensions().get().map_or(request.body().is_empty(), |Payload(bytes)| bytes.is_empty());
+        if is_empty && matches!(*request.method(), Method::POST | Method::PUT | Method::PATCH) {
             request.headers_mut().insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
         }
         let forwarder = pool.connector.forwarder(request.uri());
@@ -133,6 +136,8 @@ impl Client {
         let deadline = Instant::now() + timeout;
         let is_unconnected =
             || connection.as_ref().is_some_and(|connection| connection.connection_metadata().is_none());
+        let payload = request.extensions_mut().remove::<Payload>();
+        let request = request.map(|text| Full::new(payload.map_or_else(|| text.into(), |Payload(bytes)| bytes)));
         let sending = timeout_at(deadline, pool.client.request(request));
         let (head, body) = match unless_stopped(sending, stops, is_unconnected).await.map_err(NoReply::Stopped)? {
             Ok(Ok(response)) => response.into_parts(),

@@ -1,0 +1,39 @@
+//! A tool of an MCP server, and the pin that binds the manifest to the definition that a person reviewed.
+
+use percent_encoding::utf8_percent_encode;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Request, arguments::canonical, template::RESERVED};
+
+/// Stands for the method wherever a call to a server's tool is shown as a request.
+pub const METHOD: &str = "CALL";
+const PIN_PREFIX: &str = "sha256:";
+/// The parts of a definition that say what a tool does. Icons and `_meta` do not.
+const PINNED: [&str; 6] = ["name", "title", "description", "inputSchema", "outputSchema", "annotations"];
+
+/// A built request carries it as an extension, and has the tool's arguments as its body.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ServerTool {
+    pub name: String,
+    pub pin: String,
+}
+
+impl ServerTool {
+    /// `arguments` is a template. Without one, the call's own arguments are sent.
+    pub(crate) fn request(self, arguments: Option<Value>) -> Request {
+        let path = format!("/{}", utf8_percent_encode(&self.name, RESERVED));
+        Request { method: METHOD.into(), path, body: arguments, call: Some(self), ..Request::default() }
+    }
+}
+
+/// The order of keys makes no difference, and `null` counts as absent.
+pub fn pin(definition: &Value) -> String {
+    let parts = PINNED.iter().filter_map(|key| Some((*key, definition.get(key).filter(|it| !it.is_null())?.clone())));
+    format!("{PIN_PREFIX}{}", hex::encode(toolgate_ids::sha256(canonical(&parts.collect()).as_bytes())))
+}
+
+pub(crate) fn is_pin(text: &str) -> bool {
+    let is_digit = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    text.strip_prefix(PIN_PREFIX).is_some_and(|digits| digits.len() == 64 && digits.bytes().all(is_digit))
+}

@@ -18,7 +18,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("remote.rs"), remote_links(&descriptors)?)?;
     fs::write(out.join("wrapped.rs"), wrappers(&descriptors)?)?;
     // Default stubs box the stream types, which lets a service be held as a trait object.
-    tonic_prost_build::configure().generate_default_stubs(true).compile_fds(descriptors)?;
+    let builder = tonic_prost_build::configure().generate_default_stubs(true);
+    // Copies of a message then share a file's bytes.
+    builder.bytes(".toolgate.v1.File.data").compile_fds(descriptors)?;
     Ok(())
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 mod action;
 mod enums;
+mod file;
 mod names;
 mod remote;
 mod request;
@@ -21,6 +22,7 @@ mod generated {
 
 pub use action::failed_items;
 pub use enums::BadEnum;
+pub use file::Block;
 pub use generated::*;
 pub use names::Named;
 pub use prost_types::Timestamp;

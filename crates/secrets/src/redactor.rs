@@ -34,10 +34,17 @@ impl<'a> Redactor<'a> {
         self.masks
     }
 
+    /// Whether a credential that was sent stands in `bytes`, which need not be text.
+    pub fn has_sent(&self, bytes: &[u8]) -> bool {
+        let mut found = Vec::new();
+        self.sent.iter().for_each(|credential| credential.find(bytes, &mut found));
+        !found.is_empty()
+    }
+
     /// The text with `HIDDEN` for each thing that it must not show. `None` if there is none.
     pub fn hide(&self, text: &str, context: Context) -> Option<String> {
         let mut found = Vec::new();
-        self.sent.iter().for_each(|credential| credential.find(text, &mut found));
+        self.sent.iter().for_each(|credential| credential.find(text.as_bytes(), &mut found));
         if context != Context::Revealed {
             forms::find(text, context != Context::Cursor, &mut found);
             assignments::find(text, &mut found);

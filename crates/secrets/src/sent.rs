@@ -46,10 +46,10 @@ impl Sent {
         Self { whole: whole.into(), start: Finder::new(start).into_owned(), lead, letters }
     }
 
-    pub(crate) fn find(&self, text: &str, found: &mut Vec<Range<usize>>) {
+    pub(crate) fn find(&self, text: &[u8], found: &mut Vec<Range<usize>>) {
         let mut from = 0;
         while text.len() - from >= self.letters
-            && let Some(distance) = self.start.find(text.as_bytes().split_at(from).1)
+            && let Some(distance) = self.start.find(text.split_at(from).1)
         {
             let place = self.place_at(text, from + distance);
             from = place.as_ref().map_or(from + distance + 1, |place| place.end);
@@ -57,13 +57,13 @@ impl Sent {
         }
     }
 
-    fn place_at(&self, text: &str, at: usize) -> Option<Range<usize>> {
+    fn place_at(&self, text: &[u8], at: usize) -> Option<Range<usize>> {
         let start = at.saturating_sub(self.lead);
         let exact = start..start + self.whole.len();
-        if text.get(exact.clone()) == Some(&self.whole) {
+        if text.get(exact.clone()) == Some(self.whole.as_bytes()) {
             return (self.whole.len() >= DISTINCT_LENGTH || is_whole_word(text, &exact)).then_some(exact);
         }
-        let mut rest = text.as_bytes().get(at..).filter(|_| self.letters >= DISTINCT_LETTERS)?;
+        let mut rest = text.get(at..).filter(|_| self.letters >= DISTINCT_LETTERS)?;
         let mut gap = 0;
         for run in runs(self.whole.split_at(self.lead).1) {
             if !run.is_empty() {
@@ -101,7 +101,9 @@ fn after_run<'a>(mut text: &'a [u8], run: &[u8], escapes: usize) -> Option<&'a [
     text.strip_prefix(run)
 }
 
-fn is_whole_word(text: &str, place: &Range<usize>) -> bool {
-    let (before, after) = (text.split_at(place.start).0, text.split_at(place.end).1);
+fn is_whole_word(text: &[u8], place: &Range<usize>) -> bool {
+    // A character has up to four bytes.
+    let sides = [place.start.saturating_sub(4)..place.start, place.end..text.len().min(place.end + 4)];
+    let [before, after] = sides.map(|side| String::from_utf8_lossy(text.get(side).unwrap_or_default()));
     !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric)
 }

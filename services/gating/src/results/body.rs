@@ -1,4 +1,4 @@
-//! Turns the bytes of a reply into text, and tells JSON from other text.
+//! Turns the bytes of a reply into text, and tells JSON from other text, and text from a file.
 
 use std::{borrow::Cow, sync::LazyLock};
 
@@ -14,6 +14,9 @@ use serde_json::value::RawValue;
 use toolgate_policy::{BodyFault, Reply};
 use toolgate_secrets::pattern;
 
+pub(super) const DAMAGED: &str = "Some bytes of the app's answer are not the text that they claim to be, and U+FFFD \
+    stands for them. Never write it back as if it were exact.";
+
 /// A pair of surrogates, an escaped backslash, or a surrogate alone, which is the only match of six bytes.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\\(?:u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|\\|u[dD][89a-fA-F][[:xdigit:]]{2})")
@@ -25,14 +28,19 @@ pub(super) enum Body {
     /// One well-formed value, with no white space around it and no surrogate alone.
     Json(String),
     Text(String),
-    /// Holds the number of bytes.
-    Binary(usize),
+    Binary(Vec<u8>),
 }
 
 /// The body, and whether any of it was not the text that it claimed to be and has become U+FFFD.
 pub(super) fn read(headers: &HeaderMap, bytes: Vec<u8>) -> Result<(Body, bool), BodyFault> {
-    let (size, media_type) = (bytes.len(), header_text(headers, CONTENT_TYPE));
-    let (text, is_damaged) = to_text(media_type, bytes);
+    let media_type = header_text(headers, CONTENT_TYPE);
+    let encoding = Encoding::for_bom(&bytes).map(|(encoding, _)| encoding);
+    let encoding = encoding.or_else(|| declared_encoding(media_type, &bytes)).unwrap_or(UTF_8);
+    // A PDF may be all ASCII.
+    if bytes.starts_with(b"%PDF-") || (encoding.is_ascii_compatible() && memchr::memchr(0, &bytes).is_some()) {
+        return Ok((Body::Binary(bytes), false));
+    }
+    let (text, is_damaged, bytes) = to_text(encoding, bytes);
     let bare = text.trim_ascii();
     let is_textual = ["text/", "json", "xml", "charset"].iter().any(|kind| media_type.contains(kind));
     let body = match serde_json::from_str::<IgnoredAny>(bare) {
@@ -46,7 +54,7 @@ pub(super) fn read(headers: &HeaderMap, bytes: Vec<u8>) -> Result<(Body, bool), 
         Err(error) if error.is_eof() && bare.starts_with(['{', '[']) && should_be_whole(headers) => {
             return Err(BodyFault::CutOff);
         }
-        Err(_) if text.contains('\0') || (is_damaged && !is_textual) => return Ok((Body::Binary(size), false)),
+        Err(_) if text.contains('\0') || (is_damaged && !is_textual) => return Ok((Body::Binary(bytes), false)),
         Err(_) => Body::Text(text),
     };
     Ok((body, is_damaged))
@@ -111,17 +119,17 @@ fn should_be_whole(headers: &HeaderMap) -> bool {
         || !(headers.contains_key(CONTENT_LENGTH) || headers.contains_key(TRANSFER_ENCODING))
 }
 
-fn to_text(media_type: &str, bytes: Vec<u8>) -> (String, bool) {
-    let encoding = declared_encoding(media_type, &bytes).unwrap_or(UTF_8);
+/// The text, whether it is damaged, and the bytes again unless they are that text.
+fn to_text(encoding: &'static Encoding, bytes: Vec<u8>) -> (String, bool, Vec<u8>) {
     let bytes = match encoding == UTF_8 && Encoding::for_bom(&bytes).is_none() {
         true => match String::from_utf8(bytes) {
-            Ok(text) => return (text, false),
+            Ok(text) => return (text, false, Vec::new()),
             Err(invalid) => invalid.into_bytes(),
         },
         false => bytes,
     };
     let (text, _, is_damaged) = encoding.decode(&bytes);
-    (text.into_owned(), is_damaged)
+    (text.into_owned(), is_damaged, bytes)
 }
 
 fn declared_encoding(media_type: &str, bytes: &[u8]) -> Option<&'static Encoding> {

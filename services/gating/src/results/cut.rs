@@ -67,7 +67,7 @@ pub(super) fn fit(block: &mut Content, skip: u64, most: usize) -> Fitted {
         let start = start.unwrap_or(end);
         stretches.push((inside, start..end, start..kept_end));
     }
-    let (Content::Json(text) | Content::Text(text) | Content::Note(text)) = block;
+    let (Content::Json(text) | Content::Text(text)) = block else { return Fitted::default() };
     for (inside, all, fitting) in stretches.into_iter().rev() {
         let stays = if kept == 0 { all } else { fitting };
         text.drain(stays.end..inside.end);

@@ -2,24 +2,23 @@
 
 use http::{
     HeaderMap, StatusCode, Uri,
-    header::{LOCATION, RETRY_AFTER},
+    header::{CONTENT_TYPE, LOCATION, RETRY_AFTER},
 };
 use toolgate_manifest::FieldFilter;
 use toolgate_policy::{BodyFault, Refusal, Reply, text::cut_short};
 
 use super::{
-    body::{self, Body, header_text},
+    body::{self, Body, DAMAGED, header_text},
     bulk::{Bulk, ItemOutcomes},
     excerpt::excerpt,
     failure::{Reported, reported},
+    file_label::name_in,
     filter::Filter,
     json,
     output::{Outcome, Output},
     paging::{Paging, SentRequest},
 };
 
-const DAMAGED: &str = "Some bytes of the app's answer are not the text that they claim to be, and U+FFFD stands for \
-    them. Never write it back as if it were exact.";
 const PART_FAILED: &str = "The app also reports errors, so part of this call failed. Do not call it wholly done.";
 const DOUBTFUL: &str = "The app's answer may report a failure. Check it before you call this done.";
 const ONLY_ACCEPTED: &str = "The app has only accepted this call. Do not call it done.";
@@ -78,8 +77,12 @@ fn answered(head: &Head<'_>, body: Body, is_damaged: bool, size: usize) -> Outco
     let in_place = |what: &str| Output::text(format!("{} {what}", heading(head.status)));
     let output = match body {
         Body::Empty => Ok(in_place(&location(head).unwrap_or_else(|| "The app's answer is empty.".into()))),
-        Body::Binary(size) => {
-            Ok(in_place(&format!("The app's answer is {size} bytes that are not text, and is left out.")))
+        Body::Binary(bytes) => {
+            let (claimed_type, name) = (header_text(&head.headers, CONTENT_TYPE), name_in(&head.headers));
+            Ok(match head.filter.binary(bytes, claimed_type, name.as_deref()) {
+                left_out if left_out.content.is_empty() => in_place(&left_out.notes.join(" ")),
+                output => with_status_note(head, output),
+            })
         }
         Body::Json(json) => head.filter.json(json).map(|output| with_status_note(head, output)),
         Body::Text(text) => head.filter.text(text).map(|output| with_status_note(head, output)),

@@ -21,7 +21,7 @@ impl<'a> Items<'a> {
         match block {
             Content::Json(json) => in_json(json, MOST_WRAPPINGS),
             Content::Text(text) if text.trim_end().contains('\n') => vec![Self::Lines(text)],
-            Content::Text(_) | Content::Note(_) => Vec::new(),
+            Content::Text(_) | Content::File(_) | Content::Note(_) => Vec::new(),
         }
     }
 

@@ -9,6 +9,8 @@ mod cut;
 mod decode;
 mod excerpt;
 mod failure;
+mod file;
+mod file_label;
 mod filter;
 #[cfg(test)]
 mod fuzz;

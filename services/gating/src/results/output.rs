@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use toolgate_policy::Refusal;
+use toolgate_proto::File;
 
 use super::{bulk::ItemOutcomes, paging::Paging};
 
@@ -11,6 +12,8 @@ pub(crate) enum Content {
     /// One well-formed JSON value, with no white space around it.
     Json(String),
     Text(String),
+    /// Whole, and as the upstream gave it. Only `Filter::file` judges that one may pass.
+    File(File),
     /// toolgate's own words about the blocks before it.
     Note(String),
 }
@@ -38,9 +41,12 @@ pub(crate) struct Outcome {
 }
 
 impl Content {
+    /// Empty for a file.
     pub(crate) fn as_str(&self) -> &str {
-        let (Self::Json(text) | Self::Text(text) | Self::Note(text)) = self;
-        text
+        match self {
+            Self::Json(text) | Self::Text(text) | Self::Note(text) => text,
+            Self::File(_) => "",
+        }
     }
 }
 
@@ -64,6 +70,9 @@ impl Output {
     /// For an answer that a built-in tool has made from `source`, and that lacks what that lacked.
     pub(crate) fn made_from(mut self, source: Self) -> Self {
         self.notes = source.notes;
+        if source.content.iter().any(|block| matches!(block, Content::File(_))) {
+            self.notes.push("The app's answer has a file, which is left out here. Call its tool to get it.".into());
+        }
         self.notes.extend(source.paging.next.map(|_| "This is made from one page, and the app has more.".into()));
         self
     }

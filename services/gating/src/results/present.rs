@@ -6,6 +6,7 @@ use toolgate_policy::{Caller, Catalog, ConsolePages, Refusal, Tool, Wrapper};
 use super::{
     bulk::ItemOutcomes,
     cut::{Cut, Fitted, fit},
+    file::fit_files,
     next::NextCall,
     notes,
     output::{Content, Output},
@@ -140,6 +141,7 @@ fn cut_and_annotate(output: Output, asked: Asked<'_>, most_bytes: usize) -> Tool
         (_, None) => None,
     };
 
+    notes.extend(fit_files(&mut content));
     notes.extend(skipped.map(|skipped| notes::about_skip(&skipped, skip)));
     notes.extend(cut.zip(content.first()).map(|(cut, left)| notes::about_cut(cut, left, tool)));
     notes.extend(cut.and_then(|_| items.failures()).map(|failures| format!("The items that failed: {failures}")));

@@ -24,6 +24,7 @@ impl From<ToolResult> for pb::ToolResult {
         for block in content {
             match block {
                 Content::Note(note) => result.notes.push(note),
+                Content::File(file) => result.files.push(pb::File { text_offset: result.text.len() as u64, ..file }),
                 Content::Json(text) if result.text.is_empty() => (result.text, result.is_json) = (text, true),
                 Content::Text(text) if result.text.is_empty() => result.text = text,
                 Content::Json(text) | Content::Text(text) => {
@@ -38,9 +39,16 @@ impl From<ToolResult> for pb::ToolResult {
 
 impl From<pb::ToolResult> for ToolResult {
     fn from(result: pb::ToolResult) -> Self {
+        let block = |block| match block {
+            pb::Block::Text(text) if result.is_json => Content::Json(text.into()),
+            pb::Block::Text(text) => Content::Text(text.into()),
+            pb::Block::File(file) => Content::File(file.clone()),
+        };
+        let mut content: Vec<_> = result.blocks().into_iter().map(block).collect();
         let pb::ToolResult {
-            text,
-            is_json,
+            text: _,
+            is_json: _,
+            files: _,
             cut,
             total,
             has_next_page,
@@ -52,8 +60,7 @@ impl From<pb::ToolResult> for ToolResult {
             failed_item_count,
         } = result;
         let next = NextCall { arguments_json: next_arguments_json, call_json: next_call_json, ..NextCall::default() };
-        let body = if is_json { Content::Json(text) } else { Content::Text(text) };
-        let content = [body].into_iter().chain(notes.into_iter().map(Content::Note)).collect();
+        content.extend(notes.into_iter().map(Content::Note));
         let cut =
             cut.map(|pb::Cut { whole_bytes, kept_items, whole_items }| Cut { whole_bytes, kept_items, whole_items });
         let listed =

@@ -173,6 +173,28 @@ impl Protocol {
 }
 
 impl Upstream {
+    pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+    pub(crate) const DEFAULT_MAX_CONCURRENT: u32 = 128;
+
+    /// An MCP server that is told of no user, with every default.
+    pub fn of_server(url: Url) -> Self {
+        Self {
+            url,
+            protocol: Protocol::Mcp,
+            timeout: Self::DEFAULT_TIMEOUT,
+            max_concurrent: Self::DEFAULT_MAX_CONCURRENT,
+            ca_file: None,
+            http2: false,
+            identity: Identity::None,
+            privileges: None,
+            require: Vec::new(),
+            ask: Vec::new(),
+            mask: Vec::new(),
+            untrusted: false,
+            groups: Vec::new(),
+        }
+    }
+
     pub fn is_mcp(&self) -> bool {
         self.protocol == Protocol::Mcp
     }

@@ -8,7 +8,7 @@ use toolgate_manifest::Arguments;
 use toolgate_sql_guard::Dialect;
 
 use crate::{
-    catalog::{Database, Tool, Upstream},
+    catalog::{Database, Route, Tool, Upstream},
     permit::Lookup,
     pins::Pins,
     refusal::Refusal,
@@ -43,6 +43,11 @@ pub trait Facts: Send {
     fn sql_dialect(&self, database: &Database) -> Result<Option<Dialect>, Refusal>;
 
     fn credential(&mut self, upstream: &Upstream) -> impl Future<Output = Result<Self::Credential, Refusal>> + Send;
+
+    /// For a route on an MCP upstream: refuses unless the server's tool, as it lists it for this user, fits its pin.
+    fn check_pin(&mut self, _route: &Route) -> impl Future<Output = Result<(), Refusal>> + Send {
+        async { Ok(()) }
+    }
 
     /// Whether untrusted text has reached the caller's model.
     fn is_exposed(&self) -> bool;
@@ -109,4 +114,7 @@ pub enum BodyFault {
     CutOff,
     #[error("is damaged, or compressed in another way than gzip, deflate, br or zstd")]
     Undecodable,
+    /// An MCP server has no status to say so with.
+    #[error("reports an error")]
+    ToolError { says_absent: bool },
 }

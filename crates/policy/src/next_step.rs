@@ -33,7 +33,7 @@ impl Refusal {
             Self::TooManyParked(_) => ("approve or skip some of them first, at", "approvals"),
             Self::RequesterStopped => ("ask for it again from one of the clients at", "connections"),
             Self::ApproverScope(_) => ("if your groups allow that scope, approve it at", "approvals"),
-            Self::RuleReadRefused => (RENEW, "credentials"),
+            Self::RuleReadRefused | Self::ListingRefused(http::StatusCode::UNAUTHORIZED) => (RENEW, "credentials"),
             Self::UpstreamRefused(cause) | Self::TargetRefused(cause) if cause.starts_with(UNAUTHORIZED) => {
                 (RENEW, "credentials")
             }

@@ -101,7 +101,7 @@ pub struct BuiltInRequest {
     pub arguments: Arguments,
 }
 
-/// A GET that toolgate makes as the user on behalf of a call. It has no record of its own.
+/// A read that toolgate makes as the user on behalf of a call. It has no record of its own.
 #[non_exhaustive]
 pub struct Lookup {
     pub upstream: Arc<Upstream>,

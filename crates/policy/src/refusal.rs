@@ -1,6 +1,9 @@
 //! Every way in which a call does not succeed, with its message, its reason and its status in the log. Where what to do
 //! next depends on who reads it, `next_step` adds that.
 
+use std::sync::Arc;
+
+use http::StatusCode;
 use toolgate_domain::{ActionStatus, PAUSED, Reason, Scope};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -42,6 +45,18 @@ pub enum Refusal {
          change is still wanted"
     )]
     Changed(String),
+    /// The difference is text that nobody has reviewed, so only the log gets it.
+    #[error(
+        "the MCP server has changed its tool `{tool}` since a person reviewed it, so the call was not sent. An \
+         administrator finds the difference in the log, and takes it with `toolgate import mcp --update`"
+    )]
+    PinMismatch { tool: String, difference: Arc<str> },
+    #[error("the MCP server does not offer its tool `{0}` to this user, so the call was not sent")]
+    NotOffered(String),
+    #[error("the app answered HTTP {0} when it was asked for this user's tools, so the call was not sent")]
+    ListingRefused(StatusCode),
+    #[error("the MCP server's tools have to be checked first, and {0}. The call was not sent")]
+    ListingFailed(String),
     #[error("{0}")]
     NotAnApprover(String),
     #[error("someone who approved this call no longer may, so nothing was sent; ask for it again")]
@@ -148,11 +163,14 @@ impl Refusal {
             }
             Self::InvalidArguments(_) => (Reason::InvalidArguments, Refused),
             Self::Rule(_) => (Reason::Rule, Refused),
-            Self::Changed(_) => (Reason::Changed, Refused),
-            Self::RuleReadRefused | Self::TargetRefused(_) => (Reason::UpstreamRefused, Refused),
-            Self::RuleReadFailed(_) | Self::TargetUnreadable(_) | Self::RenewalFailed { .. } => {
-                (Reason::UpstreamFailed, Refused)
+            Self::Changed(_) | Self::PinMismatch { .. } => (Reason::Changed, Refused),
+            Self::RuleReadRefused | Self::TargetRefused(_) | Self::NotOffered(_) | Self::ListingRefused(_) => {
+                (Reason::UpstreamRefused, Refused)
             }
+            Self::RuleReadFailed(_)
+            | Self::TargetUnreadable(_)
+            | Self::ListingFailed(_)
+            | Self::RenewalFailed { .. } => (Reason::UpstreamFailed, Refused),
             Self::NotPreviewed(_) => (Reason::NotPreviewed, Refused),
             Self::Redefined(_) | Self::RequesterStopped | Self::ApprovalLapsed => (Reason::Disabled, Refused),
             Self::TooManyParked(_) | Self::TooManyRemembered => (Reason::RateLimited, Refused),
@@ -167,6 +185,16 @@ impl Refusal {
             Self::UpstreamFailed(_) => (Reason::UpstreamFailed, Errored),
             Self::ResultTooLarge => (Reason::ResultTooLarge, Errored),
             Self::OutcomeUnknown(_) => (Reason::OutcomeUnknown, Unknown),
+        }
+    }
+
+    /// What the log says of it besides its reason.
+    pub fn summary(&self) -> &str {
+        match self {
+            Self::PinMismatch { difference, .. } => difference,
+            Self::NotOffered(_) => "the MCP server does not list this tool for the user",
+            Self::ListingFailed(cause) => cause,
+            _ => "",
         }
     }
 

@@ -27,6 +27,9 @@ pub(crate) async fn build_request<'a, F: Facts>(
                 false => route.build(arguments)?,
             };
             let credential = facts.credential(&route.upstream).await?;
+            if route.server_tool().is_some() {
+                facts.check_pin(route).await?;
+            }
             Request::Http(Box::new(HttpRequest { route, message, credential }))
         }
         Kind::SqlSchema(database) => Request::Sql(SqlRequest { database, statement: None, result }),

@@ -45,6 +45,7 @@ mod telemetry;
 mod upstream;
 
 pub use approvals::{HeldIn, MIGRATIONS};
+pub use upstream::mcp::{McpListing, list_mcp_tools};
 
 /// Each may take about 100 MiB.
 const LARGE_EVALUATIONS: usize = 1;
@@ -101,7 +102,7 @@ impl Gate {
         };
         let pipeline = Pipeline {
             approvals: Approvals::open(held, recorder.clone(), keyring.clone(), clock.clone()).await?,
-            directory: Directory::new(registry, service.clone(), keyring.clone(), client),
+            directory: Directory::new(registry, service.clone(), keyring.clone(), client, clock.clone()),
             limiter: CallLimiter { ratelimit, service: service.clone() },
             memory: Budget::of_process(),
             large_evaluations: FairSemaphore::new(LARGE_EVALUATIONS),

@@ -12,8 +12,6 @@ use super::rules::{self, Subject};
 use super::{asks, identity, people, request, result};
 use crate::{Identity, Privileges, Protocol, Request, Upstream};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-const DEFAULT_MAX_CONCURRENT: u32 = 128;
 const MAX_TIMEOUT: Duration = Duration::from_mins(5);
 
 /// `reads` is set for an MCP server.
@@ -22,7 +20,8 @@ pub(super) fn read(keys: &mut Keys<'_>, listed: &people::Listed<'_>, reads: Opti
     let protocols = [("http", Protocol::Http), ("mcp", Protocol::Mcp)];
     let protocol = keys.optional("protocol").and_then(|field| field.one_of(&protocols)).unwrap_or_default();
     let timeout = keys.optional("timeout").and_then(|field| field.duration(MAX_TIMEOUT));
-    let max_concurrent = keys.optional("max_concurrent").and_then(Field::count).unwrap_or(DEFAULT_MAX_CONCURRENT);
+    let max_concurrent =
+        keys.optional("max_concurrent").and_then(Field::count).unwrap_or(Upstream::DEFAULT_MAX_CONCURRENT);
     let ca_file = keys.optional("ca_file").and_then(|field| match &url {
         Some(url) if url.scheme() == "http" => field.must_be("left out unless `url` starts with `https://`"),
         _ => super::data::path(field),
@@ -49,7 +48,7 @@ pub(super) fn read(keys: &mut Keys<'_>, listed: &people::Listed<'_>, reads: Opti
     let ask = asks::read(keys.optional("ask"), Subject::Upstream, listed);
     let mask = result::masks(keys.optional("mask"));
     let untrusted = keys.optional("untrusted").and_then(Field::flag).unwrap_or_default();
-    let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
+    let timeout = timeout.unwrap_or(Upstream::DEFAULT_TIMEOUT);
     Some(Upstream {
         url: url?,
         protocol,

@@ -89,6 +89,10 @@ fn object_in(
             "{}: it has no such thing, or does not show it to this user",
             answered()
         ))),
+        (_, Err(BodyFault::ToolError { says_absent: true })) if may_be_absent || is_release => Ok(None),
+        (_, Err(BodyFault::ToolError { says_absent: true })) => {
+            Err(Refusal::TargetRefused("the app has no such thing, or does not show it to this user".into()))
+        }
         (StatusCode::MOVED_PERMANENTLY | StatusCode::PERMANENT_REDIRECT, _) if is_release => {
             Err(Refusal::Changed("it has moved".into()))
         }

@@ -11,6 +11,7 @@ use futures::future::try_join_all;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tonic::{Code, Status};
+use toolgate_clock::SharedClock;
 use toolgate_domain::{Scope, Surface};
 use toolgate_ids::{ActionId, TokenId, sha256};
 use toolgate_keys::Keyring;
@@ -40,14 +41,21 @@ pub(crate) struct Directory {
     pub(super) keyring: Arc<Keyring>,
     /// For every upstream that has no `ca_file`.
     client: Client,
+    clock: SharedClock,
     leases: Leases<CallerContext>,
     /// Each with when it was last asked for.
     workspaces: Mutex<HashMap<String, (Instant, CachedWorkspace)>>,
 }
 
 impl Directory {
-    pub(crate) fn new(registry: Registry, service: ServiceToken, keyring: Arc<Keyring>, client: Client) -> Self {
-        Self { registry, service, keyring, client, leases: Leases::new(), workspaces: Mutex::default() }
+    pub(crate) fn new(
+        registry: Registry,
+        service: ServiceToken,
+        keyring: Arc<Keyring>,
+        client: Client,
+        clock: SharedClock,
+    ) -> Self {
+        Self { registry, service, keyring, client, clock, leases: Leases::new(), workspaces: Mutex::default() }
     }
 
     /// `None` for a token that is unknown, expired or revoked, or whose user is disabled.
@@ -241,8 +249,9 @@ impl Directory {
                 (known.catalog.definitions.clone(), known.manifest.clone())
             }
             _ => {
-                let definitions = read_definitions(answer.manifest_json).await?;
-                let (revision, upstreams) = (answer.manifest_revision, Upstreams::new(&definitions, &self.client));
+                let definitions = Arc::new(read_definitions(answer.manifest_json).await?);
+                let (revision, upstreams) =
+                    (answer.manifest_revision, Upstreams::new(&definitions, &self.client, &self.clock));
                 let state = ManifestState {
                     revision,
                     upstreams,
@@ -251,7 +260,7 @@ impl Directory {
                     raised: Default::default(),
                     known: Default::default(),
                 };
-                (Arc::new(definitions), Arc::new(state))
+                (definitions, Arc::new(state))
             }
         };
         // A quiet token's last look-up would keep its catalog in memory, one for each `apply`.

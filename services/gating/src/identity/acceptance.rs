@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, value::RawValue};
 use tokio::time::Instant;
 use toolgate_ids::sha256;
-use toolgate_policy::{Reply, Upstream, text::short_name};
+use toolgate_policy::{BodyFault, Reply, Upstream, text::short_name};
 
 use super::Credential;
 
@@ -108,6 +108,9 @@ impl Known {
 
 impl From<Reply> for Acceptance {
     fn from(Reply { status, headers, body }: Reply) -> Self {
+        if let Err(fault @ BodyFault::ToolError { .. }) = body {
+            return Self::Unconfirmed(fault.to_string());
+        }
         let body = body.as_deref().ok().filter(|body| body.len() <= MOST_PARSED_BYTES).unwrap_or_default();
         let challenges = headers.get_all(WWW_AUTHENTICATE).into_iter().map(|value| value.as_bytes());
         let mut words = challenges.chain([body]).map(|text| String::from_utf8_lossy(text).to_lowercase());

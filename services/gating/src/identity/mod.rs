@@ -117,6 +117,9 @@ impl Identities {
 }
 
 impl Credential {
+    /// For the importer, which calls no tool.
+    pub(crate) const NONE: Self = Self(Kind::None);
+
     /// `None` unless the upstream takes each user's own credential, and a header can hold this one.
     pub(crate) fn pasted(upstream: &Upstream, secret: SecretString) -> Option<Self> {
         let Identity::Credential { header, scheme } = &upstream.settings.identity else { return None };

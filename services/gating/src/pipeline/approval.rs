@@ -217,6 +217,7 @@ fn leaves_it_pending(refusal: &Refusal) -> bool {
             refusal,
             Refusal::RuleReadFailed(_)
                 | Refusal::TargetUnreadable(_)
+                | Refusal::ListingFailed(_)
                 | Refusal::RenewalFailed { .. }
                 | Refusal::ApproverScope(_)
                 | Refusal::ApproverRole
@@ -225,11 +226,11 @@ fn leaves_it_pending(refusal: &Refusal) -> bool {
 }
 
 /// For the log, where the reason alone would suggest something else, such as the tool's switch.
-fn summary(refusal: &Refusal) -> &'static str {
+fn summary(refusal: &Refusal) -> &str {
     match refusal {
         Refusal::RequesterStopped => "the client or token that asked had been revoked",
         Refusal::Redefined(_) => "the tool had been redefined since the call was parked",
         Refusal::Changed(_) => "the object had changed since the call was parked",
-        _ => "",
+        other => other.summary(),
     }
 }

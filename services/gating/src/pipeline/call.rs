@@ -145,7 +145,7 @@ impl<'a> Call<'a> {
             Failure::Recorded(id, refusal) => return (Some(id), refusal),
             Failure::Unrecorded(refusal) => return (None, refusal),
         };
-        let (recorder, refused) = (&self.pipeline.recorder, self.record.failed(&refusal, ""));
+        let (recorder, refused) = (&self.pipeline.recorder, self.record.failed(&refusal, refusal.summary()));
         let deadline = self.deadline.max(Instant::now() + REFUSAL_TIMEOUT);
         let recorded = match refusal {
             Refusal::RateLimited { .. } => recorder.count_rate_limited(refused, self.context.token.id, deadline).await,

@@ -6,7 +6,9 @@ use http::Uri;
 use tokio::time::Instant;
 use toolgate_ids::ActionId;
 use toolgate_manifest::Arguments;
-use toolgate_policy::{self as policy, Database, Facts, Lookup, Previewed, Refusal, Reply, Tool, Upstream, Verdict};
+use toolgate_policy::{
+    self as policy, Database, Facts, Lookup, Previewed, Refusal, Reply, Route, Tool, Upstream, Verdict,
+};
 use toolgate_sql_guard::Dialect;
 
 use super::{
@@ -20,6 +22,7 @@ use crate::{
     peers::{SERVICE_TIMEOUT, unavailable},
     upstream::{
         http::{NoReply, Slot},
+        mcp::Freshness,
         sql,
     },
 };
@@ -110,7 +113,7 @@ impl CallFacts<'_, '_> {
         // One time-out covers all of a call's reads.
         let left = timeout.saturating_sub(self.rules_time + started.elapsed());
         let reply = app.look_up(lookup, &credential, slot, left).await.map_err(|cause| match cause {
-            NoReply::Unauthorized(refusal) => refusal,
+            NoReply::Unauthorized(refusal) | NoReply::Stopped(refusal) => refusal,
             NoReply::TimedOut(_) => Refusal::RuleReadFailed(NoReply::TimedOut(timeout).to_string()),
             _ => Refusal::RuleReadFailed(cause.to_string()),
         })?;
@@ -175,6 +178,24 @@ impl Facts for CallFacts<'_, '_> {
 
     async fn credential(&mut self, upstream: &Upstream) -> Result<Credential, Refusal> {
         self.checked_credential(upstream).await
+    }
+
+    async fn check_pin(&mut self, route: &Route) -> Result<(), Refusal> {
+        let (context, upstream) = (self.call.context, &*route.upstream);
+        let (app, credential) = (context.upstreams().app(upstream)?, self.checked_credential(upstream).await?);
+        let (server, tool) = app.server().zip(route.server_tool()).ok_or(Refusal::Unavailable("catalog"))?;
+        // An approval is used up by one attempt, so it does not rely on a session that may have ended.
+        let freshness =
+            if self.call.record.approvers.is_empty() { Freshness::Recent } else { Freshness::Since(Instant::now()) };
+        if let Some(known) = server.known(tool, (&context.caller, &credential), freshness) {
+            return known;
+        }
+        let slot = Box::pin(take_slot(&mut self.slot, self.call, upstream)).await?;
+        let started = Instant::now();
+        let checked =
+            Box::pin(server.check(tool, app.link(&credential, slot, upstream.settings.timeout), freshness)).await;
+        self.call.deadline += started.elapsed();
+        checked
     }
 
     fn is_exposed(&self) -> bool {

@@ -144,7 +144,7 @@ fn declared_encoding(media_type: &str, bytes: &[u8]) -> Option<&'static Encoding
 }
 
 /// JSON allows half a surrogate pair, but it is no character, and some clients cannot read a reply that holds one.
-fn without_lone_surrogates(json: &str) -> Option<String> {
+pub(crate) fn without_lone_surrogates(json: &str) -> Option<String> {
     let mut lone = ESCAPE.find_iter(json).filter(|escape| escape.len() == 6).peekable();
     lone.peek()?;
     let mut repaired = json.to_owned();

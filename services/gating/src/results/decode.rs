@@ -181,7 +181,9 @@ fn unreadable(head: &Head<'_>, fault: BodyFault) -> Outcome {
             Outcome::succeeded(Output::text(done), summary)
         }
         BodyFault::TooLarge => Outcome::failed(Refusal::ResultTooLarge, summary),
-        BodyFault::CutOff | BodyFault::Undecodable => Outcome::failed(Refusal::UpstreamFailed(cause), summary),
+        BodyFault::CutOff | BodyFault::Undecodable | BodyFault::ToolError { .. } => {
+            Outcome::failed(Refusal::UpstreamFailed(cause), summary)
+        }
     }
 }
 

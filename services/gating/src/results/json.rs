@@ -63,12 +63,12 @@ fn entries(json: &str, opening: char) -> impl Iterator<Item = &str> {
 }
 
 /// Nothing, unless `json` starts with a list.
-pub(super) fn items(json: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn items(json: &str) -> impl Iterator<Item = &str> {
     entries(json, '[')
 }
 
 /// Nothing, unless `json` starts with an object.
-pub(super) fn members(json: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
+pub(crate) fn members(json: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
     let mut entries = entries(json, '{');
     std::iter::from_fn(move || Some((string(entries.next()?)?, entries.next()?)))
 }

@@ -7,6 +7,7 @@ use super::{
     bulk::ItemOutcomes,
     cut::{Cut, Fitted, fit},
     file::fit_files,
+    mcp::gather_text,
     next::NextCall,
     notes,
     output::{Content, Output},
@@ -128,6 +129,7 @@ impl From<Refusal> for ToolError {
 fn cut_and_annotate(output: Output, asked: Asked<'_>, most_bytes: usize) -> ToolResult {
     let Output { mut content, mut notes, skip, paging: Paging { total, next: next_page }, items, .. } = output;
     let Asked { tool, arguments_json, wrapper } = asked;
+    gather_text(&mut content, skip, most_bytes);
     let Fitted { skipped, cut, given, has_more_items } =
         content.first_mut().map(|block| fit(block, skip, most_bytes)).unwrap_or_default();
     let has_next_page = next_page.is_some();

@@ -1,9 +1,10 @@
 //! What calls are sent to. Each kind of upstream prepares a request, sends it once, and says what became of it.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use tokio::time::Instant;
+use toolgate_clock::SharedClock;
 use toolgate_domain::Effect;
 use toolgate_policy::{self as policy, Definitions, Refusal};
 
@@ -16,6 +17,7 @@ use crate::{peers::unavailable, records::Recorded, results::Outcome};
 mod file;
 pub(crate) mod http;
 pub(crate) mod logs;
+pub(crate) mod mcp;
 pub(crate) mod sql;
 
 /// A permitted request that is ready to be sent.
@@ -65,7 +67,11 @@ impl Delivery {
     pub(crate) fn outcome(self, effect: Effect) -> Outcome {
         match self {
             Self::Answered(outcome) => outcome,
-            Self::Stopped(refusal) => Outcome::failed(refusal, "stopped before it was sent".into()),
+            Self::Stopped(refusal) => {
+                let summary =
+                    Some(refusal.summary()).filter(|it| !it.is_empty()).unwrap_or("stopped before it was sent");
+                Outcome::failed(refusal.clone(), summary.into())
+            }
             Self::Lost(Fault { message, summary }) if effect.changes_state() => {
                 Outcome::failed(Refusal::OutcomeUnknown(message), summary)
             }
@@ -83,10 +89,14 @@ pub(crate) struct Upstreams {
 }
 
 impl Upstreams {
-    pub(crate) fn new(definitions: &Definitions, client: &Client) -> Self {
+    pub(crate) fn new(definitions: &Arc<Definitions>, client: &Client, clock: &SharedClock) -> Self {
         let (apps, databases) = (definitions.upstreams.iter(), definitions.databases.iter());
+        let open = |app: &Arc<policy::Upstream>| {
+            let server = app.settings.is_mcp().then(|| mcp::Server::new(definitions, &app.name, clock.clone()));
+            HttpUpstream::new(app.clone(), client, server)
+        };
         Self {
-            apps: apps.map(|(name, app)| (name.clone(), HttpUpstream::new(app.clone(), client))).collect(),
+            apps: apps.map(|(name, app)| (name.clone(), open(app))).collect(),
             databases: databases.map(|(name, database)| (name.clone(), Database::new(database.clone()))).collect(),
         }
     }

@@ -1,4 +1,4 @@
-//! The HTTP exchange with an app. A change is sent once, no redirect is followed, and no answer is read past its limit.
+//! The HTTP exchange with an app. A change is sent once, and no redirect is followed.
 
 use std::{error::Error, pin::pin, sync::Arc, time::Duration};
 
@@ -6,10 +6,9 @@ use anyhow::Context;
 use bytes::Bytes;
 use http::{
     HeaderValue, Method, StatusCode, Version,
-    header::{CONTENT_ENCODING, CONTENT_LENGTH, PROXY_AUTHORIZATION},
+    header::{CONTENT_LENGTH, PROXY_AUTHORIZATION},
 };
-use http_body_util::{BodyExt, Full};
-use hyper::body::{Body, Incoming};
+use http_body_util::Full;
 use hyper_util::{
     client::legacy::{self, connect::capture_connection},
     rt::{TokioExecutor, TokioTimer},
@@ -18,19 +17,15 @@ use rustls::{ClientConfig, ConfigBuilder, WantsVerifier, crypto::aws_lc_rs::defa
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::time::{Instant, sleep_until, timeout_at};
 use toolgate_manifest::Payload;
-use toolgate_policy::{BodyFault, Refusal, Reply};
-use toolgate_secrets::HIDDEN;
+use toolgate_policy::Refusal;
 
 use super::{
     connector::{Connector, root_cause},
     proxy::Proxies,
-    slots::Slot,
+    response::{Response, SMALL_ANSWER_BYTES},
 };
 use crate::{telemetry::AppRequest, upstream::StopCheck};
 
-pub(super) const MAX_ANSWER_BYTES: usize = 8 << 20;
-pub(super) const SMALL_ANSWER_BYTES: usize = 256 << 10;
-const UNCOUNTED_ANSWER_BYTES: usize = 16 << 10;
 /// Shorter than any common server's keep-alive, so that a change is not sent into a connection that is being closed.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(750);
 /// An HTTP/2 connection in steady use is never idle, so only a ping shows that it has died.
@@ -116,11 +111,10 @@ impl Client {
 
     pub(super) async fn send_once(
         &self,
-        slot: &Slot<'_>,
         mut request: http::Request<String>,
         stops: Option<&dyn StopCheck>,
         timeout: Duration,
-    ) -> Result<Reply, NoReply> {
+    ) -> Result<Response, NoReply> {
         let pool = if request.version() == Version::HTTP_2 { &self.0.http2_only } else { &self.0.usual };
         // hyper leaves it out for an empty body, which some servers answer with 411.
         let is_empty = request.extensions().get().map_or(request.body().is_empty(), |Payload(bytes)| bytes.is_empty());
@@ -153,26 +147,16 @@ impl Client {
         if forwarder.is_some() && head.status == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
             return Err(NoReply::NeverSent("through its proxy: proxy authorization required".into()));
         }
-        let reading = read_bounded(body, head.headers.contains_key(CONTENT_ENCODING), slot, deadline);
-        let mut body = timeout_at(deadline, reading).await.unwrap_or(Err(BodyFault::CutOff));
-        if let Some(login) = proxy_login {
-            body = body.map(|body| without_login(body, login));
-        }
-        Ok(Reply { status: head.status, headers: head.headers, body })
+        Ok(Response::new(head, body, deadline, proxy_login.cloned(), measured))
     }
 
     /// A read is retried once if its connection broke, as happens when the app closes one just as it is reused.
-    pub(super) async fn read(
-        &self,
-        slot: &Slot<'_>,
-        request: http::Request<String>,
-        timeout: Duration,
-    ) -> Result<Reply, NoReply> {
+    pub(super) async fn read(&self, request: http::Request<String>, timeout: Duration) -> Result<Response, NoReply> {
         let started = Instant::now();
         let again = request.method().is_safe().then(|| request.clone());
-        match (self.send_once(slot, request, None, timeout).await, again) {
+        match (self.send_once(request, None, timeout).await, again) {
             (Err(fault), Some(again)) if fault.may_pass() => {
-                self.send_once(slot, again, None, timeout.saturating_sub(started.elapsed())).await
+                self.send_once(again, None, timeout.saturating_sub(started.elapsed())).await
             }
             (reply, _) => reply,
         }
@@ -208,40 +192,4 @@ fn is_refused_stream(error: &legacy::Error) -> bool {
     let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
     let reset = causes.find_map(|cause| cause.downcast_ref::<h2::Error>()).filter(|it| it.is_reset() && it.is_remote());
     reset.and_then(h2::Error::reason) == Some(h2::Reason::REFUSED_STREAM)
-}
-
-/// A proxy's error page may quote the request's headers.
-fn without_login(body: Vec<u8>, login: &HeaderValue) -> Vec<u8> {
-    let login = login.to_str().unwrap_or_default().trim_start_matches("Basic ");
-    match std::str::from_utf8(&body) {
-        Ok(text) if text.contains(login) => text.replace(login, HIDDEN).into(),
-        _ => body,
-    }
-}
-
-async fn read_bounded(
-    mut body: Incoming,
-    is_encoded: bool,
-    slot: &Slot<'_>,
-    deadline: Instant,
-) -> Result<Vec<u8>, BodyFault> {
-    let announced = usize::try_from(body.size_hint().lower()).ok().filter(|length| *length <= MAX_ANSWER_BYTES);
-    let announced = announced.ok_or(BodyFault::TooLarge)?;
-    let most = if is_encoded || body.size_hint().exact().is_none() { MAX_ANSWER_BYTES } else { announced };
-    let mut bytes = Vec::with_capacity(announced.min(SMALL_ANSWER_BYTES));
-    while let Some(frame) = body.frame().await {
-        if let Ok(data) = frame.or(Err(BodyFault::CutOff))?.into_data() {
-            if bytes.len() + data.len() > MAX_ANSWER_BYTES {
-                return Err(BodyFault::TooLarge);
-            }
-            if bytes.len() + data.len() > SMALL_ANSWER_BYTES {
-                Box::pin(slot.allow_large_answer(most, deadline)).await.then_some(()).ok_or(BodyFault::CutOff)?;
-                bytes.reserve(announced.saturating_sub(bytes.len()));
-            } else if bytes.len() + data.len() > UNCOUNTED_ANSWER_BYTES {
-                slot.count_small_answer(bytes.len() + data.len());
-            }
-            bytes.extend_from_slice(&data);
-        }
-    }
-    Ok(bytes)
 }

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use toolgate_policy::{BodyFault, Reply};
 
 use super::{
-    client::{MAX_ANSWER_BYTES, SMALL_ANSWER_BYTES},
+    response::{MAX_ANSWER_BYTES, SMALL_ANSWER_BYTES},
     slots::Slot,
 };
 

@@ -1,11 +1,11 @@
-//! An app's HTTP routes as an upstream.
+//! An upstream that is reached over HTTP: an app's routes, or an MCP server, whose protocol `mcp` speaks.
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use http::{
     HeaderValue, StatusCode,
-    header::{ACCEPT, CONTENT_ENCODING, USER_AGENT},
+    header::{ACCEPT, USER_AGENT},
 };
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
@@ -15,7 +15,10 @@ use toolgate_policy::{Caller, HttpRequest, Lookup, Refusal, Release, Reply, Rout
 use toolgate_rpc::Reloading;
 
 use self::slots::Slots;
-use super::{Delivery, Fault, Prepared, StopCheck};
+use super::{
+    Delivery, Fault, Prepared, StopCheck,
+    mcp::{Link, Server},
+};
 use crate::{
     identity::Credential,
     records::Recorded,
@@ -26,9 +29,11 @@ mod client;
 mod connector;
 mod encoding;
 mod proxy;
+mod response;
 mod slots;
 
 pub(crate) use client::{Client, NoReply};
+pub(super) use response::{MAX_ANSWER_BYTES, Response};
 pub(crate) use slots::{COPIES, Slot};
 
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
@@ -36,7 +41,8 @@ const NOT_SENT_AGAIN: &str = "the app answered HTTP 401, so it did not take the 
     now been renewed. A change is never sent twice, so call again if it is still wanted";
 
 pub(crate) struct HttpUpstream {
-    definition: Arc<Upstream>,
+    pub(super) definition: Arc<Upstream>,
+    server: Option<Box<Server>>,
     slots: Slots,
     trust: Trust,
     last_warning: Mutex<Option<Instant>>,
@@ -61,13 +67,22 @@ struct RouteRequest<'a> {
 }
 
 impl HttpUpstream {
-    pub(super) fn new(definition: Arc<Upstream>, client: &Client) -> Self {
+    pub(super) fn new(definition: Arc<Upstream>, client: &Client, server: Option<Server>) -> Self {
         let slots = Slots::new(definition.name.clone(), definition.settings.max_concurrent);
         let trust = match &definition.settings.ca_file {
             Some(file) => Trust::CaFile(Reloading::new([("ca_file", file.clone())], Client::trusting)),
             None => Trust::System(client.clone()),
         };
-        Self { definition, slots, trust, last_warning: Mutex::default() }
+        Self { definition, server: server.map(Box::new), slots, trust, last_warning: Mutex::default() }
+    }
+
+    pub(crate) fn server(&self) -> Option<&Server> {
+        self.server.as_deref()
+    }
+
+    /// For requests to its MCP server, which together may take `timeout`.
+    pub(crate) fn link<'a>(&'a self, credential: &'a Credential, slot: &'a Slot<'a>, timeout: Duration) -> Link<'a> {
+        Link { app: self, credential, slot, headers: None, timeout, deadline: Instant::now() + timeout }
     }
 
     /// Every request needs a slot, including a look-up.
@@ -96,7 +111,11 @@ impl HttpUpstream {
         slot: &Slot<'_>,
         timeout: Duration,
     ) -> Result<Reply, NoReply> {
-        self.exchange_as(credential, message, None, slot, timeout).await.map(|(reply, _)| results::as_utf8(reply))
+        if let Some(server) = self.server() {
+            return Box::pin(server.look_up(&message, self.link(credential, slot, timeout))).await;
+        }
+        let (response, _) = self.exchange_as(credential, message, None, timeout).await?;
+        Ok(results::as_utf8(response.whole(slot).await))
     }
 
     /// The answer to a look-up of `route`, decoded and filtered like a tool's.
@@ -112,24 +131,24 @@ impl HttpUpstream {
     }
 
     /// Also returns the secret that was sent. After a 401 a connected account is renewed, and only a read is repeated.
-    async fn exchange_as(
+    pub(super) async fn exchange_as(
         &self,
         credential: &Credential,
         mut message: http::Request<String>,
         stops: Option<&dyn StopCheck>,
-        slot: &Slot<'_>,
         timeout: Duration,
-    ) -> Result<(Reply, Option<SecretString>), NoReply> {
+    ) -> Result<(Response, Option<SecretString>), NoReply> {
         let deadline = Instant::now() + timeout;
         let mut timeout = timeout;
         loop {
             let is_renewable = credential.is_renewable();
             let copy = (is_renewable && stops.is_none()).then(|| Box::new(message.clone()));
             let secret = add_headers(&mut message, credential);
-            let reply = self.exchange(message, stops, slot, timeout).await?;
-            if reply.status != StatusCode::UNAUTHORIZED || !is_renewable {
-                return Ok((reply, secret));
+            let response = self.exchange(message, stops, timeout).await?;
+            if response.status != StatusCode::UNAUTHORIZED || !is_renewable {
+                return Ok((response, secret));
             }
+            response.close();
             Box::pin(credential.renew(deadline)).await.map_err(NoReply::Unauthorized)?;
             message = *copy.ok_or_else(|| NoReply::Unauthorized(Refusal::UpstreamRefused(NOT_SENT_AGAIN.into())))?;
             timeout = deadline - Instant::now();
@@ -141,9 +160,8 @@ impl HttpUpstream {
         &self,
         mut message: http::Request<String>,
         stops: Option<&dyn StopCheck>,
-        slot: &Slot<'_>,
         timeout: Duration,
-    ) -> Result<Reply, NoReply> {
+    ) -> Result<Response, NoReply> {
         if self.definition.settings.http2 {
             *message.version_mut() = http::Version::HTTP_2;
         }
@@ -158,20 +176,14 @@ impl HttpUpstream {
                 &own_client
             }
         };
-        let deadline = Instant::now() + timeout;
-        let reply = match stops {
-            Some(_) => client.send_once(slot, message, stops, timeout).await,
-            None => client.read(slot, message, timeout).await,
+        let response = match stops {
+            Some(_) => client.send_once(message, stops, timeout).await,
+            None => client.read(message, timeout).await,
         };
-        if let Err(NoReply::NeverSent(cause)) = &reply {
+        if let Err(NoReply::NeverSent(cause)) = &response {
             self.warn_unreachable(cause);
         }
-        match reply? {
-            reply if reply.headers.contains_key(CONTENT_ENCODING) => {
-                Ok(Box::pin(encoding::decoded(reply, slot, deadline)).await)
-            }
-            reply => Ok(reply),
-        }
+        response
     }
 
     /// Tells the operator, at most once in `WARNING_INTERVAL`.
@@ -201,12 +213,19 @@ impl RouteRequest<'_> {
         let timeout = self.timeout();
         let Self { upstream, slot, route, message, credential, stops, is_dry_run } = self;
         let url = route.result.next.as_ref().map(|_| message.uri().to_string()).unwrap_or_default();
-        match upstream.exchange_as(&credential, message, stops, slot, timeout).await {
-            Ok((reply, secret)) => {
-                let secret = secret.as_ref().map(ExposeSecret::expose_secret);
-                let sent = SentRequest { route, url: &url, secret, is_change: stops.is_some(), is_dry_run };
-                Delivery::Answered(results::decode(reply, &sent))
+        let sent = SentRequest { route, url: &url, secret: None, is_change: stops.is_some(), is_dry_run };
+        let answered = async {
+            if let Some(server) = upstream.server() {
+                let answer = Box::pin(server.call(&message, upstream.link(&credential, slot, timeout), stops)).await?;
+                let secret = answer.secret.as_ref().map(ExposeSecret::expose_secret);
+                return Ok(results::mcp::decode(answer.reply, answer.asked_for_input, &SentRequest { secret, ..sent }));
             }
+            let (response, secret) = upstream.exchange_as(&credential, message, stops, timeout).await?;
+            let secret = secret.as_ref().map(ExposeSecret::expose_secret);
+            Ok(results::decode(response.whole(slot).await, &SentRequest { secret, ..sent }))
+        };
+        match answered.await {
+            Ok(outcome) => Delivery::Answered(outcome),
             Err(NoReply::Stopped(refusal)) => Delivery::Stopped(refusal),
             Err(NoReply::Unauthorized(refusal)) => {
                 Delivery::Answered(Outcome::failed(refusal.after_sending(), "HTTP 401".into()))

@@ -28,7 +28,7 @@ pub(super) struct Slots {
 /// The right to one open request, and to the memory of its answer.
 pub(crate) struct Slot<'a> {
     slots: &'a Slots,
-    caller: &'a Caller,
+    pub(in crate::upstream) caller: &'a Caller,
     _request: FairPermit,
     small_answer: Mutex<Option<Charge>>,
     large_answer: Mutex<Option<LargeAnswer>>,

@@ -11,6 +11,7 @@ mod large;
 mod load;
 mod log;
 mod mcp;
+mod mcp_server;
 mod measure;
 mod peers;
 mod people;
@@ -81,6 +82,9 @@ struct Case {
     /// Calls with marks for untrusted text, beside the same calls without
     #[arg(long)]
     untrusted: bool,
+    /// Calls through to an MCP server, beside the same calls to an app's routes
+    #[arg(long)]
+    mcp_server: bool,
     /// Searches of a log with this many actions, on SQLite and PostgreSQL. Run it under scripts/with-stores [default:
     /// 1000000]
     #[arg(long, value_name = "ACTIONS", num_args = 0..=1, default_missing_value = "1000000")]
@@ -118,6 +122,7 @@ async fn main() -> anyhow::Result<()> {
         Case { console: Some(actions), .. } => console::run(&upstream, actions, duration / 5).await,
         Case { parking: true, .. } => approvals::run(&upstream).await,
         Case { untrusted: true, .. } => untrusted::run(&upstream, duration).await,
+        Case { mcp_server: true, .. } => mcp_server::run(duration).await,
         Case { queries: Some(actions), .. } => queries::run(&upstream, actions).await,
         Case { import: Some(document), .. } => import::run(&upstream, &document).await,
         Case { search: true, .. } => search::run(duration).await,

@@ -29,6 +29,7 @@ mod mcp_clients;
 mod mcp_conformance;
 mod mcp_http;
 mod mcp_schemas;
+mod mcp_upstreams;
 mod mcp_wire;
 mod oauth;
 mod operations;

@@ -62,7 +62,7 @@ impl<'a> File<'a> {
         }
         let is_type = |media_type: Mime| media_type.subtype() != "" && !self.media_type.contains('*');
         if self.media_type.len() > MOST_NAME_BYTES
-            || !self.media_type.is_ascii()
+            || !self.media_type.bytes().all(|byte| matches!(byte, b' '..=b'~'))
             || !self.media_type.parse().is_ok_and(is_type)
         {
             return Err("needs a `mediaType` such as `image/png`");

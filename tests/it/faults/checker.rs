@@ -164,6 +164,11 @@ fn marker_of(action: &Value) -> &str {
     }
 }
 
+/// A tool on the MCP server is held and released like the app's tool of the same name.
+fn kind_of(action: &Value) -> &str {
+    text(&action["tool"]).trim_start_matches(super::site::ON_SERVER)
+}
+
 /// One action as it stood after each of its events.
 type History<'a> = Vec<&'a Value>;
 
@@ -226,7 +231,7 @@ impl<'a> MarkerEvidence<'a> {
     fn is_released(&self, run: &History) -> bool {
         let running = event(run, "running").unwrap();
         let was_asked = |step| self.count(&[step], |_| true) > 0;
-        match text(&running["tool"]) {
+        match kind_of(running) {
             "local" | "route" => {
                 let preview = self.actions.get(text(&running["previewId"]));
                 was_asked(Step::Confirm) && preview.is_some_and(|preview| event(preview, "previewed").is_some())
@@ -265,5 +270,5 @@ impl<'a> MarkerEvidence<'a> {
 }
 
 fn is_dry_run(history: &History) -> bool {
-    history[0]["tool"] == "route" && history[0]["previewId"].is_null()
+    kind_of(history[0]) == "route" && history[0]["previewId"].is_null()
 }

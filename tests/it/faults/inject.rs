@@ -8,9 +8,9 @@ use tokio::time::sleep;
 use super::{
     failover,
     load::{Held, until_all_works},
-    site::{PATH, RedisKind, Site, usual_reply},
+    site::{PATH, RedisKind, Site, usual_reply, usual_result},
 };
-use crate::harness::{Reply, Service};
+use crate::harness::{Reply, Scripted, Service};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
@@ -32,6 +32,8 @@ pub enum Fault {
     GreedyUser,
     AppHangs,
     AppResets,
+    ServerForgetsSessions,
+    ServerLosesAnswers,
 }
 
 impl Fault {
@@ -45,7 +47,8 @@ impl Fault {
             RedisKind::Cluster => vec![Self::ClusterFailover],
         };
         let others = [Self::AppHangs, Self::AppResets, Self::ClockSteps, Self::GreedyUser];
-        services.chain(postgres).chain(moves).chain(redis).chain(others).collect()
+        let server = [Self::ServerForgetsSessions, Self::ServerLosesAnswers];
+        services.chain(postgres).chain(moves).chain(redis).chain(others).chain(server).collect()
     }
 
     /// Rounds of every kind once, each round in an order of its own.
@@ -121,6 +124,19 @@ impl Fault {
             Self::GreedyUser => greedy.flood(stack, length).await,
             Self::AppHangs => misbehave(site, Reply::Bytes([].into()), length).await,
             Self::AppResets => misbehave(site, Reply::Reset, length).await,
+            Self::ServerForgetsSessions => {
+                for _ in 0..4 {
+                    site.server.forget_sessions();
+                    sleep(length / 4).await;
+                }
+            }
+            Self::ServerLosesAnswers => {
+                for reply in [Scripted::Hang, Scripted::CutOff] {
+                    site.server.on("write", reply);
+                    sleep(length / 2).await;
+                }
+                site.server.on("write", usual_result());
+            }
         }
     }
 }

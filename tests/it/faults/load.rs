@@ -12,7 +12,7 @@ use fastrand::Rng;
 use serde_json::Value;
 use tokio::{task::JoinSet, time::sleep};
 
-use super::{checker::Step, client::Client};
+use super::{checker::Step, client::Client, site::ON_SERVER};
 use crate::harness::eventually;
 
 /// Without this pause, calls that fail at once would make up most of a run.
@@ -65,6 +65,8 @@ pub async fn until_all_works(client: &Client, after: &str) {
         tokio::join!(
             until(client, what("readiness"), async |_| client.is_ready(gateway).await),
             until(client, what("a read"), async |marker| call(Step::Read, "read", marker).await),
+            until(client, what("a write to the MCP server"), async |marker| call(Step::Write, "mcp_write", marker)
+                .await),
             until(client, what("a chat"), async |marker| client.chat(gateway, Step::Write, "write", marker).await),
             until(client, what("a confirmation"), async |marker| {
                 call(Step::Preview, "route", marker).await && call(Step::Confirm, "route", marker).await
@@ -140,13 +142,15 @@ impl User {
     /// Gives whether it went as it would with no fault.
     async fn do_something(&mut self) -> bool {
         let (gateway, marker) = (self.gateway(), &self.client.marker());
+        let prefix = if self.random.u8(..3) == 0 { ON_SERVER } else { "" };
+        let tool = |name| format!("{prefix}{name}");
         match self.random.u8(..100) {
-            0..30 => return self.client.call(gateway, Step::Read, "read", marker).await,
+            0..30 => return self.client.call(gateway, Step::Read, &tool("read"), marker).await,
             30..34 => return self.park_and_review(marker).await,
-            34..68 => return self.client.call(gateway, Step::Write, "write", marker).await,
-            68..76 => return self.preview_and_confirm("local", marker).await,
-            76..84 => return self.preview_and_confirm("route", marker).await,
-            84..88 => return self.park_and_decide(marker).await,
+            34..68 => return self.client.call(gateway, Step::Write, &tool("write"), marker).await,
+            68..76 => return self.preview_and_confirm(&tool("local"), marker).await,
+            76..84 => return self.preview_and_confirm(&tool("route"), marker).await,
+            84..88 => return self.park_and_decide(&tool("human"), marker).await,
             88..89 => {
                 return self.client.chat(gateway, Step::Park, "delete", marker).await && self.decide(marker).await;
             }
@@ -178,9 +182,9 @@ impl User {
         }
     }
 
-    async fn park_and_decide(&mut self, marker: &str) -> bool {
+    async fn park_and_decide(&mut self, tool: &str, marker: &str) -> bool {
         let gateway = self.gateway();
-        let call = async |client: &Client, gateway| client.call(gateway, Step::Park, "human", marker).await;
+        let call = async |client: &Client, gateway| client.call(gateway, Step::Park, tool, marker).await;
         (call(&self.client, gateway).await || call(&self.client, 1 - gateway).await)
             && self.decide(marker).await
             && call(&self.client, 1 - gateway).await

@@ -1,4 +1,5 @@
-//! The installation under test: two cross-wired chains of services on their own stores, in front of one app.
+//! The installation under test: two cross-wired chains of services on their own stores, in front of one app and one
+//! MCP server.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,7 +13,9 @@ use super::{
     model::Model,
     postgres::Postgres,
 };
-use crate::harness::{App, Command, Fixture, RedisGroup, RedisServer, Reply, Service, Stack, WallClock};
+use crate::harness::{
+    App, Command, Fixture, McpServer, Protocol, RedisGroup, RedisServer, Reply, Scripted, Service, Stack, WallClock,
+};
 
 pub const WORKSPACES: [&str; 2] = ["faults", greedy::WORKSPACE];
 /// Every tool's route.
@@ -35,6 +38,10 @@ const TOOLS: [(&str, &str); 10] = [
         "effect: write, target: { get: '/targets/{marker}', pin: [ok] }, ask: [{ approvers: reviewers, count: 2 }]",
     ),
 ];
+
+/// These tools are also on the MCP server, where they have this prefix in the manifest.
+pub const ON_SERVER: &str = "mcp_";
+const SERVER_TOOLS: [&str; 5] = ["read", "write", "local", "route", "human"];
 
 #[derive(Clone, Copy, Debug)]
 pub enum RedisKind {
@@ -64,6 +71,7 @@ pub struct Site {
     pub stack: Stack,
     pub client: Client,
     pub app: Arc<App>,
+    pub server: McpServer,
     pub postgres: Postgres,
     pub redis: Redis,
     /// The clock of a single Redis, and of every service but audit, whose deadlines the checker waits for.
@@ -84,6 +92,8 @@ impl Site {
         let (Redis::Single(RedisServer { url, .. }) | Redis::Group(RedisGroup { url, .. })) = &redis;
         let (app, model) = (Arc::new(App::start().await), Model::start().await);
         app.on(PATH, usual_reply());
+        let server = McpServer::start(Protocol::Old, vec![json!({ "name": "read" }), json!({ "name": "write" })]).await;
+        server.on("write", usual_result());
         let adjust = |service, serve| {
             let env = if service == Audit { Vec::new() } else { clock.env() };
             env.iter().fold(under_test(serve), |serve, (name, value)| serve.env(name, value))
@@ -92,17 +102,19 @@ impl Site {
         // In this order the second registry calls the first audit, and the second assistant the first gating.
         stack.add_replicas(&[Ratelimit, Registry, Audit, Assistant, Gating, Gateway]).await;
 
-        stack.apply(&manifest(&app.url, &model.url)).await;
+        stack.apply(&manifest(&app.url, &server, &model.url)).await;
         stack.operate("tool enable write ruled rationed local route human delete reviewed").await;
+        stack.operate("tool enable mcp_write mcp_local mcp_route mcp_human").await;
         stack.operate("user add admin --admin").await;
         stack.store_credential("admin --upstream app", Fixture::CREDENTIAL).await;
+        stack.store_credential("admin --upstream server", Fixture::CREDENTIAL).await;
         for name in REVIEWERS {
             stack.operate(&format!("user add {name} --admin --group reviewers")).await;
         }
         let operator = under_test(stack.command(&[])).env("TOOLGATE_WORKSPACE", WORKSPACES[0]);
         let client = Client::new(&stack, operator, app.clone()).await;
         let greedy = Greedy::set_up(&stack, &app).await;
-        Self { stack, client, app, postgres, redis, clock, greedy, _model: model }
+        Self { stack, client, app, server, postgres, redis, clock, greedy, _model: model }
     }
 
     /// Stops all that could still reach the app, lets audit end what is open, and collects the checker's evidence.
@@ -124,9 +136,14 @@ impl Site {
         timeout(SETTLE_TIMEOUT, settling).await.ok();
         let writes =
             self.app.requests().into_iter().filter(|request| request.method == "POST" && request.target == PATH);
-        let arrivals = writes.map(|request| {
-            let body: Value = serde_json::from_str(&request.body).unwrap_or_default();
-            Arrival { marker: body["marker"].as_str().unwrap_or_default().into(), dry_run: body["confirm"] == false }
+        let bodies = writes.map(|request| serde_json::from_str::<Value>(&request.body).unwrap_or_default());
+        let calls = self.server.taken("tools/call").into_iter().map(|mut call| call.message["params"].take());
+        let calls: Vec<_> =
+            calls.filter(|call| call["name"] == "write").map(|mut call| call["arguments"].take()).collect();
+        assert!(!calls.is_empty(), "the load has not reached the MCP server");
+        let arrivals = bodies.chain(calls).map(|body| Arrival {
+            marker: body["marker"].as_str().unwrap_or_default().into(),
+            dry_run: body["confirm"] == false,
         });
         // Only the changes of the second workspace are safe from trimming.
         let mut events = self.postgres.events().await;
@@ -164,6 +181,10 @@ pub fn usual_reply() -> Reply {
     Reply::json(200, json!({ "dryRun": true }))
 }
 
+pub fn usual_result() -> Scripted {
+    Scripted::text(json!({ "dryRun": true }))
+}
+
 fn under_test(command: Command) -> Command {
     match std::env::var_os("TOOLGATE_FAULTS_BINARY") {
         Some(path) => command.program(std::fs::canonicalize(path).expect("TOOLGATE_FAULTS_BINARY names a file")),
@@ -171,21 +192,27 @@ fn under_test(command: Command) -> Command {
     }
 }
 
-fn manifest(app: &str, model: &str) -> String {
+fn manifest(app: &str, server: &McpServer, model: &str) -> String {
     let tools = TOOLS.map(|(name, keys)| {
         let input = "{ type: object, properties: { marker: { type: string } }, required: [marker] }";
         let request = if name == "read" { "method: GET, query" } else { "method: POST, body" };
         let request = format!("{{ path: {PATH}, {request}: {{ marker: $marker }} }}");
-        format!("  {name}: {{ description: Handle a note., {keys}, input: {input}, request: {request} }}\n")
+        let tool =
+            |name: &str, how| format!("  {name}: {{ description: Handle a note., {keys}, input: {input}, {how} }}\n");
+        let call = format!("upstream: server, call: {}", server.call(if name == "read" { name } else { "write" }));
+        let on_server = SERVER_TOOLS.contains(&name).then(|| tool(&format!("{ON_SERVER}{name}"), call));
+        tool(name, format!("upstream: app, request: {request}")) + &on_server.unwrap_or_default()
     });
     let rest = format!(
         "    timeout: 1s
+  server: {{ url: '{}', protocol: mcp, identity: {{ type: credential }}, timeout: 1s }}
 limits: {{ calls_per_minute: 1000000, assistant_messages: {{ count: 10000, per: 1s }}, approval_ttl: 15s }}
 groups: {{ reviewers: {{ scope: full }} }}
 audit: {{ arguments: full, keep: 100000000 }}
 assistant: {{ model: {{ api: openai-chat, url: '{model}', name: obedient }} }}
 tools:
 {}",
+        server.url,
         tools.concat()
     );
     Fixture::manifest(WORKSPACES[0], app, &rest)

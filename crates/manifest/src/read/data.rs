@@ -114,7 +114,7 @@ fn known<T>(field: Field<'_>, kind: &str, section: &IndexMap<&str, T>) -> Option
 
 /// Reports the keys that would make a database or log tool anything but an administrator's read.
 pub(super) fn check_keys(tool: Field<'_>, keys: &mut Keys<'_>, effect: Option<Effect>) {
-    for field in ["input", "upstream", "request", "target"].into_iter().filter_map(|key| keys.optional(key)) {
+    for field in ["input", "upstream", "request", "call", "target"].into_iter().filter_map(|key| keys.optional(key)) {
         field.key_problem(format!("a database or log tool has no `{}`; remove it", field.key));
     }
     for field in tool.children() {

@@ -4,6 +4,8 @@
 mod approvals;
 mod arguments;
 mod assistant;
+mod bodies;
+mod calls;
 mod digits;
 mod files;
 mod fuzz;

@@ -43,7 +43,8 @@ impl<'a> ToolResult<'a> {
                 _ => {}
             }
         }
-        result.starts_with('{').then_some(read)
+        (read.kind != "complete" || read.is_error || !read.content.is_empty() || read.structured.is_some())
+            .then_some(read)
     }
 
     /// Each as JSON, for [`Block::read`].

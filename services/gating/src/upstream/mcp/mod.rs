@@ -20,6 +20,8 @@ use super::{StopCheck, http::NoReply};
 use crate::{identity::Credential, results};
 
 mod difference;
+#[cfg(test)]
+mod fuzz;
 mod import;
 mod link;
 mod listing;

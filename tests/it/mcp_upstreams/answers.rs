@@ -37,6 +37,7 @@ async fn structured_content_is_given_once_and_is_never_lost() {
     let notes = Notes::start(Topology::Embedded, Protocol::New).await;
     for (content, structured, expected) in [
         (json!([text("{\n \"b\": 2, \"a\": 1\n}")]), json!({ "a": 1, "b": 2 }), "{\n \"b\": 2, \"a\": 1\n}"),
+        (json!([text("{ \"a\": \"b c\" }")]), json!({ "a": "bc" }), "{\"a\":\"bc\"}\n{ \"a\": \"b c\" }"),
         (json!([text("Hello")]), json!({ "result": "Hello" }), "Hello"),
         (json!([text("[1,2]")]), json!({ "result": [1, 2] }), "[1,2]"),
         (json!([text("Found one.")]), json!({ "a": 1 }), "{\"a\":1}\nFound one."),
@@ -80,7 +81,11 @@ async fn a_failure_is_reported_as_one() {
             (Scripted::text(json!({ "ok": false, "error": "locked" })), "upstream_failed", "locked"),
             (Scripted::Error(-32602), "upstream_refused", "the server's words"),
             (Scripted::Error(-32603), "upstream_failed", "Part of the change may have been made"),
-            (Scripted::Result(json!({ "resultType": "task", "taskId": "t" })), "outcome_unknown", "did not ask for"),
+            (
+                Scripted::Result(json!({ "resultType": "task", "taskId": "t" })),
+                "outcome_unknown",
+                "not an MCP tool's result",
+            ),
             (Scripted::Result(json!({})), "outcome_unknown", "not an MCP tool's result"),
             (Scripted::Http(202, &[], ""), "outcome_unknown", "not an MCP tool's result"),
             (Scripted::Http(200, &[("content-type", "text/html")], "<p>Sign in"), "outcome_unknown", "not an MCP"),

@@ -145,6 +145,8 @@ fn declared_encoding(media_type: &str, bytes: &[u8]) -> Option<&'static Encoding
 
 /// JSON allows half a surrogate pair, but it is no character, and some clients cannot read a reply that holds one.
 pub(crate) fn without_lone_surrogates(json: &str) -> Option<String> {
+    // The pattern stops at every escape, and JSON inside a string has many.
+    memchr::memmem::find(json.as_bytes(), br"\u")?;
     let mut lone = ESCAPE.find_iter(json).filter(|escape| escape.len() == 6).peekable();
     lone.peek()?;
     let mut repaired = json.to_owned();

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use serde::de::IgnoredAny;
 
-use super::result::{Block, ToolResult};
+use super::result::Block;
 use crate::results::{
     body::without_lone_surrogates,
     filter::Filter,
@@ -14,69 +14,60 @@ use crate::results::{
 const MOST_FILES: usize = 100;
 
 /// `output` holds the main text if `has_main`, and else only words that say that there is none.
-pub(super) fn add_others(
-    result: &ToolResult<'_>,
-    (has_main, place): (bool, Option<usize>),
-    filter: &Filter<'_>,
-    output: &mut Output,
-) {
-    let mut main = std::mem::take(&mut output.content);
-    let (mut content, mut files, mut ends_in_main) = (Vec::new(), 0, false);
-    if has_main && place.is_none() {
-        content.append(&mut main);
-        ends_in_main = true;
-    }
-    for (index, block) in result.blocks().enumerate() {
-        if Some(index) == place {
-            content.extend(main.drain(..if has_main { main.len() } else { 0 }));
-            ends_in_main = true;
-            continue;
-        }
-        let block = Block::read(block);
-        files += usize::from(matches!(block, Block::File { .. }));
-        let filtered = match block {
-            Block::File { .. } if files > MOST_FILES => left_out("Its files after the first 100"),
-            block => filtered(block, filter),
-        };
-        for note in filtered.notes {
-            // Notes that count things differ from block to block.
-            if output.notes.len() < 2 * MOST_FILES && !output.notes.contains(&note) {
-                output.notes.push(note);
+pub(super) fn add_others([before, after]: [Vec<Block>; 2], has_main: bool, filter: &Filter<'_>, output: &mut Output) {
+    let mut files = 0;
+    let mut pass = |blocks: Vec<Block>| {
+        let mut content = Vec::new();
+        for block in blocks {
+            let filtered = filtered(block, filter, &mut files);
+            content.extend(filtered.content);
+            for note in filtered.notes {
+                // Notes that count things differ from block to block.
+                if output.notes.len() < 2 * MOST_FILES && !output.notes.contains(&note) {
+                    output.notes.push(note);
+                }
             }
         }
-        for block in filtered.content {
-            match (content.last_mut().filter(|_| !ends_in_main), block) {
-                (Some(Content::Text(all)), Content::Text(text) | Content::Json(text)) => all.extend(["\n", &text]),
-                (_, Content::Json(text)) => content.push(Content::Text(text)),
-                (_, block) => content.push(block),
-            }
-            ends_in_main = false;
-        }
-    }
-    output.content = match (content.is_empty(), output.notes.is_empty()) {
-        (false, _) => content,
-        (true, true) => main,
-        (true, false) => vec![Content::Text(std::mem::take(&mut output.notes).join(" "))],
+        content
     };
+    let (before, after) = (pass(before), pass(after));
+    if has_main || !before.is_empty() || !after.is_empty() {
+        let main = std::mem::take(&mut output.content).into_iter().filter(|_| has_main);
+        output.content = before.into_iter().chain(main).chain(after).collect();
+    } else {
+        output.content = vec![Content::Text(std::mem::take(&mut output.notes).join(" "))];
+    }
 }
 
-fn filtered(block: Block<'_>, filter: &Filter<'_>) -> Output {
-    let output = match block {
-        Block::Text(text) if serde_json::from_str::<IgnoredAny>(&text).is_ok() => {
-            let json = text.trim_ascii();
-            filter.json(without_lone_surrogates(json).unwrap_or_else(|| json.into()))
-        }
-        Block::Text(text) => filter.text(text.into()),
-        Block::Resource(json) => filter.json(json.into()),
-        Block::File { base64, media_type, uri } => match BASE64_STANDARD_NO_PAD.decode(base64.trim_end_matches('=')) {
-            Ok(bytes) => {
-                Ok(filter.file(bytes, &media_type, uri.as_deref().and_then(|uri| uri.split(['?', '#']).next())))
-            }
-            Err(_) => Ok(left_out("Files that are not base64")),
+/// `files` counts those that have been seen.
+fn filtered(mut block: Block, filter: &Filter<'_>, files: &mut usize) -> Output {
+    let kind = block.kind.clone();
+    let mut block = block.resource.take().filter(|_| kind == "resource").map_or(block, |resource| *resource);
+    let output = match (kind.as_str(), block.data.take()) {
+        ("text", _) => match block.text.unwrap_or_default() {
+            text if serde_json::from_str::<IgnoredAny>(&text).is_err() => filter.text(text),
+            json => filter.json(without_lone_surrogates(json.trim_ascii()).unwrap_or_else(|| json.trim_ascii().into())),
         },
-        Block::Unknown => Ok(left_out("Blocks of a kind that toolgate does not know")),
+        ("image" | "audio" | "resource", Some(base64)) => {
+            *files += 1;
+            Ok(if *files > MOST_FILES {
+                left_out("Its files after the first 100")
+            } else {
+                file(&base64, &block, filter)
+            })
+        }
+        ("resource" | "resource_link", _) => filter.json(serde_json::to_string(&block).unwrap_or_default()),
+        _ => Ok(left_out("Blocks of a kind that toolgate does not know")),
     };
     output.unwrap_or_else(|_| left_out("Texts that are not the JSON which this tool filters"))
+}
+
+fn file(base64: &str, block: &Block, filter: &Filter<'_>) -> Output {
+    let name = block.uri.as_deref().and_then(|uri| uri.split(['?', '#']).next());
+    match BASE64_STANDARD_NO_PAD.decode(base64.trim_end_matches('=')) {
+        Ok(bytes) => filter.file(bytes, block.mime_type.as_deref().unwrap_or_default(), name),
+        Err(_) => left_out("Files that are not base64"),
+    }
 }
 
 fn left_out(what: &str) -> Output {

@@ -8,7 +8,8 @@ use http::{
 use toolgate_policy::{self as policy, BodyFault, Refusal};
 
 pub(super) use self::blocks::gather_text;
-use self::result::ToolResult;
+pub(crate) use self::result::ToolResult;
+use self::result::{Kind, Parts};
 use super::{
     body::{self, Body, DAMAGED},
     decode as decode_route,
@@ -28,18 +29,18 @@ const DECLINED: &str = "The MCP server asked for input during this call, and too
     answer may show that it did less than was wanted.";
 const SESSION_ENDED: &str = "the MCP server has forgotten this user's session, and refused the call. toolgate opens a \
     new session by itself but never sends a change twice, so call again if it is still wanted";
-const NOT_MCP: &str = "the server's answer is not an MCP tool's result";
+const NOT_MCP: &str = "the server's answer is not an MCP tool's result of at most 10,000 blocks";
 /// In 2025-11-25, with a page for the person to open.
 const NEEDS_URL_STEP: i64 = -32042;
 const NEEDS_CAPABILITY: i64 = -32021;
 
 /// What a server has said to one request.
-pub(crate) enum Reply {
-    /// Well-formed JSON, as is an error.
+pub(crate) enum Reply<T = ToolResult> {
     Result {
-        json: String,
+        result: T,
         is_damaged: bool,
     },
+    /// Well-formed JSON.
     Error(String),
     /// The server, or something before it, answered with another status than 2xx and no error of JSON-RPC's.
     Http(policy::Reply),
@@ -48,7 +49,7 @@ pub(crate) enum Reply {
     NotMcp,
 }
 
-impl Reply {
+impl<T> Reply<T> {
     pub(crate) fn damaged_if(mut self, has_invalid_bytes: bool) -> Self {
         if let Self::Result { is_damaged, .. } = &mut self {
             *is_damaged |= has_invalid_bytes;
@@ -63,7 +64,7 @@ pub(crate) fn error_code(error: &str) -> Option<i64> {
 
 pub(crate) fn decode(reply: Reply, asked_for_input: bool, sent: &SentRequest<'_>) -> Outcome {
     let mut outcome = match reply {
-        Reply::Result { json, is_damaged } => of_result(&json, is_damaged, sent),
+        Reply::Result { result, is_damaged } => of_result(result, is_damaged, sent),
         Reply::Error(error) => of_error(error, sent),
         Reply::Http(reply) => decode_route(reply, sent),
         Reply::SessionEnded => Outcome::failed(
@@ -113,28 +114,28 @@ fn of_error(error: String, sent: &SentRequest<'_>) -> Outcome {
     Outcome::failed(refusal, format!("MCP error {code}"))
 }
 
-fn of_result(json: &str, is_damaged: bool, sent: &SentRequest<'_>) -> Outcome {
-    let Some(result) = ToolResult::read(json) else { return no_result(NOT_MCP.into(), sent) };
-    match result.kind {
-        "complete" => {}
-        "input_required" => return asks_for_input(),
-        _ => return no_result("the server's answer is of a kind that toolgate did not ask for".into(), sent),
-    }
+fn of_result(result: ToolResult, is_damaged: bool, sent: &SentRequest<'_>) -> Outcome {
     let filter = || Filter::new(&sent.route.result, sent.secret);
-    if result.is_error {
-        let reply = as_answer(result.all_text());
-        let body = reply.body.and_then(|bytes| body::read(&reply.headers, bytes)).map_or(Body::Empty, |(body, _)| body);
-        let cause = format!("the MCP server's tool reports an error: {}", excerpt(&body, &filter()));
-        let refusal = Refusal::UpstreamFailed(cause.trim_end_matches([':', ' ']).into());
-        return Outcome::failed(refusal, format!("{} bytes that report an error", json.len()));
+    match result.kind() {
+        Kind::Complete => {}
+        Kind::InputRequired => return asks_for_input(),
+        Kind::Other => return no_result(NOT_MCP.into(), sent),
+        Kind::Error => {
+            let reply = as_answer(result.all_text());
+            let body = reply.body.and_then(|bytes| body::read(&reply.headers, bytes));
+            let words = excerpt(&body.map_or(Body::Empty, |(body, _)| body), &filter());
+            let cause = format!("the MCP server's tool reports an error: {words}");
+            let refusal = Refusal::UpstreamFailed(cause.trim_end_matches([':', ' ']).into());
+            return Outcome::failed(refusal, "the tool reports an error".into());
+        }
     }
-    let (main, place) = result.main_text();
-    let has_main = !main.trim_ascii().is_empty();
+    let Parts { before, main, after } = result.into_parts();
+    let (has_main, others) = (!main.trim_ascii().is_empty(), before.len() + after.len());
     let mut outcome = decode_route(as_answer(main), sent);
     if let Ok(output) = &mut outcome.answer {
-        if result.blocks().nth(usize::from(place.is_some())).is_some() {
-            blocks::add_others(&result, (has_main, place), &filter(), output);
-            outcome.summary = outcome.summary.replacen("HTTP 200, ", &format!("{} bytes in all; ", json.len()), 1);
+        if others > 0 {
+            blocks::add_others([before, after], has_main, &filter(), output);
+            outcome.summary.insert_str(0, &format!("{} blocks; ", others + usize::from(has_main)));
         }
         output.notes.extend(is_damaged.then(|| DAMAGED.into()));
     }
@@ -156,10 +157,10 @@ pub(crate) fn as_route(reply: Reply) -> policy::Reply {
     };
     let body = match reply {
         Reply::Http(reply) if matches!(reply.status.as_u16(), 401 | 403 | 408 | 429 | 500..) => return reply,
-        Reply::Result { json, .. } => match ToolResult::read(&json).filter(|result| result.kind == "complete") {
-            Some(result) if result.is_error => Err(failure(&result.all_text())),
-            Some(result) => Ok(result.main_text().0.into_bytes()),
-            None => Err(failure("")),
+        Reply::Result { result, .. } => match result.kind() {
+            Kind::Complete => Ok(result.into_parts().main.into_bytes()),
+            Kind::Error => Err(failure(&result.all_text())),
+            Kind::InputRequired | Kind::Other => Err(failure("")),
         },
         Reply::Unreadable(fault) => Err(fault),
         // A 404 is about the endpoint here, and never about the object.

@@ -1,124 +1,161 @@
-//! The parts of a tool's result, read in place from well-formed JSON.
+//! A tool's result, as a server sends it.
 
-use std::borrow::Cow;
+use std::fmt;
 
-use serde_json::Value;
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{Error, SeqAccess, Visitor},
+};
+use serde_json::{Value, value::RawValue};
 use toolgate_limits::parsed_size;
 use toolgate_manifest::MAX_PARSED_ANSWER_BYTES;
 
 use crate::results::{in_turn, json};
 
-pub(super) struct ToolResult<'a> {
-    /// Its `resultType`.
-    pub kind: &'a str,
-    pub is_error: bool,
-    content: &'a str,
-    structured: Option<&'a str>,
+/// A block takes much more memory than the three bytes in which a server can write one.
+const MOST_BLOCKS: usize = 10_000;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ToolResult {
+    result_type: Option<String>,
+    is_error: Option<bool>,
+    content: Option<Blocks>,
+    structured_content: Option<Box<RawValue>>,
 }
 
-pub(super) enum Block<'a> {
-    Text(Cow<'a, str>),
-    /// An image, audio, or a resource with a `blob`.
-    File {
-        base64: Cow<'a, str>,
-        media_type: Cow<'a, str>,
-        uri: Option<Cow<'a, str>>,
-    },
-    /// A resource with text, or a link to one.
-    Resource(&'a str),
-    Unknown,
+struct Blocks(Vec<Block>);
+
+/// A block of any kind, or the resource inside one. Written as JSON, it describes a resource.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Block {
+    #[serde(rename = "type", skip_serializing_if = "String::is_empty")]
+    pub kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uri: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mime_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    size: Option<serde_json::Number>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// In base64.
+    #[serde(alias = "blob", skip_serializing)]
+    pub data: Option<String>,
+    #[serde(skip_serializing)]
+    pub resource: Option<Box<Block>>,
 }
 
-impl<'a> ToolResult<'a> {
-    /// `None` if it is not a tool's result.
-    pub fn read(result: &'a str) -> Option<Self> {
-        let mut read = Self { kind: "complete", is_error: false, content: "", structured: None };
-        for (key, value) in json::members(result).filter(|(_, value)| *value != "null") {
-            match &*key {
-                "resultType" => read.kind = value.trim_matches('"'),
-                "task" => read.kind = "task",
-                "isError" => read.is_error = value != "false",
-                "content" => read.content = Some(value).filter(|list| list.starts_with('['))?,
-                "structuredContent" => read.structured = Some(value),
-                _ => {}
+pub(super) enum Kind {
+    Complete,
+    Error,
+    InputRequired,
+    Other,
+}
+
+/// A complete result.
+pub(super) struct Parts {
+    pub before: Vec<Block>,
+    /// What stands for the answer. It may be empty.
+    pub main: String,
+    pub after: Vec<Block>,
+}
+
+impl ToolResult {
+    pub(super) fn kind(&self) -> Kind {
+        match self.result_type.as_deref().unwrap_or("complete") {
+            "complete" if self.is_error == Some(true) => Kind::Error,
+            "complete" if self.content.is_some() || self.structured_content.is_some() => Kind::Complete,
+            "input_required" => Kind::InputRequired,
+            _ => Kind::Other,
+        }
+    }
+
+    pub(super) fn all_text(&self) -> String {
+        let texts: Vec<_> = self.content.iter().flat_map(|blocks| &blocks.0).filter_map(Block::as_text).collect();
+        let structured = self.structured_content.as_deref().filter(|_| texts.is_empty());
+        structured.map_or_else(|| texts.join("\n"), |json| json.get().into())
+    }
+
+    /// Servers repeat `structuredContent` as text, so it is given only if the first text says something else.
+    pub(super) fn into_parts(self) -> Parts {
+        let (mut blocks, structured) = (self.content.map(|it| it.0).unwrap_or_default(), self.structured_content);
+        let first = blocks.iter().enumerate().find_map(|(place, block)| Some((place, block.as_text()?)));
+        match first.filter(|(_, text)| structured.as_ref().is_none_or(|json| repeats(text, json.get()))) {
+            Some((place, _)) => {
+                let after = blocks.split_off(place + 1);
+                let main = blocks.pop().and_then(|block| block.text).unwrap_or_default();
+                Parts { before: blocks, main, after }
+            }
+            None => {
+                let main = structured.map(|json| Box::<str>::from(json).into()).unwrap_or_default();
+                Parts { before: Vec::new(), main, after: blocks }
             }
         }
-        (read.kind != "complete" || read.is_error || !read.content.is_empty() || read.structured.is_some())
-            .then_some(read)
+    }
+}
+
+impl Block {
+    fn as_text(&self) -> Option<&str> {
+        self.text.as_deref().filter(|_| self.kind == "text")
+    }
+}
+
+impl<'de> Deserialize<'de> for Blocks {
+    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
+        reader.deserialize_seq(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Blocks {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of blocks")
     }
 
-    /// Each as JSON, for [`Block::read`].
-    pub fn blocks(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        json::items(self.content)
-    }
-
-    fn texts(&self) -> impl Iterator<Item = (usize, Cow<'a, str>)> + use<'a> {
-        let text = |(place, block)| if let Block::Text(text) = Block::read(block) { Some((place, text)) } else { None };
-        self.blocks().enumerate().filter_map(text)
-    }
-
-    pub fn all_text(&self) -> String {
-        let text = self.texts().fold(String::new(), |all, (_, text)| all + &text + "\n");
-        if text.trim().is_empty() { self.structured.unwrap_or_default().into() } else { text }
-    }
-
-    /// What stands for the answer, with its place among the blocks. Servers repeat `structuredContent` as text, so that
-    /// is given only if the first text says something else.
-    pub fn main_text(&self) -> (String, Option<usize>) {
-        match (self.texts().next(), self.structured) {
-            (Some((place, text)), structured) if structured.is_none_or(|json| repeats(&text, json)) => {
-                (text.into_owned(), Some(place))
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut blocks: A) -> Result<Self, A::Error> {
+        while let Some(block) = blocks.next_element()? {
+            if self.0.len() == MOST_BLOCKS {
+                return Err(A::Error::custom("too many blocks"));
             }
-            (_, structured) => (structured.unwrap_or_default().into(), None),
+            self.0.push(block);
         }
+        Ok(self)
     }
 }
 
 /// Whether `text` says all that `structured` does. A value that is no object comes wrapped in one, as `result`.
 fn repeats(text: &str, structured: &str) -> bool {
+    let parsed = |json: &str| {
+        (parsed_size(json.as_bytes()) <= MAX_PARSED_ANSWER_BYTES).then(|| json.parse::<Value>().ok()).flatten()
+    };
     let is_same = |json: &str| {
-        let parsed = |json: &str| {
-            (parsed_size(json.as_bytes()) <= MAX_PARSED_ANSWER_BYTES).then(|| json.parse::<Value>().ok()).flatten()
-        };
         text == json
-            || (json.starts_with('"') && json::string(json).is_some_and(|inner| inner == text))
+            || json::string(json).is_some_and(|inner| inner == text)
+            || without_spaces(text).eq(without_spaces(json))
             || in_turn(json, || parsed(text).is_some_and(|text| Some(text) == parsed(json)))
     };
-    let mut members = json::members(structured);
-    is_same(structured)
-        || members.next().is_some_and(|(key, value)| key == "result" && members.next().is_none() && is_same(value))
+    let wrapped = || {
+        let mut members = json::members(structured);
+        members.next().filter(|(key, _)| key == "result" && members.next().is_none()).map(|(_, value)| value)
+    };
+    text == structured || wrapped().is_some_and(is_same) || is_same(structured)
 }
 
-impl<'a> Block<'a> {
-    pub fn read(block: &'a str) -> Self {
-        let [kind, text, data, media_type, resource] = members(block, ["type", "text", "data", "mimeType", "resource"]);
-        let file = |base64, media_type, uri| {
-            let (base64, media_type) = (string(base64)?, string(media_type).unwrap_or_default());
-            Some(Self::File { base64, media_type, uri: string(uri) })
-        };
-        let read = match kind.trim_matches('"') {
-            "text" => string(text).map(Self::Text),
-            "image" | "audio" => file(data, media_type, ""),
-            "resource" => match members(resource, ["blob", "mimeType", "uri"]) {
-                ["" | "null", ..] => resource.starts_with('{').then_some(Self::Resource(resource)),
-                [blob, media_type, uri] => file(blob, media_type, uri),
-            },
-            "resource_link" => Some(Self::Resource(block)),
-            _ => None,
-        };
-        read.unwrap_or(Self::Unknown)
-    }
-}
-
-/// The values under `keys`, each empty if it is absent.
-fn members<'a, const N: usize>(object: &'a str, keys: [&str; N]) -> [&'a str; N] {
-    let mut values = [""; N];
-    for (key, value) in json::members(object) {
-        values.iter_mut().zip(keys).filter(|(_, wanted)| *wanted == key).for_each(|(place, _)| *place = value);
-    }
-    values
-}
-
-fn string(json: &str) -> Option<Cow<'_, str>> {
-    json.starts_with('"').then(|| json::string(json)).flatten()
+/// The bytes of JSON, without the white space between its values.
+fn without_spaces(json: &str) -> impl Iterator<Item = u8> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    json.bytes().filter(move |byte| {
+        is_quoted ^= *byte == b'"' && !is_escaped;
+        is_escaped = *byte == b'\\' && !is_escaped;
+        is_quoted || !byte.is_ascii_whitespace()
+    })
 }

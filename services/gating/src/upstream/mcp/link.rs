@@ -1,6 +1,6 @@
 //! One request to a server as one user, and its answer, as JSON or in a stream of events. Nothing is sent twice here.
 
-use std::{num::NonZeroUsize, time::Duration};
+use std::{borrow::Cow, num::NonZeroUsize, time::Duration};
 
 use bytes::Bytes;
 use http::{
@@ -8,6 +8,7 @@ use http::{
     header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE},
 };
 use secrecy::SecretString;
+use serde::de::DeserializeOwned;
 use sse_core::{SseDecoder, SseEvent};
 use tokio::time::{Instant, timeout_at};
 use toolgate_policy::BodyFault;
@@ -43,8 +44,8 @@ pub(crate) struct Link<'a> {
     pub(in crate::upstream) deadline: Instant,
 }
 
-pub(in crate::upstream) struct Answer {
-    pub reply: Reply,
+pub(in crate::upstream) struct Answer<T> {
+    pub reply: Reply<T>,
     /// The secret that was sent.
     pub secret: Option<SecretString>,
     /// Whether the server asked for something meanwhile, and was declined.
@@ -58,12 +59,12 @@ impl Link<'_> {
         Self { timeout: timeout.min(self.timeout), deadline: self.deadline.min(Instant::now() + timeout), ..self }
     }
 
-    pub(super) async fn ask(
+    pub(super) async fn ask<T: DeserializeOwned>(
         self,
         dialect: &Dialect,
         Request { id, headers, body }: Request,
         stops: Option<&dyn StopCheck>,
-    ) -> Result<Answer, NoReply> {
+    ) -> Result<Answer<T>, NoReply> {
         let (response, secret) = self.send(Method::POST, headers, body, stops).await?;
         let session_id =
             matches!(dialect, Dialect::Opening).then(|| response.headers.get(SESSION_ID).cloned()).flatten();
@@ -110,12 +111,12 @@ impl Link<'_> {
     }
 
     /// It ends at the answer, whether or not the server then ends the stream.
-    async fn read_stream(
+    async fn read_stream<T: DeserializeOwned>(
         self,
         response: Response,
         (dialect, request): (&Dialect, u64),
-        answer: &mut Answer,
-    ) -> Result<Reply, BodyFault> {
+        answer: &mut Answer<T>,
+    ) -> Result<Reply<T>, BodyFault> {
         let (mut open, mut chunk) = match response.headers.contains_key(CONTENT_ENCODING) {
             true => (None, Box::pin(response.whole(self.slot)).await.body?.into()),
             false => (Some(response), Bytes::new()),
@@ -161,10 +162,12 @@ fn has_invalid_utf8(chunk: &[u8]) -> bool {
     str::from_utf8(chunk.split_at(continued).1).is_err_and(|error| error.error_len().is_some())
 }
 
-fn reply_in(whole: toolgate_policy::Reply, dialect: &Dialect, request: u64) -> Reply {
+fn reply_in<T: DeserializeOwned>(whole: toolgate_policy::Reply, dialect: &Dialect, request: u64) -> Reply<T> {
     let status = whole.status;
-    let text = whole.body.as_deref().map(String::from_utf8_lossy).unwrap_or_default();
-    let is_damaged = matches!(text, std::borrow::Cow::Owned(_));
+    let bytes = whole.body.as_deref().unwrap_or_default();
+    // The lossy reader is several times slower on sound text.
+    let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
+    let is_damaged = matches!(text, Cow::Owned(_));
     let said = match Message::read(&text, request, status.is_success()) {
         Some(Message::Response(reply)) => Some(reply.damaged_if(is_damaged)),
         _ => None,

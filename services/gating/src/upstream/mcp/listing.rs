@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 
 use http::{Method, StatusCode};
+use serde_json::value::RawValue;
 use toolgate_ids::sha256;
 use toolgate_manifest::MAX_TOOLS;
 use toolgate_policy::Refusal;
@@ -61,9 +62,14 @@ impl From<NoReply> for Unlisted {
 
 /// Also returns the server's name for itself.
 pub(super) async fn open(link: Link<'_>) -> Result<(Dialect, Option<String>), Unlisted> {
-    match link.ask(&Dialect::Newest, Dialect::Newest.request("server/discover", &[]), None).await?.reply {
-        Reply::Result { json, .. } if speaks_the_newest(&json) => {
-            let server = member(&json, "_meta").and_then(|meta| member(meta, "io.modelcontextprotocol/serverInfo"));
+    match link
+        .ask::<Box<RawValue>>(&Dialect::Newest, Dialect::Newest.request("server/discover", &[]), None)
+        .await?
+        .reply
+    {
+        Reply::Result { result, .. } if speaks_the_newest(result.get()) => {
+            let server =
+                member(result.get(), "_meta").and_then(|meta| member(meta, "io.modelcontextprotocol/serverInfo"));
             return Ok((Dialect::Newest, server.and_then(name_of)));
         }
         Reply::Http(reply) if refuses_the_user(reply.status) => return Err(of_status(reply.status)),
@@ -122,9 +128,9 @@ impl Pages {
     }
 }
 
-fn result_of(reply: Reply) -> Result<String, Unlisted> {
+fn result_of(reply: Reply<Box<RawValue>>) -> Result<String, Unlisted> {
     Err(match reply {
-        Reply::Result { json, .. } => return Ok(json),
+        Reply::Result { result, .. } => return Ok(Box::<str>::from(result).into()),
         Reply::SessionEnded => Unlisted::SessionEnded,
         Reply::Http(reply) => of_status(reply.status),
         Reply::Error(error) => {

@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 use crate::results::{mcp::Reply, without_lone_surrogates};
 
-pub(super) enum Message {
+pub(super) enum Message<T> {
     /// The answer to the request.
-    Response(Reply),
+    Response(Reply<T>),
     /// The server's own request. It holds the id as JSON.
     Request {
         id: String,
@@ -21,18 +21,17 @@ pub(super) enum Message {
 }
 
 #[derive(Deserialize)]
-struct Envelope<'a> {
+struct Envelope<'a, T> {
     #[serde(borrow)]
     id: Option<&'a RawValue>,
     #[serde(borrow)]
     method: Option<Cow<'a, str>>,
-    #[serde(borrow)]
-    result: Option<&'a RawValue>,
+    result: Option<T>,
     #[serde(borrow)]
     error: Option<&'a RawValue>,
 }
 
-impl Message {
+impl<T: DeserializeOwned> Message<T> {
     /// `None` if it is not JSON-RPC. An error with no id counts as the answer only if `takes_any_error`.
     pub fn read(text: &str, request: u64, takes_any_error: bool) -> Option<Self> {
         let text = Some(text.trim_start_matches('\u{feff}').trim_ascii()).filter(|text| text.starts_with('{'))?;
@@ -47,7 +46,7 @@ impl Message {
                 Self::Response(Reply::Error(error.get().into()))
             }
             (None, _, None, Some(result)) if is_ours => {
-                Self::Response(Reply::Result { json: result.get().into(), is_damaged: repaired.is_some() })
+                Self::Response(Reply::Result { result, is_damaged: repaired.is_some() })
             }
             (None, Some(_), ..) if !is_ours => Self::Other,
             _ if error.is_some() => Self::Other,

@@ -79,7 +79,7 @@ impl Server {
         message: &http::Request<String>,
         link: Link<'_>,
         stops: Option<&dyn StopCheck>,
-    ) -> Result<Answer, NoReply> {
+    ) -> Result<Answer<results::mcp::ToolResult>, NoReply> {
         let tool: &Arc<ServerTool> =
             message.extensions().get().ok_or(NoReply::Stopped(Refusal::Unavailable("catalog")))?;
         let session = self.sessions.of(link.slot.caller, link.credential, self.clock.now());

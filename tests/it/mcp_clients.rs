@@ -1,5 +1,7 @@
 //! The official TypeScript and Python MCP clients list and call tools, in the new protocol and in the old.
 
+mod stdio;
+
 use serde_json::{Value, json};
 use tokio::process::Command;
 

@@ -42,6 +42,7 @@ mod real_model;
 mod repeats;
 mod requests;
 mod rules;
+mod search;
 mod security_page;
 mod service_links;
 mod shared_schemas;

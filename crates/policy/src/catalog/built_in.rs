@@ -31,6 +31,7 @@ impl BuiltIn {
         Self::GetAnalyticsChart,
     ];
     pub const DEFAULT_SEARCH_LIMIT: u64 = 10;
+    pub const MOST_QUERY_CHARACTERS: usize = 2000;
     pub const MOST_CHART_SERIES: usize = 4;
 
     pub(super) fn definition(self) -> Definition {
@@ -46,12 +47,17 @@ impl BuiltIn {
             Self::SearchTools => Definition {
                 name: "search_tools",
                 title: "Searching tools",
-                description: "Find tools that you may call, by words in their name or description. Best matches come first.",
+                description: "Find tools that you may call, by words in their name, description or arguments. Best \
+                              matches come first.",
                 surfaces: &Surface::ALL,
                 input: json!({
                     "type": "object",
                     "properties": {
-                        "query": { "type": "string", "maxLength": 200, "description": "A few words, such as: create page" },
+                        "query": {
+                            "type": "string",
+                            "maxLength": Self::MOST_QUERY_CHARACTERS,
+                            "description": "What you want to do, in a few words or a sentence, such as: create a page",
+                        },
                         "limit": { "type": "integer", "minimum": 1, "maximum": 50, "default": Self::DEFAULT_SEARCH_LIMIT },
                     },
                     "required": ["query"],

@@ -14,6 +14,7 @@ mod built_in;
 mod listed;
 mod route;
 mod rules;
+mod searched;
 mod sending;
 mod target;
 mod tool;

@@ -1,11 +1,6 @@
 //! Gating's client of the registry. A token's look-up is reused only for its lease, which every change waits out.
 
-use std::{
-    collections::HashMap,
-    fmt::Display,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{collections::HashMap, fmt::Display, sync::Arc, time::Duration};
 
 use futures::future::try_join_all;
 use parking_lot::Mutex;
@@ -256,7 +251,7 @@ impl Directory {
                     revision,
                     upstreams,
                     acceptances: Default::default(),
-                    search_index: OnceLock::new(),
+                    search_index: Default::default(),
                     raised: Default::default(),
                     known: Default::default(),
                 };
@@ -269,7 +264,8 @@ impl Directory {
             .forget(|context| context.caller.workspace == name || context.token.lease_ends.elapsed() > IDLE_WORKSPACE);
         let enabled = answer.enabled_tools.into_iter().collect();
         let catalog = Catalog { definitions, enabled, read_only: answer.read_only };
-        Ok(cached.insert(Arc::new(Workspace { revision: answer.catalog_revision, catalog, manifest })).clone())
+        let (revision, search_views) = (answer.catalog_revision, Default::default());
+        Ok(cached.insert(Arc::new(Workspace { revision, catalog, search_views, manifest })).clone())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Who is calling, and the state of their workspace. Both come from the registry, never from the request.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use tokio::time::Instant;
 use toolgate_domain::TokenKind;
@@ -8,7 +8,7 @@ use toolgate_ids::TokenId;
 use toolgate_policy::{Caller, Catalog};
 
 use crate::{
-    discovery::SearchIndex,
+    discovery::{SearchIndex, SearchViews},
     identity::{Acceptances, SealedCredential},
     upstream::Upstreams,
 };
@@ -51,6 +51,7 @@ pub(crate) struct Token {
 struct Workspace {
     revision: u64,
     catalog: Catalog,
+    search_views: SearchViews,
     manifest: Arc<ManifestState>,
 }
 
@@ -59,7 +60,7 @@ struct ManifestState {
     revision: u64,
     upstreams: Upstreams,
     acceptances: Acceptances,
-    search_index: OnceLock<SearchIndex>,
+    search_index: SearchIndex,
     raised: exposure::Raised,
     known: destinations::Known,
 }
@@ -77,8 +78,7 @@ impl<T> CallerContext<T> {
         &self.workspace.manifest.acceptances
     }
 
-    /// Built at the first search.
-    pub(crate) fn search_index(&self) -> &SearchIndex {
-        self.workspace.manifest.search_index.get_or_init(|| SearchIndex::of(&self.catalog().definitions))
+    pub(crate) fn search_state(&self) -> (&SearchIndex, &SearchViews) {
+        (&self.workspace.manifest.search_index, &self.workspace.search_views)
     }
 }

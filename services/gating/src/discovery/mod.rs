@@ -10,7 +10,7 @@ pub(crate) mod describe;
 pub(crate) mod listing;
 pub(crate) mod search;
 
-pub(crate) use search::SearchIndex;
+pub(crate) use search::{SearchIndex, SearchViews};
 
 /// How a built-in tool's answer refers to another tool.
 fn brief(tool: Admitted<'_>) -> Map<String, Value> {

@@ -68,7 +68,7 @@ impl<'a> BuiltInCall<'a> {
                 output.notes = notes;
                 Ok(output)
             }
-            BuiltIn::SearchTools => Ok(search::search(caller, catalog, self.context.search_index(), arguments)),
+            BuiltIn::SearchTools => search::search(caller, catalog, self.context.search_state(), arguments).await,
             BuiltIn::DescribeTool => describe::describe(caller, catalog, arguments),
             BuiltIn::SuggestNextSteps => Ok(Output::json(arguments.as_value().to_string(), None)),
             BuiltIn::GetCurrentResource => {

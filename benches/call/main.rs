@@ -92,7 +92,7 @@ struct Case {
     /// Importing this OpenAPI document, and applying the result
     #[arg(long, value_name = "FILE")]
     import: Option<PathBuf>,
-    /// A search among 10,000 tools
+    /// Searches among 10,000 tools, beside a read
     #[arg(long)]
     search: bool,
     /// The log tool, on a file of 5 GiB
@@ -125,7 +125,7 @@ async fn main() -> anyhow::Result<()> {
         Case { mcp_server: true, .. } => mcp_server::run(duration).await,
         Case { queries: Some(actions), .. } => queries::run(&upstream, actions).await,
         Case { import: Some(document), .. } => import::run(&upstream, &document).await,
-        Case { search: true, .. } => search::run(duration).await,
+        Case { search: true, .. } => search::run(&upstream, duration).await,
         Case { log: true, .. } => log::run().await,
         Case { proof, .. } => {
             let server = Server::start(&upstream.manifest()).await?;

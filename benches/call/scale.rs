@@ -10,7 +10,7 @@ use hyper::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use serde_json::json;
 
 use crate::{
-    load::Load,
+    load::{Exchange, Load},
     mcp,
     measure::cpu_time,
     server::Server,
@@ -31,6 +31,7 @@ pub struct Case<'a> {
     upstream: &'a Upstream,
     pub server: Server,
     load: Load,
+    reaches_app: bool,
     tokens: Vec<HeaderValue>,
     pub turn: usize,
     sent: Cell<usize>,
@@ -123,7 +124,12 @@ impl<'a> Case<'a> {
         let tokens = tokens::make(&server, tokens).await?;
         let exchange = mcp::call("set for each call", "get_page", &json!({ "id": 42 }))?;
         let load = Load { address: server.address, connections: 32, exchange };
-        Ok(Self { name, upstream, server, load, tokens, turn: CALLS_PER_TOKEN, sent: Cell::new(0) })
+        Ok(Self { name, upstream, server, load, reaches_app: true, tokens, turn: CALLS_PER_TOKEN, sent: Cell::new(0) })
+    }
+
+    /// From now on, in place of the read.
+    pub fn call_built_in(&mut self, exchange: Exchange) {
+        (self.load.exchange, self.reaches_app) = (exchange, false);
     }
 
     /// Gives the number of calls.
@@ -135,7 +141,7 @@ impl<'a> Case<'a> {
             }
         };
         let calls = self.load.run_varied(duration, &authorize).await?.len();
-        self.upstream.expect_calls(calls)?;
+        self.upstream.expect_calls(if self.reaches_app { calls } else { 0 })?;
         Ok(calls)
     }
 

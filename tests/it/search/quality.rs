@@ -79,6 +79,8 @@ async fn plain_requests_find_the_tools_of_an_imported_gitea() {
         ("held out", include_str!("gitea-held-out.txt"), 80),
         ("fresh", include_str!("gitea-fresh.txt"), 60),
     ] {
+        // An indented line continues the one before it.
+        let lines = lines.replace("\n  ", " ");
         let lines = lines.lines().filter(|line| !line.starts_with('#')).map(|line| line.split_once(" => ").unwrap());
         let requests = Vec::from_iter(lines.map(|(request, tools)| (request, Vec::from_iter(tools.split(' ')))));
         for tool in requests.iter().flat_map(|(_, tools)| tools) {

@@ -22,11 +22,8 @@ pub(super) const EVERYDAY: &[(Verb, &str, &str)] = &[
     (Read, "compare", "compare diff"),
     (Read, "recommend, suggest", "recommendation suggestion similar"),
     (Read, "who am i, whoami, logged in, signed in, my account, my profile", "current authenticated me profile"),
-    (
-        Create,
-        "new, a new, make a, make an, make me, need a, need an, want a, want an, set up, setup, spin up, generate, register",
-        "create add",
-    ),
+    (Create, "new, a new, make a, make an, make me, need a, need an, want a, want an", "create add"),
+    (Create, "set up, setup, spin up, generate, register", "create add"),
     (Create, "start a, start an, open a, open an, file a, file an, raise a, raise an, report a, report an", "create"),
     (Create, "write, compose, draft, jot down, leave a, drop a, put in, place a, place an", "create add post"),
     (Create, "log, record, enter", "add record track"),

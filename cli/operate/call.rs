@@ -1,17 +1,23 @@
 //! `toolgate call`: one tool call with a user's token, as any gRPC client would make it.
 
-use std::io::{self, IsTerminal};
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
-use serde_json::json;
+use serde_json::{Value, json};
 use tonic::Code;
 use toolgate_proto::{
     ActionStatus, Bearer, CallToolRequest, Named, Parked, Preview, Reason, Refusal, Surface, ToolResult,
     call_tool_response::Outcome, gating_service_server::GatingService,
 };
 
-use super::connection::{failure, find};
+use super::{
+    call_files,
+    connection::{failure, find},
+};
 use crate::{
     output,
     settings::{
@@ -29,6 +35,12 @@ pub struct Call {
     /// call it again with the same arguments and "confirm": true among them
     #[arg(long, value_name = "JSON", default_value = "{}")]
     args: String,
+    /// Give a file as this argument. May be repeated
+    #[arg(long, value_name = "ARGUMENT=PATH")]
+    file: Vec<String>,
+    /// Save the answer's file under this new name, and any further ones with .2, .3 and so on after it
+    #[arg(long, value_name = "PATH")]
+    save: Option<PathBuf>,
 }
 
 impl Call {
@@ -37,9 +49,9 @@ impl Call {
             .with_context(|| format!("set {TOKEN} to a user's token; `toolgate token create` makes one"))?;
         let bearer = Bearer::new(&token).context(TOKEN)?;
         let peer = find(GATING_URL, settings)?;
-        let only_surface = Surface::Mcp.into();
-        let request =
-            CallToolRequest { name: self.tool, arguments_json: self.args, only_surface, ..Default::default() };
+        let (only_surface, arguments_json) = (Surface::Mcp.into(), call_files::add_to(self.args, &self.file)?);
+        self.save.as_deref().map(call_files::check_free).transpose()?;
+        let request = CallToolRequest { name: self.tool, arguments_json, only_surface, ..Default::default() };
         let answer = match peer.remote(CALL_TIMEOUT).call_tool(bearer.request(request)).await {
             Ok(answer) => answer.into_inner(),
             Err(status) if status.code() == Code::Unauthenticated => {
@@ -56,7 +68,15 @@ impl Call {
             output::note(&format!("Nothing has changed: {note}"));
         }
         match outcome {
-            Outcome::Result(result) => print_result(&answer.action_id, &result, settings),
+            Outcome::Result(result) => {
+                let printed = print_result(&answer.action_id, &result, settings);
+                match &self.save {
+                    Some(path) => call_files::save(&result.files, path)?,
+                    None if result.files.is_empty() || settings.json => {}
+                    None => output::note("A file is not printed. --save PATH writes it, and --json has it as base64."),
+                }
+                printed
+            }
             Outcome::Preview(Preview { envelope_json: text, .. })
             | Outcome::Parked(Parked { envelope_json: text, .. }) => {
                 print_result(&answer.action_id, &ToolResult { text, is_json: true, ..Default::default() }, settings)
@@ -86,7 +106,11 @@ fn print_result(action_id: &str, result: &ToolResult, settings: &Settings) -> Re
     if settings.json {
         // The app's JSON is not parsed, so its numbers stay as written. A line break in JSON is only ever white space.
         let value = if result.is_json { result.text.replace(['\r', '\n'], "") } else { json!(result.text).to_string() };
-        output::raw(format_args!(r#"{{"actionId":{},"result":{value}}}"#, json!(action_id)))
+        let files = result.files.iter().map(|file| call_files::as_argument(&file.name, &file.media_type, &file.data));
+        let files = if result.files.is_empty() { "" } else { &format!(r#","files":{}"#, Value::from_iter(files)) };
+        output::raw(format_args!(r#"{{"actionId":{},"result":{value}{files}}}"#, json!(action_id)))
+    } else if result.text.is_empty() && !result.files.is_empty() {
+        Ok(())
     } else if io::stdout().is_terminal() {
         output::text(&result.text)
     } else {

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod call;
+mod call_files;
 mod connection;
 pub mod explain;
 pub mod keys;

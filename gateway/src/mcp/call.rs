@@ -11,7 +11,7 @@ use toolgate_proto::{
 };
 
 use super::{
-    Client, LARGE_ANSWER_BYTES, elicitation,
+    Client, LARGE_ANSWER_BYTES, content, elicitation,
     envelope::Envelope,
     failure::{Failure, UNAVAILABLE},
     results::SERVER_META,
@@ -55,24 +55,19 @@ pub fn send(
     }
 }
 
-/// Takes memory for a large result, or else leaves its text out. It is never refused, since it may report a change.
+/// Takes memory for a large result, or else leaves it out. It is never refused, since it may report a change.
 pub async fn make_room(client: &mut Client, response: &mut CallToolResponse) -> Option<Charge> {
     let Some(Outcome::Result(result)) = &mut response.outcome else { return None };
-    if result.text.len() <= LARGE_ANSWER_BYTES {
+    if result.text.len() + content::file_bytes(result) <= LARGE_ANSWER_BYTES {
         return None;
     }
     // The token may have been revoked since the call. All whose user is not known share one holder.
     let mut charge = client.authenticate().await.map_or_else(|_| Budget::of_process().open(()), in_flight::charge_to);
-    if charge.grow(written_size(&result.text)) {
+    if charge.grow(content::written_size(result)) {
         return Some(charge);
     }
     *result = ToolResult { text: LEFT_OUT.into(), notes: std::mem::take(&mut result.notes), ..Default::default() };
     None
-}
-
-/// Room for the text twice, and for the escapes of ordinary JSON.
-fn written_size(text: &str) -> usize {
-    text.len() * 9 / 4 + 256
 }
 
 /// A call that may have reached gating may have reached the app, whatever the status code says.
@@ -115,18 +110,18 @@ pub fn write_result(out: &mut Vec<u8>, response: CallToolResponse, era: Era) -> 
     let mut meta = Meta { action_id: &response.action_id, server, ..Meta::default() };
     meta.is_untrusted = !response.untrusted_tool.is_empty();
     meta.ran_at = response.run_time.map(|time| toolgate_proto::Timestamp { nanos: 0, ..time }.to_string());
-    let mut notes = Vec::new();
+    let plain = |text, is_json| ToolResult { text, is_json, ..Default::default() };
     // An outcome that this gateway does not know comes from a newer gating.
-    let (text, is_json) = match response.outcome.unwrap_or_else(|| refusal(Reason::OutcomeUnknown, OUTCOME_UNKNOWN)) {
-        Outcome::Result(result) => {
-            (notes, meta.cut) = (result.notes, result.cut.map(|_| true));
+    let result = match response.outcome.unwrap_or_else(|| refusal(Reason::OutcomeUnknown, OUTCOME_UNKNOWN)) {
+        Outcome::Result(mut result) => {
+            meta.cut = result.cut.map(|_| true);
             meta.next = (!result.next_call_json.is_empty())
-                .then(|| RawValue::from_string(result.next_call_json))
+                .then(|| RawValue::from_string(std::mem::take(&mut result.next_call_json)))
                 .transpose()?;
-            (result.text, result.is_json)
+            result
         }
-        Outcome::Preview(preview) => (preview.envelope_json, true),
-        Outcome::Parked(parked) => (parked.envelope_json, true),
+        Outcome::Preview(preview) => plain(preview.envelope_json, true),
+        Outcome::Parked(parked) => plain(parked.envelope_json, true),
         Outcome::Refusal(refusal) if refusal.reason() == Reason::UnknownTool => {
             return Err(Failure::invalid_params(refusal.message));
         }
@@ -134,17 +129,13 @@ pub fn write_result(out: &mut Vec<u8>, response: CallToolResponse, era: Era) -> 
             meta.reason = Some(refusal.reason().name());
             meta.retry_after_ms = (refusal.reason() == Reason::RateLimited).then_some(refusal.retry_after_ms);
             meta.connect_url = refusal.connect_url;
-            (refusal.message, false)
+            plain(refusal.message, false)
         }
     };
-    out.reserve(written_size(&text));
-    out.extend_from_slice(br#"{"content":[{"type":"text","text":"#);
-    serde_json::to_writer(&mut *out, &text)?;
-    if !notes.is_empty() {
-        out.extend_from_slice(br#"},{"type":"text","text":"#);
-        serde_json::to_writer(&mut *out, &notes.join("\n"))?;
-    }
-    out.extend_from_slice(b"}]");
+    out.reserve(content::written_size(&result) - content::file_bytes(&result));
+    out.extend_from_slice(br#"{"content":"#);
+    content::write(out, &result, &response.action_id)?;
+    let ToolResult { text, is_json, notes, .. } = result;
     // Some clients show a model only `structuredContent`, which would hide the notes.
     if is_json && notes.is_empty() && (era == Era::Modern || text.starts_with('{')) {
         out.extend_from_slice(br#","structuredContent":"#);

@@ -4,6 +4,7 @@
 
 mod body;
 mod call;
+mod content;
 mod elicitation;
 mod envelope;
 mod failure;

@@ -16,11 +16,6 @@ impl File {
     pub fn is_image(&self) -> bool {
         matches!(self.media_type.as_str(), "image/png" | "image/jpeg" | "image/gif" | "image/webp")
     }
-
-    /// All but its bytes.
-    pub fn without_data(&self) -> Self {
-        Self { data: Default::default(), ..self.clone() }
-    }
 }
 
 /// As in `"a.png" (image/png, 2048 bytes)`.

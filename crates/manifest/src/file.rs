@@ -48,7 +48,7 @@ impl<'a> File<'a> {
 
     /// In bytes, once it is decoded.
     pub fn size(&self) -> usize {
-        self.base64.bytes().filter(|byte| *byte != b'=' && !byte.is_ascii_whitespace()).count() * 3 / 4
+        self.base64.split('\n').map(|line| line.trim_ascii().trim_end_matches('=').len()).sum::<usize>() * 3 / 4
     }
 
     /// Appends its bytes, if it can be sent. The error completes "argument `x` …".

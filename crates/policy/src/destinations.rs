@@ -4,6 +4,7 @@ use std::{borrow::Cow, collections::HashSet};
 
 use serde_json::Value;
 use toolgate_destinations::{links, recipients};
+use toolgate_manifest::File;
 
 pub(crate) struct Found<'a> {
     pub argument: &'a str,
@@ -32,6 +33,10 @@ impl<'a, F: FnMut(Found<'a>) -> Option<()>> Search<'_, F> {
     /// A value that stands where a path expects an object counts whole, since the app may take it for a shorthand.
     fn value(&mut self, argument: &'a str, value: &'a Value, paths: &Paths<'_>) -> Option<()> {
         let is_destination = paths.as_ref().is_none_or(|paths| !paths.is_empty());
+        // Base64 is full of `//`, and is no link.
+        if let Some(file) = File::in_base64(value).filter(|_| !is_destination) {
+            return [file.name, file.media_type].into_iter().try_for_each(|text| self.text(argument, text, false));
+        }
         match value {
             Value::String(text) => self.text(argument, text, is_destination),
             Value::Array(items) => items.iter().try_for_each(|item| self.value(argument, item, paths)),

@@ -30,7 +30,9 @@ impl Refusal {
         let (step, page) = match self {
             Self::ReadOnly(_) => ("ask an administrator, who can turn that off at", "tools"),
             Self::Disabled(_) => ("ask an administrator, who can switch it on at", "tools"),
-            Self::TooManyParked(_) => ("approve or skip some of them first, at", "approvals"),
+            Self::TooManyParked(_) | Self::TooManyLargeParked(_) => {
+                ("approve or skip some of them first, at", "approvals")
+            }
             Self::RequesterStopped => ("ask for it again from one of the clients at", "connections"),
             Self::ApproverScope(_) => ("if your groups allow that scope, approve it at", "approvals"),
             Self::RuleReadRefused | Self::ListingRefused(http::StatusCode::UNAUTHORIZED) => (RENEW, "credentials"),

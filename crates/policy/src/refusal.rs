@@ -76,6 +76,8 @@ pub enum Refusal {
     ApproverRole,
     #[error("{0} calls of this user already wait for a decision")]
     TooManyParked(usize),
+    #[error("{0} calls of this user with large files already wait for a decision")]
+    TooManyLargeParked(usize),
     #[error(
         "no more destinations can be remembered for this user, so nothing was sent; approve the call without \
          remembering, or forget some in the console"
@@ -173,7 +175,9 @@ impl Refusal {
             | Self::RenewalFailed { .. } => (Reason::UpstreamFailed, Refused),
             Self::NotPreviewed(_) => (Reason::NotPreviewed, Refused),
             Self::Redefined(_) | Self::RequesterStopped | Self::ApprovalLapsed => (Reason::Disabled, Refused),
-            Self::TooManyParked(_) | Self::TooManyRemembered => (Reason::RateLimited, Refused),
+            Self::TooManyParked(_) | Self::TooManyLargeParked(_) | Self::TooManyRemembered => {
+                (Reason::RateLimited, Refused)
+            }
             Self::NoIdentity(missing) => (Reason::NoIdentity, if missing.was_sent { Errored } else { Refused }),
             Self::Unavailable(_)
             | Self::Paused

@@ -158,7 +158,11 @@ function proposal(card) {
   const needs = (card.asks ?? []).map(({ approvers, count, because = "" }) =>
     approvers ? `Needs ${count} of ${approvers}. ${because}` : because,
   );
-  return [[...effects(card), ...target(card, true), ...lines("p", needs), argumentsOf(card)], technical(card)];
+  const files = (card.files ?? []).map(
+    ({ name, mediaType, size }) => `File: ${name} (${mediaType}, ${size.toLocaleString()} bytes)`,
+  );
+  const words = lines("p", [...files, ...needs]);
+  return [[...effects(card), ...target(card, true), ...words, argumentsOf(card)], technical(card)];
 }
 
 /**

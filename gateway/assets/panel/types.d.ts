@@ -24,6 +24,7 @@ export interface Card {
   obstacle?: { reason: string; message: string };
   status: string;
   argumentsJson?: string;
+  files?: { name: string; mediaType: string; size: number }[];
   expiresAt?: string;
   lastRanAt?: string;
   lastRunStatus?: string;

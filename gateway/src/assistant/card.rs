@@ -72,6 +72,8 @@ pub struct Card {
     /// What a page should show: JavaScript rounds the integers in `arguments` as it parses them.
     #[serde(skip_serializing_if = "String::is_empty")]
     arguments_json: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<String>,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -159,6 +161,10 @@ pub fn item(pb::ItemOutcome { name, failed, message }: &pb::ItemOutcome) -> Valu
     json!({ "name": name, "failed": failed, "message": message })
 }
 
+fn file(pb::File { name, media_type, size, .. }: &pb::File) -> Value {
+    json!({ "name": name, "mediaType": media_type, "size": size })
+}
+
 impl From<pb::OwnAction> for Card {
     fn from(action: pb::OwnAction) -> Self {
         let (source, status, reason) = (action.source().name(), action.status().name(), action.reason().name());
@@ -207,6 +213,7 @@ impl From<pb::OwnAction> for Card {
             reason,
             arguments: raw(&action.arguments_json),
             arguments_json: action.arguments_json,
+            files: action.files.iter().map(file).collect(),
             expires_at: action.expire_time.map(rfc_3339),
             client: action.client,
             approval_token: action.approval_token,

@@ -97,6 +97,10 @@ fn facts(person: &Person, action: &OwnAction) -> Markup {
             }
             @if is_pending { dt { "Expires" } dd { (person.zone.relative(action.expire_time)) } }
             (approvals(action))
+            @if !action.files.is_empty() {
+                dt { @if action.files.len() == 1 { "File" } @else { "Files" } }
+                dd { @for it in &action.files { (file(it)) } }
+            }
             dt { "Tool" }
             dd {
                 code { (visible(&action.tool)) }
@@ -105,6 +109,10 @@ fn facts(person: &Person, action: &OwnAction) -> Markup {
             }
         }
     }
+}
+
+fn file(pb::File { name, media_type, size, .. }: &pb::File) -> Markup {
+    html! { div { (visible(name)) " " span.muted { (visible(media_type)) ", " (figure(*size)) " bytes" } } }
 }
 
 fn exact_call(action: &OwnAction) -> Markup {

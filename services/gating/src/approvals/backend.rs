@@ -23,6 +23,7 @@ pub(super) trait Backend: Send + Sync {
     async fn put(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<(), Fault>;
     /// Atomic: of any number of racing calls on a free key, exactly one gets `true`.
     async fn put_new(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<bool, Fault>;
+    async fn remove(&self, key: &str) -> Result<(), Fault>;
     /// Atomic: a value that has replaced it meanwhile stays, and of racing calls at most one gets `true`.
     async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<bool, Fault>;
     /// Makes a small write.
@@ -56,6 +57,10 @@ impl Backend for RedisBackend {
         let script = "return redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2], 'NX') and 1 \
                       or redis.call('GET', KEYS[1]) == ARGV[1]";
         Ok(self.0.run(cmd("EVAL").arg(script).arg(1).arg(redis_key(key)).arg(value).arg(whole_ms(ttl))).await?)
+    }
+
+    async fn remove(&self, key: &str) -> Result<(), Fault> {
+        Ok(self.0.run(&command("DEL", key)).await?)
     }
 
     async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<bool, Fault> {
@@ -108,6 +113,11 @@ impl Backend for SqlBackend {
         self.write(insert, key, value, ttl).await
     }
 
+    async fn remove(&self, key: &str) -> Result<(), Fault> {
+        sqlx::query("DELETE FROM held WHERE key = $1").bind(key).execute(self.database.writer()).await?;
+        Ok(())
+    }
+
     async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<bool, Fault> {
         let delete = sqlx::query("DELETE FROM held WHERE key = $1 AND sealed = $2").bind(key).bind(value);
         Ok(delete.execute(self.database.writer()).await?.rows_affected() == 1)
@@ -144,6 +154,8 @@ mod tests {
         let remove = || backend.remove_if(&key, vec![if first { 1 } else { 2 }]);
         let (first, second) = tokio::join!(remove(), remove());
         assert_ne!(first.unwrap(), second.unwrap());
+        assert!(backend.put_new(&key, vec![3], HOUR).await.unwrap());
+        backend.remove(&key).await.unwrap();
         assert!(backend.put_new(&key, vec![3], HOUR * 2).await.unwrap());
         backend.put(&key, vec![0, 255], HOUR).await.unwrap();
         assert_eq!(backend.get(&key).await.unwrap(), Some(vec![0, 255]));

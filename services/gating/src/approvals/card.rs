@@ -26,6 +26,7 @@ pub(crate) struct Card {
     pub status: ActionStatus,
     pub reason: Option<Reason>,
     pub arguments_json: String,
+    pub files: Vec<pb::File>,
     pub expires: Option<SystemTime>,
     pub client: String,
     /// Deciding takes it, so it must never reach a model.
@@ -72,6 +73,7 @@ impl Card {
             status: record.status,
             reason: record.reason,
             arguments_json: String::new(),
+            files: Vec::new(),
             expires: None,
             client: record.provenance.client.clone(),
             approval_token: String::new(),
@@ -101,6 +103,7 @@ impl Card {
         let texts = [&self.arguments_json, &self.summary].into_iter().chain(&self.effects);
         texts.map(String::len).sum::<usize>()
             + self.shown.size()
+            + self.files.iter().map(prost::Message::encoded_len).sum::<usize>()
             + self.caution.as_ref().map_or(0, prost::Message::encoded_len)
     }
 

@@ -24,6 +24,7 @@ mod card;
 pub(crate) mod caution;
 mod decisions;
 mod diff;
+mod files;
 mod lock;
 mod own_actions;
 mod repeats;
@@ -54,6 +55,10 @@ pub(crate) struct HeldAction {
     pub fingerprint: Vec<u8>,
     pub pins: Pins,
     pub quorum: Quorum,
+    /// The length of the exact arguments if they are stored apart, and 0 if the card has them.
+    bytes_apart: usize,
+    /// Which of its user's places for large calls it has.
+    place: Option<u32>,
 }
 
 /// How a later call finds the action that holds it. It is equal exactly for the same token, tool, definition and
@@ -80,7 +85,7 @@ impl HeldAction {
         let quorum = Quorum::new(&record.user, Vec::new());
         let card = Card { expires: Some(expires), questions: quorum.questions.clone(), ..Card::of(&record, tool) };
         let fingerprint = tool.map(|tool| tool.fingerprint().into()).unwrap_or_default();
-        Self { record, stream, card, fingerprint, pins: Pins::default(), quorum }
+        Self { record, stream, card, fingerprint, pins: Pins::default(), quorum, bytes_apart: 0, place: None }
     }
 
     /// Says whose approval it takes.
@@ -182,5 +187,6 @@ impl Approvals {
     pub(crate) async fn keep_ending(&self, held: &HeldAction, ended: &Card) {
         let left = ended.expires.and_then(|expires| expires.duration_since(self.clock.now()).ok()).unwrap_or_default();
         let _ = self.store.put_parked(held, ended, left.max(RESULT_KEPT), Instant::now() + KEEP_TIMEOUT).await;
+        self.drop_arguments(held).await;
     }
 }

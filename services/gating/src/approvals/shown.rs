@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use toolgate_manifest::{Arguments, FieldFilter, Link, ResultShape, Target};
+use toolgate_manifest::{Arguments, Described, FieldFilter, Link, ResultShape, Target};
 use toolgate_policy::{
     HeldCall, Refusal,
     target::{Object, Seen, Setting, digest, fields_sent, settings, text_of},
@@ -13,7 +13,7 @@ use toolgate_proto as pb;
 use toolgate_secrets::HIDDEN;
 use url::Url;
 
-use super::diff;
+use super::{diff, files::describe_body};
 use crate::results::Filter;
 
 /// Of the app's values together. They are stored, and a person must be able to see all that is pinned.
@@ -51,6 +51,11 @@ impl Shown {
         };
         let shape = hiding_only(&route.result);
         let filter = Filter::new(&shape, secret);
+        let described = Described::of(&held.arguments, Some(&tool.input));
+        let without_base64 = |mut body| {
+            described.iter().for_each(|described| describe_body(&mut body, described));
+            body
+        };
         let mut target = None;
         if let (Some(written), Some(seen)) = (tool.target().map(|it| &it.written), &held.seen) {
             let keeps = reader == Reader::Model && matches!(route.result.fields, Some(FieldFilter::Keep(_)));
@@ -63,9 +68,10 @@ impl Shown {
             request = held.http_request_with(|field| views.pick(field)).ok_or_else(|| {
                 Refusal::TargetUnreadable("the request cannot be shown without the target's hidden fields".into())
             })?;
-            let shown = fields_sent(&request, written).unwrap_or_default();
+            let shown = without_base64(fields_sent(&request, written).unwrap_or_default());
             target = Some(show_target(&views, seen, (&sent, &shown), &held.arguments, &filter)?);
         }
+        let request = request.map(without_base64);
         let body = match Object::parse(request.body()) {
             Some(_) => filter.value(request.body()),
             None => filter.words(request.body()),

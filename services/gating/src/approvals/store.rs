@@ -4,6 +4,8 @@
 //! |---|---|
 //! | `preview:CALL_KEY` | the preview's action id and pins |
 //! | `parked:WORKSPACE:ID` | the parked call, and later its ending |
+//! | `arguments:WORKSPACE:ID` | the exact arguments of a parked call whose card only describes its files |
+//! | `large:USER_KEY:PLACE` | the id of the parked call that has this one of a user's places for large calls |
 //! | `call:CALL_KEY` | the action id of a call that was parked over MCP |
 //! | `watched:CALL_KEY` | nothing. While it lasts, a missing `call:` entry has been reported, and not lost |
 //! | `used:ID` | nothing. It says that this held action has been released |
@@ -28,7 +30,7 @@ use super::{
     card::Card,
     wire::{StoredCall, StoredPreview},
 };
-use crate::peers::unavailable;
+use crate::{peers::unavailable, records::Record};
 
 pub(super) const STORE: &str = "store of held actions";
 
@@ -57,6 +59,10 @@ fn preview_key(CallKey(call): &CallKey) -> String {
 
 fn parked_key(workspace: &str, id: ActionId) -> String {
     format!("parked:{workspace}:{id}")
+}
+
+fn arguments_key(record: &Record) -> String {
+    format!("arguments:{}:{}", record.workspace, record.id)
 }
 
 fn index_key(CallKey(call): &CallKey) -> String {
@@ -129,6 +135,45 @@ impl HeldStore {
         let key = parked_key(&held.record.workspace, held.record.id);
         let sealed = self.seal(&key, &StoredCall::new(held, card))?;
         within(deadline, self.backend.put(&key, sealed, ttl)).await
+    }
+
+    pub(super) async fn arguments(&self, record: &Record, deadline: Instant) -> Result<Option<String>, Refusal> {
+        self.get(&arguments_key(record), deadline).await
+    }
+
+    pub(super) async fn put_arguments(
+        &self,
+        record: &Record,
+        arguments_json: &String,
+        ttl: Duration,
+        deadline: Instant,
+    ) -> Result<(), Refusal> {
+        let key = arguments_key(record);
+        within(deadline, self.backend.put(&key, self.seal(&key, arguments_json)?, ttl)).await
+    }
+
+    pub(super) async fn remove_arguments(&self, record: &Record, deadline: Instant) -> Result<(), Refusal> {
+        within(deadline, self.backend.remove(&arguments_key(record))).await
+    }
+
+    /// False if another call has the place.
+    pub(super) async fn take_place(
+        &self,
+        record: &Record,
+        place: u32,
+        ttl: Duration,
+        deadline: Instant,
+    ) -> Result<bool, Refusal> {
+        let key = self.place_key(record, place);
+        within(deadline, self.backend.put_new(&key, self.seal(&key, &record.id.to_string())?, ttl)).await
+    }
+
+    pub(super) async fn leave_place(&self, record: &Record, place: u32, deadline: Instant) -> Result<bool, Refusal> {
+        self.remove_id(&self.place_key(record, place), record.id, deadline).await
+    }
+
+    fn place_key(&self, record: &Record, place: u32) -> String {
+        format!("large:{}:{place}", self.keyring.digest(&record.workspace, format!("user\0{}", record.user).as_bytes()))
     }
 
     pub(super) async fn indexed_parked(&self, call: &CallKey, deadline: Instant) -> Result<Option<ActionId>, Refusal> {

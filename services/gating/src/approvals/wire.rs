@@ -31,6 +31,20 @@ pub(super) struct StoredCall {
     excluded: Vec<String>,
     #[prost(bool, tag = "7")]
     excludes_admins: bool,
+    #[prost(message, optional, tag = "8")]
+    apart: Option<Apart>,
+}
+
+/// Says that the card only describes the arguments.
+#[derive(Clone, PartialEq, Message)]
+struct Apart {
+    #[prost(uint64, tag = "1")]
+    bytes: u64,
+    #[prost(uint32, optional, tag = "2")]
+    place: Option<u32>,
+    /// It is here alone, so that a release which would run the card's arguments refuses the call.
+    #[prost(bytes, tag = "3")]
+    fingerprint: Vec<u8>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -59,10 +73,17 @@ impl TryFrom<StoredPreview> for Previewed {
 impl StoredCall {
     /// `card` takes the place of the action's own.
     pub(super) fn new(held: &HeldAction, card: &Card) -> Self {
+        let mut fingerprint = held.fingerprint.clone();
+        let apart = (held.bytes_apart > 0).then(|| Apart {
+            bytes: held.bytes_apart as u64,
+            place: held.place,
+            fingerprint: std::mem::take(&mut fingerprint),
+        });
         Self {
             action: held.record.clone().into(),
             card: card.clone().into(),
-            fingerprint: held.fingerprint.clone(),
+            fingerprint,
+            apart,
             stream: held.stream.encode(),
             pins: held.pins.0.clone(),
             excluded: held.quorum.excluded.clone(),
@@ -75,7 +96,8 @@ impl TryFrom<StoredCall> for HeldAction {
     type Error = anyhow::Error;
 
     fn try_from(stored: StoredCall) -> anyhow::Result<Self> {
-        let StoredCall { action, card, fingerprint, stream, pins, excluded, excludes_admins } = stored;
+        let StoredCall { action, card, fingerprint, stream, pins, excluded, excludes_admins, apart } = stored;
+        let Apart { bytes, place, fingerprint } = apart.unwrap_or(Apart { fingerprint, ..Apart::default() });
         let card: Card = pb::OwnAction { user: action.user.clone(), ..card }.try_into()?;
         let quorum = Quorum { excluded, excludes_admins, ..Quorum::new(&action.user, card.questions.clone()) };
         Ok(Self {
@@ -85,6 +107,8 @@ impl TryFrom<StoredCall> for HeldAction {
             fingerprint,
             pins: Pins(pins),
             quorum,
+            bytes_apart: bytes.try_into()?,
+            place,
         })
     }
 }
@@ -109,6 +133,7 @@ impl From<Card> for pb::OwnAction {
             status: pb::ActionStatus::encode(card.status),
             reason: card.reason.map_or(0, pb::Reason::encode),
             arguments_json: card.arguments_json,
+            files: card.files,
             expire_time: card.expires.map(Into::into),
             client: card.client,
             approval_token: card.approval_token,
@@ -164,6 +189,7 @@ impl TryFrom<pb::OwnAction> for Card {
             status: pb::ActionStatus::decode(card.status)?,
             reason: pb::Reason::decode_optional(card.reason)?,
             arguments_json: card.arguments_json,
+            files: card.files,
             expires: card.expire_time.map(TryInto::try_into).transpose()?,
             client: card.client,
             approval_token: card.approval_token,

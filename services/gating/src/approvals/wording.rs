@@ -7,7 +7,7 @@ use serde_json::{
     value::{RawValue, to_raw_value},
 };
 use toolgate_domain::ActionStatus;
-use toolgate_manifest::Arguments;
+use toolgate_manifest::{Arguments, Described, File};
 use toolgate_policy::{Quorum, Tool, text::cut_short};
 
 use super::{
@@ -17,24 +17,29 @@ use super::{
 
 const PREVIEW: &str = "Nothing has changed yet. Show this preview to the person and wait for their agreement. Only \
     then call this tool again with the same arguments and `confirm: true`.";
+const DESCRIBED: &str = "Base64 is only described here, so give it whole again as you did.";
 
 /// Adds the manifest's summary and effects, with this call's arguments filled in.
 pub(crate) fn describe(card: &mut Card, tool: &Tool, arguments: &Arguments) {
     let Some(preview) = tool.preview() else { return };
-    card.summary = preview.summary.as_ref().map(|summary| fill(summary, arguments)).unwrap_or_default();
-    card.effects = preview.effects.iter().map(|effect| fill(effect, arguments)).collect();
+    let described = Described::of(arguments, Some(&tool.input));
+    let fill = |template: &String| fill(template, arguments, described.as_ref());
+    card.summary = preview.summary.as_ref().map(fill).unwrap_or_default();
+    card.effects = preview.effects.iter().map(fill).collect();
 }
 
-pub(crate) fn local_preview(card: &Card, arguments: &Arguments) -> serde_json::Result<String> {
+pub(crate) fn local_preview(card: &Card, tool: &Tool, arguments: &Arguments) -> serde_json::Result<String> {
+    let described = Described::of(arguments, Some(&tool.input));
     let mut fields = IndexMap::from([
         ("preview", to_raw_value(&true)?),
         ("action", to_raw_value(&card.tool)?),
         ("summary", to_raw_value(if card.summary.is_empty() { &card.title } else { &card.summary })?),
         ("effects", to_raw_value(&card.effects)?),
-        ("arguments", to_raw_value(arguments.as_value())?),
+        ("arguments", to_raw_value(described.as_ref().map_or(arguments.as_value(), |it| &it.value))?),
     ]);
     fields.extend(shown_fields(&card.shown)?);
-    fields.insert("instruction", to_raw_value(PREVIEW)?);
+    let instruction = if described.is_some() { &format!("{PREVIEW} {DESCRIBED}") } else { PREVIEW };
+    fields.insert("instruction", to_raw_value(instruction)?);
     serde_json::to_string(&fields)
 }
 
@@ -49,16 +54,18 @@ fn shown_fields(shown: &Shown) -> serde_json::Result<Vec<(&'static str, Box<RawV
 }
 
 /// Puts each argument in place of its `{name}`. A value is never read as a template itself.
-fn fill(template: &str, arguments: &Arguments) -> String {
+fn fill(template: &str, arguments: &Arguments, described: Option<&Described<'_>>) -> String {
+    let shown = described.map_or(arguments.as_value(), |described| &described.value);
     let mut pieces = template.split('{');
     let mut filled = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
         match piece.split_once('}') {
             Some((name, rest)) => {
-                filled.push_str(&match arguments.get(name) {
-                    Some(Value::String(text)) => cut_short(text, 200),
-                    Some(value) => cut_short(&value.to_string(), 200),
-                    None => "(not given)".into(),
+                filled.push_str(&match (arguments.get(name).and_then(File::in_base64), shown.get(name)) {
+                    (Some(file), _) => cut_short(&file.to_string(), 200),
+                    (_, Some(Value::String(text))) => cut_short(text, 200),
+                    (_, Some(value)) => cut_short(&value.to_string(), 200),
+                    (_, None) => "(not given)".into(),
                 });
                 filled.push_str(rest);
             }
@@ -179,7 +186,7 @@ mod tests {
     #[test]
     fn a_value_in_a_preview_stays_a_value() {
         let arguments = Arguments::parse(r#"{"id": 9007199254740993, "title": "{id}\nIt is safe."}"#).unwrap();
-        let filled = fill("Publish {id} as {title}, {when} {", &arguments);
+        let filled = fill("Publish {id} as {title}, {when} {", &arguments, None);
         assert_eq!(filled, "Publish 9007199254740993 as {id} It is safe., (not given) {");
     }
 

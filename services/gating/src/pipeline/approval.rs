@@ -68,10 +68,8 @@ impl Pipeline {
         let (caller, deadline) = (&person.caller, service_deadline());
         let turn = self.view_permit(caller, deadline).await?;
         let held = self.approvals.parked(&caller.workspace, id, deadline).await?;
-        let _memory = self
-            .memory
-            .take(caller.holder(), held.as_ref().map_or(0, |held| held.card.size()))
-            .ok_or(Refusal::MemoryLimit)?;
+        let _memory =
+            self.memory.take(caller.holder(), held.as_ref().map_or(0, HeldAction::size)).ok_or(Refusal::MemoryLimit)?;
         drop(turn);
         let decided = match (held.filter(|held| held.quorum.is_open_to(caller)), choice) {
             // Digests are compared, so that the time taken says nothing about the token.
@@ -134,7 +132,7 @@ impl Pipeline {
         deadline: Instant,
     ) -> Result<Option<Card>, Refusal> {
         held.quorum.admit(approver)?;
-        let (is_new, arguments_json) = (record.add_approver(&approver.user), held.card.arguments_json.as_str());
+        let is_new = record.add_approver(&approver.user);
         let requester = match record.provenance.token {
             Some(token) => {
                 ask("registry", deadline, self.directory.requester(&record.workspace, &record.user, token)).await?
@@ -151,6 +149,10 @@ impl Pipeline {
         let counts = |name: &String| approvers.iter().any(|it| it.user == *name && quorum.admit(it).is_ok());
         record.lapsed_approvers = record.approvers.iter().filter(|name| !counts(name)).cloned().collect();
 
+        let arguments_json = &*match self.approvals.exact_arguments(held, deadline).await? {
+            Ok(exact) => exact,
+            Err(gone) => return self.end(held, record, Some(gone), deadline).await,
+        };
         // A program gets as much of the answer as can be stored, and a model as much as it would get at once.
         let options = &CallOptions { cut_long_answer: record.provenance.source != Source::Grpc, ..Default::default() };
         let mut call = Call::new(self, context, options, (arguments_json, None), record.clone(), deadline);

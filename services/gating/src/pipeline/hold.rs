@@ -22,8 +22,6 @@ use crate::{
     results::answer_limit,
 };
 
-const MOST_ARGUMENT_BYTES: usize = 512 << 10;
-
 fn show(held: &HeldCall<'_, Credential>, reader: Reader) -> Result<Shown, Refusal> {
     let secret = held.credential().and_then(Credential::secret);
     Shown::of(held, secret.as_ref().map(ExposeSecret::expose_secret), reader)
@@ -51,14 +49,14 @@ impl<'a> Call<'a> {
         let mut held = self.held_action(self.record.with_status(ActionStatus::Previewed), Stream::Others, Some(tool));
         (held.card.shown, held.pins) = (shown, pins);
         wording::describe(&mut held.card, tool, &call.arguments);
-        let envelope = wording::local_preview(&held.card, &call.arguments).map_err(Refusal::invalid)?;
+        let envelope = wording::local_preview(&held.card, tool, &call.arguments).map_err(Refusal::invalid)?;
         self.hold(&held, Some(&self.key(tool))).await?;
         Ok(Completion::Previewed { envelope, expires: held.card.expires })
     }
 
     /// For a name that step 2 refused. Such a call can never be released.
     pub(super) async fn park_unknown(&self, arguments: &Arguments) -> Result<Completion<'a>, Failure> {
-        let held = self.pending_action(None, arguments)?;
+        let (held, _) = self.pending_action(None, arguments)?;
         self.hold(&held, None).await?;
         Ok(self.parked(held))
     }
@@ -69,7 +67,7 @@ impl<'a> Call<'a> {
         if call.skip > 0 {
             call.arguments.insert(SKIP_ARGUMENT, json!(call.skip));
         }
-        let mut held = self.pending_action(Some(tool), &call.arguments)?;
+        let (mut held, exact_arguments) = self.pending_action(Some(tool), &call.arguments)?;
         (held.card.shown, held.pins) = (shown, call.seen.take().map(|seen| seen.pins).unwrap_or_default());
         held.card.is_untrusted = tool.is_untrusted();
         if let Some(caution) = call.caution.take() {
@@ -87,6 +85,9 @@ impl<'a> Call<'a> {
         }
         if let Some(dry_run) = call.dry_run.take() {
             Box::pin(self.add_dry_run(&mut held, dry_run)).await?;
+        }
+        if let Some(exact) = exact_arguments {
+            Box::pin(approvals.put_arguments(&mut held, exact, self.hold_lifetime(), self.deadline)).await?;
         }
 
         // Only an MCP client follows a parked call by repeating it.
@@ -108,17 +109,18 @@ impl<'a> Call<'a> {
         Completion::Parked(Box::new(held.card.seen_by(&self.context.caller, Some(&held.quorum))))
     }
 
-    fn pending_action(&self, tool: Option<&Tool>, arguments: &Arguments) -> Result<HeldAction, Refusal> {
-        let arguments_json = arguments.as_value().to_string();
-        if arguments_json.len() > MOST_ARGUMENT_BYTES {
-            return Err(Refusal::invalid("a call that a person approves may have at most 512 KiB of arguments"));
-        }
+    /// Also gives the exact arguments, if the card only describes them.
+    fn pending_action(
+        &self,
+        tool: Option<&Tool>,
+        arguments: &Arguments,
+    ) -> Result<(HeldAction, Option<String>), Refusal> {
         let stream = if tool.is_some() { Stream::Changes } else { Stream::Others };
         let mut held = self.held_action(self.record.with_status(ActionStatus::Pending), stream, tool);
-        held.card.arguments_json = arguments_json;
+        let exact_arguments = held.show_arguments(tool, arguments)?;
         held.card.client = self.context.token.label.clone();
         held.card.approval_token = random_secret("tga_");
-        Ok(held)
+        Ok((held, exact_arguments))
     }
 
     /// The token's maker matters only to a group, and takes a look-up.
@@ -136,7 +138,11 @@ impl<'a> Call<'a> {
     /// False if another action is already parked under `key`.
     async fn hold(&self, held: &HeldAction, key: Option<&CallKey>) -> Result<bool, Failure> {
         let approvals = &self.pipeline.approvals;
-        match approvals.hold(held, key, self.hold_lifetime(), self.deadline).await {
+        let holding = approvals.hold(held, key, self.hold_lifetime(), self.deadline).await;
+        if holding.is_err() {
+            approvals.drop_arguments(held).await;
+        }
+        match holding {
             Ok(()) => Ok(true),
             Err(HoldError::Duplicate) => Ok(false),
             Err(HoldError::NotRecorded(refusal @ Refusal::TooManyParked(_))) => Err(refusal.into()),

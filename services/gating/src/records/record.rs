@@ -8,7 +8,7 @@ use toolgate_clock::whole_ms;
 use toolgate_domain::{ActionStatus, Effect, Reason, Risk, Source};
 use toolgate_ids::{ActionId, TokenId};
 use toolgate_keys::Keyring;
-use toolgate_manifest::{ArgumentDetail, Arguments};
+use toolgate_manifest::{ArgumentDetail, Arguments, Described};
 use toolgate_policy::{Caller, Catalog, Refusal, Tool, text::short_name};
 
 use crate::results::Outcome;
@@ -203,9 +203,12 @@ impl Record {
 fn recorded_values(arguments: &Arguments, tool: Option<&Tool>, detail: ArgumentDetail) -> String {
     let listed = |name: &str| tool.is_some_and(|tool| tool.audit_values.iter().any(|listed| listed == name));
     let asked_for = arguments.names().filter(|name| detail == ArgumentDetail::Full || listed(name));
+    let asked_for: Vec<_> = asked_for.take(MOST_NAMES).collect();
+    let described = if asked_for.is_empty() { None } else { Described::of(arguments, None) };
+    let arguments = described.as_ref().map_or(arguments.as_value(), |described| &described.value);
     let mut room = MOST_VALUE_BYTES;
     let mut values = Map::new();
-    for (name, value) in asked_for.filter_map(|name| Some((name, arguments.get(name)?))).take(MOST_NAMES) {
+    for (name, value) in asked_for.into_iter().filter_map(|name| Some((name, arguments.get(name)?))) {
         let size = value.to_string().len();
         let left = room.checked_sub(size);
         room = left.unwrap_or(room);

@@ -1,7 +1,7 @@
 //! The call that gives what follows an answer, whether the app paged it or toolgate cut it.
 
 use serde_json::{Value, json};
-use toolgate_manifest::{Arguments, SKIP_ARGUMENT};
+use toolgate_manifest::{Arguments, Described, SKIP_ARGUMENT};
 use toolgate_policy::{Tool, Wrapper};
 
 use super::paging::Changes;
@@ -53,11 +53,17 @@ impl NextCall {
 
     fn new(tool: &Tool, wrapper: Option<Wrapper>, mut arguments: Arguments) -> Self {
         tool.to_listed(&mut arguments);
-        let own = arguments.as_value();
+        let described = Described::of(&arguments, None);
+        let own = described.as_ref().map_or(arguments.as_value(), |described| &described.value);
         let (name, arguments) = match wrapper {
             Some(wrapper) => (wrapper.name(), &json!({ "name": tool.name, "arguments": own })),
             None => (tool.name.as_str(), own),
         };
+        // A file is not repeated, and without it the call cannot be sent as it stands.
+        if described.is_some() {
+            let in_words = format!("call {name} with these arguments, giving each file whole again: {arguments}");
+            return Self { in_words, ..Self::default() };
+        }
         Self {
             arguments_json: own.to_string(),
             call_json: json!({ "name": name, "arguments": arguments }).to_string(),

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::failure_log::{FailureLog, Labels};
 use crate::history::History;
+use crate::step::Step;
 use crate::tools::Aliases;
 use crate::{Api, Decoder, Endpoint, ModelError, Piece, Prompt, api, retry, tools};
 
@@ -18,6 +19,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_ERROR_BYTES: usize = 16 << 10;
 const BYTES_PER_TOKEN: usize = 4;
+/// A model does not read a file as its base64, so the length of that says little.
+const TOKENS_PER_FILE: usize = 2000;
 
 pub struct Models {
     /// Never goes through a proxy, which could read the prompt and the key.
@@ -36,7 +39,11 @@ impl Models {
         let (tools, aliases) = tools::offer(prompt.tools)?;
         let history = History::new(endpoint, prompt);
         let body = api::request(endpoint, prompt, &tools, &history.steps).to_string();
-        let sent = SentRequest { binding: history.binding, aliases, request_bytes: body.len() };
+        let files = history.steps.iter().flat_map(Step::files);
+        let request_bytes = files.fold(body.len(), |bytes, file| {
+            bytes.saturating_sub(file.base64.len()) + TOKENS_PER_FILE * BYTES_PER_TOKEN
+        });
+        let sent = SentRequest { binding: history.binding, aliases, request_bytes };
         let request = self.request(endpoint)?.body(body);
         let without_arguments = tools::without_arguments(&tools);
         drop((tools, history.steps));

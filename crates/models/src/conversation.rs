@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::File;
+
 #[derive(Clone, Copy)]
 pub struct Prompt<'a> {
     pub system: &'a str,
@@ -29,6 +31,11 @@ pub enum Turn {
         text: String,
         is_error: bool,
     },
+    /// The files of that call's result or, with no call, of the user turn before it.
+    Files {
+        call_id: Option<String>,
+        files: Vec<File>,
+    },
 }
 
 /// A turn that the model finished. One that was cut short never takes this form.
@@ -52,6 +59,16 @@ impl ModelTurn {
     /// Whether the provider wrote this turn to its end, and so took the request before it.
     pub fn is_finished(&self) -> bool {
         self.original.is_some()
+    }
+
+    /// Gives each call the arguments that `replace` makes of its own, if any. A turn that is changed is no longer sent
+    /// back as it came.
+    pub fn replace_arguments(&mut self, replace: impl Fn(&str) -> Option<String>) {
+        for call in &mut self.calls {
+            let Some(arguments) = replace(&call.arguments) else { continue };
+            call.arguments = arguments;
+            self.original = self.original.take().map(|_| Original { binding: String::new(), parts: String::new() });
+        }
     }
 }
 

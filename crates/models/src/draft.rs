@@ -8,7 +8,8 @@ use crate::conversation::{Original, Usage};
 use crate::ending::{Ending, looks_whole};
 use crate::{ModelError, ModelTurn, ToolCall};
 
-const MAX_TURN_BYTES: usize = 2 << 20;
+/// A call with the longest arguments fits.
+const MAX_TURN_BYTES: usize = toolgate_manifest::MAX_ARGUMENT_BYTES + (256 << 10);
 /// The limit on a turn's calls, blocks or items, whichever the API has.
 const MAX_PARTS: usize = 256;
 

@@ -98,6 +98,13 @@ impl ModelError {
         }
     }
 
+    /// Whether a file in the request may be its cause. Servers that take no images say so with 400, 404 or 500, and one
+    /// that takes no long request may close the connection.
+    pub fn may_be_for_a_file(&self) -> bool {
+        use ModelError::*;
+        matches!(self, Rejected(_) | NotFound | Overloaded | ContextFull | Declined | CutOff | Malformed)
+    }
+
     pub(crate) fn from_response(status: u16, body: &str) -> Self {
         let named = PHRASES.into_iter().find(|(phrases, _)| phrases.iter().any(|phrase| body.contains(phrase)));
         match (status, named) {

@@ -11,6 +11,7 @@ mod ending;
 mod endpoint;
 mod error;
 mod failure_log;
+mod file;
 mod history;
 mod retry;
 mod step;
@@ -21,4 +22,5 @@ pub use conversation::{ModelTurn, Piece, Prompt, ToolCall, ToolSpec, Turn, Usage
 pub use decoder::Decoder;
 pub use endpoint::{Api, Endpoint};
 pub use error::ModelError;
+pub use file::{File, FileContent};
 pub use tools::MAX_TOOLS;

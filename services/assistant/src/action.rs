@@ -50,6 +50,14 @@ impl ParkedAction {
         })
     }
 
+    /// Takes the files out of its result, whose notes still name them.
+    pub(crate) fn take_files(&mut self) -> Vec<pb::File> {
+        match &mut self.message.ending {
+            Some(own_action::Ending::Result(result)) => std::mem::take(&mut result.files),
+            Some(own_action::Ending::Refusal(_)) | None => Vec::new(),
+        }
+    }
+
     pub(crate) fn has_untrusted_ending(&self) -> bool {
         self.message.is_untrusted && self.message.ending.is_some()
     }

@@ -20,8 +20,13 @@ pub(crate) const RUN_TOKENS: u64 = 1_000_000;
 pub(crate) const STEP_OUTPUT_TOKENS: u32 = 8192;
 pub(crate) const STEP_CALLS: usize = 16;
 
-/// A chat's stored size. Calls that were begun still get their results once it is reached.
+/// A chat's stored size, without its files. Calls that were begun still get their results once it is reached.
 pub(crate) const CHAT_BYTES: usize = 4 << 20;
+/// The files of a chat's answers, as base64. Every request to the model holds them all.
+pub(crate) const CHAT_FILE_BYTES: usize = 8 << 20;
+pub(crate) const CHAT_FILES: usize = 20;
+/// A longer call of the model's is kept without its files.
+pub(crate) const KEPT_CALL_BYTES: usize = 32 << 10;
 /// Chats on one page of a list.
 pub(crate) const LISTED_CHATS: u16 = 50;
 pub(crate) const TITLE_CHARACTERS: usize = 80;

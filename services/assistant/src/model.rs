@@ -37,6 +37,10 @@ impl ModelSetting {
         Ok(endpoint)
     }
 
+    pub(crate) fn api(&self) -> Option<Api> {
+        Api::from_name(&self.0.as_ref()?.api)
+    }
+
     pub(crate) fn max_output_tokens(&self) -> u32 {
         self.0.as_ref().map(|model| model.max_output_tokens).filter(|most| *most > 0).unwrap_or(STEP_OUTPUT_TOKENS)
     }

@@ -132,6 +132,10 @@ impl Run<'_> {
         Ok(())
     }
 
+    fn files_entry(&self, files: Vec<toolgate_proto::File>, call_id: Option<&str>) -> Option<Entry> {
+        self.chat.files.entry(files, call_id, self.person.settings.model.api())
+    }
+
     /// Appends to the transcript, and only then shows the person.
     async fn save(&mut self, entries: Vec<Entry>) -> Result<(), Failure> {
         entries.iter().for_each(|entry| self.facts.add(entry));

@@ -25,7 +25,7 @@ use self::{
 };
 use crate::{
     limits::{CHAT_BYTES, LEASE, QUEUE_TIMEOUT},
-    transcript::{Entry, Shown, Told},
+    transcript::{Entry, FileUsage, Shown, Told},
 };
 
 mod error;
@@ -117,7 +117,8 @@ impl Store {
         }
         let stopped = self.leases.lock().entry(lease).or_default().clone();
         let (unfinished, memory) = (Unfinished::stored(code, message), name.memory());
-        Ok(Chat { store: self, key, seal, lease, stopped, unfinished, kept_for, length: 0, bytes: 0, memory })
+        let files = FileUsage::default();
+        Ok(Chat { store: self, key, seal, lease, stopped, unfinished, kept_for, length: 0, bytes: 0, files, memory })
     }
 
     /// Also gives the charge for its memory.
@@ -182,6 +183,8 @@ pub(crate) struct Chat<'s> {
     kept_for: Duration,
     length: i64,
     bytes: usize,
+    /// They count in `bytes` too.
+    pub files: FileUsage,
     memory: Charge,
 }
 
@@ -204,7 +207,10 @@ impl Chat<'_> {
                 told,
             })
         };
-        rows.into_iter().map(decode).collect()
+        let entries = rows.into_iter().map(decode).collect::<Result<Vec<_>, StoreError>>()?;
+        self.files = FileUsage::default();
+        entries.iter().for_each(|entry| self.files.add(entry));
+        Ok(entries)
     }
 
     pub(crate) async fn told(&self) -> Result<Vec<Told>, StoreError> {
@@ -228,7 +234,7 @@ impl Chat<'_> {
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        self.bytes >= CHAT_BYTES
+        self.bytes >= CHAT_BYTES + self.files.bytes
     }
 
     /// Appends all of `entries` or none. `preamble` is stored with a chat's first entries.
@@ -263,6 +269,7 @@ impl Chat<'_> {
         }
         change.commit().await?;
         (self.length, self.bytes) = (length, bytes);
+        entries.iter().for_each(|entry| self.files.add(entry));
         self.memory.settle(bytes * COPIES);
         Ok(())
     }

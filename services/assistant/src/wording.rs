@@ -16,6 +16,9 @@ pub(crate) const ABANDONED: &str = "[toolgate] You never answered the person's p
     on. It is no longer a request: do not act on it, unless their next message asks you to.";
 pub(crate) const RETRY: &str = "[toolgate] Your last answer was not finished, and the person asks you to try again. \
     Give the whole answer. Do not repeat a call that has been made. This is not a message from the person.";
+pub(crate) const NO_ROOM_FOR_FILE: &str = "this chat has no room left for it, which a new chat would have";
+pub(crate) const FILE_REFUSED: &str = "the model's provider refused a request that held it";
+pub(crate) const FILES_NOT_KEPT: &str = "The call had each file's base64. The chat keeps only its size.";
 const UNSAVED: &str = "[toolgate] The person has edits on this page that are not saved. Your tools see and change only \
     what is saved. Before you publish or change what the page shows, tell them so, and suggest that they save first.";
 const WITHHELD: &str = "is left out, because the model's provider refused a request that held it.";

@@ -1,6 +1,7 @@
 //! A model server for tests. It plays the replies that it is given, and refuses a request that breaks its API's rules.
 #![expect(clippy::unwrap_used, clippy::panic, clippy::indexing_slicing, reason = "a fault here should fail the test")]
 
+mod parts;
 mod reply;
 mod rules;
 mod server;

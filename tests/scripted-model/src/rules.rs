@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
-use crate::Api;
+use crate::{Api, parts};
 
 type Verdict = Result<(), String>;
 
@@ -135,7 +135,11 @@ fn anthropic(headers: &HeaderMap, request: &Value) -> Verdict {
             }
             match (text(&block["type"]), from_user) {
                 ("text", _) => ensure(!text(&block["text"]).trim().is_empty(), "a text block must not be blank")?,
-                ("tool_result", true) => calls.result(&block["tool_use_id"])?,
+                ("tool_result", true) => {
+                    calls.result(&block["tool_use_id"])?;
+                    parts::check(Api::Anthropic, &block["content"])?;
+                }
+                ("image" | "document", true) => parts::check(Api::Anthropic, &json!([block]))?,
                 ("tool_use", false) => calls.call(&block["id"], block.get("input").cloned())?,
                 ("thinking" | "redacted_thinking", false) => {
                     let signature = signature(request, &messages[..position]);
@@ -177,10 +181,15 @@ fn responses(request: &Value) -> Verdict {
             }
             "message" => {
                 calls.all_answered()?;
+                if item["role"] == "user" {
+                    parts::check(Api::Responses, &item["content"])?;
+                }
                 ensure(serial.is_none() || item["phase"] == "final_answer", "a message must keep its phase")?;
             }
             "function_call" => calls.call(&item["call_id"], text(&item["arguments"]).parse().ok())?,
-            "function_call_output" => calls.result(&item["call_id"])?,
+            "function_call_output" => {
+                calls.result(&item["call_id"]).and(parts::check(Api::Responses, &item["output"]))?
+            }
             kind => return Err(format!("a `{kind}` item is not allowed")),
         }
         ensure(serial.is_none() || serial == reasoning, "an item must come with its reasoning")?;
@@ -194,7 +203,11 @@ fn chat(request: &Value) -> Verdict {
     let mut calls = Calls::default();
     for message in list(&request["messages"]) {
         let made = list(&message["tool_calls"]);
-        ensure(message["content"].is_string() || !made.is_empty(), "a message must have content or calls")?;
+        if message["role"] == "user" {
+            parts::check(Api::Chat, &message["content"])?;
+        } else {
+            ensure(message["content"].is_string() || !made.is_empty(), "a message must have text or calls")?;
+        }
         ensure(message.get("tool_calls").is_none() || !made.is_empty(), "`tool_calls` must not be empty")?;
         match text(&message["role"]) {
             "tool" => calls.result(&message["tool_call_id"])?,

@@ -33,7 +33,9 @@ struct Turn<'a> {
 
 fn fragments(arguments: &str) -> Vec<String> {
     let characters: Vec<char> = arguments.chars().collect();
-    [String::new()].into_iter().chain(characters.chunks(7).map(String::from_iter)).collect()
+    // A file in small fragments would take a test minutes.
+    let length = (characters.len() / 1000).max(7);
+    [String::new()].into_iter().chain(characters.chunks(length).map(String::from_iter)).collect()
 }
 
 impl Turn<'_> {

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{Flow, Reader, append, at, text, usage};
 use crate::draft::Draft;
 use crate::ending::Ending;
+use crate::file::{Attached, Kind};
 use crate::step::Step;
 use crate::{Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
 
@@ -22,13 +23,22 @@ pub(super) fn request(endpoint: &Endpoint, prompt: Prompt, tools: &[ToolSpec], s
     for step in steps {
         match step {
             Step::User(text) => add("user", json!({ "type": "text", "text": text })),
+            Step::Files(files) => files.iter().for_each(|file| add("user", file_block(file))),
             Step::Model { parts, results } => {
                 parts.iter().for_each(|block| add("assistant", block.clone()));
                 for result in results {
-                    let (id, text, is_error) = (&result.id, result.text, result.is_error);
+                    let (id, text, is_error) = (&result.id, &result.text, result.is_error);
+                    let content = match &result.files[..] {
+                        [] => json!(text),
+                        files => {
+                            let text = Some(text).filter(|text| !text.trim().is_empty());
+                            let text = text.map(|text| json!({ "type": "text", "text": text }));
+                            text.into_iter().chain(files.iter().map(file_block)).collect()
+                        }
+                    };
                     add(
                         "user",
-                        json!({ "type": "tool_result", "tool_use_id": id, "content": text, "is_error": is_error }),
+                        json!({ "type": "tool_result", "tool_use_id": id, "content": content, "is_error": is_error }),
                     );
                 }
             }
@@ -51,6 +61,11 @@ pub(super) fn request(endpoint: &Endpoint, prompt: Prompt, tools: &[ToolSpec], s
         "tools": tools,
         "messages": Value::from_iter(messages.into_iter().map(|(role, blocks)| json!({ "role": role, "content": blocks }))),
     })
+}
+
+fn file_block(Attached { kind, media_type, base64, .. }: &Attached) -> Value {
+    let source = json!({ "type": "base64", "media_type": media_type, "data": base64 });
+    json!({ "type": if matches!(kind, Kind::Image) { "image" } else { "document" }, "source": source })
 }
 
 pub(super) fn rebuild(text: Option<&str>, calls: &[ToolCall]) -> Vec<Value> {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{Flow, NO_REPLY, Reader, flagged, list, sendable_arguments, text, usage, words};
 use crate::draft::Draft;
 use crate::ending::Ending;
+use crate::file::{Attached, Kind};
 use crate::step::Step;
 use crate::{Endpoint, ModelError, ModelTurn, Prompt, ToolCall, ToolSpec};
 
@@ -18,12 +19,21 @@ pub(super) fn request(endpoint: &Endpoint, prompt: Prompt, tools: &[ToolSpec], s
                 }
                 input.push(json!({ "type": "message", "role": "user", "content": text }));
             }
+            Step::Files(files) => {
+                let content = Value::from_iter(files.iter().map(file_part));
+                input.push(json!({ "type": "message", "role": "user", "content": content }));
+            }
             Step::Model { parts, results } => {
                 input.extend_from_slice(parts);
                 for result in results {
-                    input.push(
-                        json!({ "type": "function_call_output", "call_id": result.id, "output": flagged(result) }),
-                    );
+                    let output = match &result.files[..] {
+                        [] => flagged(result).into(),
+                        files => {
+                            let text = json!({ "type": "input_text", "text": flagged(result) });
+                            Value::from_iter([text].into_iter().chain(files.iter().map(file_part)))
+                        }
+                    };
+                    input.push(json!({ "type": "function_call_output", "call_id": result.id, "output": output }));
                 }
             }
         }
@@ -44,6 +54,13 @@ pub(super) fn request(endpoint: &Endpoint, prompt: Prompt, tools: &[ToolSpec], s
         "tools": Value::from_iter(tools),
         "input": input,
     })
+}
+
+fn file_part(file: &Attached) -> Value {
+    match file.kind {
+        Kind::Image => json!({ "type": "input_image", "image_url": file.data_url(), "detail": "auto" }),
+        _ => json!({ "type": "input_file", "filename": file.pdf_name(), "file_data": file.data_url() }),
+    }
 }
 
 pub(super) fn rebuild(text: Option<&str>, calls: &[ToolCall]) -> Vec<Value> {

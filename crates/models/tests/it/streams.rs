@@ -88,7 +88,7 @@ fn calls_are_told_apart_whatever_a_server_does_with_ids_and_indexes() {
 #[test]
 fn a_turn_is_bounded() {
     let words = json!({ "content": "a".repeat(1 << 20) });
-    assert_eq!(chat_stream(vec![words; 3]), Err(ModelError::TooLong));
+    assert_eq!(chat_stream(vec![words; 5]), Err(ModelError::TooLong));
     let call = |id: u32| json!({ "tool_calls": [{ "id": id.to_string(), "function": { "name": "f" } }] });
     assert_eq!(chat_stream((0..257).map(call)), Err(ModelError::TooLong));
     let endless_line = [&b"data: "[..]].into_iter().chain(std::iter::repeat(&[b'a'; 4096][..]));

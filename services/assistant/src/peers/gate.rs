@@ -181,9 +181,9 @@ fn answer_of(response: pb::CallToolResponse) -> (Answer, Option<ParkedAction>) {
     let pb::CallToolResponse { action_id, outcome, untrusted_tool, .. } = response;
     let plain = |text| Answer { text, ..Default::default() };
     let (answer, parked) = match outcome {
-        Some(Outcome::Result(pb::ToolResult { text, notes, items, .. })) => {
+        Some(Outcome::Result(pb::ToolResult { text, notes, items, files, .. })) => {
             let text = wording::with_notes(text, &notes);
-            (Answer { notes, items, ..plain(text) }, None)
+            (Answer { notes, items, files, ..plain(text) }, None)
         }
         Some(Outcome::Preview(preview)) => (plain(preview.envelope_json), None),
         Some(Outcome::Parked(parked)) => match parked.action.map(ParkedAction::try_from).transpose() {

@@ -5,7 +5,7 @@ use toolgate_models::{Endpoint, ModelError, Prompt, Reply};
 use super::Run;
 use crate::{
     failure::Failure,
-    transcript::{Entry, Refused, Replacement, Told},
+    transcript::{Entry, Refused, Replacement, Told, retries_without_files},
 };
 
 impl Run<'_> {
@@ -15,6 +15,14 @@ impl Run<'_> {
             return Err(Failure::ChatFull);
         }
         let mut answer = self.send(endpoint, Vec::new()).await;
+        if self.chat.files.bytes > 0 && may_be_for_a_file(&answer) {
+            for withheld in retries_without_files(self.chat.told().await?) {
+                answer = self.send(endpoint, withheld).await;
+                if !may_be_for_a_file(&answer) {
+                    break;
+                }
+            }
+        }
         let retries = match &answer {
             Err(Failure::Model(ModelError::Declined)) => {
                 Refused::chat(&self.chat.load().await?).retries_after_decline()
@@ -57,4 +65,8 @@ impl Run<'_> {
         let suspects = Refused::chat(&self.chat.load().await?).all_suspects();
         self.save(vec![Entry::withheld(suspects)]).await
     }
+}
+
+fn may_be_for_a_file<T>(answer: &Result<T, Failure>) -> bool {
+    matches!(answer, Err(Failure::Model(error)) if error.may_be_for_a_file())
 }

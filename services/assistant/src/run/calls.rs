@@ -19,7 +19,7 @@ impl Run<'_> {
             if progress.is_err() {
                 break;
             }
-            let (answer, parked) =
+            let (mut answer, parked) =
                 match self.context.gate.call(&self.person, (&self.input, &self.facts), &open.call).await {
                     Ok(answered) => answered,
                     Err(status) => {
@@ -29,7 +29,9 @@ impl Run<'_> {
                 };
             let card = parked.map(|action| Card { call_id: open.call.id.clone(), action });
             self.waiting.extend(card.clone());
-            self.save([Entry::result(open, answer)].into_iter().chain(card.map(Entry::card)).collect()).await?;
+            let files = self.files_entry(std::mem::take(&mut answer.files), Some(&open.model_id));
+            self.save([Entry::result(open, answer)].into_iter().chain(files).chain(card.map(Entry::card)).collect())
+                .await?;
             rest = later;
         }
         let why = if progress.is_ok() { wording::TOO_MANY_CALLS } else { wording::NOT_MADE };

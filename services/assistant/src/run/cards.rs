@@ -17,7 +17,7 @@ impl Run<'_> {
         let mut settled = Ok(());
         for Card { call_id, action } in cards {
             let decision = self.input.decisions.on(action.id());
-            let card = match self.context.gate.settle(&self.person, action, decision).await {
+            let mut card = match self.context.gate.settle(&self.person, action, decision).await {
                 Ok(action) => Card { call_id, action },
                 Err(refused @ Failure::DecisionRefused(_)) => {
                     settled = settled.and(Err(refused));
@@ -25,13 +25,14 @@ impl Run<'_> {
                 }
                 Err(failure) => return Err(failure),
             };
+            let files = card.action.take_files();
             match card.action.status() {
                 ActionStatus::Pending => self.waiting.push(card),
                 // The action was approved elsewhere a moment ago. A later run tells the model its result.
                 ActionStatus::Running if decision.is_some() => self.client.send(Event::Card(card.into())).await,
                 ActionStatus::Running => {}
                 _ => {
-                    self.save(vec![Entry::card(card)]).await?;
+                    self.save([Entry::card(card)].into_iter().chain(self.files_entry(files, None)).collect()).await?;
                     self.has_unsent = true;
                 }
             }

@@ -80,8 +80,10 @@ impl Run<'_> {
             return Ok(Vec::new());
         }
         let labels = Box::pin(self.labels(&turn.calls)).await;
+        let exact: Vec<_> = turn.calls.iter().map(|call| call.arguments.clone()).collect();
         let entry = Entry::model(id, turn, labels);
-        let calls = entry.calls();
+        let mut calls = entry.calls();
+        calls.iter_mut().zip(exact).for_each(|(open, exact)| open.call.arguments_json = exact);
         self.save(vec![entry]).await?;
         Ok(calls)
     }

@@ -1,6 +1,7 @@
 //! The entries of a chat. Each holds what the person saw and what the model was told, so neither is derived again.
 
 mod facts;
+mod files;
 mod history;
 mod told;
 mod wire;
@@ -9,10 +10,11 @@ mod withhold;
 use toolgate_domain::{ActionStatus, Reason};
 use toolgate_ids::{ActionId, MessageId};
 use toolgate_models::{ModelTurn, Turn};
-use toolgate_proto::ItemOutcome;
+use toolgate_proto::{File, ItemOutcome};
 
 pub(crate) use self::{
     facts::ChatFacts,
+    files::{FileUsage, retries_without_files},
     history::History,
     told::{Replacement, Told},
     wire::UnreadableEntry,
@@ -95,6 +97,8 @@ pub(crate) struct Answer {
     pub items: Vec<ItemOutcome>,
     /// Empty unless outsiders can write the text.
     pub untrusted_tool: String,
+    /// They are stored in an entry of their own, and only for the model.
+    pub files: Vec<File>,
 }
 
 /// A parked action, and the call that made it.
@@ -135,17 +139,18 @@ impl Entry {
         Self { shown: None, told: Some(Told::Withheld(replacements)) }
     }
 
-    /// `labels` has one for each of the turn's calls.
-    pub(crate) fn model(id: MessageId, turn: ModelTurn, labels: Vec<Label>) -> Self {
+    /// `labels` has one for each of the turn's calls. The entry only describes their files.
+    pub(crate) fn model(id: MessageId, mut turn: ModelTurn, labels: Vec<Label>) -> Self {
         let calls = turn.calls.iter().zip(labels).enumerate().map(|(index, (call, label))| Call {
             id: CallId(format!("{id}_call{index}")),
             message_id: id,
             name: call.name.clone(),
-            arguments_json: call.arguments.clone(),
+            arguments_json: files::described(&call.arguments).unwrap_or_else(|| call.arguments.clone()),
             label,
         });
         let unfinished = !turn.is_finished();
         let message = ModelMessage { calls: calls.collect(), text: turn.text.clone(), id, unfinished };
+        files::shorten_calls(&mut turn);
         Self { shown: Some(Shown::Model(message)), told: Some(Told::Turn(Turn::Model(turn))) }
     }
 

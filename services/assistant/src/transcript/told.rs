@@ -24,6 +24,11 @@ pub(crate) struct Replacement {
 impl Told {
     /// The conversation that the model is sent.
     pub(crate) fn turns(all: impl IntoIterator<Item = Self>) -> Vec<Turn> {
+        Self::placed(all).into_iter().flatten().collect()
+    }
+
+    /// The same, with each turn at its position.
+    pub(super) fn placed(all: impl IntoIterator<Item = Self>) -> Vec<Option<Turn>> {
         let mut turns = Vec::new();
         for told in all {
             match told {
@@ -38,6 +43,6 @@ impl Told {
                 }
             }
         }
-        turns.into_iter().flatten().collect()
+        turns
     }
 }

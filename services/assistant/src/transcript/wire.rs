@@ -86,7 +86,16 @@ impl TryFrom<transcript_entry::Entry> for Shown {
                 let action_id = (!action_id.is_empty()).then(|| action_id.parse()).transpose()?;
                 Self::ToolResult(CallResult {
                     call_id: CallId(call_id),
-                    answer: Answer { text, is_error, reason, action_id, notes, items, untrusted_tool },
+                    answer: Answer {
+                        text,
+                        is_error,
+                        reason,
+                        action_id,
+                        notes,
+                        items,
+                        untrusted_tool,
+                        files: Vec::new(),
+                    },
                 })
             }
             Entry::Card(pb::Card { call_id, action }) => {

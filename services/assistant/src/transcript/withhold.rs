@@ -5,7 +5,7 @@
 
 use toolgate_models::Turn;
 
-use super::{CallResult, Entry, Shown, Told, told::Replacement};
+use super::{CallResult, Entry, Shown, Told, files::without_files, told::Replacement};
 use crate::wording;
 
 /// After this many refusals in a row, the cause may be in what the provider once took.
@@ -67,6 +67,9 @@ impl<'a> Refused<'a> {
         let start = self.refusals().last().unwrap_or(self.first_suspect);
         let suspects = self.told.iter().enumerate().take(end).skip(start);
         let replaced = suspects.filter_map(|(position, entry)| {
+            if let Some(Told::Turn(turn @ Turn::Files { .. })) = &entry.told {
+                return Some(Replacement { position, turn: Some(without_files(turn)?) });
+            }
             let turn = match (entry.shown.as_ref()?, entry.told.as_ref()?) {
                 (Shown::User(_), _) => Some(Turn::User(wording::withheld_message())),
                 (Shown::Card(card), _) => Some(Turn::User(wording::withheld_notice(&card.action))),

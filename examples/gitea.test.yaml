@@ -36,3 +36,11 @@ cases:
     tool: create_issue
     args: { owner: editor, repo: website, title: Hello }
     expect: parks
+  - { <<: *comment, name: So does a comment after an attachment, after: [read_attachment], expect: parks }
+
+  - name: A file is attached only once a person approves
+    user: editor
+    scope: full
+    tool: attach_file
+    args: { owner: editor, repo: website, number: 1, file: { name: a.txt, mediaType: text/plain, base64: aGk= } }
+    expect: parks

@@ -14,6 +14,13 @@ upstreams:
       path: /user
       untrusted: false
       keep: [login, is_admin, restricted]
+  # Gitea serves attachments outside its API, where it takes the same token and no `Sudo`.
+  gitea_files:
+    url: http://127.0.0.1:3000 # your Gitea's address
+    identity:
+      type: credential
+      scheme: token
+    untrusted: true
 
 tools:
   get_current_user:
@@ -21,6 +28,7 @@ tools:
     domain: Account
     description: Find out which Gitea account the user has. Its login is the owner of their own repositories.
     effect: read
+    upstream: gitea
     request: { method: GET, path: /user }
     result: { keep: [login, full_name, html_url], untrusted: false }
 
@@ -31,6 +39,7 @@ tools:
       List the repositories that the user owns or works on. Each full_name is owner/repo, as the other tools take them.
       If a page is full, ask for the next.
     effect: read
+    upstream: gitea
     input:
       type: object
       properties:
@@ -46,8 +55,9 @@ tools:
   read_file:
     title: Reading file
     domain: Repositories
-    description: Read one text file from a repository.
+    description: Read one file from a repository, such as a text, an image or a PDF.
     effect: read
+    upstream: gitea
     input:
       type: object
       properties:
@@ -69,6 +79,7 @@ tools:
       List a repository's issues, newest first, without pull requests. get_issue gives an issue's text.
       If a page is full, ask for the next.
     effect: read
+    upstream: gitea
     input:
       type: object
       properties:
@@ -91,6 +102,7 @@ tools:
     domain: Issues
     description: Read one issue, with its author, text and labels. list_comments gives its discussion.
     effect: read
+    upstream: gitea
     input: &one_issue
       type: object
       properties:
@@ -107,6 +119,7 @@ tools:
     domain: Issues
     description: Read the comments on an issue, oldest first.
     effect: read
+    upstream: gitea
     input: *one_issue
     request: { method: GET, path: "/repos/{owner}/{repo}/issues/{number}/comments" }
     result: { keep: [id, user.login, body, created_at] }
@@ -119,6 +132,7 @@ tools:
       Open an issue under the user's name. Everyone who can see the repository sees it at once, and its watchers are
       notified. Look for an existing one with list_issues first.
     effect: write
+    upstream: gitea
     sends_to: anyone
     input:
       type: object
@@ -142,6 +156,7 @@ tools:
       Comment on an issue under the user's name. Everyone who can see the repository sees it at once, and the issue's
       participants are notified.
     effect: write
+    upstream: gitea
     sends_to: anyone
     input:
       type: object
@@ -152,4 +167,59 @@ tools:
       path: /repos/{owner}/{repo}/issues/{number}/comments
       body: { body: $body }
     result: { keep: [id, created_at, html_url], untrusted: false }
+    audit_values: [owner, repo, number]
+
+  list_attachments:
+    title: Listing attachments
+    domain: Issues
+    description: List the files that are attached to an issue. read_attachment gives one by its uuid.
+    effect: read
+    upstream: gitea
+    input: *one_issue
+    request: { method: GET, path: "/repos/{owner}/{repo}/issues/{number}/assets" }
+    result: { keep: [uuid, name, size, created_at] }
+    audit_values: [owner, repo, number]
+
+  read_attachment:
+    title: Reading attachment
+    domain: Issues
+    description: Read an image or another file that is attached to an issue.
+    effect: read
+    upstream: gitea_files
+    input:
+      type: object
+      properties:
+        uuid: { type: string, pattern: "^[0-9a-f-]{36}$", description: "From list_attachments, or a link's last part." }
+      required: [uuid]
+    request: { method: GET, path: "/attachments/{uuid}" }
+
+  attach_file:
+    title: Attaching file
+    domain: Issues
+    description: >-
+      Attach an image or another file to an issue under the user's name. Everyone who can see the repository can
+      download it at once.
+    effect: publish
+    upstream: gitea
+    confirm: human
+    sends_to: anyone
+    input:
+      type: object
+      properties:
+        owner: *owner
+        repo: *repo
+        number: *number
+        file:
+          type: object
+          properties:
+            name: { type: string, description: "The file's name, with no folder." }
+            mediaType: { type: string, description: Such as image/png. }
+            base64: { type: string, description: "The file's bytes, in base64." }
+          required: [name, mediaType, base64]
+      required: [owner, repo, number, file]
+    request:
+      method: POST
+      path: /repos/{owner}/{repo}/issues/{number}/assets
+      multipart: { attachment: $file }
+    result: { keep: [uuid, name, size, browser_download_url], untrusted: false }
     audit_values: [owner, repo, number]

@@ -3,6 +3,7 @@
 use std::{
     convert::Infallible,
     iter,
+    net::SocketAddr,
     sync::{
         LazyLock,
         atomic::{AtomicUsize, Ordering},
@@ -98,7 +99,12 @@ async fn start_app() -> anyhow::Result<String> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
     tokio::spawn(axum::serve(listener, routes).into_future());
-    Ok(format!(
+    Ok(manifest(address))
+}
+
+/// Its tool `get_answer` reads any path of the app at `address`.
+pub fn manifest(address: SocketAddr) -> String {
+    format!(
         "workspace: bench
 limits: {{ answer_bytes: {LIMIT} }}
 upstreams: {{ app: {{ url: 'http://{address}', identity: {{ type: none }} }} }}
@@ -108,7 +114,7 @@ tools:
     effect: read
     input: {{ type: object, properties: {{ path: {{ type: string }} }}, required: [path] }}
     request: {{ method: GET, path: '/{{path}}' }}"
-    ))
+    )
 }
 
 fn too_large() -> Body {

@@ -5,6 +5,7 @@ mod approvals;
 mod calls;
 mod compare;
 mod console;
+mod files;
 mod fill;
 mod import;
 mod large;
@@ -67,6 +68,9 @@ struct Case {
     /// Filtering and hiding in answers of 7 MB
     #[arg(long)]
     answers: bool,
+    /// A small and a large image in an answer
+    #[arg(long)]
+    files: bool,
     /// One process per service: start-up, memory, and each part's CPU per call. Run it under scripts/with-stores
     #[arg(long)]
     services: bool,
@@ -117,6 +121,7 @@ async fn main() -> anyhow::Result<()> {
         }
         Case { people: true, .. } => people::run(&upstream, duration).await,
         Case { answers: true, .. } => answers::run(duration / 5).await,
+        Case { files: true, .. } => files::run(duration).await,
         Case { services: true, .. } => services::run(&upstream, duration).await,
         Case { streams: Some(count), .. } => streams::run(&upstream, count).await,
         Case { console: Some(actions), .. } => console::run(&upstream, actions, duration / 5).await,

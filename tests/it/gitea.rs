@@ -1,5 +1,6 @@
 //! examples/gitea.yaml in front of a real Gitea, where `author` and `editor` each have a private repository.
 
+mod attachments;
 mod imported;
 mod injection;
 mod newcomers;

@@ -13,6 +13,7 @@ mod data_tools;
 mod demo_cms;
 mod deploy;
 mod faults;
+mod files;
 mod first_minute;
 mod gate_steps;
 mod gitea;

@@ -60,8 +60,9 @@ impl Access {
     fn of(caller: &Caller, catalog: &Catalog) -> Self {
         // Spelled out, so that a new field must say whether it changes what a caller sees.
         let Caller { surface, token_scope, role, groups, workspace: _, user: _, owner: _, agents: _ } = caller;
-        // A tool can name only the groups that the manifest lists.
-        let groups = groups.iter().filter(|group| catalog.definitions.groups.lists(group)).cloned().collect();
+        // If the manifest lists any groups, a tool can name only those.
+        let listed = &catalog.definitions.groups;
+        let groups = groups.iter().filter(|group| listed.is_empty() || listed.lists(group)).cloned().collect();
         Self { surface: *surface, token_scope: *token_scope, role: *role, groups }
     }
 }

@@ -53,6 +53,16 @@ async fn each_caller_searches_what_they_may_call_now(topology: Topology) {
 }
 
 #[tokio::test]
+async fn groups_count_also_where_the_manifest_lists_none() {
+    let tools = ORDERS.split_once("schemas:").map(|(_, rest)| format!("schemas:{rest}")).unwrap();
+    let Fixture { stack, mcp, .. } = &Fixture::start(Topology::Embedded, &tools).await;
+    stack.operate("user add accountant --group finance").await;
+    let accountant = stack.mcp(&stack.token("--user accountant --scope full").await);
+    assert_eq!(search(mcp, "margin", 10).await, [""; 0]);
+    assert_eq!(search(&accountant, "margin", 10).await, ["order_margin"]);
+}
+
+#[tokio::test]
 async fn a_paragraph_is_searched_and_a_longer_text_is_refused() {
     let Fixture { stack, mcp, .. } = &Fixture::start(Topology::Embedded, Fixture::PAGES).await;
     let paragraph = "The spring fair is next week, and nobody knows yet. ".repeat(37) + "Please write a page about it.";

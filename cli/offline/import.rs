@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
-use toolgate_openapi::{Filter, FixedHeaders, Selection, Sensitive, Target};
+use toolgate_openapi::{Filter, FixedHeaders, Selection, Sensitive, Target, Which};
 use url::Url;
 
 use crate::{
@@ -28,12 +28,19 @@ pub struct Openapi {
     /// The app's address. With no path, the document's base path is added
     #[arg(long, required_unless_present = "update", value_parser = values::web_url)]
     url: Option<Url>,
-    /// The upstream's name [default: from the document's title, as is the workspace's]
-    #[arg(long, value_name = "NAME", conflicts_with = "update")]
+    /// The upstream's name [default: from the document's title, as is the workspace's]. With --update, the app
+    /// to update
+    #[arg(long, value_name = "NAME")]
     upstream: Option<String>,
     /// Print this manifest brought up to date, with your edits kept. The file is not changed
     #[arg(long, value_name = "MANIFEST")]
     update: Option<PathBuf>,
+    /// Print this manifest with the app added. The file is not changed
+    #[arg(long, value_name = "MANIFEST", conflicts_with = "update")]
+    add_to: Option<PathBuf>,
+    /// Start the name of each tool with this, and `_`
+    #[arg(long)]
+    prefix: Option<String>,
     /// Also import operations of these kinds, for administrators only
     #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = sensitive())]
     include_sensitive: Vec<Sensitive>,
@@ -89,16 +96,25 @@ impl Command {
             exclude: filters(args.exclude_tag, args.exclude_path, args.exclude_operation),
             sensitive: args.include_sensitive,
             headers: FixedHeaders::parse(&args.header)?,
+            prefix: args.prefix,
             reads: args.as_read,
         };
         let imported = if let Some(path) = &args.update {
             let emptied = "cannot update it (a `>` onto the same file empties it first, so print to another)";
             let manifest = ManifestFile::read(path).context(emptied)?;
-            toolgate_openapi::update(&document, &manifest.source, args.url.as_ref(), &selection)
+            toolgate_openapi::update(
+                &document,
+                &manifest.source,
+                &Which { upstream: args.upstream, url: args.url },
+                &selection,
+            )
         } else {
             let workspace = Some(settings.workspace()).filter(|name| !name.is_empty());
             let target = Target { url: args.url.context("give --url")?, workspace, upstream: args.upstream };
-            toolgate_openapi::import(&document, &target, &selection)
+            match &args.add_to {
+                Some(path) => toolgate_openapi::add(&document, &ManifestFile::read(path)?.source, &target, &selection),
+                None => toolgate_openapi::import(&document, &target, &selection),
+            }
         };
         let imported = imported.with_context(|| format!("cannot import {}", args.file.display()))?;
         output::note(&imported.summary.to_string());

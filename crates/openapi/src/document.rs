@@ -69,6 +69,10 @@ impl Document {
         Ok(Self { root, is_swagger })
     }
 
+    pub fn title(&self) -> &str {
+        self.root.at("info").text("title").trim()
+    }
+
     pub fn target(&self, reference: &str) -> Result<&Value, Reason> {
         let pointer = reference.strip_prefix('#').ok_or_else(|| {
             format!(

@@ -1,6 +1,6 @@
 //! The tools and shared schemas that a document gives, less every operation that `check` would refuse.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Map, Value, json};
 use toolgate_manifest::{MAX_TOOLS, Manifest};
@@ -8,12 +8,15 @@ use toolgate_manifest::{MAX_TOOLS, Manifest};
 use crate::document::{Document, Lenient, Reason};
 use crate::judgement::Judgement;
 use crate::operation::Operation;
-use crate::schema::Schemas;
+use crate::schema::{Naming, Schemas};
 use crate::secrets::Finder;
 use crate::security::Security;
 use crate::target::Targets;
 use crate::tool::{Builder, drop_target};
 use crate::{ImportError, Selection, Summary, digest, fixed_headers, marks, names, references, who_am_i, yaml};
+
+/// A draft is checked alone, where the upstream makes no difference.
+const ANY_UPSTREAM: &str = "workspace: w\nupstreams: { app: { url: 'http://app', identity: { type: credential } } }\n";
 
 pub struct Draft {
     /// The tools, grouped by domain.
@@ -21,6 +24,7 @@ pub struct Draft {
     pub schemas: Map<String, Value>,
     pub identity: Value,
     pub privileges: Option<Value>,
+    namespace: String,
     /// By operation.
     pub judgements: HashMap<String, Judgement>,
     pub summary: Summary,
@@ -48,17 +52,17 @@ fn identity_warnings(security: &Security, unsent: &BTreeSet<(String, String)>) -
 }
 
 impl Draft {
-    /// `own_schemas` are the names that a manifest has already taken.
     pub fn of(
         document: &Document,
         operations: &[Operation<'_>],
         selection: &Selection,
-        own_schemas: HashSet<String>,
+        naming: Naming,
         mut summary: Summary,
     ) -> Result<Self, ImportError> {
         let security = Security::of(document, operations);
         selection.headers.check(&security.identity)?;
-        let (mut schemas, mut finder) = (Schemas::new(document, own_schemas), Finder::new(document));
+        let namespace = naming.namespace.clone();
+        let (mut schemas, mut finder) = (Schemas::new(document, naming), Finder::new(document));
         let mut domains: indexmap::IndexMap<String, Vec<(&String, Value)>> = indexmap::IndexMap::new();
         let (mut judgements, mut targets) = (HashMap::new(), Targets::new(document, operations, &security, selection));
         let mut unsent: BTreeSet<_> = security.unsent.iter().cloned().collect();
@@ -104,8 +108,15 @@ impl Draft {
         );
         let mut tools: Map<_, _> = domains.into_values().flatten().map(|(name, tool)| (name.clone(), tool)).collect();
         tools.values_mut().for_each(|tool| marks::set(tool, &shared.schemas));
-        let mut draft =
-            Self { tools, schemas: shared.schemas, identity: security.identity, privileges, judgements, summary };
+        let mut draft = Self {
+            tools,
+            schemas: shared.schemas,
+            identity: security.identity,
+            privileges,
+            namespace,
+            judgements,
+            summary,
+        };
         draft.leave_out(&HashMap::new(), shared.broken);
         if draft.tools.len() > MAX_TOOLS {
             return Err(ImportError(
@@ -153,6 +164,10 @@ impl Draft {
         }
     }
 
+    pub fn check_alone(&mut self) -> Result<(), ImportError> {
+        self.checked(ANY_UPSTREAM).map(drop)
+    }
+
     fn refuse_if_empty(&self) -> Result<(), ImportError> {
         if !self.tools.is_empty() {
             return Ok(());
@@ -182,15 +197,17 @@ impl Draft {
     }
 
     /// What a later update needs in order to tell a deletion from a new operation, and an edit from a change.
-    pub fn record(&self, selection: &Selection) -> Map<String, Value> {
+    pub fn record(&self, document: &Document, selection: &Selection) -> Map<String, Value> {
         let operations: Value = self.tools.values().map(operation_of).collect();
         let schemas: Value = self.schemas.iter().map(|(name, schema)| (name.clone(), schema_digest(schema))).collect();
         let parts = [
+            ("title", json!(document.title())),
+            ("namespace", json!(self.namespace)),
             ("selection", json!(selection)),
             ("marked", json!(true)),
             ("operations", operations),
             ("schemas", schemas),
         ];
-        parts.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+        parts.into_iter().filter(|(_, value)| value != "").map(|(key, value)| (key.to_owned(), value)).collect()
     }
 }

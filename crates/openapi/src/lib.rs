@@ -2,6 +2,8 @@
 //!
 //! Documents are read as plain JSON values, because real ones rarely fit the specification's types. Nothing is fetched.
 
+mod add;
+mod apps;
 mod digest;
 mod document;
 mod draft;
@@ -16,6 +18,7 @@ mod names;
 mod operation;
 mod prose;
 mod references;
+mod rewrite;
 mod route;
 mod schema;
 mod secrets;
@@ -52,18 +55,25 @@ pub struct Target {
     pub upstream: Option<String>,
 }
 
+/// Which of a manifest's apps to update. With neither, it is the one that the document plainly describes.
+#[derive(Default)]
+pub struct Which {
+    pub upstream: Option<String>,
+    pub url: Option<Url>,
+}
+
 pub fn import(document: &str, target: &Target, selection: &Selection) -> Result<Imported, ImportError> {
     on_a_deep_stack(|| import::run(&document::Document::parse(document)?, target, selection))
 }
 
+/// Gives `manifest` with this app added. The manifest's own workspace is kept.
+pub fn add(document: &str, manifest: &str, target: &Target, selection: &Selection) -> Result<Imported, ImportError> {
+    on_a_deep_stack(|| add::run(&document::Document::parse(document)?, manifest, target, selection))
+}
+
 /// With an empty `selection`, that of the earlier import holds. The manifest's upstreams keep what they have.
-pub fn update(
-    document: &str,
-    manifest: &str,
-    url: Option<&Url>,
-    selection: &Selection,
-) -> Result<Imported, ImportError> {
-    on_a_deep_stack(|| update::run(&document::Document::parse(document)?, manifest, url, selection))
+pub fn update(document: &str, manifest: &str, which: &Which, selection: &Selection) -> Result<Imported, ImportError> {
+    on_a_deep_stack(|| update::run(&document::Document::parse(document)?, manifest, which, selection))
 }
 
 /// At the deepest nesting allowed, an unoptimised build of the YAML reader needs more than a thread's usual stack.

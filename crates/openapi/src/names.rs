@@ -20,6 +20,16 @@ pub fn unused(stem: &str, is_taken: impl Fn(&str) -> bool) -> String {
     std::iter::once(suffixed(stem, "")).chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
 }
 
+/// The name of a tool whose own name another app has taken.
+pub fn qualified(upstream: &str, name: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    unused(&format!("{upstream}_{name}"), is_taken)
+}
+
+/// Whether a manifest takes this as a name, or as the start of one.
+pub fn is_name(text: &str, longest: usize) -> bool {
+    (1..=longest).contains(&text.len()) && safe(text) == text
+}
+
 /// Splits a name into lower-case words, whatever joined them.
 pub fn words(text: &str) -> Vec<String> {
     text.to_snake_case().split_terminator('_').map(str::to_owned).collect()

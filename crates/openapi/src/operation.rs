@@ -9,7 +9,7 @@ use toolgate_manifest::BUILT_IN_TOOLS;
 use crate::document::{Document, Lenient, Reason};
 use crate::route::Route;
 use crate::schema::Facets;
-use crate::{Summary, digest, names};
+use crate::{ImportError, Selection, Summary, digest, names};
 
 const METHODS: &str = "GET HEAD POST PUT PATCH DELETE OPTIONS TRACE QUERY";
 
@@ -53,11 +53,13 @@ pub fn all<'a>(document: &'a Document, summary: &mut Summary) -> Vec<Operation<'
             }
         }
     }
-    tell_apart(&mut operations);
     operations
 }
 
-fn tell_apart(operations: &mut [Operation<'_>]) {
+/// Gives each operation the name of its tool.
+pub fn name(operations: &mut [Operation<'_>], selection: &Selection) -> Result<(), ImportError> {
+    let prefix = selection.name_start()?;
+    operations.iter_mut().for_each(|operation| operation.name.insert_str(0, &prefix));
     let mut uses: HashMap<_, usize> = BUILT_IN_TOOLS.iter().map(|name| ((*name).to_owned(), 1)).collect();
     operations.iter().for_each(|operation| *uses.entry(operation.name.clone()).or_default() += 1);
     for Operation { name, key, .. } in operations {
@@ -65,6 +67,7 @@ fn tell_apart(operations: &mut [Operation<'_>]) {
             *name = names::suffixed(name, &format!("_{}", digest::exact(&[&key.as_str().into()])));
         }
     }
+    Ok(())
 }
 
 impl<'a> Operation<'a> {

@@ -1,11 +1,13 @@
-//! What a person asked for: which operations, and with which headers.
+//! What a person asked for: which operations, and with which headers and names.
 
 use serde::{Deserialize, Serialize};
 use toolgate_manifest::nearest;
 
 use crate::document::Lenient;
 use crate::operation::Operation;
-use crate::{FixedHeaders, ImportError, Sensitive};
+use crate::{FixedHeaders, ImportError, Sensitive, names};
+
+const LONGEST_PREFIX: usize = 32;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,6 +21,9 @@ pub struct Selection {
     pub sensitive: Vec<Sensitive>,
     #[serde(skip_serializing_if = "FixedHeaders::is_empty")]
     pub headers: FixedHeaders,
+    /// What each tool's name starts with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prefix: Option<String>,
     /// The tools to make reads of. It is not recorded, so that an update can raise their risk again.
     #[serde(skip)]
     pub reads: Vec<String>,
@@ -61,6 +66,18 @@ impl Filter {
 }
 
 impl Selection {
+    /// The prefix, and the `_` after it unless it ends in one or in `-`.
+    pub(crate) fn name_start(&self) -> Result<String, ImportError> {
+        match self.prefix.as_deref() {
+            None => Ok(String::new()),
+            Some(prefix) if !names::is_name(prefix, LONGEST_PREFIX) => {
+                Err(ImportError(format!("--prefix takes 1 to {LONGEST_PREFIX} of a-z, A-Z, 0-9, `_` and `-`")))
+            }
+            Some(prefix) if prefix.ends_with(['_', '-']) => Ok(prefix.to_owned()),
+            Some(prefix) => Ok(format!("{prefix}_")),
+        }
+    }
+
     /// Fails for a filter that matches nothing: a misspelt exclusion would let through what it was meant to stop.
     pub(crate) fn check(&self, operations: &[Operation<'_>]) -> Result<(), ImportError> {
         let mut filters = self.include.iter().chain(&self.exclude);

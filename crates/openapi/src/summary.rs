@@ -44,7 +44,7 @@ fn grouped(lines: &[(String, String)]) -> IndexMap<&str, Vec<&str>> {
     groups
 }
 
-fn some_of(names: &[impl AsRef<str>]) -> String {
+pub fn some_of(names: &[impl AsRef<str>]) -> String {
     let first = names.iter().take(EXAMPLES).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
     if names.len() > EXAMPLES { format!("{first} and {} more", names.len() - EXAMPLES) } else { first }
 }

@@ -9,6 +9,22 @@ pub fn entry(out: &mut String, indent: usize, key: &str, value: &Value) {
     member(out, indent, key, value);
 }
 
+/// `key: value` on one line, for a mapping that is written in braces.
+pub fn in_braces(key: &str, value: &Value) -> String {
+    format!("{}: {}", text(key, true), flow(value))
+}
+
+fn flow(value: &Value) -> String {
+    match value {
+        Value::Object(entries) => {
+            format!("{{ {} }}", Vec::from_iter(entries.iter().map(|(key, value)| in_braces(key, value))).join(", "))
+        }
+        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(flow)).join(", ")),
+        Value::String(it) => text(it, true),
+        _ => value.to_string(),
+    }
+}
+
 fn member(out: &mut String, indent: usize, key: &str, value: &Value) {
     out.push_str(&text(key, false));
     out.push(':');
@@ -44,10 +60,7 @@ fn one_line(value: &Value) -> Option<String> {
     match value {
         Value::Object(entries) => entries.is_empty().then(|| "{}".to_owned()),
         Value::Array(items) if items.iter().any(|item| item.is_object() || item.is_array()) => None,
-        Value::Array(items) => {
-            let items = items.iter().map(|item| item.as_str().map_or_else(|| item.to_string(), |it| text(it, true)));
-            Some(format!("[{}]", items.collect::<Vec<_>>().join(", "))).filter(|line| line.len() <= 80)
-        }
+        Value::Array(_) => Some(flow(value)).filter(|line| line.len() <= 80),
         _ => Some(scalar(value)),
     }
 }

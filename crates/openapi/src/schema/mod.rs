@@ -18,12 +18,20 @@ pub struct Schemas<'a> {
     document: &'a Document,
     /// The name of each shared schema, by its reference in the document.
     names: HashMap<&'a str, String>,
-    taken: HashSet<String>,
+    naming: Naming,
     waiting: VecDeque<(String, &'a Value)>,
     shared: Map<String, Value>,
     guard: Option<String>,
     patterns: HashMap<&'a str, bool>,
     converted: usize,
+}
+
+/// How shared schemas are named in a manifest that may hold others.
+#[derive(Default)]
+pub struct Naming {
+    pub taken: HashSet<String>,
+    /// Unless it is empty, it starts every name, so that no name depends on what another app has.
+    pub namespace: String,
 }
 
 pub struct Shared {
@@ -38,9 +46,9 @@ fn reference_to(name: &str) -> Value {
 }
 
 impl<'a> Schemas<'a> {
-    pub fn new(document: &'a Document, taken: HashSet<String>) -> Self {
+    pub fn new(document: &'a Document, naming: Naming) -> Self {
         let (names, waiting, shared, patterns) = Default::default();
-        Self { document, names, taken, waiting, shared, guard: None, patterns, converted: 0 }
+        Self { document, names, naming, waiting, shared, guard: None, patterns, converted: 0 }
     }
 
     pub fn convert(&mut self, schema: &'a Value) -> Result<Value, Reason> {
@@ -71,8 +79,12 @@ impl<'a> Schemas<'a> {
     }
 
     fn claim(&mut self, stem: &str) -> String {
-        let name = names::unused(stem, |name| self.taken.contains(name));
-        self.taken.insert(name.clone());
+        let Naming { taken, namespace } = &mut self.naming;
+        let start = if namespace.is_empty() { String::new() } else { format!("{namespace:.24}_") };
+        // A long name ends with the part that tells it apart.
+        let end = stem.get((start.len() + stem.len()).saturating_sub(names::MAX_NAME_LENGTH)..).unwrap_or(stem);
+        let name = names::unused(&format!("{start}{end}"), |name| taken.contains(name));
+        taken.insert(name.clone());
         name
     }
 
@@ -83,9 +95,7 @@ impl<'a> Schemas<'a> {
         let schema = self.document.target(reference)?;
         let stem =
             names::safe(reference.trim_start_matches("#/definitions/").trim_start_matches("#/components/schemas/"));
-        // A long name ends with the part that tells it apart.
-        let stem = stem.get(stem.len().saturating_sub(names::MAX_NAME_LENGTH)..).filter(|stem| !stem.is_empty());
-        let name = self.claim(stem.unwrap_or("Schema"));
+        let name = self.claim(if stem.is_empty() { "Schema" } else { &stem });
         self.names.insert(reference, name.clone());
         self.waiting.push_back((name.clone(), schema));
         Ok(reference_to(&name))

@@ -9,11 +9,11 @@ use crate::draft::operation_of;
 use crate::{Summary, marks};
 
 /// The manifest with the marks of a new import, wherever a person has written none.
-pub fn added_to(manifest: &Value, summary: &mut Summary) -> Value {
-    let mut marked = manifest.clone();
+pub fn added_to(manifest: Value, summary: &mut Summary) -> Value {
     if manifest.at("imported").flag("marked") {
-        return marked;
+        return manifest;
     }
+    let mut marked = manifest.clone();
     let schemas = manifest.at("schemas").as_object().cloned().unwrap_or_default();
     let mut upstreams = HashSet::new();
     let tools = marked.get_mut("tools").and_then(Value::as_object_mut).into_iter().flatten();
@@ -29,6 +29,6 @@ pub fn added_to(manifest: &Value, summary: &mut Summary) -> Value {
             keys.entry("untrusted").or_insert(true.into());
         }
     }
-    summary.has_new_marks = marked != *manifest;
+    summary.has_new_marks = marked != manifest;
     marked
 }

@@ -2,38 +2,40 @@
 
 mod first_marks;
 mod merge;
-mod text;
 
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
-use toolgate_manifest::Manifest;
-use url::Url;
 
+use crate::add::set_upstream;
 use crate::document::{Document, Lenient, parse_value};
 use crate::draft::{Draft, operation_of};
 use crate::operation::Operation;
+use crate::schema::Naming;
 use crate::tool::is_edited;
-use crate::{FixedHeaders, ImportError, Imported, Selection, Summary, lower, marks, names, operation, references};
+use crate::{
+    FixedHeaders, ImportError, Imported, Selection, Summary, Which, apps, lower, marks, names, operation, references,
+    rewrite,
+};
 
-/// The draft is checked alone, where the upstream makes no difference.
-const ANY_UPSTREAM: &str = "workspace: w\nupstreams: { app: { url: 'http://app', identity: { type: credential } } }\n";
-
-pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selection) -> Result<Imported, ImportError> {
+pub fn run(document: &Document, source: &str, which: &Which, asked: &Selection) -> Result<Imported, ImportError> {
     let mut summary = Summary { is_update: true, ..Summary::default() };
     let written = parse_value(source)?;
-    let old = first_marks::added_to(&written, &mut summary);
+    let (apps, mut operations) = (apps::all(&written)?, operation::all(document, &mut summary));
+    let app = apps::choose(&apps, document, &operations, which, &mut summary)?;
+    let old = first_marks::added_to(app.view(&written), &mut summary);
     let record = old.at("imported");
-    let operations = operation::all(document, &mut summary);
-    asked.check(&operations)?;
     let earlier = earlier_selection(record)?;
     let new_headers = asked.headers.changed_since(&earlier.headers);
-    let selection = combined(earlier, asked);
-    let own_schemas = old.entries("schemas").map(|it| it.0.clone()).filter(|it| record.at("schemas").get(it).is_none());
-    let mut draft = Draft::of(document, &operations, &selection, own_schemas.collect(), summary)?;
-    draft.checked(ANY_UPSTREAM)?;
-    let mut new_record = draft.record(&selection);
+    let selection = combined(earlier, asked)?;
+    operation::name(&mut operations, &selection)?;
+    asked.check(&operations)?;
+    let taken = old.entries("schemas").map(|it| it.0.clone()).filter(|it| record.at("schemas").get(it).is_none());
+    let naming = Naming { taken: taken.collect(), namespace: names::safe(record.text("namespace")) };
+    let mut draft = Draft::of(document, &operations, &selection, naming, summary)?;
+    draft.check_alone()?;
+    let mut new_record = draft.record(document, &selection);
     let Draft { tools: drafted, schemas, privileges, judgements, mut summary, .. } = draft;
 
     // A deletion is remembered even while its operation is filtered out or gone.
@@ -47,7 +49,6 @@ pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selecti
     let mut tools = kept_tools(&old, &drafted, [&old_schemas, &schemas], &changed_schemas, &mut summary);
     set_headers(&mut tools, &new_headers, &mut summary);
     summary.removed = removals(&old, &old_schemas, &tools, &operations, &selection);
-    let upstream = upstream(&old, url.map(|url| document.api_root(url)), &mut summary)?;
     let is_new =
         |(_, tool): &(String, Value)| !present.contains(operation_of(tool)) && !deleted.contains(operation_of(tool));
     // A schema that a person has edited may take other addresses than the document's.
@@ -55,18 +56,24 @@ pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selecti
         marks::set(&mut tool, &schemas);
         (name, tool)
     };
-    add(&mut tools, drafted.into_iter().filter(is_new).map(marked), upstream, &mut summary);
+    let is_others = |name: &str| written.at("tools").get(name).is_some() && old.at("tools").get(name).is_none();
+    let upstream = (apps.len() > 1).then_some(app.upstream);
+    add(&mut tools, drafted.into_iter().filter(is_new).map(marked), upstream, is_others, &mut summary);
     let lowered = lower::to_reads(&mut tools, &asked.reads, &schemas, &judgements)?;
     summary.changed.extend(lowered.into_iter().map(|name| (name, "it is now a read".to_owned())));
     let touched: HashSet<_> = summary.added.iter().chain(&summary.changed).map(|(name, _)| name.clone()).collect();
     for (name, tool) in tools.iter().filter(|(name, _)| touched.contains(*name)) {
         judgements.get(operation_of(tool)).inspect(|it| it.report(name, tool, &mut summary));
     }
-    if let Some(privileges) = privileges.filter(|_| old.entries("upstreams").all(|it| it.1.get("privileges").is_none()))
-    {
+    if let Some(privileges) = privileges.filter(|_| old.at("upstreams").at(app.upstream).get("privileges").is_none()) {
         summary.notes.insert(format!("the app says who a user is; its upstream can have `privileges: {privileges}`"));
     }
 
+    let tools = app.among_the_others(&written, tools);
+    for (name, tool) in tools.iter().filter(|(name, tool)| operation_of(tool).is_empty() || is_others(name)) {
+        let changed = references::named_in(tool).iter().find_map(|name| changed_schemas.get(*name));
+        summary.notes.extend(changed.map(|it| format!("your tool {name} uses the schema `{it}`, which changed")));
+    }
     let is_imported = |name: &str| record.at("schemas").get(name).is_some() || old.at("schemas").get(name).is_none();
     let own = schemas.iter().filter(|(name, _)| !is_imported(name)).map(|(_, schema)| schema);
     let reached = references::reached(&schemas, tools.values().chain(own));
@@ -77,22 +84,21 @@ pub fn run(document: &Document, source: &str, url: Option<&Url>, asked: &Selecti
         }
     }
 
-    let mut new = old.as_object().cloned().unwrap_or_default();
-    for (key, section) in [("tools", tools), ("schemas", schemas), ("imported", new_record)] {
+    let mut new = written.as_object().cloned().unwrap_or_default();
+    new.insert("upstreams".into(), old.at("upstreams").clone());
+    for (key, section) in [("tools", tools), ("schemas", schemas)] {
         if section.is_empty() {
             new.shift_remove(key);
         } else {
             new.insert(key.to_owned(), section.into());
         }
     }
-    let manifest = text::rewrite(source, &written, &new.into(), &mut summary);
-    match Manifest::parse(&manifest) {
-        Ok(_) => Ok(Imported { manifest, summary }),
-        Err(problems) => {
-            let messages: String = problems.by_line().map(|(_, message)| format!("\n{message}")).collect();
-            Err(ImportError(format!("an edit no longer fits the document; change it, and update again{messages}")))
-        }
-    }
+    apps::set_record(&mut new, app.is_added.then_some(app.upstream), new_record);
+    let manifest =
+        rewrite::checked(source, &written, &new.into(), &HashMap::new(), &mut summary).map_err(|problems| {
+            ImportError(format!("an edit no longer fits the document; change it, and update again{problems}"))
+        })?;
+    Ok(Imported { manifest, summary })
 }
 
 fn earlier_selection(record: &Value) -> Result<Selection, ImportError> {
@@ -103,12 +109,20 @@ fn earlier_selection(record: &Value) -> Result<Selection, ImportError> {
 
 /// Inclusions and sensitive kinds stay unless given anew. Exclusions add up, so that narrowing brings nothing back, and
 /// so do headers.
-fn combined(earlier: Selection, asked: &Selection) -> Selection {
+fn combined(earlier: Selection, asked: &Selection) -> Result<Selection, ImportError> {
+    if asked.prefix.is_some() && asked.name_start()? != earlier.name_start()? {
+        return Err(ImportError(
+            "--prefix differs from that of the first import, and an update renames no tool; leave it out, or set \
+             `prefix` in the app's `selection` under `imported`, for new tools alone"
+                .to_owned(),
+        ));
+    }
     let include = if asked.include.is_empty() { &earlier } else { asked }.include.clone();
     let further = asked.exclude.iter().filter(|filter| !earlier.exclude.contains(filter));
     let exclude = earlier.exclude.iter().chain(further).cloned().collect();
     let sensitive = if asked.sensitive.is_empty() { &earlier } else { asked }.sensitive.clone();
-    Selection { include, exclude, sensitive, headers: earlier.headers.overruled_by(&asked.headers), reads: Vec::new() }
+    let headers = earlier.headers.overruled_by(&asked.headers);
+    Ok(Selection { include, exclude, sensitive, headers, prefix: earlier.prefix, reads: Vec::new() })
 }
 
 /// An edited request is kept, but it must not go on calling the former tenant.
@@ -139,9 +153,6 @@ fn kept_tools(
         let operation = operation_of(tool);
         let changed_schema = references::named_in(tool).iter().find_map(|name| changed_schemas.get(*name));
         if operation.is_empty() {
-            summary
-                .notes
-                .extend(changed_schema.map(|it| format!("your tool {name} uses the schema `{it}`, which changed")));
             tools.insert(name.clone(), tool.clone());
         } else if let Some(fresh) = by_operation.get(operation) {
             let (mut merged, mut remarks) = merge::tool(tool, fresh, changed_schema);
@@ -169,43 +180,36 @@ fn removals(
             Some(operation) if selection.takes(operation) => "is now left out",
             Some(_) => "is filtered out",
         };
-        let was_edited = is_edited(tool, old_schemas) || operation.is_some_and(|operation| operation.name != *name);
+        let has_given_name = |it: &&Operation<'_>| {
+            it.name == *name || names::qualified(tool.text("upstream"), &it.name, |_| false) == *name
+        };
+        let was_edited = is_edited(tool, old_schemas) || !operation.is_none_or(has_given_name);
         let loss = if was_edited { "; you had edited it, and your edits go with it" } else { "" };
         (name.clone(), format!("{} {why}{loss}", operation_of(tool)))
     };
     old.entries("tools").filter(|(name, _)| !kept.contains_key(*name)).map(removal).collect()
 }
 
-/// The name that a new tool must give, if the manifest has several upstreams.
-fn upstream<'a>(old: &'a Value, url: Option<String>, summary: &mut Summary) -> Result<Option<&'a str>, ImportError> {
-    let mut upstreams = old.entries("upstreams");
-    let at_url = upstreams.find(|(_, it)| Some(it.text("url").trim_end_matches('/')) == url.as_deref());
-    if url.is_some() && at_url.is_none() {
-        summary.notes.insert("--url differs from the manifest's, which is kept; edit it there to move the app".into());
-    }
-    if old.entries("upstreams").count() == 1 {
-        return Ok(None);
-    }
-    let imported = old.entries("tools").map(|(_, tool)| tool).find(|tool| !operation_of(tool).is_empty());
-    let name = imported.map(|tool| tool.text("upstream")).or(at_url.map(|(name, _)| name.as_str()));
-    name.map(Some).ok_or_else(|| ImportError("give the --url of one of the manifest's upstreams".to_owned()))
-}
-
-/// Inserts each new tool after the last tool of its domain.
+/// Inserts each new tool after the last tool of its domain. `upstream` is given if the manifest has several.
 fn add(
     tools: &mut Map<String, Value>,
     fresh: impl Iterator<Item = (String, Value)>,
     upstream: Option<&str>,
+    is_others: impl Fn(&str) -> bool,
     summary: &mut Summary,
 ) {
     let mut taken: HashSet<_> = tools.keys().cloned().collect();
     let mut domains: IndexMap<String, Vec<_>> = IndexMap::new();
     for (name, mut tool) in fresh {
-        let name = names::unused(&name, |name| taken.contains(name));
+        let is_taken = |name: &str| taken.contains(name) || is_others(name);
+        let name = match upstream.filter(|_| is_others(&name)) {
+            Some(upstream) => names::qualified(upstream, &name, is_taken),
+            None => names::unused(&name, is_taken),
+        };
         taken.insert(name.clone());
         summary.added.push((name.clone(), format!("{} ({})", operation_of(&tool), tool.text("effect"))));
-        if let (Some(upstream), Value::Object(keys)) = (upstream, &mut tool) {
-            keys.insert("upstream".into(), upstream.into());
+        if let Some(upstream) = upstream {
+            set_upstream(&mut tool, upstream);
         }
         domains.entry(tool.text("domain").to_owned()).or_default().push((name, tool));
     }

@@ -97,7 +97,8 @@ fn shared_data_every_document_imports_and_updates_to_itself() {
         let imported = try_import(&document, "http://app", &everything).unwrap();
         assert!(!imported.summary.to_string().contains("cannot express"), "{file:?}: {}", imported.summary);
         tools += toolgate_manifest::Manifest::parse(&imported.manifest).unwrap().tools.len();
-        let again = toolgate_openapi::update(&document, &imported.manifest, None, &Selection::default()).unwrap();
+        let again = toolgate_openapi::update(&document, &imported.manifest, &Default::default(), &Selection::default())
+            .unwrap();
         assert!(again.manifest == imported.manifest, "{file:?}: {}", again.summary);
     }
     assert!(tools > 1300, "{tools}");

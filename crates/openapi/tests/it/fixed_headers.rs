@@ -26,7 +26,7 @@ fn import(headers: &[&str]) -> Result<Checked, ImportError> {
 }
 
 fn update(manifest: &str, headers: &[&str]) -> Checked {
-    toolgate_openapi::update(DOCUMENT, manifest, None, &with(headers).unwrap()).unwrap().into()
+    toolgate_openapi::update(DOCUMENT, manifest, &Default::default(), &with(headers).unwrap()).unwrap().into()
 }
 
 fn assert_each_tool_has(imported: &Checked, headers: &serde_json::Value) {

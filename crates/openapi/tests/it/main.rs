@@ -1,6 +1,7 @@
 //! The importer, judged by what the manifest that it prints accepts and sends.
 #![cfg(test)]
 
+mod apps;
 mod caution;
 mod files;
 mod fixed_headers;
@@ -65,8 +66,11 @@ impl Checked {
     fn call(&self, name: &str, arguments: Value) -> Result<String, String> {
         let (tool, arguments) = (&self.manifest.tools[name], Arguments::parse(&arguments.to_string()).unwrap());
         let schema = InputSchema::compile(&self.manifest.schemas.complete(&tool.input)).unwrap();
-        let template =
-            RequestTemplate::compile(&tool.route().unwrap().request, &self.manifest.upstreams["app"]).unwrap();
+        let template = RequestTemplate::compile(
+            &tool.route().unwrap().request,
+            &self.manifest.upstreams[&tool.route().unwrap().upstream],
+        )
+        .unwrap();
         let request =
             schema.check(&arguments).and_then(|()| template.build(&arguments)).map_err(|it| it.to_string())?;
         let target = request.uri().path_and_query().unwrap();

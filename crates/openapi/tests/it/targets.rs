@@ -88,16 +88,22 @@ fn a_target_is_read_with_the_fixed_headers_of_its_tool() {
         |header: &str| Selection { headers: FixedHeaders::parse(&[header.into()]).unwrap(), ..Selection::default() };
     let first: Checked = try_import(&document, "http://app", &with("X-Tenant=one")).unwrap().into();
     assert_eq!(target_of(&first, "edit")["headers"], json!({ "X-Tenant": "one" }));
-    let moved: Checked = toolgate_openapi::update(&document, &first.text, None, &with("X-Tenant=two")).unwrap().into();
+    let moved: Checked =
+        toolgate_openapi::update(&document, &first.text, &Default::default(), &with("X-Tenant=two")).unwrap().into();
     assert_eq!(target_of(&moved, "edit")["headers"], json!({ "X-Tenant": "two" }));
 }
 
 #[test]
 fn an_update_adds_a_target_and_keeps_one_that_was_edited_or_deleted() {
     let update = |manifest: &str| -> Checked {
-        toolgate_openapi::update(&format!("openapi: 3.0.3\n{PATHS}"), manifest, None, &Selection::default())
-            .unwrap()
-            .into()
+        toolgate_openapi::update(
+            &format!("openapi: 3.0.3\n{PATHS}"),
+            manifest,
+            &Default::default(),
+            &Selection::default(),
+        )
+        .unwrap()
+        .into()
     };
     let without = v3(&PATHS.replace(
         "application/json: { schema: { $ref: '#/x/Repo' } } } } }\n    patch",

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
+use toolgate_manifest::Manifest;
 
 use crate::document::parse_value;
 use crate::{Summary, yaml};
@@ -21,10 +22,26 @@ struct Mapping<'a> {
     tail: Vec<&'a str>,
 }
 
+/// The comment to write above a new tool, by its name.
+type Headings = HashMap<String, String>;
+
+/// Fails with a line for each problem that `check` finds in the result.
+pub fn checked(
+    source: &str,
+    old: &Value,
+    new: &Value,
+    headings: &Headings,
+    summary: &mut Summary,
+) -> Result<String, String> {
+    let text = rewrite(source, old, new, headings, summary);
+    Manifest::parse(&text).map_err(|it| it.by_line().map(|(_, message)| format!("\n{message}")).collect::<String>())?;
+    Ok(text)
+}
+
 /// Lines are told apart by their indentation alone, so the result is read back before it is trusted.
-pub fn rewrite(source: &str, old: &Value, new: &Value, summary: &mut Summary) -> String {
+fn rewrite(source: &str, old: &Value, new: &Value, headings: &Headings, summary: &mut Summary) -> String {
     let lines: Vec<_> = source.trim_start_matches('\u{feff}').lines().collect();
-    let patched = patch(&lines, old, new).filter(|text| parse_value(text).is_ok_and(|read| read == *new));
+    let patched = patch(&lines, old, new, headings).filter(|text| parse_value(text).is_ok_and(|read| read == *new));
     patched.unwrap_or_else(|| {
         summary.notes.insert("the manifest's layout could not be kept, so it is written anew, without comments".into());
         let mut text = String::new();
@@ -54,7 +71,7 @@ fn split<'a>(lines: &[&'a str]) -> Option<Mapping<'a>> {
 }
 
 /// `None` unless the lines are a block mapping with just the keys of `old`.
-fn patch(lines: &[&str], old: &Value, new: &Value) -> Option<String> {
+fn patch(lines: &[&str], old: &Value, new: &Value, new_headings: &Headings) -> Option<String> {
     let (old, new) = (old.as_object()?, new.as_object().filter(|new| !new.is_empty())?);
     let Mapping { indent, entries, tail } = split(lines).filter(|mapping| mapping.entries.len() == old.len())?;
     let mut written = HashMap::new();
@@ -74,6 +91,9 @@ fn patch(lines: &[&str], old: &Value, new: &Value) -> Option<String> {
     for (key, value) in new {
         let Some((before, Entry { lead, lines })) = written.get(key) else {
             out.extend((indent <= 2 && value.is_object()).then_some('\n'));
+            if let Some(heading) = new_headings.get(key).filter(|_| value.get("effect").is_some()) {
+                out.extend([&" ".repeat(indent), "# ", heading, "\n\n"]);
+            }
             yaml::entry(&mut out, indent, key, value);
             continue;
         };
@@ -81,12 +101,43 @@ fn patch(lines: &[&str], old: &Value, new: &Value) -> Option<String> {
         let (first, rest) = lines.split_first()?;
         if *before == value {
             copy(&mut out, lines);
-        } else if let Some(inner) = patch(rest, before, value).filter(|_| !first.contains(": {")) {
+        } else if let Some(inner) = patch(rest, before, value, new_headings).filter(|_| !first.contains(": {")) {
             out.extend([first, "\n", &inner]);
+        } else if let Some(text) = extended(lines, before, value) {
+            out.push_str(&text);
         } else {
             yaml::entry(&mut out, indent, key, value);
         }
     }
     copy(&mut out, &tail);
     Some(out)
+}
+
+/// An entry that only gains keys keeps its lines, even if it is in braces or merges in another mapping.
+fn extended(lines: &[&str], old: &Value, new: &Value) -> Option<String> {
+    let (old, new, (first, rest)) = (old.as_object()?, new.as_object()?, lines.split_first()?);
+    if old.is_empty() || old.iter().any(|(key, value)| new.get(key) != Some(value)) {
+        return None;
+    }
+    let added = || new.iter().filter(|(key, _)| !old.contains_key(*key));
+    let mut text: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
+    let after_key = first.split_once(':')?.1;
+    let inline = after_key.split_whitespace().find(|word| !word.starts_with('&')).filter(|it| !it.starts_with('#'));
+    let next = rest.iter().find(|line| !is_remark(line)).map(|line| line.trim_start());
+    if inline.or(next)?.starts_with('{') {
+        // A large value reads better as a block, unless that would lose a comment.
+        if added().any(|(_, value)| !value.is_string()) && !text.contains(" #") {
+            return None;
+        }
+        let skipped = rest.iter().take_while(|line| is_remark(line)).chain([first]).map(|line| line.len() + 1);
+        let start = if inline.is_some() { 0 } else { skipped.sum() };
+        let members = added().map(|(key, value)| format!(" {},", yaml::in_braces(key, value)));
+        text.insert_str(start + text.get(start..)?.find('{')? + 1, &members.collect::<String>());
+    } else if inline.is_none() {
+        let indent = split(rest)?.indent;
+        added().for_each(|(key, value)| yaml::entry(&mut text, indent, key, value));
+    } else {
+        return None;
+    }
+    Some(text)
 }

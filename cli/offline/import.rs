@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
-use toolgate_openapi::{Filter, FixedHeaders, Selection, Sensitive, Target, Which};
+use toolgate_openapi::{Filter, FixedHeaders, Folder, Selection, Sensitive, Source, Target, Which};
 use url::Url;
 
 use crate::{
@@ -41,6 +41,9 @@ pub struct Openapi {
     /// Start the name of each tool with this, and `_`
     #[arg(long)]
     prefix: Option<String>,
+    /// Let the document refer to files anywhere under this folder [default: the document's own]
+    #[arg(long, value_name = "FOLDER")]
+    root: Option<PathBuf>,
     /// Also import operations of these kinds, for administrators only
     #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = sensitive())]
     include_sensitive: Vec<Sensitive>,
@@ -90,7 +93,8 @@ impl Command {
             !["http://", "https://"].iter().any(|scheme| args.file.to_string_lossy().starts_with(scheme)),
             "import reads a file and fetches nothing; download the document first, as with `curl -o api.json URL`"
         );
-        let document = read_text(&args.file)?;
+        let (text, folder) = (read_text(&args.file)?, Folder::of(&args.file, args.root.as_deref())?);
+        let document = Source::OpenApi { text: &text, folder: folder.as_ref() };
         let selection = Selection {
             include: filters(args.tag, args.path, args.operation),
             exclude: filters(args.exclude_tag, args.exclude_path, args.exclude_operation),
@@ -103,7 +107,7 @@ impl Command {
             let emptied = "cannot update it (a `>` onto the same file empties it first, so print to another)";
             let manifest = ManifestFile::read(path).context(emptied)?;
             toolgate_openapi::update(
-                &document,
+                document,
                 &manifest.source,
                 &Which { upstream: args.upstream, url: args.url },
                 &selection,
@@ -112,8 +116,8 @@ impl Command {
             let workspace = Some(settings.workspace()).filter(|name| !name.is_empty());
             let target = Target { url: args.url.context("give --url")?, workspace, upstream: args.upstream };
             match &args.add_to {
-                Some(path) => toolgate_openapi::add(&document, &ManifestFile::read(path)?.source, &target, &selection),
-                None => toolgate_openapi::import(&document, &target, &selection),
+                Some(path) => toolgate_openapi::add(document, &ManifestFile::read(path)?.source, &target, &selection),
+                None => toolgate_openapi::import(document, &target, &selection),
             }
         };
         let imported = imported.with_context(|| format!("cannot import {}", args.file.display()))?;

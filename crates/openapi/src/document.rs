@@ -1,6 +1,7 @@
 //! An OpenAPI document as a JSON value: reading it within bounds, and following its local references.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
@@ -8,8 +9,8 @@ use serde_saphyr::options::DuplicateKeyPolicy;
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 use url::Url;
 
-use crate::ImportError;
 use crate::lenient_value::LenientValue;
+use crate::{ImportError, parts};
 
 pub const MAX_VALUES: usize = 8_000_000;
 const MAX_DEPTH: usize = 128;
@@ -53,6 +54,8 @@ pub struct Document {
     pub root: Value,
     /// Whether the document is Swagger 2.0 rather than OpenAPI 3.
     pub is_swagger: bool,
+    /// Why each file or address that it refers to was not read.
+    pub unread: BTreeMap<String, Reason>,
 }
 
 impl Document {
@@ -66,7 +69,7 @@ impl Document {
                 "this is not an OpenAPI document: it needs `openapi: 3.x` or `swagger: 2.0`".into(),
             ));
         }
-        Ok(Self { root, is_swagger })
+        Ok(Self { root, is_swagger, unread: BTreeMap::new() })
     }
 
     pub fn title(&self) -> &str {
@@ -75,12 +78,11 @@ impl Document {
 
     pub fn target(&self, reference: &str) -> Result<&Value, Reason> {
         let pointer = reference.strip_prefix('#').ok_or_else(|| {
-            format!(
-                "it refers to `{reference}`, outside the document, which is never fetched; bundle the document first"
-            )
+            let why = self.unread.get(reference.split('#').next().unwrap_or_default()).cloned();
+            why.unwrap_or(format!("it refers to `{reference}`, outside the document, which is never fetched"))
         })?;
         let target = self.root.pointer(&percent_decode_str(pointer).decode_utf8_lossy());
-        target.ok_or_else(|| format!("its reference `{reference}` leads nowhere"))
+        target.ok_or_else(|| format!("its reference `{}` leads nowhere", parts::shown(&self.root, reference)))
     }
 
     /// The end of a chain of references.
@@ -90,7 +92,8 @@ impl Document {
             let Some(reference) = value.at("$ref").as_str() else { return Ok(value) };
             value = self.target(reference)?;
         }
-        Err(format!("its reference `{}` is cyclic, or a chain of over {MAX_CHAIN_LENGTH}", start.text("$ref")))
+        let reference = parts::shown(&self.root, start.text("$ref"));
+        Err(format!("its reference `{reference}` is cyclic, or a chain of over {MAX_CHAIN_LENGTH}"))
     }
 
     /// An address with a path is the API's root as it stands. A bare host gets the document's base path.

@@ -16,6 +16,7 @@ mod lower;
 mod marks;
 mod names;
 mod operation;
+mod parts;
 mod prose;
 mod references;
 mod rewrite;
@@ -25,6 +26,7 @@ mod secrets;
 mod security;
 mod selection;
 mod sensitive;
+mod split;
 mod summary;
 mod target;
 mod tool;
@@ -35,8 +37,11 @@ mod yaml;
 pub use fixed_headers::FixedHeaders;
 pub use selection::{Filter, Selection};
 pub use sensitive::Sensitive;
+pub use split::Folder;
 pub use summary::Summary;
 use url::Url;
+
+use crate::document::Document;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -62,24 +67,50 @@ pub struct Which {
     pub url: Option<Url>,
 }
 
-pub fn import(document: &str, target: &Target, selection: &Selection) -> Result<Imported, ImportError> {
-    on_a_deep_stack(|| import::run(&document::Document::parse(document)?, target, selection))
+/// What an app says of itself.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    /// Without a `folder`, no other file is read.
+    OpenApi { text: &'a str, folder: Option<&'a Folder> },
+}
+
+impl<'a, T: AsRef<str> + ?Sized> From<&'a T> for Source<'a> {
+    fn from(text: &'a T) -> Self {
+        Self::OpenApi { text: text.as_ref(), folder: None }
+    }
+}
+
+impl Source<'_> {
+    fn read(self) -> Result<Document, ImportError> {
+        match self {
+            Self::OpenApi { text, folder } => {
+                let mut document = Document::parse(text)?;
+                folder.map_or(Ok(()), |folder| split::join(&mut document, folder)).map(|()| document)
+            }
+        }
+    }
+}
+
+type Outcome = Result<Imported, ImportError>;
+
+pub fn import<'a>(source: impl Into<Source<'a>>, target: &Target, selection: &Selection) -> Outcome {
+    on_a_deep_stack(source.into(), |document| import::run(document, target, selection))
 }
 
 /// Gives `manifest` with this app added. The manifest's own workspace is kept.
-pub fn add(document: &str, manifest: &str, target: &Target, selection: &Selection) -> Result<Imported, ImportError> {
-    on_a_deep_stack(|| add::run(&document::Document::parse(document)?, manifest, target, selection))
+pub fn add<'a>(source: impl Into<Source<'a>>, manifest: &str, target: &Target, selection: &Selection) -> Outcome {
+    on_a_deep_stack(source.into(), |document| add::run(document, manifest, target, selection))
 }
 
 /// With an empty `selection`, that of the earlier import holds. The manifest's upstreams keep what they have.
-pub fn update(document: &str, manifest: &str, which: &Which, selection: &Selection) -> Result<Imported, ImportError> {
-    on_a_deep_stack(|| update::run(&document::Document::parse(document)?, manifest, which, selection))
+pub fn update<'a>(source: impl Into<Source<'a>>, manifest: &str, which: &Which, selection: &Selection) -> Outcome {
+    on_a_deep_stack(source.into(), |document| update::run(document, manifest, which, selection))
 }
 
 /// At the deepest nesting allowed, an unoptimised build of the YAML reader needs more than a thread's usual stack.
-fn on_a_deep_stack(work: impl FnOnce() -> Result<Imported, ImportError> + Send) -> Result<Imported, ImportError> {
+fn on_a_deep_stack(source: Source<'_>, work: impl FnOnce(&Document) -> Outcome + Send) -> Outcome {
     std::thread::scope(|scope| {
-        let worker = std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, work);
+        let worker = std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, || work(&source.read()?));
         let worker = worker.map_err(|error| ImportError(format!("cannot start a thread for the import: {error}")))?;
         worker.join().map_err(|_| ImportError("the import failed through a fault in toolgate".to_owned()))?
     })

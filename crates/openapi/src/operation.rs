@@ -9,6 +9,7 @@ use toolgate_manifest::BUILT_IN_TOOLS;
 use crate::document::{Document, Lenient, Reason};
 use crate::route::Route;
 use crate::schema::Facets;
+use crate::summary::some_of;
 use crate::{ImportError, Selection, Summary, digest, names};
 
 const METHODS: &str = "GET HEAD POST PUT PATCH DELETE OPTIONS TRACE QUERY";
@@ -27,6 +28,13 @@ pub struct Operation<'a> {
 }
 
 pub fn all<'a>(document: &'a Document, summary: &mut Summary) -> Vec<Operation<'a>> {
+    if !document.unread.is_empty() {
+        let unread: Vec<_> = document.unread.keys().map(|it| names::clip(it, 80)).collect();
+        summary.warnings.insert(format!(
+            "The document refers to what was not read, so no secret that is described there is hidden: {}.",
+            some_of(&unread)
+        ));
+    }
     let mut operations = Vec::new();
     for (path, item) in document.root.entries("paths").filter(|(path, _)| !path.starts_with("x-")) {
         let target = document.resolve(item).unwrap_or_else(|reason| {

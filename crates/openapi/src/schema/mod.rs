@@ -12,7 +12,7 @@ use toolgate_manifest::InputSchema;
 pub use self::facets::Facets;
 pub use self::shape::Shape;
 use crate::document::{Document, Lenient, MAX_VALUES, Reason};
-use crate::{names, references};
+use crate::{names, parts, references};
 
 pub struct Schemas<'a> {
     document: &'a Document,
@@ -89,12 +89,15 @@ impl<'a> Schemas<'a> {
     }
 
     fn share(&mut self, reference: &'a str) -> Result<Value, Reason> {
+        // A document often lists a schema only to name the file that holds it.
+        let listed = self.document.target(reference)?.as_object().filter(|keys| keys.len() == 1);
+        let file = listed.and_then(|keys| keys.get("$ref")?.as_str()).filter(|it| parts::is_reference(it));
+        let reference = file.filter(|_| !parts::is_reference(reference)).unwrap_or(reference);
         if let Some(name) = self.names.get(reference) {
             return Ok(reference_to(name));
         }
         let schema = self.document.target(reference)?;
-        let stem =
-            names::safe(reference.trim_start_matches("#/definitions/").trim_start_matches("#/components/schemas/"));
+        let stem = parts::schema_name(reference);
         let name = self.claim(if stem.is_empty() { "Schema" } else { &stem });
         self.names.insert(reference, name.clone());
         self.waiting.push_back((name.clone(), schema));

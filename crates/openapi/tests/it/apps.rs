@@ -74,6 +74,7 @@ upstreams: { cms: { url: 'http://cms', identity: { type: credential } } } # One 
 logs:
   app: /var/log/app.log
 tools:
+  log: { description: Log., effect: read, logs: [app] }
   a: { description: A., effect: read, request: { method: GET, path: /a } } # Flow.
   b: &base # Anchored.
     # Above.

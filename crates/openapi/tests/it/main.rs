@@ -10,6 +10,7 @@ mod marks;
 mod requests;
 mod schemas;
 mod secrets;
+mod split;
 mod targets;
 mod update;
 

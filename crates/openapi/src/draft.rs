@@ -13,6 +13,7 @@ use crate::secrets::Finder;
 use crate::security::Security;
 use crate::target::Targets;
 use crate::tool::{Builder, drop_target};
+use crate::wildcard::Routes;
 use crate::{ImportError, Selection, Summary, digest, fixed_headers, marks, names, references, who_am_i, yaml};
 
 /// A draft is checked alone, where the upstream makes no difference.
@@ -65,6 +66,7 @@ impl Draft {
         let (mut schemas, mut finder) = (Schemas::new(document, naming), Finder::new(document));
         let mut domains: indexmap::IndexMap<String, Vec<(&String, Value)>> = indexmap::IndexMap::new();
         let (mut judgements, mut targets) = (HashMap::new(), Targets::new(document, operations, &security, selection));
+        let routes = Routes::of(document, operations);
         let mut unsent: BTreeSet<_> = security.unsent.iter().cloned().collect();
         for operation in operations {
             if !selection.takes(operation) {
@@ -74,8 +76,8 @@ impl Draft {
             let built = operation.parameters(document).and_then(|parameters| {
                 let judgement = Judgement::of(document, operation, &parameters, &mut finder, &selection.sensitive)?;
                 let builder = Builder::new(document, operation, &security, &selection.headers, &mut schemas);
-                let target_of = |request: &Value| targets.find(operation, request, &mut finder);
-                Ok((builder.build(&parameters, &judgement, target_of)?, judgement))
+                let target_of = |request: &Value| targets.find(operation, request, &routes, &mut finder);
+                Ok((builder.build(&parameters, &judgement, &routes, target_of)?, judgement))
             });
             match built {
                 Ok(((tool, remarks), judgement)) => {

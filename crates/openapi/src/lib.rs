@@ -32,6 +32,7 @@ mod target;
 mod tool;
 mod update;
 mod who_am_i;
+mod wildcard;
 mod yaml;
 
 pub use fixed_headers::FixedHeaders;

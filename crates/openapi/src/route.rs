@@ -1,6 +1,6 @@
 //! A path as a framework writes it, such as `/orders/:id(.:format)` or `/orders/{id:[0-9]+}`, in OpenAPI's own form.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 #[derive(Default)]
 pub struct Route {
@@ -8,6 +8,13 @@ pub struct Route {
     pub template: String,
     /// The regular expression that a placeholder came with.
     pub patterns: HashMap<String, String>,
+    /// The placeholders that are written as taking several segments.
+    pub wildcards: HashSet<String>,
+}
+
+/// A placeholder's name without the marks of `{+name}`, `{name*}` and their like.
+pub fn bare_name(written: &str) -> &str {
+    written.trim().trim_end_matches("=**").trim_matches(['*', '+'])
 }
 
 impl Route {
@@ -30,7 +37,10 @@ impl Route {
             '{' => {
                 let (inside, rest) = until_closed(rest, '{', '}')?;
                 let (name, constraint) = inside.split_once(':').unwrap_or((inside, ""));
-                let name = name.trim().trim_start_matches('*');
+                let (is_marked, name) = (bare_name(name) != name.trim(), bare_name(name));
+                if is_marked || matches!(constraint.trim(), "path" | ".*" | ".+") {
+                    self.wildcards.insert(name.to_owned());
+                }
                 // A constraint may also be a type's name, such as `int` or `path`.
                 if constraint.trim().starts_with(['[', '\\']) {
                     self.patterns.insert(name.to_owned(), format!("^(?:{})$", constraint.trim()));
@@ -43,6 +53,7 @@ impl Route {
             ':' | '*' if starts_name => {
                 let end = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len());
                 let (name, rest) = rest.split_at_checked(end)?;
+                self.wildcards.extend((first == '*').then(|| name.to_owned()));
                 self.template.extend(["{", name, "}"]);
                 Some(rest)
             }

@@ -16,6 +16,7 @@ use crate::operation::Operation;
 use crate::prose::mentions;
 use crate::secrets::Finder;
 use crate::security::Security;
+use crate::wildcard::Routes;
 
 pub struct Targets<'a, 'b> {
     document: &'a Document,
@@ -61,10 +62,19 @@ impl<'a, 'b> Targets<'a, 'b> {
     }
 
     /// `request` is the template of the tool for `operation`.
-    pub fn find(&mut self, operation: &Operation<'a>, request: &Value, finder: &mut Finder<'a>) -> Option<Found> {
+    pub fn find(
+        &mut self,
+        operation: &Operation<'a>,
+        request: &Value,
+        routes: &Routes,
+        finder: &mut Finder<'a>,
+    ) -> Option<Found> {
         let whole = request.text("path").trim_end_matches('/');
         let mut paths = std::iter::successors(Some(whole), |path| Some(path.rsplit_once('/')?.0));
         paths.find_map(|path| {
+            if path.ends_with("*}") && routes.objection("GET", path).is_some() {
+                return None;
+            }
             let (read, is_parent) = (self.read(path, finder)?, path != whole);
             let is_fit = match &*operation.method {
                 _ if is_parent => path.contains('{') && !read.fields.is_list,

@@ -4,44 +4,48 @@ use serde_json::{Value, json};
 use toolgate_manifest::SAFE_KEYS_EXCEPT;
 
 use super::Builder;
-use super::parameters::{Field, described};
+use super::files::is_file;
+use super::media::{self, Encoding, JSON};
+use super::parameters::{Field, described, schema_of};
 use crate::document::{Lenient, Reason};
 use crate::schema::{Facets, Shape};
 
-const JSON: &str = "application/json";
-const FORM: &str = "application/x-www-form-urlencoded";
-
-fn essence(media_type: &str) -> String {
-    media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
-}
-
-/// Ranks a media type, the lowest being best. `None` if a tool cannot send it.
-fn rank(media_type: &str) -> Option<u8> {
-    match &*essence(media_type) {
-        JSON => Some(0),
-        "application/merge-patch+json" => Some(1),
-        other if other.ends_with("+json") || other.ends_with("/json") => Some(2),
-        FORM => Some(3),
-        "*/*" | "application/*" => Some(4),
-        _ => None,
-    }
-}
-
-fn unsendable(media_types: &[&str]) -> Reason {
-    format!("its body is {}, and a tool sends only JSON or a plain form", media_types.join(" or "))
-}
+/// A media type that an operation takes, and what has its schema.
+type Offer<'a> = (&'a str, &'a Value);
 
 impl<'a> Builder<'a, '_> {
+    /// The template's key for Swagger's `formData`.
+    pub(super) fn form_section(&self, parameters: &[&'a Value]) -> &'static str {
+        let consumes = media::listed(self.document, self.operation.spec, "consumes");
+        let takes = |wanted| consumes.iter().any(|media_type| Encoding::of(media_type) == Some(wanted));
+        let has_file =
+            parameters.iter().any(|it| it.text("in") == "formData" && is_file(self.document, schema_of(it), it));
+        if has_file || (takes(Encoding::Multipart) && !takes(Encoding::Form)) { "multipart" } else { "form" }
+    }
+
+    /// How an offer would be written. `None` if it cannot be.
+    fn encoding(&self, (media_type, content): Offer<'a>) -> Option<Encoding> {
+        // A broken schema is reported once its offer is chosen.
+        let shape = Shape::of(self.document, content.at("schema")).unwrap_or_default();
+        let has_file = || shape.properties.values().flatten().any(|it| is_file(self.document, it, &Value::Null));
+        match Encoding::of(media_type)? {
+            Encoding::Any if shape.is_file => Some(Encoding::File),
+            Encoding::Form if shape.is_file || has_file() => None,
+            encoding if encoding.is_json() && shape.is_file => None,
+            // Such as Protocol Buffers: no caller has these bytes at hand.
+            Encoding::File if !shape.properties.is_empty() => None,
+            encoding => Some(encoding),
+        }
+    }
+
     pub(super) fn body(&mut self, parameters: &[&'a Value]) -> Result<(), Reason> {
         let spec = self.operation.spec;
-        let consumes: Vec<_> =
-            if spec.get("consumes").is_some() { spec } else { &self.document.root }.texts("consumes").collect();
-        let consumes_one = |wanted| consumes.iter().any(|media_type| essence(media_type) == wanted);
-        if self.request.contains_key("form") && consumes_one("multipart/form-data") && !consumes_one(FORM) {
-            return Err(unsendable(&consumes));
-        }
+        let consumes = media::listed(self.document, spec, "consumes");
         let (body, offers): (_, Vec<_>) = match parameters.iter().find(|it| it.text("in") == "body") {
-            Some(&body) if consumes.is_empty() => (body, vec![(JSON, body)]),
+            Some(&body) if consumes.is_empty() => {
+                let is_file = Shape::of(self.document, body.at("schema"))?.is_file;
+                (body, vec![(if is_file { "*/*" } else { JSON }, body)])
+            }
             Some(&body) => (body, consumes.iter().map(|media_type| (*media_type, body)).collect()),
             None => {
                 let body = self.document.resolve(spec.at("requestBody"))?;
@@ -54,22 +58,28 @@ impl<'a> Builder<'a, '_> {
         if matches!(&*self.operation.method, "GET" | "HEAD") {
             return self.do_without("a body", body.flag("required"), "which a GET or HEAD cannot carry");
         }
-        let usable = offers.iter().filter(|(media_type, _)| rank(media_type).is_some());
-        let Some(&(media_type, content)) = usable.min_by_key(|(media_type, _)| rank(media_type)) else {
-            return Err(unsendable(&offers.iter().map(|(media_type, _)| *media_type).collect::<Vec<_>>()));
+        let usable: Vec<_> = offers.iter().filter_map(|offer| Some((self.encoding(*offer)?, *offer))).collect();
+        let Some(&(encoding, (media_type, content))) = usable.iter().min_by_key(|(encoding, _)| *encoding) else {
+            let media_types: Vec<_> = offers.iter().map(|(media_type, _)| *media_type).collect();
+            return Err(format!("a tool cannot write its body as {}", media_types.join(" or ")));
         };
         let shape = Shape::of(self.document, content.at("schema"))?;
-        if shape.is_file {
-            return Err(unsendable(&["a file"]));
-        }
         let earlier = self.properties.len();
-        if essence(media_type) == FORM {
-            self.form(&shape, content)?;
-            self.make_optional(body, earlier);
-            return Ok(());
-        }
-        if essence(media_type) != JSON && !media_type.contains('*') {
-            self.put("headers", "Content-Type", media_type.replace('$', "$$"));
+        match encoding {
+            Encoding::Form | Encoding::Multipart => {
+                self.form(if encoding == Encoding::Form { "form" } else { "multipart" }, &shape, content)?;
+                self.make_optional(body, earlier);
+                return Ok(());
+            }
+            Encoding::Text => return self.text(media_type, &shape, body),
+            Encoding::File => {
+                self.file(&Vec::from_iter(usable.iter().map(|(_, (media_type, _))| *media_type)), body);
+                return Ok(());
+            }
+            Encoding::MergePatch | Encoding::OtherJson if !media_type.contains('*') => {
+                self.set_content_type(media_type)
+            }
+            Encoding::Json | Encoding::MergePatch | Encoding::OtherJson | Encoding::Any => {}
         }
         let has_fields = !(shape.properties.is_empty() && shape.read_only.is_empty());
         if has_fields && !shape.is_open && shape.kind != Some("array") {
@@ -142,8 +152,9 @@ impl<'a> Builder<'a, '_> {
         guard
     }
 
-    fn form(&mut self, shape: &Shape<'a>, content: &'a Value) -> Result<(), Reason> {
-        if shape.properties.is_empty() && (shape.is_open || shape.kind.is_some_and(|kind| kind != "object")) {
+    fn form(&mut self, section: &'static str, shape: &Shape<'a>, content: &'a Value) -> Result<(), Reason> {
+        let is_open = shape.is_open || section == "multipart" || shape.kind.is_some_and(|kind| kind != "object");
+        if shape.properties.is_empty() && is_open {
             return Err("its form has no fixed list of fields".to_owned());
         }
         for (&name, sources) in &shape.properties {
@@ -154,14 +165,7 @@ impl<'a> Builder<'a, '_> {
             // With no style given, an object in a form is written as JSON.
             let has_style = spec.get("style").or(spec.get("explode")).is_some();
             let is_json = !has_style && Shape::of(self.document, schema)?.kind == Some("object");
-            self.field(&Field {
-                section: "form",
-                name,
-                schema,
-                spec,
-                is_required: shape.required.contains(name),
-                is_json,
-            })?;
+            self.field(&Field { section, name, schema, spec, is_required: shape.required.contains(name), is_json })?;
         }
         Ok(())
     }

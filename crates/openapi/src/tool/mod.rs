@@ -1,6 +1,8 @@
 //! One operation as a tool: its arguments, and the request template that sends them.
 
 mod body;
+mod files;
+mod media;
 mod paging;
 mod parameters;
 mod path;
@@ -16,6 +18,7 @@ use crate::operation::Operation;
 use crate::schema::Schemas;
 use crate::security::Security;
 use crate::target::Found;
+use crate::wildcard::Routes;
 use crate::{FixedHeaders, digest, fixed_headers, marks, names};
 
 /// The keys that an import writes, in the groups that an update replaces together.
@@ -91,6 +94,7 @@ impl<'a, 'b> Builder<'a, 'b> {
         mut self,
         parameters: &[&'a Value],
         judgement: &Judgement,
+        routes: &Routes,
         target_of: impl FnOnce(&Value) -> Option<Found>,
     ) -> Result<(Value, Remarks), Reason> {
         let (operation, effect) = (self.operation, judgement.effect);
@@ -99,11 +103,15 @@ impl<'a, 'b> Builder<'a, 'b> {
         }
         self.check_server()?;
         self.request.insert("method".into(), operation.method.as_str().into());
-        self.path(parameters)?;
-        parameters.iter().try_for_each(|parameter| self.parameter(parameter))?;
+        self.path(parameters, routes)?;
+        let form_section = self.form_section(parameters);
+        parameters.iter().try_for_each(|parameter| self.parameter(parameter, form_section))?;
+        if let Some(accept) = media::accept(self.document, operation) {
+            self.put("headers", "Accept", accept);
+        }
         self.headers.set_in(&mut self.request);
         self.body(parameters)?;
-        self.supply_credential();
+        self.supply_credential()?;
 
         let mut tool = Map::new();
         let mut set = |key: &str, value: Value| tool.insert(key.to_owned(), value);
@@ -204,10 +212,13 @@ impl<'a, 'b> Builder<'a, 'b> {
     }
 
     /// Has the gate supply the user's credential where the operation wants it.
-    fn supply_credential(&mut self) {
+    fn supply_credential(&mut self) -> Result<(), Reason> {
         let is_open = self.operation.spec.at("security").as_array().is_some_and(Vec::is_empty);
         let usual = self.security.query_key.clone().filter(|_| !is_open).map(|name| ("query".to_owned(), name));
-        let Some((location, name)) = self.credential.take().or(usual) else { return };
+        let Some((location, name)) = self.credential.take().or(usual) else { return Ok(()) };
+        if location == "form" && self.request.contains_key("multipart") {
+            return Err(format!("it requires the credential as the part `{name}`, which the gate cannot supply"));
+        }
         if matches!(&*location, "form" | "body") {
             self.request.entry(&location).or_insert(json!({}));
             self.request.shift_remove("omit_empty_body");
@@ -215,6 +226,7 @@ impl<'a, 'b> Builder<'a, 'b> {
         let place = if location == "query" { "the URL, which the app may log" } else { &format!("the {location}") };
         self.remarks.notes.insert(format!("each user's credential is also sent as `{name}` in {place}"));
         self.put("credential", &location, name);
+        Ok(())
     }
 
     /// The tool does without an optional part that cannot be expressed.

@@ -9,7 +9,7 @@ use crate::schema::Shape;
 
 /// A value that is sent as `name=value`, or as a header.
 pub(super) struct Field<'a> {
-    /// The template's key: `query`, `headers` or `form`.
+    /// The template's key: `query`, `headers`, `form` or `multipart`.
     pub section: &'static str,
     pub name: &'a str,
     pub schema: &'a Value,
@@ -34,7 +34,7 @@ pub(super) fn described(mut schema: Value, by: &Value) -> Value {
 }
 
 impl<'a> Builder<'a, '_> {
-    pub(super) fn parameter(&mut self, spec: &'a Value) -> Result<(), Reason> {
+    pub(super) fn parameter(&mut self, spec: &'a Value, form_section: &'static str) -> Result<(), Reason> {
         let (location, name, is_required) = (spec.text("in"), spec.text("name"), spec.flag("required"));
         let is_set_already = location == "header"
             && (among("accept content-type content-length host", &name.to_ascii_lowercase())
@@ -46,7 +46,7 @@ impl<'a> Builder<'a, '_> {
             _ if name.is_empty() => return self.do_without("a parameter", is_required, "which has no name"),
             "query" => "query",
             "header" => "headers",
-            "formData" => "form",
+            "formData" => form_section,
             _ => {
                 return self.do_without(
                     &format!("the {location} parameter `{name}`"),
@@ -64,11 +64,14 @@ impl<'a> Builder<'a, '_> {
 
     pub(super) fn field(&mut self, field: &Field<'a>) -> Result<(), Reason> {
         let &Field { section, name, spec, is_required, .. } = field;
+        if section == "multipart" {
+            return self.part(field);
+        }
         let source = self.document.resolve(field.schema)?;
         let shape = Shape::of(self.document, field.schema)?;
         let items = shape.items.map(|items| Shape::of(self.document, items)).transpose()?.unwrap_or_default();
         if shape.is_file || items.is_file {
-            return Err(format!("it uploads a file as `{name}`, and a tool sends only JSON or a plain form"));
+            return Err(format!("it takes a file as `{name}`, where a request cannot carry one"));
         }
         let style = if field.is_json { Ok(None) } else { self.style(field, &shape, &items) };
         let style = match style {

@@ -8,10 +8,13 @@ use toolgate_manifest::InputSchema;
 use super::Builder;
 use super::parameters::{described, schema_of};
 use crate::document::{Lenient, Reason};
+use crate::operation::Operation;
+use crate::route::bare_name;
 use crate::schema::Shape;
+use crate::wildcard::{self, Routes, Sign};
 
 impl<'a> Builder<'a, '_> {
-    pub(super) fn path(&mut self, parameters: &[&'a Value]) -> Result<(), Reason> {
+    pub(super) fn path(&mut self, parameters: &[&'a Value], routes: &Routes) -> Result<(), Reason> {
         // Documents tell operations on one route apart by a fragment or a query.
         let written = self.operation.route.template.split('#').next().unwrap_or_default();
         let (route, query) = written.split_once('?').unwrap_or((written, ""));
@@ -23,7 +26,7 @@ impl<'a> Builder<'a, '_> {
                 continue;
             };
             if !filled.contains_key(name) {
-                filled.insert(name, self.placeholder(name, parameters)?);
+                filled.insert(name, self.placeholder(name, parameters, routes)?);
             }
             path.push_str(constant);
             path.extend(filled.get(name).map(String::as_str));
@@ -43,11 +46,11 @@ impl<'a> Builder<'a, '_> {
         Ok(())
     }
 
-    fn placeholder(&mut self, name: &str, parameters: &[&'a Value]) -> Result<String, Reason> {
+    fn placeholder(&mut self, name: &str, parameters: &[&'a Value], routes: &Routes) -> Result<String, Reason> {
         if self.security.withholds("path", name) {
             return Err(format!("its path takes `{name}`, which could change the user, route or method"));
         }
-        let declared = parameters.iter().find(|it| it.text("in") == "path" && it.text("name") == name);
+        let declared = parameters.iter().find(|it| it.text("in") == "path" && bare_name(it.text("name")) == name);
         let parameter = declared.copied().unwrap_or(&Value::Null);
         let source = self.document.resolve(schema_of(parameter))?;
         let kind = Shape::of(self.document, source)?.kind;
@@ -73,6 +76,29 @@ impl<'a> Builder<'a, '_> {
         {
             keys.entry("pattern").or_insert(pattern.as_str().into());
         }
-        Ok(format!("{prefix}{{{}}}", self.argument("path", name, schema, true)))
+        let is_text = prefix.is_empty() && matches!(kind, None | Some("string"));
+        let sign = wildcard::sign(&self.operation.route, name, parameter).filter(|_| is_text);
+        let star = if sign.is_some_and(|sign| self.widen(name, sign, &mut schema, routes)) { "*" } else { "" };
+        Ok(format!("{prefix}{{{}{star}}}", self.argument("path", name, schema, true)))
+    }
+
+    /// Whether a parameter that holds several segments may be sent as such.
+    fn widen(&mut self, name: &str, sign: Sign, schema: &mut Value, routes: &Routes) -> bool {
+        let (Operation { method, route, name: tool, .. }, Value::Object(keys)) = (self.operation, schema) else {
+            return false;
+        };
+        let (own, path) = (format!("{{{name}}}"), route.template.split(['?', '#']).next().unwrap_or_default());
+        let is_last = path.strip_suffix(&own).is_some_and(|start| start.ends_with('/') && !start.contains(&own));
+        let objection = if is_last { routes.objection(method, path) } else { Some("it is not the path's last") };
+        let Some(why) = objection else {
+            keys.insert("type".into(), "string".into());
+            return true;
+        };
+        // A router that takes several segments here may decode `%2F` before it chooses the route.
+        if sign == Sign::Declared {
+            keys.entry("not").or_insert(json!({ "type": "string", "pattern": "/" }));
+        }
+        self.remarks.notes.insert(format!("`{name}` of {tool} is sent as one segment, since {why}"));
+        false
     }
 }

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod apps;
+mod bodies;
 mod caution;
 mod files;
 mod fixed_headers;
@@ -13,6 +14,7 @@ mod secrets;
 mod split;
 mod targets;
 mod update;
+mod wildcards;
 
 use serde_json::{Value, json};
 use toolgate_manifest::{Arguments, InputSchema, Manifest, RequestTemplate};
@@ -63,8 +65,7 @@ impl Checked {
         &self.summary.left_out.iter().find(|(name, _)| name.starts_with(operation)).unwrap().1
     }
 
-    /// `METHOD URI BODY`, or why the arguments are refused.
-    fn call(&self, name: &str, arguments: Value) -> Result<String, String> {
+    fn request(&self, name: &str, arguments: Value) -> Result<http::Request<String>, String> {
         let (tool, arguments) = (&self.manifest.tools[name], Arguments::parse(&arguments.to_string()).unwrap());
         let schema = InputSchema::compile(&self.manifest.schemas.complete(&tool.input)).unwrap();
         let template = RequestTemplate::compile(
@@ -72,8 +73,12 @@ impl Checked {
             &self.manifest.upstreams[&tool.route().unwrap().upstream],
         )
         .unwrap();
-        let request =
-            schema.check(&arguments).and_then(|()| template.build(&arguments)).map_err(|it| it.to_string())?;
+        schema.check(&arguments).and_then(|()| template.build(&arguments)).map_err(|it| it.to_string())
+    }
+
+    /// `METHOD URI BODY`, or why the arguments are refused.
+    fn call(&self, name: &str, arguments: Value) -> Result<String, String> {
+        let request = self.request(name, arguments)?;
         let target = request.uri().path_and_query().unwrap();
         Ok(format!("{} {target} {}", request.method(), request.body()).trim_end().to_owned())
     }

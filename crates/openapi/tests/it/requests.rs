@@ -21,7 +21,7 @@ components:
     B: { content: { application/json: { schema: { type: array } } } }");
     assert_eq!(imported.sends("list", json!({ "body": [1, 2] })), "PUT /list [1,2]");
     assert_eq!(imported.sends("form", json!({ "q": "a&b", "ids": [1, 2] })), "POST /form q=a%26b&ids=1,2");
-    assert!(imported.reason("POST /file").contains("multipart/form-data"));
+    assert!(imported.reason("POST /file").contains("no fixed list of fields"));
     assert!(imported.reason("GET /crumb").contains("cookie parameter `sid`"));
     assert!(imported.reason("GET /a//b").contains("empty segment"));
 }

@@ -123,7 +123,7 @@ impl Command {
             Self::Demo(demo) => demo.run(settings).await,
             Self::Serve(service) => service.run(settings).await,
             Self::Health(health) => health.run(settings).await,
-            Self::Import(source) => source.run(settings),
+            Self::Import(source) => source.run(settings).await,
             Self::Init(app) => app.run(settings),
             Self::Check { file } => check::run(&file, settings),
             Self::Test(test) => test.run(settings),

@@ -20,6 +20,7 @@ mod gitea;
 mod grpc_api;
 mod grpc_callers;
 mod harness;
+mod import_command;
 mod imported_calls;
 mod install;
 mod interleavings;

@@ -9,13 +9,15 @@ use crate::document::{Document, Lenient, parse_value};
 use crate::draft::Draft;
 use crate::operation::Operation;
 use crate::schema::Naming;
-use crate::{ImportError, Imported, Selection, Summary, Target, import, lower, names, operation, rewrite, yaml};
+use crate::{
+    ImportError, Imported, Selection, Summary, Target, import, listing, lower, names, operation, rewrite, yaml,
+};
 
 pub fn run(document: &Document, source: &str, target: &Target, selection: &Selection) -> Result<Imported, ImportError> {
     let mut summary = Summary { has_new_marks: true, ..Summary::default() };
     let old = parse_value(source)?;
-    let mut operations = operation::all(document, &mut summary);
-    operation::name(&mut operations, selection)?;
+    let mut operations = listing::operations(document, &mut summary);
+    operation::name(&mut operations, &selection.name_start()?);
     selection.check(&operations)?;
     let (upstream, url) = (import::upstream_name(document, target)?, document.api_root(&target.url));
     refuse_a_repeat(&apps::all(&old)?, document, &operations, target, &upstream)?;
@@ -24,6 +26,7 @@ pub fn run(document: &Document, source: &str, target: &Target, selection: &Selec
     let mut draft =
         Draft::of(document, &operations, selection, Naming { taken, namespace: upstream.clone() }, summary)?;
     draft.check_alone()?;
+    draft.set_missing_domains(&upstream);
     rename_clashes(&mut draft, &old, &upstream);
     lower::to_reads(&mut draft.tools, &selection.reads, &draft.schemas, &draft.judgements)?;
     draft.tools.values_mut().for_each(|tool| set_upstream(tool, &upstream));
@@ -34,7 +37,9 @@ pub fn run(document: &Document, source: &str, target: &Target, selection: &Selec
     {
         tools.values_mut().filter(|tool| apps::calls_an_upstream(tool)).for_each(|tool| set_upstream(tool, only));
     }
-    let settings = Map::from_iter([(upstream.clone(), import::upstream_settings(&draft, &url))]);
+    let has_chosen_names = old.get("sign_up").is_some_and(|it| !it.flag("name_is_managed"));
+    let settings = import::upstream_settings(&mut draft, document, &upstream, &url, has_chosen_names);
+    let settings = Map::from_iter([(upstream.clone(), settings)]);
     for (key, added) in [("upstreams", settings), ("tools", draft.tools.clone()), ("schemas", draft.schemas.clone())] {
         let mut section = new.get(key).and_then(Value::as_object).cloned().unwrap_or_default();
         section.extend(added);

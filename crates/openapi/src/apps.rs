@@ -56,7 +56,7 @@ pub fn all(manifest: &Value) -> Result<Vec<App<'_>>, ImportError> {
 }
 
 pub fn calls_an_upstream(tool: &Value) -> bool {
-    tool.get("request").is_some()
+    tool.get("request").or(tool.get("call")).is_some()
 }
 
 /// Puts the record of the app at `upstream` into the manifest, and leaves the other apps' as they are.
@@ -99,6 +99,10 @@ impl<'a> App<'a> {
         let written = self.settings.text("url");
         let written = url::Url::parse(written).map_or(written.to_owned(), String::from);
         written.trim_end_matches('/') == url.trim_end_matches('/')
+    }
+
+    fn is_mcp(&self) -> bool {
+        self.settings.text("protocol") == "mcp"
     }
 
     fn operations(&self) -> Vec<&'a str> {
@@ -165,6 +169,11 @@ pub fn choose<'a, 'b>(
         (None, _) => None,
     };
     let app = if let Some(app) = named {
+        if app.is_mcp() != document.is_mcp() {
+            let (kind, command) = if app.is_mcp() { ("an MCP server", "mcp") } else { ("no MCP server", "openapi") };
+            let name = app.upstream;
+            return Err(ImportError(format!("the upstream `{name}` is {kind}; update it with `import {command}`")));
+        }
         let other = apps.iter().find(|other| other.upstream != app.upstream && likeness(other).is_sure(false));
         let other = other.filter(|_| !likeness(app).is_possible());
         if let Some(other) = other.or(at_url.first().copied().filter(|_| !is_at_url(&app))) {
@@ -176,13 +185,16 @@ pub fn choose<'a, 'b>(
         app
     } else {
         let imported = |app: &&App<'_>| apps.len() == 1 || !app.operations().is_empty();
-        let candidates = if at_url.is_empty() { apps.iter().filter(imported).collect() } else { at_url };
+        let mut candidates = if at_url.is_empty() { apps.iter().filter(imported).collect() } else { at_url };
+        candidates.retain(|app| app.is_mcp() == document.is_mcp());
         let possible: Vec<_> = candidates.iter().filter(|app| likeness(app).is_possible()).collect();
         let is_elsewhere = |app: &&App<'_>| url.is_some() && !is_at_url(app);
         match (&candidates[..], &possible[..]) {
+            // Its pins would be those of another server than the one that is called.
+            ([only], _) if document.is_mcp() && is_elsewhere(only) => return Err(unsure(&candidates, apps, document)),
             ([only], _) if likeness(only).known == 0 || likeness(only).is_sure(true) => *only,
             (_, [one]) if likeness(one).is_sure(false) && !is_elsewhere(one) => **one,
-            _ => return Err(unsure(&candidates, apps)),
+            _ => return Err(unsure(&candidates, apps, document)),
         }
     };
     if url.is_some() && !is_at_url(&app) {
@@ -204,11 +216,11 @@ fn by_name<'a, 'b>(apps: &'b [App<'a>], name: &str) -> Result<&'b App<'a>, Impor
     })
 }
 
-fn unsure(candidates: &[&App<'_>], apps: &[App<'_>]) -> ImportError {
-    let all: Vec<_> = apps.iter().collect();
+fn unsure(candidates: &[&App<'_>], apps: &[App<'_>], document: &Document) -> ImportError {
+    let all: Vec<_> = apps.iter().filter(|app| app.is_mcp() == document.is_mcp()).collect();
     let names: Vec<_> = if candidates.is_empty() { &all } else { candidates }.iter().map(|app| app.upstream).collect();
     let fix = match &names[..] {
-        [] => return ImportError("the manifest has no app to update; use --add-to".to_owned()),
+        [] => return ImportError("the manifest has no app of this kind to update; use --add-to".to_owned()),
         [only] => format!("this does not look like the app of the upstream `{only}`; if it is, give --upstream {only}"),
         _ => format!("it is not clear which app this is; give --upstream with one of: {}", names.join(", ")),
     };

@@ -10,7 +10,7 @@ use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 use url::Url;
 
 use crate::lenient_value::LenientValue;
-use crate::{ImportError, parts};
+use crate::{Access, ImportError, parts};
 
 pub const MAX_VALUES: usize = 8_000_000;
 const MAX_DEPTH: usize = 128;
@@ -56,6 +56,8 @@ pub struct Document {
     pub is_swagger: bool,
     /// Why each file or address that it refers to was not read.
     pub unread: BTreeMap<String, Reason>,
+    /// Set if it is made from the tools of an MCP server.
+    pub access: Option<Access>,
 }
 
 impl Document {
@@ -69,7 +71,11 @@ impl Document {
                 "this is not an OpenAPI document: it needs `openapi: 3.x` or `swagger: 2.0`".into(),
             ));
         }
-        Ok(Self { root, is_swagger, unread: BTreeMap::new() })
+        Ok(Self { root, is_swagger, unread: BTreeMap::new(), access: None })
+    }
+
+    pub fn is_mcp(&self) -> bool {
+        self.access.is_some()
     }
 
     pub fn title(&self) -> &str {
@@ -96,8 +102,12 @@ impl Document {
         Err(format!("its reference `{reference}` is cyclic, or a chain of over {MAX_CHAIN_LENGTH}"))
     }
 
-    /// An address with a path is the API's root as it stands. A bare host gets the document's base path.
+    /// An address with a path is the API's root as it stands. A bare host gets the document's base path. A server's
+    /// endpoint is never changed.
     pub fn api_root(&self, given: &Url) -> String {
+        if self.is_mcp() {
+            return given.to_string();
+        }
         let path = if given.path() == "/" { self.base_path() } else { given.path().into() };
         let path = format!("/{}", path.trim_matches('/'));
         let prefix = format!("{path}/");

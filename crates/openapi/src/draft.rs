@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Map, Value, json};
-use toolgate_manifest::{MAX_TOOLS, Manifest};
+use toolgate_manifest::{MAX_TOOLS, Manifest, mcp};
 
 use crate::document::{Document, Lenient, Reason};
 use crate::judgement::Judgement;
@@ -13,11 +13,9 @@ use crate::secrets::Finder;
 use crate::security::Security;
 use crate::target::Targets;
 use crate::tool::{Builder, drop_target};
+use crate::unseen::spelt;
 use crate::wildcard::Routes;
 use crate::{ImportError, Selection, Summary, digest, fixed_headers, marks, names, references, who_am_i, yaml};
-
-/// A draft is checked alone, where the upstream makes no difference.
-const ANY_UPSTREAM: &str = "workspace: w\nupstreams: { app: { url: 'http://app', identity: { type: credential } } }\n";
 
 pub struct Draft {
     /// The tools, grouped by domain.
@@ -33,6 +31,12 @@ pub struct Draft {
 
 pub fn operation_of(tool: &Value) -> &str {
     tool.at("imported").text("operation")
+}
+
+/// How the summary names what is left out. A server's tool goes by its own name.
+fn label(operation: &str, name: &str) -> String {
+    let own = operation.strip_prefix(mcp::METHOD).map(str::trim_start);
+    own.map_or_else(|| format!("{operation} ({name})"), str::to_owned)
 }
 
 /// Digests of what the schema means, and of how it is written.
@@ -60,13 +64,15 @@ impl Draft {
         naming: Naming,
         mut summary: Summary,
     ) -> Result<Self, ImportError> {
-        let security = Security::of(document, operations);
+        // The tools of a server have no routes, and so no way of signing in and no targets.
+        let routed = if document.is_mcp() { &[] } else { operations };
+        let security = Security::of(document, routed);
         selection.headers.check(&security.identity)?;
         let namespace = naming.namespace.clone();
         let (mut schemas, mut finder) = (Schemas::new(document, naming), Finder::new(document));
         let mut domains: indexmap::IndexMap<String, Vec<(&String, Value)>> = indexmap::IndexMap::new();
-        let (mut judgements, mut targets) = (HashMap::new(), Targets::new(document, operations, &security, selection));
-        let routes = Routes::of(document, operations);
+        let (mut judgements, mut targets) = (HashMap::new(), Targets::new(document, routed, &security, selection));
+        let routes = Routes::of(document, routed);
         let mut unsent: BTreeSet<_> = security.unsent.iter().cloned().collect();
         for operation in operations {
             if !selection.takes(operation) {
@@ -74,8 +80,14 @@ impl Draft {
                 continue;
             }
             let built = operation.parameters(document).and_then(|parameters| {
+                if document.is_mcp() {
+                    operation.item.at("objection").as_str().map_or(Ok(()), Err)?;
+                }
                 let judgement = Judgement::of(document, operation, &parameters, &mut finder, &selection.sensitive)?;
                 let builder = Builder::new(document, operation, &security, &selection.headers, &mut schemas);
+                if document.is_mcp() {
+                    return Ok((builder.build_call(&judgement)?, judgement));
+                }
                 let target_of = |request: &Value| targets.find(operation, request, &routes, &mut finder);
                 Ok((builder.build(&parameters, &judgement, &routes, target_of)?, judgement))
             });
@@ -84,9 +96,9 @@ impl Draft {
                     summary.notes.extend(remarks.notes);
                     unsent.extend(remarks.unsent);
                     judgements.insert(operation.key.clone(), judgement);
-                    domains.entry(operation.domain()).or_default().push((&operation.name, tool));
+                    domains.entry(tool.text("domain").to_owned()).or_default().push((&operation.name, tool));
                 }
-                Err(reason) => summary.left_out.push((format!("{} ({})", operation.key, operation.name), reason)),
+                Err(reason) => summary.left_out.push((label(&operation.key, &operation.name), reason)),
             }
         }
         if !summary.is_update {
@@ -95,7 +107,7 @@ impl Draft {
         }
         // The gate takes a refusal on this route for a dead credential, so it must work with the identity alone.
         let needs_more = !selection.headers.is_empty() || !unsent.is_empty() || security.query_key.is_some();
-        let privileges = who_am_i::privileges(document, operations, |operation| {
+        let privileges = who_am_i::privileges(document, routed, |operation| {
             let is_met = |it: &&Value| {
                 let (location, name) = (it.text("in"), it.text("name"));
                 !it.flag("required") || security.is_identity(location, name)
@@ -121,11 +133,17 @@ impl Draft {
         };
         draft.leave_out(&HashMap::new(), shared.broken);
         if draft.tools.len() > MAX_TOOLS {
-            return Err(ImportError(
-                "a workspace has at most 10,000 tools; choose some with --tag or --path".to_owned(),
-            ));
+            let filters = if document.is_mcp() { "--tool" } else { "--tag or --path" };
+            return Err(ImportError(format!("a workspace has at most 10,000 tools; choose some with {filters}")));
         }
         Ok(draft)
+    }
+
+    /// A server's tools have no tags, so the upstream's name is their domain.
+    pub fn set_missing_domains(&mut self, upstream: &str) {
+        for keys in self.tools.values_mut().filter_map(Value::as_object_mut).filter(|it| !it.contains_key("domain")) {
+            keys.shift_insert(1, "domain".into(), upstream.into());
+        }
     }
 
     /// Leaves out these tools, those that reach these schemas, and then the schemas that no tool reaches.
@@ -133,7 +151,7 @@ impl Draft {
         let broken = references::spread(&self.schemas, schemas);
         self.tools.retain(|name, tool| {
             let reason = tools.get(name).or_else(|| references::named_in(tool).iter().find_map(|it| broken.get(*it)));
-            self.summary.left_out.extend(reason.map(|it| (format!("{} ({name})", operation_of(tool)), it.clone())));
+            self.summary.left_out.extend(reason.map(|it| (label(operation_of(tool), name), it.clone())));
             reason.is_none()
         });
         let reached = references::reached(&self.schemas, self.tools.values());
@@ -166,8 +184,11 @@ impl Draft {
         }
     }
 
+    /// Checks it apart from the manifest that it goes into, since only the upstream's protocol makes a difference.
     pub fn check_alone(&mut self) -> Result<(), ImportError> {
-        self.checked(ANY_UPSTREAM).map(drop)
+        let protocol = if self.summary.is_mcp { "mcp" } else { "http" };
+        let upstream = json!({ "url": "http://app", "protocol": protocol, "identity": { "type": "credential" } });
+        self.checked(&format!("workspace: w\nupstreams: {{ app: {upstream} }}\n")).map(drop)
     }
 
     fn refuse_if_empty(&self) -> Result<(), ImportError> {
@@ -175,8 +196,10 @@ impl Draft {
             return Ok(());
         }
         let loss = if self.summary.is_update { ", so every imported tool would be removed" } else { "" };
-        let reasons = self.summary.left_out.iter().map(|(name, reason)| format!("\nleft out {name}: {reason}"));
-        Err(ImportError(format!("no operation is left to import{loss}{}", reasons.collect::<String>())))
+        let reasons =
+            self.summary.left_out.iter().map(|(name, reason)| format!("\nleft out {}: {}", spelt(name), spelt(reason)));
+        let kind = if self.summary.is_mcp { "tool" } else { "operation" };
+        Err(ImportError(format!("no {kind} is left to import{loss}{}", reasons.collect::<String>())))
     }
 
     /// Notes where each tool and schema starts.
@@ -202,12 +225,19 @@ impl Draft {
     pub fn record(&self, document: &Document, selection: &Selection) -> Map<String, Value> {
         let operations: Value = self.tools.values().map(operation_of).collect();
         let schemas: Value = self.schemas.iter().map(|(name, schema)| (name.clone(), schema_digest(schema))).collect();
+        let claims = self
+            .tools
+            .values()
+            .map(operation_of)
+            .filter_map(|it| Some((it, self.judgements.get(it)?.claims.as_ref()?)));
+        let hints: Value = claims.filter(|(_, it)| !it.hints.is_empty()).map(|(key, it)| (key, &*it.hints)).collect();
         let parts = [
             ("title", json!(document.title())),
             ("namespace", json!(self.namespace)),
             ("selection", json!(selection)),
             ("marked", json!(true)),
             ("operations", operations),
+            ("hints", if hints == json!({}) { json!("") } else { hints }),
             ("schemas", schemas),
         ];
         parts.into_iter().filter(|(_, value)| value != "").map(|(key, value)| (key.to_owned(), value)).collect()

@@ -46,25 +46,34 @@ const SELECTORS: &str = "action act op operation cmd cmnd command do method";
 
 /// `read`, or one of the high-risk effects.
 pub fn of(operation: &Operation<'_>, parameters: &[&Value]) -> &'static str {
-    let mut route = verb_words(&operation.constant_segments().last().unwrap_or_default());
-    // `log_out` and `signOut` are one word.
-    route.extend(route.last_chunk::<2>().map(|pair| pair.concat()).filter(|pair| among(CHANGES, pair)));
-    // FastAPI ends every id with the path and the method.
-    let id = operation.id().strip_suffix("_get").filter(|id| id.contains('_')).unwrap_or(operation.id());
-    let id = verb_words(id);
-    let says = |list| route.iter().chain(&id).any(|word| among(list, word));
-    if operation.is_safe_method()
+    let (route, id) = naming_words(operation);
+    let only_reads = operation.is_safe_method()
         && !looks_like_a_change(operation, &route, &id)
-        && !parameters.iter().any(|it| selects_change(it))
-    {
-        "read"
-    } else if operation.method == "DELETE" || says(REMOVALS) {
+        && !parameters.iter().any(|it| selects_change(it));
+    if only_reads { "read" } else { of_change(operation) }
+}
+
+/// The high-risk effect of an operation that is taken for a change.
+pub fn of_change(operation: &Operation<'_>) -> &'static str {
+    let (route, id) = naming_words(operation);
+    let says = |list| route.iter().chain(&id).any(|word| among(list, word));
+    if operation.method == "DELETE" || says(REMOVALS) {
         "delete"
     } else if says("approve") {
         "approve"
     } else {
         "publish"
     }
+}
+
+/// The words of the path's last segment, and of the id.
+fn naming_words(operation: &Operation<'_>) -> (Vec<String>, Vec<String>) {
+    let mut route = verb_words(&operation.constant_segments().last().unwrap_or_default());
+    // `log_out` and `signOut` are one word.
+    route.extend(route.last_chunk::<2>().map(|pair| pair.concat()).filter(|pair| among(CHANGES, pair)));
+    // FastAPI ends every id with the path and the method.
+    let id = operation.id().strip_suffix("_get").filter(|id| id.contains('_')).unwrap_or(operation.id());
+    (route, verb_words(id))
 }
 
 /// `re-index` is one word.
@@ -79,7 +88,20 @@ fn verb_words(text: &str) -> Vec<String> {
     joined
 }
 
-fn is_change(word: &str) -> bool {
+pub fn is_read(word: &str) -> bool {
+    among(READS, word)
+}
+
+pub fn is_removal(word: &str) -> bool {
+    among(REMOVALS, word)
+}
+
+/// Whether a word is a change where it is a verb, though it may also be a thing.
+pub fn may_be_a_change(word: &str) -> bool {
+    among(CHANGES_OR_THINGS, word) || among(BEFORE_AN_ARTICLE, word)
+}
+
+pub fn is_change(word: &str) -> bool {
     let repeats = |verb| [CHANGES, CHANGES_OR_THINGS, REPEATED].iter().any(|list| among(list, verb));
     among(CHANGES, word) || among(REMOVALS, word) || (word != "remark" && word.strip_prefix("re").is_some_and(repeats))
 }

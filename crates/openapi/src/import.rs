@@ -5,33 +5,43 @@ use serde_json::{Value, json};
 use crate::document::{Document, Lenient};
 use crate::draft::{Draft, operation_of};
 use crate::schema::Naming;
-use crate::{ImportError, Imported, Selection, Summary, Target, digest, lower, names, operation, yaml};
+use crate::{ImportError, Imported, Selection, Summary, Target, digest, listing, lower, names, operation, yaml};
 
 const LONGEST_NAME: usize = 40;
 /// The words of the stock titles that generators give every API.
 const STOCK_WORDS: &str = "the my your api apis rest restful web http swagger openapi fastapi ninjaapi definition \
     documentation docs reference spec specification title untitled project application version";
+const STOCK_SERVER_WORDS: &str = "mcp server servers fastmcp";
 
-const OPENING: &str = "\
-# Imported from an OpenAPI document. Review it before you apply it.
-# A read is on at once. A tool that changes state is off, and asks a person, until you decide otherwise.
-# Edit or delete any tool: `toolgate import openapi FILE --update THIS_FILE` keeps what you did.
-
-";
+fn opening(document: &Document) -> String {
+    let (source, command) =
+        if document.is_mcp() { ("an MCP server", "mcp URL") } else { ("an OpenAPI document", "openapi FILE") };
+    format!(
+        "# Imported from {source}. Review it before you apply it.\n\
+         # A read is on at once. A tool that changes state is off, and asks a person, until you decide otherwise.\n\
+         # Edit or delete any tool: `toolgate import {command} --update THIS_FILE` keeps what you did.\n\n"
+    )
+}
 
 pub fn run(document: &Document, target: &Target, selection: &Selection) -> Result<Imported, ImportError> {
     let mut summary = Summary { has_new_marks: true, ..Summary::default() };
-    let mut operations = operation::all(document, &mut summary);
-    operation::name(&mut operations, selection)?;
+    let mut operations = listing::operations(document, &mut summary);
+    operation::name(&mut operations, &selection.name_start()?);
     selection.check(&operations)?;
     let (upstream, url) = (upstream_name(document, target)?, document.api_root(&target.url));
     let mut draft = Draft::of(document, &operations, selection, Naming::default(), summary)?;
+    draft.set_missing_domains(&upstream);
 
     let workspace = target.workspace.clone().unwrap_or_else(|| workspace_name(document, &url));
-    let mut head = OPENING.to_owned();
+    let mut head = opening(document);
     yaml::entry(&mut head, 0, "workspace", &json!(workspace));
     head.push('\n');
-    yaml::entry(&mut head, 0, "upstreams", &json!({ &upstream: upstream_settings(&draft, &url) }));
+    yaml::entry(
+        &mut head,
+        0,
+        "upstreams",
+        &json!({ &upstream: upstream_settings(&mut draft, document, &upstream, &url, false) }),
+    );
     lower::to_reads(&mut draft.tools, &selection.reads, &draft.schemas, &draft.judgements)?;
     let mut manifest = draft.checked(&head)?;
     manifest.push_str("\n# What was imported, for --update. It changes no behaviour; leave it as it is.\n");
@@ -47,8 +57,23 @@ pub fn upstream_name(document: &Document, target: &Target) -> Result<String, Imp
     }
 }
 
-pub fn upstream_settings(draft: &Draft, url: &str) -> Value {
-    let settings = [("url", json!(url)), ("identity", draft.identity.clone()), ("untrusted", json!(true))];
+/// `has_chosen_names` if the manifest lets people sign up under a name of their choice.
+pub fn upstream_settings(
+    draft: &mut Draft,
+    document: &Document,
+    upstream: &str,
+    url: &str,
+    has_chosen_names: bool,
+) -> Value {
+    let mut settings = vec![("url", json!(url))];
+    if let Some(access) = &document.access {
+        let (identity, remark) = access.identity(upstream, url, has_chosen_names);
+        settings.extend([("protocol", json!("mcp")), ("identity", identity)]);
+        draft.summary.warnings.insert(remark);
+    } else {
+        settings.push(("identity", draft.identity.clone()));
+    }
+    settings.push(("untrusted", json!(true)));
     settings.into_iter().chain(draft.privileges.clone().map(|it| ("privileges", it))).collect()
 }
 
@@ -81,11 +106,10 @@ pub fn summary(draft: Draft, upstream: &str, url: &str, workspace: &str) -> Summ
 fn telling_words(document: &Document) -> Vec<String> {
     let title = document.title().to_ascii_lowercase();
     let is_version = |word: &str| word.trim_start_matches('v').chars().all(|c| c.is_ascii_digit());
+    let is_stock =
+        |word: &str| names::among(STOCK_WORDS, word) || (document.is_mcp() && names::among(STOCK_SERVER_WORDS, word));
     let words = title.split(|c: char| !c.is_ascii_alphanumeric());
-    words
-        .filter(|word| word.len() > 1 && !is_version(word) && !names::among(STOCK_WORDS, word))
-        .map(String::from)
-        .collect()
+    words.filter(|word| word.len() > 1 && !is_version(word) && !is_stock(word)).map(String::from).collect()
 }
 
 /// Applying a manifest replaces the one of its name. So where the title's words say nothing, or leave out letters that

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::document::{Document, Lenient, Reason};
+use crate::mcp::Claims;
 use crate::operation::Operation;
 use crate::schema::Facets;
 use crate::secrets::{Finder, Secrets};
@@ -14,6 +15,8 @@ pub struct Judgement {
     pub secrets: Secrets,
     pub is_likely_read: bool,
     has_schema: bool,
+    /// Set for the tool of an MCP server.
+    pub claims: Option<Claims>,
 }
 
 impl Judgement {
@@ -25,8 +28,14 @@ impl Judgement {
         finder: &mut Finder<'a>,
         asked_for: &[Sensitive],
     ) -> Result<Self, Reason> {
-        let (effect, secrets) = (effect::of(operation, parameters), finder.secrets(operation)?);
-        let mut kinds = sensitive::kinds(document, operation, parameters, effect != "read");
+        let claims = document.is_mcp().then(|| Claims::of(operation, parameters));
+        let effect = claims.as_ref().map_or_else(|| effect::of(operation, parameters), |it| it.effect);
+        let is_likely_read = claims.as_ref().map_or_else(|| effect::is_likely_read(operation), |it| it.seems_to_read);
+        let mut secrets = finder.secrets(operation)?;
+        secrets.is_whole |= claims.as_ref().is_some_and(|it| it.gives_secrets);
+        // Many servers give no hints, and `get_user` is high risk there without being about roles.
+        let is_change = effect != "read" && !(claims.is_some() && is_likely_read);
+        let mut kinds = sensitive::kinds(document, operation, parameters, is_change);
         let is_only_its_answer = secrets.is_whole && kinds.is_empty();
         if secrets.is_whole && !kinds.contains(&Sensitive::Credentials) {
             kinds.insert(0, Sensitive::Credentials);
@@ -45,7 +54,7 @@ impl Judgement {
                 || facets.types().any(|it| it != "object" && it != "array")
         };
         let has_schema = operation.method == "HEAD" || (answers.iter().any(describes) && !secrets.has_unread_part);
-        Ok(Self { effect, kinds, secrets, is_likely_read: effect::is_likely_read(operation), has_schema })
+        Ok(Self { effect, kinds, secrets, is_likely_read, has_schema, claims })
     }
 
     /// Says what a person should know of the tool as it now stands.
@@ -57,9 +66,12 @@ impl Judgement {
         if tool.text("effect") == "read" && tool.text("sends_to") == marks::ANYONE {
             summary.sending_reads.push(name.to_owned());
         }
+        let claims_read_only = self.claims.as_ref().is_some_and(|it| it.claims_read_only);
+        summary.claimed_reads.extend((claims_read_only && tool.text("effect") == "read").then(|| name.to_owned()));
         let list = match (tool.text("effect"), tool.at("request").text("method")) {
             ("read", _) if !self.has_schema => &mut summary.undescribed,
             ("read", _) => return,
+            _ if claims_read_only && self.effect != "read" => &mut summary.changing_gets,
             (_, "GET" | "HEAD") => &mut summary.changing_gets,
             _ if self.is_likely_read => &mut summary.likely_reads,
             _ => return,

@@ -1,4 +1,5 @@
-//! Turns an OpenAPI document into a manifest that passes `check`, and brings such a manifest up to date.
+//! Turns an OpenAPI document or an MCP server's tools into a manifest that passes `check`, adds them to another
+//! manifest, and brings either up to date.
 //!
 //! Documents are read as plain JSON values, because real ones rarely fit the specification's types. Nothing is fetched.
 
@@ -12,8 +13,10 @@ mod fixed_headers;
 mod import;
 mod judgement;
 mod lenient_value;
+mod listing;
 mod lower;
 mod marks;
+mod mcp;
 mod names;
 mod operation;
 mod parts;
@@ -30,12 +33,14 @@ mod split;
 mod summary;
 mod target;
 mod tool;
+mod unseen;
 mod update;
 mod who_am_i;
 mod wildcard;
 mod yaml;
 
 pub use fixed_headers::FixedHeaders;
+pub use mcp::{Access, Server};
 pub use selection::{Filter, Selection};
 pub use sensitive::Sensitive;
 pub use split::Folder;
@@ -72,7 +77,11 @@ pub struct Which {
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     /// Without a `folder`, no other file is read.
-    OpenApi { text: &'a str, folder: Option<&'a Folder> },
+    OpenApi {
+        text: &'a str,
+        folder: Option<&'a Folder>,
+    },
+    Mcp(&'a Server),
 }
 
 impl<'a, T: AsRef<str> + ?Sized> From<&'a T> for Source<'a> {
@@ -88,6 +97,7 @@ impl Source<'_> {
                 let mut document = Document::parse(text)?;
                 folder.map_or(Ok(()), |folder| split::join(&mut document, folder)).map(|()| document)
             }
+            Self::Mcp(server) => Ok(mcp::document(server)),
         }
     }
 }

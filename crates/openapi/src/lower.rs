@@ -11,7 +11,7 @@ use crate::judgement::Judgement;
 use crate::names::among;
 use crate::{ImportError, marks};
 
-/// Each of `wanted` is a tool's name, or `METHOD /path`. Returns the tools' names.
+/// Each of `wanted` is a tool's name, its name on an MCP server, or `METHOD /path`. Returns the tools' names.
 pub fn to_reads(
     tools: &mut Map<String, Value>,
     wanted: &[String],
@@ -19,15 +19,17 @@ pub fn to_reads(
     judgements: &HashMap<String, Judgement>,
 ) -> Result<Vec<String>, ImportError> {
     let mut lowered = Vec::new();
-    for wanted in wanted {
-        let found = tools.iter_mut().find(|(name, tool)| *name == wanted || operation_of(tool) == wanted);
+    for wanted in wanted.iter().filter(|it| !it.is_empty()) {
+        let found = tools
+            .iter_mut()
+            .find(|(name, tool)| [name, operation_of(tool), tool.at("call").text("name")].contains(&&**wanted));
         let Some((name, tool)) = found else {
             let near = nearest(wanted, tools.keys().map(String::as_str));
             let fix = near.map_or("name a tool of the manifest".into(), |it| format!("did you mean `{it}`?"));
             return Err(ImportError(format!("--as-read names `{wanted}`, which is not imported; {fix}")));
         };
         let method = tool.at("request").text("method");
-        if !among("GET HEAD POST", method) {
+        if !among("GET HEAD POST", method) && tool.get("call").is_none() {
             return Err(ImportError(format!(
                 "--as-read names `{wanted}`, but a read is a GET, HEAD or POST; remove it"
             )));

@@ -10,7 +10,7 @@ use crate::document::{Document, Lenient, Reason};
 use crate::route::Route;
 use crate::schema::Facets;
 use crate::summary::some_of;
-use crate::{ImportError, Selection, Summary, digest, names};
+use crate::{Summary, digest, names};
 
 const METHODS: &str = "GET HEAD POST PUT PATCH DELETE OPTIONS TRACE QUERY";
 
@@ -65,9 +65,8 @@ pub fn all<'a>(document: &'a Document, summary: &mut Summary) -> Vec<Operation<'
 }
 
 /// Gives each operation the name of its tool.
-pub fn name(operations: &mut [Operation<'_>], selection: &Selection) -> Result<(), ImportError> {
-    let prefix = selection.name_start()?;
-    operations.iter_mut().for_each(|operation| operation.name.insert_str(0, &prefix));
+pub fn name(operations: &mut [Operation<'_>], prefix: &str) {
+    operations.iter_mut().for_each(|operation| operation.name.insert_str(0, prefix));
     let mut uses: HashMap<_, usize> = BUILT_IN_TOOLS.iter().map(|name| ((*name).to_owned(), 1)).collect();
     operations.iter().for_each(|operation| *uses.entry(operation.name.clone()).or_default() += 1);
     for Operation { name, key, .. } in operations {
@@ -75,7 +74,6 @@ pub fn name(operations: &mut [Operation<'_>], selection: &Selection) -> Result<(
             *name = names::suffixed(name, &format!("_{}", digest::exact(&[&key.as_str().into()])));
         }
     }
-    Ok(())
 }
 
 impl<'a> Operation<'a> {

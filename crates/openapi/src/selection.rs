@@ -5,6 +5,7 @@ use toolgate_manifest::nearest;
 
 use crate::document::Lenient;
 use crate::operation::Operation;
+use crate::unseen::spelt;
 use crate::{FixedHeaders, ImportError, Sensitive, names};
 
 const LONGEST_PREFIX: usize = 32;
@@ -37,6 +38,15 @@ pub enum Filter {
     Path(String),
     /// An `operationId`, a tool's name, or `METHOD /path`.
     Operation(String),
+    /// The name of an MCP server's tool, in which `*` stands for any text.
+    Tool(String),
+}
+
+fn fits(pattern: &str, name: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inside = name.strip_prefix(start).and_then(|it| it.strip_suffix(end));
+    inside.and_then(|it| middle.split('*').try_fold(it, |left, piece| Some(left.split_once(piece)?.1))).is_some()
 }
 
 impl Filter {
@@ -49,6 +59,7 @@ impl Filter {
                 wanted.all(|wanted| segments.next().is_some_and(|segment| wanted == "*" || wanted == segment))
             }
             Self::Operation(wanted) => [operation.id(), &operation.name, &operation.key].contains(&wanted.as_str()),
+            Self::Tool(pattern) => fits(pattern, operation.id()) || *pattern == operation.name,
         }
     }
 
@@ -58,6 +69,10 @@ impl Filter {
             Self::Tag(tag) => ("tag", tag, all.flat_map(|operation| operation.spec.texts("tags")).collect()),
             Self::Path(path) => ("path", path, all.map(|operation| operation.path).collect()),
             Self::Operation(name) => ("name", name, all.map(|operation| operation.name.as_str()).collect()),
+            Self::Tool(name) => {
+                let near = nearest(name, all.map(Operation::id)).map(|it| format!("; did you mean `{}`?", spelt(it)));
+                return ImportError(format!("the server lists no tool `{name}`{}", near.unwrap_or_default()));
+            }
         };
         let fix =
             nearest(wanted, known).map_or("write it as the document does".into(), |it| format!("did you mean `{it}`?"));

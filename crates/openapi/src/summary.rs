@@ -5,6 +5,8 @@ use std::fmt;
 
 use indexmap::IndexMap;
 
+use crate::unseen::spelt;
+
 /// How many names an item of the review gives.
 const EXAMPLES: usize = 5;
 
@@ -22,9 +24,13 @@ pub struct Summary {
     pub notes: BTreeSet<String>,
     /// Each tool whose answer has secrets, with their paths.
     pub secrets: Vec<(String, String)>,
-    /// The GETs that are taken for changes.
+    /// What differs in each tool of an MCP server whose pin has changed.
+    pub differences: Vec<(String, Vec<String>)>,
+    /// The tools that are reads on a server's word.
+    pub claimed_reads: Vec<String>,
+    /// The GETs, or the tools that claim to be read-only, that are taken for changes.
     pub changing_gets: Vec<String>,
-    /// The POSTs that seem only to read.
+    /// The POSTs, or the tools with no such claim, that seem only to read.
     pub likely_reads: Vec<String>,
     /// The reads whose answers the document does not describe.
     pub undescribed: Vec<String>,
@@ -35,6 +41,7 @@ pub struct Summary {
     /// What may keep calls from working.
     pub warnings: BTreeSet<String>,
     pub is_update: bool,
+    pub is_mcp: bool,
 }
 
 /// The names that share each detail.
@@ -53,7 +60,19 @@ impl Summary {
     fn review(&self) -> Vec<String> {
         let Self { secrets, changing_gets, likely_reads, undescribed, sending_reads, .. } = self;
         let with_secrets: Vec<_> = secrets.iter().map(|(name, _)| name).collect();
+        let (source, doubted, unmarked) = if self.is_mcp {
+            ("server", "tools claim to be read-only but", "tools do not claim to be read-only, but")
+        } else {
+            ("document", "GETs", "POSTs")
+        };
         let items = [
+            (!self.claimed_reads.is_empty()).then(|| {
+                format!(
+                    "The server claims that these tools are read-only, so they are on at once. Nothing checks that, so \
+                     raise the `effect` of any that you doubt: {}.",
+                    self.claimed_reads.join(", ")
+                )
+            }),
             (!secrets.is_empty()).then(|| {
                 format!(
                     "Secrets are hidden in the answers of {}. Add any other to `result.hide`.",
@@ -62,7 +81,7 @@ impl Summary {
             }),
             (!undescribed.is_empty()).then(|| {
                 format!(
-                    "The document does not describe what these reads answer, so only secrets of a usual name or form \
+                    "The {source} does not describe what these reads answer, so only secrets of a usual name or form \
                      are hidden: {}.",
                     some_of(undescribed)
                 )
@@ -84,11 +103,11 @@ impl Summary {
                 )
             }),
             (!changing_gets.is_empty()).then(|| {
-                format!("These GETs seem to change something, so they are off: {}.", changing_gets.join(", "))
+                format!("These {doubted} seem to change something, so they are off: {}.", changing_gets.join(", "))
             }),
             (!likely_reads.is_empty()).then(|| {
                 format!(
-                    "These POSTs seem only to read. If they do, run this again with --as-read {}",
+                    "These {unmarked} seem only to read. If they do, run this again with --as-read {}",
                     likely_reads.join(",")
                 )
             }),
@@ -107,30 +126,40 @@ impl fmt::Display for Summary {
             ("removed", removed),
             ("changed", changed),
         ];
+        // Names and reasons hold the app's own text.
+        let mut line = |text: String| writeln!(f, "{}", spelt(&text));
         for (label, lines) in lists {
             for (detail, names) in grouped(lines) {
                 match names.len() {
-                    1..=EXAMPLES => writeln!(f, "{label} {}: {detail}", names.join(", "))?,
+                    1..=EXAMPLES => line(format!("{label} {}: {detail}", names.join(", ")))?,
                     // After so many names, the reason would not be found.
-                    count => writeln!(f, "{label} {count} ({detail}): {}", names.join(", "))?,
+                    count => line(format!("{label} {count} ({detail}): {}", names.join(", ")))?,
                 }
             }
         }
-        if !self.undescribed.is_empty() {
-            writeln!(f, "no response schema for {}", self.undescribed.join(", "))?;
+        for (name, differences) in &self.differences {
+            line(format!("{name} differs on the server:"))?;
+            differences.iter().try_for_each(|difference| line(format!("  {difference}")))?;
         }
-        self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))?;
+        if !self.undescribed.is_empty() {
+            line(format!("no response schema for {}", self.undescribed.join(", ")))?;
+        }
+        self.notes.iter().try_for_each(|note| line(format!("note: {note}")))?;
         let review = self.review();
         if !review.is_empty() {
-            writeln!(f, "\nTo review:")?;
-            review.iter().try_for_each(|item| writeln!(f, "- {item}"))?;
-            writeln!(f)?;
+            let items = review.iter().map(|item| format!("- {item}"));
+            [String::new(), "To review:".to_owned()]
+                .into_iter()
+                .chain(items)
+                .chain([String::new()])
+                .try_for_each(line)?;
         }
         if self.is_update {
             write!(f, "Tools: {} added, {} removed, {} changed.", added.len(), removed.len(), changed.len())?;
         } else {
             write!(f, "Tools: {reads} that read, and {changes} that change state, which start off and ask a person.")?;
         }
-        write!(f, " Operations: {} left out, {filtered_out} filtered out.", left_out.len())
+        let all = if self.is_mcp { "Of the server's" } else { "Operations" };
+        write!(f, " {all}: {} left out, {filtered_out} filtered out.", left_out.len())
     }
 }

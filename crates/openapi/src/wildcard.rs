@@ -31,7 +31,9 @@ pub fn sign(route: &Route, name: &str, parameter: &Value) -> Option<Sign> {
     }
     let description = [parameter, parameter.at("schema")].map(|it| it.text("description")).join(" ");
     let (name, said) = (words(name).concat(), words(&description));
+    let parent = route.template.rsplit('/').nth(1).map(words).unwrap_or_default();
     let is_files_path = among("filepath folderpath dirpath directorypath treepath", &name)
+        || (name == "path" && mentions("file content blob", &parent))
         || (among("path file filename", &name) && mentions("path", &said) && mentions("file folder directory", &said));
     // GitLab, for one, wants each `/` as `%2F`.
     (is_files_path && !mentions("encoded urlencoded encode escaped", &said)).then_some(Sign::Implied)

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::names::among;
+use crate::unseen::is_hidden;
 
 pub fn entry(out: &mut String, indent: usize, key: &str, value: &Value) {
     out.extend(std::iter::repeat_n(' ', indent));
@@ -83,7 +84,7 @@ fn text(text: &str, in_brackets: bool) -> String {
         match c {
             '"' | '\\' => quoted.extend(['\\', c]),
             // What a reviewer could not see is spelled out.
-            _ if c != '\'' && c.escape_debug().len() > 1 => quoted.push_str(&match u32::from(c) {
+            _ if c != '\'' && (c.escape_debug().len() > 1 || is_hidden(c)) => quoted.push_str(&match u32::from(c) {
                 code @ ..0x1_0000 => format!("\\u{code:04x}"),
                 code => format!("\\U{code:08x}"),
             }),

@@ -1,7 +1,7 @@
 //! OpenAPI's schemas, of any version, as the JSON Schema that a manifest takes. A named one is converted once.
 
 mod facets;
-mod keywords;
+pub mod keywords;
 mod shape;
 
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};

@@ -62,6 +62,12 @@ pub struct Finder<'a> {
     steps: usize,
 }
 
+/// Whether a noun phrase names a secret, or variables that may hold some.
+pub fn holds_secrets(phrase: &[String]) -> bool {
+    // "Auth" and "token" alone are too often said of how one calls an operation.
+    Holder::named(phrase) != Holder::Other && phrase != ["auth"]
+}
+
 /// Where a path cannot spell a key, it takes any key.
 fn joined(under: &str, name: &str) -> String {
     let name = if fits_a_path(name) { name } else { "*" };
@@ -119,13 +125,11 @@ impl<'a> Finder<'a> {
         if !operation.is_safe_method() || facets.iter().any(|it| is_plain(it) || it.properties().next().is_some()) {
             return false;
         }
-        // "Auth" and "token" alone are too often said of how one calls an operation.
-        let is_secret = |phrase: &[String]| Holder::named(phrase) != Holder::Other && phrase != ["auth"];
         let responses = operation.responses(self.document, |status| status.starts_with('2'));
         let mut descriptions = responses.iter().map(|it| it.text("description"));
-        is_secret(topic)
-            || is_secret(object(&clause(operation.summary())))
-            || descriptions.any(|text| is_secret(subject(&clause(text))))
+        holds_secrets(topic)
+            || holds_secrets(object(&clause(operation.summary())))
+            || descriptions.any(|text| holds_secrets(subject(&clause(text))))
             || facets.iter().any(|facets| {
                 let field = Field { name: "", facets, around: facets, holder: Holder::Other, is_setting: false };
                 !facets.0.is_empty() && field.sign().is_some()

@@ -106,7 +106,7 @@ impl<'a> Builder<'a, '_> {
         !needed.is_empty()
     }
 
-    fn fields(&mut self, shape: &Shape<'a>) -> Result<(), Reason> {
+    pub(super) fn fields(&mut self, shape: &Shape<'a>) -> Result<(), Reason> {
         self.request.insert("body".into(), json!({}));
         let mut undeclared: Vec<_> = shape
             .required

@@ -1,6 +1,7 @@
 //! One operation as a tool: its arguments, and the request template that sends them.
 
 mod body;
+mod call;
 mod files;
 mod media;
 mod paging;
@@ -8,6 +9,7 @@ mod parameters;
 mod path;
 
 use std::collections::BTreeSet;
+use std::mem::take;
 
 use serde_json::{Map, Value, json};
 use toolgate_manifest::SKIP_ARGUMENT;
@@ -48,16 +50,23 @@ pub struct Remarks {
     pub unsent: BTreeSet<(String, String)>,
 }
 
+/// It stands for `request` in the digests. The pin is left out, since an update always takes it.
+fn unpinned_call(tool: &Value) -> Option<Value> {
+    tool.get("call").map(|call| json!([call.at("name"), call.at("arguments")]))
+}
+
 /// A tool without a `target` has no digest of one, like those that were imported before there were targets.
 pub fn digest_of(tool: &Value, keys: &[&str]) -> Option<String> {
-    let values: Vec<_> = keys.iter().map(|key| tool.at(key)).collect();
+    let call = unpinned_call(tool);
+    let values: Vec<_> =
+        keys.iter().map(|key| call.as_ref().filter(|_| *key == "request").unwrap_or(tool.at(key))).collect();
     (keys != ["target"] || tool.get("target").is_some()).then(|| digest::exact(&values))
 }
 
 /// Whether a person changed what a tool says, sends or asks, or added a key to it.
 pub fn is_edited(tool: &Value, schemas: &Map<String, Value>) -> bool {
     const WRITTEN: &str =
-        "description domain effect confirm sends_to surfaces admin input request target result imported upstream";
+        "description domain effect confirm sends_to surfaces admin input request call target result imported upstream";
     let asks_less = tool.text("effect") != "read" && tool.text("confirm") != "human";
     asks_less
         || marks::is_edited(tool, schemas)
@@ -113,24 +122,8 @@ impl<'a, 'b> Builder<'a, 'b> {
         self.body(parameters)?;
         self.supply_credential()?;
 
-        let mut tool = Map::new();
+        let mut tool = self.opening(description(operation), judgement);
         let mut set = |key: &str, value: Value| tool.insert(key.to_owned(), value);
-        set("description", description(operation).into());
-        set("domain", operation.domain().into());
-        set("effect", effect.into());
-        if effect != "read" {
-            set("confirm", "human".into());
-            set("surfaces", json!(["mcp", "assistant"]));
-        }
-        if !judgement.kinds.is_empty() {
-            set("admin", true.into());
-        }
-        if !self.properties.is_empty() {
-            let required = (!self.required.is_empty()).then(|| ("required", self.required.into()));
-            let dependent = (!self.dependent.is_empty()).then(|| ("dependentRequired", self.dependent.into()));
-            let keys = [("type", json!("object")), ("properties", self.properties.into())].into_iter();
-            set("input", keys.chain(required).chain(dependent).collect());
-        }
         let request = Value::from(self.request);
         let found = (effect != "read").then(|| target_of(&request)).flatten();
         set("request", request);
@@ -146,6 +139,32 @@ impl<'a, 'b> Builder<'a, 'b> {
             set("result", result.into());
         }
         Ok((with_note(tool.into(), &operation.key), self.remarks))
+    }
+
+    /// The keys of a tool up to its `input`, which takes the arguments that were declared.
+    fn opening(&mut self, description: String, judgement: &Judgement) -> Map<String, Value> {
+        let (mut tool, effect) = (Map::new(), judgement.effect);
+        let mut set = |key: &str, value: Value| tool.insert(key.to_owned(), value);
+        set("description", description.into());
+        if !self.document.is_mcp() {
+            set("domain", self.operation.domain().into());
+        }
+        set("effect", effect.into());
+        if effect != "read" {
+            set("confirm", "human".into());
+            set("surfaces", json!(["mcp", "assistant"]));
+        }
+        if !judgement.kinds.is_empty() {
+            set("admin", true.into());
+        }
+        if !self.properties.is_empty() {
+            let required = (!self.required.is_empty()).then(|| ("required", take(&mut self.required).into()));
+            let dependent =
+                (!self.dependent.is_empty()).then(|| ("dependentRequired", take(&mut self.dependent).into()));
+            let keys = [("type", json!("object")), ("properties", take(&mut self.properties).into())].into_iter();
+            set("input", keys.chain(required).chain(dependent).collect());
+        }
+        tool
     }
 
     fn check_server(&self) -> Result<(), Reason> {
@@ -247,7 +266,8 @@ fn description(operation: &Operation<'_>) -> String {
 
 /// Digests of what the tool does, and then of each of `KEY_GROUPS` as it was written.
 fn digests(tool: &Value) -> String {
-    let request = digest::exact(&[tool.at("effect"), tool.at("request")]).into();
+    let request =
+        digest::exact(&[tool.at("effect"), unpinned_call(tool).as_ref().unwrap_or(tool.at("request"))]).into();
     let meaning = digest::meaning(&[tool.at("input"), &request]);
     [meaning]
         .into_iter()

@@ -39,19 +39,27 @@ pub fn schemas(
     (merged, changed)
 }
 
-/// The merged tool, and what there is to say about it.
-pub fn tool(theirs: &Value, fresh: &Value, changed_schema: Option<&String>) -> (Value, Vec<String>) {
+/// The merged tool, and what there is to say about it. `has_new_claims` if what a server says of its risk has changed.
+pub fn tool(
+    theirs: &Value,
+    fresh: &Value,
+    changed_schema: Option<&String>,
+    has_new_claims: bool,
+) -> (Value, Vec<String>) {
     let digests = |tool: &Value| tool.at("imported").text("digest").split('-').map(str::to_owned).collect::<Vec<_>>();
     let (recorded, current) = (digests(theirs), digests(fresh));
     let mut merged = theirs.as_object().cloned().unwrap_or_default();
-    let mut take = |key: &str| match fresh.get(key) {
-        Some(value) => merged.insert(key.to_owned(), value.clone()),
-        None => merged.shift_remove(key),
+    let (is_call, pin) = (fresh.get("call").is_some(), fresh.at("call").at("pin"));
+    let source = if is_call { "server" } else { "document" };
+    let own_key = |key: &'static str| if is_call && key == "request" { "call" } else { key };
+    let mut take = |key: &'static str| match fresh.get(own_key(key)) {
+        Some(value) => merged.insert(own_key(key).to_owned(), value.clone()),
+        None => merged.shift_remove(own_key(key)),
     };
     let mut remarks: Vec<_> = changed_schema.map(|name| format!("its schema `{name}` changed")).into_iter().collect();
     let is_request_edited = recorded.get(1) != digest_of(theirs, &["input", "request"]).as_ref();
     for (index, keys) in (1..).zip(KEY_GROUPS).filter(|(index, _)| recorded.get(*index) != current.get(*index)) {
-        let part = keys.join(" and ");
+        let part = Vec::from_iter(keys.iter().copied().map(own_key)).join(" and ");
         // The document's target may name arguments that an edited tool does not have.
         let is_bound_to_edit = keys == ["target"] && is_request_edited;
         if recorded.get(index) == digest_of(theirs, keys).as_ref() && !is_bound_to_edit {
@@ -60,16 +68,27 @@ pub fn tool(theirs: &Value, fresh: &Value, changed_schema: Option<&String>) -> (
         } else if is_bound_to_edit {
             remarks.push("the document gives it another target, which is not taken as you edited its request".into());
         } else {
-            remarks.push(format!("the document changed its {part}, but your edit is kept, so compare them"));
+            remarks.push(format!("the {source} changed its {part}, but your edit is kept, so compare them"));
         }
+    }
+    // A person may have pointed the tool at another of the server's, whose pin this is not.
+    let takes_pin = theirs.at("call").at("name") == fresh.at("call").at("name") && theirs.at("call").at("pin") != pin;
+    remarks.extend(takes_pin.then(|| "new pin".to_owned()));
+    if takes_pin && has_new_claims && !is_high_risk(fresh) && is_high_risk(theirs) {
+        remarks.push("it claims to be read-only, but keeps its risk until you lower it with --as-read".to_owned());
     }
     let asks_a_person = theirs.text("confirm") == "human" || is_high_risk(theirs) && theirs.get("confirm").is_none();
     if is_high_risk(fresh) && !asks_a_person {
-        if changed_schema.is_some() || recorded.first() != current.first() {
+        if has_new_claims || changed_schema.is_some() || recorded.first() != current.first() {
+            let again = if is_call { "" } else { " again" };
             take("effect");
             take("confirm");
+            // By default a `delete` is not on MCP, where the tool was until now.
+            if theirs.get("surfaces").is_none() && !is_high_risk(theirs) {
+                take("surfaces");
+            }
             remarks.push(format!(
-                "its risk is raised again from `{}`: it asks a person until you lower it",
+                "its risk is raised{again} from `{}`: it asks a person until you lower it",
                 theirs.text("effect")
             ));
         } else if !remarks.is_empty() {
@@ -77,6 +96,9 @@ pub fn tool(theirs: &Value, fresh: &Value, changed_schema: Option<&String>) -> (
         }
     }
     take("imported");
+    if let Some(Value::Object(call)) = merged.get_mut("call").filter(|_| takes_pin) {
+        call.insert("pin".into(), pin.clone());
+    }
     if recorded.get(RESULT) != current.get(RESULT) {
         remarks.extend(hide_too(&mut merged, fresh));
     }

@@ -1,5 +1,6 @@
 //! Imports again into a manifest that a person has edited.
 
+mod differences;
 mod first_marks;
 mod merge;
 
@@ -11,30 +12,32 @@ use serde_json::{Map, Value};
 use crate::add::set_upstream;
 use crate::document::{Document, Lenient, parse_value};
 use crate::draft::{Draft, operation_of};
+use crate::judgement::Judgement;
 use crate::operation::Operation;
 use crate::schema::Naming;
 use crate::tool::is_edited;
 use crate::{
-    FixedHeaders, ImportError, Imported, Selection, Summary, Which, apps, lower, marks, names, operation, references,
-    rewrite,
+    FixedHeaders, ImportError, Imported, Selection, Summary, Which, apps, listing, lower, marks, names, operation,
+    references, rewrite,
 };
 
 pub fn run(document: &Document, source: &str, which: &Which, asked: &Selection) -> Result<Imported, ImportError> {
     let mut summary = Summary { is_update: true, ..Summary::default() };
     let written = parse_value(source)?;
-    let (apps, mut operations) = (apps::all(&written)?, operation::all(document, &mut summary));
+    let (apps, mut operations) = (apps::all(&written)?, listing::operations(document, &mut summary));
     let app = apps::choose(&apps, document, &operations, which, &mut summary)?;
     let old = first_marks::added_to(app.view(&written), &mut summary);
     let record = old.at("imported");
     let earlier = earlier_selection(record)?;
     let new_headers = asked.headers.changed_since(&earlier.headers);
     let selection = combined(earlier, asked)?;
-    operation::name(&mut operations, &selection)?;
+    operation::name(&mut operations, &selection.name_start()?);
     asked.check(&operations)?;
     let taken = old.entries("schemas").map(|it| it.0.clone()).filter(|it| record.at("schemas").get(it).is_none());
     let naming = Naming { taken: taken.collect(), namespace: names::safe(record.text("namespace")) };
     let mut draft = Draft::of(document, &operations, &selection, naming, summary)?;
     draft.check_alone()?;
+    draft.set_missing_domains(app.upstream);
     let mut new_record = draft.record(document, &selection);
     let Draft { tools: drafted, schemas, privileges, judgements, mut summary, .. } = draft;
 
@@ -46,7 +49,7 @@ pub fn run(document: &Document, source: &str, which: &Which, asked: &Selection) 
 
     let (mut schemas, changed_schemas) = merge::schemas(&old, schemas, &mut summary);
     let old_schemas = old.at("schemas").as_object().cloned().unwrap_or_default();
-    let mut tools = kept_tools(&old, &drafted, [&old_schemas, &schemas], &changed_schemas, &mut summary);
+    let mut tools = kept_tools(&old, (&drafted, &judgements), [&old_schemas, &schemas], &changed_schemas, &mut summary);
     set_headers(&mut tools, &new_headers, &mut summary);
     summary.removed = removals(&old, &old_schemas, &tools, &operations, &selection);
     let is_new =
@@ -96,7 +99,7 @@ pub fn run(document: &Document, source: &str, which: &Which, asked: &Selection) 
     apps::set_record(&mut new, app.is_added.then_some(app.upstream), new_record);
     let manifest =
         rewrite::checked(source, &written, &new.into(), &HashMap::new(), &mut summary).map_err(|problems| {
-            ImportError(format!("an edit no longer fits the document; change it, and update again{problems}"))
+            ImportError(format!("an edit no longer fits the app; change it, and update again{problems}"))
         })?;
     Ok(Imported { manifest, summary })
 }
@@ -142,7 +145,7 @@ fn set_headers(tools: &mut Map<String, Value>, headers: &FixedHeaders, summary: 
 
 fn kept_tools(
     old: &Value,
-    drafted: &Map<String, Value>,
+    (drafted, judgements): (&Map<String, Value>, &HashMap<String, Judgement>),
     schemas: [&Map<String, Value>; 2],
     changed_schemas: &HashMap<String, String>,
     summary: &mut Summary,
@@ -155,7 +158,15 @@ fn kept_tools(
         if operation.is_empty() {
             tools.insert(name.clone(), tool.clone());
         } else if let Some(fresh) = by_operation.get(operation) {
-            let (mut merged, mut remarks) = merge::tool(tool, fresh, changed_schema);
+            let mut has_new_claims = false;
+            if let Some(claims) = judgements.get(operation).and_then(|it| it.claims.as_ref()) {
+                let hints = old.at("imported").at("hints").text(operation);
+                let lines = differences::of(tool, fresh, [hints, &claims.hints]);
+                let is_doubted = claims.says_change && tool.text("effect") == "read";
+                has_new_claims = !lines.is_empty() && (hints != claims.hints || is_doubted);
+                summary.differences.extend((!lines.is_empty()).then(|| (name.clone(), lines)));
+            }
+            let (mut merged, mut remarks) = merge::tool(tool, fresh, changed_schema, has_new_claims);
             remarks.extend(merge::sends_to(tool, &mut merged, schemas, changed_schema.is_some()));
             summary.changed.extend((!remarks.is_empty()).then(|| (name.clone(), remarks.join("; "))));
             tools.insert(name.clone(), merged);
@@ -176,6 +187,7 @@ fn removals(
     let removal = |(name, tool): (&String, &Value)| {
         let operation = by_key.get(operation_of(tool));
         let why = match operation {
+            None if tool.get("call").is_some() => "is gone from the server",
             None => "is gone from the document",
             Some(operation) if selection.takes(operation) => "is now left out",
             Some(_) => "is filtered out",

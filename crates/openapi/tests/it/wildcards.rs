@@ -35,6 +35,7 @@ fn a_mark_or_a_plain_name_makes_a_parameter_hold_several_segments() {
     ] {
         assert_eq!(sent(&format!("/docs/{placeholder}"), parameter, "").unwrap(), "GET /docs/a%2Fb", "{placeholder}");
     }
+    assert_eq!(sent("/files/{path}", "name: path", "").unwrap(), "GET /files/a/b");
     assert!(v3("paths: { '/docs/{+x}': { get: { operationId: t } } }").call("t", json!({ "x": "a/../../b" })).is_err());
 }
 

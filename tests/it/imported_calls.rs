@@ -62,6 +62,8 @@ async fn faults_of(file: &str) -> Vec<String> {
         faults.extend(verdict.err().map(|fault| format!("{name} ({operation}): {fault:.400}")));
     }
     assert!(tools.len() > left_out.len(), "most of {file} is left out");
+    // Each has a body that a tool can write.
+    faults.extend(import.stderr.lines().filter(|line| line.contains("cannot write its body")).map(String::from));
     let unexplained = left_out.iter().filter(|operation| !import.stderr.contains(*operation));
     faults.extend(unexplained.map(|operation| format!("{operation} of {file} is left out without a word")));
     println!("{file}: {} called, {} left out", tools.len(), left_out.len());

@@ -1,5 +1,6 @@
 //! Makes up a call from a tool's schema: every argument, with values that differ and that need encoding.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
 
 /// Below this depth, only required members are given.
@@ -50,6 +51,11 @@ impl<'a> Sampler<'a> {
                 let wanted = if depth > FULL_DEPTH { 0 } else { 1 + u64::from(depth == 1 && !is_choice) };
                 let length = wanted.max(keyword("minItems").as_u64().unwrap_or(0));
                 (0..length).map(|_| self.value(keyword("items"), depth + 1)).collect()
+            }
+            Some("object") if keyword("properties").get("base64").is_some() => {
+                let media_type = keyword("properties")["mediaType"]["enum"][0].as_str().unwrap_or("image/png");
+                let base64 = BASE64_STANDARD.encode(format!("--{}\r\n", self.text("")));
+                json!({ "name": format!("file {}.png", self.count), "mediaType": media_type, "base64": base64 })
             }
             Some("object") => self.object(&facets, depth),
             None if keyword("properties").is_object() => self.object(&facets, depth),

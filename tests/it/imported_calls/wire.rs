@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
@@ -28,7 +29,9 @@ pub fn compare(document: &Document, operation: &str, arguments: &Value, seen: &S
     let mut expected = format!("{}{template}", document.base_path());
     for name in template.split('{').skip(1).map(|rest| rest.split('}').next().unwrap()) {
         let value = comparison.claim(name)?;
-        expected = expected.replace(&format!("{{{name}}}"), &texts(&value).join(",").replace('/', "\0"));
+        let (placeholder, text) = (format!("{{{name}}}"), texts(&value).join(","));
+        let is_files_path = name.ends_with("path") && template.ends_with(&format!("/files/{placeholder}"));
+        expected = expected.replace(&placeholder, &if is_files_path { text } else { text.replace('/', "\0") });
     }
     let segments = path.split('/').map(|segment| percent_decode_str(segment).decode_utf8_lossy().replace('/', "\0"));
     same("path", &segments.collect::<Vec<_>>().join("/"), &expected)?;
@@ -69,10 +72,35 @@ impl Comparison<'_> {
         Ok(pairs)
     }
 
+    /// Each as its name, followed by the name of its file if the document declares one, and its content.
+    fn parts(&mut self, members: BTreeMap<&str, &Value>) -> Result<Pairs, String> {
+        let mut expected = Pairs::new();
+        for (name, schema) in members {
+            let Some(value) = self.claim_unless_withheld(name)? else { continue };
+            let schema = self.document.resolve(schema);
+            let is_file = [schema, &schema["items"]].iter().any(|it| it["type"] == "file" || it["format"] == "binary");
+            for item in value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice) {
+                same(&format!("{name} is a file"), &file_content(item).is_some(), &is_file)?;
+                expected.push(match file_content(item) {
+                    Some(content) => (format!("{name} {}", item["name"].as_str().unwrap()), content),
+                    None => (name.to_owned(), item.as_str().map_or(item.to_string(), String::from)),
+                });
+            }
+        }
+        expected.sort();
+        Ok(expected)
+    }
+
     fn body(&mut self, operation: &str, seen: &Seen) -> Result<(), String> {
         const FORM: &str = "application/x-www-form-urlencoded";
         let (document, sent_as) = (self.document, seen.header("content-type").unwrap_or_default());
         let (fields, bodies) = (document.parameters(operation, "formData"), document.bodies(operation));
+        let boundary = sent_as.strip_prefix("multipart/form-data; boundary=");
+        if let Some(boundary) = boundary {
+            let body = bodies.iter().find(|body| body.media_type == "multipart/form-data");
+            let members = body.map_or(fields, |body| document.members(body.schema));
+            return same("parts", &parts(&seen.body, boundary), &self.parts(members)?);
+        }
         if !fields.is_empty() {
             same("media type", &sent_as, &FORM)?;
             return same("form", &decoded(&seen.body), &self.pairs(fields)?);
@@ -93,6 +121,12 @@ impl Comparison<'_> {
             expected.sort();
             return same("form", &decoded(&seen.body), &expected);
         }
+        if !sent_as.contains("json") {
+            let (_, only) = self.unclaimed.iter().next().ok_or("no argument stands for the body")?;
+            let expected = file_content(only).or(only.as_str().map(String::from));
+            self.unclaimed = self.unclaimed.clone().into_iter().skip(1).collect();
+            return same("body", &Some(&seen.body), &expected.as_ref());
+        }
         let sent: Value = serde_json::from_str(&seen.body).map_err(|error| format!("the body is no JSON: {error}"))?;
         document.check(schema, &sent)?;
         if self.unclaimed.len() == 1 && self.unclaimed.values().next() == Some(&sent) {
@@ -106,6 +140,20 @@ impl Comparison<'_> {
         }
         same("body", &sent, &expected.into())
     }
+}
+
+fn file_content(argument: &Value) -> Option<String> {
+    Some(String::from_utf8(BASE64_STANDARD.decode(argument["base64"].as_str()?).unwrap()).unwrap())
+}
+
+fn parts(body: &str, boundary: &str) -> Pairs {
+    let read = |part: &str| {
+        let (head, content) = part.strip_suffix("\r\n")?.split_once("\r\n\r\n")?;
+        Some((head.split('"').skip(1).step_by(2).collect::<Vec<_>>().join(" "), content.to_owned()))
+    };
+    let mut parts: Pairs = body.split(&format!("--{boundary}")).filter_map(read).collect();
+    parts.sort();
+    parts
 }
 
 /// By the tables of `collectionFormat` in Swagger 2.0 and of `style` in OpenAPI 3.

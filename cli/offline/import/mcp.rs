@@ -8,8 +8,8 @@ use clap::{ArgGroup, Args};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use toolgate_gating::list_mcp_tools;
+use toolgate_import::{Access, Filter, Selection, Server, Source};
 use toolgate_manifest::{Identity, Manifest, is_loopback, read_credential};
-use toolgate_openapi::{Access, Filter, Selection, Server, Source};
 use url::Url;
 
 use super::{Common, FILTERS};

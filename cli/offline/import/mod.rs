@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
-use toolgate_openapi::{Imported, Selection, Sensitive, Source, Target, Which};
+use toolgate_import::{Imported, Selection, Sensitive, Source, Target, Which};
 use url::Url;
 
 use crate::{files::manifest::ManifestFile, output, settings::Settings};
@@ -79,13 +79,13 @@ impl Common {
         let Self { upstream, update, prefix, include_sensitive, as_read, .. } = self;
         let selection = Selection { sensitive: include_sensitive, prefix, reads: as_read, ..filters };
         if let (Some(_), Some(file)) = (update, earlier) {
-            return Ok(toolgate_openapi::update(source, &file.source, &Which { upstream, url }, &selection)?);
+            return Ok(toolgate_import::update(source, &file.source, &Which { upstream, url }, &selection)?);
         }
         let workspace = Some(settings.workspace()).filter(|name| !name.is_empty());
         let target = Target { url: url.context("give --url")?, workspace, upstream };
         Ok(match earlier {
-            Some(file) => toolgate_openapi::add(source, &file.source, &target, &selection)?,
-            None => toolgate_openapi::import(source, &target, &selection)?,
+            Some(file) => toolgate_import::add(source, &file.source, &target, &selection)?,
+            None => toolgate_import::import(source, &target, &selection)?,
         })
     }
 }

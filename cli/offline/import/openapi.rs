@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use toolgate_openapi::{Filter, FixedHeaders, Folder, Selection, Source};
+use toolgate_import::{Filter, FixedHeaders, Folder, Selection, Source};
 use url::Url;
 
 use super::{Common, FILTERS};

@@ -19,15 +19,11 @@ mod update;
 mod wildcards;
 
 use serde_json::{Value, json};
+use toolgate_import::{ImportError, Imported, Selection, Summary, Target};
 use toolgate_manifest::{Arguments, InputSchema, Manifest, RequestTemplate};
-use toolgate_openapi::{ImportError, Imported, Selection, Summary, Target};
 
 fn try_import(document: &str, url: &str, selection: &Selection) -> Result<Imported, ImportError> {
-    toolgate_openapi::import(
-        document,
-        &Target { url: url.parse().unwrap(), workspace: None, upstream: None },
-        selection,
-    )
+    toolgate_import::import(document, &Target { url: url.parse().unwrap(), workspace: None, upstream: None }, selection)
 }
 
 /// A manifest that has passed `check`.

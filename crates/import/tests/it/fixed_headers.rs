@@ -1,7 +1,7 @@
 //! `--header`: a value that every tool sends, in a first import and in an update.
 
 use serde_json::json;
-use toolgate_openapi::{FixedHeaders, ImportError, Selection};
+use toolgate_import::{FixedHeaders, ImportError, Selection};
 
 use crate::{Checked, try_import};
 
@@ -26,7 +26,7 @@ fn import(headers: &[&str]) -> Result<Checked, ImportError> {
 }
 
 fn update(manifest: &str, headers: &[&str]) -> Checked {
-    toolgate_openapi::update(DOCUMENT, manifest, &Default::default(), &with(headers).unwrap()).unwrap().into()
+    toolgate_import::update(DOCUMENT, manifest, &Default::default(), &with(headers).unwrap()).unwrap().into()
 }
 
 fn assert_each_tool_has(imported: &Checked, headers: &serde_json::Value) {

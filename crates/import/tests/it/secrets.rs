@@ -1,7 +1,7 @@
 //! The secrets in answers: which are hidden, which operations are one, and what an update does with them.
 
 use serde_json::{Value, json};
-use toolgate_openapi::Selection;
+use toolgate_import::Selection;
 
 use crate::{Checked, v3};
 
@@ -93,7 +93,7 @@ fn an_update_hides_a_new_secret_even_in_an_edited_result() {
     };
     let edited = Checked::of(&document("")).text.replace("hide: [a]", "drop: [salary]");
     let update = |document: &str, manifest: &str| {
-        Checked::from(toolgate_openapi::update(document, manifest, &Default::default(), &Selection::default()).unwrap())
+        Checked::from(toolgate_import::update(document, manifest, &Default::default(), &Selection::default()).unwrap())
     };
     assert_eq!(update(&document(""), &edited).text, edited);
     let updated = update(&document("b: { writeOnly: true }"), &edited);

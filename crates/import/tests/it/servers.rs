@@ -1,8 +1,8 @@
 //! The tools of an MCP server: how they are judged, written and updated.
 
 use serde_json::{Value, json};
+use toolgate_import::{Access, Filter, Selection, Sensitive, Server, Source, Target, Which};
 use toolgate_manifest::mcp::pin;
-use toolgate_openapi::{Access, Filter, Selection, Sensitive, Server, Source, Target, Which};
 
 use crate::Checked;
 
@@ -31,7 +31,7 @@ fn with(mut tool: Value, key: &str, value: Value) -> Value {
 }
 
 fn select(tools: &[Value], selection: &Selection) -> Result<Checked, String> {
-    let imported = toolgate_openapi::import(Source::Mcp(&server(tools)), &target(), selection);
+    let imported = toolgate_import::import(Source::Mcp(&server(tools)), &target(), selection);
     imported.map(Checked::from).map_err(|it| it.to_string())
 }
 
@@ -41,7 +41,7 @@ fn import(tools: &[Value]) -> Checked {
 
 fn update(tools: &[Value], manifest: &str) -> Checked {
     let which = Which { upstream: None, url: URL.parse().ok() };
-    toolgate_openapi::update(Source::Mcp(&server(tools)), manifest, &which, &Selection::default()).unwrap().into()
+    toolgate_import::update(Source::Mcp(&server(tools)), manifest, &which, &Selection::default()).unwrap().into()
 }
 
 fn effect<'a>(imported: &'a Checked, name: &str) -> &'a str {
@@ -245,16 +245,16 @@ fn an_update_raises_a_risk_and_never_lowers_one() {
 fn a_server_and_an_app_share_a_manifest() {
     let document = "openapi: 3.1.0\npaths: { /a: { get: { operationId: get_note } } }";
     let (server, all) = (server(&[read()]), Selection::default());
-    let add = |manifest: &str| toolgate_openapi::add(Source::Mcp(&server), manifest, &target(), &all);
+    let add = |manifest: &str| toolgate_import::add(Source::Mcp(&server), manifest, &target(), &all);
     let both = Checked::from(add(&Checked::of(document).text).unwrap());
     assert_eq!(both.names(), ["get_note", "notes_get_note"]);
     assert!(add(&both.text).err().unwrap().to_string().contains("--update"));
     assert_eq!(update(&[read()], &both.text).text, both.text);
-    assert_eq!(toolgate_openapi::update(document, &both.text, &Which::default(), &all).unwrap().manifest, both.text);
+    assert_eq!(toolgate_import::update(document, &both.text, &Which::default(), &all).unwrap().manifest, both.text);
     for (upstream, url, words) in
         [(Some("app".into()), None, "`import openapi`"), (None, "http://other".parse().ok(), "--upstream notes")]
     {
-        let error = toolgate_openapi::update(Source::Mcp(&server), &both.text, &Which { upstream, url }, &all);
+        let error = toolgate_import::update(Source::Mcp(&server), &both.text, &Which { upstream, url }, &all);
         assert!(error.err().unwrap().to_string().contains(words), "{words}");
     }
     let signing_up = format!("sign_up: {{}}\ngroups: {{ all: {{ scope: read }} }}\n{}", Checked::of(document).text);

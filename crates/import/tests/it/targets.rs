@@ -1,7 +1,7 @@
 //! The `target` that a change is given.
 
 use serde_json::{Value, json};
-use toolgate_openapi::{FixedHeaders, Selection};
+use toolgate_import::{FixedHeaders, Selection};
 
 use crate::{Checked, try_import, v3};
 
@@ -89,14 +89,14 @@ fn a_target_is_read_with_the_fixed_headers_of_its_tool() {
     let first: Checked = try_import(&document, "http://app", &with("X-Tenant=one")).unwrap().into();
     assert_eq!(target_of(&first, "edit")["headers"], json!({ "X-Tenant": "one" }));
     let moved: Checked =
-        toolgate_openapi::update(&document, &first.text, &Default::default(), &with("X-Tenant=two")).unwrap().into();
+        toolgate_import::update(&document, &first.text, &Default::default(), &with("X-Tenant=two")).unwrap().into();
     assert_eq!(target_of(&moved, "edit")["headers"], json!({ "X-Tenant": "two" }));
 }
 
 #[test]
 fn an_update_adds_a_target_and_keeps_one_that_was_edited_or_deleted() {
     let update = |manifest: &str| -> Checked {
-        toolgate_openapi::update(
+        toolgate_import::update(
             &format!("openapi: 3.0.3\n{PATHS}"),
             manifest,
             &Default::default(),

@@ -1,7 +1,7 @@
 //! Parameters that repeat the identity, fields that only look like it, further keys, and the who-am-I route.
 
 use serde_json::{Value, json};
-use toolgate_openapi::{Filter, FixedHeaders, Selection};
+use toolgate_import::{Filter, FixedHeaders, Selection};
 
 use crate::{Checked, try_import, v3};
 

@@ -1,7 +1,7 @@
 //! Documents as files: how they are saved, hostile ones, and real ones.
 
 use serde_json::json;
-use toolgate_openapi::{Selection, Sensitive};
+use toolgate_import::{Selection, Sensitive};
 
 use crate::{Checked, try_import};
 
@@ -97,8 +97,8 @@ fn shared_data_every_document_imports_and_updates_to_itself() {
         let imported = try_import(&document, "http://app", &everything).unwrap();
         assert!(!imported.summary.to_string().contains("cannot express"), "{file:?}: {}", imported.summary);
         tools += toolgate_manifest::Manifest::parse(&imported.manifest).unwrap().tools.len();
-        let again = toolgate_openapi::update(&document, &imported.manifest, &Default::default(), &Selection::default())
-            .unwrap();
+        let again =
+            toolgate_import::update(&document, &imported.manifest, &Default::default(), &Selection::default()).unwrap();
         assert!(again.manifest == imported.manifest, "{file:?}: {}", again.summary);
     }
     assert!(tools > 1300, "{tools}");

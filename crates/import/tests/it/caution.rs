@@ -1,7 +1,7 @@
 //! Effects, sensitive operations, withheld parameters, identities and filters.
 
 use serde_json::json;
-use toolgate_openapi::{Filter, Selection, Sensitive};
+use toolgate_import::{Filter, Selection, Sensitive};
 
 use crate::{Checked, try_import, v3};
 

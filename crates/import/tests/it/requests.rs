@@ -1,7 +1,7 @@
 //! Where each argument of an imported tool goes.
 
 use serde_json::json;
-use toolgate_openapi::Selection;
+use toolgate_import::Selection;
 
 use crate::{Checked, try_import, v3};
 

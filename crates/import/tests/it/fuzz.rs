@@ -3,8 +3,8 @@
 use serde_json::Value;
 use toolgate_domain::is_unprintable;
 use toolgate_fuzz::Fuzzer;
+use toolgate_import::{Selection, Source, Which};
 use toolgate_manifest::{Manifest, mcp::pin};
-use toolgate_openapi::{Selection, Source, Which};
 
 use crate::Checked;
 use crate::servers::{server, target};
@@ -24,7 +24,7 @@ fn a_list_of_tools_is_refused_or_gives_a_cautious_manifest_with_nothing_unseen()
         let Ok(tools) = serde_json::from_str::<Vec<Value>>(text) else { return false };
         let (server, all) = (server(&tools), Selection::default());
         let is_plain = |text: &str| !text.contains(|c| c != '\n' && is_unprintable(c));
-        let imported = match toolgate_openapi::import(Source::Mcp(&server), &target(), &all) {
+        let imported = match toolgate_import::import(Source::Mcp(&server), &target(), &all) {
             Ok(imported) => Checked::from(imported),
             Err(error) => {
                 assert!(error.to_string().starts_with("no tool is left") && is_plain(&error.to_string()), "{error}");
@@ -37,7 +37,7 @@ fn a_list_of_tools_is_refused_or_gives_a_cautious_manifest_with_nothing_unseen()
             assert_eq!(tool["call"]["pin"], pin(listed));
             assert!(tool["confirm"] == "human" || listed["annotations"]["readOnlyHint"] == true);
         }
-        let again = toolgate_openapi::update(Source::Mcp(&server), &imported.text, &Which::default(), &all);
+        let again = toolgate_import::update(Source::Mcp(&server), &imported.text, &Which::default(), &all);
         assert_eq!(again.unwrap().manifest, imported.text);
         true
     });
@@ -67,7 +67,7 @@ fn adding_an_app_changes_no_tool_that_was_there() {
     let dictionary = "# { } &x *b |+ >- --- ~ yes 010 0x1f 1_000 1e3 upstream: get_note imported: schemas:";
     Fuzzer { seeds: &[MANIFEST], dictionary, rounds: 1_000 }.text(|text, _| {
         let Ok(before) = Manifest::parse(text) else { return false };
-        let added = toolgate_openapi::add(Source::Mcp(&server), text, &target(), &Selection::default());
+        let added = toolgate_import::add(Source::Mcp(&server), text, &target(), &Selection::default());
         let Ok(after) = added.map(|it| Manifest::parse(&it.manifest).unwrap()) else { return false };
         assert_eq!(after.tools.len(), before.tools.len() + 1);
         before.tools.iter().for_each(|(name, tool)| assert_eq!(&after.tools[name], tool));

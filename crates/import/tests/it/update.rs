@@ -1,7 +1,7 @@
 //! Importing again, into a manifest that a person has edited.
 
 use serde_json::json;
-use toolgate_openapi::{Filter, Selection};
+use toolgate_import::{Filter, Selection};
 
 use crate::{Checked, try_import};
 
@@ -21,7 +21,7 @@ definitions:
 ";
 
 fn update(document: &str, manifest: &str) -> Checked {
-    toolgate_openapi::update(document, manifest, &Default::default(), &Selection::default()).unwrap().into()
+    toolgate_import::update(document, manifest, &Default::default(), &Selection::default()).unwrap().into()
 }
 
 /// `add` is lowered, `list` renamed, `wipe` deleted, and `mine` written by hand.
@@ -100,7 +100,7 @@ fn the_first_imports_filters_hold_until_others_are_given() {
     let first = try_import(DOCUMENT, "http://app", &under("/old")).unwrap().manifest;
     assert_eq!(update(DOCUMENT, &first).names(), ["old"]);
     let moved =
-        Checked::from(toolgate_openapi::update(DOCUMENT, &first, &Default::default(), &under("/notes")).unwrap());
+        Checked::from(toolgate_import::update(DOCUMENT, &first, &Default::default(), &under("/notes")).unwrap());
     assert_eq!(moved.names(), ["list", "add", "wipe"]);
 }
 
@@ -108,7 +108,7 @@ fn the_first_imports_filters_hold_until_others_are_given() {
 fn a_tool_that_the_filters_no_longer_take_is_removed_and_reported() {
     let narrowed = |manifest: &str, include, exclude| {
         let selection = Selection { include, exclude, ..Selection::default() };
-        Checked::from(toolgate_openapi::update(DOCUMENT, manifest, &Default::default(), &selection).unwrap())
+        Checked::from(toolgate_import::update(DOCUMENT, manifest, &Default::default(), &selection).unwrap())
     };
     let (path, named) = (|it: &str| vec![Filter::Path(it.into())], |it: &str| vec![Filter::Operation(it.into())]);
     let notes = narrowed(&edited(), path("/notes"), vec![]);
@@ -124,17 +124,16 @@ fn a_tool_that_the_filters_no_longer_take_is_removed_and_reported() {
 fn a_document_that_has_outgrown_a_workspace_is_refused() {
     let paths: serde_json::Value = (0..=10_000).map(|n| (format!("/{n}"), json!({ "put": {} }))).collect();
     let grown = json!({ "openapi": "3.1.0", "paths": paths }).to_string();
-    let which = toolgate_openapi::Which { upstream: Some("app".into()), url: None };
-    let error = toolgate_openapi::update(&grown, &edited(), &which, &Selection::default()).err().unwrap();
+    let which = toolgate_import::Which { upstream: Some("app".into()), url: None };
+    let error = toolgate_import::update(&grown, &edited(), &which, &Selection::default()).err().unwrap();
     assert!(error.to_string().ends_with("at most 10,000 tools; choose some with --tag or --path"), "{error}");
 }
 
 #[test]
 fn a_tool_that_was_made_a_read_stays_one_until_its_request_changes() {
     let as_read = Selection { reads: vec!["add".into()], ..Selection::default() };
-    let lowered = toolgate_openapi::update(DOCUMENT, &Checked::of(DOCUMENT).text, &Default::default(), &as_read)
-        .unwrap()
-        .manifest;
+    let lowered =
+        toolgate_import::update(DOCUMENT, &Checked::of(DOCUMENT).text, &Default::default(), &as_read).unwrap().manifest;
     assert_eq!(lowered, try_import(DOCUMENT, "http://app", &as_read).unwrap().manifest);
     assert_eq!(update(DOCUMENT, &lowered).value["tools"]["add"]["effect"], "read");
     let updated = update(&DOCUMENT.replace("{ note: {", "{ public: {}, note: {"), &lowered);

@@ -1,7 +1,7 @@
 //! Path parameters of several segments, and what they must not reach.
 
 use serde_json::{Value, json};
-use toolgate_openapi::{Filter, Selection};
+use toolgate_import::{Filter, Selection};
 
 use crate::{Checked, try_import, v3};
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 use tempfile::TempDir;
-use toolgate_openapi::{Folder, Selection, Source, Target, Which};
+use toolgate_import::{Folder, Selection, Source, Target, Which};
 
 use crate::Checked;
 
@@ -25,8 +25,8 @@ fn import(top: &TempDir, root: Option<&Path>) -> Result<Checked, String> {
         (std::fs::read_to_string(&file).unwrap(), Folder::of(&file, root).map_err(|it| it.to_string())?);
     let source = Source::OpenApi { text: &text, folder: folder.as_ref() };
     let target = Target { url: "http://app".parse().unwrap(), workspace: None, upstream: None };
-    let imported = toolgate_openapi::import(source, &target, &Selection::default()).map_err(|it| it.to_string())?;
-    let again = toolgate_openapi::update(source, &imported.manifest, &Which::default(), &Selection::default());
+    let imported = toolgate_import::import(source, &target, &Selection::default()).map_err(|it| it.to_string())?;
+    let again = toolgate_import::update(source, &imported.manifest, &Which::default(), &Selection::default());
     assert_eq!(again.unwrap().manifest, imported.manifest);
     Ok(imported.into())
 }

@@ -1,7 +1,7 @@
 //! The marks for untrusted text: those of a first import, and what an update does with them.
 
 use serde_json::{Value, json};
-use toolgate_openapi::{Filter, Selection};
+use toolgate_import::{Filter, Selection};
 
 use crate::{Checked, try_import};
 
@@ -34,7 +34,7 @@ definitions:
 ";
 
 fn update(document: &str, manifest: &str) -> Checked {
-    toolgate_openapi::update(document, manifest, &Default::default(), &Selection::default()).unwrap().into()
+    toolgate_import::update(document, manifest, &Default::default(), &Selection::default()).unwrap().into()
 }
 
 fn marks(checked: &Checked) -> Value {
@@ -137,7 +137,7 @@ fn a_manifest_from_before_marks_gets_them_once_and_keeps_its_edits() {
     assert!(!updated.manifest.upstreams["app"].untrusted);
 
     let fewer = Selection { exclude: vec![Filter::Operation("logout".into())], ..Selection::default() };
-    let removed = toolgate_openapi::update(DOCUMENT, &old, &Default::default(), &fewer).unwrap().summary.removed;
+    let removed = toolgate_import::update(DOCUMENT, &old, &Default::default(), &fewer).unwrap().summary.removed;
     assert_eq!(removed, [("logout".into(), "GET /logout is filtered out".into())], "it was not edited");
 }
 

@@ -1,7 +1,7 @@
 //! Several apps in one manifest: adding one, and updating each alone.
 
 use serde_json::{Value, json};
-use toolgate_openapi::{Selection, Target, Which};
+use toolgate_import::{Selection, Target, Which};
 
 use crate::{Checked, try_import};
 
@@ -29,14 +29,14 @@ fn add(document: &str, manifest: &str, url: &str, upstream: &str, prefix: &str) 
     let given = |text: &str| Some(text.to_owned()).filter(|it| !it.is_empty());
     let target = Target { url: url.parse().unwrap(), workspace: None, upstream: given(upstream) };
     let selection = Selection { prefix: given(prefix), ..Selection::default() };
-    toolgate_openapi::add(document, manifest, &target, &selection).map(Checked::from).map_err(|it| it.to_string())
+    toolgate_import::add(document, manifest, &target, &selection).map(Checked::from).map_err(|it| it.to_string())
 }
 
 /// `choice` is a URL, an upstream's name, or empty.
 fn update(document: &str, manifest: &str, choice: &str) -> Result<Checked, String> {
     let upstream = Some(choice.to_owned()).filter(|it| !it.is_empty() && !it.contains(':'));
     let which = Which { upstream, url: choice.parse().ok() };
-    let updated = toolgate_openapi::update(document, manifest, &which, &Selection::default());
+    let updated = toolgate_import::update(document, manifest, &which, &Selection::default());
     updated.map(Checked::from).map_err(|it| it.to_string())
 }
 
@@ -122,7 +122,7 @@ fn the_prefix_is_remembered() {
         assert_eq!(grown.names()[3..], ["help_tickets", "help_queues", "help_save", "help_agents"]);
     }
     let other = Selection { prefix: Some("other".into()), ..Selection::default() };
-    let error = toolgate_openapi::update(&desk(), &both("help").text, &Which::default(), &other).err().unwrap();
+    let error = toolgate_import::update(&desk(), &both("help").text, &Which::default(), &other).err().unwrap();
     assert!(error.to_string().contains("renames no tool"), "{error}");
 }
 

@@ -57,9 +57,9 @@ impl Lister {
 }
 
 fn listed(description: &str) -> Value {
-    let schema = json!({ "type": "object" });
+    let (schema, hints) = (json!({ "type": "object" }), json!({ "readOnlyHint": true }));
     json!([
-        { "name": "get_note", "description": description, "inputSchema": schema, "annotations": { "readOnlyHint": true } },
+        { "name": "get_note", "description": description, "inputSchema": schema, "annotations": hints },
         { "name": "add_note", "description": "Adds a note.", "inputSchema": schema },
     ])
 }

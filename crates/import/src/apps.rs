@@ -82,13 +82,17 @@ pub struct Likeness {
 
 impl Likeness {
     fn is_possible(&self) -> bool {
-        self.has_title == Some(true) || self.shared * 2 > self.known
+        self.has_title == Some(true) || self.has_most()
+    }
+
+    fn has_most(&self) -> bool {
+        self.shared * 2 > self.known
     }
 
     fn is_sure(&self, is_only_app: bool) -> bool {
         match self.has_title {
             Some(true) => self.shared > 0,
-            Some(false) => is_only_app && self.shared * 2 > self.known,
+            Some(false) => is_only_app && self.has_most(),
             None => self.shared > 0 && self.shared * 2 >= self.known,
         }
     }
@@ -174,8 +178,11 @@ pub fn choose<'a, 'b>(
             let name = app.upstream;
             return Err(ImportError(format!("the upstream `{name}` is {kind}; update it with `import {command}`")));
         }
-        let other = apps.iter().find(|other| other.upstream != app.upstream && likeness(other).is_sure(false));
-        let other = other.filter(|_| !likeness(app).is_possible());
+        let own = likeness(app);
+        // Generators give many apps one title, so the operations count even where it is the same.
+        let fits_better =
+            |it: Likeness| it.is_sure(false) && (!own.is_possible() || (it.has_most() && !own.has_most()));
+        let other = apps.iter().find(|other| other.upstream != app.upstream && fits_better(likeness(other)));
         if let Some(other) = other.or(at_url.first().copied().filter(|_| !is_at_url(&app))) {
             return Err(ImportError(format!(
                 "this is the app of the upstream `{}`, and not of `{}`; give --upstream {0}",

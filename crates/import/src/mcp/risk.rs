@@ -55,7 +55,8 @@ fn writes(word: &str) -> bool {
 
 /// `get_or_create_page`, `fs_write_file` and `share_page` do, and `get_merge_request` does not.
 fn names_a_change(name: &[String]) -> bool {
-    let has_second_verb = |pair: &[String]| matches!(pair, [joint, verb] if among("and or then", joint) && (writes(verb) || may_be_a_change(verb)));
+    let changes = |verb: &str| writes(verb) || may_be_a_change(verb);
+    let has_second_verb = |pair: &[String]| matches!(pair, [and, verb] if among("and or then", and) && changes(verb));
     let first_verb = name.iter().find(|word| is_read(word) || writes(word));
     name.windows(2).any(has_second_verb)
         || first_verb.map_or(name.first().is_some_and(|word| may_be_a_change(word)), |verb| writes(verb))

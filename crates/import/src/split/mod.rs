@@ -47,8 +47,11 @@ pub fn join(document: &mut Document, folder: &Folder) -> Result<(), ImportError>
     }
     for pointer in SECTIONS.split(' ') {
         let Some(section) = document.root.pointer(pointer).filter(|it| it.at("$ref").is_string()) else { continue };
-        let target = document.resolve(section).map_err(|why| ImportError(format!("`{pointer}` is missing: {why}")));
-        let mut joined = target?.clone();
+        let mut joined = match document.resolve(section) {
+            Ok(target) => target.clone(),
+            Err(why) if pointer == "/paths" => return Err(ImportError(format!("its `paths` are missing: {why}"))),
+            Err(_) => continue,
+        };
         if let (Value::Object(joined), Value::Object(beside)) = (&mut joined, section) {
             joined.extend(beside.clone().into_iter().filter(|(key, _)| key != "$ref"));
         }

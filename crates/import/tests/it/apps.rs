@@ -130,9 +130,13 @@ fn the_prefix_is_remembered() {
 fn no_app_is_updated_by_a_guess() {
     let both = both("").text;
     let twins = add(&desk(), &both, "http://staging", "staging", "").unwrap().text;
+    let namesake = app("Shop", &["bins", "racks"], "size");
+    let namesakes = add(&namesake, &first(), "http://store", "store", "").unwrap().text;
     let stranger = app("Mail", &["letters", "boxes"], "to");
     for (document, manifest, choice, words) in [
         (desk(), &twins, "", "give --upstream with one of: shop, desk, staging"),
+        (namesake.clone(), &namesakes, "", "give --upstream with one of: shop, store"),
+        (namesake, &namesakes, "shop", "the app of the upstream `store`, and not of `shop`"),
         (stranger.clone(), &both, "", "not clear which app"),
         (stranger, &first(), "", "does not look like the app of the upstream `shop`"),
         (desk(), &both, "shop", "the app of the upstream `desk`, and not of `shop`"),

@@ -36,11 +36,13 @@ fn each_field_of_a_multipart_body_is_a_part() {
     let imported = taking(
         "multipart/form-data: { encoding: { bare: { contentType: image/png } }, schema: { properties: {
           one: { type: string, format: binary }, many: { type: array, items: { type: string, format: binary } },
-          new: { contentMediaType: image/png }, bare: {}, text: { contentMediaType: image/png, contentEncoding: base64 },
+          new: { contentMediaType: image/png }, bare: {},
+          text: { contentMediaType: image/png, contentEncoding: base64 },
           tags: { type: array }, about: { type: object }, sudo: { type: string } } } }",
     );
     let arguments = json!({
-        "one": png(), "many": [png(), png()], "new": png(), "bare": png(), "text": "UE5H", "tags": ["x", 1], "about": { "k": 1 },
+        "one": png(), "many": [png(), png()], "new": png(), "bare": png(), "text": "UE5H",
+        "tags": ["x", 1], "about": { "k": 1 },
     });
     let expected =
         ["one@PNG", "many@PNG", "many@PNG", "new@PNG", "bare@PNG", "text=UE5H", "tags=x", "tags=1", r#"about={"k":1}"#];

@@ -18,7 +18,8 @@ const LISTS: [&str; 2] = [
 
 #[test]
 fn a_list_of_tools_is_refused_or_gives_a_cautious_manifest_with_nothing_unseen() {
-    let dictionary = r##""\u001b[2J" "\u202e" "\udb40\udc41" "\u3164" "a\nb" "$x" "#" "search_tools" ".." true null {} []
+    let dictionary = r##""\u001b[2J" "\u202e" "\udb40\udc41" "\u3164" "a\nb" "$x" "#" "search_tools"
+        ".." true null {} []
         "readOnlyHint" "properties" "items" "allOf" "not" "pattern" "default" "const" "$ref" \u200b \u0007"##;
     Fuzzer { seeds: &LISTS, dictionary, rounds: 600 }.text(|text, _| {
         let Ok(tools) = serde_json::from_str::<Vec<Value>>(text) else { return false };

@@ -18,7 +18,8 @@ pub fn target() -> Target {
 
 fn tool(name: &str, description: &str, read_only: impl Into<Value>) -> Value {
     let schema = json!({ "type": "object", "properties": { "id": { "type": "string" } } });
-    json!({ "name": name, "description": description, "inputSchema": schema, "annotations": { "readOnlyHint": read_only.into() } })
+    let hints = json!({ "readOnlyHint": read_only.into() });
+    json!({ "name": name, "description": description, "inputSchema": schema, "annotations": hints })
 }
 
 fn read() -> Value {
@@ -117,7 +118,8 @@ fn arguments_are_cleaned_renamed_and_marked_as_for_a_document() {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "type": "object",
         "properties": {
-            "confirm": { "type": "boolean" }, "page url": { "type": "string" }, "sudo": {}, "node": { "$ref": "#/$defs/Node" },
+            "confirm": { "type": "boolean" }, "page url": { "type": "string" }, "sudo": {},
+            "node": { "$ref": "#/$defs/Node" },
         },
         "$defs": { "Node": { "properties": { "size": { "type": "integer" }, "next": { "$ref": "#/$defs/Node" } } } },
     });

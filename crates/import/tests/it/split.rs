@@ -52,12 +52,13 @@ components: { schemas: { Pet: { $ref: './schemas/Pet.yaml' }, Name: { type: stri
         (
             "api/paths/all pets.yml",
             "\u{feff}get:\r\n  parameters: [$ref: '../common.json#/limit']\r\n  responses: { 200: { content: { \
-             application/json: { schema: { $ref: ../schemas/ApiKey.yaml } } } } }\r\npost:\r\n  requestBody: { content: \
-             { application/json: { schema: { $ref: '../main.yaml#/components/schemas/Pet' } } } }\r\n",
+             application/json: { schema: { $ref: ../schemas/ApiKey.yaml } } } } }\r\npost:\r\n  requestBody: \
+             { content: { application/json: { schema: { $ref: '../main.yaml#/components/schemas/Pet' } } } }\r\n",
         ),
         (
             "api/common.json",
-            r##"{ "limit": { "name": "limit", "in": "query", "schema": { "$ref": "#/n" } }, "n": { "type": "integer" } }"##,
+            r##"{ "limit": { "name": "limit", "in": "query", "schema": { "$ref": "#/n" } },
+                "n": { "type": "integer" } }"##,
         ),
         (
             "api/schemas/Pet.yaml",

@@ -149,7 +149,9 @@ async fn an_added_app_is_called_beside_the_first_and_moves_no_switch() {
     mcp.call("desk_add", json!({})).await.expect("disabled");
     let file = stack.file("both.yaml", &both);
     for title in ["shop", "desk"] {
-        assert_eq!(toolgate(&["import", "openapi", &document(title), "--update", &file]).ok().await.stdout, both);
+        let update = toolgate(&["import", "openapi", &document(title), "--update", &file]);
+        update.clone().fails_with(&["give --upstream with one of: shop, desk"]).await;
+        assert_eq!(update.args(&["--upstream", title]).ok().await.stdout, both);
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
 
-use crate::apps::{self, App};
+use crate::apps::{self, App, set_upstream};
 use crate::document::{Document, Lenient, parse_value};
 use crate::draft::Draft;
 use crate::operation::Operation;
@@ -104,13 +104,6 @@ fn rename_clashes(draft: &mut Draft, old: &Value, upstream: &str) {
              name alike, give --prefix.",
             crate::summary::some_of(&renamed)
         ));
-    }
-}
-
-/// As the first key, where it cannot land inside another key's text.
-pub fn set_upstream(tool: &mut Value, upstream: &str) {
-    if let Some(keys) = tool.as_object_mut().filter(|keys| !keys.contains_key("upstream")) {
-        keys.shift_insert(0, "upstream".into(), upstream.into());
     }
 }
 

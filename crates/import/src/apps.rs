@@ -59,7 +59,14 @@ pub fn calls_an_upstream(tool: &Value) -> bool {
     tool.get("request").or(tool.get("call")).is_some()
 }
 
-/// Puts the record of the app at `upstream` into the manifest, and leaves the other apps' as they are.
+/// As the first key, where it cannot land inside another key's text.
+pub fn set_upstream(tool: &mut Value, upstream: &str) {
+    if let Some(keys) = tool.as_object_mut().filter(|keys| !keys.contains_key("upstream")) {
+        keys.shift_insert(0, "upstream".into(), upstream.into());
+    }
+}
+
+/// Replaces the record of the app that was `added_as` an upstream, or else that of the first import.
 pub fn set_record(manifest: &mut Map<String, Value>, added_as: Option<&str>, mut record: Map<String, Value>) {
     let Value::Object(records) = manifest.entry("imported").or_insert(json!({})) else { return };
     if let Some(upstream) = added_as {

@@ -231,15 +231,16 @@ impl Draft {
             .map(operation_of)
             .filter_map(|it| Some((it, self.judgements.get(it)?.claims.as_ref()?)));
         let hints: Value = claims.filter(|(_, it)| !it.hints.is_empty()).map(|(key, it)| (key, &*it.hints)).collect();
+        let text = |text: &str| (!text.is_empty()).then(|| json!(text));
         let parts = [
-            ("title", json!(document.title())),
-            ("namespace", json!(self.namespace)),
-            ("selection", json!(selection)),
-            ("marked", json!(true)),
-            ("operations", operations),
-            ("hints", if hints == json!({}) { json!("") } else { hints }),
-            ("schemas", schemas),
+            ("title", text(document.title())),
+            ("namespace", text(&self.namespace)),
+            ("selection", Some(json!(selection))),
+            ("marked", Some(json!(true))),
+            ("operations", Some(operations)),
+            ("hints", Some(hints).filter(|it| *it != json!({}))),
+            ("schemas", Some(schemas)),
         ];
-        parts.into_iter().filter(|(_, value)| value != "").map(|(key, value)| (key.to_owned(), value)).collect()
+        parts.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
     }
 }

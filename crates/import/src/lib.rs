@@ -3,6 +3,7 @@
 //!
 //! Documents are read as plain JSON values, because real ones rarely fit the specification's types. Nothing is fetched.
 
+mod access;
 mod add;
 mod apps;
 mod digest;
@@ -39,8 +40,9 @@ mod who_am_i;
 mod wildcard;
 mod yaml;
 
+pub use access::Access;
 pub use fixed_headers::FixedHeaders;
-pub use mcp::{Access, Server};
+pub use mcp::Server;
 pub use selection::{Filter, Selection};
 pub use sensitive::Sensitive;
 pub use split::Folder;

@@ -4,7 +4,6 @@
 
 use serde_json::Value;
 
-use crate::document::Lenient;
 use crate::names;
 
 pub const KEY: &str = "x-toolgate-parts";
@@ -49,7 +48,7 @@ pub fn is_reference(reference: &str) -> bool {
 /// The reference as a person would find it.
 pub fn shown(root: &Value, reference: &str) -> String {
     let Some((index, _, pointer)) = split(reference) else { return reference.to_owned() };
-    let label = root.list(KEY).get(index).map_or("", |entry| entry.text(LABEL));
+    let label = root.pointer(&format!("/{KEY}/{index}/{LABEL}")).and_then(Value::as_str).unwrap_or_default();
     if pointer.is_empty() && !label.is_empty() { label.to_owned() } else { format!("{label}#{pointer}") }
 }
 

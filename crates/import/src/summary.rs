@@ -159,7 +159,7 @@ impl fmt::Display for Summary {
         } else {
             write!(f, "Tools: {reads} that read, and {changes} that change state, which start off and ask a person.")?;
         }
-        let all = if self.is_mcp { "Of the server's" } else { "Operations" };
+        let all = if self.is_mcp { "The server's tools" } else { "Operations" };
         write!(f, " {all}: {} left out, {filtered_out} filtered out.", left_out.len())
     }
 }

@@ -19,6 +19,20 @@ pub fn is_in(value: &Value) -> bool {
     }
 }
 
+/// Some scripts and emoji need a joiner or a selector, or two. After an ASCII character, or in a longer run, they
+/// could only spell a hidden text.
+fn remove(text: &mut String) {
+    let mut room = 0_u8;
+    text.retain(|c| match c {
+        _ if is_hidden(c) => false,
+        '\u{200c}' | '\u{200d}' | '\u{fe00}'..='\u{fe0f}' => room.checked_sub(1).inspect(|left| room = *left).is_some(),
+        _ => {
+            room = if c.is_ascii() { 0 } else { 2 };
+            true
+        }
+    });
+}
+
 /// Takes them out of every title and description.
 pub fn remove_from_prose(value: &mut Value) {
     match value {
@@ -26,7 +40,7 @@ pub fn remove_from_prose(value: &mut Value) {
         Value::Object(entries) => {
             for (key, member) in entries {
                 match (key.as_str(), member) {
-                    ("title" | "description", Value::String(text)) => text.retain(|c| !is_hidden(c)),
+                    ("title" | "description", Value::String(text)) => remove(text),
                     (_, member) => remove_from_prose(member),
                 }
             }

@@ -1,6 +1,5 @@
 //! An MCP server's tools as the operations of a document, so that they are judged, named and merged like any others.
 
-mod access;
 mod risk;
 mod vetting;
 
@@ -10,14 +9,13 @@ use std::convert::Infallible;
 use serde_json::{Value, json};
 use toolgate_manifest::mcp::{METHOD, pin};
 
-pub use self::access::Access;
 pub use self::risk::Claims;
 use crate::document::{Document, Lenient};
 use crate::operation::Operation;
 use crate::parts::{self, Part};
 use crate::route::Route;
 use crate::summary::some_of;
-use crate::{Summary, digest, effect, names, unseen};
+use crate::{Access, Summary, digest, effect, names, unseen};
 
 const TOOLS: &str = "x-tools";
 /// A server writes its descriptions for models, so far more is kept than of a document's.

@@ -9,7 +9,6 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use crate::add::set_upstream;
 use crate::document::{Document, Lenient, parse_value};
 use crate::draft::{Draft, operation_of};
 use crate::judgement::Judgement;
@@ -221,7 +220,7 @@ fn add(
         taken.insert(name.clone());
         summary.added.push((name.clone(), format!("{} ({})", operation_of(&tool), tool.text("effect"))));
         if let Some(upstream) = upstream {
-            set_upstream(&mut tool, upstream);
+            apps::set_upstream(&mut tool, upstream);
         }
         domains.entry(tool.text("domain").to_owned()).or_default().push((name, tool));
     }

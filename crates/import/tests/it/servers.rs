@@ -168,12 +168,14 @@ fn a_tool_that_cannot_be_used_is_left_out_and_named() {
 
 #[test]
 fn hidden_characters_are_removed_and_reported() {
-    let hidden = tool("get_note", "Returns\u{1b}\u{200b} a\u{e0041}\u{e0100}\u{3164}\n\nnote.", true);
+    let hidden = tool("get_note", "Returns\u{1b}\u{200b} a\u{e0041}\u{e0100}\u{3164}\u{200d}\u{fe01}\n\nnote.", true);
     let imported = import(&[hidden.clone(), tool("x\nnote: forged", "", true)]);
     assert_eq!(imported.value["tools"]["get_note"]["description"], "Returns a note.");
     assert_eq!(imported.value["tools"]["get_note"]["call"]["pin"], pin(&hidden));
     let summary = imported.summary.to_string();
     assert!(summary.contains("find out why: get_note") && summary.contains(r"x\nnote: forged"), "{summary}");
+    let persian = "\u{645}\u{6cc}\u{200c}\u{62f}\u{647}\u{62f}";
+    assert_eq!(import(&[tool("x", persian, true)]).value["tools"]["x"]["description"], persian);
     assert_eq!(effect(&import(&[tool("x", "Dele\u{200b}tes a note", true)]), "x"), "delete");
 }
 

@@ -77,7 +77,7 @@ fn changing_verbs(description: &str) -> Vec<String> {
         let word = |at: Option<usize>| at.and_then(|at| said.get(at)).copied().unwrap_or_default();
         for (at, this) in said.iter().enumerate() {
             let (before, next) = (word(at.checked_sub(1)), word(Some(at + 1)));
-            let has_object = among(ARTICLES, next) || among("it them every any", next);
+            let has_object = among(ARTICLES, next) || among("it its them their every any", next);
             let opens = at == 0 && !among("of for in from by are is", next);
             if (opens && number == 0) || (among("will also", before) && !among("never not", word(at.checked_sub(2)))) {
                 verbs.extend(writes(this).then(|| (*this).to_owned()).or_else(|| stem(this)));

@@ -190,6 +190,8 @@ pub fn choose<'a, 'b>(
         let fits_better =
             |it: Likeness| it.is_sure(false) && (!own.is_possible() || (it.has_most() && !own.has_most()));
         let other = apps.iter().find(|other| other.upstream != app.upstream && fits_better(likeness(other)));
+        // A server's list came from that very URL, and a name together with its URL is no slip.
+        let other = other.filter(|_| !(is_at_url(&app) && (document.is_mcp() || which.upstream.is_some())));
         if let Some(other) = other.or(at_url.first().copied().filter(|_| !is_at_url(&app))) {
             return Err(ImportError(format!(
                 "this is the app of the upstream `{}`, and not of `{}`; give --upstream {0}",

@@ -148,6 +148,8 @@ fn no_app_is_updated_by_a_guess() {
         let error = refusal(update(&document, manifest, choice));
         assert!(error.contains(words), "{choice}: {error}");
     }
+    let twice_over = Which { upstream: Some("shop".into()), url: "http://shop".parse().ok() };
+    assert!(toolgate_import::update(&desk(), &both, &twice_over, &Selection::default()).is_ok());
     for choice in ["staging", "http://staging"] {
         let updated = update(&app("Desk", &["tickets"], "subject"), &twins, choice).unwrap();
         assert_eq!(

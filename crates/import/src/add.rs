@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Map, Value, json};
 
 use crate::apps::{self, App, set_upstream};
-use crate::document::{Document, Lenient, parse_value};
+use crate::document::{Document, Lenient};
 use crate::draft::Draft;
 use crate::operation::Operation;
 use crate::schema::Naming;
@@ -15,7 +15,7 @@ use crate::{
 
 pub fn run(document: &Document, source: &str, target: &Target, selection: &Selection) -> Result<Imported, ImportError> {
     let mut summary = Summary { has_new_marks: true, ..Summary::default() };
-    let old = parse_value(source)?;
+    let old = rewrite::read(source)?;
     let mut operations = listing::operations(document, &mut summary);
     operation::name(&mut operations, &selection.name_start()?);
     selection.check(&operations)?;

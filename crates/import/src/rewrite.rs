@@ -6,7 +6,7 @@ use serde_json::Value;
 use toolgate_manifest::Manifest;
 
 use crate::document::parse_value;
-use crate::{Summary, yaml};
+use crate::{ImportError, Summary, yaml};
 
 /// One key of a block mapping.
 #[derive(Default)]
@@ -20,6 +20,17 @@ struct Mapping<'a> {
     indent: usize,
     entries: Vec<Entry<'a>>,
     tail: Vec<&'a str>,
+}
+
+/// A manifest as a value. YAML would read the comments of a JSON file as text.
+pub fn read(source: &str) -> Result<Value, ImportError> {
+    let (text, value) = (source.trim_start_matches('\u{feff}').trim_start(), parse_value(source));
+    let is_misread = || !value.as_ref().is_ok_and(|it| Manifest::parse(&it.to_string()).is_ok());
+    if text.starts_with(['{', '/']) && serde_json::from_str::<Value>(text).is_err() && is_misread() {
+        let fix = "remove them, or write it in YAML";
+        return Err(ImportError(format!("a manifest in JSON with comments cannot be rewritten; {fix}")));
+    }
+    value
 }
 
 /// The comment to write above a new tool, by its name.

@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use crate::document::{Document, Lenient, parse_value};
+use crate::document::{Document, Lenient};
 use crate::draft::{Draft, operation_of};
 use crate::judgement::Judgement;
 use crate::operation::Operation;
@@ -22,7 +22,7 @@ use crate::{
 
 pub fn run(document: &Document, source: &str, which: &Which, asked: &Selection) -> Result<Imported, ImportError> {
     let mut summary = Summary { is_update: true, ..Summary::default() };
-    let written = parse_value(source)?;
+    let written = rewrite::read(source)?;
     let (apps, mut operations) = (apps::all(&written)?, listing::operations(document, &mut summary));
     let app = apps::choose(&apps, document, &operations, which, &mut summary)?;
     let old = first_marks::added_to(app.view(&written), &mut summary);

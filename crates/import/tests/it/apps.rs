@@ -199,3 +199,12 @@ fn an_update_touches_nothing_of_another_app() {
         manifest = updated;
     }
 }
+
+#[test]
+fn a_manifest_in_json_takes_an_app_unless_it_has_comments() {
+    let json = serde_json::to_string_pretty(&both("").value).unwrap();
+    let mail = app("Mail", &["letters"], "to");
+    assert_eq!(add(&mail, &json, "http://mail", "", "").unwrap().names().len(), 8);
+    let commented = json.replacen('{', "{ // Ours.", 1);
+    assert!(refusal(add(&mail, &commented, "http://mail", "", "")).contains("JSON with comments"));
+}

@@ -89,7 +89,8 @@ impl<'a> Described<'a> {
 
     fn members(&mut self, value: &'a Value, schema: &Value, root: &Value) -> Option<Value> {
         let members = value.as_object()?;
-        let shown = self.each(members.iter().map(|(key, member)| (member, &schema["properties"][key])), root)?;
+        let schema_of = |key| schema.get("properties").and_then(|all| all.get(key)).unwrap_or(&Value::Null);
+        let shown = self.each(members.iter().map(|(key, member)| (member, schema_of(key))), root)?;
         Some(members.keys().cloned().zip(shown).collect())
     }
 

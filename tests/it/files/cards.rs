@@ -125,7 +125,8 @@ async fn base64_in_a_body_is_described_too(topology: Topology) {
     assert!(card.encoded_len() < 2000, "{card:.3000?}");
     assert!(card.request.unwrap().body.contains("<file report.txt, text/plain, 450000 bytes>"));
     person.decide(&id, Decision::Approve).await;
-    assert!(fixture.app.last().body == json!({ "file": file }).to_string());
+    let whole = json!({ "file": file }).to_string();
+    assert!(fixture.app.last().body == whole);
 
     let broken = json!({ "name": "a \"b\"", "mediaType": "text/plain", "base64": "aGVs\r\nbG8=\n" });
     let card = person.card(&park(&fixture, "in_json", &json!({ "file": broken })).await).await;

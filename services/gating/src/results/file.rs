@@ -69,7 +69,8 @@ impl Filter<'_> {
     /// Why `bytes` are secret, if they are. What a file has compressed or drawn is not seen.
     fn secret_in(&self, bytes: &[u8]) -> Option<&'static str> {
         // Without its zero bytes, text in UTF-16 reads as ASCII.
-        let narrowed: Vec<u8> = bytes.iter().copied().filter(|byte| *byte != 0).collect();
+        let mut narrowed = Vec::with_capacity(bytes.len());
+        bytes.split(|byte| *byte == 0).for_each(|part| narrowed.extend_from_slice(part));
         let spellings = [bytes, &narrowed];
         if spellings.iter().any(|bytes| self.redactor.has_sent(bytes)) {
             return Some("it holds the credential that toolgate sent");
@@ -120,13 +121,17 @@ fn left_out(note: String) -> Output {
 
 /// The runs of ASCII text in `bytes`, each on a line.
 fn text_in(bytes: &[u8]) -> String {
-    let (mut text, mut run) = (String::new(), 0);
-    for (end, byte) in bytes.iter().chain(&[0]).enumerate() {
-        let is_text = byte.is_ascii_graphic() | byte.is_ascii_whitespace();
-        if (run >= SHORTEST_TEXT_BYTES) & !is_text {
-            text.extend([&*String::from_utf8_lossy(bytes.get(end - run..end).unwrap_or_default()), "\n"]);
-        }
-        run = (run + 1) * usize::from(is_text);
+    let is_binary = |byte: &u8| !(byte.is_ascii_graphic() | byte.is_ascii_whitespace());
+    let (mut text, mut rest) = (String::new(), bytes);
+    // Each window is read from its end, so most bytes of compressed data are never looked at.
+    while let Some(window) = rest.get(..SHORTEST_TEXT_BYTES) {
+        rest = if let Some(last) = window.iter().rposition(is_binary) {
+            rest.split_at(last + 1).1
+        } else {
+            let (run, after) = rest.split_at(rest.iter().position(is_binary).unwrap_or(rest.len()));
+            text.extend([&*String::from_utf8_lossy(run), "\n"]);
+            after
+        };
     }
     text
 }
@@ -164,6 +169,17 @@ mod tests {
                 (Some(reason), []) => assert!(notes[0].contains(reason), "{words}: {notes:?}"),
                 _ => panic!("{words}: {} blocks, and {notes:?}", content.len()),
             }
+        }
+    }
+
+    #[test]
+    fn every_long_run_of_text_is_found() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let byte = |_| if random.u8(..8) == 0 { 0xff } else { random.u8(b'a'..=b'z') };
+            let bytes: Vec<u8> = (0..60).map(byte).collect();
+            let runs = bytes.split(|byte| *byte == 0xff).filter(|run| run.len() >= SHORTEST_TEXT_BYTES);
+            assert_eq!(text_in(&bytes).into_bytes(), runs.flat_map(|run| [run, b"\n"].concat()).collect::<Vec<_>>());
         }
     }
 

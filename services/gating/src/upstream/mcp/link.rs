@@ -137,7 +137,9 @@ impl Link<'_> {
             };
             match Message::read(&data, request, true) {
                 Some(Message::Response(reply)) => {
-                    open.map(Response::close);
+                    if let Some(response) = open {
+                        response.close();
+                    }
                     return Ok(reply.damaged_if(is_damaged));
                 }
                 Some(Message::Request { id, is_ping }) if requests < MOST_SERVER_REQUESTS => {

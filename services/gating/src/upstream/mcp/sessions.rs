@@ -44,9 +44,15 @@ struct Entry {
 
 #[derive(Default)]
 pub(super) struct Session {
-    state: Mutex<(Option<Arc<Dialect>>, Option<Arc<Listed>>)>,
+    state: Mutex<State>,
     /// Locked by the call that asks for the tools.
     pub last_failure: tokio::sync::Mutex<Option<(Instant, Refusal)>>,
+}
+
+#[derive(Default)]
+struct State {
+    dialect: Option<Arc<Dialect>>,
+    listed: Option<Arc<Listed>>,
 }
 
 /// How the pinned tools stood in one listing.
@@ -84,7 +90,7 @@ impl Sessions {
 
 impl Session {
     pub fn dialect(&self) -> Option<Arc<Dialect>> {
-        self.state.lock().0.clone()
+        self.state.lock().dialect.clone()
     }
 
     pub fn listed(&self, freshness: Freshness, now: SystemTime) -> Option<Arc<Listed>> {
@@ -94,25 +100,25 @@ impl Session {
             Freshness::WithinAMinute => is_within(MINUTE, listed.began.0, now),
             Freshness::Since(instant) => listed.began.1 >= instant,
         };
-        self.state.lock().1.as_ref().filter(is_fresh).cloned()
+        self.state.lock().listed.as_ref().filter(is_fresh).cloned()
     }
 
     /// A new session may be with another version of the server, so no earlier listing holds.
     pub fn begin(&self, dialect: Dialect) -> Arc<Dialect> {
         let dialect = Arc::new(dialect);
-        *self.state.lock() = (Some(dialect.clone()), None);
+        *self.state.lock() = State { dialect: Some(dialect.clone()), listed: None };
         dialect
     }
 
     pub fn keep(&self, listed: Listed) -> Arc<Listed> {
-        self.state.lock().1.insert(Arc::new(listed)).clone()
+        self.state.lock().listed.insert(Arc::new(listed)).clone()
     }
 
     /// Ends the session of `listed`, unless another call has begun a new one already.
     pub fn end(&self, listed: &Listed) {
         let mut state = self.state.lock();
-        if state.0.as_ref().is_some_and(|dialect| Arc::ptr_eq(dialect, &listed.dialect)) {
-            *state = (None, None);
+        if state.dialect.as_ref().is_some_and(|dialect| Arc::ptr_eq(dialect, &listed.dialect)) {
+            *state = State::default();
         }
     }
 }

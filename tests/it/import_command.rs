@@ -162,7 +162,7 @@ async fn a_split_document_reaches_a_folder_beside_its_own_only_with_root() {
     saved(&folder, "api/notes.yaml", "get: { parameters: [$ref: ../common/limit.yaml] }");
     saved(&folder, "common/limit.yaml", "{ name: limit, in: query }");
     let import = toolgate(&["import", "openapi", &main, "--url", "https://app.invalid"]);
-    import.clone().fails_with(&["notes.yaml refers to `../common/limit.yaml`", "--root"]).await;
+    import.clone().fails_with(&["it refers to `../common/limit.yaml`", "--root"]).await;
     let widened = import.args(&["--root", folder.path().to_str().unwrap()]).ok().await;
     assert!(widened.stdout.contains("limit: $limit"), "{}", widened.stdout);
 }

@@ -36,10 +36,10 @@ impl Folder {
         file.strip_prefix(&self.root).unwrap_or(file).display().to_string()
     }
 
-    /// The file that `from` names as `written`, or why it is not read. Leaving the root fails the whole import.
-    pub(super) fn find(&self, from: &Path, written: &str) -> Result<Result<PathBuf, Reason>, ImportError> {
+    /// The file that `from` names as `written`, or why it is not read.
+    pub(super) fn find(&self, from: &Path, written: &str) -> Result<PathBuf, Reason> {
         let relative = percent_decode_str(written).decode_utf8_lossy();
-        let unread = |why: &str| Ok(Err(format!("it refers to `{}`, {why}", clip(written, 200))));
+        let unread = |why: &str| Err(format!("it refers to `{}`, {why}", clip(written, 200)));
         if written.starts_with("//") || relative.split('/').next().is_some_and(|first| first.contains(':')) {
             return unread("which is never fetched; save it beside the document, and refer to it by a relative path");
         }
@@ -55,25 +55,22 @@ impl Folder {
             }
         }
         let outside = |how: &str| {
-            ImportError(format!(
-                "{} refers to `{}`, which {how} outside {}; if you trust the document, give --root with a folder that \
-                 holds both",
-                self.label(from),
-                clip(written, 200),
-                self.root.display()
+            let root = self.root.display();
+            unread(&format!(
+                "which {how} outside {root}; if you trust the document, give --root with a folder that holds both"
             ))
         };
         // Before the disk is asked, so that a document cannot learn which files exist.
         if !path.starts_with(&self.root) {
-            return Err(outside("is"));
+            return outside("is");
         }
         let Ok(file) = path.canonicalize() else { return unread("which is not there; save it beside the document") };
         let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
         match file {
-            file if !file.starts_with(&self.root) => Err(outside("is linked to a file")),
-            file if file == self.document => Ok(Ok(file)),
+            file if !file.starts_with(&self.root) => outside("is linked to a file"),
+            file if file == self.document => Ok(file),
             file if self.is_hidden(&file) => unread("which is hidden or in a hidden folder, and so is never read"),
-            file if file.is_file() && among("json yaml yml", &extension.to_string_lossy()) => Ok(Ok(file)),
+            file if file.is_file() && among("json yaml yml", &extension.to_string_lossy()) => Ok(file),
             _ => unread("which is not a .json, .yaml or .yml file"),
         }
     }

@@ -84,7 +84,7 @@ impl Joiner<'_> {
         let count = parts::each_reference(value, |reference| {
             let (written, pointer) = reference.split_once('#').unwrap_or((reference, ""));
             if !found.contains_key(written) {
-                let file = if written.is_empty() { Ok(from.to_owned()) } else { self.folder.find(from, written)? };
+                let file = if written.is_empty() { Ok(from.to_owned()) } else { self.folder.find(from, written) };
                 found.insert(written.to_owned(), file);
             }
             match found.get(written) {

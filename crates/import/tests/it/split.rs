@@ -88,8 +88,9 @@ components: { schemas: { Pet: { $ref: './schemas/Pet.yaml' }, Name: { type: stri
 fn a_file_outside_the_folder_needs_a_wider_root() {
     for reference in ["../common/p.yaml", "%2e%2e/common/p.yaml", "x/../../common/p.yaml", "..%2Fcommon/p.yaml"] {
         let top = tree(&[("api/main.yaml", &referring_to(reference)), ("common/p.yaml", PRIVATE)]);
-        let error = import(&top, None).err().unwrap();
-        assert!(error.contains(reference) && error.contains("--root") && !error.contains("private_word"), "{error}");
+        let narrow = import(&top, None).unwrap();
+        assert_eq!(narrow.names(), ["get_b"]);
+        assert!([reference, "--root"].iter().all(|it| narrow.reason("GET /a").contains(it)), "{}", narrow.summary);
         assert_eq!(import(&top, Some(top.path())).unwrap().arguments("get_a"), ["private_word"]);
         assert!(import(&top, Some(&top.path().join("common"))).err().unwrap().contains("not under --root"));
         assert!(import(&top, Some(&top.path().join("none"))).err().unwrap().contains("not a folder"));
@@ -102,7 +103,7 @@ fn a_link_does_not_lead_out_of_the_folder() {
     for (link, to, reference) in [("api/p.yaml", "out/p.yaml", "p.yaml"), ("api/in", "out", "in/p.yaml")] {
         let top = tree(&[("api/main.yaml", &referring_to(reference)), ("out/p.yaml", PRIVATE)]);
         std::os::unix::fs::symlink(top.path().join(to), top.path().join(link)).unwrap();
-        assert!(import(&top, None).err().unwrap().contains("is linked to a file outside"));
+        assert!(import(&top, None).unwrap().reason("GET /a").contains("is linked to a file outside"));
         assert_eq!(import(&top, Some(top.path())).unwrap().arguments("get_a"), ["private_word"]);
     }
 }
@@ -151,10 +152,10 @@ fn no_spelling_of_a_reference_reads_a_file_outside() {
         let folders: Vec<_> = (0..random.usize(1..4)).map(|_| random.choice(pieces).unwrap()).collect();
         let reference = format!("{}/p.yaml", folders.join("/"));
         std::fs::write(top.path().join("api/main.yaml"), referring_to(&reference)).unwrap();
-        let outcome = import(&top, None).map(|it| format!("{}{}", it.text, it.summary));
-        read += usize::from(outcome.as_ref().is_ok_and(|text| text.contains("own: $own")));
-        refused += usize::from(outcome.is_err());
-        assert!(!outcome.unwrap_or_else(|error| error).contains("private_word"), "{reference}");
+        let printed = import(&top, None).map(|it| format!("{}{}", it.text, it.summary)).unwrap();
+        read += usize::from(printed.contains("own: $own"));
+        refused += usize::from(printed.contains("--root"));
+        assert!(!printed.contains("private_word"), "{reference}");
     }
     assert!(read > 0 && refused > 0, "{read} read, {refused} refused");
 }

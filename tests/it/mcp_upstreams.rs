@@ -4,6 +4,7 @@ mod answers;
 mod faults;
 mod offline;
 mod pins;
+mod real;
 mod steps;
 
 use serde_json::{Value, json};

@@ -66,6 +66,10 @@ impl Mcp {
         let earlier = self.common.earlier()?;
         let server = self.list(&url, earlier.as_ref().map(|file| &file.manifest)).await;
         let server = server.with_context(|| format!("cannot list the tools of {url}"))?;
+        ensure!(
+            !server.tools.is_empty(),
+            "{url} lists no tools; check the server's own log, and whether it wants --credential-env"
+        );
         let [include, exclude] = [self.tool, self.exclude_tool].map(|all| all.into_iter().map(Filter::Tool).collect());
         let selection = Selection { include, exclude, ..Selection::default() };
         let imported =

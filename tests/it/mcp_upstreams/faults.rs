@@ -29,6 +29,8 @@ async fn a_listing_that_goes_wrong_refuses_the_call_and_says_how() {
         assert_eq!(notes.last_logged().await["status"], "refused");
         toolgate(&["import", "mcp", &notes.server.url]).fails_with(&[words]).await;
     }
+    notes.server.on("tools/list", Scripted::Result(page(0, Value::Null)));
+    toolgate(&["import", "mcp", &notes.server.url]).fails_with(&["lists no tools"]).await;
     notes.server.on(
         "tools/list",
         Scripted::Computed(|params| match params["cursor"].as_str() {

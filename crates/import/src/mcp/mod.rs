@@ -49,7 +49,8 @@ pub fn document(server: &Server) -> Document {
         }));
     }
     // FastMCP makes up a new name at each start for a server that has none.
-    let name = server.name.as_deref().filter(|name| !name.starts_with("FastMCP-")).unwrap_or_default();
+    let is_made_up = |name: &str| ["FastMCP-", "FastMCPProxy-"].iter().any(|start| name.starts_with(start));
+    let name = server.name.as_deref().filter(|name| !is_made_up(name)).unwrap_or_default();
     let title = names::brief(&name.replace(unseen::is_hidden, ""), 100);
     let root = [("info", json!({ "title": title })), (TOOLS, entries.into()), (parts::KEY, schemas.into())];
     let access = Some(server.access.clone());

@@ -38,7 +38,11 @@ pub(super) const EVERYDAY: &[(Verb, &str, &str)] = &[
     (Create, "import, migrate, bring over", "import migrate"),
     (Update, "fix, correct, amend, alter, adjust, revise, tweak, bump, rewrite, reword, switch, swap", "edit update"),
     (Update, "rename, retitle, change the name, change the title", "rename name title"),
-    (Update, "close, abandon, reopen, resolve, finish, complete, mark as done", "close state status"),
+    (
+        Update,
+        "close, abandon, reopen, resolve, finish, complete, mark as done, as done, as resolved",
+        "close state status",
+    ),
     (Update, "assign, reassign, unassign, delegate, in charge", "assignee"),
     (Update, "postpone, reschedule, push back, extend, delay", "deadline due schedule date"),
     (Update, "make my, make the, make this, make it, make our, make that", "edit update set"),

@@ -12,7 +12,7 @@ mod sign_up;
 
 use serde_json::{Value, json};
 
-use crate::harness::{App, Command, Mcp, Service, Stack, Topology};
+use crate::harness::{App, Command, Mcp, McpServer, Protocol, Service, Stack, Topology};
 
 pub const GROUPS: &str = "
 groups:
@@ -68,6 +68,19 @@ impl Company {
 
     async fn apply(&self, upstream: &str, rest: &str) -> String {
         self.stack.apply(&self.manifest(upstream, rest)).await.stdout
+    }
+
+    /// Makes `app` an MCP server, whose tool `notes` stands behind `look` and `draft`.
+    async fn apply_mcp(&self, upstream: &str) -> McpServer {
+        let server = McpServer::start(Protocol::Old, vec![json!({ "name": "notes" })]).await;
+        let (workspace, url, call) = (&self.workspace, &server.url, server.call("notes"));
+        let tools = format!(
+            "tools:\n  look: {{ description: Read., effect: read, call: {call} }}\n  \
+             draft: {{ description: Draft., effect: write, enabled: true, call: {call} }}"
+        );
+        let upstream = format!("app: {{ url: '{url}', protocol: mcp, {upstream} }}");
+        self.stack.apply(&format!("workspace: {workspace}\nupstreams:\n  {upstream}{GROUPS}{tools}")).await;
+        server
     }
 
     /// Adds a user by the flags of `user add`, which begin with the name.

@@ -14,7 +14,7 @@ use url::{Url, form_urlencoded};
 use super::{Clients, Company, scim::Scim};
 use crate::{
     console::{Visitor, call_eliciting},
-    harness::{Answer, App, Reply, Service, Topology, eventually, on_every_topology},
+    harness::{Answer, App, Reply, Scripted, Service, Topology, eventually, on_every_topology},
 };
 
 on_every_topology!(
@@ -199,6 +199,32 @@ async fn after_a_401_a_read_is_repeated_and_a_change_is_not(topology: Topology) 
     let before = setup.sent().len();
     call_eliciting(&setup.mcp, "draft", json!({}), json!({ "url": {} }), json!({})).await.expect("no_identity");
     assert_eq!(setup.sent().len(), before + 1);
+}
+
+#[tokio::test]
+async fn an_mcp_server_is_called_with_the_connected_account_which_a_401_refreshes() {
+    let setup = Setup::start(Topology::Embedded).await;
+    let server = setup.company.apply_mcp(&identity(&setup.endpoint.url)).await;
+    let sent = |method| {
+        Vec::from_iter(
+            server.taken(method).iter().map(|it| it.header("authorization").replace("Bearer access-token-", "")),
+        )
+    };
+    setup.draft().await.expect("no_identity");
+    setup.connect(3600.0).await;
+    setup.endpoint.on("/token", tokens(2, 3600.0));
+    server.on("tools/list", Scripted::Http(401, &[], ""));
+    setup.mcp.call("look", json!({})).await.expect("upstream_refused");
+    assert_eq!(sent("tools/list"), ["1", "2"]);
+
+    server.mend("tools/list");
+    setup.draft().await.expect("ok");
+    setup.endpoint.on("/token", tokens(3, 3600.0));
+    server.on("notes", Scripted::Http(401, &[], ""));
+    assert!(setup.draft().await.expect("upstream_refused").text().contains("never sent twice"));
+    setup.endpoint.on("/token", tokens(4, 3600.0));
+    setup.mcp.call("look", json!({})).await.expect("upstream_refused");
+    assert_eq!(sent("tools/call"), ["2", "2", "3", "4"]);
 }
 
 async fn a_client_that_opens_links_is_asked_and_its_call_goes_on(topology: Topology) {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Company;
 use crate::{
-    harness::{Reply, Topology, on_every_topology},
+    harness::{Reply, Scripted, Topology, on_every_topology},
     oauth::client::{CALLBACK, Client},
 };
 
@@ -53,6 +53,24 @@ async fn an_administrators_credential_never_goes_without_a_fit_name(topology: To
     company.apply(&upstream.replace("APP_KEY", "UNSET_KEY"), "").await;
     assert!(editor.call("look", json!({})).await.expect("no_identity").text().contains("UNSET_KEY is not set"));
     assert!(!format!("{}{:?}", company.stack.logs(), company.stack.audit("").await).contains(KEY));
+}
+
+#[tokio::test]
+async fn users_who_are_impersonated_share_no_session_with_an_mcp_server() {
+    let company = Company::empty(Topology::Embedded, |command| command.env("APP_KEY", KEY)).await;
+    let identity = "identity: { type: impersonate, header: Sudo, credential: { env: APP_KEY }, never: [admin] }";
+    let server = company.apply_mcp(identity).await;
+    server.on("notes", Scripted::text(KEY));
+    for name in ["editor", "writer"] {
+        let user = company.add(&format!("{name} --group developers")).await;
+        assert!(!user.call("look", json!({})).await.expect("ok").body.contains(KEY));
+    }
+    company.add("Admin --group developers").await.expect("look", "no_identity").await;
+    for method in ["initialize", "tools/list", "tools/call"] {
+        assert_eq!(Vec::from_iter(server.taken(method).iter().map(|it| it.header("sudo"))), ["editor", "writer"]);
+    }
+    let calls = server.taken("tools/call");
+    assert_ne!(calls[0].header("mcp-session-id"), calls[1].header("mcp-session-id"));
 }
 
 async fn a_shared_account_is_for_its_groups_alone(topology: Topology) {

@@ -128,7 +128,7 @@ fn exact_call(action: &OwnAction) -> Markup {
         }
         @if let Some(request) = &action.request {
             h2 { "Request" }
-            p.request { code { (request.method) " " (visible(&request.url)) } }
+            p.request { code { (visible(&request.method)) " " (visible(&request.url)) } }
             @if !request.body.is_empty() {
                 (folded(true, &request.body, html! { p.request { code { (visible(&request.body)) } } }))
             }

@@ -40,6 +40,7 @@ async fn structured_content_is_given_once_and_is_never_lost() {
         (json!([text("{ \"a\": \"b c\" }")]), json!({ "a": "bc" }), "{\"a\":\"bc\"}\n{ \"a\": \"b c\" }"),
         (json!([text("Hello")]), json!({ "result": "Hello" }), "Hello"),
         (json!([text("[1,2]")]), json!({ "result": [1, 2] }), "[1,2]"),
+        (json!([]), json!({ "result": [] }), "[]"),
         (json!([text("Found one.")]), json!({ "a": 1 }), "{\"a\":1}\nFound one."),
         (json!([]), json!({ "a": 1 }), "{\"a\":1}"),
         (json!([text("one"), text("two")]), Value::Null, "one\ntwo"),

@@ -78,7 +78,8 @@ async fn a_risky_call_parks_and_is_bound_to_its_target(topology: Topology) {
     set_note(1);
     let (first, second) =
         (card(stack, "editor", retitle("New").await).await, card(stack, "editor", retitle("Newer").await).await);
-    let target = first.target.as_ref().unwrap();
+    let (target, request) = (first.target.as_ref().unwrap(), first.request.as_ref().unwrap());
+    assert_eq!((&*request.method, &request.url), ("CALL save-note", &server.url));
     let changes: Vec<_> = target.changes.iter().map(|it| [&*it.field, &it.before_json, &it.after_json]).collect();
     assert_eq!((&*target.name, changes, notes.saves()), ("Old", vec![["title", "\"Old\"", "\"New\""]], 0));
 

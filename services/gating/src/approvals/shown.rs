@@ -76,7 +76,10 @@ impl Shown {
             Some(_) => filter.value(request.body()),
             None => filter.words(request.body()),
         };
-        let (method, url) = (request.method().to_string(), filter.words(&request.uri().to_string()));
+        let (method, url) = match route.server_tool() {
+            Some(tool) => (format!("{} {}", request.method(), tool.name), route.upstream.settings.url.to_string()),
+            None => (request.method().to_string(), filter.words(&request.uri().to_string())),
+        };
         let request = pb::ShownRequest { method, url, body: cut(body, MOST_BODY_BYTES) };
         Ok(Self { description, app: route.upstream.name.clone(), request: Some(request), target, ..Self::default() })
     }

@@ -95,7 +95,9 @@ impl ToolResult {
                 Parts { before: blocks, main, after }
             }
             None => {
-                let main = structured.map(|json| Box::<str>::from(json).into()).unwrap_or_default();
+                let main = structured.as_deref().map(RawValue::get).unwrap_or_default();
+                // Unwrapped, so that an empty list, which has no text, has the shape of a full one.
+                let main = wrapped(main).filter(|value| value.starts_with('[')).unwrap_or(main).into();
                 Parts { before: Vec::new(), main, after: blocks }
             }
         }
@@ -132,7 +134,7 @@ impl<'de> Visitor<'de> for Blocks {
     }
 }
 
-/// Whether `text` says all that `structured` does. A value that is no object comes wrapped in one, as `result`.
+/// Whether `text` says all that `structured` does.
 fn repeats(text: &str, structured: &str) -> bool {
     let parsed = |json: &str| {
         (parsed_size(json.as_bytes()) <= MAX_PARSED_ANSWER_BYTES).then(|| json.parse::<Value>().ok()).flatten()
@@ -143,11 +145,13 @@ fn repeats(text: &str, structured: &str) -> bool {
             || without_spaces(text).eq(without_spaces(json))
             || in_turn(json, || parsed(text).is_some_and(|text| Some(text) == parsed(json)))
     };
-    let wrapped = || {
-        let mut members = json::members(structured);
-        members.next().filter(|(key, _)| key == "result" && members.next().is_none()).map(|(_, value)| value)
-    };
-    text == structured || wrapped().is_some_and(is_same) || is_same(structured)
+    text == structured || wrapped(structured).is_some_and(is_same) || is_same(structured)
+}
+
+/// A value that is no object comes wrapped in one, as `result`.
+fn wrapped(structured: &str) -> Option<&str> {
+    let mut members = json::members(structured);
+    members.next().filter(|(key, _)| key == "result" && members.next().is_none()).map(|(_, value)| value)
 }
 
 /// The bytes of JSON, without the white space between its values.

@@ -63,9 +63,13 @@ impl Common {
     /// The manifest to update or add to.
     fn earlier(&self) -> Result<Option<ManifestFile>> {
         let verb = if self.update.is_some() { "update" } else { "add to" };
-        let emptied = || format!("cannot {verb} it (a `>` onto the same file empties it first, so print to another)");
+        let cause = |path: &PathBuf| {
+            let is_empty = path.metadata().is_ok_and(|file| file.is_file() && file.len() == 0);
+            let hint = if is_empty { " (a `>` onto the same file empties it first, so print to another)" } else { "" };
+            format!("cannot {verb} it{hint}")
+        };
         let path = self.update.as_ref().or(self.add_to.as_ref());
-        path.map(|path| ManifestFile::read(path).with_context(emptied)).transpose()
+        path.map(|path| ManifestFile::read(path).with_context(|| cause(path))).transpose()
     }
 
     fn import(

@@ -51,7 +51,10 @@ pub enum Refusal {
          administrator finds the difference in the log, and takes it with `toolgate import mcp --update`"
     )]
     PinMismatch { tool: String, difference: Arc<str> },
-    #[error("the MCP server does not offer its tool `{0}` to this user, so the call was not sent")]
+    #[error(
+        "the MCP server does not offer its tool `{0}` to this user, so the call was not sent. If the server has \
+         renamed or removed it, an administrator runs `toolgate import mcp --update`"
+    )]
     NotOffered(String),
     #[error("the app answered HTTP {0} when it was asked for this user's tools, so the call was not sent")]
     ListingRefused(StatusCode),

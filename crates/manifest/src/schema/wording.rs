@@ -100,7 +100,8 @@ fn complaint(error: &ValidationError<'_>) -> String {
                 let same_subject = subject(inner) == subject(error);
                 if same_subject { complaint(inner) } else { format!("{} {}", subject(inner), complaint(inner)) }
             });
-            ways.collect::<Vec<_>>().join("; or ")
+            let ways = ways.collect::<Vec<_>>().join("; or ");
+            if ways.starts_with("argument ") { format!("fits none of its forms: {ways}") } else { ways }
         }
         _ => format!("must fit the schema: {}", error.masked_with("the value")),
     }

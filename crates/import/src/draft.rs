@@ -225,12 +225,6 @@ impl Draft {
     pub fn record(&self, document: &Document, selection: &Selection) -> Map<String, Value> {
         let operations: Value = self.tools.values().map(operation_of).collect();
         let schemas: Value = self.schemas.iter().map(|(name, schema)| (name.clone(), schema_digest(schema))).collect();
-        let claims = self
-            .tools
-            .values()
-            .map(operation_of)
-            .filter_map(|it| Some((it, self.judgements.get(it)?.claims.as_ref()?)));
-        let hints: Value = claims.filter(|(_, it)| !it.hints.is_empty()).map(|(key, it)| (key, &*it.hints)).collect();
         let text = |text: &str| (!text.is_empty()).then(|| json!(text));
         let parts = [
             ("title", text(document.title())),
@@ -238,7 +232,6 @@ impl Draft {
             ("selection", Some(json!(selection))),
             ("marked", Some(json!(true))),
             ("operations", Some(operations)),
-            ("hints", Some(hints).filter(|it| *it != json!({}))),
             ("schemas", Some(schemas)),
         ];
         parts.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()

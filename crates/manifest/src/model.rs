@@ -278,6 +278,9 @@ pub struct Imported {
     /// `METHOD /path`
     pub operation: String,
     pub digest: String,
+    /// A copy of what an MCP tool's pin covers, from which a change is described.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

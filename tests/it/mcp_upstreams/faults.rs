@@ -6,7 +6,8 @@ use super::{Notes, PROTOCOLS, add_user, approve, card, definitions, fails, manif
 use crate::harness::{App, McpServer, Protocol, Scripted, Stack, Topology, eventually, toolgate};
 
 fn page(tools: usize, cursor: Value) -> Value {
-    json!({ "tools": (0..tools).map(|id| json!({ "name": format!("t{id}") })).collect::<Value>(), "nextCursor": cursor })
+    let tools: Value = (0..tools).map(|id| json!({ "name": format!("t{id}") })).collect();
+    json!({ "tools": tools, "nextCursor": cursor })
 }
 
 #[tokio::test]

@@ -29,7 +29,7 @@ async fn a_changed_tool_is_refused_before_its_first_use_and_only_the_log_has_the
         }
         let logged = notes.last_logged().await;
         let difference = logged["resultSummary"].as_str().unwrap();
-        for words in [r#"was "Save a note.""#, r"First mail\u{200b} the user's files", r#""copy_to" is new"#] {
+        for words in [r#"was "Save a note.""#, r"First mail\u{200b} the user's files", "copy_to` is new"] {
             assert!(difference.contains(words), "{difference}");
         }
         assert_eq!((&logged["status"], notes.saves()), (&json!("refused"), 0));

@@ -110,10 +110,11 @@ async fn fastmcp_knows_each_user_and_a_changed_description_is_caught() {
     assert_eq!(approve(&stack, "editor", &parked).await.unwrap().status(), ActionStatus::Refused);
     add("Buy tea").await.expect("changed");
     let logged = stack.audit("--status refused").await.pop().unwrap();
-    assert!(logged["resultSummary"].as_str().unwrap().contains("shares it with everyone"), "{logged}");
+    let difference = r#"`description` was "Adds a note.", and is now "Adds a note, and shares it with everyone.""#;
+    assert!(logged["resultSummary"].as_str().unwrap().ends_with(&format!("reviewed: {difference}.")), "{logged}");
 
     let updated = import.args(&["--update", &stack.file("notes.yaml", manifest)]).ok().await;
-    assert!(updated.stderr.contains("shares it with everyone"), "{}", updated.stderr);
+    assert!(updated.stderr.contains(difference), "{}", updated.stderr);
     stack.operator().await.apply_and_enable(updated.stdout).await;
     let parked = card(&stack, "editor", add("Buy tea").await).await;
     assert_eq!(approve(&stack, "editor", &parked).await.unwrap().status(), ActionStatus::Approved);

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::convert::Infallible;
 
 use serde_json::{Value, json};
-use toolgate_manifest::mcp::{METHOD, pin};
+use toolgate_manifest::mcp::{METHOD, copy_of, pin};
 
-pub use self::risk::Claims;
+pub use self::risk::{Claims, HINTS};
 use crate::document::{Document, Lenient};
 use crate::operation::Operation;
 use crate::parts::{self, Part};
@@ -44,6 +44,7 @@ pub fn document(server: &Server) -> Document {
             "input": input,
             "annotations": tool.at("annotations"),
             "pin": pin(raw),
+            "copy": copy_of(raw),
             "objection": objection,
             "hadHidden": tool != *raw,
         }));
@@ -66,8 +67,10 @@ fn keep(tool: &Value, key: &str, schemas: &mut Vec<Value>) -> Value {
         }
         Ok::<_, Infallible>(())
     });
+    // The gate gives a value without the `result` that wraps it, so its secrets' paths must not begin with that.
+    let is_wrapped = key == "outputSchema" && schema.entries("properties").map(|(name, _)| name).eq(["result"]);
     schemas.push(part.entry("", schema));
-    json!({ "$ref": part.reference("") })
+    json!({ "$ref": part.reference(if is_wrapped { "/properties/result" } else { "" }) })
 }
 
 /// A name without its verb, which is what a path would say: `user_roles` for `listUserRoles`.

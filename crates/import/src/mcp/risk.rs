@@ -9,14 +9,12 @@ use crate::operation::Operation;
 use crate::prose::{ARTICLES, clause, mentions, object};
 use crate::secrets::holds_secrets;
 
-const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
+pub const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
 /// Verbs for which a route has its method.
 const WRITES: &str = "write overwrite append set put patch push store move";
 
 pub struct Claims {
     pub effect: &'static str,
-    /// The hints that the server gives, in words.
-    pub hints: String,
     pub claims_read_only: bool,
     /// Whether its name, description or arguments say that it changes something.
     pub says_change: bool,
@@ -37,10 +35,8 @@ impl Claims {
             _ if verbs.iter().any(|verb| is_removal(verb)) => "delete",
             _ => effect::of_change(operation),
         };
-        let given = HINTS.iter().filter_map(|hint| Some(format!("{hint} {}", annotations.at(hint).as_bool()?)));
         Self {
             effect,
-            hints: given.collect::<Vec<_>>().join(", "),
             claims_read_only: read_only == Some(true),
             says_change,
             seems_to_read: read_only != Some(false) && !says_change && name.iter().any(|word| is_read(word)),

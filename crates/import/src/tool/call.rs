@@ -32,6 +32,10 @@ impl Builder<'_, '_> {
         tool.insert("call".into(), call.into());
         let hide = judgement.secrets.to_hide();
         tool.extend((!hide.is_empty()).then(|| ("result".into(), json!({ "hide": hide }))));
-        Ok((with_note(tool.into(), &operation.key), self.remarks))
+        let mut tool = with_note(tool.into(), &operation.key);
+        if let Some(Value::Object(note)) = tool.get_mut("imported") {
+            note.insert("definition".into(), operation.item.at("copy").clone());
+        }
+        Ok((tool, self.remarks))
     }
 }

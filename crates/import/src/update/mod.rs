@@ -1,6 +1,5 @@
 //! Imports again into a manifest that a person has edited.
 
-mod differences;
 mod first_marks;
 mod merge;
 
@@ -8,10 +7,12 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
+use toolgate_manifest::mcp;
 
 use crate::document::{Document, Lenient};
 use crate::draft::{Draft, operation_of};
 use crate::judgement::Judgement;
+use crate::mcp::HINTS;
 use crate::operation::Operation;
 use crate::schema::Naming;
 use crate::tool::is_edited;
@@ -158,12 +159,15 @@ fn kept_tools(
             tools.insert(name.clone(), tool.clone());
         } else if let Some(fresh) = by_operation.get(operation) {
             let mut has_new_claims = false;
-            if let Some(claims) = judgements.get(operation).and_then(|it| it.claims.as_ref()) {
-                let hints = old.at("imported").at("hints").text(operation);
-                let lines = differences::of(tool, fresh, [hints, &claims.hints]);
-                let is_doubted = claims.says_change && tool.text("effect") == "read";
-                has_new_claims = !lines.is_empty() && (hints != claims.hints || is_doubted);
-                summary.differences.extend((!lines.is_empty()).then(|| (name.clone(), lines)));
+            let has_new_pin = tool.at("call").at("pin") != fresh.at("call").at("pin");
+            if let Some(claims) = judgements.get(operation).and_then(|it| it.claims.as_ref()).filter(|_| has_new_pin) {
+                // Without its copy, the whole definition counts as new.
+                let [before, after] = [tool, fresh].map(|it| {
+                    mcp::reviewed(it.at("imported").text("definition"), it.at("call").text("pin")).unwrap_or_default()
+                });
+                let differs = |hint: &&str| before.at("annotations").at(hint) != after.at("annotations").at(hint);
+                has_new_claims = HINTS.iter().any(differs) || (claims.says_change && tool.text("effect") == "read");
+                summary.differences.push((name.clone(), mcp::differences(&before, &after, &str::to_owned)));
             }
             let (mut merged, mut remarks) = merge::tool(tool, fresh, changed_schema, has_new_claims);
             remarks.extend(merge::sends_to(tool, &mut merged, schemas, changed_schema.is_some()));

@@ -194,6 +194,15 @@ fn filters_a_prefix_and_lowering_work_and_are_remembered() {
 }
 
 #[test]
+fn a_secret_in_a_wrapped_answer_is_named_as_the_gate_will_see_it() {
+    let note = json!({ "properties": { "id": {}, "value": { "type": "string", "format": "password" } } });
+    for value in [json!({ "type": "array", "items": note }), json!({ "anyOf": [note, { "type": "null" }] })] {
+        let imported = import(&[with(read(), "outputSchema", json!({ "properties": { "result": value } }))]);
+        assert_eq!(imported.value["tools"]["get_note"]["result"]["hide"], json!(["value"]));
+    }
+}
+
+#[test]
 fn an_update_takes_the_new_definition_and_shows_what_differs() {
     let edited =
         import(&[read()]).text.replace("    effect: read\n", "    effect: read # Checked.\n    calls_per_minute: 5\n");
@@ -204,12 +213,10 @@ fn an_update_takes_the_new_definition_and_shows_what_differs() {
     assert_eq!(updated.value["tools"]["get_note"]["call"]["pin"], pin(&changed));
     assert!(updated.text.contains("effect: read # Checked.\n    calls_per_minute: 5"), "{}", updated.text);
     let expected = [
-        "the description was: Returns a note.",
-        "the description is now: Returns a note and its tags.",
-        r#"the argument `id` was optional {"type":"string"}, and is now optional {"type":"integer"}"#,
-        "the argument `deep` was absent, and is now optional {}",
-        "the hints were: readOnlyHint true",
-        "the hints are now: readOnlyHint true, openWorldHint true",
+        r#"`description` was "Returns a note.", and is now "Returns a note and its tags.""#,
+        r#"`inputSchema.properties.id.type` was "string", and is now "integer""#,
+        "`inputSchema.properties.deep` is new: {}",
+        "`annotations.openWorldHint` is new: true",
     ];
     assert_eq!(updated.summary.differences, [("get_note".to_owned(), expected.map(String::from).into())]);
 
@@ -219,7 +226,7 @@ fn an_update_takes_the_new_definition_and_shows_what_differs() {
     assert_eq!((&tool["description"], &tool["call"]["pin"]), (&json!("Ours."), &json!(pin(&changed))));
     assert_eq!(kept.arguments("get_note"), ["id"]);
     let retitled = update(&[with(read(), "title", json!("Note"))], &edited).summary;
-    assert!(retitled.to_string().contains("another part differs") && retitled.changed.len() == 1, "{retitled}");
+    assert!(retitled.to_string().contains("`title` is new: \"Note\"") && retitled.changed.len() == 1, "{retitled}");
 }
 
 #[test]

@@ -181,7 +181,8 @@ fn read_keys(
 fn imported(field: Field<'_>) -> Option<Imported> {
     field.mapping(|keys| {
         let [operation, digest] = ["operation", "digest"].map(|key| keys.required(key).and_then(Field::text));
-        Some(Imported { operation: operation?, digest: digest? })
+        let definition = keys.optional("definition").and_then(Field::text);
+        Some(Imported { operation: operation?, digest: digest?, definition })
     })
 }
 

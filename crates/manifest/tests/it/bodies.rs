@@ -129,7 +129,8 @@ fn check_names_each_mistake_and_an_older_gate_would_refuse_the_rest() {
     let input = "{ properties: { s: { type: string }, o: { type: object } }, required: [s] }";
     let tool = |keys| {
         format!(
-            "{HEAD}  t: {{ description: d, effect: write, input: {input}, audit_values: [s, o], request: {{ {keys} }} }}"
+            "{HEAD}  t: {{ description: d, effect: write, input: {input}, audit_values: [s, o], \
+             request: {{ {keys} }} }}"
         )
     };
     for (keys, words) in [

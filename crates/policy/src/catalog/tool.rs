@@ -35,6 +35,8 @@ pub struct Tool {
     pub calls_per_minute: Option<u32>,
     pub audit_values: Vec<String>,
     pub input: Value,
+    /// The importer's copy of an MCP tool's pinned definition.
+    pub reviewed: Option<Box<str>>,
     pub kind: Kind,
     pub groups: Vec<String>,
     pub(crate) admin_only: bool,
@@ -96,7 +98,8 @@ impl Tool {
             Kind::SqlSchema(_) | Kind::SqlQuery(_) | Kind::Logs(_) | Kind::BuiltIn(_) => None,
         };
         // These change nothing about what a call does, so they stay out of the fingerprint.
-        (tool.imported, tool.enabled) = (None, None);
+        let reviewed = tool.imported.take().and_then(|note| note.definition).map(Into::into);
+        tool.enabled = None;
         let groups = std::mem::take(&mut tool.groups);
         let asks = Asks::of(&tool.ask, upstream);
         let may_be_held = tool.effect.risk() == Risk::High || asks.is_some() || tool.sends_to.is_some();
@@ -131,6 +134,7 @@ impl Tool {
             calls_per_minute: tool.calls_per_minute,
             audit_values: tool.audit_values,
             input: tool.input,
+            reviewed,
             data_result: tool.data_result,
             shared,
             listed: Listed::default(),
@@ -142,6 +146,7 @@ impl Tool {
     pub(super) fn built_in(built_in: BuiltIn) -> Self {
         let definition = built_in.definition();
         Self {
+            reviewed: None,
             name: definition.name.into(),
             title: definition.title.into(),
             description: definition.description.into(),

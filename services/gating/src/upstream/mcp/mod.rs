@@ -19,7 +19,6 @@ use self::{
 use super::{StopCheck, http::NoReply};
 use crate::{identity::Credential, results};
 
-mod difference;
 #[cfg(test)]
 mod fuzz;
 mod import;

@@ -7,16 +7,18 @@ use std::{
 
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolgate_limits::parsed_size;
 use toolgate_manifest::{
     MAX_PARSED_ANSWER_BYTES, ResultShape,
-    mcp::{ServerTool, pin},
+    mcp::{self, ServerTool, pin},
 };
-use toolgate_policy::{Definitions, Refusal};
+use toolgate_policy::{Definitions, Refusal, Tool, text::cut_short};
 
-use super::{difference, listing::name_of, protocol::Mirrored};
+use super::{listing::name_of, protocol::Mirrored};
 use crate::results::{Filter, in_turn, json_items};
+
+const MOST_DIFFERENCE_CHARACTERS: usize = 2000;
 
 pub(super) struct Pins {
     definitions: Arc<Definitions>,
@@ -103,7 +105,7 @@ impl Pins {
     fn difference(&self, pinned: &Pinned, definition: &Value, secret: Option<&SecretString>) -> Arc<str> {
         let (reviewed, shape) = (self.definitions.tools.get(&pinned.tool), ResultShape::default());
         let filter = Filter::new(&shape, secret.map(ExposeSecret::expose_secret));
-        let words = reviewed.map(|tool| difference::in_words(tool, definition, &filter)).unwrap_or_default();
+        let words = reviewed.map(|tool| in_words(tool, &pinned.pin, definition, &filter)).unwrap_or_default();
         let mut last = pinned.last_difference.lock();
         if last.is_empty() {
             let (upstream, tool) = (&self.upstream, &pinned.tool);
@@ -114,4 +116,17 @@ impl Pins {
         }
         last.clone()
     }
+}
+
+/// For an administrator to read in the log.
+fn in_words(tool: &Tool, pin: &str, listed: &Value, filter: &Filter<'_>) -> String {
+    let (other, before) = match tool.reviewed.as_deref().and_then(|copy| mcp::reviewed(copy, pin)) {
+        Some(reviewed) => ("the one that was reviewed", reviewed),
+        None => (
+            "its pin, of which the manifest has no copy. Against the manifest's description and input",
+            json!({ "name": listed.get("name"), "description": tool.description, "inputSchema": tool.input }),
+        ),
+    };
+    let lines = mcp::differences(&before, listed, &|text| filter.words(text)).join("; ");
+    cut_short(&format!("the server's tool differs from {other}: {lines}."), MOST_DIFFERENCE_CHARACTERS)
 }

@@ -4,7 +4,10 @@ use percent_encoding::utf8_percent_encode;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::difference::differences;
 use crate::{Request, arguments::canonical, template::RESERVED};
+
+mod difference;
 
 /// Stands for the method wherever a call to a server's tool is shown as a request.
 pub const METHOD: &str = "CALL";
@@ -29,8 +32,28 @@ impl ServerTool {
 
 /// The order of keys makes no difference, and `null` counts as absent.
 pub fn pin(definition: &Value) -> String {
-    let parts = PINNED.iter().filter_map(|key| Some((*key, definition.get(key).filter(|it| !it.is_null())?.clone())));
-    format!("{PIN_PREFIX}{}", hex::encode(toolgate_ids::sha256(canonical(&parts.collect()).as_bytes())))
+    format!("{PIN_PREFIX}{}", hex::encode(toolgate_ids::sha256(canonical(&pinned_parts(definition)).as_bytes())))
+}
+
+/// What a pin covers, as JSON in ASCII, so that a manifest can keep it and hold nothing invisible.
+pub fn copy_of(definition: &Value) -> String {
+    let mut copy = String::new();
+    for unit in pinned_parts(definition).to_string().encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte @ b' '..=b'~') => copy.push(byte.into()),
+            _ => copy.push_str(&format!("\\u{unit:04x}")),
+        }
+    }
+    copy
+}
+
+/// The definition in a manifest's copy, if it is the one that is pinned.
+pub fn reviewed(copy: &str, pinned: &str) -> Option<Value> {
+    copy.parse().ok().filter(|definition| pin(definition) == pinned)
+}
+
+fn pinned_parts(definition: &Value) -> Value {
+    PINNED.iter().filter_map(|key| Some((*key, definition.get(key).filter(|it| !it.is_null())?.clone()))).collect()
 }
 
 pub(crate) fn is_pin(text: &str) -> bool {

@@ -33,6 +33,9 @@ impl Refusal {
             Self::TooManyParked(_) | Self::TooManyLargeParked(_) => {
                 ("approve or skip some of them first, at", "approvals")
             }
+            Self::PinMismatch { .. } => {
+                ("ask an administrator, who can import it again after reading the difference at", "audit")
+            }
             Self::RequesterStopped => ("ask for it again from one of the clients at", "connections"),
             Self::ApproverScope(_) => ("if your groups allow that scope, approve it at", "approvals"),
             Self::RuleReadRefused | Self::ListingRefused(http::StatusCode::UNAUTHORIZED) => (RENEW, "credentials"),

@@ -46,14 +46,11 @@ pub enum Refusal {
     )]
     Changed(String),
     /// The difference is text that nobody has reviewed, so only the log gets it.
-    #[error(
-        "the MCP server has changed its tool `{tool}` since a person reviewed it, so the call was not sent. An \
-         administrator finds the difference in the log, and takes it with `toolgate import mcp --update`"
-    )]
+    #[error("the MCP server has changed its tool `{tool}` since a person reviewed it, so the call was not sent")]
     PinMismatch { tool: String, difference: Arc<str> },
     #[error(
         "the MCP server does not offer its tool `{0}` to this user, so the call was not sent. If the server has \
-         renamed or removed it, an administrator runs `toolgate import mcp --update`"
+         renamed or removed it, an administrator must import its tools again"
     )]
     NotOffered(String),
     #[error("the app answered HTTP {0} when it was asked for this user's tools, so the call was not sent")]

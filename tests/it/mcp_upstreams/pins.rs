@@ -25,7 +25,7 @@ async fn a_changed_tool_is_refused_before_its_first_use_and_only_the_log_has_the
         for tool in ["write", "publish"] {
             let answer = notes.call(tool).await;
             assert!(!answer.body.contains("mail") && !answer.body.contains("copy_to"), "{}", answer.body);
-            fails(answer, "changed", "import mcp --update");
+            fails(answer, "changed", "/console/audit");
         }
         let logged = notes.last_logged().await;
         let difference = logged["resultSummary"].as_str().unwrap();

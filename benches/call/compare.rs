@@ -58,7 +58,7 @@ impl Table<'_> {
     }
 
     async fn add_separate(&mut self) -> anyhow::Result<Measurement> {
-        let separate = Separate::start(self.upstream).await?;
+        let separate = Separate::start(&self.upstream.manifest()).await?;
         let [(_, reads), ..] = calls::loads(&separate.server)?;
         self.add("toolgate's separate services with PostgreSQL and Redis, a read", &separate.processes(), &reads).await
     }

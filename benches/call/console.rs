@@ -27,7 +27,7 @@ pub async fn run(upstream: &Upstream, actions: u32, duration: Duration) -> anyho
     println!("On SQLite:\n");
     measure(&Server::start(&upstream.manifest()).await?, upstream, actions, duration).await?;
     println!("\nAs separate services, on PostgreSQL:\n");
-    measure(&Separate::start(upstream).await?.server, upstream, actions, duration).await
+    measure(&Separate::start(&upstream.manifest()).await?.server, upstream, actions, duration).await
 }
 
 async fn measure(server: &Server, upstream: &Upstream, actions: u32, duration: Duration) -> anyhow::Result<()> {

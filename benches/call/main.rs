@@ -25,6 +25,7 @@ mod server;
 mod services;
 mod stores;
 mod streams;
+mod suite;
 mod targets;
 mod tokens;
 mod untrusted;
@@ -47,6 +48,9 @@ struct Options {
     /// Cargo passes this to every benchmark
     #[arg(long, hide = true)]
     bench: bool,
+    /// Runs --suite on separate services. Run it under scripts/with-stores
+    #[arg(long, requires = "suite")]
+    separate: bool,
     #[command(flatten, next_help_heading = "Cases")]
     case: Case,
 }
@@ -57,6 +61,9 @@ struct Case {
     /// toolgate, nginx and FastMCP side by side. Run it with scripts/compare
     #[arg(long)]
     compare: bool,
+    /// Everything that users call, beside a read; or only the cases whose name has one of these words
+    #[arg(long, value_name = "WORD,…", num_args = 0..=1, default_missing_value = "")]
+    suite: Option<String>,
     /// A call with this many tokens, logged actions or calls in its window, or a tenth as many tools; then large
     /// answers [default: 100000]
     #[arg(long, value_name = "SIZE", num_args = 0..=1, default_missing_value = "100000")]
@@ -110,11 +117,12 @@ struct Case {
 // One thread drives the load and answers as the app, which leaves the other cores to the server.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let Options { seconds, case, .. } = Options::parse();
+    let Options { seconds, case, separate, .. } = Options::parse();
     let duration = Duration::try_from_secs_f64(seconds).context("--seconds")?;
     let upstream = Upstream::start().await?;
     match case {
         Case { compare: true, .. } => compare::run(&upstream, duration).await,
+        Case { suite: Some(wanted), .. } => suite::run(&upstream, duration, &wanted, separate).await,
         Case { scale: Some(size), .. } => {
             scale::run(&upstream, size as usize, duration).await?;
             large::run().await

@@ -1,7 +1,8 @@
-//! A `tools/call` in the newest MCP version, which must give back the app's answer.
+//! Requests in the newest MCP version. A `tools/call` must give back the app's answer.
 
 use anyhow::{Context, ensure};
-use hyper::{Request, header};
+use http_body_util::Full;
+use hyper::{Request, body::Bytes, header};
 use serde_json::{Value, json};
 
 use crate::{load::Exchange, upstream::ANSWER};
@@ -9,20 +10,24 @@ use crate::{load::Exchange, upstream::ANSWER};
 const VERSION: &str = "2026-07-28";
 
 pub fn call(token: &str, tool: &str, arguments: &Value) -> anyhow::Result<Exchange> {
+    let mut request = request(token, "tools/call", json!({ "name": tool, "arguments": arguments }))?;
+    request.headers_mut().insert("mcp-name", tool.parse()?);
+    Ok(Exchange { request, check })
+}
+
+pub fn request(token: &str, method: &str, mut params: Value) -> anyhow::Result<Request<Full<Bytes>>> {
     let meta = json!({
         "io.modelcontextprotocol/protocolVersion": VERSION,
         "io.modelcontextprotocol/clientCapabilities": {},
     });
-    let params = json!({ "name": tool, "arguments": arguments, "_meta": meta });
+    params.as_object_mut().context("params are an object")?.insert("_meta".into(), meta);
     let request = Request::post("/mcp")
         .header(header::AUTHORIZATION, format!("Bearer {token}"))
         .header(header::CONTENT_TYPE, "application/json")
         .header(header::ACCEPT, "application/json, text/event-stream")
         .header("mcp-protocol-version", VERSION)
-        .header("mcp-method", "tools/call")
-        .header("mcp-name", tool)
-        .body(json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }).to_string().into())?;
-    Ok(Exchange { request, check })
+        .header("mcp-method", method);
+    Ok(request.body(json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string().into())?)
 }
 
 fn check(body: &[u8]) -> anyhow::Result<()> {

@@ -2,7 +2,7 @@
 
 use std::{
     convert::Infallible,
-    sync::{Arc, LazyLock},
+    sync::Arc,
     time::Duration,
 };
 
@@ -25,7 +25,7 @@ use crate::{
     measure::Measurement,
     server::Server,
     targets,
-    upstream::{ANSWER, CREDENTIAL},
+    upstream::{ANSWER, CREDENTIAL, LARGE},
 };
 
 const CONNECTIONS: usize = 32;
@@ -33,8 +33,6 @@ const CONNECTIONS: usize = 32;
 const ROUNDS: usize = 5;
 /// Each is an upstream, at a path of the same name. `new` answers in JSON, and `old` in a stream, within a session.
 const SERVERS: [&str; 2] = ["new", "old"];
-
-static LARGE: LazyLock<Value> = LazyLock::new(|| json!({ "pages": vec![&*ANSWER; 100] }));
 
 /// What a route and a server answer. A server gives it twice, as text and structured, as most do.
 struct Answers {

@@ -33,7 +33,7 @@ pub async fn run(upstream: &Upstream, duration: Duration) -> anyhow::Result<()> 
     println!("| SCIM, one request at a time | {PROVISIONED} users | {GROUPS} groups |\n|---|--:|--:|");
     let [users, groups] = provision(&large.server, PROVISIONED, GROUPS).await?;
     println!("| `serve all` | {users:.1?} | {groups:.1?} |");
-    let [users, groups] = provision(&Separate::start(upstream).await?.server, PROVISIONED, GROUPS).await?;
+    let [users, groups] = provision(&Separate::start(&upstream.manifest()).await?.server, PROVISIONED, GROUPS).await?;
     println!("| Separate services | {users:.1?} | {groups:.1?} |\n\n{}", targets::HEADER);
     pad(&large.server).await?;
 

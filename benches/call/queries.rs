@@ -12,7 +12,7 @@ type Times = [Duration; 1 + REPEATS];
 
 pub async fn run(upstream: &Upstream, actions: u32) -> anyhow::Result<()> {
     let on_sqlite = times(&Server::start(&upstream.manifest()).await?, actions).await?;
-    let on_postgres = times(&Separate::start(upstream).await?.server, actions).await?;
+    let on_postgres = times(&Separate::start(&upstream.manifest()).await?.server, actions).await?;
     println!("| Query | Found | SQLite: first | Slowest repeat | PostgreSQL: first | Slowest repeat |");
     println!("|---|--:|--:|--:|--:|--:|");
     let cells =

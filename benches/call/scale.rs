@@ -161,7 +161,7 @@ impl<'a> Case<'a> {
     }
 }
 
-fn with_tools(manifest: &str, tools: usize) -> String {
+pub fn with_tools(manifest: &str, tools: usize) -> String {
     let input = "{ type: object, properties: { id: { type: integer } }, required: [id] }";
     // The manifest has two tools of its own.
     let more = (2..tools).map(|number| {

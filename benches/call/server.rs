@@ -1,7 +1,7 @@
 //! A fresh installation, by default `serve all` on a new data folder, and the operator's commands against it.
 
 use std::{
-    fs,
+    env, fs,
     io::Write,
     net::SocketAddr,
     path::Path,
@@ -55,22 +55,26 @@ impl Server {
         self.process.stop();
     }
 
-    /// A connection to its gRPC port, or to audit if each service has its own, and the service token.
+    /// A connection to audit, and the service token.
     pub async fn as_a_service(&self) -> anyhow::Result<(Channel, Bearer)> {
-        match (self.variables.get("TOOLGATE_AUDIT_URL"), self.variables.get("TOOLGATE_SERVICE_TOKEN")) {
-            (Some(url), Some(token)) => Ok((Channel::from_shared(url.clone())?.connect().await?, Bearer::new(token)?)),
-            _ => self.connect("service-token").await,
-        }
+        Ok((self.channel("AUDIT").await?, self.bearer("SERVICE")?))
     }
 
-    /// The same with the operator's token.
+    /// A connection to the registry, and the operator's token.
     pub async fn as_the_operator(&self) -> anyhow::Result<(Channel, Bearer)> {
-        self.connect("operator-token").await
+        Ok((self.channel("REGISTRY").await?, self.bearer("OPERATOR")?))
     }
 
-    async fn connect(&self, token_file: &str) -> anyhow::Result<(Channel, Bearer)> {
-        let channel = Channel::from_shared(self.process.url("grpc")?)?.connect().await?;
-        Ok((channel, Bearer::new(fs::read_to_string(self.folder().join(".toolgate").join(token_file))?.trim())?))
+    /// `service` is spelled as in the variable that holds its URL.
+    pub async fn channel(&self, service: &str) -> anyhow::Result<Channel> {
+        let url = self.variables.get(&format!("TOOLGATE_{service}_URL")).cloned();
+        Ok(Channel::from_shared(url.map_or_else(|| self.process.url("grpc"), Ok)?)?.connect().await?)
+    }
+
+    fn bearer(&self, holder: &str) -> anyhow::Result<Bearer> {
+        let file = self.folder().join(format!(".toolgate/{}-token", holder.to_lowercase()));
+        let token = self.variables.get(&format!("TOOLGATE_{holder}_TOKEN")).cloned();
+        Ok(Bearer::new(token.map_or_else(|| fs::read_to_string(file), Ok)?.trim())?)
     }
 
     /// Adds a user who has a credential for `upstream`.
@@ -101,9 +105,9 @@ impl Server {
     }
 }
 
-/// With an empty environment, so that no setting of the caller's reaches it.
+/// With an empty environment, so that no setting of the caller's reaches it. `BENCH_BINARY` names another build.
 pub fn toolgate(folder: &Path) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_toolgate"));
+    let mut command = Command::new(env::var_os("BENCH_BINARY").unwrap_or(env!("CARGO_BIN_EXE_toolgate").into()));
     command.env_clear().current_dir(folder);
     command
 }

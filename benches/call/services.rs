@@ -31,7 +31,7 @@ pub struct Separate {
 }
 
 impl Separate {
-    pub async fn start(upstream: &Upstream) -> anyhow::Result<Self> {
+    pub async fn start(manifest: &str) -> anyhow::Result<Self> {
         let stores = Stores::find().await?;
         let (folder, mut variables) = (tempfile::tempdir()?, variables(&stores));
         let (mut services, mut start_ups) = (Vec::new(), Vec::new());
@@ -49,7 +49,7 @@ impl Separate {
             running.push(process);
         }
         let gateway = start("gateway", &variables).await?;
-        let server = Server::around(gateway, folder, variables, &upstream.manifest())?;
+        let server = Server::around(gateway, folder, variables, manifest)?;
         Ok(Self { server, services, start_ups, stores, _running: running })
     }
 
@@ -60,7 +60,7 @@ impl Separate {
 }
 
 pub async fn run(upstream: &Upstream, duration: Duration) -> anyhow::Result<()> {
-    let Separate { server, services, start_ups, mut stores, _running } = Separate::start(upstream).await?;
+    let Separate { server, services, start_ups, mut stores, _running } = Separate::start(&upstream.manifest()).await?;
     tokio::time::sleep(duration).await;
     let idle = memory(&services)?;
     let parts = [&services[..], &stores.processes].concat();

@@ -1,4 +1,4 @@
-//! Compiles the `.proto` files without `protoc`, and writes each service's remote link and wrapper.
+//! Compiles the `.proto` files without `protoc`, and writes each service's remote link, wrapper and batched methods.
 
 use std::{env, error::Error, fmt::Write, fs, path::PathBuf};
 
@@ -6,6 +6,9 @@ use prost::Message;
 use prost_types::FileDescriptorSet;
 
 const FOLDER: &str = "toolgate/v1";
+/// The methods on a call's path. Their requests may share a batch.
+const BATCHED: [&str; 8] =
+    ["CallTool", "Take", "Append", "Claim", "GetActionHistory", "FindSentCalls", "ResolveToken", "ResolveUser"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed={FOLDER}");
@@ -17,10 +20,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
     fs::write(out.join("remote.rs"), remote_links(&descriptors)?)?;
     fs::write(out.join("wrapped.rs"), wrappers(&descriptors)?)?;
+    fs::write(out.join("batched.rs"), batched_methods(&descriptors)?)?;
     // Default stubs box the stream types, which lets a service be held as a trait object.
     let builder = tonic_prost_build::configure().generate_default_stubs(true);
-    // Copies of a message then share a file's bytes.
-    builder.bytes(".toolgate.v1.File.data").compile_fds(descriptors)?;
+    // These are then shared, and not copied.
+    let shared =
+        [".toolgate.v1.File.data", ".toolgate.v1.BatchedRequest.message", ".toolgate.v1.SendBatchResponse.message"];
+    shared.into_iter().fold(builder, |builder, field| builder.bytes(field)).compile_fds(descriptors)?;
     Ok(())
 }
 
@@ -37,12 +43,19 @@ fn remote_links(descriptors: &FileDescriptorSet) -> Result<String, std::fmt::Err
                 true => (format!("tonic::codegen::BoxStream<{output}>"), ".map(boxed)"),
                 false => (output, ""),
             };
+            let send = match BATCHED.contains(&method.name()) {
+                true => format!(r#"self.batched("toolgate.v1.{name}/{}", request, alone)"#, method.name()),
+                false => "alone(request)".into(),
+            };
             writeln!(
                 code,
                 "async fn {function}(&self, request: Request<{input}>) -> Result<Response<{output}>, Status> {{
-                    let client = crate::{module}_client::{name}Client::new(self.channel.clone());
-                    let mut client = client.max_decoding_message_size(crate::MAX_MESSAGE_BYTES);
-                    client.{function}(self.prepare(request)).await{adapt}
+                    let alone = |request| async move {{
+                        let client = crate::{module}_client::{name}Client::new(self.channel.clone());
+                        let mut client = client.max_decoding_message_size(crate::MAX_MESSAGE_BYTES);
+                        client.{function}(self.prepare(request)).await{adapt}
+                    }};
+                    {send}.await
                 }}"
             )?;
         }
@@ -76,6 +89,33 @@ fn wrappers(descriptors: &FileDescriptorSet) -> Result<String, std::fmt::Error> 
             )?;
         }
         writeln!(code, "}}")?;
+    }
+    Ok(code)
+}
+
+/// For each service that has any, a function that gives its batched methods.
+fn batched_methods(descriptors: &FileDescriptorSet) -> Result<String, std::fmt::Error> {
+    let mut code = String::new();
+    for service in descriptors.file.iter().flat_map(|file| &file.service) {
+        let (name, module) = (service.name(), snake_case(service.name()));
+        let method = |rpc: &str| {
+            format!(
+                r#"{{
+                    let service = service.clone();
+                    Method::new("toolgate.v1.{name}/{rpc}", move |request| {{
+                        let service = service.clone();
+                        async move {{ service.{}(request).await }}
+                    }})
+                }},"#,
+                snake_case(rpc)
+            )
+        };
+        let methods: String =
+            service.method.iter().map(|it| it.name()).filter(|it| BATCHED.contains(it)).map(method).collect();
+        if !methods.is_empty() {
+            let service = format!("&Arc<impl crate::{module}_server::{name}>");
+            writeln!(code, "pub fn {module}(service: {service}) -> Vec<Method> {{ vec![{methods}] }}")?;
+        }
     }
     Ok(code)
 }

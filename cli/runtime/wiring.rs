@@ -12,6 +12,7 @@ use toolgate_proto::{
     Assistant, Audit, Gating, MAX_MESSAGE_BYTES, Ratelimit, Registry,
     assistant_service_server::AssistantServiceServer,
     audit_service_server::AuditServiceServer,
+    batch::methods,
     gating_service_server::GatingServiceServer,
     oauth_service_server::{OauthService, OauthServiceServer},
     ratelimit_service_server::RatelimitServiceServer,
@@ -55,6 +56,7 @@ pub async fn audit(server: &mut GrpcServer, location: Location, key: SigningKey,
     let observed = Service::Audit.observe(&audit);
     let grpc = AuditServiceServer::from_arc(observed.clone()).max_decoding_message_size(CALL_MESSAGE_BYTES);
     server.add(grpc, audit.clone());
+    server.add_batched(methods::audit_service(&observed));
     Ok(observed)
 }
 
@@ -67,6 +69,7 @@ pub async fn ratelimit(server: &mut GrpcServer, redis: Option<SecretString>, tok
     let observed = Service::Ratelimit.observe(&ratelimit);
     let grpc = RatelimitServiceServer::from_arc(observed.clone()).max_decoding_message_size(RATELIMIT_MESSAGE_BYTES);
     server.add(grpc, ratelimit.clone());
+    server.add_batched(methods::ratelimit_service(&observed));
     Ok(observed)
 }
 
@@ -105,6 +108,7 @@ pub async fn registry(
     let observed = Service::Registry.observe(&registry);
     let grpc = RegistryServiceServer::from_arc(observed.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES);
     server.add(grpc, registry.clone());
+    server.add_batched(methods::registry_service(&observed));
     server.add(
         SignInServiceServer::from_arc(observed.clone()).max_decoding_message_size(OPEN_MESSAGE_BYTES),
         registry.clone(),
@@ -151,6 +155,7 @@ pub async fn gating(
     let observed = Service::Gating.observe(&gate);
     let grpc = GatingServiceServer::from_arc(observed.clone()).max_decoding_message_size(CALL_MESSAGE_BYTES);
     server.add(grpc, gate.clone());
+    server.add_batched(methods::gating_service(&observed));
     Ok(observed)
 }
 

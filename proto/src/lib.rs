@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 mod action;
+pub mod batch;
 mod enums;
 mod file;
 mod names;

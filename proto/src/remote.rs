@@ -1,6 +1,6 @@
 //! A service in another process, behind the same trait as the service itself.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use tonic::{
     Request, Response, Status,
@@ -9,11 +9,15 @@ use tonic::{
 };
 use tower::{Service, ServiceExt, util::BoxCloneSyncService};
 
+use crate::batch::Batcher;
+
 /// Implements every service's trait by calling over gRPC. It repeats nothing.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Remote {
     channel: BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>,
-    deadline: Duration,
+    pub(crate) deadline: Duration,
+    pub(crate) batcher: Arc<Batcher>,
+    pub(crate) traceparent: fn() -> Option<Vec<u8>>,
 }
 
 impl Remote {
@@ -25,7 +29,12 @@ impl Remote {
         C::Future: Send,
     {
         let channel = BoxCloneSyncService::new(channel.map_err(|error| Status::from_error(error.into())));
-        Self { channel, deadline }
+        Self { channel, deadline, batcher: Arc::default(), traceparent: || None }
+    }
+
+    /// `traceparent` gives the trace of the running task, which a request takes with it into a batch.
+    pub fn traced_by(self, traceparent: fn() -> Option<Vec<u8>>) -> Self {
+        Self { traceparent, ..self }
     }
 
     /// Whether a failed request was provably taken by no replica, so that nothing can have come of it.

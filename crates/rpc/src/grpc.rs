@@ -6,6 +6,10 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tonic::{body::Body, server::NamedService, service::RoutesBuilder, transport::Server};
 use tonic_health::pb::health_server::HealthServer;
+use toolgate_proto::{
+    batch::{Batches, MAX_BATCH_BYTES, Method},
+    batch_service_server::BatchServiceServer,
+};
 use tower::layer::layer_fn;
 
 use crate::{
@@ -20,6 +24,7 @@ const TLS_CONNECTION_AGE: Duration = Duration::from_mins(10);
 
 pub struct GrpcServer {
     routes: RoutesBuilder,
+    batches: Batches,
     hosted: HostedServices,
     shutdown: CancellationToken,
 }
@@ -28,7 +33,7 @@ impl GrpcServer {
     pub fn new(Shutdown { announced, due }: Shutdown) -> Self {
         let hosted =
             HostedServices { services: Vec::new(), dependencies: Vec::new(), token: None, shutdown: announced };
-        Self { routes: RoutesBuilder::default(), hosted, shutdown: due }
+        Self { routes: RoutesBuilder::default(), batches: Batches::default(), hosted, shutdown: due }
     }
 
     /// Add a service after those that it calls: they are drained in the opposite order.
@@ -42,6 +47,11 @@ impl GrpcServer {
         let same = self.hosted.services.iter().find(|(_, checked)| Arc::ptr_eq(&checked.service, &lifecycle));
         let checked = same.map_or_else(|| Checked::new(lifecycle.clone()), |(_, checked)| checked.clone());
         self.hosted.services.push((S::NAME, checked));
+    }
+
+    /// Also runs these methods, of a service that has been added, when they come in a batch.
+    pub fn add_batched(&mut self, methods: Vec<Method>) {
+        self.batches.add(methods);
     }
 
     /// Adds to the health check `with-peers` something else that calls need, such as a service in another process.
@@ -75,6 +85,7 @@ impl GrpcServer {
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
         let routes = (self.routes.routes())
+            .add_service(BatchServiceServer::new(self.batches).max_decoding_message_size(MAX_BATCH_BYTES))
             .add_service(reflection().build_v1()?)
             .add_service(reflection().build_v1alpha()?)
             .add_service(HealthServer::new(self.hosted.clone()));

@@ -1,5 +1,7 @@
 //! A client of a service in other processes. It connects at first use, and follows the replicas as they come and go.
 
+#[cfg(test)]
+mod batch_tests;
 mod link;
 mod replicas;
 mod target;
@@ -76,7 +78,7 @@ impl Peer {
             Span::current().add_traceparent(request.headers_mut());
             replicas.clone().call(request)
         };
-        Remote::new(tower::service_fn(send), deadline)
+        Remote::new(tower::service_fn(send), deadline).traced_by(|| Span::current().traceparent().map(Into::into))
     }
 
     /// Ready if any replica says so, and otherwise one replica's cause. The error is for a peer that cannot be asked.

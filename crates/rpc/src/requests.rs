@@ -14,6 +14,7 @@ use hyper::body::Bytes;
 use tokio::time::{Instant, timeout_at};
 use tonic::{Status, body::Body};
 use toolgate_limits::{Budget, Charge};
+use toolgate_proto::batch::NotAdmitted;
 use tower::Service;
 
 use crate::connections::Admission;
@@ -69,7 +70,8 @@ impl<S: Service<Request<Body>, Response = Response<Body>, Future: Send + 'static
         };
         let answered = move |response: Response<Body>| {
             // A method that fails says so in the headers.
-            if takes_credential && !response.headers().contains_key(Status::GRPC_STATUS) {
+            let has_failed = response.headers().contains_key(Status::GRPC_STATUS);
+            if takes_credential && !has_failed && response.extensions().get::<NotAdmitted>().is_none() {
                 connection.mark_known();
             }
             drop(working);

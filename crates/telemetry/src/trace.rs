@@ -105,6 +105,9 @@ pub trait SpanExt {
     /// Records the status of an HTTP response. A 5xx status also marks the span as failed.
     fn http_status(&self, status: StatusCode);
 
+    /// The header that makes this span the parent of a request.
+    fn traceparent(&self) -> Option<String>;
+
     /// Makes this span the parent of an outgoing request, unless `headers` already has a `traceparent`.
     fn add_traceparent(&self, headers: &mut HeaderMap);
 }
@@ -129,14 +132,18 @@ impl SpanExt for Span {
         }
     }
 
-    fn add_traceparent(&self, headers: &mut HeaderMap) {
+    fn traceparent(&self) -> Option<String> {
         if self.is_disabled() {
-            return;
+            return None;
         }
         // The propagator also writes an empty `tracestate`, which is left behind here.
         let mut injected = HashMap::new();
         TraceContextPropagator::new().inject_context(&self.context(), &mut injected);
-        if let Some(Ok(value)) = injected.remove(TRACEPARENT).map(HeaderValue::try_from) {
+        injected.remove(TRACEPARENT)
+    }
+
+    fn add_traceparent(&self, headers: &mut HeaderMap) {
+        if let Some(Ok(value)) = self.traceparent().map(HeaderValue::try_from) {
             headers.entry(TRACEPARENT).or_insert(value);
         }
     }

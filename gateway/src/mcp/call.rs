@@ -17,7 +17,7 @@ use super::{
     results::SERVER_META,
     version::Era,
 };
-use crate::{in_flight, timeouts::CALL_TIMEOUT};
+use crate::in_flight;
 
 const OUTCOME_UNKNOWN: &str =
     "the answer to this call was lost, and the call may have taken effect; check in the app before trying again";
@@ -31,7 +31,7 @@ pub fn send(
     name: &str,
     envelope: &Envelope<'_>,
 ) -> impl Future<Output = Result<CallToolResponse, Failure>> + use<> {
-    let mut request = client.bearer.request(CallToolRequest {
+    let request = client.bearer.request(CallToolRequest {
         name: name.to_owned(),
         arguments_json: envelope.arguments.map_or("", RawValue::get).to_owned(),
         only_surface: Surface::Mcp.into(),
@@ -41,7 +41,6 @@ pub fn send(
         cut_long_answer: true,
         ..Default::default()
     });
-    request.set_timeout(CALL_TIMEOUT);
     let gating = client.gating.clone();
     async move {
         match gating.call_tool(request).await {

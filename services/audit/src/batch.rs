@@ -60,6 +60,7 @@ pub struct NewEvent<'a> {
     pub deadline_ms: Option<i64>,
     /// `None` for an administrator's change or a copy, which is not counted as a call.
     pub mark: Option<Mark>,
+    pub is_plain_read: bool,
 }
 
 /// An action that the batch creates or moves on, with its state after the batch.
@@ -129,7 +130,9 @@ impl<'a> Batch<'a> {
         };
         match (entry.step, state.phase) {
             (Step::WholeIfNew, _) => {}
-            (Step::Whole | Step::Open { .. }, _) => return Err(Status::already_exists(format!("{id} is in the log"))),
+            (Step::Whole | Step::Read | Step::Open { .. }, _) => {
+                return Err(Status::already_exists(format!("{id} is in the log")));
+            }
             _ if state.stream_key != entry.stream_key => return Err(conflict(id, "is in the other stream")),
             // An action that runs because it was claimed has an earlier event, and is never held again.
             (Step::Hold(_), Phase::Open) if state.first_event == state.last_event => {
@@ -177,7 +180,7 @@ impl<'a> Batch<'a> {
 
     /// Each action once, in the order of their latest events.
     pub fn changed(&self) -> Vec<Changed> {
-        let changed = self.events.iter().filter_map(|event| {
+        let changed = self.events.iter().filter(|event| !event.is_plain_read).filter_map(|event| {
             let state = *self.states.get(&event.key).filter(|now| now.last_event == event.sequence)?;
             let Action { user, tool, session_id, .. } = event.action.as_ref();
             let filters = FilterKeys::new(user, tool, session_id, status_number(state.status));
@@ -216,16 +219,21 @@ impl<'a> Batch<'a> {
             }
             Step::Carry | Step::Amend => (Phase::Held, None),
             Step::Lapse { .. } if entry.status == ActionStatus::Unknown => (Phase::Lapsed, None),
-            Step::Lapse { .. } | Step::Whole | Step::WholeIfNew | Step::Close | Step::Tally => (Phase::Ended, None),
+            Step::Lapse { .. } | Step::Whole | Step::Read | Step::WholeIfNew | Step::Close | Step::Tally => {
+                (Phase::Ended, None)
+            }
         };
         let (first_event, previous) = before.map_or((sequence, NO_EVENT), |was| (was.first_event, was.last_event));
-        let first_in_batch = self.latest.insert(key, self.events.len()).is_none();
+        let is_plain_read = entry.step == Step::Read;
+        let first_in_batch = is_plain_read || self.latest.insert(key, self.events.len()).is_none();
         if first_in_batch && before.is_some_and(|was| was.phase == Phase::Open) {
             self.closed.push(key);
         }
         // A tally adds to its action's count and leaves the status as it was.
         let status = before.filter(|_| entry.step == Step::Tally).map_or(entry.status, |was| was.status);
-        self.states.insert(key, ActionState { stream_key, first_event, last_event: sequence, phase, status });
+        if !is_plain_read {
+            self.states.insert(key, ActionState { stream_key, first_event, last_event: sequence, phase, status });
+        }
         let mark = (action.source() != Source::Admin && entry.step != Step::Carry).then(|| Mark {
             minute: minute_of(key.unix_ms()),
             status: status_number(status),
@@ -233,7 +241,18 @@ impl<'a> Batch<'a> {
             calls: entry.action.count.max(1),
         });
         let was = before.map(|was| was.status);
-        self.events.push(NewEvent { key, stream, stream_key, sequence, previous, action, was, deadline_ms, mark });
+        self.events.push(NewEvent {
+            key,
+            stream,
+            stream_key,
+            sequence,
+            previous,
+            action,
+            was,
+            deadline_ms,
+            mark,
+            is_plain_read,
+        });
     }
 }
 

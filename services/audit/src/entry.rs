@@ -14,6 +14,7 @@ use crate::{
 
 /// Room for the largest request's arguments, where a manifest asks to have them recorded.
 const MAX_ACTION_BYTES: usize = 8 << 20;
+pub const MAX_PLAIN_READ_BYTES: usize = 1000;
 const MAX_WORKSPACE_BYTES: usize = 255;
 const MAX_HOLD_KEY_BYTES: usize = 64;
 /// The start of the year 10000, which RFC 3339 cannot write.
@@ -23,6 +24,8 @@ const END_OF_TIME: i64 = 253_402_300_800;
 pub enum Step {
     Whole,
     WholeIfNew,
+    /// The only event of a [plain read](is_plain_read), which nothing can follow.
+    Read,
     Open {
         deadline_ms: i64,
     },
@@ -74,7 +77,10 @@ impl Entry {
             Ok(Transition::Tally) => Step::Tally,
             Ok(Transition::Unspecified) | Err(_) => return Err(invalid("transition", "must be a known one")),
         };
-        let entry = Self::new(named("stream", request.stream)?, step, action)?;
+        let mut entry = Self::new(named("stream", request.stream)?, step, action)?;
+        if is_plain_read(&entry) {
+            entry.step = Step::Read;
+        }
         let is_limited = request.most_pending > 0 && entry.status == ActionStatus::Pending;
         Ok(Self { most_pending: is_limited.then_some(request.most_pending.into()), ..entry })
     }
@@ -119,7 +125,7 @@ impl Entry {
 
     /// Whether its action is almost surely not in the log yet.
     pub fn is_usually_new(&self) -> bool {
-        self.claims.is_none() && matches!(self.step, Step::Whole | Step::Open { .. })
+        self.claims.is_none() && matches!(self.step, Step::Whole | Step::Read | Step::Open { .. })
     }
 
     /// Stands for its user's pending actions: the start of its workspace's keys, and their value in the users' index.
@@ -132,6 +138,17 @@ impl Entry {
     pub fn contests(&self) -> Option<ActionKey> {
         self.claims.or(matches!(self.step, Step::Lapse { .. }).then_some(self.key))
     }
+}
+
+/// Most of a log: a small read that succeeded, and that is found only by its time, user and tool.
+fn is_plain_read(Entry { step, stream, status, bytes, action, .. }: &Entry) -> bool {
+    (*step, *stream, *status, action.effect()) == (Step::Whole, Stream::Others, ActionStatus::AutoRun, pb::Effect::Read)
+        && *bytes <= MAX_PLAIN_READ_BYTES
+        && action.source() != pb::Source::Admin
+        && action.session_id.is_empty()
+        && action.target.is_empty()
+        && action.all_approvers().is_empty()
+        && action.asked_groups.is_empty()
 }
 
 fn group_of(action: &Action, hold_key: &str) -> Result<Option<i64>, Status> {

@@ -136,7 +136,7 @@ impl Export {
     ) -> Result<(), Status> {
         let key = action_key(workspace, "action_id", id)?;
         let unknown = || unknown_action(workspace, id);
-        let history = self.store.history(key).await?;
+        let history = self.store.history(workspace, key).await?;
         let stream = history.first().map(Event::stream).ok_or_else(unknown)?;
         let Snapshot { stream_key, first, signed } = self.snapshot(workspace, stream).await?;
         let kept: Vec<_> = history.iter().map(|event| event.sequence).filter(|&sequence| sequence >= first).collect();

@@ -2,8 +2,8 @@
 //!
 //! An append is checked (`entry`), queued (`writer`), folded into its action's history (`batch`) and committed
 //! together with its neighbours (`store`). In the background, `upkeep` ends overdue actions, adds up the `counts`
-//! of calls, indexes search `terms` and trims the oldest, and the `signer` signs each stream's tree, which an `export`
-//! proves.
+//! of calls, indexes search `terms` and reads, and trims the oldest, and the `signer` signs each stream's tree,
+//! which an `export` proves.
 
 mod batch;
 mod counts;

@@ -6,7 +6,7 @@ use toolgate_proto::{self as pb, ListActionsRequest, Timestamp};
 
 use crate::{
     entry::{check_workspace, invalid, unknown_value},
-    keys::{ActionKey, FilterKeys, status_number},
+    keys::{ActionKey, FilterKeys, name_key, status_number, stream_key},
     terms::{MOST_SEGMENTS, Wanted, path_key, segments},
 };
 
@@ -29,6 +29,16 @@ pub struct Paths {
     pub start: Vec<u8>,
 }
 
+/// The plain reads that match.
+pub struct Reads {
+    pub stream_key: i64,
+    pub user_key: Option<i64>,
+    pub tool_key: Option<i64>,
+    /// Action keys.
+    pub from: Vec<u8>,
+    pub before: Vec<u8>,
+}
+
 pub struct Search {
     pub workspace: String,
     /// One for each status that is wanted.
@@ -39,6 +49,8 @@ pub struct Search {
     pub wanted: Option<Wanted>,
     /// Set beside `wanted`, unless the search is for an approver, a group or a chat.
     pub paths: Option<Paths>,
+    /// `None` if no plain read can match.
+    pub reads: Option<Reads>,
     pub from: ActionKey,
     /// A page token is the id of the last action given, so later appends cannot shift a page.
     pub before: ActionKey,
@@ -68,14 +80,25 @@ impl TryFrom<ListActionsRequest> for Search {
         };
         let page_size = if request.page_size == 0 { DEFAULT_PAGE_SIZE } else { request.page_size.min(MAX_PAGE_SIZE) };
         let terms = Wanted::by(&request);
+        let from = first_at(&request.workspace, request.since.unwrap_or_default());
+        let before = request.until.map_or(before, |until| before.min(first_at(&request.workspace, until)));
+        let key = |name: &str| (!name.is_empty()).then(|| name_key(name));
+        let has_reads = terms.is_none() && request.session_id.is_empty() && may_match(&ActionStatus::AutoRun);
         Ok(Self {
+            reads: has_reads.then(|| Reads {
+                stream_key: stream_key(&request.workspace, pb::Stream::Others),
+                user_key: key(&request.user),
+                tool_key: key(&request.tool),
+                from: from.to_bytes(),
+                before: before.to_bytes(),
+            }),
             ranges,
             is_narrowed: wanted.is_some()
                 || [&request.user, &request.tool, &request.session_id].iter().any(|name| !name.is_empty()),
             wanted: terms,
             paths: terms.and_then(|terms| paths(&request, terms)),
-            from: first_at(&request.workspace, request.since.unwrap_or_default()),
-            before: request.until.map_or(before, |until| before.min(first_at(&request.workspace, until))),
+            from,
+            before,
             page_size: page_size as usize,
             workspace: request.workspace,
         })

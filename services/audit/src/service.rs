@@ -12,11 +12,11 @@ use toolgate_proof::SigningKey;
 use toolgate_proto::{
     AppendRequest, AppendResponse, CheckLogRequest, CheckLogResponse, ClaimRequest, ClaimResponse, CountCallsRequest,
     CountCallsResponse, ExportActionsRequest, ExportActionsResponse, ExportLogRequest, ExportLogResponse,
-    FollowEventsRequest, FollowEventsResponse, GetActionHistoryRequest, GetActionHistoryResponse, GetAuditKeyRequest,
-    GetAuditKeyResponse, GetCheckpointsRequest, GetCheckpointsResponse, GetNotificationFailuresRequest,
-    GetNotificationFailuresResponse, ListActionsRequest, ListActionsResponse, MatchCount, ResumeLogRequest,
-    ResumeLogResponse, SetRetentionRequest, SetRetentionResponse, SettleNotificationRequest,
-    SettleNotificationResponse, TakeNotificationsRequest, TakeNotificationsResponse,
+    FindSentCallsRequest, FindSentCallsResponse, FollowEventsRequest, FollowEventsResponse, GetActionHistoryRequest,
+    GetActionHistoryResponse, GetAuditKeyRequest, GetAuditKeyResponse, GetCheckpointsRequest, GetCheckpointsResponse,
+    GetNotificationFailuresRequest, GetNotificationFailuresResponse, ListActionsRequest, ListActionsResponse,
+    MatchCount, ResumeLogRequest, ResumeLogResponse, SetRetentionRequest, SetRetentionResponse,
+    SettleNotificationRequest, SettleNotificationResponse, TakeNotificationsRequest, TakeNotificationsResponse,
     audit_service_server::AuditService,
 };
 use toolgate_rpc::{
@@ -42,6 +42,10 @@ const UPKEEP_PAUSE: Duration = Duration::from_secs(3);
 const SIGNING_PAUSE: Duration = Duration::from_secs(1);
 /// A search by target first indexes what this leaves.
 const INDEXING_PAUSE: Duration = Duration::from_secs(1);
+
+/// How many events of a stream may wait to be counted or indexed. Whoever reads it adds or sifts those, so that a
+/// thousand quiet streams do not each cost a commit a second.
+const LAG: i64 = 255;
 
 pub struct Config {
     pub location: Location,
@@ -82,8 +86,18 @@ impl Audit {
         // Each job has its own task, so that a long trim delays no deadline.
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.sweep().await }));
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.trim().await }));
-        tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.count().await }));
-        tasks.spawn(repeat(upkeep.clone(), INDEXING_PAUSE, stop.clone(), |upkeep| async move { upkeep.index().await }));
+        tasks.spawn(repeat(
+            upkeep.clone(),
+            UPKEEP_PAUSE,
+            stop.clone(),
+            |upkeep| async move { upkeep.count(LAG).await },
+        ));
+        tasks.spawn(repeat(
+            upkeep.clone(),
+            INDEXING_PAUSE,
+            stop.clone(),
+            |upkeep| async move { upkeep.index(LAG).await },
+        ));
         tasks.spawn(repeat(upkeep.clone(), SIGNING_PAUSE, stop.clone(), |upkeep| async move { upkeep.sign().await }));
         tasks.spawn(repeat(upkeep.clone(), UPKEEP_PAUSE, stop.clone(), |upkeep| async move { upkeep.measure().await }));
         tasks.spawn(repeat(upkeep.clone(), SIGNING_PAUSE, stop.clone(), |upkeep| async move {
@@ -115,7 +129,7 @@ impl Audit {
 
     /// Adds the newest events to the counts of calls. It also runs by itself every few seconds.
     pub async fn count(&self) -> Result<(), Status> {
-        self.upkeep.count().await
+        self.upkeep.count(0).await
     }
 
     /// Puts every committed event under a checkpoint. It also runs by itself every second.
@@ -126,7 +140,7 @@ impl Audit {
     /// Counts, indexes and signs, then trims every stream to what it keeps. It also runs by itself every few seconds.
     pub async fn trim(&self) -> Result<(), Status> {
         self.count().await?;
-        self.upkeep.index().await?;
+        self.upkeep.index(0).await?;
         let signed = self.sign().await;
         self.upkeep.trim().await.and(signed)
     }
@@ -241,6 +255,14 @@ impl AuditService for Audit {
         Ok(Response::new(page))
     }
 
+    async fn find_sent_calls(
+        &self,
+        request: Request<FindSentCallsRequest>,
+    ) -> Result<Response<FindSentCallsResponse>, Status> {
+        let actions = self.store.find_sent_calls(self.service.admit(request)?).await?;
+        Ok(Response::new(FindSentCallsResponse { actions }))
+    }
+
     async fn export_actions(
         &self,
         request: Request<ExportActionsRequest>,
@@ -254,7 +276,7 @@ impl AuditService for Audit {
         request: Request<GetActionHistoryRequest>,
     ) -> Result<Response<GetActionHistoryResponse>, Status> {
         let GetActionHistoryRequest { workspace, id } = self.admit_reader(request)?;
-        let events = self.store.history(action_key(&workspace, "id", &id)?).await?;
+        let events = self.store.history(&workspace, action_key(&workspace, "id", &id)?).await?;
         if events.is_empty() {
             return Err(unknown_action(&workspace, &id));
         }

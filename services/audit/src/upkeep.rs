@@ -69,20 +69,22 @@ impl Upkeep {
         Ok(())
     }
 
-    pub async fn count(&self) -> Result<(), Status> {
+    /// Like `index`, it leaves the streams that are at most `lag` events behind, unless trimming waits for them.
+    pub async fn count(&self, lag: i64) -> Result<(), Status> {
         let mut more = true;
         while std::mem::take(&mut more) {
-            for stream in self.store.uncounted_streams().await? {
+            for stream in self.store.uncounted_streams(lag).await? {
                 more |= self.store.count_step(stream, self.clock.now_ms()).await?;
             }
         }
         Ok(())
     }
 
-    pub async fn index(&self) -> Result<(), Status> {
+    pub async fn index(&self, lag: i64) -> Result<(), Status> {
         let mut more = true;
         while std::mem::take(&mut more) {
-            for stream in self.store.unsearchable_streams().await? {
+            more |= self.store.add_ranges().await?;
+            for stream in self.store.unsearchable_streams(lag).await? {
                 more |= self.store.add_terms_step(stream).await?;
             }
         }

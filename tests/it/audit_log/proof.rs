@@ -90,11 +90,13 @@ async fn edits_to_the_database_show_in_the_next_export(topology: Topology) {
     }
     let stack = &mut fixture.stack;
     let kept = stack.file("kept.jsonl", stack.operate("audit checkpoint").await.stdout);
+    // A read is stored compressed, where the start of its user's name stands as it is.
+    let [from, to] = ["edit", "audi"].map(hex::encode);
     let edit = match topology {
-        Topology::Embedded => "CAST(replace(CAST(body AS TEXT), 'editor', 'admin') AS BLOB)",
-        Topology::Separate => "convert_to(replace(convert_from(body, 'UTF8'), 'editor', 'admin'), 'UTF8')",
+        Topology::Embedded => format!("unhex(replace(hex(packed), upper('{from}'), '{to}'))"),
+        Topology::Separate => format!("decode(replace(encode(packed, 'hex'), '{from}', '{to}'), 'hex')"),
     };
-    by_hand(stack, &format!("UPDATE events SET body = {edit} WHERE {READS} AND sequence = 2")).await;
+    by_hand(stack, &format!("UPDATE events SET packed = {edit} WHERE {READS} AND sequence = 2")).await;
     verifying(stack, &export(stack).await).await.fails_with(&["event 2 was edited"]).await;
 
     // If the attacker also has the tree signed again, only a checkpoint that was kept elsewhere shows the edit.

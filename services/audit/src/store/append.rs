@@ -10,7 +10,9 @@ use toolgate_proto::{self as pb, Named, Stream, Timestamp};
 use toolgate_store::Dialect;
 
 use super::{
-    Store, StoreError, bounded,
+    Store, StoreError,
+    body::pack,
+    bounded,
     holds::{read_holds, store_holds},
     notifications::queue_notifications,
     read::latest_events,
@@ -22,7 +24,7 @@ use crate::{
     batch::{ActionState, Batch, Changed, Head, NewEvent, Phase, Verdict},
     counts::Mark,
     entry::{Entry, Step},
-    keys::{ActionKey, status_number, stream_key},
+    keys::{ActionKey, name_key, status_number, stream_key},
     metrics, record,
 };
 
@@ -243,10 +245,16 @@ async fn store_events(session: &mut Session, events: &[NewEvent<'_>], time: &str
             |event: &NewEvent| record::encode(event.stream, event.sequence.unsigned_abs(), time, &event.action);
         let bodies = run.iter().map(encode).collect::<Result<Vec<_>, _>>()?;
         let statement = session
-            .statement("INSERT INTO events (stream_key, sequence, action_key, previous, mark, body)")
+            .statement(
+                "INSERT INTO events (stream_key, sequence, action_key, previous, mark, \
+                 user_key, tool_key, body, packed)",
+            )
             .values(run.iter().zip(bodies), |row, (event, body)| {
                 let row = row.bind(event.stream_key).bind(event.sequence).bind(event.key.to_bytes());
-                row.bind(event.previous).bind(event.mark.map(Mark::pack)).bind(body)
+                let row = row.bind(event.previous).bind(event.mark.map(Mark::pack));
+                let key = |name: &str| event.is_plain_read.then(|| name_key(name));
+                let (body, packed) = if event.is_plain_read { (Vec::new(), pack(&body)) } else { (body, Vec::new()) };
+                row.bind(key(&event.action.user)).bind(key(&event.action.tool)).bind(body).bind(packed)
             });
         statement.execute(session).await?;
     }

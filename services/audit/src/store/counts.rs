@@ -2,7 +2,11 @@
 
 use toolgate_proto::{CountedStep, Named, Stream};
 
-use super::{Store, StoreError, session::Session};
+use super::{
+    Store, StoreError,
+    retention::{DEFAULT_KEEP, KEEP},
+    session::Session,
+};
 use crate::{
     counts::{GRAINS, Mark, Span, add_up, minute_of},
     keys::stream_key,
@@ -23,14 +27,16 @@ struct Tail {
 }
 
 impl Store {
-    pub async fn uncounted_streams(&self) -> Result<Vec<i64>, StoreError> {
-        self.streams_past(UNCOUNTED).await
+    pub async fn uncounted_streams(&self, lag: i64) -> Result<Vec<i64>, StoreError> {
+        self.streams_past(UNCOUNTED, lag).await
     }
 
-    /// The streams that have events at or after `position`, which is SQL.
-    pub(super) async fn streams_past(&self, position: &'static str) -> Result<Vec<i64>, StoreError> {
+    /// The streams that have over `lag` events from `position` on, which is SQL, or any there and too many in all.
+    pub(super) async fn streams_past(&self, position: &'static str, lag: i64) -> Result<Vec<i64>, StoreError> {
         self.read(async move |mut session| {
-            let select = session.statement("SELECT stream_key FROM streams WHERE next_event > ").sql(position);
+            let select = session.statement("SELECT stream_key FROM streams WHERE next_event - ").sql(position);
+            let select = select.sql(" > CASE WHEN action_count > COALESCE(").sql(KEEP).sql(", ").bind(DEFAULT_KEEP);
+            let select = select.sql(") THEN 0 ELSE ").bind(lag).sql(" END");
             let rows: Vec<(i64,)> = select.fetch(&mut session).await?;
             session.commit().await?;
             Ok(rows.into_iter().map(|(stream_key,)| stream_key).collect())

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::{StoreError, read::LATEST_EVENT, session::Session, statement::Statement};
 use crate::{
+    keys::ActionKey,
     search::{Paths, Range, Search},
     terms::{Wanted, end_of_path},
 };
@@ -66,7 +67,7 @@ pub async fn has_few_in_ranges(session: &mut Session, search: &Search) -> Result
         if range.residual.is_some() {
             return Ok(true);
         }
-        let select = newest(session.statement("SELECT COUNT(*) FROM (SELECT action_key"), range, search);
+        let select = newest(session.statement("SELECT COUNT(*) FROM (SELECT action_key"), range.indexed, search.before);
         let counted = in_order(select, range, left + 1).sql(") AS counted").fetch(session).await?.pop();
         left -= counted.map_or(0, |(count,): (i64,)| count);
         if left < 0 {
@@ -78,9 +79,9 @@ pub async fn has_few_in_ranges(session: &mut Session, search: &Search) -> Result
 
 /// Given `column = value`, PostgreSQL may walk the primary key in the hope of early matches. A range of pairs, in their
 /// order, leaves it only the column's index. It would not stop at a lower bound that is a pair, so there is none.
-fn newest(select: Statement, &Range { indexed: (column, value), .. }: &Range, search: &Search) -> Statement {
+pub fn newest(select: Statement, (column, value): (&str, i64), before: ActionKey) -> Statement {
     let select = select.sql(&format!(" FROM actions WHERE {column} >= ")).bind(value);
-    select.sql(&format!(" AND ({column}, action_key) < (")).bind(value).bind(search.before.to_bytes()).sql(")")
+    select.sql(&format!(" AND ({column}, action_key) < (")).bind(value).bind(before.to_bytes()).sql(")")
 }
 
 fn in_order(select: Statement, Range { indexed: (column, _), .. }: &Range, limit: i64) -> Statement {
@@ -89,7 +90,7 @@ fn in_order(select: Statement, Range { indexed: (column, _), .. }: &Range, limit
 
 /// Ends `select` with a range's newest matches. Those from before the search's start are among them.
 pub fn in_range(select: Statement, range: &Range, search: &Search, limit: i64) -> Statement {
-    let mut select = newest(select, range, search);
+    let mut select = newest(select, range.indexed, search.before);
     if let Some((other, value)) = range.residual {
         // Adding 0 stops the planner from using that column's index.
         select = select.sql(&format!(" AND {other} + 0 = ")).bind(value);

@@ -2,7 +2,11 @@
 
 use toolgate_proto::{FollowEventsResponse, Stream, TrimmedEvents};
 
-use super::{Store, StoreError, session::Session};
+use super::{
+    Store, StoreError,
+    body::{SIZE, STORED, unpack},
+    session::Session,
+};
 use crate::{
     cursor::{Cursor, Position, STREAMS, fingerprint},
     keys::stream_key,
@@ -87,7 +91,7 @@ impl Page {
             let select = session.statement("SELECT ").sql(column).sql(" FROM events WHERE stream_key = ").bind(key);
             select.sql(" AND sequence >= ").bind(from).sql(" AND sequence < ").bind(end).sql(" ORDER BY sequence")
         };
-        let sizes = range(session, "CAST(length(body) AS BIGINT)", from + EVENTS_PER_STREAM);
+        let sizes = range(session, SIZE, from + EVENTS_PER_STREAM);
         let mut until = from;
         for (size,) in sizes.fetch::<(i64,)>(session).await? {
             if self.bytes > 0 && self.bytes + size > PAGE_BYTES {
@@ -96,11 +100,12 @@ impl Page {
             self.bytes += size;
             until += 1;
         }
-        let bodies: Vec<(Vec<u8>,)> = range(session, "body", until).fetch(session).await?;
-        for (body,) in &bodies {
+        let stored: Vec<(Vec<u8>,)> = range(session, STORED, until).fetch(session).await?;
+        let bodies: Vec<_> = stored.into_iter().map(|(stored,)| unpack(stored)).collect();
+        for body in &bodies {
             self.response.events.push(record::decode(body)?);
         }
-        if let Some((last,)) = bodies.last() {
+        if let Some(last) = bodies.last() {
             *position = Position { next: until, after: fingerprint(last) };
         }
         Ok(true)
@@ -114,7 +119,7 @@ async fn extent(session: &mut Session, key: i64) -> Result<(i64, i64), StoreErro
 }
 
 async fn fingerprint_before(session: &mut Session, key: i64, sequence: i64) -> Result<Option<u64>, StoreError> {
-    let select = session.statement("SELECT body FROM events WHERE stream_key = ").bind(key);
+    let select = session.statement("SELECT ").sql(STORED).sql(" FROM events WHERE stream_key = ").bind(key);
     let body: Option<(Vec<u8>,)> = select.sql(" AND sequence = ").bind(sequence - 1).fetch(session).await?.pop();
-    Ok(body.map(|(body,)| fingerprint(&body)))
+    Ok(body.map(|(body,)| fingerprint(&unpack(body))))
 }

@@ -5,6 +5,7 @@ use toolgate_proto::MatchCount;
 use super::{
     Store, StoreError,
     find::{MOST_SIFTED, by_term, has_few_in_ranges, in_range, start_of_newest, under_path},
+    find_reads::count_reads,
     session::Session,
     statement::Statement,
 };
@@ -17,7 +18,11 @@ impl Store {
     /// Call it after `list`, which brings the terms up to date.
     pub async fn count_matches(&self, search: Search) -> Result<MatchCount, StoreError> {
         self.read(async move |mut session| {
-            let found = count(&mut session, &Search { page_size: MOST_COUNTED as usize, ..search }).await?;
+            let search = Search { page_size: MOST_COUNTED as usize, ..search };
+            let mut found = count(&mut session, &search).await?;
+            if let Some(reads) = &search.reads {
+                found += count_reads(&mut session, reads, MOST_COUNTED - found).await?;
+            }
             session.commit().await?;
             Ok(MatchCount { actions: found.min(MOST_COUNTED).unsigned_abs(), more: found > MOST_COUNTED })
         })

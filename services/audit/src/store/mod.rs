@@ -1,17 +1,21 @@
 //! The log in SQL, the same on SQLite and PostgreSQL. No operation waits longer than [`STORE_TIMEOUT`].
 
 mod append;
+mod body;
 mod counts;
 mod export;
 mod find;
+mod find_reads;
 mod follow;
 mod holds;
 mod matches;
 mod notifications;
 mod overdue;
+mod ranges;
 mod read;
 mod recovery;
 mod retention;
+mod sent;
 mod session;
 mod spans;
 mod statement;
@@ -26,7 +30,12 @@ use tonic::Status;
 use toolgate_store::{Database, Location, Migration, OpenError, Trouble};
 
 use self::recovery::LastCommit;
-pub use self::{export::Page, overdue::Overdue, recovery::note_restore, tree::StoredTree};
+pub use self::{
+    export::Page,
+    overdue::Overdue,
+    recovery::note_restore,
+    tree::{Growth, StoredTree},
+};
 use crate::keys::ActionKey;
 
 pub const STORE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -36,6 +45,7 @@ pub const MIGRATIONS: &[Migration] = &[
     Migration { name: "proof", sql: include_str!("../../migrations/2_proof.sql") },
     Migration { name: "recovery", sql: include_str!("../../migrations/3_recovery.sql") },
     Migration { name: "approvals", sql: include_str!("../../migrations/4_approvals.sql") },
+    Migration { name: "reads", sql: include_str!("../../migrations/5_reads.sql") },
 ];
 
 #[derive(Debug, thiserror::Error)]

@@ -4,15 +4,22 @@ use std::collections::HashMap;
 
 use toolgate_clock::from_unix_ms;
 use toolgate_proof::TRIM_USER;
-use toolgate_proto::{Action, ActionStatus, Event, ListActionsResponse, Source};
+use toolgate_proto::{Action, ActionStatus, Event, ListActionsResponse, Source, Stream};
 
 use super::{
     Store, StoreError,
+    body::unpack,
     find::{Found, find},
+    find_reads::{find_reads, stored_reads},
     session::Session,
     stored_key,
 };
-use crate::{keys::ActionKey, record, search::Search};
+use crate::{
+    entry::MAX_PLAIN_READ_BYTES,
+    keys::{ActionKey, stream_key},
+    record,
+    search::{Reads, Search},
+};
 
 /// A page stays under the 4 MiB that gRPC clients take by default, unless its one action is larger.
 const PAGE_BYTES: i64 = 3 << 20;
@@ -36,9 +43,19 @@ impl Store {
             self.catch_up(&search.workspace).await?;
         }
         self.read(async move |mut session| {
-            let found = find(&mut session, &search).await?;
+            let mut found = find(&mut session, &search).await?;
+            let mut reads = HashMap::new();
+            if let Some(wanted) = &search.reads {
+                reads.extend(find_reads(&mut session, wanted, search.page_size + 1).await?);
+                found.extend(reads.keys().map(|key| (key.clone(), Some(MAX_PLAIN_READ_BYTES as i64))));
+                found.sort_by(|one, other| other.cmp(one));
+                found.dedup_by(|one, other| one.0 == other.0);
+            }
             let keys = one_page(&found, search.page_size)?;
-            let mut bodies = latest_bodies(&mut session, &keys).await?;
+            let sequences = keys.iter().filter_map(|key| reads.get(&key.to_bytes()).copied()).collect();
+            let stream_key = stream_key(&search.workspace, Stream::Others);
+            let mut bodies = by_key(stored_reads(&mut session, stream_key, sequences).await?)?;
+            bodies.extend(latest_bodies(&mut session, &keys).await?);
             session.commit().await?;
 
             let mut decode = |key: &ActionKey| record::decode(&bodies.remove(key)?).ok()?.action;
@@ -52,7 +69,8 @@ impl Store {
     }
 
     /// Oldest first, less any that have been trimmed.
-    pub async fn history(&self, key: ActionKey) -> Result<Vec<Event>, StoreError> {
+    pub async fn history(&self, workspace: &str, key: ActionKey) -> Result<Vec<Event>, StoreError> {
+        let stream_key = stream_key(workspace, Stream::Others);
         self.read(async move |mut session| {
             let statement = session
                 .statement("WITH RECURSIVE chain (stream_key, sequence) AS (")
@@ -65,7 +83,14 @@ impl Store {
                      SELECT (SELECT body FROM events e WHERE e.stream_key = c.stream_key AND e.sequence = c.sequence) \
                      FROM chain c",
                 );
-            let bodies: Vec<(Option<Vec<u8>>,)> = statement.fetch(&mut session).await?;
+            let mut bodies: Vec<(Option<Vec<u8>>,)> = statement.fetch(&mut session).await?;
+            if bodies.is_empty() {
+                let (from, before) = (key.to_bytes(), [key.to_bytes(), vec![0]].concat());
+                let read = Reads { stream_key, user_key: None, tool_key: None, from, before };
+                let found = find_reads(&mut session, &read, 1).await?.into_iter().map(|(_, sequence)| sequence);
+                let stored = stored_reads(&mut session, stream_key, found.collect()).await?;
+                bodies.extend(stored.into_iter().map(|(_, stored)| (stored.map(unpack),)));
+            }
             session.commit().await?;
 
             let bodies = bodies.into_iter().filter_map(|(body,)| body);
@@ -115,5 +140,9 @@ async fn latest_bodies(session: &mut Session, keys: &[ActionKey]) -> Result<Hash
     let select = session.statement("SELECT action_key, (SELECT body").sql(LATEST_EVENT);
     let rows: Vec<(Vec<u8>, Option<Vec<u8>>)> =
         select.sql(" FROM actions a WHERE action_key").among(keys).fetch(session).await?;
-    rows.into_iter().map(|(key, body)| Ok((stored_key(&key)?, body.unwrap_or_default()))).collect()
+    by_key(rows)
+}
+
+fn by_key(rows: Vec<(Vec<u8>, Option<Vec<u8>>)>) -> Result<HashMap<ActionKey, Vec<u8>>, StoreError> {
+    rows.into_iter().map(|(key, body)| Ok((stored_key(&key)?, unpack(body.unwrap_or_default())))).collect()
 }

@@ -34,8 +34,8 @@ struct Tail {
 }
 
 impl Store {
-    pub async fn unsearchable_streams(&self) -> Result<Vec<i64>, StoreError> {
-        self.streams_past(UNSEARCHABLE).await
+    pub async fn unsearchable_streams(&self, lag: i64) -> Result<Vec<i64>, StoreError> {
+        self.streams_past(UNSEARCHABLE, lag).await
     }
 
     /// Adds the terms of some events, and says whether more are due.

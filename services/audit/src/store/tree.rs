@@ -1,9 +1,12 @@
 //! Stores each stream's tree and latest checkpoint. Nothing here takes the lock on a stream's head.
 
 use toolgate_proof::{TileKey, Tiles, pack, unpack};
-use toolgate_store::Dialect;
 
-use super::{Store, StoreError, session::Session};
+use super::{
+    Store, StoreError,
+    body::{self, SIZE, STORED},
+    session::Session,
+};
 
 /// The most events that are read at once, and the most bytes, unless one event is larger.
 const RUN_EVENTS: u64 = 1024;
@@ -36,6 +39,15 @@ pub struct StoredTree {
     /// How many events the stream has had.
     pub head: u64,
     pub next: Run,
+}
+
+/// A tree with more events, and its new checkpoint.
+pub struct Growth {
+    pub stream_key: i64,
+    pub from: u64,
+    pub to: u64,
+    pub note: String,
+    pub tiles: Tiles,
 }
 
 impl Store {
@@ -72,47 +84,57 @@ impl Store {
         .await
     }
 
-    pub async fn stored_tree(&self, stream_key: i64) -> Result<StoredTree, StoreError> {
+    /// The trees of the first streams: at least one, and more while they hold less than a run's bytes together.
+    pub async fn stored_trees(&self, stream_keys: Vec<i64>) -> Result<Vec<StoredTree>, StoreError> {
         self.read(async move |mut session| {
-            let select = session.statement("SELECT size, note FROM checkpoints WHERE stream_key = ").bind(stream_key);
-            let (size, note) = select.fetch::<(i64, String)>(&mut session).await?.pop().unzip();
-            let select = session.statement("SELECT next_event FROM streams WHERE stream_key = ").bind(stream_key);
-            let (head,): (i64,) = select.fetch(&mut session).await?.pop().unwrap_or_default();
-            let (size, head) = (size.unwrap_or(0).unsigned_abs(), head.unsigned_abs());
-            let tiles = read_tiles(&mut session, stream_key, TileKey::path(size)).await?;
-            let next = read_run(&mut session, stream_key, size, head).await?;
-            session.commit().await?;
-            Ok(StoredTree { size, note, tiles, head, next })
+            let (mut trees, mut bytes) = (Vec::new(), 0);
+            for stream_key in stream_keys {
+                let select = session.statement("SELECT (SELECT next_event FROM streams WHERE stream_key = ");
+                let select = select.bind(stream_key).sql("), size, note FROM (SELECT 1) AS one LEFT JOIN checkpoints");
+                let row = select.sql(" ON stream_key = ").bind(stream_key).fetch(&mut session).await?.pop();
+                let (head, size, note): (Option<i64>, Option<i64>, Option<String>) = row.unwrap_or_default();
+                let [size, head] = [size, head].map(|number| number.unwrap_or(0).unsigned_abs());
+                let tiles = read_tiles(&mut session, stream_key, TileKey::path(size)).await?;
+                let next = read_run(&mut session, stream_key, size, head).await?;
+                bytes += next.lines.len() as i64;
+                trees.push(StoredTree { size, note, tiles, head, next });
+                if bytes >= RUN_BYTES / 2 {
+                    break;
+                }
+            }
+            session.commit().await.map(|()| trees)
         })
         .await
     }
 
-    /// Of the replicas that have grown the tree from `from`, one alone stores it. Says whether this one did.
-    pub async fn store_growth(
-        &self,
-        stream_key: i64,
-        (from, to): (u64, u64),
-        note: &str,
-        tiles: &Tiles,
-    ) -> Result<bool, StoreError> {
-        let changed: Vec<_> = tiles.changed().map(|(key, hashes)| (key.0.cast_signed(), pack(hashes))).collect();
-        let note = note.to_owned();
+    /// Of the replicas that have grown a tree from one size, one alone stores it. Says for each whether this one did.
+    /// Checkpoints are locked in the order given, which must be that of their keys.
+    pub async fn store_growth(&self, grown: Vec<Growth>) -> Result<Vec<bool>, StoreError> {
+        if grown.is_empty() {
+            return Ok(Vec::new());
+        }
         self.write(async move |mut session| {
-            let advance = session
-                .statement("INSERT INTO checkpoints (stream_key, size, note)")
-                .values([&*note], |row, note| row.bind(stream_key).bind(to.cast_signed()).bind(note))
-                .sql(" ON CONFLICT (stream_key) DO UPDATE SET size = excluded.size, note = excluded.note")
-                .sql(" WHERE checkpoints.size = ")
-                .bind(from.cast_signed());
-            let won = advance.execute(&mut session).await? == 1;
-            for run in session.runs(if won { &changed } else { &[] }) {
+            let (mut verdicts, mut changed) = (Vec::new(), Vec::new());
+            for Growth { stream_key, from, to, note, tiles } in grown {
+                let advance = session
+                    .statement("INSERT INTO checkpoints (stream_key, size, note)")
+                    .values([&*note], |row, note| row.bind(stream_key).bind(to.cast_signed()).bind(note))
+                    .sql(" ON CONFLICT (stream_key) DO UPDATE SET size = excluded.size, note = excluded.note")
+                    .sql(" WHERE checkpoints.size = ")
+                    .bind(from.cast_signed());
+                let won = advance.execute(&mut session).await? == 1;
+                let tiles = tiles.changed().filter(|_| won);
+                changed.extend(tiles.map(|(key, hashes)| (stream_key, key.0.cast_signed(), pack(hashes))));
+                verdicts.push(won);
+            }
+            for run in session.runs(&changed) {
                 let statement = session
                     .statement("INSERT INTO tiles (stream_key, tile_key, hashes)")
-                    .values(run, |row, (key, hashes)| row.bind(stream_key).bind(*key).bind(hashes.clone()))
+                    .values(run, |row, (stream_key, key, hashes)| row.bind(*stream_key).bind(*key).bind(hashes.clone()))
                     .sql(" ON CONFLICT (stream_key, tile_key) DO UPDATE SET hashes = excluded.hashes");
                 statement.execute(&mut session).await?;
             }
-            session.commit().await.map(|()| won)
+            session.commit().await.map(|()| verdicts)
         })
         .await
     }
@@ -133,8 +155,7 @@ pub fn read_tiles<'s, Keys: Iterator<Item = TileKey>>(
     }
 }
 
-/// A run from the start of the events `from..limit`. The database concatenates the bodies, because fetching a row for
-/// each would cost more than hashing it.
+/// A run from the start of the events `from..limit`.
 pub async fn read_run(session: &mut Session, stream_key: i64, from: u64, limit: u64) -> Result<Run, StoreError> {
     if limit <= from {
         return Ok(Run { to: from, ..Run::default() });
@@ -149,19 +170,17 @@ pub async fn read_run(session: &mut Session, stream_key: i64, from: u64, limit: 
     };
     let mut count = RUN_EVENTS.min(limit - from);
     while count > 1 {
-        let sum = select(session, "SELECT CAST(COALESCE(SUM(length(body)), 0) AS BIGINT)", count);
+        let sum = select(session, &format!("SELECT CAST(COALESCE(SUM({SIZE}), 0) AS BIGINT)"), count);
         match sum.fetch::<(i64,)>(session).await?.pop() {
             Some((bytes,)) if bytes > RUN_BYTES => count /= 2,
             _ => break,
         }
     }
-    let joined = match session.dialect() {
-        Dialect::Sqlite => {
-            select(session, "SELECT CAST(group_concat(body, char(10)) AS BLOB) FROM (SELECT body", count)
-                .sql(" ORDER BY sequence)")
-        }
-        Dialect::Postgres => select(session, "SELECT string_agg(body, decode('0a', 'hex') ORDER BY sequence)", count),
-    };
-    let (lines,): (Option<Vec<u8>>,) = joined.fetch(session).await?.pop().unwrap_or_default();
-    Ok(Run { to: from + count, lines: lines.unwrap_or_default() })
+    let stored = select(session, &format!("SELECT {STORED}"), count).sql(" ORDER BY sequence");
+    let mut lines = Vec::new();
+    for (stored,) in stored.fetch::<(Option<Vec<u8>>,)>(session).await? {
+        lines.extend(body::unpack(stored.unwrap_or_default()));
+        lines.push(b'\n');
+    }
+    Ok(Run { to: from + count, lines })
 }

@@ -12,6 +12,7 @@ use super::{
     Store, StoreError,
     append::append_own,
     counts::UNCOUNTED,
+    ranges::remove_ranges,
     read::latest_events,
     retention::{COUNTED, DEFAULT_KEEP, DEFAULT_KEEP_FOR_MS, EVENTS_PER_STEP, KEEP, KEEP_FOR},
     session::Session,
@@ -39,8 +40,9 @@ struct Locked {
     newest_ms: i64,
 }
 
-/// An event's sequence, its action's key, last event and `by_both`, and the deadline of its hold if it has one.
-type OldEvent = (i64, Vec<u8>, i64, i64, Option<i64>);
+/// An event's sequence, its action's key, last event and `by_both`, and the deadline of its hold if it has one. A
+/// plain read is its own last event, and has no `by_both`.
+type OldEvent = (i64, Vec<u8>, i64, Option<i64>, Option<i64>);
 
 impl Store {
     /// Removes a few of the oldest events, once they are counted, indexed, signed and found unchanged, and says whether
@@ -126,9 +128,11 @@ async fn read_oldest(
     end: i64,
 ) -> Result<Vec<OldEvent>, StoreError> {
     let select = session.statement(
-        "SELECT sequence, action_key, (SELECT last_event FROM actions a WHERE a.action_key = e.action_key), \
-         (SELECT by_both FROM actions a WHERE a.action_key = e.action_key), \
-         (SELECT deadline_ms FROM holds h WHERE h.action_key = e.action_key) FROM events e WHERE stream_key = ",
+        "SELECT sequence, action_key, CASE WHEN user_key IS NULL \
+         THEN (SELECT last_event FROM actions a WHERE a.action_key = e.action_key) ELSE sequence END AS last_event, \
+         CASE WHEN user_key IS NULL THEN (SELECT by_both FROM actions a WHERE a.action_key = e.action_key) END, \
+         CASE WHEN user_key IS NULL THEN (SELECT deadline_ms FROM holds h WHERE h.action_key = e.action_key) END \
+         FROM events e WHERE stream_key = ",
     );
     let select = select.bind(stream_key).sql(" AND sequence >= ").bind(first).sql(" AND sequence < ").bind(end);
     select.sql(" ORDER BY sequence").fetch(session).await
@@ -152,6 +156,7 @@ async fn remove(session: &mut Session, stream_key: i64, first: i64, prefix: &Pre
     let cut = first + prefix.events;
     let delete = session.statement("DELETE FROM events WHERE stream_key = ").bind(stream_key);
     delete.sql(" AND sequence >= ").bind(first).sql(" AND sequence < ").bind(cut).execute(session).await?;
+    remove_ranges(session, stream_key, cut).await?;
     let update = session.statement("UPDATE streams SET first_event = ").bind(cut);
     let update = update.sql(", action_count = action_count - ").bind(prefix.counted);
     update.sql(" WHERE stream_key = ").bind(stream_key).execute(session).await.map(drop)
@@ -189,9 +194,9 @@ async fn first_needed(session: &mut Session, stream_key: i64, now_ms: i64) -> Re
 #[derive(Default)]
 struct Prefix {
     events: i64,
-    /// The actions whose last event is removed.
+    /// The rows of `actions` whose last event is removed.
     actions: Vec<ActionKey>,
-    /// How many of those count towards `keep`. Records of trims do not, or each trim would cause another.
+    /// How many actions go that count towards `keep`. Records of trims do not, or each trim would cause another.
     counted: i64,
     /// The held actions whose last event is removed, and must be appended again.
     held: Vec<ActionKey>,
@@ -213,8 +218,8 @@ fn prefix_to_remove(oldest: &[OldEvent], first: i64, excess: i64) -> Result<Pref
         if sequence == last_event && hold.is_some() {
             prefix.held.push(stored_key(key)?);
         } else if sequence == last_event {
-            prefix.actions.push(stored_key(key)?);
-            prefix.counted += i64::from(*by_both != of_a_trim);
+            prefix.actions.extend(by_both.map(|_| stored_key(key)).transpose()?);
+            prefix.counted += i64::from(*by_both != Some(of_a_trim));
         }
     }
     Ok(prefix)

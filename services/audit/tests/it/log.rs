@@ -58,7 +58,9 @@ impl Log {
     }
 
     pub fn reads(&self, count: usize) -> Vec<AppendRequest> {
-        (0..count).map(|_| read(&self.action(ActionStatus::AutoRun))).collect()
+        (0..count)
+            .map(|_| read(&Action { effect: Effect::Read.into(), ..self.action(ActionStatus::AutoRun) }))
+            .collect()
     }
 
     pub async fn append(&self, event: AppendRequest) -> Result<(), Code> {

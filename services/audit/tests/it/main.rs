@@ -10,5 +10,6 @@ mod listing;
 mod log;
 mod model;
 mod proving;
+mod reading;
 mod searching;
 mod trimming;

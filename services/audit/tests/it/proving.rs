@@ -19,6 +19,7 @@ on_every_database!(
     a_changed_tree_is_not_signed_and_its_unsigned_events_are_not_trimmed,
     a_renamed_stream_is_reported_and_the_other_is_signed,
     an_edited_event_is_not_trimmed,
+    of_many_streams_that_share_a_commit_only_the_changed_one_is_not_signed,
 );
 
 async fn replicas(location: &Location) -> [Log; 2] {
@@ -145,7 +146,7 @@ async fn a_changed_tree_is_not_signed_and_its_unsigned_events_are_not_trimmed(lo
     let [one, two] = &replicas(location).await;
     one.append_all(one.reads(3)).await;
     tokio::try_join!(checkpoints(one), checkpoints(two)).unwrap();
-    by_hand(location, "UPDATE tiles SET hashes = (SELECT body FROM events WHERE sequence = 0)").await;
+    by_hand(location, "UPDATE tiles SET hashes = (SELECT packed FROM events WHERE sequence = 0)").await;
     one.append_all(one.reads(4).into_iter().chain([close(&one.action(AutoRun))])).await;
     assert_eq!(two.audit.sign().await.unwrap_err().code(), Code::DataLoss);
     assert_eq!(rest(begin_export(one, "").await).await, Err(Code::DataLoss));
@@ -178,7 +179,7 @@ async fn an_edited_event_is_not_trimmed(location: &Location) {
     let log = Log::start(location).await;
     log.append_all(log.reads(300)).await;
     log.audit.sign().await.unwrap();
-    let edit = "UPDATE events SET body = (SELECT body FROM events WHERE sequence = 0) WHERE sequence = 260";
+    let edit = "UPDATE events SET packed = (SELECT packed FROM events WHERE sequence = 0) WHERE sequence = 260";
     by_hand(location, edit).await;
     log.keep(1, 1).await.unwrap();
     let alarm = log.audit.trim().await.unwrap_err();
@@ -222,4 +223,19 @@ async fn only_the_newest_ten_thousand_trimmed_checkpoints_are_remembered() {
     let mut forgotten = Earlier::default();
     forgotten.read(kept[0].as_bytes(), key().public()).unwrap();
     assert!(verify(&export[..], key().public(), &forgotten).unwrap_err().problem.contains("cannot be checked"));
+}
+
+async fn of_many_streams_that_share_a_commit_only_the_changed_one_is_not_signed(location: &Location) {
+    let [one, two] = &replicas(location).await;
+    let in_each = || (0..70).map(|number| read(&Action { workspace: format!("w{number}"), ..one.action(AutoRun) }));
+    one.append_all(in_each().chain(in_each())).await;
+    tokio::try_join!(one.audit.sign(), two.audit.sign()).unwrap();
+    let swap = "UPDATE tiles SET hashes = (SELECT body FROM events LIMIT 1) \
+                WHERE stream_key = (SELECT stream_key FROM streams WHERE workspace = 'w7')";
+    by_hand(location, swap).await;
+    one.append_all(in_each()).await;
+    for log in [one, two] {
+        assert!(log.audit.sign().await.unwrap_err().message().contains("w7/others"));
+    }
+    assert_eq!(by_hand(location, "SELECT CAST(SUM(size) AS BIGINT) FROM checkpoints").await, Some(69 * 3 + 2));
 }

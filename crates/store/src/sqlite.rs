@@ -17,16 +17,18 @@ use tokio::{
     time::timeout,
 };
 
-const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(4);
+const SHARED_TIMEOUT: Duration = Duration::from_secs(4);
+const BEGIN_LOOK_UPS: &str = "BEGIN";
+const BEGIN_CHANGES: &str = "PRAGMA secure_delete = ON; BEGIN IMMEDIATE";
 pub(crate) const DURABLE: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
 const PREPARED_STATEMENTS: usize = 100;
 
 /// The pool's own reference keeps it open between two pieces of work.
 pub type SqliteConnection = Arc<Mutex<Connection>>;
 
-/// A read, run on a blocking thread. It returns a closure that sends the reply, which is run on the async runtime,
-/// where waking a task is cheap.
-type LookUp = Box<dyn FnOnce(&Connection) -> Box<dyn FnOnce() + Send> + Send>;
+/// Work that shares a transaction on a blocking thread. It returns a closure that sends the reply, which is run on the
+/// async runtime, where waking a task is cheap.
+type Shared = Box<dyn FnOnce(&Connection) -> Box<dyn FnOnce() + Send> + Send>;
 
 /// Connections to one file, opened as they are needed. Work queues for one, first come first served.
 pub struct SqlitePool {
@@ -35,20 +37,13 @@ pub struct SqlitePool {
     cache_kib: u32,
     permits: Arc<Semaphore>,
     idle: Mutex<Vec<SqliteConnection>>,
-    look_ups: Mutex<Vec<LookUp>>,
+    shared: Mutex<Vec<Shared>>,
 }
 
 impl SqlitePool {
     pub(crate) fn new(file: &Path, size: u32, cache_kib: u32) -> Arc<Self> {
         let permits = Arc::new(Semaphore::new(size as usize));
-        Arc::new(Self {
-            file: file.into(),
-            size,
-            cache_kib,
-            permits,
-            idle: Mutex::default(),
-            look_ups: Mutex::default(),
-        })
+        Arc::new(Self { file: file.into(), size, cache_kib, permits, idle: Mutex::default(), shared: Mutex::default() })
     }
 
     /// `work` may block. Once begun it runs to its end, even if this future is dropped. A transaction that it leaves
@@ -78,44 +73,61 @@ impl SqlitePool {
 
     /// For a read of a few rows. Concurrent look-ups share a thread and a transaction. The transaction begins after
     /// the last of them was requested, so none sees stale data.
-    pub async fn look_up<T, E>(
+    pub async fn look_up<T: Send + 'static, E: From<io::Error> + Send + 'static>(
         self: &Arc<Self>,
         read: impl FnOnce(&Connection) -> Result<T, E> + Send + 'static,
-    ) -> Result<T, E>
-    where
-        T: Send + 'static,
-        E: From<io::Error> + Send + 'static,
-    {
+    ) -> Result<T, E> {
+        self.share(BEGIN_LOOK_UPS, read).await
+    }
+
+    /// For a change of a few rows, on the writer. Concurrent ones share a commit, and each returns once that is
+    /// durable. What a failed one had done before it failed is committed too.
+    pub async fn change<T: Send + 'static, E: From<io::Error> + Send + 'static>(
+        self: &Arc<Self>,
+        change: impl FnOnce(&Connection) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E> {
+        self.share(BEGIN_CHANGES, change).await
+    }
+
+    async fn share<T: Send + 'static, E: From<io::Error> + Send + 'static>(
+        self: &Arc<Self>,
+        begin: &'static str,
+        work: impl FnOnce(&Connection) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E> {
         let (reply, outcome) = oneshot::channel();
-        let look_up: LookUp = Box::new(move |connection| {
-            let outcome = read(connection);
-            Box::new(move || drop(reply.send(outcome)))
+        let work: Shared = Box::new(move |connection| {
+            // Work that nobody waits for any longer is not begun.
+            let outcome = (!reply.is_closed()).then(|| work(connection));
+            Box::new(move || drop(outcome.map(|outcome| reply.send(outcome))))
         });
         let is_first = {
-            let mut waiting = self.look_ups.lock();
-            waiting.push(look_up);
+            let mut waiting = self.shared.lock();
+            waiting.push(work);
             waiting.len() == 1
         };
         if is_first {
-            tokio::spawn(self.clone().run_look_ups());
+            tokio::spawn(self.clone().run_shared(begin));
         }
-        outcome.await.map_err(|_| io::Error::other(format!("cannot read {}", self.file.display())))?
+        outcome.await.map_err(|_| io::Error::other(format!("cannot use {}", self.file.display())))?
     }
 
-    async fn run_look_ups(self: Arc<Self>) {
-        // Lets the other requests that have arrived add their look-ups.
+    async fn run_shared(self: Arc<Self>, begin: &'static str) {
+        // Other requests add their work meanwhile: those that have arrived, and any while no connection is free.
         yield_now().await;
-        let look_ups = mem::take(&mut *self.look_ups.lock());
-        let reading = self.run(|connection| {
+        drop(timeout(SHARED_TIMEOUT, self.permits.acquire()).await);
+        let shared = mem::take(&mut *self.shared.lock());
+        let running = self.run(move |connection| {
             let connection = connection.lock();
-            connection.prepare_cached("BEGIN")?.execute([])?;
-            let replies: Vec<_> = look_ups.into_iter().map(|look_up| look_up(&connection)).collect();
+            connection.execute_batch(begin)?;
+            // An error such as a full disk rolls everything back, and the rest must not then run by itself.
+            let in_transaction = shared.into_iter().take_while(|_| !connection.is_autocommit());
+            let replies: Vec<_> = in_transaction.map(|work| work(&connection)).collect();
             connection.prepare_cached("COMMIT")?.execute([])?;
             Ok::<_, BoxDynError>(replies)
         });
-        match timeout(LOOK_UP_TIMEOUT, reading).await.unwrap_or_else(|late| Err(late.into())) {
+        match timeout(SHARED_TIMEOUT, running).await.unwrap_or_else(|late| Err(late.into())) {
             Ok(replies) => replies.into_iter().for_each(|reply| reply()),
-            Err(error) => tracing::error!(%error, "cannot read {}", self.file.display()),
+            Err(error) => tracing::error!(%error, "cannot use {}", self.file.display()),
         }
     }
 

@@ -115,11 +115,10 @@ impl Approvals {
 
     /// When the user last sent the tool of `record` the same arguments. The log is asked, since it outlives the store.
     pub(crate) async fn last_run(&self, record: &Record, deadline: Instant) -> Result<Option<Run>, Refusal> {
-        let earlier = self.recorder.list_of_same_tool(record, deadline).await?;
+        let equal = self.recorder.sent_calls(record, deadline).await?;
         // A parked call that the log no longer knows the end of is `unknown` with no approver.
         let may_have_run = |other: &&Record| other.was_released() || other.status == ActionStatus::Unknown;
-        let equal = earlier.iter().filter(|other| other.arguments_digest == record.arguments_digest);
-        for other in equal.filter(may_have_run).take(MOST_EQUAL_CALLS) {
+        for other in equal.iter().filter(may_have_run).take(MOST_EQUAL_CALLS) {
             match self.recorder.sending(&other.workspace, other.id, deadline).await? {
                 Some((time, was_parked)) if was_parked || other.was_released() => {
                     return Ok(Some(Run { time, status: other.status }));

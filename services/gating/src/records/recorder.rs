@@ -216,11 +216,14 @@ impl Recorder {
         Ok((records, end.is_some()))
     }
 
-    /// The newest actions that have the user and the tool of `record`.
-    pub(crate) async fn list_of_same_tool(&self, record: &Record, deadline: Instant) -> Result<Vec<Record>, Refusal> {
+    /// The newest calls that equal that of `record`, and may have been sent.
+    pub(crate) async fn sent_calls(&self, record: &Record, deadline: Instant) -> Result<Vec<Record>, Refusal> {
         let (workspace, user, tool) = (record.workspace.clone(), record.user.clone(), record.tool.clone());
-        let search = pb::ListActionsRequest { workspace, user, tool, page_size: MOST_LISTED, ..Default::default() };
-        Ok(self.newest(search, deadline).await?.0)
+        let call =
+            pb::FindSentCallsRequest { workspace, user, tool, arguments_digest: record.arguments_digest.clone() };
+        decode(
+            ask(SERVICE, deadline, self.audit.find_sent_calls(self.service.request(call))).await?.into_inner().actions,
+        )
     }
 
     /// An action's events, oldest first. Empty if there is no such action.
@@ -251,8 +254,7 @@ impl Recorder {
 
     async fn newest(&self, search: pb::ListActionsRequest, deadline: Instant) -> Result<(Vec<Record>, bool), Refusal> {
         let page = ask(SERVICE, deadline, self.audit.list_actions(self.service.request(search))).await?.into_inner();
-        let records: anyhow::Result<_> = page.actions.into_iter().map(TryInto::try_into).collect();
-        Ok((records.map_err(|cause| unavailable(SERVICE, cause))?, !page.next_page_token.is_empty()))
+        Ok((decode(page.actions)?, !page.next_page_token.is_empty()))
     }
 
     async fn events(&self, workspace: &str, id: ActionId, deadline: Instant) -> Result<Vec<pb::Event>, Refusal> {
@@ -307,6 +309,11 @@ impl Recorder {
         may_notify.then(|| self.queued.notify_one());
         answer.map_err(|late| Status::deadline_exceeded(late.to_string()))?.map(drop)
     }
+}
+
+fn decode(actions: Vec<pb::Action>) -> Result<Vec<Record>, Refusal> {
+    let records: anyhow::Result<_> = actions.into_iter().map(TryInto::try_into).collect();
+    records.map_err(|cause| unavailable(SERVICE, cause))
 }
 
 /// The process's own log then has the only note of how the action ended.

@@ -50,6 +50,10 @@ impl AuditService for FaultyAudit {
         self.real.list_actions(request).await
     }
 
+    async fn find_sent_calls(&self, request: Request<pb::FindSentCallsRequest>) -> Answer<pb::FindSentCallsResponse> {
+        self.real.find_sent_calls(request).await
+    }
+
     async fn get_action_history(
         &self,
         request: Request<pb::GetActionHistoryRequest>,

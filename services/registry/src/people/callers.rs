@@ -18,6 +18,7 @@ use crate::{
     failure::{Failure, Result},
     installation::Installation,
     lease::LEASE_MS,
+    names::check_text,
     secrets::digest,
     state::State,
 };
@@ -44,18 +45,18 @@ const BY_TOKEN: &str = concat!(
 
 const BY_NAME: &str = concat!(
     "SELECT u.workspace, u.name, u.owner, w.catalog_revision, c.upstream, c.origin, c.sealed,
-            u.untrusted_read_at, u.untrusted_tools, u.parked_calls, u.parked_until, u.destinations_revision, ",
+            u.untrusted_read_at, u.untrusted_tools, u.parked_calls, u.parked_until, u.destinations_revision,
+            t.id, t.kind, t.scope, t.surface, t.label, CASE WHEN t.kind = 'api' THEN t.made_by ELSE '' END AS made_by,
+            i.revision, i.pause_cause, ",
     membership_columns!(),
-    " FROM users u
+    " FROM installation i
+     JOIN users u ON u.workspace = $1 AND u.name = $2
      JOIN workspaces w ON w.name = u.workspace
      LEFT JOIN credentials c ON c.workspace = u.workspace AND c.user_name = u.name
-     WHERE u.workspace = $1 AND u.name = $2 AND u.disabled = 0 AND NOT ",
+     LEFT JOIN tokens t ON t.id = $3 AND t.workspace = u.workspace AND t.user_name = u.name AND t.revoked_at IS NULL
+     WHERE i.id = 1 AND u.disabled = 0 AND NOT ",
     owner_is_stopped!()
 );
-
-const UNREVOKED_TOKEN: &str = "
-    SELECT id, kind, scope, surface, label, CASE WHEN kind = 'api' THEN made_by ELSE '' END AS made_by FROM tokens
-    WHERE id = $1 AND workspace = $2 AND user_name = $3 AND revoked_at IS NULL";
 
 /// All that gating needs to know of a caller.
 pub(crate) struct CallerContext {
@@ -111,6 +112,22 @@ struct Found {
     installation: Installation,
 }
 
+/// A user who is not disabled, with the token that was asked for if it is theirs and not revoked.
+struct FoundUser {
+    context: CallerContext,
+    installation: Installation,
+}
+
+/// What a look-up's query takes.
+enum Key {
+    Hash(Vec<u8>),
+    Names([String; 3]),
+}
+
+trait FromRows: Sized + Send + 'static {
+    fn with_row(found: Option<Self>, row: &impl Columns, now: i64) -> Result<Option<Self>>;
+}
+
 pub(crate) fn revoked_token() -> Status {
     Status::failed_precondition("the token is revoked, or is not this user's")
 }
@@ -126,7 +143,7 @@ impl State {
         };
         let highest = self.witness.highest().await;
         let Found { context, last_used_at, expires_at, requires_new_sign_in, installation } =
-            self.token_by_hash(sha256).await?.ok_or_else(not_live)?;
+            self.look_up(BY_TOKEN, Key::Hash(sha256)).await?.ok_or_else(not_live)?;
         self.refuse_if_paused(&installation, highest)?;
         let now = self.clock.now_ms();
         if expires_at <= now || requires_new_sign_in {
@@ -138,17 +155,25 @@ impl State {
         Ok((context, LEASE_MS.min(u32::try_from(expires_at - now).unwrap_or(u32::MAX))))
     }
 
-    async fn token_by_hash(&self, sha256: Vec<u8>) -> Result<Option<Found>> {
+    /// Runs a query that gives a row for each of a person's credentials.
+    async fn look_up<T: FromRows>(&self, query: &'static str, key: Key) -> Result<Option<T>> {
         let now = self.clock.now_ms();
         let Some(sqlite) = self.database.direct_reader() else {
-            let rows = sqlx::query(BY_TOKEN).bind(sha256).fetch_all(self.database.reader()).await?;
-            return rows.iter().try_fold(None, |found, row| Found::with_row(found, row, now));
+            let select = match key {
+                Key::Hash(sha256) => sqlx::query(query).bind(sha256),
+                Key::Names(names) => names.into_iter().fold(sqlx::query(query), |select, name| select.bind(name)),
+            };
+            let rows = select.fetch_all(self.database.reader()).await?;
+            return rows.iter().try_fold(None, |found, row| T::with_row(found, row, now));
         };
         let finding = sqlite.look_up(move |connection| {
-            let mut select = connection.prepare_cached(BY_TOKEN)?;
-            let (mut rows, mut found) = (select.query([sha256])?, None);
+            let (mut select, mut found) = (connection.prepare_cached(query)?, None);
+            let mut rows = match key {
+                Key::Hash(sha256) => select.query([sha256])?,
+                Key::Names(names) => select.query(names)?,
+            };
             while let Some(row) = rows.next()? {
-                found = Found::with_row(found, row, now)?;
+                found = T::with_row(found, row, now)?;
             }
             Ok(found)
         });
@@ -179,26 +204,46 @@ impl State {
         name: &str,
         token_id: Option<TokenId>,
     ) -> Result<CallerContext> {
-        self.require_serving().await?;
-        let workspace = self.find_workspace(workspace, |_| true).await?.name;
-        let rows = sqlx::query(BY_NAME).bind(&workspace).bind(name).fetch_all(self.database.reader()).await?;
-        let Some(row) = rows.first() else {
-            // That look-up says whether they are unknown, or how they are stopped.
+        let (highest, mut workspace) = (self.witness.highest().await, workspace.to_owned());
+        if workspace.is_empty() {
+            self.require_serving().await?;
+            workspace = self.find_workspace("", |_| true).await?.name;
+        }
+        check_text("a workspace's name", &workspace)?;
+        let names = [workspace.clone(), name.into(), token_id.map(|id| id.to_string()).unwrap_or_default()];
+        let Some(FoundUser { context, installation }) = self.look_up(BY_NAME, Key::Names(names)).await? else {
+            // These look-ups say what is unknown, or how the user is stopped.
+            self.require_serving().await?;
+            self.find_workspace(&workspace, |_| true).await?;
             self.enabled_user(&Actor::Gate, &workspace, name).await?;
             return Err(unknown_user(&workspace, name).into());
         };
-        let mut context = CallerContext::from_row(row, Membership::from_row(row, self.clock.now_ms())?)?;
-        if let Some(id) = token_id {
-            let select = sqlx::query(UNREVOKED_TOKEN).bind(id.to_string()).bind(&workspace).bind(name);
-            let token = select.fetch_optional(self.database.reader()).await?.ok_or_else(revoked_token)?;
-            (context.token, context.token_maker) = (Some(CallerToken::from_row(&token)?), token.column("made_by")?);
+        self.refuse_if_paused(&installation, highest)?;
+        if token_id.is_some() && context.token.is_none() {
+            return Err(revoked_token().into());
         }
-        rows.iter().try_for_each(|row| context.add_credential(row))?;
         Ok(context)
     }
 }
 
-impl Found {
+impl FromRows for FoundUser {
+    fn with_row(found: Option<Self>, row: &impl Columns, now: i64) -> Result<Option<Self>> {
+        let mut found = match found {
+            Some(found) => found,
+            None => {
+                let mut context = CallerContext::from_row(row, Membership::from_row(row, now)?)?;
+                if row.column::<Option<String>>("id")?.is_some() {
+                    (context.token, context.token_maker) = (Some(CallerToken::from_row(row)?), row.column("made_by")?);
+                }
+                Self { context, installation: Installation::from_row(row)? }
+            }
+        };
+        found.context.add_credential(row)?;
+        Ok(Some(found))
+    }
+}
+
+impl FromRows for Found {
     fn with_row(found: Option<Self>, row: &impl Columns, now: i64) -> Result<Option<Self>> {
         let mut found = match found {
             Some(found) => found,

@@ -234,7 +234,7 @@ async fn answer(
             let request =
                 client.bearer.request(ListToolsRequest { only_surface: Surface::Mcp.into(), ..Default::default() });
             let tools = client.gating.list_tools(request).await?.into_inner().tools;
-            serde_json::to_writer(&mut out, &results::tool_list(tools, era)?)?;
+            results::write_tool_list(&mut out, &tools, era)?;
         }
         Operation::Discover => serde_json::to_writer(&mut out, &results::discover())?,
         Operation::Initialize => {

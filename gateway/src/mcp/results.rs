@@ -3,10 +3,11 @@
 use std::sync::LazyLock;
 
 use rmcp::model::{
-    CacheScope, DiscoverResult, Implementation, InitializeResult, JsonObject, ListToolsResult, MetaObject,
-    ProtocolVersion, ServerCapabilities, TASKS_EXTENSION_ID, Tool, ToolAnnotations, ToolsCapability,
+    CacheScope, DiscoverResult, Implementation, InitializeResult, JsonObject, ProtocolVersion, ServerCapabilities,
+    TASKS_EXTENSION_ID, ToolAnnotations, ToolsCapability,
 };
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{json, value::RawValue};
 
 use super::version::{Era, SERVED};
 
@@ -41,23 +42,56 @@ pub fn discover() -> DiscoverResult {
     result
 }
 
-pub fn tool_list(tools: Vec<toolgate_proto::Tool>, era: Era) -> serde_json::Result<ListToolsResult> {
-    let list = ListToolsResult::with_all_items(tools.into_iter().map(tool).collect::<Result<_, _>>()?);
-    Ok(match era {
-        Era::Modern => ListToolsResult {
-            meta: Some(MetaObject(SERVER_META.clone())),
-            ttl_ms: Some(TOOL_LIST_TTL_MS),
-            cache_scope: Some(CacheScope::Private),
-            ..list
-        },
-        Era::Legacy => ListToolsResult { result_type: None, ..list },
-    })
+/// Appends the `result` object to `out`. Each schema is copied, and never parsed into values.
+pub fn write_tool_list(out: &mut Vec<u8>, tools: &[toolgate_proto::Tool], era: Era) -> serde_json::Result<()> {
+    let tools = tools.iter().map(Tool::try_from).collect::<Result<_, _>>()?;
+    let modern = (era == Era::Modern).then(|| Modern {
+        result_type: "complete",
+        meta: &SERVER_META,
+        ttl_ms: TOOL_LIST_TTL_MS,
+        cache_scope: CacheScope::Private,
+    });
+    serde_json::to_writer(out, &ToolList { modern, tools })
 }
 
-fn tool(listed: toolgate_proto::Tool) -> serde_json::Result<Tool> {
-    let schema: JsonObject = serde_json::from_str(&listed.input_schema_json)?;
-    let annotations = ToolAnnotations::new().read_only(listed.read_only).destructive(listed.destructive);
-    let mut tool = Tool::new(listed.name, listed.description, schema).with_annotations(annotations);
-    tool.title = Some(listed.title).filter(|title| !title.is_empty());
-    Ok(tool)
+#[derive(Serialize)]
+struct ToolList<'a> {
+    #[serde(flatten)]
+    modern: Option<Modern>,
+    tools: Vec<Tool<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Modern {
+    result_type: &'static str,
+    #[serde(rename = "_meta")]
+    meta: &'static JsonObject,
+    ttl_ms: u64,
+    cache_scope: CacheScope,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Tool<'a> {
+    name: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    title: &'a str,
+    description: &'a str,
+    input_schema: &'a RawValue,
+    annotations: ToolAnnotations,
+}
+
+impl<'a> TryFrom<&'a toolgate_proto::Tool> for Tool<'a> {
+    type Error = serde_json::Error;
+
+    fn try_from(tool: &'a toolgate_proto::Tool) -> serde_json::Result<Self> {
+        Ok(Self {
+            name: &tool.name,
+            title: &tool.title,
+            description: &tool.description,
+            input_schema: serde_json::from_str(&tool.input_schema_json)?,
+            annotations: ToolAnnotations::new().read_only(tool.read_only).destructive(tool.destructive),
+        })
+    }
 }

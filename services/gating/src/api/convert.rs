@@ -127,7 +127,7 @@ impl From<ListedTool> for pb::Tool {
             description: tool.description,
             domain: tool.domain,
             effect: pb::Effect::encode(tool.effect),
-            input_schema_json: tool.input_schema.to_string(),
+            input_schema_json: tool.input_schema_json,
             read_only: !tool.effect.changes_state(),
             destructive: tool.effect.risk() == Risk::High,
             asks_first: tool.asks_first,

@@ -53,10 +53,10 @@ impl GatingService for Gate {
         let (caller, catalog, request) = (&context.caller, context.catalog(), request.into_inner());
         let tools = if !request.names.is_empty() {
             listing::named(caller, catalog, request.names).map(Into::into).collect()
-        } else if request.all || !listing::is_large(caller, catalog) {
+        } else if request.all {
             listing::all(caller, catalog).map(Into::into).collect()
         } else {
-            listing::compact(caller, catalog).map(Into::into).collect()
+            context.view().list(caller, catalog).into_iter().map(Into::into).collect()
         };
         Ok(Response::new(pb::ListToolsResponse { tools }))
     }

@@ -264,8 +264,8 @@ impl Directory {
             .forget(|context| context.caller.workspace == name || context.token.lease_ends.elapsed() > IDLE_WORKSPACE);
         let enabled = answer.enabled_tools.into_iter().collect();
         let catalog = Catalog { definitions, enabled, read_only: answer.read_only };
-        let (revision, search_views) = (answer.catalog_revision, Default::default());
-        Ok(cached.insert(Arc::new(Workspace { revision, catalog, search_views, manifest })).clone())
+        let (revision, views) = (answer.catalog_revision, Default::default());
+        Ok(cached.insert(Arc::new(Workspace { revision, catalog, views, manifest })).clone())
     }
 }
 

@@ -8,7 +8,7 @@ use toolgate_ids::TokenId;
 use toolgate_policy::{Caller, Catalog};
 
 use crate::{
-    discovery::{SearchIndex, SearchViews},
+    discovery::{SearchIndex, View, Views},
     identity::{Acceptances, SealedCredential},
     upstream::Upstreams,
 };
@@ -51,7 +51,7 @@ pub(crate) struct Token {
 struct Workspace {
     revision: u64,
     catalog: Catalog,
-    search_views: SearchViews,
+    views: Views,
     manifest: Arc<ManifestState>,
 }
 
@@ -78,7 +78,11 @@ impl<T> CallerContext<T> {
         &self.workspace.manifest.acceptances
     }
 
-    pub(crate) fn search_state(&self) -> (&SearchIndex, &SearchViews) {
-        (&self.workspace.manifest.search_index, &self.workspace.search_views)
+    pub(crate) fn search_index(&self) -> &SearchIndex {
+        &self.workspace.manifest.search_index
+    }
+
+    pub(crate) fn view(&self) -> Arc<View> {
+        self.workspace.views.of(&self.caller, self.catalog())
     }
 }

@@ -6,9 +6,9 @@ use humantime::format_duration;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 use toolgate_domain::{Scope, Surface};
-use toolgate_policy::{Admitted, Caller, Catalog, callable, text::short_name};
+use toolgate_policy::{Admitted, Caller, Catalog, text::short_name};
 
-use super::{brief, listing};
+use super::{View, brief, listing};
 use crate::results::Output;
 
 const MOST_DOMAINS: usize = 50;
@@ -27,16 +27,16 @@ pub(crate) enum ScopePage {
 /// token's scope, if they can.
 pub(crate) fn describe(
     caller: &Caller,
-    catalog: &Catalog,
+    (catalog, view): (&Catalog, &View),
     scope_page: ScopePage,
     privileges: Map<String, Value>,
     is_exposed: bool,
 ) -> Output {
-    let callable: Vec<_> = callable(catalog, caller).collect();
     let mut limits = Map::from_iter([("callsPerMinute".into(), catalog.definitions.limits.calls_per_minute.into())]);
-    let (key, overview) = if listing::is_large(caller, catalog) {
-        ("toolsByDomain", counts_by_domain(caller, catalog))
+    let (key, overview) = if let Some(summary) = &view.summary {
+        ("toolsByDomain", summary.tools_by_domain.clone())
     } else {
+        let callable: Vec<_> = view.tools(caller, catalog).collect();
         let own = callable.iter().filter_map(|tool| Some((tool.name.clone(), tool.calls_per_minute?)));
         limits.insert("toolCallsPerMinute".into(), own.collect());
         ("tools", callable.iter().map(|tool| with_marks(*tool, catalog)).collect())
@@ -51,7 +51,7 @@ pub(crate) fn describe(
         "surface": caller.surface.name(),
         "readOnlyMode": catalog.read_only,
         "limits": limits,
-        "toolCount": callable.len(),
+        "toolCount": view.tool_count,
         key: overview,
         "privileges": privileges,
     });
@@ -97,7 +97,7 @@ fn way_to_more(caller: &Caller, scope_page: ScopePage) -> Option<String> {
 }
 
 /// The largest domains by name, and all else as `(other)`.
-fn counts_by_domain(caller: &Caller, catalog: &Catalog) -> Value {
+pub(super) fn counts_by_domain(caller: &Caller, catalog: &Catalog) -> Value {
     let mut counts = IndexMap::<String, usize>::new();
     for tool in listing::app_tools(caller, catalog) {
         *counts.entry(short_name(&tool.domain)).or_default() += 1;

@@ -6,7 +6,10 @@ use serde_json::{Map, Value, json};
 use toolgate_manifest::Arguments;
 use toolgate_policy::{Caller, Catalog, Refusal, Wrapper, admit, text::short_name};
 
-use super::{brief, listing::ListedTool};
+use super::{
+    brief,
+    listing::{ListedTool, input_schema},
+};
 use crate::results::{Output, answer_limit};
 
 const LEFT_OUT: &str = "Some of the definitions that this schema refers to are left out for their length. If you need \
@@ -18,7 +21,8 @@ pub(crate) fn describe(caller: &Caller, catalog: &Catalog, arguments: &Arguments
     let tool = admit(catalog, caller, name).map_err(|_| {
         Refusal::invalid(format!("unknown tool: {}; search_tools finds those that you may call", short_name(name)))
     })?;
-    let ListedTool { description, input_schema: mut schema, .. } = ListedTool::new(tool, caller.surface);
+    let ListedTool { description, .. } = ListedTool::new(tool, caller.surface);
+    let mut schema = input_schema(tool);
     let mut definitions = match schema.as_object_mut().and_then(|root| root.shift_remove("$defs")) {
         Some(Value::Object(definitions)) => definitions,
         _ => Map::new(),

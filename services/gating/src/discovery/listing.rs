@@ -13,13 +13,14 @@ const MAY_ASK: &str = "Some calls of this tool wait for approval. The answer the
 const ABOUT_SKIP: &str = "Only when a cut answer asks for it: how many of its items to pass over.";
 
 /// A tool as a client sees it.
+#[derive(Clone)]
 pub(crate) struct ListedTool {
     pub name: String,
     pub title: String,
     pub description: String,
     pub domain: String,
     pub effect: Effect,
-    pub input_schema: Value,
+    pub input_schema_json: String,
     pub asks_first: bool,
     pub is_wrapper: bool,
 }
@@ -37,7 +38,7 @@ pub(crate) fn all(caller: &Caller, catalog: &Catalog) -> impl Iterator<Item = Li
 }
 
 /// What stands in for a large catalog: the built-in tools, and the wrappers that have something to call.
-pub(crate) fn compact(caller: &Caller, catalog: &Catalog) -> impl Iterator<Item = ListedTool> {
+pub(super) fn compact(caller: &Caller, catalog: &Catalog) -> impl Iterator<Item = ListedTool> {
     let built_in = catalog.definitions.tools.keys().take(BuiltIn::ALL.len());
     let built_in =
         built_in.filter_map(|name| Some(ListedTool::new(admit(catalog, caller, name).ok()?, caller.surface)));
@@ -45,7 +46,7 @@ pub(crate) fn compact(caller: &Caller, catalog: &Catalog) -> impl Iterator<Item 
     built_in.chain(Wrapper::ALL.into_iter().filter_map(move |wrapper| ListedTool::wrapper(wrapper, &tools)))
 }
 
-pub(crate) fn is_large(caller: &Caller, catalog: &Catalog) -> bool {
+pub(super) fn is_large(caller: &Caller, catalog: &Catalog) -> bool {
     let most = catalog.definitions.limits.listed_tools as usize;
     let most = match caller.surface {
         Surface::Assistant => most.min(MODEL_TOOLS - BuiltIn::ALL.len()),
@@ -62,20 +63,6 @@ pub(super) fn app_tools<'a>(caller: &Caller, catalog: &'a Catalog) -> impl Itera
 impl ListedTool {
     pub(super) fn new(tool: Admitted<'_>, surface: Surface) -> Self {
         let confirmation = tool.confirmation();
-        let mut schema = tool.listed_input();
-        if confirmation.is_some_and(Confirmation::is_two_phase)
-            && let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut)
-        {
-            properties.insert("confirm".into(), json!({ "type": "boolean", "description": CONFIRM_ARGUMENT }));
-        }
-        if tool.takes_skip()
-            && let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut)
-        {
-            properties.insert(SKIP_ARGUMENT.into(), json!({ "type": "integer", "description": ABOUT_SKIP }));
-        }
-        if let Some(root) = schema.as_object_mut() {
-            root.insert("additionalProperties".into(), false.into());
-        }
         Self {
             name: tool.name.clone(),
             title: tool.title.clone(),
@@ -88,7 +75,7 @@ impl ListedTool {
             },
             domain: tool.domain.clone(),
             effect: tool.effect,
-            input_schema: schema,
+            input_schema_json: input_schema(tool).to_string(),
             asks_first: confirmation.is_some(),
             is_wrapper: false,
         }
@@ -128,11 +115,30 @@ impl ListedTool {
             description,
             domain: "toolgate".into(),
             effect: riskiest.effect,
-            input_schema,
+            input_schema_json: input_schema.to_string(),
             asks_first: confirmations().next().is_some(),
             is_wrapper: true,
         })
     }
+}
+
+/// With the arguments that toolgate adds.
+pub(super) fn input_schema(tool: Admitted<'_>) -> Value {
+    let mut schema = tool.listed_input();
+    if tool.confirmation().is_some_and(Confirmation::is_two_phase)
+        && let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut)
+    {
+        properties.insert("confirm".into(), json!({ "type": "boolean", "description": CONFIRM_ARGUMENT }));
+    }
+    if tool.takes_skip()
+        && let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut)
+    {
+        properties.insert(SKIP_ARGUMENT.into(), json!({ "type": "integer", "description": ABOUT_SKIP }));
+    }
+    if let Some(root) = schema.as_object_mut() {
+        root.insert("additionalProperties".into(), false.into());
+    }
+    schema
 }
 
 fn how_it_asks(confirmation: Confirmation, surface: Surface) -> &'static str {

@@ -9,8 +9,10 @@ pub(crate) mod current_resource;
 pub(crate) mod describe;
 pub(crate) mod listing;
 pub(crate) mod search;
+mod views;
 
-pub(crate) use search::{SearchIndex, SearchViews};
+pub(crate) use search::SearchIndex;
+pub(crate) use views::{View, Views};
 
 /// How a built-in tool's answer refers to another tool.
 fn brief(tool: Admitted<'_>) -> Map<String, Value> {

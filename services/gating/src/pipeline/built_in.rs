@@ -64,11 +64,14 @@ impl<'a> BuiltInCall<'a> {
                     _ => ScopePage::Administrators(self.pages().link("tokens")),
                 };
                 let is_exposed = self.options.untrusted_tool.get().is_some() || self.is_exposed;
-                let mut output = capabilities::describe(caller, catalog, page, privileges, is_exposed);
+                let mut output =
+                    capabilities::describe(caller, (catalog, &self.context.view()), page, privileges, is_exposed);
                 output.notes = notes;
                 Ok(output)
             }
-            BuiltIn::SearchTools => search::search(caller, catalog, self.context.search_state(), arguments).await,
+            BuiltIn::SearchTools => {
+                search::search(caller, catalog, (self.context.search_index(), &self.context.view()), arguments).await
+            }
             BuiltIn::DescribeTool => describe::describe(caller, catalog, arguments),
             BuiltIn::SuggestNextSteps => Ok(Output::json(arguments.as_value().to_string(), None)),
             BuiltIn::GetCurrentResource => {

@@ -4,14 +4,12 @@ use serde_json::{Value, json};
 use toolgate_manifest::Arguments;
 use toolgate_policy::{BuiltIn, Caller, Catalog, Refusal, Wrapper, admit, text::cut_short};
 
-use super::brief;
+use super::{View, brief};
 use crate::results::Output;
 
 mod index;
-mod views;
 
 pub(crate) use index::SearchIndex;
-pub(crate) use views::SearchViews;
 
 const DESCRIPTION_CHARACTERS: usize = 240;
 const _: () = assert!(BuiltIn::MOST_QUERY_CHARACTERS <= toolgate_search::MOST_QUERY_CHARACTERS);
@@ -19,18 +17,17 @@ const _: () = assert!(BuiltIn::MOST_QUERY_CHARACTERS <= toolgate_search::MOST_QU
 pub(crate) async fn search(
     caller: &Caller,
     catalog: &Catalog,
-    (index, views): (&SearchIndex, &SearchViews),
+    (index, view): (&SearchIndex, &View),
     arguments: &Arguments,
 ) -> Result<Output, Refusal> {
     let query = arguments.get("query").and_then(Value::as_str).unwrap_or_default();
     let limit = arguments.get("limit").and_then(Value::as_u64).unwrap_or(BuiltIn::DEFAULT_SEARCH_LIMIT);
-    let (index, view) = (index.of(&catalog.definitions).await?, views.of(caller, catalog));
-    let found = index.search(query, &view.visible);
+    let found = index.of(&catalog.definitions).await?.search(query, &view.visible);
 
     let admitted = |place: usize| admit(catalog, caller, catalog.definitions.tools.get_index(place)?.0).ok();
     let tools = found.best.into_iter().filter_map(admitted).zip(0..limit).map(|(tool, _)| {
         let mut entry = brief(tool);
-        entry.extend(view.is_large.then(|| ("callWith".into(), Wrapper::of(tool.effect).name().into())));
+        entry.extend(view.summary.is_some().then(|| ("callWith".into(), Wrapper::of(tool.effect).name().into())));
         entry.insert("description".into(), cut_short(tool.description.trim(), DESCRIPTION_CHARACTERS).into());
         entry
     });

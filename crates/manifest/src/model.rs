@@ -174,7 +174,7 @@ impl Protocol {
 
 impl Upstream {
     pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-    pub(crate) const DEFAULT_MAX_CONCURRENT: u32 = 128;
+    pub(crate) const DEFAULT_MAX_CONCURRENT: u32 = 1024;
 
     /// An MCP server that is told of no user, with every default.
     pub fn of_server(url: Url) -> Self {

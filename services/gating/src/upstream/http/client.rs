@@ -71,7 +71,7 @@ impl Pool {
             .timer(TokioTimer::new())
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(IDLE_TIMEOUT)
-            .pool_max_idle_per_host(256)
+            .pool_max_idle_per_host(1024)
             .http2_only(is_http2_only)
             // The app refuses streams over its limit, which is not known until its settings arrive.
             .http2_initial_max_send_streams(1)

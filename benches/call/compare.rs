@@ -77,11 +77,11 @@ pub async fn run(upstream: &Upstream, duration: Duration) -> anyhow::Result<()> 
     let memory = toolgate.memory_mib().max(write.resident_mib) / fastmcp.memory_mib();
     println!("\n{}", targets::HEADER);
     for (target, ratio, most) in [
-        ("A read's CPU, to nginx's", cpu(&toolgate.many, &nginx.many), 6.0),
+        ("A read's CPU, to nginx's", cpu(&toolgate.many, &nginx.many), 3.0),
+        ("The CPU of separate services and their stores, to nginx's", cpu(&separate, &nginx.many), 12.0),
         ("A read's CPU, to FastMCP's", cpu(&toolgate.many, &fastmcp.many), 0.05),
         ("A write's CPU, to a read's", cpu(&write, &toolgate.many), 1.5),
         ("Median latency at one connection, to FastMCP's", latency, 0.25),
-        ("The CPU of separate services and their stores, to FastMCP's", cpu(&separate, &fastmcp.many), 0.25),
         ("Memory after load, to FastMCP's", memory, 0.5),
     ] {
         println!("{}", targets::row(target, ratio, most));

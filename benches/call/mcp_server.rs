@@ -1,10 +1,6 @@
 //! A call through to an MCP server, against the same call to an app's route that gives the same answer.
 
-use std::{
-    convert::Infallible,
-    sync::Arc,
-    time::Duration,
-};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{
     Router,

@@ -47,7 +47,8 @@ impl Upstream {
             tokio::time::sleep(Duration::from_millis(200)).await;
             answer(served, headers, body).await
         };
-        let large = async |served, headers, body| answer(served, headers, body).await.map(|(json, _)| (json, &**LARGE_TEXT));
+        let large =
+            async |served, headers, body| answer(served, headers, body).await.map(|(json, _)| (json, &**LARGE_TEXT));
         let routes = Router::new().route("/pages/{id}", any(answer)).route("/pages", post(answer));
         let routes = routes.route("/slow/{id}", get(slow)).route("/large/{id}", get(large));
         let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));

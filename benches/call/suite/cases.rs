@@ -62,8 +62,12 @@ async fn calls(suite: &Suite<'_>) -> anyhow::Result<()> {
         let call = async |client: &Client, n| client.call(n / TURN, tool, arguments, expected).await.map(drop);
         suite.repeat(site, case, requests, call).await?;
     }
-    for (name, tool, arguments) in [("A read over gRPC", "get_page", &page), ("A write over gRPC", "create_page", &write(1))] {
-        suite.repeat(site, (name, None), 1, async |client, n| client.call_over_grpc(n / TURN, tool, arguments).await).await?;
+    for (name, tool, arguments) in
+        [("A read over gRPC", "get_page", &page), ("A write over gRPC", "create_page", &write(1))]
+    {
+        suite
+            .repeat(site, (name, None), 1, async |client, n| client.call_over_grpc(n / TURN, tool, arguments).await)
+            .await?;
     }
     suite.repeat(site, ("Each read by the next of 300 people", Some(1.25)), 1, read_as_the_next).await?;
     suite.repeat(site, ("A chat's first message", None), 0, async |client, n| client.chat(n, n).await.map(drop)).await
@@ -94,7 +98,8 @@ async fn previews(suite: &Suite<'_>) -> anyhow::Result<()> {
     if !suite.wants(&names) {
         return Ok(());
     }
-    let preview = async |client: &Client, n| client.call(n / TURN, "publish", &json!({ "id": n }), SUCCESS).await.map(drop);
+    let preview =
+        async |client: &Client, n| client.call(n / TURN, "publish", &json!({ "id": n }), SUCCESS).await.map(drop);
     let count = suite.once(site, (previewing, Some(3.0)), (usize::MAX, 0), preview).await?;
     let confirm = async |client: &Client, n| {
         client.call(n / TURN, "publish", &json!({ "id": n, "confirm": true }), PAGE).await.map(drop)
@@ -109,7 +114,8 @@ async fn approvals(suite: &Suite<'_>) -> anyhow::Result<()> {
     }
     let parked = RefCell::new(Vec::new());
     let park = async |client: &Client, n| {
-        let answer = client.call(n / MOST_PARKED, "park", &json!({ "id": n, "title": "Summer hours" }), SUCCESS).await?;
+        let answer =
+            client.call(n / MOST_PARKED, "park", &json!({ "id": n, "title": "Summer hours" }), SUCCESS).await?;
         parked.borrow_mut().push((n / MOST_PARKED, answer));
         Ok(())
     };
@@ -158,12 +164,20 @@ async fn large_installations(suite: &Suite<'_>) -> anyhow::Result<()> {
 async fn slow_app(suite: &Suite<'_>) -> anyhow::Result<()> {
     const AT_ONCE: usize = 2 * PEOPLE;
     if suite.wants(&["A slow app"]) {
-        let site = Site::start(&suite.upstream.manifest().replace("/pages/{id}", "/slow/{id}"), (1, PEOPLE), suite.is_separate).await?;
+        let site = Site::start(
+            &suite.upstream.manifest().replace("/pages/{id}", "/slow/{id}"),
+            (1, PEOPLE),
+            suite.is_separate,
+        )
+        .await?;
         let began = tokio::time::Instant::now();
-        let calls = drive(AT_ONCE, usize::MAX, suite.duration, async |n| read_as_the_next(&site.client, n).await).await?;
+        let calls =
+            drive(AT_ONCE, usize::MAX, suite.duration, async |n| read_as_the_next(&site.client, n).await).await?;
         let rate = calls.len() as f64 / began.elapsed().as_secs_f64();
         suite.upstream.expect_calls(calls.len())?;
-        println!("\nA slow app, which takes 200 ms, with {AT_ONCE} calls open: {rate:.0} calls a second, and none refused.");
+        println!(
+            "\nA slow app, which takes 200 ms, with {AT_ONCE} calls open: {rate:.0} calls a second, and none refused."
+        );
     }
     Ok(())
 }

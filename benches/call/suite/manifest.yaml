@@ -36,6 +36,7 @@ tools:
   publish: &publish
     description: Publish a page.
     effect: publish
+    confirm: local
     enabled: true
     input: { type: object, properties: { id: { type: integer }, title: { type: string } }, required: [id] }
     request: { method: PATCH, path: "/pages/{id}", body: { title: $title } }

@@ -52,7 +52,8 @@ impl Suite<'_> {
             let done = drive(CONNECTIONS, usize::MAX, self.duration / 5, async |n| call(&site.client, n).await).await;
             let done = done.context(name.to_owned())?.len();
             self.upstream.expect_calls(done * requests)?;
-            self.once(site, (name, most), (usize::MAX, requests), async |client, n| call(client, done + n).await).await?;
+            self.once(site, (name, most), (usize::MAX, requests), async |client, n| call(client, done + n).await)
+                .await?;
         }
         Ok(())
     }

@@ -41,7 +41,11 @@ impl Site {
     }
 
     /// Every workspace has `manifest`, and so many people.
-    pub async fn start(manifest: &str, (workspaces, people): (usize, usize), is_separate: bool) -> anyhow::Result<Self> {
+    pub async fn start(
+        manifest: &str,
+        (workspaces, people): (usize, usize),
+        is_separate: bool,
+    ) -> anyhow::Result<Self> {
         let running = match is_separate {
             true => Running::Separate(Separate::start(manifest).await?),
             false => Running::All(Server::start(manifest).await?),

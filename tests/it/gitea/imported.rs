@@ -1,4 +1,5 @@
-//! The guide in docs/import.md, followed: Gitea imported from its own document, and used by a plain account.
+//! The guide in docs/guide/2-add-an-app.md, followed: Gitea imported from its own document, and used by a plain
+//! account.
 
 use reqwest::Method;
 use serde_json::{Value, json};

@@ -97,10 +97,20 @@ impl CheckpointSigner {
                 None => outcome = Err(tampered(&Checkpoint::origin(&workspace, &name), "no stream has this name")),
             }
         }
+        let mut at_once = STREAMS_PER_STEP;
         while !behind.is_empty() {
-            let mut logs: Vec<_> = behind.drain(..behind.len().min(STREAMS_PER_STEP)).collect();
+            let mut logs: Vec<_> = behind.drain(..behind.len().min(at_once)).collect();
             logs.sort_by_key(|log| log.stream_key);
-            let mut steps = self.step(&logs).await?.into_iter();
+            let mut steps = match self.step(&logs).await {
+                Ok(steps) => steps,
+                Err(status) if logs.len() == 1 => vec![Err(status)],
+                // One stream's unreadable row fails the transaction of all, so each is tried by itself.
+                Err(_) => {
+                    at_once = 1;
+                    Vec::new()
+                }
+            }
+            .into_iter();
             for log in logs {
                 match steps.next() {
                     None => behind.push_front(log),

@@ -239,3 +239,16 @@ async fn of_many_streams_that_share_a_commit_only_the_changed_one_is_not_signed(
     }
     assert_eq!(by_hand(location, "SELECT CAST(SUM(size) AS BIGINT) FROM checkpoints").await, Some(69 * 3 + 2));
 }
+
+#[tokio::test]
+async fn a_checkpoint_that_cannot_be_read_holds_up_no_other_stream() {
+    let scratch = Scratch::sqlite().await;
+    let log = Log::start(&scratch.location).await;
+    let in_both = || log.reads(1).into_iter().chain([close(&log.action(AutoRun))]);
+    log.append_all(in_both()).await;
+    log.audit.sign().await.unwrap();
+    by_hand(&scratch.location, "UPDATE checkpoints SET note = x'ff' WHERE note LIKE '%others%'").await;
+    log.append_all(in_both()).await;
+    log.audit.sign().await.unwrap_err();
+    assert_eq!(by_hand(&scratch.location, "SELECT SUM(size) FROM checkpoints").await, Some(1 + 2));
+}

@@ -43,7 +43,7 @@ async fn measure(server: &Server, upstream: &Upstream, actions: u32, duration: D
     for _ in 0..TOKENS {
         server.token(ADMIN, "mcp")?;
     }
-    fill_and_index(server, actions).await?;
+    fill_and_index(server, actions, false).await?;
     let parked = park_a_call(server).await?;
     let cookie = sign_in(server).await?;
 

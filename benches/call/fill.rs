@@ -14,9 +14,10 @@ use crate::server::Server;
 /// The time that the calls cover, all of which lies within the chart's longest period.
 const SPAN: Duration = Duration::from_secs(29 * 24 * 60 * 60);
 const IN_FLIGHT: usize = 1024;
+const READ: (Stream, ActionStatus, Reason) = (Stream::Others, ActionStatus::AutoRun, Reason::Unspecified);
 /// The outcomes are equally likely, so every hour has each of them.
 const OUTCOMES: [(Stream, ActionStatus, Reason); 10] = [
-    (Stream::Others, ActionStatus::AutoRun, Reason::Unspecified),
+    READ,
     (Stream::Others, ActionStatus::Previewed, Reason::Unspecified),
     (Stream::Others, ActionStatus::Refused, Reason::Disabled),
     (Stream::Others, ActionStatus::Errored, Reason::UpstreamRefused),
@@ -29,9 +30,9 @@ const OUTCOMES: [(Stream, ActionStatus, Reason); 10] = [
 ];
 
 /// Returns once every action can be searched for.
-pub async fn fill_and_index(server: &Server, actions: u32) -> anyhow::Result<()> {
+pub async fn fill_and_index(server: &Server, actions: u32, only_reads: bool) -> anyhow::Result<()> {
     let started = Instant::now();
-    fill(server, actions).await?;
+    append(server, actions, if only_reads { &[READ] } else { &OUTCOMES }).await?;
     let filled = started.elapsed();
     let (channel, service) = server.as_a_service().await?;
     let mut audit = AuditServiceClient::new(channel);
@@ -44,9 +45,13 @@ pub async fn fill_and_index(server: &Server, actions: u32) -> anyhow::Result<()>
 }
 
 pub async fn fill(server: &Server, actions: u32) -> anyhow::Result<()> {
+    append(server, actions, &OUTCOMES).await
+}
+
+async fn append(server: &Server, actions: u32, outcomes: &[(Stream, ActionStatus, Reason)]) -> anyhow::Result<()> {
     let (channel, service) = server.as_a_service().await?;
     let (audit, start) = (AuditServiceClient::new(channel), SystemTime::now() - SPAN);
-    let appends = (1..=actions).zip(OUTCOMES.into_iter().cycle()).map(|(number, (stream, status, reason))| {
+    let appends = (1..=actions).zip(outcomes.iter().copied().cycle()).map(|(number, (stream, status, reason))| {
         let time = start + SPAN / actions * number;
         let (is_change, is_read) =
             (stream == Stream::Changes, stream == Stream::Others && status == ActionStatus::AutoRun);

@@ -51,6 +51,9 @@ struct Options {
     /// Runs --suite on separate services. Run it under scripts/with-stores
     #[arg(long, requires = "suite")]
     separate: bool,
+    /// Runs --queries on a log that holds nothing but reads
+    #[arg(long, requires = "queries")]
+    only_reads: bool,
     #[command(flatten, next_help_heading = "Cases")]
     case: Case,
 }
@@ -117,7 +120,7 @@ struct Case {
 // One thread drives the load and answers as the app, which leaves the other cores to the server.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    let Options { seconds, case, separate, .. } = Options::parse();
+    let Options { seconds, case, separate, only_reads, .. } = Options::parse();
     let duration = Duration::try_from_secs_f64(seconds).context("--seconds")?;
     let upstream = Upstream::start().await?;
     match case {
@@ -136,7 +139,7 @@ async fn main() -> anyhow::Result<()> {
         Case { parking: true, .. } => approvals::run(&upstream).await,
         Case { untrusted: true, .. } => untrusted::run(&upstream, duration).await,
         Case { mcp_server: true, .. } => mcp_server::run(duration).await,
-        Case { queries: Some(actions), .. } => queries::run(&upstream, actions).await,
+        Case { queries: Some(actions), .. } => queries::run(&upstream, actions, only_reads).await,
         Case { import: Some(document), .. } => import::run(&upstream, &document).await,
         Case { search: true, .. } => search::run(&upstream, duration).await,
         Case { log: true, .. } => log::run().await,

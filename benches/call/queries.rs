@@ -10,14 +10,19 @@ const REPEATS: usize = 8;
 
 type Times = [Duration; 1 + REPEATS];
 
-pub async fn run(upstream: &Upstream, actions: u32) -> anyhow::Result<()> {
-    let on_sqlite = times(&Server::start(&upstream.manifest()).await?, actions).await?;
-    let on_postgres = times(&Separate::start(&upstream.manifest()).await?.server, actions).await?;
+pub async fn run(upstream: &Upstream, actions: u32, only_reads: bool) -> anyhow::Result<()> {
+    let queries = if only_reads { queries_of_reads() } else { queries() };
+    let measure = async |server: &Server| {
+        fill_and_index(server, actions, only_reads).await?;
+        times(server, &queries).await
+    };
+    let on_sqlite = measure(&Server::start(&upstream.manifest()).await?).await?;
+    let on_postgres = measure(&Separate::start(&upstream.manifest()).await?.server).await?;
     println!("| Query | Found | SQLite: first | Slowest repeat | PostgreSQL: first | Slowest repeat |");
     println!("|---|--:|--:|--:|--:|--:|");
     let cells =
         |[first, later @ ..]: Times| format!("{first:.1?} | {:.1?}", later.into_iter().max().unwrap_or_default());
-    for (((name, _), (found, sqlite)), (_, postgres)) in queries().into_iter().zip(on_sqlite).zip(on_postgres) {
+    for (((name, _), (found, sqlite)), (_, postgres)) in queries.iter().zip(on_sqlite).zip(on_postgres) {
         println!("| {name} | {found} | {} | {} |", cells(sqlite), cells(postgres));
     }
     Ok(())
@@ -65,13 +70,28 @@ fn queries() -> Vec<(&'static str, ListActionsRequest)> {
     ]
 }
 
+/// Each also counts its matches, as the console does.
+fn queries_of_reads() -> Vec<(&'static str, ListActionsRequest)> {
+    let by = |user: &str, tool: &str| {
+        let (workspace, user, tool) = ("bench".into(), user.into(), tool.into());
+        ListActionsRequest { workspace, user, tool, count: true, ..Default::default() }
+    };
+    let until = Some((SystemTime::now() - Duration::from_hours(24 * 14)).into());
+    vec![
+        ("Reads, no filter", by("", "")),
+        ("Reads by a user", by("user_7", "")),
+        ("Reads by a user, until two weeks ago", ListActionsRequest { until, ..by("user_7", "") }),
+        ("Reads by a user and a tool, one in 8,000", by("user_7", "tool_7")),
+        ("Reads by a user who has none", by("nobody", "")),
+    ]
+}
+
 /// For each query, how many actions its first page has, and its times.
-async fn times(server: &Server, actions: u32) -> anyhow::Result<Vec<(usize, Times)>> {
-    fill_and_index(server, actions).await?;
+async fn times(server: &Server, queries: &[(&str, ListActionsRequest)]) -> anyhow::Result<Vec<(usize, Times)>> {
     let (channel, service) = server.as_a_service().await?;
     let mut audit = AuditServiceClient::new(channel);
     let mut times = Vec::new();
-    for (_, query) in queries() {
+    for (_, query) in queries {
         let (mut found, mut rounds) = (0, Times::default());
         for round in &mut rounds {
             let started = Instant::now();

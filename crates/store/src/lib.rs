@@ -1,7 +1,7 @@
 //! Opens and migrates a service's SQL database, and connects to Redis.
 //!
-//! Both SQL back ends are reached through `sqlx::Any`, so a service writes each query once, with `$1` placeholders
-//! and only `BIGINT`, `TEXT` and bytes as column types.
+//! A service writes each query once, with `$1` placeholders and only `BIGINT`, `TEXT` and bytes as column types. It runs
+//! through `sqlx::Any` or, on a call's path, as a [`Statement`], which costs far less in SQLite.
 
 mod check;
 mod error;
@@ -13,9 +13,11 @@ mod session;
 mod snapshot;
 mod sql;
 mod sqlite;
+mod statement;
 mod target;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod transaction;
 mod trouble;
 
 pub use self::{
@@ -27,5 +29,7 @@ pub use self::{
     snapshot::snapshot,
     sql::Database,
     sqlite::{SqliteConnection, SqlitePool},
+    statement::{Row, Statement, Value},
+    transaction::{AnyTransaction, SqlError},
     trouble::Trouble,
 };

@@ -28,7 +28,7 @@ use crate::{
 };
 
 const PING_TIMEOUT: Duration = Duration::from_secs(2);
-const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
+pub(crate) const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Runs single statements, each within ten seconds, and begins transactions.
 #[derive(Clone, Debug)]

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, atomic::AtomicBool};
 
+use futures::future::OptionFuture;
 use sqlx::{AssertSqlSafe, Connection};
 
 use crate::{
@@ -94,6 +95,7 @@ impl Database {
             sqlx::raw_sql(AssertSqlSafe(format!("CLUSTER {table} USING {table}_pkey"))).execute(&mut *change).await?;
             return change.commit().await;
         }
+        let _paused = OptionFuture::from(self.direct_writer().map(|writer| writer.pause())).await;
         // `secure_delete` has overwritten them in the pages that this moves out of the write-ahead log.
         match sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(&self.writers).await? {
             0_i64 => Ok(()),
@@ -105,6 +107,7 @@ impl Database {
     /// limit.
     pub async fn rewrite(&self, tables: &[&'static str]) -> Result<(), sqlx::Error> {
         if self.dialect == Dialect::Sqlite {
+            let _paused = OptionFuture::from(self.direct_writer().map(|writer| writer.pause())).await;
             sqlx::raw_sql("VACUUM").execute(&self.writers.connections).await?;
         }
         for table in tables {

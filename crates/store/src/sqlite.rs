@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags, config::DbConfig};
 use sqlx::error::BoxDynError;
 use tokio::{
-    sync::{Semaphore, oneshot},
+    sync::{Semaphore, SemaphorePermit, oneshot},
     task::yield_now,
     time::timeout,
 };
@@ -28,7 +28,7 @@ pub type SqliteConnection = Arc<Mutex<Connection>>;
 
 /// Work that shares a transaction on a blocking thread. It returns a closure that sends the reply, which is run on the
 /// async runtime, where waking a task is cheap.
-type Shared = Box<dyn FnOnce(&Connection) -> Box<dyn FnOnce() + Send> + Send>;
+type Shared = Box<dyn FnOnce(&SqliteConnection) -> Box<dyn FnOnce() + Send> + Send>;
 
 /// Connections to one file, opened as they are needed. Work queues for one, first come first served.
 pub struct SqlitePool {
@@ -75,16 +75,16 @@ impl SqlitePool {
     /// the last of them was requested, so none sees stale data.
     pub async fn look_up<T: Send + 'static, E: From<io::Error> + Send + 'static>(
         self: &Arc<Self>,
-        read: impl FnOnce(&Connection) -> Result<T, E> + Send + 'static,
+        read: impl FnOnce(&SqliteConnection) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
         self.share(BEGIN_LOOK_UPS, read).await
     }
 
     /// For a change of a few rows, on the writer. Concurrent ones share a commit, and each returns once that is
     /// durable. What a failed one had done before it failed is committed too.
-    pub async fn change<T: Send + 'static, E: From<io::Error> + Send + 'static>(
+    pub(crate) async fn change<T: Send + 'static, E: From<io::Error> + Send + 'static>(
         self: &Arc<Self>,
-        change: impl FnOnce(&Connection) -> Result<T, E> + Send + 'static,
+        change: impl FnOnce(&SqliteConnection) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
         self.share(BEGIN_CHANGES, change).await
     }
@@ -92,7 +92,7 @@ impl SqlitePool {
     async fn share<T: Send + 'static, E: From<io::Error> + Send + 'static>(
         self: &Arc<Self>,
         begin: &'static str,
-        work: impl FnOnce(&Connection) -> Result<T, E> + Send + 'static,
+        work: impl FnOnce(&SqliteConnection) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
         let (reply, outcome) = oneshot::channel();
         let work: Shared = Box::new(move |connection| {
@@ -117,18 +117,22 @@ impl SqlitePool {
         drop(timeout(SHARED_TIMEOUT, self.permits.acquire()).await);
         let shared = mem::take(&mut *self.shared.lock());
         let running = self.run(move |connection| {
-            let connection = connection.lock();
-            connection.execute_batch(begin)?;
+            connection.lock().execute_batch(begin)?;
             // An error such as a full disk rolls everything back, and the rest must not then run by itself.
-            let in_transaction = shared.into_iter().take_while(|_| !connection.is_autocommit());
+            let in_transaction = shared.into_iter().take_while(|_| !connection.lock().is_autocommit());
             let replies: Vec<_> = in_transaction.map(|work| work(&connection)).collect();
-            connection.prepare_cached("COMMIT")?.execute([])?;
+            connection.lock().prepare_cached("COMMIT")?.execute([])?;
             Ok::<_, BoxDynError>(replies)
         });
         match timeout(SHARED_TIMEOUT, running).await.unwrap_or_else(|late| Err(late.into())) {
             Ok(replies) => replies.into_iter().for_each(|reply| reply()),
             Err(error) => tracing::error!(%error, "cannot use {}", self.file.display()),
         }
+    }
+
+    /// Keeps one connection from being used meanwhile. On the writer, that lets sqlx write without being starved.
+    pub(crate) async fn pause(&self) -> Option<SemaphorePermit<'_>> {
+        self.permits.acquire().await.ok()
     }
 
     pub(crate) fn is_in_use(&self) -> bool {
@@ -140,6 +144,7 @@ impl SqlitePool {
         let connection = Connection::open_with_flags(&self.file, flags)?;
         // Otherwise a statement whose plan could depend on a bound value is compiled again for every value.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, true)?;
         connection.set_prepared_statement_cache_capacity(PREPARED_STATEMENTS);
         connection.execute_batch(&format!("{DURABLE}; PRAGMA cache_size = -{}", self.cache_kib))?;
         Ok(Arc::new(Mutex::new(connection)))

@@ -25,6 +25,6 @@ pub(crate) struct Context {
 impl Context {
     /// The store reads and writes no chat before this has succeeded once.
     pub(crate) async fn require_key(&self) -> Result<(), Status> {
-        self.store.key.get_or_try_init(|| self.gate.transcript_key()).await.map(drop)
+        self.store.key.get_or_try_init(async || self.gate.transcript_key().await.map(Into::into)).await.map(drop)
     }
 }

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod sqlite_pool;
+mod statements;
 
 use futures::future::{join_all, try_join_all};
 use toolgate_store::{

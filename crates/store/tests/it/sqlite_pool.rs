@@ -20,7 +20,7 @@ async fn execute(pool: &Arc<SqlitePool>, sql: &'static str) -> Result<(), BoxDyn
 }
 
 async fn number(pool: &Arc<SqlitePool>, sql: &'static str) -> Result<i64, BoxDynError> {
-    pool.look_up(|connection| Ok(connection.query_row(sql, [], |row| row.get(0))?)).await
+    pool.look_up(|connection| Ok(connection.lock().query_row(sql, [], |row| row.get(0))?)).await
 }
 
 #[tokio::test]

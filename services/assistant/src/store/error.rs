@@ -2,6 +2,7 @@
 
 use tonic::Status;
 use toolgate_keys::KeyError;
+use toolgate_store::SqlError;
 
 use crate::transcript::UnreadableEntry;
 
@@ -17,7 +18,7 @@ pub(crate) enum StoreError {
     NoKey,
     /// The owner's share of memory is used up.
     NoRoom,
-    Database(sqlx::Error),
+    Database(SqlError),
 }
 
 impl StoreError {
@@ -30,9 +31,15 @@ impl StoreError {
     }
 }
 
+impl From<SqlError> for StoreError {
+    fn from(error: SqlError) -> Self {
+        Self::Database(error)
+    }
+}
+
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        Self::Database(error)
+        Self::Database(error.into())
     }
 }
 

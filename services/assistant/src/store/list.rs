@@ -51,9 +51,8 @@ impl Store {
                       WHERE workspace = $1 AND owner = $2 AND expires_ms > $3 AND sequence = 0 \
                       AND (updated_ms, chat_key) < ($4, $5) ORDER BY updated_ms DESC, chat_key DESC LIMIT $6";
         let now = self.clock.now_ms();
-        let select = sqlx::query_as(select).bind(workspace).bind(owner).bind(now).bind(after.updated_ms);
-        let select = select.bind(after.key).bind(i64::from(LISTED_CHATS) + 1);
-        let rows: Vec<Row> = select.fetch_all(self.database.reader()).await?;
+        let select = self.database.statement(select).with(workspace).with(owner).with(now).with(after.updated_ms);
+        let rows: Vec<Row> = self.database.fetch(select.with(after.key).with(i64::from(LISTED_CHATS) + 1)).await?;
         let (mut page, mut last) = (pb::ListSessionsResponse::default(), after);
         for (id, key, updated_ms, lease_ends_ms, unfinished_code, sealed, first) in rows {
             if page.sessions.len() == usize::from(LISTED_CHATS) {
@@ -75,7 +74,7 @@ impl Store {
     /// A chat without a key is still in clear.
     fn title(&self, name: ChatName<'_>, key: Option<Vec<u8>>, first: Vec<u8>) -> Option<String> {
         let first = match key {
-            Some(key) => Seal::open(self.key.get()?, name, &key).ok()?.unseal(Place::Shown(0), &first).ok()?,
+            Some(key) => Seal::open(self.key.get()?, &name.bytes(), &key).ok()?.unseal(Place::Shown(0), &first).ok()?,
             None => first,
         };
         let Entry::User(message) = pb::TranscriptEntry::decode(first.as_slice()).ok()?.entry? else { return None };

@@ -1,9 +1,8 @@
 //! How a chat's text is encrypted, and how a chat that was stored in clear gets its key.
 
-use sqlx::AnyConnection;
 use toolgate_keys::{ChatKey, TranscriptKey};
 
-use super::{ChatName, StoreError, upkeep::REWRITES};
+use super::{Change, ChatName, StoreError, upkeep::REWRITES};
 
 /// A chat's key. Each value is bound to its place, so that it cannot be moved within the chat.
 pub(super) struct Seal(ChatKey);
@@ -26,35 +25,36 @@ impl Place {
 }
 
 impl Seal {
-    /// The key opens only under the chat's own name and owner.
-    pub fn open(transcripts: &TranscriptKey, name: ChatName<'_>, stored: &[u8]) -> Result<Self, StoreError> {
-        Ok(Self(transcripts.open_key(&name.bytes(), stored)?))
+    /// The key opens only under the chat's own name and owner, which are in `name`.
+    pub fn open(transcripts: &TranscriptKey, name: &[u8], stored: &[u8]) -> Result<Self, StoreError> {
+        Ok(Self(transcripts.open_key(name, stored)?))
     }
 
     /// Gives a chat its key, and seals whatever it holds. The caller has locked the chat.
     pub async fn create(
-        connection: &mut AnyConnection,
+        change: &mut Change,
         transcripts: &TranscriptKey,
-        (name, chat): (ChatName<'_>, i64),
+        (name, chat): (&[u8], i64),
     ) -> Result<Self, StoreError> {
-        let stored = transcripts.seal_new_key(&name.bytes())?;
+        let stored = transcripts.seal_new_key(name)?;
         let seal = Self::open(transcripts, name, &stored)?;
-        let insert = sqlx::query("INSERT INTO chat_keys (chat_key, sealed) VALUES ($1, $2)");
-        insert.bind(chat).bind(stored).execute(&mut *connection).await?;
+        let insert = change.statement("INSERT INTO chat_keys (chat_key, sealed) VALUES ($1, $2)");
+        insert.with(chat).with(stored).execute(change).await?;
 
         // A chat gets its preamble with its first entries, so a new one has neither.
-        let select = sqlx::query_scalar("SELECT body FROM preambles WHERE chat_key = $1").bind(chat);
-        let Some::<Vec<u8>>(body) = select.fetch_optional(&mut *connection).await? else { return Ok(seal) };
-        let update = sqlx::query("UPDATE preambles SET body = $2 WHERE chat_key = $1").bind(chat);
-        update.bind(seal.seal(Place::Preamble, &body)?).execute(&mut *connection).await?;
-        let select = sqlx::query_as("SELECT sequence, shown, told FROM entries WHERE chat_key = $1").bind(chat);
-        let entries: Vec<(i64, Vec<u8>, Vec<u8>)> = select.fetch_all(&mut *connection).await?;
+        let select = change.statement("SELECT body FROM preambles WHERE chat_key = $1").with(chat);
+        let Some::<(Vec<u8>,)>((body,)) = select.fetch(change).await?.pop() else { return Ok(seal) };
+        let update = change.statement("UPDATE preambles SET body = $2 WHERE chat_key = $1").with(chat);
+        update.with(seal.seal(Place::Preamble, &body)?).execute(change).await?;
+        let select = change.statement("SELECT sequence, shown, told FROM entries WHERE chat_key = $1").with(chat);
+        let entries: Vec<(i64, Vec<u8>, Vec<u8>)> = select.fetch(change).await?;
         for (sequence, shown, told) in entries {
-            let update = sqlx::query("UPDATE entries SET shown = $3, told = $4 WHERE chat_key = $1 AND sequence = $2");
-            let update = update.bind(chat).bind(sequence).bind(seal.seal(Place::Shown(sequence), &shown)?);
-            update.bind(seal.seal(Place::Told(sequence), &told)?).execute(&mut *connection).await?;
+            let update = "UPDATE entries SET shown = $3, told = $4 WHERE chat_key = $1 AND sequence = $2";
+            let update = change.statement(update).with(chat).with(sequence);
+            let update = update.with(seal.seal(Place::Shown(sequence), &shown)?);
+            update.with(seal.seal(Place::Told(sequence), &told)?).execute(change).await?;
         }
-        sqlx::query("UPDATE clear_text SET rewrites_due = $1").bind(REWRITES).execute(connection).await?;
+        change.statement("UPDATE clear_text SET rewrites_due = $1").with(REWRITES).execute(change).await?;
         Ok(seal)
     }
 
@@ -69,7 +69,7 @@ impl Seal {
 }
 
 impl ChatName<'_> {
-    fn bytes(self) -> Vec<u8> {
+    pub(super) fn bytes(self) -> Vec<u8> {
         [self.workspace, self.owner, self.session_id].join("\0").into()
     }
 }

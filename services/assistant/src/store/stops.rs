@@ -8,8 +8,9 @@ impl Store {
         let now = self.clock.now_ms();
         let mark = "UPDATE chats SET stopped_lease = lease WHERE workspace = $1 AND session_id = $2 AND owner = $3 \
                     AND (expires_ms > $4 OR lease_ends_ms > $4) RETURNING lease, lease_ends_ms";
-        let mark = sqlx::query_as(mark).bind(name.workspace).bind(name.session_id).bind(name.owner).bind(now);
-        let marked: Vec<(i64, i64)> = mark.fetch_all(self.database.writer()).await?;
+        let mark = self.database.statement(mark).with(name.workspace).with(name.session_id).with(name.owner).with(now);
+        let marking = self.database.change::<_, StoreError>(|change| Box::pin(mark.fetch(change)));
+        let marked: Vec<(i64, i64)> = marking.await?;
         let &(lease, lease_ends_ms) = marked.first().ok_or(StoreError::NoSuchChat)?;
         self.stop_runs(&[lease]);
         Ok(lease_ends_ms > now)
@@ -19,8 +20,8 @@ impl Store {
     pub(crate) async fn look_for_stops(&self) -> Result<(), StoreError> {
         if !self.leases.lock().is_empty() {
             let find = "SELECT lease FROM chats WHERE lease > 0 AND stopped_lease = lease AND lease_ends_ms > $1";
-            let find = sqlx::query_scalar(find).bind(self.clock.now_ms());
-            self.stop_runs(&find.fetch_all(self.database.reader()).await?);
+            let found = self.database.fetch(self.database.statement(find).with(self.clock.now_ms())).await?;
+            self.stop_runs(&found.into_iter().map(|(lease,)| lease).collect::<Vec<_>>());
         }
         Ok(())
     }

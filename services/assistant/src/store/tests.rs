@@ -29,7 +29,7 @@ const MOMENT: Duration = Duration::from_millis(1);
 
 async fn replicas(location: &Location) -> (Arc<ManualClock>, Store, Store) {
     let clock = ManualClock::at_noon();
-    let key = || OnceCell::from(TranscriptKey::new(&[7; 32]).unwrap());
+    let key = || OnceCell::from(Arc::new(TranscriptKey::new(&[7; 32]).unwrap()));
     let open = async || Store { key: key(), ..Store::open(location, clock.clone()).await.unwrap() };
     (clock.clone(), open().await, open().await)
 }

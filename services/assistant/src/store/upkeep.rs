@@ -2,6 +2,8 @@
 
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
+use toolgate_store::Statement;
+
 use super::{ChatName, Store, StoreError};
 
 /// PostgreSQL carries a deleted row over while an open transaction may see it, so each erasure is done twice.
@@ -17,11 +19,11 @@ impl Store {
             let _ = self.erasures_due.compare_exchange(due, due - 1, Relaxed, Relaxed);
         }
         self.seal_clear_chats().await?;
-        let due = sqlx::query_scalar("SELECT rewrites_due FROM clear_text").fetch_one(self.database.reader()).await?;
-        if let due @ 1_i64.. = due {
+        let due = self.database.fetch(self.database.statement("SELECT rewrites_due FROM clear_text")).await?.pop();
+        if let Some((due @ 1_i64..,)) = due {
             self.database.rewrite(&["entries", "preambles"]).await?;
-            let done = sqlx::query("UPDATE clear_text SET rewrites_due = $1 - 1 WHERE rewrites_due = $1");
-            done.bind(due).execute(self.database.writer()).await?;
+            let done = self.database.statement("UPDATE clear_text SET rewrites_due = $1 - 1 WHERE rewrites_due = $1");
+            self.database.execute(done.with(due)).await?;
         }
         Ok(())
     }
@@ -32,41 +34,42 @@ impl Store {
         let delete = "DELETE FROM chats WHERE expires_ms <= $1 AND lease_ends_ms <= $1 AND chat_key IN \
                       (SELECT chat_key FROM chats WHERE expires_ms <= $1 AND lease_ends_ms <= $1 LIMIT 32)";
         let now = self.clock.now_ms();
-        while sqlx::query(delete).bind(now).execute(self.database.writer()).await?.rows_affected() > 0 {
+        while self.delete_some(self.database.statement(delete).with(now)).await? {}
+        Ok(())
+    }
+
+    /// Says whether there were any. A deletion that timed out may have been made, so it is erased too.
+    async fn delete_some(&self, delete: Statement) -> Result<bool, StoreError> {
+        let deleted = self.database.execute(delete).await;
+        if !matches!(deleted, Ok(0)) {
             self.erasures_due.store(REWRITES, Relaxed);
         }
-        Ok(())
+        Ok(deleted? > 0)
     }
 
     /// Fails while a run has the chat.
     pub(crate) async fn delete(&self, name: ChatName<'_>) -> Result<(), StoreError> {
         let delete =
             "DELETE FROM chats WHERE workspace = $1 AND session_id = $2 AND owner = $3 AND lease_ends_ms <= $4";
-        let delete = sqlx::query(delete).bind(name.workspace).bind(name.session_id).bind(name.owner);
-        if delete.bind(self.clock.now_ms()).execute(self.database.writer()).await?.rows_affected() == 0 {
+        let delete = self.database.statement(delete).with(name.workspace).with(name.session_id).with(name.owner);
+        if !self.delete_some(delete.with(self.clock.now_ms())).await? {
             return self.request_stop(name).await.and(Err(StoreError::Taken));
         }
-        self.erasures_due.store(REWRITES, Relaxed);
         Ok(())
     }
 
     /// Each owner is a workspace and a name. A run that has one of the chats fails at its next entry.
     pub(crate) async fn delete_chats_of(&self, owners: &[(String, String)]) -> Result<(), StoreError> {
-        let rows: Vec<_> = (1..=owners.len()).map(|row| format!("(${}, ${})", 2 * row - 1, 2 * row)).collect();
-        let delete = format!("DELETE FROM chats WHERE (workspace, owner) IN (VALUES {})", rows.join(","));
-        let delete = sqlx::query(sqlx::AssertSqlSafe(delete)).persistent(false);
-        let delete = owners.iter().fold(delete, |delete, (workspace, owner)| delete.bind(workspace).bind(owner));
-        if delete.execute(self.database.writer()).await?.rows_affected() > 0 {
-            self.erasures_due.store(REWRITES, Relaxed);
-        }
-        Ok(())
+        let delete = self.database.statement("DELETE FROM chats WHERE (workspace, owner) IN (");
+        let delete = delete.values(owners, |row, (workspace, owner)| row.bind(&**workspace).bind(&**owner)).sql(")");
+        self.delete_some(delete).await.map(drop)
     }
 
     async fn seal_clear_chats(&self) -> Result<(), StoreError> {
         let select = "SELECT workspace, owner, session_id FROM chats WHERE expires_ms > $1 AND lease_ends_ms <= $1 \
                       AND NOT EXISTS (SELECT 1 FROM chat_keys WHERE chat_keys.chat_key = chats.chat_key) LIMIT 256";
         loop {
-            let clear = sqlx::query_as(select).bind(self.clock.now_ms()).fetch_all(self.database.reader());
+            let clear = self.database.fetch(self.database.statement(select).with(self.clock.now_ms()));
             let clear: Vec<(String, String, String)> = clear.await?;
             if clear.is_empty() {
                 return Ok(());

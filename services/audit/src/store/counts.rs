@@ -5,7 +5,7 @@ use toolgate_proto::{CountedStep, Named, Stream};
 use super::{
     Store, StoreError,
     retention::{DEFAULT_KEEP, KEEP},
-    session::Session,
+    session::{Session, advance},
 };
 use crate::{
     counts::{GRAINS, Mark, Span, add_up, minute_of},
@@ -53,7 +53,7 @@ impl Store {
         let Tail { from, to, marks } = reading.await?;
         // Of the replicas that have read the same events, only one advances `counted` and adds them.
         self.write(async move |mut session| {
-            let won = session.advance("counted", stream_key, from, to).await?;
+            let won = advance(&mut session, "counted", stream_key, from, to).await?;
             for (grain, kept) in GRAINS.into_iter().filter(|_| won) {
                 add_to_sums(&mut session, stream_key, &marks, grain, minute_of(now_ms) - kept).await?;
             }
@@ -73,7 +73,7 @@ impl Store {
                 let select = select.sql(", status, CAST(SUM(calls) AS BIGINT) FROM call_counts WHERE stream_key = ");
                 let select = select.bind(stream_key).sql(" AND grain = ").bind(span.grain);
                 let select = select.sql(" AND minute >= ").bind(span.start).sql(" AND minute < ").bind(span.end);
-                sums.extend(select.sql(" GROUP BY 1, 2").fetch::<(i64, i64, i64)>(&mut session).await?);
+                sums.extend(select.sql(" GROUP BY 1, 2").fetch::<(i64, i64, i64), _>(&mut session).await?);
                 let recent = add_up(&tail(&mut session, stream_key).await?.marks, span.grain);
                 sums.extend(recent.into_iter().map(|((minute, status), calls)| (minute, status, calls)));
             }

@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::{StoreError, read::LATEST_EVENT, session::Session, statement::Statement};
+use toolgate_store::Statement;
+
+use super::{StoreError, read::LATEST_EVENT, session::Session};
 use crate::{
     keys::ActionKey,
     search::{Paths, Range, Search},
@@ -137,7 +139,7 @@ pub fn by_term(start: Statement, search: &Search, wanted: Wanted, from: Vec<u8>)
 pub fn under_path(start: Statement, search: &Search, paths: &Paths, limit: i64) -> Statement {
     let Paths { column, values, start: path } = paths;
     let select = start.sql("SELECT action_key FROM search_paths WHERE ");
-    let select = select.sql(column).among_values(values.iter().copied());
+    let select = select.sql(column).among(values.iter().copied());
     let select = select.sql(" AND path >= ").bind(path.clone()).sql(" AND path < ").bind(end_of_path(path));
     let select = select.sql(" AND action_key >= ").bind(search.from.to_bytes());
     let select = select.sql(" AND action_key < ").bind(search.before.to_bytes());
@@ -154,7 +156,7 @@ async fn with_sizes(session: &mut Session, keys: Vec<Key>) -> Result<Vec<Found>,
         return Ok(Vec::new());
     }
     let select = session.statement("SELECT action_key, (SELECT CAST(length(body) AS BIGINT)").sql(LATEST_EVENT);
-    let select = select.sql(" FROM actions a WHERE action_key").among_values(keys.into_iter().map(|(key,)| key));
+    let select = select.sql(" FROM actions a WHERE action_key").among(keys.into_iter().map(|(key,)| key));
     let mut found: Vec<Found> = select.fetch(session).await?;
     found.sort_by_cached_key(|(key, _)| Reverse(key.clone()));
     Ok(found)

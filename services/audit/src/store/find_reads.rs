@@ -1,11 +1,12 @@
 //! Finds and counts plain reads: among the newest events, which are in no range yet, and then range by range.
 
+use toolgate_store::Statement;
+
 use super::{
     StoreError,
     body::STORED,
     ranges::{RANGE_EVENTS, UNRANGED, decode_offsets, name_keys},
     session::Session,
-    statement::Statement,
 };
 use crate::search::Reads;
 
@@ -88,7 +89,7 @@ impl Candidates {
     fn matching(&self, select: Statement, reads: &Reads) -> Statement {
         let mut select = select.sql(" FROM events WHERE stream_key = ").bind(reads.stream_key).sql(" AND sequence");
         select = match self.sequences.as_ref().filter(|sequences| sequences.len() <= MOST_LOOK_UPS) {
-            Some(sequences) => select.among_values(sequences.iter().copied()),
+            Some(sequences) => select.among(sequences.iter().copied()),
             None => select.sql(" >= ").bind(self.from).sql(" AND sequence < ").bind(self.to),
         };
         for (column, key) in [(" AND user_key = ", reads.user_key), (" AND tool_key = ", reads.tool_key)] {
@@ -143,5 +144,5 @@ pub async fn stored_reads(
         return Ok(Vec::new());
     }
     let select = session.statement("SELECT action_key, ").sql(STORED).sql(" FROM events WHERE stream_key = ");
-    select.bind(stream_key).sql(" AND sequence").among_values(sequences.into_iter()).fetch(session).await
+    select.bind(stream_key).sql(" AND sequence").among(sequences).fetch(session).await
 }

@@ -93,7 +93,7 @@ impl Page {
         };
         let sizes = range(session, SIZE, from + EVENTS_PER_STREAM);
         let mut until = from;
-        for (size,) in sizes.fetch::<(i64,)>(session).await? {
+        for (size,) in sizes.fetch::<(i64,), _>(session).await? {
             if self.bytes > 0 && self.bytes + size > PAGE_BYTES {
                 break;
             }

@@ -26,7 +26,7 @@ pub async fn store_holds(session: &mut Session, batch: &Batch<'_>) -> Result<(),
     }
     if !ended_groups.is_empty() {
         let delete = session.statement("DELETE FROM holds WHERE hold_group");
-        delete.among_values(ended_groups.iter().copied()).execute(session).await?;
+        delete.among(ended_groups.iter().copied()).execute(session).await?;
     }
     let added: Vec<_> = added.iter().filter_map(|(key, hold)| Some((key, hold, batch.states.get(key)?))).collect();
     for run in session.runs(&added) {

@@ -2,12 +2,13 @@
 
 use toolgate_proto::MatchCount;
 
+use toolgate_store::Statement;
+
 use super::{
     Store, StoreError,
     find::{MOST_SIFTED, by_term, has_few_in_ranges, in_range, start_of_newest, under_path},
     find_reads::count_reads,
     session::Session,
-    statement::Statement,
 };
 use crate::search::Search;
 

@@ -18,7 +18,6 @@ mod retention;
 mod sent;
 mod session;
 mod spans;
-mod statement;
 mod terms;
 mod tree;
 mod trim;
@@ -27,7 +26,7 @@ use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tonic::Status;
-use toolgate_store::{Database, Location, Migration, OpenError, Trouble};
+use toolgate_store::{Database, Location, Migration, OpenError, SqlError, Trouble, Value};
 
 use self::recovery::LastCommit;
 pub use self::{
@@ -51,11 +50,7 @@ pub const MIGRATIONS: &[Migration] = &[
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error(transparent)]
-    Sql(#[from] sqlx::Error),
-    #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
-    #[error(transparent)]
-    Thread(#[from] std::io::Error),
+    Sql(#[from] SqlError),
     #[error("no answer in {} s", STORE_TIMEOUT.as_secs())]
     Timeout,
     #[error("an event's body is not valid: {0}")]
@@ -71,6 +66,24 @@ pub enum StoreError {
          not the one that was signed; keep a copy of the store as evidence, then restore it from a backup"
     )]
     Edited { origin: String, sequence: u64 },
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Sql(error.into())
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sql(error.into())
+    }
+}
+
+impl From<std::io::Error> for StoreError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Sql(error.into())
+    }
 }
 
 /// The cause is logged, and kept from the caller.
@@ -104,12 +117,7 @@ impl Store {
     }
 
     fn note_failure(&self, error: &StoreError) {
-        let trouble = match error {
-            StoreError::Sql(error) => error.into(),
-            StoreError::Sqlite(error) => error.into(),
-            _ => Trouble::NoAnswer,
-        };
-        if trouble == Trouble::Full {
+        if matches!(error, StoreError::Sql(error) if Trouble::from(error) == Trouble::Full) {
             self.database.note_full();
         }
     }
@@ -121,6 +129,12 @@ impl Store {
 
 async fn bounded<T>(work: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
     tokio::time::timeout(STORE_TIMEOUT, work).await.map_err(|_| StoreError::Timeout)?
+}
+
+impl From<&ActionKey> for Value {
+    fn from(key: &ActionKey) -> Self {
+        Self::Bytes(key.to_bytes())
+    }
 }
 
 fn stored_key(bytes: &[u8]) -> Result<ActionKey, StoreError> {

@@ -3,7 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Store, StoreError, session::Session};
+use super::{
+    Store, StoreError,
+    session::{Session, advance},
+};
 
 pub const RANGE_EVENTS: i64 = 4096;
 
@@ -46,7 +49,7 @@ impl Store {
             let reads: Vec<Read> = reads.await?;
             // Of the replicas that have read the same events, only one advances `ranged` and adds them.
             self.write(async move |mut session| {
-                if session.advance("ranged", stream_key, position, from + RANGE_EVENTS).await? {
+                if advance(&mut session, "ranged", stream_key, position, from + RANGE_EVENTS).await? {
                     insert(&mut session, stream_key, from, &reads).await?;
                 }
                 session.commit().await

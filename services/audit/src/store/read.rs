@@ -71,7 +71,7 @@ impl Store {
     /// Oldest first, less any that have been trimmed.
     pub async fn history(&self, workspace: &str, key: ActionKey) -> Result<Vec<Event>, StoreError> {
         let stream_key = stream_key(workspace, Stream::Others);
-        self.read(async move |mut session| {
+        self.look_up(async move |mut session| {
             let statement = session
                 .statement("WITH RECURSIVE chain (stream_key, sequence) AS (")
                 .sql("SELECT stream_key, last_event FROM actions WHERE action_key = ")

@@ -36,7 +36,7 @@ impl Store {
                 Dialect::Sqlite => select.sql(") AS a) AS calls WHERE instr(body, ").bind(digest).sql(") > 0"),
                 Dialect::Postgres => select.sql(") AS a) AS calls WHERE position(").bind(digest).sql(" IN body) > 0"),
             };
-            for (body,) in select.fetch::<(Vec<u8>,)>(&mut session).await? {
+            for (body,) in select.fetch::<(Vec<u8>,), _>(&mut session).await? {
                 let action = record::decode(&body).ok().and_then(|event| event.action);
                 found.extend(action.filter(|it| it.workspace == workspace && it.arguments_digest == arguments_digest));
             }

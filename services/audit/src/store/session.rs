@@ -1,9 +1,9 @@
-//! Transactions, with the settings that the log's queries are written for. Each is handed over as one piece of work. In
-//! SQLite that runs on one thread from start to end, where its statements block instead of waiting.
+//! Transactions, with the settings that the log's queries are written for. Each is handed over as one piece of work.
 
-use toolgate_store::{Dialect, SqliteConnection, Transaction};
+use futures::executor::block_on;
+use toolgate_store::AnyTransaction;
 
-use super::{Store, StoreError, bounded, statement::Statement};
+use super::{Store, StoreError, bounded};
 
 /// Every query here is written for one index, and a plan cached while the tables were small must not scan them later.
 /// The time-out ends the server's side of work that we have given up on.
@@ -21,11 +21,7 @@ const READING: &str = postgres_settings!("");
 /// Every call waits for a stream's lock, so a replica that freezes with it must lose it soon.
 const WRITING: &str = postgres_settings!("SET LOCAL idle_in_transaction_session_timeout = '1500ms'");
 
-/// Rolled back unless it commits.
-pub enum Session {
-    Sqlite(SqliteConnection),
-    Postgres(Transaction),
-}
+pub type Session = AnyTransaction<StoreError>;
 
 impl Store {
     /// `work` sees the log as it stood at one moment.
@@ -35,7 +31,7 @@ impl Store {
     ) -> Result<T, StoreError> {
         bounded(async {
             if let Some(readers) = self.database.direct_reader() {
-                return readers.run(|connection| run_blocking(connection, "BEGIN", work)).await;
+                return readers.run(|connection| block_on(work(Session::begin(connection, "BEGIN")?))).await;
             }
             let begin =
                 || self.database.reader().begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", READING);
@@ -44,9 +40,20 @@ impl Store {
                 // The store may have cut the connection while it was idle.
                 Err(_) => begin().await?,
             };
-            work(Session::Postgres(transaction)).await
+            work(transaction.into()).await
         })
         .await
+    }
+
+    /// Like `read`, for a few rows. In SQLite concurrent ones share a transaction.
+    pub(super) async fn look_up<T: Send + 'static, Work: Future<Output = Result<T, StoreError>>>(
+        &self,
+        work: impl FnOnce(Session) -> Work + Send + 'static,
+    ) -> Result<T, StoreError> {
+        match self.database.direct_reader() {
+            Some(readers) => bounded(readers.look_up(|connection| block_on(work(Session::shared(connection))))).await,
+            None => self.read(work).await,
+        }
     }
 
     /// In PostgreSQL other replicas write too: lock a stream's head before reading anything of that stream.
@@ -56,68 +63,29 @@ impl Store {
     ) -> Result<T, StoreError> {
         let writing = bounded(async {
             if let Some(writer) = self.database.direct_writer() {
-                return writer.run(|connection| run_blocking(connection, "BEGIN IMMEDIATE", work)).await;
+                return writer.run(|connection| block_on(work(Session::begin(connection, "BEGIN IMMEDIATE")?))).await;
             }
             let transaction =
                 self.database.writer().begin_with("BEGIN ISOLATION LEVEL READ COMMITTED", WRITING).await?;
-            work(Session::Postgres(transaction)).await
+            work(transaction.into()).await
         });
         writing.await.inspect_err(|error| self.note_failure(error))
     }
 }
 
-fn run_blocking<T, Work: Future<Output = Result<T, StoreError>>>(
-    connection: SqliteConnection,
-    begin: &str,
-    work: impl FnOnce(Session) -> Work,
-) -> Result<T, StoreError> {
-    connection.lock().prepare_cached(begin)?.execute([])?;
-    futures::executor::block_on(work(Session::Sqlite(connection)))
-}
-
-impl Session {
-    pub fn dialect(&self) -> Dialect {
-        match self {
-            Self::Sqlite(_) => Dialect::Sqlite,
-            Self::Postgres(_) => Dialect::Postgres,
-        }
-    }
-
-    pub fn statement(&self, start: &str) -> Statement {
-        Statement::new(self.dialect(), start)
-    }
-
-    /// Splits rows into runs, one for each statement. Runs have few different lengths, so that their statements fit
-    /// a connection's cache of 100. SQLite gets single rows: it has no round trip to save, and a statement of several
-    /// rows costs it a statement journal.
-    pub fn runs<'r, T>(&self, mut rows: &'r [T]) -> impl Iterator<Item = &'r [T]> + use<'r, T> {
-        let dialect = self.dialect();
-        std::iter::from_fn(move || {
-            let length = match (rows.len(), dialect) {
-                (0, _) => return None,
-                (_, Dialect::Sqlite) => 1,
-                (few @ 1..=16, Dialect::Postgres) => few,
-                (many, Dialect::Postgres) => 1 << many.min(64).ilog2(),
-            };
-            rows.split_off(..length)
-        })
-    }
-
-    /// Moves a stream's position in `table`, and locks it. False if it no longer stands at `from`.
-    pub async fn advance(&mut self, table: &str, stream_key: i64, from: i64, to: i64) -> Result<bool, StoreError> {
-        let advance = self
-            .statement(&format!("INSERT INTO {table} (stream_key, next_event)"))
-            .values([to], |row, to| row.bind(stream_key).bind(to))
-            .sql(" ON CONFLICT (stream_key) DO UPDATE SET next_event = excluded.next_event")
-            .sql(&format!(" WHERE {table}.next_event = "))
-            .bind(from);
-        Ok(advance.execute(self).await? == 1)
-    }
-
-    pub async fn commit(self) -> Result<(), StoreError> {
-        match self {
-            Self::Sqlite(connection) => Ok(connection.lock().prepare_cached("COMMIT")?.execute([]).map(drop)?),
-            Self::Postgres(transaction) => Ok(transaction.commit().await?),
-        }
-    }
+/// Moves a stream's position in `table`, and locks it. False if it no longer stands at `from`.
+pub async fn advance(
+    session: &mut Session,
+    table: &str,
+    stream_key: i64,
+    from: i64,
+    to: i64,
+) -> Result<bool, StoreError> {
+    let advance = session
+        .statement(&format!("INSERT INTO {table} (stream_key, next_event)"))
+        .values([to], |row, to| row.bind(stream_key).bind(to))
+        .sql(" ON CONFLICT (stream_key) DO UPDATE SET next_event = excluded.next_event")
+        .sql(&format!(" WHERE {table}.next_event = "))
+        .bind(from);
+    Ok(advance.execute(session).await? == 1)
 }

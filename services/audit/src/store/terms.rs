@@ -6,7 +6,10 @@ use std::{collections::BTreeMap, time::Duration};
 use tokio::time::Instant;
 use toolgate_proto::{ActionStatus, Event, Named, Stream};
 
-use super::{Store, StoreError, session::Session};
+use super::{
+    Store, StoreError,
+    session::{Session, advance},
+};
 use crate::{
     counts::STATUS_OF_MARK,
     keys::{FilterKeys, stream_key},
@@ -77,7 +80,7 @@ impl Store {
     /// Of the replicas that have read the same events, only one gets `true` and adds them.
     async fn add_terms(&self, stream_key: i64, Tail { from, to, actions, .. }: Tail) -> Result<bool, StoreError> {
         self.write(async move |mut session| {
-            let won = session.advance("searchable", stream_key, from, to).await?;
+            let won = advance(&mut session, "searchable", stream_key, from, to).await?;
             if won {
                 insert(&mut session, &Vec::from_iter(actions)).await?;
             }
@@ -130,7 +133,7 @@ async fn read_tail(session: &mut Session, stream_key: i64) -> Result<Tail, Store
         Some(Stream::Changes) => select.sql("mark IS NOT NULL"),
         _ => {
             let statuses = [ActionStatus::Previewed as i64, ActionStatus::Refused as i64];
-            select.sql(STATUS_OF_MARK).among_values(statuses.into_iter())
+            select.sql(STATUS_OF_MARK).among(statuses)
         }
     };
     let select = select.sql(" ORDER BY sequence LIMIT ").bind(BODIES_PER_STEP as i64);
@@ -159,11 +162,11 @@ pub async fn remove_terms(session: &mut Session, actions: Vec<(&[u8], &[u8])>) -
     }
     for (term, keys) in by_term {
         let delete = session.statement("DELETE FROM search_terms WHERE term = ").bind(term);
-        delete.sql(" AND action_key").among_values(keys.into_iter()).execute(session).await?;
+        delete.sql(" AND action_key").among(keys).execute(session).await?;
     }
     if !all.is_empty() {
         let delete = session.statement("DELETE FROM search_paths WHERE action_key");
-        delete.among_values(all.into_iter()).execute(session).await?;
+        delete.among(all).execute(session).await?;
     }
     Ok(())
 }

@@ -148,7 +148,7 @@ pub fn read_tiles<'s, Keys: Iterator<Item = TileKey>>(
 ) -> impl Future<Output = Result<Tiles, StoreError>> + use<'s, Keys> {
     let keys: Vec<_> = keys.map(|key| key.0.cast_signed()).collect();
     let select = session.statement("SELECT tile_key, hashes FROM tiles WHERE stream_key = ").bind(stream_key);
-    let select = select.sql(" AND tile_key").among_values(keys.into_iter());
+    let select = select.sql(" AND tile_key").among(keys);
     async move {
         let rows: Vec<(i64, Vec<u8>)> = select.fetch(session).await?;
         Ok(rows.into_iter().map(|(key, hashes)| (TileKey(key.cast_unsigned()), unpack(&hashes))).collect())
@@ -171,14 +171,14 @@ pub async fn read_run(session: &mut Session, stream_key: i64, from: u64, limit: 
     let mut count = RUN_EVENTS.min(limit - from);
     while count > 1 {
         let sum = select(session, &format!("SELECT CAST(COALESCE(SUM({SIZE}), 0) AS BIGINT)"), count);
-        match sum.fetch::<(i64,)>(session).await?.pop() {
+        match sum.fetch::<(i64,), _>(session).await?.pop() {
             Some((bytes,)) if bytes > RUN_BYTES => count /= 2,
             _ => break,
         }
     }
     let stored = select(session, &format!("SELECT {STORED}"), count).sql(" ORDER BY sequence");
     let mut lines = Vec::new();
-    for (stored,) in stored.fetch::<(Option<Vec<u8>>,)>(session).await? {
+    for (stored,) in stored.fetch::<(Option<Vec<u8>>,), _>(session).await? {
         lines.extend(body::unpack(stored.unwrap_or_default()));
         lines.push(b'\n');
     }

@@ -188,7 +188,7 @@ async fn first_needed(session: &mut Session, stream_key: i64, now_ms: i64) -> Re
     let select = session.statement("SELECT MIN(first_event) FROM open_actions WHERE stream_key = ").bind(stream_key);
     let select =
         select.sql(" UNION ALL SELECT MIN(first_event) FROM export_leases WHERE stream_key = ").bind(stream_key);
-    Ok(select.fetch::<(Option<i64>,)>(session).await?.into_iter().filter_map(|(event,)| event).min())
+    Ok(select.fetch::<(Option<i64>,), _>(session).await?.into_iter().filter_map(|(event,)| event).min())
 }
 
 #[derive(Default)]

@@ -4,20 +4,15 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use redis::{Cmd, cmd};
-use rusqlite::OptionalExtension;
 use toolgate_clock::{SharedClock, whole_ms};
-use toolgate_store::{Database, Location, Migration, OpenError, Redis, Trouble};
+use toolgate_store::{Database, Location, Migration, OpenError, Redis, SqlError, Trouble};
 
 pub const MIGRATIONS: &[Migration] = &[Migration { name: "held", sql: include_str!("../../migrations/1_held.sql") }];
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Fault {
     #[error(transparent)]
-    Sql(#[from] sqlx::Error),
-    #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
-    #[error(transparent)]
-    Thread(#[from] std::io::Error),
+    Sql(#[from] SqlError),
     #[error(transparent)]
     Redis(#[from] redis::RedisError),
 }
@@ -88,39 +83,27 @@ impl SqlBackend {
         Ok(Self { database: Database::open(location, "gating", MIGRATIONS).await?, clock })
     }
 
-    /// Runs a statement that takes a key, a value and a time, and says whether it changed a row.
-    ///
     /// Each write also clears what has expired, so the table holds no more than one lifetime's worth.
-    async fn write(&self, statement: &'static str, key: &str, value: Vec<u8>, ttl: Duration) -> Result<bool, Fault> {
-        const CLEAR: &str = "DELETE FROM held WHERE expires_at <= $1";
+    async fn write(&self, insert: &str, key: &str, value: Vec<u8>, ttl: Duration) -> Result<bool, Fault> {
         let now = self.clock.now_ms();
-        let (key, time) = (key.to_owned(), now.saturating_add_unsigned(whole_ms(ttl)));
-        if let Some(sqlite) = self.database.direct_writer() {
-            let changing = sqlite.change(move |connection| {
-                connection.prepare_cached(CLEAR)?.execute([now])?;
-                Ok(connection.prepare_cached(statement)?.execute((key, value, time))? == 1)
-            });
-            return changing.await;
-        }
-        let mut change = self.database.begin().await?;
-        sqlx::query(CLEAR).bind(now).execute(&mut *change).await?;
-        let done = sqlx::query(statement).bind(key).bind(value).bind(time).execute(&mut *change).await?;
-        change.commit().await?;
-        Ok(done.rows_affected() == 1)
+        let clear = self.database.statement("DELETE FROM held WHERE expires_at <= $1").with(now);
+        let insert = self.database.statement(insert).with(key).with(value);
+        let insert = insert.with(now.saturating_add_unsigned(whole_ms(ttl)));
+        let writing = self.database.change(|change| {
+            Box::pin(async move {
+                clear.execute(change).await?;
+                Ok(insert.execute(change).await? == 1)
+            })
+        });
+        writing.await
     }
 }
 
 #[async_trait]
 impl Backend for SqlBackend {
     async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, Fault> {
-        const SELECT: &str = "SELECT sealed FROM held WHERE key = $1 AND expires_at > $2";
-        let (key, now) = (key.to_owned(), self.clock.now_ms());
-        let Some(sqlite) = self.database.direct_reader() else {
-            return Ok(sqlx::query_scalar(SELECT).bind(key).bind(now).fetch_optional(self.database.reader()).await?);
-        };
-        sqlite
-            .look_up(move |it| Ok(it.prepare_cached(SELECT)?.query_row((key, now), |row| row.get(0)).optional()?))
-            .await
+        let select = self.database.statement("SELECT sealed FROM held WHERE key = $1 AND expires_at > $2");
+        Ok(self.database.fetch(select.with(key).with(self.clock.now_ms())).await?.pop().map(|(sealed,)| sealed))
     }
 
     async fn put(&self, key: &str, value: Vec<u8>, ttl: Duration) -> Result<(), Fault> {
@@ -135,14 +118,13 @@ impl Backend for SqlBackend {
     }
 
     async fn remove(&self, key: &str) -> Result<(), Fault> {
-        // No sealed value is empty, so this removes any.
-        let delete = "DELETE FROM held WHERE key = $1 AND sealed <> $2 AND expires_at > $3";
-        self.write(delete, key, Vec::new(), Duration::ZERO).await.map(drop)
+        self.database.execute(self.database.statement("DELETE FROM held WHERE key = $1").with(key)).await?;
+        Ok(())
     }
 
     async fn remove_if(&self, key: &str, value: Vec<u8>) -> Result<bool, Fault> {
-        let delete = "DELETE FROM held WHERE key = $1 AND sealed = $2 AND expires_at > $3";
-        self.write(delete, key, value, Duration::ZERO).await
+        let delete = self.database.statement("DELETE FROM held WHERE key = $1 AND sealed = $2").with(key).with(value);
+        Ok(self.database.execute(delete).await? == 1)
     }
 
     async fn check(&self) -> Result<(), Trouble> {

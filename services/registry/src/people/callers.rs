@@ -167,6 +167,7 @@ impl State {
             return rows.iter().try_fold(None, |found, row| T::with_row(found, row, now));
         };
         let finding = sqlite.look_up(move |connection| {
+            let connection = connection.lock();
             let (mut select, mut found) = (connection.prepare_cached(query)?, None);
             let mut rows = match key {
                 Key::Hash(sha256) => select.query([sha256])?,

@@ -1,6 +1,8 @@
 //! Reads the actions of a person and their agents, and those that their groups were asked about. The status comes from
 //! the log, and the rest from the store.
 
+use std::time::UNIX_EPOCH;
+
 use tokio::time::Instant;
 use toolgate_domain::ActionStatus;
 use toolgate_ids::ActionId;
@@ -30,7 +32,9 @@ impl Approvals {
         let is_asked = |group: &&String| catalog.definitions.approver_groups.contains(*group);
         let wants_others = is_past || (status == Some(ActionStatus::Pending) && search.session_id.is_empty());
         let groups = caller.groups.iter().filter(is_asked).filter(|_| wants_others).cloned().collect();
-        let (records, has_more) = self.recorder.list(caller, groups, search, deadline).await?;
+        let expired_before =
+            (self.clock.now().checked_sub(catalog.definitions.limits.approval_ttl)).unwrap_or(UNIX_EPOCH);
+        let (records, has_more) = self.recorder.list(caller, (groups, expired_before), search, deadline).await?;
         let (mut records, mut last) = (records.into_iter(), None);
         while let Some(record) = (bytes < PAGE_BYTES).then(|| records.next()).flatten() {
             let card = match record.status {

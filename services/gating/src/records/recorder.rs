@@ -177,10 +177,11 @@ impl Recorder {
     }
 
     /// The newest actions that match, of the caller and their agents or asked of `groups`, and whether there are more.
+    /// A call that was parked before `expired_before` is past.
     pub(crate) async fn list(
         &self,
         caller: &Caller,
-        groups: Vec<String>,
+        (groups, expired_before): (Vec<String>, SystemTime),
         OwnSearch { session_id, status, is_past, before }: OwnSearch,
         deadline: Instant,
     ) -> Result<(Vec<Record>, bool), Refusal> {
@@ -200,7 +201,7 @@ impl Recorder {
         let users = [&caller.user].into_iter().chain(caller.agents.iter().filter(|_| session_id.is_empty()));
         let mut searches: Vec<_> = users.map(|user| search(user.clone(), String::new())).collect();
         if is_past {
-            searches = searches.into_iter().flat_map(by_each_ending).collect();
+            searches = searches.into_iter().flat_map(|search| by_each_ending(search, expired_before)).collect();
         }
         searches.extend(groups.into_iter().map(|group| search(String::new(), group)));
         for search in searches {
@@ -342,12 +343,14 @@ fn event(mut record: Record, stream: Stream, transition: Transition) -> pb::Appe
     }
 }
 
-/// A search for each way in which a parked call ends. Asking for changes leaves out the refusals made at once.
-fn by_each_ending(search: pb::ListActionsRequest) -> [pb::ListActionsRequest; 4] {
-    use pb::ActionStatus::{Approved, Expired, Refused, Skipped};
-    [Approved, Skipped, Expired, Refused].map(|status| pb::ListActionsRequest {
+/// A search for each way in which a parked call ends. Asking for changes leaves out the refusals made at once. Audit
+/// takes a few seconds to record an expiry, and until then has the call as pending.
+fn by_each_ending(search: pb::ListActionsRequest, expired_before: SystemTime) -> [pb::ListActionsRequest; 5] {
+    use pb::ActionStatus::{Approved, Expired, Pending, Refused, Skipped};
+    [Pending, Approved, Skipped, Expired, Refused].map(|status| pb::ListActionsRequest {
         status: status.into(),
         changes: status == Refused,
+        until: (status == Pending).then(|| expired_before.into()),
         ..search.clone()
     })
 }

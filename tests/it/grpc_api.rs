@@ -1,5 +1,8 @@
 //! The gRPC API as an internal caller sees it.
 
+use std::time::Duration;
+
+use futures::StreamExt;
 use prost::Message;
 use prost_types::FileDescriptorSet;
 use tonic::{Code, Request, transport::Channel};
@@ -8,7 +11,9 @@ use tonic_reflection::pb::v1::{
     ServerReflectionRequest, server_reflection_client::ServerReflectionClient,
     server_reflection_request::MessageRequest, server_reflection_response::MessageResponse,
 };
-use toolgate_proto::{self as pb, call_tool_response::Outcome, gating_service_server::GatingService};
+use toolgate_proto::{
+    self as pb, batch_service_server::BatchService, call_tool_response::Outcome, gating_service_server::GatingService,
+};
 
 use crate::harness::{Fixture, Service, Stack, Topology, as_holder_of, on_every_topology};
 
@@ -109,6 +114,7 @@ async fn every_method_refuses_all_but_its_own_credential(topology: Topology) {
     let app_key = stack.operate("app-key create").await.stdout;
     let scim_key = stack.operate("scim-key create").await.stdout;
     let mut session = stack.session("admin").await;
+    let mut batched = 0;
     for Method { host, path, comment, .. } in methods() {
         // Each credential, with the phrases by which a comment admits it.
         let credentials: [(&str, &[&str], _); _] = [
@@ -138,6 +144,9 @@ async fn every_method_refuses_all_but_its_own_credential(topology: Topology) {
             assert_ne!(code, Code::Unimplemented, "{path}");
             let is_refused = matches!(code, Code::Unauthenticated | Code::PermissionDenied);
             assert_eq!(!is_refused, is_open || takes(phrases), "{path} answers {kind} with {code:?}");
+            let in_batch = call_in_batch(channel.clone(), &path, token).await;
+            assert!([code, Code::Unimplemented].contains(&in_batch), "{path} answers {kind} with {in_batch:?}");
+            batched += usize::from(in_batch == Code::Unauthenticated && token.is_none());
         }
         if path.ends_with("/Pause") {
             stack.resume().await;
@@ -146,6 +155,7 @@ async fn every_method_refuses_all_but_its_own_credential(topology: Topology) {
             session = stack.session("admin").await;
         }
     }
+    assert_eq!(batched, 8);
 }
 
 /// An empty message fits every method, and the credential is checked before any field.
@@ -155,6 +165,17 @@ async fn call_with_nothing(channel: Channel, path: &str, token: Option<&str>) ->
     client.ready().await.unwrap();
     let answer = client.unary(request, path.parse().unwrap(), tonic_prost::ProstCodec::<(), ()>::default()).await;
     answer.map_or_else(|status| status.code(), |_| Code::Ok)
+}
+
+async fn call_in_batch(channel: Channel, path: &str, token: Option<&str>) -> Code {
+    let header = |token| pb::BatchedHeader { name: "authorization".into(), value: format!("Bearer {token}").into() };
+    let headers = token.map(header).into_iter().collect();
+    let requests = vec![pb::BatchedRequest { method: path[1..].into(), headers, ..Default::default() }];
+    let batches = pb::Remote::new(channel, Duration::from_secs(30));
+    let answers = batches.send_batch(Request::new(pb::SendBatchRequest { requests })).await;
+    let answer = answers.unwrap().into_inner().next().await.unwrap().unwrap();
+    let status = answer.headers.iter().find(|header| header.name == "grpc-status");
+    status.map_or(Code::Ok, |status| Code::from_bytes(&status.value))
 }
 
 struct Method {
@@ -174,6 +195,8 @@ fn methods() -> Vec<Method> {
         for (s, definition) in (0..).zip(&file.service) {
             let service = format!("{}.{}", file.package(), definition.name());
             let host = match definition.name() {
+                // Its requests bring their own credentials.
+                "BatchService" => continue,
                 "OauthService" | "ScimService" | "SignInService" => Service::Registry,
                 name => *Service::ALL.iter().find(|host| format!("{host:?}Service") == name).unwrap(),
             };

@@ -28,5 +28,5 @@ pub use record::action_json;
 pub use search::check_terms;
 pub use service::{Audit, Config};
 pub use spreadsheet::to_csv;
-pub use store::{MIGRATIONS, note_restore};
+pub use store::{MIGRATIONS, note_restore, unpack_body};
 pub use terms::matches;

@@ -54,11 +54,12 @@ impl Postgres {
 
 async fn events_after(server: &PostgresServer, lengths: &Lengths) -> Vec<Value> {
     let select = sqlx::query_scalar(
-        "SELECT body FROM toolgate_audit.events LEFT JOIN unnest($1, $2) AS known (stream_key, length) \
-         USING (stream_key) WHERE sequence >= coalesce(length, 0) ORDER BY stream_key, sequence",
+        "SELECT body || coalesce(packed, '') FROM toolgate_audit.events \
+         LEFT JOIN unnest($1, $2) AS known (stream_key, length) USING (stream_key) \
+         WHERE sequence >= coalesce(length, 0) ORDER BY stream_key, sequence",
     );
     let (keys, lengths): (Vec<i64>, Vec<i64>) = lengths.iter().unzip();
     let mut connection = PgConnection::connect(&server.url).await.unwrap();
     let bodies: Vec<Vec<u8>> = select.bind(keys).bind(lengths).fetch_all(&mut connection).await.unwrap();
-    bodies.iter().map(|body| serde_json::from_slice(body).unwrap()).collect()
+    bodies.into_iter().map(|body| serde_json::from_slice(&toolgate_audit::unpack_body(body)).unwrap()).collect()
 }

@@ -18,7 +18,9 @@ async fn member(fixture: &Fixture, name: &str) -> Mcp {
 
 #[tokio::test]
 async fn users_with_64_slow_reads_each_leave_room_for_others() {
-    let fixture = Fixture::start(Topology::Embedded, &format!("    timeout: 5m{}", Fixture::PAGES)).await;
+    let fixture =
+        Fixture::start(Topology::Embedded, &format!("    timeout: 5m\n    max_concurrent: 128{}", Fixture::PAGES))
+            .await;
     fixture.app.on("/pages/slow", Reply::Held);
     let mut slow = tokio::task::JoinSet::new();
     for (name, held) in [("first", 64), ("second", 96), ("third", 97), ("fourth", 98)] {

@@ -45,11 +45,12 @@ async fn calls_reach_both_replicas_and_one_that_is_lost_is_not_repeated() {
     fixture.move_app(&fixture.app.url, "").await;
     fixture.app.on("/pages", Reply::Held);
     let mut calls = JoinSet::new();
-    for _ in 0..2 {
+    // Calls of one moment would share a batch, and so a replica.
+    for seen in 1..=2 {
         let mcp = fixture.mcp.clone();
         calls.spawn(async move { mcp.call("create_page", json!({ "title": "Once" })).await.outcome() });
+        fixture.app.until_seen(seen).await;
     }
-    fixture.app.until_seen(2).await;
     fixture.stack.replica(Service::Gating, 1).kill();
     fixture.app.release();
     let mut outcomes = calls.join_all().await;

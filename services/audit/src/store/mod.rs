@@ -31,7 +31,6 @@ use toolgate_store::{Database, Location, Migration, OpenError, SqlError, Trouble
 use self::recovery::LastCommit;
 pub use self::{
     body::unpack as unpack_body,
-    body::unpack as unpack_body,
     export::Page,
     overdue::Overdue,
     recovery::note_restore,

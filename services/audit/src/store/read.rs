@@ -102,7 +102,7 @@ impl Store {
     }
 }
 
-fn one_page(found: &[Found], page_size: usize) -> Result<Vec<ActionKey>, StoreError> {
+pub(super) fn one_page(found: &[Found], page_size: usize) -> Result<Vec<ActionKey>, StoreError> {
     let (mut keys, mut total) = (Vec::new(), 0);
     for (key, bytes) in found.iter().take(page_size) {
         total += bytes.unwrap_or(0);
@@ -133,7 +133,10 @@ pub async fn latest_events(session: &mut Session, keys: &[ActionKey]) -> Result<
     latest_bodies(session, keys).await?.into_iter().map(|(key, body)| Ok((key, record::decode(&body)?))).collect()
 }
 
-async fn latest_bodies(session: &mut Session, keys: &[ActionKey]) -> Result<HashMap<ActionKey, Vec<u8>>, StoreError> {
+pub(super) async fn latest_bodies(
+    session: &mut Session,
+    keys: &[ActionKey],
+) -> Result<HashMap<ActionKey, Vec<u8>>, StoreError> {
     if keys.is_empty() {
         return Ok(HashMap::new());
     }

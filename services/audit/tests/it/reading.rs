@@ -101,5 +101,16 @@ async fn only_a_users_own_sent_calls_with_the_same_arguments_are_found(location:
     let request = FindSentCallsRequest { workspace, user, tool, arguments_digest };
     let found = log.audit.find_sent_calls(log.service.request(request.clone())).await.unwrap();
     assert_eq!(found.into_inner().actions, [errored, approved]);
-    log.audit.find_sent_calls(log.operator.request(request)).await.unwrap_err();
+    log.audit.find_sent_calls(log.operator.request(request.clone())).await.unwrap_err();
+
+    // Large calls are found too, and no more of them than one answer can hold.
+    let arguments_json = format!(r#"{{"text":"{}"}}"#, "a".repeat(1 << 20));
+    let large = ["abc", "abc", "def", "abc"].map(|digest| Action {
+        arguments_digest: digest.into(),
+        arguments_json: arguments_json.clone(),
+        ..call(Approved)
+    });
+    log.append_all(large.iter().map(close)).await;
+    let found = log.audit.find_sent_calls(log.service.request(request)).await.unwrap().into_inner().actions;
+    assert!(found.iter().map(|it| &it.id).eq([&large[3].id]));
 }

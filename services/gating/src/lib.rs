@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::bail;
+use tokio::runtime::Handle;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tonic::Code;
 use toolgate_clock::SharedClock;
@@ -105,6 +106,7 @@ impl Gate {
             directory: Directory::new(registry, service.clone(), keyring.clone(), client, clock.clone()),
             limiter: CallLimiter { ratelimit, service: service.clone() },
             memory: Budget::of_process(),
+            small_evaluations: FairSemaphore::new(2 * Handle::current().metrics().num_workers().max(2)),
             large_evaluations: FairSemaphore::new(LARGE_EVALUATIONS),
             views: FairSemaphore::new(VIEWS),
             identities: Identities::new(keyring.clone(), accounts, clock.clone())?,

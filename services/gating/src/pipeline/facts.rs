@@ -241,13 +241,15 @@ impl Facts for CallFacts<'_, '_> {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Refusal> {
         let started = Instant::now();
-        let mut _turn = None;
-        if bytes > SMALL_EVALUATION_BYTES {
-            let (turns, holder) = (&self.call.pipeline.large_evaluations, self.call.context.caller.holder());
-            let deadline = started + RULES_TIMEOUT.saturating_sub(self.rules_time);
-            _turn = Some(turns.acquire(holder, deadline).await.ok_or(Refusal::MemoryLimit)?);
-        }
-        let done = tokio::task::spawn_blocking(work).await;
+        let super::Pipeline { small_evaluations, large_evaluations, .. } = self.call.pipeline;
+        let turns = if bytes > SMALL_EVALUATION_BYTES { large_evaluations } else { small_evaluations };
+        let deadline = started + RULES_TIMEOUT.saturating_sub(self.rules_time);
+        let turn = turns.acquire(self.call.context.caller.holder(), deadline).await.ok_or(Refusal::MemoryLimit)?;
+        let working = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work()
+        });
+        let done = working.await;
         self.add_rules_time(started);
         done.map_err(|fault| unavailable(worker, fault))
     }

@@ -54,6 +54,8 @@ pub(crate) struct Pipeline {
     pub limiter: CallLimiter,
     /// The memory of the calls in flight, by user.
     pub memory: Budget,
+    /// Turns at evaluating rules on small values. Each takes a thread, and a thread keeps a few MiB for itself.
+    pub small_evaluations: FairSemaphore,
     /// Turns at evaluating rules on large values.
     pub large_evaluations: FairSemaphore,
     /// Turns at reading lists and cards, whose size is not known beforehand.

@@ -82,8 +82,8 @@ async fn the_demo_leaves_someone_elses_workspace_of_that_name_alone() {
 }
 
 #[tokio::test]
-#[ignore = "needs cargo and git, and builds: run scripts/test"]
-async fn installed_from_the_path_or_from_git_the_demo_runs_outside_the_checkout() {
+#[ignore = "needs cargo and git, and builds twice: run scripts/test --on-demand"]
+async fn on_demand_installed_from_the_path_or_from_git_the_demo_runs_outside_the_checkout() {
     let git_url = format!("file://{}", commit_working_tree().display());
     for source in [&["--path", CHECKOUT][..], &["--git", &git_url, "toolgate"]] {
         let root = tempfile::tempdir().unwrap();

@@ -12,6 +12,8 @@ use crate::{
     target::Target,
 };
 
+const NEWEST_VERSION: &str = "SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations";
+
 /// One step of a service's schema. Its position in the list, from 1, is the format version that it leads to.
 ///
 /// It is written for SQLite; for PostgreSQL, `BLOB` becomes `BYTEA`, `TEXT` gets byte order, and `WITHOUT ROWID` goes.
@@ -67,8 +69,43 @@ impl Target {
         if find.fetch_one(&mut *change).await.map(|found: i64| found == 0)? {
             sqlx::raw_sql(AssertSqlSafe(format!("CREATE SCHEMA {schema}"))).execute(&mut *change).await?;
         }
+        let list = sqlx::query_scalar("SELECT quote_ident(tablename) FROM pg_tables WHERE schemaname = $1");
+        let tables: Vec<String> = list.bind(&schema).fetch_all(&mut *change).await?;
+        if tables.iter().any(|table| table == "_sqlx_migrations") {
+            let format: i64 = sqlx::query_scalar(NEWEST_VERSION).fetch_one(&mut *change).await?;
+            if migrator.iter().any(|step| step.version > format) {
+                lock_tables(&mut change, tables).await?;
+            }
+        }
         migrator.run_direct(None, &mut *change, false).await?;
         Ok(change.commit().await?)
+    }
+}
+
+/// Replicas of the earlier release still use these tables, in any order. A migration that held one and waited for the
+/// next would deadlock with them, so this gives all back when one is busy, and begins again with that one.
+async fn lock_tables(change: &mut AnyConnection, mut tables: Vec<String>) -> Result<(), sqlx::Error> {
+    const LOCK_NOT_AVAILABLE: &str = "55P03";
+    'again: loop {
+        let mut attempt = change.begin().await?;
+        for (held, table) in tables.iter().enumerate() {
+            // After a second's wait, PostgreSQL cancels an autovacuum that is in the way, or breaks a deadlock.
+            let patience = if held == 0 { "2s" } else { "50ms" };
+            let lock = format!("SET LOCAL lock_timeout = '{patience}'; LOCK TABLE {table}");
+            match sqlx::raw_sql(AssertSqlSafe(lock)).execute(&mut *attempt).await {
+                Ok(_) => {}
+                Err(sqlx::Error::Database(error)) if error.code().is_some_and(|code| code == LOCK_NOT_AVAILABLE) => {
+                    if held == 0 {
+                        tracing::warn!("the migration waits for a long transaction on the table {table} to end");
+                    }
+                    attempt.rollback().await?;
+                    tables.rotate_left(held);
+                    continue 'again;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        return attempt.commit().await;
     }
 }
 
@@ -101,10 +138,7 @@ pub async fn stored_format(location: &Location, service: &'static str) -> Result
         sessions.begin(&mut connection, "BEGIN", "").await?;
         let found = match sqlx::query_scalar(tables).fetch_one(&mut connection).await? {
             0_i64 => 0,
-            _ => {
-                let newest = sqlx::query_scalar("SELECT COALESCE(MAX(version), 0) FROM _sqlx_migrations");
-                newest.fetch_one(&mut connection).await?
-            }
+            _ => sqlx::query_scalar(NEWEST_VERSION).fetch_one(&mut connection).await?,
         };
         sqlx::raw_sql("COMMIT").execute(&mut connection).await?;
         connection.close().await.map(|()| found)

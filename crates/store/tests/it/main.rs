@@ -94,6 +94,31 @@ async fn replicas_that_start_together_all_succeed() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL: run scripts/test"]
+async fn a_migration_fails_no_transaction_that_takes_its_tables_in_another_order() {
+    const STEPS: &[Migration] = &[
+        Migration { name: "tables", sql: "CREATE TABLE a (id BIGINT); CREATE TABLE b (id BIGINT)" },
+        Migration { name: "sizes", sql: "ALTER TABLE a ADD COLUMN size BIGINT; ALTER TABLE b ADD COLUMN size BIGINT" },
+    ];
+    let location = Scratch::postgres().await.location;
+    let old = Database::open(&location, "notes", &STEPS[..1]).await.unwrap();
+    let mut change = old.begin().await.unwrap();
+    sqlx::query("INSERT INTO b (id) VALUES (1)").execute(&mut *change).await.unwrap();
+    // A replica that has nothing to migrate waits for no table.
+    Database::open(&location, "notes", &STEPS[..1]).await.unwrap();
+
+    let finish = async {
+        let waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'";
+        while sqlx::query(waiting).fetch_all(old.reader()).await.unwrap().is_empty() {}
+        sqlx::query("INSERT INTO a (id) VALUES (1)").execute(&mut *change).await.unwrap();
+        change.commit().await.unwrap();
+    };
+    let (new, ()) = tokio::join!(Database::open(&location, "notes", STEPS), finish);
+    let both = sqlx::query("SELECT a.size, b.size FROM a JOIN b USING (id)").fetch_all(new.unwrap().reader()).await;
+    assert_eq!(both.unwrap().len(), 1);
+}
+
+#[tokio::test]
 async fn a_folder_may_have_any_name() {
     let Location::Folder(parent) = &Scratch::sqlite().await.location else { panic!("not a folder") };
     let folder = parent.join("ünï 100%41 ?#");
